@@ -1,1 +1,7 @@
 //! Structured concurrency for Rust.
+
+mod draw;
+mod label;
+mod record;
+
+pub use record::{Dropped, RecordedTree, Recording};

@@ -1,0 +1,14 @@
+//! What happened in a run: the [`Recorder`] that listens, and the [`Recording`] that it gives.
+//!
+//! The runtime tells the recorder of each change as it happens. The recorder keeps the newest part of the run that
+//! fits in its room, and runs no user code, so it may be called while the tree's state is borrowed.
+
+mod entry;
+mod recorder;
+mod recording;
+mod tree;
+
+pub(crate) use entry::{Activity, Cause, End, Role};
+pub(crate) use recorder::{ProcessRef, Recorder, ScopeRef};
+pub use recording::{Dropped, Recording};
+pub use tree::RecordedTree;
