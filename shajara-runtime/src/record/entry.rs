@@ -12,6 +12,16 @@ pub(crate) enum Role {
     Daemon,
 }
 
+impl Role {
+    pub(super) fn word(self) -> &'static str {
+        match self {
+            Self::Entry => "entry",
+            Self::Spawned => "spawned",
+            Self::Daemon => "daemon",
+        }
+    }
+}
+
 /// Why a scope began to close, or a process was cancelled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Cause {
@@ -35,6 +45,23 @@ pub(crate) enum Cause {
     Forced,
 }
 
+impl Cause {
+    pub(super) fn sentence(self) -> &'static str {
+        match self {
+            Self::Finished => "work finished",
+            Self::Failure => "cancelled by a failure",
+            Self::Timeout => "cancelled by the timeout",
+            Self::Cancel => "cancelled by cancel!()",
+            Self::Parent => "cancelled from above",
+            Self::Outside => "cancelled from outside the tree",
+            Self::Handle => "cancelled through its handle",
+            Self::Lost => "cancelled because another arm won",
+            Self::Released => "released by its scope",
+            Self::Forced => "dropped by force after the grace period",
+        }
+    }
+}
+
 /// How a scope or process ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum End {
@@ -50,6 +77,23 @@ pub(crate) enum Activity {
     Running,
     Waiting(Option<&'static Site>),
     WaitingForChild,
+}
+
+impl Activity {
+    pub(super) fn word(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Waiting(_) => "waiting",
+            Self::WaitingForChild => "waiting for a child scope",
+        }
+    }
+
+    pub(super) fn site(self) -> Option<&'static Site> {
+        match self {
+            Self::Waiting(site) => site,
+            Self::Running | Self::WaitingForChild => None,
+        }
+    }
 }
 
 /// When something happened.
@@ -69,6 +113,23 @@ pub(super) struct Life {
     pub(super) began: Moment,
     pub(super) closings: Vec<Closing>,
     pub(super) ended: Option<(Moment, End)>,
+}
+
+impl Life {
+    pub(super) fn outcome(&self) -> &'static str {
+        match self.ended {
+            Some((_, End::Done)) => "done",
+            Some((_, End::Failed)) => "failed",
+            Some((_, End::Canceled)) => "cancelled",
+            Some((_, End::TimedOut)) => "timed out",
+            None => "open",
+        }
+    }
+
+    /// When it ended, or `taken` if it was still open then.
+    pub(super) fn until(&self, taken: Moment) -> Moment {
+        self.ended.map_or(taken, |(at, _)| at)
+    }
 }
 
 /// A scope began to close, or a process was cancelled.

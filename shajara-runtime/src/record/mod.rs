@@ -3,7 +3,10 @@
 //! The runtime tells the recorder of each change as it happens. The recorder keeps the newest part of the run that
 //! fits in its room, and runs no user code, so it may be called while the tree's state is borrowed.
 
+mod chrome;
 mod entry;
+mod html;
+mod json;
 mod recorder;
 mod recording;
 mod tree;

@@ -3,7 +3,9 @@
 use std::fmt;
 
 use super::RecordedTree;
+use super::chrome::Trace;
 use super::entry::{Moment, Process, Scope};
+use super::html::Page;
 
 /// What happened in a run: its scopes and processes, with their waits, cancellations, cleanups and failures.
 ///
@@ -25,6 +27,19 @@ impl Recording {
     /// Every scope that existed, to be drawn with `Display`.
     pub fn tree(&self) -> RecordedTree<'_> {
         RecordedTree::new(self)
+    }
+
+    /// A web page that shows the tree beside a timeline. It is one file, and uses no network.
+    pub fn html(&self) -> String {
+        Page(self).to_string()
+    }
+
+    /// JSON in the Trace Event format, for [Perfetto](https://ui.perfetto.dev).
+    ///
+    /// Each process is a thread, and each scope an async slice. On the virtual clock, where running takes no time,
+    /// every event is given one nanosecond, so that zooming in shows their order.
+    pub fn chrome_trace(&self) -> String {
+        Trace(self).to_string()
     }
 
     /// What was left out to keep memory bounded.

@@ -1,0 +1,63 @@
+// Words, numbers and elements. All text reaches the page through `element`, as text nodes.
+
+/** @type {Record<Outcome, string>} */
+const GLYPHS = { done: "✓", failed: "✕", cancelled: "⊘", "timed out": "◷", open: "…" };
+
+/** @type {[nanos: number, name: string][]} */
+const UNITS = [[3.6e12, "h"], [6e10, "min"], [1e9, "s"], [1e6, "ms"], [1e3, "µs"], [1, "ns"]];
+
+/**
+ * Shows a time to three figures, or finely enough to tell it from one that is `resolution` away.
+ * @type {(nanos: number, resolution?: number) => string}
+ */
+function showTime(nanos, resolution = nanos / 100) {
+  if (nanos === 0) return "0";
+  const [unit, name] = UNITS.find(([unit]) => nanos >= (unit > 1e9 ? 10 * unit : unit)) ?? [1, "ns"];
+  const digits = Math.min(12, Math.max(0, Math.ceil(Math.log10(unit / resolution))));
+  return `${Number((nanos / unit).toFixed(digits))} ${name}`;
+}
+
+/** @type {(stretch: {from: Moment, to: Moment}) => string} */
+function showLength({ from, to }) {
+  return showTime(to.nanos - from.nanos);
+}
+
+/** @type {(n: number) => string} */
+function showNumber(n) {
+  return n.toLocaleString("en");
+}
+
+/** @type {(n: number, one: string, many: string) => string} */
+function showCount(n, one, many) {
+  return `${showNumber(n)} ${n === 1 ? one : many}`;
+}
+
+/** @type {(span: Span) => string} */
+function showSpan({ activity, site, cleaning }) {
+  return `${cleaning ? "cleanup: " : ""}${site ? `waiting on ${site.what}` : activity}`;
+}
+
+/** @type {(tag: string, className: string, ...children: (Node | string | null)[]) => HTMLElement} */
+function element(tag, className, ...children) {
+  const node = document.createElement(tag);
+  if (className) node.className = className;
+  node.append(...children.filter((child) => child !== null));
+  return node;
+}
+
+/** @type {(outcome: Outcome) => HTMLElement} */
+function glyph(outcome) {
+  const node = element("span", "glyph", GLYPHS[outcome]);
+  node.dataset.outcome = node.title = outcome;
+  return node;
+}
+
+/** @type {(site: ?Site) => ?HTMLElement} */
+function place(site) {
+  return site && element("code", "faint", site.place);
+}
+
+/** @type {(id: string) => HTMLElement} */
+function byId(id) {
+  return /** @type {HTMLElement} */ (document.getElementById(id));
+}
