@@ -8,7 +8,7 @@ pub(super) struct Quoted<T>(pub(super) T);
 impl<T: Display> Display for Quoted<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_char('"')?;
-        write!(Escaping(f), "{}", self.0)?;
+        write!(Escaping(&mut *f), "{}", self.0)?;
         f.write_char('"')
     }
 }

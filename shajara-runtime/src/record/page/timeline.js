@@ -119,6 +119,19 @@ class Pen {
     this.context.fillText(text, x, y);
   }
 
+  /** @type {(text: string) => number} */
+  widthOf(text) {
+    this.context.font = FONT;
+    return this.context.measureText(text).width;
+  }
+
+  /** @type {(text: string, room: number) => string} */
+  #shorten(text, room) {
+    const share = room / this.widthOf(text);
+    const kept = Math.floor(text.length * share) - 2;
+    return share >= 1 ? text : kept >= 4 ? `${text.slice(0, kept)}…` : "";
+  }
+
   /** @type {(colour: string, points: [number, number][]) => void} */
   #polygon(colour, points) {
     this.context.beginPath();
@@ -132,8 +145,7 @@ class Pen {
    * @type {(span: Pick<Span, "activity" | "cleaning" | "site">, x: number, width: number, y: number) => void}
    */
   span({ activity, cleaning, site }, x, width, y) {
-    const isLine = activity === "queued" || activity === "not recorded";
-    if (isLine) {
+    if (activity === "queued" || activity === "not recorded") {
       for (let dot = 0; dot < width; dot += 4) this.box("faint", x + dot, y, 1, 1);
       return;
     }
@@ -151,12 +163,12 @@ class Pen {
     for (let at = x - 16; cleaning && at < x + width; at += 6) {
       this.#polygon(stripe, [[at, y + 8], [at + 1.3, y + 8], [at + 17.3, y - 8], [at + 16, y - 8]]);
     }
-    const left = Math.max(x, 0) + 7;
-    if (site && x + width - left > 24) {
-      context.font = FONT;
-      if (cleaning) this.box("cleanup-fill", left - 3, y - half, context.measureText(site.what).width + 6, 2 * half);
-      this.text("ink", site.what, left, y + 0.5);
-    }
+    // A label leaves some of the hatching in sight.
+    const left = Math.max(x, 0) + (cleaning ? 16 : 8);
+    const room = x + width - left - (cleaning ? 14 : 6);
+    const label = site ? this.#shorten(site.what, room) : "";
+    if (label && cleaning) this.box("cleanup-fill", left - 3, y - half, this.widthOf(label) + 6, 2 * half);
+    this.text("ink", label, left, y + 0.5);
     context.restore();
   }
 
@@ -201,8 +213,7 @@ function drawTimeline(canvas, lens, rows, top, selected) {
   pen.box("line", 0, RULER_HEIGHT - 1, lens.width, 1);
   for (const { x, label } of ticks) {
     pen.box("edge", x, RULER_HEIGHT - 7, 1, 6);
-    pen.context.font = FONT;
-    const width = pen.context.measureText(label).width;
+    const width = pen.widthOf(label);
     pen.text("faint", label, Math.min(Math.max(2, x - width / 2), lens.width - width - 2), 11);
   }
 }
