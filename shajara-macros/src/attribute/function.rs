@@ -1,0 +1,132 @@
+//! The function under an attribute: parsed leniently, then checked.
+
+use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
+use quote::ToTokens;
+use syn::parse::{Parse, ParseStream, Parser};
+use syn::{AttrStyle, Attribute, Block, ReturnType, Signature, Stmt, Token, Type, Visibility};
+
+use super::Kind;
+use crate::lower::frame::verbatim;
+use crate::tokens::Errors;
+
+/// A free function, a method, or a trait's method with or without a body.
+pub struct Function {
+    pub attrs: Vec<Attribute>,
+    pub vis: Visibility,
+    pub sig: Signature,
+    /// Not parsed yet, so that a half-typed body does not take the signature with it.
+    pub body: Option<Group>,
+}
+
+impl Parse for Function {
+    fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
+        let attrs = input.call(Attribute::parse_outer)?;
+        let (vis, sig) = (input.parse()?, input.parse()?);
+        let body = match input.parse::<Option<Token![;]>>()? {
+            Some(_) => None,
+            None => Some(braces(input.parse()?)?),
+        };
+        Ok(Self {
+            attrs,
+            vis,
+            sig,
+            body,
+        })
+    }
+}
+
+/// Looks through the invisible group around a `$body:block`.
+fn braces(token: TokenTree) -> syn::Result<Group> {
+    match token {
+        TokenTree::Group(group) if group.delimiter() == Delimiter::Brace => Ok(group),
+        TokenTree::Group(group) if group.delimiter() == Delimiter::None => {
+            braces(syn::parse2(group.stream())?)
+        }
+        other => Err(syn::Error::new(other.span(), "expected a body")),
+    }
+}
+
+impl ToTokens for Function {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        let Self {
+            attrs,
+            vis,
+            sig,
+            body,
+        } = self;
+        let body = body
+            .as_ref()
+            .map_or_else(|| code!(;), Group::to_token_stream);
+        tokens.extend(code!(#(#attrs)* #vis #sig #body));
+    }
+}
+
+impl Function {
+    /// Reports each mistake in the signature, and mends it.
+    pub fn validate(&mut self, kind: Kind, errors: &mut Errors) {
+        let attribute = kind.attribute();
+        let sig = &mut self.sig;
+        if let Some(word) = sig.asyncness.take() {
+            errors.at(
+                word,
+                format!("remove `async`: under `{attribute}` a plain `fn` can `.await`"),
+            );
+        }
+        if let Some(word) = sig.constness.take() {
+            errors.at(word, "remove `const`: a routine cannot run at compile time");
+        }
+        if let ReturnType::Type(_, output) = &mut sig.output
+            && matches!(**output, Type::Never(_))
+        {
+            errors.at(
+                &output,
+                "a routine cannot return `!`: write `std::convert::Infallible`",
+            );
+            **output = Type::Verbatim(code!(::core::convert::Infallible));
+        }
+        if kind == Kind::Routine {
+            return;
+        }
+        if !sig.inputs.is_empty() {
+            let message = format!(
+                "nothing can pass arguments to a `{attribute}` function: make these values in its body"
+            );
+            errors.at(&sig.inputs, message);
+        }
+        if !sig.generics.params.is_empty() {
+            let message = format!(
+                "a `{attribute}` function cannot be generic: `call!` a generic routine from it"
+            );
+            errors.at(&sig.generics, message);
+        }
+        if self.body.is_none() {
+            errors.at(&sig.ident, format!("a `{attribute}` function needs a body"));
+        }
+    }
+}
+
+pub struct Body {
+    pub stmts: Vec<Stmt>,
+    pub braces: Span,
+}
+
+impl Body {
+    /// Inner attributes move to `attrs`, where they mean the same.
+    pub fn parse(body: &Group, attrs: &mut Vec<Attribute>) -> Self {
+        let parser = |input: ParseStream<'_>| {
+            Ok((
+                input.call(Attribute::parse_inner)?,
+                input.call(Block::parse_within)?,
+            ))
+        };
+        // What does not parse is passed on as it is: rustc has the better message.
+        let unparsed = |_| (Vec::new(), vec![verbatim(body.stream())]);
+        let (inner, stmts) = parser.parse2(body.stream()).unwrap_or_else(unparsed);
+        let style = AttrStyle::Outer;
+        attrs.extend(inner.into_iter().map(|attr| Attribute { style, ..attr }));
+        Self {
+            stmts,
+            braces: body.span(),
+        }
+    }
+}

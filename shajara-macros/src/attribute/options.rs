@@ -1,0 +1,105 @@
+//! The options in an attribute's parentheses.
+
+use proc_macro2::{Ident, TokenStream};
+use syn::meta::ParseNestedMeta;
+use syn::parse::Parser;
+use syn::{Expr, Lit, Token};
+
+use super::Kind;
+use crate::tokens::Errors;
+
+#[derive(Default)]
+pub struct Options {
+    pub is_send: bool,
+    real_clock: bool,
+    explore: Option<Expr>,
+    explore_cancel: bool,
+}
+
+impl Options {
+    pub fn parse(kind: Kind, tokens: TokenStream, errors: &mut Errors) -> Self {
+        let mut options = Self::default();
+        let parser = syn::meta::parser(|option| options.set(kind, &option));
+        if let Err(error) = parser.parse2(tokens) {
+            errors.add(error);
+        }
+        options
+    }
+
+    fn set(&mut self, kind: Kind, option: &ParseNestedMeta<'_>) -> syn::Result<()> {
+        let name = option
+            .path
+            .get_ident()
+            .map(Ident::to_string)
+            .unwrap_or_default();
+        let flag = match (kind, name.as_str()) {
+            (Kind::Routine, "Send") => &mut self.is_send,
+            (Kind::Test, "real_clock") => &mut self.real_clock,
+            (Kind::Test, "explore_cancel") => &mut self.explore_cancel,
+            (Kind::Test, "explore") => {
+                let repeated = self.explore.replace(seeds(option)?).is_some();
+                return once(repeated, option, &name);
+            }
+            (Kind::Routine, _) => {
+                return Err(
+                    option.error("unknown option: write `#[routine]` or `#[routine(Send)]`")
+                );
+            }
+            (Kind::Main, _) => {
+                return Err(option.error(
+                    "`#[shajara::main]` takes no options: to set any, call `Runtime::new()` in a plain `main`",
+                ));
+            }
+            (Kind::Test, _) => {
+                return Err(option.error(
+                    "unknown option: write `real_clock`, `explore = 1000` or `explore_cancel`",
+                ));
+            }
+        };
+        if !option.input.is_empty() && !option.input.peek(Token![,]) {
+            return Err(option.error(format!("`{name}` takes no value: write it alone")));
+        }
+        once(std::mem::replace(flag, true), option, &name)
+    }
+
+    /// The `TestOptions` of the test `name`.
+    pub fn of_test(&self, hidden: &TokenStream, name: &Ident) -> TokenStream {
+        let Self {
+            real_clock,
+            explore_cancel,
+            ..
+        } = self;
+        let name = name.to_string();
+        let explore = match &self.explore {
+            Some(seeds) => code!(#hidden::Some(#seeds)),
+            None => code!(#hidden::None),
+        };
+        code! {
+            #hidden::TestOptions {
+                path: ::core::concat!(::core::module_path!(), "::", #name),
+                package: ::core::env!("CARGO_PKG_NAME"),
+                real_clock: #real_clock,
+                explore: #explore,
+                explore_cancel: #explore_cancel,
+            }
+        }
+    }
+}
+
+fn seeds(option: &ParseNestedMeta<'_>) -> syn::Result<Expr> {
+    let needs_seeds = || option.error("`explore` needs a number of seeds, as in `explore = 1000`");
+    let seeds = option.value().map_err(|_| needs_seeds())?.parse()?;
+    match &seeds {
+        Expr::Lit(literal) if !matches!(&literal.lit, Lit::Int(n) if n.base10_digits() != "0") => {
+            Err(needs_seeds())
+        }
+        _ => Ok(seeds),
+    }
+}
+
+fn once(repeated: bool, option: &ParseNestedMeta<'_>, name: &str) -> syn::Result<()> {
+    if repeated {
+        return Err(option.error(format!("`{name}` is given twice: remove one")));
+    }
+    Ok(())
+}

@@ -1,0 +1,215 @@
+//! The walk over code that stands directly in a frame.
+//!
+//! It lowers each `defer!`, and makes each wait record its site:
+//!
+//! ```text
+//! rx.recv().await     =>  wait(&SITE, rx.recv()).await
+//! select! { .. }      =>  mark(&SITE); select! { .. }
+//! ```
+//!
+//! It stops at closures, `async` blocks and items, and leaves other macros' arguments as they are.
+//! Primitives are among those macros: each walks its own arguments when its turn comes.
+
+use std::mem;
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote_spanned};
+use syn::visit_mut::{self, VisitMut};
+use syn::{Arm, Block, Expr, ExprAwait, Item, Macro, Stmt, UseTree};
+
+use super::jumps::Targets;
+use super::{defer, frame};
+use crate::PRIMITIVES;
+use crate::crate_path::Hidden;
+use crate::site::{quotation, site};
+use crate::tokens::{ends, is_named, mentions, ungroup};
+
+/// Macros of other crates that await, though the word may not be among their arguments.
+const WAITING_MACROS: &[&str] = &["select", "select_biased", "join", "try_join"];
+
+pub struct Body<'a> {
+    pub(super) hidden: &'a Hidden,
+    /// Whether this expansion wrote the frame, and so can name its label and locals.
+    owns_frame: bool,
+    /// What a `break` or `continue` at this point could aim at.
+    pub(super) targets: Targets,
+    /// The call of `mark` that is to precede the statement being walked.
+    mark: Option<TokenStream>,
+}
+
+impl<'a> Body<'a> {
+    pub fn of_frame(hidden: &'a Hidden) -> Self {
+        Self {
+            owns_frame: true,
+            ..Self::of_arguments(hidden)
+        }
+    }
+
+    pub fn of_arguments(hidden: &'a Hidden) -> Self {
+        Self {
+            hidden,
+            owns_frame: false,
+            targets: Targets::default(),
+            mark: None,
+        }
+    }
+
+    /// Lowers a block's statements. It is a tail block if its value is the frame's.
+    pub fn lower_block(&mut self, stmts: &mut Vec<Stmt>, is_tail: bool) {
+        let deferred = self.owns_frame.then(|| defer::split(self.hidden, stmts));
+        let deferred = deferred.flatten();
+        let outer_mark = self.mark.take();
+
+        let mut lowered = Vec::with_capacity(stmts.len());
+        // The prelude has a stand-in for the token. If a block imports it, rustc calls the name
+        // ambiguous unless the same block defines the real one.
+        if self.owns_frame && stmts.iter().any(imports_a_glob) {
+            lowered.push(frame::verbatim(frame::define_token()));
+        }
+        let mut remaining = mem::take(stmts).into_iter().peekable();
+        while let Some(mut stmt) = remaining.next() {
+            let is_last = deferred.is_none() && remaining.peek().is_none();
+            match &mut stmt {
+                Stmt::Expr(expr, None) if is_tail && is_last => self.lower_tail(expr),
+                stmt => self.visit_stmt_mut(stmt),
+            }
+            lowered.extend(self.mark.take().map(frame::verbatim));
+            lowered.push(stmt);
+        }
+        if let Some(deferred) = deferred {
+            lowered.push(frame::verbatim(deferred.lower(self, is_tail)));
+        }
+        *stmts = lowered;
+        self.mark = outer_mark;
+    }
+
+    fn lower_tail(&mut self, expr: &mut Expr) {
+        ungroup(expr);
+        match expr {
+            Expr::Block(block) if block.label.is_none() => {
+                self.lower_block(&mut block.block.stmts, true);
+            }
+            Expr::Unsafe(block) => self.lower_block(&mut block.block.stmts, true),
+            Expr::If(choice) => {
+                self.visit_expr_mut(&mut choice.cond);
+                self.lower_block(&mut choice.then_branch.stmts, true);
+                if let Some((_, otherwise)) = &mut choice.else_branch {
+                    self.lower_tail(otherwise);
+                }
+            }
+            Expr::Match(choice) => {
+                self.visit_expr_mut(&mut choice.expr);
+                for arm in &mut choice.arms {
+                    self.lower_arm(arm, Self::lower_tail);
+                }
+            }
+            _ => self.visit_expr_mut(expr),
+        }
+    }
+
+    /// An arm drops its own temporaries, so a block around it changes nothing.
+    fn lower_arm(&mut self, arm: &mut Arm, lower: fn(&mut Self, &mut Expr)) {
+        self.visit_pat_mut(&mut arm.pat);
+        let outer_mark = self.mark.take();
+        lower(self, &mut arm.body);
+        if let Some(mark) = mem::replace(&mut self.mark, outer_mark) {
+            prepend(frame::verbatim(mark), &mut arm.body);
+        }
+    }
+
+    fn lower_await(&mut self, wait: &mut ExprAwait) {
+        let written = wait.base.to_token_stream();
+        let (first, last) = ends(&written);
+        let site = site(self.hidden, &quotation(written), wait.await_token.span);
+        self.visit_expr_mut(&mut wait.base);
+        // The call takes the user's own spans, so that lints still see the `.await` as theirs.
+        let (root, future) = (self.hidden.root(first), &wait.base);
+        let arguments = quote_spanned!(last=> (#site, #future));
+        *wait.base = Expr::Verbatim(quote_spanned!(first=> #root::__private::wait #arguments));
+    }
+
+    fn fence(&self, block: &mut Block) {
+        if names_a_primitive(block) {
+            block.stmts.insert(0, frame::fence(self.hidden));
+        }
+    }
+}
+
+impl VisitMut for Body<'_> {
+    fn visit_block_mut(&mut self, block: &mut Block) {
+        self.lower_block(&mut block.stmts, false);
+    }
+
+    fn visit_arm_mut(&mut self, arm: &mut Arm) {
+        self.lower_arm(arm, Self::visit_expr_mut);
+    }
+
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        // rustc ignores a group that a macro hands back. Without it, syn adds the parentheses.
+        ungroup(expr);
+        match expr {
+            Expr::Await(wait) => self.lower_await(wait),
+            Expr::Async(nested) => self.fence(&mut nested.block),
+            Expr::Const(nested) => self.fence(&mut nested.block),
+            Expr::Closure(nested) => {
+                if names_a_primitive(&nested.body) {
+                    prepend(frame::fence(self.hidden), &mut nested.body);
+                }
+            }
+            _ => Targets::walk(self, |body| &mut body.targets, expr),
+        }
+    }
+
+    fn visit_item_mut(&mut self, item: &mut Item) {
+        if let Item::Fn(nested) = item {
+            self.fence(&mut nested.block);
+        }
+    }
+
+    fn visit_macro_mut(&mut self, mac: &mut Macro) {
+        let waits = is_named(mac, WAITING_MACROS)
+            || !is_named(mac, PRIMITIVES) && mentions(&mac.tokens, &|word| word == "await");
+        if waits && self.mark.is_none() {
+            let hidden = self.hidden;
+            let what = quotation(mac.to_token_stream());
+            let site = site(hidden, &what, mac.bang_token.span);
+            self.mark = Some(code!(#hidden::mark(#site);));
+        }
+        visit_mut::visit_macro_mut(self, mac);
+    }
+}
+
+/// Makes `expr` the block `{ stmt expr }`.
+fn prepend(stmt: Stmt, expr: &mut Expr) {
+    let value = Stmt::Expr(mem::replace(expr, Expr::PLACEHOLDER), None);
+    *expr = Expr::Verbatim(code!({ #stmt #value }));
+}
+
+fn names_a_primitive(code: &impl ToTokens) -> bool {
+    use proc_macro2::TokenTree::{Group, Ident, Punct};
+
+    let mut previous = None;
+    code.to_token_stream().into_iter().any(|token| {
+        let found = match (&previous, &token) {
+            (_, Group(group)) => names_a_primitive(&group.stream()),
+            (Some(Ident(name)), Punct(bang)) if bang.as_char() == '!' => {
+                PRIMITIVES.contains(&name.to_string().as_str())
+            }
+            _ => false,
+        };
+        previous = Some(token);
+        found
+    })
+}
+
+fn imports_a_glob(stmt: &Stmt) -> bool {
+    fn has_glob(tree: &UseTree) -> bool {
+        match tree {
+            UseTree::Glob(_) => true,
+            UseTree::Path(path) => has_glob(&path.tree),
+            UseTree::Group(group) => group.items.iter().any(has_glob),
+            _ => false,
+        }
+    }
+    matches!(stmt, Stmt::Item(Item::Use(import)) if has_glob(&import.tree))
+}

@@ -1,0 +1,9 @@
+//! Turns the body of a routine, or of closure work, into a frame: an `async` block that only the
+//! runtime can reach.
+
+pub mod body;
+mod defer;
+pub mod frame;
+mod jumps;
+pub mod signature;
+pub mod work;

@@ -1,0 +1,130 @@
+//! A routine's signature, and the bindings that move its arguments into its frame.
+//!
+//! ```text
+//! fn f(mut a: A, (b, _): B) -> T      =>  fn f(a: A, __arg1: B) -> impl Routine<Output = T>
+//!                                         let mut a = a;
+//!                                         let mut __arg1 = __arg1; let (b, _) = __arg1;
+//! ```
+//!
+//! Arguments then drop as those of an `async fn` do: when the body ends, last first, used or not.
+
+use std::mem;
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, format_ident};
+use syn::visit_mut::{self, VisitMut};
+use syn::{Attribute, FnArg, Pat, ReturnType, Signature, Type};
+
+use crate::crate_path::Hidden;
+use crate::tokens::ends;
+
+/// Gives each parameter a plain name, and returns the statements that bind the user's patterns.
+pub fn move_parameters(signature: &mut Signature) -> TokenStream {
+    let mut bindings = TokenStream::new();
+    let mut names = Vec::new();
+    for (index, parameter) in signature.inputs.iter_mut().enumerate() {
+        match parameter {
+            // `self` cannot be bound again. The frame captures it, and so drops it last.
+            FnArg::Receiver(receiver) => {
+                let this = receiver.self_token;
+                let cfgs = receiver.attrs.iter().filter(|attr| is_cfg(attr));
+                bindings.extend(code!(#(#cfgs)* let _ = &#this;));
+            }
+            FnArg::Typed(typed) => {
+                // The user's name stays where it can, for docs and editors.
+                let mut name = match plain_name(&typed.pat) {
+                    Some(name) if !names.contains(name) => name.clone(),
+                    _ => format_ident!("__arg{index}"),
+                };
+                let (span, _) = ends(&typed.pat.to_token_stream());
+                name.set_span(Span::mixed_site().located_at(span));
+                let pattern = mem::replace(&mut *typed.pat, Pat::Verbatim(name.to_token_stream()));
+                bindings.extend(bind(&typed.attrs, &pattern, &name));
+                typed.attrs.retain(is_cfg);
+                names.push(name);
+            }
+        }
+    }
+    bindings
+}
+
+/// Binds `pattern` to `value`, whose unbound parts live as long as the bindings do.
+pub fn bind(attrs: &[Attribute], pattern: &Pat, value: &Ident) -> TokenStream {
+    let cfgs = attrs.iter().filter(|attr| is_cfg(attr));
+    let hold = plain_name(pattern)
+        .is_none()
+        .then(|| code!(#(#cfgs)* let mut #value = #value;));
+    code!(#hold #(#attrs)* let #pattern = #value;)
+}
+
+fn plain_name(pattern: &Pat) -> Option<&Ident> {
+    match pattern {
+        Pat::Ident(name) if name.by_ref.is_none() && name.subpat.is_none() => Some(&name.ident),
+        _ => None,
+    }
+}
+
+fn is_cfg(attr: &Attribute) -> bool {
+    attr.path().is_ident("cfg") || attr.path().is_ident("cfg_attr")
+}
+
+/// The type that a frame gives.
+pub struct Output {
+    written: Option<Type>,
+    /// Where errors about it are shown.
+    pub span: Span,
+}
+
+impl Output {
+    /// `absent` stands for the type's place when none is written.
+    pub fn new(output: ReturnType, absent: Span) -> Self {
+        let ReturnType::Type(_, written) = output else {
+            return Self {
+                written: None,
+                span: absent,
+            };
+        };
+        let (span, _) = ends(&written.to_token_stream());
+        Self {
+            written: Some(*written),
+            span,
+        }
+    }
+
+    pub fn written(&self) -> Option<&Type> {
+        self.written.as_ref()
+    }
+
+    /// `-> impl Routine<Output = T>`. The macro's edition makes it capture every lifetime.
+    pub fn of_routine(&self, hidden: &Hidden, is_send: bool) -> ReturnType {
+        let span = self.span;
+        let root = hidden.root(Span::mixed_site().located_at(span));
+        let output = self
+            .written
+            .as_ref()
+            .map_or_else(|| code!(span=> ()), Type::to_token_stream);
+        let send = is_send.then(|| code!(span=> + ::core::marker::Send));
+        let routine = code!(span=> impl #root::Routine<Output = #output> #send);
+        ReturnType::Type(syn::Token![->](span), Box::new(Type::Verbatim(routine)))
+    }
+
+    /// The type as a body can name it, with `_` for each `impl Trait`, and whether there was one.
+    pub fn nameable(&self) -> Option<(Type, bool)> {
+        struct Erase(bool);
+
+        impl VisitMut for Erase {
+            fn visit_type_mut(&mut self, ty: &mut Type) {
+                if let Type::ImplTrait(opaque) = ty {
+                    let span = opaque.impl_token.span;
+                    *ty = Type::Verbatim(code!(span=> _));
+                    self.0 = true;
+                }
+                visit_mut::visit_type_mut(self, ty);
+            }
+        }
+
+        let (mut ty, mut erase) = (self.written.clone()?, Erase(false));
+        erase.visit_type_mut(&mut ty);
+        Some((ty, erase.0))
+    }
+}

@@ -1,0 +1,125 @@
+//! Work as an argument: a routine, a future or closure syntax becomes a boxed job.
+//!
+//! ```text
+//! load(id)    =>  job(name, &SITE, load(id), |__ret| __ret.used(__ret))
+//! || body     =>  {
+//!                     let __ret = Ret::<_, _>::NEW;
+//!                     let __carrier = Carrier(token, __ret, item);
+//!                     entry(name, &SITE, async {
+//!                         let Carrier(__cx, __ret, __item) = { __carrier };
+//!                         frame of body
+//!                     }, ..)
+//!                 }
+//! ```
+//!
+//! The last argument is never called. It is there to be type-checked after the work, when the
+//! method that it names can pick the work's kind from its output.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::ToTokens;
+use syn::{Expr, ExprClosure, Pat, Stmt};
+
+use super::frame;
+use super::signature::{Output, bind};
+use crate::crate_path::Hidden;
+use crate::tokens::ends;
+
+/// How closure syntax is tied to the primitive that runs it.
+pub struct Closure<'a> {
+    pub hidden: &'a Hidden,
+    /// The token of the scope that it will run in.
+    pub token: TokenStream,
+    pub parameter: Parameter,
+}
+
+/// What the closure's parameter is bound to. The primitive declares `__item`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Parameter {
+    None,
+    Item,
+    BorrowedItem,
+}
+
+impl Closure<'_> {
+    /// A block that calls `function(leading.., frame, check)`. `check` names the method that picks
+    /// the kind.
+    pub fn lower(
+        self,
+        closure: ExprClosure,
+        function: &str,
+        leading: &TokenStream,
+        check: &str,
+    ) -> TokenStream {
+        let Self {
+            hidden,
+            token,
+            parameter,
+        } = self;
+        let (first, last) = ends(&closure.to_token_stream());
+        let (stmts, braces) = match *closure.body {
+            Expr::Block(body) if body.label.is_none() && body.attrs.is_empty() => {
+                (body.block.stmts, body.block.brace_token.span.join())
+            }
+            body => (vec![Stmt::Expr(body, None)], last),
+        };
+        let value = stmts
+            .last()
+            .map_or((braces, braces), |stmt| ends(&stmt.to_token_stream()));
+        let check = kind_check(hidden, check, value, true);
+
+        let output = Output::new(closure.output, first);
+        let ty = output
+            .written()
+            .map_or_else(|| code!(_), ToTokens::to_token_stream);
+        let item = match parameter {
+            Parameter::None => code!(()),
+            Parameter::Item | Parameter::BorrowedItem => code!(__item),
+        };
+        let binding = closure
+            .inputs
+            .first()
+            .map(|pattern| bind_item(pattern, parameter));
+        let frame = frame::statements(hidden, stmts, braces, output.span);
+        let capture = closure.capture;
+        let block = code!(last=> {
+            let #hidden::Carrier(__cx, __ret, __item) = { __carrier };
+            #binding
+            #frame
+        });
+        let function = Ident::new(function, Span::mixed_site().located_at(first));
+        let work = code!(first=> async #capture #block);
+        code!({
+            let __ret = #hidden::Ret::<#ty, _>::NEW;
+            let __carrier = #hidden::Carrier(#token, __ret, #item);
+            #hidden::#function(__ret, #leading, #work, #check)
+        })
+    }
+}
+
+fn bind_item(pattern: &Pat, parameter: Parameter) -> TokenStream {
+    let item = Ident::new("__item", Span::mixed_site());
+    let borrow = (parameter == Parameter::BorrowedItem).then(|| code!(let #item = &#item;));
+    let binding = bind(&[], pattern, &item);
+    code!(#borrow #binding)
+}
+
+/// The closure that picks a kind with `method`. Its errors underline the tokens between `ends`.
+///
+/// The value of work that never ends has no type of its own. `may_diverge` gives it the default.
+pub fn kind_check(
+    hidden: &Hidden,
+    method: &str,
+    ends: (Span, Span),
+    may_diverge: bool,
+) -> TokenStream {
+    let (first, last) = ends;
+    let method = Ident::new(method, Span::mixed_site().located_at(first));
+    let (open, close) = (code!(first=> &), code!(last=> __ret));
+    let default = may_diverge.then(|| {
+        code! {
+            #[allow(unreachable_code)]
+            #hidden::value_defaults_to(__ret, loop {});
+        }
+    });
+    code!(|__ret| { __ret.#method(#open #close); #default })
+}

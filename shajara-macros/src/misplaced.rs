@@ -1,0 +1,35 @@
+//! The errors for primitives that stand where no frame can take them.
+
+use proc_macro2::{Span, TokenStream, TokenTree};
+
+/// What is left of a `defer!` that its frame has lowered. It keeps the user's import in use.
+pub const LOWERED: &str = "__shajara_lowered";
+
+/// `defer!` is lowered by the frame around it, so one that is expanded had no frame to see it.
+pub fn defer(input: TokenStream) -> TokenStream {
+    if matches!(input.into_iter().next(), Some(TokenTree::Ident(word)) if word == LOWERED) {
+        return TokenStream::new();
+    }
+    let message = "`defer!` must be a statement in a block of a `#[routine]` function or of \
+        closure work: write `defer!(cleanup);` on a line of its own, and not in a plain closure, \
+        an `async` block or another macro";
+    syn::Error::new(Span::call_site(), message).into_compile_error()
+}
+
+/// Stands in for a frame's token. The input is the primitive's name, and then a second word if it
+/// is nested in a frame.
+pub fn primitive(input: TokenStream) -> TokenStream {
+    let mut words = input.into_iter();
+    let Some(name) = words.next() else {
+        return TokenStream::new();
+    };
+    let message = if words.next().is_some() {
+        format!(
+            "`{name}!` cannot be used in a plain closure, `async` block or function: move it out \
+             into the routine, or make this code a routine with `work!(|| ..)` or `#[routine]`"
+        )
+    } else {
+        format!("`{name}!` works only in a routine: put `#[routine]` on the enclosing function")
+    };
+    syn::Error::new(name.span(), message).into_compile_error()
+}

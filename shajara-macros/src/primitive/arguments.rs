@@ -1,0 +1,124 @@
+//! Takes a primitive's arguments one by one, and reports those that are missing or left over.
+
+use std::collections::VecDeque;
+
+use proc_macro2::{Span, TokenStream};
+use quote::ToTokens;
+use syn::parse::{Parse, ParseStream};
+use syn::visit_mut::VisitMut;
+use syn::{Expr, ExprAssign, Token};
+
+use super::Call;
+use crate::duration;
+use crate::lower::body::Body;
+use crate::tokens::ungroup;
+
+pub struct Arguments {
+    positional: VecDeque<Expr>,
+    /// Those written `name = value`.
+    options: Vec<ExprAssign>,
+}
+
+impl Parse for Arguments {
+    fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
+        let (mut positional, mut options) = (VecDeque::new(), Vec::new());
+        for mut argument in input.parse_terminated(Expr::parse, Token![,])? {
+            ungroup(&mut argument);
+            match argument {
+                Expr::Assign(option) => options.push(option),
+                argument => positional.push_back(argument),
+            }
+        }
+        Ok(Self {
+            positional,
+            options,
+        })
+    }
+}
+
+fn is_word(expr: &Expr, word: &str) -> bool {
+    matches!(expr, Expr::Path(path) if path.path.is_ident(word))
+}
+
+impl Call<'_> {
+    pub(super) fn remaining(&self) -> usize {
+        self.arguments.positional.len()
+    }
+
+    /// The next argument as it was written. `what` names it if it is missing.
+    pub(super) fn next(&mut self, what: &str) -> Expr {
+        self.arguments.positional.pop_front().unwrap_or_else(|| {
+            if self.errors.is_empty() {
+                let message = format!("`{}!` needs {what}: write `{}`", self.name, self.usage);
+                self.errors.add(syn::Error::new(Span::call_site(), message));
+            }
+            Expr::PLACEHOLDER
+        })
+    }
+
+    /// Reports too few arguments before any is taken for what it is not.
+    pub(super) fn require(&mut self, count: usize, what: &str) {
+        if self.remaining() < count {
+            self.arguments.positional.clear();
+            self.next(what);
+        }
+    }
+
+    /// Takes the next argument if it is just `word`, and is not the last.
+    pub(super) fn flag(&mut self, word: &str) -> bool {
+        let is_last = self.remaining() == 1;
+        let flag = |next: &mut Expr| !is_last && is_word(next, word);
+        self.arguments.positional.pop_front_if(flag).is_some()
+    }
+
+    pub(super) fn option(&mut self, name: &str) -> Option<Expr> {
+        let options = &mut self.arguments.options;
+        let mut given = options.extract_if(.., |option| is_word(&option.left, name));
+        let mut value = *given.next()?.right;
+        for repeated in given {
+            self.errors
+                .at(repeated, format!("`{name}` is given twice: remove one"));
+        }
+        ungroup(&mut value);
+        Some(value)
+    }
+
+    /// An expression that is evaluated in the caller's frame.
+    pub(super) fn lower(&self, mut expr: Expr) -> Expr {
+        Body::of_arguments(self.hidden).visit_expr_mut(&mut expr);
+        expr
+    }
+
+    pub(super) fn value(&mut self, what: &str) -> TokenStream {
+        let expr = self.next(what);
+        self.lower(expr).into_token_stream()
+    }
+
+    pub(super) fn duration(&mut self) -> TokenStream {
+        let expr = self.next("a duration");
+        self.lower_duration(expr)
+    }
+
+    /// An `Option<Duration>`.
+    pub(super) fn duration_option(&mut self, name: &str) -> TokenStream {
+        let duration = self.option(name).map(|expr| self.lower_duration(expr));
+        self.optional(duration)
+    }
+
+    fn lower_duration(&mut self, mut expr: Expr) -> TokenStream {
+        duration::lower(&mut expr, &mut self.errors);
+        self.lower(expr).into_token_stream()
+    }
+
+    pub(super) fn reject_the_rest(&mut self) {
+        let (name, usage) = (&self.name, self.usage);
+        for option in &self.arguments.options {
+            let message = format!("`{name}!` has no such option: write `{usage}`");
+            self.errors.at(&option.left, message);
+        }
+        if let Some(extra) = self.arguments.positional.front() {
+            let message = format!("`{name}!` takes no more arguments: write `{usage}`");
+            self.errors.at(extra, message);
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! The arguments that are work: checks their form, and makes jobs of them.
+
+use proc_macro2::TokenStream;
+use quote::ToTokens;
+use syn::{Expr, ExprClosure, Lit};
+
+use super::Call;
+use crate::lower::work::{Closure, Parameter, kind_check};
+use crate::tokens::ends;
+
+/// The scope that a job will run in, which decides what the `spawn!`s inside it may borrow.
+#[derive(Clone, Copy)]
+pub enum Placement {
+    CurrentScope,
+    ChildScope,
+}
+
+impl Call<'_> {
+    /// The job of the last arguments: a name, if there is one, and work.
+    pub(super) fn named_job(&mut self, placement: Placement) -> TokenStream {
+        let name = self.job_name();
+        self.job(&name, placement)
+    }
+
+    /// Takes the name that may stand before the last argument.
+    pub(super) fn job_name(&mut self) -> TokenStream {
+        if self.remaining() < 2 {
+            return self.unnamed();
+        }
+        let name = self.next("a name");
+        let is_no_name = match &name {
+            Expr::Lit(literal) => !matches!(literal.lit, Lit::Str(_)),
+            Expr::Closure(_) | Expr::Async(_) => true,
+            _ => false,
+        };
+        if is_no_name {
+            let message = format!(
+                "only a name, such as \"fetch\", may stand before the work: write `{}`",
+                self.usage
+            );
+            self.errors.at(&name, message);
+        }
+        self.lower(name).into_token_stream()
+    }
+
+    pub(super) fn unnamed(&self) -> TokenStream {
+        let hidden = self.hidden;
+        code!(#hidden::Unnamed)
+    }
+
+    /// The job of the next argument.
+    pub(super) fn job(&mut self, name: &TokenStream, placement: Placement) -> TokenStream {
+        match self.next("work") {
+            Expr::Closure(closure) => self.closure_job(name, closure, placement, Parameter::None),
+            work => {
+                let may_diverge = matches!(work, Expr::Async(_));
+                let work = self.lower(work).into_token_stream();
+                let check = kind_check(self.hidden, "used", ends(&work), may_diverge);
+                self.plain_job(name, &work, &check)
+            }
+        }
+    }
+
+    /// The job of a routine or a future.
+    pub(super) fn plain_job(
+        &self,
+        name: &TokenStream,
+        work: &TokenStream,
+        check: &TokenStream,
+    ) -> TokenStream {
+        let (hidden, site) = (self.hidden, self.job_site());
+        code!(#hidden::job(#name, #site, #work, #check))
+    }
+
+    pub(super) fn closure_job(
+        &mut self,
+        name: &TokenStream,
+        closure: ExprClosure,
+        placement: Placement,
+        parameter: Parameter,
+    ) -> TokenStream {
+        self.check_closure(&closure, parameter);
+        let hidden = self.hidden;
+        let token = match placement {
+            Placement::CurrentScope => self.token(),
+            // The job holds this token, and the caller holds the job's type until the scope has
+            // converged. So the lifetime that is inferred for it lasts that long.
+            Placement::ChildScope => code!(unsafe { #hidden::Cx::new() }),
+        };
+        let (frame_site, site) = (self.site(""), self.job_site());
+        let leading = code!(#name, #site, #frame_site);
+        Closure {
+            hidden,
+            token,
+            parameter,
+        }
+        .lower(closure, "entry", &leading, "closure")
+    }
+
+    /// A real closure that makes a job of each value, from closure syntax with one parameter.
+    pub(super) fn job_maker(&mut self, parameter: Parameter) -> TokenStream {
+        let Some(closure) = self.closure() else {
+            return TokenStream::new();
+        };
+        let (capture, (first, last)) = (closure.capture, ends(&closure.to_token_stream()));
+        let job = self.closure_job(&self.unnamed(), closure, Placement::ChildScope, parameter);
+        let job = code!(last=> { #job });
+        code!(first=> #capture |__item| #job)
+    }
+
+    /// The next argument, which must be closure syntax.
+    pub(super) fn closure(&mut self) -> Option<ExprClosure> {
+        match self.next("a closure") {
+            Expr::Closure(closure) => return Some(closure),
+            other if self.errors.is_empty() => {
+                let message = format!("expected closure syntax here: write `{}`", self.usage);
+                self.errors.at(other, message);
+            }
+            _ => {}
+        }
+        None
+    }
+
+    pub(super) fn check_closure(&mut self, closure: &ExprClosure, parameter: Parameter) {
+        if let Some(word) = closure.asyncness {
+            self.errors
+                .at(word, "remove `async`: closure work can `.await` as it is");
+        }
+        let (count, wanted) = match parameter {
+            Parameter::None => (0, "no parameters: write `|| ..`".to_owned()),
+            _ => (1, format!("one parameter: write `{}`", self.usage)),
+        };
+        if closure.inputs.len() != count {
+            let ExprClosure {
+                inputs_begin,
+                inputs,
+                inputs_end,
+                ..
+            } = closure;
+            let message = format!("the closure of `{}!` takes {wanted}", self.name);
+            self.errors
+                .at(code!(#inputs_begin #inputs #inputs_end), message);
+        }
+    }
+
+    fn job_site(&self) -> TokenStream {
+        self.site(&format!("{}!", self.name))
+    }
+}

@@ -1,0 +1,99 @@
+//! The function-like primitives. Each is a macro of its own, so that it works in the arguments of
+//! other macros, and expands to one call into the runtime.
+//!
+//! Arguments stay arguments of that call. So they are evaluated in the order written, and their
+//! temporaries last until the end of the user's statement, as with any function (rule 24).
+
+mod arguments;
+pub mod child;
+mod job;
+pub mod process;
+pub mod scope;
+
+use proc_macro2::{Ident, Span, TokenStream};
+
+use self::arguments::Arguments;
+use crate::crate_path::Hidden;
+use crate::lower::frame;
+use crate::site::{quotation, site};
+use crate::tokens::Errors;
+
+/// One use of a primitive.
+pub struct Call<'a> {
+    hidden: &'a Hidden,
+    name: Ident,
+    /// The form that works, for errors to show.
+    usage: &'static str,
+    input: TokenStream,
+    /// Those that have not been taken yet.
+    arguments: Arguments,
+    errors: Errors,
+}
+
+pub fn expand(
+    name: &str,
+    usage: &'static str,
+    input: TokenStream,
+    expand: fn(&mut Call<'_>) -> TokenStream,
+) -> TokenStream {
+    let arguments = match syn::parse2(input.clone()) {
+        Ok(arguments) => arguments,
+        Err(error) => {
+            let message = format!("{error}: write `{usage}`");
+            return syn::Error::new(error.span(), message).into_compile_error();
+        }
+    };
+    let mut call = Call {
+        hidden: &Hidden::find(),
+        name: Ident::new(name, Span::call_site()),
+        usage,
+        input,
+        arguments,
+        errors: Errors::default(),
+    };
+    let expansion = expand(&mut call);
+    call.reject_the_rest();
+    let errors = call.errors;
+    if errors.is_empty() {
+        expansion
+    } else {
+        code!({ #errors })
+    }
+}
+
+impl Call<'_> {
+    /// The token of the frame that the primitive stands in.
+    fn token(&self) -> TokenStream {
+        frame::token(&self.name)
+    }
+
+    /// A call of the runtime's function that has the primitive's name.
+    fn invoke(&self, arguments: &[TokenStream]) -> TokenStream {
+        let (hidden, name, token) = (self.hidden, &self.name, self.token());
+        code!(#hidden::#name(#token #(, #arguments)*))
+    }
+
+    fn site(&self, what: &str) -> TokenStream {
+        site(self.hidden, what, Span::call_site())
+    }
+
+    /// Awaits `future`, and has snapshots show the primitive as what the process waits for.
+    fn wait(&self, future: &TokenStream) -> TokenStream {
+        let hidden = self.hidden;
+        let site = self.site(&format!(
+            "{}!({})",
+            self.name,
+            quotation(self.input.clone())
+        ));
+        code!(#hidden::wait(#site, #future).await)
+    }
+
+    /// An `Option` of `value`.
+    fn optional(&self, value: Option<TokenStream>) -> TokenStream {
+        let hidden = self.hidden;
+        value.map_or_else(
+            || code!(#hidden::None),
+            |value| code!(#hidden::Some(#value)),
+        )
+    }
+}

@@ -1,0 +1,82 @@
+//! The primitives that act in the calling process.
+
+use proc_macro2::TokenStream;
+use quote::ToTokens;
+use syn::{Expr, ExprLit, ExprMatch, Lit};
+
+use super::Call;
+use crate::lower::work::{Closure, Parameter};
+use crate::tokens::ends;
+
+/// `match routine { mut __routine => call(cx, &mut __routine).await }`: the routine is pinned
+/// where it lies, and the `match` keeps the temporaries of its arguments.
+pub fn call(call: &mut Call<'_>) -> TokenStream {
+    let routine = call.next("a routine");
+    if let Expr::Closure(_) = routine {
+        let message = "`call!` takes a routine: write `call!(work!(|| ..))`, or just a block";
+        call.errors.at(&routine, message);
+    }
+    let routine = call.lower(routine);
+    let (first, last) = ends(&routine.to_token_stream());
+    let (borrow, place) = (code!(first=> &mut), code!(last=> __routine));
+    let run = call.invoke(&[code!(#borrow #place)]);
+    // syn knows which scrutinees need parentheses.
+    let mut expansion: ExprMatch = syn::parse_quote_spanned!(proc_macro2::Span::mixed_site()=> match () { mut __routine => () });
+    *expansion.expr = routine;
+    *expansion.arms[0].body = Expr::Verbatim(code!(#run.await));
+    expansion.into_token_stream()
+}
+
+pub fn sleep(call: &mut Call<'_>) -> TokenStream {
+    let when = call.duration();
+    call.wait(&call.invoke(&[when]))
+}
+
+pub fn cede(call: &mut Call<'_>) -> TokenStream {
+    call.wait(&call.invoke(&[]))
+}
+
+pub fn cancel(call: &mut Call<'_>) -> TokenStream {
+    let never = call.wait(&call.invoke(&[]));
+    code!(match #never {})
+}
+
+/// `now!`, `here!`, `snapshot!` and `cancel_signal!`.
+pub fn query(call: &mut Call<'_>) -> TokenStream {
+    call.invoke(&[])
+}
+
+/// `timer!` and `interval!`.
+pub fn timer(call: &mut Call<'_>) -> TokenStream {
+    let when = call.duration();
+    call.invoke(&[when])
+}
+
+pub fn work(call: &mut Call<'_>) -> TokenStream {
+    let name = match (call.remaining() > 1).then(|| call.next("a name")) {
+        None => String::new(),
+        Some(Expr::Lit(ExprLit {
+            lit: Lit::Str(name),
+            ..
+        })) => name.value(),
+        Some(other) => {
+            let message = "the name of `work!` is a string literal: give any other name to the \
+                primitive that runs it, as in `branch!(name, work)`";
+            call.errors.at(other, message);
+            String::new()
+        }
+    };
+    let Some(closure) = call.closure() else {
+        return TokenStream::new();
+    };
+    call.check_closure(&closure, Parameter::None);
+    // It may be run in any scope, so what it spawns may borrow nothing.
+    let hidden = call.hidden;
+    let token = code!(unsafe { #hidden::Cx::<'static>::new() });
+    let work = Closure {
+        hidden,
+        token,
+        parameter: Parameter::None,
+    };
+    work.lower(closure, "work", &call.site(&name), "made")
+}

@@ -1,0 +1,73 @@
+//! Sites: the file, line and short text by which traces and snapshots name a place in the source.
+
+use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
+
+use crate::crate_path::Hidden;
+
+/// The most characters of source that a site quotes.
+const QUOTE_LIMIT: usize = 60;
+
+/// A `&'static Site` for the line on which `span` starts.
+pub fn site(hidden: &Hidden, what: &str, span: Span) -> TokenStream {
+    // `line!()` would give the line of the outermost macro, which is the attribute's.
+    let span = span.unwrap();
+    let file = span.file();
+    let line = proc_macro2::Literal::usize_unsuffixed(span.line());
+    code!(&#hidden::Site { what: #what, file: #file, line: #line })
+}
+
+/// The start of `tokens` as one line of source.
+pub fn quotation(tokens: TokenStream) -> String {
+    let mut line = Line::default();
+    line.write_all(tokens);
+    match line.text.char_indices().nth(QUOTE_LIMIT) {
+        Some((cut, _)) => format!("{}..", &line.text[..cut]),
+        None => line.text,
+    }
+}
+
+#[derive(Default)]
+struct Line {
+    text: String,
+    /// The column at which the last token ended.
+    column: usize,
+}
+
+impl Line {
+    fn write_all(&mut self, tokens: TokenStream) {
+        for token in tokens {
+            if self.text.chars().count() > QUOTE_LIMIT {
+                return;
+            }
+            let TokenTree::Group(group) = token else {
+                self.write(&token.to_string(), token.span());
+                continue;
+            };
+            let (open, close) = match group.delimiter() {
+                Delimiter::Parenthesis => ("(", ")"),
+                Delimiter::Bracket => ("[", "]"),
+                Delimiter::Brace => ("{", "}"),
+                Delimiter::None => {
+                    self.write_all(group.stream());
+                    continue;
+                }
+            };
+            self.write(open, group.span_open());
+            self.write_all(group.stream());
+            self.write(close, group.span_close());
+        }
+    }
+
+    /// Keeps the user's spaces, but for those that only come of breaking a line.
+    fn write(&mut self, token: &str, span: Span) {
+        let span = span.unwrap();
+        let joins = matches!(token, "." | "?" | "," | ")" | "]")
+            || self.text.is_empty()
+            || self.text.ends_with(['(', '[']);
+        if !joins && span.column() != self.column {
+            self.text.push(' ');
+        }
+        self.text.push_str(token);
+        self.column = span.end().column();
+    }
+}

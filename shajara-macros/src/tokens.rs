@@ -1,0 +1,63 @@
+//! Small questions about the user's tokens.
+
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
+use quote::ToTokens;
+use syn::{Expr, Macro};
+
+/// Looks through the invisible group that `macro_rules!` puts around an `$expr`.
+pub fn ungroup(expr: &mut Expr) {
+    while let Expr::Group(group) = expr {
+        let inner = std::mem::replace(&mut *group.expr, Expr::PLACEHOLDER);
+        *expr = inner;
+    }
+}
+
+/// The spans of the first and last token. Code that starts at one and ends at the other is
+/// underlined as the whole of `tokens` would be.
+pub fn ends(tokens: &TokenStream) -> (Span, Span) {
+    let mut spans = tokens.clone().into_iter().map(|token| token.span());
+    let first = spans.next().unwrap_or_else(Span::call_site);
+    (first, spans.last().unwrap_or(first))
+}
+
+/// Whether `test` holds for any identifier or keyword in `tokens`, at any depth.
+pub fn mentions(tokens: &impl ToTokens, test: &impl Fn(&Ident) -> bool) -> bool {
+    tokens
+        .to_token_stream()
+        .into_iter()
+        .any(|token| match token {
+            TokenTree::Ident(ident) => test(&ident),
+            TokenTree::Group(group) => mentions(&group.stream(), test),
+            TokenTree::Punct(_) | TokenTree::Literal(_) => false,
+        })
+}
+
+/// Whether the last segment of the macro's path is one of `names`.
+pub fn is_named(mac: &Macro, names: &[&str]) -> bool {
+    let last = mac.path.segments.last();
+    last.is_some_and(|segment| names.contains(&segment.ident.to_string().as_str()))
+}
+
+/// Gathers independent mistakes, so that they are reported together.
+#[derive(Default)]
+pub struct Errors(TokenStream);
+
+impl Errors {
+    pub fn add(&mut self, error: syn::Error) {
+        self.0.extend(error.into_compile_error());
+    }
+
+    pub fn at(&mut self, tokens: impl ToTokens, message: impl std::fmt::Display) {
+        self.add(syn::Error::new_spanned(tokens, message));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl ToTokens for Errors {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        self.0.to_tokens(tokens);
+    }
+}
