@@ -3,11 +3,11 @@
 //! A function with a mistake in it is still generated, beside the error, so that its callers stay
 //! quiet and an editor can still complete in its body.
 
+mod error_type;
 mod function;
 mod options;
 
-use proc_macro2::{Span, TokenStream};
-use quote::ToTokens;
+use proc_macro2::{Ident, Span, TokenStream};
 use syn::ReturnType;
 use syn::ext::IdentExt;
 
@@ -15,7 +15,7 @@ use self::function::{Body, Function};
 use self::options::Options;
 use crate::crate_path::Hidden;
 use crate::lower::signature::{Output, move_parameters};
-use crate::lower::{frame, work};
+use crate::lower::{frame, instrument, work};
 use crate::site::site;
 use crate::tokens::Errors;
 
@@ -27,6 +27,16 @@ pub enum Kind {
 }
 
 impl Kind {
+    fn name(self) -> Ident {
+        let name = match self {
+            Self::Routine => "routine",
+            Self::Main => "main",
+            Self::Test => "test",
+        };
+        Ident::new(name, Span::call_site())
+    }
+
+    /// The attribute as users write it.
     fn attribute(self) -> &'static str {
         match self {
             Self::Routine => "#[routine]",
@@ -50,35 +60,14 @@ pub fn expand(kind: Kind, options: TokenStream, item: TokenStream) -> TokenStrea
         }
     };
     let hidden = Hidden::find();
-    if let Some(reordered) = after_instrument(&hidden, kind, &options, &mut function) {
-        return reordered;
+    if let Some(instrument) = instrument::take(&mut function.attrs) {
+        let (root, name) = (hidden.root(Span::call_site()), kind.name());
+        return quote::quote!(#instrument #[#root::#name(#options)] #function);
     }
     let options = Options::parse(kind, options, &mut errors);
     function.validate(kind, &mut errors);
     let function = generate(&hidden, kind, &options, function);
     code!(#errors #function)
-}
-
-/// `#[tracing::instrument]` must expand first, or its span would cover only the making of the
-/// routine. If it stands below this attribute, they change places.
-fn after_instrument(
-    hidden: &Hidden,
-    kind: Kind,
-    options: &TokenStream,
-    function: &mut Function,
-) -> Option<TokenStream> {
-    let position = function.attrs.iter().position(|attr| {
-        let last = attr.path().segments.last();
-        last.is_some_and(|segment| segment.ident == "instrument")
-    })?;
-    let instrument = function.attrs.remove(position);
-    let root = hidden.root(Span::call_site());
-    let name = match kind {
-        Kind::Routine => quote::quote!(routine),
-        Kind::Main => quote::quote!(main),
-        Kind::Test => quote::quote!(test),
-    };
-    Some(quote::quote!(#instrument #[#root::#name(#options)] #function))
 }
 
 fn generate(hidden: &Hidden, kind: Kind, options: &Options, function: Function) -> TokenStream {
@@ -101,7 +90,11 @@ fn generate(hidden: &Hidden, kind: Kind, options: &Options, function: Function) 
     let name = sig.ident.unraw().to_string();
     let bindings = move_parameters(&mut sig);
     let site = site(hidden, &name, sig.ident.span());
-    let routine = routine(hidden, &site, &bindings, &output, body);
+    let borrows = output
+        .written()
+        .is_some_and(|ty| error_type::may_borrow(ty, &sig.generics));
+    let check = if borrows { "borrowing" } else { "defined" };
+    let routine = routine(hidden, &site, &bindings, &output, check, body);
 
     let span = output.span;
     let hidden = hidden.at(span);
@@ -122,12 +115,13 @@ fn generate(hidden: &Hidden, kind: Kind, options: &Options, function: Function) 
     code!(#test #(#attrs)* #vis #sig #block)
 }
 
-/// The statements that make the routine's value.
+/// The statements that make the routine's value. `check` names the method that picks its kind.
 fn routine(
     hidden: &Hidden,
     site: &TokenStream,
     bindings: &TokenStream,
     output: &Output,
+    check: &str,
     body: Body,
 ) -> TokenStream {
     let (span, braces) = (output.span, body.braces);
@@ -145,15 +139,17 @@ fn routine(
             let __ret = #hidden::Ret::<(), #hidden::Plain>::NEW;
             #at_output::routine(__ret, #site, #frame)
         },
-        Some((ty, false)) => code! {span=>
-            let __ret = #hidden::Ret::<#ty, _>::NEW;
-            if false { __ret.defined(&__ret); }
-            #at_output::routine(__ret, #site, #frame)
-        },
+        Some((ty, false)) => {
+            let check = Ident::new(check, Span::mixed_site());
+            code! {span=>
+                let __ret = #hidden::Ret::<#ty, _>::NEW;
+                if false { __ret.#check(&__ret); }
+                #at_output::routine(__ret, #site, #frame)
+            }
+        }
         // The kind of an `impl Trait` is known only once the body has been checked.
         Some((ty, true)) => {
-            let check = work::kind_check(hidden, "defined", (span, span), false);
-            let ty = ty.to_token_stream();
+            let check = work::kind_check(hidden, check, (span, span), false);
             code! {span=>
                 let __ret = #hidden::Ret::<#ty, _>::NEW;
                 #at_output::work(__ret, #site, #frame, #check)

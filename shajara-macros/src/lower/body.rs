@@ -12,13 +12,14 @@
 
 use std::mem;
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
+use syn::token::Brace;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Arm, Block, Expr, ExprAwait, Item, Macro, Stmt, UseTree};
 
 use super::jumps::Targets;
-use super::{defer, frame};
+use super::{defer, frame, instrument};
 use crate::PRIMITIVES;
 use crate::crate_path::Hidden;
 use crate::site::{quotation, site};
@@ -83,16 +84,25 @@ impl<'a> Body<'a> {
         self.mark = outer_mark;
     }
 
+    fn lower_braced(&mut self, block: &mut Block, is_tail: bool) {
+        // A block that ends in generated code becomes the macro's, or clippy would judge its style.
+        if self.owns_frame && defer::position(self.hidden, &mut block.stmts).is_some() {
+            let braces = block.brace_token.span.join();
+            block.brace_token = Brace(Span::mixed_site().located_at(braces));
+        }
+        self.lower_block(&mut block.stmts, is_tail);
+    }
+
     fn lower_tail(&mut self, expr: &mut Expr) {
         ungroup(expr);
         match expr {
             Expr::Block(block) if block.label.is_none() => {
-                self.lower_block(&mut block.block.stmts, true);
+                self.lower_braced(&mut block.block, true);
             }
-            Expr::Unsafe(block) => self.lower_block(&mut block.block.stmts, true),
+            Expr::Unsafe(block) => self.lower_braced(&mut block.block, true),
             Expr::If(choice) => {
                 self.visit_expr_mut(&mut choice.cond);
-                self.lower_block(&mut choice.then_branch.stmts, true);
+                self.lower_braced(&mut choice.then_branch, true);
                 if let Some((_, otherwise)) = &mut choice.else_branch {
                     self.lower_tail(otherwise);
                 }
@@ -137,7 +147,7 @@ impl<'a> Body<'a> {
 
 impl VisitMut for Body<'_> {
     fn visit_block_mut(&mut self, block: &mut Block) {
-        self.lower_block(&mut block.stmts, false);
+        self.lower_braced(block, false);
     }
 
     fn visit_arm_mut(&mut self, arm: &mut Arm) {
@@ -147,6 +157,9 @@ impl VisitMut for Body<'_> {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         // rustc ignores a group that a macro hands back. Without it, syn adds the parentheses.
         ungroup(expr);
+        if self.owns_frame {
+            instrument::lower_wrapped_body(self.hidden, expr);
+        }
         match expr {
             Expr::Await(wait) => self.lower_await(wait),
             Expr::Async(nested) => self.fence(&mut nested.block),
@@ -161,7 +174,10 @@ impl VisitMut for Body<'_> {
     }
 
     fn visit_item_mut(&mut self, item: &mut Item) {
-        if let Item::Fn(nested) = item {
+        // One with an attribute may be a routine itself.
+        if let Item::Fn(nested) = item
+            && nested.attrs.is_empty()
+        {
             self.fence(&mut nested.block);
         }
     }

@@ -36,12 +36,11 @@ pub struct Deferred {
 /// Takes the first `defer!` off `stmts`, with all that follows but the items, which the whole
 /// block can see.
 pub fn split(hidden: &Hidden, stmts: &mut Vec<Stmt>) -> Option<Deferred> {
-    let (index, attrs, mac) = stmts.iter_mut().enumerate().find_map(|(index, stmt)| {
-        let (attrs, mac) = as_macro(stmt).filter(|(_, mac)| is_defer(hidden, mac))?;
-        Some((index, mem::take(attrs), mac.clone()))
-    })?;
+    let index = position(hidden, stmts)?;
     let following = stmts.split_off(index + 1);
-    stmts.pop();
+    let mut stmt = stmts.pop()?;
+    let (attrs, mac) = as_macro(&mut stmt)?;
+    let (attrs, mac) = (mem::take(attrs), mac.clone());
 
     let mut rest = Vec::new();
     let mut macros = Vec::new();
@@ -57,6 +56,12 @@ pub fn split(hidden: &Hidden, stmts: &mut Vec<Stmt>) -> Option<Deferred> {
         }
     }
     Some(Deferred { attrs, mac, rest })
+}
+
+/// Where the first `defer!` among `stmts` is.
+pub fn position(hidden: &Hidden, stmts: &mut [Stmt]) -> Option<usize> {
+    let is_one = |stmt| as_macro(stmt).is_some_and(|(_, mac)| is_defer(hidden, mac));
+    stmts.iter_mut().position(is_one)
 }
 
 fn as_macro(stmt: &mut Stmt) -> Option<(&mut Vec<Attribute>, &Macro)> {

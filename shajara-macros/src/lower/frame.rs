@@ -71,7 +71,7 @@ pub fn define_token() -> TokenStream {
     // The `break` is checked and then found to be dead, so it adds no path to the frame.
     code! {
         macro_rules! #token {
-            ($name:tt) => {{
+            ($name:ident) => {{
                 #[allow(unreachable_code)]
                 if false { break #label (loop {}); }
                 __cx
@@ -84,7 +84,7 @@ pub fn define_token() -> TokenStream {
 pub fn fence(hidden: &Hidden) -> Stmt {
     let token = token_macro();
     verbatim(code! {
-        macro_rules! #token { ($name:tt) => { #hidden::misplaced!($name nested) }; }
+        macro_rules! #token { ($name:ident) => { #hidden::misplaced!($name nested) }; }
     })
 }
 

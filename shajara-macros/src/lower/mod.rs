@@ -4,6 +4,7 @@
 pub mod body;
 mod defer;
 pub mod frame;
+pub mod instrument;
 mod jumps;
 pub mod signature;
 pub mod work;

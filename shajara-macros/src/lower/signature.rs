@@ -32,8 +32,10 @@ pub fn move_parameters(signature: &mut Signature) -> TokenStream {
             }
             FnArg::Typed(typed) => {
                 // The user's name stays where it can, for docs and editors.
+                let is_free =
+                    |name: &Ident| !names.contains(name) && !name.to_string().starts_with("__");
                 let mut name = match plain_name(&typed.pat) {
-                    Some(name) if !names.contains(name) => name.clone(),
+                    Some(name) if is_free(name) => name.clone(),
                     _ => format_ident!("__arg{index}"),
                 };
                 let (span, _) = ends(&typed.pat.to_token_stream());
@@ -54,7 +56,9 @@ pub fn bind(attrs: &[Attribute], pattern: &Pat, value: &Ident) -> TokenStream {
     let hold = plain_name(pattern)
         .is_none()
         .then(|| code!(#(#cfgs)* let mut #value = #value;));
-    code!(#hold #(#attrs)* let #pattern = #value;)
+    let is_ignored = plain_name(pattern).is_some_and(|name| name.to_string().starts_with('_'));
+    let allow = is_ignored.then(|| code!(#[allow(clippy::no_effect_underscore_binding)]));
+    code!(#hold #allow #(#attrs)* let #pattern = #value;)
 }
 
 fn plain_name(pattern: &Pat) -> Option<&Ident> {
