@@ -57,7 +57,7 @@ impl Events<'_, '_> {
     fn scope(&mut self, pid: usize, id: usize, scope: &Scope) -> fmt::Result {
         let life = &scope.life;
         let track = Track::of(pid, None);
-        let key = format_args!(r#""cat":"scope","id":{id}"#);
+        let key = format_args!(r#""cat":"scope","id2":{{"local":"{id:#x}"}}"#);
 
         let (outcome, parent) = (life.outcome(), OrNull(scope.parent));
         let source = Source(Some(life.site));
