@@ -14,8 +14,9 @@ use syn::ext::IdentExt;
 use self::function::{Body, Function};
 use self::options::Options;
 use crate::crate_path::Hidden;
+use crate::lower::frame::Frame;
 use crate::lower::signature::{Output, move_parameters};
-use crate::lower::{frame, instrument, work};
+use crate::lower::{instrument, work};
 use crate::site::site;
 use crate::tokens::Errors;
 
@@ -125,14 +126,8 @@ fn routine(
     body: Body,
 ) -> TokenStream {
     let (span, braces) = (output.span, body.braces);
-    let frame = frame::statements(hidden, body.stmts, braces, span);
-    let frame = code! {braces=>
-        async move {
-            let __cx = unsafe { #hidden::Cx::<'static>::new() };
-            #bindings
-            #frame
-        }
-    };
+    let frame = Frame::in_any_scope(hidden).statements(body.stmts, braces, span);
+    let frame = code!(braces=> async move { #bindings #frame });
     let at_output = hidden.at(span);
     match output.nameable() {
         None => code! {span=>

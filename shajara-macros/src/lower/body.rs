@@ -18,8 +18,9 @@ use syn::token::Brace;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Arm, Block, Expr, ExprAwait, Item, Macro, Stmt, UseTree};
 
+use super::frame::{self, Frame};
 use super::jumps::Targets;
-use super::{defer, frame, instrument};
+use super::{defer, instrument};
 use crate::PRIMITIVES;
 use crate::crate_path::Hidden;
 use crate::site::{quotation, site};
@@ -29,9 +30,9 @@ use crate::tokens::{ends, is_named, mentions, ungroup};
 const WAITING_MACROS: &[&str] = &["select", "select_biased", "join", "try_join"];
 
 pub struct Body<'a> {
-    pub(super) hidden: &'a Hidden,
-    /// Whether this expansion wrote the frame, and so can name its label and locals.
-    owns_frame: bool,
+    hidden: &'a Hidden,
+    /// The frame, if this expansion wrote it and so can name its label and locals.
+    frame: Option<&'a Frame<'a>>,
     /// What a `break` or `continue` at this point could aim at.
     pub(super) targets: Targets,
     /// The call of `mark` that is to precede the statement being walked.
@@ -39,17 +40,17 @@ pub struct Body<'a> {
 }
 
 impl<'a> Body<'a> {
-    pub fn of_frame(hidden: &'a Hidden) -> Self {
+    pub fn of_frame(frame: &'a Frame<'a>) -> Self {
         Self {
-            owns_frame: true,
-            ..Self::of_arguments(hidden)
+            frame: Some(frame),
+            ..Self::of_arguments(frame.hidden)
         }
     }
 
     pub fn of_arguments(hidden: &'a Hidden) -> Self {
         Self {
             hidden,
-            owns_frame: false,
+            frame: None,
             targets: Targets::default(),
             mark: None,
         }
@@ -57,15 +58,16 @@ impl<'a> Body<'a> {
 
     /// Lowers a block's statements. It is a tail block if its value is the frame's.
     pub fn lower_block(&mut self, stmts: &mut Vec<Stmt>, is_tail: bool) {
-        let deferred = self.owns_frame.then(|| defer::split(self.hidden, stmts));
-        let deferred = deferred.flatten();
+        let deferred = self.frame.and_then(|frame| defer::split(frame, stmts));
         let outer_mark = self.mark.take();
 
         let mut lowered = Vec::with_capacity(stmts.len());
         // The prelude has a stand-in for the token. If a block imports it, rustc calls the name
         // ambiguous unless the same block defines the real one.
-        if self.owns_frame && stmts.iter().any(imports_a_glob) {
-            lowered.push(frame::verbatim(frame::define_token()));
+        if let Some(frame) = self.frame
+            && stmts.iter().any(imports_a_glob)
+        {
+            lowered.push(frame::verbatim(frame.define_token()));
         }
         let mut remaining = mem::take(stmts).into_iter().peekable();
         while let Some(mut stmt) = remaining.next() {
@@ -86,7 +88,7 @@ impl<'a> Body<'a> {
 
     fn lower_braced(&mut self, block: &mut Block, is_tail: bool) {
         // A block that ends in generated code becomes the macro's, or clippy would judge its style.
-        if self.owns_frame && defer::position(self.hidden, &mut block.stmts).is_some() {
+        if self.frame.is_some() && defer::position(self.hidden, &mut block.stmts).is_some() {
             let braces = block.brace_token.span.join();
             block.brace_token = Brace(Span::mixed_site().located_at(braces));
         }
@@ -157,8 +159,8 @@ impl VisitMut for Body<'_> {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         // rustc ignores a group that a macro hands back. Without it, syn adds the parentheses.
         ungroup(expr);
-        if self.owns_frame {
-            instrument::lower_wrapped_body(self.hidden, expr);
+        if let Some(frame) = self.frame {
+            instrument::lower_wrapped_body(frame, expr);
         }
         match expr {
             Expr::Await(wait) => self.lower_await(wait),

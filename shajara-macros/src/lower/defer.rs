@@ -20,14 +20,15 @@ use syn::parse::Parser;
 use syn::{Attribute, Block, Expr, Item, Macro, Stmt};
 
 use super::body::Body;
-use super::frame;
+use super::frame::Frame;
 use super::jumps::Jumps;
 use crate::crate_path::Hidden;
 use crate::misplaced::LOWERED;
-use crate::tokens::{is_named, mentions, ungroup};
+use crate::tokens::{ends, is_named, mentions, ungroup};
 
 /// A `defer!` and the statements that follow it in its block.
-pub struct Deferred {
+pub struct Deferred<'a> {
+    frame: &'a Frame<'a>,
     attrs: Vec<Attribute>,
     mac: Macro,
     rest: Vec<Stmt>,
@@ -35,8 +36,8 @@ pub struct Deferred {
 
 /// Takes the first `defer!` off `stmts`, with all that follows but the items, which the whole
 /// block can see.
-pub fn split(hidden: &Hidden, stmts: &mut Vec<Stmt>) -> Option<Deferred> {
-    let index = position(hidden, stmts)?;
+pub fn split<'a>(frame: &'a Frame<'a>, stmts: &mut Vec<Stmt>) -> Option<Deferred<'a>> {
+    let index = position(frame.hidden, stmts)?;
     let following = stmts.split_off(index + 1);
     let mut stmt = stmts.pop()?;
     let (attrs, mac) = as_macro(&mut stmt)?;
@@ -55,7 +56,12 @@ pub fn split(hidden: &Hidden, stmts: &mut Vec<Stmt>) -> Option<Deferred> {
             _ => rest.push(stmt),
         }
     }
-    Some(Deferred { attrs, mac, rest })
+    Some(Deferred {
+        frame,
+        attrs,
+        mac,
+        rest,
+    })
 }
 
 /// Where the first `defer!` among `stmts` is.
@@ -91,41 +97,28 @@ fn is_defer(hidden: &Hidden, mac: &Macro) -> bool {
         && module.is_none_or(|module| ours.iter().any(|name| module.ident == name))
 }
 
-impl Deferred {
+impl Deferred<'_> {
     /// The statements that end the block, and give its value.
     pub fn lower(mut self, body: &mut Body<'_>, is_tail: bool) -> TokenStream {
-        let hidden = body.hidden;
-        let span = self.mac.bang_token.span;
-        let cleanup = self.cleanup(hidden);
-        let run = |rest: TokenStream| {
-            code! {
-                let __exit = #hidden::body(__cx, __ret.0, ::core::pin::pin!(#hidden::Some(async { #rest }))).await;
-                let __out = #hidden::cleanup(__ret.0, __exit, ::core::pin::pin!(#hidden::Some(async { #cleanup }))).await;
-            }
-        };
-
+        let span = self.span();
+        let hidden = &self.frame.hidden.at(span);
         if is_tail {
             body.lower_block(&mut self.rest, true);
             let rest = &self.rest;
-            let run = run(frame::returning(hidden, &code!(span=> { #(#rest)* }), span));
-            return code!(#run #hidden::taken(__out));
+            let run = self.run(&self.frame.returning(&code!(span=> { #(#rest)* }), span));
+            return code!(span=> #run #hidden::taken(__out));
         }
 
         let diverges = self.rest.last_mut().is_some_and(diverges);
         let jumps = Jumps::find(&mut body.targets, &mut self.rest);
         body.lower_block(&mut self.rest, false);
         let rest = &self.rest;
-        let run = run(leaving(
-            hidden,
-            &jumps.catch(
-                hidden,
-                code! {span=>
-                    __value = #hidden::Some(if false { #hidden::type_of(&__value) } else { #(#rest)* });
-                },
-            ),
-        ));
+        let rest = code! {span=>
+            __value = #hidden::Some(if false { #hidden::type_of(&__value) } else { #(#rest)* });
+        };
+        let run = self.run(&self.frame.leaving(&jumps.catch(hidden, rest), span));
         let (declare, resume) = (jumps.declare(hidden), jumps.resume(hidden));
-        let run = code! {
+        let run = code! {span=>
             #declare
             #run
             if let #hidden::Some(__out) = __out { return __out; }
@@ -133,69 +126,69 @@ impl Deferred {
         };
         if diverges {
             // The block must still be seen to diverge, as after `let .. else`.
-            code! {
+            code! {span=>
                 let mut __value = #hidden::None::<::core::convert::Infallible>;
                 #run
                 match #hidden::taken(__value) {}
             }
         } else {
             // The slot takes the type that is expected of the block first, so that `rest` coerces.
-            code! {
+            code! {span=>
                 let mut __value = #hidden::None;
                 if false { #hidden::type_of(&__value) } else { #run #hidden::taken(__value) }
             }
         }
     }
 
-    /// The statements of the cleanup's `async` block.
-    fn cleanup(&self, hidden: &Hidden) -> TokenStream {
+    /// Where errors in the generated code are shown.
+    fn span(&self) -> Span {
+        let name = self.mac.path.segments.last();
+        name.map_or(self.mac.bang_token.span, |name| name.ident.span())
+    }
+
+    /// Runs the frame `rest` and then the cleanup. `__out` is then what to return, if anything.
+    fn run(&self, rest: &TokenStream) -> TokenStream {
+        let span = self.span();
+        let (hidden, cx) = (self.frame.hidden.at(span), &self.frame.cx);
+        let pinned = |frame| code!(span=> ::core::pin::pin!(#hidden::Some(async { #frame })));
+        let cleanup = self.frame.leaving(&self.cleanup(), span);
+        let (rest, cleanup) = (pinned(rest), pinned(&cleanup));
+        code! {span=>
+            let __exit = #hidden::body(#cx, __ret.0, #rest).await;
+            let __out = #hidden::cleanup(__ret.0, __exit, #cleanup).await;
+        }
+    }
+
+    /// The cleanup as a statement. It must give `()`, so that no error or routine is dropped unseen.
+    fn cleanup(&self) -> TokenStream {
         let stmts = match Block::parse_within.parse2(self.mac.tokens.clone()) {
-            Ok(stmts) => cleanup_statements(hidden, stmts),
+            Ok(stmts) => self.lower_cleanup(stmts),
             // rustc's parser has the better message.
             Err(_) => self.mac.tokens.clone(),
         };
-        let (attrs, path) = (&self.attrs, &self.mac.path);
+        let (attrs, path, span) = (&self.attrs, &self.mac.path, self.span());
         let lowered = Ident::new(LOWERED, Span::mixed_site());
-        let span = self.mac.bang_token.span;
-        let unit = code!(span=> ());
-        leaving(
-            hidden,
-            &code! {
-                #(#attrs)*
-                let #unit = { #path!(#lowered); #stmts };
-            },
-        )
+        let (first, last) = ends(&self.mac.tokens);
+        let (hidden, arguments) = (self.frame.hidden.at(first), code!(last=> ()));
+        let nothing = code!(first=> #hidden::nothing #arguments);
+        code!(span=> #(#attrs)* let _ = if false { #nothing } else { #path!(#lowered); #stmts };)
     }
-}
 
-fn cleanup_statements(hidden: &Hidden, mut stmts: Vec<Stmt>) -> TokenStream {
-    if let [Stmt::Expr(wrapped @ (Expr::Closure(_) | Expr::Async(_)), None)] = &stmts[..] {
-        let message = "this cleanup would never run: write the code itself, as in \
-            `defer!(file.close().await?);` or `defer!({ .. });`";
-        return syn::Error::new_spanned(wrapped, message).into_compile_error();
-    }
-    // Its own braces would be called unnecessary.
-    if let [Stmt::Expr(Expr::Block(block), None)] = &mut stmts[..]
-        && block.label.is_none()
-        && block.attrs.is_empty()
-    {
-        stmts = mem::take(&mut block.block.stmts);
-    }
-    Body::of_frame(hidden).lower_block(&mut stmts, false);
-    code!(#(#stmts)*)
-}
-
-/// The statements of an `async` block that runs `stmts`, and then ends with no output.
-fn leaving(hidden: &Hidden, stmts: &TokenStream) -> TokenStream {
-    let (label, token) = (frame::label(), frame::define_token());
-    code! {
-        if false { return #hidden::never(__ret); }
-        #label: {
-            #token
-            if false { break #label; }
-            #stmts
+    fn lower_cleanup(&self, mut stmts: Vec<Stmt>) -> TokenStream {
+        if let [Stmt::Expr(wrapped @ (Expr::Closure(_) | Expr::Async(_)), None)] = &stmts[..] {
+            let message = "this cleanup would never run: write the code itself, as in \
+                `defer!(file.close().await?);` or `defer!({ .. });`";
+            return syn::Error::new_spanned(wrapped, message).into_compile_error();
         }
-        match #hidden::leave().await {}
+        // Its own braces would be called unnecessary.
+        if let [Stmt::Expr(Expr::Block(block), None)] = &mut stmts[..]
+            && block.label.is_none()
+            && block.attrs.is_empty()
+        {
+            stmts = mem::take(&mut block.block.stmts);
+        }
+        Body::of_frame(self.frame).lower_block(&mut stmts, false);
+        code!(#(#stmts)*)
     }
 }
 

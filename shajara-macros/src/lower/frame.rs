@@ -3,7 +3,7 @@
 //! ```text
 //! if false { return never(__ret); }       // fixes the output type, so that `return` coerces
 //! return 'frame: {
-//!     macro_rules! token { () => {{ if false { break 'frame loop {} } __cx }} }
+//!     macro_rules! token { () => {{ if false { break 'frame loop {} } cx }} }
 //!     if false { break 'frame never(__ret); }         // no warning when the body diverges
 //!     { body }
 //! };
@@ -13,7 +13,7 @@
 //! directly in a frame, and the user's code never holds a future that owns a child scope. Borrowing
 //! is sound because of that.
 //!
-//! The code around a frame declares `__cx`, the scope's token, and `__ret`, which names the output.
+//! The code around a frame declares `__ret`, which names its output.
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::ToTokens;
@@ -22,38 +22,75 @@ use syn::{Lifetime, Stmt};
 use super::body::Body;
 use crate::crate_path::Hidden;
 
-/// The statements of a frame whose value is that of `stmts`. Errors about the body as a whole are
-/// shown at `braces`, and those about its type at `output`.
-pub fn statements(
-    hidden: &Hidden,
-    mut stmts: Vec<Stmt>,
-    braces: Span,
-    output: Span,
-) -> TokenStream {
-    Body::of_frame(hidden).lower_block(&mut stmts, true);
-    returning(hidden, &code!(braces=> { #(#stmts)* }), output)
+pub struct Frame<'a> {
+    pub hidden: &'a Hidden,
+    /// The token of the scope that the frame runs in. It is written out at each use, since rustc
+    /// would blame a `let` of it for every `spawn!` that borrows too much.
+    pub cx: TokenStream,
 }
 
-/// The skeleton around a block that has been lowered already.
-pub fn returning(hidden: &Hidden, block: &TokenStream, output: Span) -> TokenStream {
-    let (label, token) = (label(), define_token());
-    let hidden = hidden.at(output);
-    code! {output=>
-        if false { return #hidden::never(__ret); }
-        return #label: {
-            #token
-            if false { break #label #hidden::never(__ret); }
-            #block
-        };
+impl<'a> Frame<'a> {
+    /// A frame that may run in any scope, so that what it spawns may borrow nothing.
+    pub fn in_any_scope(hidden: &'a Hidden) -> Self {
+        let cx = code!(unsafe { #hidden::Cx::<'static>::new() });
+        Self { hidden, cx }
+    }
+
+    /// The statements of a frame whose value is that of `stmts`. Errors about the body as a whole
+    /// are shown at `braces`, and those about its type at `output`.
+    pub fn statements(&self, mut stmts: Vec<Stmt>, braces: Span, output: Span) -> TokenStream {
+        Body::of_frame(self).lower_block(&mut stmts, true);
+        self.returning(&code!(braces=> { #(#stmts)* }), output)
+    }
+
+    /// The skeleton around a block that has been lowered already.
+    pub fn returning(&self, block: &TokenStream, output: Span) -> TokenStream {
+        let (label, token) = (label(), self.define_token());
+        let hidden = self.hidden.at(output);
+        code! {output=>
+            if false { return #hidden::never(__ret); }
+            return #label: {
+                #token
+                if false { break #label #hidden::never(__ret); }
+                #block
+            };
+        }
+    }
+
+    /// The skeleton around lowered statements after which the frame ends with no output.
+    pub fn leaving(&self, stmts: &TokenStream, span: Span) -> TokenStream {
+        let (label, token) = (label(), self.define_token());
+        let hidden = self.hidden.at(span);
+        code! {span=>
+            if false { return #hidden::never(__ret); }
+            #label: {
+                #token
+                if false { break #label; }
+                #stmts
+            }
+            match #hidden::leave().await {}
+        }
+    }
+
+    pub fn define_token(&self) -> TokenStream {
+        let (token, label, cx) = (token_macro(), label(), &self.cx);
+        // The `break` is checked and then found to be dead, so it adds no path to the frame.
+        code! {
+            macro_rules! #token {
+                ($name:ident) => {{
+                    #[allow(unreachable_code)]
+                    if false { break #label (loop {}); }
+                    #cx
+                }};
+            }
+        }
     }
 }
 
 /// The names of the label and the token's macro are what rustc shows when it cannot find them.
 pub fn label() -> Lifetime {
-    Lifetime::new(
-        "'primitives_must_stand_directly_in_a_routine",
-        Span::mixed_site(),
-    )
+    let name = "'primitives_must_stand_directly_in_a_routine";
+    Lifetime::new(name, Span::mixed_site())
 }
 
 fn token_macro() -> Ident {
@@ -64,20 +101,6 @@ fn token_macro() -> Ident {
 pub fn token(name: &Ident) -> TokenStream {
     let token = token_macro();
     code!(#token!(#name))
-}
-
-pub fn define_token() -> TokenStream {
-    let (token, label) = (token_macro(), label());
-    // The `break` is checked and then found to be dead, so it adds no path to the frame.
-    code! {
-        macro_rules! #token {
-            ($name:ident) => {{
-                #[allow(unreachable_code)]
-                if false { break #label (loop {}); }
-                __cx
-            }};
-        }
-    }
 }
 
 /// Hides the frame's token from nested code, for a better error than an unreachable label.

@@ -6,8 +6,7 @@
 use proc_macro2::Span;
 use syn::{Attribute, Block, Expr};
 
-use super::frame;
-use crate::crate_path::Hidden;
+use super::frame::Frame;
 use crate::tokens::{mentions, ungroup};
 
 /// Takes the attribute from among those that would expand later, so that it can be put first.
@@ -21,13 +20,13 @@ pub fn take(attrs: &mut Vec<Attribute>) -> Option<Attribute> {
 
 /// Under `err` or `ret` the body is wrapped as `(move || body)()`, to catch its `return`s. That
 /// becomes an `async` block which is awaited on the spot, so that the body stays in the frame.
-pub fn lower_wrapped_body(hidden: &Hidden, expr: &mut Expr) {
+pub fn lower_wrapped_body(frame: &Frame<'_>, expr: &mut Expr) {
     if let Some(body) = wrapped_body(expr) {
         let (stmts, braces) = (
             std::mem::take(&mut body.stmts),
             body.brace_token.span.join(),
         );
-        let frame = frame::statements(hidden, stmts, braces, Span::call_site());
+        let frame = frame.statements(stmts, braces, Span::call_site());
         *expr = Expr::Verbatim(code!(async move { #frame }.await));
     }
 }

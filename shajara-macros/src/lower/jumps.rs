@@ -19,7 +19,6 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, ExprBreak, Item, Label, Lifetime, Macro, Stmt, Token};
 
 use super::frame;
-use crate::crate_path::Hidden;
 use crate::tokens::{is_named, ungroup};
 
 /// The loops and labelled blocks around a point in the code, outermost first.
@@ -116,7 +115,7 @@ impl Jumps {
     }
 
     /// Goes before the block.
-    pub fn declare(&self, hidden: &Hidden) -> TokenStream {
+    pub fn declare(&self, hidden: &TokenStream) -> TokenStream {
         let mut code = TokenStream::new();
         for (stand_in, slot, again) in self.slots() {
             let label = &stand_in.label;
@@ -136,7 +135,7 @@ impl Jumps {
     }
 
     /// Puts the stand-ins around `stmts`.
-    pub fn catch(&self, hidden: &Hidden, mut stmts: TokenStream) -> TokenStream {
+    pub fn catch(&self, hidden: &TokenStream, mut stmts: TokenStream) -> TokenStream {
         let frame = frame::label();
         for (stand_in, slot, again) in self.slots() {
             let label = stand_in.label.iter();
@@ -158,7 +157,7 @@ impl Jumps {
     }
 
     /// Goes after the cleanup.
-    pub fn resume(&self, hidden: &Hidden) -> TokenStream {
+    pub fn resume(&self, hidden: &TokenStream) -> TokenStream {
         let mut code = TokenStream::new();
         for (stand_in, slot, again) in self.slots() {
             let label = &stand_in.label;

@@ -1,14 +1,11 @@
 //! Work as an argument: a routine, a future or closure syntax becomes a boxed job.
 //!
 //! ```text
-//! load(id)    =>  job(name, &SITE, load(id), |__ret| __ret.used(__ret))
+//! load(id)    =>  job(name, &SITE, load(id), |__ret| __ret.used(&__ret))
 //! || body     =>  {
 //!                     let __ret = Ret::<_, _>::NEW;
-//!                     let __carrier = Carrier(token, __ret, item);
-//!                     entry(name, &SITE, async {
-//!                         let Carrier(__cx, __ret, __item) = { __carrier };
-//!                         frame of body
-//!                     }, ..)
+//!                     let the_scope = Carrier(token, __ret, item);
+//!                     entry(__ret, name, &SITE, async { frame of body }, |__ret| ..)
 //!                 }
 //! ```
 //!
@@ -19,7 +16,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::ToTokens;
 use syn::{Expr, ExprClosure, Pat, Stmt};
 
-use super::frame;
+use super::frame::Frame;
 use super::signature::{Output, bind};
 use crate::crate_path::Hidden;
 use crate::tokens::ends;
@@ -79,18 +76,23 @@ impl Closure<'_> {
             .inputs
             .first()
             .map(|pattern| bind_item(pattern, parameter));
-        let frame = frame::statements(hidden, stmts, braces, output.span);
+        let cx = code!(the_scope.0);
+        let frame = Frame { hidden, cx }.statements(stmts, braces, output.span);
         let capture = closure.capture;
+        // The dead `return` uses the carrier up, so even a block without `move` takes it by value.
         let block = code!(last=> {
-            let #hidden::Carrier(__cx, __ret, __item) = { __carrier };
+            if false { return #hidden::never({ the_scope }.1); }
+            let __ret = the_scope.1;
             #binding
             #frame
         });
         let function = Ident::new(function, Span::mixed_site().located_at(first));
         let work = code!(first=> async #capture #block);
+        // Borrow errors name the carrier.
+        let carrier = code!(first=> let the_scope = #hidden::Carrier(#token, __ret, #item););
         code!({
             let __ret = #hidden::Ret::<#ty, _>::NEW;
-            let __carrier = #hidden::Carrier(#token, __ret, #item);
+            #carrier
             #hidden::#function(__ret, #leading, #work, #check)
         })
     }
@@ -100,7 +102,7 @@ fn bind_item(pattern: &Pat, parameter: Parameter) -> TokenStream {
     let item = Ident::new("__item", Span::mixed_site());
     let borrow = (parameter == Parameter::BorrowedItem).then(|| code!(let #item = &#item;));
     let binding = bind(&[], pattern, &item);
-    code!(#borrow #binding)
+    code!(let #item = the_scope.2; #borrow #binding)
 }
 
 /// The closure that picks a kind with `method`. Its errors underline the tokens between `ends`.

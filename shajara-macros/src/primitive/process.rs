@@ -5,6 +5,7 @@ use quote::ToTokens;
 use syn::{Expr, ExprLit, ExprMatch, Lit};
 
 use super::Call;
+use crate::lower::frame::Frame;
 use crate::lower::work::{Closure, Parameter};
 use crate::tokens::ends;
 
@@ -70,9 +71,8 @@ pub fn work(call: &mut Call<'_>) -> TokenStream {
         return TokenStream::new();
     };
     call.check_closure(&closure, Parameter::None);
-    // It may be run in any scope, so what it spawns may borrow nothing.
     let hidden = call.hidden;
-    let token = code!(unsafe { #hidden::Cx::<'static>::new() });
+    let token = Frame::in_any_scope(hidden).cx;
     let work = Closure {
         hidden,
         token,
