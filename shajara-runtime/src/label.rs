@@ -1,39 +1,80 @@
-//! Names and source lines.
+//! Names and source positions: what a scope, a process or a wait is called.
 
 use std::borrow::Cow;
 use std::fmt::{self, Write};
+use std::sync::Arc;
 
 /// A place in the user's source.
 #[derive(Debug)]
 pub struct Site {
-    /// What stands there.
+    /// What stands there: a routine's name, a primitive, or the text of a wait.
     pub what: &'static str,
-    /// Its file.
+    /// The file, as `file!()` gives it.
     pub file: &'static str,
-    /// Its line.
+    /// The line, counted from 1.
     pub line: u32,
 }
 
-#[derive(Clone)]
-pub(crate) struct Label {
-    pub(crate) site: &'static Site,
-    pub(crate) name: Cow<'static, str>,
-}
-
-impl Label {
-    pub(crate) fn name(&self) -> Cow<'_, str> {
-        Cow::Borrowed(&self.name)
+impl fmt::Display for Site {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
     }
 }
 
-/// Displays text on one line, with control characters escaped.
+/// A name that is cheap to clone.
+#[derive(Clone)]
+pub enum Name {
+    /// Written in the source.
+    Static(&'static str),
+    /// Made at run time.
+    Shared(Arc<str>),
+}
+
+/// The name of a scope or a process, and the place that started it.
+#[derive(Clone)]
+pub(crate) struct Label {
+    /// Without one, the place is the name.
+    pub(crate) name: Option<Name>,
+    pub(crate) site: &'static Site,
+}
+
+impl Label {
+    /// Stands for the scope of code that runs in none, such as a foreign waker's.
+    pub(crate) const OUTSIDE: Self = Self {
+        name: Some(Name::Static("shajara")),
+        site: &Site { what: "", file: file!(), line: line!() },
+    };
+
+    pub(crate) fn name(&self) -> Cow<'_, str> {
+        match &self.name {
+            Some(Name::Static(name)) => Cow::Borrowed(name),
+            Some(Name::Shared(name)) => Cow::Borrowed(name),
+            None => Cow::Owned(self.site.to_string()),
+        }
+    }
+}
+
+/// The name in backquotes, safe for a terminal.
+impl fmt::Display for Label {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}`", Text(&self.name()))
+    }
+}
+
+/// Shows users' text on one line, with nothing in it that a terminal would obey.
 pub(crate) struct Text<'a>(pub &'a str);
 
 impl fmt::Display for Text<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.chars().try_for_each(|c| match c.is_control() {
-            true => write!(f, "{}", c.escape_default()),
-            false => f.write_char(c),
-        })
+        for character in self.0.chars() {
+            // The two ranges hold the separators of lines and the overrides of direction.
+            let layout = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+            if character.is_control() || layout {
+                write!(f, "{}", character.escape_default())?;
+            } else {
+                f.write_char(character)?;
+            }
+        }
+        Ok(())
     }
 }

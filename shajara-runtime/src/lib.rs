@@ -1,7 +1,57 @@
-//! Structured concurrency for Rust.
+//! The runtime of [shajara](https://docs.rs/shajara). Depend on that crate instead: it has the
+//! macros, and all the public names of this one.
 
+#![deny(unsafe_code)]
+
+mod compose;
 mod draw;
+mod failure;
+mod handle;
+mod host;
 mod label;
+mod list;
+mod lower;
+mod raw;
 mod record;
+mod routine;
+mod schedule;
+mod sync;
+mod time;
+mod tree;
 
+pub use compose::{Provider, Resource};
+pub use failure::{
+    BoxError, Canceled, Failure, GraceExpired, Panicked, Result, ScopeError, Stalled, TimedOut,
+    set_report_hook,
+};
+pub use handle::{
+    CancelSignal, Process, Promise, PromiseError, Receiver, Receiving, RecvError, SendError, Sender,
+    Sending, Settle, TryRecvError, TrySendError,
+};
+pub use host::{Launch, RootOutput, Runtime, Scope, ShutdownSignal, launch, run, shutdown_signal};
 pub use record::{Dropped, RecordedTree, Recording};
+pub use routine::{BoxRoutine, LocalBoxRoutine, Routine};
+pub use schedule::{Policy, Ready, Scheduler};
+pub use time::{Deadline, Interval, Timer};
+pub use tree::{ContextKey, Here, ProcessId, ProcessSnapshot, ScopeId, ScopeSnapshot, Snapshot};
+
+/// What the macros' expansions name. None of it is stable, and misusing it is unsound.
+#[doc(hidden)]
+pub mod hidden {
+    pub use crate::compose::{
+        Enter, IsIterator, IsStream, Items, all, any, autonomy, branch, cancel, each, guard,
+        interruptible, provider, race, resource, resumable, shield, timeout,
+    };
+    pub use crate::failure::Fault;
+    pub use crate::handle::{cancel_signal, channel, daemon, promise, spawn};
+    pub use crate::host::{TestOptions, abandonable, blocking, main, parallel, test};
+    pub use crate::label::Site;
+    pub use crate::lower::{
+        Chained, Debugged, Exit, Fallible, Frame, IsFuture, IsRoutine, Job, Kind, Naming, Opaque,
+        Plain, Unnamed, Work, body, cleanup, frame, leave,
+    };
+    pub use crate::raw::{Cx, call};
+    pub use crate::schedule::turn::mark;
+    pub use crate::time::{cede, interval, now, sleep, timer};
+    pub use crate::tree::{bind, here, lookup, snapshot, unbind};
+}

@@ -1,0 +1,120 @@
+//! How one scope ended: its faults in order, of which some are the accounts of its children.
+
+use std::error::Error;
+use std::sync::Arc;
+use std::{iter, mem};
+
+use super::fault::{Original, Shape};
+use super::{Canceled, Fault, TimedOut};
+use crate::label::Label;
+
+const FOREIGN_WAIT: &str = " on the virtual clock, which does not wait for the future from outside \
+    shajara that a process was waiting on; for real I/O or tokio's timers, use \
+    `#[shajara::test(real_clock)]`";
+
+pub(crate) struct Account {
+    pub(super) scope: Label,
+    pub(super) ending: Ending,
+    pub(super) items: Vec<Item>,
+    /// The first failure, the number of all, and whether one is a panic, at any depth.
+    pub(super) cause: Option<Arc<Original>>,
+    pub(super) count: usize,
+    pub(super) has_panic: bool,
+}
+
+/// What first stopped a scope.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Ending {
+    /// A failure, or a cancellation from above that a failure then outranked.
+    Failed,
+    Canceled,
+    TimedOut {
+        /// The virtual clock jumped past a wait that it knows nothing of.
+        foreign_wait: bool,
+    },
+}
+
+impl Ending {
+    pub(super) fn error(self) -> Option<&'static (dyn Error + 'static)> {
+        match self {
+            Self::Failed => None,
+            Self::Canceled => Some(&Canceled),
+            Self::TimedOut { .. } => Some(&TimedOut),
+        }
+    }
+
+    pub(super) fn advice(self) -> &'static str {
+        match self {
+            Self::TimedOut { foreign_wait: true } => FOREIGN_WAIT,
+            _ => "",
+        }
+    }
+}
+
+/// A fault, and the process that brought it to the scope.
+pub(crate) struct Item {
+    pub(crate) process: Option<Label>,
+    pub(crate) fault: Fault,
+}
+
+impl Account {
+    pub(crate) fn new(scope: Label, ending: Ending, items: Vec<Item>) -> Arc<Self> {
+        let faults = || items.iter().map(|item| &item.fault);
+        Arc::new(Self {
+            scope,
+            ending,
+            cause: faults().next().map(|fault| fault.cause().clone()),
+            count: faults().map(Fault::count).fold(0, usize::saturating_add),
+            has_panic: faults().any(Fault::has_panic),
+            items,
+        })
+    }
+
+    /// A bare timeout or cancellation that is passed up becomes a failure (rule 18).
+    pub(super) fn with_a_failure(self: Arc<Self>) -> Arc<Self> {
+        let error = match self.ending {
+            _ if self.count > 0 => return self,
+            Ending::TimedOut { .. } => Original::Advised(TimedOut.into(), self.ending.advice()),
+            _ => Original::Boxed(Canceled.into()),
+        };
+        let item = Item {
+            process: None,
+            fault: Fault(Box::new(Shape::Own(Arc::new(error)))),
+        };
+        Self::new(self.scope.clone(), self.ending, vec![item])
+    }
+
+    /// Every item of the subtree, depth first, each with the number of accounts above its own.
+    pub(super) fn walk(&self) -> impl Iterator<Item = (usize, &Item)> {
+        let mut open = vec![self.items.iter()];
+        iter::from_fn(move || {
+            loop {
+                let Some(item) = open.last_mut()?.next() else {
+                    open.pop();
+                    continue;
+                };
+                let depth = open.len() - 1;
+                if let Shape::Merged { account, .. } = &*item.fault.0 {
+                    open.push(account.items.iter());
+                }
+                return Some((depth, item));
+            }
+        })
+    }
+}
+
+/// Takes the subtree apart in a loop (rule 28).
+impl Drop for Account {
+    fn drop(&mut self) {
+        let mut rest = mem::take(&mut self.items);
+        while let Some(item) = rest.pop() {
+            if let Shape::Merged { account, wrapper } = *item.fault.0 {
+                // The wrapper shares the account, so it goes first.
+                drop(wrapper);
+                if let Some(mut account) = Arc::into_inner(account) {
+                    rest.append(&mut account.items);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! The errors that the runtime itself puts in a [`ScopeError`](super::ScopeError).
+
+use std::time::Duration;
+
+use thiserror::Error;
+
+use crate::Snapshot;
+
+/// A process or a scope was cancelled before it had a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Error)]
+#[error("cancelled")]
+pub struct Canceled;
+
+/// A `timeout!` expired.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Error)]
+#[error("timed out")]
+pub struct TimedOut;
+
+/// A process panicked.
+#[derive(Clone, Debug, PartialEq, Eq, Error)]
+#[error("panicked: {message}")]
+pub struct Panicked {
+    pub(super) message: String,
+}
+
+impl Panicked {
+    /// What was passed to `panic!`.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+}
+
+/// A scope was dropped by force, because it outlasted the grace of its [`Policy`](crate::Policy).
+#[derive(Clone, Debug, Error)]
+#[error("dropped by force, {grace:?} after it began to close; stuck: {stuck}")]
+pub struct GraceExpired {
+    pub(crate) grace: Duration,
+    pub(crate) stuck: String,
+}
+
+/// A tree waited for its whole [`stall_limit`](crate::Runtime::stall_limit) with nothing due.
+#[derive(Clone, Debug, Error)]
+#[error("stalled: nothing happened for {limit:?}, and no timer is set\n{snapshot}")]
+pub struct Stalled {
+    pub(crate) limit: Duration,
+    pub(crate) snapshot: Snapshot,
+}
+
+impl Stalled {
+    /// The tree as it was stuck.
+    pub fn snapshot(&self) -> &Snapshot {
+        &self.snapshot
+    }
+}

@@ -1,0 +1,135 @@
+//! An error on its way to a scope.
+
+use std::error::Error;
+use std::sync::Arc;
+use std::{fmt, io, iter};
+
+use super::scope_error::Link;
+use super::{Account, BoxError, Panicked, ScopeError, catch};
+
+type Dyn = dyn Error + 'static;
+type Chain = dyn AsRef<dyn Error + Send + Sync> + Send + Sync;
+
+/// One error, or all that a child scope gathered.
+pub struct Fault(pub(super) Box<Shape>);
+
+pub(super) enum Shape {
+    Own(Arc<Original>),
+    Merged {
+        account: Arc<Account>,
+        /// The user's error that the `ScopeError` came in, such as an enum or a context.
+        wrapper: Option<Arc<Original>>,
+    },
+}
+
+impl Fault {
+    #[cold]
+    pub(crate) fn error(error: impl Into<BoxError>) -> Self {
+        Self::new(Original::Boxed(error.into()))
+    }
+
+    #[cold]
+    pub(crate) fn chain(error: impl AsRef<dyn Error + Send + Sync> + Send + Sync + 'static) -> Self {
+        Self::new(Original::Chain(Box::new(error)))
+    }
+
+    /// Merges with a `ScopeError` anywhere in the error's chain (rule 18).
+    fn new(error: Original) -> Self {
+        let link = sources(error.get()).find_map(Dyn::downcast_ref::<Link>);
+        match link.map(|link| link.account.clone()) {
+            Some(account) => {
+                let wrapper = (!error.get().is::<ScopeError>()).then(|| Arc::new(error));
+                Self::merged(account, wrapper)
+            }
+            None => Self(Box::new(Shape::Own(Arc::new(error)))),
+        }
+    }
+
+    pub(super) fn merged(account: Arc<Account>, wrapper: Option<Arc<Original>>) -> Self {
+        let account = account.with_a_failure();
+        Self(Box::new(Shape::Merged { account, wrapper }))
+    }
+
+    pub(super) fn cause(&self) -> &Arc<Original> {
+        match &*self.0 {
+            Shape::Own(error) => error,
+            Shape::Merged { account, .. } => account.cause.as_ref().expect("a merge has a failure"),
+        }
+    }
+
+    pub(super) fn count(&self) -> usize {
+        match &*self.0 {
+            Shape::Own(_) => 1,
+            Shape::Merged { account, .. } => account.count,
+        }
+    }
+
+    pub(crate) fn has_panic(&self) -> bool {
+        match &*self.0 {
+            Shape::Own(error) => error.is_panic(),
+            Shape::Merged { account, .. } => account.has_panic,
+        }
+    }
+
+    /// The message of the first failure. This runs user code.
+    pub(crate) fn message(&self) -> String {
+        catch(|| self.cause().to_string()).unwrap_or_else(|panic| {
+            panic.discard();
+            "an error whose `Display` panicked".to_owned()
+        })
+    }
+}
+
+/// A user's error, as it was returned.
+pub(super) enum Original {
+    Boxed(BoxError),
+    Chain(Box<Chain>),
+    /// One of the runtime's, with advice to add to its message.
+    Advised(BoxError, &'static str),
+}
+
+impl Original {
+    pub(super) fn get(&self) -> &(dyn Error + Send + Sync + 'static) {
+        match self {
+            Self::Boxed(error) | Self::Advised(error, _) => &**error,
+            Self::Chain(chain) => (**chain).as_ref(),
+        }
+    }
+
+    /// The error, if it can be moved out.
+    pub(super) fn boxed(&self) -> Option<&BoxError> {
+        match self {
+            Self::Boxed(error) | Self::Advised(error, _) => Some(error),
+            Self::Chain(_) => None,
+        }
+    }
+
+    pub(super) fn is_panic(&self) -> bool {
+        self.boxed().is_some_and(|error| error.is::<Panicked>())
+    }
+
+    /// Looks through the error and its sources, as far as a `ScopeError`, which has been merged.
+    pub(super) fn find<E: Error + 'static>(&self) -> Option<&E> {
+        sources(self.get())
+            .take_while(|error| !error.is::<Link>())
+            .find_map(|error| {
+                // The `source` of an `io::Error` skips the error that it wraps.
+                let wrapped = || error.downcast_ref::<io::Error>()?.get_ref()?.downcast_ref();
+                error.downcast_ref().or_else(wrapped)
+            })
+    }
+}
+
+impl fmt::Display for Original {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Advised(error, advice) => write!(f, "{error}{advice}"),
+            _ => write!(f, "{}", self.get()),
+        }
+    }
+}
+
+/// `error`, then its source, and so on.
+pub(super) fn sources(error: &Dyn) -> impl Iterator<Item = &Dyn> {
+    iter::successors(Some(error), |&error| error.source())
+}

@@ -1,0 +1,51 @@
+//! The last receiver of failures.
+
+use std::io::{Write, stderr};
+use std::sync::{Arc, PoisonError, RwLock};
+
+use super::{ScopeError, catch};
+use crate::label::Label;
+
+type Hook = dyn Fn(&ScopeError) + Send + Sync;
+
+static HOOK: RwLock<Option<Arc<Hook>>> = RwLock::new(None);
+
+/// Sets what is done with a failure that nobody is left to receive, for the whole program.
+///
+/// Such failures come from the cleanup of a dropped [`launch`](crate::launch), from abandoned
+/// `blocking!` work, and from a `defer!` that failed behind an `Err` which was then handled. By
+/// default the report is written to standard error, and so it is if the hook panics.
+///
+/// The hook may be called on any thread, and should not block.
+pub fn set_report_hook(hook: impl Fn(&ScopeError) + Send + Sync + 'static) {
+    let mut slot = HOOK.write().unwrap_or_else(PoisonError::into_inner);
+    let previous = slot.replace(Arc::new(hook));
+    drop(slot);
+    drop(previous);
+}
+
+/// Gives `error` to the hook, if it holds a failure. Never panics.
+pub(crate) fn report(error: ScopeError) {
+    if !error.has_failures() {
+        return;
+    }
+    let hook = HOOK.read().unwrap_or_else(PoisonError::into_inner).clone();
+    let reported = catch(move || {
+        let hooked = hook.map(|hook| catch(|| hook(&error)).map_err(|panic| panic.discard()));
+        if hooked != Some(Ok(())) {
+            let text = format!("shajara: a failure had nobody to receive it: {error:?}\n");
+            // With standard error closed, there is nowhere left to say so.
+            let _ = stderr().write_all(text.as_bytes());
+        }
+    });
+    if let Err(panic) = reported {
+        panic.discard();
+    }
+}
+
+/// Runs foreign code that belongs to no scope, such as a waker. Its panic goes to the hook.
+pub(crate) fn call_out(code: impl FnOnce()) {
+    if let Err(panic) = catch(code) {
+        report(ScopeError::of(Label::OUTSIDE, panic.into_fault()));
+    }
+}

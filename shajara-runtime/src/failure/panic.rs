@@ -1,0 +1,58 @@
+//! Panics, caught and turned into faults.
+
+use std::any::Any;
+use std::mem;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+use super::{Fault, Panicked};
+use crate::tree::fail_running;
+
+/// A panic that has been caught.
+pub(crate) struct Panic(Box<dyn Any + Send>);
+
+/// The payload of a panic that goes on after cleanup, and is already a failure.
+struct Reported;
+
+/// Runs user code. Whatever it left half done is only dropped afterwards, as in a thread.
+#[inline(always)]
+pub(crate) fn catch<R>(code: impl FnOnce() -> R) -> Result<R, Panic> {
+    catch_unwind(AssertUnwindSafe(code)).map_err(Panic)
+}
+
+impl Panic {
+    /// Fails the running process, unless this panic already has.
+    #[cold]
+    pub(crate) fn fail_running(self) {
+        if !self.0.is::<Reported>() {
+            fail_running(self.into_fault());
+        }
+    }
+
+    #[cold]
+    pub(crate) fn into_fault(self) -> Fault {
+        let text = self.0.downcast_ref::<String>().map(String::as_str);
+        let text = text.or_else(|| self.0.downcast_ref::<&str>().copied());
+        let message = text.unwrap_or("a payload that is not text").to_owned();
+        self.discard();
+        Fault::error(Panicked { message })
+    }
+
+    /// Drops the payload, which may panic in turn.
+    pub(crate) fn discard(self) {
+        if let Err(Self(again)) = catch(|| drop(self.0))
+            && let Err(endless) = catch(|| drop(again))
+        {
+            mem::forget(endless);
+        }
+    }
+
+    /// Panics on in the user's frame, with the original payload.
+    pub(crate) fn rethrow(self) -> ! {
+        resume_unwind(self.0)
+    }
+
+    /// Goes on unwinding after cleanup, so that the outer locals see a panic and poison their locks.
+    pub(crate) fn resume() -> ! {
+        resume_unwind(Box::new(Reported))
+    }
+}

@@ -1,0 +1,210 @@
+//! What a scope gives its caller in place of a value.
+
+use std::error::Error;
+use std::sync::{Arc, OnceLock};
+use std::{fmt, iter};
+
+use super::fault::{Original, Shape};
+use super::{Account, Ending, Failure, Fault, Item};
+use crate::label::{Label, Text};
+
+/// Why a scope gave no value: it failed, timed out or was cancelled.
+///
+/// It holds every failure of the scope's subtree, the cause first, each with its original error
+/// and its trace. Passed up with `?`, bare or inside an error of yours, it merges with the
+/// parent's instead of nesting.
+///
+/// `Display` is one line, with the cause. `Debug` is the whole report, so that is what `unwrap`
+/// and a returning `main` print.
+pub struct ScopeError(Box<Link>);
+
+/// The first `source` of a `ScopeError`. A transparent wrapper hides the error that it wraps but
+/// not that error's source, so this is what merging looks for.
+pub(super) struct Link {
+    pub(super) account: Arc<Account>,
+    failures: OnceLock<Vec<Failure>>,
+}
+
+impl ScopeError {
+    /// Whether the scope was cancelled, and nothing in it failed.
+    pub fn is_canceled(&self) -> bool {
+        !self.has_failures() && self.account().ending == Ending::Canceled
+    }
+
+    /// Whether the scope's own timeout expired, and nothing in it failed.
+    ///
+    /// A child's timeout that was passed up is a failure. `find::<TimedOut>()` sees both.
+    pub fn is_timeout(&self) -> bool {
+        !self.has_failures() && matches!(self.account().ending, Ending::TimedOut { .. })
+    }
+
+    /// Whether any of the failures is a panic.
+    pub fn is_panic(&self) -> bool {
+        self.account().has_panic
+    }
+
+    /// Every failure of the subtree, the cause first. Empty after a bare timeout or cancellation.
+    pub fn failures(&self) -> &[Failure] {
+        self.0.failures.get_or_init(|| Failure::list(self.account()))
+    }
+
+    /// The first `E` among the failures and their sources.
+    ///
+    /// It also finds [`TimedOut`](super::TimedOut) or [`Canceled`](super::Canceled) where that is
+    /// what stopped a scope, and an error of yours that a `ScopeError` was passed up in.
+    pub fn find<E: Error + 'static>(&self) -> Option<&E> {
+        let ending = |account: &Account| account.ending.error()?.downcast_ref();
+        let mut items = self.account().walk();
+        let found = items.find_map(|(_, item)| match &*item.fault.0 {
+            Shape::Own(error) => error.find(),
+            Shape::Merged { account, wrapper } => {
+                let wrapped = wrapper.as_ref().and_then(|wrapper| wrapper.find());
+                wrapped.or_else(|| ending(account))
+            }
+        });
+        found.or_else(|| ending(self.account()))
+    }
+
+    /// Takes out the cause if it is an `E`, or else the `E` that the cause was passed up in.
+    ///
+    /// # Errors
+    ///
+    /// Gives the error back if there is no such `E`. What an `anyhow::Error` holds cannot be moved
+    /// out; [`find`](Self::find) reaches it.
+    pub fn downcast<E: Error + Send + Sync + 'static>(self) -> Result<E, Self> {
+        let account = self.account().clone().with_a_failure();
+        let firsts = iter::successors(account.items.first(), |item| match &*item.fault.0 {
+            Shape::Own(_) => None,
+            Shape::Merged { account, .. } => account.items.first(),
+        });
+        let wrappers = firsts.filter_map(|item| match &*item.fault.0 {
+            Shape::Own(_) => None,
+            Shape::Merged { wrapper, .. } => wrapper.as_ref(),
+        });
+        let is_wanted = |error: &&Arc<Original>| error.boxed().is_some_and(|error| error.is::<E>());
+        let Some(error) = account.cause.iter().chain(wrappers).find(is_wanted).cloned() else {
+            return Err(self);
+        };
+        let scope = account.scope.clone();
+        drop((self, account));
+        match Arc::try_unwrap(error) {
+            Ok(Original::Boxed(error) | Original::Advised(error, _)) => {
+                Ok(*error.downcast().expect("its type was checked"))
+            }
+            Ok(Original::Chain(_)) => unreachable!("only a boxed error is wanted"),
+            // Someone shares these failures, as the clones of a promise do, and so still has all.
+            Err(shared) => Err(Self::of(scope, Fault(Box::new(Shape::Own(shared))))),
+        }
+    }
+
+    pub(crate) fn new(scope: Label, ending: Ending, items: Vec<Item>) -> Self {
+        Self::from_account(Account::new(scope, ending, items))
+    }
+
+    /// The error of a scope with one fault.
+    pub(crate) fn of(scope: Label, fault: Fault) -> Self {
+        let process = None;
+        Self::new(scope, Ending::Failed, vec![Item { process, fault }])
+    }
+
+    fn from_account(account: Arc<Account>) -> Self {
+        let failures = OnceLock::new();
+        Self(Box::new(Link { account, failures }))
+    }
+
+    /// This error, followed by one more fault.
+    pub(crate) fn and(self, fault: Fault) -> Self {
+        let scope = self.account().scope.clone();
+        let ending = self.account().ending;
+        let mut items = match Arc::try_unwrap(self.0.account) {
+            Ok(mut account) => std::mem::take(&mut account.items),
+            Err(shared) => vec![Item {
+                process: None,
+                fault: Fault::merged(shared, None),
+            }],
+        };
+        let process = None;
+        items.push(Item { process, fault });
+        Self::new(scope, ending, items)
+    }
+
+    /// A second view of the same failures, for a handler to borrow.
+    pub(crate) fn share(&self) -> Self {
+        Self::from_account(self.account().clone())
+    }
+
+    /// This runs no user code.
+    pub(crate) fn into_fault(self) -> Fault {
+        Fault::merged(self.0.account, None)
+    }
+
+    pub(crate) fn has_failures(&self) -> bool {
+        self.account().count > 0
+    }
+
+    fn account(&self) -> &Arc<Account> {
+        &self.0.account
+    }
+}
+
+impl fmt::Display for ScopeError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let account = self.account();
+        write!(f, "scope {} ", account.scope)?;
+        match (&account.cause, account.ending) {
+            (Some(cause), _) => write!(f, "failed: {}", Text(&cause.to_string()))?,
+            (None, Ending::TimedOut { .. }) => write!(f, "timed out{}", account.ending.advice())?,
+            (None, _) => f.write_str("was cancelled")?,
+        }
+        match account.count {
+            0 | 1 => Ok(()),
+            2 => f.write_str(" (and 1 more failure)"),
+            count => write!(f, " (and {} more failures)", count - 1),
+        }
+    }
+}
+
+impl fmt::Debug for ScopeError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Account { scope, ending, .. } = &**self.account();
+        if !self.has_failures() {
+            return write!(f, "{self}\n    at {}", scope.site);
+        }
+        write!(f, "scope {scope} failed")?;
+        if let Ending::TimedOut { .. } = ending {
+            write!(f, " after it timed out{}", ending.advice())?;
+        }
+        match self.failures() {
+            [only] => write!(f, ": {only}"),
+            all => (1..).zip(all).try_for_each(|(n, failure)| write!(f, "\n{n}. {failure}")),
+        }
+    }
+}
+
+impl Error for ScopeError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        Some(&*self.0)
+    }
+}
+
+impl fmt::Display for Link {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let scope = &self.account.scope;
+        write!(f, "in scope {scope} at {}", scope.site)
+    }
+}
+
+impl fmt::Debug for Link {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl Error for Link {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        match &self.account.cause {
+            Some(cause) => Some(cause.get()),
+            None => self.account.ending.error(),
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! One failure, with the way that it came.
+
+use std::error::Error;
+use std::sync::Arc;
+use std::{fmt, iter, ptr};
+
+use super::Account;
+use super::fault::{Original, Shape, sources};
+use crate::label::{Label, Text};
+
+/// A trace prints this many steps, so that a report grows with its failures and not their depth.
+const STEPS_SHOWN: usize = 64;
+
+/// One error or panic from a subtree.
+///
+/// It displays as its message, its sources, and its trace: the process in which it happened and
+/// the scopes that it came through, innermost first, each with the line that started it.
+///
+/// ```text
+/// connection refused
+///     in process `fetch` at src/page.rs:31
+///     in scope `render_profile` at src/page.rs:30
+///     in scope `render_page` at src/page.rs:24
+/// ```
+pub struct Failure {
+    error: Arc<Original>,
+    trace: Arc<Hop>,
+}
+
+/// A step of a trace. Failures that came the same way share it.
+struct Hop {
+    step: Step,
+    outer: Option<Arc<Hop>>,
+}
+
+enum Step {
+    Scope(Label),
+    Process(Label),
+    Wrapper(Arc<Original>),
+}
+
+impl Hop {
+    fn inward(self: &Arc<Self>, step: Step) -> Arc<Self> {
+        let outer = Some(self.clone());
+        Arc::new(Self { step, outer })
+    }
+}
+
+/// Frees a long trace in a loop (rule 28).
+impl Drop for Hop {
+    fn drop(&mut self) {
+        while let Some(mut outer) = self.outer.take().and_then(Arc::into_inner) {
+            self.outer = outer.outer.take();
+        }
+    }
+}
+
+impl Failure {
+    /// Lists the failures of `account`'s subtree.
+    pub(super) fn list(account: &Account) -> Vec<Self> {
+        let step = Step::Scope(account.scope.clone());
+        let mut scopes = vec![Arc::new(Hop { step, outer: None })];
+        let mut failures = Vec::new();
+        for (depth, item) in account.walk() {
+            scopes.truncate(depth + 1);
+            let mut trace = scopes[depth].clone();
+            // An entry has its scope's name and line, so one step does for both.
+            if let Some(process) = &item.process
+                && !matches!(&trace.step, Step::Scope(scope) if is_entry(process, scope))
+            {
+                trace = trace.inward(Step::Process(process.clone()));
+            }
+            match &*item.fault.0 {
+                Shape::Own(error) => {
+                    let error = error.clone();
+                    failures.push(Self { error, trace });
+                }
+                Shape::Merged { account, wrapper } => {
+                    if let Some(wrapper) = wrapper {
+                        trace = trace.inward(Step::Wrapper(wrapper.clone()));
+                    }
+                    scopes.push(trace.inward(Step::Scope(account.scope.clone())));
+                }
+            }
+        }
+        failures
+    }
+
+    /// The error as it was returned. For a panic it is a [`Panicked`](super::Panicked).
+    pub fn error(&self) -> &(dyn Error + Send + Sync + 'static) {
+        self.error.get()
+    }
+
+    /// The error, or the first of its sources, that is an `E`.
+    pub fn find<E: Error + 'static>(&self) -> Option<&E> {
+        self.error.find()
+    }
+
+    /// Whether this is a panic.
+    pub fn is_panic(&self) -> bool {
+        self.error.is_panic()
+    }
+
+    /// The names of the scopes that the failure came through, outermost first, joined by `/`.
+    pub fn scope_path(&self) -> String {
+        let names = self.steps().filter_map(|step| match step {
+            Step::Scope(scope) => Some(scope.name()),
+            _ => None,
+        });
+        let mut names: Vec<_> = names.collect();
+        names.reverse();
+        names.join("/")
+    }
+
+    fn steps(&self) -> impl Iterator<Item = &Step> {
+        iter::successors(Some(&*self.trace), |hop| hop.outer.as_deref()).map(|hop| &hop.step)
+    }
+}
+
+fn is_entry(process: &Label, scope: &Label) -> bool {
+    ptr::eq(process.site, scope.site) && process.name() == scope.name()
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let message = self.error.to_string();
+        // Later lines are indented, so that a message cannot pass for the next entry of a report.
+        for (number, line) in message.lines().enumerate() {
+            let start = if number == 0 { "" } else { "\n  " };
+            write!(f, "{start}{}", Text(line))?;
+        }
+        for source in sources(self.error()).skip(1) {
+            write!(f, "\n    caused by: {}", Text(&source.to_string()))?;
+        }
+        let mut steps = self.steps();
+        for step in steps.by_ref().take(STEPS_SHOWN) {
+            match step {
+                Step::Scope(scope) => write!(f, "\n    in scope {scope} at {}", scope.site)?,
+                Step::Process(process) => write!(f, "\n    in process {process} at {}", process.site)?,
+                Step::Wrapper(wrapper) => match wrapper.to_string() {
+                    // A transparent wrapper would only repeat the failure.
+                    text if text.starts_with("scope `") => {}
+                    text => write!(f, "\n    passed up as: {}", Text(&text))?,
+                },
+            }
+        }
+        match steps.next() {
+            Some(_) => f.write_str("\n    in further scopes"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl fmt::Debug for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

@@ -1,0 +1,219 @@
+//! The receiving end of a channel.
+
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::{fmt, mem};
+
+use futures_lite::Stream;
+
+use super::traffic::{How, Traffic, Wakeups};
+use super::{Channel, RecvError, Store, TryRecvError};
+use crate::handle::block_on;
+use crate::handle::wait_list::Place;
+use crate::schedule::{Waiter, at_home, turn};
+use crate::sync::Arc;
+use crate::tree::Flags;
+
+/// Receives values from a channel that `channel!` made. Each value goes to one receiver.
+///
+/// As a `Stream`, it ends when the channel is closed and empty. Dropping every receiver closes the
+/// channel, and drops what is in it.
+pub struct Receiver<T> {
+    channel: Arc<Channel<T>>,
+    /// Where it waits as a stream.
+    place: Option<Place>,
+}
+
+impl<T> Receiver<T> {
+    pub(super) fn new(channel: Arc<Channel<T>>) -> Self {
+        Self { channel, place: None }
+    }
+
+    /// Waits for the next value. Receivers that wait are woken in order.
+    ///
+    /// A receive that is cancelled takes nothing.
+    ///
+    /// # Errors
+    ///
+    /// If the channel is empty, and is closed or its scope has ended.
+    #[inline]
+    pub fn recv(&self) -> Receiving<'_, T> {
+        Receiving { channel: &self.channel, place: None }
+    }
+
+    /// Takes a value if there is one now.
+    ///
+    /// At a rendezvous it takes that of a waiting sender, whose send is complete from then on.
+    ///
+    /// # Errors
+    ///
+    /// If the channel is empty. The error says whether it is also closed.
+    pub fn try_recv(&self) -> Result<T, TryRecvError> {
+        self.channel.with(|traffic, store, wakeups| {
+            let value = take(traffic, store, wakeups);
+            let value = value.or_else(|| self.channel.take_offer(traffic, store, wakeups));
+            value.ok_or_else(|| traffic.closed.clone().map_or(TryRecvError::Empty, TryRecvError::Closed))
+        })
+    }
+
+    /// [`recv`](Self::recv), for a plain thread or `blocking!`.
+    ///
+    /// # Errors
+    ///
+    /// As `recv`.
+    ///
+    /// # Panics
+    ///
+    /// In a routine, where it would block the whole tree.
+    #[track_caller]
+    pub fn recv_blocking(&self) -> Result<T, RecvError> {
+        block_on("recv_blocking", self.recv())
+    }
+
+    /// Closes the channel for every sender. What is in it can still be received.
+    pub fn close(&self) {
+        self.channel.close();
+    }
+
+    /// Whether the channel is closed, or its scope has ended. It may still hold values.
+    pub fn is_closed(&self) -> bool {
+        self.channel.is_closed()
+    }
+
+    /// How many values the channel holds.
+    pub fn len(&self) -> usize {
+        self.channel.len()
+    }
+
+    /// Whether the channel holds no value.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+}
+
+#[inline(always)]
+fn take<T>(traffic: &mut Traffic, store: &mut Store<T>, wakeups: &mut Wakeups) -> Option<T> {
+    let value = store.buffer.pop_front()?;
+    traffic.len -= 1;
+    traffic.admit_sender(wakeups);
+    Some(value)
+}
+
+impl<T> Channel<T> {
+    #[inline(always)]
+    fn poll_recv(&self, place: &mut Option<Place>, how: How, context: &Context<'_>) -> Poll<Result<T, RecvError>> {
+        let poll = |traffic: &mut Traffic, store: &mut Store<T>, wakeups: &mut Wakeups| {
+            if traffic.len == 0 && traffic.closed.is_none() {
+                wakeups.spent = traffic.receiving.wait(place, Waiter::new(context, &self.home), how);
+                traffic.admit_sender(wakeups);
+                return Poll::Pending;
+            }
+            wakeups.spent = traffic.receiving.leave(place);
+            let value = take(traffic, store, wakeups);
+            Poll::Ready(value.ok_or_else(|| traffic.closed.clone().expect("it is empty")))
+        };
+        turn::metered(context, || self.with(poll))
+    }
+
+    /// Gives up a place, and passes on the wake-up that it may have had.
+    #[inline(always)]
+    fn stop_receiving(&self, place: &mut Option<Place>) {
+        if place.is_some() {
+            self.with(|traffic, _, wakeups| {
+                wakeups.spent = traffic.receiving.leave(place);
+                if wakeups.spent.is_none() {
+                    traffic.call_receiver(wakeups);
+                }
+            });
+        }
+    }
+
+    /// Completes the send of the first sender at a rendezvous that is not about to be stopped.
+    fn take_offer(&self, traffic: &mut Traffic, store: &mut Store<T>, wakeups: &mut Wakeups) -> Option<T> {
+        let offers = store.offers.as_mut()?;
+        let claim = |waiter: &Waiter| {
+            let &Waiter::Process(key) = waiter else {
+                return true;
+            };
+            let claimed = at_home(&self.home, |tree| {
+                let mut state = tree.state.borrow_mut();
+                // A send that was forgotten can outlast its process.
+                let flags = state.processes.get_mut(key).map(|process| &mut process.flags);
+                flags.filter(|flags| !flags.must_stop()).map(|flags| *flags |= Flags::OWED).is_some()
+            });
+            claimed.unwrap_or(true)
+        };
+        let (sender, offer) = traffic.sending.pop_if(claim)?;
+        wakeups.next = Some(sender);
+        offers.remove(offer?)
+    }
+}
+
+impl<T> Stream for Receiver<T> {
+    type Item = T;
+
+    fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<T>> {
+        let Self { channel, place } = self.get_mut();
+        channel.poll_recv(place, How::Stream, context).map(Result::ok)
+    }
+}
+
+impl<T> Clone for Receiver<T> {
+    fn clone(&self) -> Self {
+        self.channel.with(|traffic, _, _| traffic.receivers += 1);
+        Self::new(self.channel.clone())
+    }
+}
+
+impl<T> Drop for Receiver<T> {
+    fn drop(&mut self) {
+        self.channel.stop_receiving(&mut self.place);
+        let last = self.channel.with(|traffic, _, _| {
+            traffic.receivers -= 1;
+            traffic.receivers == 0
+        });
+        if last {
+            self.close();
+            // A value may hold something that is waited for, such as the `Settle` of a reply.
+            drop(self.channel.with(|traffic, store, _| {
+                traffic.len = 0;
+                mem::take(&mut store.buffer)
+            }));
+        }
+    }
+}
+
+impl<T> fmt::Debug for Receiver<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Receiver").field("len", &self.len()).field("is_closed", &self.is_closed()).finish()
+    }
+}
+
+/// The future of [`Receiver::recv`].
+#[must_use = "nothing is received unless this is awaited"]
+pub struct Receiving<'a, T> {
+    channel: &'a Channel<T>,
+    place: Option<Place>,
+}
+
+impl<T> Future for Receiving<'_, T> {
+    type Output = Result<T, RecvError>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        self.channel.poll_recv(&mut self.place, How::Once, context)
+    }
+}
+
+impl<T> Drop for Receiving<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        self.channel.stop_receiving(&mut self.place);
+    }
+}
+
+impl<T> fmt::Debug for Receiving<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Receiving").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,74 @@
+//! A flag that is set once, and can be awaited by many.
+
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use super::wait_list::{Place, WaitList};
+use crate::schedule::{Inbox, Waiter, turn};
+use crate::sync::{Arc, AtomicBool, Mutex, Ordering::*};
+
+#[derive(Default)]
+pub(crate) struct Latch {
+    set: AtomicBool,
+    waiters: Mutex<WaitList>,
+    /// The tree whose processes are the likely waiters. By default it is one that never existed.
+    home: Arc<Inbox>,
+}
+
+impl Latch {
+    pub(crate) fn new(home: Arc<Inbox>) -> Arc<Self> {
+        let (set, waiters) = Default::default();
+        Arc::new(Self { set, waiters, home })
+    }
+
+    pub(crate) fn is_set(&self) -> bool {
+        self.set.load(Acquire)
+    }
+
+    /// Runs no user code, and so wakes nobody: `set` must follow.
+    pub(crate) fn set_quietly(&self) {
+        self.set.store(true, Release);
+    }
+
+    pub(crate) fn set(&self) {
+        self.set_quietly();
+        let waiters = self.waiters.lock().pop_all();
+        waiters.into_iter().for_each(|waiter| waiter.wake(&self.home));
+    }
+
+    pub(crate) fn wait(self: &Arc<Self>) -> Wait {
+        Wait { latch: self.clone(), place: None }
+    }
+}
+
+pub(crate) struct Wait {
+    pub(crate) latch: Arc<Latch>,
+    place: Option<Place>,
+}
+
+impl Future for Wait {
+    type Output = ();
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
+        let Self { latch, place } = self.get_mut();
+        turn::metered(context, || {
+            let waiter = Waiter::new(context, &latch.home);
+            let mut waiters = latch.waiters.lock();
+            if latch.is_set() {
+                return Poll::Ready(());
+            }
+            let previous = waiters.wait(place, waiter, ());
+            drop((waiters, previous));
+            Poll::Pending
+        })
+    }
+}
+
+impl Drop for Wait {
+    fn drop(&mut self) {
+        if self.place.is_some() {
+            let waiter = self.latch.waiters.lock().leave(&mut self.place);
+            drop(waiter);
+        }
+    }
+}

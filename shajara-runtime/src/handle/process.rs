@@ -1,0 +1,121 @@
+//! `spawn!` and `daemon!`, and the handle that they give.
+
+use std::fmt;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use crate::Canceled;
+use crate::lower::Job;
+use crate::raw::{Cx, Join, Joiner, Task, Witness};
+use crate::schedule::{Inbox, Message, Waiter, at_home, turn};
+use crate::sync::Arc;
+use crate::tree::{ProcessKey, State, current};
+
+/// A handle to a process that `spawn!` or `daemon!` started.
+///
+/// Awaiting it gives the process's value, or [`Canceled`] if it ended without one. A failure never
+/// comes this way: it goes to the process's scope, whether or not anyone holds the handle.
+/// Dropping the handle changes nothing.
+pub struct Process<T> {
+    join: Join<T>,
+    pub(crate) switch: Switch,
+}
+
+/// What it takes to cancel a process.
+pub(crate) struct Switch {
+    home: Arc<Inbox>,
+    key: ProcessKey,
+}
+
+impl Switch {
+    pub(crate) fn cancel(&self) {
+        if at_home(&self.home, |tree| tree.update(|state| state.cancel_process(self.key))).is_none() {
+            self.home.post(Message::CancelProcess(self.key));
+        }
+    }
+
+    #[inline(always)]
+    fn start(task: Task, start: impl FnOnce(&mut State, ProcessKey, Task) -> ProcessKey) -> Self {
+        current(|tree| Self {
+            key: start(&mut tree.state.borrow_mut(), tree.running.get(), task),
+            home: tree.inbox.clone(),
+        })
+    }
+
+    #[inline]
+    fn spawn(task: Task) -> Self {
+        Self::start(task, State::spawn)
+    }
+
+    pub(crate) fn daemon(task: Task) -> Self {
+        Self::start(task, State::spawn_daemon)
+    }
+
+    #[inline]
+    fn joiner(&self, context: &Context<'_>) -> Joiner {
+        match Waiter::new(context, &self.home) {
+            Waiter::Process(process) => Joiner::Process(process),
+            Waiter::Waker(waker) => Joiner::Waker(Box::new(waker)),
+        }
+    }
+}
+
+impl<T> Process<T> {
+    /// Cancels this process, and the child scope that it may be waiting for. What it has spawned
+    /// belongs to the scope, and goes on. Await the handle to wait for the cleanup.
+    pub fn cancel(&self) {
+        self.switch.cancel();
+    }
+}
+
+impl<T> Future for Process<T> {
+    type Output = Result<T, Canceled>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let Self { join, switch } = self.get_mut();
+        assert!(!join.is_spent(), "a `Process` was polled after it gave its result");
+        let value = turn::metered(context, || join.poll(|| switch.joiner(context)));
+        value.map(|value| value.ok_or(Canceled))
+    }
+}
+
+impl<T> fmt::Debug for Process<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Process").finish_non_exhaustive()
+    }
+}
+
+/// `spawn!`.
+#[inline]
+pub fn spawn<'env, W: 'env, T: 'env>(_: Cx<'env>, job: Job<W, T>) -> Spawned<(W, T), Process<T>> {
+    let (join, switch) = (job.join, Switch::spawn(job.task));
+    Spawned::new(Process { join, switch })
+}
+
+/// `daemon!`.
+pub fn daemon<'env, W: 'env, T: 'env>(_: Cx<'env>, job: Job<W, T>) -> Spawned<(W, T), Process<T>> {
+    let (join, switch) = (job.join, Switch::daemon(job.task));
+    Spawned::new(Process { join, switch })
+}
+
+/// Gives the handle `H` at once. It is awaited only so that the frame holds a witness of `W`.
+pub struct Spawned<W, H>(Option<H>, Witness<W>);
+
+impl<W, H> Spawned<W, H> {
+    #[inline]
+    pub(crate) fn new(handle: H) -> Self {
+        Self(Some(handle), Witness::new())
+    }
+}
+
+impl<W, H> Unpin for Spawned<W, H> {}
+
+impl<W, H> Future for Spawned<W, H> {
+    type Output = H;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<H> {
+        Poll::Ready(self.0.take().expect("it is awaited once"))
+    }
+}

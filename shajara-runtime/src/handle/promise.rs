@@ -1,0 +1,202 @@
+//! `future!`: one value, settled by one end and awaited at the other.
+
+use std::error::Error;
+use std::fmt;
+use std::pin::Pin;
+use std::sync::OnceLock;
+use std::task::{Context, Poll};
+
+use super::owner::{Membership, Owner, Revoke};
+use super::wait_list::{Place, WaitList};
+use crate::BoxError;
+use crate::label::Label;
+use crate::raw::{Cx, Paired};
+use crate::schedule::{Waiter, turn};
+use crate::sync::{Arc, Mutex};
+
+/// Settles a [`Promise`]. The first settlement wins, and dropping this unfulfils the promise.
+pub struct Settle<T>(Arc<Shared<T>>);
+
+/// Awaits to the value that its [`Settle`] gives. `future!` makes the pair.
+///
+/// It can be cloned if `T` can, and then every clone gets the value. It is unfulfilled if the scope
+/// that made it converges first.
+#[must_use = "a promise does nothing unless it is awaited"]
+pub struct Promise<T> {
+    shared: Arc<Shared<T>>,
+    place: Option<Place>,
+}
+
+struct Shared<T> {
+    cell: Paired<Pledge, Option<T>>,
+    /// Is set by the first clone. Without it, the one promise takes the value.
+    copy: OnceLock<fn(&T) -> T>,
+}
+
+struct Pledge {
+    /// `Ok` means that the value is in the cell.
+    settled: Option<Result<(), PromiseError>>,
+    waiters: WaitList,
+    membership: Membership,
+}
+
+/// `future!()`.
+pub fn promise<T>(_: Cx<'_>) -> (Settle<T>, Promise<T>) {
+    let pledge = Owner::adopt(|membership| {
+        let (settled, waiters) = Default::default();
+        Mutex::new(Pledge { settled, waiters, membership })
+    });
+    let (cell, copy) = (Paired::new(pledge, None), OnceLock::new());
+    let shared = Arc::new(Shared { cell, copy });
+    (Settle(shared.clone()), Promise { shared, place: None })
+}
+
+impl Pledge {
+    /// Gives what to do once the lock has been let go, if this settlement is the first.
+    fn settle(&mut self, result: &Result<(), PromiseError>) -> Option<impl FnOnce() + use<>> {
+        if self.settled.is_some() {
+            return None;
+        }
+        self.settled = Some(result.clone());
+        let (waiters, owner) = (self.waiters.pop_all(), self.membership.owner.clone());
+        Some(move || waiters.into_iter().for_each(|waiter| waiter.wake(&owner.home)))
+    }
+}
+
+fn reject(pledge: &Mutex<Pledge>, reason: Reason) -> bool {
+    let error = Err(PromiseError(reason));
+    let wake = pledge.lock().settle(&error);
+    wake.map(|wake| wake()).is_some()
+}
+
+impl Revoke for Mutex<Pledge> {
+    fn revoke(&self) {
+        let owner = self.lock().membership.owner.label.clone();
+        reject(self, Reason::Revoked(owner));
+    }
+}
+
+impl<T> Settle<T> {
+    /// Gives the promise its value. Says whether this was the first settlement.
+    pub fn settle(&self, value: T) -> bool {
+        let mut value = Some(value);
+        let wake = self.0.cell.with(|pledge, cell| pledge.settle(&Ok(())).inspect(|_| *cell = value.take()));
+        wake.map(|wake| wake()).is_some()
+    }
+
+    /// Has the promise give an error. Says whether this was the first settlement.
+    pub fn fail(&self, error: impl Into<BoxError>) -> bool {
+        reject(self.0.cell.shared(), Reason::Failed(error.into().into()))
+    }
+}
+
+impl<T> Drop for Settle<T> {
+    fn drop(&mut self) {
+        reject(self.0.cell.shared(), Reason::Dropped);
+    }
+}
+
+impl<T> Future for Promise<T> {
+    type Output = Result<T, PromiseError>;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let Self { shared, place } = self.get_mut();
+        let mut previous = None;
+        let poll = |pledge: &mut Pledge, cell: &mut Option<T>| match &pledge.settled {
+            None => {
+                let waiter = Waiter::new(context, &pledge.membership.owner.home);
+                previous = pledge.waiters.wait(place, waiter, ());
+                Poll::Pending
+            }
+            Some(Err(error)) => Poll::Ready(Err(error.clone())),
+            Some(Ok(())) => {
+                let value = match shared.copy.get() {
+                    Some(copy) => cell.as_ref().map(copy),
+                    None => cell.take(),
+                };
+                Poll::Ready(value.ok_or(PromiseError(Reason::Taken)))
+            }
+        };
+        turn::metered(context, || shared.cell.with(poll))
+    }
+}
+
+impl<T: Clone> Clone for Promise<T> {
+    fn clone(&self) -> Self {
+        self.shared.copy.get_or_init(|| T::clone);
+        Self { shared: self.shared.clone(), place: None }
+    }
+}
+
+impl<T> Drop for Promise<T> {
+    fn drop(&mut self) {
+        if self.place.is_some() {
+            let waiter = self.shared.cell.shared().lock().waiters.leave(&mut self.place);
+            drop(waiter);
+        }
+    }
+}
+
+impl<T> fmt::Debug for Settle<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Settle").finish_non_exhaustive()
+    }
+}
+
+impl<T> fmt::Debug for Promise<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Promise").finish_non_exhaustive()
+    }
+}
+
+/// Why a [`Promise`] gave no value. If it was failed, that error is the `source`.
+#[derive(Clone)]
+pub struct PromiseError(Reason);
+
+#[derive(Clone)]
+enum Reason {
+    Failed(Arc<dyn Error + Send + Sync>),
+    Dropped,
+    Revoked(Label),
+    Taken,
+}
+
+impl PromiseError {
+    /// Whether it was never settled: its `Settle` was dropped, or its scope converged.
+    pub fn is_unfulfilled(&self) -> bool {
+        matches!(self.0, Reason::Dropped | Reason::Revoked(_))
+    }
+
+    /// The error that it was failed with, or the first of that one's sources, that is an `E`.
+    pub fn find<E: Error + 'static>(&self) -> Option<&E> {
+        std::iter::successors(self.source(), |&error| error.source()).find_map(|error| error.downcast_ref())
+    }
+}
+
+impl fmt::Display for PromiseError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Reason::Failed(error) => write!(f, "the promise failed: {error}"),
+            Reason::Dropped => f.write_str("the promise is unfulfilled: its `Settle` was dropped"),
+            Reason::Revoked(owner) => {
+                write!(f, "the promise is unfulfilled: its owner, scope {owner}, has ended")
+            }
+            Reason::Taken => f.write_str("the promise gave its value away before it was cloned"),
+        }
+    }
+}
+
+impl fmt::Debug for PromiseError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("PromiseError").field(&self.to_string()).finish()
+    }
+}
+
+impl Error for PromiseError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        match &self.0 {
+            Reason::Failed(error) => Some(&**error),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! `cancel_signal!`: how threads and foreign code learn that a scope is closing.
+
+use std::fmt;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use super::{Latch, Wait};
+use crate::raw::Cx;
+use crate::tree::current;
+
+/// Is set when its scope begins to close, on every path. `cancel_signal!` gives one.
+///
+/// Ask [`is_set`](Self::is_set) from code that cannot be cancelled, or await it.
+pub struct CancelSignal(Wait);
+
+/// `cancel_signal!()`.
+pub fn cancel_signal(_: Cx<'_>) -> CancelSignal {
+    current(|tree| {
+        let mut state = tree.state.borrow_mut();
+        let home = state.home(tree.running.get());
+        let scope = &mut state.scopes[home];
+        let closing = scope.closing;
+        let latch = scope.rare().signal.get_or_insert_with(|| Latch::new(tree.inbox.clone()));
+        if closing {
+            latch.set_quietly();
+        }
+        CancelSignal(latch.wait())
+    })
+}
+
+impl CancelSignal {
+    /// Whether the scope has begun to close.
+    pub fn is_set(&self) -> bool {
+        self.0.latch.is_set()
+    }
+
+    /// Blocks this thread until the scope begins to close.
+    ///
+    /// # Panics
+    ///
+    /// In a routine, where it would block the whole tree.
+    #[track_caller]
+    pub fn wait_blocking(&self) {
+        super::block_on("wait_blocking", self.clone());
+    }
+}
+
+impl Clone for CancelSignal {
+    fn clone(&self) -> Self {
+        Self(self.0.latch.wait())
+    }
+}
+
+impl Future for CancelSignal {
+    type Output = ();
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
+        Pin::new(&mut self.0).poll(context)
+    }
+}
+
+impl IntoFuture for &CancelSignal {
+    type Output = ();
+    type IntoFuture = CancelSignal;
+
+    fn into_future(self) -> CancelSignal {
+        self.clone()
+    }
+}
+
+impl fmt::Debug for CancelSignal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CancelSignal").field("is_set", &self.is_set()).finish()
+    }
+}

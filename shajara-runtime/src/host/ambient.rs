@@ -1,0 +1,29 @@
+//! What a thread has set up for the code on it, and work carries to other threads.
+
+/// The tokio runtime, and the `tracing` subscriber and span.
+#[derive(Clone)]
+pub(super) struct Ambient {
+    #[cfg(feature = "tokio")]
+    pub(super) runtime: Option<tokio::runtime::Handle>,
+    #[cfg(feature = "tracing")]
+    tracing: (tracing::Dispatch, tracing::Span),
+}
+
+impl Ambient {
+    pub(super) fn current() -> Self {
+        Self {
+            #[cfg(feature = "tokio")]
+            runtime: tokio::runtime::Handle::try_current().ok(),
+            #[cfg(feature = "tracing")]
+            tracing: (tracing::dispatcher::get_default(Clone::clone), tracing::Span::current()),
+        }
+    }
+
+    pub(super) fn enter<R>(&self, work: impl FnOnce() -> R) -> R {
+        #[cfg(feature = "tokio")]
+        let _runtime = self.runtime.as_ref().map(tokio::runtime::Handle::enter);
+        #[cfg(feature = "tracing")]
+        let _tracing = (self.tracing.1.enter(), tracing::dispatcher::set_default(&self.tracing.0));
+        work()
+    }
+}

@@ -1,0 +1,73 @@
+//! Which trees of a run are at rest: its root, and those of its `parallel!`s.
+//!
+//! The virtual clock may jump, and a stall may be declared, only when all of them are. A tree counts
+//! as busy from before it reads its inbox, and a resting tree with mail counts as busy too, so a
+//! message on its way is never missed.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use crate::schedule::Inbox;
+use crate::sync::{Arc, Mutex};
+use crate::time::Clock;
+
+pub(crate) struct Census(Mutex<Count>);
+
+struct Count {
+    busy: usize,
+    /// By the address of their inbox.
+    resting: HashMap<usize, Arc<Inbox>>,
+    /// When a tree last did anything, in real time.
+    since: Instant,
+}
+
+impl Count {
+    fn is_last_awake(&self) -> bool {
+        self.busy == 1 && !self.resting.values().any(|inbox| inbox.is_flagged())
+    }
+}
+
+impl Census {
+    /// With one busy tree.
+    pub(super) fn new() -> Arc<Self> {
+        let count = Count { busy: 1, resting: HashMap::new(), since: Instant::now() };
+        Arc::new(Self(Mutex::new(count)))
+    }
+
+    /// A busy tree starts another.
+    pub(super) fn add(&self) {
+        self.0.lock().busy += 1;
+    }
+
+    /// A busy tree has heard of the end of another, which counted as busy until now.
+    pub(super) fn remove(&self) {
+        self.0.lock().busy -= 1;
+    }
+
+    pub(super) fn is_last_awake(&self) -> bool {
+        self.0.lock().is_last_awake()
+    }
+
+    /// Counts the tree as resting, and gives the earliest time that a stall can have begun. If it
+    /// is for this tree to move the clock instead, it stays busy and gets `None`.
+    pub(super) fn rest(&self, inbox: &Arc<Inbox>, worked: bool, clock: &Clock) -> Option<Instant> {
+        let mut count = self.0.lock();
+        if worked || count.busy > 1 {
+            count.since = Instant::now();
+        }
+        if count.is_last_awake() && !inbox.is_flagged() && clock.can_jump() {
+            return None;
+        }
+        count.busy -= 1;
+        count.resting.insert(Arc::as_ptr(inbox).addr(), inbox.clone());
+        Some(count.since)
+    }
+
+    /// Counts a resting tree as busy. Gives how long all had been at rest.
+    pub(super) fn rouse(&self, inbox: &Arc<Inbox>) -> Duration {
+        let mut count = self.0.lock();
+        count.resting.remove(&Arc::as_ptr(inbox).addr());
+        count.busy += 1;
+        if count.busy == 1 { count.since.elapsed() } else { Duration::ZERO }
+    }
+}

@@ -1,0 +1,182 @@
+//! `launch`: a tree as a future for any executor (rule 23).
+//!
+//! The future drives the tree until it is dropped, or its [`Scope`](super::Scope) is cancelled.
+//! Then the tree is cancelled and orphaned: it finishes in the background, and its outcome goes to
+//! the future if that is still there.
+
+use std::fmt;
+use std::pin::Pin;
+use std::task::{Context, Poll, Waker};
+
+use super::ambient::Ambient;
+use super::background::Orphan;
+use super::driver::{Driver, Outcome};
+use super::owner::Tenancy;
+use super::run::{RootOutput, root_job};
+use super::Hosted;
+use crate::compose::conclude;
+use crate::failure::report;
+use crate::raw::{Join, Task};
+use crate::schedule::Message;
+use crate::sync::{Arc, AtomicBool, Mutex, Ordering::*};
+use crate::time::Clock;
+use crate::tree::{Roots, Tree, Watch};
+use crate::{Routine, ScopeError};
+
+/// Makes a future of a routine, for any executor. Nothing runs until it is polled.
+///
+/// The routine is the entry of a new tree, on the real clock, and returns a `Result` or `()`.
+///
+/// Dropping the future cancels the tree, and its cleanup still finishes: in the tokio runtime that
+/// polled it, or else on a thread of the library's. What fails then goes to the
+/// [report hook](crate::set_report_hook). The end of the program waits for none of that, so a
+/// server launches through a [`Scope`](crate::Scope).
+pub fn launch<R>(routine: R) -> Launch<<R::Output as RootOutput>::Value>
+where
+    R: Routine<Output: RootOutput<Value: Send + 'static>> + Send + 'static,
+{
+    let (entry, join) = root_job(routine);
+    Launch::new(Launched::new(entry, None), join)
+}
+
+/// The future of [`launch`] or [`Scope::launch`](crate::Scope::launch).
+#[must_use = "a launch does nothing unless it is awaited or spawned, and dropping it cancels it"]
+pub struct Launch<T> {
+    /// Is taken with the result.
+    launched: Option<Arc<Launched>>,
+    join: Join<T>,
+}
+
+pub(super) struct Launched {
+    pub(super) tree: Arc<Hosted>,
+    orphaned: AtomicBool,
+    handover: Mutex<Handover>,
+    owner: Option<Tenancy>,
+}
+
+/// What the future and the background leave for each other.
+#[derive(Default)]
+struct Handover {
+    /// Where the future was last polled, and who polled it.
+    poller: Option<(Ambient, Waker)>,
+    outcome: Option<Outcome>,
+    dropped: bool,
+}
+
+impl Launched {
+    /// The entry must be `Send` and `'static`.
+    pub(super) fn new(entry: Task, owner: Option<Tenancy>) -> Arc<Self> {
+        let (label, tree) = (entry.label(), Tree::new(Clock::new(false), None, Watch::new(None, None), None));
+        Arc::new(Self {
+            tree: Hosted::new(Driver::new(tree, entry, Roots::default(), None), label),
+            orphaned: AtomicBool::new(false),
+            handover: Mutex::default(),
+            owner,
+        })
+    }
+
+    fn poll_in_foreground(&self, context: &mut Context<'_>) -> Poll<Outcome> {
+        let attached = || !self.orphaned.load(Acquire);
+        if attached()
+            && let Some(Poll::Ready(outcome)) = self.tree.poll(context, attached)
+        {
+            self.owner.iter().for_each(Tenancy::end);
+            return Poll::Ready(outcome);
+        }
+        let poller = (Ambient::current(), context.waker().clone());
+        let mut handover = self.handover.lock();
+        let (outcome, previous) = (handover.outcome.take(), handover.poller.replace(poller));
+        drop((handover, previous));
+        outcome.map_or(Poll::Pending, Poll::Ready)
+    }
+
+    /// Cancels the tree, and has it finish without its future.
+    pub(super) fn orphan(self: &Arc<Self>) {
+        if self.orphaned.swap(true, AcqRel) {
+            return;
+        }
+        self.tree.inbox.post(Message::CancelRoot);
+        let handover = self.handover.lock();
+        let (ambient, dropped) = (handover.poller.as_ref().map(|poller| poller.0.clone()), handover.dropped);
+        drop(handover);
+        // A tree that was never polled has only its entry to drop, which is done on the spot.
+        let unpolled = dropped && ambient.is_none();
+        if !unpolled || self.poll_in_background(&mut Context::from_waker(Waker::noop())).is_pending() {
+            Orphan::start(self.clone(), ambient.unwrap_or_else(Ambient::current));
+        }
+    }
+
+    pub(super) fn poll_in_background(&self, context: &mut Context<'_>) -> Poll<()> {
+        // With no tree left, a last poll of the future has finished it.
+        let Some(poll) = self.tree.poll(context, || true) else {
+            return Poll::Ready(());
+        };
+        poll.map(|outcome| {
+            let mut handover = self.handover.lock();
+            let poller = handover.poller.take();
+            if handover.dropped {
+                drop(handover);
+                self.report(outcome);
+            } else {
+                handover.outcome = Some(outcome);
+                drop(handover);
+                poller.into_iter().for_each(|(_, waker)| waker.wake());
+            }
+            self.owner.iter().for_each(Tenancy::end);
+        })
+    }
+
+    /// Finds a receiver for an outcome that the future will never give.
+    fn report(&self, outcome: Outcome) {
+        match (outcome, &self.owner) {
+            (Ok(()), _) => {}
+            (Err(error), Some(owner)) => owner.report(error),
+            (Err(error), None) => report(error),
+        }
+    }
+}
+
+impl<T> Launch<T> {
+    pub(super) fn new(launched: Arc<Launched>, join: Join<T>) -> Self {
+        Self { launched: Some(launched), join }
+    }
+}
+
+impl<T> Future for Launch<T> {
+    type Output = Result<T, ScopeError>;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let Self { launched, join } = self.get_mut();
+        let tree = launched.as_ref().expect("a `Launch` was polled after it gave its result");
+        tree.poll_in_foreground(context).map(|outcome| {
+            *launched = None;
+            conclude(outcome, join)
+        })
+    }
+}
+
+impl<T> Drop for Launch<T> {
+    fn drop(&mut self) {
+        let Some(launched) = self.launched.take() else {
+            return;
+        };
+        let mut handover = launched.handover.lock();
+        handover.dropped = true;
+        let outcome = handover.outcome.take();
+        drop(handover);
+        match outcome {
+            Some(outcome) => launched.report(outcome),
+            None => launched.orphan(),
+        }
+        if let Err(panic) = crate::failure::catch(|| drop(self.join.take())) {
+            launched.report(Err(ScopeError::of(launched.tree.label.clone(), panic.into_fault())));
+        }
+    }
+}
+
+impl<T> fmt::Debug for Launch<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = self.launched.as_ref().map(|launched| launched.tree.label.name());
+        f.debug_struct("Launch").field("name", &name).finish()
+    }
+}

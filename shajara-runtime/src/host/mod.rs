@@ -1,0 +1,27 @@
+//! Where a tree meets the program around it: executors, threads and signals.
+
+mod ambient;
+mod background;
+mod blocking;
+mod census;
+mod driver;
+mod hosted;
+mod launch;
+mod main;
+mod owner;
+mod parallel;
+mod pool;
+mod run;
+mod signals;
+mod test;
+
+pub use blocking::{abandonable, blocking};
+pub(crate) use census::Census;
+pub(crate) use hosted::Hosted;
+pub use launch::{Launch, launch};
+pub use main::main;
+pub use owner::Scope;
+pub use parallel::parallel;
+pub use run::{RootOutput, Runtime, run};
+pub use signals::{ShutdownSignal, shutdown_signal};
+pub use test::{TestOptions, test};

@@ -1,0 +1,181 @@
+//! The public [`Scope`]: a long-lived owner for launches (rule 23).
+
+use std::{fmt, mem};
+
+use slotmap::{DefaultKey, SlotMap};
+
+use super::launch::{Launch, Launched};
+use super::run::{RootOutput, root_job};
+use crate::failure::{Ending, Item, report};
+use crate::handle::Latch;
+use crate::label::{Label, Name};
+use crate::schedule::Message;
+use crate::sync::{Arc, Mutex};
+use crate::tree::Sketch;
+use crate::{Routine, ScopeError, Snapshot};
+
+/// How many unreceived errors a `Scope` keeps. A server may run for months before its `cancel`.
+const ERRORS_KEPT: usize = 1024;
+const NAME: &str = "launches";
+
+/// Owns launches, such as a server's requests, so that their cleanup can be waited for at exit.
+///
+/// Clones are the same scope. One launch that fails does not disturb the others. If its future has
+/// been dropped, the scope keeps the error for [`cancel`](Self::cancel) to give: the first 1,024
+/// such errors, and any more go to the [report hook](crate::set_report_hook).
+///
+/// Dropping the last clone cancels the launches without waiting, and gives the errors to the hook.
+#[derive(Clone, Default)]
+pub struct Scope(Arc<Keeper>);
+
+/// Is dropped with the last clone. The launches hold only the register.
+#[derive(Default)]
+struct Keeper(Arc<Register>);
+
+#[derive(Default)]
+struct Register {
+    book: Mutex<Book>,
+    /// Is set when the scope is cancelled and its last launch has ended.
+    emptied: Arc<Latch>,
+}
+
+#[derive(Default)]
+struct Book {
+    /// A place is taken before its launch is made, which needs the key.
+    launches: SlotMap<DefaultKey, Option<Arc<Launched>>>,
+    errors: Vec<ScopeError>,
+    canceled: bool,
+    /// Whether the errors have been handed out, so that later ones must go to the hook.
+    settled: bool,
+}
+
+/// A launch's place in its scope.
+pub(super) struct Tenancy(Arc<Register>, DefaultKey);
+
+impl Scope {
+    /// Makes a scope with no launches.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Like [`launch`](crate::launch), for a tree that this scope owns.
+    ///
+    /// After [`cancel`](Self::cancel), the routine does not start, and the launch ends cancelled.
+    pub fn launch<R>(&self, routine: R) -> Launch<<R::Output as RootOutput>::Value>
+    where
+        R: Routine<Output: RootOutput<Value: Send + 'static>> + Send + 'static,
+    {
+        let (entry, join) = root_job(routine);
+        Launch::new(self.0.0.admit(entry), join)
+    }
+
+    /// Cancels every launch, now and from now on. The future waits until all have cleaned up,
+    /// whether or not their own futures are being polled.
+    ///
+    /// # Errors
+    ///
+    /// The failures of launches whose futures were dropped. A launch whose future is still held
+    /// gives its own.
+    pub fn cancel(&self) -> impl Future<Output = Result<(), ScopeError>> + Send + 'static + use<> {
+        let scope = self.clone();
+        scope.0.0.cancel();
+        async move {
+            scope.0.0.emptied.wait().await;
+            scope.0.0.settle()
+        }
+    }
+
+    /// The live trees of its launches, for a debug endpoint.
+    ///
+    /// A tree that is in the middle of a turn on another thread is waited for, but for no more than
+    /// a quarter of a second in all.
+    pub fn snapshot(&self) -> Snapshot {
+        let book = self.0.0.book.lock();
+        let trees = book.launches.values().flatten().map(|launched| launched.tree.clone());
+        let sketch = Sketch::owner(NAME, book.canceled, trees.collect());
+        drop(book);
+        Snapshot::complete(sketch)
+    }
+}
+
+impl Register {
+    fn admit(self: &Arc<Self>, entry: crate::raw::Task) -> Arc<Launched> {
+        let key = self.book.lock().launches.insert(None);
+        let launched = Launched::new(entry, Some(Tenancy(self.clone(), key)));
+        let mut book = self.book.lock();
+        if book.canceled {
+            drop(book);
+            // It will run nothing, so it is not waited for.
+            launched.tree.inbox.post(Message::CancelRoot);
+            self.release(key);
+        } else {
+            book.launches[key] = Some(launched.clone());
+        }
+        launched
+    }
+
+    fn release(&self, key: DefaultKey) {
+        let mut book = self.book.lock();
+        let launched = book.launches.remove(key);
+        let emptied = book.canceled && book.launches.is_empty();
+        drop((book, launched));
+        if emptied {
+            self.emptied.set();
+        }
+    }
+
+    fn cancel(&self) {
+        let mut book = self.book.lock();
+        book.canceled = true;
+        let launches: Vec<_> = book.launches.values().flatten().cloned().collect();
+        let emptied = book.launches.is_empty();
+        drop(book);
+        launches.iter().for_each(Launched::orphan);
+        if emptied {
+            self.emptied.set();
+        }
+    }
+
+    /// Hands out the errors that it has kept.
+    fn settle(&self) -> Result<(), ScopeError> {
+        let mut book = self.book.lock();
+        book.settled = true;
+        let item = |error: ScopeError| Item { process: None, fault: error.into_fault() };
+        let items: Vec<_> = mem::take(&mut book.errors).into_iter().map(item).collect();
+        let label = Label { name: Some(Name::Static(NAME)), ..Label::OUTSIDE };
+        if items.is_empty() { Ok(()) } else { Err(ScopeError::new(label, Ending::Failed, items)) }
+    }
+}
+
+impl Tenancy {
+    pub(super) fn end(&self) {
+        self.0.release(self.1);
+    }
+
+    pub(super) fn report(&self, error: ScopeError) {
+        let mut book = self.0.book.lock();
+        if error.has_failures() && !book.settled && book.errors.len() < ERRORS_KEPT {
+            return book.errors.push(error);
+        }
+        drop(book);
+        report(error);
+    }
+}
+
+impl Drop for Keeper {
+    fn drop(&mut self) {
+        self.0.cancel();
+        if let Err(error) = self.0.settle() {
+            report(error);
+        }
+    }
+}
+
+impl fmt::Debug for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let book = self.0.0.book.lock();
+        let (launches, canceled) = (book.launches.len(), book.canceled);
+        drop(book);
+        f.debug_struct("Scope").field("launches", &launches).field("canceled", &canceled).finish()
+    }
+}

@@ -1,0 +1,245 @@
+//! Running a tree on the current thread, until it has converged.
+
+use std::future::poll_fn;
+use std::process::ExitCode;
+use std::task::Waker;
+use std::time::Duration;
+
+use super::Census;
+use super::driver::{Driver, Outcome};
+use super::pool::Aside;
+use crate::compose::conclude;
+use crate::lower::{Fallible, Job, Kind, Plain, Unnamed};
+use crate::raw::{Join, Loan, Task, with_tree};
+use crate::record::Recorder;
+use crate::schedule::Inbox;
+use crate::sync::Arc;
+use crate::time::Clock;
+use crate::tree::{Interruption, Roots, Tree, Watch};
+use crate::{BoxError, Policy, Recording, Routine, ScopeError};
+
+/// Runs a routine on this thread, as the entry of a new tree, until the tree has converged.
+///
+/// The routine returns a `Result` or `()`. It may borrow, and need not be `Send`. With the `tokio`
+/// feature, crates built on tokio work inside it with no set-up. [`Runtime`] has the options.
+///
+/// # Errors
+///
+/// If the root scope fails or is cancelled.
+///
+/// # Panics
+///
+/// Inside a routine, where `call!` is what is meant, and in an async tokio task, where
+/// [`launch`](crate::launch) is.
+#[track_caller]
+pub fn run<R: Routine<Output: RootOutput>>(routine: R) -> Result<Value<R>, ScopeError> {
+    Runtime::new().run(routine)
+}
+
+/// The options of a run. Without any, it is the same as [`run`].
+#[derive(Debug, Default)]
+#[must_use]
+pub struct Runtime {
+    virtual_clock: bool,
+    seed: Option<u64>,
+    stall_limit: Option<Duration>,
+    policy: Policy,
+}
+
+type Value<R> = <<R as Routine>::Output as RootOutput>::Value;
+
+impl Runtime {
+    /// The real clock, FIFO order, no stall limit and no policy.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Uses a clock that stands still while there is work to do, and otherwise jumps to the next
+    /// deadline. It does not wait for I/O, or for other crates' timers.
+    pub fn virtual_clock(mut self) -> Self {
+        self.virtual_clock = true;
+        self
+    }
+
+    /// Runs ready processes in an order that the seed decides, instead of first come first served.
+    ///
+    /// On the virtual clock, with no threads or I/O, the same seed gives the same run.
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.seed = Some(seed);
+        self
+    }
+
+    /// Fails a tree that has waited for `limit` of real time, with no timer set and no thread at
+    /// work, with [`Stalled`](crate::Stalled). If its cleanup then stalls, that is dropped by force.
+    pub fn stall_limit(mut self, limit: Duration) -> Self {
+        self.stall_limit = Some(limit);
+        self
+    }
+
+    /// Gives the root scope a policy, as `autonomy!` gives one to a child.
+    pub fn policy(mut self, policy: Policy) -> Self {
+        self.policy = policy;
+        self
+    }
+
+    /// Like [`run`], with these options.
+    ///
+    /// # Errors
+    ///
+    /// If the root scope fails or is cancelled.
+    #[track_caller]
+    pub fn run<R: Routine<Output: RootOutput>>(self, routine: R) -> Result<Value<R>, ScopeError> {
+        self.prepare(false, None).run(routine)
+    }
+
+    /// Like [`run`](Self::run), and also gives a [`Recording`] of what happened.
+    #[track_caller]
+    pub fn record<R: Routine<Output: RootOutput>>(self, routine: R) -> (Result<Value<R>, ScopeError>, Recording) {
+        let run = self.prepare(true, None);
+        let tape = run.tape().expect("it was asked for");
+        (run.run(routine), tape.recording())
+    }
+
+    pub(super) fn prepare(self, record: bool, interruption: Option<Arc<Interruption>>) -> Run {
+        let clock = Clock::new(self.virtual_clock);
+        let recorder = record.then(|| Recorder::new(self.virtual_clock));
+        let census = (self.virtual_clock || self.stall_limit.is_some()).then(Census::new);
+        let tree = Tree::new(clock.clone(), self.seed, Watch::new(recorder.clone(), interruption), census);
+        Run { tree, clock, recorder, options: self }
+    }
+}
+
+/// A run that is about to start.
+pub(super) struct Run {
+    tree: Tree,
+    clock: Clock,
+    recorder: Option<Recorder>,
+    options: Runtime,
+}
+
+/// Gives the recording of a run, at any time and on any thread.
+#[derive(Clone)]
+pub(super) struct Tape(Recorder, Clock);
+
+impl Tape {
+    pub(super) fn recording(&self) -> Recording {
+        self.0.recording(self.1.elapsed())
+    }
+}
+
+impl Run {
+    pub(super) fn inbox(&self) -> Arc<Inbox> {
+        self.tree.inbox.clone()
+    }
+
+    pub(super) fn tape(&self) -> Option<Tape> {
+        Some(Tape(self.recorder.clone()?, self.clock.clone()))
+    }
+
+    #[track_caller]
+    pub(super) fn run<R: Routine<Output: RootOutput>>(self, routine: R) -> Result<Value<R>, ScopeError> {
+        let (entry, mut join) = root_job(routine);
+        conclude(self.drive(entry), &mut join)
+    }
+
+    #[track_caller]
+    fn drive(self, entry: Task) -> Outcome {
+        assert!(
+            with_tree(|tree| tree.is_none()),
+            "`shajara::run` was called inside a routine, where it would block the whole tree; \
+             use `call!(routine)`, or `branch!(routine)` for a scope of its own"
+        );
+        #[cfg(feature = "tokio")]
+        let host = match tokio_runtime() {
+            Ok(runtime) => Host::new(runtime),
+            Err(error) => return Err(ScopeError::of(entry.label(), crate::failure::Fault::error(error))),
+        };
+        let _aside = Aside::step();
+        self.clock.start(Waker::from(self.inbox()));
+        let roots = Roots { policy: self.options.policy, above: None };
+        let mut driver = Driver::new(self.tree, entry, roots, self.options.stall_limit);
+        // The frames, and the threads that they lend to, may borrow from this function's caller.
+        let loan = Loan::new();
+        let tree = poll_fn(|context| driver.poll(context));
+        #[cfg(feature = "tokio")]
+        let outcome = host.runtime().block_on(tree);
+        #[cfg(not(feature = "tokio"))]
+        let outcome = futures_lite::future::block_on(tree);
+        loan.repay();
+        self.clock.stop();
+        outcome
+    }
+}
+
+/// A runtime with every driver that the program's tokio has been built with.
+#[cfg(feature = "tokio")]
+pub(super) fn tokio_runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()
+}
+
+/// The tokio runtime of a run. When the run ends, it waits for none of tokio's blocking tasks.
+#[cfg(feature = "tokio")]
+struct Host(Option<tokio::runtime::Runtime>);
+
+#[cfg(feature = "tokio")]
+impl Host {
+    #[track_caller]
+    fn new(runtime: tokio::runtime::Runtime) -> Self {
+        let host = Self(Some(runtime));
+        // Only by trying can one learn whether tokio lets this thread block.
+        if let Err(refusal) = crate::failure::catch(|| host.runtime().block_on(async {})) {
+            refusal.discard();
+            panic!(
+                "`shajara::run` was called in an async tokio task, where it would block the \
+                 runtime's thread; use `shajara::launch(routine).await`"
+            );
+        }
+        host
+    }
+
+    fn runtime(&self) -> &tokio::runtime::Runtime {
+        self.0.as_ref().expect("it is taken only to be dropped")
+    }
+}
+
+#[cfg(feature = "tokio")]
+impl Drop for Host {
+    fn drop(&mut self) {
+        self.0.take().map(tokio::runtime::Runtime::shutdown_background);
+    }
+}
+
+/// What the entry of a tree may return: `Result<T, E>`, `()` or `ExitCode`. The trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "the routine at the root of a tree cannot return `{Self}`",
+    note = "return `()`, or a `Result<T, E>` whose error converts to `BoxError`"
+)]
+pub trait RootOutput: Sized {
+    /// What the tree gives: the `T` of a `Result`.
+    type Value;
+
+    #[doc(hidden)]
+    type Kind: Kind<Self, Value = Self::Value>;
+}
+
+impl RootOutput for () {
+    type Value = ();
+    type Kind = Plain;
+}
+
+impl RootOutput for ExitCode {
+    type Value = Self;
+    type Kind = Plain;
+}
+
+impl<T, E: Into<BoxError>> RootOutput for Result<T, E> {
+    type Value = T;
+    type Kind = Fallible;
+}
+
+/// The caller outlasts the tree, or else the routine is `Send` and `'static`.
+pub(super) fn root_job<R: Routine<Output: RootOutput>>(routine: R) -> (Task, Join<Value<R>>) {
+    let (site, kind) = (routine.__site(), <R::Output as RootOutput>::Kind::default());
+    let job = Job::new(routine, Unnamed, site, kind);
+    (job.task, job.join)
+}

@@ -1,0 +1,63 @@
+//! A doubly linked list through the values of a slot map: in order, with removal in one step.
+
+use slotmap::{Key, SlotMap};
+
+/// A value's neighbours in its list.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Links<K> {
+    pub(crate) previous: Option<K>,
+    pub(crate) next: Option<K>,
+}
+
+/// A value that can be in one list.
+pub(crate) trait Linked<K> {
+    fn links(&mut self) -> &mut Links<K>;
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct List<K> {
+    pub(crate) first: Option<K>,
+    pub(crate) last: Option<K>,
+}
+
+impl<K: Key> List<K> {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.first.is_none()
+    }
+
+    /// Adds `value` to the map, and to the back of the list.
+    #[inline(always)]
+    pub(crate) fn push_back<V: Linked<K>>(&mut self, map: &mut SlotMap<K, V>, mut value: V) -> K {
+        value.links().previous = self.last;
+        let key = map.insert(value);
+        match self.last.replace(key) {
+            Some(last) => map[last].links().next = Some(key),
+            None => self.first = Some(key),
+        }
+        key
+    }
+
+    /// Adds `value` to the map, and to the front of the list.
+    pub(crate) fn push_front<V: Linked<K>>(&mut self, map: &mut SlotMap<K, V>, mut value: V) -> K {
+        value.links().next = self.first;
+        let key = map.insert(value);
+        match self.first.replace(key) {
+            Some(first) => map[first].links().previous = Some(key),
+            None => self.last = Some(key),
+        }
+        key
+    }
+
+    /// Closes the gap left by a value that had `links` and has been removed from the map.
+    #[inline(always)]
+    pub(crate) fn unlink<V: Linked<K>>(&mut self, map: &mut SlotMap<K, V>, links: Links<K>) {
+        match links.previous {
+            Some(previous) => map[previous].links().next = links.next,
+            None => self.first = links.next,
+        }
+        match links.next {
+            Some(next) => map[next].links().previous = links.previous,
+            None => self.last = links.previous,
+        }
+    }
+}

@@ -1,0 +1,206 @@
+//! Work, named and moved to the heap, ready to become a process.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use super::Kind;
+use crate::failure::Fault;
+use crate::label::{Name, Site};
+use crate::raw::{Cx, Join, Task, Witness};
+use crate::routine::{Routine, Sealed};
+
+/// Work of type `W` that will give a `T`.
+pub struct Job<W, T> {
+    pub(crate) task: Task,
+    pub(crate) join: Join<T>,
+    pub(crate) witness: Witness<W>,
+}
+
+impl Job<(), ()> {
+    /// Allocates the process. Nothing runs until a primitive puts it in a tree.
+    #[inline]
+    pub fn new<M, X: Work<M>, K: Kind<X::Output>>(
+        work: X,
+        name: impl Naming,
+        site: &'static Site,
+        _: K,
+    ) -> Job<X::Routine, K::Value> {
+        let title = (name.into_title(), work.title());
+        let (task, join) = Task::new::<_, K, _>(&mut work.into_routine(), title, site);
+        let witness = Witness::new();
+        Job { task, join, witness }
+    }
+}
+
+/// A routine or a future. `M` tells which, so that the two implementations do not overlap.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not work",
+    label = "expected a routine, a future, or closure syntax written in place",
+    note = "to run plain code, write `|| ..` here; to pass closure syntax around, use `work!(|| ..)`"
+)]
+pub trait Work<M> {
+    /// What the work returns.
+    type Output;
+    /// The work as the tree runs it.
+    type Routine: Routine<Output = Self::Output>;
+    /// The name that the work brings.
+    type Title: Title;
+
+    /// Gives that name.
+    fn title(&self) -> Self::Title;
+
+    /// Always gives `Some`, for the allocation to take from.
+    fn into_routine(self) -> Option<Self::Routine>;
+}
+
+/// Marks [`Work`] that is a routine.
+pub struct IsRoutine;
+
+impl<R: Routine> Work<IsRoutine> for R {
+    type Output = R::Output;
+    type Routine = R;
+    type Title = &'static Site;
+
+    #[inline]
+    fn title(&self) -> &'static Site {
+        self.__site()
+    }
+
+    #[inline]
+    fn into_routine(self) -> Option<R> {
+        Some(self)
+    }
+}
+
+/// Marks [`Work`] that is a future.
+pub struct IsFuture;
+
+impl<F: IntoFuture> Work<IsFuture> for F {
+    type Output = F::Output;
+    type Routine = Awaited<F::IntoFuture>;
+    type Title = Unnamed;
+
+    #[inline]
+    fn title(&self) -> Unnamed {
+        Unnamed
+    }
+
+    #[inline]
+    fn into_routine(self) -> Option<Self::Routine> {
+        let future = self.into_future();
+        Some(Awaited { future })
+    }
+}
+
+pin_project_lite::pin_project! {
+    /// The routine that awaits a future.
+    pub struct Awaited<F> {
+        #[pin]
+        future: F,
+    }
+}
+
+impl<F> Sealed for Awaited<F> {}
+
+impl<F: Future> Routine for Awaited<F> {
+    type Output = F::Output;
+
+    #[inline]
+    fn __resume(self: Pin<&mut Self>, _: Cx<'_>, context: &mut Context<'_>) -> Poll<F::Output> {
+        self.project().future.poll(context)
+    }
+
+    fn __site(&self) -> &'static Site {
+        unreachable!("a future has no title, and is never handed out as a routine")
+    }
+
+    #[inline]
+    fn __check(&self, output: F::Output, _: bool) -> Result<F::Output, Fault> {
+        Ok(output)
+    }
+}
+
+/// What may be written before work, to name it.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot name a scope or a process",
+    label = "expected a `&'static str` or a `String`"
+)]
+pub trait Naming {
+    /// The name as a process stores it.
+    type Title: Title;
+
+    /// Converts it.
+    fn into_title(self) -> Self::Title;
+}
+
+/// No name was written.
+pub struct Unnamed;
+
+impl Naming for Unnamed {
+    type Title = Self;
+
+    #[inline]
+    fn into_title(self) -> Self {
+        self
+    }
+}
+
+impl Naming for &'static str {
+    type Title = Self;
+
+    #[inline]
+    fn into_title(self) -> Self {
+        self
+    }
+}
+
+impl Naming for String {
+    type Title = Arc<str>;
+
+    fn into_title(self) -> Arc<str> {
+        self.into()
+    }
+}
+
+/// A name as it is stored beside a frame, where the lack of one takes no room.
+pub trait Title: Send + Sync + 'static {
+    /// The name, if there is one.
+    fn name(&self) -> Option<Name>;
+}
+
+impl Title for Unnamed {
+    #[inline]
+    fn name(&self) -> Option<Name> {
+        None
+    }
+}
+
+impl Title for &'static str {
+    #[inline]
+    fn name(&self) -> Option<Name> {
+        Some(Name::Static(self))
+    }
+}
+
+impl Title for Arc<str> {
+    fn name(&self) -> Option<Name> {
+        Some(Name::Shared(self.clone()))
+    }
+}
+
+/// The site of a routine's definition holds its function's name. That of a closure holds none.
+impl Title for &'static Site {
+    #[inline]
+    fn name(&self) -> Option<Name> {
+        (!self.what.is_empty()).then_some(Name::Static(self.what))
+    }
+}
+
+/// The first, or else the second.
+impl<A: Title, B: Title> Title for (A, B) {
+    #[inline]
+    fn name(&self) -> Option<Name> {
+        self.0.name().or_else(|| self.1.name())
+    }
+}

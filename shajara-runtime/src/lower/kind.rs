@@ -1,0 +1,112 @@
+//! How an output divides into a value and a failure.
+//!
+//! The macros pick a kind twice: where a routine is defined, and where work is started. Generic
+//! code may hide the `Result` from either place, so a process asks both (rule 27).
+
+use std::any::type_name;
+use std::error::Error;
+use std::fmt::Debug;
+
+use crate::failure::Fault;
+use crate::{BoxError, Routine};
+
+/// A way to read an output of type `O`.
+pub trait Kind<O>: Copy + Default + Send + Sync + 'static {
+    /// What work of this kind gives.
+    type Value;
+
+    /// Whether the output is an `Err`.
+    fn is_err(output: &O) -> bool;
+
+    /// Turns an `Err` into a fault. A kind that would lose the error's type does so only as the
+    /// last resort.
+    fn check(output: O, last_resort: bool) -> Result<O, Fault>;
+
+    /// Divides the output of `routine`.
+    fn split(output: O, routine: &impl Routine<Output = O>) -> Result<Self::Value, Fault>;
+}
+
+/// Any output that is not known to be a `Result`.
+#[derive(Clone, Copy, Default)]
+pub struct Plain;
+
+impl<O> Kind<O> for Plain {
+    type Value = O;
+
+    #[inline]
+    fn is_err(_: &O) -> bool {
+        false
+    }
+
+    #[inline]
+    fn check(output: O, _: bool) -> Result<O, Fault> {
+        Ok(output)
+    }
+
+    #[inline]
+    fn split(output: O, routine: &impl Routine<Output = O>) -> Result<O, Fault> {
+        routine.__check(output, true)
+    }
+}
+
+macro_rules! result_kind {
+    ($(#[$doc:meta])* $name:ident, E: [$($bounds:tt)*], keeps_type: $typed:literal, $fault:expr) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Default)]
+        pub struct $name;
+
+        impl<T, E: $($bounds)*> Kind<Result<T, E>> for $name {
+            type Value = T;
+
+            #[inline]
+            fn is_err(output: &Result<T, E>) -> bool {
+                output.is_err()
+            }
+
+            #[inline]
+            fn check(output: Result<T, E>, last_resort: bool) -> Result<Result<T, E>, Fault> {
+                match output {
+                    Err(error) if $typed || last_resort => Err($fault(error)),
+                    output => Ok(output),
+                }
+            }
+
+            #[inline]
+            fn split(
+                output: Result<T, E>,
+                routine: &impl Routine<Output = Result<T, E>>,
+            ) -> Result<T, Fault> {
+                routine.__check(output, false)?.map_err($fault)
+            }
+        }
+    };
+}
+
+result_kind! {
+    /// A `Result` whose error converts to a box.
+    Fallible, E: [Into<BoxError>], keeps_type: true, Fault::error
+}
+
+result_kind! {
+    /// A `Result` whose error holds a chain, as `anyhow::Error` does. Boxing would hide its root.
+    Chained, E: [AsRef<dyn Error + Send + Sync> + Send + Sync + 'static], keeps_type: true,
+    Fault::chain
+}
+
+result_kind! {
+    /// A `Result` whose error can only be printed.
+    Debugged, E: [Debug], keeps_type: false, debugged
+}
+
+result_kind! {
+    /// A `Result` of whose error nothing is known.
+    Opaque, E: [Sized], keeps_type: false, opaque
+}
+
+fn debugged(error: impl Debug) -> Fault {
+    Fault::error(format!("{error:?}"))
+}
+
+fn opaque<E>(_: E) -> Fault {
+    Fault::error(format!("an error of type `{}`", type_name::<E>()))
+}

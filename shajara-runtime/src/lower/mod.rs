@@ -1,0 +1,11 @@
+//! What the macros' expansions are made of: frames, jobs and `defer!`.
+
+mod defer;
+mod frame;
+mod job;
+mod kind;
+
+pub use defer::{Exit, body, cleanup, leave};
+pub use frame::{Frame, frame};
+pub use job::{IsFuture, IsRoutine, Job, Naming, Title, Unnamed, Work};
+pub use kind::{Chained, Debugged, Fallible, Kind, Opaque, Plain};

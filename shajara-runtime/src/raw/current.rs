@@ -1,0 +1,42 @@
+//! The tree that this thread is driving, and the task that it is resuming.
+
+use std::cell::Cell;
+use std::ptr::NonNull;
+
+use super::task::Header;
+use crate::label::Label;
+use crate::tree::Tree;
+
+thread_local! {
+    static TREE: Cell<Option<NonNull<Tree>>> = const { Cell::new(None) };
+    /// Is set only while the task's allocation is alive.
+    pub(super) static RUNNING: Cell<Option<NonNull<Header>>> = const { Cell::new(None) };
+}
+
+/// Makes `tree` the current one during `drive`. Calls nest, since a process may await a launch.
+pub(crate) fn enter<R>(tree: &Tree, drive: impl FnOnce() -> R) -> R {
+    struct Outer(Option<NonNull<Tree>>, Option<NonNull<Header>>);
+
+    impl Drop for Outer {
+        fn drop(&mut self) {
+            TREE.set(self.0);
+            RUNNING.set(self.1);
+        }
+    }
+
+    let _outer = Outer(TREE.replace(Some(NonNull::from(tree))), RUNNING.take());
+    drive()
+}
+
+/// Lends out the current tree, if there is one.
+#[inline(always)]
+pub(crate) fn with_tree<R>(look: impl FnOnce(Option<&Tree>) -> R) -> R {
+    // SAFETY: the pointer is set only while `enter`, further up this stack, borrows the tree.
+    look(TREE.get().map(|tree| unsafe { tree.as_ref() }))
+}
+
+/// The label of the task that is being resumed or dropped.
+pub(crate) fn running_label() -> Option<Label> {
+    // SAFETY: `Task` clears the pointer before it gives up the allocation.
+    RUNNING.get().map(|header| unsafe { Header::label(header) })
+}

@@ -1,0 +1,390 @@
+//! One allocation for a process: its frame, then its value, and the word where its two owners meet.
+//!
+//! The [`Task`] owns the frame, and the [`Join`] owns the value once the task has ended. Each gives
+//! up its share by swapping the `meeting` word, and whichever comes second frees the allocation.
+
+use std::marker::PhantomData;
+use std::mem::{self, ManuallyDrop, offset_of};
+use std::pin::Pin;
+use std::ptr::{self, NonNull};
+use std::task::{Context, Poll, Waker};
+
+use slotmap::{Key, KeyData};
+
+use super::Cx;
+use super::current::RUNNING;
+use crate::Routine;
+use crate::failure::catch;
+use crate::label::{Label, Name, Site};
+use crate::lower::{Kind, Title};
+use crate::sync::{AtomicU64, Ordering::*};
+use crate::tree::{ProcessKey, fail_running};
+
+/// The `Join` is gone.
+const DETACHED: u64 = 0;
+/// The `Join` is alive, and nobody waits on it.
+const HELD: u64 = 2;
+/// The task has ended, and left a value.
+const VALUE: u64 = 4;
+/// The task has ended, and left nothing.
+const NOTHING: u64 = 6;
+// Any other word is a `Joiner`.
+
+/// Who waits on a `Join`.
+pub(crate) enum Joiner {
+    /// A process of the task's own tree. As a word it is odd, like the version of its key.
+    Process(ProcessKey),
+    /// Anything else. As a word it is the address of the box.
+    Waker(Box<Waker>),
+}
+
+impl Joiner {
+    #[inline]
+    fn into_word(self) -> u64 {
+        match self {
+            Self::Process(key) => key.data().as_ffi().rotate_left(32) | 1,
+            Self::Waker(waker) => Box::into_raw(waker).expose_provenance() as u64,
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The caller must have taken `word` out of `meeting`, or never have put it in.
+    #[inline]
+    unsafe fn from_word(word: u64) -> Option<Self> {
+        match word {
+            DETACHED | HELD | VALUE | NOTHING => None,
+            _ if word & 1 == 1 => Some(Self::Process(KeyData::from_ffi(word.rotate_left(32)).into())),
+            // SAFETY: the word came from `into_word`, and the caller is its only owner.
+            _ => Some(Self::Waker(unsafe {
+                Box::from_raw(ptr::with_exposed_provenance_mut(word as usize))
+            })),
+        }
+    }
+}
+
+#[repr(C)]
+struct Allocation<W, T, N> {
+    header: Header,
+    title: N,
+    contents: Contents<W, T>,
+}
+
+pub(super) struct Header {
+    vtable: &'static Vtable,
+    meeting: AtomicU64,
+    site: &'static Site,
+}
+
+#[repr(C)]
+union Contents<W, T> {
+    frame: ManuallyDrop<W>,
+    value: ManuallyDrop<T>,
+}
+
+/// What `Contents` holds. It is updated before each step that may panic.
+#[derive(Clone, Copy, PartialEq)]
+enum Holds {
+    Frame,
+    Nothing,
+    Value,
+}
+
+type Raw = NonNull<Header>;
+
+/// Each function needs a live allocation of the type that it was made for, with the contents that
+/// its name implies, and no other reference to those.
+struct Vtable {
+    resume: unsafe fn(Raw, &mut Context<'_>, &mut Holds),
+    drop_frame: unsafe fn(Raw),
+    drop_value: unsafe fn(Raw),
+    name: unsafe fn(Raw) -> Option<Name>,
+    free: unsafe fn(Raw),
+    contents_offset: usize,
+}
+
+impl Header {
+    /// # Safety
+    ///
+    /// The allocation must be alive.
+    #[inline]
+    pub(super) unsafe fn label(raw: Raw) -> Label {
+        // SAFETY: the header and the title never change, and do not overlap the contents.
+        let (header, name) = unsafe { (raw.as_ref(), (raw.as_ref().vtable.name)(raw)) };
+        let site = header.site;
+        Label { name, site }
+    }
+
+    /// # Safety
+    ///
+    /// The allocation must be alive.
+    #[inline(always)]
+    unsafe fn contents<X>(raw: Raw) -> *mut X {
+        // SAFETY: the offset lies within the allocation.
+        unsafe { raw.byte_add(raw.as_ref().vtable.contents_offset) }.cast().as_ptr()
+    }
+}
+
+/// The functions of a `Vtable`.
+struct Typed<W, K, N>(PhantomData<(W, K, N)>);
+
+impl<W: Routine, K: Kind<W::Output>, N: Title> Typed<W, K, N> {
+    const VTABLE: &'static Vtable = &Vtable {
+        resume: Self::resume,
+        drop_frame: drop_contents::<W>,
+        drop_value: drop_contents::<K::Value>,
+        name: name::<N>,
+        free: Self::free,
+        contents_offset: offset_of!(Allocation<W, K::Value, N>, contents),
+    };
+
+    unsafe fn resume(raw: Raw, context: &mut Context<'_>, holds: &mut Holds) {
+        // SAFETY: the task owns the frame, which stays in place until it is dropped. This is the
+        // runtime resuming it.
+        let (frame, cx) = unsafe { (raw.byte_add(Self::VTABLE.contents_offset).cast::<W>(), Cx::new()) };
+        // SAFETY: as above.
+        let mut pinned = unsafe { Pin::new_unchecked(&mut *frame.as_ptr()) };
+        let Poll::Ready(output) = pinned.as_mut().__resume(cx, context) else {
+            return;
+        };
+        let value = K::split(output, &*pinned).map_err(fail_running);
+        *holds = Holds::Nothing;
+        // SAFETY: the frame is not used again.
+        unsafe { frame.drop_in_place() };
+        if let Ok(value) = value {
+            // SAFETY: the union is empty, and has room for the value at its start.
+            unsafe { frame.cast().write(value) };
+            *holds = Holds::Value;
+        }
+    }
+
+    unsafe fn free(raw: Raw) {
+        // SAFETY: this is the box that `Task::new` made. Dropping it drops only the title.
+        drop(unsafe { Box::from_raw(raw.cast::<Allocation<W, K::Value, N>>().as_ptr()) });
+    }
+}
+
+unsafe fn drop_contents<X>(raw: Raw) {
+    // SAFETY: see `Vtable`.
+    unsafe { Header::contents::<X>(raw).drop_in_place() }
+}
+
+unsafe fn name<N: Title>(raw: Raw) -> Option<Name> {
+    // SAFETY: under `repr(C)`, the place of the title does not depend on the contents.
+    unsafe { raw.cast::<Allocation<(), (), N>>().as_ref() }.title.name()
+}
+
+/// The frame of a process. It is packed so that a process's slot needs no padding.
+#[repr(C, packed(4))]
+pub(crate) struct Task(Raw);
+
+// SAFETY: a tree that holds a frame which is not `Send` stays on its thread (the fourth invariant).
+unsafe impl Send for Task {}
+
+/// What a turn did to a task.
+pub(crate) enum Step {
+    Suspended(Task),
+    Ended(Ended),
+}
+
+pub(crate) struct Ended {
+    pub(crate) with_value: bool,
+    pub(crate) joiner: Option<Joiner>,
+}
+
+impl Task {
+    /// Takes the frame out of `frame`: an unoptimised build would copy an argument passed by value.
+    ///
+    /// The caller keeps a witness of `W` and of the value (the third and fourth invariants).
+    #[inline]
+    pub(crate) fn new<W: Routine, K: Kind<W::Output>, N: Title>(
+        frame: &mut Option<W>,
+        title: N,
+        site: &'static Site,
+    ) -> (Self, Join<K::Value>) {
+        let source: &W = frame.as_ref().expect("a frame is started once");
+        let header = Header {
+            vtable: Typed::<W, K, N>::VTABLE,
+            meeting: AtomicU64::new(HELD),
+            site,
+        };
+        let memory = Box::leak(Box::<Allocation<W, K::Value, N>>::new_uninit()).as_mut_ptr();
+        // SAFETY: these writes fill every field of a fresh allocation. The frame has never been
+        // pinned, and its old place is emptied without a drop, so it has moved.
+        let raw = unsafe {
+            (&raw mut (*memory).header).write(header);
+            (&raw mut (*memory).title).write(title);
+            (&raw mut (*memory).contents).cast::<W>().copy_from_nonoverlapping(source, 1);
+            ptr::from_mut(frame).write(None);
+            NonNull::new_unchecked(memory.cast())
+        };
+        (Self(raw), Join(Some(raw), PhantomData))
+    }
+
+    #[inline]
+    pub(crate) fn label(&self) -> Label {
+        // SAFETY: a task keeps its allocation alive.
+        unsafe { Header::label(self.0) }
+    }
+
+    /// Runs the frame to its next suspension or its end. Failures go to the running process.
+    #[inline(always)]
+    pub(crate) fn resume(self, context: &mut Context<'_>) -> Step {
+        let raw = self.into_running();
+        let mut holds = Holds::Frame;
+        // SAFETY: the task owned the frame.
+        let resumed = catch(|| unsafe { (raw.as_ref().vtable.resume)(raw, context, &mut holds) });
+        match resumed {
+            Ok(()) if holds == Holds::Frame => {
+                RUNNING.set(None);
+                return Step::Suspended(Self(raw));
+            }
+            Ok(()) => {}
+            Err(panic) => panic.fail_running(),
+        }
+        // SAFETY: the task's share has not been given up, and `holds` is accurate.
+        Step::Ended(unsafe { end(raw, holds) })
+    }
+
+    /// Drops the frame where it is suspended. Failures go to the running process.
+    #[inline]
+    pub(crate) fn stop(self) -> Ended {
+        // SAFETY: the task owned the frame.
+        unsafe { end(self.into_running(), Holds::Frame) }
+    }
+
+    #[inline(always)]
+    fn into_running(self) -> Raw {
+        let raw = ManuallyDrop::new(self).0;
+        RUNNING.set(Some(raw));
+        raw
+    }
+}
+
+/// Gives up the share of the running task.
+///
+/// # Safety
+///
+/// The caller must own that share, and the contents must be as `holds` says.
+#[inline(always)]
+unsafe fn end(raw: Raw, holds: Holds) -> Ended {
+    // SAFETY: the allocation lives until the task's share is given up, below.
+    let (vtable, meeting) = unsafe { (raw.as_ref().vtable, &raw.as_ref().meeting) };
+    let discard = |drop: unsafe fn(Raw)| {
+        // SAFETY: each use below passes the function for what the allocation holds.
+        if let Err(panic) = catch(|| unsafe { drop(raw) }) {
+            panic.fail_running();
+        }
+    };
+    if holds == Holds::Frame {
+        discard(vtable.drop_frame);
+    }
+    let with_value = holds == Holds::Value;
+    let mut met = meeting.load(Acquire);
+    if met != DETACHED {
+        met = meeting.swap(if with_value { VALUE } else { NOTHING }, AcqRel);
+    }
+    if met == DETACHED {
+        if with_value {
+            discard(vtable.drop_value);
+        }
+        // SAFETY: the `Join` has gone, and the contents are dropped.
+        unsafe { (vtable.free)(raw) };
+    }
+    RUNNING.set(None);
+    // SAFETY: a word that names a joiner was swapped out above.
+    let joiner = unsafe { Joiner::from_word(met) };
+    Ended { with_value, joiner }
+}
+
+/// Only work that never started is dropped so: the tree stops its own tasks.
+impl Drop for Task {
+    fn drop(&mut self) {
+        struct Share(Raw);
+
+        impl Drop for Share {
+            fn drop(&mut self) {
+                // SAFETY: this is the task's share, and the frame is dropped. Nobody waits on a
+                // task that never started.
+                unsafe {
+                    if self.0.as_ref().meeting.swap(NOTHING, AcqRel) == DETACHED {
+                        (self.0.as_ref().vtable.free)(self.0);
+                    }
+                }
+            }
+        }
+
+        let share = Share(self.0);
+        // SAFETY: the task owns the frame.
+        unsafe { (share.0.as_ref().vtable.drop_frame)(share.0) }
+    }
+}
+
+/// The claim on a task's value. It is empty once the value has been taken.
+pub(crate) struct Join<T>(Option<Raw>, PhantomData<T>);
+
+// SAFETY: a `Join` touches only the `meeting` word, the title (which is `Send`) and the value.
+unsafe impl<T: Send> Send for Join<T> {}
+
+// SAFETY: a shared `Join` gives access to nothing.
+unsafe impl<T> Sync for Join<T> {}
+
+impl<T> Unpin for Join<T> {}
+
+impl<T> Join<T> {
+    /// Whether the task's end has been seen.
+    pub(crate) fn is_spent(&self) -> bool {
+        self.0.is_none()
+    }
+
+    /// Gives the value, if any, of a task that has ended. Otherwise leaves a joiner for its end.
+    #[inline]
+    pub(crate) fn poll(&mut self, joiner: impl FnOnce() -> Joiner) -> Poll<Option<T>> {
+        if let Some(raw) = self.0 {
+            // SAFETY: a `Join` keeps its allocation alive.
+            let meeting = unsafe { &raw.as_ref().meeting };
+            let seen = meeting.load(Acquire);
+            if seen != VALUE && seen != NOTHING {
+                let word = joiner().into_word();
+                // Only the task's end can have changed the word since.
+                let left = meeting.compare_exchange(seen, word, AcqRel, Acquire).is_ok();
+                // SAFETY: one of the two words is not in `meeting`, and so is ours.
+                drop(unsafe { Joiner::from_word(if left { seen } else { word }) });
+                if left {
+                    return Poll::Pending;
+                }
+            }
+        }
+        Poll::Ready(self.take())
+    }
+
+    /// Gives up the claim, and gives the value if the task has ended with one.
+    #[inline]
+    pub(crate) fn take(&mut self) -> Option<T> {
+        let raw = self.0.take()?;
+        // SAFETY: the allocation lives until this share is given up.
+        let meeting = unsafe { &raw.as_ref().meeting };
+        let mut met = meeting.load(Acquire);
+        if met != VALUE && met != NOTHING {
+            met = meeting.swap(DETACHED, AcqRel);
+        }
+        if met != VALUE && met != NOTHING {
+            // SAFETY: the word was swapped out above.
+            drop(unsafe { Joiner::from_word(met) });
+            return None;
+        }
+        // SAFETY: the task has given up its share, and the word says whether it left a `T`.
+        unsafe {
+            let value = (met == VALUE).then(|| Header::contents::<T>(raw).read());
+            (raw.as_ref().vtable.free)(raw);
+            value
+        }
+    }
+}
+
+impl<T> Drop for Join<T> {
+    #[inline]
+    fn drop(&mut self) {
+        mem::drop(self.take());
+    }
+}

@@ -1,0 +1,101 @@
+//! The trait of routines, and routines in a box.
+
+use std::fmt;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use crate::failure::Fault;
+use crate::label::Site;
+use crate::raw::Cx;
+
+/// A lazy, resumable computation that only the runtime can drive.
+///
+/// A function marked `#[routine]` returns one, and so does `work!`. Start it with `call!`,
+/// `spawn!`, `branch!` or another primitive, or from ordinary code with [`run`](crate::run) or
+/// [`launch`](crate::launch).
+///
+/// A routine is not a future. Your code cannot poll it, so it cannot forget it or drop it halfway.
+/// That is why its children may borrow, and why its cleanup always runs. The trait is sealed.
+#[must_use = "a routine does nothing until `call!`, `spawn!` or another primitive starts it"]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a routine",
+    label = "expected the result of calling a `#[routine]` function, or of `work!`",
+    note = "a future is awaited with `.await`, and `work!(|| future.await)` makes a routine of it"
+)]
+pub trait Routine: Sealed {
+    /// What the routine returns.
+    type Output;
+
+    /// Erases the routine's type: for recursion through `call!`, a table of handlers, or a method
+    /// of a `dyn` trait.
+    fn boxed<'a>(self) -> BoxRoutine<'a, Self::Output>
+    where
+        Self: Sized + Send + 'a,
+    {
+        BoxRoutine(Box::pin(self))
+    }
+
+    /// Like [`boxed`](Self::boxed), for a routine that need not be `Send`.
+    fn boxed_local<'a>(self) -> LocalBoxRoutine<'a, Self::Output>
+    where
+        Self: Sized + 'a,
+    {
+        LocalBoxRoutine(Box::pin(self))
+    }
+
+    #[doc(hidden)]
+    fn __resume(self: Pin<&mut Self>, cx: Cx<'_>, context: &mut Context<'_>) -> Poll<Self::Output>;
+
+    /// Where the routine is defined.
+    #[doc(hidden)]
+    fn __site(&self) -> &'static Site;
+
+    /// [`Kind::check`](crate::lower::Kind::check), for the kind that its definition saw.
+    #[doc(hidden)]
+    fn __check(&self, output: Self::Output, last_resort: bool) -> Result<Self::Output, Fault>;
+}
+
+pub trait Sealed {}
+
+macro_rules! boxed_routine {
+    ($(#[$doc:meta])* $name:ident $(+ $bound:ident)?) => {
+        $(#[$doc])*
+        #[must_use = "a routine does nothing until `call!`, `spawn!` or another primitive starts it"]
+        pub struct $name<'a, T>(Pin<Box<dyn Routine<Output = T> $(+ $bound)? + 'a>>);
+
+        impl<T> Sealed for $name<'_, T> {}
+
+        impl<T> Routine for $name<'_, T> {
+            type Output = T;
+
+            #[inline]
+            fn __resume(mut self: Pin<&mut Self>, cx: Cx<'_>, context: &mut Context<'_>) -> Poll<T> {
+                self.0.as_mut().__resume(cx, context)
+            }
+
+            fn __site(&self) -> &'static Site {
+                self.0.__site()
+            }
+
+            fn __check(&self, output: T, last_resort: bool) -> Result<T, Fault> {
+                self.0.__check(output, last_resort)
+            }
+        }
+
+        impl<T> fmt::Debug for $name<'_, T> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_tuple(stringify!($name)).field(&self.__site().what).finish()
+            }
+        }
+    };
+}
+
+boxed_routine! {
+    /// A `Send` routine of any type, made by [`Routine::boxed`]. It keeps the routine's name.
+    BoxRoutine + Send
+}
+
+boxed_routine! {
+    /// A routine of any type, made by [`Routine::boxed_local`]. It keeps the routine's name.
+    LocalBoxRoutine
+}

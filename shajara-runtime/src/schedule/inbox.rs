@@ -1,0 +1,104 @@
+//! How a tree hears from outside: other threads, other trees, and its host's drivers.
+
+use std::mem;
+use std::sync::mpsc::Sender;
+use std::task::{Wake, Waker};
+
+use super::Bell;
+use crate::sync::{Arc, AtomicBool, Mutex, Ordering::*};
+use crate::time::TimerId;
+use crate::tree::{ProcessKey, Sketch};
+
+/// Its address is also the identity of its tree.
+#[derive(Default)]
+pub(crate) struct Inbox {
+    /// Whether the tree has to look. A busy tree reads this without the lock.
+    flagged: AtomicBool,
+    mail: Mutex<Mail>,
+}
+
+#[derive(Default)]
+struct Mail {
+    messages: Vec<Message>,
+    /// Who polls the tree, while it rests.
+    host: Option<Waker>,
+    closed: bool,
+}
+
+pub(crate) enum Message {
+    /// A process's waker was woken.
+    Ring(Arc<Bell>),
+    /// A handle that the process waits on is ready.
+    Wake(ProcessKey),
+    CancelProcess(ProcessKey),
+    CancelRoot,
+    ForceRoot,
+    DropTimer(TimerId),
+    /// Wake this, once the processes that are ready have had a chance to run.
+    Later(Waker),
+    Sketch(Sender<Sketch>),
+}
+
+impl Inbox {
+    /// Does nothing if the tree has ended.
+    pub(crate) fn post(&self, message: Message) {
+        self.deliver(Some(message));
+    }
+
+    fn deliver(&self, message: Option<Message>) {
+        let mut mail = self.mail.lock();
+        if mail.closed {
+            // The message is dropped after the lock is.
+            return drop(mail);
+        }
+        mail.messages.extend(message);
+        self.flagged.store(true, Release);
+        let host = mail.host.take();
+        drop(mail);
+        if let Some(host) = host {
+            host.wake();
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_flagged(&self) -> bool {
+        self.flagged.load(Acquire)
+    }
+
+    /// Swaps the messages for the empty `into`.
+    pub(crate) fn collect(&self, into: &mut Vec<Message>) {
+        let mut mail = self.mail.lock();
+        self.flagged.store(false, Release);
+        mem::swap(&mut mail.messages, into);
+    }
+
+    /// Has the next message wake `host`. Fails if one has come already.
+    pub(crate) fn wait(&self, host: &Waker) -> bool {
+        let host = host.clone();
+        let mut mail = self.mail.lock();
+        let previous = mail.host.replace(host);
+        let empty = !self.is_flagged();
+        drop((mail, previous));
+        empty
+    }
+
+    pub(crate) fn close(&self) {
+        let closed = Mail {
+            closed: true,
+            ..Mail::default()
+        };
+        let unread = mem::replace(&mut *self.mail.lock(), closed);
+        drop(unread);
+    }
+}
+
+/// Makes the tree look at its clock.
+impl Wake for Inbox {
+    fn wake(self: Arc<Self>) {
+        self.deliver(None);
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        self.deliver(None);
+    }
+}

@@ -1,0 +1,99 @@
+//! The processes that are ready, in the order that they will run (rules 4, 5 and 7).
+
+use std::collections::VecDeque;
+
+use crate::tree::ProcessKey;
+
+/// How many child scopes may be entered ahead of the queue before it gets a turn.
+const ENTRIES_IN_A_ROW: u32 = 64;
+/// The room that the queue keeps however short it gets.
+const ROOM_KEPT: usize = 1024;
+
+pub(crate) struct Queue {
+    ready: VecDeque<ProcessKey>,
+    /// Runs before all of `ready`: the entry of a new scope, or the caller of one that converged.
+    ahead: Option<ProcessKey>,
+    /// Whether `ahead` is such a caller. Nothing may come between the scope's end and its turn.
+    returning: bool,
+    entries: u32,
+    /// Under a seed, picks the next process.
+    shuffle: Option<fastrand::Rng>,
+}
+
+impl Queue {
+    pub(crate) fn new(seed: Option<u64>) -> Self {
+        Self {
+            ready: VecDeque::new(),
+            ahead: None,
+            returning: false,
+            entries: 0,
+            shuffle: seed.map(fastrand::Rng::with_seed),
+        }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.ahead.is_none() && self.ready.is_empty()
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_returning(&self) -> bool {
+        self.returning
+    }
+
+    #[inline(always)]
+    pub(crate) fn push(&mut self, process: ProcessKey) {
+        self.ready.push_back(process);
+    }
+
+    /// Lets a new entry run next, unless too many have.
+    #[inline]
+    pub(crate) fn try_enter(&mut self, entry: ProcessKey) -> bool {
+        self.entries += 1;
+        let allowed = self.entries <= ENTRIES_IN_A_ROW;
+        if allowed {
+            self.ahead = Some(entry);
+        }
+        allowed
+    }
+
+    /// Lets a caller run next. A turn ends at most one chain of scopes, so the place is free.
+    #[inline]
+    pub(crate) fn give_back(&mut self, caller: ProcessKey) {
+        debug_assert!(self.ahead.is_none());
+        self.ahead = Some(caller);
+        self.returning = true;
+    }
+
+    #[inline(always)]
+    pub(crate) fn pop_ahead(&mut self) -> Option<ProcessKey> {
+        let ahead = self.ahead?;
+        (self.ahead, self.returning) = (None, false);
+        Some(ahead)
+    }
+
+    #[inline(always)]
+    pub(crate) fn pop(&mut self) -> Option<ProcessKey> {
+        self.entries = 0;
+        if self.shuffle.is_some() { self.pop_any() } else { self.ready.pop_front() }
+    }
+
+    #[cold]
+    fn pop_any(&mut self) -> Option<ProcessKey> {
+        // Drawn as a `u64`, so that a seed means the same on every platform.
+        let last = self.ready.len().checked_sub(1)? as u64;
+        let index = self.shuffle.as_mut()?.u64(0..=last);
+        self.ready.swap_remove_front(index as usize)
+    }
+
+    /// A seed for a tree that this one starts.
+    pub(crate) fn fork_seed(&mut self) -> Option<u64> {
+        self.shuffle.as_mut().map(|shuffle| shuffle.u64(..))
+    }
+
+    /// Gives back the room that a burst took.
+    pub(crate) fn trim(&mut self) {
+        if self.ready.capacity() > ROOM_KEPT.max(8 * self.ready.len()) {
+            self.ready.shrink_to(ROOM_KEPT.max(2 * self.ready.len()));
+        }
+    }
+}

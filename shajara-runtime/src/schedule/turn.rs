@@ -1,0 +1,129 @@
+//! A turn is one resumption of one process. This is what its frame and the tree tell each other.
+
+use std::cell::Cell;
+use std::task::{Context, Poll};
+
+use super::own_process;
+use crate::label::Site;
+use crate::raw::with_tree;
+
+/// How many ready operations a process may do in one turn (rule 7).
+const BUDGET: u32 = 128;
+
+bitflags::bitflags! {
+    /// The tree sets `HALT` before a turn. The rest are raised within it, most of them as
+    /// `Pending` passes outward, so they describe the suspension and nothing need be counted.
+    #[derive(Clone, Copy, PartialEq)]
+    pub(crate) struct Signals: u32 {
+        /// Suspended in a block that a `defer!` guards.
+        const GUARDED = 1;
+        /// Suspended in cleanup, which no cancellation stops.
+        const CLEANING = 1 << 1;
+        /// Suspended in a primitive that must wind down by itself: cancellation only wakes it.
+        const ATTENTIVE = 1 << 2;
+        /// After the cleanup, the process's own frame will return a value.
+        const VALUED = 1 << 3;
+        /// After the cleanup, the process's own frame will return an `Err`.
+        const FAILING = 1 << 4;
+        /// The innermost guarded block must be dropped.
+        const HALT = 1 << 5;
+        /// This `Pending` is no suspension: the enclosing block must be dropped.
+        const UNWIND = 1 << 6;
+        /// This `Pending` is no suspension: the enclosing block has ended.
+        const LEAVE = 1 << 7;
+        /// The code that is running now is cleanup.
+        const IN_CLEANUP = 1 << 8;
+
+        const RETURNING = Self::VALUED.bits() | Self::FAILING.bits();
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Turn {
+    pub(crate) signals: Signals,
+    spent: u32,
+    /// The last wait that the frame came to.
+    pub(crate) mark: Option<&'static Site>,
+}
+
+thread_local! {
+    static SIGNALS: Cell<Signals> = const { Cell::new(Signals::empty()) };
+    static SPENT: Cell<u32> = const { Cell::new(0) };
+    static MARK: Cell<Option<&'static Site>> = const { Cell::new(None) };
+}
+
+impl Turn {
+    #[inline(always)]
+    pub(crate) fn new(signals: Signals) -> Self {
+        let (spent, mark) = (0, None);
+        Self { signals, spent, mark }
+    }
+
+    #[inline(always)]
+    pub(crate) fn current() -> Self {
+        let (signals, spent, mark) = (SIGNALS.get(), SPENT.get(), MARK.get());
+        Self { signals, spent, mark }
+    }
+
+    #[inline(always)]
+    pub(crate) fn make_current(self) {
+        SIGNALS.set(self.signals);
+        SPENT.set(self.spent);
+        MARK.set(self.mark);
+    }
+}
+
+/// Notes where the running process is about to wait, for snapshots and recordings.
+#[inline]
+pub fn mark(site: &'static Site) {
+    MARK.set(Some(site));
+}
+
+#[inline]
+pub(crate) fn raise(signals: Signals) {
+    SIGNALS.set(SIGNALS.get() | signals);
+}
+
+#[inline]
+pub(crate) fn lower(signals: Signals) {
+    SIGNALS.set(SIGNALS.get() - signals);
+}
+
+#[inline]
+pub(crate) fn is_raised(signal: Signals) -> bool {
+    SIGNALS.get().contains(signal)
+}
+
+/// Lowers the signal, and says whether it was raised.
+#[inline]
+pub(crate) fn take(signal: Signals) -> bool {
+    let raised = is_raised(signal);
+    lower(signal);
+    raised
+}
+
+/// Polls an operation that may be ready at once, unless the turn has had its share of those.
+#[inline(always)]
+pub(crate) fn metered<T>(context: &Context<'_>, poll: impl FnOnce() -> Poll<T>) -> Poll<T> {
+    if SPENT.get() >= BUDGET && must_yield(context) {
+        return Poll::Pending;
+    }
+    let poll = poll();
+    if poll.is_ready() {
+        SPENT.set(SPENT.get() + 1);
+    }
+    poll
+}
+
+#[cold]
+fn must_yield(context: &Context<'_>) -> bool {
+    // Under a foreign waker, `Pending` may never reach the tree, as in a nested `block_on`.
+    let unheard = SPENT.get() >= 2 * BUDGET && own_process(context).is_none();
+    if unheard || with_tree(|tree| tree.is_none()) {
+        SPENT.set(0);
+        return false;
+    }
+    SPENT.set(SPENT.get().saturating_add(1));
+    context.waker().wake_by_ref();
+    true
+}

@@ -1,0 +1,57 @@
+//! `interval!`: ticks at a fixed period.
+
+use std::fmt;
+use std::time::{Duration, Instant};
+
+use super::after;
+use super::timer::Source;
+use crate::raw::Cx;
+use crate::sync::Mutex;
+
+/// Ticks once a period on its tree's clock. `interval!` makes one.
+pub struct Interval {
+    source: Source,
+    period: Duration,
+    /// `None` is never.
+    next: Mutex<Option<Instant>>,
+}
+
+/// `interval!(period)`.
+#[track_caller]
+pub fn interval(_: Cx<'_>, period: Duration) -> Interval {
+    assert!(
+        !period.is_zero(),
+        "the period of `interval!` must be more than zero; to yield in a loop, use `cede!()`"
+    );
+    let source = Source::current();
+    let next = Mutex::new(after(source.clock.now(), period));
+    Interval { source, period, next }
+}
+
+impl Interval {
+    /// Waits for the next tick, and gives the instant that it was due.
+    ///
+    /// The first comes one period after `interval!`. A tick that is overdue comes at once, and the
+    /// others that were missed are skipped, so later ticks keep to the same beat. A wait that is
+    /// cancelled takes no tick.
+    pub async fn tick(&self) -> Instant {
+        let due = *self.next.lock();
+        self.source.clone().timer(due).await;
+        let due = due.expect("a timer with no deadline is never ready");
+        let now = self.source.clock.now().max(due);
+        let into_period = Duration::from_nanos_u128((now - due).as_nanos() % self.period.as_nanos());
+        *self.next.lock() = after(now, self.period - into_period);
+        due
+    }
+
+    /// The time between ticks.
+    pub fn period(&self) -> Duration {
+        self.period
+    }
+}
+
+impl fmt::Debug for Interval {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Interval").field("period", &self.period).finish_non_exhaustive()
+    }
+}

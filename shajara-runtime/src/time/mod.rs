@@ -1,0 +1,55 @@
+//! Clocks and timers (rule 6).
+//!
+//! A tree keeps its own timers, and fires them between turns. While it rests, one alarm on its
+//! clock stands for the earliest. A deadline too far off for an `Instant` never comes.
+
+mod alarms;
+mod clock;
+mod interval;
+mod sleep;
+mod timer;
+mod timers;
+
+use std::time::{Duration, Instant};
+
+pub(crate) use clock::Clock;
+pub use interval::{Interval, interval};
+pub(crate) use sleep::Sleep;
+pub use sleep::{cede, now, sleep};
+pub use timer::{Timer, timer};
+pub(crate) use timers::{Due, TimerId, Timers};
+
+/// A moment, given as a [`Duration`] from now or as an [`Instant`]. The trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is neither a duration nor an instant",
+    label = "expected a `std::time::Duration`, a `std::time::Instant`, or a literal such as `5ms`"
+)]
+pub trait Deadline: Sealed {}
+
+impl Deadline for Duration {}
+
+impl Deadline for Instant {}
+
+pub trait Sealed: Copy {
+    /// `None` is never.
+    fn resolve(self, now: Instant) -> Option<Instant>;
+}
+
+impl Sealed for Duration {
+    #[inline]
+    fn resolve(self, now: Instant) -> Option<Instant> {
+        after(now, self)
+    }
+}
+
+impl Sealed for Instant {
+    #[inline]
+    fn resolve(self, _: Instant) -> Option<Instant> {
+        Some(self)
+    }
+}
+
+#[inline]
+pub(crate) fn after(now: Instant, duration: Duration) -> Option<Instant> {
+    now.checked_add(duration)
+}

@@ -1,0 +1,161 @@
+//! `timer!`: a deadline as a plain future.
+
+use std::fmt;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Instant;
+
+use super::{Clock, Deadline, Due, TimerId};
+use crate::raw::Cx;
+use crate::schedule::{Inbox, Message, Waiter, at_home, turn};
+use crate::sync::{Arc, Mutex};
+use crate::tree::current;
+
+/// A future that is ready at a deadline on its tree's clock. `timer!` makes one.
+///
+/// It is `Unpin`, works in any crate's `select!` and on any thread, and stays ready until it is
+/// reset. On a virtual clock whose run has ended, it is ready at once.
+#[must_use = "a timer does nothing unless it is awaited; `sleep!` waits in place"]
+pub struct Timer {
+    pub(super) source: Source,
+    setting: Mutex<Setting>,
+}
+
+/// Where a timer gets its time.
+#[derive(Clone)]
+pub(super) struct Source {
+    pub(super) clock: Clock,
+    home: Arc<Inbox>,
+}
+
+#[derive(Default)]
+struct Setting {
+    /// `None` is never.
+    deadline: Option<Instant>,
+    /// Its place among the timers of its tree, which decides ties.
+    place: Option<TimerId>,
+    armed: Option<(Armed, Waiter)>,
+}
+
+#[derive(Clone, Copy)]
+enum Armed {
+    InTree(TimerId),
+    /// It was polled away from its tree.
+    AsAlarm(TimerId),
+}
+
+/// `timer!(when)`.
+pub fn timer(_: Cx<'_>, when: impl Deadline) -> Timer {
+    let source = Source::current();
+    let deadline = when.resolve(source.clock.now());
+    source.timer(deadline)
+}
+
+impl Source {
+    pub(super) fn current() -> Self {
+        current(|tree| Self {
+            clock: tree.state.borrow().clock.clone(),
+            home: tree.inbox.clone(),
+        })
+    }
+
+    pub(super) fn timer(self, deadline: Option<Instant>) -> Timer {
+        let setting = Mutex::new(self.setting(deadline));
+        Timer { source: self, setting }
+    }
+
+    fn setting(&self, deadline: Option<Instant>) -> Setting {
+        let reserve = |deadline| at_home(&self.home, |tree| tree.state.borrow_mut().timers.reserve(deadline));
+        Setting { deadline, place: deadline.and_then(reserve), armed: None }
+    }
+
+    /// Gives who was waiting.
+    fn disarm(&self, armed: Option<(Armed, Waiter)>) -> Option<Waiter> {
+        let (armed, waiter) = armed?;
+        match armed {
+            Armed::AsAlarm(id) => self.clock.unset_alarm(id),
+            Armed::InTree(id) => {
+                if at_home(&self.home, |tree| tree.state.borrow_mut().timers.unset(id)).is_none() {
+                    self.home.post(Message::DropTimer(id));
+                }
+            }
+        }
+        Some(waiter)
+    }
+
+    fn poll(&self, setting: &mut Setting, context: &Context<'_>) -> Poll<()> {
+        let was_in_tree = matches!(setting.armed, Some((Armed::InTree(_), _)));
+        self.disarm(setting.armed.take());
+        let Some(deadline) = setting.deadline else {
+            return Poll::Pending;
+        };
+        if self.clock.now() >= deadline {
+            return Poll::Ready(());
+        }
+        let waiter = Waiter::new(context, &self.home);
+        let due = Due::Wake(waiter.clone());
+        let in_tree = at_home(&self.home, |tree| {
+            let timers = &mut tree.state.borrow_mut().timers;
+            let id = *setting.place.get_or_insert_with(|| timers.reserve(deadline));
+            timers.insert(id, due);
+            Armed::InTree(id)
+        });
+        let armed = match in_tree {
+            Some(armed) => armed,
+            None => {
+                // The tree may yet act on a message to drop that place, so it is not used again.
+                setting.place.take_if(|_| was_in_tree);
+                let Some(id) = self.clock.set_alarm(deadline, context.waker().clone()) else {
+                    return Poll::Ready(());
+                };
+                // A virtual clock jumps only when a tree looks at it.
+                self.clock.nudge();
+                Armed::AsAlarm(id)
+            }
+        };
+        setting.armed = Some((armed, waiter));
+        Poll::Pending
+    }
+}
+
+impl Timer {
+    /// Moves the deadline, whether or not it has passed.
+    pub fn reset(&self, when: impl Deadline) {
+        let source = &self.source;
+        let setting = source.setting(when.resolve(source.clock.now()));
+        let previous = std::mem::replace(&mut *self.setting.lock(), setting);
+        let running = at_home(&source.home, |tree| tree.running.get());
+        match source.disarm(previous.armed) {
+            // It will poll the timer before it waits for it.
+            Some(Waiter::Process(waiter)) if Some(waiter) == running => {}
+            Some(waiter) => waiter.wake(&source.home),
+            None => {}
+        }
+    }
+
+    /// When it is due, or `None` if that is too far off for an `Instant`.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.setting.lock().deadline
+    }
+}
+
+impl Future for Timer {
+    type Output = ();
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
+        let Self { source, setting } = self.get_mut();
+        turn::metered(context, || source.poll(setting.get_mut(), context))
+    }
+}
+
+impl Drop for Timer {
+    fn drop(&mut self) {
+        self.source.disarm(self.setting.get_mut().armed.take());
+    }
+}
+
+impl fmt::Debug for Timer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Timer").field("deadline", &self.deadline()).finish()
+    }
+}

@@ -1,0 +1,113 @@
+//! A tree's timers, by deadline and then in the order that they were set.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use crate::failure::{Fault, GraceExpired, call_out};
+use crate::record::Cause;
+use crate::schedule::Waiter;
+use crate::tree::{ScopeKey, Tree};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct TimerId {
+    pub(crate) deadline: Instant,
+    pub(super) serial: u64,
+}
+
+/// What a timer does.
+pub(crate) enum Due {
+    Wake(Waiter),
+    Timeout(ScopeKey),
+    Grace(ScopeKey),
+}
+
+pub(crate) struct Timers {
+    sorted: BTreeMap<TimerId, Due>,
+    /// Most timeouts end before another is set, and so are never sorted.
+    newest: Option<(TimerId, Due)>,
+    serial: u64,
+    /// Every timer with a deadline up to this has fired.
+    pub(super) fired_until: Option<Instant>,
+}
+
+impl Timers {
+    pub(crate) fn new() -> Self {
+        let (sorted, newest, serial, fired_until) = Default::default();
+        Self { sorted, newest, serial, fired_until }
+    }
+
+    #[inline]
+    pub(crate) fn set(&mut self, deadline: Instant, due: Due) -> TimerId {
+        let id = self.reserve(deadline);
+        self.insert(id, due);
+        id
+    }
+
+    /// Takes a place in the order, for a timer that nothing waits on yet.
+    #[inline]
+    pub(super) fn reserve(&mut self, deadline: Instant) -> TimerId {
+        self.serial += 1;
+        TimerId { deadline, serial: self.serial }
+    }
+
+    #[inline]
+    pub(super) fn insert(&mut self, id: TimerId, due: Due) {
+        if let Some((id, due)) = self.newest.replace((id, due)) {
+            self.sorted.insert(id, due);
+        }
+    }
+
+    /// Dropping what this gives may run user code.
+    #[inline]
+    pub(crate) fn unset(&mut self, id: TimerId) -> Option<Due> {
+        match self.newest.take_if(|newest| newest.0.serial == id.serial) {
+            Some((_, due)) => Some(due),
+            None => self.sorted.remove(&id),
+        }
+    }
+
+    pub(crate) fn next(&self) -> Option<TimerId> {
+        let sorted = self.sorted.first_key_value().map(|(&id, _)| id);
+        sorted.into_iter().chain(self.newest.as_ref().map(|newest| newest.0)).min()
+    }
+}
+
+impl Tree {
+    /// Fires the timers that are due at `now`.
+    pub(crate) fn fire_timers(&self, now: Instant) {
+        loop {
+            let mut state = self.state.borrow_mut();
+            let next = state.timers.next().filter(|id| id.deadline <= now);
+            match next.and_then(|id| state.timers.unset(id)) {
+                None => return state.timers.fired_until = Some(now),
+                Some(Due::Wake(waiter)) => {
+                    drop(state);
+                    call_out(|| waiter.wake(&self.inbox));
+                }
+                Some(Due::Timeout(scope)) => {
+                    state.scopes[scope].timeout = None;
+                    if state.cancel_scope(scope, Cause::Timeout) && state.clock.is_virtual() {
+                        state.scopes[scope].rare().foreign_wait = true;
+                    }
+                }
+                Some(Due::Grace(scope)) => {
+                    let expired = state.grace(scope).zip(state.force(scope));
+                    drop(state);
+                    if let Some((grace, stuck)) = expired {
+                        self.fail_scope(scope, Fault::error(GraceExpired { grace, stuck }));
+                    }
+                }
+            }
+        }
+    }
+
+    /// Wakes whatever outside the tree still waits on one of its timers, to look elsewhere.
+    pub(crate) fn abandon_timers(&self) {
+        let timers = std::mem::replace(&mut self.state.borrow_mut().timers, Timers::new());
+        for (_, due) in timers.sorted.into_iter().chain(timers.newest) {
+            if let Due::Wake(waiter) = due {
+                call_out(|| waiter.wake(&self.inbox));
+            }
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! The tree's part in `all!`, `race!`, `each!` and `any!`.
+//!
+//! The primitive's entry, its driver, opens a scope for each arm and hears of each one's end.
+
+use super::{Flags, ProcessKey, ScopeKey, Shape, State};
+use crate::ScopeError;
+use crate::failure::{Ending, Item};
+use crate::raw::Task;
+use crate::record::Cause;
+
+slotmap::new_key_type! {
+    /// The driver's own name for an arm.
+    pub(crate) struct ArmKey;
+}
+
+/// What an arm's result does to the others.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Contest {
+    /// A failure fails the primitive.
+    Every,
+    /// So does a failure here, and a value cancels the other arms.
+    First,
+    /// Nothing: the driver decides.
+    Success,
+}
+
+pub(crate) struct ArmEnd {
+    pub(crate) key: ArmKey,
+    /// Without one, the arm has a value. Only under `Contest::Success` does it hold failures.
+    pub(crate) error: Option<ScopeError>,
+    /// Whether it was cancelled because another arm won.
+    pub(crate) lost: bool,
+}
+
+impl State {
+    pub(crate) fn start_arm(&mut self, driver: ProcessKey, task: Task, contest: Contest, key: ArmKey) {
+        self.open_arm(driver, task, Shape::Arm { contest, driver, key });
+    }
+
+    pub(crate) fn next_ended_arm(&mut self, driver: ProcessKey) -> Option<ArmEnd> {
+        self.scopes[self.processes[driver].scope].rare.as_mut()?.ended_arms.pop_front()
+    }
+
+    /// Cancels the arms of a primitive's scope, but for `winner`.
+    pub(crate) fn cancel_arms(&mut self, scope: ScopeKey, winner: Option<ScopeKey>) {
+        let mut next = self.scopes[scope].members.first;
+        while let Some(key) = next {
+            let member = &self.processes[key];
+            next = member.links.next;
+            if let Some(arm) = member.child.filter(|&arm| Some(arm) != winner) {
+                self.cancel_scope(arm, Cause::Lost);
+            }
+        }
+    }
+
+    pub(super) fn arm_decided(&mut self, arm: ScopeKey, contest: Contest) {
+        if contest == Contest::First {
+            self.cancel_arms(self.parent(arm).expect("an arm has a parent"), Some(arm));
+        }
+    }
+
+    pub(super) fn arm_ended(&mut self, scope: ScopeKey, driver: ProcessKey, end: ArmEnd) {
+        if self.processes.contains_key(driver) {
+            self.scopes[scope].rare().ended_arms.push_back(end);
+            self.queue.give_back(driver);
+        } else if let Some(error) = end.error.filter(ScopeError::has_failures) {
+            // The driver has panicked, in the user's iterator or closure.
+            let (process, fault) = (None, error.into_fault());
+            self.fail(scope, Item { process, fault });
+        }
+    }
+
+    /// `cancel!()`. Says whether the process must unwind by itself, being shielded from the result.
+    pub(crate) fn cancel_own_scope(&mut self, key: ProcessKey) -> bool {
+        let scope = self.home(key);
+        let fresh = self.scopes[scope].stop.is_none();
+        self.cancel_scope(scope, Cause::Cancel);
+        if fresh && let Shape::Arm { contest: Contest::Every | Contest::First, .. } = self.scopes[scope].shape {
+            // The primitive needs the arm's value, so this is a cancellation passed up (rule 18).
+            let arm = ScopeError::new(self.scopes[scope].label.clone(), Ending::Canceled, Vec::new());
+            let (process, fault) = (None, arm.into_fault());
+            self.fail(self.parent(scope).expect("an arm has a parent"), Item { process, fault });
+        }
+        self.processes[key].flags.contains(Flags::SHIELDED)
+    }
+}

@@ -1,0 +1,156 @@
+//! Cancellation, and dropping by force (rules 9 to 11 and 14).
+//!
+//! Cancelling only marks and queues. Each process then unwinds in a turn of its own.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use super::{Chore, Flags, ProcessKey, ScopeKey, Shape, State};
+use crate::record::Cause;
+use crate::time::{Due, after};
+
+/// How many stuck processes an error names.
+const STUCK_SHOWN: usize = 8;
+
+impl State {
+    /// Marks the whole subtree, and queues its processes depth first. Says whether one of them was
+    /// waiting on a foreign future.
+    pub(crate) fn cancel_scope(&mut self, scope: ScopeKey, cause: Cause) -> bool {
+        let mut foreign_wait = false;
+        let mut next = self.stop_scope(scope, cause);
+        // The later siblings of the callers whose child scopes are being marked.
+        let mut resume = Vec::new();
+        while let Some(key) = next.or_else(|| resume.pop()) {
+            let process = &self.processes[key];
+            next = process.links.next;
+            if process.flags.contains(Flags::SHIELDED) {
+                continue;
+            }
+            foreign_wait |= process.flags & (Flags::BELL | Flags::ATTENTIVE) == Flags::BELL;
+            if let Some(child) = self.mark(key, cause) {
+                resume.extend(next);
+                next = self.stop_scope(child, Cause::Parent);
+            }
+        }
+        foreign_wait
+    }
+
+    /// Cancels one process, with the child scope that it waits for. It may have ended.
+    pub(crate) fn cancel_process(&mut self, key: ProcessKey) {
+        if self.processes.contains_key(key)
+            && let Some(child) = self.mark(key, Cause::Handle)
+        {
+            self.cancel_scope(child, Cause::Parent);
+        }
+    }
+
+    /// Gives the first member to mark, unless the scope was stopped before.
+    #[inline]
+    fn stop_scope(&mut self, key: ScopeKey, cause: Cause) -> Option<ProcessKey> {
+        let scope = &mut self.scopes[key];
+        if scope.stop.is_some() {
+            return None;
+        }
+        scope.stop = Some(cause);
+        let first = scope.members.first;
+        if let Some(timeout) = scope.timeout.take() {
+            self.timers.unset(timeout);
+        }
+        self.begin_closing(key, cause);
+        first
+    }
+
+    /// Gives the child scope that the cancellation goes on into.
+    #[inline(always)]
+    fn mark(&mut self, key: ProcessKey, cause: Cause) -> Option<ScopeKey> {
+        let process = &mut self.processes[key];
+        let (flags, child) = (process.flags, process.child);
+        if flags.contains(Flags::CANCELED) {
+            return None;
+        }
+        process.flags |= Flags::CANCELED;
+        if child.is_none() && !flags.contains(Flags::CLEANING) {
+            process.flags |= Flags::QUEUED;
+            process.flags.set(Flags::REQUEUED, flags.contains(Flags::QUEUED));
+            self.enqueue(key, flags);
+        }
+        if flags.contains(Flags::WATCHED) {
+            self.watch_cancel(key, cause);
+        }
+        let spared = |child| self.scopes[child].shape == Shape::Shield;
+        child.filter(|&child| !flags.contains(Flags::CLEANING) && !spared(child))
+    }
+
+    /// Sets the scope's signal and starts its grace, the first time.
+    #[inline]
+    pub(super) fn begin_closing(&mut self, key: ScopeKey, cause: Cause) {
+        let scope = &mut self.scopes[key];
+        let first = !std::mem::replace(&mut scope.closing, true);
+        let rules = scope.rules;
+        if first && let Some(signal) = scope.rare.as_ref().and_then(|rare| rare.signal.clone()) {
+            signal.set_quietly();
+            self.chores.push(Chore::Announce(signal));
+        }
+        if first && rules.grace.is_some() {
+            self.start_grace(key);
+        }
+        if rules.flags.contains(Flags::WATCHED) {
+            self.watch_closing(key, cause);
+        }
+    }
+
+    #[cold]
+    fn start_grace(&mut self, key: ScopeKey) {
+        // A group closes within the grace of its host.
+        if self.host(key) == key
+            && let Some(deadline) = self.grace(key).and_then(|grace| after(self.clock.now(), grace))
+        {
+            self.scopes[key].rare().grace_timer = Some(self.timers.set(deadline, Due::Grace(key)));
+        }
+    }
+
+    /// The grace period that holds in a scope.
+    pub(crate) fn grace(&self, scope: ScopeKey) -> Option<Duration> {
+        self.scopes[self.scopes[scope].rules.grace?].rare.as_ref()?.grace
+    }
+
+    /// Marks every process of the subtree to be dropped, cleanup, shields and daemons included.
+    /// Names those that were stuck, unless the scope has been forced before.
+    ///
+    /// A caller is dropped only when its child scope has converged, so the innermost go first.
+    pub(crate) fn force(&mut self, scope: ScopeKey) -> Option<String> {
+        if self.scopes[scope].rare().forced {
+            return None;
+        }
+        let (mut stuck, mut count) = (String::new(), 0);
+        let mut scopes = vec![scope];
+        while let Some(key) = scopes.pop() {
+            if std::mem::replace(&mut self.scopes[key].rare().forced, true) {
+                continue;
+            }
+            self.stop_scope(key, Cause::Forced);
+            let scope = &self.scopes[key];
+            let daemons: Vec<_> = self.list(scope.daemons).collect();
+            let members: Vec<_> = self.list(scope.members).collect();
+            // Daemons are left to their turn, newest first, unless that has come.
+            let releasing = daemons.last().filter(|_| members.is_empty());
+            for &key in members.iter().chain(releasing) {
+                self.processes[key].flags |= Flags::CANCELED | Flags::FORCED;
+                if let Some(child) = self.processes[key].child {
+                    scopes.push(child);
+                    continue;
+                }
+                self.wake(key);
+                count += 1;
+                if count <= STUCK_SHOWN {
+                    let comma = if count > 1 { ", " } else { "" };
+                    let _ = write!(stuck, "{comma}{}", self.describe(key));
+                }
+            }
+        }
+        if count > STUCK_SHOWN {
+            let _ = write!(stuck, " and {} more", count - STUCK_SHOWN);
+        }
+        Some(stuck)
+    }
+}

@@ -1,0 +1,72 @@
+//! What a change to the state leaves for later, because it runs user code.
+
+use std::mem;
+use std::task::Waker;
+
+use super::scope::Rare;
+use super::{ScopeKey, Tree};
+use crate::ScopeError;
+use crate::failure::{call_out, report};
+use crate::handle::Latch;
+use crate::sync::Arc;
+
+pub(crate) enum Chore {
+    Wake(Waker),
+    /// Wake those who wait for a signal that has been set.
+    Announce(Arc<Latch>),
+    /// Let go of what a scope holds, and then let it converge.
+    Release(ScopeKey),
+    Report(ScopeError),
+    #[cfg(feature = "tracing")]
+    Close(tracing::Span),
+}
+
+impl Rare {
+    /// Whether there is anything to release, the first time that it is asked.
+    pub(super) fn begin_release(&mut self) -> bool {
+        let holds = self.owner.is_some()
+            || self.lineage.is_some()
+            || self.recovery.is_some()
+            || self.steering.is_some();
+        holds && !mem::replace(&mut self.released, true)
+    }
+}
+
+impl Tree {
+    #[cold]
+    pub(crate) fn do_chores(&self) {
+        loop {
+            let chores = mem::take(&mut self.state.borrow_mut().chores);
+            if chores.is_empty() {
+                return;
+            }
+            for chore in chores {
+                match chore {
+                    Chore::Wake(waker) => call_out(|| waker.wake()),
+                    Chore::Announce(signal) => call_out(|| signal.set()),
+                    Chore::Release(scope) => self.release(scope),
+                    Chore::Report(error) => report(error),
+                    #[cfg(feature = "tracing")]
+                    Chore::Close(span) => call_out(|| drop(span)),
+                }
+            }
+        }
+    }
+
+    fn release(&self, scope: ScopeKey) {
+        let mut state = self.state.borrow_mut();
+        let rare = state.scopes[scope].rare();
+        let (owner, lineage, recovery) = (rare.owner.take(), rare.lineage.take(), rare.recovery.take());
+        let scheduler = rare.steering.as_mut().and_then(|steering| steering.scheduler.take());
+        drop(state);
+        for handle in owner.iter().flat_map(|owner| owner.end()) {
+            call_out(|| handle.revoke());
+        }
+        for binding in lineage.iter().flat_map(|lineage| lineage.unbind_all()) {
+            self.drop_for(scope, binding);
+        }
+        self.drop_for(scope, recovery);
+        self.drop_for(scope, scheduler);
+        self.state.borrow_mut().settle(scope);
+    }
+}

@@ -1,0 +1,198 @@
+//! The end of a process, and the convergence of the scope that it may bring (rules 8, 12 and 13).
+
+use std::mem;
+
+use super::{ArmEnd, Chore, Flags, ProcessKey, Scope, ScopeKey, Shape, State};
+use crate::ScopeError;
+use crate::failure::Ending;
+use crate::raw::{Ended, Joiner};
+use crate::record::Cause;
+
+impl State {
+    #[inline(always)]
+    pub(crate) fn end_process(&mut self, key: ProcessKey, ended: Ended) {
+        self.cedes = 0;
+        if self.processes[key].flags.intersects(Flags::NOTED | Flags::WATCHED) {
+            self.close_notes(key, ended.with_value);
+        }
+        match ended.joiner {
+            None => {}
+            Some(Joiner::Process(joiner)) => self.wake(joiner),
+            Some(Joiner::Waker(waker)) => self.chores.push(Chore::Wake(*waker)),
+        }
+        let process = self.processes.remove(key).expect("a process ends once");
+        let scope = &mut self.scopes[process.scope];
+        scope.members.unlink(&mut self.processes, process.links);
+        if ended.with_value {
+            scope.valued |= process.flags.contains(Flags::ENTRY);
+        } else {
+            scope.cut |= scope.stop.is_some();
+        }
+        let empty = scope.members.is_empty();
+        if process.flags.contains(Flags::WORKING) {
+            self.stop_working(process.scope);
+        }
+        if empty {
+            self.settle(process.scope);
+        }
+    }
+
+    #[inline(never)]
+    fn close_notes(&mut self, key: ProcessKey, with_value: bool) {
+        let flags = self.processes[key].flags;
+        if flags.contains(Flags::LATE) {
+            self.report_late(key);
+        }
+        if let Some(error) = self.take_error(key) {
+            self.pass_up(key, error);
+        }
+        if flags.contains(Flags::WATCHED) {
+            self.watch_end(key, flags, with_value);
+        }
+        self.notes.remove(key);
+    }
+
+    /// Counts one member less at work. With none left, the scope's result is decided (rule 13).
+    #[inline(always)]
+    pub(super) fn stop_working(&mut self, key: ScopeKey) {
+        let scope = &mut self.scopes[key];
+        scope.working -= 1;
+        if scope.working == 0 && scope.stop.is_none() {
+            self.decide(key);
+        }
+    }
+
+    #[inline]
+    fn decide(&mut self, key: ScopeKey) {
+        let scope = &mut self.scopes[key];
+        let shape = scope.shape;
+        if let Some(timeout) = scope.timeout.take() {
+            self.timers.unset(timeout);
+        }
+        self.begin_closing(key, Cause::Finished);
+        if let Shape::Arm { contest, .. } = shape {
+            self.arm_decided(key, contest);
+        }
+    }
+
+    /// Takes a scope with no members as far towards its end as it can go now, and then its parent.
+    pub(super) fn settle(&mut self, mut key: ScopeKey) {
+        loop {
+            let scope = &mut self.scopes[key];
+            if !scope.members.is_empty() {
+                return;
+            }
+            if let Some(newest) = scope.daemons.last {
+                // The daemons of a daemon that has ended by itself wait for the group's turn.
+                if scope.stop.is_none() && matches!(scope.shape, Shape::Group { .. }) {
+                    return;
+                }
+                let forced = scope.rare.as_ref().is_some_and(|rare| rare.forced);
+                key = self.processes[newest].child.expect("a holder has a group");
+                if forced {
+                    self.force(key);
+                } else {
+                    self.cancel_scope(key, Cause::Released);
+                }
+                continue;
+            }
+            if scope.rare.as_mut().is_some_and(|rare| rare.begin_release()) {
+                return self.chores.push(Chore::Release(key));
+            }
+            match self.converge(key) {
+                Some(parent) => key = parent,
+                None => return,
+            }
+        }
+    }
+
+    /// Removes the scope and tells its caller. Gives the parent, if that has lost a member.
+    #[inline]
+    fn converge(&mut self, key: ScopeKey) -> Option<ScopeKey> {
+        let scope = &mut self.scopes[key];
+        let (caller, shape, stop) = (scope.caller, scope.shape, scope.stop);
+        let error = if scope.rare.is_none() && stop.is_none() { None } else { self.verdict(key) };
+        if self.scopes[key].rules.flags.contains(Flags::WATCHED) {
+            self.watch_convergence(key, error.as_ref());
+        }
+        self.scopes.remove(key);
+        let Some(caller) = caller else {
+            self.outcome = Some(error.map_or(Ok(()), Err));
+            return None;
+        };
+        if let Shape::Plain | Shape::Shield | Shape::Interruptible = shape {
+            self.give_back(caller, shape, error);
+            return None;
+        }
+        let holder = self.processes.remove(caller).expect("a holder outlives its scope");
+        let parent = &mut self.scopes[holder.scope];
+        if let Shape::Arm { driver, key, .. } = shape {
+            parent.members.unlink(&mut self.processes, holder.links);
+            let lost = stop == Some(Cause::Lost);
+            self.arm_ended(holder.scope, driver, ArmEnd { key, error, lost });
+        } else {
+            parent.daemons.unlink(&mut self.processes, holder.links);
+        }
+        Some(holder.scope)
+    }
+
+    /// Why the scope gives no value, if it does not. Also frees what it holds in the tree.
+    #[inline(never)]
+    fn verdict(&mut self, key: ScopeKey) -> Option<ScopeError> {
+        let Scope { stop, valued, cut, rules, label, rare, shape, .. } = &mut self.scopes[key];
+        let (mut failures, mut foreign_wait) = (Vec::new(), false);
+        if let Some(rare) = rare {
+            (failures, foreign_wait) = (mem::take(&mut rare.failures), rare.foreign_wait);
+            if let Some(timer) = rare.grace_timer {
+                self.timers.unset(timer);
+            }
+            if let (Some(_), Some(proxy)) = (&rare.steering, rules.proxy) {
+                self.processes.remove(proxy);
+            }
+        }
+        let ending = match *stop {
+            _ if matches!(shape, Shape::Group { .. }) => return None,
+            None => return None,
+            Some(Cause::Timeout) => Ending::TimedOut { foreign_wait },
+            Some(Cause::Cancel) => Ending::Canceled,
+            _ if !failures.is_empty() => Ending::Failed,
+            // Work that finished whole, though its caller was cancelled, keeps its value (rule 5).
+            Some(Cause::Parent | Cause::Outside) if *valued && !*cut => return None,
+            Some(_) => Ending::Canceled,
+        };
+        Some(ScopeError::new(label.clone(), ending, failures))
+    }
+
+    /// Lets the caller of a scope that has converged run next: to take the result, or to unwind.
+    #[inline]
+    fn give_back(&mut self, caller: ProcessKey, shape: Shape, error: Option<ScopeError>) {
+        let process = &mut self.processes[caller];
+        process.child = None;
+        let stopping = process.flags.must_stop();
+        if stopping && shape == Shape::Shield {
+            process.flags |= Flags::WAITED;
+        }
+        let receives = !stopping || error.is_none() || shape == Shape::Shield;
+        process.flags.set(Flags::OWED, receives);
+        match error {
+            None => {}
+            Some(error) if receives => {
+                process.flags |= Flags::ERROR;
+                self.notes_of(caller).rare().error = Some(error);
+            }
+            Some(error) => self.pass_up(caller, error),
+        }
+        self.queue.give_back(caller);
+    }
+
+    /// How the process's child scope ended, if it gave no value.
+    #[inline]
+    pub(crate) fn take_error(&mut self, key: ProcessKey) -> Option<ScopeError> {
+        let flags = &mut self.processes[key].flags;
+        if !flags.contains(Flags::ERROR) {
+            return None;
+        }
+        *flags -= Flags::ERROR;
+        self.notes[key].rare().error.take()
+    }
+}

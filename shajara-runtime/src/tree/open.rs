@@ -1,0 +1,167 @@
+//! Adding scopes and processes to the tree (rules 1 to 3).
+
+use std::time::Instant;
+
+use super::scope::Rules;
+use super::{Flags, Lineage, Process, ProcessKey, Recovery, Scope, ScopeKey, Shape, State};
+use crate::Policy;
+use crate::raw::Task;
+use crate::record::{Cause, Role};
+use crate::schedule::Steering;
+use crate::schedule::turn::{self, Signals};
+use crate::sync::Arc;
+use crate::time::Due;
+
+/// What a primitive asks of its child scope.
+pub(crate) enum Opening {
+    Plain,
+    Shield,
+    Interruptible,
+    Timeout(Instant),
+    Governed(Box<Policy>),
+    Recovery(Box<Recovery>),
+}
+
+/// What the root of a tree starts with.
+#[derive(Default)]
+pub(crate) struct Roots {
+    pub(crate) policy: Policy,
+    pub(crate) above: Option<Arc<Lineage>>,
+}
+
+impl State {
+    pub(crate) fn open_root(&mut self, task: Task, roots: Roots) {
+        let rules = Rules {
+            grace: None,
+            proxy: None,
+            flags: self.watch.flags(),
+        };
+        self.above = roots.above;
+        self.root = self.scopes.insert(Scope::new(task.label(), None, Shape::Plain, rules));
+        self.govern(self.root, roots.policy);
+        self.watch_scope(self.root);
+        let entry = self.add_entry(self.root, task);
+        self.wake(entry);
+    }
+
+    /// Whether the running process may open a child scope, which is a suspension (rule 9).
+    #[inline]
+    pub(crate) fn may_enter(&self, caller: ProcessKey, shield: bool) -> bool {
+        let flags = self.processes[caller].flags;
+        !flags.contains(Flags::CANCELED)
+            || turn::is_raised(Signals::IN_CLEANUP)
+            || (shield && !flags.contains(Flags::WAITED))
+    }
+
+    /// Opens a child scope, whose entry runs next (rule 5).
+    #[inline]
+    pub(crate) fn enter(&mut self, caller: ProcessKey, task: Task, opening: Opening) {
+        let shape = match opening {
+            Opening::Shield => Shape::Shield,
+            Opening::Interruptible => Shape::Interruptible,
+            _ => Shape::Plain,
+        };
+        let scope = self.add_scope(caller, &task, shape);
+        match opening {
+            Opening::Timeout(deadline) => {
+                self.scopes[scope].timeout = Some(self.timers.set(deadline, Due::Timeout(scope)));
+            }
+            Opening::Governed(policy) => self.govern(scope, *policy),
+            Opening::Recovery(recovery) => self.scopes[scope].rare().recovery = Some(*recovery),
+            Opening::Plain | Opening::Shield | Opening::Interruptible => {}
+        }
+        let entry = self.add_entry(scope, task);
+        if !self.queue.try_enter(entry) {
+            self.wake(entry);
+        }
+    }
+
+    /// `spawn!`.
+    #[inline]
+    pub(crate) fn spawn(&mut self, spawner: ProcessKey, task: Task) -> ProcessKey {
+        let Process { scope: home, flags, .. } = self.processes[spawner];
+        let scope = &mut self.scopes[home];
+        let mut born = scope.rules.flags | Flags::QUEUED;
+        if flags.contains(Flags::SHIELDED) || turn::is_raised(Signals::IN_CLEANUP) {
+            born |= Flags::SHIELDED;
+        } else {
+            born |= Flags::WORKING;
+            born.set(Flags::CANCELED, scope.stop.is_some());
+            scope.working += 1;
+        }
+        let key = scope.members.push_back(&mut self.processes, Process::new(Some(task), home, born));
+        self.enqueue(key, born);
+        if born.contains(Flags::WATCHED) {
+            self.watch_process(key, Role::Spawned);
+        }
+        key
+    }
+
+    /// `daemon!`. The group hangs from the spawner's own, so a daemon outlives the one that it
+    /// was started for.
+    pub(crate) fn spawn_daemon(&mut self, spawner: ProcessKey, task: Task) -> ProcessKey {
+        let home = self.processes[spawner].scope;
+        let holder = Process::new(None, home, Flags::FRAMELESS);
+        let holder = self.scopes[home].daemons.push_back(&mut self.processes, holder);
+        let host = self.host(home);
+        let group = self.add_scope(holder, &task, Shape::Group { host });
+        let daemon = self.add_first(group, task, Flags::DAEMON, Role::Daemon);
+        self.wake(daemon);
+        daemon
+    }
+
+    /// Opens the scope of an arm, under the driver's. Its entry joins the queue's tail.
+    pub(super) fn open_arm(&mut self, driver: ProcessKey, task: Task, shape: Shape) {
+        let home = self.processes[driver].scope;
+        let holder = Process::new(None, home, Flags::FRAMELESS);
+        let holder = self.scopes[home].members.push_back(&mut self.processes, holder);
+        let arm = self.add_scope(holder, &task, shape);
+        let entry = self.add_entry(arm, task);
+        self.wake(entry);
+        if self.scopes[home].stop.is_some() {
+            self.cancel_scope(arm, Cause::Parent);
+        }
+    }
+
+    #[inline(always)]
+    fn add_scope(&mut self, caller: ProcessKey, entry: &Task, shape: Shape) -> ScopeKey {
+        let process = &mut self.processes[caller];
+        let rules = self.scopes[process.scope].rules;
+        let scope = self.scopes.insert(Scope::new(entry.label(), Some(caller), shape, rules));
+        process.child = Some(scope);
+        if rules.flags.contains(Flags::WATCHED) {
+            self.watch_scope(scope);
+        }
+        scope
+    }
+
+    #[inline(always)]
+    fn add_entry(&mut self, scope: ScopeKey, task: Task) -> ProcessKey {
+        self.add_first(scope, task, Flags::ENTRY, Role::Entry)
+    }
+
+    #[inline(always)]
+    fn add_first(&mut self, home: ScopeKey, task: Task, what: Flags, role: Role) -> ProcessKey {
+        let scope = &mut self.scopes[home];
+        let flags = scope.rules.flags | what | Flags::WORKING;
+        scope.working = 1;
+        let key = scope.members.push_back(&mut self.processes, Process::new(Some(task), home, flags));
+        if flags.contains(Flags::WATCHED) {
+            self.watch_process(key, role);
+        }
+        key
+    }
+
+    fn govern(&mut self, key: ScopeKey, policy: Policy) {
+        let scope = &mut self.scopes[key];
+        if policy.grace.is_some() {
+            scope.rare().grace = policy.grace;
+            scope.rules.grace = Some(key);
+        }
+        if let Some(scheduler) = policy.scheduler {
+            scope.rare().steering = Some(Steering::new(scheduler));
+            scope.rules.proxy = Some(self.processes.insert(Process::new(None, key, Flags::PROXY)));
+            scope.rules.flags |= Flags::STEERED;
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Taking a [`Snapshot`]: each tree sketches its own part, and the parts are joined.
+
+use std::time::{Duration, Instant};
+
+use super::{Flags, ProcessKey, ProcessSnapshot, ScopeKey, ScopeSnapshot, Snapshot, State, current};
+use crate::host::Hosted;
+use crate::label::{Label, Site, Text};
+use crate::raw::Cx;
+use crate::sync::Arc;
+
+/// How long a snapshot waits, in all, for trees that are in the middle of a turn on other threads.
+const PATIENCE: Duration = Duration::from_millis(250);
+
+/// One tree's part of a snapshot, with the trees that hang from its scopes.
+#[derive(Default)]
+pub(crate) struct Sketch {
+    scopes: Vec<ScopeSnapshot>,
+    subtrees: Vec<(usize, Arc<Hosted>)>,
+}
+
+impl Sketch {
+    /// One scope, with `trees` under it.
+    pub(crate) fn owner(name: &str, closing: bool, trees: Vec<Arc<Hosted>>) -> Self {
+        let scope = ScopeSnapshot { closing, ..ScopeSnapshot::new(name.to_owned(), None) };
+        let subtrees = trees.into_iter().map(|tree| (0, tree)).collect();
+        Self { scopes: vec![scope], subtrees }
+    }
+
+    /// Stands for a tree that did not answer.
+    pub(crate) fn busy(root: &Label) -> Self {
+        let scope = ScopeSnapshot { busy: true, ..ScopeSnapshot::new(root.name().into_owned(), None) };
+        Self { scopes: vec![scope], subtrees: Vec::new() }
+    }
+}
+
+impl Snapshot {
+    /// Completes a sketch with the trees that hang from it.
+    pub(crate) fn complete(sketch: Sketch) -> Self {
+        let Sketch { mut scopes, mut subtrees } = sketch;
+        let deadline = Instant::now() + PATIENCE;
+        subtrees.reverse();
+        while let Some((parent, tree)) = subtrees.pop() {
+            let (graft, offset) = (tree.sketch(deadline), scopes.len());
+            if !graft.scopes.is_empty() {
+                scopes[parent].children.push(offset);
+            }
+            scopes.extend(graft.scopes.into_iter().map(|mut scope| {
+                scope.parent = Some(scope.parent.map_or(parent, |parent| parent + offset));
+                scope.children.iter_mut().for_each(|child| *child += offset);
+                scope
+            }));
+            subtrees.extend(graft.subtrees.into_iter().rev().map(|(at, tree)| (at + offset, tree)));
+        }
+        Self { scopes }
+    }
+}
+
+impl State {
+    pub(crate) fn sketch(&self) -> Sketch {
+        let mut sketch = Sketch::default();
+        // Each with the place of its parent or, for a group, of its host.
+        let mut rest: Vec<(ScopeKey, Option<usize>)> = Vec::new();
+        rest.extend(self.scopes.contains_key(self.root).then_some((self.root, None)));
+        while let Some((key, above)) = rest.pop() {
+            let scope = &self.scopes[key];
+            let place = above.filter(|_| self.host(key) != key).unwrap_or_else(|| {
+                let (place, name) = (sketch.scopes.len(), scope.label.name().into_owned());
+                let closing = scope.closing;
+                sketch.scopes.push(ScopeSnapshot { closing, ..ScopeSnapshot::new(name, above) });
+                if let Some(parent) = above {
+                    sketch.scopes[parent].children.push(place);
+                }
+                place
+            });
+            let older = rest.len();
+            for member in self.list(scope.members).chain(self.list(scope.daemons)) {
+                sketch.scopes[place].processes.extend(self.sketch_process(member));
+                rest.extend(self.processes[member].child.map(|child| (child, Some(place))));
+                let subtree = self.notes.get(member).and_then(|notes| notes.rare.as_ref()?.subtree.clone());
+                sketch.subtrees.extend(subtree.map(|tree| (place, tree)));
+            }
+            rest[older..].reverse();
+        }
+        sketch
+    }
+
+    fn sketch_process(&self, key: ProcessKey) -> Option<ProcessSnapshot> {
+        let (label, process) = (self.label_of(key)?, &self.processes[key]);
+        let running = process.task.is_none();
+        let (wait, site) = match (process.child, self.mark_of(key)) {
+            (Some(child), _) => {
+                let child = &self.scopes[child].label;
+                (Some(format!("scope `{}`", child.name())), child.site)
+            }
+            _ if running || process.flags.contains(Flags::QUEUED) => (None, label.site),
+            (None, Some(mark)) => (Some(format!("`{}`", mark.what)), mark),
+            (None, None) if process.links.next.is_some() && process.flags.contains(Flags::ATTENTIVE) => {
+                (Some("its arms".to_owned()), label.site)
+            }
+            (None, None) => (Some("its future".to_owned()), label.site),
+        };
+        let (name, flags) = (label.name().into_owned(), process.flags.bits());
+        Some(ProcessSnapshot { name, wait, site, flags, running })
+    }
+
+    /// The last wait that the process came to.
+    pub(super) fn mark_of(&self, key: ProcessKey) -> Option<&'static Site> {
+        self.notes.get(key)?.mark
+    }
+
+    /// Names a process that has a frame, and says where it is.
+    pub(super) fn describe(&self, key: ProcessKey) -> String {
+        let label = self.label_of(key).expect("the process has a frame");
+        match (self.processes[key].child, self.mark_of(key)) {
+            (Some(child), _) => {
+                let child = &self.scopes[child].label;
+                format!("{label}, entering scope {child} at {}", child.site)
+            }
+            (None, Some(mark)) => format!("{label}, in `{}` at {mark}", Text(mark.what)),
+            (None, None) => format!("{label}, started at {}", label.site),
+        }
+    }
+}
+
+/// `snapshot!()`.
+pub fn snapshot(_: Cx<'_>) -> Snapshot {
+    let sketch = current(|tree| tree.state.borrow().sketch());
+    Snapshot::complete(sketch)
+}

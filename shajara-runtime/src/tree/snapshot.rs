@@ -1,0 +1,175 @@
+//! The live tree as data.
+
+use std::fmt;
+
+use super::Flags;
+use crate::draw;
+use crate::label::{Site, Text};
+
+/// A tree at one moment: its scopes, and what each process waits for. `Display` draws it.
+///
+/// ```text
+/// checkout scope
+/// ├─ checkout: waits for scope `charge` at src/shop.rs:12
+/// └─ charge scope
+///    └─ charge: waits for `receipts.recv()` at src/shop.rs:31
+/// ```
+#[derive(Clone)]
+pub struct Snapshot {
+    pub(super) scopes: Vec<ScopeSnapshot>,
+}
+
+/// A scope in a [`Snapshot`].
+#[derive(Clone, Debug)]
+pub struct ScopeSnapshot {
+    pub(super) name: String,
+    pub(super) parent: Option<usize>,
+    pub(super) children: Vec<usize>,
+    pub(super) processes: Vec<ProcessSnapshot>,
+    pub(super) closing: bool,
+    /// Its thread did not answer, so nothing is known of what it holds.
+    pub(super) busy: bool,
+}
+
+/// A process in a [`Snapshot`].
+#[derive(Clone, Debug)]
+pub struct ProcessSnapshot {
+    pub(super) name: String,
+    pub(super) wait: Option<String>,
+    pub(super) site: &'static Site,
+    pub(super) flags: u32,
+    pub(super) running: bool,
+}
+
+impl Snapshot {
+    /// Every scope. The root is first, and a parent comes before its children.
+    pub fn scopes(&self) -> &[ScopeSnapshot] {
+        &self.scopes
+    }
+}
+
+impl ScopeSnapshot {
+    /// The scope's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The place of its parent in [`Snapshot::scopes`].
+    pub fn parent(&self) -> Option<usize> {
+        self.parent
+    }
+
+    /// Its processes, oldest first, and then its daemons.
+    pub fn processes(&self) -> &[ProcessSnapshot] {
+        &self.processes
+    }
+
+    /// Whether it has begun to close.
+    pub fn is_closing(&self) -> bool {
+        self.closing
+    }
+
+    pub(super) fn new(name: String, parent: Option<usize>) -> Self {
+        let (children, processes, closing, busy) = Default::default();
+        Self { name, parent, children, processes, closing, busy }
+    }
+}
+
+impl ProcessSnapshot {
+    /// The process's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What it waits for, unless it is running or ready to.
+    pub fn waits_for(&self) -> Option<&str> {
+        self.wait.as_deref()
+    }
+
+    /// The file and line where it waits. If that is not known, where it was started.
+    pub fn location(&self) -> (&'static str, u32) {
+        (self.site.file, self.site.line)
+    }
+
+    /// Whether it is suspended in cleanup.
+    pub fn is_cleaning_up(&self) -> bool {
+        self.has(Flags::CLEANING)
+    }
+
+    /// Whether it has been cancelled.
+    pub fn is_canceled(&self) -> bool {
+        self.has(Flags::CANCELED)
+    }
+
+    /// Whether it is a daemon.
+    pub fn is_daemon(&self) -> bool {
+        self.has(Flags::DAEMON)
+    }
+
+    fn has(&self, flag: Flags) -> bool {
+        self.flags & flag.bits() != 0
+    }
+}
+
+impl fmt::Display for ProcessSnapshot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", Text(&self.name))?;
+        let notes = [
+            self.is_daemon().then_some("daemon"),
+            self.is_canceled().then_some("cancelled"),
+            self.is_cleaning_up().then_some("in cleanup"),
+        ];
+        let notes: Vec<_> = notes.into_iter().flatten().collect();
+        if !notes.is_empty() {
+            write!(f, " ({})", notes.join(", "))?;
+        }
+        match &self.wait {
+            Some(wait) => write!(f, ": waits for {} at {}", Text(wait), self.site),
+            None if self.running => f.write_str(": running"),
+            None => f.write_str(": ready"),
+        }
+    }
+}
+
+impl fmt::Display for Snapshot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        enum Line<'a> {
+            Scope(&'a ScopeSnapshot),
+            Process(&'a ProcessSnapshot),
+        }
+        let Some(root) = self.scopes.first() else {
+            return f.write_str("no scope is open");
+        };
+        draw::tree(
+            f,
+            Line::Scope(root),
+            |line| {
+                let scope = match *line {
+                    Line::Scope(scope) => Some(scope),
+                    Line::Process(_) => None,
+                };
+                scope.into_iter().flat_map(|scope| {
+                    let children = scope.children.iter().map(|&child| Line::Scope(&self.scopes[child]));
+                    scope.processes.iter().map(Line::Process).chain(children)
+                })
+            },
+            |f, line| match line {
+                Line::Process(process) => write!(f, "{process}"),
+                Line::Scope(scope) => {
+                    let note = match (scope.busy, scope.closing) {
+                        (true, _) => " (its thread is busy, or blocked in a process)",
+                        (_, true) => " (closing)",
+                        _ => "",
+                    };
+                    write!(f, "{} scope{note}", Text(&scope.name))
+                }
+            },
+        )
+    }
+}
+
+impl fmt::Debug for Snapshot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
