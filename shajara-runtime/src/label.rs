@@ -42,7 +42,11 @@ impl Label {
     /// Stands for the scope of code that runs in none, such as a foreign waker's.
     pub(crate) const OUTSIDE: Self = Self {
         name: Some(Name::Static("shajara")),
-        site: &Site { what: "", file: file!(), line: line!() },
+        site: &Site {
+            what: "",
+            file: file!(),
+            line: line!(),
+        },
     };
 
     pub(crate) fn name(&self) -> Cow<'_, str> {

@@ -25,8 +25,8 @@ pub use failure::{
     set_report_hook,
 };
 pub use handle::{
-    CancelSignal, Process, Promise, PromiseError, Receiver, Receiving, RecvError, SendError, Sender,
-    Sending, Settle, TryRecvError, TrySendError,
+    CancelSignal, Process, Promise, PromiseError, Receiver, Receiving, RecvError, SendError,
+    Sender, Sending, Settle, TryRecvError, TrySendError,
 };
 pub use host::{Launch, RootOutput, Runtime, Scope, ShutdownSignal, launch, run, shutdown_signal};
 pub use record::{Dropped, RecordedTree, Recording};

@@ -31,7 +31,10 @@ where
     drive(site, async move {
         let source = pin!(source);
         let (mut feed, mut arms) = (Feed::new(source), Arms::new(Contest::Success));
-        let mut standing = Standing { winner: None, errors: Unreceived::default() };
+        let mut standing = Standing {
+            winner: None,
+            errors: Unreceived::default(),
+        };
         // How many items are due to start, and the wait until one more is.
         let (mut due, mut delay) = (1_usize, None::<Sleep>);
         poll_fn(|context| {
@@ -40,7 +43,10 @@ where
                 due += 1;
             }
             while standing.winner.is_none() {
-                if delay.as_mut().is_some_and(|delay| Pin::new(delay).poll(context).is_ready()) {
+                if delay
+                    .as_mut()
+                    .is_some_and(|delay| Pin::new(delay).poll(context).is_ready())
+                {
                     (due, delay) = (due.max(1), None);
                 }
                 let is_due = due > 0 || stagger.is_none();
@@ -95,6 +101,9 @@ impl<T> Standing<T> {
         if self.errors.0.is_empty() {
             fail_running(Fault::error("`any!` was given no items"));
         }
-        self.errors.0.drain(..).for_each(|error| fail_running(error.into_fault()));
+        self.errors
+            .0
+            .drain(..)
+            .for_each(|error| fail_running(error.into_fault()));
     }
 }

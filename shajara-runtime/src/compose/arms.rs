@@ -68,7 +68,11 @@ pub(super) struct Ended<T> {
 
 impl<T> Arms<T> {
     pub(super) fn new(contest: Contest) -> Self {
-        Self { contest, live: SlotMap::with_key(), started: 0 }
+        Self {
+            contest,
+            live: SlotMap::with_key(),
+            started: 0,
+        }
     }
 
     pub(super) fn live(&self) -> usize {
@@ -76,7 +80,11 @@ impl<T> Arms<T> {
     }
 
     pub(super) fn start<W>(&mut self, job: Job<W, T>) {
-        start(job.task, self.contest, self.live.insert((self.started, job.join)));
+        start(
+            job.task,
+            self.contest,
+            self.live.insert((self.started, job.join)),
+        );
         self.started += 1;
     }
 
@@ -92,11 +100,19 @@ impl<T> Arms<T> {
             Some(error) if !error.has_failures() => Err(error),
             error => super::conclude(error.map_or(Ok(()), Err), &mut join),
         };
-        Ended { number, result, lost: end.lost }
+        Ended {
+            number,
+            result,
+            lost: end.lost,
+        }
     }
 
     /// Suspends the driver, which can be stopped only if no arm is live.
     pub(super) fn wait<X>(&self) -> Poll<X> {
-        if self.live.is_empty() { Poll::Pending } else { attend() }
+        if self.live.is_empty() {
+            Poll::Pending
+        } else {
+            attend()
+        }
     }
 }

@@ -24,7 +24,11 @@ impl<W, T> Enter<W, T> {
     /// `W` must cover the task's frame, and whatever `opening` holds.
     #[inline]
     pub(super) fn new(task: Task, join: Join<T>, opening: Opening) -> Self {
-        Self { entry: Some((task, opening)), join, _witness: Witness::new() }
+        Self {
+            entry: Some((task, opening)),
+            join,
+            _witness: Witness::new(),
+        }
     }
 }
 
@@ -47,7 +51,8 @@ impl<W, T> Future for Enter<W, T> {
 /// If the caller is cancelled, this opens nothing, and the caller stops here.
 fn open(entry: &mut Option<(Task, Opening)>) {
     with_running(|state, caller| {
-        let allowed = |entry: &mut (_, _)| state.may_enter(caller, matches!(entry.1, Opening::Shield));
+        let allowed =
+            |entry: &mut (_, _)| state.may_enter(caller, matches!(entry.1, Opening::Shield));
         if let Some((task, opening)) = entry.take_if(allowed) {
             state.enter(caller, task, opening);
         }
@@ -61,7 +66,10 @@ fn outcome() -> Result<(), ScopeError> {
 
 /// The result of a scope that has converged, from its outcome and its entry's value.
 #[inline]
-pub(crate) fn conclude<T>(outcome: Result<(), ScopeError>, entry: &mut Join<T>) -> Result<T, ScopeError> {
+pub(crate) fn conclude<T>(
+    outcome: Result<(), ScopeError>,
+    entry: &mut Join<T>,
+) -> Result<T, ScopeError> {
     let value = entry.take();
     match outcome {
         Ok(()) => Ok(value.expect("a scope with no error has a value")),
@@ -92,7 +100,9 @@ pub fn interruptible<W, T>(_: Cx<'_>, job: Job<W, T>) -> Enter<W, T> {
 /// `timeout!`.
 #[inline]
 pub fn timeout<W, T>(cx: Cx<'_>, when: impl Deadline, job: Job<W, T>) -> Enter<W, T> {
-    let opening = when.resolve(now(cx)).map_or(Opening::Plain, Opening::Timeout);
+    let opening = when
+        .resolve(now(cx))
+        .map_or(Opening::Plain, Opening::Timeout);
     Enter::new(job.task, job.join, opening)
 }
 

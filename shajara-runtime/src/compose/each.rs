@@ -28,7 +28,10 @@ where
     F: FnMut(I::Item) -> Job<W, T>,
 {
     let limit = limit.unwrap_or(usize::MAX);
-    assert!(limit > 0, "the `limit` of `each!` must be at least 1; leave it out for no limit");
+    assert!(
+        limit > 0,
+        "the `limit` of `each!` must be at least 1; leave it out for no limit"
+    );
     let source = items.into_source();
     drive(site, async move {
         let source = pin!(source);
@@ -64,7 +67,10 @@ struct InOrder<T> {
 
 impl<T> Default for InOrder<T> {
     fn default() -> Self {
-        Self { done: Vec::new(), early: VecDeque::new() }
+        Self {
+            done: Vec::new(),
+            early: VecDeque::new(),
+        }
     }
 }
 
@@ -79,6 +85,8 @@ impl<T> InOrder<T> {
             self.early.resize_with(place + 1, || None);
         }
         self.early[place] = Some(value);
-        self.done.extend(iter::from_fn(|| self.early.pop_front_if(|front| front.is_some())?));
+        self.done.extend(iter::from_fn(|| {
+            self.early.pop_front_if(|front| front.is_some())?
+        }));
     }
 }

@@ -58,7 +58,11 @@ pub(super) struct Feed<'a, S> {
 
 impl<'a, S: Stream> Feed<'a, S> {
     pub(super) fn new(source: Pin<&'a mut S>) -> Self {
-        Self { source, exhausted: false, run: 0 }
+        Self {
+            source,
+            exhausted: false,
+            run: 0,
+        }
     }
 
     /// The next item, if there is one now. If more may come, the driver will be woken.

@@ -43,7 +43,10 @@ pub async fn resumable<W, T: 'static>(cx: Cx<'_>, job: Job<W, T>) -> Result<T, S
 
 /// Finds the next guard for a `T`, outside the one last `asked`, and readies its handler to run in
 /// a child scope of the asker. The guard's own future is the witness of the handler.
-fn ask<T: 'static>(asked: Option<ScopeKey>, error: &ScopeError) -> Option<(ScopeKey, Enter<(), Option<T>>)> {
+fn ask<T: 'static>(
+    asked: Option<ScopeKey>,
+    error: &ScopeError,
+) -> Option<(ScopeKey, Enter<(), Option<T>>)> {
     let (guard, handler) = with_running(|state, asker| {
         let from = asked.map_or(Some(state.home(asker)), |guard| state.parent(guard));
         state.find_guard(from, TypeId::of::<T>())
@@ -55,10 +58,18 @@ fn ask<T: 'static>(asked: Option<ScopeKey>, error: &ScopeError) -> Option<(Scope
 }
 
 impl State {
-    fn find_guard(&self, mut from: Option<ScopeKey>, wanted: TypeId) -> Option<(ScopeKey, Handler)> {
+    fn find_guard(
+        &self,
+        mut from: Option<ScopeKey>,
+        wanted: TypeId,
+    ) -> Option<(ScopeKey, Handler)> {
         loop {
             let scope = from?;
-            from = match self.scopes[scope].rare.as_ref().and_then(|rare| rare.recovery.as_ref()) {
+            from = match self.scopes[scope]
+                .rare
+                .as_ref()
+                .and_then(|rare| rare.recovery.as_ref())
+            {
                 Some(Recovery::Guard(gives, handler)) if *gives == wanted => {
                     return Some((scope, handler.clone()));
                 }

@@ -54,14 +54,24 @@ pub fn resource<'env, W: 'env, T: 'env, V>(
     job: Job<W, T>,
 ) -> Spawned<(W, T), Resource<V>> {
     let (timer, label) = (timeout.map(|timeout| timer(cx, timeout)), job.task.label());
-    Spawned::new(Resource { promise, timer, daemon: Switch::daemon(job.task), label })
+    Spawned::new(Resource {
+        promise,
+        timer,
+        daemon: Switch::daemon(job.task),
+        label,
+    })
 }
 
 impl<V> Future for Resource<V> {
     type Output = Result<V, ScopeError>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let Self { promise, timer, daemon, label } = self.get_mut();
+        let Self {
+            promise,
+            timer,
+            daemon,
+            label,
+        } = self.get_mut();
         if let Poll::Ready(provided) = Pin::new(promise).poll(context) {
             let unprovided = || Fault::error("the resource ended without providing a value");
             return Poll::Ready(provided.map_err(|_| ScopeError::of(label.clone(), unprovided())));
@@ -71,7 +81,9 @@ impl<V> Future for Resource<V> {
         };
         ready!(Pin::new(timer).poll(context));
         daemon.cancel();
-        let ending = Ending::TimedOut { foreign_wait: false };
+        let ending = Ending::TimedOut {
+            foreign_wait: false,
+        };
         Poll::Ready(Err(ScopeError::new(label.clone(), ending, Vec::new())))
     }
 }

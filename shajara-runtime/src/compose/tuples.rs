@@ -56,7 +56,10 @@ impl<W, T, Rest: AllArms> AllArms for (Job<W, T>, Rest) {
     }
 
     fn take((mut first, rest): Self::Joins) -> Self::Values {
-        (first.0.take().expect("an arm with no error has a value"), Rest::take(rest))
+        (
+            first.0.take().expect("an arm with no error has a value"),
+            Rest::take(rest),
+        )
     }
 }
 

@@ -29,7 +29,9 @@ impl Fault {
     }
 
     #[cold]
-    pub(crate) fn chain(error: impl AsRef<dyn Error + Send + Sync> + Send + Sync + 'static) -> Self {
+    pub(crate) fn chain(
+        error: impl AsRef<dyn Error + Send + Sync> + Send + Sync + 'static,
+    ) -> Self {
         Self::new(Original::Chain(Box::new(error)))
     }
 

@@ -45,7 +45,9 @@ impl ScopeError {
 
     /// Every failure of the subtree, the cause first. Empty after a bare timeout or cancellation.
     pub fn failures(&self) -> &[Failure] {
-        self.0.failures.get_or_init(|| Failure::list(self.account()))
+        self.0
+            .failures
+            .get_or_init(|| Failure::list(self.account()))
     }
 
     /// The first `E` among the failures and their sources.
@@ -82,7 +84,13 @@ impl ScopeError {
             Shape::Merged { wrapper, .. } => wrapper.as_ref(),
         });
         let is_wanted = |error: &&Arc<Original>| error.boxed().is_some_and(|error| error.is::<E>());
-        let Some(error) = account.cause.iter().chain(wrappers).find(is_wanted).cloned() else {
+        let Some(error) = account
+            .cause
+            .iter()
+            .chain(wrappers)
+            .find(is_wanted)
+            .cloned()
+        else {
             return Err(self);
         };
         let scope = account.scope.clone();
@@ -176,7 +184,9 @@ impl fmt::Debug for ScopeError {
         }
         match self.failures() {
             [only] => write!(f, ": {only}"),
-            all => (1..).zip(all).try_for_each(|(n, failure)| write!(f, "\n{n}. {failure}")),
+            all => (1..)
+                .zip(all)
+                .try_for_each(|(n, failure)| write!(f, "\n{n}. {failure}")),
         }
     }
 }

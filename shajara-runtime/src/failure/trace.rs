@@ -136,7 +136,9 @@ impl fmt::Display for Failure {
         for step in steps.by_ref().take(STEPS_SHOWN) {
             match step {
                 Step::Scope(scope) => write!(f, "\n    in scope {scope} at {}", scope.site)?,
-                Step::Process(process) => write!(f, "\n    in process {process} at {}", process.site)?,
+                Step::Process(process) => {
+                    write!(f, "\n    in process {process} at {}", process.site)?
+                }
                 Step::Wrapper(wrapper) => match wrapper.to_string() {
                     // A transparent wrapper would only repeat the failure.
                     text if text.starts_with("scope `") => {}

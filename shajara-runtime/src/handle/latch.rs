@@ -33,11 +33,16 @@ impl Latch {
     pub(crate) fn set(&self) {
         self.set_quietly();
         let waiters = self.waiters.lock().pop_all();
-        waiters.into_iter().for_each(|waiter| waiter.wake(&self.home));
+        waiters
+            .into_iter()
+            .for_each(|waiter| waiter.wake(&self.home));
     }
 
     pub(crate) fn wait(self: &Arc<Self>) -> Wait {
-        Wait { latch: self.clone(), place: None }
+        Wait {
+            latch: self.clone(),
+            place: None,
+        }
     }
 }
 

@@ -10,7 +10,9 @@ mod promise;
 mod signal;
 mod wait_list;
 
-pub use channel::{Receiver, Receiving, RecvError, SendError, Sender, Sending, TryRecvError, TrySendError, channel};
+pub use channel::{
+    Receiver, Receiving, RecvError, SendError, Sender, Sending, TryRecvError, TrySendError, channel,
+};
 pub(crate) use latch::{Latch, Wait};
 pub(crate) use owner::Owner;
 pub(crate) use process::Switch;

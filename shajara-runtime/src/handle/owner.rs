@@ -33,7 +33,11 @@ impl Owner {
             let label = state.scopes[home].label.clone();
             let owner = state.scopes[home].rare().owner.get_or_insert_with(|| {
                 let (home, handles) = (tree.inbox.clone(), Mutex::default());
-                Arc::new(Self { label, home, handles })
+                Arc::new(Self {
+                    label,
+                    home,
+                    handles,
+                })
             });
             owner.clone()
         });
@@ -45,7 +49,11 @@ impl Owner {
 
     /// Gives the handles that are left to revoke.
     pub(crate) fn end(&self) -> Vec<Arc<dyn Revoke>> {
-        self.handles.lock().values().filter_map(Weak::upgrade).collect()
+        self.handles
+            .lock()
+            .values()
+            .filter_map(Weak::upgrade)
+            .collect()
     }
 }
 

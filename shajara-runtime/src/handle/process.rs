@@ -29,7 +29,11 @@ pub(crate) struct Switch {
 
 impl Switch {
     pub(crate) fn cancel(&self) {
-        if at_home(&self.home, |tree| tree.update(|state| state.cancel_process(self.key))).is_none() {
+        if at_home(&self.home, |tree| {
+            tree.update(|state| state.cancel_process(self.key))
+        })
+        .is_none()
+        {
             self.home.post(Message::CancelProcess(self.key));
         }
     }
@@ -74,7 +78,10 @@ impl<T> Future for Process<T> {
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let Self { join, switch } = self.get_mut();
-        assert!(!join.is_spent(), "a `Process` was polled after it gave its result");
+        assert!(
+            !join.is_spent(),
+            "a `Process` was polled after it gave its result"
+        );
         let value = turn::metered(context, || join.poll(|| switch.joiner(context)));
         value.map(|value| value.ok_or(Canceled))
     }

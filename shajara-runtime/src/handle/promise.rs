@@ -44,11 +44,21 @@ struct Pledge {
 pub fn promise<T>(_: Cx<'_>) -> (Settle<T>, Promise<T>) {
     let pledge = Owner::adopt(|membership| {
         let (settled, waiters) = Default::default();
-        Mutex::new(Pledge { settled, waiters, membership })
+        Mutex::new(Pledge {
+            settled,
+            waiters,
+            membership,
+        })
     });
     let (cell, copy) = (Paired::new(pledge, None), OnceLock::new());
     let shared = Arc::new(Shared { cell, copy });
-    (Settle(shared.clone()), Promise { shared, place: None })
+    (
+        Settle(shared.clone()),
+        Promise {
+            shared,
+            place: None,
+        },
+    )
 }
 
 impl Pledge {
@@ -59,7 +69,11 @@ impl Pledge {
         }
         self.settled = Some(result.clone());
         let (waiters, owner) = (self.waiters.pop_all(), self.membership.owner.clone());
-        Some(move || waiters.into_iter().for_each(|waiter| waiter.wake(&owner.home)))
+        Some(move || {
+            waiters
+                .into_iter()
+                .for_each(|waiter| waiter.wake(&owner.home))
+        })
     }
 }
 
@@ -80,7 +94,10 @@ impl<T> Settle<T> {
     /// Gives the promise its value. Says whether this was the first settlement.
     pub fn settle(&self, value: T) -> bool {
         let mut value = Some(value);
-        let wake = self.0.cell.with(|pledge, cell| pledge.settle(&Ok(())).inspect(|_| *cell = value.take()));
+        let wake = self
+            .0
+            .cell
+            .with(|pledge, cell| pledge.settle(&Ok(())).inspect(|_| *cell = value.take()));
         wake.map(|wake| wake()).is_some()
     }
 
@@ -124,14 +141,23 @@ impl<T> Future for Promise<T> {
 impl<T: Clone> Clone for Promise<T> {
     fn clone(&self) -> Self {
         self.shared.copy.get_or_init(|| T::clone);
-        Self { shared: self.shared.clone(), place: None }
+        Self {
+            shared: self.shared.clone(),
+            place: None,
+        }
     }
 }
 
 impl<T> Drop for Promise<T> {
     fn drop(&mut self) {
         if self.place.is_some() {
-            let waiter = self.shared.cell.shared().lock().waiters.leave(&mut self.place);
+            let waiter = self
+                .shared
+                .cell
+                .shared()
+                .lock()
+                .waiters
+                .leave(&mut self.place);
             drop(waiter);
         }
     }
@@ -169,7 +195,8 @@ impl PromiseError {
 
     /// The error that it was failed with, or the first of that one's sources, that is an `E`.
     pub fn find<E: Error + 'static>(&self) -> Option<&E> {
-        std::iter::successors(self.source(), |&error| error.source()).find_map(|error| error.downcast_ref())
+        std::iter::successors(self.source(), |&error| error.source())
+            .find_map(|error| error.downcast_ref())
     }
 }
 
@@ -179,7 +206,10 @@ impl fmt::Display for PromiseError {
             Reason::Failed(error) => write!(f, "the promise failed: {error}"),
             Reason::Dropped => f.write_str("the promise is unfulfilled: its `Settle` was dropped"),
             Reason::Revoked(owner) => {
-                write!(f, "the promise is unfulfilled: its owner, scope {owner}, has ended")
+                write!(
+                    f,
+                    "the promise is unfulfilled: its owner, scope {owner}, has ended"
+                )
             }
             Reason::Taken => f.write_str("the promise gave its value away before it was cloned"),
         }
@@ -188,7 +218,9 @@ impl fmt::Display for PromiseError {
 
 impl fmt::Debug for PromiseError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("PromiseError").field(&self.to_string()).finish()
+        f.debug_tuple("PromiseError")
+            .field(&self.to_string())
+            .finish()
     }
 }
 

@@ -20,7 +20,10 @@ pub fn cancel_signal(_: Cx<'_>) -> CancelSignal {
         let home = state.home(tree.running.get());
         let scope = &mut state.scopes[home];
         let closing = scope.closing;
-        let latch = scope.rare().signal.get_or_insert_with(|| Latch::new(tree.inbox.clone()));
+        let latch = scope
+            .rare()
+            .signal
+            .get_or_insert_with(|| Latch::new(tree.inbox.clone()));
         if closing {
             latch.set_quietly();
         }
@@ -70,6 +73,8 @@ impl IntoFuture for &CancelSignal {
 
 impl fmt::Debug for CancelSignal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("CancelSignal").field("is_set", &self.is_set()).finish()
+        f.debug_struct("CancelSignal")
+            .field("is_set", &self.is_set())
+            .finish()
     }
 }

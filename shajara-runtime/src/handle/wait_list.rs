@@ -31,7 +31,10 @@ impl<X> Linked<Place> for Node<X> {
 
 impl<X> Default for WaitList<X> {
     fn default() -> Self {
-        Self { nodes: SlotMap::with_key(), order: List::default() }
+        Self {
+            nodes: SlotMap::with_key(),
+            order: List::default(),
+        }
     }
 }
 
@@ -50,12 +53,21 @@ impl<X: Copy> WaitList<X> {
     /// Keeps the place, or takes one: at the front, for a waiter that was woken in vain. Gives the
     /// waiter that was there before.
     #[inline]
-    pub(super) fn wait(&mut self, place: &mut Option<Place>, waiter: Waiter, tag: X) -> Option<Waiter> {
+    pub(super) fn wait(
+        &mut self,
+        place: &mut Option<Place>,
+        waiter: Waiter,
+        tag: X,
+    ) -> Option<Waiter> {
         if let Some(node) = place.and_then(|place| self.nodes.get_mut(place)) {
             node.tag = tag;
             return Some(std::mem::replace(&mut node.waiter, waiter));
         }
-        let node = Node { waiter, tag, links: Links::default() };
+        let node = Node {
+            waiter,
+            tag,
+            links: Links::default(),
+        };
         *place = Some(match place {
             Some(_) => self.order.push_front(&mut self.nodes, node),
             None => self.order.push_back(&mut self.nodes, node),
@@ -76,13 +88,16 @@ impl<X: Copy> WaitList<X> {
 
     /// Takes the first waiter that `wanted` accepts.
     pub(super) fn pop_if(&mut self, wanted: impl Fn(&Waiter) -> bool) -> Option<(Waiter, X)> {
-        let mut places = std::iter::successors(self.order.first, |&place| self.nodes[place].links.next);
+        let mut places =
+            std::iter::successors(self.order.first, |&place| self.nodes[place].links.next);
         let place = places.find(|&place| wanted(&self.nodes[place].waiter))?;
         self.remove(place)
     }
 
     pub(super) fn pop_all(&mut self) -> Vec<Waiter> {
-        std::iter::from_fn(|| self.pop()).map(|(waiter, _)| waiter).collect()
+        std::iter::from_fn(|| self.pop())
+            .map(|(waiter, _)| waiter)
+            .collect()
     }
 
     #[inline]

@@ -15,7 +15,10 @@ impl Ambient {
             #[cfg(feature = "tokio")]
             runtime: tokio::runtime::Handle::try_current().ok(),
             #[cfg(feature = "tracing")]
-            tracing: (tracing::dispatcher::get_default(Clone::clone), tracing::Span::current()),
+            tracing: (
+                tracing::dispatcher::get_default(Clone::clone),
+                tracing::Span::current(),
+            ),
         }
     }
 
@@ -23,7 +26,10 @@ impl Ambient {
         #[cfg(feature = "tokio")]
         let _runtime = self.runtime.as_ref().map(tokio::runtime::Handle::enter);
         #[cfg(feature = "tracing")]
-        let _tracing = (self.tracing.1.enter(), tracing::dispatcher::set_default(&self.tracing.0));
+        let _tracing = (
+            self.tracing.1.enter(),
+            tracing::dispatcher::set_default(&self.tracing.0),
+        );
         work()
     }
 }

@@ -20,12 +20,17 @@ impl Orphan {
         let launched = Some(launched);
         #[cfg(feature = "tokio")]
         {
-            let runtime = ambient.runtime.clone().unwrap_or_else(|| library_runtime().clone());
+            let runtime = ambient
+                .runtime
+                .clone()
+                .unwrap_or_else(|| library_runtime().clone());
             // A runtime that has shut down drops the task, here or later.
             runtime.spawn(Self { launched, ambient });
         }
         #[cfg(not(feature = "tokio"))]
-        super::pool::CORES.spawn(Self { launched, ambient }).detach();
+        super::pool::CORES
+            .spawn(Self { launched, ambient })
+            .detach();
     }
 }
 
@@ -34,7 +39,10 @@ impl Future for Orphan {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
         // It stays taken if the poll panics, so a broken tree is not driven again.
-        let launched = self.launched.take().expect("it is not polled after its end");
+        let launched = self
+            .launched
+            .take()
+            .expect("it is not polled after its end");
         let poll = self.ambient.enter(|| launched.poll_in_background(context));
         self.launched = poll.is_pending().then_some(launched);
         poll
@@ -57,11 +65,14 @@ impl Drop for Orphan {
 fn library_runtime() -> &'static tokio::runtime::Handle {
     static HANDLE: std::sync::OnceLock<tokio::runtime::Handle> = std::sync::OnceLock::new();
     HANDLE.get_or_init(|| {
-        let runtime = super::run::tokio_runtime().expect("shajara cannot start a runtime for cleanup");
+        let runtime =
+            super::run::tokio_runtime().expect("shajara cannot start a runtime for cleanup");
         let handle = runtime.handle().clone();
         let thread = std::thread::Builder::new().name("shajara-cleanup".into());
         let serve = move || runtime.block_on(std::future::pending::<()>());
-        thread.spawn(serve).expect("shajara cannot start a thread for cleanup");
+        thread
+            .spawn(serve)
+            .expect("shajara cannot start a thread for cleanup");
         handle
     })
 }

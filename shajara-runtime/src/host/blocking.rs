@@ -19,41 +19,37 @@ use crate::tree::{Flags, current, with_running};
 type Work<'a> = Box<dyn FnOnce() + Send + 'a>;
 
 /// Runs `work`, which may borrow. Once it has started, it is waited for even when cancelled.
-pub fn blocking<O: Send>(work: impl FnOnce() -> O + Send) -> impl Future<Output = O> {
-    async move {
-        let result = Arc::new(Mutex::new(None));
-        let slot = result.clone();
-        let work = erase_job(Box::new(move || {
-            let output = catch(work);
-            *slot.lock() = Some(output);
-        }));
-        on_pool(work, true).await;
-        let output = result.lock().take().expect("the work has run");
-        output.unwrap_or_else(|panic| panic.rethrow())
-    }
+pub async fn blocking<O: Send>(work: impl FnOnce() -> O + Send) -> O {
+    let result = Arc::new(Mutex::new(None));
+    let slot = result.clone();
+    let work = erase_job(Box::new(move || {
+        let output = catch(work);
+        *slot.lock() = Some(output);
+    }));
+    on_pool(work, true).await;
+    let output = result.lock().take().expect("the work has run");
+    output.unwrap_or_else(|panic| panic.rethrow())
 }
 
 /// Runs `work`, and leaves it behind when cancelled. If it fails then, the hook hears of it.
-pub fn abandonable<O: Send + 'static, K: Kind<O>>(
+pub async fn abandonable<O: Send + 'static, K: Kind<O>>(
     work: impl FnOnce() -> O + Send + 'static,
     _: K,
-) -> impl Future<Output = O> {
-    async move {
-        let unclaimed = Unclaimed {
-            output: None,
-            scope: running_label().expect("a primitive runs inside a routine"),
-            check: |output| K::check(output, true).err(),
-        };
-        let result = Arc::new(Mutex::new(unclaimed));
-        let slot = result.clone();
-        let work = Box::new(move || {
-            let output = catch(work);
-            slot.lock().output = Some(output);
-        });
-        on_pool(work, false).await;
-        let output = result.lock().output.take().expect("the work has run");
-        output.unwrap_or_else(|panic| panic.rethrow())
-    }
+) -> O {
+    let unclaimed = Unclaimed {
+        output: None,
+        scope: running_label().expect("a primitive runs inside a routine"),
+        check: |output| K::check(output, true).err(),
+    };
+    let result = Arc::new(Mutex::new(unclaimed));
+    let slot = result.clone();
+    let work = Box::new(move || {
+        let output = catch(work);
+        slot.lock().output = Some(output);
+    });
+    on_pool(work, false).await;
+    let output = result.lock().output.take().expect("the work has run");
+    output.unwrap_or_else(|panic| panic.rethrow())
 }
 
 /// What abandoned work gave, until it is taken or both sides have let go.
@@ -105,7 +101,7 @@ async fn on_pool(work: Work<'static>, borrows: bool) {
         Poll::Pending
     });
     let unstarted = ran.await;
-    loan.map(Loan::repay);
+    loan.into_iter().for_each(Loan::repay);
     if let Some(work) = unstarted {
         drop(work);
         pending::<()>().await;

@@ -30,7 +30,11 @@ impl Count {
 impl Census {
     /// With one busy tree.
     pub(super) fn new() -> Arc<Self> {
-        let count = Count { busy: 1, resting: HashMap::new(), since: Instant::now() };
+        let count = Count {
+            busy: 1,
+            resting: HashMap::new(),
+            since: Instant::now(),
+        };
         Arc::new(Self(Mutex::new(count)))
     }
 
@@ -59,7 +63,9 @@ impl Census {
             return None;
         }
         count.busy -= 1;
-        count.resting.insert(Arc::as_ptr(inbox).addr(), inbox.clone());
+        count
+            .resting
+            .insert(Arc::as_ptr(inbox).addr(), inbox.clone());
         Some(count.since)
     }
 
@@ -68,6 +74,10 @@ impl Census {
         let mut count = self.0.lock();
         count.resting.remove(&Arc::as_ptr(inbox).addr());
         count.busy += 1;
-        if count.busy == 1 { count.since.elapsed() } else { Duration::ZERO }
+        if count.busy == 1 {
+            count.since.elapsed()
+        } else {
+            Duration::ZERO
+        }
     }
 }

@@ -1,29 +1,21 @@
 //! A tree as a future: it gives turns, reads its inbox and its clock, yields, and rests.
 
-use std::task::{Context, Poll, Waker};
+use std::mem;
+use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
-use std::{cmp, mem};
 
+use super::alarm::Alarm;
+use super::pace::Pace;
 use crate::failure::{Fault, Stalled, call_out};
 use crate::raw::{self, Task};
 use crate::record::Cause;
 use crate::schedule::turn::Turn;
 use crate::schedule::{Bell, Message};
 use crate::sync::Arc;
-use crate::time::{Clock, TimerId, after};
+use crate::time::{Clock, after};
 use crate::tree::{Roots, Tree};
 use crate::{ScopeError, Snapshot};
 
-/// The turns between two looks at the inbox and the clock. On the real clock their number starts
-/// low, and grows for as long as turns prove short.
-const FEW_TURNS: u32 = 4;
-const MANY_TURNS: u32 = 256;
-const SHORT: Duration = Duration::from_micros(25);
-/// How long a busy tree keeps its host's thread (rule 7). On the virtual clock this is counted in
-/// turns instead, so that a run does not depend on the machine's speed.
-const TIME_SLICE: Duration = Duration::from_micros(200);
-const VIRTUAL_TURNS: u32 = 61;
-const VIRTUAL_LOOKS: u32 = 16;
 /// After this many cedes in a row, the virtual clock stops waiting for the tree to rest (rule 6).
 const CEDES: u64 = 1_000_000;
 
@@ -31,6 +23,11 @@ pub(crate) type Outcome = Result<(), ScopeError>;
 
 pub(crate) struct Driver {
     pub(crate) tree: Tree,
+    duties: Duties,
+}
+
+/// What only the driver touches, apart from the tree, which it shares with the processes.
+struct Duties {
     spare: Arc<Bell>,
     mail: Vec<Message>,
     /// Stands for the tree's earliest timer while it rests.
@@ -49,60 +46,49 @@ struct Stall {
     declared: bool,
 }
 
-struct Alarm {
-    clock: Clock,
-    set: Option<TimerId>,
-}
-
 impl Driver {
-    pub(crate) fn new(tree: Tree, entry: Task, roots: Roots, stall_limit: Option<Duration>) -> Self {
+    pub(crate) fn new(
+        tree: Tree,
+        entry: Task,
+        roots: Roots,
+        stall_limit: Option<Duration>,
+    ) -> Self {
         tree.state.borrow_mut().open_root(entry, roots);
-        let alarm = |clock| Alarm { clock, set: None };
-        let clock = tree.state.borrow().clock.clone();
-        Self {
+        let stall = |limit| Stall {
+            limit,
+            alarm: Alarm::new(Clock::new(false)),
+            declared: false,
+        };
+        let duties = Duties {
             spare: Bell::new(&tree.inbox),
             mail: Vec::new(),
-            alarm: alarm(clock),
-            stall: stall_limit.map(|limit| Stall { limit, alarm: alarm(Clock::new(false)), declared: false }),
+            alarm: Alarm::new(tree.state.borrow().clock.clone()),
+            stall: stall_limit.map(stall),
             resting: false,
             worked: false,
             must_look_again: false,
-            tree,
-        }
+        };
+        Self { tree, duties }
     }
 
     /// Must not be called again once it is ready.
     pub(crate) fn poll(&mut self, context: &mut Context<'_>) -> Poll<Outcome> {
         // A process of another tree may be awaiting this one.
         let outer = Turn::current();
-        let Self { tree, spare, mail, alarm, stall, resting, worked, must_look_again } = self;
-        let mut shift = Shift { tree, spare, mail, alarm, stall, resting, worked, must_look_again };
-        let poll = raw::enter(tree, || shift.work(context));
+        let poll = raw::enter(&self.tree, || self.duties.work(&self.tree, context));
         outer.make_current();
         poll
     }
 }
 
-/// One poll of a [`Driver`], which shares the tree with the processes that it runs.
-struct Shift<'a> {
-    tree: &'a Tree,
-    spare: &'a mut Arc<Bell>,
-    mail: &'a mut Vec<Message>,
-    alarm: &'a mut Alarm,
-    stall: &'a mut Option<Stall>,
-    resting: &'a mut bool,
-    worked: &'a mut bool,
-    must_look_again: &'a mut bool,
-}
-
-impl Shift<'_> {
-    fn work(&mut self, context: &mut Context<'_>) -> Poll<Outcome> {
-        let (tree, mut pace) = (self.tree, Pace::new(self.alarm.clock.is_virtual()));
+impl Duties {
+    fn work(&mut self, tree: &Tree, context: &mut Context<'_>) -> Poll<Outcome> {
+        let mut pace = Pace::new(self.alarm.clock.is_virtual());
         tree.state.borrow_mut().host_spent = false;
         loop {
-            self.rouse();
-            if tree.run(pace.turns, self.spare) {
-                (*self.worked, *self.must_look_again) = (true, true);
+            self.rouse(tree);
+            if tree.run(pace.turns, &mut self.spare) {
+                (self.worked, self.must_look_again) = (true, true);
             }
             let mut state = tree.state.borrow_mut();
             if let Some(outcome) = state.outcome.take() {
@@ -111,11 +97,12 @@ impl Shift<'_> {
                 tree.abandon_timers();
                 return Poll::Ready(outcome);
             }
-            let only_cedes = pace.is_virtual && state.cedes >= CEDES;
+            state.queue.trim();
+            let only_cedes = self.alarm.clock.is_virtual() && state.cedes >= CEDES;
             let (timed, busy) = (state.timers.next().is_some(), !state.queue.is_empty());
             drop(state);
             if only_cedes {
-                self.jump_while_ceding();
+                self.jump_while_ceding(tree);
             }
             let mut overdue = false;
             if timed || busy || tree.inbox.is_flagged() {
@@ -125,7 +112,7 @@ impl Shift<'_> {
             }
             let (idle, spent) = tree.update(|state| (state.queue.is_empty(), state.host_spent));
             if idle && !tree.inbox.is_flagged() && !self.is_due_to_look_again() {
-                if self.rest() && tree.inbox.wait(context.waker()) {
+                if self.rest(tree) && tree.inbox.wait(context.waker()) {
                     return Poll::Pending;
                 }
             } else if overdue || spent || (idle && !tree.inbox.is_flagged()) {
@@ -137,17 +124,21 @@ impl Shift<'_> {
 
     /// Before the virtual clock jumps, the host gets a chance to deliver wake-ups that it deferred.
     fn is_due_to_look_again(&mut self) -> bool {
-        self.alarm.clock.is_virtual() && mem::take(self.must_look_again)
+        self.alarm.clock.is_virtual() && mem::take(&mut self.must_look_again)
     }
 
     /// Counts the tree as busy, reads its inbox, and sees whether it has stalled.
-    fn rouse(&mut self) {
-        let tree = self.tree;
-        let census = tree.census.as_ref().filter(|_| mem::take(self.resting));
+    fn rouse(&mut self, tree: &Tree) {
+        let census = tree
+            .census
+            .as_ref()
+            .filter(|_| mem::take(&mut self.resting));
         let quiet = census.map(|census| census.rouse(&tree.inbox));
         if tree.inbox.is_flagged() {
-            tree.inbox.collect(self.mail);
-            self.mail.drain(..).for_each(|message| receive(tree, message));
+            tree.inbox.collect(&mut self.mail);
+            self.mail
+                .drain(..)
+                .for_each(|message| receive(tree, message));
         }
         if let (Some(quiet), Some(stall)) = (quiet, self.stall.as_mut())
             && quiet >= stall.limit
@@ -159,9 +150,9 @@ impl Shift<'_> {
 
     /// Arranges to be woken for the next timer. Says whether there is anything to wait for: there
     /// is not if the virtual clock has moved.
-    fn rest(&mut self) -> bool {
-        let (tree, clock) = (self.tree, self.alarm.clock.clone());
-        let (next, threads) = self.commitments();
+    fn rest(&mut self, tree: &Tree) -> bool {
+        let clock = self.alarm.clock.clone();
+        let (next, threads) = commitments(tree);
         if !self.alarm.set(next, tree) {
             return false;
         }
@@ -169,33 +160,38 @@ impl Shift<'_> {
         let Some(census) = tree.census.as_ref().filter(|_| quiet) else {
             return true;
         };
-        let Some(since) = census.rest(&tree.inbox, mem::take(self.worked), &clock) else {
-            *self.worked = true;
+        let Some(since) = census.rest(&tree.inbox, mem::take(&mut self.worked), &clock) else {
+            self.worked = true;
             clock.jump();
             return false;
         };
-        *self.resting = true;
-        if let Some(stall) = self.stall {
+        self.resting = true;
+        if let Some(stall) = &mut self.stall {
             stall.alarm.set(after(since, stall.limit), tree);
         }
         true
     }
 
-    fn jump_while_ceding(&mut self) {
-        let (next, threads) = self.commitments();
-        if threads == 0 && self.tree.census.as_ref().is_some_and(|census| census.is_last_awake()) {
-            self.tree.state.borrow_mut().cedes = 0;
-            if self.alarm.set(next, self.tree) {
+    fn jump_while_ceding(&mut self, tree: &Tree) {
+        let (next, threads) = commitments(tree);
+        if threads == 0
+            && tree
+                .census
+                .as_ref()
+                .is_some_and(|census| census.is_last_awake())
+        {
+            tree.state.borrow_mut().cedes = 0;
+            if self.alarm.set(next, tree) {
                 self.alarm.clock.jump();
             }
         }
     }
+}
 
-    /// The deadline of the next timer, and how many `blocking!` calls are under way.
-    fn commitments(&self) -> (Option<Instant>, usize) {
-        let state = self.tree.state.borrow();
-        (state.timers.next().map(|id| id.deadline), state.threads)
-    }
+/// The deadline of the next timer, and how many `blocking!` calls are under way.
+fn commitments(tree: &Tree) -> (Option<Instant>, usize) {
+    let state = tree.state.borrow();
+    (state.timers.next().map(|id| id.deadline), state.threads)
 }
 
 fn receive(tree: &Tree, message: Message) {
@@ -203,7 +199,9 @@ fn receive(tree: &Tree, message: Message) {
         Message::Ring(bell) => tree.update(|state| state.wake(bell.answer())),
         Message::Wake(key) => tree.update(|state| state.wake(key)),
         Message::CancelProcess(key) => tree.update(|state| state.cancel_process(key)),
-        Message::CancelRoot => drop(tree.update(|state| state.cancel_scope(state.root, Cause::Outside))),
+        Message::CancelRoot => {
+            tree.update(|state| state.cancel_scope(state.root, Cause::Outside));
+        }
         Message::ForceRoot => drop(tree.update(|state| state.force(state.root))),
         Message::DropTimer(id) => call_out(|| drop(tree.update(|state| state.timers.unset(id)))),
         Message::Later(waker) => call_out(|| waker.wake()),
@@ -221,68 +219,5 @@ impl Stall {
             tree.update(|state| state.force(root));
         }
         tree.do_chores();
-    }
-}
-
-impl Alarm {
-    /// Has the tree woken at `deadline`. Says whether that is still to come.
-    fn set(&mut self, deadline: Option<Instant>, tree: &Tree) -> bool {
-        // A real alarm that comes too early costs one look, and most are never reached. A virtual
-        // one would move the clock.
-        let serves = |set: TimerId| {
-            !self.clock.is_virtual()
-                && deadline.is_none_or(|deadline| set.deadline <= deadline)
-                && (deadline.is_none() || set.deadline > Instant::now())
-        };
-        if self.set.is_some_and(serves) {
-            return true;
-        }
-        self.unset();
-        let Some(deadline) = deadline else {
-            return true;
-        };
-        self.set = self.clock.set_alarm(deadline, Waker::from(tree.inbox.clone()));
-        self.set.is_some()
-    }
-
-    fn unset(&mut self) {
-        if let Some(set) = self.set.take() {
-            self.clock.unset_alarm(set);
-        }
-    }
-}
-
-impl Drop for Alarm {
-    fn drop(&mut self) {
-        self.unset();
-    }
-}
-
-/// How often a busy tree looks up from its work, and when it yields.
-struct Pace {
-    is_virtual: bool,
-    turns: u32,
-    looks: u32,
-    /// The first look and the last.
-    span: Option<(Instant, Instant)>,
-}
-
-impl Pace {
-    fn new(is_virtual: bool) -> Self {
-        let turns = if is_virtual { VIRTUAL_TURNS } else { FEW_TURNS };
-        Self { is_virtual, turns, looks: 0, span: None }
-    }
-
-    /// Says whether it is time to yield.
-    fn look(&mut self, now: Instant) -> bool {
-        self.looks += 1;
-        if self.is_virtual {
-            return self.looks >= VIRTUAL_LOOKS;
-        }
-        let (first, last) = self.span.unwrap_or((now, now));
-        self.span = Some((first, now));
-        let short = self.looks > 1 && now - last < SHORT;
-        self.turns = if short { cmp::min(2 * self.turns, MANY_TURNS) } else { FEW_TURNS };
-        now - first >= TIME_SLICE
     }
 }

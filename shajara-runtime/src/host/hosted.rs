@@ -24,12 +24,20 @@ impl Hosted {
     /// The tree's entry must be `Send`.
     pub(super) fn new(driver: Driver, label: Label) -> Arc<Self> {
         let inbox = driver.tree.inbox.clone();
-        Arc::new(Self { inbox, label, driver: Mutex::new(Some(driver)) })
+        Arc::new(Self {
+            inbox,
+            label,
+            driver: Mutex::new(Some(driver)),
+        })
     }
 
     /// Drives the tree, if `allowed` says so once the lock is held. Gives `None` if it did not, or
     /// if the tree had ended.
-    pub(super) fn poll(&self, context: &mut Context<'_>, allowed: impl FnOnce() -> bool) -> Option<Poll<Outcome>> {
+    pub(super) fn poll(
+        &self,
+        context: &mut Context<'_>,
+        allowed: impl FnOnce() -> bool,
+    ) -> Option<Poll<Outcome>> {
         let mut driver = self.driver.lock();
         let poll = driver.as_mut().filter(|_| allowed())?.poll(context);
         if poll.is_ready() {
@@ -43,14 +51,28 @@ impl Hosted {
         let look = || {
             let own = at_home(&self.inbox, |tree| tree.state.borrow().sketch());
             let sketch = |driver: &Driver| driver.tree.state.borrow().sketch();
-            own.or_else(|| Some(self.driver.try_lock()?.as_ref().map(sketch).unwrap_or_default()))
+            own.or_else(|| {
+                Some(
+                    self.driver
+                        .try_lock()?
+                        .as_ref()
+                        .map(sketch)
+                        .unwrap_or_default(),
+                )
+            })
         };
-        look().or_else(|| ask(&self.inbox, deadline, look)).unwrap_or_else(|| Sketch::busy(&self.label))
+        look()
+            .or_else(|| ask(&self.inbox, deadline, look))
+            .unwrap_or_else(|| Sketch::busy(&self.label))
     }
 }
 
 /// Asks a tree to sketch itself, and meanwhile tries `otherwise`.
-pub(super) fn ask(inbox: &Inbox, deadline: Instant, otherwise: impl Fn() -> Option<Sketch>) -> Option<Sketch> {
+pub(super) fn ask(
+    inbox: &Inbox,
+    deadline: Instant,
+    otherwise: impl Fn() -> Option<Sketch>,
+) -> Option<Sketch> {
     let (answer, answers) = mpsc::channel();
     // With a sender kept, a tree that ends unanswering does not make the loop spin.
     inbox.post(Message::Sketch(answer.clone()));

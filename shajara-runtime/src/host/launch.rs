@@ -8,12 +8,12 @@ use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
+use super::Hosted;
 use super::ambient::Ambient;
 use super::background::Orphan;
 use super::driver::{Driver, Outcome};
 use super::owner::Tenancy;
 use super::run::{RootOutput, root_job};
-use super::Hosted;
 use crate::compose::conclude;
 use crate::failure::report;
 use crate::raw::{Join, Task};
@@ -66,7 +66,10 @@ struct Handover {
 impl Launched {
     /// The entry must be `Send` and `'static`.
     pub(super) fn new(entry: Task, owner: Option<Tenancy>) -> Arc<Self> {
-        let (label, tree) = (entry.label(), Tree::new(Clock::new(false), None, Watch::new(None, None), None));
+        let (label, tree) = (
+            entry.label(),
+            Tree::new(Clock::new(false), None, Watch::new(None, None), None),
+        );
         Arc::new(Self {
             tree: Hosted::new(Driver::new(tree, entry, Roots::default(), None), label),
             orphaned: AtomicBool::new(false),
@@ -97,11 +100,18 @@ impl Launched {
         }
         self.tree.inbox.post(Message::CancelRoot);
         let handover = self.handover.lock();
-        let (ambient, dropped) = (handover.poller.as_ref().map(|poller| poller.0.clone()), handover.dropped);
+        let (ambient, dropped) = (
+            handover.poller.as_ref().map(|poller| poller.0.clone()),
+            handover.dropped,
+        );
         drop(handover);
         // A tree that was never polled has only its entry to drop, which is done on the spot.
         let unpolled = dropped && ambient.is_none();
-        if !unpolled || self.poll_in_background(&mut Context::from_waker(Waker::noop())).is_pending() {
+        if !unpolled
+            || self
+                .poll_in_background(&mut Context::from_waker(Waker::noop()))
+                .is_pending()
+        {
             Orphan::start(self.clone(), ambient.unwrap_or_else(Ambient::current));
         }
     }
@@ -138,7 +148,10 @@ impl Launched {
 
 impl<T> Launch<T> {
     pub(super) fn new(launched: Arc<Launched>, join: Join<T>) -> Self {
-        Self { launched: Some(launched), join }
+        Self {
+            launched: Some(launched),
+            join,
+        }
     }
 }
 
@@ -147,7 +160,9 @@ impl<T> Future for Launch<T> {
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let Self { launched, join } = self.get_mut();
-        let tree = launched.as_ref().expect("a `Launch` was polled after it gave its result");
+        let tree = launched
+            .as_ref()
+            .expect("a `Launch` was polled after it gave its result");
         tree.poll_in_foreground(context).map(|outcome| {
             *launched = None;
             conclude(outcome, join)
@@ -169,14 +184,20 @@ impl<T> Drop for Launch<T> {
             None => launched.orphan(),
         }
         if let Err(panic) = crate::failure::catch(|| drop(self.join.take())) {
-            launched.report(Err(ScopeError::of(launched.tree.label.clone(), panic.into_fault())));
+            launched.report(Err(ScopeError::of(
+                launched.tree.label.clone(),
+                panic.into_fault(),
+            )));
         }
     }
 }
 
 impl<T> fmt::Debug for Launch<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = self.launched.as_ref().map(|launched| launched.tree.label.name());
+        let name = self
+            .launched
+            .as_ref()
+            .map(|launched| launched.tree.label.name());
         f.debug_struct("Launch").field("name", &name).finish()
     }
 }

@@ -43,8 +43,12 @@ fn handle_signals(run: &Run) -> std::io::Result<Arc<OnceLock<u8>>> {
     let inbox = run.inbox();
     let quit = move |status: u8| {
         match hosted::ask(&inbox, Instant::now() + LAST_WORDS, || None).map(Snapshot::complete) {
-            Some(snapshot) => say(format_args!("Stopped by a second signal, with this still open:\n{snapshot}")),
-            None => say(format_args!("Stopped by a second signal, while a process blocks the main thread.")),
+            Some(snapshot) => say(format_args!(
+                "Stopped by a second signal, with this still open:\n{snapshot}"
+            )),
+            None => say(format_args!(
+                "Stopped by a second signal, while a process blocks the main thread."
+            )),
         }
         process::exit(status.into());
     };

@@ -1,5 +1,6 @@
 //! Where a tree meets the program around it: executors, threads and signals.
 
+mod alarm;
 mod ambient;
 mod background;
 mod blocking;
@@ -9,6 +10,7 @@ mod hosted;
 mod launch;
 mod main;
 mod owner;
+mod pace;
 mod parallel;
 mod pool;
 mod run;

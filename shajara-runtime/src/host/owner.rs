@@ -91,7 +91,11 @@ impl Scope {
     /// a quarter of a second in all.
     pub fn snapshot(&self) -> Snapshot {
         let book = self.0.0.book.lock();
-        let trees = book.launches.values().flatten().map(|launched| launched.tree.clone());
+        let trees = book
+            .launches
+            .values()
+            .flatten()
+            .map(|launched| launched.tree.clone());
         let sketch = Sketch::owner(NAME, book.canceled, trees.collect());
         drop(book);
         Snapshot::complete(sketch)
@@ -140,10 +144,20 @@ impl Register {
     fn settle(&self) -> Result<(), ScopeError> {
         let mut book = self.book.lock();
         book.settled = true;
-        let item = |error: ScopeError| Item { process: None, fault: error.into_fault() };
+        let item = |error: ScopeError| Item {
+            process: None,
+            fault: error.into_fault(),
+        };
         let items: Vec<_> = mem::take(&mut book.errors).into_iter().map(item).collect();
-        let label = Label { name: Some(Name::Static(NAME)), ..Label::OUTSIDE };
-        if items.is_empty() { Ok(()) } else { Err(ScopeError::new(label, Ending::Failed, items)) }
+        let label = Label {
+            name: Some(Name::Static(NAME)),
+            ..Label::OUTSIDE
+        };
+        if items.is_empty() {
+            Ok(())
+        } else {
+            Err(ScopeError::new(label, Ending::Failed, items))
+        }
     }
 }
 
@@ -176,6 +190,9 @@ impl fmt::Debug for Scope {
         let book = self.0.0.book.lock();
         let (launches, canceled) = (book.launches.len(), book.canceled);
         drop(book);
-        f.debug_struct("Scope").field("launches", &launches).field("canceled", &canceled).finish()
+        f.debug_struct("Scope")
+            .field("launches", &launches)
+            .field("canceled", &canceled)
+            .finish()
     }
 }

@@ -22,7 +22,12 @@ use crate::{Policy, ScopeError};
 
 /// `parallel!`.
 pub fn parallel<W: Send, T: Send>(_: Cx<'_>, job: Job<W, T>) -> Parallel<W, T> {
-    Parallel { entry: Some(job.task), away: None, join: job.join, _witness: job.witness }
+    Parallel {
+        entry: Some(job.task),
+        away: None,
+        join: job.join,
+        _witness: job.witness,
+    }
 }
 
 /// The future of [`parallel`].
@@ -49,7 +54,9 @@ impl<W, T> Future for Parallel<W, T> {
         }
         let outcome = std::task::ready!(Away::poll(&mut this.away, context));
         match conclude(outcome, &mut this.join) {
-            Err(error) if !demand().is_empty() => with_running(|state, key| state.pass_up(key, error)),
+            Err(error) if !demand().is_empty() => {
+                with_running(|state, key| state.pass_up(key, error))
+            }
             Ok(_) if demand().contains(Flags::FORCED) => {}
             result => return Poll::Ready(result),
         }
@@ -60,7 +67,11 @@ impl<W, T> Future for Parallel<W, T> {
 /// What has been asked of the caller that its child scope must obey: `CANCELED`, `FORCED` or nothing.
 fn demand() -> Flags {
     let flags = with_running(|state, key| state.processes[key].flags);
-    let heeded = if turn::is_raised(Signals::IN_CLEANUP) { Flags::empty() } else { Flags::CANCELED };
+    let heeded = if turn::is_raised(Signals::IN_CLEANUP) {
+        Flags::empty()
+    } else {
+        Flags::CANCELED
+    };
     flags & (heeded | Flags::FORCED)
 }
 
@@ -78,19 +89,40 @@ impl Away {
         let (label, census) = (entry.label(), current(|tree| tree.census.clone()));
         let (clock, seed, watch, roots) = with_running(|state, caller| {
             let home = state.home(caller);
-            let policy = Policy { grace: state.grace(home), scheduler: None };
-            let roots = Roots { policy, above: Some(state.lineage(home)) };
-            (state.clock.clone(), state.queue.fork_seed(), state.watch.fork(home, caller), roots)
+            let policy = Policy {
+                grace: state.grace(home),
+                scheduler: None,
+            };
+            let roots = Roots {
+                policy,
+                above: Some(state.lineage(home)),
+            };
+            (
+                state.clock.clone(),
+                state.queue.fork_seed(),
+                state.watch.fork(home, caller),
+                roots,
+            )
         });
         let (watch, ambient) = (watch.finish(), Ambient::current());
         census.iter().for_each(|census| census.add());
-        let tree = Hosted::new(Driver::new(Tree::new(clock, seed, watch, census), entry, roots, None), label);
+        let tree = Hosted::new(
+            Driver::new(Tree::new(clock, seed, watch, census), entry, roots, None),
+            label,
+        );
         with_running(|state, caller| state.notes_of(caller).rare().subtree = Some(tree.clone()));
         let (loan, driven) = (Loan::new(), tree.clone());
         let outcome = CORES.spawn(poll_fn(move |context| {
-            ambient.enter(|| driven.poll(context, || true)).expect("only the pool drives this tree")
+            ambient
+                .enter(|| driven.poll(context, || true))
+                .expect("only the pool drives this tree")
         }));
-        Self { loan, tree, outcome, told: Flags::empty() }
+        Self {
+            loan,
+            tree,
+            outcome,
+            told: Flags::empty(),
+        }
     }
 
     /// With no tree, the caller is cancelled, and stops here.
@@ -102,14 +134,18 @@ impl Away {
             let demand = demand();
             if std::mem::replace(&mut away.told, demand) != demand {
                 let forced = demand.contains(Flags::FORCED);
-                away.tree.inbox.post(if forced { Message::ForceRoot } else { Message::CancelRoot });
+                away.tree.inbox.post(if forced {
+                    Message::ForceRoot
+                } else {
+                    Message::CancelRoot
+                });
             }
             turn::raise(Signals::ATTENTIVE);
             return Poll::Pending;
         };
         with_running(|state, caller| state.notes_of(caller).rare().subtree = None);
         current(|tree| tree.census.iter().for_each(|census| census.remove()));
-        slot.take().map(|away| away.loan.repay());
+        slot.take().expect("it was there above").loan.repay();
         Poll::Ready(outcome)
     }
 }

@@ -42,8 +42,17 @@ struct Crew {
 
 impl Pool {
     const fn new(name: &'static str, limit: fn() -> usize) -> Self {
-        let crew = Mutex::new(Crew { queue: VecDeque::new(), threads: 0, idle: 0 });
-        Self { name, limit: LazyLock::new(limit), crew, posted: Condvar::new() }
+        let crew = Mutex::new(Crew {
+            queue: VecDeque::new(),
+            threads: 0,
+            idle: 0,
+        });
+        Self {
+            name,
+            limit: LazyLock::new(limit),
+            crew,
+            posted: Condvar::new(),
+        }
     }
 
     /// # Panics
@@ -56,8 +65,15 @@ impl Pool {
     }
 
     /// Polls `future` on this pool whenever it is woken.
-    pub(super) fn spawn<T: Send + 'static>(&'static self, future: impl Future<Output = T> + Send + 'static) -> async_task::Task<T> {
-        let schedule = move |turn: async_task::Runnable| self.run(move || drop(turn.run()));
+    pub(super) fn spawn<T: Send + 'static>(
+        &'static self,
+        future: impl Future<Output = T> + Send + 'static,
+    ) -> async_task::Task<T> {
+        let schedule = move |turn: async_task::Runnable| {
+            self.run(move || {
+                turn.run();
+            });
+        };
         let (first_turn, task) = async_task::spawn(future, schedule);
         first_turn.schedule();
         task
@@ -68,7 +84,10 @@ impl Pool {
             drop(crew);
             self.posted.notify_one();
         } else if crew.threads < *self.limit {
-            match thread::Builder::new().name(self.name.into()).spawn(|| self.serve()) {
+            match thread::Builder::new()
+                .name(self.name.into())
+                .spawn(|| self.serve())
+            {
                 Ok(_) => (crew.threads, crew.idle) = (crew.threads + 1, crew.idle + 1),
                 Err(error) => assert!(crew.threads > 0, "shajara cannot start a thread: {error}"),
             }

@@ -94,7 +94,10 @@ impl Runtime {
 
     /// Like [`run`](Self::run), and also gives a [`Recording`] of what happened.
     #[track_caller]
-    pub fn record<R: Routine<Output: RootOutput>>(self, routine: R) -> (Result<Value<R>, ScopeError>, Recording) {
+    pub fn record<R: Routine<Output: RootOutput>>(
+        self,
+        routine: R,
+    ) -> (Result<Value<R>, ScopeError>, Recording) {
         let run = self.prepare(true, None);
         let tape = run.tape().expect("it was asked for");
         (run.run(routine), tape.recording())
@@ -104,8 +107,18 @@ impl Runtime {
         let clock = Clock::new(self.virtual_clock);
         let recorder = record.then(|| Recorder::new(self.virtual_clock));
         let census = (self.virtual_clock || self.stall_limit.is_some()).then(Census::new);
-        let tree = Tree::new(clock.clone(), self.seed, Watch::new(recorder.clone(), interruption), census);
-        Run { tree, clock, recorder, options: self }
+        let tree = Tree::new(
+            clock.clone(),
+            self.seed,
+            Watch::new(recorder.clone(), interruption),
+            census,
+        );
+        Run {
+            tree,
+            clock,
+            recorder,
+            options: self,
+        }
     }
 }
 
@@ -137,7 +150,10 @@ impl Run {
     }
 
     #[track_caller]
-    pub(super) fn run<R: Routine<Output: RootOutput>>(self, routine: R) -> Result<Value<R>, ScopeError> {
+    pub(super) fn run<R: Routine<Output: RootOutput>>(
+        self,
+        routine: R,
+    ) -> Result<Value<R>, ScopeError> {
         let (entry, mut join) = root_job(routine);
         conclude(self.drive(entry), &mut join)
     }
@@ -152,11 +168,19 @@ impl Run {
         #[cfg(feature = "tokio")]
         let host = match tokio_runtime() {
             Ok(runtime) => Host::new(runtime),
-            Err(error) => return Err(ScopeError::of(entry.label(), crate::failure::Fault::error(error))),
+            Err(error) => {
+                return Err(ScopeError::of(
+                    entry.label(),
+                    crate::failure::Fault::error(error),
+                ));
+            }
         };
         let _aside = Aside::step();
         self.clock.start(Waker::from(self.inbox()));
-        let roots = Roots { policy: self.options.policy, above: None };
+        let roots = Roots {
+            policy: self.options.policy,
+            above: None,
+        };
         let mut driver = Driver::new(self.tree, entry, roots, self.options.stall_limit);
         // The frames, and the threads that they lend to, may borrow from this function's caller.
         let loan = Loan::new();
@@ -174,7 +198,9 @@ impl Run {
 /// A runtime with every driver that the program's tokio has been built with.
 #[cfg(feature = "tokio")]
 pub(super) fn tokio_runtime() -> std::io::Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
 }
 
 /// The tokio runtime of a run. When the run ends, it waits for none of tokio's blocking tasks.
@@ -205,7 +231,9 @@ impl Host {
 #[cfg(feature = "tokio")]
 impl Drop for Host {
     fn drop(&mut self) {
-        self.0.take().map(tokio::runtime::Runtime::shutdown_background);
+        if let Some(runtime) = self.0.take() {
+            runtime.shutdown_background();
+        }
     }
 }
 

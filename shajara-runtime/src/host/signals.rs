@@ -50,7 +50,9 @@ impl Drop for ShutdownSignal {
 
 impl fmt::Debug for ShutdownSignal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ShutdownSignal").field("is_set", &self.is_set()).finish()
+        f.debug_struct("ShutdownSignal")
+            .field("is_set", &self.is_set())
+            .finish()
     }
 }
 

@@ -135,7 +135,11 @@ where
         report: |output| drop(K::check(output, true).map_err(fail_running)),
     };
     let kind = PhantomData;
-    Cleanup { block, leaving, kind }
+    Cleanup {
+        block,
+        leaving,
+        kind,
+    }
 }
 
 /// The future of [`cleanup`].

@@ -29,7 +29,11 @@ impl Job<(), ()> {
         let title = (name.into_title(), work.title());
         let (task, join) = Task::new::<_, K, _>(&mut work.into_routine(), title, site);
         let witness = Witness::new();
-        Job { task, join, witness }
+        Job {
+            task,
+            join,
+            witness,
+        }
     }
 }
 

@@ -54,7 +54,9 @@ impl Joiner {
     unsafe fn from_word(word: u64) -> Option<Self> {
         match word {
             DETACHED | HELD | VALUE | NOTHING => None,
-            _ if word & 1 == 1 => Some(Self::Process(KeyData::from_ffi(word.rotate_left(32)).into())),
+            _ if word & 1 == 1 => Some(Self::Process(
+                KeyData::from_ffi(word.rotate_left(32)).into(),
+            )),
             // SAFETY: the word came from `into_word`, and the caller is its only owner.
             _ => Some(Self::Waker(unsafe {
                 Box::from_raw(ptr::with_exposed_provenance_mut(word as usize))
@@ -121,7 +123,9 @@ impl Header {
     #[inline(always)]
     unsafe fn contents<X>(raw: Raw) -> *mut X {
         // SAFETY: the offset lies within the allocation.
-        unsafe { raw.byte_add(raw.as_ref().vtable.contents_offset) }.cast().as_ptr()
+        unsafe { raw.byte_add(raw.as_ref().vtable.contents_offset) }
+            .cast()
+            .as_ptr()
     }
 }
 
@@ -141,7 +145,12 @@ impl<W: Routine, K: Kind<W::Output>, N: Title> Typed<W, K, N> {
     unsafe fn resume(raw: Raw, context: &mut Context<'_>, holds: &mut Holds) {
         // SAFETY: the task owns the frame, which stays in place until it is dropped. This is the
         // runtime resuming it.
-        let (frame, cx) = unsafe { (raw.byte_add(Self::VTABLE.contents_offset).cast::<W>(), Cx::new()) };
+        let (frame, cx) = unsafe {
+            (
+                raw.byte_add(Self::VTABLE.contents_offset).cast::<W>(),
+                Cx::new(),
+            )
+        };
         // SAFETY: as above.
         let mut pinned = unsafe { Pin::new_unchecked(&mut *frame.as_ptr()) };
         let Poll::Ready(output) = pinned.as_mut().__resume(cx, context) else {
@@ -171,7 +180,9 @@ unsafe fn drop_contents<X>(raw: Raw) {
 
 unsafe fn name<N: Title>(raw: Raw) -> Option<Name> {
     // SAFETY: under `repr(C)`, the place of the title does not depend on the contents.
-    unsafe { raw.cast::<Allocation<(), (), N>>().as_ref() }.title.name()
+    unsafe { raw.cast::<Allocation<(), (), N>>().as_ref() }
+        .title
+        .name()
 }
 
 /// The frame of a process. It is packed so that a process's slot needs no padding.
@@ -214,7 +225,9 @@ impl Task {
         let raw = unsafe {
             (&raw mut (*memory).header).write(header);
             (&raw mut (*memory).title).write(title);
-            (&raw mut (*memory).contents).cast::<W>().copy_from_nonoverlapping(source, 1);
+            (&raw mut (*memory).contents)
+                .cast::<W>()
+                .copy_from_nonoverlapping(source, 1);
             ptr::from_mut(frame).write(None);
             NonNull::new_unchecked(memory.cast())
         };
@@ -347,7 +360,9 @@ impl<T> Join<T> {
             if seen != VALUE && seen != NOTHING {
                 let word = joiner().into_word();
                 // Only the task's end can have changed the word since.
-                let left = meeting.compare_exchange(seen, word, AcqRel, Acquire).is_ok();
+                let left = meeting
+                    .compare_exchange(seen, word, AcqRel, Acquire)
+                    .is_ok();
                 // SAFETY: one of the two words is not in `meeting`, and so is ours.
                 drop(unsafe { Joiner::from_word(if left { seen } else { word }) });
                 if left {

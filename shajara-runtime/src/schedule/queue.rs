@@ -74,7 +74,11 @@ impl Queue {
     #[inline(always)]
     pub(crate) fn pop(&mut self) -> Option<ProcessKey> {
         self.entries = 0;
-        if self.shuffle.is_some() { self.pop_any() } else { self.ready.pop_front() }
+        if self.shuffle.is_some() {
+            self.pop_any()
+        } else {
+            self.ready.pop_front()
+        }
     }
 
     #[cold]

@@ -126,7 +126,9 @@ impl Tree {
         }
         drop(state);
         #[cfg(feature = "tracing")]
-        let spans = flags.contains(Flags::WATCHED).then(|| self.enter_spans(key));
+        let spans = flags
+            .contains(Flags::WATCHED)
+            .then(|| self.enter_spans(key));
         let step = if !flags.must_stop() {
             self.resume(key, task, Signals::empty(), spare)
         } else if flags.contains(Flags::GUARDED) && !flags.contains(Flags::FORCED) {
@@ -173,7 +175,12 @@ impl Tree {
 impl State {
     /// Leaves the spare bell with the process whose future kept its waker, and finds another.
     #[inline(never)]
-    fn hand_over_bell(&mut self, key: ProcessKey, spare: &mut Arc<Bell>, inbox: &Arc<super::Inbox>) {
+    fn hand_over_bell(
+        &mut self,
+        key: ProcessKey,
+        spare: &mut Arc<Bell>,
+        inbox: &Arc<super::Inbox>,
+    ) {
         let fresh = self.bells.pop().unwrap_or_else(|| Bell::new(inbox));
         self.bells.truncate(16);
         self.notes_of(key).bell = Some(mem::replace(spare, fresh));

@@ -37,20 +37,32 @@ impl State {
     #[cold]
     pub(super) fn enqueue_steered(&mut self, key: ProcessKey) {
         let scope = &self.scopes[self.processes[key].scope];
-        let proxy = scope.rules.proxy.expect("a steered process is under a scheduler");
-        self.steering(self.processes[proxy].scope).arrivals.push(key);
+        let proxy = scope
+            .rules
+            .proxy
+            .expect("a steered process is under a scheduler");
+        self.steering(self.processes[proxy].scope)
+            .arrivals
+            .push(key);
         self.queue.push(proxy);
     }
 
     fn steering(&mut self, scope: ScopeKey) -> &mut Steering {
-        self.scopes[scope].rare().steering.as_mut().expect("a proxy's scope has a scheduler")
+        self.scopes[scope]
+            .rare()
+            .steering
+            .as_mut()
+            .expect("a proxy's scope has a scheduler")
     }
 
     /// Gives each arrival that is still alive a ticket.
     fn admit(&mut self, scope: ScopeKey) -> Vec<Ready> {
         let arrivals = mem::take(&mut self.steering(scope).arrivals);
         let admit = |key| {
-            let (process, home) = self.processes.get(key).map(|p| (p.task.as_ref(), p.scope))?;
+            let (process, home) = self
+                .processes
+                .get(key)
+                .map(|p| (p.task.as_ref(), p.scope))?;
             let process = process?.label();
             let steering = self.steering(scope);
             steering.tickets += 1;
@@ -100,6 +112,10 @@ impl Tree {
             self.drop_for(scope, scheduler);
             state = self.state.borrow_mut();
         }
-        state.steering(scope).waiting.pop_first().map(|(_, key)| key)
+        state
+            .steering(scope)
+            .waiting
+            .pop_first()
+            .map(|(_, key)| key)
     }
 }

@@ -56,13 +56,21 @@ impl Turn {
     #[inline(always)]
     pub(crate) fn new(signals: Signals) -> Self {
         let (spent, mark) = (0, None);
-        Self { signals, spent, mark }
+        Self {
+            signals,
+            spent,
+            mark,
+        }
     }
 
     #[inline(always)]
     pub(crate) fn current() -> Self {
         let (signals, spent, mark) = (SIGNALS.get(), SPENT.get(), MARK.get());
-        Self { signals, spent, mark }
+        Self {
+            signals,
+            spent,
+            mark,
+        }
     }
 
     #[inline(always)]

@@ -22,12 +22,18 @@ pub(super) struct Alarms {
 
 impl Alarms {
     pub(super) const fn new() -> Self {
-        Self { sorted: BTreeMap::new(), serial: 0 }
+        Self {
+            sorted: BTreeMap::new(),
+            serial: 0,
+        }
     }
 
     pub(super) fn set(&mut self, deadline: Instant, waker: Waker) -> TimerId {
         self.serial += 1;
-        let id = TimerId { deadline, serial: self.serial };
+        let id = TimerId {
+            deadline,
+            serial: self.serial,
+        };
         self.sorted.insert(id, waker);
         id
     }
@@ -41,7 +47,13 @@ impl Alarms {
     }
 
     pub(super) fn take_due(&mut self, now: Instant) -> Vec<Waker> {
-        let due = self.sorted.extract_if(..=TimerId { deadline: now, serial: u64::MAX }, |_, _| true);
+        let due = self.sorted.extract_if(
+            ..=TimerId {
+                deadline: now,
+                serial: u64::MAX,
+            },
+            |_, _| true,
+        );
         due.map(|(_, waker)| waker).collect()
     }
 
@@ -51,7 +63,9 @@ impl Alarms {
 }
 
 pub(super) fn wake_all(wakers: Vec<Waker>) {
-    wakers.into_iter().for_each(|waker| call_out(|| waker.wake()));
+    wakers
+        .into_iter()
+        .for_each(|waker| call_out(|| waker.wake()));
 }
 
 struct Real {
@@ -60,18 +74,27 @@ struct Real {
     asleep_until: Option<Instant>,
 }
 
-static REAL: Mutex<Real> = Mutex::new(Real { alarms: Alarms::new(), asleep_until: None });
+static REAL: Mutex<Real> = Mutex::new(Real {
+    alarms: Alarms::new(),
+    asleep_until: None,
+});
 static EARLIER: Condvar = Condvar::new();
 
 pub(super) fn set_real(deadline: Instant, waker: Waker) -> TimerId {
     static START: Once = Once::new();
     START.call_once_force(|_| {
         let thread = thread::Builder::new().name("shajara-timer".into());
-        thread.spawn(keep_time).expect("shajara cannot start its timer thread");
+        thread
+            .spawn(keep_time)
+            .expect("shajara cannot start its timer thread");
     });
     let mut real = REAL.lock();
     // The thread is not told of a later alarm or a removed one, so a timeout costs no system call.
-    if real.asleep_until.take_if(|until| deadline < *until).is_some() {
+    if real
+        .asleep_until
+        .take_if(|until| deadline < *until)
+        .is_some()
+    {
         EARLIER.notify_one();
     }
     real.alarms.set(deadline, waker)

@@ -23,7 +23,11 @@ struct Simulated {
 impl Clock {
     pub(crate) fn new(is_virtual: bool) -> Self {
         let origin = Instant::now();
-        let simulated = || Simulated { now: origin, alarms: Alarms::new(), keeper: None };
+        let simulated = || Simulated {
+            now: origin,
+            alarms: Alarms::new(),
+            keeper: None,
+        };
         let simulated = is_virtual.then(|| Arc::new(Mutex::new(simulated())));
         Self { origin, simulated }
     }
@@ -52,7 +56,11 @@ impl Clock {
         };
         let mut simulated = simulated.lock();
         let moving = simulated.keeper.is_some() && simulated.now < deadline;
-        if moving { Some(simulated.alarms.set(deadline, waker)) } else { None }
+        if moving {
+            Some(simulated.alarms.set(deadline, waker))
+        } else {
+            None
+        }
     }
 
     pub(crate) fn unset_alarm(&self, id: TimerId) {
@@ -77,7 +85,9 @@ impl Clock {
 
     /// Whether this is a virtual clock with somewhere to jump to.
     pub(crate) fn can_jump(&self) -> bool {
-        self.simulated.as_ref().is_some_and(|simulated| simulated.lock().alarms.next().is_some())
+        self.simulated
+            .as_ref()
+            .is_some_and(|simulated| simulated.lock().alarms.next().is_some())
     }
 
     /// Moves a virtual clock to its next alarm.

@@ -25,7 +25,11 @@ pub fn interval(_: Cx<'_>, period: Duration) -> Interval {
     );
     let source = Source::current();
     let next = Mutex::new(after(source.clock.now(), period));
-    Interval { source, period, next }
+    Interval {
+        source,
+        period,
+        next,
+    }
 }
 
 impl Interval {
@@ -39,7 +43,8 @@ impl Interval {
         self.source.clone().timer(due).await;
         let due = due.expect("a timer with no deadline is never ready");
         let now = self.source.clock.now().max(due);
-        let into_period = Duration::from_nanos_u128((now - due).as_nanos() % self.period.as_nanos());
+        let into_period =
+            Duration::from_nanos_u128((now - due).as_nanos() % self.period.as_nanos());
         *self.next.lock() = after(now, self.period - into_period);
         due
     }
@@ -52,6 +57,8 @@ impl Interval {
 
 impl fmt::Debug for Interval {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Interval").field("period", &self.period).finish_non_exhaustive()
+        f.debug_struct("Interval")
+            .field("period", &self.period)
+            .finish_non_exhaustive()
     }
 }

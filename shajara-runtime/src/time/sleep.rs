@@ -43,7 +43,9 @@ impl Sleep {
             Self(match when.resolve(now) {
                 None => Wait::Forever,
                 Some(deadline) if deadline <= now => Wait::Turn { queued: false },
-                Some(deadline) => Wait::Timer(state.timers.set(deadline, Due::Wake(Waiter::Process(key)))),
+                Some(deadline) => {
+                    Wait::Timer(state.timers.set(deadline, Due::Wake(Waiter::Process(key))))
+                }
             })
         })
     }

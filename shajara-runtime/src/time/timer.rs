@@ -61,12 +61,23 @@ impl Source {
 
     pub(super) fn timer(self, deadline: Option<Instant>) -> Timer {
         let setting = Mutex::new(self.setting(deadline));
-        Timer { source: self, setting }
+        Timer {
+            source: self,
+            setting,
+        }
     }
 
     fn setting(&self, deadline: Option<Instant>) -> Setting {
-        let reserve = |deadline| at_home(&self.home, |tree| tree.state.borrow_mut().timers.reserve(deadline));
-        Setting { deadline, place: deadline.and_then(reserve), armed: None }
+        let reserve = |deadline| {
+            at_home(&self.home, |tree| {
+                tree.state.borrow_mut().timers.reserve(deadline)
+            })
+        };
+        Setting {
+            deadline,
+            place: deadline.and_then(reserve),
+            armed: None,
+        }
     }
 
     /// Gives who was waiting.
@@ -96,7 +107,9 @@ impl Source {
         let due = Due::Wake(waiter.clone());
         let in_tree = at_home(&self.home, |tree| {
             let timers = &mut tree.state.borrow_mut().timers;
-            let id = *setting.place.get_or_insert_with(|| timers.reserve(deadline));
+            let id = *setting
+                .place
+                .get_or_insert_with(|| timers.reserve(deadline));
             timers.insert(id, due);
             Armed::InTree(id)
         });
@@ -156,6 +169,8 @@ impl Drop for Timer {
 
 impl fmt::Debug for Timer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Timer").field("deadline", &self.deadline()).finish()
+        f.debug_struct("Timer")
+            .field("deadline", &self.deadline())
+            .finish()
     }
 }

@@ -33,7 +33,12 @@ pub(crate) struct Timers {
 impl Timers {
     pub(crate) fn new() -> Self {
         let (sorted, newest, serial, fired_until) = Default::default();
-        Self { sorted, newest, serial, fired_until }
+        Self {
+            sorted,
+            newest,
+            serial,
+            fired_until,
+        }
     }
 
     #[inline]
@@ -47,7 +52,10 @@ impl Timers {
     #[inline]
     pub(super) fn reserve(&mut self, deadline: Instant) -> TimerId {
         self.serial += 1;
-        TimerId { deadline, serial: self.serial }
+        TimerId {
+            deadline,
+            serial: self.serial,
+        }
     }
 
     #[inline]
@@ -68,7 +76,10 @@ impl Timers {
 
     pub(crate) fn next(&self) -> Option<TimerId> {
         let sorted = self.sorted.first_key_value().map(|(&id, _)| id);
-        sorted.into_iter().chain(self.newest.as_ref().map(|newest| newest.0)).min()
+        sorted
+            .into_iter()
+            .chain(self.newest.as_ref().map(|newest| newest.0))
+            .min()
     }
 }
 

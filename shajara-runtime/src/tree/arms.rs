@@ -33,12 +33,30 @@ pub(crate) struct ArmEnd {
 }
 
 impl State {
-    pub(crate) fn start_arm(&mut self, driver: ProcessKey, task: Task, contest: Contest, key: ArmKey) {
-        self.open_arm(driver, task, Shape::Arm { contest, driver, key });
+    pub(crate) fn start_arm(
+        &mut self,
+        driver: ProcessKey,
+        task: Task,
+        contest: Contest,
+        key: ArmKey,
+    ) {
+        self.open_arm(
+            driver,
+            task,
+            Shape::Arm {
+                contest,
+                driver,
+                key,
+            },
+        );
     }
 
     pub(crate) fn next_ended_arm(&mut self, driver: ProcessKey) -> Option<ArmEnd> {
-        self.scopes[self.processes[driver].scope].rare.as_mut()?.ended_arms.pop_front()
+        self.scopes[self.processes[driver].scope]
+            .rare
+            .as_mut()?
+            .ended_arms
+            .pop_front()
     }
 
     /// Cancels the arms of a primitive's scope, but for `winner`.
@@ -75,11 +93,23 @@ impl State {
         let scope = self.home(key);
         let fresh = self.scopes[scope].stop.is_none();
         self.cancel_scope(scope, Cause::Cancel);
-        if fresh && let Shape::Arm { contest: Contest::Every | Contest::First, .. } = self.scopes[scope].shape {
+        if fresh
+            && let Shape::Arm {
+                contest: Contest::Every | Contest::First,
+                ..
+            } = self.scopes[scope].shape
+        {
             // The primitive needs the arm's value, so this is a cancellation passed up (rule 18).
-            let arm = ScopeError::new(self.scopes[scope].label.clone(), Ending::Canceled, Vec::new());
+            let arm = ScopeError::new(
+                self.scopes[scope].label.clone(),
+                Ending::Canceled,
+                Vec::new(),
+            );
             let (process, fault) = (None, arm.into_fault());
-            self.fail(self.parent(scope).expect("an arm has a parent"), Item { process, fault });
+            self.fail(
+                self.parent(scope).expect("an arm has a parent"),
+                Item { process, fault },
+            );
         }
         self.processes[key].flags.contains(Flags::SHIELDED)
     }

@@ -71,7 +71,9 @@ impl State {
         process.flags |= Flags::CANCELED;
         if child.is_none() && !flags.contains(Flags::CLEANING) {
             process.flags |= Flags::QUEUED;
-            process.flags.set(Flags::REQUEUED, flags.contains(Flags::QUEUED));
+            process
+                .flags
+                .set(Flags::REQUEUED, flags.contains(Flags::QUEUED));
             self.enqueue(key, flags);
         }
         if flags.contains(Flags::WATCHED) {
@@ -103,7 +105,9 @@ impl State {
     fn start_grace(&mut self, key: ScopeKey) {
         // A group closes within the grace of its host.
         if self.host(key) == key
-            && let Some(deadline) = self.grace(key).and_then(|grace| after(self.clock.now(), grace))
+            && let Some(deadline) = self
+                .grace(key)
+                .and_then(|grace| after(self.clock.now(), grace))
         {
             self.scopes[key].rare().grace_timer = Some(self.timers.set(deadline, Due::Grace(key)));
         }
@@ -111,7 +115,10 @@ impl State {
 
     /// The grace period that holds in a scope.
     pub(crate) fn grace(&self, scope: ScopeKey) -> Option<Duration> {
-        self.scopes[self.scopes[scope].rules.grace?].rare.as_ref()?.grace
+        self.scopes[self.scopes[scope].rules.grace?]
+            .rare
+            .as_ref()?
+            .grace
     }
 
     /// Marks every process of the subtree to be dropped, cleanup, shields and daemons included.

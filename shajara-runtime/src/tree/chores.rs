@@ -56,8 +56,12 @@ impl Tree {
     fn release(&self, scope: ScopeKey) {
         let mut state = self.state.borrow_mut();
         let rare = state.scopes[scope].rare();
-        let (owner, lineage, recovery) = (rare.owner.take(), rare.lineage.take(), rare.recovery.take());
-        let scheduler = rare.steering.as_mut().and_then(|steering| steering.scheduler.take());
+        let (owner, lineage, recovery) =
+            (rare.owner.take(), rare.lineage.take(), rare.recovery.take());
+        let scheduler = rare
+            .steering
+            .as_mut()
+            .and_then(|steering| steering.scheduler.take());
         drop(state);
         for handle in owner.iter().flat_map(|owner| owner.end()) {
             call_out(|| handle.revoke());

@@ -24,7 +24,11 @@ impl<T> ContextKey<T> {
     /// Makes a key. The name is only for people.
     pub const fn new(name: &'static str) -> Self {
         let (_identity, value) = (AtomicU8::new(0), PhantomData);
-        Self { name, _identity, value }
+        Self {
+            name,
+            _identity,
+            value,
+        }
     }
 
     /// The name that the key was made with.
@@ -52,18 +56,26 @@ pub fn bind<T: Clone + Send + Sync + 'static>(_: Cx<'_>, key: &'static ContextKe
 /// `unbind!`.
 pub fn unbind<T>(_: Cx<'_>, key: &'static ContextKey<T>) {
     let lineage = with_running(|state, process| {
-        state.scopes[state.home(process)].rare.as_ref()?.lineage.clone()
+        state.scopes[state.home(process)]
+            .rare
+            .as_ref()?
+            .lineage
+            .clone()
     });
     lineage.and_then(|lineage| lineage.replace(key.address(), None));
 }
 
 /// `lookup!`.
-pub fn lookup<T: Clone + Send + Sync + 'static>(_: Cx<'_>, key: &'static ContextKey<T>) -> Option<T> {
+pub fn lookup<T: Clone + Send + Sync + 'static>(
+    _: Cx<'_>,
+    key: &'static ContextKey<T>,
+) -> Option<T> {
     let value = with_running(|state, process| {
         let scopes = state.ancestry(state.home(process));
         let here = scopes.filter_map(|scope| state.scopes[scope].rare.as_ref()?.lineage.as_deref());
         let above = state.above.iter().flat_map(|above| above.ancestry());
-        here.chain(above).find_map(|lineage| lineage.get(key.address()))
+        here.chain(above)
+            .find_map(|lineage| lineage.get(key.address()))
     });
     value?.downcast_ref().cloned()
 }

@@ -12,7 +12,10 @@ impl State {
     #[inline(always)]
     pub(crate) fn end_process(&mut self, key: ProcessKey, ended: Ended) {
         self.cedes = 0;
-        if self.processes[key].flags.intersects(Flags::NOTED | Flags::WATCHED) {
+        if self.processes[key]
+            .flags
+            .intersects(Flags::NOTED | Flags::WATCHED)
+        {
             self.close_notes(key, ended.with_value);
         }
         match ended.joiner {
@@ -111,7 +114,11 @@ impl State {
     fn converge(&mut self, key: ScopeKey) -> Option<ScopeKey> {
         let scope = &mut self.scopes[key];
         let (caller, shape, stop) = (scope.caller, scope.shape, scope.stop);
-        let error = if scope.rare.is_none() && stop.is_none() { None } else { self.verdict(key) };
+        let error = if scope.rare.is_none() && stop.is_none() {
+            None
+        } else {
+            self.verdict(key)
+        };
         if self.scopes[key].rules.flags.contains(Flags::WATCHED) {
             self.watch_convergence(key, error.as_ref());
         }
@@ -124,7 +131,10 @@ impl State {
             self.give_back(caller, shape, error);
             return None;
         }
-        let holder = self.processes.remove(caller).expect("a holder outlives its scope");
+        let holder = self
+            .processes
+            .remove(caller)
+            .expect("a holder outlives its scope");
         let parent = &mut self.scopes[holder.scope];
         if let Shape::Arm { driver, key, .. } = shape {
             parent.members.unlink(&mut self.processes, holder.links);
@@ -139,7 +149,16 @@ impl State {
     /// Why the scope gives no value, if it does not. Also frees what it holds in the tree.
     #[inline(never)]
     fn verdict(&mut self, key: ScopeKey) -> Option<ScopeError> {
-        let Scope { stop, valued, cut, rules, label, rare, shape, .. } = &mut self.scopes[key];
+        let Scope {
+            stop,
+            valued,
+            cut,
+            rules,
+            label,
+            rare,
+            shape,
+            ..
+        } = &mut self.scopes[key];
         let (mut failures, mut foreign_wait) = (Vec::new(), false);
         if let Some(rare) = rare {
             (failures, foreign_wait) = (mem::take(&mut rare.failures), rare.foreign_wait);

@@ -47,7 +47,11 @@ impl State {
     /// Adds a failure to a scope, which is no group, and cancels it.
     pub(super) fn fail(&mut self, mut scope: ScopeKey, mut item: Item) {
         self.cancel_scope(scope, Cause::Failure);
-        if let Shape::Arm { contest: Contest::Every | Contest::First, .. } = self.scopes[scope].shape {
+        if let Shape::Arm {
+            contest: Contest::Every | Contest::First,
+            ..
+        } = self.scopes[scope].shape
+        {
             // It goes straight to the primitive, so that the other arms do not wait for cleanup.
             let arm = ScopeError::new(self.scopes[scope].label.clone(), Ending::Failed, vec![item]);
             let (process, fault) = (None, arm.into_fault());
@@ -94,10 +98,14 @@ impl State {
     /// Sends to the hook the late errors whose `Err` was handled.
     pub(super) fn report_late(&mut self, key: ProcessKey) {
         let process = self.label_of(key);
-        let item = |fault| Item { process: process.clone(), fault };
+        let item = |fault| Item {
+            process: process.clone(),
+            fault,
+        };
         let items = self.take_late(key).into_iter().map(item).collect();
         let scope = self.scopes[self.home(key)].label.clone();
-        self.chores.push(Chore::Report(ScopeError::new(scope, Ending::Failed, items)));
+        self.chores
+            .push(Chore::Report(ScopeError::new(scope, Ending::Failed, items)));
     }
 }
 

@@ -20,7 +20,11 @@ pub struct Here {
 impl Here {
     /// The names of the scopes from the root to this one, joined by `/`.
     pub fn scope_path(&self) -> String {
-        let mut names: Vec<_> = self.scope.ancestry().map(|scope| scope.label.name()).collect();
+        let mut names: Vec<_> = self
+            .scope
+            .ancestry()
+            .map(|scope| scope.label.name())
+            .collect();
         names.reverse();
         names.join("/")
     }

@@ -29,7 +29,10 @@ impl Lineage {
 
     pub(super) fn get(&self, key: usize) -> Option<Value> {
         let bindings = self.bindings.lock();
-        bindings.iter().find(|binding| binding.0 == key).map(|binding| binding.1.clone())
+        bindings
+            .iter()
+            .find(|binding| binding.0 == key)
+            .map(|binding| binding.1.clone())
     }
 
     /// Gives the value that was bound before.
@@ -64,7 +67,11 @@ impl State {
         let label = self.scopes[key].label.clone();
         let lineage = self.scopes[key].rare().lineage.get_or_insert_with(|| {
             let (bindings, parent) = Default::default();
-            Arc::new(Lineage { label, bindings, parent })
+            Arc::new(Lineage {
+                label,
+                bindings,
+                parent,
+            })
         });
         lineage.clone()
     }

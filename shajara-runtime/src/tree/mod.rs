@@ -88,7 +88,12 @@ pub(crate) struct State {
 }
 
 impl Tree {
-    pub(crate) fn new(clock: Clock, seed: Option<u64>, watch: Watch, census: Option<Arc<Census>>) -> Self {
+    pub(crate) fn new(
+        clock: Clock,
+        seed: Option<u64>,
+        watch: Watch,
+        census: Option<Arc<Census>>,
+    ) -> Self {
         static SERIALS: AtomicU64 = AtomicU64::new(1);
         let state = State {
             scopes: SlotMap::with_capacity_and_key(3),

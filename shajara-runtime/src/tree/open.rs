@@ -37,7 +37,9 @@ impl State {
             flags: self.watch.flags(),
         };
         self.above = roots.above;
-        self.root = self.scopes.insert(Scope::new(task.label(), None, Shape::Plain, rules));
+        self.root = self
+            .scopes
+            .insert(Scope::new(task.label(), None, Shape::Plain, rules));
         self.govern(self.root, roots.policy);
         self.watch_scope(self.root);
         let entry = self.add_entry(self.root, task);
@@ -79,7 +81,9 @@ impl State {
     /// `spawn!`.
     #[inline]
     pub(crate) fn spawn(&mut self, spawner: ProcessKey, task: Task) -> ProcessKey {
-        let Process { scope: home, flags, .. } = self.processes[spawner];
+        let Process {
+            scope: home, flags, ..
+        } = self.processes[spawner];
         let scope = &mut self.scopes[home];
         let mut born = scope.rules.flags | Flags::QUEUED;
         if flags.contains(Flags::SHIELDED) || turn::is_raised(Signals::IN_CLEANUP) {
@@ -89,7 +93,9 @@ impl State {
             born.set(Flags::CANCELED, scope.stop.is_some());
             scope.working += 1;
         }
-        let key = scope.members.push_back(&mut self.processes, Process::new(Some(task), home, born));
+        let key = scope
+            .members
+            .push_back(&mut self.processes, Process::new(Some(task), home, born));
         self.enqueue(key, born);
         if born.contains(Flags::WATCHED) {
             self.watch_process(key, Role::Spawned);
@@ -102,7 +108,9 @@ impl State {
     pub(crate) fn spawn_daemon(&mut self, spawner: ProcessKey, task: Task) -> ProcessKey {
         let home = self.processes[spawner].scope;
         let holder = Process::new(None, home, Flags::FRAMELESS);
-        let holder = self.scopes[home].daemons.push_back(&mut self.processes, holder);
+        let holder = self.scopes[home]
+            .daemons
+            .push_back(&mut self.processes, holder);
         let host = self.host(home);
         let group = self.add_scope(holder, &task, Shape::Group { host });
         let daemon = self.add_first(group, task, Flags::DAEMON, Role::Daemon);
@@ -114,7 +122,9 @@ impl State {
     pub(super) fn open_arm(&mut self, driver: ProcessKey, task: Task, shape: Shape) {
         let home = self.processes[driver].scope;
         let holder = Process::new(None, home, Flags::FRAMELESS);
-        let holder = self.scopes[home].members.push_back(&mut self.processes, holder);
+        let holder = self.scopes[home]
+            .members
+            .push_back(&mut self.processes, holder);
         let arm = self.add_scope(holder, &task, shape);
         let entry = self.add_entry(arm, task);
         self.wake(entry);
@@ -127,7 +137,9 @@ impl State {
     fn add_scope(&mut self, caller: ProcessKey, entry: &Task, shape: Shape) -> ScopeKey {
         let process = &mut self.processes[caller];
         let rules = self.scopes[process.scope].rules;
-        let scope = self.scopes.insert(Scope::new(entry.label(), Some(caller), shape, rules));
+        let scope = self
+            .scopes
+            .insert(Scope::new(entry.label(), Some(caller), shape, rules));
         process.child = Some(scope);
         if rules.flags.contains(Flags::WATCHED) {
             self.watch_scope(scope);
@@ -145,7 +157,9 @@ impl State {
         let scope = &mut self.scopes[home];
         let flags = scope.rules.flags | what | Flags::WORKING;
         scope.working = 1;
-        let key = scope.members.push_back(&mut self.processes, Process::new(Some(task), home, flags));
+        let key = scope
+            .members
+            .push_back(&mut self.processes, Process::new(Some(task), home, flags));
         if flags.contains(Flags::WATCHED) {
             self.watch_process(key, role);
         }

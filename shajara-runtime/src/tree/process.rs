@@ -115,13 +115,21 @@ impl Process {
     #[inline(always)]
     pub(crate) fn new(task: Option<Task>, scope: ScopeKey, flags: Flags) -> Self {
         let (child, links) = (None, Links::default());
-        Self { task, scope, child, links, flags }
+        Self {
+            task,
+            scope,
+            child,
+            links,
+            flags,
+        }
     }
 
     #[inline(always)]
     pub(crate) fn begin_turn(&mut self, dequeued: Flags) -> Task {
         self.flags -= dequeued | Flags::SUSPENSION | Flags::OWED;
-        self.task.take().expect("only a process with a frame is ready")
+        self.task
+            .take()
+            .expect("only a process with a frame is ready")
     }
 }
 

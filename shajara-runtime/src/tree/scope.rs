@@ -60,7 +60,9 @@ pub(crate) enum Shape {
     },
     /// No scope to users: a daemon and what it spawned, which are released together (rule 12).
     /// All else that they create, and their failures, go to `host`.
-    Group { host: ScopeKey },
+    Group {
+        host: ScopeKey,
+    },
 }
 
 /// What a scope hands down.
@@ -104,7 +106,12 @@ pub(crate) enum Recovery {
 
 impl Scope {
     #[inline(always)]
-    pub(crate) fn new(label: Label, caller: Option<ProcessKey>, shape: Shape, rules: Rules) -> Self {
+    pub(crate) fn new(
+        label: Label,
+        caller: Option<ProcessKey>,
+        shape: Shape,
+        rules: Rules,
+    ) -> Self {
         Self {
             label,
             caller,

@@ -2,7 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Flags, ProcessKey, ProcessSnapshot, ScopeKey, ScopeSnapshot, Snapshot, State, current};
+use super::{
+    Flags, ProcessKey, ProcessSnapshot, ScopeKey, ScopeSnapshot, Snapshot, State, current,
+};
 use crate::host::Hosted;
 use crate::label::{Label, Site, Text};
 use crate::raw::Cx;
@@ -21,22 +23,37 @@ pub(crate) struct Sketch {
 impl Sketch {
     /// One scope, with `trees` under it.
     pub(crate) fn owner(name: &str, closing: bool, trees: Vec<Arc<Hosted>>) -> Self {
-        let scope = ScopeSnapshot { closing, ..ScopeSnapshot::new(name.to_owned(), None) };
+        let scope = ScopeSnapshot {
+            closing,
+            ..ScopeSnapshot::new(name.to_owned(), None)
+        };
         let subtrees = trees.into_iter().map(|tree| (0, tree)).collect();
-        Self { scopes: vec![scope], subtrees }
+        Self {
+            scopes: vec![scope],
+            subtrees,
+        }
     }
 
     /// Stands for a tree that did not answer.
     pub(crate) fn busy(root: &Label) -> Self {
-        let scope = ScopeSnapshot { busy: true, ..ScopeSnapshot::new(root.name().into_owned(), None) };
-        Self { scopes: vec![scope], subtrees: Vec::new() }
+        let scope = ScopeSnapshot {
+            busy: true,
+            ..ScopeSnapshot::new(root.name().into_owned(), None)
+        };
+        Self {
+            scopes: vec![scope],
+            subtrees: Vec::new(),
+        }
     }
 }
 
 impl Snapshot {
     /// Completes a sketch with the trees that hang from it.
     pub(crate) fn complete(sketch: Sketch) -> Self {
-        let Sketch { mut scopes, mut subtrees } = sketch;
+        let Sketch {
+            mut scopes,
+            mut subtrees,
+        } = sketch;
         let deadline = Instant::now() + PATIENCE;
         subtrees.reverse();
         while let Some((parent, tree)) = subtrees.pop() {
@@ -49,7 +66,13 @@ impl Snapshot {
                 scope.children.iter_mut().for_each(|child| *child += offset);
                 scope
             }));
-            subtrees.extend(graft.subtrees.into_iter().rev().map(|(at, tree)| (at + offset, tree)));
+            subtrees.extend(
+                graft
+                    .subtrees
+                    .into_iter()
+                    .rev()
+                    .map(|(at, tree)| (at + offset, tree)),
+            );
         }
         Self { scopes }
     }
@@ -60,13 +83,20 @@ impl State {
         let mut sketch = Sketch::default();
         // Each with the place of its parent or, for a group, of its host.
         let mut rest: Vec<(ScopeKey, Option<usize>)> = Vec::new();
-        rest.extend(self.scopes.contains_key(self.root).then_some((self.root, None)));
+        rest.extend(
+            self.scopes
+                .contains_key(self.root)
+                .then_some((self.root, None)),
+        );
         while let Some((key, above)) = rest.pop() {
             let scope = &self.scopes[key];
             let place = above.filter(|_| self.host(key) != key).unwrap_or_else(|| {
                 let (place, name) = (sketch.scopes.len(), scope.label.name().into_owned());
                 let closing = scope.closing;
-                sketch.scopes.push(ScopeSnapshot { closing, ..ScopeSnapshot::new(name, above) });
+                sketch.scopes.push(ScopeSnapshot {
+                    closing,
+                    ..ScopeSnapshot::new(name, above)
+                });
                 if let Some(parent) = above {
                     sketch.scopes[parent].children.push(place);
                 }
@@ -74,9 +104,18 @@ impl State {
             });
             let older = rest.len();
             for member in self.list(scope.members).chain(self.list(scope.daemons)) {
-                sketch.scopes[place].processes.extend(self.sketch_process(member));
-                rest.extend(self.processes[member].child.map(|child| (child, Some(place))));
-                let subtree = self.notes.get(member).and_then(|notes| notes.rare.as_ref()?.subtree.clone());
+                sketch.scopes[place]
+                    .processes
+                    .extend(self.sketch_process(member));
+                rest.extend(
+                    self.processes[member]
+                        .child
+                        .map(|child| (child, Some(place))),
+                );
+                let subtree = self
+                    .notes
+                    .get(member)
+                    .and_then(|notes| notes.rare.as_ref()?.subtree.clone());
                 sketch.subtrees.extend(subtree.map(|tree| (place, tree)));
             }
             rest[older..].reverse();
@@ -94,13 +133,21 @@ impl State {
             }
             _ if running || process.flags.contains(Flags::QUEUED) => (None, label.site),
             (None, Some(mark)) => (Some(format!("`{}`", mark.what)), mark),
-            (None, None) if process.links.next.is_some() && process.flags.contains(Flags::ATTENTIVE) => {
+            (None, None)
+                if process.links.next.is_some() && process.flags.contains(Flags::ATTENTIVE) =>
+            {
                 (Some("its arms".to_owned()), label.site)
             }
             (None, None) => (Some("its future".to_owned()), label.site),
         };
         let (name, flags) = (label.name().into_owned(), process.flags.bits());
-        Some(ProcessSnapshot { name, wait, site, flags, running })
+        Some(ProcessSnapshot {
+            name,
+            wait,
+            site,
+            flags,
+            running,
+        })
     }
 
     /// The last wait that the process came to.

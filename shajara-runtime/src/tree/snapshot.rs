@@ -71,7 +71,14 @@ impl ScopeSnapshot {
 
     pub(super) fn new(name: String, parent: Option<usize>) -> Self {
         let (children, processes, closing, busy) = Default::default();
-        Self { name, parent, children, processes, closing, busy }
+        Self {
+            name,
+            parent,
+            children,
+            processes,
+            closing,
+            busy,
+        }
     }
 }
 
@@ -149,7 +156,10 @@ impl fmt::Display for Snapshot {
                     Line::Process(_) => None,
                 };
                 scope.into_iter().flat_map(|scope| {
-                    let children = scope.children.iter().map(|&child| Line::Scope(&self.scopes[child]));
+                    let children = scope
+                        .children
+                        .iter()
+                        .map(|&child| Line::Scope(&self.scopes[child]));
                     scope.processes.iter().map(Line::Process).chain(children)
                 })
             },

@@ -24,7 +24,11 @@ impl Spans {
         let listening = dispatcher::get_default(|dispatch| !dispatch.is::<NoSubscriber>());
         listening.then(|| {
             let (outer, (scopes, entered)) = (Span::current(), Default::default());
-            Box::new(Self { outer, scopes, entered })
+            Box::new(Self {
+                outer,
+                scopes,
+                entered,
+            })
         })
     }
 }
@@ -42,13 +46,23 @@ fn exit(span: &Span) {
 
 impl Tree {
     pub(crate) fn enter_spans(&self, key: ProcessKey) -> Option<Entered> {
-        let own = self.state.borrow_mut().watch.spans.as_mut()?.entered.remove(key);
+        let own = self
+            .state
+            .borrow_mut()
+            .watch
+            .spans
+            .as_mut()?
+            .entered
+            .remove(key);
         let mut entered = None;
         call_out(|| {
             let scope = self.span_of(key);
             enter(&scope);
             entered = Some(Entered(scope, Span::current()));
-            own.into_iter().flatten().rev().for_each(|span| enter(&span));
+            own.into_iter()
+                .flatten()
+                .rev()
+                .for_each(|span| enter(&span));
         });
         entered
     }
@@ -70,7 +84,14 @@ impl Tree {
                 own.push(span);
             }
             exit(&scope);
-            if let Some(spans) = self.state.borrow_mut().watch.spans.as_mut().filter(|_| !own.is_empty()) {
+            if let Some(spans) = self
+                .state
+                .borrow_mut()
+                .watch
+                .spans
+                .as_mut()
+                .filter(|_| !own.is_empty())
+            {
                 spans.entered.insert(key, own);
             }
         });
@@ -90,10 +111,16 @@ impl Tree {
             _ => scope.caller,
         };
         let own = caller.and_then(|caller| spans.entered.get(caller)?.first());
-        let inherited = state.parent(home).and_then(|parent| spans.scopes.get(parent));
-        let (parent, label) = (own.or(inherited).unwrap_or(&spans.outer).clone(), scope.label.clone());
+        let inherited = state
+            .parent(home)
+            .and_then(|parent| spans.scopes.get(parent));
+        let (parent, label) = (
+            own.or(inherited).unwrap_or(&spans.outer).clone(),
+            scope.label.clone(),
+        );
         drop(state);
-        let span = tracing::info_span!(target: "shajara", parent: &parent, "scope", name = &*label.name());
+        let span =
+            tracing::info_span!(target: "shajara", parent: &parent, "scope", name = &*label.name());
         // If scopes' spans are filtered out, the work still runs in the nearest that is not.
         let span = if span.is_disabled() { parent } else { span };
         if let Some(spans) = &mut self.state.borrow_mut().watch.spans {
@@ -105,12 +132,21 @@ impl Tree {
 
 impl State {
     pub(super) fn forget_spans(&mut self, key: ProcessKey) {
-        let own = self.watch.spans.as_mut().and_then(|spans| spans.entered.remove(key));
-        self.chores.extend(own.into_iter().flatten().map(Chore::Close));
+        let own = self
+            .watch
+            .spans
+            .as_mut()
+            .and_then(|spans| spans.entered.remove(key));
+        self.chores
+            .extend(own.into_iter().flatten().map(Chore::Close));
     }
 
     pub(super) fn close_span(&mut self, key: ScopeKey) {
-        let span = self.watch.spans.as_mut().and_then(|spans| spans.scopes.remove(key));
+        let span = self
+            .watch
+            .spans
+            .as_mut()
+            .and_then(|spans| spans.scopes.remove(key));
         self.chores.extend(span.map(Chore::Close));
     }
 }

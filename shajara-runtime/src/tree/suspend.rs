@@ -13,7 +13,11 @@ impl State {
         process.task = Some(task);
         process.flags |= Flags::from_bits_retain(turn.signals.bits()) & Flags::SUSPENSION;
         let flags = process.flags;
-        self.cedes = if flags.contains(Flags::QUEUED) { self.cedes + 1 } else { 0 };
+        self.cedes = if flags.contains(Flags::QUEUED) {
+            self.cedes + 1
+        } else {
+            0
+        };
         if turn.mark.is_some() {
             self.notes_of(key).mark = turn.mark;
         }

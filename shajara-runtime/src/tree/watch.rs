@@ -66,7 +66,11 @@ impl Watch {
         let watched = self.recording.is_some() || self.interruption.is_some();
         #[cfg(feature = "tracing")]
         let watched = watched || self.spans.is_some();
-        if watched { Flags::WATCHED } else { Flags::empty() }
+        if watched {
+            Flags::WATCHED
+        } else {
+            Flags::empty()
+        }
     }
 }
 
@@ -75,14 +79,22 @@ pub(crate) struct Forked(Option<Box<Recorded>>);
 
 impl Forked {
     pub(crate) fn finish(self) -> Watch {
-        Watch { recording: self.0, ..Watch::new(None, None) }
+        Watch {
+            recording: self.0,
+            ..Watch::new(None, None)
+        }
     }
 }
 
 impl Recorded {
     fn new(recorder: Recorder, above: Option<(ScopeRef, Option<ProcessRef>)>) -> Box<Self> {
         let (scopes, processes) = Default::default();
-        Box::new(Self { recorder, above, scopes, processes })
+        Box::new(Self {
+            recorder,
+            above,
+            scopes,
+            processes,
+        })
     }
 }
 
@@ -104,7 +116,9 @@ impl State {
             Shape::Group { host } => recorded.scopes[host],
             _ => {
                 let (at, label) = (self.clock.elapsed(), scope.label.clone());
-                recorded.recorder.scope_opened(at, parent, label, self.serial)
+                recorded
+                    .recorder
+                    .scope_opened(at, parent, label, self.serial)
             }
         };
         recorded.scopes.insert(key, reference);
@@ -115,7 +129,9 @@ impl State {
         let process = &self.processes[key];
         if let (Some(recorded), Some(task)) = (&mut self.watch.recording, &process.task) {
             let (at, scope) = (self.clock.elapsed(), recorded.scopes[process.scope]);
-            let reference = recorded.recorder.process_created(at, scope, task.label(), role);
+            let reference = recorded
+                .recorder
+                .process_created(at, scope, task.label(), role);
             recorded.processes.insert(key, reference);
         }
     }
@@ -149,14 +165,20 @@ impl State {
     fn record_activity(&self, key: ProcessKey, activity: Activity, flags: Flags) {
         if let Some(recorded) = &self.watch.recording {
             let (process, cleaning) = (recorded.processes[key], flags.contains(Flags::CLEANING));
-            recorded.recorder.process_is(self.clock.elapsed(), process, activity, cleaning);
+            recorded
+                .recorder
+                .process_is(self.clock.elapsed(), process, activity, cleaning);
         }
     }
 
     #[cold]
     pub(super) fn watch_cancel(&mut self, key: ProcessKey, cause: Cause) {
         if let Some(recorded) = &self.watch.recording {
-            recorded.recorder.process_canceled(self.clock.elapsed(), recorded.processes[key], cause);
+            recorded.recorder.process_canceled(
+                self.clock.elapsed(),
+                recorded.processes[key],
+                cause,
+            );
         }
     }
 
@@ -173,19 +195,31 @@ impl State {
         if let Some(recorded) = &mut self.watch.recording
             && let Some(process) = recorded.processes.remove(key)
         {
-            recorded.recorder.process_ended(self.clock.elapsed(), process, end);
+            recorded
+                .recorder
+                .process_ended(self.clock.elapsed(), process, end);
         }
     }
 
     #[cold]
     pub(super) fn watch_closing(&mut self, key: ScopeKey, cause: Cause) {
-        if let Some(recorded) = self.watch.recording.as_ref().filter(|_| self.host(key) == key) {
+        if let Some(recorded) = self
+            .watch
+            .recording
+            .as_ref()
+            .filter(|_| self.host(key) == key)
+        {
             let site: Option<&'static Site> = match cause {
                 Cause::Cancel => Turn::current().mark,
                 Cause::Timeout => Some(self.scopes[key].label.site),
                 _ => None,
             };
-            recorded.recorder.scope_closing(self.clock.elapsed(), recorded.scopes[key], cause, site);
+            recorded.recorder.scope_closing(
+                self.clock.elapsed(),
+                recorded.scopes[key],
+                cause,
+                site,
+            );
         }
     }
 
@@ -206,13 +240,20 @@ impl State {
         if let Some(recorded) = &mut self.watch.recording
             && let Some(scope) = recorded.scopes.remove(key).filter(|_| !is_group)
         {
-            recorded.recorder.scope_ended(self.clock.elapsed(), scope, end);
+            recorded
+                .recorder
+                .scope_ended(self.clock.elapsed(), scope, end);
         }
     }
 }
 
 impl Tree {
-    pub(crate) fn watch_failure(&self, scope: ScopeKey, process: Option<ProcessKey>, fault: &Fault) {
+    pub(crate) fn watch_failure(
+        &self,
+        scope: ScopeKey,
+        process: Option<ProcessKey>,
+        fault: &Fault,
+    ) {
         if self.state.borrow().watch.recording.is_none() {
             return;
         }
@@ -225,6 +266,8 @@ impl Tree {
         let site = label.map_or(state.scopes[scope].label.site, |label| label.site);
         let (at, scope) = (state.clock.elapsed(), recorded.scopes[scope]);
         let process = process.map(|process| recorded.processes[process]);
-        recorded.recorder.failure(at, scope, process, message, fault.has_panic(), site);
+        recorded
+            .recorder
+            .failure(at, scope, process, message, fault.has_panic(), site);
     }
 }

@@ -23,7 +23,11 @@ impl RecvError {
 impl fmt::Display for RecvError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.owner {
-            Some(owner) => write!(f, "the channel is revoked: its owner, scope `{}`, has ended", Text(owner)),
+            Some(owner) => write!(
+                f,
+                "the channel is revoked: its owner, scope `{}`, has ended",
+                Text(owner)
+            ),
             None => f.write_str("the channel is closed"),
         }
     }
@@ -42,7 +46,10 @@ pub struct SendError<T> {
 
 impl<T> SendError<T> {
     pub(super) fn new(value: T, reason: &RecvError) -> Self {
-        Self { value, reason: reason.clone() }
+        Self {
+            value,
+            reason: reason.clone(),
+        }
     }
 
     /// Gives the value back.
@@ -63,7 +70,9 @@ impl<T> SendError<T> {
 
 impl<T> fmt::Debug for SendError<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("SendError").field(&self.reason.to_string()).finish()
+        f.debug_tuple("SendError")
+            .field(&self.reason.to_string())
+            .finish()
     }
 }
 

@@ -28,8 +28,14 @@ pub fn channel<T>(_: Cx<'_>, capacity: Option<usize>) -> (Sender<T>, Receiver<T>
     let capacity = capacity.unwrap_or(usize::MAX);
     let traffic = Owner::adopt(|membership| Mutex::new(Traffic::new(capacity, membership)));
     let home = traffic.lock().home();
-    let store = Store { buffer: VecDeque::new(), offers: None };
-    let channel = Arc::new(Channel { state: Paired::new(traffic, store), home });
+    let store = Store {
+        buffer: VecDeque::new(),
+        offers: None,
+    };
+    let channel = Arc::new(Channel {
+        state: Paired::new(traffic, store),
+        home,
+    });
     (Sender(channel.clone()), Receiver::new(channel))
 }
 
@@ -49,7 +55,9 @@ impl<T> Channel<T> {
     #[inline(always)]
     fn with<R>(&self, change: impl FnOnce(&mut Traffic, &mut Store<T>, &mut Wakeups) -> R) -> R {
         let mut wakeups = Wakeups::default();
-        let result = self.state.with(|traffic, store| change(traffic, store, &mut wakeups));
+        let result = self
+            .state
+            .with(|traffic, store| change(traffic, store, &mut wakeups));
         wakeups.deliver(self.state.shared(), &self.home);
         result
     }

@@ -26,7 +26,10 @@ pub struct Receiver<T> {
 
 impl<T> Receiver<T> {
     pub(super) fn new(channel: Arc<Channel<T>>) -> Self {
-        Self { channel, place: None }
+        Self {
+            channel,
+            place: None,
+        }
     }
 
     /// Waits for the next value. Receivers that wait are woken in order.
@@ -38,7 +41,10 @@ impl<T> Receiver<T> {
     /// If the channel is empty, and is closed or its scope has ended.
     #[inline]
     pub fn recv(&self) -> Receiving<'_, T> {
-        Receiving { channel: &self.channel, place: None }
+        Receiving {
+            channel: &self.channel,
+            place: None,
+        }
     }
 
     /// Takes a value if there is one now.
@@ -52,7 +58,12 @@ impl<T> Receiver<T> {
         self.channel.with(|traffic, store, wakeups| {
             let value = take(traffic, store, wakeups);
             let value = value.or_else(|| self.channel.take_offer(traffic, store, wakeups));
-            value.ok_or_else(|| traffic.closed.clone().map_or(TryRecvError::Empty, TryRecvError::Closed))
+            value.ok_or_else(|| {
+                traffic
+                    .closed
+                    .clone()
+                    .map_or(TryRecvError::Empty, TryRecvError::Closed)
+            })
         })
     }
 
@@ -101,10 +112,18 @@ fn take<T>(traffic: &mut Traffic, store: &mut Store<T>, wakeups: &mut Wakeups) -
 
 impl<T> Channel<T> {
     #[inline(always)]
-    fn poll_recv(&self, place: &mut Option<Place>, how: How, context: &Context<'_>) -> Poll<Result<T, RecvError>> {
+    fn poll_recv(
+        &self,
+        place: &mut Option<Place>,
+        how: How,
+        context: &Context<'_>,
+    ) -> Poll<Result<T, RecvError>> {
         let poll = |traffic: &mut Traffic, store: &mut Store<T>, wakeups: &mut Wakeups| {
             if traffic.len == 0 && traffic.closed.is_none() {
-                wakeups.spent = traffic.receiving.wait(place, Waiter::new(context, &self.home), how);
+                wakeups.spent =
+                    traffic
+                        .receiving
+                        .wait(place, Waiter::new(context, &self.home), how);
                 traffic.admit_sender(wakeups);
                 return Poll::Pending;
             }
@@ -129,7 +148,12 @@ impl<T> Channel<T> {
     }
 
     /// Completes the send of the first sender at a rendezvous that is not about to be stopped.
-    fn take_offer(&self, traffic: &mut Traffic, store: &mut Store<T>, wakeups: &mut Wakeups) -> Option<T> {
+    fn take_offer(
+        &self,
+        traffic: &mut Traffic,
+        store: &mut Store<T>,
+        wakeups: &mut Wakeups,
+    ) -> Option<T> {
         let offers = store.offers.as_mut()?;
         let claim = |waiter: &Waiter| {
             let &Waiter::Process(key) = waiter else {
@@ -138,8 +162,14 @@ impl<T> Channel<T> {
             let claimed = at_home(&self.home, |tree| {
                 let mut state = tree.state.borrow_mut();
                 // A send that was forgotten can outlast its process.
-                let flags = state.processes.get_mut(key).map(|process| &mut process.flags);
-                flags.filter(|flags| !flags.must_stop()).map(|flags| *flags |= Flags::OWED).is_some()
+                let flags = state
+                    .processes
+                    .get_mut(key)
+                    .map(|process| &mut process.flags);
+                flags
+                    .filter(|flags| !flags.must_stop())
+                    .map(|flags| *flags |= Flags::OWED)
+                    .is_some()
             });
             claimed.unwrap_or(true)
         };
@@ -154,7 +184,9 @@ impl<T> Stream for Receiver<T> {
 
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<T>> {
         let Self { channel, place } = self.get_mut();
-        channel.poll_recv(place, How::Stream, context).map(Result::ok)
+        channel
+            .poll_recv(place, How::Stream, context)
+            .map(Result::ok)
     }
 }
 
@@ -185,7 +217,10 @@ impl<T> Drop for Receiver<T> {
 
 impl<T> fmt::Debug for Receiver<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Receiver").field("len", &self.len()).field("is_closed", &self.is_closed()).finish()
+        f.debug_struct("Receiver")
+            .field("len", &self.len())
+            .field("is_closed", &self.is_closed())
+            .finish()
     }
 }
 

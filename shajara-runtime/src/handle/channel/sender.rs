@@ -24,7 +24,12 @@ impl<T> Sender<T> {
     /// If the channel is closed, or its scope has ended. The error holds the value.
     #[inline]
     pub fn send(&self, value: T) -> Sending<'_, T> {
-        Sending { channel: &self.0, value: Some(value), place: None, offer: None }
+        Sending {
+            channel: &self.0,
+            value: Some(value),
+            place: None,
+            offer: None,
+        }
     }
 
     /// Sends if there is room now. At a rendezvous, that means a receiver is waiting.
@@ -33,14 +38,15 @@ impl<T> Sender<T> {
     ///
     /// If the channel is full or closed. The error holds the value.
     pub fn try_send(&self, value: T) -> Result<(), TrySendError<T>> {
-        self.0.with(|traffic, store, wakeups| match &traffic.closed {
-            Some(reason) => Err(TrySendError::Closed(SendError::new(value, reason))),
-            None if traffic.room() <= traffic.granted => Err(TrySendError::Full(value)),
-            None => {
-                put(traffic, store, wakeups, value);
-                Ok(())
-            }
-        })
+        self.0
+            .with(|traffic, store, wakeups| match &traffic.closed {
+                Some(reason) => Err(TrySendError::Closed(SendError::new(value, reason))),
+                None if traffic.room() <= traffic.granted => Err(TrySendError::Full(value)),
+                None => {
+                    put(traffic, store, wakeups, value);
+                    Ok(())
+                }
+            })
     }
 
     /// [`send`](Self::send), for a plain thread or `blocking!`.
@@ -96,7 +102,9 @@ impl<T> Drop for Sender<T> {
 
 impl<T> fmt::Debug for Sender<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Sender").field("is_closed", &self.is_closed()).finish()
+        f.debug_struct("Sender")
+            .field("is_closed", &self.is_closed())
+            .finish()
     }
 }
 

@@ -129,7 +129,10 @@ pub(super) fn close(traffic: &Mutex<Traffic>, owner: Option<Arc<str>>) {
     traffic.granted += senders.len();
     let home = traffic.home();
     drop(traffic);
-    senders.into_iter().chain(receivers).for_each(|waiter| waiter.wake(&home));
+    senders
+        .into_iter()
+        .chain(receivers)
+        .for_each(|waiter| waiter.wake(&home));
 }
 
 impl Revoke for Mutex<Traffic> {

@@ -1,0 +1,1 @@
+//! The behaviour of shajara, through its public API. Each module takes one topic.
