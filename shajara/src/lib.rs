@@ -1,1 +1,84 @@
-//! Structured concurrency for Rust.
+//! Structured concurrency: children that borrow, cleanup that awaits, and no leaked task.
+//!
+//! ```
+//! use shajara::prelude::*;
+//!
+//! #[routine]
+//! fn fetch(base: &str, page: u32) -> Result<String> {
+//!     defer!(sleep!(1ms)); // Cleanup may wait. It runs on return, error, panic and cancel.
+//!     sleep!(2ms);
+//!     Ok(format!("{base}/{page}"))
+//! }
+//!
+//! #[shajara::main]
+//! fn main() -> Result<()> {
+//!     let base = String::from("example.org");
+//!     // The children borrow `base`. One failure cancels the rest, and waits for their cleanup.
+//!     let pages = each!(1..=3, limit = 2, |page| timeout!(1min, fetch(&base, page)))?;
+//!     assert_eq!(pages, ["example.org/1", "example.org/2", "example.org/3"]);
+//!     Ok(())
+//! }
+//! ```
+//!
+//! # Routines, processes and scopes
+//! A [`#[routine]`](routine) is like an `async fn`, and can `.await` any future. But its value is not
+//! a future: only the runtime can drive it, so no code can forget it or drop it halfway.
+//!
+//! A *process* runs a routine, and belongs to one *scope*. Scopes form a tree. A scope *converges*
+//! when all that it owns has ended, cleanup included, and only then does its caller go on. A process
+//! that returns `Err` or panics fails its scope, which cancels the rest of that scope. The caller
+//! gets a [`ScopeError`] with every failure, and decides.
+//!
+//! # Primitives
+//! | To | Use |
+//! |---|---|
+//! | Act in the calling process | [`call!`], [`defer!`], [`cancel!`], [`cede!`], [`work!`] |
+//! | Use the clock | [`sleep!`], [`now!`], [`timer!`], [`interval!`] |
+//! | Add to the current scope | [`spawn!`], [`daemon!`], [`resource!`], [`channel!`], [`future!`], [`cancel_signal!`] |
+//! | Pass values down the tree | [`bind!`], [`unbind!`], [`lookup!`] |
+//! | Open a child scope | [`branch!`], [`timeout!`], [`shield!`], [`autonomy!`] |
+//! | Run several at once | [`all!`], [`race!`], [`each!`], [`any!`] |
+//! | Recover from a failure | [`guard!`], [`resumable!`] |
+//! | Use other threads | [`parallel!`], [`blocking!`] |
+//! | See and test | [`here!`], [`snapshot!`], [`interruptible!`] |
+//!
+//! Primitives stand directly in a routine or in closure work, and not in a plain closure or `async`
+//! block. All but `defer!` also work in other macros' arguments.
+//!
+//! # Work
+//! Where a primitive takes *work*, give it one of these:
+//!
+//! - a routine: `load(id)`;
+//! - a future: `client.get(url).send()`;
+//! - closure syntax, whose body may use every primitive: `|| ..`, `move || ..` or
+//!   `|| -> io::Result<T> { .. }`.
+//!
+//! Work that returns `Result<T, E>` gives `T`, and its `Err` fails its scope. `E` must be
+//! `Into<`[`BoxError`]`>`. Other work gives what it returns. A closure's error type is the one
+//! written, else that of its value, else `BoxError`.
+//!
+//! A name may stand before a single piece of work, as a `&'static str` or a `String`:
+//! `timeout!(2s, "fetch", || ..)`. Otherwise a routine has its function's name, and other work its
+//! `file:line`.
+//!
+//! # Starting a tree
+//! | From | Use |
+//! |---|---|
+//! | `main`, or a test | [`#[shajara::main]`](macro@main), [`#[shajara::test]`](macro@test) |
+//! | Blocking code | [`run`], or a [`Runtime`] to set options |
+//! | tokio or any other executor | [`launch`], or a [`Scope`] that owns the launches |
+//!
+//! # Features
+//! - `tokio` (default): crates built on tokio work inside any tree, with no set-up.
+//! - `tracing`: a span for each scope.
+
+#[doc(hidden)]
+#[path = "hidden/mod.rs"]
+pub mod __private;
+mod macros;
+pub mod prelude;
+
+#[doc(inline)]
+pub use shajara_runtime::*;
+
+pub use self::macros::*;

@@ -1,0 +1,70 @@
+//! Makes routines of frames, and jobs of work.
+//!
+//! The closure that some of these take is never called: `kind` says what it is for.
+
+use shajara_runtime::Routine;
+use shajara_runtime::hidden::{Cx, Frame, Job, Kind, Naming, Site, Work, frame};
+
+use super::Ret;
+
+/// Brings a token and an item into a frame. It is not `Copy`, so that even a frame that borrows
+/// everything else takes it by value.
+pub struct Carrier<'env, O, K, I>(pub Cx<'env>, pub Ret<O, K>, pub I);
+
+/// The value of a `#[routine]` function.
+#[inline]
+pub fn routine<F, K>(_: Ret<F::Output, K>, site: &'static Site, body: F) -> Frame<F, K>
+where
+    F: Future,
+    K: Kind<F::Output>,
+{
+    frame(K::default(), site, body)
+}
+
+/// The value of `work!`. Were its type not opaque, proofs of `Send` would be "not general enough".
+#[inline]
+pub fn work<O, F, K>(
+    _: Ret<O, K>,
+    site: &'static Site,
+    body: F,
+    _: impl FnOnce(Ret<O, K>),
+) -> impl Routine<Output = O>
+where
+    F: Future<Output = O>,
+    K: Kind<O>,
+{
+    frame(K::default(), site, body)
+}
+
+/// The job of a routine or a future.
+#[inline]
+pub fn job<M, X, K>(
+    name: impl Naming,
+    site: &'static Site,
+    work: X,
+    _: impl FnOnce(Ret<X::Output, K>),
+) -> Job<X::Routine, K::Value>
+where
+    X: Work<M>,
+    K: Kind<X::Output>,
+{
+    Job::new(work, name, site, K::default())
+}
+
+/// The job of closure syntax.
+#[inline]
+pub fn entry<O, F, K>(
+    _: Ret<O, K>,
+    name: impl Naming,
+    site: &'static Site,
+    frame_site: &'static Site,
+    body: F,
+    _: impl FnOnce(Ret<O, K>),
+) -> Job<Frame<F, K>, K::Value>
+where
+    F: Future<Output = O>,
+    K: Kind<O>,
+{
+    let work = frame(K::default(), frame_site, body);
+    Job::new(work, name, site, K::default())
+}

@@ -1,0 +1,17 @@
+//! All that expansions name, as `shajara::__private`. None of it is public API, and the promise that
+//! safe code causes no undefined behaviour does not cover code that uses it.
+
+mod job;
+mod kind;
+mod output;
+mod wait;
+
+pub use core::option::Option::{None, Some};
+pub use core::result::Result::{Err, Ok};
+
+pub use shajara_runtime::hidden::*;
+
+pub use self::job::{Carrier, entry, job, routine, work};
+pub use self::output::{Ret, never, nothing, taken, type_of, value_defaults_to};
+pub use self::wait::wait;
+pub use shajara_macros::misplaced;

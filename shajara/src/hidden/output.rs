@@ -1,0 +1,69 @@
+//! Names a frame's output type, and steers its inference.
+//!
+//! Most of these functions stand under `if false`, for their types alone.
+
+use std::marker::PhantomData;
+
+use shajara_runtime::hidden::Kind;
+
+/// Names the output `O` of a frame, and its kind `K`.
+pub struct Ret<O, K>(pub Invariant<O, K>);
+
+type Invariant<O, K> = PhantomData<fn(O, K) -> (O, K)>;
+
+impl<O, K> Ret<O, K> {
+    pub const NEW: Self = Self(PhantomData);
+}
+
+impl<O, K> Clone for Ret<O, K> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<O, K> Copy for Ret<O, K> {}
+
+/// An expression of the output's type.
+pub fn never<O, K>(_: Ret<O, K>) -> O {
+    unreachable!("called only under `if false`")
+}
+
+/// An expression of the slot's type.
+pub fn type_of<T>(_: &Option<T>) -> T {
+    unreachable!("called only under `if false`")
+}
+
+/// Given `loop {}`, lets the value's type fall back as that of any diverging expression does.
+pub fn value_defaults_to<O, K: Kind<O>>(_: Ret<O, K>, _: K::Value) {}
+
+/// The value of a block that has a `defer!`.
+pub fn taken<T>(slot: Option<T>) -> T {
+    slot.expect("a block that neither returned nor jumped has left its value")
+}
+
+/// An expression of the type that a cleanup gives.
+pub fn nothing<T: Nothing>() -> T {
+    unreachable!("called only under `if false`")
+}
+
+#[diagnostic::on_unimplemented(
+    message = "this cleanup gives `{Self}`, which would be dropped unseen",
+    label = "cleanup must give `()`",
+    note = "run a routine with `call!(..)` and a future with `.await`, and pass an error on with `?`",
+    note = "to discard the value, write `defer!(_ = ..);`"
+)]
+pub trait Nothing {}
+
+impl Nothing for () {}
+
+// A cleanup that always panics or returns has the type `!`, which stable Rust names only so.
+#[diagnostic::do_not_recommend]
+impl Nothing for <fn() -> ! as Returns>::Output {}
+
+pub trait Returns {
+    type Output;
+}
+
+impl<T> Returns for fn() -> T {
+    type Output = T;
+}

@@ -1,0 +1,92 @@
+//! The attributes that make functions into routines.
+
+/// Makes a function a routine: `fn f() -> T` becomes `fn f() -> impl Routine<Output = T>`.
+///
+/// The body may `.await` any future and use every primitive. Calling the function runs nothing. Pass
+/// its value to [`call!`](crate::call), to a primitive that takes work, or to [`run`](crate::run).
+///
+/// It goes on free functions, methods and trait methods, with or without a body. Arguments move into
+/// the routine and drop as those of an `async fn` do.
+///
+/// A routine is `Send` when it and all that it can start are. `#[routine(Send)]` puts that in the
+/// signature, which trait methods and recursion through [`boxed`](crate::Routine::boxed) need.
+///
+/// # Failure and cancellation
+/// Under `call!`, an `Err` goes to the caller. As the body of a process, an `Err` or a panic fails
+/// the process's scope. A cancelled routine stops where it is suspended, and its locals and
+/// [`defer!`](crate::defer)s unwind in one reverse order.
+///
+/// ```
+/// use shajara::prelude::*;
+///
+/// trait Store {
+///     #[routine(Send)]
+///     fn load(&self, key: &str) -> Result<String>;
+/// }
+///
+/// struct Echo;
+///
+/// impl Store for Echo {
+///     #[routine(Send)]
+///     fn load(&self, key: &str) -> Result<String> {
+///         sleep!(1ms);
+///         Ok(key.to_uppercase())
+///     }
+/// }
+///
+/// #[routine]
+/// fn greet(store: &impl Store) -> Result<String> {
+///     let (greeting, name) = all!(store.load("hello"), store.load("ada"))?;
+///     Ok(format!("{greeting}, {name}"))
+/// }
+///
+/// assert_eq!(shajara::run(greet(&Echo)).unwrap(), "HELLO, ADA");
+/// ```
+pub use shajara_macros::routine;
+
+/// Makes `main` a routine, and runs it as the root of a tree on the real clock.
+///
+/// The function returns `()` or a `Result`.
+///
+/// # Failure and cancellation
+/// A failure prints its report and exits with status 1. On Unix, Ctrl-C or SIGTERM cancels the root
+/// and waits for its cleanup, and a second signal exits at once.
+///
+/// ```
+/// use shajara::prelude::*;
+///
+/// #[shajara::main]
+/// fn main() -> Result<()> {
+///     defer!(println!("goodbye"));
+///     let answer = timeout!(1min, async { 42 })?;
+///     println!("{answer}");
+///     Ok(())
+/// }
+/// ```
+pub use shajara_macros::main;
+
+/// Makes a test function a routine, and runs it on the virtual clock, where sleeping takes no time.
+///
+/// | Option | Effect |
+/// |---|---|
+/// | `real_clock` | Uses the real clock, as a test with sockets or other crates' timers needs. |
+/// | `explore = n` | Runs the test under `n` orders of ready processes. `SHAJARA_SEED` replays one. |
+/// | `explore_cancel` | Runs the test once for each suspension in its [`interruptible!`](crate::interruptible) work, and cancels the work there. |
+///
+/// `#[should_panic]` and `#[ignore]` work as on any test.
+///
+/// # Failure and cancellation
+/// The test panics with the report if its tree fails. One that is stuck on the virtual clock is
+/// cancelled after five seconds, and fails with a snapshot.
+///
+/// ```test_harness
+/// use shajara::prelude::*;
+///
+/// #[shajara::test]
+/// fn an_hour_passes_at_once() {
+///     let start = now!();
+///     sleep!(60min);
+///     assert_eq!((now!() - start).as_secs(), 3600);
+/// }
+/// ```
+pub use shajara_macros::test;

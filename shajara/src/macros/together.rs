@@ -1,0 +1,90 @@
+//! The primitives that run several pieces of work side by side.
+
+/// Runs each piece of [work](crate#work) in a scope of its own, and gives their values as a tuple.
+///
+/// # Failure and cancellation
+/// One failure cancels the other arms at once. The caller gets a [`ScopeError`](crate::ScopeError) with
+/// every failure, after all have cleaned up. Cancelling the caller cancels every arm.
+///
+/// ```
+/// # use shajara::prelude::*;
+/// # #[shajara::main]
+/// # fn main() -> Result<()> {
+/// let name = String::from("ada");
+/// let (length, shout) = all!(async { name.len() }, || {
+///     sleep!(1ms);
+///     name.to_uppercase()
+/// })?;
+/// assert_eq!((length, shout.as_str()), (3, "ADA"));
+/// # Ok(())
+/// # }
+/// ```
+pub use shajara_macros::all;
+
+/// Runs each piece of [work](crate#work) in a scope of its own, and gives the result of the first to end.
+/// All arms give the same type.
+///
+/// # Failure and cancellation
+/// The first to end decides, by value or by failure. The others are cancelled, and the caller goes on
+/// after their cleanup. For the first success, use [`any!`](crate::any).
+///
+/// ```
+/// # use shajara::prelude::*;
+/// #[routine]
+/// fn reply(delay_ms: u64, text: &'static str) -> &'static str {
+///     sleep!(std::time::Duration::from_millis(delay_ms));
+///     text
+/// }
+///
+/// # #[shajara::main]
+/// # fn main() -> Result<()> {
+/// assert_eq!(race!(reply(60_000, "far"), reply(1, "near"))?, "near");
+/// # Ok(())
+/// # }
+/// ```
+pub use shajara_macros::race;
+
+/// Runs closure work for each item, in a scope of its own, and gives the values in input order:
+/// `each!(items, limit = n, |item| ..)`.
+///
+/// `items` is an iterator or a `Stream`, and is pulled only when there is room. Without `limit`, all run
+/// at once. A limit of 0 panics. The closure shares what it borrows with its other runs, and a `move`
+/// closure can capture only `Copy` values.
+///
+/// # Failure and cancellation
+/// One failure cancels the running items and starts no more. The caller gets a
+/// [`ScopeError`](crate::ScopeError) after all have cleaned up. Cancelling the caller does the same.
+///
+/// ```
+/// # use shajara::prelude::*;
+/// # #[shajara::main]
+/// # fn main() -> Result<()> {
+/// let base = 10;
+/// let sums = each!([3, 1, 2], limit = 2, |number| {
+///     sleep!(1ms * number);
+///     base + number
+/// })?;
+/// assert_eq!(sums, [13, 11, 12]);
+/// # Ok(())
+/// # }
+/// ```
+pub use shajara_macros::each;
+
+/// Tries closure work on the items, and gives the first success: `any!(items, stagger = d, |item| ..)`.
+///
+/// The next item starts after `d`, or as soon as one fails. Without `stagger`, all start at once.
+///
+/// # Failure and cancellation
+/// A success cancels the other attempts, and discards earlier `Err`s but not a panic. If all fail, the
+/// [`ScopeError`](crate::ScopeError) has every failure. Having no items is a failure.
+///
+/// ```
+/// # use shajara::prelude::*;
+/// # #[shajara::main]
+/// # fn main() -> Result<()> {
+/// let port = any!(["http", "8080", "9090"], stagger = 1min, |text| text.parse::<u16>())?;
+/// assert_eq!(port, 8080);
+/// # Ok(())
+/// # }
+/// ```
+pub use shajara_macros::any;
