@@ -16,14 +16,17 @@ pub fn defer(input: TokenStream) -> TokenStream {
     syn::Error::new(Span::call_site(), message).into_compile_error()
 }
 
-/// Stands in for a frame's token. The input is the primitive's name, and then a second word if it
-/// is nested in a frame.
+/// Stands in for a frame's token. The input is the primitive's name, and then `nested` if it stands
+/// somewhere inside a frame.
 pub fn primitive(input: TokenStream) -> TokenStream {
     let mut words = input.into_iter();
     let Some(name) = words.next() else {
         return TokenStream::new();
     };
-    let message = if words.next().is_some() {
+    let message = if words
+        .next()
+        .is_some_and(|word| word.to_string() == "nested")
+    {
         format!(
             "`{name}!` cannot be used in a plain closure, `async` block or function: move it out \
              into the routine, or make this code a routine with `work!(|| ..)` or `#[routine]`"

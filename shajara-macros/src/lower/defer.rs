@@ -149,7 +149,7 @@ impl Deferred<'_> {
     /// Runs the frame `rest` and then the cleanup. `__out` is then what to return, if anything.
     fn run(&self, rest: &TokenStream) -> TokenStream {
         let span = self.span();
-        let (hidden, cx) = (self.frame.hidden.at(span), &self.frame.cx);
+        let (hidden, cx) = (self.frame.hidden.at(span), self.frame.cx());
         let pinned = |frame| code!(span=> ::core::pin::pin!(#hidden::Some(async { #frame })));
         let cleanup = self.frame.leaving(&self.cleanup(), span);
         let (rest, cleanup) = (pinned(rest), pinned(&cleanup));

@@ -24,16 +24,22 @@ use crate::crate_path::Hidden;
 
 pub struct Frame<'a> {
     pub hidden: &'a Hidden,
-    /// The token of the scope that the frame runs in. It is written out at each use, since rustc
-    /// would blame a `let` of it for every `spawn!` that borrows too much.
-    pub cx: TokenStream,
+    /// The token of the scope that the frame runs in, if that is known. It is written out at each
+    /// use, since rustc would blame a `let` of it for every `spawn!` that borrows too much.
+    pub scope: Option<TokenStream>,
 }
 
 impl<'a> Frame<'a> {
-    /// A frame that may run in any scope, so that what it spawns may borrow nothing.
     pub fn in_any_scope(hidden: &'a Hidden) -> Self {
-        let cx = code!(unsafe { #hidden::Cx::<'static>::new() });
-        Self { hidden, cx }
+        Self {
+            hidden,
+            scope: None,
+        }
+    }
+
+    /// The frame's token, for the expansion that writes the frame.
+    pub fn cx(&self) -> TokenStream {
+        self.scope.clone().unwrap_or_else(|| any_scope(self.hidden))
     }
 
     /// The statements of a frame whose value is that of `stmts`. Errors about the body as a whole
@@ -73,11 +79,13 @@ impl<'a> Frame<'a> {
     }
 
     pub fn define_token(&self) -> TokenStream {
-        let (token, label, cx) = (token_macro(), label(), &self.cx);
+        let (token, label) = (token_macro(), label());
+        // This macro is local to the user's crate, where an `unsafe` of its own may be forbidden.
+        let cx = self.scope.clone().unwrap_or_else(|| code!($any_scope));
         // The `break` is checked and then found to be dead, so it adds no path to the frame.
         code! {
             macro_rules! #token {
-                ($name:ident) => {{
+                ($name:ident $any_scope:expr) => {{
                     #[allow(unreachable_code)]
                     if false { break #label (loop {}); }
                     #cx
@@ -98,16 +106,21 @@ fn token_macro() -> Ident {
 }
 
 /// The token of the nearest frame, as the primitive `name` asks for it.
-pub fn token(name: &Ident) -> TokenStream {
-    let token = token_macro();
-    code!(#token!(#name))
+pub fn token(hidden: &Hidden, name: &Ident) -> TokenStream {
+    let (token, any_scope) = (token_macro(), any_scope(hidden));
+    code!(#token!(#name #any_scope))
+}
+
+/// The token of a frame that may run in any scope, so that what it spawns may borrow nothing.
+pub fn any_scope(hidden: &Hidden) -> TokenStream {
+    code!(unsafe { #hidden::Cx::<'static>::new() })
 }
 
 /// Hides the frame's token from nested code, for a better error than an unreachable label.
 pub fn fence(hidden: &Hidden) -> Stmt {
     let token = token_macro();
     verbatim(code! {
-        macro_rules! #token { ($name:ident) => { #hidden::misplaced!($name nested) }; }
+        macro_rules! #token { ($name:ident $any_scope:expr) => { #hidden::misplaced!($name nested) }; }
     })
 }
 

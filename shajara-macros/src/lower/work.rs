@@ -76,8 +76,8 @@ impl Closure<'_> {
             .inputs
             .first()
             .map(|pattern| bind_item(pattern, parameter));
-        let cx = code!(the_scope.0);
-        let frame = Frame { hidden, cx }.statements(stmts, braces, output.span);
+        let scope = Some(code!(the_scope.0));
+        let frame = Frame { hidden, scope }.statements(stmts, braces, output.span);
         let capture = closure.capture;
         // The dead `return` uses the carrier up, so even a block without `move` takes it by value.
         let block = code!(last=> {

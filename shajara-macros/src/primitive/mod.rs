@@ -64,7 +64,7 @@ pub fn expand(
 impl Call<'_> {
     /// The token of the frame that the primitive stands in.
     fn token(&self) -> TokenStream {
-        frame::token(&self.name)
+        frame::token(self.hidden, &self.name)
     }
 
     /// A call of the runtime's function that has the primitive's name.

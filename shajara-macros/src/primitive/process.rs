@@ -5,7 +5,7 @@ use quote::ToTokens;
 use syn::{Expr, ExprLit, ExprMatch, Lit};
 
 use super::Call;
-use crate::lower::frame::Frame;
+use crate::lower::frame::any_scope;
 use crate::lower::work::{Closure, Parameter};
 use crate::tokens::ends;
 
@@ -72,7 +72,7 @@ pub fn work(call: &mut Call<'_>) -> TokenStream {
     };
     call.check_closure(&closure, Parameter::None);
     let hidden = call.hidden;
-    let token = Frame::in_any_scope(hidden).cx;
+    let token = any_scope(hidden);
     let work = Closure {
         hidden,
         token,
