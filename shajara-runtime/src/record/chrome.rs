@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::fmt::{self, Display, Formatter};
 
 use super::Recording;
-use super::entry::{Life, Moment, Process, Scope};
+use super::entry::{Moment, Process, Scope};
 use super::json::{OrNull, Quoted};
 use crate::label::Site;
 

@@ -4,6 +4,7 @@
 //! fits in its room, and runs no user code, so it may be called while the tree's state is borrowed.
 
 mod chrome;
+mod destination;
 mod entry;
 mod html;
 mod json;
@@ -11,6 +12,7 @@ mod recorder;
 mod recording;
 mod tree;
 
+pub(crate) use destination::Destination;
 pub(crate) use entry::{Activity, Cause, End, Role};
 pub(crate) use recorder::{ProcessRef, Recorder, ScopeRef};
 pub use recording::{Dropped, Recording};
