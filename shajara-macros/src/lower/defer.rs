@@ -150,7 +150,7 @@ impl Deferred<'_> {
     fn run(&self, rest: &TokenStream) -> TokenStream {
         let span = self.span();
         let (hidden, cx) = (self.frame.hidden.at(span), self.frame.cx());
-        let pinned = |frame| code!(span=> ::core::pin::pin!(#hidden::Some(async { #frame })));
+        let pinned = |frame| code!(span=> #hidden::pin!(#hidden::Some(async { #frame })));
         let cleanup = self.frame.leaving(&self.cleanup(), span);
         let (rest, cleanup) = (pinned(rest), pinned(&cleanup));
         code! {span=>

@@ -70,16 +70,15 @@ pub fn guard(call: &mut Call<'_>) -> TokenStream {
 
 /// A `branch!` over a future that runs a plain closure on another thread.
 pub fn blocking(call: &mut Call<'_>) -> TokenStream {
-    let hidden = call.hidden;
-    let run = if call.flag("abandon") {
-        code!(abandonable)
-    } else {
-        code!(blocking)
-    };
+    let is_abandoned = call.flag("abandon");
     let (name, closure) = (call.job_name(), call.value("a closure"));
+    let (hidden, token, site) = (call.hidden, call.token(), call.job_site());
     let check = kind_check(hidden, "closure", ends(&closure), true);
-    let job = call.plain_job(&name, &code!(#hidden::#run(#closure)), &check);
-    let token = call.token();
+    let job = if is_abandoned {
+        code!(#hidden::abandoned_job(#name, #site, #closure, #check))
+    } else {
+        code!(#hidden::job(#name, #site, #hidden::blocking(#closure), #check))
+    };
     code!(#hidden::branch(#token, #job).await)
 }
 

@@ -55,21 +55,11 @@ impl Call<'_> {
             work => {
                 let may_diverge = matches!(work, Expr::Async(_));
                 let work = self.lower(work).into_token_stream();
-                let check = kind_check(self.hidden, "used", ends(&work), may_diverge);
-                self.plain_job(name, &work, &check)
+                let (hidden, site) = (self.hidden, self.job_site());
+                let check = kind_check(hidden, "used", ends(&work), may_diverge);
+                code!(#hidden::job(#name, #site, #work, #check))
             }
         }
-    }
-
-    /// The job of a routine or a future.
-    pub(super) fn plain_job(
-        &self,
-        name: &TokenStream,
-        work: &TokenStream,
-        check: &TokenStream,
-    ) -> TokenStream {
-        let (hidden, site) = (self.hidden, self.job_site());
-        code!(#hidden::job(#name, #site, #work, #check))
     }
 
     pub(super) fn closure_job(
@@ -143,7 +133,7 @@ impl Call<'_> {
         }
     }
 
-    fn job_site(&self) -> TokenStream {
+    pub(super) fn job_site(&self) -> TokenStream {
         self.site(&format!("{}!", self.name))
     }
 }

@@ -3,7 +3,7 @@
 //! The closure that some of these take is never called: `kind` says what it is for.
 
 use shajara_runtime::Routine;
-use shajara_runtime::hidden::{Cx, Frame, Job, Kind, Naming, Site, Work, frame};
+use shajara_runtime::hidden::{Cx, Frame, Job, Kind, Naming, Site, Work, abandonable, frame};
 
 use super::Ret;
 
@@ -67,4 +67,15 @@ where
 {
     let work = frame(K::default(), frame_site, body);
     Job::new(work, name, site, K::default())
+}
+
+/// The job of `blocking!(abandon, ..)`, which needs the kind to report a failure that comes late.
+#[inline]
+pub fn abandoned_job<O: Send + 'static, K: Kind<O>>(
+    name: impl Naming,
+    site: &'static Site,
+    work: impl FnOnce() -> O + Send + 'static,
+    _: impl FnOnce(Ret<O, K>),
+) -> Job<impl Send, K::Value> {
+    Job::new(abandonable(work, K::default()), name, site, K::default())
 }

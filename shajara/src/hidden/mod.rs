@@ -8,10 +8,12 @@ mod wait;
 
 pub use core::option::Option::{None, Some};
 pub use core::result::Result::{Err, Ok};
+// A crate can give the name `core` to another, whose `pin!` would be handed a frame.
+pub use core::pin::pin;
 
 pub use shajara_runtime::hidden::*;
 
-pub use self::job::{Carrier, entry, job, routine, work};
+pub use self::job::{Carrier, abandoned_job, entry, job, routine, work};
 pub use self::output::{Ret, never, nothing, taken, type_of, value_defaults_to};
 pub use self::wait::wait;
 pub use shajara_macros::misplaced;

@@ -1,0 +1,10 @@
+//! What the macros make of ordinary Rust: signatures, control flow around `defer!`, and inference.
+
+mod control_flow;
+mod frames;
+mod hygiene;
+mod inference;
+mod instrument;
+mod send;
+mod signatures;
+mod waits;

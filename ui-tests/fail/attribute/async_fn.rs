@@ -1,0 +1,15 @@
+//! The function is still defined, so its caller has no error.
+
+use shajara::prelude::*;
+
+#[routine]
+async fn load(id: u32) -> u32 {
+    id
+}
+
+#[routine]
+fn caller() -> u32 {
+    call!(load(1))
+}
+
+fn main() {}

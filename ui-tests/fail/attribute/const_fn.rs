@@ -1,0 +1,8 @@
+//! A routine cannot be `const`.
+
+use shajara::prelude::*;
+
+#[routine]
+const fn constant() {}
+
+fn main() {}

@@ -1,0 +1,12 @@
+//! A routine cannot return `!`.
+
+use shajara::prelude::*;
+
+#[routine]
+fn serve() -> ! {
+    loop {
+        cede!();
+    }
+}
+
+fn main() {}

@@ -1,0 +1,10 @@
+//! The item is still defined.
+
+use shajara::prelude::*;
+
+#[routine]
+struct Order;
+
+fn main() {
+    let _ = Order;
+}

@@ -1,0 +1,17 @@
+//! The error belongs to the handler (rule 24).
+
+use shajara::prelude::*;
+
+#[routine]
+fn example() -> Result<()> {
+    guard!(
+        |error| {
+            spawn!(move || error.is_panic());
+            Ok(Some(1))
+        },
+        || ()
+    )?;
+    Ok(())
+}
+
+fn main() {}

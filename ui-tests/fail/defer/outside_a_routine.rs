@@ -1,0 +1,9 @@
+//! `defer!` needs a routine around it.
+
+use shajara::prelude::*;
+
+fn plain() {
+    defer!(println!("bye"));
+}
+
+fn main() {}

@@ -1,0 +1,15 @@
+//! `boxed` promises `Send` (rule 25).
+
+use shajara::prelude::*;
+
+use std::rc::Rc;
+
+#[routine]
+fn local() {
+    let _shared = Rc::new(1);
+    cede!();
+}
+
+fn main() {
+    drop(local().boxed());
+}

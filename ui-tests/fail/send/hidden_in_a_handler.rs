@@ -1,0 +1,18 @@
+//! A routine is not `Send` if its handler is not (rule 25).
+
+use shajara::prelude::*;
+
+use std::rc::Rc;
+
+#[routine]
+fn local() {
+    let _shared = Rc::new(1);
+    cede!();
+}
+
+#[routine(Send)]
+fn example() {
+    let _ = guard!(|_| Ok(Some(call!(local()))), || ());
+}
+
+fn main() {}

@@ -1,0 +1,116 @@
+//! Every primitive, in edition 2021, with shajara under another name. The expansions must add no
+//! warning here, and no `unsafe` that the lint can see.
+
+#![forbid(unsafe_code)]
+#![deny(
+    warnings,
+    missing_docs,
+    rust_2018_idioms,
+    unused_qualifications,
+    unused_results
+)]
+#![deny(clippy::all, clippy::pedantic)]
+#![allow(clippy::missing_errors_doc)]
+
+use tree::prelude::*;
+use tree::Policy;
+
+static DEPTH: ContextKey<u32> = ContextKey::new("depth");
+
+/// Borrows its arguments, which an `impl Trait` of this edition would not capture.
+#[routine]
+pub fn longer<'a>(left: &'a str, right: &'a str, _unused: &str, _: u8) -> &'a str {
+    cede!();
+    if left.len() < right.len() {
+        right
+    } else {
+        left
+    }
+}
+
+/// Uses the primitives that act in the calling process or add to its scope.
+#[routine]
+pub fn in_the_current_scope(mut total: u32) -> Result<u32> {
+    let start = now!();
+    sleep!(1ms);
+    timer!(start).await;
+    let _tick = interval!(1ms).tick().await;
+    let _seen = (here!(), snapshot!(), cancel_signal!());
+
+    bind!(DEPTH, 1);
+    total += lookup!(DEPTH).unwrap_or(0);
+    unbind!(DEPTH);
+
+    let (sender, receiver) = channel!(1);
+    let (settle, promise) = future!();
+    let _sending = spawn!("sender", move || sender.send(1).await);
+    let _settling = daemon!(move || settle.settle(1));
+    let one = resource!(timeout = 1s, |provider| provider.provide(1).await);
+    total += receiver.recv().await? + promise.await? + one.await?;
+    Ok(total + call!(work!(|| 1)))
+}
+
+/// Uses the primitives that open a child scope.
+#[routine(Send)]
+pub fn in_child_scopes(words: &[&str]) -> Result<usize> {
+    let (first, second) = all!(longer(words[0], words[1], "", 0), async { words[0] })?;
+    let mut total = race!(|| first.len(), || second.len())?;
+    total += each!(words, limit = 2, |word| timeout!(1s, || word.len()))?.len();
+    total += any!(words, stagger = 1ms, |word| shield!(|| word.len()))?;
+    total += guard!(
+        |_| Ok(Some(1_usize)),
+        || resumable!(|| "x".parse::<usize>())
+    )?;
+    total += autonomy!(Policy::new().grace(1s), || interruptible!(|| 1))?;
+    total += parallel!(|| blocking!(|| words.len()))?;
+    total += blocking!(abandon, || 1)?;
+    total += usize::from(branch!(|| cancel!()).is_err());
+    Ok(total)
+}
+
+/// Leaves blocks that have a `defer!` in every way.
+#[routine]
+pub fn with_cleanup(log: &mut Vec<u32>) -> Result<u32> {
+    defer!(log.push(0));
+    {
+        defer!({
+            sleep!(1ms);
+            log.push(1);
+        });
+    }
+    for turn in 2..9 {
+        defer!(log.push(turn));
+        if turn == 2 {
+            continue;
+        }
+        if turn == 4 {
+            break;
+        }
+        cede!();
+    }
+    let parsed = {
+        defer!(log.push(5));
+        "6".parse()?
+    };
+    Ok(parsed)
+}
+
+/// The lint for dead code still sees a routine.
+#[expect(dead_code)]
+#[routine]
+fn never_called() {}
+
+#[cfg(test)]
+mod tests {
+    use tree::{call, Result};
+
+    #[tree::test]
+    fn every_primitive_runs_under_another_name_and_edition() -> Result<()> {
+        let mut log = Vec::new();
+        assert_eq!(call!(super::in_the_current_scope(1))?, 6);
+        assert_eq!(call!(super::in_child_scopes(&["a", "bb"]))?, 11);
+        assert_eq!(call!(super::with_cleanup(&mut log))?, 6);
+        assert_eq!(log, [1, 2, 3, 4, 5, 0]);
+        Ok(())
+    }
+}
