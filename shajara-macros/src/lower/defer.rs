@@ -24,6 +24,7 @@ use super::frame::Frame;
 use super::jumps::Jumps;
 use crate::crate_path::Hidden;
 use crate::misplaced::LOWERED;
+use crate::site::{quotation, site};
 use crate::tokens::{ends, is_named, mentions, ungroup};
 
 /// A `defer!` and the statements that follow it in its block.
@@ -153,9 +154,11 @@ impl Deferred<'_> {
         let pinned = |frame| code!(span=> #hidden::pin!(#hidden::Some(async { #frame })));
         let cleanup = self.frame.leaving(&self.cleanup(), span);
         let (rest, cleanup) = (pinned(rest), pinned(&cleanup));
+        let what = format!("defer!({})", quotation(self.mac.tokens.clone()));
+        let site = site(self.frame.hidden, &what, span);
         code! {span=>
             let __exit = #hidden::body(#cx, __ret.0, #rest).await;
-            let __out = #hidden::cleanup(__ret.0, __exit, #cleanup).await;
+            let __out = #hidden::cleanup(__ret.0, #site, __exit, #cleanup).await;
         }
     }
 

@@ -12,9 +12,10 @@ use std::task::{Context, Poll, ready};
 
 use super::Kind;
 use crate::failure::{Panic, catch};
+use crate::label::Site;
 use crate::raw::Cx;
 use crate::schedule::turn::{self, Signals};
-use crate::tree::{fail_running, with_running};
+use crate::tree::{fail_running, watch_cleanup, with_running};
 
 /// Names the output of the enclosing routine, and its kind.
 type Returns<O, K> = PhantomData<fn(O, K) -> (O, K)>;
@@ -122,6 +123,7 @@ impl<F: Future> Future for Body<'_, F> {
 #[inline]
 pub fn cleanup<'a, G, O, K>(
     _: Returns<O, K>,
+    site: &'static Site,
     exit: Exit<O>,
     block: Pin<&'a mut Option<G>>,
 ) -> Cleanup<'a, G, O, K>
@@ -129,6 +131,9 @@ where
     G: Future<Output = O>,
     K: Kind<O>,
 {
+    if turn::is_raised(Signals::WATCHED) {
+        watch_cleanup(Some(site));
+    }
     let leaving = Leaving {
         exit,
         is_err: K::is_err,
@@ -164,6 +169,8 @@ impl<G: Future<Output = O>, O, K: Kind<O>> Future for Cleanup<'_, G, O, K> {
         }
         if driven.is_pending() {
             this.leaving.signal();
+        } else if !nested && turn::is_raised(Signals::WATCHED) {
+            watch_cleanup(None);
         }
         this.leaving.go_on::<K>(ready!(driven))
     }

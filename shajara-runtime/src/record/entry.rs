@@ -74,7 +74,8 @@ pub(crate) enum End {
 /// What a process is doing.
 #[derive(Clone, Copy)]
 pub(crate) enum Activity {
-    Running,
+    /// With the `defer!`, where its cleanup begins.
+    Running(Option<&'static Site>),
     Waiting(Option<&'static Site>),
     WaitingForChild,
 }
@@ -82,7 +83,7 @@ pub(crate) enum Activity {
 impl Activity {
     pub(super) fn word(self) -> &'static str {
         match self {
-            Self::Running => "running",
+            Self::Running(_) => "running",
             Self::Waiting(_) => "waiting",
             Self::WaitingForChild => "waiting for a child scope",
         }
@@ -90,8 +91,8 @@ impl Activity {
 
     pub(super) fn site(self) -> Option<&'static Site> {
         match self {
-            Self::Waiting(site) => site,
-            Self::Running | Self::WaitingForChild => None,
+            Self::Running(site) | Self::Waiting(site) => site,
+            Self::WaitingForChild => None,
         }
     }
 }

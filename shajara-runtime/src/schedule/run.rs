@@ -129,10 +129,12 @@ impl Tree {
         let spans = flags
             .contains(Flags::WATCHED)
             .then(|| self.enter_spans(key));
+        let mut signals = Signals::empty();
+        signals.set(Signals::WATCHED, flags.contains(Flags::WATCHED));
         let step = if !flags.must_stop() {
-            self.resume(key, task, Signals::empty(), spare)
+            self.resume(key, task, signals, spare)
         } else if flags.contains(Flags::GUARDED) && !flags.contains(Flags::FORCED) {
-            self.resume(key, task, Signals::HALT, spare)
+            self.resume(key, task, signals | Signals::HALT, spare)
         } else {
             self.running.set(key);
             Step::Ended(task.stop())

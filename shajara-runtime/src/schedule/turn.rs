@@ -11,7 +11,7 @@ use crate::raw::with_tree;
 const BUDGET: u32 = 128;
 
 bitflags::bitflags! {
-    /// The tree sets `HALT` before a turn. The rest are raised within it, most of them as
+    /// The tree sets `HALT` and `WATCHED` before a turn. The rest are raised within it, most of them as
     /// `Pending` passes outward, so they describe the suspension and nothing need be counted.
     #[derive(Clone, Copy, PartialEq)]
     pub(crate) struct Signals: u32 {
@@ -33,6 +33,8 @@ bitflags::bitflags! {
         const LEAVE = 1 << 7;
         /// The code that is running now is cleanup.
         const IN_CLEANUP = 1 << 8;
+        /// The tree wants to hear where cleanup begins and ends.
+        const WATCHED = 1 << 9;
 
         const RETURNING = Self::VALUED.bits() | Self::FAILING.bits();
     }

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use slotmap::SecondaryMap;
 
-use super::{Flags, ProcessKey, ScopeKey, Shape, State, Tree};
+use super::{Flags, ProcessKey, ScopeKey, Shape, State, Tree, with_running};
 use crate::ScopeError;
 use crate::failure::Fault;
 use crate::label::Site;
@@ -138,7 +138,7 @@ impl State {
 
     #[cold]
     pub(crate) fn watch_turn(&mut self, key: ProcessKey, flags: Flags) {
-        self.record_activity(key, Activity::Running, flags);
+        self.record_activity(key, Activity::Running(None), flags);
     }
 
     #[cold]
@@ -245,6 +245,13 @@ impl State {
                 .scope_ended(self.clock.elapsed(), scope, end);
         }
     }
+}
+
+/// The running process begins the cleanup of a `defer!`, or with `None` has finished it.
+#[cold]
+pub(crate) fn watch_cleanup(defer: Option<&'static Site>) {
+    let flags = defer.map_or(Flags::empty(), |_| Flags::CLEANING);
+    with_running(|state, key| state.record_activity(key, Activity::Running(defer), flags));
 }
 
 impl Tree {

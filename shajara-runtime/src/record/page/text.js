@@ -34,7 +34,8 @@ function showCount(n, one, many) {
 
 /** @type {(span: Span) => string} */
 function showSpan({ activity, site, cleaning }) {
-  return `${cleaning ? "cleanup: " : ""}${site ? `waiting on ${site.what}` : activity}`;
+  const doing = site ? `${activity === "waiting" ? "waiting on" : activity} ${site.what}` : activity;
+  return cleaning ? `cleanup: ${doing}` : doing;
 }
 
 /** @type {(tag: string, className: string, ...children: (Node | string | null)[]) => HTMLElement} */
