@@ -15,7 +15,7 @@ after(() => browser.close());
 /** A test on one page, which must also log no error and ask for nothing but itself. */
 function check(title, name, body, options = {}) {
   test(title, async () => {
-    const page = await browser.newPage({ viewport: { width: 1360, height: 680 }, ...options });
+    const page = await browser.newPage({ viewport: { width: 1440, height: 660 }, ...options });
     const url = pathToFileURL(join(process.env.PAGES, `${name}.html`)).href;
     const errors = [];
     const requests = [];
@@ -53,9 +53,9 @@ check("each outcome has a sign of its own", "checkout", async (page) => {
     row(page, name).locator(".glyph").textContent(),
   );
   assert.deepEqual(await Promise.all(signs), ["✓", "✕", "⊘", "◷"]);
-  await row(page, "hold_stock").click();
+  await row(page, "authorize_card").click();
   await screenshot(page, "checkout");
-}, { deviceScaleFactor: 1.5 });
+}, { deviceScaleFactor: 2 });
 
 check("running, waiting and cleanup differ in shape", "checkout", async (page) => {
   // Each sample of the legend in black and white: a pixel is either inked or not.
@@ -121,7 +121,7 @@ check("search finds names, waits and messages, inside folded scopes too", "check
   await press(page, "Fold all");
   for (const [query, expected] of [
     ["RANK_", ["checkout", "all", "recommend", "rank_products"]],
-    ["sleep!(26ms)", ["checkout", "write_audit_log"]],
+    ["sleep!(16ms)", ["checkout", "offer_invoice"]],
     ["insufficient", ["checkout", "charge", "authorize_card"]],
   ]) {
     await page.fill("#search", query);
@@ -214,6 +214,6 @@ check("100,000 processes scroll, fold and are searched", "wide", async (page) =>
 
 check("a tree 20,000 deep stays readable", "deep", async (page) => {
   await page.keyboard.press("End");
-  assert.equal(await text(page, "#selected .tag"), "depth 20000");
+  assert.equal(await text(page, "#selected .indent"), "depth 20,000");
   await screenshot(page, "deep");
 });

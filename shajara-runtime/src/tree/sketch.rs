@@ -133,11 +133,7 @@ impl State {
             }
             _ if running || process.flags.contains(Flags::QUEUED) => (None, label.site),
             (None, Some(mark)) => (Some(format!("`{}`", mark.what)), mark),
-            (None, None)
-                if process.links.next.is_some() && process.flags.contains(Flags::ATTENTIVE) =>
-            {
-                (Some("its arms".to_owned()), label.site)
-            }
+            (None, None) if self.waits_for_arms(key) => (Some("its arms".to_owned()), label.site),
             (None, None) => (Some("its future".to_owned()), label.site),
         };
         let (name, flags) = (label.name().into_owned(), process.flags.bits());
@@ -148,6 +144,12 @@ impl State {
             flags,
             running,
         })
+    }
+
+    /// Whether the process is the entry of a primitive such as `all!`, with an arm still open.
+    pub(super) fn waits_for_arms(&self, key: ProcessKey) -> bool {
+        let process = &self.processes[key];
+        process.links.next.is_some() && process.flags.contains(Flags::ATTENTIVE)
     }
 
     /// The last wait that the process came to.

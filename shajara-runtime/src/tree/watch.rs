@@ -143,9 +143,10 @@ impl State {
 
     #[cold]
     pub(super) fn watch_suspension(&mut self, key: ProcessKey, flags: Flags) {
-        let activity = match self.processes[key].child {
-            Some(_) => Activity::WaitingForChild,
-            None => Activity::Waiting(self.mark_of(key)),
+        let activity = match (self.processes[key].child, self.mark_of(key)) {
+            (Some(_), _) => Activity::WaitingForChild,
+            (None, None) if self.waits_for_arms(key) => Activity::WaitingForChild,
+            (None, mark) => Activity::Waiting(mark),
         };
         self.record_activity(key, activity, flags);
         let Some(interruption) = &self.watch.interruption else {
@@ -173,7 +174,10 @@ impl State {
 
     #[cold]
     pub(super) fn watch_cancel(&mut self, key: ProcessKey, cause: Cause) {
-        if let Some(recorded) = &self.watch.recording {
+        // A process that has failed is marked with the rest of its scope, but is not what stops it.
+        if let Some(recorded) = &self.watch.recording
+            && !self.processes[key].flags.contains(Flags::FAILED)
+        {
             recorded.recorder.process_canceled(
                 self.clock.elapsed(),
                 recorded.processes[key],

@@ -45,11 +45,13 @@ fn heartbeat() {
 #[routine]
 fn load_cart() -> Result<()> {
     sleep!(10ms);
-    each!([22, 38, 18], limit = 2, |millis| {
-        let query = Duration::from_millis(millis);
-        sleep!(query);
-    })?;
+    each!([22, 38, 18], limit = 2, |millis| call!(price_item(Duration::from_millis(millis))))?;
     Ok(())
+}
+
+#[routine]
+fn price_item(query: Duration) {
+    sleep!(query);
 }
 
 #[routine]

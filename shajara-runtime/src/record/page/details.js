@@ -40,7 +40,7 @@ function detailsOf(run, row, select) {
       [row.isScope ? "Scope" : "Process"]: life.outcome === "open" ? "still open" : life.outcome,
       Inside: row.parent && pathTo(row.parent, select),
       Caller: row.caller && row.caller !== row.parent ? link(row.caller, select) : null,
-      Source: element("code", "", life.site.place),
+      Source: place(life.site),
       Began: showTime(life.from.nanos),
       Lasted: showLength(life),
       Running: total((span) => span.activity === "running"),
@@ -60,7 +60,7 @@ function facts(entries) {
 
 /** @type {(row: Row, select: Select) => HTMLElement} */
 function link(row, select) {
-  const button = element("button", "link", row.life.name);
+  const button = element("button", "link", showName(row.life));
   button.onclick = () => select(row);
   return button;
 }

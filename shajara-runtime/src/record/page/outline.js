@@ -1,7 +1,7 @@
 // The tree: which rows are listed, after folding and search, and how one looks.
 
 /** Deeper rows show their depth as a number. */
-const MAX_INDENT = 12;
+const MAX_INDENT = 8;
 
 class Outline {
   /** @type {Row[]} the rows that are listed, from top to bottom */
@@ -70,9 +70,9 @@ class Outline {
 
   /** @type {(row: Row, isSelected: boolean) => HTMLElement} */
   draw(row, isSelected) {
-    const indent = element("span", "indent");
+    const indent = element("span", "indent", row.depth > MAX_INDENT ? `depth ${showNumber(row.depth)}` : null);
     indent.style.width = `${14 * Math.min(row.depth, MAX_INDENT)}px`;
-    const name = element("span", "name", row.life.name);
+    const name = element("span", "name", showName(row.life));
     name.title = row.life.name;
     const node = element(
       "div",
@@ -98,7 +98,6 @@ class Outline {
 /** @type {(row: Row) => HTMLElement[]} */
 function tagsOf(row) {
   const tags = [
-    row.depth > MAX_INDENT && `depth ${row.depth}`,
     !row.isScope && row.process?.role,
     row.parent && row.parent.lane !== row.lane && "parallel",
     row.folded && `+${showNumber(row.size)}`,

@@ -53,9 +53,19 @@ function glyph(outcome) {
   return node;
 }
 
+/** A site's file and line, without the directory. @type {(site: Site) => string} */
+function showSite({ place }) {
+  return place.replace(/^.*[/\\]/, "");
+}
+
+/** Work without a name is called after its site. @type {(life: Life) => string} */
+function showName({ name, site }) {
+  return name === site.place ? showSite(site) : name;
+}
+
 /** @type {(site: ?Site) => ?HTMLElement} */
 function place(site) {
-  return site && element("code", "faint", site.place);
+  return site && Object.assign(element("code", "faint", showSite(site)), { title: site.place });
 }
 
 /** @type {(id: string) => HTMLElement} */
