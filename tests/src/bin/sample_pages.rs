@@ -45,7 +45,9 @@ fn heartbeat() {
 #[routine]
 fn load_cart() -> Result<()> {
     sleep!(10ms);
-    each!([22, 38, 18], limit = 2, |millis| call!(price_item(Duration::from_millis(millis))))?;
+    each!([22, 38, 18], limit = 2, |millis| call!(price_item(
+        Duration::from_millis(millis)
+    )))?;
     Ok(())
 }
 
