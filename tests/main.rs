@@ -1,3 +1,6 @@
 //! The behaviour of shajara, through its public API. Each module takes one topic.
 
+mod exploration;
 mod macros;
+mod recording;
+mod snapshots;

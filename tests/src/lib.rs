@@ -1,5 +1,7 @@
 //! What the tests share: an event log, a local that logs its drop, and a few small routines.
 
+pub mod rerun;
+
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
