@@ -3,7 +3,7 @@
 use shajara::prelude::*;
 use shajara_tests::fail;
 
-use super::{Trace, record};
+use super::record;
 
 /// Long names fill the room quickly.
 fn long_name(index: usize) -> String {
@@ -22,7 +22,7 @@ fn a_hundred_thousand_items_fit_whole() {
     }
 
     let recording = record(batch());
-    assert!(recording.dropped().is_empty());
+    assert!(recording.dropped().is_empty(), "{recording:?}");
     assert_eq!(recording.tree().to_string().lines().count(), 100_002);
 }
 
@@ -66,19 +66,17 @@ fn what_is_open_is_kept_and_the_rest_is_counted() {
 fn a_busy_process_keeps_its_newest_spans() {
     #[routine]
     fn busy() {
-        for _ in 0..10_000 {
+        sleep!(1ms);
+        for _ in 0..300_000 {
             cede!();
         }
-        sleep!(1ms);
+        sleep!(2ms);
     }
 
     let recording = record(busy());
-    let story = Trace::of(&recording).story("busy");
-    assert_eq!(
-        (story.len(), recording.dropped().spans),
-        (16_384, 20_003 - 16_384)
-    );
-    assert_eq!(story[16_382..], ["0 sleep!(1ms)", "1 running"]);
+    assert_eq!(recording.dropped().spans, 600_005 - 524_288);
+    let page = recording.html();
+    assert!(page.contains("sleep!(2ms)") && !page.contains("sleep!(1ms)"));
 }
 
 #[test]

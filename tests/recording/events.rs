@@ -115,7 +115,7 @@ fn each_cancellation_has_its_cause() {
             "cancelled because another arm won",
             "cancelled by a failure",
             "cancelled by cancel!()",
-            "cancelled from above",
+            "cancelled by the timeout",
         ]
     );
 }
@@ -214,7 +214,7 @@ fn a_parallel_tree_shares_the_clock_and_the_recording() {
     assert_eq!(pids, [1, 1, 2, 1]);
     assert_eq!(
         trace.story("read"),
-        ["10 running", "10 its thread", "10 running", "10 failure"]
+        ["10 running", "10 blocking!", "10 running", "10 failure"]
     );
 }
 

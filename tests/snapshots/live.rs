@@ -82,12 +82,12 @@ fn threads() -> Result<()> {
     let expected = "\
 threads scope
 ├─ threads: running
-├─ spread: waits for scope `consumer`
+├─ spread: waits for `parallel!(consumer(orders))`
 ├─ save: waits for scope `write`
-├─ consumer scope
-│  └─ consumer: waits for `orders.recv()`
-└─ write scope
-   └─ write: waits for its thread";
+├─ write scope
+│  └─ write: waits for `blocking!`
+└─ consumer scope
+   └─ consumer: waits for `orders.recv()`";
     assert_eq!(shape(&snapshot), expected);
     Ok(())
 }

@@ -75,6 +75,9 @@ impl<O> Drop for Unclaimed<O> {
 /// Waits until a pool thread has run `work`. If the process is cancelled before a thread has taken
 /// the work, that is dropped here, and the process stops.
 async fn on_pool(work: Work<'static>, borrows: bool) {
+    if let Some(label) = running_label() {
+        turn::mark(label.site);
+    }
     let posted = Posted::new(work);
     let latch = Latch::new(current(|tree| tree.inbox.clone()));
     let (work, ambient, mut done) = (posted.0.clone(), Ambient::current(), latch.wait());

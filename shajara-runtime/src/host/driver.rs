@@ -199,9 +199,14 @@ fn receive(tree: &Tree, message: Message) {
         Message::Ring(bell) => tree.update(|state| state.wake(bell.answer())),
         Message::Wake(key) => tree.update(|state| state.wake(key)),
         Message::CancelProcess(key) => tree.update(|state| state.cancel_process(key)),
-        Message::CancelRoot => {
-            tree.update(|state| state.cancel_scope(state.root, Cause::Outside));
-        }
+        Message::CancelRoot => tree.update(|state| {
+            // Under `parallel!`, only the caller cancels the root.
+            let cause = match state.above {
+                Some(_) => Cause::Parent,
+                None => Cause::Outside,
+            };
+            state.cancel_scope(state.root, cause);
+        }),
         Message::ForceRoot => drop(tree.update(|state| state.force(state.root))),
         Message::DropTimer(id) => call_out(|| drop(tree.update(|state| state.timers.unset(id)))),
         Message::Later(waker) => call_out(|| waker.wake()),

@@ -18,7 +18,7 @@ use crate::label::{Label, Site};
 /// The bytes that the entries of one recording may take.
 const ROOM: usize = 128 << 20;
 /// The most spans of one process, so that a busy loop does not push out everything else.
-const MAX_SPANS: usize = 1 << 14;
+const MAX_SPANS: usize = 1 << 19;
 /// The most bytes of a name or a message.
 const MAX_TEXT: usize = 4096;
 

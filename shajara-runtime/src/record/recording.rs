@@ -66,7 +66,7 @@ pub struct Dropped {
     pub scopes: u64,
     /// The processes that are missing.
     pub processes: u64,
-    /// The stretches of running or waiting that are missing. A process keeps its newest 16,384.
+    /// The stretches of running or waiting that are missing. A process keeps its newest 524,288.
     pub spans: u64,
     /// The failures that are missing.
     pub failures: u64,

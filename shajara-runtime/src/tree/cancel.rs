@@ -143,6 +143,9 @@ impl State {
             let releasing = daemons.last().filter(|_| members.is_empty());
             for &key in members.iter().chain(releasing) {
                 self.processes[key].flags |= Flags::CANCELED | Flags::FORCED;
+                if self.processes[key].flags.contains(Flags::WATCHED) {
+                    self.watch_cancel(key, Cause::Forced);
+                }
                 if let Some(child) = self.processes[key].child {
                     scopes.push(child);
                     continue;
