@@ -1,6 +1,6 @@
 //! The types through which threads meet, named in one place.
 
-pub(crate) use std::sync::atomic::{AtomicBool, AtomicU64, Ordering, fence};
+pub(crate) use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 pub(crate) use std::sync::{Arc, MutexGuard, Weak};
 use std::sync::{PoisonError, TryLockError};
 use std::time::Duration;

@@ -9,7 +9,7 @@ use super::pace::Pace;
 use crate::failure::{Fault, Stalled, call_out};
 use crate::raw::{self, Task};
 use crate::record::Cause;
-use crate::schedule::turn::Turn;
+use crate::schedule::turn;
 use crate::schedule::{Bell, Message};
 use crate::sync::Arc;
 use crate::time::{Clock, after};
@@ -73,11 +73,7 @@ impl Driver {
 
     /// Must not be called again once it is ready.
     pub(crate) fn poll(&mut self, context: &mut Context<'_>) -> Poll<Outcome> {
-        // A process of another tree may be awaiting this one.
-        let outer = Turn::current();
-        let poll = raw::enter(&self.tree, || self.duties.work(&self.tree, context));
-        outer.make_current();
-        poll
+        turn::set_aside(|| raw::enter(&self.tree, || self.duties.work(&self.tree, context)))
     }
 }
 

@@ -50,7 +50,7 @@ impl Joiner {
     /// # Safety
     ///
     /// The caller must have taken `word` out of `meeting`, or never have put it in.
-    #[inline]
+    #[inline(always)]
     unsafe fn from_word(word: u64) -> Option<Self> {
         match word {
             DETACHED | HELD | VALUE | NOTHING => None,
@@ -192,11 +192,9 @@ pub(crate) struct Task(Raw);
 // SAFETY: a tree that holds a frame which is not `Send` stays on its thread (the fourth invariant).
 unsafe impl Send for Task {}
 
-/// What a turn did to a task.
-pub(crate) enum Step {
-    Suspended(Task),
-    Ended(Ended),
-}
+/// The running task, whose frame will not be resumed again.
+#[must_use]
+pub(crate) struct Ending(Raw, Holds);
 
 pub(crate) struct Ended {
     pub(crate) with_value: bool,
@@ -242,7 +240,7 @@ impl Task {
 
     /// Runs the frame to its next suspension or its end. Failures go to the running process.
     #[inline(always)]
-    pub(crate) fn resume(self, context: &mut Context<'_>) -> Step {
+    pub(crate) fn resume(self, context: &mut Context<'_>) -> Result<Self, Ending> {
         let raw = self.into_running();
         let mut holds = Holds::Frame;
         // SAFETY: the task owned the frame.
@@ -250,20 +248,18 @@ impl Task {
         match resumed {
             Ok(()) if holds == Holds::Frame => {
                 RUNNING.set(None);
-                return Step::Suspended(Self(raw));
+                return Ok(Self(raw));
             }
             Ok(()) => {}
             Err(panic) => panic.fail_running(),
         }
-        // SAFETY: the task's share has not been given up, and `holds` is accurate.
-        Step::Ended(unsafe { end(raw, holds) })
+        Err(Ending(raw, holds))
     }
 
-    /// Drops the frame where it is suspended. Failures go to the running process.
+    /// Readies the frame to be dropped where it is suspended.
     #[inline]
-    pub(crate) fn stop(self) -> Ended {
-        // SAFETY: the task owned the frame.
-        unsafe { end(self.into_running(), Holds::Frame) }
+    pub(crate) fn stop(self) -> Ending {
+        Ending(self.into_running(), Holds::Frame)
     }
 
     #[inline(always)]
@@ -274,40 +270,40 @@ impl Task {
     }
 }
 
-/// Gives up the share of the running task.
-///
-/// # Safety
-///
-/// The caller must own that share, and the contents must be as `holds` says.
-#[inline(always)]
-unsafe fn end(raw: Raw, holds: Holds) -> Ended {
-    // SAFETY: the allocation lives until the task's share is given up, below.
-    let (vtable, meeting) = unsafe { (raw.as_ref().vtable, &raw.as_ref().meeting) };
-    let discard = |drop: unsafe fn(Raw)| {
-        // SAFETY: each use below passes the function for what the allocation holds.
-        if let Err(panic) = catch(|| unsafe { drop(raw) }) {
-            panic.fail_running();
+impl Ending {
+    /// Drops what is left and nobody will take, and gives up the task's share. Failures go to the
+    /// running process.
+    #[inline(always)]
+    pub(crate) fn end(self) -> Ended {
+        let Self(raw, holds) = self;
+        // SAFETY: the allocation lives until the task's share is given up, below.
+        let (vtable, meeting) = unsafe { (raw.as_ref().vtable, &raw.as_ref().meeting) };
+        let discard = |drop: unsafe fn(Raw)| {
+            // SAFETY: each use below passes the function for what the allocation holds.
+            if let Err(panic) = catch(|| unsafe { drop(raw) }) {
+                panic.fail_running();
+            }
+        };
+        if holds == Holds::Frame {
+            discard(vtable.drop_frame);
         }
-    };
-    if holds == Holds::Frame {
-        discard(vtable.drop_frame);
-    }
-    let with_value = holds == Holds::Value;
-    let mut met = meeting.load(Acquire);
-    if met != DETACHED {
-        met = meeting.swap(if with_value { VALUE } else { NOTHING }, AcqRel);
-    }
-    if met == DETACHED {
-        if with_value {
-            discard(vtable.drop_value);
+        let with_value = holds == Holds::Value;
+        let mut met = meeting.load(Acquire);
+        if met != DETACHED {
+            met = meeting.swap(if with_value { VALUE } else { NOTHING }, AcqRel);
         }
-        // SAFETY: the `Join` has gone, and the contents are dropped.
-        unsafe { (vtable.free)(raw) };
+        if met == DETACHED {
+            if with_value {
+                discard(vtable.drop_value);
+            }
+            // SAFETY: the `Join` has gone, and the contents are dropped.
+            unsafe { (vtable.free)(raw) };
+        }
+        RUNNING.set(None);
+        // SAFETY: a word that names a joiner was swapped out above.
+        let joiner = unsafe { Joiner::from_word(met) };
+        Ended { with_value, joiner }
     }
-    RUNNING.set(None);
-    // SAFETY: a word that names a joiner was swapped out above.
-    let joiner = unsafe { Joiner::from_word(met) };
-    Ended { with_value, joiner }
 }
 
 /// Only work that never started is dropped so: the tree stops its own tasks.
@@ -374,7 +370,7 @@ impl<T> Join<T> {
     }
 
     /// Gives up the claim, and gives the value if the task has ended with one.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn take(&mut self) -> Option<T> {
         let raw = self.0.take()?;
         // SAFETY: the allocation lives until this share is given up.

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::tree::ProcessKey;
+use crate::tree::{Flags, ProcessKey};
 
 /// How many child scopes may be entered ahead of the queue before it gets a turn.
 const ENTRIES_IN_A_ROW: u32 = 64;
@@ -16,6 +16,8 @@ pub(crate) struct Queue {
     /// Whether `ahead` is such a caller. Nothing may come between the scope's end and its turn.
     returning: bool,
     entries: u32,
+    /// How many more turns may be given before the driver looks up.
+    pub(crate) allowance: u32,
     /// Under a seed, picks the next process.
     shuffle: Option<fastrand::Rng>,
 }
@@ -27,17 +29,13 @@ impl Queue {
             ahead: None,
             returning: false,
             entries: 0,
+            allowance: 0,
             shuffle: seed.map(fastrand::Rng::with_seed),
         }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
         self.ahead.is_none() && self.ready.is_empty()
-    }
-
-    #[inline(always)]
-    pub(crate) fn is_returning(&self) -> bool {
-        self.returning
     }
 
     #[inline(always)]
@@ -51,7 +49,7 @@ impl Queue {
         self.entries += 1;
         let allowed = self.entries <= ENTRIES_IN_A_ROW;
         if allowed {
-            self.ahead = Some(entry);
+            (self.ahead, self.returning) = (Some(entry), false);
         }
         allowed
     }
@@ -64,21 +62,25 @@ impl Queue {
         self.returning = true;
     }
 
+    /// Gives the next process, and `QUEUED` if it came from the queue rather than ahead of it.
     #[inline(always)]
-    pub(crate) fn pop_ahead(&mut self) -> Option<ProcessKey> {
-        let ahead = self.ahead?;
-        (self.ahead, self.returning) = (None, false);
-        Some(ahead)
-    }
-
-    #[inline(always)]
-    pub(crate) fn pop(&mut self) -> Option<ProcessKey> {
+    pub(crate) fn pop(&mut self) -> Option<(ProcessKey, Flags)> {
+        match self.allowance.checked_sub(1) {
+            Some(left) => self.allowance = left,
+            None if self.returning && self.ahead.is_some() => {}
+            None => return None,
+        }
+        if let Some(ahead) = self.ahead {
+            self.ahead = None;
+            return Some((ahead, Flags::empty()));
+        }
         self.entries = 0;
-        if self.shuffle.is_some() {
+        let next = if self.shuffle.is_some() {
             self.pop_any()
         } else {
             self.ready.pop_front()
-        }
+        };
+        Some((next?, Flags::QUEUED))
     }
 
     #[cold]

@@ -1,14 +1,189 @@
 //! The loop that gives processes their turns.
 
-use std::cell::RefMut;
-use std::mem;
 use std::task::Context;
 
-use super::Bell;
-use super::turn::{Signals, Turn};
-use crate::raw::{Step, Task, with_waker};
+use super::turn::{self, Signals};
+use super::{Bell, Inbox};
+use crate::raw::{Ending, Task, with_waker};
 use crate::sync::Arc;
 use crate::tree::{Flags, ProcessKey, State, Tree};
+
+/// How many bells that nobody holds a tree keeps for later.
+const BELLS_KEPT: usize = 16;
+
+impl Tree {
+    /// Gives up to `turns` turns, and says whether there were any to give. It stops early if the
+    /// host's budget is spent, and never between a scope's end and its caller's turn.
+    pub(crate) fn run(&self, turns: u32, spare: &mut Arc<Bell>) -> bool {
+        let any = self.update(|state| {
+            state.queue.allowance = turns;
+            !state.queue.is_empty()
+        });
+        while let Some(keeper) = lend(spare, |context| self.run_with(spare, context)) {
+            self.update(|state| {
+                let kept = std::mem::replace(spare, state.spare_bell(&self.inbox));
+                state.leave_bell(keeper, kept);
+            });
+        }
+        any
+    }
+
+    /// Gives turns until a process keeps the waker that it was lent, and gives that process.
+    #[inline(never)]
+    fn run_with(&self, spare: &Arc<Bell>, context: &mut Context<'_>) -> Option<ProcessKey> {
+        const UNUSUAL: Flags = Flags::CANCELED
+            .union(Flags::REQUEUED)
+            .union(Flags::PROXY)
+            .union(Flags::BELL)
+            .union(Flags::WATCHED);
+        loop {
+            let mut state = self.state.borrow_mut();
+            let (key, dequeued) = state.queue.pop()?;
+            let Some(process) = state.processes.get_mut(key) else {
+                continue;
+            };
+            let chores = if process.flags.intersects(UNUSUAL) || process.child.is_some() {
+                drop(state);
+                self.take_unusual_turn(key, dequeued, context)
+            } else {
+                let task = process.begin_turn(dequeued);
+                drop(state);
+                self.end_turn(key, self.resume(key, task, Signals::empty(), context))
+            };
+            if spare.is_kept() {
+                return Some(self.running.get());
+            }
+            if chores {
+                self.do_chores();
+            }
+        }
+    }
+
+    /// `dequeued` is `QUEUED` if the process came from the queue, and empty if it went ahead. Says
+    /// whether there are chores.
+    #[inline(never)]
+    fn take_unusual_turn(
+        &self,
+        key: ProcessKey,
+        dequeued: Flags,
+        context: &mut Context<'_>,
+    ) -> bool {
+        let mut state = self.state.borrow_mut();
+        let Some(process) = state.processes.get_mut(key) else {
+            return true;
+        };
+        let flags = process.flags;
+        if flags.contains(Flags::PROXY) {
+            drop(state);
+            return self
+                .ask_scheduler(key)
+                .is_none_or(|key| self.take_unusual_turn(key, dequeued, context));
+        }
+        if flags.contains(Flags::REQUEUED) && !dequeued.is_empty() {
+            process.flags -= Flags::REQUEUED;
+            return true;
+        }
+        if process.child.is_some() {
+            process.flags -= dequeued;
+            return true;
+        }
+        let task = process.begin_turn(dequeued | Flags::BELL);
+        if !flags.intersects(Flags::BELL | Flags::WATCHED) {
+            drop(state);
+            return self.end_turn(key, self.resume_or_stop(key, task, flags, context));
+        }
+        let own = state.notes.get_mut(key).and_then(|notes| notes.bell.take());
+        if flags.contains(Flags::WATCHED) {
+            state.watch_turn(key, flags);
+        }
+        drop(state);
+        #[cfg(feature = "tracing")]
+        let spans = self.enter_spans(key);
+        let turn = |context: &mut Context<'_>| {
+            // A frame is dropped inside its spans, since it may hold the guard of one.
+            let left = unwound(self.resume_or_stop(key, task, flags, context)).map_err(Ending::end);
+            #[cfg(feature = "tracing")]
+            self.exit_spans(key, spans);
+            let mut state = self.state.borrow_mut();
+            match left {
+                Ok(task) => state.suspend(key, task),
+                Err(ended) => state.end_process(key, ended),
+            }
+        };
+        let Some(own) = own else {
+            return turn(context);
+        };
+        // Its futures have kept its waker, so they are shown the same one.
+        lend(&own, turn);
+        self.state.borrow_mut().leave_bell(key, own);
+        true
+    }
+
+    #[inline(always)]
+    fn resume_or_stop(
+        &self,
+        key: ProcessKey,
+        task: Task,
+        flags: Flags,
+        context: &mut Context<'_>,
+    ) -> Result<Task, Ending> {
+        let mut signals = Signals::empty();
+        signals.set(Signals::WATCHED, flags.contains(Flags::WATCHED));
+        signals.set(Signals::ERROR, flags.contains(Flags::ERROR));
+        signals.set(Signals::HALT, flags.must_stop());
+        if !flags.must_stop() || flags & (Flags::GUARDED | Flags::FORCED) == Flags::GUARDED {
+            return self.resume(key, task, signals, context);
+        }
+        self.running.set(key);
+        Err(task.stop())
+    }
+
+    #[inline(always)]
+    fn resume(
+        &self,
+        key: ProcessKey,
+        task: Task,
+        signals: Signals,
+        context: &mut Context<'_>,
+    ) -> Result<Task, Ending> {
+        self.running.set(key);
+        turn::begin(signals);
+        task.resume(context)
+    }
+
+    /// Says whether there are chores.
+    #[inline(always)]
+    fn end_turn(&self, key: ProcessKey, resumed: Result<Task, Ending>) -> bool {
+        match unwound(resumed) {
+            Ok(task) => self.state.borrow_mut().suspend(key, task),
+            Err(ending) => self.end_process(key, ending),
+        }
+    }
+
+    #[inline(never)]
+    fn end_process(&self, key: ProcessKey, ending: Ending) -> bool {
+        let ended = ending.end();
+        self.state.borrow_mut().end_process(key, ended)
+    }
+}
+
+/// Stops a frame that is pending only because it has unwound as far as it can by itself.
+#[inline(always)]
+fn unwound(resumed: Result<Task, Ending>) -> Result<Task, Ending> {
+    match resumed {
+        Ok(task) if turn::is_raised(Signals::UNWIND) => Err(task.stop()),
+        resumed => resumed,
+    }
+}
+
+/// Makes `bell` that of the running process, for the turns that `run` gives.
+#[inline(always)]
+fn lend<R>(bell: &Arc<Bell>, run: impl FnOnce(&mut Context<'_>) -> R) -> R {
+    let outer = turn::replace_bell(Arc::as_ptr(bell).addr());
+    let result = with_waker(bell, |waker| run(&mut Context::from_waker(waker)));
+    turn::replace_bell(outer);
+    result
+}
 
 impl State {
     /// Puts a process in the queue, unless it is there, has ended, or waits for a child scope.
@@ -32,165 +207,27 @@ impl State {
             self.queue.push(key);
         }
     }
-}
 
-type Held<'a> = RefMut<'a, State>;
-
-impl Tree {
-    /// Gives up to `turns` turns, and says whether there were any to give. It stops early if the
-    /// host's budget is spent, and never between a scope's end and its caller's turn.
-    pub(crate) fn run(&self, mut turns: u32, spare: &mut Arc<Bell>) -> bool {
-        let mut state = self.state.borrow_mut();
-        let any = !state.queue.is_empty();
-        while (turns > 0 && !state.host_spent) || state.queue.is_returning() {
-            turns = turns.saturating_sub(1);
-            state = match state.queue.pop_ahead() {
-                Some(key) => self.take_turn(state, key, Flags::empty(), spare),
-                None => match state.queue.pop() {
-                    Some(key) => self.take_turn(state, key, Flags::QUEUED, spare),
-                    None => break,
-                },
-            };
-            if !state.chores.is_empty() {
-                drop(state);
-                self.do_chores();
-                state = self.state.borrow_mut();
-            }
-        }
-        any
+    fn spare_bell(&mut self, inbox: &Arc<Inbox>) -> Arc<Bell> {
+        self.bells.pop().unwrap_or_else(|| Bell::new(inbox))
     }
 
-    /// `dequeued` is `QUEUED` if the process came from the queue, and empty if it went ahead.
-    #[inline(always)]
-    fn take_turn<'a>(
-        &'a self,
-        mut state: Held<'a>,
-        key: ProcessKey,
-        dequeued: Flags,
-        spare: &mut Arc<Bell>,
-    ) -> Held<'a> {
-        const UNUSUAL: Flags = Flags::CANCELED
-            .union(Flags::REQUEUED)
-            .union(Flags::PROXY)
-            .union(Flags::BELL)
-            .union(Flags::WATCHED);
-        let Some(process) = state.processes.get_mut(key) else {
-            return state;
-        };
-        if process.flags.intersects(UNUSUAL) || process.child.is_some() {
-            return self.take_unusual_turn(state, key, dequeued, spare);
+    /// Leaves the bell with the process that has just had it, for as long as anything holds it.
+    fn leave_bell(&mut self, key: ProcessKey, bell: Arc<Bell>) {
+        if !bell.is_kept() {
+            return self
+                .bells
+                .extend((self.bells.len() < BELLS_KEPT).then_some(bell));
         }
-        let task = process.begin_turn(dequeued);
-        drop(state);
-        let step = self.resume(key, task, Signals::empty(), spare);
-        self.end_turn(key, step, spare)
-    }
-
-    #[inline(never)]
-    fn take_unusual_turn<'a>(
-        &'a self,
-        mut state: Held<'a>,
-        key: ProcessKey,
-        dequeued: Flags,
-        spare: &mut Arc<Bell>,
-    ) -> Held<'a> {
-        let process = &mut state.processes[key];
-        let flags = process.flags;
-        if flags.contains(Flags::PROXY) {
-            drop(state);
-            let chosen = self.ask_scheduler(key);
-            let state = self.state.borrow_mut();
-            // A scheduler's failure may have left chores, which the loop does next.
-            return match chosen.filter(|&chosen| state.processes.contains_key(chosen)) {
-                Some(chosen) => self.take_unusual_turn(state, chosen, dequeued, spare),
-                None => state,
-            };
-        }
-        if flags.contains(Flags::REQUEUED) && !dequeued.is_empty() {
-            process.flags -= Flags::REQUEUED;
-            return state;
-        }
-        if process.child.is_some() {
-            process.flags -= dequeued;
-            return state;
-        }
-        let task = process.begin_turn(dequeued);
-        if flags.contains(Flags::BELL) {
-            // The process takes its own bell back, so that its futures see the same waker.
-            process.flags -= Flags::BELL;
-            let own = state.notes[key].bell.take().expect("the flag says so");
-            state.bells.push(mem::replace(spare, own));
-        }
-        if flags.contains(Flags::WATCHED) {
-            state.watch_turn(key, flags);
-        }
-        drop(state);
-        #[cfg(feature = "tracing")]
-        let spans = flags
-            .contains(Flags::WATCHED)
-            .then(|| self.enter_spans(key));
-        let mut signals = Signals::empty();
-        signals.set(Signals::WATCHED, flags.contains(Flags::WATCHED));
-        let step = if !flags.must_stop() {
-            self.resume(key, task, signals, spare)
-        } else if flags.contains(Flags::GUARDED) && !flags.contains(Flags::FORCED) {
-            self.resume(key, task, signals | Signals::HALT, spare)
-        } else {
-            self.running.set(key);
-            Step::Ended(task.stop())
-        };
-        #[cfg(feature = "tracing")]
-        if let Some(spans) = spans {
-            self.exit_spans(key, spans);
-        }
-        self.end_turn(key, step, spare)
-    }
-
-    #[inline(always)]
-    fn resume(&self, key: ProcessKey, task: Task, signals: Signals, bell: &Arc<Bell>) -> Step {
-        self.running.set(key);
-        self.bell.set(Arc::as_ptr(bell).addr());
         bell.assign(key);
-        Turn::new(signals).make_current();
-        match with_waker(bell, |waker| task.resume(&mut Context::from_waker(waker))) {
-            Step::Suspended(task) if Turn::current().signals.contains(Signals::UNWIND) => {
-                Step::Ended(task.stop())
-            }
-            step => step,
+        if let Some(process) = self.processes.get_mut(key) {
+            process.flags |= Flags::BELL;
+            self.notes_of(key).bell = Some(bell);
         }
-    }
-
-    #[inline(always)]
-    fn end_turn<'a>(&'a self, key: ProcessKey, step: Step, spare: &mut Arc<Bell>) -> Held<'a> {
-        let mut state = self.state.borrow_mut();
-        if spare.is_kept() {
-            state.hand_over_bell(key, spare, &self.inbox);
-        }
-        match step {
-            Step::Suspended(task) => state.suspend(key, task, Turn::current()),
-            Step::Ended(ended) => state.end_process(key, ended),
-        }
-        state
-    }
-}
-
-impl State {
-    /// Leaves the spare bell with the process whose future kept its waker, and finds another.
-    #[inline(never)]
-    fn hand_over_bell(
-        &mut self,
-        key: ProcessKey,
-        spare: &mut Arc<Bell>,
-        inbox: &Arc<super::Inbox>,
-    ) {
-        let fresh = self.bells.pop().unwrap_or_else(|| Bell::new(inbox));
-        self.bells.truncate(16);
-        self.notes_of(key).bell = Some(mem::replace(spare, fresh));
-        self.processes[key].flags |= Flags::BELL;
         // Out of budget, tokio's futures keep the waker and refuse to work until the tree yields.
         #[cfg(feature = "tokio")]
-        {
-            self.host_spent = !tokio::task::coop::has_budget_remaining();
+        if !tokio::task::coop::has_budget_remaining() {
+            (self.host_spent, self.queue.allowance) = (true, 0);
         }
     }
 }

@@ -11,8 +11,8 @@ use crate::raw::with_tree;
 const BUDGET: u32 = 128;
 
 bitflags::bitflags! {
-    /// The tree sets `HALT` and `WATCHED` before a turn. The rest are raised within it, most of them as
-    /// `Pending` passes outward, so they describe the suspension and nothing need be counted.
+    /// The tree sets `HALT`, `WATCHED` and `ERROR` before a turn. The rest are raised within it, most
+    /// of them as `Pending` passes outward, so they describe the suspension and nothing is counted.
     #[derive(Clone, Copy, PartialEq)]
     pub(crate) struct Signals: u32 {
         /// Suspended in a block that a `defer!` guards.
@@ -33,54 +33,63 @@ bitflags::bitflags! {
         const LEAVE = 1 << 7;
         /// The code that is running now is cleanup.
         const IN_CLEANUP = 1 << 8;
+        /// The process has woken itself, and joins the queue when it suspends.
+        const CEDED = 1 << 9;
         /// The tree wants to hear where cleanup begins and ends.
-        const WATCHED = 1 << 9;
+        const WATCHED = 1 << 10;
+        /// The child scope that the process waited for has left an error in its notes.
+        const ERROR = 1 << 11;
 
         const RETURNING = Self::VALUED.bits() | Self::FAILING.bits();
     }
 }
 
-#[derive(Clone, Copy)]
-pub(crate) struct Turn {
-    pub(crate) signals: Signals,
-    spent: u32,
-    /// The last wait that the frame came to.
-    pub(crate) mark: Option<&'static Site>,
-}
-
 thread_local! {
     static SIGNALS: Cell<Signals> = const { Cell::new(Signals::empty()) };
+    /// How many ready operations the turn has done.
     static SPENT: Cell<u32> = const { Cell::new(0) };
+    /// The last wait that the frame came to.
     static MARK: Cell<Option<&'static Site>> = const { Cell::new(None) };
+    /// The address of the bell behind the running process's waker.
+    static BELL: Cell<usize> = const { Cell::new(0) };
 }
 
-impl Turn {
-    #[inline(always)]
-    pub(crate) fn new(signals: Signals) -> Self {
-        let (spent, mark) = (0, None);
-        Self {
-            signals,
-            spent,
-            mark,
-        }
-    }
+#[inline(always)]
+pub(super) fn begin(signals: Signals) {
+    SIGNALS.set(signals);
+    SPENT.set(0);
+    MARK.set(None);
+}
 
-    #[inline(always)]
-    pub(crate) fn current() -> Self {
-        let (signals, spent, mark) = (SIGNALS.get(), SPENT.get(), MARK.get());
-        Self {
-            signals,
-            spent,
-            mark,
-        }
-    }
+/// Drives another tree, from within a turn that may be under way.
+pub(crate) fn set_aside<R>(drive: impl FnOnce() -> R) -> R {
+    let outer = (SIGNALS.get(), SPENT.get(), MARK.get(), BELL.replace(0));
+    let result = drive();
+    SIGNALS.set(outer.0);
+    SPENT.set(outer.1);
+    MARK.set(outer.2);
+    BELL.set(outer.3);
+    result
+}
 
-    #[inline(always)]
-    pub(crate) fn make_current(self) {
-        SIGNALS.set(self.signals);
-        SPENT.set(self.spent);
-        MARK.set(self.mark);
-    }
+#[inline(always)]
+pub(super) fn replace_bell(bell: usize) -> usize {
+    BELL.replace(bell)
+}
+
+#[inline(always)]
+pub(super) fn is_own(bell: usize) -> bool {
+    BELL.get() == bell
+}
+
+#[inline(always)]
+pub(crate) fn signals() -> Signals {
+    SIGNALS.get()
+}
+
+#[inline(always)]
+pub(crate) fn last_mark() -> Option<&'static Site> {
+    MARK.get()
 }
 
 /// Notes where the running process is about to wait, for snapshots and recordings.

@@ -7,9 +7,10 @@ use std::task::{Context, Wake, Waker};
 
 use slotmap::{Key, KeyData};
 
+use super::turn::{self, Signals};
 use super::{Inbox, Message};
 use crate::raw::with_tree;
-use crate::sync::{Arc, AtomicBool, AtomicU64, Ordering::*, fence};
+use crate::sync::{Arc, AtomicBool, AtomicU64, Ordering::*};
 use crate::tree::{ProcessKey, Tree};
 
 /// What a process's waker points to.
@@ -18,6 +19,7 @@ use crate::tree::{ProcessKey, Tree};
 /// waker does the bell stay with that process.
 pub(crate) struct Bell {
     inbox: Arc<Inbox>,
+    /// Only the tree's own thread touches this.
     process: AtomicU64,
     /// Whether it is in the inbox, so that any number of wakes take the room of one.
     posted: AtomicBool,
@@ -35,13 +37,11 @@ impl Bell {
     /// Whether anything but the tree holds the bell. If not, it may be given to another process.
     #[inline(always)]
     pub(crate) fn is_kept(self: &Arc<Self>) -> bool {
-        let kept = Arc::strong_count(self) > 1;
-        // Orders the reads of the last holder before the next `assign`.
-        fence(Acquire);
-        kept
+        Arc::strong_count(self) > 1
     }
 
-    #[inline(always)]
+    /// A bell needs its process only once it has been kept. Until then a wake is either the
+    /// process's own, or is read from the inbox after the turn.
     pub(crate) fn assign(&self, process: ProcessKey) {
         self.process.store(process.data().as_ffi(), Relaxed);
     }
@@ -59,8 +59,11 @@ impl Bell {
     }
 
     #[inline(never)]
-    fn post(self: &Arc<Self>) {
-        if !self.posted.swap(true, AcqRel) {
+    fn ring(self: &Arc<Self>) {
+        let woken = at_home(&self.inbox, |tree| {
+            tree.state.borrow_mut().wake(self.process())
+        });
+        if woken.is_none() && !self.posted.swap(true, AcqRel) {
             self.inbox.post(Message::Ring(self.clone()));
         }
     }
@@ -73,22 +76,24 @@ impl Wake for Bell {
 
     #[inline]
     fn wake_by_ref(self: &Arc<Self>) {
-        if !wake_at_home(&self.inbox, self.process()) {
-            self.post();
+        if turn::is_own(Arc::as_ptr(self).addr()) {
+            turn::raise(Signals::CEDED);
+        } else {
+            self.ring();
         }
     }
-}
-
-/// Wakes the process if this thread is driving its tree.
-#[inline(always)]
-fn wake_at_home(home: &Arc<Inbox>, process: ProcessKey) -> bool {
-    at_home(home, |tree| tree.state.borrow_mut().wake(process)).is_some()
 }
 
 /// Lends out the tree whose inbox is `home`, if this thread is driving it.
 #[inline(always)]
 pub(crate) fn at_home<R>(home: &Arc<Inbox>, look: impl FnOnce(&Tree) -> R) -> Option<R> {
-    with_tree(|tree| tree.filter(|tree| Arc::ptr_eq(&tree.inbox, home)).map(look))
+    with_tree(
+        #[inline(always)]
+        |tree| match tree {
+            Some(tree) if Arc::ptr_eq(&tree.inbox, home) => Some(look(tree)),
+            _ => None,
+        },
+    )
 }
 
 /// The running process and the address of its tree's inbox, if `context` is that process's own.
@@ -96,7 +101,7 @@ pub(crate) fn at_home<R>(home: &Arc<Inbox>, look: impl FnOnce(&Tree) -> R) -> Op
 pub(crate) fn own_process(context: &Context<'_>) -> Option<(ProcessKey, *const Inbox)> {
     with_tree(|tree| {
         let tree = tree?;
-        let own = tree.bell.get() == context.waker().data().addr();
+        let own = turn::is_own(context.waker().data().addr());
         own.then(|| (tree.running.get(), Arc::as_ptr(&tree.inbox)))
     })
 }
@@ -122,8 +127,17 @@ impl Waiter {
     #[inline]
     pub(crate) fn wake(self, home: &Arc<Inbox>) {
         match self {
-            Self::Process(process) if wake_at_home(home, process) => {}
-            Self::Process(process) => home.post(Message::Wake(process)),
+            Self::Process(process) => {
+                if at_home(
+                    home,
+                    #[inline(always)]
+                    |tree| tree.state.borrow_mut().wake(process),
+                )
+                .is_none()
+                {
+                    home.post(Message::Wake(process));
+                }
+            }
             Self::Waker(waker) => waker.wake(),
         }
     }

@@ -7,6 +7,7 @@ use std::time::Instant;
 use super::{Deadline, Due, TimerId};
 use crate::raw::Cx;
 use crate::schedule::Waiter;
+use crate::schedule::turn::{self, Signals};
 use crate::tree::with_running;
 
 /// `now!()`.
@@ -59,7 +60,7 @@ impl Future for Sleep {
         match self.0 {
             Wait::Turn { queued: true } => return Poll::Ready(()),
             Wait::Turn { queued: false } => {
-                with_running(|state, key| state.wake(key));
+                turn::raise(Signals::CEDED);
                 self.0 = Wait::Turn { queued: true };
             }
             Wait::Timer(id) => {

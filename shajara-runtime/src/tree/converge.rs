@@ -9,8 +9,9 @@ use crate::raw::{Ended, Joiner};
 use crate::record::Cause;
 
 impl State {
+    /// Says whether there are chores.
     #[inline(always)]
-    pub(crate) fn end_process(&mut self, key: ProcessKey, ended: Ended) {
+    pub(crate) fn end_process(&mut self, key: ProcessKey, ended: Ended) -> bool {
         self.cedes = 0;
         if self.processes[key]
             .flags
@@ -38,6 +39,7 @@ impl State {
         if empty {
             self.settle(process.scope);
         }
+        !self.chores.is_empty()
     }
 
     #[inline(never)]

@@ -55,9 +55,8 @@ pub(crate) struct Tree {
     pub(crate) inbox: Arc<Inbox>,
     /// Is kept if the clock is virtual or stalls are looked for.
     pub(crate) census: Option<Arc<Census>>,
-    /// The process whose turn it is, and the address of its waker's bell.
+    /// The process whose turn it is.
     pub(crate) running: Cell<ProcessKey>,
-    pub(crate) bell: Cell<usize>,
 }
 
 pub(crate) struct State {
@@ -118,7 +117,6 @@ impl Tree {
             inbox: Arc::default(),
             census,
             running: Cell::new(ProcessKey::null()),
-            bell: Cell::new(0),
         }
     }
 
@@ -149,11 +147,22 @@ impl Drop for State {
 /// The tree of the running process. Only a primitive may call this.
 #[inline(always)]
 pub(crate) fn current<R>(look: impl FnOnce(&Tree) -> R) -> R {
-    with_tree(|tree| look(tree.expect("a primitive runs inside a routine")))
+    with_tree(
+        #[inline(always)]
+        |tree| look(tree.expect("a primitive runs inside a routine")),
+    )
 }
 
 /// Changes the state on behalf of the running process.
 #[inline(always)]
 pub(crate) fn with_running<R>(change: impl FnOnce(&mut State, ProcessKey) -> R) -> R {
-    current(|tree| tree.update(|state| change(state, tree.running.get())))
+    current(
+        #[inline(always)]
+        |tree| {
+            tree.update(
+                #[inline(always)]
+                |state| change(state, tree.running.get()),
+            )
+        },
+    )
 }

@@ -141,7 +141,6 @@ impl Linked<ProcessKey> for Process {
 }
 
 impl State {
-    #[inline]
     pub(crate) fn notes_of(&mut self, key: ProcessKey) -> &mut Notes {
         let flags = &mut self.processes[key].flags;
         if !flags.contains(Flags::NOTED) {

@@ -3,27 +3,42 @@
 use super::{Flags, ProcessKey, State};
 use crate::raw::Task;
 use crate::record::Cause;
-use crate::schedule::turn::{Signals, Turn};
+use crate::schedule::turn::{self, Signals};
 
 impl State {
+    /// Says whether there may be chores.
     #[inline(always)]
-    pub(crate) fn suspend(&mut self, key: ProcessKey, task: Task, turn: Turn) {
+    pub(crate) fn suspend(&mut self, key: ProcessKey, task: Task) -> bool {
         const UNUSUAL: Flags = Flags::CANCELED.union(Flags::LATE).union(Flags::WATCHED);
+        let (signals, mark) = (turn::signals(), turn::last_mark());
         let process = &mut self.processes[key];
-        process.task = Some(task);
-        process.flags |= Flags::from_bits_retain(turn.signals.bits()) & Flags::SUSPENSION;
-        let flags = process.flags;
-        self.cedes = if flags.contains(Flags::QUEUED) {
-            self.cedes + 1
+        // The place is empty. Forgetting spares the test of that.
+        std::mem::forget(process.task.replace(task));
+        let mut flags =
+            process.flags | (Flags::from_bits_retain(signals.bits()) & Flags::SUSPENSION);
+        if signals.contains(Signals::CEDED)
+            && !flags.contains(Flags::QUEUED)
+            && process.child.is_none()
+        {
+            flags |= Flags::QUEUED;
+            process.flags = flags;
+            self.enqueue(key, flags);
+            self.cedes += 1;
         } else {
-            0
-        };
-        if turn.mark.is_some() {
-            self.notes_of(key).mark = turn.mark;
+            process.flags = flags;
+            self.cedes = 0;
         }
-        if flags.intersects(UNUSUAL) || turn.signals.intersects(Signals::RETURNING) {
-            self.suspend_unusually(key, flags, turn.signals);
+        if mark.is_some() {
+            match self.notes.get_mut(key) {
+                Some(notes) => notes.mark = mark,
+                None => self.notes_of(key).mark = mark,
+            }
         }
+        let unusual = flags.intersects(UNUSUAL) || signals.intersects(Signals::RETURNING);
+        if unusual {
+            self.suspend_unusually(key, flags, signals);
+        }
+        unusual
     }
 
     #[inline(never)]

@@ -13,7 +13,7 @@ use crate::ScopeError;
 use crate::failure::Fault;
 use crate::label::Site;
 use crate::record::{Activity, Cause, End, ProcessRef, Recorder, Role, ScopeRef};
-use crate::schedule::turn::Turn;
+use crate::schedule::turn;
 use crate::sync::Arc;
 
 #[derive(Default)]
@@ -214,7 +214,7 @@ impl State {
             .filter(|_| self.host(key) == key)
         {
             let site: Option<&'static Site> = match cause {
-                Cause::Cancel => Turn::current().mark,
+                Cause::Cancel => turn::last_mark(),
                 Cause::Timeout => Some(self.scopes[key].label.site),
                 _ => None,
             };
