@@ -25,11 +25,23 @@ impl<K: Key> List<K> {
         self.first.is_none()
     }
 
-    /// Adds `value` to the map, and to the back of the list.
+    /// Adds the value that `make` gives to the map, and to the back of the list. It is made in its
+    /// slot: a copy of what has just been written field by field would stall the processor.
     #[inline(always)]
-    pub(crate) fn push_back<V: Linked<K>>(&mut self, map: &mut SlotMap<K, V>, mut value: V) -> K {
-        value.links().previous = self.last;
-        let key = map.insert(value);
+    pub(crate) fn push_back<V: Linked<K>>(
+        &mut self,
+        map: &mut SlotMap<K, V>,
+        make: impl FnOnce() -> V,
+    ) -> K {
+        let previous = self.last;
+        let key = map.insert_with_key(
+            #[inline(always)]
+            move |_| {
+                let mut value = make();
+                value.links().previous = previous;
+                value
+            },
+        );
         match self.last.replace(key) {
             Some(last) => map[last].links().next = Some(key),
             None => self.first = Some(key),

@@ -3,29 +3,35 @@
 use std::convert::Infallible;
 use std::pin::Pin;
 use std::task::{Context, Poll};
+use std::time::Instant;
 
 use crate::failure::catch;
 use crate::lower::Job;
 use crate::raw::{Cx, Join, Task, Witness};
 use crate::schedule::turn::{self, Signals};
 use crate::time::{Deadline, now};
-use crate::tree::{Opening, with_running};
+use crate::tree::{Opening, current, with_running};
 use crate::{Policy, ScopeError};
 
 /// Runs work in a child scope, and gives its `T`. `W` stands for all that the scope can start.
 pub struct Enter<W, T> {
-    /// Is taken when the scope opens.
-    entry: Option<(Task, Opening)>,
+    suspended: bool,
     join: Join<T>,
     _witness: Witness<W>,
 }
 
 impl<W, T> Enter<W, T> {
-    /// `W` must cover the task's frame, and whatever `opening` holds.
-    #[inline]
+    /// Opens the scope, so the result must be awaited at once. `W` must cover the task's frame, and
+    /// whatever `opening` holds.
+    #[inline(always)]
     pub(super) fn new(task: Task, join: Join<T>, opening: Opening) -> Self {
+        match opening {
+            Opening::Plain => open_plain(task),
+            Opening::Timeout(deadline) => open_timed(task, deadline),
+            opening => open_any(task, opening),
+        }
         Self {
-            entry: Some((task, opening)),
+            suspended: false,
             join,
             _witness: Witness::new(),
         }
@@ -39,33 +45,61 @@ impl<W, T> Future for Enter<W, T> {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Self::Output> {
-        if self.entry.is_some() {
-            open(&mut self.entry);
+        if !std::mem::replace(&mut self.suspended, true) {
             return Poll::Pending;
         }
         // A process with a child scope gets no turn, so the scope has converged.
-        Poll::Ready(conclude(outcome(), &mut self.join))
+        let outcome = if turn::is_raised(Signals::ERROR) {
+            take_error()
+        } else {
+            Ok(())
+        };
+        Poll::Ready(conclude(outcome, &mut self.join))
     }
 }
 
-/// If the caller is cancelled, this opens nothing, and the caller stops here.
-fn open(entry: &mut Option<(Task, Opening)>) {
-    with_running(|state, caller| {
-        let allowed =
-            |entry: &mut (_, _)| state.may_enter(caller, matches!(entry.1, Opening::Shield));
-        if let Some((task, opening)) = entry.take_if(allowed) {
+/// If the caller is cancelled, this drops the work instead, and the caller stops at its `await`.
+#[inline(always)]
+fn open(task: Task, opening: Opening) {
+    let refused = current(
+        #[inline(always)]
+        |tree| {
+            let (mut state, caller) = (tree.state.borrow_mut(), tree.running.get());
+            if !state.may_enter(caller, matches!(opening, Opening::Shield)) {
+                return Some((task, opening));
+            }
             state.enter(caller, task, opening);
-        }
-    });
+            None
+        },
+    );
+    drop(refused);
 }
 
-#[inline]
-fn outcome() -> Result<(), ScopeError> {
+// One copy of `open` for each common case, and none in users' frames.
+
+#[inline(never)]
+fn open_plain(task: Task) {
+    open(task, Opening::Plain);
+}
+
+#[inline(never)]
+fn open_timed(task: Task, deadline: Instant) {
+    open(task, Opening::Timeout(deadline));
+}
+
+#[inline(never)]
+fn open_any(task: Task, opening: Opening) {
+    open(task, opening);
+}
+
+#[cold]
+fn take_error() -> Result<(), ScopeError> {
+    turn::lower(Signals::ERROR);
     with_running(|state, caller| state.take_error(caller)).map_or(Ok(()), Err)
 }
 
 /// The result of a scope that has converged, from its outcome and its entry's value.
-#[inline]
+#[inline(always)]
 pub(crate) fn conclude<T>(
     outcome: Result<(), ScopeError>,
     entry: &mut Join<T>,
@@ -100,10 +134,10 @@ pub fn interruptible<W, T>(_: Cx<'_>, job: Job<W, T>) -> Enter<W, T> {
 /// `timeout!`.
 #[inline]
 pub fn timeout<W, T>(cx: Cx<'_>, when: impl Deadline, job: Job<W, T>) -> Enter<W, T> {
-    let opening = when
-        .resolve(now(cx))
-        .map_or(Opening::Plain, Opening::Timeout);
-    Enter::new(job.task, job.join, opening)
+    match when.resolve(now(cx)) {
+        Some(deadline) => Enter::new(job.task, job.join, Opening::Timeout(deadline)),
+        None => branch(cx, job),
+    }
 }
 
 /// `autonomy!`.

@@ -40,13 +40,16 @@ impl Switch {
 
     #[inline(always)]
     fn start(task: Task, start: impl FnOnce(&mut State, ProcessKey, Task) -> ProcessKey) -> Self {
-        current(|tree| Self {
-            key: start(&mut tree.state.borrow_mut(), tree.running.get(), task),
-            home: tree.inbox.clone(),
-        })
+        current(
+            #[inline(always)]
+            |tree| Self {
+                key: start(&mut tree.state.borrow_mut(), tree.running.get(), task),
+                home: tree.inbox.clone(),
+            },
+        )
     }
 
-    #[inline]
+    #[inline(never)]
     fn spawn(task: Task) -> Self {
         Self::start(task, State::spawn)
     }

@@ -70,7 +70,7 @@ impl<X: Copy> WaitList<X> {
         };
         *place = Some(match place {
             Some(_) => self.order.push_front(&mut self.nodes, node),
-            None => self.order.push_back(&mut self.nodes, node),
+            None => self.order.push_back(&mut self.nodes, || node),
         });
         None
     }

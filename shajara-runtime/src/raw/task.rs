@@ -53,7 +53,7 @@ impl Joiner {
     #[inline(always)]
     unsafe fn from_word(word: u64) -> Option<Self> {
         match word {
-            DETACHED | HELD | VALUE | NOTHING => None,
+            ..=NOTHING => None,
             _ if word & 1 == 1 => Some(Self::Process(
                 KeyData::from_ffi(word.rotate_left(32)).into(),
             )),
@@ -378,11 +378,11 @@ impl<T> Join<T> {
         let mut met = meeting.load(Acquire);
         if met != VALUE && met != NOTHING {
             met = meeting.swap(DETACHED, AcqRel);
-        }
-        if met != VALUE && met != NOTHING {
-            // SAFETY: the word was swapped out above.
-            drop(unsafe { Joiner::from_word(met) });
-            return None;
+            if met != VALUE && met != NOTHING {
+                // SAFETY: the word was swapped out above.
+                drop(unsafe { Joiner::from_word(met) });
+                return None;
+            }
         }
         // SAFETY: the task has given up its share, and the word says whether it left a `T`.
         unsafe {
@@ -394,7 +394,7 @@ impl<T> Join<T> {
 }
 
 impl<T> Drop for Join<T> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         mem::drop(self.take());
     }

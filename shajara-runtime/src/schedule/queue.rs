@@ -43,6 +43,16 @@ impl Queue {
         self.ready.push_back(process);
     }
 
+    /// Gives another turn to a process that has ceded, if nobody else is waiting for one.
+    #[inline(always)]
+    pub(crate) fn try_again(&mut self) -> bool {
+        let alone = self.ready.is_empty() && self.allowance > 0;
+        if alone {
+            (self.allowance, self.entries) = (self.allowance - 1, 0);
+        }
+        alone
+    }
+
     /// Lets a new entry run next, unless too many have.
     #[inline]
     pub(crate) fn try_enter(&mut self, entry: ProcessKey) -> bool {

@@ -6,7 +6,7 @@ use super::turn::{self, Signals};
 use super::{Bell, Inbox};
 use crate::raw::{Ending, Task, with_waker};
 use crate::sync::Arc;
-use crate::tree::{Flags, ProcessKey, State, Tree};
+use crate::tree::{Flags, Next, ProcessKey, State, Tree};
 
 /// How many bells that nobody holds a tree keeps for later.
 const BELLS_KEPT: usize = 16;
@@ -33,59 +33,73 @@ impl Tree {
     fn run_with(&self, spare: &Arc<Bell>, context: &mut Context<'_>) -> Option<ProcessKey> {
         const UNUSUAL: Flags = Flags::CANCELED
             .union(Flags::REQUEUED)
+            .union(Flags::WAITING)
             .union(Flags::PROXY)
             .union(Flags::BELL)
+            .union(Flags::ERROR)
             .union(Flags::WATCHED);
-        loop {
-            let mut state = self.state.borrow_mut();
+        let mut state = self.state.borrow_mut();
+        'turns: loop {
             let (key, dequeued) = state.queue.pop()?;
             let Some(process) = state.processes.get_mut(key) else {
                 continue;
             };
-            let chores = if process.flags.intersects(UNUSUAL) || process.child.is_some() {
+            if process.flags.intersects(UNUSUAL) {
                 drop(state);
-                self.take_unusual_turn(key, dequeued, context)
+                self.take_unusual_turn(key, dequeued, context);
             } else {
-                let task = process.begin_turn(dequeued);
-                drop(state);
-                self.end_turn(key, self.resume(key, task, Signals::empty(), context))
-            };
+                let mut task = process.begin_turn(dequeued);
+                self.running.set(key);
+                loop {
+                    drop(state);
+                    turn::begin(Signals::empty());
+                    task = match task.resume(context) {
+                        Ok(task) if !spare.is_kept() && !turn::is_raised(Signals::UNWIND) => task,
+                        Ok(task) => break self.end_turn(key, Ok(task)),
+                        Err(ending) => break self.end_process(key, ending),
+                    };
+                    state = self.state.borrow_mut();
+                    task = match state.suspend(key, task) {
+                        Next::Queue => continue 'turns,
+                        Next::Chores => break drop(state),
+                        Next::Again(task) => task,
+                    };
+                }
+            }
             if spare.is_kept() {
                 return Some(self.running.get());
             }
-            if chores {
+            state = self.state.borrow_mut();
+            if !state.chores.is_empty() {
+                drop(state);
                 self.do_chores();
+                state = self.state.borrow_mut();
             }
         }
     }
 
-    /// `dequeued` is `QUEUED` if the process came from the queue, and empty if it went ahead. Says
-    /// whether there are chores.
+    /// `dequeued` is `QUEUED` if the process came from the queue, and empty if it went ahead.
     #[inline(never)]
-    fn take_unusual_turn(
-        &self,
-        key: ProcessKey,
-        dequeued: Flags,
-        context: &mut Context<'_>,
-    ) -> bool {
+    fn take_unusual_turn(&self, key: ProcessKey, dequeued: Flags, context: &mut Context<'_>) {
         let mut state = self.state.borrow_mut();
         let Some(process) = state.processes.get_mut(key) else {
-            return true;
+            return;
         };
         let flags = process.flags;
         if flags.contains(Flags::PROXY) {
             drop(state);
-            return self
-                .ask_scheduler(key)
-                .is_none_or(|key| self.take_unusual_turn(key, dequeued, context));
+            if let Some(chosen) = self.ask_scheduler(key) {
+                self.take_unusual_turn(chosen, dequeued, context);
+            }
+            return;
         }
         if flags.contains(Flags::REQUEUED) && !dequeued.is_empty() {
             process.flags -= Flags::REQUEUED;
-            return true;
+            return;
         }
-        if process.child.is_some() {
+        if flags.contains(Flags::WAITING) {
             process.flags -= dequeued;
-            return true;
+            return;
         }
         let task = process.begin_turn(dequeued | Flags::BELL);
         if !flags.intersects(Flags::BELL | Flags::WATCHED) {
@@ -106,7 +120,7 @@ impl Tree {
             self.exit_spans(key, spans);
             let mut state = self.state.borrow_mut();
             match left {
-                Ok(task) => state.suspend(key, task),
+                Ok(task) => state.suspend_in_full(key, task),
                 Err(ended) => state.end_process(key, ended),
             }
         };
@@ -116,7 +130,6 @@ impl Tree {
         // Its futures have kept its waker, so they are shown the same one.
         lend(&own, turn);
         self.state.borrow_mut().leave_bell(key, own);
-        true
     }
 
     #[inline(always)]
@@ -131,39 +144,26 @@ impl Tree {
         signals.set(Signals::WATCHED, flags.contains(Flags::WATCHED));
         signals.set(Signals::ERROR, flags.contains(Flags::ERROR));
         signals.set(Signals::HALT, flags.must_stop());
-        if !flags.must_stop() || flags & (Flags::GUARDED | Flags::FORCED) == Flags::GUARDED {
-            return self.resume(key, task, signals, context);
-        }
         self.running.set(key);
+        if !flags.must_stop() || flags & (Flags::GUARDED | Flags::FORCED) == Flags::GUARDED {
+            turn::begin(signals);
+            return task.resume(context);
+        }
         Err(task.stop())
     }
 
-    #[inline(always)]
-    fn resume(
-        &self,
-        key: ProcessKey,
-        task: Task,
-        signals: Signals,
-        context: &mut Context<'_>,
-    ) -> Result<Task, Ending> {
-        self.running.set(key);
-        turn::begin(signals);
-        task.resume(context)
-    }
-
-    /// Says whether there are chores.
-    #[inline(always)]
-    fn end_turn(&self, key: ProcessKey, resumed: Result<Task, Ending>) -> bool {
+    #[inline]
+    fn end_turn(&self, key: ProcessKey, resumed: Result<Task, Ending>) {
         match unwound(resumed) {
-            Ok(task) => self.state.borrow_mut().suspend(key, task),
+            Ok(task) => self.state.borrow_mut().suspend_in_full(key, task),
             Err(ending) => self.end_process(key, ending),
         }
     }
 
     #[inline(never)]
-    fn end_process(&self, key: ProcessKey, ending: Ending) -> bool {
+    fn end_process(&self, key: ProcessKey, ending: Ending) {
         let ended = ending.end();
-        self.state.borrow_mut().end_process(key, ended)
+        self.state.borrow_mut().end_process(key, ended);
     }
 }
 
@@ -193,7 +193,7 @@ impl State {
             return;
         };
         let flags = process.flags;
-        if !flags.contains(Flags::QUEUED) && process.child.is_none() {
+        if !flags.intersects(Flags::QUEUED | Flags::WAITING) {
             process.flags |= Flags::QUEUED;
             self.enqueue(key, flags);
         }

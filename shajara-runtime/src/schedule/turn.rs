@@ -11,10 +11,10 @@ use crate::raw::with_tree;
 const BUDGET: u32 = 128;
 
 bitflags::bitflags! {
-    /// The tree sets `HALT`, `WATCHED` and `ERROR` before a turn. The rest are raised within it, most
-    /// of them as `Pending` passes outward, so they describe the suspension and nothing is counted.
     #[derive(Clone, Copy, PartialEq)]
-    pub(crate) struct Signals: u32 {
+    pub(crate) struct Signals: u16 {
+        // The low byte says how a turn ends. Most of it is raised as `Pending` passes outward, so
+        // nothing has to be counted.
         /// Suspended in a block that a `defer!` guards.
         const GUARDED = 1;
         /// Suspended in cleanup, which no cancellation stops.
@@ -25,16 +25,18 @@ bitflags::bitflags! {
         const VALUED = 1 << 3;
         /// After the cleanup, the process's own frame will return an `Err`.
         const FAILING = 1 << 4;
-        /// The innermost guarded block must be dropped.
-        const HALT = 1 << 5;
+        /// The process has woken itself, and joins the queue when it suspends.
+        const CEDED = 1 << 5;
         /// This `Pending` is no suspension: the enclosing block must be dropped.
         const UNWIND = 1 << 6;
         /// This `Pending` is no suspension: the enclosing block has ended.
         const LEAVE = 1 << 7;
+
+        // The high byte is for the frame to read. The tree sets all but the first.
         /// The code that is running now is cleanup.
         const IN_CLEANUP = 1 << 8;
-        /// The process has woken itself, and joins the queue when it suspends.
-        const CEDED = 1 << 9;
+        /// The innermost guarded block must be dropped.
+        const HALT = 1 << 9;
         /// The tree wants to hear where cleanup begins and ends.
         const WATCHED = 1 << 10;
         /// The child scope that the process waited for has left an error in its notes.
@@ -45,7 +47,9 @@ bitflags::bitflags! {
 }
 
 thread_local! {
-    static SIGNALS: Cell<Signals> = const { Cell::new(Signals::empty()) };
+    /// The two bytes are read apart. A flag is set by a store of one byte, and a wider load that
+    /// follows it stalls for as long as the rest of a turn takes.
+    static SIGNALS: [Cell<u8>; 2] = const { [Cell::new(0), Cell::new(0)] };
     /// How many ready operations the turn has done.
     static SPENT: Cell<u32> = const { Cell::new(0) };
     /// The last wait that the frame came to.
@@ -54,21 +58,31 @@ thread_local! {
     static BELL: Cell<usize> = const { Cell::new(0) };
 }
 
+/// Lends out the byte that holds `signals`, and their bits in it.
+#[inline(always)]
+fn byte_of<R>(signals: Signals, change: impl FnOnce(&Cell<u8>, u8) -> R) -> R {
+    let [low, high] = signals.bits().to_le_bytes();
+    debug_assert!(low == 0 || high == 0);
+    SIGNALS.with(|bytes| change(&bytes[usize::from(low == 0)], low | high))
+}
+
 #[inline(always)]
 pub(super) fn begin(signals: Signals) {
-    SIGNALS.set(signals);
+    let [low, high] = signals.bits().to_le_bytes();
+    SIGNALS.with(|bytes| (bytes[0].set(low), bytes[1].set(high)));
     SPENT.set(0);
     MARK.set(None);
 }
 
 /// Drives another tree, from within a turn that may be under way.
 pub(crate) fn set_aside<R>(drive: impl FnOnce() -> R) -> R {
-    let outer = (SIGNALS.get(), SPENT.get(), MARK.get(), BELL.replace(0));
+    let signals = SIGNALS.with(|bytes| u16::from_le_bytes(bytes.each_ref().map(Cell::get)));
+    let (spent, mark, bell) = (SPENT.get(), MARK.get(), BELL.replace(0));
     let result = drive();
-    SIGNALS.set(outer.0);
-    SPENT.set(outer.1);
-    MARK.set(outer.2);
-    BELL.set(outer.3);
+    begin(Signals::from_bits_retain(signals));
+    SPENT.set(spent);
+    MARK.set(mark);
+    BELL.set(bell);
     result
 }
 
@@ -82,9 +96,10 @@ pub(super) fn is_own(bell: usize) -> bool {
     BELL.get() == bell
 }
 
+/// The signals that say how the turn ends.
 #[inline(always)]
 pub(crate) fn signals() -> Signals {
-    SIGNALS.get()
+    Signals::from_bits_retain(SIGNALS.with(|bytes| bytes[0].get()).into())
 }
 
 #[inline(always)]
@@ -100,17 +115,17 @@ pub fn mark(site: &'static Site) {
 
 #[inline]
 pub(crate) fn raise(signals: Signals) {
-    SIGNALS.set(SIGNALS.get() | signals);
+    byte_of(signals, |byte, bits| byte.set(byte.get() | bits));
 }
 
 #[inline]
 pub(crate) fn lower(signals: Signals) {
-    SIGNALS.set(SIGNALS.get() - signals);
+    byte_of(signals, |byte, bits| byte.set(byte.get() & !bits));
 }
 
 #[inline]
 pub(crate) fn is_raised(signal: Signals) -> bool {
-    SIGNALS.get().contains(signal)
+    byte_of(signal, |byte, bits| byte.get() & bits != 0)
 }
 
 /// Lowers the signal, and says whether it was raised.

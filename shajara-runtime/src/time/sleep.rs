@@ -8,12 +8,12 @@ use super::{Deadline, Due, TimerId};
 use crate::raw::Cx;
 use crate::schedule::Waiter;
 use crate::schedule::turn::{self, Signals};
-use crate::tree::with_running;
+use crate::tree::{current, with_running};
 
 /// `now!()`.
 #[inline]
 pub fn now(_: Cx<'_>) -> Instant {
-    with_running(|state, _| state.clock.now())
+    current(|tree| tree.state.borrow().clock.now())
 }
 
 /// `cede!()`.
@@ -79,7 +79,7 @@ impl Drop for Sleep {
     #[inline]
     fn drop(&mut self) {
         if let Wait::Timer(id) = self.0 {
-            with_running(|state, _| state.timers.unset(id));
+            with_running(|state, _| state.timers.discard(id));
         }
     }
 }

@@ -41,7 +41,7 @@ impl Timers {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn set(&mut self, deadline: Instant, due: Due) -> TimerId {
         let id = self.reserve(deadline);
         self.insert(id, due);
@@ -58,15 +58,36 @@ impl Timers {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn insert(&mut self, id: TimerId, due: Due) {
-        if let Some((id, due)) = self.newest.replace((id, due)) {
-            self.sorted.insert(id, due);
+        if self.newest.is_some() {
+            self.sort_newest();
+        }
+        // The place is empty. Forgetting spares the test of that.
+        std::mem::forget(self.newest.replace((id, due)));
+    }
+
+    #[inline(never)]
+    fn sort_newest(&mut self) {
+        self.sorted.extend(self.newest.take());
+    }
+
+    /// Unsets a timer that holds no waker.
+    #[inline(always)]
+    pub(crate) fn discard(&mut self, id: TimerId) {
+        if self
+            .newest
+            .as_ref()
+            .is_some_and(|newest| newest.0.serial == id.serial)
+        {
+            std::mem::forget(self.newest.take());
+        } else {
+            self.unset(id);
         }
     }
 
     /// Dropping what this gives may run user code.
-    #[inline]
+    #[inline(never)]
     pub(crate) fn unset(&mut self, id: TimerId) -> Option<Due> {
         match self.newest.take_if(|newest| newest.0.serial == id.serial) {
             Some((_, due)) => Some(due),

@@ -54,7 +54,7 @@ impl State {
         scope.stop = Some(cause);
         let first = scope.members.first;
         if let Some(timeout) = scope.timeout.take() {
-            self.timers.unset(timeout);
+            self.timers.discard(timeout);
         }
         self.begin_closing(key, cause);
         first

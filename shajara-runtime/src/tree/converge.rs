@@ -9,9 +9,8 @@ use crate::raw::{Ended, Joiner};
 use crate::record::Cause;
 
 impl State {
-    /// Says whether there are chores.
     #[inline(always)]
-    pub(crate) fn end_process(&mut self, key: ProcessKey, ended: Ended) -> bool {
+    pub(crate) fn end_process(&mut self, key: ProcessKey, ended: Ended) {
         self.cedes = 0;
         if self.processes[key]
             .flags
@@ -19,27 +18,36 @@ impl State {
         {
             self.close_notes(key, ended.with_value);
         }
+        let process = self.processes.remove(key).expect("a process ends once");
+        // The frame has ended. Forgetting spares the test of that.
+        mem::forget(process.task);
         match ended.joiner {
             None => {}
             Some(Joiner::Process(joiner)) => self.wake(joiner),
             Some(Joiner::Waker(waker)) => self.chores.push(Chore::Wake(*waker)),
         }
-        let process = self.processes.remove(key).expect("a process ends once");
         let scope = &mut self.scopes[process.scope];
         scope.members.unlink(&mut self.processes, process.links);
+        let empty = scope.members.is_empty();
+        if empty && let Some(caller) = scope.caller.filter(|_| scope.is_uneventful()) {
+            // What `decide`, `settle` and `converge` come to for most scopes.
+            if let Some(timeout) = scope.timeout {
+                self.timers.discard(timeout);
+            }
+            self.scopes.remove(process.scope);
+            return self.give_back(caller, Shape::Plain, None);
+        }
         if ended.with_value {
             scope.valued |= process.flags.contains(Flags::ENTRY);
         } else {
             scope.cut |= scope.stop.is_some();
         }
-        let empty = scope.members.is_empty();
         if process.flags.contains(Flags::WORKING) {
             self.stop_working(process.scope);
         }
         if empty {
             self.settle(process.scope);
         }
-        !self.chores.is_empty()
     }
 
     #[inline(never)]
@@ -67,12 +75,12 @@ impl State {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn decide(&mut self, key: ScopeKey) {
         let scope = &mut self.scopes[key];
         let shape = scope.shape;
         if let Some(timeout) = scope.timeout.take() {
-            self.timers.unset(timeout);
+            self.timers.discard(timeout);
         }
         self.begin_closing(key, Cause::Finished);
         if let Shape::Arm { contest, .. } = shape {
@@ -81,6 +89,7 @@ impl State {
     }
 
     /// Takes a scope with no members as far towards its end as it can go now, and then its parent.
+    #[inline(never)]
     pub(super) fn settle(&mut self, mut key: ScopeKey) {
         loop {
             let scope = &mut self.scopes[key];
@@ -165,7 +174,7 @@ impl State {
         if let Some(rare) = rare {
             (failures, foreign_wait) = (mem::take(&mut rare.failures), rare.foreign_wait);
             if let Some(timer) = rare.grace_timer {
-                self.timers.unset(timer);
+                self.timers.discard(timer);
             }
             if let (Some(_), Some(proxy)) = (&rare.steering, rules.proxy) {
                 self.processes.remove(proxy);
@@ -185,10 +194,11 @@ impl State {
     }
 
     /// Lets the caller of a scope that has converged run next: to take the result, or to unwind.
-    #[inline]
+    #[inline(always)]
     fn give_back(&mut self, caller: ProcessKey, shape: Shape, error: Option<ScopeError>) {
         let process = &mut self.processes[caller];
         process.child = None;
+        process.flags -= Flags::WAITING;
         let stopping = process.flags.must_stop();
         if stopping && shape == Shape::Shield {
             process.flags |= Flags::WAITED;
@@ -207,7 +217,6 @@ impl State {
     }
 
     /// How the process's child scope ended, if it gave no value.
-    #[inline]
     pub(crate) fn take_error(&mut self, key: ProcessKey) -> Option<ScopeError> {
         let flags = &mut self.processes[key].flags;
         if !flags.contains(Flags::ERROR) {

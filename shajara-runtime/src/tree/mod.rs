@@ -42,6 +42,7 @@ pub(crate) use self::scope::{Recovery, Scope, ScopeKey, Shape};
 pub(crate) use self::sketch::Sketch;
 pub use self::sketch::snapshot;
 pub use self::snapshot::{ProcessSnapshot, ScopeSnapshot, Snapshot};
+pub(crate) use self::suspend::Next;
 pub(crate) use self::watch::{Interruption, Watch, watch_cleanup};
 use crate::ScopeError;
 use crate::host::Census;

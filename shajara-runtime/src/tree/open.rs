@@ -47,7 +47,7 @@ impl State {
     }
 
     /// Whether the running process may open a child scope, which is a suspension (rule 9).
-    #[inline]
+    #[inline(always)]
     pub(crate) fn may_enter(&self, caller: ProcessKey, shield: bool) -> bool {
         let flags = self.processes[caller].flags;
         !flags.contains(Flags::CANCELED)
@@ -56,7 +56,7 @@ impl State {
     }
 
     /// Opens a child scope, whose entry runs next (rule 5).
-    #[inline]
+    #[inline(always)]
     pub(crate) fn enter(&mut self, caller: ProcessKey, task: Task, opening: Opening) {
         let shape = match opening {
             Opening::Shield => Shape::Shield,
@@ -79,7 +79,7 @@ impl State {
     }
 
     /// `spawn!`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn spawn(&mut self, spawner: ProcessKey, task: Task) -> ProcessKey {
         let Process {
             scope: home, flags, ..
@@ -93,9 +93,9 @@ impl State {
             born.set(Flags::CANCELED, scope.stop.is_some());
             scope.working += 1;
         }
-        let key = scope
-            .members
-            .push_back(&mut self.processes, Process::new(Some(task), home, born));
+        let key = scope.members.push_back(&mut self.processes, move || {
+            Process::new(Some(task), home, born)
+        });
         self.enqueue(key, born);
         if born.contains(Flags::WATCHED) {
             self.watch_process(key, Role::Spawned);
@@ -110,7 +110,7 @@ impl State {
         let holder = Process::new(None, home, Flags::FRAMELESS);
         let holder = self.scopes[home]
             .daemons
-            .push_back(&mut self.processes, holder);
+            .push_back(&mut self.processes, || holder);
         let host = self.host(home);
         let group = self.add_scope(holder, &task, Shape::Group { host });
         let daemon = self.add_first(group, task, Flags::DAEMON, Role::Daemon);
@@ -124,7 +124,7 @@ impl State {
         let holder = Process::new(None, home, Flags::FRAMELESS);
         let holder = self.scopes[home]
             .members
-            .push_back(&mut self.processes, holder);
+            .push_back(&mut self.processes, || holder);
         let arm = self.add_scope(holder, &task, shape);
         let entry = self.add_entry(arm, task);
         self.wake(entry);
@@ -139,8 +139,9 @@ impl State {
         let rules = self.scopes[process.scope].rules;
         let scope = self
             .scopes
-            .insert(Scope::new(entry.label(), Some(caller), shape, rules));
+            .insert_with_key(move |_| Scope::new(entry.label(), Some(caller), shape, rules));
         process.child = Some(scope);
+        process.flags |= Flags::WAITING;
         if rules.flags.contains(Flags::WATCHED) {
             self.watch_scope(scope);
         }
@@ -157,9 +158,9 @@ impl State {
         let scope = &mut self.scopes[home];
         let flags = scope.rules.flags | what | Flags::WORKING;
         scope.working = 1;
-        let key = scope
-            .members
-            .push_back(&mut self.processes, Process::new(Some(task), home, flags));
+        let key = scope.members.push_back(&mut self.processes, move || {
+            Process::new(Some(task), home, flags)
+        });
         if flags.contains(Flags::WATCHED) {
             self.watch_process(key, role);
         }

@@ -29,9 +29,9 @@ bitflags::bitflags! {
     #[derive(Clone, Copy, PartialEq)]
     pub(crate) struct Flags: u32 {
         // How it is suspended: see `Signals`.
-        const GUARDED = Signals::GUARDED.bits();
-        const CLEANING = Signals::CLEANING.bits();
-        const ATTENTIVE = Signals::ATTENTIVE.bits();
+        const GUARDED = Signals::GUARDED.bits() as u32;
+        const CLEANING = Signals::CLEANING.bits() as u32;
+        const ATTENTIVE = Signals::ATTENTIVE.bits() as u32;
 
         // What it is.
         /// Its value is its scope's.
@@ -63,6 +63,8 @@ bitflags::bitflags! {
         /// Its cancellation has waited for a shield, and will not wait for another.
         const WAITED = 1 << 22;
         const FAILED = 1 << 23;
+        /// Has a `child`. With this in the word, a wake-up or a turn reads no other.
+        const WAITING = 1 << 15;
 
         // What its notes hold.
         const NOTED = 1 << 24;
@@ -130,6 +132,14 @@ impl Process {
         self.task
             .take()
             .expect("only a process with a frame is ready")
+    }
+
+    /// Ends a turn that raised `signals`.
+    #[inline(always)]
+    pub(super) fn put_back(&mut self, task: Task, signals: Signals, more: Flags) {
+        // The place is empty. Forgetting spares the test of that.
+        std::mem::forget(self.task.replace(task));
+        self.flags |= more | (Flags::from_bits_retain(signals.bits().into()) & Flags::SUSPENSION);
     }
 }
 

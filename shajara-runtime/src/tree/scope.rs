@@ -129,6 +129,16 @@ impl Scope {
         }
     }
 
+    /// Whether its end concerns nobody but its caller, who will get a value.
+    #[inline(always)]
+    pub(super) fn is_uneventful(&self) -> bool {
+        self.stop.is_none()
+            && self.rare.is_none()
+            && self.daemons.is_empty()
+            && matches!(self.shape, Shape::Plain)
+            && !self.rules.flags.contains(Flags::WATCHED)
+    }
+
     pub(crate) fn rare(&mut self) -> &mut Rare {
         self.rare.get_or_insert_default()
     }

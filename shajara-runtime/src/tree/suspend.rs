@@ -5,44 +5,67 @@ use crate::raw::Task;
 use crate::record::Cause;
 use crate::schedule::turn::{self, Signals};
 
+/// What comes after a suspension.
+pub(crate) enum Next {
+    Queue,
+    Chores,
+    /// The process only ceded, and no other is ready.
+    Again(Task),
+}
+
 impl State {
-    /// Says whether there may be chores.
+    /// Takes the short way where there is nothing to tell anyone.
     #[inline(always)]
-    pub(crate) fn suspend(&mut self, key: ProcessKey, task: Task) -> bool {
-        const UNUSUAL: Flags = Flags::CANCELED.union(Flags::LATE).union(Flags::WATCHED);
-        let (signals, mark) = (turn::signals(), turn::last_mark());
+    pub(crate) fn suspend(&mut self, key: ProcessKey, task: Task) -> Next {
+        const UNUSUAL: Flags = Flags::CANCELED
+            .union(Flags::LATE)
+            .union(Flags::QUEUED)
+            .union(Flags::STEERED);
+        let signals = turn::signals();
+        self.note_mark(key);
         let process = &mut self.processes[key];
-        // The place is empty. Forgetting spares the test of that.
-        std::mem::forget(process.task.replace(task));
-        let mut flags =
-            process.flags | (Flags::from_bits_retain(signals.bits()) & Flags::SUSPENSION);
-        if signals.contains(Signals::CEDED)
-            && !flags.contains(Flags::QUEUED)
-            && process.child.is_none()
-        {
-            flags |= Flags::QUEUED;
-            process.flags = flags;
-            self.enqueue(key, flags);
-            self.cedes += 1;
-        } else {
-            process.flags = flags;
-            self.cedes = 0;
+        if process.flags.intersects(UNUSUAL) || signals.intersects(Signals::RETURNING) {
+            self.suspend_in_full(key, task);
+            return Next::Chores;
         }
-        if mark.is_some() {
+        if !signals.contains(Signals::CEDED) || process.flags.contains(Flags::WAITING) {
+            process.put_back(task, signals, Flags::empty());
+            self.cedes = 0;
+            return Next::Queue;
+        }
+        self.cedes += 1;
+        if self.queue.try_again() {
+            return Next::Again(task);
+        }
+        process.put_back(task, signals, Flags::QUEUED);
+        self.queue.push(key);
+        Next::Queue
+    }
+
+    #[inline(always)]
+    fn note_mark(&mut self, key: ProcessKey) {
+        if let mark @ Some(_) = turn::last_mark() {
             match self.notes.get_mut(key) {
                 Some(notes) => notes.mark = mark,
                 None => self.notes_of(key).mark = mark,
             }
         }
-        let unusual = flags.intersects(UNUSUAL) || signals.intersects(Signals::RETURNING);
-        if unusual {
-            self.suspend_unusually(key, flags, signals);
-        }
-        unusual
     }
 
     #[inline(never)]
-    fn suspend_unusually(&mut self, key: ProcessKey, flags: Flags, signals: Signals) {
+    pub(crate) fn suspend_in_full(&mut self, key: ProcessKey, task: Task) {
+        let signals = turn::signals();
+        self.note_mark(key);
+        self.processes[key].put_back(task, signals, Flags::empty());
+        if signals.contains(Signals::CEDED) {
+            self.wake(key);
+        }
+        let flags = self.processes[key].flags;
+        self.cedes = if flags.contains(Flags::QUEUED) {
+            self.cedes + 1
+        } else {
+            0
+        };
         if flags.contains(Flags::LATE) && !flags.contains(Flags::CLEANING) {
             // The process has gone back to its work, so the `Err` was handled.
             self.report_late(key);
@@ -55,8 +78,7 @@ impl State {
             // The failure comes after the cleanup, which may be waiting for the scope's signal.
             self.begin_closing(self.home(key), Cause::Failure);
         }
-        let idle = !flags.contains(Flags::QUEUED) && self.processes[key].child.is_none();
-        if flags.must_stop() && idle {
+        if flags.must_stop() && !flags.intersects(Flags::QUEUED | Flags::WAITING) {
             // It stops at this suspension (rule 9).
             self.queue.give_back(key);
         }
