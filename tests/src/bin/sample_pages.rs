@@ -25,7 +25,7 @@ fn main() -> Result<()> {
 #[routine]
 fn checkout() -> Result<()> {
     daemon!(heartbeat());
-    let _lease = shield!("take_lease", || sleep!(12ms))?;
+    shield!("take_lease", || sleep!(12ms))?;
     defer!(sleep!(14ms));
     all!(load_cart(), quote_shipping(), recommend())?;
     spawn!("write_audit_log", || sleep!(26ms));
