@@ -1,9 +1,16 @@
 //! What the tests share: an event log, a local that logs its drop, and a few small routines.
 
+mod outcomes;
+mod reports;
 pub mod rerun;
+mod routines;
 
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+pub use self::outcomes::{ending, messages};
+pub use self::reports::Reports;
+pub use self::routines::{botch, crash, linger, refuse, reply};
 
 /// An error with a message, which tests can compare.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -42,5 +49,37 @@ pub struct Local<'a>(pub &'a Log, pub &'static str);
 impl Drop for Local<'_> {
     fn drop(&mut self) {
         self.0.push(self.1);
+    }
+}
+
+/// Panics with its message when it is dropped.
+#[derive(Clone, Debug)]
+pub struct Bomb(pub &'static str);
+
+impl Drop for Bomb {
+    fn drop(&mut self) {
+        panic!("{}", self.0);
+    }
+}
+
+/// A log whose events start with their time: `10ms closed`.
+#[derive(Clone)]
+pub struct Timeline(Log, Instant);
+
+impl Timeline {
+    /// Counts time from `start`.
+    pub fn new(start: Instant) -> Self {
+        Self(Log::default(), start)
+    }
+
+    /// Adds an event.
+    pub fn push(&self, now: Instant, event: impl std::fmt::Display) {
+        let time = (now - self.1).as_millis();
+        self.0.push(format!("{time}ms {event}"));
+    }
+
+    /// Gives the events so far, and forgets them.
+    pub fn take(&self) -> Vec<String> {
+        self.0.take()
     }
 }
