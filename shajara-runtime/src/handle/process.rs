@@ -4,6 +4,8 @@ use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
+use slotmap::{Key, KeyData};
+
 use crate::Canceled;
 use crate::lower::Job;
 use crate::raw::{Cx, Join, Joiner, Task, Witness};
@@ -24,17 +26,19 @@ pub struct Process<T> {
 /// What it takes to cancel a process.
 pub(crate) struct Switch {
     home: Arc<Inbox>,
-    key: ProcessKey,
+    /// A `ProcessKey`. As a plain word, it lets a switch be returned in registers.
+    key: u64,
 }
 
 impl Switch {
     pub(crate) fn cancel(&self) {
+        let key = KeyData::from_ffi(self.key).into();
         if at_home(&self.home, |tree| {
-            tree.update(|state| state.cancel_process(self.key))
+            tree.update(|state| state.cancel_process(key))
         })
         .is_none()
         {
-            self.home.post(Message::CancelProcess(self.key));
+            self.home.post(Message::CancelProcess(key));
         }
     }
 
@@ -43,7 +47,9 @@ impl Switch {
         current(
             #[inline(always)]
             |tree| Self {
-                key: start(&mut tree.state.borrow_mut(), tree.running.get(), task),
+                key: start(&mut tree.state.borrow_mut(), tree.running.get(), task)
+                    .data()
+                    .as_ffi(),
                 home: tree.inbox.clone(),
             },
         )
@@ -98,9 +104,25 @@ impl<T> fmt::Debug for Process<T> {
 
 /// `spawn!`.
 #[inline]
-pub fn spawn<'env, W: 'env, T: 'env>(_: Cx<'env>, job: Job<W, T>) -> Spawned<(W, T), Process<T>> {
-    let (join, switch) = (job.join, Switch::spawn(job.task));
-    Spawned::new(Process { join, switch })
+pub fn spawn<'env, W: 'env, T: 'env>(_: Cx<'env>, job: Job<W, T>) -> Spawn<W, T> {
+    Spawn(Some(job))
+}
+
+/// Starts the job, and gives its handle at once. It is awaited so that the frame holds the job's
+/// witness.
+pub struct Spawn<W, T>(Option<Job<W, T>>);
+
+impl<W, T> Unpin for Spawn<W, T> {}
+
+impl<W, T> Future for Spawn<W, T> {
+    type Output = Process<T>;
+
+    #[inline(always)]
+    fn poll(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Process<T>> {
+        let job = self.0.take().expect("it is awaited once");
+        let (join, switch) = (job.join, Switch::spawn(job.task));
+        Poll::Ready(Process { join, switch })
+    }
 }
 
 /// `daemon!`.

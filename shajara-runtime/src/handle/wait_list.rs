@@ -5,10 +5,8 @@ use slotmap::SlotMap;
 use crate::list::{Linked, Links, List};
 use crate::schedule::Waiter;
 
-slotmap::new_key_type! {
-    /// A place in a list. A future whose place has gone knows that it was woken.
-    pub(super) struct Place;
-}
+/// A place in a list. A future whose place has gone knows that it was woken.
+pub(super) type Place = crate::raw::WaiterKey;
 
 /// Each waiter has a tag of type `X`.
 pub(super) struct WaitList<X = ()> {
@@ -23,7 +21,7 @@ struct Node<X> {
 }
 
 impl<X> Linked<Place> for Node<X> {
-    #[inline]
+    #[inline(always)]
     fn links(&mut self) -> &mut Links<Place> {
         &mut self.links
     }
@@ -39,20 +37,20 @@ impl<X> Default for WaitList<X> {
 }
 
 impl<X: Copy> WaitList<X> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn len(&self) -> usize {
         self.nodes.len()
     }
 
     /// Whether whoever had `place` has been taken off the list to be woken.
-    #[inline]
+    #[inline(always)]
     pub(super) fn has_woken(&self, place: Option<Place>) -> bool {
         place.is_some_and(|place| !self.nodes.contains_key(place))
     }
 
     /// Keeps the place, or takes one: at the front, for a waiter that was woken in vain. Gives the
     /// waiter that was there before.
-    #[inline]
+    #[inline(always)]
     pub(super) fn wait(
         &mut self,
         place: &mut Option<Place>,
@@ -76,12 +74,12 @@ impl<X: Copy> WaitList<X> {
     }
 
     /// Gives up the place, and gives the waiter if it was still there.
-    #[inline]
+    #[inline(always)]
     pub(super) fn leave(&mut self, place: &mut Option<Place>) -> Option<Waiter> {
         self.remove(place.take()?).map(|(waiter, _)| waiter)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn pop(&mut self) -> Option<(Waiter, X)> {
         self.remove(self.order.first?)
     }
@@ -100,7 +98,7 @@ impl<X: Copy> WaitList<X> {
             .collect()
     }
 
-    #[inline]
+    #[inline(always)]
     fn remove(&mut self, place: Place) -> Option<(Waiter, X)> {
         let node = self.nodes.remove(place)?;
         self.order.unlink(&mut self.nodes, node.links);

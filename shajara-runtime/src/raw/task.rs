@@ -11,14 +11,14 @@ use std::task::{Context, Poll, Waker};
 
 use slotmap::{Key, KeyData};
 
-use super::Cx;
 use super::current::RUNNING;
+use super::{Cx, ProcessKey};
 use crate::Routine;
 use crate::failure::catch;
 use crate::label::{Label, Name, Site};
 use crate::lower::{Kind, Title};
 use crate::sync::{AtomicU64, Ordering::*};
-use crate::tree::{ProcessKey, fail_running};
+use crate::tree::fail_running;
 
 /// The `Join` is gone.
 const DETACHED: u64 = 0;
@@ -100,7 +100,7 @@ struct Vtable {
     resume: unsafe fn(Raw, &mut Context<'_>, &mut Holds),
     drop_frame: unsafe fn(Raw),
     drop_value: unsafe fn(Raw),
-    name: unsafe fn(Raw) -> Option<Name>,
+    name: unsafe fn(Raw, &mut Option<Name>),
     free: unsafe fn(Raw),
     contents_offset: usize,
 }
@@ -111,10 +111,15 @@ impl Header {
     /// The allocation must be alive.
     #[inline]
     pub(super) unsafe fn label(raw: Raw) -> Label {
-        // SAFETY: the header and the title never change, and do not overlap the contents.
-        let (header, name) = unsafe { (raw.as_ref(), (raw.as_ref().vtable.name)(raw)) };
-        let site = header.site;
-        Label { name, site }
+        // SAFETY: the header never changes, but for its atomic word.
+        let header = unsafe { raw.as_ref() };
+        let mut label = Label {
+            name: None,
+            site: header.site,
+        };
+        // SAFETY: the allocation is alive.
+        unsafe { (header.vtable.name)(raw, &mut label.name) };
+        label
     }
 
     /// # Safety
@@ -178,11 +183,12 @@ unsafe fn drop_contents<X>(raw: Raw) {
     unsafe { Header::contents::<X>(raw).drop_in_place() }
 }
 
-unsafe fn name<N: Title>(raw: Raw) -> Option<Name> {
-    // SAFETY: under `repr(C)`, the place of the title does not depend on the contents.
-    unsafe { raw.cast::<Allocation<(), (), N>>().as_ref() }
+unsafe fn name<N: Title>(raw: Raw, name: &mut Option<Name>) {
+    // SAFETY: under `repr(C)`, the place of the title does not depend on the contents, which it does
+    // not overlap. It never changes.
+    *name = unsafe { raw.cast::<Allocation<(), (), N>>().as_ref() }
         .title
-        .name()
+        .name();
 }
 
 /// The frame of a process. It is packed so that a process's slot needs no padding.
@@ -236,6 +242,17 @@ impl Task {
     pub(crate) fn label(&self) -> Label {
         // SAFETY: a task keeps its allocation alive.
         unsafe { Header::label(self.0) }
+    }
+
+    /// Like `label`, for one that must not be copied while its parts are still being stored.
+    #[inline]
+    pub(crate) fn write_label(&self, label: &mut Label) {
+        // SAFETY: a task keeps its allocation alive.
+        unsafe {
+            let header = { self.0 }.as_ref();
+            label.site = header.site;
+            (header.vtable.name)(self.0, &mut label.name);
+        }
     }
 
     /// Runs the frame to its next suspension or its end. Failures go to the running process.

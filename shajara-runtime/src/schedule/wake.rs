@@ -124,7 +124,7 @@ impl Waiter {
     }
 
     /// This may run user code.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn wake(self, home: &Arc<Inbox>) {
         match self {
             Self::Process(process) => {

@@ -40,15 +40,7 @@ impl State {
         contest: Contest,
         key: ArmKey,
     ) {
-        self.open_arm(
-            driver,
-            task,
-            Shape::Arm {
-                contest,
-                driver,
-                key,
-            },
-        );
+        self.open_arm(driver, task, Shape::Arm { contest, key });
     }
 
     pub(crate) fn next_ended_arm(&mut self, driver: ProcessKey) -> Option<ArmEnd> {
@@ -77,8 +69,11 @@ impl State {
         }
     }
 
-    pub(super) fn arm_ended(&mut self, scope: ScopeKey, driver: ProcessKey, end: ArmEnd) {
-        if self.processes.contains_key(driver) {
+    pub(super) fn arm_ended(&mut self, scope: ScopeKey, end: ArmEnd) {
+        let first = self.scopes[scope].members.first;
+        if let Some(driver) =
+            first.filter(|&first| self.processes[first].flags.contains(Flags::ENTRY))
+        {
             self.scopes[scope].rare().ended_arms.push_back(end);
             self.queue.give_back(driver);
         } else if let Some(error) = end.error.filter(ScopeError::has_failures) {

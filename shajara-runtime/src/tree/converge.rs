@@ -147,10 +147,10 @@ impl State {
             .remove(caller)
             .expect("a holder outlives its scope");
         let parent = &mut self.scopes[holder.scope];
-        if let Shape::Arm { driver, key, .. } = shape {
+        if let Shape::Arm { key, .. } = shape {
             parent.members.unlink(&mut self.processes, holder.links);
             let lost = stop == Some(Cause::Lost);
-            self.arm_ended(holder.scope, driver, ArmEnd { key, error, lost });
+            self.arm_ended(holder.scope, ArmEnd { key, error, lost });
         } else {
             parent.daemons.unlink(&mut self.processes, holder.links);
         }

@@ -37,12 +37,13 @@ impl State {
             flags: self.watch.flags(),
         };
         self.above = roots.above;
-        self.root = self
-            .scopes
-            .insert(Scope::new(task.label(), None, Shape::Plain, rules));
-        self.govern(self.root, roots.policy);
+        self.root = self.scopes.insert(Scope {
+            label: task.label(),
+            ..Scope::new(None, Shape::Plain, rules)
+        });
         self.watch_scope(self.root);
-        let entry = self.add_entry(self.root, task);
+        let entry = self.add_first(self.root, task);
+        self.govern(self.root, entry, roots.policy);
         self.wake(entry);
     }
 
@@ -63,16 +64,15 @@ impl State {
             Opening::Interruptible => Shape::Interruptible,
             _ => Shape::Plain,
         };
-        let scope = self.add_scope(caller, &task, shape);
+        let (scope, entry) = self.add_scope(caller, task, shape);
         match opening {
             Opening::Timeout(deadline) => {
                 self.scopes[scope].timeout = Some(self.timers.set(deadline, Due::Timeout(scope)));
             }
-            Opening::Governed(policy) => self.govern(scope, *policy),
+            Opening::Governed(policy) => self.govern(scope, entry, *policy),
             Opening::Recovery(recovery) => self.scopes[scope].rare().recovery = Some(*recovery),
             Opening::Plain | Opening::Shield | Opening::Interruptible => {}
         }
-        let entry = self.add_entry(scope, task);
         if !self.queue.try_enter(entry) {
             self.wake(entry);
         }
@@ -112,8 +112,7 @@ impl State {
             .daemons
             .push_back(&mut self.processes, || holder);
         let host = self.host(home);
-        let group = self.add_scope(holder, &task, Shape::Group { host });
-        let daemon = self.add_first(group, task, Flags::DAEMON, Role::Daemon);
+        let (_, daemon) = self.add_scope(holder, task, Shape::Group { host });
         self.wake(daemon);
         daemon
     }
@@ -125,37 +124,42 @@ impl State {
         let holder = self.scopes[home]
             .members
             .push_back(&mut self.processes, || holder);
-        let arm = self.add_scope(holder, &task, shape);
-        let entry = self.add_entry(arm, task);
+        let (arm, entry) = self.add_scope(holder, task, shape);
         self.wake(entry);
         if self.scopes[home].stop.is_some() {
             self.cancel_scope(arm, Cause::Parent);
         }
     }
 
-    #[inline(always)]
-    fn add_scope(&mut self, caller: ProcessKey, entry: &Task, shape: Shape) -> ScopeKey {
+    /// Makes the scope, and then its first process (rule 3).
+    #[inline(never)]
+    fn add_scope(
+        &mut self,
+        caller: ProcessKey,
+        task: Task,
+        shape: Shape,
+    ) -> (ScopeKey, ProcessKey) {
         let process = &mut self.processes[caller];
         let rules = self.scopes[process.scope].rules;
         let scope = self
             .scopes
-            .insert_with_key(move |_| Scope::new(entry.label(), Some(caller), shape, rules));
+            .insert_with_key(move |_| Scope::new(Some(caller), shape, rules));
         process.child = Some(scope);
         process.flags |= Flags::WAITING;
+        task.write_label(&mut self.scopes[scope].label);
         if rules.flags.contains(Flags::WATCHED) {
             self.watch_scope(scope);
         }
-        scope
+        (scope, self.add_first(scope, task))
     }
 
     #[inline(always)]
-    fn add_entry(&mut self, scope: ScopeKey, task: Task) -> ProcessKey {
-        self.add_first(scope, task, Flags::ENTRY, Role::Entry)
-    }
-
-    #[inline(always)]
-    fn add_first(&mut self, home: ScopeKey, task: Task, what: Flags, role: Role) -> ProcessKey {
+    fn add_first(&mut self, home: ScopeKey, task: Task) -> ProcessKey {
         let scope = &mut self.scopes[home];
+        let (what, role) = match scope.shape {
+            Shape::Group { .. } => (Flags::DAEMON, Role::Daemon),
+            _ => (Flags::ENTRY, Role::Entry),
+        };
         let flags = scope.rules.flags | what | Flags::WORKING;
         scope.working = 1;
         let key = scope.members.push_back(&mut self.processes, move || {
@@ -167,7 +171,7 @@ impl State {
         key
     }
 
-    fn govern(&mut self, key: ScopeKey, policy: Policy) {
+    fn govern(&mut self, key: ScopeKey, entry: ProcessKey, policy: Policy) {
         let scope = &mut self.scopes[key];
         if policy.grace.is_some() {
             scope.rare().grace = policy.grace;
@@ -177,6 +181,7 @@ impl State {
             scope.rare().steering = Some(Steering::new(scheduler));
             scope.rules.proxy = Some(self.processes.insert(Process::new(None, key, Flags::PROXY)));
             scope.rules.flags |= Flags::STEERED;
+            self.processes[entry].flags |= Flags::STEERED;
         }
     }
 }

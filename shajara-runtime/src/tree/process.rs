@@ -1,6 +1,6 @@
 //! A process's slot. Cache misses bound the speed of a large tree, so it is kept small.
 
-use super::{ScopeKey, State};
+use super::{ProcessKey, ScopeKey, State};
 use crate::ScopeError;
 use crate::failure::Fault;
 use crate::host::Hosted;
@@ -10,10 +10,6 @@ use crate::raw::Task;
 use crate::schedule::Bell;
 use crate::schedule::turn::Signals;
 use crate::sync::Arc;
-
-slotmap::new_key_type! {
-    pub(crate) struct ProcessKey;
-}
 
 pub(crate) struct Process {
     /// Is taken out for each turn. A `FRAMELESS` member has none.

@@ -7,7 +7,7 @@ use std::any::TypeId;
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::{ArmEnd, ArmKey, Contest, Flags, Lineage, ProcessKey, State};
+use super::{ArmEnd, ArmKey, Contest, Flags, Lineage, ProcessKey, ScopeKey, State};
 use crate::failure::Item;
 use crate::handle::{Latch, Owner};
 use crate::label::Label;
@@ -17,10 +17,6 @@ use crate::record::Cause;
 use crate::schedule::Steering;
 use crate::sync::Arc;
 use crate::time::TimerId;
-
-slotmap::new_key_type! {
-    pub(crate) struct ScopeKey;
-}
 
 pub(crate) struct Scope {
     pub(crate) label: Label,
@@ -52,10 +48,9 @@ pub(crate) enum Shape {
     Shield,
     /// What `explore_cancel` cancels.
     Interruptible,
-    /// An arm or item, under the scope of a primitive whose entry is `driver`.
+    /// An arm or item, under the scope of a primitive.
     Arm {
         contest: Contest,
-        driver: ProcessKey,
         key: ArmKey,
     },
     /// No scope to users: a daemon and what it spawned, which are released together (rule 12).
@@ -105,15 +100,14 @@ pub(crate) enum Recovery {
 }
 
 impl Scope {
+    /// Its label is yet to be written.
     #[inline(always)]
-    pub(crate) fn new(
-        label: Label,
-        caller: Option<ProcessKey>,
-        shape: Shape,
-        rules: Rules,
-    ) -> Self {
+    pub(crate) fn new(caller: Option<ProcessKey>, shape: Shape, rules: Rules) -> Self {
         Self {
-            label,
+            label: Label {
+                name: None,
+                ..Label::OUTSIDE
+            },
             caller,
             shape,
             members: List::default(),

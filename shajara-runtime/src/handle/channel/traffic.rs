@@ -65,7 +65,7 @@ impl Traffic {
         self.membership.owner.home.clone()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn room(&self) -> usize {
         match self.capacity {
             0 => self.receiving.len(),
@@ -74,7 +74,7 @@ impl Traffic {
     }
 
     /// Wakes the next sender, if there is room for it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn admit_sender(&mut self, wakeups: &mut Wakeups) {
         if self.room() > self.granted
             && let Some((sender, _)) = self.sending.pop()
@@ -85,7 +85,7 @@ impl Traffic {
     }
 
     /// Wakes the next receiver, if there is a value for it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn call_receiver(&mut self, wakeups: &mut Wakeups) {
         if self.len > 0
             && let Some((receiver, how)) = self.receiving.pop()
