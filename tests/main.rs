@@ -3,4 +3,5 @@
 mod exploration;
 mod macros;
 mod recording;
+mod shared_interval;
 mod snapshots;

@@ -8,6 +8,7 @@ mod owner;
 mod process;
 mod promise;
 mod signal;
+mod turnstile;
 mod wait_list;
 
 pub use channel::{
@@ -19,6 +20,7 @@ pub(crate) use process::Switch;
 pub use process::{Process, Spawned, daemon, spawn};
 pub use promise::{Promise, PromiseError, Settle, promise};
 pub use signal::{CancelSignal, cancel_signal};
+pub(crate) use turnstile::Turnstile;
 
 /// Waits on a plain thread.
 #[track_caller]

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::after;
 use super::timer::Source;
+use crate::handle::Turnstile;
 use crate::raw::Cx;
 use crate::sync::Mutex;
 
@@ -14,6 +15,8 @@ pub struct Interval {
     period: Duration,
     /// `None` is never.
     next: Mutex<Option<Instant>>,
+    /// Only the first waiter sets a timer, so a tick wakes one, however many wait.
+    line: Turnstile,
 }
 
 /// `interval!(period)`.
@@ -25,10 +28,12 @@ pub fn interval(_: Cx<'_>, period: Duration) -> Interval {
     );
     let source = Source::current();
     let next = Mutex::new(after(source.clock.now(), period));
+    let line = Turnstile::new(source.home.clone());
     Interval {
         source,
         period,
         next,
+        line,
     }
 }
 
@@ -36,9 +41,10 @@ impl Interval {
     /// Waits for the next tick, and gives the instant that it was due.
     ///
     /// The first comes one period after `interval!`. A tick that is overdue comes at once, and the
-    /// others that were missed are skipped, so later ticks keep to the same beat. A wait that is
-    /// cancelled takes no tick.
+    /// others that were missed are skipped, so later ticks keep to the same beat. Each tick goes to one
+    /// waiter, in the order that they came. A wait that is cancelled takes no tick.
     pub async fn tick(&self) -> Instant {
+        let _first = self.line.pass().await;
         let due = *self.next.lock();
         self.source.clone().timer(due).await;
         let due = due.expect("a timer with no deadline is never ready");

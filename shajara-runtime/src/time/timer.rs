@@ -25,7 +25,7 @@ pub struct Timer {
 #[derive(Clone)]
 pub(super) struct Source {
     pub(super) clock: Clock,
-    home: Arc<Inbox>,
+    pub(super) home: Arc<Inbox>,
 }
 
 #[derive(Default)]
