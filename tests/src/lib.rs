@@ -1,5 +1,7 @@
 //! What the tests share: an event log, a local that logs its drop, and a few small routines.
 
+#[cfg(doctest)]
+mod manual;
 mod outcomes;
 mod reports;
 pub mod rerun;
