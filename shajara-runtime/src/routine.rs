@@ -16,6 +16,19 @@ use crate::raw::Cx;
 ///
 /// A routine is not a future. Your code cannot poll it, so it cannot forget it or drop it halfway.
 /// That is why its children may borrow, and why its cleanup always runs. The trait is sealed.
+///
+/// ```
+/// # use shajara::prelude::*;
+/// #[routine]
+/// fn twice<R: Routine>(make: impl Fn() -> R) -> [R::Output; 2] {
+///     [call!(make()), call!(make())]
+/// }
+///
+/// # shajara::Runtime::new().virtual_clock().run(work!(|| {
+/// assert_eq!(call!(twice(|| work!(|| "tick"))), ["tick", "tick"]);
+/// # Ok(())
+/// # })).unwrap();
+/// ```
 #[must_use = "a routine does nothing until `call!`, `spawn!` or another primitive starts it"]
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a routine",
@@ -28,6 +41,20 @@ pub trait Routine: Sealed {
 
     /// Erases the routine's type: for recursion through `call!`, a table of handlers, or a method
     /// of a `dyn` trait.
+    ///
+    /// ```
+    /// # use shajara::prelude::*;
+    /// #[routine(Send)]
+    /// fn factorial(n: u64) -> u64 {
+    ///     if n == 0 { 1 } else { n * call!(factorial(n - 1).boxed()) }
+    /// }
+    ///
+    /// # shajara::Runtime::new().virtual_clock().run(work!(|| {
+    /// let table = [factorial(5).boxed(), work!(|| 7).boxed()];
+    /// assert_eq!(each!(table, |routine| call!(routine))?, [120, 7]);
+    /// # Ok(())
+    /// # })).unwrap();
+    /// ```
     fn boxed<'a>(self) -> BoxRoutine<'a, Self::Output>
     where
         Self: Sized + Send + 'a,
@@ -36,6 +63,16 @@ pub trait Routine: Sealed {
     }
 
     /// Like [`boxed`](Self::boxed), for a routine that need not be `Send`.
+    ///
+    /// ```
+    /// # use shajara::prelude::*;
+    /// # shajara::Runtime::new().virtual_clock().run(work!(|| {
+    /// let shared = std::rc::Rc::new(7);
+    /// let routine: shajara::LocalBoxRoutine<u32> = work!(move || *shared).boxed_local();
+    /// assert_eq!(call!(routine), 7);
+    /// # Ok(())
+    /// # })).unwrap();
+    /// ```
     fn boxed_local<'a>(self) -> LocalBoxRoutine<'a, Self::Output>
     where
         Self: Sized + 'a,

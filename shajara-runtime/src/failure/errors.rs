@@ -17,6 +17,15 @@ pub struct Canceled;
 pub struct TimedOut;
 
 /// A process panicked.
+///
+/// ```
+/// # use shajara::prelude::*;
+/// # shajara::Runtime::new().virtual_clock().run(work!(|| {
+/// let error = branch!(|| -> u32 { panic!("out of tea") }).unwrap_err();
+/// assert_eq!(error.find::<shajara::Panicked>().unwrap().message(), "out of tea");
+/// # Ok(())
+/// # })).unwrap();
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Error)]
 #[error("panicked: {message}")]
 pub struct Panicked {

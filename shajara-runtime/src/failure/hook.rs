@@ -17,6 +17,23 @@ static HOOK: RwLock<Option<Arc<Hook>>> = RwLock::new(None);
 /// default the report is written to standard error, and so it is if the hook panics.
 ///
 /// The hook may be called on any thread, and should not block.
+///
+/// ```
+/// use futures_lite::future::{block_on, poll_once};
+/// use shajara::prelude::*;
+///
+/// let (sender, reports) = std::sync::mpsc::channel();
+/// shajara::set_report_hook(move |error| drop(sender.send(error.to_string())));
+///
+/// let request = shajara::launch(work!("request", || -> Result<()> {
+///     defer!(Err::<(), _>("rollback failed")?);
+///     sleep!(60min);
+///     Ok(())
+/// }));
+/// // It starts, and is then dropped.
+/// assert!(block_on(poll_once(request)).is_none());
+/// assert_eq!(reports.recv().unwrap(), "scope `request` failed: rollback failed");
+/// ```
 pub fn set_report_hook(hook: impl Fn(&ScopeError) + Send + Sync + 'static) {
     let mut slot = HOOK.write().unwrap_or_else(PoisonError::into_inner);
     let previous = slot.replace(Arc::new(hook));

@@ -16,6 +16,21 @@ use crate::label::{Label, Text};
 ///
 /// `Display` is one line, with the cause. `Debug` is the whole report, so that is what `unwrap`
 /// and a returning `main` print.
+///
+/// ```
+/// # use shajara::prelude::*;
+/// use std::num::ParseIntError;
+///
+/// # shajara::Runtime::new().virtual_clock().run(work!(|| {
+/// let error = branch!("parse", || "seven".parse::<u32>()).unwrap_err();
+/// assert_eq!(error.to_string(), "scope `parse` failed: invalid digit found in string");
+/// assert!(error.find::<ParseIntError>().is_some());
+///
+/// let error = timeout!(1s, || sleep!(60min)).unwrap_err();
+/// assert!(error.is_timeout() && error.failures().is_empty());
+/// # Ok(())
+/// # })).unwrap();
+/// ```
 pub struct ScopeError(Box<Link>);
 
 /// The first `source` of a `ScopeError`. A transparent wrapper hides the error that it wraps but
@@ -54,6 +69,16 @@ impl ScopeError {
     ///
     /// It also finds [`TimedOut`](super::TimedOut) or [`Canceled`](super::Canceled) where that is
     /// what stopped a scope, and an error of yours that a `ScopeError` was passed up in.
+    ///
+    /// ```
+    /// # use shajara::prelude::*;
+    /// # shajara::Runtime::new().virtual_clock().run(work!(|| {
+    /// let error = branch!(|| timeout!(1s, || sleep!(60min))).unwrap_err();
+    /// assert!(!error.is_timeout());
+    /// assert!(error.find::<shajara::TimedOut>().is_some());
+    /// # Ok(())
+    /// # })).unwrap();
+    /// ```
     pub fn find<E: Error + 'static>(&self) -> Option<&E> {
         let ending = |account: &Account| account.ending.error()?.downcast_ref();
         let mut items = self.account().walk();
@@ -73,6 +98,20 @@ impl ScopeError {
     ///
     /// Gives the error back if there is no such `E`. What an `anyhow::Error` holds cannot be moved
     /// out; [`find`](Self::find) reaches it.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use shajara::prelude::*;
+    /// use std::num::{IntErrorKind, ParseIntError};
+    ///
+    /// # shajara::Runtime::new().virtual_clock().run(work!(|| {
+    /// let error = branch!(|| "".parse::<u32>()).unwrap_err();
+    /// let error = error.downcast::<std::io::Error>().unwrap_err();
+    /// assert_eq!(*error.downcast::<ParseIntError>()?.kind(), IntErrorKind::Empty);
+    /// # Ok(())
+    /// # })).unwrap();
+    /// ```
     pub fn downcast<E: Error + Send + Sync + 'static>(self) -> Result<E, Self> {
         let account = self.account().clone().with_a_failure();
         let firsts = iter::successors(account.items.first(), |item| match &*item.fault.0 {

@@ -22,6 +22,17 @@ const STEPS_SHOWN: usize = 64;
 ///     in scope `render_profile` at src/page.rs:30
 ///     in scope `render_page` at src/page.rs:24
 /// ```
+///
+/// ```
+/// # use shajara::prelude::*;
+/// # shajara::Runtime::new().virtual_clock().run(work!(|| {
+/// let error = branch!("page", || branch!("avatar", || "x".parse::<u32>())).unwrap_err();
+/// let cause = &error.failures()[0];
+/// assert_eq!(cause.error().to_string(), "invalid digit found in string");
+/// assert_eq!(cause.scope_path(), "page/avatar");
+/// # Ok(())
+/// # })).unwrap();
+/// ```
 pub struct Failure {
     error: Arc<Original>,
     trace: Arc<Hop>,

@@ -31,6 +31,21 @@ use crate::{Routine, ScopeError};
 /// polled it, or else on a thread of the library's. What fails then goes to the
 /// [report hook](crate::set_report_hook). The end of the program waits for none of that, so a
 /// server launches through a [`Scope`](crate::Scope).
+///
+/// ```
+/// use shajara::prelude::*;
+///
+/// #[routine]
+/// fn greet(name: String) -> Result<String> {
+///     Ok(timeout!(1min, || format!("hello, {name}"))?)
+/// }
+///
+/// async fn handler() -> Result<String, ScopeError> {
+///     shajara::launch(greet("ada".into())).await
+/// }
+///
+/// assert_eq!(futures_lite::future::block_on(handler()).unwrap(), "hello, ada");
+/// ```
 pub fn launch<R>(routine: R) -> Launch<<R::Output as RootOutput>::Value>
 where
     R: Routine<Output: RootOutput<Value: Send + 'static>> + Send + 'static,

@@ -25,6 +25,26 @@ const NAME: &str = "launches";
 /// such errors, and any more go to the [report hook](crate::set_report_hook).
 ///
 /// Dropping the last clone cancels the launches without waiting, and gives the errors to the hook.
+///
+/// ```
+/// use futures_lite::future::{block_on, poll_once};
+/// use shajara::{Scope, prelude::*};
+///
+/// let (log, lines) = std::sync::mpsc::channel();
+/// block_on(async {
+///     let requests = Scope::new();
+///     let request = requests.launch(work!(move || {
+///         defer!(log.send("cleaned up")?);
+///         sleep!(60min);
+///         Ok(())
+///     }));
+///     // The request starts, and then its client hangs up.
+///     assert!(poll_once(request).await.is_none());
+///
+///     requests.cancel().await.unwrap();
+///     assert_eq!(lines.try_recv(), Ok("cleaned up"));
+/// });
+/// ```
 #[derive(Clone, Default)]
 pub struct Scope(Arc<Keeper>);
 

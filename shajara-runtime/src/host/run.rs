@@ -31,12 +31,38 @@ use crate::{BoxError, Policy, Recording, Routine, ScopeError};
 ///
 /// Inside a routine, where `call!` is what is meant, and in an async tokio task, where
 /// [`launch`](crate::launch) is.
+///
+/// # Examples
+///
+/// ```
+/// use shajara::prelude::*;
+///
+/// #[routine]
+/// fn lengths(words: &[&str]) -> Result<Vec<usize>> {
+///     Ok(each!(words, |word| word.len())?)
+/// }
+///
+/// assert_eq!(shajara::run(lengths(&["one", "three"])).unwrap(), [3, 5]);
+/// ```
 #[track_caller]
 pub fn run<R: Routine<Output: RootOutput>>(routine: R) -> Result<Value<R>, ScopeError> {
     Runtime::new().run(routine)
 }
 
 /// The options of a run. Without any, it is the same as [`run`].
+///
+/// ```
+/// use shajara::{Runtime, prelude::*};
+///
+/// #[routine]
+/// fn nap() -> Result<u64> {
+///     let start = now!();
+///     sleep!(60min);
+///     Ok((now!() - start).as_secs())
+/// }
+///
+/// assert_eq!(Runtime::new().virtual_clock().run(nap()).unwrap(), 3600);
+/// ```
 #[derive(Debug, Default)]
 #[must_use]
 pub struct Runtime {
@@ -64,6 +90,18 @@ impl Runtime {
     /// Runs ready processes in an order that the seed decides, instead of first come first served.
     ///
     /// On the virtual clock, with no threads or I/O, the same seed gives the same run.
+    ///
+    /// ```
+    /// use shajara::{Runtime, prelude::*};
+    ///
+    /// let order = |seed| {
+    ///     let (runtime, order) = (Runtime::new().seed(seed), std::cell::RefCell::new(Vec::new()));
+    ///     runtime.run(work!(|| each!(0..8, |item| order.borrow_mut().push(item)))).unwrap();
+    ///     order.take()
+    /// };
+    /// assert_eq!(order(1), order(1));
+    /// assert_ne!(order(1), order(2));
+    /// ```
     pub fn seed(mut self, seed: u64) -> Self {
         self.seed = Some(seed);
         self
@@ -71,6 +109,15 @@ impl Runtime {
 
     /// Fails a tree that has waited for `limit` of real time, with no timer set and no thread at
     /// work, with [`Stalled`](crate::Stalled). If its cleanup then stalls, that is dropped by force.
+    ///
+    /// ```
+    /// use shajara::{Runtime, Stalled, prelude::*};
+    ///
+    /// let stuck = work!("stuck", || std::future::pending::<()>().await);
+    /// let runtime = Runtime::new().stall_limit(std::time::Duration::from_millis(10));
+    /// let error = runtime.run(stuck).unwrap_err();
+    /// assert_eq!(error.find::<Stalled>().unwrap().snapshot().scopes()[0].name(), "stuck");
+    /// ```
     pub fn stall_limit(mut self, limit: Duration) -> Self {
         self.stall_limit = Some(limit);
         self

@@ -18,6 +18,26 @@ static FIRST: LazyLock<Arc<Latch>> = LazyLock::new(Arc::default);
 /// For as long as the future exists, the first signal makes it ready instead of cancelling the root.
 /// The program then ends when it chooses, with the status that it chooses. A second signal still
 /// ends it at once. In a program without `#[shajara::main]`, the future is never ready.
+///
+/// ```
+/// use shajara::prelude::*;
+///
+/// #[shajara::main]
+/// fn main() -> Result<()> {
+///     let stop = shajara::shutdown_signal();
+///     let mut done = Vec::new();
+///     for job in ["index", "backup"] {
+///         // After Ctrl-C, the job under way is finished and no other starts.
+///         if stop.is_set() {
+///             break;
+///         }
+///         sleep!(1ms);
+///         done.push(job);
+///     }
+///     assert_eq!(done, ["index", "backup"]);
+///     Ok(())
+/// }
+/// ```
 pub fn shutdown_signal() -> ShutdownSignal {
     CLAIMS.fetch_add(1, SeqCst);
     ShutdownSignal(FIRST.wait())

@@ -11,6 +11,15 @@ use super::html::Page;
 ///
 /// `Runtime::record` gives one. It holds up to 128 MiB of entries, which is about 200,000 short scopes with a process
 /// each. Past that it keeps the newest part of the run, and [`dropped`](Self::dropped) says how much is missing.
+///
+/// ```
+/// use shajara::{Runtime, prelude::*};
+///
+/// let page = work!("page", || branch!("profile", || "a face"));
+/// let (result, recording) = Runtime::new().record(page);
+/// assert_eq!(result.unwrap(), "a face");
+/// assert_eq!(recording.tree().to_string(), "page scope\n└─ profile scope");
+/// ```
 #[derive(Clone)]
 pub struct Recording {
     pub(super) virtual_clock: bool,
