@@ -32,6 +32,18 @@ impl<V> Provider<V> {
 /// It gives an error if the resource ends without providing one, or if its `timeout` expires first,
 /// which also cancels the resource. A resource that fails, before or after it provides, fails its
 /// scope like any process. Dropping this does not release the resource: the end of its scope does.
+///
+/// ```
+/// # use shajara::prelude::*;
+/// # shajara::Runtime::new().virtual_clock().run(work!(|| {
+/// let pool = resource!(timeout = 5s, |provider| {
+///     sleep!(60min);
+///     provider.provide("pool").await
+/// });
+/// assert!(pool.await.unwrap_err().is_timeout());
+/// # Ok(())
+/// # })).unwrap();
+/// ```
 #[must_use = "the resource has been started, and its value comes from awaiting this"]
 pub struct Resource<V> {
     promise: Promise<V>,

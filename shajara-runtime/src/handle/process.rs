@@ -18,6 +18,18 @@ use crate::tree::{ProcessKey, State, current};
 /// Awaiting it gives the process's value, or [`Canceled`] if it ended without one. A failure never
 /// comes this way: it goes to the process's scope, whether or not anyone holds the handle.
 /// Dropping the handle changes nothing.
+///
+/// ```
+/// # use shajara::prelude::*;
+/// # shajara::Runtime::new().virtual_clock().run(work!(|| {
+/// let quick = spawn!(|| "done");
+/// let slow = spawn!(|| sleep!(60min));
+/// assert_eq!(quick.await, Ok("done"));
+/// slow.cancel();
+/// assert_eq!(slow.await, Err(shajara::Canceled));
+/// # Ok(())
+/// # })).unwrap();
+/// ```
 pub struct Process<T> {
     join: Join<T>,
     pub(crate) switch: Switch,

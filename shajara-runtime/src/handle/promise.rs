@@ -15,12 +15,34 @@ use crate::schedule::{Waiter, turn};
 use crate::sync::{Arc, Mutex};
 
 /// Settles a [`Promise`]. The first settlement wins, and dropping this unfulfils the promise.
+///
+/// ```
+/// # use shajara::prelude::*;
+/// # shajara::Runtime::new().virtual_clock().run(work!(|| {
+/// let (settle, promise) = future!();
+/// assert!(settle.settle("first"));
+/// assert!(!settle.fail("second"));
+/// assert_eq!(promise.await?, "first");
+/// # Ok(())
+/// # })).unwrap();
+/// ```
 pub struct Settle<T>(Arc<Shared<T>>);
 
 /// Awaits to the value that its [`Settle`] gives. `future!` makes the pair.
 ///
 /// It can be cloned if `T` can, and then every clone gets the value. It is unfulfilled if the scope
 /// that made it converges first.
+///
+/// ```
+/// # use shajara::prelude::*;
+/// # shajara::Runtime::new().virtual_clock().run(work!(|| {
+/// let (settle, port) = future!();
+/// let client = spawn!(port.clone());
+/// settle.settle(8080);
+/// assert_eq!((client.await?, port.await?), (8080, 8080));
+/// # Ok(())
+/// # })).unwrap();
+/// ```
 #[must_use = "a promise does nothing unless it is awaited"]
 pub struct Promise<T> {
     shared: Arc<Shared<T>>,
@@ -176,6 +198,18 @@ impl<T> fmt::Debug for Promise<T> {
 }
 
 /// Why a [`Promise`] gave no value. If it was failed, that error is the `source`.
+///
+/// ```
+/// # use shajara::prelude::*;
+/// use shajara::{Promise, Settle};
+///
+/// # shajara::Runtime::new().virtual_clock().run(work!(|| {
+/// let (settle, promise): (Settle<u32>, Promise<u32>) = future!();
+/// drop(settle);
+/// assert!(promise.await.unwrap_err().is_unfulfilled());
+/// # Ok(())
+/// # })).unwrap();
+/// ```
 #[derive(Clone)]
 pub struct PromiseError(Reason);
 

@@ -11,6 +11,19 @@ use crate::tree::current;
 /// Is set when its scope begins to close, on every path. `cancel_signal!` gives one.
 ///
 /// Ask [`is_set`](Self::is_set) from code that cannot be cancelled, or await it.
+///
+/// ```
+/// # use shajara::prelude::*;
+/// # shajara::Runtime::new().virtual_clock().run(work!(|| {
+/// let signal = branch!(|| {
+///     let signal = cancel_signal!();
+///     assert!(!signal.is_set());
+///     signal
+/// })?;
+/// assert!(signal.is_set());
+/// # Ok(())
+/// # })).unwrap();
+/// ```
 pub struct CancelSignal(Wait);
 
 /// `cancel_signal!()`.

@@ -10,6 +10,16 @@ use crate::label::Label;
 /// Rules for a subtree, given to `autonomy!` or to [`Runtime::policy`](crate::Runtime::policy).
 ///
 /// What a policy leaves unset, the subtree takes from the policy above it.
+///
+/// ```
+/// use shajara::{GraceExpired, Policy, Runtime, prelude::*};
+///
+/// let runtime = Runtime::new().policy(Policy::new().grace(std::time::Duration::from_secs(5)));
+/// let outcome = runtime.virtual_clock().run(work!(|| {
+///     defer!(sleep!(60min));
+/// }));
+/// assert!(outcome.unwrap_err().find::<GraceExpired>().is_some());
+/// ```
 #[derive(Default)]
 #[must_use]
 pub struct Policy {
@@ -59,6 +69,32 @@ impl fmt::Debug for Policy {
 ///
 /// A scheduler that panics, loses a process, or gives one that it was not given, fails its scope.
 /// The cleanup then runs in FIFO order.
+///
+/// ```
+/// # use shajara::prelude::*;
+/// use shajara::{Policy, Ready, Scheduler};
+///
+/// struct NewestFirst(Vec<Ready>);
+///
+/// impl Scheduler for NewestFirst {
+///     fn push(&mut self, process: Ready) {
+///         self.0.push(process);
+///     }
+///
+///     fn pop(&mut self) -> Option<Ready> {
+///         self.0.pop()
+///     }
+/// }
+///
+/// # shajara::Runtime::new().virtual_clock().run(work!(|| {
+/// let order = std::cell::RefCell::new(Vec::new());
+/// autonomy!(Policy::new().scheduler(NewestFirst(Vec::new())), || {
+///     each!(1..=3, |item| order.borrow_mut().push(item))
+/// })?;
+/// assert_eq!(order.take(), [3, 2, 1]);
+/// # Ok(())
+/// # })).unwrap();
+/// ```
 pub trait Scheduler: Send + 'static {
     /// Takes a process that has become ready.
     fn push(&mut self, process: Ready);

@@ -10,6 +10,18 @@ use crate::raw::Cx;
 use crate::sync::Mutex;
 
 /// Ticks once a period on its tree's clock. `interval!` makes one.
+///
+/// ```
+/// # use shajara::prelude::*;
+/// # shajara::Runtime::new().virtual_clock().run(work!(|| {
+/// let (start, beat) = (now!(), interval!(10s));
+/// assert_eq!((beat.tick().await - start).as_secs(), 10);
+/// sleep!(25s);
+/// assert_eq!((beat.tick().await - start).as_secs(), 20); // Overdue, so it comes at once.
+/// assert_eq!((beat.tick().await - start).as_secs(), 40);
+/// # Ok(())
+/// # })).unwrap();
+/// ```
 pub struct Interval {
     source: Source,
     period: Duration,

@@ -15,6 +15,19 @@ use crate::tree::current;
 ///
 /// It is `Unpin`, works in any crate's `select!` and on any thread, and stays ready until it is
 /// reset. On a virtual clock whose run has ended, it is ready at once.
+///
+/// ```
+/// # use shajara::prelude::*;
+/// # shajara::Runtime::new().virtual_clock().run(work!(|| {
+/// let start = now!();
+/// let mut timer = timer!(1s);
+/// (&mut timer).await;
+/// timer.reset(std::time::Duration::from_secs(2));
+/// timer.await;
+/// assert_eq!((now!() - start).as_secs(), 3);
+/// # Ok(())
+/// # })).unwrap();
+/// ```
 #[must_use = "a timer does nothing unless it is awaited; `sleep!` waits in place"]
 pub struct Timer {
     pub(super) source: Source,

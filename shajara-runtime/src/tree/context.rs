@@ -12,6 +12,18 @@ use crate::sync::Arc;
 ///
 /// A key is a `static`: `static USER: ContextKey<u64> = ContextKey::new("user");`. Its identity is
 /// its address, so two keys with one name are still two keys.
+///
+/// ```
+/// # use shajara::prelude::*;
+/// static USER: ContextKey<u64> = ContextKey::new("user");
+/// static NAMESAKE: ContextKey<u64> = ContextKey::new("user");
+///
+/// # shajara::Runtime::new().virtual_clock().run(work!(|| {
+/// bind!(USER, 7);
+/// assert_eq!(branch!(|| (lookup!(USER), lookup!(NAMESAKE)))?, (Some(7), None));
+/// # Ok(())
+/// # })).unwrap();
+/// ```
 pub struct ContextKey<T> {
     name: &'static str,
     /// Keeps a `const` key, whose address would differ from use to use, from being borrowed for

@@ -9,6 +9,17 @@ use crate::raw::{Cx, running_label};
 use crate::sync::Arc;
 
 /// A process and its scope, as `here!()` found them.
+///
+/// ```
+/// # use shajara::prelude::*;
+/// # shajara::Runtime::new().virtual_clock().run(work!(|| {
+/// let here = branch!("request", || spawn!("audit", || here!()).await)?;
+/// assert!(here.scope_path().ends_with("/request"));
+/// assert_eq!(here.process_name(), "audit");
+/// assert_ne!(here.scope_id(), here!().scope_id());
+/// # Ok(())
+/// # })).unwrap();
+/// ```
 #[derive(Clone)]
 pub struct Here {
     scope: Arc<Lineage>,

@@ -14,6 +14,19 @@ use crate::label::{Site, Text};
 /// └─ charge scope
 ///    └─ charge: waits for `receipts.recv()` at src/shop.rs:31
 /// ```
+///
+/// ```
+/// # use shajara::prelude::*;
+/// # shajara::Runtime::new().virtual_clock().run(work!(|| {
+/// daemon!("janitor", || sleep!(60min));
+/// cede!();
+/// let snapshot = snapshot!();
+/// let janitor = &snapshot.scopes()[0].processes()[1];
+/// assert!(janitor.is_daemon());
+/// assert_eq!((janitor.name(), janitor.waits_for()), ("janitor", Some("`sleep!(60min)`")));
+/// # Ok(())
+/// # })).unwrap();
+/// ```
 #[derive(Clone)]
 pub struct Snapshot {
     pub(super) scopes: Vec<ScopeSnapshot>,

@@ -58,6 +58,17 @@ impl<T> SendError<T> {
     }
 
     /// Drops the value, and gives an error that borrows nothing and can cross threads.
+    ///
+    /// ```
+    /// # use shajara::prelude::*;
+    /// # shajara::Runtime::new().virtual_clock().run(work!(|| {
+    /// let line = String::from("borrowed");
+    /// let (sender, receiver) = channel!(1);
+    /// sender.send(&line).await.map_err(shajara::SendError::without_value)?;
+    /// assert_eq!(receiver.recv().await?, "borrowed");
+    /// # Ok(())
+    /// # })).unwrap();
+    /// ```
     pub fn without_value(self) -> SendError<()> {
         SendError::new((), &self.reason)
     }

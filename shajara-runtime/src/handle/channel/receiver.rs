@@ -18,6 +18,20 @@ use crate::tree::Flags;
 ///
 /// As a `Stream`, it ends when the channel is closed and empty. Dropping every receiver closes the
 /// channel, and drops what is in it.
+///
+/// ```
+/// # use shajara::prelude::*;
+/// # shajara::Runtime::new().virtual_clock().run(work!(|| {
+/// let (sender, receiver) = channel!();
+/// for number in 1..=3 {
+///     sender.send(number).await?;
+/// }
+/// drop(sender);
+/// assert_eq!(receiver.recv().await?, 1);
+/// assert_eq!(each!(receiver, |number| number * 10)?, [20, 30]);
+/// # Ok(())
+/// # })).unwrap();
+/// ```
 pub struct Receiver<T> {
     channel: Arc<Channel<T>>,
     /// Where it waits as a stream.

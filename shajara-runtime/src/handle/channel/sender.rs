@@ -12,6 +12,20 @@ use crate::schedule::{Waiter, turn};
 use crate::sync::Arc;
 
 /// Sends values to a channel that `channel!` made. Dropping every sender closes the channel.
+///
+/// ```
+/// # use shajara::prelude::*;
+/// # shajara::Runtime::new().virtual_clock().run(work!(|| {
+/// let (sender, receiver) = channel!(1);
+/// sender.send("first").await?;
+/// assert_eq!(sender.try_send("no room").unwrap_err().into_inner(), "no room");
+///
+/// sender.close();
+/// assert_eq!(sender.send("too late").await.unwrap_err().into_inner(), "too late");
+/// assert_eq!(receiver.recv().await?, "first");
+/// # Ok(())
+/// # })).unwrap();
+/// ```
 pub struct Sender<T>(pub(super) Arc<Channel<T>>);
 
 impl<T> Sender<T> {
@@ -58,6 +72,18 @@ impl<T> Sender<T> {
     /// # Panics
     ///
     /// In a routine, where it would block the whole tree.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use shajara::prelude::*;
+    /// # shajara::Runtime::new().virtual_clock().run(work!(|| {
+    /// let (sender, receiver) = channel!(0);
+    /// std::thread::spawn(move || sender.send_blocking("from a thread"));
+    /// assert_eq!(receiver.recv().await?, "from a thread");
+    /// # Ok(())
+    /// # })).unwrap();
+    /// ```
     #[track_caller]
     pub fn send_blocking(&self, value: T) -> Result<(), SendError<T>> {
         block_on("send_blocking", self.send(value))
