@@ -5,3 +5,4 @@ mod macros;
 mod recording;
 mod shared_interval;
 mod snapshots;
+mod soundness;

@@ -58,6 +58,24 @@ impl<W, T> Future for Enter<W, T> {
     }
 }
 
+/// This is dropped before anything that its frame has lent, and never while the scope lives. Should
+/// a fault of the runtime's lead there, the program ends before a child reads freed memory.
+impl<W, T> Drop for Enter<W, T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if !self.join.is_spent() {
+            abort_if_lent();
+        }
+    }
+}
+
+#[inline(never)]
+fn abort_if_lent() {
+    if with_running(|state, caller| state.processes[caller].child.is_some()) {
+        std::process::abort();
+    }
+}
+
 /// If the caller is cancelled, this drops the work instead, and the caller stops at its `await`.
 #[inline(always)]
 fn open(task: Task, opening: Opening) {

@@ -75,15 +75,26 @@ pub(super) fn begin(signals: Signals) {
 }
 
 /// Drives another tree, from within a turn that may be under way.
+///
+/// That turn is put back even after a panic, such as a waker's: an `UNWIND` that was left over from
+/// the inner tree would have the outer one drop a frame that has a child scope.
 pub(crate) fn set_aside<R>(drive: impl FnOnce() -> R) -> R {
+    struct Outer(Signals, u32, Option<&'static Site>, usize);
+
+    impl Drop for Outer {
+        fn drop(&mut self) {
+            let Self(signals, spent, mark, bell) = *self;
+            begin(signals);
+            SPENT.set(spent);
+            MARK.set(mark);
+            BELL.set(bell);
+        }
+    }
+
     let signals = SIGNALS.with(|bytes| u16::from_le_bytes(bytes.each_ref().map(Cell::get)));
-    let (spent, mark, bell) = (SPENT.get(), MARK.get(), BELL.replace(0));
-    let result = drive();
-    begin(Signals::from_bits_retain(signals));
-    SPENT.set(spent);
-    MARK.set(mark);
-    BELL.set(bell);
-    result
+    let signals = Signals::from_bits_retain(signals);
+    let _outer = Outer(signals, SPENT.get(), MARK.get(), BELL.replace(0));
+    drive()
 }
 
 #[inline(always)]
