@@ -51,7 +51,8 @@
 //! - a routine: `load(id)`;
 //! - a future: `client.get(url).send()`;
 //! - closure syntax, whose body may use every primitive: `|| ..`, `move || ..` or
-//!   `|| -> io::Result<T> { .. }`.
+//!   `|| -> io::Result<T> { .. }`. It may end a block that prepares its captures:
+//!   `{ let db = db.clone(); move || .. }`.
 //!
 //! Work that returns `Result<T, E>` gives `T`, and its `Err` fails its scope. `E` must be
 //! `Into<`[`BoxError`]`>`. Other work gives what it returns. A closure's error type is the one

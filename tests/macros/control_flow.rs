@@ -240,3 +240,28 @@ fn cleanup_takes_statements_and_defers_of_its_own() {
     }
     assert_eq!(log.take(), ["last", "30", "inner"]);
 }
+
+#[shajara::test]
+fn the_branches_of_a_body_coerce_to_its_output() {
+    #[routine]
+    fn pick(choice: u8, words: &[String; 2]) -> Result<&[String]> {
+        match choice {
+            0 => Ok(words),
+            1 => Ok(&words[..1]),
+            _ => Err("no such choice")?,
+        }
+    }
+
+    #[routine]
+    fn shown(as_text: bool) -> Box<dyn Display> {
+        if as_text {
+            Box::new("one")
+        } else {
+            Box::new(1)
+        }
+    }
+
+    let words = ["a", "b"].map(String::from);
+    assert_eq!(call!(pick(0, &words)).unwrap().len(), 2);
+    assert_eq!(call!(shown(false)).to_string(), "1");
+}

@@ -139,3 +139,14 @@ fn names_and_trailing_commas_are_taken_everywhere() -> Result<()> {
     assert_eq!([single, owned], ["made", "n1"]);
     Ok(())
 }
+
+#[shajara::test]
+fn a_block_may_prepare_the_captures_of_closure_work() -> Result<()> {
+    let name = String::from("outer");
+    let process = spawn!(name.clone(), {
+        let name = ready(name.len()).await;
+        move || format!("{} {name}", here!().process_name())
+    });
+    assert_eq!([process.await?, name], ["outer 5", "outer"]);
+    Ok(())
+}

@@ -14,7 +14,7 @@ use syn::ext::IdentExt;
 use self::function::{Body, Function};
 use self::options::Options;
 use crate::crate_path::Hidden;
-use crate::lower::frame::Frame;
+use crate::lower::frame::{Frame, for_types_only};
 use crate::lower::signature::{Output, move_parameters};
 use crate::lower::{instrument, work};
 use crate::site::site;
@@ -136,9 +136,10 @@ fn routine(
         },
         Some((ty, false)) => {
             let check = Ident::new(check, Span::mixed_site());
+            let check = for_types_only(&code!(span=> __ret.#check(&__ret);));
             code! {span=>
                 let __ret = #hidden::Ret::<#ty, _>::NEW;
-                if false { __ret.#check(&__ret); }
+                #check
                 #at_output::routine(__ret, #site, #frame)
             }
         }

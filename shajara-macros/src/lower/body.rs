@@ -14,7 +14,7 @@ use std::mem;
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
-use syn::token::Brace;
+use syn::token::{Brace, Paren};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Arm, Block, Expr, ExprAwait, Item, Macro, Stmt, UseTree};
 
@@ -134,6 +134,13 @@ impl<'a> Body<'a> {
         let (first, last) = ends(&written);
         let site = site(self.hidden, &quotation(written), wait.await_token.span);
         self.visit_expr_mut(&mut wait.base);
+        // As an argument, it would be told that its parentheses or braces are unnecessary.
+        let disowned = |span| Span::mixed_site().located_at(span);
+        match &mut *wait.base {
+            Expr::Paren(base) => base.paren_token = Paren(disowned(first)),
+            Expr::Block(base) => base.block.brace_token = Brace(disowned(last)),
+            _ => {}
+        }
         // The call takes the user's own spans, so that lints still see the `.await` as theirs.
         let (root, future) = (self.hidden.root(first), &wait.base);
         let arguments = quote_spanned!(last=> (#site, #future));

@@ -1,12 +1,11 @@
 //! The skeleton of a frame, and the token through which primitives find it.
 //!
 //! ```text
-//! if false { return never(__ret); }       // fixes the output type, so that `return` coerces
-//! return 'frame: {
+//! if false { return never(__ret); }       // fixes the output type, so that the body coerces
+//! 'frame: {
 //!     macro_rules! token { () => {{ if false { break 'frame loop {} } cx }} }
-//!     if false { break 'frame never(__ret); }         // no warning when the body diverges
 //!     { body }
-//! };
+//! }
 //! ```
 //!
 //! A label cannot be reached from a nested closure or `async` block. So a primitive compiles only
@@ -52,23 +51,16 @@ impl<'a> Frame<'a> {
     /// The skeleton around a block that has been lowered already.
     pub fn returning(&self, block: &TokenStream, output: Span) -> TokenStream {
         let (label, token) = (label(), self.define_token());
-        let hidden = self.hidden.at(output);
-        code! {output=>
-            if false { return #hidden::never(__ret); }
-            return #label: {
-                #token
-                if false { break #label #hidden::never(__ret); }
-                #block
-            };
-        }
+        let fix_output = self.fix_output(output);
+        code!(output=> #fix_output #label: { #token #block })
     }
 
     /// The skeleton around lowered statements after which the frame ends with no output.
     pub fn leaving(&self, stmts: &TokenStream, span: Span) -> TokenStream {
         let (label, token) = (label(), self.define_token());
-        let hidden = self.hidden.at(span);
+        let (hidden, fix_output) = (self.hidden.at(span), self.fix_output(span));
         code! {span=>
-            if false { return #hidden::never(__ret); }
+            #fix_output
             #label: {
                 #token
                 if false { break #label; }
@@ -78,21 +70,28 @@ impl<'a> Frame<'a> {
         }
     }
 
+    fn fix_output(&self, span: Span) -> TokenStream {
+        let hidden = self.hidden.at(span);
+        for_types_only(&code!(span=> return #hidden::never(__ret);))
+    }
+
     pub fn define_token(&self) -> TokenStream {
         let (token, label) = (token_macro(), label());
         // This macro is local to the user's crate, where an `unsafe` of its own may be forbidden.
         let cx = self.scope.clone().unwrap_or_else(|| code!($any_scope));
-        // The `break` is checked and then found to be dead, so it adds no path to the frame.
+        let check = for_types_only(&code!(break #label (loop {});));
         code! {
             macro_rules! #token {
-                ($name:ident $any_scope:expr) => {{
-                    #[allow(unreachable_code)]
-                    if false { break #label (loop {}); }
-                    #cx
-                }};
+                ($name:ident $any_scope:expr) => {{ #check #cx }};
             }
         }
     }
+}
+
+/// Statements that are type-checked and then found to be dead. They add no path to the frame, and
+/// the borrow checker spends no time on them.
+pub fn for_types_only(stmts: &TokenStream) -> TokenStream {
+    code!(#[allow(unreachable_code)] if false { loop {} #stmts })
 }
 
 /// The names of the label and the token's macro are what rustc shows when it cannot find them.

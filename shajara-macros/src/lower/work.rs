@@ -16,7 +16,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::ToTokens;
 use syn::{Expr, ExprClosure, Pat, Stmt};
 
-use super::frame::Frame;
+use super::frame::{Frame, for_types_only};
 use super::signature::{Output, bind};
 use crate::crate_path::Hidden;
 use crate::tokens::ends;
@@ -79,9 +79,10 @@ impl Closure<'_> {
         let scope = Some(code!(the_scope.0));
         let frame = Frame { hidden, scope }.statements(stmts, braces, output.span);
         let capture = closure.capture;
-        // The dead `return` uses the carrier up, so even a block without `move` takes it by value.
+        // This makes even a block without `move` take the carrier by value.
+        let take_carrier = for_types_only(&code!(let _taken = the_scope;));
         let block = code!(last=> {
-            if false { return #hidden::never({ the_scope }.1); }
+            #take_carrier
             let __ret = the_scope.1;
             #binding
             #frame
@@ -117,11 +118,7 @@ pub fn kind_check(
     let (first, last) = ends;
     let method = Ident::new(method, Span::mixed_site().located_at(first));
     let (open, close) = (code!(first=> &), code!(last=> __ret));
-    let default = may_diverge.then(|| {
-        code! {
-            #[allow(unreachable_code)]
-            #hidden::value_defaults_to(__ret, loop {});
-        }
-    });
-    code!(|__ret| { __ret.#method(#open #close); #default })
+    let default = may_diverge.then(|| code!(#hidden::value_defaults_to(__ret, loop {});));
+    let check = for_types_only(&code!(__ret.#method(#open #close); #default));
+    code!(|__ret| { #check })
 }

@@ -2,9 +2,10 @@
 
 use proc_macro2::TokenStream;
 use quote::ToTokens;
-use syn::{Expr, ExprClosure, Lit};
+use syn::{Block, Expr, ExprClosure, Lit, Stmt};
 
 use super::Call;
+use crate::lower::body::Body;
 use crate::lower::work::{Closure, Parameter, kind_check};
 use crate::tokens::ends;
 
@@ -52,6 +53,9 @@ impl Call<'_> {
     pub(super) fn job(&mut self, name: &TokenStream, placement: Placement) -> TokenStream {
         match self.next("work") {
             Expr::Closure(closure) => self.closure_job(name, closure, placement, Parameter::None),
+            Expr::Block(block) if ends_in_a_closure(&block.block) => {
+                self.job_with_setup(name, block.block, placement)
+            }
             work => {
                 let may_diverge = matches!(work, Expr::Async(_));
                 let work = self.lower(work).into_token_stream();
@@ -60,6 +64,22 @@ impl Call<'_> {
                 code!(#hidden::job(#name, #site, #work, #check))
             }
         }
+    }
+
+    /// The job of `{ let db = db.clone(); move || .. }`.
+    fn job_with_setup(
+        &mut self,
+        name: &TokenStream,
+        block: Block,
+        placement: Placement,
+    ) -> TokenStream {
+        let mut setup = block.stmts;
+        let Some(Stmt::Expr(Expr::Closure(closure), None)) = setup.pop() else {
+            unreachable!("the caller has seen the closure");
+        };
+        Body::of_arguments(self.hidden).lower_block(&mut setup, false);
+        let job = self.closure_job(&code!(__name), closure, placement, Parameter::None);
+        code!({ let __name = #name; #(#setup)* #job })
     }
 
     pub(super) fn closure_job(
@@ -136,4 +156,8 @@ impl Call<'_> {
     pub(super) fn job_site(&self) -> TokenStream {
         self.site(&format!("{}!", self.name))
     }
+}
+
+fn ends_in_a_closure(block: &Block) -> bool {
+    matches!(block.stmts.last(), Some(Stmt::Expr(Expr::Closure(_), None)))
 }

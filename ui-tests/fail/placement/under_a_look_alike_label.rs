@@ -5,6 +5,7 @@ use shajara::prelude::*;
 #[routine]
 fn example() -> Result<()> {
     let _ = vec![async {
+        #[allow(unused_labels)]
         'primitives_must_stand_directly_in_a_routine: {
             let _ = branch!(|| ());
         }

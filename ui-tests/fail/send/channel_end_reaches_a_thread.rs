@@ -4,11 +4,13 @@ use shajara::prelude::*;
 
 use std::rc::Rc;
 
+fn send_to_a_thread(_: impl Send) {}
+
 #[routine]
 fn example() -> Result<()> {
     let (sender, _receiver) = channel!();
     let _ = sender.send(Rc::new(1)).await;
-    std::thread::spawn(move || drop(sender));
+    send_to_a_thread(sender);
     Ok(())
 }
 

@@ -4,10 +4,12 @@ use shajara::prelude::*;
 
 use std::rc::Rc;
 
+fn send_to_a_thread(_: impl Send) {}
+
 #[routine]
 fn example() -> Result<()> {
     let process = spawn!(|| Rc::new(1));
-    std::thread::spawn(move || drop(process));
+    send_to_a_thread(process);
     Ok(())
 }
 

@@ -33,7 +33,9 @@ pub fn longer<'a>(left: &'a str, right: &'a str, _unused: &str, _: u8) -> &'a st
 pub fn in_the_current_scope(mut total: u32) -> Result<u32> {
     let start = now!();
     sleep!(1ms);
-    timer!(start).await;
+    let mut timer = timer!(start);
+    (&mut timer).await;
+    { timer }.await;
     let _tick = interval!(1ms).tick().await;
     let _seen = (here!(), snapshot!(), cancel_signal!());
 
