@@ -12,44 +12,46 @@ fn stack_top() -> usize {
     std::ptr::from_ref(black_box(&marker)).addr()
 }
 
-/// Defines the same chain of calls as routines and as `async fn`s. Each link holds 64 KiB.
+/// Defines a module with a chain of calls. Each link runs `$prefix`, holds 64 KiB, and gets to the
+/// next through `$run!`.
 macro_rules! heavy_chain {
-    ($($caller:ident -> $callee:ident),*; $last:ident) => {
-        mod routines {
+    ($module:ident: $header:tt, $run:ident, $prefix:tt) => {
+        mod $module {
             use super::*;
 
-            $(#[routine]
-            pub fn $caller() -> Result<usize> {
-                let buffer = [0_u8; 64 << 10];
-                let top = call!($callee());
-                black_box(&buffer);
-                top
-            })*
-
-            #[routine]
-            fn $last() -> Result<usize> {
-                Ok(stack_top())
-            }
+            heavy_chain!(@link $header $run $prefix a b);
+            heavy_chain!(@link $header $run $prefix b c);
+            heavy_chain!(@link $header $run $prefix c d);
+            heavy_chain!(@link $header $run $prefix d e);
+            heavy_chain!(@last $header e);
         }
-
-        mod futures {
-            use super::*;
-
-            $(pub async fn $caller() -> Result<usize> {
-                let buffer = [0_u8; 64 << 10];
-                let top = $callee().await;
-                black_box(&buffer);
-                top
-            })*
-
-            async fn $last() -> Result<usize> {
-                Ok(stack_top())
-            }
+    };
+    (@link [$(#[$attr:meta])? pub $($word:ident)*] $run:ident { $($prefix:tt)* } $caller:ident $callee:ident) => {
+        $(#[$attr])?
+        pub $($word)* $caller() -> Result<usize> {
+            $($prefix)*
+            let buffer = [0_u8; 64 << 10];
+            let top = $run!($callee());
+            black_box(&buffer);
+            top
+        }
+    };
+    (@last [$($header:tt)*] $name:ident) => {
+        $($header)* $name() -> Result<usize> {
+            Ok(stack_top())
         }
     };
 }
 
-heavy_chain!(a -> b, b -> c, c -> d, d -> e; e);
+macro_rules! awaited {
+    ($future:expr) => {
+        $future.await
+    };
+}
+
+heavy_chain!(futures: [pub async fn], awaited, {});
+heavy_chain!(routines: [#[routine] pub fn], call, {});
+heavy_chain!(deferring: [#[routine] pub fn], call, { defer!(cede!()); });
 
 #[test]
 fn routines_with_large_locals_use_at_most_twice_the_stack_of_async_fns() {
@@ -61,7 +63,8 @@ fn routines_with_large_locals_use_at_most_twice_the_stack_of_async_fns() {
     let measure = || {
         let futures = depth(|| futures_lite::future::block_on(futures::a()).unwrap());
         let routines = depth(|| Runtime::new().run(routines::a()).unwrap());
-        (futures, routines)
+        let deferring = depth(|| Runtime::new().run(deferring::a()).unwrap());
+        (futures, routines.max(deferring))
     };
     let thread = std::thread::Builder::new().stack_size(32 << 20);
     let (futures, routines) = thread.spawn(measure).unwrap().join().unwrap();

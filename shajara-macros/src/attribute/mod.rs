@@ -14,7 +14,7 @@ use syn::ext::IdentExt;
 use self::function::{Body, Function};
 use self::options::Options;
 use crate::crate_path::Hidden;
-use crate::lower::frame::{Frame, for_types_only};
+use crate::lower::frame::{Frame, as_argument, for_types_only};
 use crate::lower::signature::{Output, move_parameters};
 use crate::lower::{instrument, work};
 use crate::site::site;
@@ -127,7 +127,7 @@ fn routine(
 ) -> TokenStream {
     let (span, braces) = (output.span, body.braces);
     let frame = Frame::in_any_scope(hidden).statements(body.stmts, braces, span);
-    let frame = code!(braces=> async move { #bindings #frame });
+    let frame = as_argument(&code!(braces=> async move { #bindings #frame }));
     let at_output = hidden.at(span);
     match output.nameable() {
         None => code! {span=>

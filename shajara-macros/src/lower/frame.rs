@@ -88,6 +88,11 @@ impl<'a> Frame<'a> {
     }
 }
 
+/// A frame's `async` block, ready to be passed on. Its value may rightly be a future: a handle.
+pub fn as_argument(block: &TokenStream) -> TokenStream {
+    code!(#[allow(clippy::async_yields_async)] #block)
+}
+
 /// Statements that are type-checked and then found to be dead. They add no path to the frame, and
 /// the borrow checker spends no time on them.
 pub fn for_types_only(stmts: &TokenStream) -> TokenStream {

@@ -16,7 +16,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::ToTokens;
 use syn::{Expr, ExprClosure, Pat, Stmt};
 
-use super::frame::{Frame, for_types_only};
+use super::frame::{Frame, as_argument, for_types_only};
 use super::signature::{Output, bind};
 use crate::crate_path::Hidden;
 use crate::tokens::ends;
@@ -88,7 +88,7 @@ impl Closure<'_> {
             #frame
         });
         let function = Ident::new(function, Span::mixed_site().located_at(first));
-        let work = code!(first=> async #capture #block);
+        let work = as_argument(&code!(first=> async #capture #block));
         // Borrow errors name the carrier.
         let carrier = code!(first=> let the_scope = #hidden::Carrier(#token, __ret, #item););
         code!({

@@ -67,17 +67,23 @@ fn drive<F: Future>(
             },
             _ => Exit::Canceled,
         };
-        block.set(None);
+        discard(block);
         Poll::Ready(exit)
     });
     match driven {
         Ok(poll) => poll.map(Ok),
         Err(panic) => {
             // Unwinding has dropped the locals, so this runs no user code.
-            block.set(None);
+            discard(block);
             Poll::Ready(Err(panic))
         }
     }
+}
+
+/// A function of its own, since in a debug build the `None` takes as much stack as the block does.
+#[inline]
+fn discard<F>(block: &mut Pin<&mut Option<F>>) {
+    block.set(None);
 }
 
 /// Runs the rest of a block, which a `defer!` guards.

@@ -97,6 +97,13 @@ pub fn with_cleanup(log: &mut Vec<u32>) -> Result<u32> {
     Ok(parsed)
 }
 
+/// Gives a value that could itself be awaited.
+#[routine]
+pub fn start() -> tree::Process<u32> {
+    defer!(cede!());
+    spawn!(|| 1)
+}
+
 /// The lint for dead code still sees a routine.
 #[expect(dead_code)]
 #[routine]
