@@ -27,7 +27,10 @@ pub(crate) struct Account {
 pub(crate) enum Ending {
     /// A failure, or a cancellation from above that a failure then outranked.
     Failed,
-    Canceled,
+    Canceled {
+        /// It stopped a wait on a foreign future, which the caller of a `parallel!` passes on.
+        foreign_wait: bool,
+    },
     TimedOut {
         /// The virtual clock jumped past a wait that it knows nothing of.
         foreign_wait: bool,
@@ -38,7 +41,7 @@ impl Ending {
     pub(super) fn error(self) -> Option<&'static (dyn Error + 'static)> {
         match self {
             Self::Failed => None,
-            Self::Canceled => Some(&Canceled),
+            Self::Canceled { .. } => Some(&Canceled),
             Self::TimedOut { .. } => Some(&TimedOut),
         }
     }

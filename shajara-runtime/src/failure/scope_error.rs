@@ -43,7 +43,7 @@ pub(super) struct Link {
 impl ScopeError {
     /// Whether the scope was cancelled, and nothing in it failed.
     pub fn is_canceled(&self) -> bool {
-        !self.has_failures() && self.account().ending == Ending::Canceled
+        !self.has_failures() && matches!(self.account().ending, Ending::Canceled { .. })
     }
 
     /// Whether the scope's own timeout expired, and nothing in it failed.
@@ -183,6 +183,10 @@ impl ScopeError {
     /// This runs no user code.
     pub(crate) fn into_fault(self) -> Fault {
         Fault::merged(self.0.account, None)
+    }
+
+    pub(crate) fn stopped_foreign_wait(&self) -> bool {
+        self.account().ending == Ending::Canceled { foreign_wait: true }
     }
 
     pub(crate) fn has_failures(&self) -> bool {

@@ -6,7 +6,7 @@ pub(super) struct Ambient {
     #[cfg(feature = "tokio")]
     pub(super) runtime: Option<tokio::runtime::Handle>,
     #[cfg(feature = "tracing")]
-    tracing: (tracing::Dispatch, tracing::Span),
+    tracing: Option<(tracing::Dispatch, tracing::Span)>,
 }
 
 impl Ambient {
@@ -15,10 +15,10 @@ impl Ambient {
             #[cfg(feature = "tokio")]
             runtime: tokio::runtime::Handle::try_current().ok(),
             #[cfg(feature = "tracing")]
-            tracing: (
-                tracing::dispatcher::get_default(Clone::clone),
-                tracing::Span::current(),
-            ),
+            tracing: crate::tree::is_traced().then(|| {
+                let dispatch = tracing::dispatcher::get_default(Clone::clone);
+                (dispatch, tracing::Span::current())
+            }),
         }
     }
 
@@ -26,10 +26,10 @@ impl Ambient {
         #[cfg(feature = "tokio")]
         let _runtime = self.runtime.as_ref().map(tokio::runtime::Handle::enter);
         #[cfg(feature = "tracing")]
-        let _tracing = (
-            self.tracing.1.enter(),
-            tracing::dispatcher::set_default(&self.tracing.0),
-        );
+        let _tracing = self
+            .tracing
+            .as_ref()
+            .map(|(dispatch, span)| (span.enter(), tracing::dispatcher::set_default(dispatch)));
         work()
     }
 }

@@ -201,7 +201,9 @@ fn receive(tree: &Tree, message: Message) {
                 Some(_) => Cause::Parent,
                 None => Cause::Outside,
             };
-            state.cancel_scope(state.root, cause);
+            if state.cancel_scope(state.root, cause) {
+                state.note_foreign_wait(state.root);
+            }
         }),
         Message::ForceRoot => drop(tree.update(|state| state.force(state.root))),
         Message::DropTimer(id) => call_out(|| drop(tree.update(|state| state.timers.unset(id)))),

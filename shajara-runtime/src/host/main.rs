@@ -25,6 +25,8 @@ where
         Err(error) => return fail(format_args!("{error}")),
     };
     let run = Runtime::new().prepare(destination.is_some(), None);
+    #[cfg(feature = "tracing")]
+    run.expect_subscriber();
     let unsaved = Arc::new(Unsaved(Mutex::new(destination.zip(run.tape()))));
     let signalled = match handle_signals(&run, unsaved.clone()) {
         Ok(signalled) => signalled,

@@ -54,9 +54,12 @@ impl<W, T> Future for Parallel<W, T> {
         }
         let outcome = std::task::ready!(Away::poll(&mut this.away, context));
         match conclude(outcome, &mut this.join) {
-            Err(error) if !demand().is_empty() => {
-                with_running(|state, key| state.pass_up(key, error))
-            }
+            Err(error) if !demand().is_empty() => with_running(|state, key| {
+                if error.stopped_foreign_wait() {
+                    state.note_foreign_wait(state.home(key));
+                }
+                state.pass_up(key, error);
+            }),
             Ok(_) if demand().contains(Flags::FORCED) => {}
             result => return Poll::Ready(result),
         }

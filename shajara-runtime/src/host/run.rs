@@ -192,6 +192,11 @@ impl Run {
         self.tree.inbox.clone()
     }
 
+    #[cfg(feature = "tracing")]
+    pub(super) fn expect_subscriber(&self) {
+        self.tree.update(crate::tree::State::expect_subscriber);
+    }
+
     pub(super) fn tape(&self) -> Option<Tape> {
         Some(Tape(self.recorder.clone()?, self.clock.clone()))
     }

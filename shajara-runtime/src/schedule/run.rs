@@ -224,10 +224,22 @@ impl State {
             process.flags |= Flags::BELL;
             self.notes_of(key).bell = Some(bell);
         }
-        // Out of budget, tokio's futures keep the waker and refuse to work until the tree yields.
-        #[cfg(feature = "tokio")]
-        if !tokio::task::coop::has_budget_remaining() {
-            (self.host_spent, self.queue.allowance) = (true, 0);
+        if host_is_spent() {
+            self.yield_to_host();
         }
     }
+
+    pub(super) fn yield_to_host(&mut self) {
+        (self.host_spent, self.queue.allowance) = (true, 0);
+    }
+}
+
+/// Out of budget, tokio's futures refuse to work until the tree yields. Each refusal keeps the waker
+/// or wakes it at once, so those are the two times to ask.
+#[inline]
+pub(super) fn host_is_spent() -> bool {
+    #[cfg(feature = "tokio")]
+    return !tokio::task::coop::has_budget_remaining();
+    #[cfg(not(feature = "tokio"))]
+    false
 }

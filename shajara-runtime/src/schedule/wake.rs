@@ -7,11 +7,12 @@ use std::task::{Context, Wake, Waker};
 
 use slotmap::{Key, KeyData};
 
+use super::run::host_is_spent;
 use super::turn::{self, Signals};
 use super::{Inbox, Message};
 use crate::raw::with_tree;
 use crate::sync::{Arc, AtomicBool, AtomicU64, Ordering::*};
-use crate::tree::{ProcessKey, Tree};
+use crate::tree::{ProcessKey, Tree, current};
 
 /// What a process's waker points to.
 ///
@@ -78,6 +79,9 @@ impl Wake for Bell {
     fn wake_by_ref(self: &Arc<Self>) {
         if turn::is_own(Arc::as_ptr(self).addr()) {
             turn::raise(Signals::CEDED);
+            if host_is_spent() {
+                current(|tree| tree.state.borrow_mut().yield_to_host());
+            }
         } else {
             self.ring();
         }
@@ -119,8 +123,18 @@ impl Waiter {
     pub(crate) fn new(context: &Context<'_>, home: &Arc<Inbox>) -> Self {
         match own_process(context) {
             Some((process, tree)) if tree == Arc::as_ptr(home) => Self::Process(process),
-            _ => Self::Waker(context.waker().clone()),
+            Some((process, _)) => Self::visitor(process),
+            None => Self::Waker(context.waker().clone()),
         }
+    }
+
+    /// The running process, on a handle of another tree. It gets a bell apart, because one that
+    /// keeps its own counts as waiting on a foreign future.
+    #[inline(never)]
+    fn visitor(process: ProcessKey) -> Self {
+        let bell = current(|tree| Bell::new(&tree.inbox));
+        bell.assign(process);
+        Self::Waker(bell.into())
     }
 
     /// This may run user code.

@@ -118,8 +118,8 @@ impl Tree {
                 }
                 Some(Due::Timeout(scope)) => {
                     state.scopes[scope].timeout = None;
-                    if state.cancel_scope(scope, Cause::Timeout) && state.clock.is_virtual() {
-                        state.scopes[scope].rare().foreign_wait = true;
+                    if state.cancel_scope(scope, Cause::Timeout) {
+                        state.note_foreign_wait(scope);
                     }
                 }
                 Some(Due::Grace(scope)) => {

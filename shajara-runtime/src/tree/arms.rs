@@ -97,7 +97,9 @@ impl State {
             // The primitive needs the arm's value, so this is a cancellation passed up (rule 18).
             let arm = ScopeError::new(
                 self.scopes[scope].label.clone(),
-                Ending::Canceled,
+                Ending::Canceled {
+                    foreign_wait: false,
+                },
                 Vec::new(),
             );
             let (process, fault) = (None, arm.into_fault());

@@ -35,6 +35,17 @@ impl State {
         foreign_wait
     }
 
+    /// Notes that a foreign wait in `scope` was stopped, where the error will tell of it: at the
+    /// timeout that stopped it, or else at the root, since that timeout may be on another thread.
+    #[cold]
+    pub(crate) fn note_foreign_wait(&mut self, scope: ScopeKey) {
+        if self.clock.is_virtual() {
+            let expired = |&key: &ScopeKey| self.scopes[key].stop == Some(Cause::Timeout);
+            let key = self.ancestry(scope).find(expired).unwrap_or(self.root);
+            self.scopes[key].rare().foreign_wait = true;
+        }
+    }
+
     /// Cancels one process, with the child scope that it waits for. It may have ended.
     pub(crate) fn cancel_process(&mut self, key: ProcessKey) {
         if self.processes.contains_key(key)

@@ -184,11 +184,11 @@ impl State {
             _ if matches!(shape, Shape::Group { .. }) => return None,
             None => return None,
             Some(Cause::Timeout) => Ending::TimedOut { foreign_wait },
-            Some(Cause::Cancel) => Ending::Canceled,
+            Some(Cause::Cancel) => Ending::Canceled { foreign_wait },
             _ if !failures.is_empty() => Ending::Failed,
             // Work that finished whole, though its caller was cancelled, keeps its value (rule 5).
             Some(Cause::Parent | Cause::Outside) if *valued && !*cut => return None,
-            Some(_) => Ending::Canceled,
+            Some(_) => Ending::Canceled { foreign_wait },
         };
         Some(ScopeError::new(label.clone(), ending, failures))
     }

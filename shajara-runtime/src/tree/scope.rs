@@ -75,7 +75,7 @@ pub(crate) struct Rules {
 #[derive(Default)]
 pub(crate) struct Rare {
     pub(crate) failures: Vec<Item>,
-    /// Its timeout expired on the virtual clock while a process waited on a foreign future.
+    /// On the virtual clock, it was stopped while a process waited on a foreign future.
     pub(crate) foreign_wait: bool,
     pub(crate) forced: bool,
     pub(crate) grace: Option<Duration>,

@@ -18,17 +18,18 @@ pub(super) struct Spans {
     entered: SecondaryMap<ProcessKey, Vec<Span>>,
 }
 
+/// Whether this thread has a subscriber.
+pub(crate) fn is_traced() -> bool {
+    dispatcher::get_default(|dispatch| !dispatch.is::<NoSubscriber>())
+}
+
 impl Spans {
-    /// `None` if nobody is listening.
-    pub(super) fn here() -> Option<Box<Self>> {
-        let listening = dispatcher::get_default(|dispatch| !dispatch.is::<NoSubscriber>());
-        listening.then(|| {
-            let (outer, (scopes, entered)) = (Span::current(), Default::default());
-            Box::new(Self {
-                outer,
-                scopes,
-                entered,
-            })
+    pub(super) fn here() -> Box<Self> {
+        let (outer, (scopes, entered)) = (Span::current(), Default::default());
+        Box::new(Self {
+            outer,
+            scopes,
+            entered,
         })
     }
 }
@@ -97,7 +98,7 @@ impl Tree {
         });
     }
 
-    /// The span of the process's scope, under the span that its caller was in.
+    /// The span of the process's scope. If the subscriber came late, its ancestors get theirs first.
     fn span_of(&self, key: ProcessKey) -> Span {
         let state = self.state.borrow();
         let spans = state.watch.spans.as_ref().expect("the caller checked");
@@ -105,6 +106,26 @@ impl Tree {
         if let Some(span) = spans.scopes.get(home) {
             return span.clone();
         }
+        if !is_traced() {
+            return Span::none();
+        }
+        let lacks_span = |&scope: &ScopeKey| !spans.scopes.contains_key(scope);
+        let above: Vec<_> = state
+            .ancestry(home)
+            .skip(1)
+            .take_while(lacks_span)
+            .collect();
+        drop(state);
+        for scope in above.into_iter().rev() {
+            self.open_span(scope);
+        }
+        self.open_span(home)
+    }
+
+    /// Makes a scope's span, under the span that its caller was in.
+    fn open_span(&self, home: ScopeKey) -> Span {
+        let state = self.state.borrow();
+        let spans = state.watch.spans.as_ref().expect("the caller checked");
         let scope = &state.scopes[home];
         let caller = match scope.shape {
             Shape::Arm { .. } => None,
@@ -131,6 +152,12 @@ impl Tree {
 }
 
 impl State {
+    /// Keeps spans even with no subscriber yet, for a root that may install one. Call it before the
+    /// root is opened.
+    pub(crate) fn expect_subscriber(&mut self) {
+        self.watch.spans.get_or_insert_with(Spans::here);
+    }
+
     pub(super) fn forget_spans(&mut self, key: ProcessKey) {
         let own = self
             .watch

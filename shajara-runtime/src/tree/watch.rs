@@ -50,7 +50,7 @@ impl Watch {
             recording: recorder.map(|recorder| Recorded::new(recorder, None)),
             interruption,
             #[cfg(feature = "tracing")]
-            spans: super::spans::Spans::here(),
+            spans: super::is_traced().then(super::spans::Spans::here),
         }
     }
 
