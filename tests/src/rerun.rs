@@ -1,8 +1,8 @@
 //! Runs tests of the current binary again, in a process of their own, to see what they print.
 
-use std::env;
 use std::ffi::OsStr;
 use std::process::Command;
+use std::{env, thread};
 
 /// A run of some tests, before it starts.
 pub struct Rerun(Command);
@@ -55,4 +55,18 @@ impl Output {
         let (_place, message) = panic.split_once('\n').unwrap();
         message.split("\nnote: ").next().unwrap().trim_end()
     }
+}
+
+/// Reruns the calling test alone, and runs `test` there. It is for what a whole program shares: the
+/// pools, the report hook and the global subscriber.
+pub fn alone(test: impl FnOnce()) {
+    const MARK: &str = "SHAJARA_TEST_IS_ALONE";
+    if env::var_os(MARK).is_some() {
+        return test();
+    }
+    let path = format!("crate::{}", thread::current().name().unwrap());
+    let (module, name) = path.rsplit_once("::").unwrap();
+    let output = Rerun::of(module, &[name]).env(MARK, "1").output();
+    let passed = output.passed && output.stdout.contains(" 1 passed");
+    assert!(passed, "{}{}", output.stdout, output.stderr);
 }
