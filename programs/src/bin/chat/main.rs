@@ -1,0 +1,75 @@
+//! A chat server over TCP. No client can harm another, and each gets a goodbye at shutdown.
+
+mod client;
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use clap::Parser;
+use shajara::prelude::*;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::broadcast;
+
+/// Passes each line that a client sends to all the clients.
+#[derive(Parser)]
+struct Options {
+    /// The address to listen on.
+    #[arg(long, default_value = "127.0.0.1:4000")]
+    listen: SocketAddr,
+    /// How long a client has to take its goodbye.
+    #[arg(long, default_value = "2s", value_parser = humantime::parse_duration)]
+    farewell: Duration,
+}
+
+/// How many lines a client may fall behind before it misses some.
+const BACKLOG: usize = 256;
+
+struct Room {
+    lines: broadcast::Sender<String>,
+    farewell: Duration,
+}
+
+impl Room {
+    /// Never waits, so a slow reader holds nobody up.
+    fn say(&self, line: String) {
+        // This fails only in an empty room.
+        let _ = self.lines.send(line);
+    }
+}
+
+#[shajara::main]
+fn main() -> Result<()> {
+    let Options { listen, farewell } = Options::parse();
+    let lines = broadcast::Sender::new(BACKLOG);
+    let room = &Room { lines, farewell };
+    let listener = TcpListener::bind(listen).await?;
+    println!("listening on {}", listener.local_addr()?);
+
+    // The clients are processes of this scope, so they can borrow the room. Ctrl-C cancels them
+    // all, and the scope stays open until each has said goodbye.
+    branch!("clients", || {
+        for number in 1_u64.. {
+            let stream = call!(accept(&listener));
+            spawn!(move || {
+                let name = format!("guest{number}");
+                // In a scope of its own, a client's error or panic is a value, and spreads no further.
+                if let Err(error) = branch!(name.clone(), client::serve(stream, &name, room)) {
+                    eprintln!("{error:?}");
+                }
+            });
+        }
+    })?;
+    Ok(())
+}
+
+#[routine]
+fn accept(listener: &TcpListener) -> TcpStream {
+    loop {
+        match listener.accept().await {
+            Ok((stream, _)) => return stream,
+            // Such as too many open files, which passes when someone leaves.
+            Err(error) => eprintln!("cannot accept a client: {error}"),
+        }
+        sleep!(100ms);
+    }
+}

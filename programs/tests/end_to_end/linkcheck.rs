@@ -1,0 +1,220 @@
+//! `linkcheck` against a site with every kind of trouble.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::Read;
+use std::process::Output;
+use std::sync::{Arc, Mutex};
+
+use axum::Router;
+use axum::extract::State;
+use axum::http::{StatusCode, Uri, header};
+use axum::response::{Html, IntoResponse, Redirect, Response};
+use rustix::process::Signal;
+use rustix::pty::{self, OpenptFlags};
+use shajara::prelude::*;
+use tokio::net::TcpSocket;
+use tokio::process::Command;
+use tokio::sync::Semaphore;
+
+use crate::support::*;
+
+struct Site {
+    index: String,
+    /// How often each path has been asked for.
+    hits: Mutex<HashMap<String, usize>>,
+    /// Each permit lets one request under `/held/` be answered.
+    gate: Semaphore,
+}
+
+async fn answer(State(site): State<Arc<Site>>, uri: Uri) -> Response {
+    let hits = {
+        let mut hits = site.hits.lock().unwrap();
+        *hits
+            .entry(uri.path().into())
+            .and_modify(|hits| *hits += 1)
+            .or_insert(1)
+    };
+    match uri.path() {
+        "/" | "/docs/new" => Html(site.index.clone()).into_response(),
+        "/old" => Redirect::permanent("/docs/new").into_response(),
+        "/loop" => Redirect::temporary("/loop").into_response(),
+        "/huge" => Html(" ".repeat(17 << 20)).into_response(),
+        "/latin" => {
+            let kind = [(header::CONTENT_TYPE, "text/html; charset=iso-8859-1")];
+            (kind, &b"<a href='/caf\xe9'>"[..]).into_response()
+        }
+        "/flaky" if hits < 3 => StatusCode::SERVICE_UNAVAILABLE.into_response(),
+        "/down" => StatusCode::BAD_GATEWAY.into_response(),
+        path if path.starts_with("/held/") => {
+            site.gate.acquire().await.unwrap().forget();
+            "at last".into_response()
+        }
+        path if path.ends_with("/good") || path == "/flaky" => "fine".into_response(),
+        _ => StatusCode::NOT_FOUND.into_response(),
+    }
+}
+
+impl Site {
+    #[routine]
+    fn start(index: String) -> Result<(Arc<Self>, String)> {
+        let (hits, gate) = (Mutex::default(), Semaphore::new(0));
+        let site = Arc::new(Self { index, hits, gate });
+        let url = call!(serve(
+            Router::new().fallback(answer).with_state(site.clone())
+        ))?;
+        Ok((site, url))
+    }
+
+    fn hits(&self, prefix: &str) -> usize {
+        let hits = self.hits.lock().unwrap();
+        hits.iter()
+            .filter(|hit| hit.0.starts_with(prefix))
+            .map(|hit| hit.1)
+            .sum()
+    }
+}
+
+fn linkcheck(arguments: &[&str]) -> Command {
+    let mut command = command(env!("CARGO_BIN_EXE_linkcheck"));
+    command.args(arguments);
+    command
+}
+
+/// The status and the report, with `SITE` for the site's URL.
+fn report(output: Output, url: &str) -> (Option<i32>, String) {
+    assert_eq!(String::from_utf8_lossy(&output.stderr), "");
+    let text = String::from_utf8(output.stdout).unwrap();
+    (output.status.code(), text.replace(url, "SITE"))
+}
+
+fn held(count: usize) -> String {
+    (0..count)
+        .map(|number| format!("<a href=/held/{number}>"))
+        .collect()
+}
+
+#[shajara::test(real_clock)]
+fn each_broken_link_gets_a_line_and_passing_trouble_is_retried() -> Result<()> {
+    let index = r#"<!-- <a href="/comment"> --><script>let text = '<a href="/script">'</script>
+        <A HREF=good>unquoted<a href="/good#again"><a href="/good?a=1&amp;b=2"><a name=anchor>
+        <p><img src='/missing.png'><a href="/flaky"><a href="/down"><a href="/loop"><a href="/old">
+        <a href="mailto:ada@localhost"><a href="http://[&#27;[2J"><div <<"#;
+    let (site, url) = call!(Site::start(index.into()))?;
+    let output = linkcheck(&["--timeout", "10min", &url]).output().await?;
+    let expected = r#""http://[\u{1b}[2J": not a URL: invalid IPv6 address
+    on SITE/
+SITE/down: 502 Bad Gateway
+    on SITE/
+SITE/loop: too many redirects
+    on SITE/
+SITE/missing.png: 404 Not Found
+    on SITE/
+5 good, 4 broken
+"#;
+    assert_eq!(report(output, &url), (Some(1), expected.into()));
+    let hits = ["/good", "/missing.png", "/flaky", "/down"].map(|path| site.hits(path));
+    assert_eq!(hits, [2, 1, 3, 3]);
+    Ok(())
+}
+
+#[shajara::test(real_clock)]
+fn each_bad_page_gets_a_line() -> Result<()> {
+    let (_, url) = call!(Site::start(String::new()))?;
+    let pages = ["/gone", "/good", "/huge", "/latin"].map(|path| format!("{url}{path}"));
+    let mut command = linkcheck(&["--timeout", "10min", "index.html", "file:///index.html"]);
+    let expected = r#""file:///index.html": not an http or https URL
+"index.html": not a URL: relative URL without a base
+SITE/caf%C3%A9: 404 Not Found
+    on SITE/latin
+SITE/gone: 404 Not Found
+SITE/good: not an HTML page, but "text/plain; charset=utf-8"
+SITE/huge: larger than 16 MiB
+1 good, 6 broken
+"#;
+    assert_eq!(
+        report(command.args(pages).output().await?, &url),
+        (Some(1), expected.into())
+    );
+    Ok(())
+}
+
+#[shajara::test(real_clock)]
+fn a_refused_connection_gets_a_line() -> Result<()> {
+    // The port is ours, and nothing listens on it.
+    let socket = TcpSocket::new_v4()?;
+    socket.bind("127.0.0.1:0".parse()?)?;
+    let url = format!("http://{}", socket.local_addr()?);
+    let (status, text) = report(linkcheck(&["--retries", "0", &url]).output().await?, &url);
+    assert!(text.starts_with("SITE/: Connection refused"), "{text}");
+    assert_eq!(status, Some(1));
+    Ok(())
+}
+
+#[shajara::test(real_clock)]
+fn links_resolve_against_the_base_or_else_where_a_redirect_led() -> Result<()> {
+    for (index, path) in [
+        ("<a href=good>", "/docs/good"),
+        ("<base href=/b/><a href=good>", "/b/good"),
+    ] {
+        let (site, url) = call!(Site::start(index.into()))?;
+        let output = linkcheck(&["--timeout", "10min", &format!("{url}/old")])
+            .output()
+            .await?;
+        assert_eq!(report(output, &url), (Some(0), "2 good, 0 broken\n".into()));
+        assert_eq!(site.hits(path), 1);
+    }
+    Ok(())
+}
+
+#[shajara::test(real_clock)]
+fn a_page_that_never_answers_times_out() -> Result<()> {
+    let (_, url) = call!(Site::start(String::new()))?;
+    let output = linkcheck(&["--timeout", "20ms", &format!("{url}/held/0")])
+        .output()
+        .await?;
+    let expected = "SITE/held/0: timed out\n0 good, 1 broken\n";
+    assert_eq!(report(output, &url), (Some(1), expected.into()));
+    Ok(())
+}
+
+#[shajara::test(real_clock)]
+fn requests_are_bounded_and_ctrl_c_gives_a_partial_report() -> Result<()> {
+    let (site, url) = call!(Site::start(format!("<a href=/absent>{}", held(10))))?;
+    let program = linkcheck(&["--timeout", "10min", "--jobs", "3", &url]).spawn()?;
+    // Each answer makes room for one more request, and no more.
+    call!(until(3, async || site.hits("/held/")));
+    site.gate.add_permits(2);
+    call!(until(5, async || site.hits("/held/")));
+    let output = timeout!(PATIENCE, stop(program, Signal::INT))?;
+    let expected = "SITE/absent: 404 Not Found\n    on SITE/\n\
+        interrupted: 3 good, 1 broken, 8 not checked\n";
+    assert_eq!(report(output, &url), (Some(130), expected.into()));
+    assert_eq!(site.hits("/held/"), 5);
+    Ok(())
+}
+
+#[shajara::test(real_clock)]
+fn a_terminal_shows_progress() -> Result<()> {
+    let mut screen = File::from(pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?);
+    pty::grantpt(&screen)?;
+    pty::unlockpt(&screen)?;
+    let name = pty::ptsname(&screen, Vec::new())?.into_string()?;
+    let terminal = File::options().write(true).open(name)?;
+
+    let (_, url) = call!(Site::start(held(4)))?;
+    let mut command = linkcheck(&["--timeout", "10min", &url]);
+    let _program = command.env("TERM", "xterm").stderr(terminal).spawn()?;
+    drop(command);
+    timeout!(PATIENCE, || {
+        blocking!(abandon, move || {
+            let (mut shown, mut byte) = (Vec::new(), [0]);
+            while !shown.ends_with(b" 1/5") {
+                screen.read_exact(&mut byte)?;
+                shown.extend(byte);
+            }
+            std::io::Result::Ok(())
+        })
+    })?;
+    Ok(())
+}

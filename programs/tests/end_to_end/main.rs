@@ -1,0 +1,8 @@
+//! The programs, end to end: real processes, sockets on loopback, a real database and real signals.
+#![cfg(unix)]
+
+mod chat;
+mod crates;
+mod linkcheck;
+mod orders;
+mod support;

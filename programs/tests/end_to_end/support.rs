@@ -1,0 +1,75 @@
+//! Starts programs and the servers that they talk to.
+
+use std::net::SocketAddr;
+use std::process::{Output, Stdio};
+use std::time::Duration;
+
+use axum::Router;
+use rustix::process::{Pid, Signal, kill_process};
+use shajara::prelude::*;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::net::TcpListener;
+use tokio::process::{Child, Command};
+
+/// How long a test waits for anything. Only a failing test waits this long.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// A command that knows of no proxy, and whose program does not outlive its test.
+pub fn command(program: &str) -> Command {
+    let mut command = Command::new(program);
+    for (name, _) in std::env::vars_os() {
+        if name.to_string_lossy().to_lowercase().ends_with("_proxy") {
+            command.env_remove(name);
+        }
+    }
+    command
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .kill_on_drop(true);
+    command
+}
+
+/// Starts a server program on a free port, and gives its address.
+#[routine]
+pub fn start_server(command: &mut Command) -> Result<(Child, SocketAddr)> {
+    let mut child = command.args(["--listen", "127.0.0.1:0"]).spawn()?;
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+    let Some(line) = timeout!(PATIENCE, lines.next_line())? else {
+        return Err(format!("{:?}", child.wait_with_output().await?).into());
+    };
+    Ok((child, line.trim_start_matches("listening on ").parse()?))
+}
+
+/// Sends a signal at once, and gives a future of the program's end.
+pub fn stop(child: Child, signal: Signal) -> impl Future<Output = std::io::Result<Output>> {
+    let pid = Pid::from_raw(child.id().unwrap().try_into().unwrap());
+    kill_process(pid.unwrap(), signal).unwrap();
+    child.wait_with_output()
+}
+
+/// Serves `router` for as long as the current scope lasts, and gives its URL.
+#[routine]
+pub fn serve(router: Router) -> Result<String> {
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    let url = format!("http://{}", listener.local_addr()?);
+    daemon!(axum::serve(listener, router));
+    Ok(url)
+}
+
+pub fn client() -> reqwest::Client {
+    shajara_programs::http_client().no_proxy().build().unwrap()
+}
+
+/// Waits until `look` gives `expected`.
+#[routine]
+pub fn until(expected: usize, look: impl AsyncFn() -> usize) {
+    let deadline = now!() + PATIENCE;
+    loop {
+        let seen = look().await;
+        if seen == expected {
+            return;
+        }
+        assert!(now!() < deadline, "still {seen}, and not {expected}");
+        sleep!(5ms);
+    }
+}
