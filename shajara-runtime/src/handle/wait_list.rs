@@ -1,95 +1,130 @@
 //! Those who wait on a handle, first come first served.
 
-use slotmap::SlotMap;
+use slotmap::{DefaultKey, SlotMap};
 
 use crate::list::{Linked, Links, List};
 use crate::schedule::Waiter;
+use crate::tree::ProcessKey;
 
 /// A place in a list. A future whose place has gone knows that it was woken.
-pub(super) type Place = crate::raw::WaiterKey;
+#[derive(Clone, Copy)]
+pub(super) enum Place {
+    /// With the number of those who have been in front.
+    Front(u64),
+    Behind(DefaultKey),
+}
 
 /// Each waiter has a tag of type `X`.
+#[derive(Default)]
 pub(super) struct WaitList<X = ()> {
-    nodes: SlotMap<Place, Node<X>>,
-    order: List<Place>,
+    /// A process of the home tree, ahead of all in `nodes`. Most handles have no other waiter.
+    front: Option<ProcessKey>,
+    fronts: u64,
+    nodes: SlotMap<DefaultKey, Node<X>>,
+    order: List<DefaultKey>,
 }
 
 struct Node<X> {
     waiter: Waiter,
     tag: X,
-    links: Links<Place>,
+    links: Links<DefaultKey>,
 }
 
-impl<X> Linked<Place> for Node<X> {
-    #[inline(always)]
-    fn links(&mut self) -> &mut Links<Place> {
+impl<X> Linked<DefaultKey> for Node<X> {
+    fn links(&mut self) -> &mut Links<DefaultKey> {
         &mut self.links
     }
 }
 
-impl<X> Default for WaitList<X> {
-    fn default() -> Self {
-        Self {
-            nodes: SlotMap::with_key(),
-            order: List::default(),
-        }
-    }
-}
-
-impl<X: Copy> WaitList<X> {
+impl<X: Default> WaitList<X> {
     #[inline(always)]
     pub(super) fn len(&self) -> usize {
-        self.nodes.len()
+        usize::from(self.front.is_some()) + self.nodes.len()
+    }
+
+    #[inline(always)]
+    pub(super) fn is_empty(&self) -> bool {
+        self.front.is_none() && self.nodes.is_empty()
     }
 
     /// Whether whoever had `place` has been taken off the list to be woken.
-    #[inline(always)]
     pub(super) fn has_woken(&self, place: Option<Place>) -> bool {
-        place.is_some_and(|place| !self.nodes.contains_key(place))
+        match place {
+            None => false,
+            Some(Place::Front(number)) => self.front.is_none() || number != self.fronts,
+            Some(Place::Behind(key)) => !self.nodes.contains_key(key),
+        }
     }
 
-    /// Keeps the place, or takes one: at the front, for a waiter that was woken in vain. Gives the
-    /// waiter that was there before.
+    /// Makes a process of the home tree the first of an empty list, with the default tag.
     #[inline(always)]
+    pub(super) fn wait_alone(&mut self, process: ProcessKey) -> Place {
+        (self.front, self.fronts) = (Some(process), self.fronts + 1);
+        Place::Front(self.fronts)
+    }
+
+    /// Takes the first waiter, if that takes no more than `wait_alone` did. Otherwise `None`.
+    #[inline(always)]
+    pub(super) fn pop_alone(&mut self) -> Option<Option<ProcessKey>> {
+        self.nodes.is_empty().then(|| self.front.take())
+    }
+
+    /// Keeps the place, or takes one: ahead of the others, for a waiter that was woken in vain.
+    /// Gives the waiter that was there before.
     pub(super) fn wait(
         &mut self,
         place: &mut Option<Place>,
         waiter: Waiter,
         tag: X,
     ) -> Option<Waiter> {
-        if let Some(node) = place.and_then(|place| self.nodes.get_mut(place)) {
+        if let Some(Place::Behind(key)) = *place
+            && let Some(node) = self.nodes.get_mut(key)
+        {
             node.tag = tag;
             return Some(std::mem::replace(&mut node.waiter, waiter));
         }
-        let node = Node {
-            waiter,
-            tag,
-            links: Links::default(),
-        };
-        *place = Some(match place {
-            Some(_) => self.order.push_front(&mut self.nodes, node),
-            None => self.order.push_back(&mut self.nodes, || node),
-        });
-        None
+        let (node, had_one) = (
+            Node {
+                waiter,
+                tag,
+                links: Links::default(),
+            },
+            place.is_some(),
+        );
+        let previous = self.leave(place);
+        *place = Some(Place::Behind(match had_one {
+            true => self.order.push_front(&mut self.nodes, node),
+            false => self.order.push_back(&mut self.nodes, || node),
+        }));
+        previous
     }
 
     /// Gives up the place, and gives the waiter if it was still there.
-    #[inline(always)]
     pub(super) fn leave(&mut self, place: &mut Option<Place>) -> Option<Waiter> {
-        self.remove(place.take()?).map(|(waiter, _)| waiter)
+        match place.take()? {
+            Place::Front(number) => self
+                .front
+                .take_if(|_| number == self.fronts)
+                .map(Waiter::Process),
+            Place::Behind(key) => self.remove(key).map(|(waiter, _)| waiter),
+        }
     }
 
-    #[inline(always)]
     pub(super) fn pop(&mut self) -> Option<(Waiter, X)> {
-        self.remove(self.order.first?)
+        self.pop_if(|_| true)
     }
 
     /// Takes the first waiter that `wanted` accepts.
     pub(super) fn pop_if(&mut self, wanted: impl Fn(&Waiter) -> bool) -> Option<(Waiter, X)> {
-        let mut places =
-            std::iter::successors(self.order.first, |&place| self.nodes[place].links.next);
-        let place = places.find(|&place| wanted(&self.nodes[place].waiter))?;
-        self.remove(place)
+        if let Some(front) = self
+            .front
+            .take_if(|&mut front| wanted(&Waiter::Process(front)))
+        {
+            return Some((Waiter::Process(front), X::default()));
+        }
+        let mut keys = std::iter::successors(self.order.first, |&key| self.nodes[key].links.next);
+        let key = keys.find(|&key| wanted(&self.nodes[key].waiter))?;
+        self.remove(key)
     }
 
     pub(super) fn pop_all(&mut self) -> Vec<Waiter> {
@@ -98,9 +133,8 @@ impl<X: Copy> WaitList<X> {
             .collect()
     }
 
-    #[inline(always)]
-    fn remove(&mut self, place: Place) -> Option<(Waiter, X)> {
-        let node = self.nodes.remove(place)?;
+    fn remove(&mut self, key: DefaultKey) -> Option<(Waiter, X)> {
+        let node = self.nodes.remove(key)?;
         self.order.unlink(&mut self.nodes, node.links);
         Some((node.waiter, node.tag))
     }

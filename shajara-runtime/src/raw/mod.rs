@@ -31,7 +31,7 @@ mod waker;
 
 pub(crate) use current::{enter, running_label, with_tree};
 pub(crate) use erase::{Handler, Loan, erase_handler, erase_job};
-pub(crate) use key::{ProcessKey, ScopeKey, WaiterKey};
+pub(crate) use key::{ProcessKey, ScopeKey};
 pub(crate) use paired::Paired;
 pub(crate) use task::{Ended, Ending, Join, Joiner, Task};
 pub(crate) use token::Witness;

@@ -204,7 +204,9 @@ pub(crate) struct Ending(Raw, Holds);
 
 pub(crate) struct Ended {
     pub(crate) with_value: bool,
-    pub(crate) joiner: Option<Joiner>,
+    /// Who waits on the `Join`: one of these two at most.
+    pub(crate) process: Option<ProcessKey>,
+    pub(crate) waker: Option<Box<Waker>>,
 }
 
 impl Task {
@@ -318,8 +320,16 @@ impl Ending {
         }
         RUNNING.set(None);
         // SAFETY: a word that names a joiner was swapped out above.
-        let joiner = unsafe { Joiner::from_word(met) };
-        Ended { with_value, joiner }
+        let (process, waker) = match unsafe { Joiner::from_word(met) } {
+            None => (None, None),
+            Some(Joiner::Process(process)) => (Some(process), None),
+            Some(Joiner::Waker(waker)) => (None, Some(waker)),
+        };
+        Ended {
+            with_value,
+            process,
+            waker,
+        }
     }
 }
 

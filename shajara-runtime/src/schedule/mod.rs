@@ -12,4 +12,4 @@ pub(crate) use inbox::{Inbox, Message};
 pub use policy::{Policy, Ready, Scheduler};
 pub(crate) use queue::Queue;
 pub(crate) use steering::Steering;
-pub(crate) use wake::{Bell, Waiter, at_home, own_process};
+pub(crate) use wake::{Bell, Waiter, at_home, own_process_at};

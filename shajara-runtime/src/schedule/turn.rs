@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::task::{Context, Poll};
 
-use super::own_process;
+use super::wake;
 use crate::label::Site;
 use crate::raw::with_tree;
 
@@ -163,7 +163,7 @@ pub(crate) fn metered<T>(context: &Context<'_>, poll: impl FnOnce() -> Poll<T>) 
 #[cold]
 fn must_yield(context: &Context<'_>) -> bool {
     // Under a foreign waker, `Pending` may never reach the tree, as in a nested `block_on`.
-    let unheard = SPENT.get() >= 2 * BUDGET && own_process(context).is_none();
+    let unheard = SPENT.get() >= 2 * BUDGET && !wake::is_own(context);
     if unheard || with_tree(|tree| tree.is_none()) {
         SPENT.set(0);
         return false;

@@ -100,14 +100,16 @@ pub(crate) fn at_home<R>(home: &Arc<Inbox>, look: impl FnOnce(&Tree) -> R) -> Op
     )
 }
 
-/// The running process and the address of its tree's inbox, if `context` is that process's own.
+/// Whether `context` is the running process's own, rather than one that a future within it made.
 #[inline(always)]
-pub(crate) fn own_process(context: &Context<'_>) -> Option<(ProcessKey, *const Inbox)> {
-    with_tree(|tree| {
-        let tree = tree?;
-        let own = turn::is_own(context.waker().data().addr());
-        own.then(|| (tree.running.get(), Arc::as_ptr(&tree.inbox)))
-    })
+pub(super) fn is_own(context: &Context<'_>) -> bool {
+    turn::is_own(context.waker().data().addr())
+}
+
+/// The running process, if `context` is its own and `home` is its tree's.
+#[inline(always)]
+pub(crate) fn own_process_at(home: &Arc<Inbox>, context: &Context<'_>) -> Option<ProcessKey> {
+    at_home(home, |tree| tree.running.get()).filter(|_| is_own(context))
 }
 
 /// Who waits on a handle that belongs to some tree, its home.
@@ -121,9 +123,9 @@ pub(crate) enum Waiter {
 impl Waiter {
     #[inline(always)]
     pub(crate) fn new(context: &Context<'_>, home: &Arc<Inbox>) -> Self {
-        match own_process(context) {
-            Some((process, tree)) if tree == Arc::as_ptr(home) => Self::Process(process),
-            Some((process, _)) => Self::visitor(process),
+        match own_process_at(home, context) {
+            Some(process) => Self::Process(process),
+            None if is_own(context) => Self::visitor(),
             None => Self::Waker(context.waker().clone()),
         }
     }
@@ -131,8 +133,8 @@ impl Waiter {
     /// The running process, on a handle of another tree. It gets a bell apart, because one that
     /// keeps its own counts as waiting on a foreign future.
     #[inline(never)]
-    fn visitor(process: ProcessKey) -> Self {
-        let bell = current(|tree| Bell::new(&tree.inbox));
+    fn visitor() -> Self {
+        let (bell, process) = current(|tree| (Bell::new(&tree.inbox), tree.running.get()));
         bell.assign(process);
         Self::Waker(bell.into())
     }

@@ -4,7 +4,7 @@ use std::mem;
 use std::task::Waker;
 
 use super::scope::Rare;
-use super::{ScopeKey, Tree};
+use super::{ScopeKey, State, Tree};
 use crate::ScopeError;
 use crate::failure::{call_out, report};
 use crate::handle::Latch;
@@ -29,6 +29,13 @@ impl Rare {
             || self.recovery.is_some()
             || self.steering.is_some();
         holds && !mem::replace(&mut self.released, true)
+    }
+}
+
+impl State {
+    #[cold]
+    pub(super) fn wake_later(&mut self, waker: Waker) {
+        self.chores.push(Chore::Wake(waker));
     }
 }
 

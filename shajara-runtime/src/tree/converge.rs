@@ -5,7 +5,7 @@ use std::mem;
 use super::{ArmEnd, Chore, Flags, ProcessKey, Scope, ScopeKey, Shape, State};
 use crate::ScopeError;
 use crate::failure::Ending;
-use crate::raw::{Ended, Joiner};
+use crate::raw::Ended;
 use crate::record::Cause;
 
 impl State {
@@ -21,10 +21,11 @@ impl State {
         let process = self.processes.remove(key).expect("a process ends once");
         // The frame has ended. Forgetting spares the test of that.
         mem::forget(process.task);
-        match ended.joiner {
-            None => {}
-            Some(Joiner::Process(joiner)) => self.wake(joiner),
-            Some(Joiner::Waker(waker)) => self.chores.push(Chore::Wake(*waker)),
+        if let Some(joiner) = ended.process {
+            self.wake(joiner);
+        }
+        if let Some(waker) = ended.waker {
+            self.wake_later(*waker);
         }
         let scope = &mut self.scopes[process.scope];
         scope.members.unlink(&mut self.processes, process.links);

@@ -31,18 +31,9 @@ pub(crate) struct Roots {
 
 impl State {
     pub(crate) fn open_root(&mut self, task: Task, roots: Roots) {
-        let rules = Rules {
-            grace: None,
-            proxy: None,
-            flags: self.watch.flags(),
-        };
         self.above = roots.above;
-        self.root = self.scopes.insert(Scope {
-            label: task.label(),
-            ..Scope::new(None, Shape::Plain, rules)
-        });
-        self.watch_scope(self.root);
-        let entry = self.add_first(self.root, task);
+        let entry;
+        (self.root, entry) = self.add_scope(None, task, &Shape::Plain);
         self.govern(self.root, entry, roots.policy);
         self.wake(entry);
     }
@@ -60,11 +51,11 @@ impl State {
     #[inline(always)]
     pub(crate) fn enter(&mut self, caller: ProcessKey, task: Task, opening: Opening) {
         let shape = match opening {
-            Opening::Shield => Shape::Shield,
-            Opening::Interruptible => Shape::Interruptible,
-            _ => Shape::Plain,
+            Opening::Shield => &Shape::Shield,
+            Opening::Interruptible => &Shape::Interruptible,
+            _ => &Shape::Plain,
         };
-        let (scope, entry) = self.add_scope(caller, task, shape);
+        let (scope, entry) = self.add_scope(Some(caller), task, shape);
         match opening {
             Opening::Timeout(deadline) => {
                 self.scopes[scope].timeout = Some(self.timers.set(deadline, Due::Timeout(scope)));
@@ -112,7 +103,7 @@ impl State {
             .daemons
             .push_back(&mut self.processes, || holder);
         let host = self.host(home);
-        let (_, daemon) = self.add_scope(holder, task, Shape::Group { host });
+        let (_, daemon) = self.add_scope(Some(holder), task, &Shape::Group { host });
         self.wake(daemon);
         daemon
     }
@@ -124,7 +115,7 @@ impl State {
         let holder = self.scopes[home]
             .members
             .push_back(&mut self.processes, || holder);
-        let (arm, entry) = self.add_scope(holder, task, shape);
+        let (arm, entry) = self.add_scope(Some(holder), task, &shape);
         self.wake(entry);
         if self.scopes[home].stop.is_some() {
             self.cancel_scope(arm, Cause::Parent);
@@ -135,17 +126,25 @@ impl State {
     #[inline(never)]
     fn add_scope(
         &mut self,
-        caller: ProcessKey,
+        caller: Option<ProcessKey>,
         task: Task,
-        shape: Shape,
+        shape: &Shape,
     ) -> (ScopeKey, ProcessKey) {
-        let process = &mut self.processes[caller];
-        let rules = self.scopes[process.scope].rules;
+        let process = caller.map(|caller| &mut self.processes[caller]);
+        let rules = match &process {
+            Some(process) => self.scopes[process.scope].rules,
+            None => Rules {
+                grace: None,
+                proxy: None,
+                flags: self.watch.flags(),
+            },
+        };
         let scope = self
             .scopes
-            .insert_with_key(move |_| Scope::new(Some(caller), shape, rules));
-        process.child = Some(scope);
-        process.flags |= Flags::WAITING;
+            .insert_with_key(move |_| Scope::new(caller, *shape, rules));
+        if let Some(process) = process {
+            (process.child, process.flags) = (Some(scope), process.flags | Flags::WAITING);
+        }
         task.write_label(&mut self.scopes[scope].label);
         if rules.flags.contains(Flags::WATCHED) {
             self.watch_scope(scope);

@@ -10,7 +10,8 @@ use crate::label::Text;
 /// The channel is closed, or the scope that owns it has ended.
 #[derive(Clone, Debug, PartialEq, Eq, Error)]
 pub struct RecvError {
-    pub(super) owner: Option<Arc<str>>,
+    /// A thin pointer, so that a `Result` of a word and this fits in two registers.
+    pub(super) owner: Option<Arc<String>>,
 }
 
 impl RecvError {

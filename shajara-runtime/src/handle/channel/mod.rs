@@ -4,6 +4,8 @@
 //! and a receiver takes it out. Waking hands over no value, so an operation that is cancelled has
 //! done nothing, and need only pass its wake-up on. A rendezvous is a buffer with room for as many
 //! values as there are receivers waiting.
+//!
+//! `send` and `recv` first try a short way, for when at most one process waits on the channel.
 
 mod errors;
 mod receiver;
@@ -52,7 +54,6 @@ struct Store<T> {
 
 impl<T> Channel<T> {
     /// Changes the channel under its lock, and then wakes whoever the change picked.
-    #[inline(always)]
     fn with<R>(&self, change: impl FnOnce(&mut Traffic, &mut Store<T>, &mut Wakeups) -> R) -> R {
         let mut wakeups = Wakeups::default();
         let result = self

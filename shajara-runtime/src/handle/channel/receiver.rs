@@ -10,7 +10,7 @@ use super::traffic::{How, Traffic, Wakeups};
 use super::{Channel, RecvError, Store, TryRecvError};
 use crate::handle::block_on;
 use crate::handle::wait_list::Place;
-use crate::schedule::{Waiter, at_home, turn};
+use crate::schedule::{Waiter, at_home, own_process_at, turn};
 use crate::sync::Arc;
 use crate::tree::Flags;
 
@@ -116,7 +116,6 @@ impl<T> Receiver<T> {
     }
 }
 
-#[inline(always)]
 fn take<T>(traffic: &mut Traffic, store: &mut Store<T>, wakeups: &mut Wakeups) -> Option<T> {
     let value = store.buffer.pop_front()?;
     traffic.len -= 1;
@@ -125,7 +124,28 @@ fn take<T>(traffic: &mut Traffic, store: &mut Store<T>, wakeups: &mut Wakeups) -
 }
 
 impl<T> Channel<T> {
+    /// Receives or waits, if nobody else is waiting.
     #[inline(always)]
+    fn poll_alone(&self, place: &mut Option<Place>, context: &Context<'_>) -> Option<Poll<T>> {
+        self.state.with(
+            #[inline(always)]
+            |traffic, store| {
+                if !traffic.sending.is_empty() || !traffic.receiving.is_empty() {
+                    return None;
+                }
+                if let Some(value) = store.buffer.pop_front() {
+                    (traffic.len, *place) = (traffic.len - 1, None);
+                    return Some(Poll::Ready(value));
+                }
+                let process =
+                    own_process_at(&self.home, context).filter(|_| traffic.closed.is_none())?;
+                *place = Some(traffic.receiving.wait_alone(process));
+                Some(Poll::Pending)
+            },
+        )
+    }
+
+    #[inline(never)]
     fn poll_recv(
         &self,
         place: &mut Option<Place>,
@@ -145,11 +165,11 @@ impl<T> Channel<T> {
             let value = take(traffic, store, wakeups);
             Poll::Ready(value.ok_or_else(|| traffic.closed.clone().expect("it is empty")))
         };
-        turn::metered(context, || self.with(poll))
+        self.with(poll)
     }
 
     /// Gives up a place, and passes on the wake-up that it may have had.
-    #[inline(always)]
+    #[inline(never)]
     fn stop_receiving(&self, place: &mut Option<Place>) {
         if place.is_some() {
             self.with(|traffic, _, wakeups| {
@@ -198,9 +218,7 @@ impl<T> Stream for Receiver<T> {
 
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<T>> {
         let Self { channel, place } = self.get_mut();
-        channel
-            .poll_recv(place, How::Stream, context)
-            .map(Result::ok)
+        turn::metered(context, || channel.poll_recv(place, How::Stream, context)).map(Result::ok)
     }
 }
 
@@ -249,15 +267,25 @@ impl<T> Future for Receiving<'_, T> {
     type Output = Result<T, RecvError>;
 
     #[inline]
-    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        self.channel.poll_recv(&mut self.place, How::Once, context)
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let Self { channel, place } = self.get_mut();
+        turn::metered(
+            context,
+            #[inline(always)]
+            || match channel.poll_alone(place, context) {
+                Some(poll) => poll.map(Ok),
+                None => channel.poll_recv(place, How::Once, context),
+            },
+        )
     }
 }
 
 impl<T> Drop for Receiving<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        self.channel.stop_receiving(&mut self.place);
+        if self.place.is_some() {
+            self.channel.stop_receiving(&mut self.place);
+        }
     }
 }
 

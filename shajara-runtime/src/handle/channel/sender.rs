@@ -100,7 +100,6 @@ impl<T> Sender<T> {
     }
 }
 
-#[inline(always)]
 fn put<T>(traffic: &mut Traffic, store: &mut Store<T>, wakeups: &mut Wakeups, value: T) {
     store.buffer.push_back(value);
     traffic.len += 1;
@@ -148,7 +147,6 @@ impl<T> Unpin for Sending<'_, T> {}
 
 impl<T> Sending<'_, T> {
     /// Takes back the offer and the grant, if it has them. Says whether it had the grant.
-    #[inline(always)]
     fn take_back(&mut self, traffic: &mut Traffic, store: &mut Store<T>) -> bool {
         if let (Some(offer), Some(offers)) = (self.offer.take(), &mut store.offers) {
             self.value = offers.remove(offer);
@@ -157,21 +155,41 @@ impl<T> Sending<'_, T> {
         traffic.granted -= usize::from(granted);
         granted
     }
-}
 
-impl<T> Future for Sending<'_, T> {
-    type Output = Result<(), SendError<T>>;
+    /// Sends, if there is room and no receiver to wake but one that waits alone.
+    #[inline(always)]
+    fn send_at_once(&mut self) -> bool {
+        let sent = self.channel.state.with(
+            #[inline(always)]
+            |traffic, store| {
+                if traffic.closed.is_some() || traffic.len + traffic.granted >= traffic.capacity {
+                    return None;
+                }
+                let receiver = traffic.receiving.pop_alone()?;
+                store.buffer.push_back(
+                    self.value
+                        .take()
+                        .expect("a send is not polled after its end"),
+                );
+                traffic.len += 1;
+                Some(receiver)
+            },
+        );
+        if let Some(Some(receiver)) = sent {
+            Waiter::Process(receiver).wake(&self.channel.home);
+        }
+        sent.is_some()
+    }
 
-    #[inline]
-    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let this = self.get_mut();
-        let channel = this.channel;
+    #[inline(never)]
+    fn poll_in_full(&mut self, context: &Context<'_>) -> Poll<Result<(), SendError<T>>> {
+        let channel = self.channel;
         let poll = |traffic: &mut Traffic, store: &mut Store<T>, wakeups: &mut Wakeups| {
-            let fits = match this.place {
+            let fits = match self.place {
                 None => traffic.room() > traffic.granted,
-                Some(_) => this.take_back(traffic, store) && traffic.room() > 0,
+                Some(_) => self.take_back(traffic, store) && traffic.room() > 0,
             };
-            let result = match (this.value.take(), &traffic.closed) {
+            let result = match (self.value.take(), &traffic.closed) {
                 // `try_recv` has taken the offer.
                 (None, _) => Ok(()),
                 (Some(value), Some(reason)) => Err(SendError::new(value, reason)),
@@ -181,18 +199,47 @@ impl<T> Future for Sending<'_, T> {
                 }
                 (Some(value), None) => {
                     match traffic.capacity {
-                        0 => this.offer = Some(store.offers.get_or_insert_default().insert(value)),
-                        _ => this.value = Some(value),
+                        0 => self.offer = Some(store.offers.get_or_insert_default().insert(value)),
+                        _ => self.value = Some(value),
                     }
                     let waiter = Waiter::new(context, &channel.home);
-                    wakeups.spent = traffic.sending.wait(&mut this.place, waiter, this.offer);
+                    wakeups.spent = traffic.sending.wait(&mut self.place, waiter, self.offer);
                     return Poll::Pending;
                 }
             };
-            this.place = None;
+            self.place = None;
             Poll::Ready(result)
         };
-        turn::metered(context, || channel.with(poll))
+        channel.with(poll)
+    }
+
+    #[inline(never)]
+    fn give_up(&mut self) {
+        self.channel.with(|traffic, store, wakeups| {
+            self.take_back(traffic, store);
+            wakeups.spent = traffic.sending.leave(&mut self.place);
+            traffic.admit_sender(wakeups);
+        });
+    }
+}
+
+impl<T> Future for Sending<'_, T> {
+    type Output = Result<(), SendError<T>>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.get_mut();
+        turn::metered(
+            context,
+            #[inline(always)]
+            || {
+                if this.place.is_none() && this.send_at_once() {
+                    Poll::Ready(Ok(()))
+                } else {
+                    this.poll_in_full(context)
+                }
+            },
+        )
     }
 }
 
@@ -200,11 +247,7 @@ impl<T> Drop for Sending<'_, T> {
     #[inline]
     fn drop(&mut self) {
         if self.place.is_some() {
-            self.channel.with(|traffic, store, wakeups| {
-                self.take_back(traffic, store);
-                wakeups.spent = traffic.sending.leave(&mut self.place);
-                traffic.admit_sender(wakeups);
-            });
+            self.give_up();
         }
     }
 }

@@ -28,9 +28,10 @@ pub(super) struct Traffic {
 }
 
 /// How a receiver waits.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(super) enum How {
     /// By `recv`, whose future passes its wake-up on when it is dropped.
+    #[default]
     Once,
     /// As a `Stream`, which is not told when its caller stops waiting.
     Stream,
@@ -74,7 +75,6 @@ impl Traffic {
     }
 
     /// Wakes the next sender, if there is room for it.
-    #[inline(always)]
     pub(super) fn admit_sender(&mut self, wakeups: &mut Wakeups) {
         if self.room() > self.granted
             && let Some((sender, _)) = self.sending.pop()
@@ -85,19 +85,17 @@ impl Traffic {
     }
 
     /// Wakes the next receiver, if there is a value for it.
-    #[inline(always)]
     pub(super) fn call_receiver(&mut self, wakeups: &mut Wakeups) {
         if self.len > 0
             && let Some((receiver, how)) = self.receiving.pop()
         {
             wakeups.next = Some(receiver);
-            wakeups.follow_up = how == How::Stream && self.receiving.len() > 0;
+            wakeups.follow_up = how == How::Stream && !self.receiving.is_empty();
         }
     }
 }
 
 impl Wakeups {
-    #[inline(always)]
     pub(super) fn deliver(self, traffic: &Arc<Mutex<Traffic>>, home: &Arc<Inbox>) {
         if let Some(next) = self.next {
             next.wake(home);
@@ -120,7 +118,7 @@ impl Wake for Mutex<Traffic> {
 }
 
 /// `owner` is the name of the scope, if that has ended.
-pub(super) fn close(traffic: &Mutex<Traffic>, owner: Option<Arc<str>>) {
+pub(super) fn close(traffic: &Mutex<Traffic>, owner: Option<Arc<String>>) {
     let mut traffic = traffic.lock();
     if owner.is_some() || traffic.closed.is_none() {
         traffic.closed = Some(RecvError { owner });
@@ -137,7 +135,7 @@ pub(super) fn close(traffic: &Mutex<Traffic>, owner: Option<Arc<str>>) {
 
 impl Revoke for Mutex<Traffic> {
     fn revoke(&self) {
-        let owner = self.lock().membership.owner.label.name().into();
+        let owner = Arc::new(self.lock().membership.owner.label.name().into_owned());
         close(self, Some(owner));
     }
 }
