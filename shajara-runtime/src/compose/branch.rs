@@ -24,7 +24,8 @@ impl<W, T> Enter<W, T> {
     /// Opens the scope, so the result must be awaited at once. `W` must cover the task's frame, and
     /// whatever `opening` holds.
     #[inline(always)]
-    pub(super) fn new(task: Task, join: Join<T>, opening: Opening) -> Self {
+    pub(super) fn new(task: Task, mut join: Join<T>, opening: Opening) -> Self {
+        join.leave_with_caller();
         match opening {
             Opening::Plain => open_plain(task),
             Opening::Timeout(deadline) => open_timed(task, deadline),

@@ -8,7 +8,7 @@ use slotmap::{Key, KeyData};
 
 use crate::Canceled;
 use crate::lower::Job;
-use crate::raw::{Cx, Join, Joiner, Task, Witness};
+use crate::raw::{Cx, Join, Joiner, Task, Witness, with_tree};
 use crate::schedule::{Inbox, Message, Waiter, at_home, turn};
 use crate::sync::Arc;
 use crate::tree::{ProcessKey, State, current};
@@ -37,20 +37,42 @@ pub struct Process<T> {
 
 /// What it takes to cancel a process.
 pub(crate) struct Switch {
-    home: Arc<Inbox>,
+    /// Is taken only by the drop.
+    home: Option<Arc<Inbox>>,
     /// A `ProcessKey`. As a plain word, it lets a switch be returned in registers.
     key: u64,
 }
 
+impl Drop for Switch {
+    #[inline(always)]
+    fn drop(&mut self) {
+        #[inline(never)]
+        fn give_back(home: Option<Arc<Inbox>>) {
+            with_tree(|tree| match (tree, home) {
+                (Some(tree), Some(home)) if Arc::ptr_eq(&tree.inbox, &home) => {
+                    tree.spare_inbox.set(Some(home))
+                }
+                _ => {}
+            });
+        }
+        give_back(self.home.take());
+    }
+}
+
 impl Switch {
+    #[inline(always)]
+    fn home(&self) -> &Arc<Inbox> {
+        self.home.as_ref().expect("it is taken only by the drop")
+    }
+
     pub(crate) fn cancel(&self) {
         let key = KeyData::from_ffi(self.key).into();
-        if at_home(&self.home, |tree| {
+        if at_home(self.home(), |tree| {
             tree.update(|state| state.cancel_process(key))
         })
         .is_none()
         {
-            self.home.post(Message::CancelProcess(key));
+            self.home().post(Message::CancelProcess(key));
         }
     }
 
@@ -62,7 +84,7 @@ impl Switch {
                 key: start(&mut tree.state.borrow_mut(), tree.running.get(), task)
                     .data()
                     .as_ffi(),
-                home: tree.inbox.clone(),
+                home: tree.spare_inbox.take().or_else(|| Some(tree.inbox.clone())),
             },
         )
     }
@@ -78,7 +100,7 @@ impl Switch {
 
     #[inline]
     fn joiner(&self, context: &Context<'_>) -> Joiner {
-        match Waiter::new(context, &self.home) {
+        match Waiter::new(context, self.home()) {
             Waiter::Process(process) => Joiner::Process(process),
             Waiter::Waker(waker) => Joiner::Waker(Box::new(waker)),
         }

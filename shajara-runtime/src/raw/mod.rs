@@ -23,6 +23,7 @@
 
 mod current;
 mod erase;
+mod heap;
 mod key;
 mod paired;
 mod task;
@@ -31,6 +32,7 @@ mod waker;
 
 pub(crate) use current::{enter, running_label, with_tree};
 pub(crate) use erase::{Handler, Loan, erase_handler, erase_job};
+pub(crate) use heap::Spares;
 pub(crate) use key::{ProcessKey, ScopeKey};
 pub(crate) use paired::Paired;
 pub(crate) use task::{Ended, Ending, Join, Joiner, Task};

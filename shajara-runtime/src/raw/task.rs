@@ -12,7 +12,7 @@ use std::task::{Context, Poll, Waker};
 use slotmap::{Key, KeyData};
 
 use super::current::RUNNING;
-use super::{Cx, ProcessKey};
+use super::{Cx, ProcessKey, heap};
 use crate::Routine;
 use crate::failure::catch;
 use crate::label::{Label, Name, Site};
@@ -28,6 +28,8 @@ const HELD: u64 = 2;
 const VALUE: u64 = 4;
 /// The task has ended, and left nothing.
 const NOTHING: u64 = 6;
+/// The `Join` is with the caller of the task's scope, so it is not touched before the task ends.
+const CALLER: u64 = 8;
 // Any other word is a `Joiner`.
 
 /// Who waits on a `Join`.
@@ -53,7 +55,7 @@ impl Joiner {
     #[inline(always)]
     unsafe fn from_word(word: u64) -> Option<Self> {
         match word {
-            ..=NOTHING => None,
+            ..=CALLER => None,
             _ if word & 1 == 1 => Some(Self::Process(
                 KeyData::from_ffi(word.rotate_left(32)).into(),
             )),
@@ -99,7 +101,8 @@ type Raw = NonNull<Header>;
 struct Vtable {
     resume: unsafe fn(Raw, &mut Context<'_>, &mut Holds),
     drop_frame: unsafe fn(Raw),
-    drop_value: unsafe fn(Raw),
+    /// `None` if that would do nothing.
+    drop_value: Option<unsafe fn(Raw)>,
     name: unsafe fn(Raw, &mut Option<Name>),
     free: unsafe fn(Raw),
     contents_offset: usize,
@@ -141,7 +144,10 @@ impl<W: Routine, K: Kind<W::Output>, N: Title> Typed<W, K, N> {
     const VTABLE: &'static Vtable = &Vtable {
         resume: Self::resume,
         drop_frame: drop_contents::<W>,
-        drop_value: drop_contents::<K::Value>,
+        drop_value: match mem::needs_drop::<K::Value>() {
+            true => Some(drop_contents::<K::Value>),
+            false => None,
+        },
         name: name::<N>,
         free: Self::free,
         contents_offset: offset_of!(Allocation<W, K::Value, N>, contents),
@@ -173,8 +179,12 @@ impl<W: Routine, K: Kind<W::Output>, N: Title> Typed<W, K, N> {
     }
 
     unsafe fn free(raw: Raw) {
-        // SAFETY: this is the box that `Task::new` made. Dropping it drops only the title.
-        drop(unsafe { Box::from_raw(raw.cast::<Allocation<W, K::Value, N>>().as_ptr()) });
+        let allocation = raw.cast::<Allocation<W, K::Value, N>>();
+        // SAFETY: this is what `Task::new` allocated, and only the title is left in it.
+        unsafe {
+            (&raw mut (*allocation.as_ptr()).title).drop_in_place();
+            heap::free(allocation);
+        }
     }
 }
 
@@ -225,7 +235,7 @@ impl Task {
             meeting: AtomicU64::new(HELD),
             site,
         };
-        let memory = Box::leak(Box::<Allocation<W, K::Value, N>>::new_uninit()).as_mut_ptr();
+        let memory = heap::allocate::<Allocation<W, K::Value, N>>().as_ptr();
         // SAFETY: these writes fill every field of a fresh allocation. The frame has never been
         // pinned, and its old place is emptied without a drop, so it has moved.
         let raw = unsafe {
@@ -308,12 +318,15 @@ impl Ending {
         }
         let with_value = holds == Holds::Value;
         let mut met = meeting.load(Acquire);
-        if met != DETACHED {
-            met = meeting.swap(if with_value { VALUE } else { NOTHING }, AcqRel);
+        let left = if with_value { VALUE } else { NOTHING };
+        match met {
+            DETACHED => {}
+            CALLER => meeting.store(left, Release),
+            _ => met = meeting.swap(left, AcqRel),
         }
         if met == DETACHED {
-            if with_value {
-                discard(vtable.drop_value);
+            if with_value && let Some(drop_value) = vtable.drop_value {
+                discard(drop_value);
             }
             // SAFETY: the `Join` has gone, and the contents are dropped.
             unsafe { (vtable.free)(raw) };
@@ -368,6 +381,16 @@ unsafe impl<T> Sync for Join<T> {}
 impl<T> Unpin for Join<T> {}
 
 impl<T> Join<T> {
+    /// Spares the task's end an atomic exchange. The task must not have started, and the `Join` must
+    /// belong to the caller of its scope, on its own tree (the second invariant).
+    #[inline(always)]
+    pub(crate) fn leave_with_caller(&mut self) {
+        if let Some(raw) = self.0 {
+            // SAFETY: a `Join` keeps its allocation alive.
+            unsafe { raw.as_ref() }.meeting.store(CALLER, Relaxed);
+        }
+    }
+
     /// Whether the task's end has been seen.
     pub(crate) fn is_spent(&self) -> bool {
         self.0.is_none()

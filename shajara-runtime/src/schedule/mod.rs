@@ -3,6 +3,7 @@
 mod inbox;
 mod policy;
 mod queue;
+mod ring;
 mod run;
 mod steering;
 pub(crate) mod turn;

@@ -1,16 +1,13 @@
 //! The processes that are ready, in the order that they will run (rules 4, 5 and 7).
 
-use std::collections::VecDeque;
-
+use super::ring::Ring;
 use crate::tree::{Flags, ProcessKey};
 
 /// How many child scopes may be entered ahead of the queue before it gets a turn.
 const ENTRIES_IN_A_ROW: u32 = 64;
-/// The room that the queue keeps however short it gets.
-const ROOM_KEPT: usize = 1024;
 
 pub(crate) struct Queue {
-    ready: VecDeque<ProcessKey>,
+    ready: Ring,
     /// Runs before all of `ready`: the entry of a new scope, or the caller of one that converged.
     ahead: Option<ProcessKey>,
     /// Whether `ahead` is such a caller. Nothing may come between the scope's end and its turn.
@@ -25,7 +22,7 @@ pub(crate) struct Queue {
 impl Queue {
     pub(crate) fn new(seed: Option<u64>) -> Self {
         Self {
-            ready: VecDeque::new(),
+            ready: Ring::new(),
             ahead: None,
             returning: false,
             entries: 0,
@@ -40,7 +37,7 @@ impl Queue {
 
     #[inline(always)]
     pub(crate) fn push(&mut self, process: ProcessKey) {
-        self.ready.push_back(process);
+        self.ready.push(process);
     }
 
     /// Gives another turn to a process that has ceded, if nobody else is waiting for one.
@@ -85,20 +82,19 @@ impl Queue {
             return Some((ahead, Flags::empty()));
         }
         self.entries = 0;
-        let next = if self.shuffle.is_some() {
-            self.pop_any()
-        } else {
-            self.ready.pop_front()
-        };
-        Some((next?, Flags::QUEUED))
+        if self.shuffle.is_some() {
+            self.draw();
+        }
+        Some((self.ready.pop()?, Flags::QUEUED))
     }
 
+    /// Brings any ready process to the front.
     #[cold]
-    fn pop_any(&mut self) -> Option<ProcessKey> {
-        // Drawn as a `u64`, so that a seed means the same on every platform.
-        let last = self.ready.len().checked_sub(1)? as u64;
-        let index = self.shuffle.as_mut()?.u64(0..=last);
-        self.ready.swap_remove_front(index as usize)
+    fn draw(&mut self) {
+        if let (Some(shuffle), Some(last)) = (&mut self.shuffle, self.ready.len().checked_sub(1)) {
+            // Drawn as a `u64`, so that a seed means the same on every platform.
+            self.ready.promote(shuffle.u64(0..=last as u64) as usize);
+        }
     }
 
     /// A seed for a tree that this one starts.
@@ -108,8 +104,6 @@ impl Queue {
 
     /// Gives back the room that a burst took.
     pub(crate) fn trim(&mut self) {
-        if self.ready.capacity() > ROOM_KEPT.max(8 * self.ready.len()) {
-            self.ready.shrink_to(ROOM_KEPT.max(2 * self.ready.len()));
-        }
+        self.ready.trim();
     }
 }

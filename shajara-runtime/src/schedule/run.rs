@@ -152,7 +152,7 @@ impl Tree {
         Err(task.stop())
     }
 
-    #[inline]
+    #[inline(never)]
     fn end_turn(&self, key: ProcessKey, resumed: Result<Task, Ending>) {
         match unwound(resumed) {
             Ok(task) => self.state.borrow_mut().suspend_in_full(key, task),
@@ -160,7 +160,7 @@ impl Tree {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn end_process(&self, key: ProcessKey, ending: Ending) {
         let ended = ending.end();
         self.state.borrow_mut().end_process(key, ended);

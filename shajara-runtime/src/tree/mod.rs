@@ -48,8 +48,8 @@ pub(crate) use self::suspend::Next;
 pub(crate) use self::watch::{Interruption, Watch, watch_cleanup};
 use crate::ScopeError;
 use crate::host::Census;
-use crate::raw::with_tree;
 pub(crate) use crate::raw::{ProcessKey, ScopeKey};
+use crate::raw::{Spares, with_tree};
 use crate::schedule::{Bell, Inbox, Queue};
 use crate::sync::Arc;
 use crate::time::{Clock, Timers};
@@ -61,6 +61,10 @@ pub(crate) struct Tree {
     pub(crate) census: Option<Arc<Census>>,
     /// The process whose turn it is.
     pub(crate) running: Cell<ProcessKey>,
+    pub(crate) spares: Spares,
+    /// A count of the inbox that a handle has given back, for the next to take with no atomic
+    /// operation.
+    pub(crate) spare_inbox: Cell<Option<Arc<Inbox>>>,
 }
 
 pub(crate) struct State {
@@ -120,6 +124,8 @@ impl Tree {
             state: RefCell::new(state),
             inbox: Arc::default(),
             census,
+            spares: Spares::default(),
+            spare_inbox: Cell::new(None),
             running: Cell::new(ProcessKey::null()),
         }
     }

@@ -157,7 +157,7 @@ impl<T> Sending<'_, T> {
     }
 
     /// Sends, if there is room and no receiver to wake but one that waits alone.
-    #[inline(always)]
+    #[inline]
     fn send_at_once(&mut self) -> bool {
         let sent = self.channel.state.with(
             #[inline(always)]
@@ -226,7 +226,7 @@ impl<T> Sending<'_, T> {
 impl<T> Future for Sending<'_, T> {
     type Output = Result<(), SendError<T>>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.get_mut();
         turn::metered(

@@ -1,0 +1,101 @@
+//! The memory of tasks. A tree keeps a few small blocks that its tasks have freed, since the next
+//! task is usually of the same size, and the allocator takes a tenth of a short process's time.
+
+use std::alloc::{self, Layout};
+use std::cell::Cell;
+use std::ptr::NonNull;
+
+use super::with_tree;
+
+/// Blocks of up to `SIZES` words are kept, at most `KEPT` of each size. A debug build keeps none,
+/// so that a memory checker sees every use after a free.
+const SIZES: usize = 32;
+const KEPT: usize = if cfg!(debug_assertions) { 0 } else { 4 };
+const WORD: usize = 8;
+
+/// For each size, a list through the free blocks themselves.
+#[derive(Default)]
+pub(crate) struct Spares([Cell<Option<NonNull<Spare>>>; SIZES]);
+
+struct Spare {
+    next: Option<NonNull<Spare>>,
+    /// How many the list holds from here on.
+    count: usize,
+}
+
+// SAFETY: the blocks are plain memory of the global allocator, and nothing else points to them.
+unsafe impl Send for Spares {}
+
+/// Lends out the current tree's list for blocks of exactly this layout, if it has one.
+#[inline(always)]
+fn with_list<R>(
+    layout: Layout,
+    change: impl FnOnce(&Cell<Option<NonNull<Spare>>>) -> Option<R>,
+) -> Option<R> {
+    let fits = layout.align() == WORD && layout.size() >= size_of::<Spare>();
+    let index = fits.then(|| layout.size() / WORD)?;
+    with_tree(|tree| change(tree?.spares.0.get(index)?))
+}
+
+/// Gives uninitialised memory for a `T`, which must not be of size zero.
+#[inline(always)]
+pub(super) fn allocate<T>() -> NonNull<T> {
+    let layout = const {
+        assert!(size_of::<T>() > 0);
+        Layout::new::<T>()
+    };
+    let spare = with_list(layout, |list| {
+        // SAFETY: a block on a list holds a `Spare`.
+        list.get()
+            .inspect(|spare| list.set(unsafe { spare.as_ref() }.next))
+    });
+    match spare {
+        Some(spare) => spare.cast(),
+        // SAFETY: the size is not zero.
+        None => match NonNull::new(unsafe { alloc::alloc(layout) }) {
+            Some(block) => block.cast(),
+            None => alloc::handle_alloc_error(layout),
+        },
+    }
+}
+
+/// Drops nothing.
+///
+/// # Safety
+///
+/// The block must have come from `allocate::<T>`, on any thread, and must not be used again.
+#[inline(always)]
+pub(super) unsafe fn free<T>(block: NonNull<T>) {
+    let layout = Layout::new::<T>();
+    let kept = with_list(layout, |list| {
+        let next = list.get();
+        // SAFETY: a block on a list holds a `Spare`.
+        let count = next.map_or(0, |next| unsafe { next.as_ref() }.count) + 1;
+        (count <= KEPT).then(|| {
+            // SAFETY: the block is ours, and is big enough and aligned for a `Spare`.
+            unsafe { block.cast().write(Spare { next, count }) };
+            list.set(Some(block.cast()));
+        })
+    });
+    if kept.is_none() {
+        // SAFETY: every block comes from the global allocator, with this layout.
+        unsafe { alloc::dealloc(block.as_ptr().cast(), layout) };
+    }
+}
+
+impl Drop for Spares {
+    fn drop(&mut self) {
+        for (words, list) in self.0.iter().enumerate() {
+            while let Some(spare) = list.get() {
+                // SAFETY: the block holds a `Spare`, and its layout is that of its list.
+                unsafe {
+                    list.set(spare.as_ref().next);
+                    alloc::dealloc(
+                        spare.as_ptr().cast(),
+                        Layout::from_size_align_unchecked(words * WORD, WORD),
+                    );
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! A queue of keys in a ring whose size is a power of two, so that wrapping is a mask.
+//!
+//! `VecDeque` does the same job, and makes every turn a tenth slower.
+
+use slotmap::Key;
+
+use crate::tree::ProcessKey;
+
+/// The room that a ring starts with, and that it keeps however short the queue gets.
+const FIRST_ROOM: usize = 8;
+const ROOM_KEPT: usize = 1024;
+
+pub(super) struct Ring {
+    slots: Box<[ProcessKey]>,
+    /// How many keys have been popped, and pushed. Both wrap.
+    head: usize,
+    tail: usize,
+}
+
+impl Ring {
+    pub(super) fn new() -> Self {
+        let slots = Box::new([ProcessKey::null(); FIRST_ROOM]);
+        Self {
+            slots,
+            head: 0,
+            tail: 0,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn len(&self) -> usize {
+        self.tail.wrapping_sub(self.head)
+    }
+
+    #[inline(always)]
+    pub(super) fn is_empty(&self) -> bool {
+        self.head == self.tail
+    }
+
+    #[inline(always)]
+    fn index(&self, count: usize) -> usize {
+        count & self.slots.len().wrapping_sub(1)
+    }
+
+    #[inline(always)]
+    pub(super) fn push(&mut self, key: ProcessKey) {
+        if self.len() == self.slots.len() {
+            self.resize(2 * self.len());
+        }
+        self.slots[self.index(self.tail)] = key;
+        self.tail = self.tail.wrapping_add(1);
+    }
+
+    #[inline(always)]
+    pub(super) fn pop(&mut self) -> Option<ProcessKey> {
+        if self.is_empty() {
+            return None;
+        }
+        let key = self.slots[self.index(self.head)];
+        self.head = self.head.wrapping_add(1);
+        Some(key)
+    }
+
+    /// Swaps the first key with the one that is `place` behind it.
+    pub(super) fn promote(&mut self, place: usize) {
+        self.slots.swap(
+            self.index(self.head),
+            self.index(self.head.wrapping_add(place)),
+        );
+    }
+
+    /// Gives back the room that a burst took.
+    pub(super) fn trim(&mut self) {
+        if self.slots.len() > ROOM_KEPT.max(16 * self.len()) {
+            self.resize(ROOM_KEPT.max(2 * self.len()).next_power_of_two());
+        }
+    }
+
+    #[cold]
+    fn resize(&mut self, room: usize) {
+        let (len, (wrapped, first)) = (self.len(), self.slots.split_at(self.index(self.head)));
+        let unwrapped = len.min(first.len());
+        let mut slots = Vec::with_capacity(room);
+        slots.extend_from_slice(&first[..unwrapped]);
+        slots.extend_from_slice(&wrapped[..len - unwrapped]);
+        slots.resize(room, ProcessKey::null());
+        *self = Self {
+            slots: slots.into(),
+            head: 0,
+            tail: len,
+        };
+    }
+}
