@@ -71,7 +71,7 @@ pub(super) unsafe fn free<T>(block: NonNull<T>) {
         let next = list.get();
         // SAFETY: a block on a list holds a `Spare`.
         let count = next.map_or(0, |next| unsafe { next.as_ref() }.count) + 1;
-        (count <= KEPT).then(|| {
+        (1..=KEPT).contains(&count).then(|| {
             // SAFETY: the block is ours, and is big enough and aligned for a `Spare`.
             unsafe { block.cast().write(Spare { next, count }) };
             list.set(Some(block.cast()));
