@@ -10,7 +10,7 @@ use super::with_tree;
 /// Blocks of up to `SIZES` words are kept, at most `KEPT` of each size. A debug build keeps none,
 /// so that a memory checker sees every use after a free.
 const SIZES: usize = 32;
-const KEPT: usize = if cfg!(debug_assertions) { 0 } else { 4 };
+const KEPT: usize = 4;
 const WORD: usize = 8;
 
 /// For each size, a list through the free blocks themselves.
@@ -71,7 +71,7 @@ pub(super) unsafe fn free<T>(block: NonNull<T>) {
         let next = list.get();
         // SAFETY: a block on a list holds a `Spare`.
         let count = next.map_or(0, |next| unsafe { next.as_ref() }.count) + 1;
-        (1..=KEPT).contains(&count).then(|| {
+        (count <= KEPT && !cfg!(debug_assertions)).then(|| {
             // SAFETY: the block is ours, and is big enough and aligned for a `Spare`.
             unsafe { block.cast().write(Spare { next, count }) };
             list.set(Some(block.cast()));

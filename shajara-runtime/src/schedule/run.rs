@@ -10,6 +10,8 @@ use crate::tree::{Flags, Next, ProcessKey, State, Tree};
 
 /// How many bells that nobody holds a tree keeps for later.
 const BELLS_KEPT: usize = 16;
+/// After this many cedes in a row, the tree asks whether they are the host's refusals.
+const CEDES_UNASKED: u64 = 16;
 
 impl Tree {
     /// Gives up to `turns` turns, and says whether there were any to give. It stops early if the
@@ -224,22 +226,24 @@ impl State {
             process.flags |= Flags::BELL;
             self.notes_of(key).bell = Some(bell);
         }
-        if host_is_spent() {
-            self.yield_to_host();
+        self.heed_host_budget();
+    }
+
+    /// Counts a turn that left its process ready.
+    #[inline(always)]
+    pub(crate) fn count_cede(&mut self) {
+        self.cedes += 1;
+        if self.cedes.is_multiple_of(CEDES_UNASKED) {
+            self.heed_host_budget();
         }
     }
 
-    pub(super) fn yield_to_host(&mut self) {
-        (self.host_spent, self.queue.allowance) = (true, 0);
+    /// Out of budget, tokio's futures refuse to work until the tree yields. Each refusal keeps the
+    /// waker or wakes it at once, so those are the two times to ask.
+    fn heed_host_budget(&mut self) {
+        #[cfg(feature = "tokio")]
+        if !tokio::task::coop::has_budget_remaining() {
+            (self.host_spent, self.queue.allowance) = (true, 0);
+        }
     }
-}
-
-/// Out of budget, tokio's futures refuse to work until the tree yields. Each refusal keeps the waker
-/// or wakes it at once, so those are the two times to ask.
-#[inline]
-pub(super) fn host_is_spent() -> bool {
-    #[cfg(feature = "tokio")]
-    return !tokio::task::coop::has_budget_remaining();
-    #[cfg(not(feature = "tokio"))]
-    false
 }

@@ -7,7 +7,6 @@ use std::task::{Context, Wake, Waker};
 
 use slotmap::{Key, KeyData};
 
-use super::run::host_is_spent;
 use super::turn::{self, Signals};
 use super::{Inbox, Message};
 use crate::raw::with_tree;
@@ -79,9 +78,6 @@ impl Wake for Bell {
     fn wake_by_ref(self: &Arc<Self>) {
         if turn::is_own(Arc::as_ptr(self).addr()) {
             turn::raise(Signals::CEDED);
-            if host_is_spent() {
-                current(|tree| tree.state.borrow_mut().yield_to_host());
-            }
         } else {
             self.ring();
         }

@@ -33,7 +33,7 @@ impl State {
             self.cedes = 0;
             return Next::Queue;
         }
-        self.cedes += 1;
+        self.count_cede();
         if self.queue.try_again() {
             return Next::Again(task);
         }
@@ -61,11 +61,11 @@ impl State {
             self.wake(key);
         }
         let flags = self.processes[key].flags;
-        self.cedes = if flags.contains(Flags::QUEUED) {
-            self.cedes + 1
+        if flags.contains(Flags::QUEUED) {
+            self.count_cede();
         } else {
-            0
-        };
+            self.cedes = 0;
+        }
         if flags.contains(Flags::LATE) && !flags.contains(Flags::CLEANING) {
             // The process has gone back to its work, so the `Err` was handled.
             self.report_late(key);
