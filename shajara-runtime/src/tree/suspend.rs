@@ -33,13 +33,15 @@ impl State {
             self.cedes = 0;
             return Next::Queue;
         }
+        let next = if self.queue.try_again() {
+            Next::Again(task)
+        } else {
+            process.put_back(task, signals, Flags::QUEUED);
+            self.queue.push(key);
+            Next::Queue
+        };
         self.count_cede();
-        if self.queue.try_again() {
-            return Next::Again(task);
-        }
-        process.put_back(task, signals, Flags::QUEUED);
-        self.queue.push(key);
-        Next::Queue
+        next
     }
 
     #[inline(always)]
