@@ -10,8 +10,6 @@ use crate::tree::{Flags, Next, ProcessKey, State, Tree};
 
 /// How many bells that nobody holds a tree keeps for later.
 const BELLS_KEPT: usize = 16;
-/// After this many cedes in a row, the tree asks whether they are the host's refusals.
-const CEDES_UNASKED: u64 = 16;
 
 impl Tree {
     /// Gives up to `turns` turns, and says whether there were any to give. It stops early if the
@@ -229,18 +227,9 @@ impl State {
         self.heed_host_budget();
     }
 
-    /// Counts a turn that left its process ready.
-    #[inline(always)]
-    pub(crate) fn count_cede(&mut self) {
-        self.cedes += 1;
-        if self.cedes.is_multiple_of(CEDES_UNASKED) {
-            self.heed_host_budget();
-        }
-    }
-
     /// Out of budget, tokio's futures refuse to work until the tree yields. Each refusal keeps the
     /// waker or wakes it at once, so those are the two times to ask.
-    fn heed_host_budget(&mut self) {
+    pub(crate) fn heed_host_budget(&mut self) {
         #[cfg(feature = "tokio")]
         if !tokio::task::coop::has_budget_remaining() {
             (self.host_spent, self.queue.allowance) = (true, 0);

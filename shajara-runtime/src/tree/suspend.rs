@@ -5,6 +5,10 @@ use crate::raw::Task;
 use crate::record::Cause;
 use crate::schedule::turn::{self, Signals};
 
+/// A cede may be the host's refusal to work. The tree asks after each that comes from a new wait,
+/// and otherwise after this many in a row.
+const CEDES_UNASKED: u64 = 16;
+
 /// What comes after a suspension.
 pub(crate) enum Next {
     Queue,
@@ -21,53 +25,56 @@ impl State {
             .union(Flags::LATE)
             .union(Flags::QUEUED)
             .union(Flags::STEERED);
-        let signals = turn::signals();
-        self.note_mark(key);
+        let signals = self.note_turn(key);
         let process = &mut self.processes[key];
         if process.flags.intersects(UNUSUAL) || signals.intersects(Signals::RETURNING) {
-            self.suspend_in_full(key, task);
+            self.act_on(key, task, signals);
             return Next::Chores;
         }
         if !signals.contains(Signals::CEDED) || process.flags.contains(Flags::WAITING) {
             process.put_back(task, signals, Flags::empty());
-            self.cedes = 0;
-            return Next::Queue;
-        }
-        let next = if self.queue.try_again() {
-            Next::Again(task)
+        } else if self.queue.try_again() {
+            return Next::Again(task);
         } else {
             process.put_back(task, signals, Flags::QUEUED);
             self.queue.push(key);
-            Next::Queue
-        };
-        self.count_cede();
-        next
+        }
+        Next::Queue
     }
 
+    pub(crate) fn suspend_in_full(&mut self, key: ProcessKey, task: Task) {
+        let signals = self.note_turn(key);
+        self.act_on(key, task, signals);
+    }
+
+    /// Keeps where the process waits, counts its cede, and gives the signals of its turn.
     #[inline(always)]
-    fn note_mark(&mut self, key: ProcessKey) {
-        if let mark @ Some(_) = turn::last_mark() {
+    fn note_turn(&mut self, key: ProcessKey) -> Signals {
+        let (signals, mark) = (turn::signals(), turn::last_mark());
+        if mark.is_some() {
             match self.notes.get_mut(key) {
                 Some(notes) => notes.mark = mark,
                 None => self.notes_of(key).mark = mark,
             }
         }
+        if signals.contains(Signals::CEDED) {
+            self.cedes += 1;
+            if mark.is_some() || self.cedes.is_multiple_of(CEDES_UNASKED) {
+                self.heed_host_budget();
+            }
+        } else {
+            self.cedes = 0;
+        }
+        signals
     }
 
     #[inline(never)]
-    pub(crate) fn suspend_in_full(&mut self, key: ProcessKey, task: Task) {
-        let signals = turn::signals();
-        self.note_mark(key);
+    fn act_on(&mut self, key: ProcessKey, task: Task, signals: Signals) {
         self.processes[key].put_back(task, signals, Flags::empty());
         if signals.contains(Signals::CEDED) {
             self.wake(key);
         }
         let flags = self.processes[key].flags;
-        if flags.contains(Flags::QUEUED) {
-            self.count_cede();
-        } else {
-            self.cedes = 0;
-        }
         if flags.contains(Flags::LATE) && !flags.contains(Flags::CLEANING) {
             // The process has gone back to its work, so the `Err` was handled.
             self.report_late(key);
