@@ -142,7 +142,12 @@ impl<'a> Body<'a> {
             _ => {}
         }
         // The call takes the user's own spans, so that lints still see the `.await` as theirs.
-        let (root, future) = (self.hidden.root(first), &wait.base);
+        let root = self.hidden.root(first);
+        // In an argument, the parentheses of `(&mut future).await` would be linted as needless.
+        let future = match &*wait.base {
+            Expr::Paren(parentheses) => &parentheses.expr,
+            future => future,
+        };
         let arguments = quote_spanned!(last=> (#site, #future));
         *wait.base = Expr::Verbatim(quote_spanned!(first=> #root::__private::wait #arguments));
     }
