@@ -50,7 +50,7 @@ impl Timers {
 
     /// Takes a place in the order, for a timer that nothing waits on yet.
     #[inline]
-    pub(super) fn reserve(&mut self, deadline: Instant) -> TimerId {
+    pub(crate) fn reserve(&mut self, deadline: Instant) -> TimerId {
         self.serial += 1;
         TimerId {
             deadline,
@@ -59,7 +59,7 @@ impl Timers {
     }
 
     #[inline(always)]
-    pub(super) fn insert(&mut self, id: TimerId, due: Due) {
+    pub(crate) fn insert(&mut self, id: TimerId, due: Due) {
         if self.newest.is_some() {
             self.sort_newest();
         }
@@ -111,7 +111,7 @@ impl Tree {
             let mut state = self.state.borrow_mut();
             let next = state.timers.next().filter(|id| id.deadline <= now);
             match next.and_then(|id| state.timers.unset(id)) {
-                None => return state.timers.fired_until = Some(now),
+                None => break state.timers.fired_until = Some(now),
                 Some(Due::Wake(waiter)) => {
                     drop(state);
                     call_out(|| waiter.wake(&self.inbox));
@@ -131,6 +131,8 @@ impl Tree {
                 }
             }
         }
+        // A signal that a timeout has set may make a process ready, so the tree must not rest yet.
+        self.do_chores();
     }
 
     /// Wakes whatever outside the tree still waits on one of its timers, to look elsewhere.
