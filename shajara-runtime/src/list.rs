@@ -49,14 +49,23 @@ impl<K: Key> List<K> {
         key
     }
 
-    /// Adds `value` to the map, and to the front of the list.
-    pub(crate) fn push_front<V: Linked<K>>(&mut self, map: &mut SlotMap<K, V>, mut value: V) -> K {
-        value.links().next = self.first;
+    /// Adds `value` to the map, and to the list after `previous`, or else at its front.
+    pub(crate) fn insert_after<V: Linked<K>>(
+        &mut self,
+        map: &mut SlotMap<K, V>,
+        previous: Option<K>,
+        value: V,
+    ) -> K {
         let key = map.insert(value);
-        match self.first.replace(key) {
-            Some(first) => map[first].links().previous = Some(key),
+        let next = match previous {
+            Some(previous) => map[previous].links().next.replace(key),
+            None => self.first.replace(key),
+        };
+        match next {
+            Some(next) => map[next].links().previous = Some(key),
             None => self.last = Some(key),
         }
+        *map[key].links() = Links { previous, next };
         key
     }
 

@@ -22,6 +22,8 @@ pub(super) struct WaitList<X = ()> {
     fronts: u64,
     nodes: SlotMap<DefaultKey, Node<X>>,
     order: List<DefaultKey>,
+    /// The last of those at the head of `order` that were woken in vain.
+    returned: Option<DefaultKey>,
 }
 
 struct Node<X> {
@@ -69,8 +71,8 @@ impl<X: Default> WaitList<X> {
         self.nodes.is_empty().then(|| self.front.take())
     }
 
-    /// Keeps the place, or takes one: ahead of the others, for a waiter that was woken in vain.
-    /// Gives the waiter that was there before.
+    /// Keeps the place, or takes one: ahead of those not yet woken, for a waiter that was woken in
+    /// vain. Gives the waiter that was there before.
     pub(super) fn wait(
         &mut self,
         place: &mut Option<Place>,
@@ -93,7 +95,12 @@ impl<X: Default> WaitList<X> {
         );
         let previous = self.leave(place);
         *place = Some(Place::Behind(match had_one {
-            true => self.order.push_front(&mut self.nodes, node),
+            true => {
+                let key = self
+                    .order
+                    .insert_after(&mut self.nodes, self.returned, node);
+                *self.returned.insert(key)
+            }
             false => self.order.push_back(&mut self.nodes, || node),
         }));
         previous
@@ -136,6 +143,9 @@ impl<X: Default> WaitList<X> {
     fn remove(&mut self, key: DefaultKey) -> Option<(Waiter, X)> {
         let node = self.nodes.remove(key)?;
         self.order.unlink(&mut self.nodes, node.links);
+        if self.returned == Some(key) {
+            self.returned = node.links.previous;
+        }
         Some((node.waiter, node.tag))
     }
 }
