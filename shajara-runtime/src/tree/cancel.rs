@@ -133,45 +133,48 @@ impl State {
     }
 
     /// Marks every process of the subtree to be dropped, cleanup, shields and daemons included.
-    /// Names those that were stuck, unless the scope has been forced before.
+    /// Names those that were stuck, unless all of them have been forced before.
     ///
     /// A caller is dropped only when its child scope has converged, so the innermost go first.
     pub(crate) fn force(&mut self, scope: ScopeKey) -> Option<String> {
-        if self.scopes[scope].rare().forced {
-            return None;
-        }
         let (mut stuck, mut count) = (String::new(), 0);
-        let mut scopes = vec![scope];
-        while let Some(key) = scopes.pop() {
-            if std::mem::replace(&mut self.scopes[key].rare().forced, true) {
+        let mut rest = Vec::new();
+        self.force_scope(scope, &mut rest);
+        while let Some(key) = rest.pop() {
+            self.processes[key].flags |= Flags::CANCELED | Flags::FORCED;
+            if self.processes[key].flags.contains(Flags::WATCHED) {
+                self.watch_cancel(key, Cause::Forced);
+            }
+            if let Some(child) = self.processes[key].child {
+                self.force_scope(child, &mut rest);
                 continue;
             }
-            self.stop_scope(key, Cause::Forced);
-            let scope = &self.scopes[key];
-            let daemons: Vec<_> = self.list(scope.daemons).collect();
-            let members: Vec<_> = self.list(scope.members).collect();
-            // Daemons are left to their turn, newest first, unless that has come.
-            let releasing = daemons.last().filter(|_| members.is_empty());
-            for &key in members.iter().chain(releasing) {
-                self.processes[key].flags |= Flags::CANCELED | Flags::FORCED;
-                if self.processes[key].flags.contains(Flags::WATCHED) {
-                    self.watch_cancel(key, Cause::Forced);
-                }
-                if let Some(child) = self.processes[key].child {
-                    scopes.push(child);
-                    continue;
-                }
-                self.wake(key);
-                count += 1;
-                if count <= STUCK_SHOWN {
-                    let comma = if count > 1 { ", " } else { "" };
-                    let _ = write!(stuck, "{comma}{}", self.describe(key));
-                }
+            self.wake(key);
+            if self.waits_for_arms(key) {
+                continue;
+            }
+            count += 1;
+            if count <= STUCK_SHOWN {
+                let comma = if count > 1 { ", " } else { "" };
+                let _ = write!(stuck, "{comma}{}", self.describe(key));
             }
         }
         if count > STUCK_SHOWN {
             let _ = write!(stuck, " and {} more", count - STUCK_SHOWN);
         }
-        Some(stuck)
+        (count > 0).then_some(stuck)
+    }
+
+    /// Stacks the members to mark, the oldest on top, unless the scope has been forced before.
+    fn force_scope(&mut self, key: ScopeKey, rest: &mut Vec<ProcessKey>) {
+        if std::mem::replace(&mut self.scopes[key].rare().forced, true) {
+            return;
+        }
+        self.stop_scope(key, Cause::Forced);
+        let (scope, below) = (&self.scopes[key], rest.len());
+        rest.extend(self.list(scope.members));
+        // Daemons are left to their turn, newest first, unless that has come.
+        rest.extend(scope.daemons.last.filter(|_| scope.members.is_empty()));
+        rest[below..].reverse();
     }
 }

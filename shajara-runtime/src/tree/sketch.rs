@@ -148,8 +148,8 @@ impl State {
 
     /// Whether the process is the entry of a primitive such as `all!`, with an arm still open.
     pub(super) fn waits_for_arms(&self, key: ProcessKey) -> bool {
-        let process = &self.processes[key];
-        process.links.next.is_some() && process.flags.contains(Flags::ATTENTIVE)
+        let next = self.processes[key].links.next;
+        next.is_some_and(|next| self.processes[next].flags.contains(Flags::FRAMELESS))
     }
 
     /// The last wait that the process came to.
