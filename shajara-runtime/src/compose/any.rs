@@ -5,7 +5,7 @@ use std::pin::{Pin, pin};
 use std::task::Poll;
 use std::time::Duration;
 
-use super::arms::{Arms, Ended, drive, is_stopping};
+use super::arms::{Arms, Ended, discard, drive, is_stopping};
 use super::items::Feed;
 use super::{Enter, Items};
 use crate::failure::Fault;
@@ -79,18 +79,18 @@ struct Standing<T> {
 impl<T> Standing<T> {
     fn hear(&mut self, ended: Ended<T>) {
         match ended.result {
-            Ok(_) if self.winner.is_some() => {}
+            Ok(value) if self.winner.is_some() => discard(value),
             Ok(value) => {
                 self.winner = Some(value);
                 with_running(|state, driver| state.cancel_arms(state.home(driver), None));
-                self.errors.0.clear();
+                self.errors.0.drain(..).for_each(discard);
             }
             // No success excuses a panic, or a failure in the cleanup of an arm that it cancelled.
             Err(error) if error.is_panic() || (ended.lost && error.has_failures()) => {
                 self.errors.0.push(error);
                 self.give_up();
             }
-            Err(_) if self.winner.is_some() => {}
+            Err(error) if self.winner.is_some() => discard(error),
             Err(error) if error.has_failures() || !is_stopping() => self.errors.0.push(error),
             Err(_) => {}
         }

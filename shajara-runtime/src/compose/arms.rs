@@ -10,6 +10,7 @@ use slotmap::SlotMap;
 
 use super::Enter;
 use crate::ScopeError;
+use crate::failure::catch;
 use crate::label::Site;
 use crate::lower::{Job, Plain};
 use crate::raw::{Join, Task};
@@ -45,6 +46,14 @@ pub(super) async fn finish<T>(value: Option<T>) -> T {
     match value {
         Some(value) => value,
         None => pending().await,
+    }
+}
+
+/// Drops a value that nobody will claim. A panic fails the primitive without unwinding the driver,
+/// since a second value that panicked then would abort the program.
+pub(super) fn discard(value: impl Sized) {
+    if let Err(panic) = catch(|| drop(value)) {
+        panic.fail_running();
     }
 }
 
@@ -96,8 +105,10 @@ impl<T> Arms<T> {
     pub(super) fn collect(&mut self, end: ArmEnd) -> Ended<T> {
         let (number, mut join) = self.live.remove(end.key).expect("an arm ends once");
         let result = match end.error {
-            // The value, if there is one, is dropped here, so a panic fails the primitive.
-            Some(error) if !error.has_failures() => Err(error),
+            Some(error) if !error.has_failures() => {
+                discard(join);
+                Err(error)
+            }
             error => super::conclude(error.map_or(Ok(()), Err), &mut join),
         };
         Ended {

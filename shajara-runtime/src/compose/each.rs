@@ -6,7 +6,7 @@ use std::pin::pin;
 use std::task::Poll;
 use std::{iter, mem};
 
-use super::arms::{Arms, drive};
+use super::arms::{Arms, discard, drive};
 use super::items::Feed;
 use super::{Enter, Items};
 use crate::label::Site;
@@ -71,6 +71,13 @@ impl<T> Default for InOrder<T> {
             done: Vec::new(),
             early: VecDeque::new(),
         }
+    }
+}
+
+impl<T> Drop for InOrder<T> {
+    fn drop(&mut self) {
+        let early = self.early.drain(..).flatten();
+        self.done.drain(..).chain(early).for_each(discard);
     }
 }
 

@@ -3,7 +3,7 @@
 use slotmap::Key;
 
 use super::Enter;
-use super::arms::{self, Arms, drive, finish, next_end};
+use super::arms::{self, Arms, discard, drive, finish, next_end};
 use crate::label::Site;
 use crate::lower::Job;
 use crate::raw::{Cx, Join};
@@ -34,6 +34,12 @@ pub trait AllArms {
 
 /// Keeps a private type out of [`AllArms`].
 pub struct Claim<T>(Join<T>);
+
+impl<T> Drop for Claim<T> {
+    fn drop(&mut self) {
+        discard(self.0.take());
+    }
+}
 
 impl AllArms for () {
     type Values = ();
