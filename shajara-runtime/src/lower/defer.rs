@@ -193,12 +193,17 @@ struct Leaving<O> {
 impl<O> Leaving<O> {
     /// Tells the tree that the process is suspended in cleanup, and what comes after that.
     fn signal(&self) {
-        turn::lower(Signals::RETURNING);
-        turn::raise(match &self.exit {
-            Exit::Returned(output) if (self.is_err)(output) => Signals::CLEANING | Signals::FAILING,
-            Exit::Returned(_) => Signals::CLEANING | Signals::VALUED,
-            _ => Signals::CLEANING,
-        });
+        turn::lower(Signals::RETURNING | Signals::ERRING);
+        turn::raise(
+            Signals::CLEANING
+                | match &self.exit {
+                    Exit::Returned(output) if (self.is_err)(output) => {
+                        Signals::RETURNING | Signals::ERRING
+                    }
+                    Exit::Returned(_) => Signals::RETURNING,
+                    _ => Signals::empty(),
+                },
+        );
     }
 
     /// Combines the block's exit with its cleanup's, so that no failure is lost (rule 17).

@@ -37,6 +37,7 @@ impl Tree {
             .union(Flags::PROXY)
             .union(Flags::BELL)
             .union(Flags::ERROR)
+            .union(Flags::UNTIMED)
             .union(Flags::WATCHED);
         let mut state = self.state.borrow_mut();
         'turns: loop {
@@ -102,6 +103,9 @@ impl Tree {
             return;
         }
         let task = process.begin_turn(dequeued | Flags::BELL);
+        if flags.contains(Flags::UNTIMED) {
+            state.set_held_timeout(key);
+        }
         if !flags.intersects(Flags::BELL | Flags::WATCHED) {
             drop(state);
             return self.end_turn(key, self.resume_or_stop(key, task, flags, context));

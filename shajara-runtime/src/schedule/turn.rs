@@ -21,10 +21,10 @@ bitflags::bitflags! {
         const CLEANING = 1 << 1;
         /// Suspended in a primitive that must wind down by itself: cancellation only wakes it.
         const ATTENTIVE = 1 << 2;
-        /// After the cleanup, the process's own frame will return a value.
-        const VALUED = 1 << 3;
-        /// After the cleanup, the process's own frame will return an `Err`.
-        const FAILING = 1 << 4;
+        /// Suspended in cleanup, after which some routine will return an `Err`.
+        const ERRING = 1 << 3;
+        /// After the cleanup, the process's own frame will return: a value, unless `ERRING`.
+        const RETURNING = 1 << 4;
         /// The process has woken itself, and joins the queue when it suspends.
         const CEDED = 1 << 5;
         /// This `Pending` is no suspension: the enclosing block must be dropped.
@@ -42,7 +42,7 @@ bitflags::bitflags! {
         /// The child scope that the process waited for has left an error in its notes.
         const ERROR = 1 << 11;
 
-        const RETURNING = Self::VALUED.bits() | Self::FAILING.bits();
+
     }
 }
 

@@ -28,7 +28,7 @@ pub(crate) struct ArmEnd {
     pub(crate) key: ArmKey,
     /// Without one, the arm has a value. Only under `Contest::Success` does it hold failures.
     pub(crate) error: Option<ScopeError>,
-    /// Whether it was cancelled because another arm won.
+    /// Whether it was cancelled because another arm won, before it had begun to fail.
     pub(crate) lost: bool,
 }
 
@@ -58,9 +58,23 @@ impl State {
             let member = &self.processes[key];
             next = member.links.next;
             if let Some(arm) = member.child.filter(|&arm| Some(arm) != winner) {
-                self.cancel_scope(arm, Cause::Lost);
+                let cause = if self.is_failing(arm) {
+                    Cause::Failure
+                } else {
+                    Cause::Lost
+                };
+                self.cancel_scope(arm, cause);
             }
         }
+    }
+
+    /// Whether the arm's work, or a scope that it waits for, has failed and is only cleaning up.
+    fn is_failing(&self, arm: ScopeKey) -> bool {
+        let oldest = |scope: ScopeKey| Some(&self.processes[self.scopes[scope].members.first?]);
+        std::iter::successors(Some(arm), |&scope| oldest(scope)?.child).any(|scope| {
+            self.scopes[scope].stop == Some(Cause::Failure)
+                || oldest(scope).is_some_and(|process| process.flags.contains(Flags::ERRING))
+        })
     }
 
     pub(super) fn arm_decided(&mut self, arm: ScopeKey, contest: Contest) {

@@ -56,16 +56,31 @@ impl State {
             _ => &Shape::Plain,
         };
         let (scope, entry) = self.add_scope(Some(caller), task, shape);
+        let ahead = self.queue.try_enter(entry);
         match opening {
-            Opening::Timeout(deadline) => {
+            Opening::Timeout(deadline) if ahead && self.queue.allowance > 0 => {
                 self.scopes[scope].timeout = Some(self.timers.set(deadline, Due::Timeout(scope)));
+            }
+            // Timers may fire before the entry starts, and work that is ready at once must win.
+            Opening::Timeout(deadline) => {
+                self.scopes[scope].timeout = Some(self.timers.reserve(deadline));
+                self.processes[entry].flags |= Flags::UNTIMED;
             }
             Opening::Governed(policy) => self.govern(scope, entry, *policy),
             Opening::Recovery(recovery) => self.scopes[scope].rare().recovery = Some(*recovery),
             Opening::Plain | Opening::Shield | Opening::Interruptible => {}
         }
-        if !self.queue.try_enter(entry) {
+        if !ahead {
             self.wake(entry);
+        }
+    }
+
+    /// Sets the timeout that was held back for an `UNTIMED` entry.
+    pub(crate) fn set_held_timeout(&mut self, entry: ProcessKey) {
+        let process = &mut self.processes[entry];
+        process.flags -= Flags::UNTIMED;
+        if let Some(timeout) = self.scopes[process.scope].timeout {
+            self.timers.insert(timeout, Due::Timeout(process.scope));
         }
     }
 

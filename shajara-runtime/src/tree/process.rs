@@ -28,6 +28,7 @@ bitflags::bitflags! {
         const GUARDED = Signals::GUARDED.bits() as u32;
         const CLEANING = Signals::CLEANING.bits() as u32;
         const ATTENTIVE = Signals::ATTENTIVE.bits() as u32;
+        const ERRING = Signals::ERRING.bits() as u32;
 
         // What it is.
         /// Its value is its scope's.
@@ -61,6 +62,8 @@ bitflags::bitflags! {
         const FAILED = 1 << 23;
         /// Has a `child`. With this in the word, a wake-up or a turn reads no other.
         const WAITING = 1 << 15;
+        /// Has yet to start, and its scope's timeout is held back until it does.
+        const UNTIMED = 1 << 28;
 
         // What its notes hold.
         const NOTED = 1 << 24;
@@ -68,7 +71,10 @@ bitflags::bitflags! {
         const LATE = 1 << 26;
         const ERROR = 1 << 27;
 
-        const SUSPENSION = Self::GUARDED.bits() | Self::CLEANING.bits() | Self::ATTENTIVE.bits();
+        const SUSPENSION = Self::GUARDED.bits()
+            | Self::CLEANING.bits()
+            | Self::ATTENTIVE.bits()
+            | Self::ERRING.bits();
     }
 }
 

@@ -79,13 +79,14 @@ impl State {
             // The process has gone back to its work, so the `Err` was handled.
             self.report_late(key);
         }
-        if signals.contains(Signals::VALUED) && flags.contains(Flags::ENTRY | Flags::WORKING) {
-            self.processes[key].flags -= Flags::WORKING;
-            self.stop_working(self.processes[key].scope);
-        }
-        if signals.contains(Signals::FAILING) {
+        if signals.contains(Signals::RETURNING | Signals::ERRING) {
             // The failure comes after the cleanup, which may be waiting for the scope's signal.
             self.begin_closing(self.home(key), Cause::Failure);
+        } else if signals.contains(Signals::RETURNING)
+            && flags.contains(Flags::ENTRY | Flags::WORKING)
+        {
+            self.processes[key].flags -= Flags::WORKING;
+            self.stop_working(self.processes[key].scope);
         }
         if flags.must_stop() && !flags.intersects(Flags::QUEUED | Flags::WAITING) {
             // It stops at this suspension (rule 9).
