@@ -1,0 +1,9 @@
+//! Channels (rules 19 and 20).
+
+mod canceling;
+mod closing;
+mod flow;
+
+use shajara::{Receiver, Sender};
+
+type Channel<T> = (Sender<T>, Receiver<T>);

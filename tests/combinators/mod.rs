@@ -1,0 +1,6 @@
+//! `all!`, `race!`, `each!` and `any!`.
+
+mod all;
+mod any;
+mod each;
+mod race;

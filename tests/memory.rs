@@ -1,0 +1,127 @@
+//! What is freed, and when (rule 29). The allocator that counts needs a binary of its own.
+
+use std::future::pending;
+
+use allocation_counter::measure;
+use futures_lite::future::poll_once;
+use shajara::Runtime;
+use shajara::prelude::*;
+use shajara_tests::{fail, refuse, reply};
+
+static KEY: ContextKey<u32> = ContextKey::new("key");
+
+/// Does one short thing `rounds` times, in one scope.
+#[routine]
+fn churn(what: &str, rounds: u32) -> Result<()> {
+    let (sender, receiver) = channel!(0);
+    let (_settle, unsettled) = future!();
+    let signal = cancel_signal!();
+    for round in 0..rounds {
+        match what {
+            "awaited processes" => spawn!(|| ()).await?,
+            "detached processes" => drop((spawn!(|| ()), cede!())),
+            "cancelled processes" => {
+                let process = spawn!(reply(999, ""));
+                cede!();
+                process.cancel();
+            }
+            "daemons" => daemon!(|| drop(spawn!(|| ()))).await?,
+            "scopes" => drop(all!(|| bind!(KEY, round), || here!())?),
+            "failures" => drop(branch!(refuse(0, "no"))),
+            "recoveries" => guard!(|_| Ok(Some(())), || resumable!(|| fail("no")))?,
+            "timeouts" => drop(timeout!(60min, reply(1, ""))?),
+            "timers" => drop(poll_once(timer!(60min)).await),
+            "channels" => drop(channel!(8).0.try_send(round)),
+            "promises" => drop(future!().0.settle(round)),
+            "sends" => drop(timeout!(1ms, sender.send(round))),
+            "receives" => drop(timeout!(1ms, receiver.recv())),
+            "waits" => race!(unsettled.clone(), signal.clone(), pending::<()>(), || ())?,
+            "foreign wakers" => spawn!(tokio::task::yield_now()).await?,
+            "items" => return Ok(drop(each!(0..rounds, limit = 4, |_| cede!())?)),
+            _ => unreachable!("{what}"),
+        }
+    }
+    Ok(())
+}
+
+/// The most memory that the run held, and what it left behind.
+fn footprint(routine: impl Routine<Output = Result<()>>) -> (u64, i64) {
+    let counts = measure(|| Runtime::new().virtual_clock().run(routine).unwrap());
+    (counts.bytes_max, counts.bytes_current)
+}
+
+#[test]
+fn a_scope_does_not_grow_with_what_has_ended_in_it_and_a_run_leaves_nothing() {
+    // A thread's first run makes what it keeps for all later ones.
+    footprint(churn("foreign wakers", 1));
+    for what in [
+        "awaited processes",
+        "detached processes",
+        "cancelled processes",
+        "daemons",
+        "scopes",
+        "failures",
+        "recoveries",
+        "timeouts",
+        "timers",
+        "channels",
+        "promises",
+        "sends",
+        "receives",
+        "waits",
+        "foreign wakers",
+        "items",
+    ] {
+        let (few, many) = (footprint(churn(what, 200)), footprint(churn(what, 5000)));
+        assert_eq!(many, (few.0, 0), "{what}");
+    }
+}
+
+#[test]
+fn a_huge_capacity_allocates_nothing_up_front() {
+    #[routine]
+    fn open(capacity: usize) -> Result<()> {
+        let (sender, _receiver) = channel!(capacity);
+        Ok(sender.send(1_u64).await?)
+    }
+
+    footprint(open(1));
+    assert_eq!(footprint(open(1 << 30)), footprint(open(1)));
+}
+
+// Rule 21.
+#[test]
+fn a_call_a_defer_and_a_lookup_allocate_nothing() {
+    #[routine]
+    fn repeat(rounds: u32) {
+        for _ in 0..rounds {
+            defer!(assert_eq!(lookup!(KEY), None));
+            call!(work!(|| unbind!(KEY)));
+        }
+    }
+
+    let count = |rounds| measure(|| shajara::run(repeat(rounds)).unwrap()).count_total;
+    count(0);
+    assert_eq!(count(1000), count(0));
+}
+
+#[test]
+fn failing_cleanups_take_memory_in_proportion_to_their_number() {
+    #[routine]
+    fn level(below: u32) -> Result<()> {
+        defer!(fail("cleanup")?);
+        if below > 0 {
+            branch!(level(below - 1).boxed_local())?;
+        }
+        Ok(())
+    }
+
+    let allocated = |levels| {
+        let counts = measure(|| {
+            let error = shajara::run(level(levels)).unwrap_err();
+            assert_eq!(error.failures().len(), levels as usize + 1);
+        });
+        counts.bytes_total
+    };
+    assert!(allocated(16_000) < 17 * allocated(1000));
+}
