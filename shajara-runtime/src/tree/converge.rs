@@ -100,6 +100,9 @@ impl State {
             if let Some(newest) = scope.daemons.last {
                 // The daemons of a daemon that has ended by itself wait for the group's turn.
                 if scope.stop.is_none() && matches!(scope.shape, Shape::Group { .. }) {
+                    if scope.daemons.first == Some(newest) {
+                        self.dissolve(key, newest);
+                    }
                     return;
                 }
                 let forced = scope.rare.as_ref().is_some_and(|rare| rare.forced);
@@ -119,6 +122,21 @@ impl State {
                 None => return,
             }
         }
+    }
+
+    /// Frees a group whose only member is `holder`, and puts the group that hangs from that in its
+    /// place. So daemons that each start a successor take no room once they have ended (rule 29).
+    fn dissolve(&mut self, group: ScopeKey, holder: ProcessKey) {
+        if self.scopes[group].rules.flags.contains(Flags::WATCHED) {
+            self.watch_convergence(group, None);
+        }
+        let outer = self.scopes.remove(group).and_then(|group| group.caller);
+        let inner = self
+            .processes
+            .remove(holder)
+            .and_then(|holder| holder.child);
+        self.processes[outer.expect("a group has a holder")].child = inner;
+        self.scopes[inner.expect("a holder has a group")].caller = outer;
     }
 
     /// Removes the scope and tells its caller. Gives the parent, if that has lost a member.
