@@ -9,6 +9,7 @@ use slotmap::{Key, KeyData};
 
 use super::turn::{self, Signals};
 use super::{Inbox, Message};
+use crate::failure::call_out;
 use crate::raw::with_tree;
 use crate::sync::{Arc, AtomicBool, AtomicU64, Ordering::*};
 use crate::tree::{ProcessKey, Tree, current};
@@ -135,7 +136,7 @@ impl Waiter {
         Self::Waker(bell.into())
     }
 
-    /// This may run user code.
+    /// This may run user code, whose panic goes to the hook and keeps no other waiter asleep.
     #[inline(always)]
     pub(crate) fn wake(self, home: &Arc<Inbox>) {
         match self {
@@ -150,7 +151,7 @@ impl Waiter {
                     home.post(Message::Wake(process));
                 }
             }
-            Self::Waker(waker) => waker.wake(),
+            Self::Waker(waker) => call_out(|| waker.wake()),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use crate::failure::{Fault, GraceExpired, call_out};
+use crate::failure::{Fault, GraceExpired};
 use crate::record::Cause;
 use crate::schedule::Waiter;
 use crate::tree::{ScopeKey, Tree};
@@ -114,7 +114,7 @@ impl Tree {
                 None => break state.timers.fired_until = Some(now),
                 Some(Due::Wake(waiter)) => {
                     drop(state);
-                    call_out(|| waiter.wake(&self.inbox));
+                    waiter.wake(&self.inbox);
                 }
                 Some(Due::Timeout(scope)) => {
                     state.scopes[scope].timeout = None;
@@ -140,7 +140,7 @@ impl Tree {
         let timers = std::mem::replace(&mut self.state.borrow_mut().timers, Timers::new());
         for (_, due) in timers.sorted.into_iter().chain(timers.newest) {
             if let Due::Wake(waiter) = due {
-                call_out(|| waiter.wake(&self.inbox));
+                waiter.wake(&self.inbox);
             }
         }
     }
