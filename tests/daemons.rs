@@ -154,6 +154,25 @@ fn a_daemon_outlasts_the_daemon_that_started_it_and_no_older_one() -> Result<()>
     Ok(())
 }
 
+#[shajara::test]
+fn a_daemons_successor_takes_its_place_in_the_order() -> Result<()> {
+    let events = Timeline::new(now!());
+    branch!(|| {
+        daemon!(serve(&events, "oldest"));
+        daemon!(|| {
+            daemon!(reply(2, "ends early"));
+            daemon!(|| drop(daemon!(serve(&events, "successor"))));
+        });
+        daemon!(serve(&events, "newest"));
+        sleep!(5ms);
+    })?;
+    assert_eq!(
+        events.take(),
+        ["5ms newest", "15ms successor", "25ms oldest"]
+    );
+    Ok(())
+}
+
 // Rule 9.
 #[shajara::test]
 fn a_daemon_that_is_released_before_it_starts_runs_nothing() -> Result<()> {

@@ -193,6 +193,33 @@ fn one_stuck_process_is_one_failure_however_many_scopes_close_with_it() {
     assert_eq!(summary(outcome), ["cause", "forced"]);
 }
 
+#[shajara::test(real_clock)]
+fn a_frame_that_a_thread_borrows_is_not_dropped() {
+    let log = Log::default();
+    let outcome = autonomy!(grace(1), || {
+        let local = Local(&log, "dropped");
+        let (started, start) = future!();
+        spawn!(move || -> Result<()> {
+            start.await?;
+            cancel!()
+        });
+        let (sender, forced) = channel!();
+        spawn!(move || {
+            let _closes: shajara::Sender<()> = sender;
+            defer!(sleep!(60min));
+            sleep!(60min);
+        });
+        cede!();
+        blocking!(|| {
+            started.settle(());
+            forced.recv_blocking().unwrap_err();
+            local.0.push("last use");
+        })
+    });
+    assert_eq!(summary(outcome), ["forced"]);
+    assert_eq!(log.take(), ["last use", "dropped"]);
+}
+
 // Rule 17.
 #[shajara::test]
 fn a_forced_drop_loses_no_failure() {

@@ -218,7 +218,9 @@ fn any_duration_is_a_valid_timer_period_stagger_or_grace() -> Result<()> {
         let reset = timer!(1ms);
         reset.reset(huge);
         let ticks = interval!(huge);
-        let outcome = timeout!(1s, || race!(timer!(huge), reset, || { ticks.tick().await; }));
+        let outcome = timeout!(1s, || race!(timer!(huge), reset, || {
+            ticks.tick().await;
+        }));
         assert_eq!(ending(&outcome), "timeout");
         assert_eq!(
             any!([1, 2], stagger = huge, |delay| call!(reply(delay, "any")))?,

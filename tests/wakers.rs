@@ -3,13 +3,13 @@
 use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
-use std::sync::mpsc;
-use std::task::{Poll, Waker};
+use std::sync::{Arc, mpsc};
+use std::task::{Context, Poll, Wake, Waker};
 use std::thread;
 
 use futures_lite::future::block_on;
 use shajara::prelude::*;
-use shajara_tests::{Log, ending, ms, reply};
+use shajara_tests::{Log, Reports, ending, ms, reply};
 
 async fn own_waker() -> Waker {
     poll_fn(|context| Poll::Ready(context.waker().clone())).await
@@ -96,6 +96,32 @@ fn a_process_keeps_its_waker_from_turn_to_turn() {
     spawn!(|| drop(own_waker().await));
     sleep!(1ms);
     assert!(first.will_wake(&own_waker().await));
+}
+
+#[shajara::test]
+fn a_foreign_waker_that_panics_is_reported_and_keeps_nobody_asleep() -> Result<()> {
+    struct Broken;
+
+    impl Wake for Broken {
+        fn wake(self: Arc<Self>) {
+            panic!("in a waker");
+        }
+    }
+
+    let reports = Reports::about("shajara");
+    let broken = Waker::from(Arc::new(Broken));
+    let (sender, receiver): (shajara::Sender<()>, _) = channel!();
+    let mut first = pin!(receiver.recv());
+    assert!(
+        first
+            .as_mut()
+            .poll(&mut Context::from_waker(&broken))
+            .is_pending()
+    );
+    all!(|| assert!(receiver.recv().await.is_err()), || sender
+        .close())?;
+    assert!(reports.take().contains(&"panicked: in a waker".to_owned()));
+    Ok(())
 }
 
 #[test]
