@@ -285,3 +285,55 @@ fn dropping_a_launch_reaches_its_work_on_other_threads() {
         assert_eq!(log.take(), ["blocking", "parallel", "root"]);
     });
 }
+
+/// Spins until the signal of its scope is set, and so never lets its tree read a message.
+#[routine]
+fn spin_until_signalled(began: &shajara::Sender<()>) -> Result<()> {
+    let signal = cancel_signal!();
+    began.try_send(())?;
+    while !signal.is_set() {
+        std::thread::yield_now();
+    }
+    Ok(())
+}
+
+/// Every core spins, so no thread is left for the trees in between either.
+#[shajara::test]
+fn a_computation_that_never_cedes_sees_its_cancellation_in_the_signal() -> Result<()> {
+    let cores = std::thread::available_parallelism()?.get();
+    let (began, beginnings) = channel!();
+    let ended = branch!(|| -> Result<()> {
+        for _ in 0..cores {
+            spawn!(|| parallel!(|| parallel!(|| branch!(spin_until_signalled(&began)))));
+        }
+        beginnings.recv().await?;
+        cancel!()
+    });
+    assert!(ended.unwrap_err().is_canceled());
+    Ok(())
+}
+
+/// Rules 11 and 12.
+#[shajara::test]
+fn a_cancellation_from_another_thread_sets_no_signal_that_is_shielded_from_it() -> Result<()> {
+    let (log, (began, beginning)) = (Log::default(), channel!());
+    let ended = branch!(|| -> Result<()> {
+        spawn!(|| parallel!(|| {
+            let exposed = cancel_signal!();
+            shield!(|| {
+                let shielded = cancel_signal!();
+                began.try_send(())?;
+                while !exposed.is_set() {
+                    std::thread::yield_now();
+                }
+                log.push(format!("shielded signal set: {}", shielded.is_set()));
+                Ok(())
+            })
+        }));
+        beginning.recv().await?;
+        cancel!()
+    });
+    assert!(ended.unwrap_err().is_canceled());
+    assert_eq!(log.take(), ["shielded signal set: false"]);
+    Ok(())
+}

@@ -133,9 +133,9 @@ fn duration_literals_are_exact_and_work_inside_expressions() {
 
 #[shajara::test]
 fn names_and_trailing_commas_are_taken_everywhere() -> Result<()> {
-    let name = work!("made", || here!().process_name().to_string(),);
+    let name = work!("made", || here!().process_name(),);
     let (single,) = all!(name,)?;
-    let owned = branch!(format!("n{}", 1), || here!().process_name().to_string(),)?;
+    let owned = branch!(format!("n{}", 1), || here!().process_name(),)?;
     assert_eq!([single, owned], ["made", "n1"]);
     Ok(())
 }

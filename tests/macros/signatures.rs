@@ -260,7 +260,7 @@ fn an_error_that_borrows_or_cannot_be_sent_still_reaches_the_caller() {
 fn a_raw_name_is_shown_without_its_prefix() -> Result<()> {
     #[routine]
     fn r#match() -> String {
-        here!().process_name().to_string()
+        here!().process_name()
     }
 
     assert_eq!(branch!(r#match())?, "match");

@@ -12,7 +12,7 @@ pub(crate) struct Latch {
     set: AtomicBool,
     waiters: Mutex<WaitList>,
     /// The tree whose processes are the likely waiters. By default it is one that never existed.
-    home: Arc<Inbox>,
+    pub(super) home: Arc<Inbox>,
 }
 
 impl Latch {

@@ -24,13 +24,18 @@ use crate::tree::current;
 /// # Ok(())
 /// # })).unwrap();
 /// ```
-pub struct CancelSignal(Wait);
+pub struct CancelSignal {
+    wait: Wait,
+    /// Whether a cancellation of its tree's root reaches its scope at once.
+    exposed: bool,
+}
 
 /// `cancel_signal!()`.
 pub fn cancel_signal(_: Cx<'_>) -> CancelSignal {
     current(|tree| {
         let mut state = tree.state.borrow_mut();
         let home = state.home(tree.running.get());
+        let exposed = state.is_exposed(home);
         let scope = &mut state.scopes[home];
         let closing = scope.closing;
         let latch = scope
@@ -40,14 +45,21 @@ pub fn cancel_signal(_: Cx<'_>) -> CancelSignal {
         if closing {
             latch.set_quietly();
         }
-        CancelSignal(latch.wait())
+        CancelSignal {
+            wait: latch.wait(),
+            exposed,
+        }
     })
 }
 
 impl CancelSignal {
     /// Whether the scope has begun to close.
+    ///
+    /// A cancellation from another thread shows here at once, even while a process keeps the scope's
+    /// own thread. So a computation in `parallel!` can poll this, and need not cede.
     pub fn is_set(&self) -> bool {
-        self.0.latch.is_set()
+        let latch = &self.wait.latch;
+        latch.is_set() || (self.exposed && latch.home.is_doomed())
     }
 
     /// Blocks this thread until the scope begins to close.
@@ -63,7 +75,10 @@ impl CancelSignal {
 
 impl Clone for CancelSignal {
     fn clone(&self) -> Self {
-        Self(self.0.latch.wait())
+        Self {
+            wait: self.wait.latch.wait(),
+            ..*self
+        }
     }
 }
 
@@ -71,7 +86,7 @@ impl Future for CancelSignal {
     type Output = ();
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
-        Pin::new(&mut self.0).poll(context)
+        Pin::new(&mut self.wait).poll(context)
     }
 }
 

@@ -113,7 +113,14 @@ impl Away {
             Driver::new(Tree::new(clock, seed, watch, census), entry, roots, None),
             label,
         );
-        with_running(|state, caller| state.notes_of(caller).rare().subtree = Some(tree.clone()));
+        let exposed = with_running(|state, caller| {
+            state.notes_of(caller).rare().subtree = Some(tree.clone());
+            let process = &state.processes[caller];
+            !process.flags.contains(Flags::SHIELDED) && state.is_exposed(process.scope)
+        });
+        if exposed && !turn::is_raised(Signals::IN_CLEANUP) {
+            current(|above| tree.inbox.expose_to(&above.inbox));
+        }
         let (loan, driven) = (Loan::new(), tree.clone());
         let outcome = CORES.spawn(poll_fn(move |context| {
             ambient

@@ -1,11 +1,12 @@
 //! How a tree hears from outside: other threads, other trees, and its host's drivers.
 
-use std::mem;
+use std::sync::OnceLock;
 use std::sync::mpsc::Sender;
 use std::task::{Wake, Waker};
+use std::{iter, mem};
 
 use super::Bell;
-use crate::sync::{Arc, AtomicBool, Mutex, Ordering::*};
+use crate::sync::{Arc, AtomicBool, Mutex, Ordering::*, Weak};
 use crate::time::TimerId;
 use crate::tree::{ProcessKey, Sketch};
 
@@ -15,6 +16,10 @@ pub(crate) struct Inbox {
     /// Whether the tree has to look. A busy tree reads this without the lock.
     flagged: AtomicBool,
     mail: Mutex<Mail>,
+    /// Whether the root has been told to stop, which a tree in a long turn has yet to read.
+    doomed: AtomicBool,
+    /// The tree whose cancellation would reach this one, through a `parallel!`.
+    above: OnceLock<Weak<Self>>,
 }
 
 #[derive(Default)]
@@ -42,7 +47,21 @@ pub(crate) enum Message {
 impl Inbox {
     /// Does nothing if the tree has ended.
     pub(crate) fn post(&self, message: Message) {
+        if matches!(message, Message::CancelRoot | Message::ForceRoot) {
+            self.doomed.store(true, Release);
+        }
         self.deliver(Some(message));
+    }
+
+    pub(crate) fn expose_to(&self, above: &Arc<Self>) {
+        self.above.get_or_init(|| Arc::downgrade(above));
+    }
+
+    /// Whether a cancellation of the root has been sent, or is on its way down from a tree above.
+    pub(crate) fn is_doomed(&self) -> bool {
+        let above = |inbox: &Self| inbox.above.get()?.upgrade();
+        let mut ancestors = iter::successors(above(self), |inbox| above(inbox));
+        self.doomed.load(Acquire) || ancestors.any(|inbox| inbox.doomed.load(Acquire))
     }
 
     fn deliver(&self, message: Option<Message>) {

@@ -94,6 +94,21 @@ impl State {
         child.filter(|&child| !flags.contains(Flags::CLEANING) && !spared(child))
     }
 
+    /// Whether a cancellation of the root would reach `scope` at once.
+    pub(crate) fn is_exposed(&self, scope: ScopeKey) -> bool {
+        let spared = Flags::SHIELDED | Flags::CLEANING;
+        let mut scope = &self.scopes[scope];
+        while let Some(caller) = scope.caller.map(|caller| &self.processes[caller]) {
+            if caller.flags.intersects(spared)
+                || matches!(scope.shape, Shape::Shield | Shape::Group { .. })
+            {
+                return false;
+            }
+            scope = &self.scopes[caller.scope];
+        }
+        true
+    }
+
     /// Sets the scope's signal and starts its grace, the first time.
     #[inline]
     pub(super) fn begin_closing(&mut self, key: ScopeKey, cause: Cause) {

@@ -41,8 +41,8 @@ impl Here {
     }
 
     /// The name of the process.
-    pub fn process_name(&self) -> &str {
-        &self.process_name
+    pub fn process_name(&self) -> String {
+        self.process_name.clone()
     }
 
     /// The id of the scope.
