@@ -23,7 +23,7 @@ pub struct Enter<W, T> {
 impl<W, T> Enter<W, T> {
     /// Opens the scope, so the result must be awaited at once. `W` must cover the task's frame, and
     /// whatever `opening` holds.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn new(task: Task, mut join: Join<T>, opening: Opening) -> Self {
         join.leave_with_caller();
         match opening {
@@ -118,7 +118,7 @@ fn take_error() -> Result<(), ScopeError> {
 }
 
 /// The result of a scope that has converged, from its outcome and its entry's value.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn conclude<T>(
     outcome: Result<(), ScopeError>,
     entry: &mut Join<T>,

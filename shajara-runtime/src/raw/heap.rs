@@ -44,6 +44,17 @@ pub(super) fn allocate<T>() -> NonNull<T> {
         assert!(size_of::<T>() > 0);
         Layout::new::<T>()
     };
+    // SAFETY: the size is not zero.
+    unsafe { allocate_block(layout) }.cast()
+}
+
+/// Not generic, and not inlined in a debug build, where each type of task would get its own copy.
+///
+/// # Safety
+///
+/// The size must not be zero.
+#[cfg_attr(not(debug_assertions), inline(always))]
+unsafe fn allocate_block(layout: Layout) -> NonNull<u8> {
     let spare = with_list(layout, |list| {
         // SAFETY: a block on a list holds a `Spare`.
         list.get()
@@ -53,7 +64,7 @@ pub(super) fn allocate<T>() -> NonNull<T> {
         Some(spare) => spare.cast(),
         // SAFETY: the size is not zero.
         None => match NonNull::new(unsafe { alloc::alloc(layout) }) {
-            Some(block) => block.cast(),
+            Some(block) => block,
             None => alloc::handle_alloc_error(layout),
         },
     }
@@ -66,7 +77,15 @@ pub(super) fn allocate<T>() -> NonNull<T> {
 /// The block must have come from `allocate::<T>`, on any thread, and must not be used again.
 #[inline(always)]
 pub(super) unsafe fn free<T>(block: NonNull<T>) {
-    let layout = Layout::new::<T>();
+    // SAFETY: the block was allocated with this layout, and the caller gives it up.
+    unsafe { free_block(block.cast(), Layout::new::<T>()) }
+}
+
+/// # Safety
+///
+/// The block must have come from `allocate_block(layout)`, and must not be used again.
+#[cfg_attr(not(debug_assertions), inline(always))]
+unsafe fn free_block(block: NonNull<u8>, layout: Layout) {
     let kept = with_list(layout, |list| {
         let next = list.get();
         // SAFETY: a block on a list holds a `Spare`.
@@ -79,7 +98,7 @@ pub(super) unsafe fn free<T>(block: NonNull<T>) {
     });
     if kept.is_none() {
         // SAFETY: every block comes from the global allocator, with this layout.
-        unsafe { alloc::dealloc(block.as_ptr().cast(), layout) };
+        unsafe { alloc::dealloc(block.as_ptr(), layout) };
     }
 }
 

@@ -420,7 +420,7 @@ impl<T> Join<T> {
     }
 
     /// Gives up the claim, and gives the value if the task has ended with one.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn take(&mut self) -> Option<T> {
         let raw = self.0.take()?;
         // SAFETY: the allocation lives until this share is given up.
