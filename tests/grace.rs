@@ -84,7 +84,7 @@ fn grace_counts_from_the_start_of_closing_and_not_before() -> Result<()> {
 fn grace_starts_on_every_path_and_keeps_the_failure_that_came_first() {
     for (how, expected) in [
         ("return", vec!["forced"]),
-        ("error", vec!["forced", "error"]),
+        ("error", vec!["error", "forced"]),
         ("panic", vec!["panicked: panic", "forced"]),
         ("cancel", vec!["forced"]),
         ("parent", vec!["forced"]),
@@ -241,7 +241,7 @@ fn a_forced_drop_loses_no_failure() {
     });
     assert_eq!(
         summary(outcome),
-        ["forced", "in a child", "panicked: in drop"]
+        ["in a child", "forced", "panicked: in drop"]
     );
 }
 

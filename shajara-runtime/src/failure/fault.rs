@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::{fmt, io, iter};
 
 use super::scope_error::Link;
-use super::{Account, BoxError, Panicked, ScopeError, catch};
+use super::{Account, BoxError, GraceExpired, Panicked, ScopeError, catch};
 
 type Dyn = dyn Error + 'static;
 type Chain = dyn AsRef<dyn Error + Send + Sync> + Send + Sync;
@@ -71,6 +71,13 @@ impl Fault {
             Shape::Own(error) => error.is_panic(),
             Shape::Merged { account, .. } => account.has_panic,
         }
+    }
+
+    /// Whether its cause is the end of a grace period.
+    pub(crate) fn is_expiry(&self) -> bool {
+        self.cause()
+            .boxed()
+            .is_some_and(|error| error.is::<GraceExpired>())
     }
 
     /// The message of the first failure. This runs user code.

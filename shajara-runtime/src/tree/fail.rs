@@ -46,6 +46,9 @@ impl Tree {
 impl State {
     /// Adds a failure to a scope, which is no group, and cancels it.
     pub(super) fn fail(&mut self, mut scope: ScopeKey, mut item: Item) {
+        // What comes out of a forced drop, but for its own panics, was held from before it.
+        let held =
+            self.scopes[scope].rare().forced && !item.fault.has_panic() && !item.fault.is_expiry();
         self.cancel_scope(scope, Cause::Failure);
         if let Shape::Arm {
             contest: Contest::Every | Contest::First,
@@ -59,7 +62,9 @@ impl State {
             scope = self.parent(scope).expect("an arm has a parent");
             self.cancel_scope(scope, Cause::Failure);
         }
-        self.scopes[scope].rare().failures.push(item);
+        let failures = &mut self.scopes[scope].rare().failures;
+        let expiry = failures.pop_if(|last| held && last.fault.is_expiry());
+        failures.extend([item].into_iter().chain(expiry));
     }
 
     /// Gives to a process's scope the failures that the process will never receive (rule 17).
