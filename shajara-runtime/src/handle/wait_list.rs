@@ -118,20 +118,10 @@ impl<X: Default> WaitList<X> {
     }
 
     pub(super) fn pop(&mut self) -> Option<(Waiter, X)> {
-        self.pop_if(|_| true)
-    }
-
-    /// Takes the first waiter that `wanted` accepts.
-    pub(super) fn pop_if(&mut self, wanted: impl Fn(&Waiter) -> bool) -> Option<(Waiter, X)> {
-        if let Some(front) = self
-            .front
-            .take_if(|&mut front| wanted(&Waiter::Process(front)))
-        {
-            return Some((Waiter::Process(front), X::default()));
+        match self.front.take() {
+            Some(front) => Some((Waiter::Process(front), X::default())),
+            None => self.remove(self.order.first?),
         }
-        let mut keys = std::iter::successors(self.order.first, |&key| self.nodes[key].links.next);
-        let key = keys.find(|&key| wanted(&self.nodes[key].waiter))?;
-        self.remove(key)
     }
 
     pub(super) fn pop_all(&mut self) -> Vec<Waiter> {

@@ -207,9 +207,15 @@ impl<T> Channel<T> {
             });
             claimed.unwrap_or(true)
         };
-        let (sender, offer) = traffic.sending.pop_if(claim)?;
-        wakeups.next = Some(sender);
-        offers.remove(offer?)
+        loop {
+            let (sender, offer) = traffic.sending.pop()?;
+            if claim(&sender) {
+                wakeups.next = Some(sender);
+                return offers.remove(offer?);
+            }
+            // It is passed over only once. Off the list it counts as admitted, until it gives up.
+            traffic.granted += 1;
+        }
     }
 }
 
