@@ -46,7 +46,10 @@ fn churn(what: &str, rounds: u32) -> Result<()> {
             "receives" => drop(timeout!(1ms, receiver.recv())),
             "waits" => race!(unsettled.clone(), signal.clone(), pending::<()>(), || ())?,
             "foreign wakers" => spawn!(tokio::task::yield_now()).await?,
-            "items" => return Ok(drop(each!(0..rounds, limit = 4, |_| cede!())?)),
+            "items" => {
+                each!(0..rounds, limit = 4, |_| cede!())?;
+                break;
+            }
             "successors" => {
                 let (done, promise) = future!();
                 daemon!(relay(rounds, done));

@@ -45,6 +45,10 @@ fn a_panic_cancels_the_scope_before_its_own_cleanup_has_run() {
 }
 
 #[shajara::test]
+#[expect(
+    clippy::await_holding_lock,
+    reason = "no other process takes the locks"
+)]
 fn a_panic_poisons_the_locks_on_both_sides_of_a_defer() {
     let (outer, inner, cleanup) = (Mutex::new(()), Mutex::new(()), Mutex::new(()));
     let outcome = branch!(|| {

@@ -106,9 +106,10 @@ fn a_hundred_thousand_nested_cleanups_fail_and_all_are_kept() {
     fn level(below: usize) -> Result<()> {
         defer!(fail("cleanup")?);
         match below {
-            0 => Ok(sleep!(1s)),
-            _ => Ok(branch!(level(below - 1).boxed_local())?),
+            0 => sleep!(1s),
+            _ => branch!(level(below - 1).boxed_local())?,
         }
+        Ok(())
     }
 
     for deadline in [1, 9999] {
@@ -134,7 +135,8 @@ fn combinators_nest_deeply() {
     #[routine]
     fn level(below: usize) -> Result<()> {
         let Some(below) = below.checked_sub(1) else {
-            return Ok(sleep!(1s));
+            sleep!(1s);
+            return Ok(());
         };
         let next = || level(below).boxed_local();
         match below % 4 {

@@ -162,10 +162,10 @@ fn under_timeouts_on_both_ends_exactly_what_was_sent_is_received() -> Result<()>
     for capacity in [0, 1, 2] {
         let (sender, receiver): Channel<u64> = channel!(capacity);
         let (sent, received) = (RefCell::new(Vec::new()), RefCell::new(Vec::new()));
-        each!(0..60, |number| {
+        each!(0..60_u64, |number| {
             sleep!(ms(number * 7 % 11));
             let patience = ms(number % 3);
-            if number % 2 == 0 {
+            if number.is_multiple_of(2) {
                 let outcome = timeout!(patience, sender.send(number));
                 sent.borrow_mut().extend(outcome.ok().map(|()| number));
             } else {

@@ -3,6 +3,7 @@
 mod canceling;
 mod closing;
 mod flow;
+mod mixing;
 
 use shajara::{Receiver, Sender};
 
