@@ -3,6 +3,12 @@
 
 #![deny(unsafe_code)]
 
+// It comes first, since it also replaces `thread_local!`.
+#[cfg(shajara_shuttle)]
+#[macro_use]
+#[path = "../../threads/runtime/sync.rs"]
+pub mod sync;
+
 mod compose;
 mod draw;
 mod failure;
@@ -15,6 +21,7 @@ mod raw;
 mod record;
 mod routine;
 mod schedule;
+#[cfg(not(shajara_shuttle))]
 mod sync;
 mod time;
 mod tree;

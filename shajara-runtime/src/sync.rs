@@ -1,9 +1,13 @@
-//! The types through which threads meet, named in one place.
+//! The types through which threads meet, named in one place. `threads/` swaps this module for one
+//! over shuttle, to try the orders in which they can meet.
 
 pub(crate) use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 pub(crate) use std::sync::{Arc, MutexGuard, Weak};
 use std::sync::{PoisonError, TryLockError};
+pub(crate) use std::thread;
 use std::time::Duration;
+
+pub(crate) use futures_lite::future::block_on;
 
 /// A mutex that ignores poisoning: what it guards is whole between any two statements that can
 /// panic, and cleanup has to go on after a panic.

@@ -29,5 +29,5 @@ fn block_on<T>(method: &str, future: impl Future<Output = T>) -> T {
         crate::raw::with_tree(|tree| tree.is_none()),
         "`{method}` would block every process of this tree; use `.await` here, or `blocking!`"
     );
-    futures_lite::future::block_on(future)
+    crate::sync::block_on(future)
 }

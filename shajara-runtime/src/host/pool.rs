@@ -4,11 +4,10 @@ use std::cell::Cell;
 use std::collections::VecDeque;
 use std::num::NonZero;
 use std::sync::LazyLock;
-use std::thread;
 use std::time::Duration;
 
 use crate::failure::call_out;
-use crate::sync::{Condvar, Mutex, MutexGuard};
+use crate::sync::{Condvar, Mutex, MutexGuard, thread};
 
 /// How long a thread waits for work before it ends.
 const LINGER: Duration = Duration::from_secs(10);
@@ -57,11 +56,10 @@ impl Pool {
 
     /// # Panics
     ///
-    /// If the pool has no thread, and the system will not give it one.
+    /// If the pool has no thread, and the system will not give it one. The work has then been
+    /// dropped, so no later thread can run it after what it borrows has gone.
     pub(super) fn run(&'static self, work: impl FnOnce() + Send + 'static) {
-        let mut crew = self.crew.lock();
-        crew.queue.push_back(Box::new(work));
-        self.staff(crew);
+        self.staff(self.crew.lock(), Some(Box::new(work)));
     }
 
     /// Polls `future` on this pool whenever it is woken.
@@ -79,11 +77,10 @@ impl Pool {
         task
     }
 
-    fn staff(&'static self, mut crew: MutexGuard<'_, Crew>) {
-        if crew.queue.len() <= crew.idle {
-            drop(crew);
-            self.posted.notify_one();
-        } else if crew.threads < *self.limit {
+    /// Finds a thread for the queue, to which `work` is added.
+    fn staff(&'static self, mut crew: MutexGuard<'_, Crew>, work: Option<Work>) {
+        let enough = crew.queue.len() + usize::from(work.is_some()) <= crew.idle;
+        if !enough && crew.threads < *self.limit {
             match thread::Builder::new()
                 .name(self.name.into())
                 .spawn(|| self.serve())
@@ -91,6 +88,11 @@ impl Pool {
                 Ok(_) => (crew.threads, crew.idle) = (crew.threads + 1, crew.idle + 1),
                 Err(error) => assert!(crew.threads > 0, "shajara cannot start a thread: {error}"),
             }
+        }
+        crew.queue.extend(work);
+        drop(crew);
+        if enough {
+            self.posted.notify_one();
         }
     }
 
@@ -112,7 +114,7 @@ impl Pool {
         }
         (crew.threads, crew.idle) = (crew.threads - 1, crew.idle - 1);
         if !crew.queue.is_empty() {
-            self.staff(crew);
+            self.staff(crew, None);
         }
     }
 }
@@ -126,7 +128,7 @@ impl Aside {
         let aside = Self(OWN_POOL.get()?);
         let mut crew = aside.0.crew.lock();
         crew.threads -= 1;
-        aside.0.staff(crew);
+        aside.0.staff(crew, None);
         Some(aside)
     }
 }

@@ -240,7 +240,7 @@ impl Run {
         #[cfg(feature = "tokio")]
         let outcome = host.runtime().block_on(tree);
         #[cfg(not(feature = "tokio"))]
-        let outcome = futures_lite::future::block_on(tree);
+        let outcome = crate::sync::block_on(tree);
         loan.repay();
         self.clock.stop();
         outcome

@@ -1,0 +1,5 @@
+//! Has the runtime take `sync.rs` from this directory.
+
+fn main() {
+    println!("cargo::rustc-cfg=shajara_shuttle");
+}

@@ -1,0 +1,122 @@
+//! Stands in for the runtime's `sync` module, with shuttle's threads, locks and atomics.
+
+use std::cell::Cell;
+pub(crate) use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+pub(crate) use shuttle::future::block_on;
+pub(crate) use shuttle::sync::MutexGuard;
+pub(crate) use shuttle::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+pub(crate) mod thread {
+    pub(crate) use shuttle::thread::Builder;
+
+    pub(crate) fn available_parallelism() -> Result<std::num::NonZeroUsize, impl Sized> {
+        2.try_into()
+    }
+}
+
+/// shuttle's threads share one of the system's, and so would share `std`'s thread locals.
+macro_rules! thread_local {
+    ($($(#[$attr:meta])* $vis:vis static $name:ident: $ty:ty = const { $value:expr };)*) => {$(
+        $(#[$attr])*
+        $vis static $name: crate::sync::Local<$ty> = {
+            shuttle::thread_local!(static KEY: $ty = $value);
+            crate::sync::Local(&KEY)
+        };
+    )*};
+}
+
+/// Has the methods that `std` gives to a thread-local `Cell`.
+pub(crate) struct Local<T: 'static>(pub(crate) &'static shuttle::thread::LocalKey<T>);
+
+impl<T> Local<T> {
+    pub(crate) fn with<R>(&self, look: impl FnOnce(&T) -> R) -> R {
+        self.0.with(look)
+    }
+}
+
+impl<T: Copy + Default> Local<Cell<T>> {
+    pub(crate) fn get(&self) -> T {
+        self.with(Cell::get)
+    }
+
+    pub(crate) fn set(&self, value: T) {
+        self.replace(value);
+    }
+
+    pub(crate) fn take(&self) -> T {
+        self.replace(T::default())
+    }
+
+    pub(crate) fn replace(&self, value: T) -> T {
+        self.with(|cell| cell.replace(value))
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Mutex<T>(shuttle::sync::Mutex<T>);
+
+impl<T> Mutex<T> {
+    pub(crate) const fn new(value: T) -> Self {
+        Self(shuttle::sync::Mutex::new(value))
+    }
+
+    pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
+        self.0.lock().unwrap()
+    }
+
+    pub(crate) fn get_mut(&mut self) -> &mut T {
+        self.0.get_mut().unwrap()
+    }
+
+    pub(crate) fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
+        self.0.try_lock().ok()
+    }
+}
+
+/// No wait runs out until the test has ended, so a lost notification shows as a deadlock.
+pub(crate) struct Condvar(shuttle::sync::Condvar);
+
+std::thread_local! {
+    static TIME_IS_UP: Cell<bool> = const { Cell::new(false) };
+    /// A condition variable for each thread that waits.
+    static WAITS: std::cell::RefCell<Vec<&'static Condvar>> = const { std::cell::RefCell::new(Vec::new()) };
+}
+
+impl Condvar {
+    pub(crate) const fn new() -> Self {
+        Self(shuttle::sync::Condvar::new())
+    }
+
+    pub(crate) fn notify_one(&self) {
+        self.0.notify_one();
+    }
+
+    pub(crate) fn wait<'a, T>(
+        &'static self,
+        mut guard: MutexGuard<'a, T>,
+        _: Duration,
+    ) -> (MutexGuard<'a, T>, bool) {
+        if !TIME_IS_UP.get() {
+            WAITS.with_borrow_mut(|waits| waits.push(self));
+            guard = self.0.wait(guard).unwrap();
+            WAITS.with_borrow_mut(|waits| {
+                let own = waits.iter().position(|&wait| std::ptr::eq(wait, self));
+                waits.swap_remove(own.unwrap())
+            });
+        }
+        (guard, TIME_IS_UP.get())
+    }
+}
+
+/// Runs a test once, and then has the pools' threads end, which leaves the pools as they began.
+pub fn execute(test: impl FnOnce()) {
+    TIME_IS_UP.set(false);
+    test();
+    TIME_IS_UP.set(true);
+    while let Some(wait) = WAITS.with_borrow(|waits| waits.last().copied()) {
+        wait.0.notify_all();
+        shuttle::thread::yield_now();
+    }
+}

@@ -1,0 +1,100 @@
+//! Dropped launches, and the `Scope` that owns them (rule 23).
+
+use std::future::pending;
+use std::sync::Arc;
+
+use futures_lite::future::poll_once;
+use shajara::prelude::*;
+use shajara::{Scope, ScopeError, launch};
+use shuttle::future::block_on;
+use shuttle::thread;
+
+use crate::{Count, REPORTED, check};
+
+#[derive(Default)]
+struct Steps {
+    started: Count,
+    cleaned: Count,
+}
+
+/// Waits to be cancelled, and then fails in its cleanup.
+#[routine]
+fn serve(steps: Arc<Steps>) -> Result<()> {
+    steps.started.add();
+    defer!({
+        cede!();
+        steps.cleaned.add();
+        Err("in cleanup")?;
+    });
+    pending().await
+}
+
+fn failures(result: Result<(), ScopeError>) -> usize {
+    result.map_or_else(|error| error.failures().len(), |()| 0)
+}
+
+/// A failure that is lost makes this spin until shuttle gives up.
+fn assert_all_are_heard(steps: &Arc<Steps>, received: usize) {
+    while Arc::strong_count(steps) > 1 || received + REPORTED.get() < steps.started.get() {
+        thread::yield_now();
+    }
+    assert_eq!(steps.cleaned.get(), steps.started.get());
+    assert_eq!(received + REPORTED.get(), steps.started.get());
+}
+
+#[test]
+fn a_dropped_launch_finishes_its_cleanup_and_reports_its_failure() {
+    check(|| {
+        let steps = Arc::new(Steps::default());
+        assert!(block_on(poll_once(launch(serve(steps.clone())))).is_none());
+        assert_eq!(steps.started.get(), 1);
+        assert_all_are_heard(&steps, 0);
+    });
+}
+
+#[test]
+fn a_launch_that_is_awaited_as_its_scope_is_cancelled_gives_its_own_failure() {
+    check(|| {
+        let (scope, steps) = (Scope::new(), Arc::new(Steps::default()));
+        let launched = scope.launch(serve(steps.clone()));
+        let awaiting = thread::spawn(|| block_on(launched));
+        block_on(scope.cancel()).unwrap();
+        assert_eq!(steps.cleaned.get(), steps.started.get());
+        let result = awaiting.join().unwrap();
+        assert!(result.is_err());
+        assert_eq!(failures(result), steps.started.get());
+    });
+}
+
+#[test]
+fn no_failure_is_lost_when_launches_come_and_go_as_their_scope_is_cancelled() {
+    check(|| {
+        let (scope, steps) = (Scope::new(), Arc::new(Steps::default()));
+        let request = || {
+            let (scope, steps) = (scope.clone(), steps.clone());
+            thread::spawn(move || block_on(poll_once(scope.launch(serve(steps)))).map(failures))
+        };
+        let requests = [request(), request()];
+        let by_scope = failures(block_on(scope.cancel()));
+        let (started, cleaned) = (steps.started.get(), steps.cleaned.get());
+        let by_futures = requests.map(|request| request.join().unwrap().unwrap_or(0));
+        assert_eq!(
+            (started, cleaned),
+            (steps.started.get(), steps.started.get())
+        );
+        assert_all_are_heard(&steps, by_scope + by_futures.iter().sum::<usize>());
+    });
+}
+
+#[test]
+fn a_launch_that_ends_as_its_scope_is_dropped_gives_a_value_or_is_cancelled() {
+    check(|| {
+        let scope = Scope::new();
+        let launched = scope.launch(work!(|| parallel!(|| 1)));
+        thread::spawn(|| drop(scope));
+        match block_on(launched) {
+            Ok(value) => assert_eq!(value, 1),
+            Err(error) => assert!(error.is_canceled(), "{error:?}"),
+        }
+    });
+}
