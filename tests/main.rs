@@ -19,6 +19,7 @@ mod hosts;
 mod launch;
 mod launch_scope;
 mod macros;
+mod model;
 mod order;
 mod panics;
 mod parallel;

@@ -1,0 +1,88 @@
+//! Random programs, run against a model of the rules.
+//!
+//! `program` makes them, and `perform` runs them with the real primitives. At each step it tells
+//! `shadow`, which keeps a tree of its own and notes whatever the rules forbid.
+//!
+//! `SHAJARA_PROGRAMS` sets how many programs are tried, and `SHAJARA_PROGRAM_SEED` which. One that
+//! breaks a rule is shrunk, and printed with what it broke.
+
+mod actor;
+mod perform;
+mod program;
+mod scopes;
+mod shadow;
+mod wires;
+
+use std::env;
+use std::sync::Arc;
+use std::time::Duration;
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+use shajara::Runtime;
+use shajara::prelude::*;
+
+use self::actor::{Actor, World};
+use self::program::{Child, OnError, Step};
+
+const PROGRAMS: u64 = 1000;
+
+#[test]
+fn random_programs_keep_the_rules() {
+    let number = |variable, default| {
+        env::var(variable).map_or(default, |number| number.parse().expect(variable))
+    };
+    let mut runner = TestRunner::new(Config {
+        cases: number("SHAJARA_PROGRAMS", PROGRAMS).try_into().unwrap(),
+        rng_seed: RngSeed::Fixed(number("SHAJARA_PROGRAM_SEED", 0)),
+        max_shrink_iters: 20_000,
+        failure_persistence: None,
+        ..Config::default()
+    });
+    let verdict = runner.run(&(program::child(), any::<u64>()), |(program, seed)| {
+        check(&program, None, false)?;
+        check(&program, Some(seed), false)?;
+        check(&program, Some(!seed), true)
+    });
+    verdict.unwrap();
+}
+
+/// A tree that is being recorded takes other paths through the runtime, so some runs are.
+fn check(program: &Child, seed: Option<u64>, recorded: bool) -> Result<(), TestCaseError> {
+    let stall_limit = Duration::from_secs(2);
+    let mut runtime = Runtime::new().virtual_clock().stall_limit(stall_limit);
+    if let Some(seed) = seed {
+        runtime = runtime.seed(seed);
+    }
+    let world = Arc::new(World::new());
+    let root = root(world.clone(), program);
+    let ran = if recorded {
+        runtime.record(root).0
+    } else {
+        runtime.run(root)
+    };
+    let mut broken = world.verdict();
+    broken.extend(ran.err().map(|error| format!("the root failed: {error:?}")));
+    if Arc::strong_count(&world) > 1 {
+        broken.push("rule 29: a frame, value or error was never freed".into());
+    }
+    prop_assert!(broken.is_empty(), "under seed {seed:?}: {broken:#?}");
+    Ok(())
+}
+
+#[routine]
+fn root(world: Arc<World>, program: &Child) -> Result<()> {
+    let actor = call!(Actor::root(world));
+    // A timer that was left behind would fire during the sleep.
+    let steps = [
+        Step::Child(program.clone(), OnError::Handle),
+        Step::Sleep(1 << 30),
+    ];
+    call!(perform::block(&actor, &steps))?;
+    let left = snapshot!();
+    assert!(
+        matches!(left.scopes(), [root] if root.processes().len() == 1),
+        "{left}"
+    );
+    Ok(())
+}

@@ -1,0 +1,188 @@
+//! Programs as data, and how to make random ones.
+//!
+//! Every wait has an end, so any program must finish. Durations are a few milliseconds, so that
+//! things often happen at the same instant.
+
+use std::sync::Arc;
+
+use proptest::collection::vec;
+use proptest::option;
+use proptest::prelude::*;
+
+pub const CAPACITIES: [Option<usize>; 4] = [Some(0), Some(1), Some(2), None];
+/// A wait that is meant to be cut short.
+const LONG: u64 = 1000;
+
+#[derive(Clone, Debug)]
+pub enum Step {
+    Cede,
+    /// A future from outside shajara that wakes itself.
+    Yield,
+    Sleep(u64),
+    /// So many child scopes, or ready operations, that what follows is at the edge of rule 7.
+    Burn {
+        scopes: bool,
+        short_by: u32,
+    },
+    Fail,
+    Panic,
+    Cancel,
+    /// A local, for the rest of the block. It may panic if the block is cancelled.
+    Local {
+        explodes: bool,
+    },
+    /// Cleanup, for the rest of the block.
+    Defer(Vec<Step>),
+    /// A `call!` whose `Err` is handled.
+    Try(Vec<Step>),
+    Spawn(Work),
+    Daemon(Work),
+    Resource(Work, u64),
+    Child(Child, OnError),
+    Bind(Option<u8>),
+    /// `lookup!`, `here!` and `cancel_signal!`.
+    Look,
+    Wire(Wire),
+}
+
+/// A use of a handle that the processes of one thread share. A wait is given up after its time.
+#[derive(Clone, Copy, Debug)]
+pub enum Wire {
+    Send(usize, u64),
+    Receive(usize, u64),
+    TrySend(usize),
+    TryReceive(usize),
+    Close(usize),
+    Settle,
+    Await(u64),
+    /// Processes are counted back from the newest.
+    Kill(usize),
+    Join(usize, u64),
+}
+
+/// What a process does. Its `cleanup` is a `defer!` in its own frame, as rule 13 needs.
+#[derive(Clone, Debug)]
+pub struct Work {
+    pub cleanup: Option<Arc<[Step]>>,
+    pub body: Arc<[Step]>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Child {
+    Branch(Work),
+    Timeout(u64, Work),
+    Shield(Work),
+    Grace(u64, Work),
+    /// Under a scheduler that runs the newest first.
+    Steered(Work),
+    All(Work, Work),
+    Race(Work, Work, Work),
+    Each(usize, Vec<Work>),
+    Any(Option<u64>, Vec<Work>),
+    Guard {
+        answers: bool,
+        handler: Work,
+        work: Work,
+    },
+    Resumable(Work),
+    Parallel(Work),
+    Blocking {
+        fails: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum OnError {
+    Handle,
+    PassUp,
+}
+
+pub fn child() -> impl Strategy<Value = Child> {
+    let leaf = leaf().boxed();
+    let mut step = leaf.clone();
+    for _ in 0..3 {
+        let (block, work) = (vec(step.clone(), 0..3), work(&step));
+        let on_error = prop_oneof![Just(OnError::Handle), Just(OnError::PassUp)];
+        step = prop_oneof![
+            16 => leaf.clone(),
+            4 => block.clone().prop_map(Step::Defer),
+            1 => block.prop_map(Step::Try),
+            4 => work.clone().prop_map(Step::Spawn),
+            2 => work.clone().prop_map(Step::Daemon),
+            1 => (work.clone(), time()).prop_map(|(work, time)| Step::Resource(work, time)),
+            6 => (child_of(&work), on_error).prop_map(|(child, then)| Step::Child(child, then)),
+        ]
+        .boxed();
+    }
+    child_of(&work(&step))
+}
+
+fn time() -> impl Strategy<Value = u64> + Clone {
+    (0..6_u64).prop_map(|time| if time == 5 { LONG } else { time })
+}
+
+fn leaf() -> impl Strategy<Value = Step> {
+    prop_oneof![
+        5 => Just(Step::Cede),
+        2 => Just(Step::Yield),
+        12 => time().prop_map(Step::Sleep),
+        1 => (any::<bool>(), 0..3_u32).prop_map(|(scopes, short_by)| Step::Burn { scopes, short_by }),
+        3 => Just(Step::Fail),
+        1 => Just(Step::Panic),
+        1 => Just(Step::Cancel),
+        3 => prop::bool::weighted(0.3).prop_map(|explodes| Step::Local { explodes }),
+        1 => option::of(0..9_u8).prop_map(Step::Bind),
+        2 => Just(Step::Look),
+        14 => wire().prop_map(Step::Wire),
+    ]
+}
+
+fn wire() -> impl Strategy<Value = Wire> {
+    // The rendezvous has the most cases, and so is used most.
+    let channel = (0..=CAPACITIES.len()).prop_map(|number| number % CAPACITIES.len());
+    (0..20, channel, time()).prop_map(|(choice, number, time)| match choice {
+        0..5 => Wire::Send(number, time),
+        5..10 => Wire::Receive(number, time),
+        10 => Wire::TrySend(number),
+        11 => Wire::TryReceive(number),
+        12 => Wire::Close(number),
+        13 => Wire::Settle,
+        14 => Wire::Await(time),
+        15..18 => Wire::Kill(number),
+        _ => Wire::Join(number, time),
+    })
+}
+
+fn work(step: &BoxedStrategy<Step>) -> BoxedStrategy<Work> {
+    let cleanup = option::weighted(0.3, vec(step.clone(), 0..3));
+    let work = |(cleanup, body): (Option<Vec<_>>, Vec<_>)| Work {
+        cleanup: cleanup.map(Arc::from),
+        body: body.into(),
+    };
+    (cleanup, vec(step.clone(), 0..5)).prop_map(work).boxed()
+}
+
+fn child_of(work: &BoxedStrategy<Work>) -> BoxedStrategy<Child> {
+    let (one, many) = (|| work.clone(), || vec(work.clone(), 1..4));
+    let guard = |(answers, handler, work)| Child::Guard {
+        answers,
+        handler,
+        work,
+    };
+    prop_oneof![
+        4 => one().prop_map(Child::Branch),
+        8 => (time(), one()).prop_map(|(time, work)| Child::Timeout(time, work)),
+        3 => one().prop_map(Child::Shield),
+        2 => (time(), one()).prop_map(|(time, work)| Child::Grace(time, work)),
+        2 => one().prop_map(Child::Steered),
+        3 => (one(), one()).prop_map(|(a, b)| Child::All(a, b)),
+        3 => (one(), one(), one()).prop_map(|(a, b, c)| Child::Race(a, b, c)),
+        2 => (1..4_usize, many()).prop_map(|(limit, items)| Child::Each(limit, items)),
+        2 => (option::of(time()), many()).prop_map(|(time, items)| Child::Any(time, items)),
+        3 => (any::<bool>(), one(), one()).prop_map(guard),
+        4 => one().prop_map(Child::Resumable),
+        1 => one().prop_map(Child::Parallel),
+        1 => any::<bool>().prop_map(|fails| Child::Blocking { fails }),
+    ]
+    .boxed()
+}

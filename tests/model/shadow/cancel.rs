@@ -1,0 +1,211 @@
+//! What must have been cancelled, and what may have been (rules 9 to 15).
+
+use std::time::Instant;
+
+use super::{Id, Kind, Shadow, Wait};
+
+// What must have been.
+impl Shadow {
+    /// `cancel!()`.
+    pub fn cancel(&mut self, id: Id) {
+        let home = self.home(id);
+        let process = &mut self.processes[id];
+        process.quit |= process.shielded || process.cleaning > 0;
+        // In a scope that was cancelled before, it changes nothing.
+        if self.may_be_stopped(home) {
+            self.stop(home);
+            self.taint(id);
+        } else {
+            self.fail(id);
+        }
+    }
+
+    /// `Process::cancel`.
+    pub fn kill(&mut self, id: Id) {
+        let process = &mut self.processes[id];
+        process.canceled = true;
+        if let Some(child) = self.exposed_child(id)
+            && self.scopes[child].kind != Kind::Remote
+        {
+            self.stop(child);
+        }
+    }
+
+    pub(super) fn stop(&mut self, scope: Id) {
+        self.scopes[scope].stopped = true;
+        for id in 0..self.processes.len() {
+            let process = &self.processes[id];
+            if process.scope == scope && !process.shielded && !process.ended {
+                self.kill(id);
+            }
+        }
+        self.arms(scope).into_iter().for_each(|arm| self.stop(arm));
+    }
+
+    /// The child scope that a cancellation of the process would go on into.
+    fn exposed_child(&self, id: Id) -> Option<Id> {
+        let process = &self.processes[id];
+        let exposed =
+            |&child: &Id| process.cleaning == 0 && self.scopes[child].kind != Kind::Shield;
+        process.child.filter(exposed)
+    }
+
+    pub(super) fn must_stop(&self, id: Id) -> bool {
+        self.processes[id].canceled && self.processes[id].cleaning == 0
+    }
+
+    /// With no member left at work, a timeout is off and a race is decided (rule 13).
+    pub(super) fn stop_working(&mut self, id: Id) {
+        let (scope, now) = (self.processes[id].scope, self.now());
+        if !std::mem::take(&mut self.processes[id].working) {
+            return;
+        }
+        self.scopes[scope].working -= 1;
+        if self.scopes[scope].working > 0 || self.scopes[scope].stopped {
+            return;
+        }
+        self.scopes[scope]
+            .deadline
+            .take_if(|deadline| now < *deadline);
+        if let Some((race, Kind::Race)) = self.contest(scope) {
+            let losers = self.arms(race).into_iter().filter(|&arm| arm != scope);
+            losers.for_each(|arm| self.stop(arm));
+        }
+    }
+
+    pub(super) fn expire(&mut self, is_due: impl Fn(Instant) -> bool) {
+        for id in 0..self.scopes.len() {
+            let scope = &self.scopes[id];
+            if scope.working > 0 && !scope.stopped && scope.deadline.is_some_and(&is_due) {
+                self.scopes[id].barred |= !self.may_be_stopped_from_outside(id);
+                self.stop(id);
+            }
+        }
+    }
+
+    pub(super) fn check_cancellations_at_rest(&mut self) {
+        for id in 0..self.scopes.len() {
+            let scope = &self.scopes[id];
+            let by_caller =
+                |caller| self.must_stop(caller) && self.exposed_child(caller) == Some(id);
+            if scope.alive > 0
+                && !scope.stopped
+                && (scope.caller.is_some_and(by_caller) || self.is_released(id))
+            {
+                self.stop(id);
+            }
+        }
+        for id in 0..self.processes.len() {
+            let process = &self.processes[id];
+            let is_stuck = match process.wait {
+                _ if process.ended => false,
+                // The entry of `any!` may be waiting to start an item.
+                Some(Wait::Child) => process.child.is_some_and(|child| {
+                    self.scopes[child].alive == 0 && self.scopes[child].kind != Kind::Any
+                }),
+                Some(_) => self.must_stop(id),
+                None => true,
+            };
+            self.require(
+                !is_stuck,
+                "rules 4 and 10: the clock moved while a process was due a turn",
+            );
+        }
+    }
+}
+
+// What may have been.
+impl Shadow {
+    /// Its wait was dropped.
+    pub fn cut_short(&mut self, id: Id) {
+        let process = &self.processes[id];
+        let (cleaning, forceable) = (process.cleaning > 0, self.is_forceable(process.scope));
+        let allowed = forceable || process.quit || (!cleaning && self.may_stop(id));
+        self.require(
+            allowed,
+            "rules 10 to 13: a process was stopped with no cause",
+        );
+        if let Some(Wait::Send(channel, message)) = self.processes[id].wait.take() {
+            self.withdraw(channel, message, forceable);
+        }
+        self.processes[id].unwinding = true;
+        if let Some(child) = self.close_child(id) {
+            self.unreceived(id, child);
+        }
+    }
+
+    pub(super) fn may_stop(&self, id: Id) -> bool {
+        let process = &self.processes[id];
+        process.canceled
+            || self.is_forceable(process.scope)
+            || (!process.shielded && self.may_be_stopped(process.scope))
+    }
+
+    /// A shield does not start for a cancellation that has already waited for one.
+    pub(super) fn may_refuse(&self, scope: Id) -> bool {
+        let scope = &self.scopes[scope];
+        scope.kind == Kind::Shield && scope.caller.is_some_and(|caller| self.may_stop(caller))
+    }
+
+    pub(super) fn may_be_stopped(&self, id: Id) -> bool {
+        let scope = &self.scopes[id];
+        let failed = match scope.kind {
+            // Only a panic, or the cleanup of a loser, fails it while it has arms.
+            Kind::Any => scope.tainted && (self.has_panicked() || self.has_winner(id)),
+            _ => scope.tainted,
+        };
+        failed || self.has_expired(id) || self.may_be_stopped_from_outside(id)
+    }
+
+    pub(super) fn may_be_stopped_from_outside(&self, id: Id) -> bool {
+        let by_caller = |caller| self.exposed_child(caller) == Some(id) && self.may_stop(caller);
+        let by_contest = |(primitive, kind)| {
+            self.may_be_stopped(primitive) || (kind == Kind::Any && self.has_winner(primitive))
+        };
+        self.scopes[id].stopped
+            || self.is_forceable(id)
+            || self.is_released(id)
+            || self.scopes[id].caller.is_some_and(by_caller)
+            || self.contest(id).is_some_and(by_contest)
+    }
+
+    pub(super) fn has_expired(&self, scope: Id) -> bool {
+        self.scopes[scope]
+            .deadline
+            .is_some_and(|deadline| deadline <= self.now())
+    }
+
+    pub(super) fn is_forceable(&self, scope: Id) -> bool {
+        let expired = |scope: Id| {
+            self.scopes[scope]
+                .forceable
+                .is_some_and(|from| from <= self.now())
+        };
+        self.ancestry(scope).any(expired)
+    }
+
+    /// Whether an arm has ended with a value.
+    pub(super) fn has_winner(&self, primitive: Id) -> bool {
+        let won = |arm: Id| {
+            self.scopes[arm].alive == 0
+                && !self.scopes[arm].barred
+                && self.scopes[arm]
+                    .entry
+                    .is_some_and(|entry| self.has_value(entry))
+        };
+        self.arms(primitive).into_iter().any(won)
+    }
+
+    /// Whether it is a group whose turn has come: the other processes have ended, and so have the
+    /// newer daemons (rule 12).
+    fn is_released(&self, id: Id) -> bool {
+        let (Kind::Group, Some(parent)) = (self.scopes[id].kind, self.scopes[id].parent) else {
+            return false;
+        };
+        let host = &self.scopes[parent];
+        let mut newer = host.parts.iter().filter(|&&part| part > id);
+        host.members == 0
+            && newer.all(|&group| self.scopes[group].alive == 0)
+            && (host.kind != Kind::Group || self.is_released(parent))
+    }
+}

@@ -1,0 +1,186 @@
+//! The model: a tree of its own, kept from what the program says that it has done.
+//!
+//! It does not predict the order of processes. It holds two bounds on cancellation, and checks each
+//! event against them: what *must* have been cancelled may not go on, and only what *may* have been
+//! can be stopped. When the clock moves, everything had come to rest, so nobody can have been left
+//! waiting for something that had happened.
+
+mod cancel;
+mod failures;
+mod handles;
+mod processes;
+
+use std::time::{Duration, Instant};
+
+use shajara::{CancelSignal, ScopeId};
+
+use self::failures::Failure;
+pub use self::failures::Outcome;
+use self::handles::Channel;
+pub use self::handles::{Received, Sent};
+
+/// A place in one of the shadow's lists.
+pub type Id = usize;
+
+#[derive(Default)]
+pub struct Shadow {
+    now: Option<Instant>,
+    scopes: Vec<Scope>,
+    processes: Vec<Process>,
+    failures: Vec<Failure>,
+    channels: Vec<Channel>,
+    promises: Vec<Option<Id>>,
+    /// The last number given to a message, a local or a cleanup.
+    serial: Id,
+    broken: Vec<String>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Kind {
+    #[default]
+    Plain,
+    Shield,
+    Timeout(Duration),
+    Grace(Duration),
+    /// It is on another thread, which hears of a cancellation late.
+    Remote,
+    /// `all!` or `each!`.
+    Every {
+        limit: usize,
+        arms: usize,
+    },
+    Race,
+    Any,
+    Arm,
+    /// A daemon with what it spawned. To the program it is part of its parent.
+    Group,
+}
+
+#[derive(Default)]
+struct Scope {
+    kind: Kind,
+    parent: Option<Id>,
+    caller: Option<Id>,
+    /// Its arms and its groups, oldest first.
+    parts: Vec<Id>,
+    entry: Option<Id>,
+    /// How many processes are alive in it, and in its whole subtree.
+    members: usize,
+    alive: usize,
+    /// How many of its members have yet to decide its result (rule 13).
+    working: usize,
+    deadline: Option<Instant>,
+    grace: Option<Duration>,
+    /// The earliest that its grace period can have expired.
+    forceable: Option<Instant>,
+    /// It must have been cancelled.
+    stopped: bool,
+    /// It must give an error.
+    barred: bool,
+    /// It may have failed, or cancelled itself.
+    tainted: bool,
+    /// A process of it has ended with no value.
+    cut: bool,
+    /// Its caller has gone on, or is unwinding.
+    closed: bool,
+    /// Its failures have been looked for in its result, or have passed to its parent.
+    accounted: bool,
+    binding: Option<u8>,
+    id: Option<ScopeId>,
+    signal: Option<CancelSignal>,
+}
+
+#[derive(Default)]
+struct Process {
+    scope: Id,
+    child: Option<Id>,
+    wait: Option<Wait>,
+    /// Its locals and its cleanups that are yet to run, each with whether it is a cleanup.
+    stack: Vec<(Id, bool)>,
+    /// How many cleanups it is inside.
+    cleaning: usize,
+    shielded: bool,
+    working: bool,
+    started: bool,
+    valued: bool,
+    ended: bool,
+    /// It must have been cancelled.
+    canceled: bool,
+    /// It has been cut short, and may only unwind.
+    unwinding: bool,
+    /// It has panicked or called `cancel!()`, which end even cleanup.
+    quit: bool,
+    /// It will fail when it ends.
+    doomed: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Wait {
+    Plain,
+    Child,
+    /// A channel and a message.
+    Send(Id, Id),
+    Receive(Id),
+    Promise(Id),
+    Join(Id),
+}
+
+impl Shadow {
+    /// Comes before each event.
+    pub fn advance(&mut self, now: Instant) {
+        if self.now.replace(now).is_some_and(|before| before < now) {
+            self.expire(|deadline| deadline < now);
+            self.check_cancellations_at_rest();
+            self.check_handles_at_rest();
+            // Another thread's tree may get a turn before it sees its own timers.
+            if self.scopes.iter().all(|scope| scope.kind != Kind::Remote) {
+                self.expire(|deadline| deadline == now);
+            }
+        }
+    }
+
+    pub fn verdict(&mut self) -> Vec<String> {
+        self.check_failures_are_in(0, &[]);
+        self.require(
+            self.scopes[0].alive == 0,
+            "rule 8: a process outlived the run",
+        );
+        std::mem::take(&mut self.broken)
+    }
+
+    fn require(&mut self, holds: bool, otherwise: &str) {
+        if !holds {
+            self.broken.push(otherwise.to_owned());
+        }
+    }
+
+    fn now(&self) -> Instant {
+        self.now.unwrap()
+    }
+
+    /// `scope`, then its parent, and so on to the root.
+    fn ancestry(&self, scope: Id) -> impl Iterator<Item = Id> {
+        std::iter::successors(Some(scope), |&scope| self.scopes[scope].parent)
+    }
+
+    /// The scope that the process knows as its own.
+    fn home(&self, process: Id) -> Id {
+        let mut scopes = self.ancestry(self.processes[process].scope);
+        scopes
+            .find(|&scope| self.scopes[scope].kind != Kind::Group)
+            .unwrap()
+    }
+
+    /// The kind of the primitive that `scope` is an arm of.
+    fn contest(&self, scope: Id) -> Option<(Id, Kind)> {
+        let parent = self.scopes[scope].parent?;
+        (self.scopes[scope].kind == Kind::Arm).then(|| (parent, self.scopes[parent].kind))
+    }
+
+    fn arms(&self, scope: Id) -> Vec<Id> {
+        let parts = self.scopes[scope].parts.iter().copied();
+        parts
+            .filter(|&part| self.scopes[part].kind == Kind::Arm)
+            .collect()
+    }
+}

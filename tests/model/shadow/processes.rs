@@ -1,0 +1,256 @@
+//! Where processes go, and the order in which each unwinds (rules 1 to 3, 8, 9, 11 and 21).
+
+use std::time::Instant;
+
+use shajara::{CancelSignal, ScopeId};
+
+use super::{Id, Kind, Process, Scope, Shadow, Wait};
+
+impl Shadow {
+    pub fn root(&mut self) -> Id {
+        self.scopes.push(Scope::default());
+        let root = self.add_entry(0);
+        self.start(root);
+        root
+    }
+
+    pub fn open(&mut self, caller: Id, kind: Kind) -> Id {
+        let scope = self.add_scope(self.processes[caller].scope, kind);
+        let process = &mut self.processes[caller];
+        process.child = Some(scope);
+        let refused = process.canceled && process.cleaning == 0 && kind != Kind::Shield;
+        (self.scopes[scope].caller, self.scopes[scope].stopped) = (Some(caller), refused);
+        scope
+    }
+
+    /// A handler runs in a child scope of the asker, once the scope that failed has converged.
+    pub fn handle(&mut self, asker: Id) -> Id {
+        self.close_child(asker);
+        let scope = self.open(asker, Kind::Plain);
+        // The failure stands unless the handler answers.
+        self.scopes[scope].tainted = true;
+        self.add_entry(scope)
+    }
+
+    pub fn add_arm(&mut self, primitive: Id) -> Id {
+        let arm = self.add_scope(primitive, Kind::Arm);
+        self.scopes[arm].stopped = self.scopes[primitive].stopped;
+        let entry = self.add_entry(arm);
+        if let Kind::Every { limit, .. } = self.scopes[primitive].kind {
+            let arms = self.arms(primitive).into_iter();
+            let open = arms.filter(|&arm| self.scopes[arm].alive > 0).count();
+            self.require(open <= limit, "`each!` went over its limit");
+        }
+        entry
+    }
+
+    pub fn add_entry(&mut self, scope: Id) -> Id {
+        let entry = self.add_process(scope, false);
+        self.scopes[scope].entry = Some(entry);
+        entry
+    }
+
+    pub fn spawn(&mut self, spawner: Id) -> Id {
+        let spawner = &self.processes[spawner];
+        self.add_process(spawner.scope, spawner.shielded || spawner.cleaning > 0)
+    }
+
+    pub fn daemon(&mut self, spawner: Id) -> Id {
+        let group = self.add_scope(self.processes[spawner].scope, Kind::Group);
+        self.add_process(group, false)
+    }
+
+    fn add_scope(&mut self, parent: Id, kind: Kind) -> Id {
+        let (id, now) = (self.scopes.len(), self.now());
+        if let Kind::Arm | Kind::Group = kind {
+            self.scopes[parent].parts.push(id);
+        }
+        let mut scope = Scope {
+            kind,
+            parent: Some(parent),
+            ..Scope::default()
+        };
+        match kind {
+            Kind::Timeout(limit) => scope.deadline = Some(now + limit),
+            Kind::Grace(grace) => scope.grace = Some(grace),
+            _ => {}
+        }
+        scope.grace = scope.grace.or(self.scopes[parent].grace);
+        scope.forceable = scope.grace.map(|grace| now + grace);
+        self.scopes.push(scope);
+        id
+    }
+
+    fn add_process(&mut self, scope: Id, shielded: bool) -> Id {
+        for above in Vec::from_iter(self.ancestry(scope)) {
+            self.require(
+                !self.scopes[above].closed,
+                "rule 8: a scope grew after it converged",
+            );
+            self.scopes[above].alive += 1;
+        }
+        self.scopes[scope].members += 1;
+        self.scopes[scope].working += usize::from(!shielded);
+        let (working, canceled) = (!shielded, !shielded && self.scopes[scope].stopped);
+        self.processes.push(Process {
+            scope,
+            shielded,
+            working,
+            canceled,
+            ..Process::default()
+        });
+        self.processes.len() - 1
+    }
+
+    pub fn start(&mut self, id: Id) {
+        self.processes[id].started = true;
+        self.require(
+            !self.processes[id].canceled,
+            "rule 9: a cancelled process started",
+        );
+    }
+
+    pub fn wait(&mut self, id: Id, wait: Wait) {
+        let process = &mut self.processes[id];
+        process.wait = Some(wait);
+        let allowed = !process.unwinding || process.cleaning > 0;
+        self.require(
+            allowed,
+            "rule 9: a process went on after it had begun to unwind",
+        );
+    }
+
+    /// Its wait is over. The wait may have been no suspension.
+    pub fn go_on(&mut self, id: Id) {
+        self.processes[id].wait = None;
+    }
+
+    /// It has come back from a suspension that was to last until `due`.
+    pub fn wake(&mut self, id: Id, due: Instant) {
+        self.go_on(id);
+        self.require(!self.must_stop(id), "rule 9: a cancelled process went on");
+        self.require(self.now() == due, "rule 6: a process woke early or late");
+    }
+
+    /// Its body has given a value.
+    pub fn finish(&mut self, id: Id) {
+        self.processes[id].valued = true;
+        if self.scopes[self.processes[id].scope].entry == Some(id) {
+            self.stop_working(id);
+        }
+    }
+
+    pub fn end(&mut self, id: Id) {
+        let process = &self.processes[id];
+        let (scope, skipped) = (process.scope, !process.stack.is_empty());
+        let (started, doomed) = (process.started, process.doomed);
+        let whole = self.has_value(id);
+        self.require(
+            !skipped || self.is_forceable(scope),
+            "rule 9: a cleanup never ran",
+        );
+        self.require(
+            started || self.may_stop(id) || self.may_refuse(scope),
+            "rule 4: a process never started",
+        );
+        if doomed {
+            self.fail(id);
+        }
+        self.processes[id].ended = true;
+        self.stop_working(id);
+        self.scopes[scope].members -= 1;
+        self.scopes[scope].cut |= !whole;
+        for above in Vec::from_iter(self.ancestry(scope)) {
+            self.scopes[above].alive -= 1;
+        }
+    }
+
+    pub(super) fn has_value(&self, id: Id) -> bool {
+        let process = &self.processes[id];
+        process.valued && !(process.doomed || process.quit || process.unwinding)
+    }
+
+    /// The caller has been given a turn, so all that its child scope owned must have ended.
+    pub(super) fn close_child(&mut self, caller: Id) -> Option<Id> {
+        let child = self.processes[caller].child.take()?;
+        self.scopes[child].closed = true;
+        let signal = self.scopes[child].signal.take();
+        self.require(
+            signal.is_none_or(|signal| signal.is_set()),
+            "a scope ended with its signal unset",
+        );
+        self.require(
+            self.scopes[child].alive == 0,
+            "rule 8: a process outlived its scope",
+        );
+        Some(child)
+    }
+
+    /// Notes a local, or a `defer!`.
+    pub fn push(&mut self, id: Id, is_cleanup: bool) -> Id {
+        self.serial += 1;
+        self.processes[id].stack.push((self.serial, is_cleanup));
+        self.serial
+    }
+
+    pub fn pop(&mut self, id: Id, place: Id) {
+        let forceable = self.is_forceable(self.processes[id].scope);
+        let stack = &mut self.processes[id].stack;
+        while forceable
+            && stack
+                .pop_if(|&mut (top, is_cleanup)| is_cleanup && top != place)
+                .is_some()
+        {}
+        let in_order = stack.pop().is_some_and(|(top, _)| top == place);
+        self.require(
+            in_order,
+            "rule 9: locals and cleanups did not end once each, in reverse",
+        );
+    }
+
+    pub fn begin_cleanup(&mut self, id: Id, place: Id) {
+        let on_top = self.processes[id].stack.last() == Some(&(place, true));
+        self.require(on_top, "rule 9: a cleanup ran out of its order");
+        self.pop(id, place);
+        self.processes[id].cleaning += 1;
+    }
+
+    pub fn end_cleanup(&mut self, id: Id, finished: bool) {
+        let process = &mut self.processes[id];
+        process.cleaning -= 1;
+        let (quit, scope) = (process.quit, process.scope);
+        self.require(
+            finished || quit || self.is_forceable(scope),
+            "rule 11: a cleanup was cut short",
+        );
+    }
+
+    pub fn bind(&mut self, id: Id, value: Option<u8>) {
+        let home = self.home(id);
+        self.scopes[home].binding = value;
+    }
+
+    pub fn look(&mut self, id: Id, found: Option<u8>, here: ScopeId, signal: CancelSignal) {
+        let home = self.home(id);
+        let bound = self
+            .ancestry(home)
+            .find_map(|scope| self.scopes[scope].binding);
+        self.require(found == bound, "rule 21: `lookup!` gave the wrong value");
+
+        let same = *self.scopes[home].id.get_or_insert(here) == here;
+        let sharing = self.scopes.iter().filter(|scope| scope.id == Some(here));
+        self.require(
+            same && sharing.count() == 1,
+            "rule 2: a process is in the wrong scope",
+        );
+
+        let (must, may) = (self.scopes[home].stopped, self.may_be_stopped(home));
+        let may = may || self.scopes[home].working == 0;
+        self.require(
+            signal.is_set() || !must,
+            "a cancelled scope has its signal unset",
+        );
+        self.require(!signal.is_set() || may, "an open scope has its signal set");
+        self.scopes[home].signal = Some(signal);
+    }
+}
