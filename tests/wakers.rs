@@ -142,3 +142,22 @@ fn an_idle_tree_is_not_polled() {
     // Besides the first and the last, each of its few turns may use up a time slice.
     assert!(polls <= 8, "it was polled {polls} times");
 }
+
+/// Rule 19. The address in this waker is 0, which must not be taken for that of a process's own.
+#[test]
+fn handles_can_be_polled_outside_a_tree_with_a_waker_that_points_nowhere() {
+    #[routine]
+    fn poll_on_a_thread() -> Result<[bool; 3]> {
+        let ((_sender, receiver), (_settle, promise)) = (channel!(), future!());
+        let signal = cancel_signal!();
+        Ok(blocking!(|| {
+            let context = &mut Context::from_waker(Waker::noop());
+            let message: Poll<Result<(), _>> = pin!(receiver.recv()).poll(context);
+            let value: Poll<Result<(), _>> = pin!(promise).poll(context);
+            let set = pin!(signal).poll(context);
+            [message.is_pending(), value.is_pending(), set.is_pending()]
+        })?)
+    }
+
+    assert_eq!(shajara::run(poll_on_a_thread()).unwrap(), [true; 3]);
+}

@@ -1,5 +1,6 @@
 //! The loop that gives processes their turns.
 
+use std::num::NonZero;
 use std::task::Context;
 
 use super::turn::{self, Signals};
@@ -183,7 +184,7 @@ fn unwound(resumed: Result<Task, Ending>) -> Result<Task, Ending> {
 /// Makes `bell` that of the running process, for the turns that `run` gives.
 #[inline(always)]
 fn lend<R>(bell: &Arc<Bell>, run: impl FnOnce(&mut Context<'_>) -> R) -> R {
-    let outer = turn::replace_bell(Arc::as_ptr(bell).addr());
+    let outer = turn::replace_bell(NonZero::new(Arc::as_ptr(bell).addr()));
     let result = with_waker(bell, |waker| run(&mut Context::from_waker(waker)));
     turn::replace_bell(outer);
     result

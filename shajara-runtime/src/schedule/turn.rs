@@ -1,6 +1,7 @@
 //! A turn is one resumption of one process. This is what its frame and the tree tell each other.
 
 use std::cell::Cell;
+use std::num::NonZero;
 use std::task::{Context, Poll};
 
 use super::wake;
@@ -46,6 +47,8 @@ bitflags::bitflags! {
     }
 }
 
+type Address = Option<NonZero<usize>>;
+
 thread_local! {
     /// The two bytes are read apart. A flag is set by a store of one byte, and a wider load that
     /// follows it stalls for as long as the rest of a turn takes.
@@ -54,8 +57,9 @@ thread_local! {
     static SPENT: Cell<u32> = const { Cell::new(0) };
     /// The last wait that the frame came to.
     static MARK: Cell<Option<&'static Site>> = const { Cell::new(None) };
-    /// The address of the bell behind the running process's waker.
-    static BELL: Cell<usize> = const { Cell::new(0) };
+    /// The address of the bell behind the running process's waker. It is `None` outside a turn,
+    /// so that no foreign waker passes for a bell: that of `Waker::noop` has the address 0.
+    static BELL: Cell<Address> = const { Cell::new(None) };
 }
 
 /// Lends out the byte that holds `signals`, and their bits in it.
@@ -79,7 +83,7 @@ pub(super) fn begin(signals: Signals) {
 /// That turn is put back even after a panic, such as a waker's: an `UNWIND` that was left over from
 /// the inner tree would have the outer one drop a frame that has a child scope.
 pub(crate) fn set_aside<R>(drive: impl FnOnce() -> R) -> R {
-    struct Outer(Signals, u32, Option<&'static Site>, usize);
+    struct Outer(Signals, u32, Option<&'static Site>, Address);
 
     impl Drop for Outer {
         fn drop(&mut self) {
@@ -93,18 +97,18 @@ pub(crate) fn set_aside<R>(drive: impl FnOnce() -> R) -> R {
 
     let signals = SIGNALS.with(|bytes| u16::from_le_bytes(bytes.each_ref().map(Cell::get)));
     let signals = Signals::from_bits_retain(signals);
-    let _outer = Outer(signals, SPENT.get(), MARK.get(), BELL.replace(0));
+    let _outer = Outer(signals, SPENT.get(), MARK.get(), BELL.take());
     drive()
 }
 
 #[inline(always)]
-pub(super) fn replace_bell(bell: usize) -> usize {
+pub(super) fn replace_bell(bell: Address) -> Address {
     BELL.replace(bell)
 }
 
 #[inline(always)]
 pub(super) fn is_own(bell: usize) -> bool {
-    BELL.get() == bell
+    BELL.get().is_some_and(|own| own.get() == bell)
 }
 
 /// The signals that say how the turn ends.
