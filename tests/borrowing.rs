@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use shajara::Policy;
 use shajara::prelude::*;
-use shajara_tests::{Local, Log, ending, fail, ms};
+use shajara_tests::{Local, Log, end_by, ending, ms};
 
 #[test]
 fn run_takes_a_routine_that_borrows_and_is_not_send() {
@@ -117,14 +117,7 @@ fn a_lenders_local_outlasts_its_borrowers_on_every_path() {
                         sleep!(60min);
                     });
                     sleep!(1ms);
-                    match how {
-                        "return" => {}
-                        "error" => fail("error")?,
-                        "panic" => panic!("panic"),
-                        "cancel" => cancel!(),
-                        _ => sleep!(60min),
-                    }
-                    Ok(())
+                    call!(end_by(how))
                 })
             })
         });

@@ -1,7 +1,7 @@
 //! What cancellation waits for: cleanup and shields (rule 11).
 
 use shajara::prelude::*;
-use shajara_tests::{Log, Timeline, ending, fail, linger, ms, refuse, reply};
+use shajara_tests::{Log, Timeline, end_by, ending, fail, linger, ms, refuse, reply};
 
 // Rules 9 and 11.
 #[shajara::test]
@@ -79,14 +79,7 @@ fn cleanup_may_use_every_primitive_on_every_path() {
             log.push(ending(&timeout!(10ms, reply(20, ""))));
             log.push(resource!(|provider| provider.provide("resource").await).await?);
         });
-        match how {
-            "error" => fail("error")?,
-            "panic" => panic!("panic"),
-            "cancel" => cancel!(),
-            "timeout" => sleep!(60min),
-            _ => {}
-        }
-        Ok(())
+        call!(end_by(how))
     }
 
     let log = Log::default();
@@ -300,14 +293,7 @@ fn the_cancel_signal_is_set_before_cleanup_on_every_path() {
                 });
                 sleep!(1ms);
                 log.push(signal.is_set().to_string());
-                match how {
-                    "return" => {}
-                    "error" => fail("error")?,
-                    "panic" => panic!("panic"),
-                    "cancel" => cancel!(),
-                    _ => sleep!(60min),
-                }
-                Ok(())
+                call!(end_by(how))
             })
         });
         assert_eq!(log.take(), ["false", "true true"], "on {how}");

@@ -2,7 +2,7 @@
 
 use shajara::prelude::*;
 use shajara::{Canceled, TimedOut};
-use shajara_tests::{Log, Timeline, botch, crash, ending, fail, linger, ms, refuse, reply};
+use shajara_tests::{Log, Timeline, botch, crash, end_by, ending, fail, linger, ms, refuse, reply};
 
 // Rule 12.
 #[shajara::test]
@@ -91,14 +91,7 @@ fn daemons_serve_the_cleanup_of_the_other_processes_on_every_path() {
                     sender.send("goodbye").await?;
                     sleep!(1ms);
                 });
-                match how {
-                    "return" => {}
-                    "error" => fail("error")?,
-                    "panic" => panic!("panic"),
-                    "cancel" => cancel!(),
-                    _ => sleep!(60min),
-                }
-                Ok(())
+                call!(end_by(how))
             })
         });
         assert_eq!(log.take(), ["goodbye", "released"], "on {how}");

@@ -3,7 +3,7 @@
 use shajara::prelude::*;
 use shajara::{Canceled, TimedOut};
 use shajara_tests::{
-    Fault, Log, Reports, Timeline, botch, ending, fail, linger, ms, refuse, reply,
+    Fault, Log, Reports, Timeline, botch, end_by, ending, fail, linger, ms, refuse, reply,
 };
 
 // Rules 15 and 16.
@@ -203,14 +203,7 @@ fn every_failing_cleanup_is_kept_on_every_path() {
             sleep!(1ms);
             fail("inner")?;
         });
-        match how {
-            "error" => fail("error")?,
-            "panic" => panic!("panic"),
-            "cancel" => cancel!(),
-            "timeout" => sleep!(60min),
-            _ => {}
-        }
-        Ok(())
+        call!(end_by(how))
     }
 
     for (how, expected) in [

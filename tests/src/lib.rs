@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 pub use self::outcomes::{ending, messages};
 pub use self::reports::Reports;
 pub use self::rerun::alone;
-pub use self::routines::{botch, crash, linger, refuse, reply};
+pub use self::routines::{botch, crash, end_by, linger, refuse, reply};
 
 /// An error with a message, which tests can compare.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

@@ -46,3 +46,16 @@ pub fn botch(delay: u64, why: &'static str) -> Result<&'static str> {
     sleep!(60min);
     Ok("never cancelled")
 }
+
+/// Ends as `how` says: by `return`, `error`, `panic` or `cancel`. Otherwise waits to be cancelled.
+#[routine]
+pub fn end_by(how: &str) -> Result<()> {
+    match how {
+        "return" => {}
+        "error" => fail("error")?,
+        "panic" => panic!("panic"),
+        "cancel" => cancel!(),
+        _ => sleep!(60min),
+    }
+    Ok(())
+}
