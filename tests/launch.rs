@@ -257,3 +257,59 @@ fn timers_need_no_time_driver_and_ignore_a_paused_one() {
         assert!(start.elapsed() >= ms(5));
     }
 }
+
+/// A thread uses the memory of an ended launch again, which must not show.
+#[test]
+fn a_launch_inherits_nothing_from_those_that_ended_before_it() {
+    static USER: ContextKey<&str> = ContextKey::new("user");
+    #[routine]
+    fn first() -> Result<shajara::ScopeId> {
+        bind!(USER, "ada");
+        spawn!(|| ()).await?;
+        // This leaves an alarm set, which rings between the two launches or during the second.
+        let _ = timeout!(5ms, || blocking!(|| thread::sleep(ms(1))));
+        Ok(here!().scope_id())
+    }
+    #[routine]
+    fn second() -> Result<(shajara::ScopeId, String, Option<&'static str>)> {
+        let start = now!();
+        sleep!(10ms);
+        assert!(now!() - start >= ms(10));
+        Ok((here!().scope_id(), here!().scope_path(), lookup!(USER)))
+    }
+    for pause in [0, 10] {
+        let scope = shajara::Scope::new();
+        let earlier = block_on(scope.launch(first())).unwrap();
+        thread::sleep(ms(pause));
+        let later = launch(second());
+        block_on(scope.cancel()).unwrap();
+        let (id, path, user) = block_on(later).unwrap();
+        assert_ne!(id, earlier);
+        assert_eq!((&*path, user), ("second", None));
+    }
+}
+
+/// Rule 19.
+#[test]
+fn a_timer_or_a_waker_that_outlives_its_launch_does_not_touch_the_next() {
+    #[routine]
+    fn first() -> Result<(shajara::Timer, std::task::Waker)> {
+        let waker = std::future::poll_fn(|context| context.waker().clone().into()).await;
+        Ok((timer!(5ms), waker))
+    }
+    #[routine]
+    fn second(timer: shajara::Timer, stale: std::task::Waker) -> Result<()> {
+        let (mut polls, mut nap) = (0, timer!(10ms));
+        let counted = std::future::poll_fn(|context| {
+            polls += 1;
+            stale.wake_by_ref();
+            std::pin::Pin::new(&mut nap).poll(context)
+        });
+        counted.await;
+        timer.await;
+        assert!(polls <= 2, "{polls} polls");
+        Ok(())
+    }
+    let (timer, waker) = block_on(launch(first())).unwrap();
+    block_on(launch(second(timer, waker))).unwrap();
+}

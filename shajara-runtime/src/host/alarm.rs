@@ -1,19 +1,32 @@
 //! The one alarm that wakes a resting tree.
 
-use std::task::Waker;
+use std::task::{Wake, Waker};
 use std::time::Instant;
 
+use crate::schedule::Inbox;
+use crate::sync::Arc;
 use crate::time::{Clock, TimerId};
 use crate::tree::Tree;
 
 pub(super) struct Alarm {
     pub(super) clock: Clock,
     set: Option<TimerId>,
+    pub(super) chime: Option<Arc<Chime>>,
+}
+
+/// Holds one count of the inbox for the alarm, whether or not the clock has a waker just now.
+pub(super) struct Chime(Arc<Inbox>);
+
+impl Wake for Chime {
+    fn wake(self: Arc<Self>) {
+        self.0.wake_by_ref();
+    }
 }
 
 impl Alarm {
     pub(super) fn new(clock: Clock) -> Self {
-        Self { clock, set: None }
+        let (set, chime) = (None, None);
+        Self { clock, set, chime }
     }
 
     /// Has the tree woken at `deadline`. Says whether that is still to come.
@@ -32,9 +45,10 @@ impl Alarm {
         let Some(deadline) = deadline else {
             return true;
         };
-        self.set = self
-            .clock
-            .set_alarm(deadline, Waker::from(tree.inbox.clone()));
+        let chime = self
+            .chime
+            .get_or_insert_with(|| Arc::new(Chime(tree.inbox.clone())));
+        self.set = self.clock.set_alarm(deadline, Waker::from(chime.clone()));
         self.set.is_some()
     }
 

@@ -13,11 +13,14 @@ use crate::schedule::turn;
 use crate::schedule::{Bell, Message};
 use crate::sync::Arc;
 use crate::time::{Clock, after};
-use crate::tree::{Roots, Tree};
+use crate::tree::{Roots, Tree, Watch};
 use crate::{ScopeError, Snapshot};
 
 /// After this many cedes in a row, the virtual clock stops waiting for the tree to rest (rule 6).
 const CEDES: u64 = 1_000_000;
+
+/// A tree that has had room for more scopes, processes or messages than this is not reused.
+const SMALL: usize = 32;
 
 pub(crate) type Outcome = Result<(), ScopeError>;
 
@@ -38,6 +41,7 @@ struct Duties {
     /// Whether it has given a turn since it last rested, and since it last yielded to look again.
     worked: bool,
     must_look_again: bool,
+    ended: bool,
 }
 
 struct Stall {
@@ -67,6 +71,7 @@ impl Driver {
             resting: false,
             worked: false,
             must_look_again: false,
+            ended: false,
         };
         Self { tree, duties }
     }
@@ -74,6 +79,38 @@ impl Driver {
     /// Must not be called again once it is ready.
     pub(crate) fn poll(&mut self, context: &mut Context<'_>) -> Poll<Outcome> {
         turn::set_aside(|| raw::enter(&self.tree, || self.duties.work(&self.tree, context)))
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        self.duties.ended
+    }
+
+    /// Readies a tree that has ended for [`restart`](Self::restart). Refuses if it has grown, or if
+    /// any handle or waker could still reach it, which shows as a count of its inbox.
+    pub(super) fn retire(&mut self) -> bool {
+        let Self { tree, duties } = self;
+        let state = tree.state.get_mut();
+        state.watch = Watch::default();
+        // The caller, the tree and its spare bell have one each.
+        let known = 3
+            + state.bells.len()
+            + usize::from(duties.alarm.chime.is_some())
+            + usize::from(tree.spare_inbox.get_mut().is_some());
+        let rooms = [
+            state.scopes.capacity(),
+            state.processes.capacity(),
+            duties.mail.capacity(),
+        ];
+        rooms.iter().all(|&room| room <= SMALL) && Arc::strong_count(&tree.inbox) == known
+    }
+
+    /// Opens a new root in a retired tree. Keys have versions, so nothing of the last one is left.
+    pub(super) fn restart(&mut self, entry: Task, watch: Watch) {
+        self.tree.inbox.reopen();
+        self.duties.ended = false;
+        let state = self.tree.state.get_mut();
+        state.watch = watch;
+        state.open_root(entry, Roots::default());
     }
 }
 
@@ -91,6 +128,8 @@ impl Duties {
                 drop(state);
                 tree.inbox.close();
                 tree.abandon_timers();
+                self.alarm.set(None, tree);
+                self.ended = true;
                 return Poll::Ready(outcome);
             }
             state.queue.trim();

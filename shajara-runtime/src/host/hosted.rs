@@ -16,8 +16,8 @@ const RETRY: Duration = Duration::from_millis(1);
 pub(crate) struct Hosted {
     pub(super) inbox: Arc<Inbox>,
     pub(super) label: Label,
-    /// Is locked for each poll, and is gone once the tree has ended.
-    driver: Mutex<Option<Driver>>,
+    /// Is locked for each poll.
+    pub(super) driver: Mutex<Driver>,
 }
 
 impl Hosted {
@@ -27,7 +27,7 @@ impl Hosted {
         Arc::new(Self {
             inbox,
             label,
-            driver: Mutex::new(Some(driver)),
+            driver: Mutex::new(driver),
         })
     }
 
@@ -39,27 +39,14 @@ impl Hosted {
         allowed: impl FnOnce() -> bool,
     ) -> Option<Poll<Outcome>> {
         let mut driver = self.driver.lock();
-        let poll = driver.as_mut().filter(|_| allowed())?.poll(context);
-        if poll.is_ready() {
-            *driver = None;
-        }
-        Some(poll)
+        (!driver.has_ended() && allowed()).then(|| driver.poll(context))
     }
 
     /// Gives up at `deadline`, if a process keeps the tree's thread until then.
     pub(crate) fn sketch(&self, deadline: Instant) -> Sketch {
         let look = || {
             let own = at_home(&self.inbox, |tree| tree.state.borrow().sketch());
-            let sketch = |driver: &Driver| driver.tree.state.borrow().sketch();
-            own.or_else(|| {
-                Some(
-                    self.driver
-                        .try_lock()?
-                        .as_ref()
-                        .map(sketch)
-                        .unwrap_or_default(),
-                )
-            })
+            own.or_else(|| Some(self.driver.try_lock()?.tree.state.borrow().sketch()))
         };
         look()
             .or_else(|| ask(&self.inbox, deadline, look))

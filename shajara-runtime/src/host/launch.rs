@@ -3,7 +3,11 @@
 //! The future drives the tree until it is dropped, or its [`Scope`](super::Scope) is cancelled.
 //! Then the tree is cancelled and orphaned: it finishes in the background, and its outcome goes to
 //! the future if that is still there.
+//!
+//! A server launches a small tree for each request, and making one costs more than running it. So a
+//! thread keeps the launches that have ended on it, and uses them again.
 
+use std::cell::RefCell;
 use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
@@ -22,6 +26,13 @@ use crate::sync::{Arc, AtomicBool, Mutex, Ordering::*};
 use crate::time::Clock;
 use crate::tree::{Roots, Tree, Watch};
 use crate::{Routine, ScopeError};
+
+/// How many ended launches a thread keeps. Each takes a few kilobytes.
+const RETIRED_KEPT: usize = 64;
+
+thread_local! {
+    static RETIRED: RefCell<Vec<Arc<Launched>>> = const { RefCell::new(Vec::new()) };
+}
 
 /// Makes a future of a routine, for any executor. Nothing runs until it is polled.
 ///
@@ -51,7 +62,7 @@ where
     R: Routine<Output: RootOutput<Value: Send + 'static>> + Send + 'static,
 {
     let (entry, join) = root_job(routine);
-    Launch::new(Launched::new(entry, None), join)
+    Launch::new(Launched::new(entry), join)
 }
 
 /// The future of [`launch`] or [`Scope::launch`](crate::Scope::launch).
@@ -66,7 +77,7 @@ pub(super) struct Launched {
     pub(super) tree: Arc<Hosted>,
     orphaned: AtomicBool,
     handover: Mutex<Handover>,
-    owner: Option<Tenancy>,
+    pub(super) owner: Option<Tenancy>,
 }
 
 /// What the future and the background leave for each other.
@@ -79,18 +90,40 @@ struct Handover {
 }
 
 impl Launched {
-    /// The entry must be `Send` and `'static`.
-    pub(super) fn new(entry: Task, owner: Option<Tenancy>) -> Arc<Self> {
-        let (label, tree) = (
-            entry.label(),
-            Tree::new(Clock::new(false), None, Watch::new(None, None), None),
-        );
+    /// The entry must be `Send` and `'static`. Nothing else holds the result.
+    pub(super) fn new(entry: Task) -> Arc<Self> {
+        let (label, watch) = (entry.label(), Watch::new(None, None));
+        if let Ok(Some(mut launched)) = RETIRED.try_with(|retired| retired.borrow_mut().pop()) {
+            let tree = Arc::get_mut(&mut launched).and_then(|own| Arc::get_mut(&mut own.tree));
+            let tree = tree.expect("nothing else holds a retired launch");
+            tree.label = label;
+            tree.driver.get_mut().restart(entry, watch);
+            return launched;
+        }
+        let tree = Tree::new(Clock::new(false), None, watch, None);
         Arc::new(Self {
             tree: Hosted::new(Driver::new(tree, entry, Roots::default(), None), label),
             orphaned: AtomicBool::new(false),
             handover: Mutex::default(),
-            owner,
+            owner: None,
         })
+    }
+
+    /// Keeps a launch that has given its result, unless anything else can still reach it.
+    fn retire(mut self: Arc<Self>) {
+        let Some(own) = Arc::get_mut(&mut self) else {
+            return;
+        };
+        if Arc::get_mut(&mut own.tree).is_some_and(|tree| tree.driver.get_mut().retire()) {
+            (own.orphaned, own.handover, own.owner) = Default::default();
+            // A thread that is ending keeps none.
+            let _ = RETIRED.try_with(|retired| {
+                let mut retired = retired.borrow_mut();
+                if retired.len() < RETIRED_KEPT {
+                    retired.push(self);
+                }
+            });
+        }
     }
 
     fn poll_in_foreground(&self, context: &mut Context<'_>) -> Poll<Outcome> {
@@ -179,7 +212,7 @@ impl<T> Future for Launch<T> {
             .as_ref()
             .expect("a `Launch` was polled after it gave its result");
         tree.poll_in_foreground(context).map(|outcome| {
-            *launched = None;
+            launched.take().into_iter().for_each(Launched::retire);
             conclude(outcome, join)
         })
     }

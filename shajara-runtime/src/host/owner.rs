@@ -61,8 +61,7 @@ struct Register {
 
 #[derive(Default)]
 struct Book {
-    /// A place is taken before its launch is made, which needs the key.
-    launches: SlotMap<DefaultKey, Option<Arc<Launched>>>,
+    launches: SlotMap<DefaultKey, Arc<Launched>>,
     errors: Vec<ScopeError>,
     canceled: bool,
     /// Whether the errors have been handed out, so that later ones must go to the hook.
@@ -111,11 +110,7 @@ impl Scope {
     /// a quarter of a second in all.
     pub fn snapshot(&self) -> Snapshot {
         let book = self.0.0.book.lock();
-        let trees = book
-            .launches
-            .values()
-            .flatten()
-            .map(|launched| launched.tree.clone());
+        let trees = book.launches.values().map(|launched| launched.tree.clone());
         let sketch = Sketch::owner(NAME, book.canceled, trees.collect());
         drop(book);
         Snapshot::complete(sketch)
@@ -124,16 +119,18 @@ impl Scope {
 
 impl Register {
     fn admit(self: &Arc<Self>, entry: crate::raw::Task) -> Arc<Launched> {
-        let key = self.book.lock().launches.insert(None);
-        let launched = Launched::new(entry, Some(Tenancy(self.clone(), key)));
+        let mut launched = Launched::new(entry);
         let mut book = self.book.lock();
         if book.canceled {
             drop(book);
             // It will run nothing, so it is not waited for.
             launched.tree.inbox.post(Message::CancelRoot);
-            self.release(key);
         } else {
-            book.launches[key] = Some(launched.clone());
+            book.launches.insert_with_key(|key| {
+                let own = Arc::get_mut(&mut launched).expect("it has just been made");
+                own.owner = Some(Tenancy(self.clone(), key));
+                launched.clone()
+            });
         }
         launched
     }
@@ -151,7 +148,7 @@ impl Register {
     fn cancel(&self) {
         let mut book = self.book.lock();
         book.canceled = true;
-        let launches: Vec<_> = book.launches.values().flatten().cloned().collect();
+        let launches: Vec<_> = book.launches.values().cloned().collect();
         let emptied = book.launches.is_empty();
         drop(book);
         launches.iter().for_each(Launched::orphan);

@@ -10,6 +10,9 @@ use crate::sync::{Arc, AtomicBool, Mutex, Ordering::*, Weak};
 use crate::time::TimerId;
 use crate::tree::{ProcessKey, Sketch};
 
+/// For how many messages a closed inbox keeps room.
+const ROOM_KEPT: usize = 16;
+
 /// Its address is also the identity of its tree.
 #[derive(Default)]
 pub(crate) struct Inbox {
@@ -102,12 +105,16 @@ impl Inbox {
     }
 
     pub(crate) fn close(&self) {
-        let closed = Mail {
-            closed: true,
-            ..Mail::default()
-        };
-        let unread = mem::replace(&mut *self.mail.lock(), closed);
-        drop(unread);
+        let mut mail = self.mail.lock();
+        mail.closed = true;
+        let unread = (Vec::from_iter(mail.messages.drain(..)), mail.host.take());
+        mail.messages.shrink_to(ROOM_KEPT);
+        drop((mail, unread));
+    }
+
+    /// For the next use of a tree that nothing outside it knows of.
+    pub(crate) fn reopen(&self) {
+        self.mail.lock().closed = false;
     }
 }
 
