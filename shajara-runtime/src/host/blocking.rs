@@ -81,17 +81,22 @@ async fn on_pool(work: Work<'static>, borrows: bool) {
     let posted = Posted::new(work);
     let latch = Latch::new(current(|tree| tree.inbox.clone()));
     let (work, ambient, mut done) = (posted.0.clone(), Ambient::current(), latch.wait());
-    BLOCKING.run(move || {
+    let mut job = Some(move || {
         let work = work.lock().take();
         // The latch is set only when the call has returned, and with it every borrow.
         let ran = catch(|| ambient.enter(|| work.map(|work| work())));
         latch.set();
         ran.unwrap_or_else(|panic| panic.rethrow());
     });
-    let loan = borrows.then(Loan::new);
+    let mut loan = None;
     let ran = poll_fn(|context| {
         if Pin::new(&mut done).poll(context).is_ready() {
             return Poll::Ready(None);
+        }
+        // The job is posted only now, so that the process suspends however soon a thread is done.
+        if let Some(job) = job.take() {
+            BLOCKING.run(job);
+            loan = borrows.then(Loan::new);
         }
         if with_running(|state, key| state.processes[key].flags.contains(Flags::CANCELED))
             && let Some(work) = posted.0.lock().take()
