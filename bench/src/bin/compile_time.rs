@@ -1,7 +1,7 @@
 //! What the macros cost in build time and frame size.
 //!
 //! Generates programs under `target/compile_time`, and builds each against ready dependencies, with
-//! no incremental cache. A time is the least processor time of three builds: user and system, of
+//! no incremental cache. A time is the least processor time of four builds: user and system, of
 //! cargo, rustc and the linker. Arguments, such as `--release`, go to cargo.
 
 use std::error::Error;
@@ -14,7 +14,7 @@ use nix::sys::time::TimeValLike;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 4;
 const FUNCTIONS: usize = 500;
 
 /// Five functions that a service might have. `NN` becomes a number.
@@ -160,10 +160,7 @@ fn main() -> Result<()> {
         "| {FUNCTIONS} functions | routines | `async fn`s on tokio | ratio |\n|---|--:|--:|--:|"
     );
     for command in ["check", "build"] {
-        let (ours, theirs) = (
-            project.time(command, "routines")?,
-            project.time(command, "async_fns")?,
-        );
+        let [ours, theirs] = project.time(command, ["routines", "async_fns"])?;
         println!(
             "| `cargo {command}` | {ours:.2} s | {theirs:.2} s | {:.2} |",
             ours / theirs
@@ -185,7 +182,7 @@ fn main() -> Result<()> {
     ];
     for (label, routines) in shapes {
         project.write("shape", &sized(&routines))?;
-        let seconds = project.time("build", "shape")?;
+        let [seconds] = project.time("build", ["shape"])?;
         let size = String::from_utf8(project.cargo("run", "shape")?)?;
         println!("| {label} | {seconds:.2} s | {} B |", size.trim());
     }
@@ -280,15 +277,18 @@ impl Project {
         Ok(fs::write(self.source(program), source)?)
     }
 
-    /// The least processor time, in seconds, in which `command` rebuilds the program alone.
-    fn time(&self, command: &str, program: &str) -> Result<f64> {
-        self.cargo(command, program)?;
-        let mut least = f64::INFINITY;
+    /// The least processor time, in seconds, in which `command` rebuilds each program alone. They
+    /// take turns, so that a change in the machine's load falls on all.
+    fn time<const N: usize>(&self, command: &str, programs: [&str; N]) -> Result<[f64; N]> {
+        let mut least = [f64::INFINITY; N];
+        // A build that also had to make the dependencies is never the least.
         for _ in 0..ROUNDS {
-            self.write(program, &fs::read_to_string(self.source(program))?)?;
-            let before = seconds_of_children()?;
-            self.cargo(command, program)?;
-            least = least.min(seconds_of_children()? - before);
+            for (program, least) in programs.into_iter().zip(&mut least) {
+                self.write(program, &fs::read_to_string(self.source(program))?)?;
+                let before = seconds_of_children()?;
+                self.cargo(command, program)?;
+                *least = least.min(seconds_of_children()? - before);
+            }
         }
         Ok(least)
     }
