@@ -39,7 +39,7 @@ fn random_programs_keep_the_rules() {
         failure_persistence: None,
         ..Config::default()
     });
-    let verdict = runner.run(&(program::child(), any::<u64>()), |(program, seed)| {
+    let verdict = runner.run(&(program::program(), any::<u64>()), |(program, seed)| {
         check(&program, None, false)?;
         check(&program, Some(seed), false)?;
         check(&program, Some(!seed), true)

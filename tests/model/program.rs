@@ -8,6 +8,7 @@ use std::sync::Arc;
 use proptest::collection::vec;
 use proptest::option;
 use proptest::prelude::*;
+use proptest::strategy::Union;
 
 pub const CAPACITIES: [Option<usize>; 4] = [Some(0), Some(1), Some(2), None];
 /// A wait that is meant to be cut short.
@@ -97,59 +98,89 @@ pub enum OnError {
     PassUp,
 }
 
-pub fn child() -> impl Strategy<Value = Child> {
-    let leaf = leaf().boxed();
-    let mut step = leaf.clone();
-    for _ in 0..3 {
-        let (block, work) = (vec(step.clone(), 0..3), work(&step));
-        let on_error = prop_oneof![Just(OnError::Handle), Just(OnError::PassUp)];
-        step = prop_oneof![
-            16 => leaf.clone(),
-            4 => block.clone().prop_map(Step::Defer),
-            1 => block.prop_map(Step::Try),
-            4 => work.clone().prop_map(Step::Spawn),
-            2 => work.clone().prop_map(Step::Daemon),
-            1 => (work.clone(), time()).prop_map(|(work, time)| Step::Resource(work, time)),
-            6 => (child_of(&work), on_error).prop_map(|(child, then)| Step::Child(child, then)),
-        ]
-        .boxed();
-    }
-    child_of(&work(&step))
+/// A mix of steps. Some faults need many steps of a kind to meet, which an even mix seldom gives.
+#[derive(Clone, Copy, PartialEq)]
+enum Theme {
+    Even,
+    /// Many processes on one channel.
+    Traffic(usize),
+    /// Cleanup within cleanup, that waits and fails.
+    Unwinding,
+}
+
+pub fn program() -> impl Strategy<Value = Child> {
+    let work = |theme| work(&step(theme, 3));
+    let crowd = |channel| {
+        let process = self::work(&step(Theme::Traffic(channel), 1));
+        vec(process.prop_map(Step::Spawn), 3..9).prop_map(|body| {
+            let (cleanup, body) = (None, body.into());
+            Child::Branch(Work { cleanup, body })
+        })
+    };
+    prop_oneof![
+        4 => child_of(&work(Theme::Even)),
+        2 => child_of(&work(Theme::Unwinding)),
+        1 => (time(), work(Theme::Unwinding)).prop_map(|(time, work)| Child::Grace(time, work)),
+        3 => Union::new((0..CAPACITIES.len()).map(crowd)),
+    ]
+}
+
+fn step(theme: Theme, depth: u32) -> BoxedStrategy<Step> {
+    let Some(depth) = depth.checked_sub(1) else {
+        return leaf(theme).boxed();
+    };
+    let inner = step(theme, depth);
+    let (block, work) = (vec(inner.clone(), 0..3), work(&inner));
+    let on_error = prop_oneof![Just(OnError::Handle), Just(OnError::PassUp)];
+    prop_oneof![
+        if let Theme::Traffic(_) = theme { 60 } else { 16 } => leaf(theme),
+        if theme == Theme::Unwinding { 10 } else { 4 } => block.clone().prop_map(Step::Defer),
+        1 => block.prop_map(Step::Try),
+        4 => work.clone().prop_map(Step::Spawn),
+        2 => work.clone().prop_map(Step::Daemon),
+        1 => (work.clone(), time()).prop_map(|(work, time)| Step::Resource(work, time)),
+        6 => (child_of(&work), on_error).prop_map(|(child, then)| Step::Child(child, then)),
+    ]
+    .boxed()
 }
 
 fn time() -> impl Strategy<Value = u64> + Clone {
     (0..6_u64).prop_map(|time| if time == 5 { LONG } else { time })
 }
 
-fn leaf() -> impl Strategy<Value = Step> {
+fn leaf(theme: Theme) -> impl Strategy<Value = Step> {
+    let (failures, wires, channels) = match theme {
+        Theme::Even => (3, 14, 0..CAPACITIES.len()),
+        Theme::Traffic(channel) => (1, 150, channel..channel + 1),
+        Theme::Unwinding => (8, 4, 0..CAPACITIES.len()),
+    };
+    let burn = |(scopes, short_by)| Step::Burn { scopes, short_by };
     prop_oneof![
         5 => Just(Step::Cede),
         2 => Just(Step::Yield),
         12 => time().prop_map(Step::Sleep),
-        1 => (any::<bool>(), 0..3_u32).prop_map(|(scopes, short_by)| Step::Burn { scopes, short_by }),
-        3 => Just(Step::Fail),
+        1 => (any::<bool>(), 0..3_u32).prop_map(burn),
+        failures => Just(Step::Fail),
         1 => Just(Step::Panic),
         1 => Just(Step::Cancel),
         3 => prop::bool::weighted(0.3).prop_map(|explodes| Step::Local { explodes }),
         1 => option::of(0..9_u8).prop_map(Step::Bind),
         2 => Just(Step::Look),
-        14 => wire().prop_map(Step::Wire),
+        wires => (0..40_u8, channels, 0..6_usize, time()).prop_map(wire),
     ]
 }
 
-fn wire() -> impl Strategy<Value = Wire> {
-    // The rendezvous has the most cases, and so is used most.
-    let channel = (0..=CAPACITIES.len()).prop_map(|number| number % CAPACITIES.len());
-    (0..20, channel, time()).prop_map(|(choice, number, time)| match choice {
-        0..5 => Wire::Send(number, time),
-        5..10 => Wire::Receive(number, time),
-        10 => Wire::TrySend(number),
-        11 => Wire::TryReceive(number),
-        12 => Wire::Close(number),
-        13 => Wire::Settle,
-        14 => Wire::Await(time),
-        15..18 => Wire::Kill(number),
-        _ => Wire::Join(number, time),
+fn wire((choice, channel, back, time): (u8, usize, usize, u64)) -> Step {
+    Step::Wire(match choice {
+        0..10 => Wire::Send(channel, time),
+        10..22 => Wire::Receive(channel, time),
+        22..24 => Wire::TrySend(channel),
+        24..26 => Wire::TryReceive(channel),
+        26 => Wire::Close(channel),
+        27 => Wire::Settle,
+        28..30 => Wire::Await(time),
+        30..37 => Wire::Kill(back),
+        _ => Wire::Join(back, time),
     })
 }
 

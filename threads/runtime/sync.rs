@@ -34,6 +34,10 @@ impl<T> Local<T> {
     pub(crate) fn with<R>(&self, look: impl FnOnce(&T) -> R) -> R {
         self.0.with(look)
     }
+
+    pub(crate) fn try_with<R>(&self, look: impl FnOnce(&T) -> R) -> Result<R, impl Sized> {
+        self.0.try_with(look)
+    }
 }
 
 impl<T: Copy + Default> Local<Cell<T>> {

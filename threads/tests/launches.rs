@@ -1,7 +1,8 @@
 //! Dropped launches, and the `Scope` that owns them (rule 23).
 
-use std::future::pending;
+use std::future::{pending, poll_fn};
 use std::sync::Arc;
+use std::task::{Poll, Waker};
 
 use futures_lite::future::poll_once;
 use shajara::prelude::*;
@@ -95,6 +96,25 @@ fn a_launch_that_ends_as_its_scope_is_dropped_gives_a_value_or_is_cancelled() {
         match block_on(launched) {
             Ok(value) => assert_eq!(value, 1),
             Err(error) => assert!(error.is_canceled(), "{error:?}"),
+        }
+    });
+}
+
+/// The second launch may get the tree of the first, unless a waker can still reach that.
+#[test]
+fn a_late_wake_for_a_launch_that_has_ended_does_not_cost_the_next_its_own() {
+    check(|| {
+        for _ in 0..2 {
+            let mut asked = false;
+            let woken_twice = poll_fn(move |context| {
+                if std::mem::replace(&mut asked, true) {
+                    return Poll::Ready(());
+                }
+                let waker = context.waker().clone();
+                thread::spawn(move || [waker.clone(), waker].map(Waker::wake));
+                Poll::Pending
+            });
+            block_on(launch(work!(move || woken_twice.await))).unwrap();
         }
     });
 }

@@ -10,7 +10,7 @@ mod pools;
 mod wakes;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use shajara::prelude::*;
 use shajara::{RootOutput, Runtime};
@@ -29,7 +29,9 @@ static REPORTED: Count = Count(AtomicUsize::new(0));
 fn check(test: impl Fn() + Copy + Send + Sync + 'static) {
     // The pools and the hook belong to the whole program.
     static ALONE: Mutex<()> = Mutex::new(());
-    let _alone = ALONE.lock().unwrap_or_else(PoisonError::into_inner);
+    let _alone = ALONE
+        .lock()
+        .expect("a test that failed has left the pools in disorder");
     shajara::set_report_hook(|error| error.failures().iter().for_each(|_| REPORTED.add()));
 
     let count = std::env::var("SHAJARA_SCHEDULES").map_or(SCHEDULES, |count| {
