@@ -189,3 +189,15 @@ fn cancel_races_with_launches_that_start_end_and_are_aborted() {
         }
     }
 }
+
+/// A thread uses the tree of an ended launch again, and nothing of that launch may show in it.
+#[test]
+fn a_cancelled_launch_does_not_set_the_signal_of_the_next() {
+    let scope = Scope::new();
+    block_on(scope.cancel()).unwrap();
+    let refused = block_on(scope.launch(work!(|| ())));
+    assert!(refused.unwrap_err().is_canceled());
+
+    let next = shajara::launch(work!(|| Ok(cancel_signal!().is_set())));
+    assert!(!block_on(next).unwrap());
+}

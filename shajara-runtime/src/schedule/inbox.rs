@@ -115,6 +115,7 @@ impl Inbox {
     /// For the next use of a tree that nothing outside it knows of.
     pub(crate) fn reopen(&self) {
         self.mail.lock().closed = false;
+        self.doomed.store(false, Release);
     }
 }
 
