@@ -9,36 +9,33 @@ use shajara::prelude::*;
 const CALLS: u64 = 200_000;
 const ROUNDS: usize = 200;
 
-#[routine]
-fn routine_step(number: u64, suspend: bool) -> Result<u64> {
-    if suspend {
-        yield_now().await;
-    }
-    Ok(black_box(number) + 1)
-}
+/// Prints the row of a callee whose body is `$body`.
+macro_rules! compare {
+    ($title:literal, |$number:ident| $body:block) => {{
+        #[routine]
+        fn routine_step($number: u64) -> Result<u64> $body
 
-async fn async_step(number: u64, suspend: bool) -> Result<u64> {
-    if suspend {
-        yield_now().await;
-    }
-    Ok(black_box(number) + 1)
-}
+        async fn async_step($number: u64) -> Result<u64> $body
 
-#[routine]
-fn calls(suspend: bool) -> Result<u64> {
-    let mut number = 0;
-    while number < CALLS {
-        number = call!(routine_step(number, suspend))?;
-    }
-    Ok(number)
-}
-
-async fn awaits(suspend: bool) -> Result<u64> {
-    let mut number = 0;
-    while number < CALLS {
-        number = async_step(number, suspend).await?;
-    }
-    Ok(number)
+        let (mut ours, mut theirs) = (f64::MAX, f64::MAX);
+        for _ in 0..ROUNDS {
+            ours = ours.min(call!(time(work!(|| {
+                let mut number = 0;
+                while number < CALLS {
+                    number = call!(routine_step(number))?;
+                }
+                Ok(number)
+            })))?);
+            theirs = theirs.min(call!(time(work!(|| {
+                let mut number = 0;
+                while number < CALLS {
+                    number = async_step(number).await?;
+                }
+                Ok(number)
+            })))?);
+        }
+        println!("| {} | {ours:.2} | {theirs:.2} | {:.2} |", $title, ours / theirs);
+    }};
 }
 
 /// Nanoseconds for each step.
@@ -51,20 +48,17 @@ fn time(steps: impl Routine<Output = Result<u64>>) -> Result<f64> {
 
 #[shajara::main]
 fn main() -> Result<()> {
-    println!("| ns for each, min | `call!` | `.await` | Ratio |\n|---|--:|--:|--:|");
-    for (title, suspend) in [
-        ("The callee is ready at once", false),
-        ("It suspends once", true),
-    ] {
-        let (mut ours, mut theirs) = (f64::MAX, f64::MAX);
-        for _ in 0..ROUNDS {
-            ours = ours.min(call!(time(calls(black_box(suspend))))?);
-            theirs = theirs.min(call!(time(work!(|| awaits(black_box(suspend)).await)))?);
+    println!("| The callee, ns for each call | `call!` | `.await` | Ratio |\n|---|--:|--:|--:|");
+    compare!("Adds one", |number| { Ok(black_box(number) + 1) });
+    compare!("Might suspend, and does not", |number| {
+        if black_box(false) {
+            yield_now().await;
         }
-        println!(
-            "| {title} | {ours:.2} | {theirs:.2} | {:.2} |",
-            ours / theirs
-        );
-    }
+        Ok(black_box(number) + 1)
+    });
+    compare!("Suspends once", |number| {
+        yield_now().await;
+        Ok(black_box(number) + 1)
+    });
     Ok(())
 }
