@@ -84,7 +84,7 @@ fn open(task: Task, opening: Opening) {
         #[inline(always)]
         |tree| {
             let (mut state, caller) = (tree.state.borrow_mut(), tree.running.get());
-            if !state.may_enter(caller, matches!(opening, Opening::Shield)) {
+            if !state.try_wait_for_child(caller, matches!(opening, Opening::Shield)) {
                 return Some((task, opening));
             }
             state.enter(caller, task, opening);

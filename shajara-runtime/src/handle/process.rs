@@ -115,6 +115,13 @@ impl<T> Process<T> {
     }
 }
 
+impl<T> Drop for Process<T> {
+    #[inline]
+    fn drop(&mut self) {
+        at_home(self.switch.home(), |_| self.join.let_go_at_home());
+    }
+}
+
 impl<T> Future for Process<T> {
     type Output = Result<T, Canceled>;
 

@@ -1,7 +1,4 @@
-//! One allocation for a process: its frame, then its value, and the word where its two owners meet.
-//!
-//! The [`Task`] owns the frame, and the [`Join`] owns the value once the task has ended. Each gives
-//! up its share by swapping the `meeting` word, and whichever comes second frees the allocation.
+//! One allocation for a process: its name, and its frame or later its value.
 
 use std::marker::PhantomData;
 use std::mem::{self, ManuallyDrop, offset_of};
@@ -9,9 +6,8 @@ use std::pin::Pin;
 use std::ptr::{self, NonNull};
 use std::task::{Context, Poll, Waker};
 
-use slotmap::{Key, KeyData};
-
 use super::current::RUNNING;
+use super::join::{CALLER, DETACHED, HELD, Join, Joiner, NOTHING, VALUE};
 use super::{Cx, ProcessKey, heap};
 use crate::Routine;
 use crate::failure::catch;
@@ -19,53 +15,6 @@ use crate::label::{Label, Name, Site};
 use crate::lower::{Kind, Title};
 use crate::sync::{AtomicU64, Ordering::*};
 use crate::tree::fail_running;
-
-/// The `Join` is gone.
-const DETACHED: u64 = 0;
-/// The `Join` is alive, and nobody waits on it.
-const HELD: u64 = 2;
-/// The task has ended, and left a value.
-const VALUE: u64 = 4;
-/// The task has ended, and left nothing.
-const NOTHING: u64 = 6;
-/// The `Join` is with the caller of the task's scope, so it is not touched before the task ends.
-const CALLER: u64 = 8;
-// Any other word is a `Joiner`.
-
-/// Who waits on a `Join`.
-pub(crate) enum Joiner {
-    /// A process of the task's own tree. As a word it is odd, like the version of its key.
-    Process(ProcessKey),
-    /// Anything else. As a word it is the address of the box.
-    Waker(Box<Waker>),
-}
-
-impl Joiner {
-    #[inline]
-    fn into_word(self) -> u64 {
-        match self {
-            Self::Process(key) => key.data().as_ffi().rotate_left(32) | 1,
-            Self::Waker(waker) => Box::into_raw(waker).expose_provenance() as u64,
-        }
-    }
-
-    /// # Safety
-    ///
-    /// The caller must have taken `word` out of `meeting`, or never have put it in.
-    #[inline(always)]
-    unsafe fn from_word(word: u64) -> Option<Self> {
-        match word {
-            ..=CALLER => None,
-            _ if word & 1 == 1 => Some(Self::Process(
-                KeyData::from_ffi(word.rotate_left(32)).into(),
-            )),
-            // SAFETY: the word came from `into_word`, and the caller is its only owner.
-            _ => Some(Self::Waker(unsafe {
-                Box::from_raw(ptr::with_exposed_provenance_mut(word as usize))
-            })),
-        }
-    }
-}
 
 #[repr(C)]
 struct Allocation<W, T, N> {
@@ -75,8 +24,8 @@ struct Allocation<W, T, N> {
 }
 
 pub(super) struct Header {
-    vtable: &'static Vtable,
-    meeting: AtomicU64,
+    pub(super) vtable: &'static Vtable,
+    pub(super) meeting: AtomicU64,
     site: &'static Site,
 }
 
@@ -94,17 +43,17 @@ enum Holds {
     Value,
 }
 
-type Raw = NonNull<Header>;
+pub(super) type Raw = NonNull<Header>;
 
 /// Each function needs a live allocation of the type that it was made for, with the contents that
 /// its name implies, and no other reference to those.
-struct Vtable {
+pub(super) struct Vtable {
     resume: unsafe fn(Raw, &mut Context<'_>, &mut Holds),
     drop_frame: unsafe fn(Raw),
     /// `None` if that would do nothing.
     drop_value: Option<unsafe fn(Raw)>,
     name: unsafe fn(Raw, &mut Option<Name>),
-    free: unsafe fn(Raw),
+    pub(super) free: unsafe fn(Raw),
     contents_offset: usize,
 }
 
@@ -129,7 +78,7 @@ impl Header {
     ///
     /// The allocation must be alive.
     #[inline(always)]
-    unsafe fn contents<X>(raw: Raw) -> *mut X {
+    pub(super) unsafe fn contents<X>(raw: Raw) -> *mut X {
         // SAFETY: the offset lies within the allocation.
         unsafe { raw.byte_add(raw.as_ref().vtable.contents_offset) }
             .cast()
@@ -366,86 +315,5 @@ impl Drop for Task {
         let share = Share(self.0);
         // SAFETY: the task owns the frame.
         unsafe { (share.0.as_ref().vtable.drop_frame)(share.0) }
-    }
-}
-
-/// The claim on a task's value. It is empty once the value has been taken.
-pub(crate) struct Join<T>(Option<Raw>, PhantomData<T>);
-
-// SAFETY: a `Join` touches only the `meeting` word, the title (which is `Send`) and the value.
-unsafe impl<T: Send> Send for Join<T> {}
-
-// SAFETY: a shared `Join` gives access to nothing.
-unsafe impl<T> Sync for Join<T> {}
-
-impl<T> Unpin for Join<T> {}
-
-impl<T> Join<T> {
-    /// Spares the task's end an atomic exchange. The task must not have started, and the `Join` must
-    /// belong to the caller of its scope, on its own tree (the second invariant).
-    #[inline(always)]
-    pub(crate) fn leave_with_caller(&mut self) {
-        if let Some(raw) = self.0 {
-            // SAFETY: a `Join` keeps its allocation alive.
-            unsafe { raw.as_ref() }.meeting.store(CALLER, Relaxed);
-        }
-    }
-
-    /// Whether the task's end has been seen.
-    pub(crate) fn is_spent(&self) -> bool {
-        self.0.is_none()
-    }
-
-    /// Gives the value, if any, of a task that has ended. Otherwise leaves a joiner for its end.
-    #[inline]
-    pub(crate) fn poll(&mut self, joiner: impl FnOnce() -> Joiner) -> Poll<Option<T>> {
-        if let Some(raw) = self.0 {
-            // SAFETY: a `Join` keeps its allocation alive.
-            let meeting = unsafe { &raw.as_ref().meeting };
-            let seen = meeting.load(Acquire);
-            if seen != VALUE && seen != NOTHING {
-                let word = joiner().into_word();
-                // Only the task's end can have changed the word since.
-                let left = meeting
-                    .compare_exchange(seen, word, AcqRel, Acquire)
-                    .is_ok();
-                // SAFETY: one of the two words is not in `meeting`, and so is ours.
-                drop(unsafe { Joiner::from_word(if left { seen } else { word }) });
-                if left {
-                    return Poll::Pending;
-                }
-            }
-        }
-        Poll::Ready(self.take())
-    }
-
-    /// Gives up the claim, and gives the value if the task has ended with one.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn take(&mut self) -> Option<T> {
-        let raw = self.0.take()?;
-        // SAFETY: the allocation lives until this share is given up.
-        let meeting = unsafe { &raw.as_ref().meeting };
-        let mut met = meeting.load(Acquire);
-        if met != VALUE && met != NOTHING {
-            met = meeting.swap(DETACHED, AcqRel);
-            if met != VALUE && met != NOTHING {
-                // SAFETY: the word was swapped out above.
-                drop(unsafe { Joiner::from_word(met) });
-                return None;
-            }
-        }
-        // SAFETY: the task has given up its share, and the word says whether it left a `T`.
-        unsafe {
-            let value = (met == VALUE).then(|| Header::contents::<T>(raw).read());
-            (raw.as_ref().vtable.free)(raw);
-            value
-        }
-    }
-}
-
-impl<T> Drop for Join<T> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        mem::drop(self.take());
     }
 }

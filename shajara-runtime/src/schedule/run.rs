@@ -47,8 +47,16 @@ impl Tree {
                 continue;
             };
             if process.flags.intersects(UNUSUAL) {
-                drop(state);
-                self.take_unusual_turn(key, dequeued, context);
+                if process.flags & (UNUSUAL | Flags::SUSPENSION | Flags::OWED) == Flags::CANCELED {
+                    // Most cancelled processes have only a frame to drop.
+                    let task = process.begin_turn(dequeued);
+                    self.running.set(key);
+                    drop(state);
+                    self.end_process(key, task.stop());
+                } else {
+                    drop(state);
+                    self.take_unusual_turn(key, dequeued, context);
+                }
             } else {
                 let mut task = process.begin_turn(dequeued);
                 self.running.set(key);

@@ -30,7 +30,7 @@ impl State {
         let scope = &mut self.scopes[process.scope];
         scope.members.unlink(&mut self.processes, process.links);
         let empty = scope.members.is_empty();
-        if empty && let Some(caller) = scope.caller.filter(|_| scope.is_uneventful()) {
+        if empty && let Some(caller) = scope.caller.filter(|_| scope.is_plain(None)) {
             // What `decide`, `settle` and `converge` come to for most scopes.
             if let Some(timeout) = scope.timeout {
                 self.timers.discard(timeout);
@@ -144,6 +144,13 @@ impl State {
     fn converge(&mut self, key: ScopeKey) -> Option<ScopeKey> {
         let scope = &mut self.scopes[key];
         let (caller, shape, stop) = (scope.caller, scope.shape, scope.stop);
+        if let Some(caller) = caller.filter(|_| scope.cut && scope.is_plain(Some(Cause::Parent))) {
+            // The caller is unwinding too, so no error need be made for it.
+            self.scopes.remove(key);
+            self.give_back(caller, shape, None);
+            self.processes[caller].flags -= Flags::OWED;
+            return None;
+        }
         let error = if scope.rare.is_none() && stop.is_none() {
             None
         } else {

@@ -38,16 +38,22 @@ impl State {
         self.wake(entry);
     }
 
-    /// Whether the running process may open a child scope, which is a suspension (rule 9).
+    /// Has the running process wait for a child scope, unless it must stop at that suspension
+    /// (rule 9).
     #[inline(always)]
-    pub(crate) fn may_enter(&self, caller: ProcessKey, shield: bool) -> bool {
-        let flags = self.processes[caller].flags;
-        !flags.contains(Flags::CANCELED)
+    pub(crate) fn try_wait_for_child(&mut self, caller: ProcessKey, shield: bool) -> bool {
+        let process = &mut self.processes[caller];
+        let flags = process.flags;
+        let allowed = !flags.contains(Flags::CANCELED)
             || turn::is_raised(Signals::IN_CLEANUP)
-            || (shield && !flags.contains(Flags::WAITED))
+            || (shield && !flags.contains(Flags::WAITED));
+        if allowed {
+            process.flags = flags | Flags::WAITING;
+        }
+        allowed
     }
 
-    /// Opens a child scope, whose entry runs next (rule 5).
+    /// Opens the child scope that `caller` now waits for. Its entry runs next (rule 5).
     #[inline(always)]
     pub(crate) fn enter(&mut self, caller: ProcessKey, task: Task, opening: Opening) {
         let shape = match opening {
@@ -113,7 +119,7 @@ impl State {
     /// was started for.
     pub(crate) fn spawn_daemon(&mut self, spawner: ProcessKey, task: Task) -> ProcessKey {
         let home = self.processes[spawner].scope;
-        let holder = Process::new(None, home, Flags::FRAMELESS);
+        let holder = Process::new(None, home, Flags::FRAMELESS | Flags::WAITING);
         let holder = self.scopes[home]
             .daemons
             .push_back(&mut self.processes, || holder);
@@ -126,7 +132,7 @@ impl State {
     /// Opens the scope of an arm, under the driver's. Its entry joins the queue's tail.
     pub(super) fn open_arm(&mut self, driver: ProcessKey, task: Task, shape: Shape) {
         let home = self.processes[driver].scope;
-        let holder = Process::new(None, home, Flags::FRAMELESS);
+        let holder = Process::new(None, home, Flags::FRAMELESS | Flags::WAITING);
         let holder = self.scopes[home]
             .members
             .push_back(&mut self.processes, || holder);
@@ -158,7 +164,7 @@ impl State {
             .scopes
             .insert_with_key(move |_| Scope::new(caller, *shape, rules));
         if let Some(process) = process {
-            (process.child, process.flags) = (Some(scope), process.flags | Flags::WAITING);
+            process.child = Some(scope);
         }
         task.write_label(&mut self.scopes[scope].label);
         if rules.flags.contains(Flags::WATCHED) {

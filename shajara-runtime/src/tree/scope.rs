@@ -123,10 +123,10 @@ impl Scope {
         }
     }
 
-    /// Whether its end concerns nobody but its caller, who will get a value.
+    /// Whether it was stopped for just this cause, and its end concerns nobody but its caller.
     #[inline(always)]
-    pub(super) fn is_uneventful(&self) -> bool {
-        self.stop.is_none()
+    pub(super) fn is_plain(&self, stop: Option<Cause>) -> bool {
+        self.stop == stop
             && self.rare.is_none()
             && self.daemons.is_empty()
             && matches!(self.shape, Shape::Plain)

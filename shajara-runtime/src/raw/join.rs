@@ -1,0 +1,155 @@
+//! The claim on a task's value, and the word where it meets the task.
+//!
+//! The [`Task`](super::Task) owns the frame, and the [`Join`] owns the value once the task has ended.
+//! Each gives up its share through the `meeting` word, and whichever comes second frees the allocation.
+
+use std::marker::PhantomData;
+use std::task::{Poll, Waker};
+use std::{mem, ptr};
+
+use slotmap::{Key, KeyData};
+
+use super::ProcessKey;
+use super::task::{Header, Raw};
+use crate::sync::Ordering::*;
+
+/// The `Join` is gone.
+pub(super) const DETACHED: u64 = 0;
+/// The `Join` is alive, and nobody waits on it.
+pub(super) const HELD: u64 = 2;
+/// The task has ended, and left a value.
+pub(super) const VALUE: u64 = 4;
+/// The task has ended, and left nothing.
+pub(super) const NOTHING: u64 = 6;
+/// The `Join` is with the caller of the task's scope, so it is not touched before the task ends.
+pub(super) const CALLER: u64 = 8;
+// Any other word is a `Joiner`.
+
+/// Who waits on a `Join`.
+pub(crate) enum Joiner {
+    /// A process of the task's own tree. As a word it is odd, like the version of its key.
+    Process(ProcessKey),
+    /// Anything else. As a word it is the address of the box.
+    Waker(Box<Waker>),
+}
+
+impl Joiner {
+    #[inline]
+    fn into_word(self) -> u64 {
+        match self {
+            Self::Process(key) => key.data().as_ffi().rotate_left(32) | 1,
+            Self::Waker(waker) => Box::into_raw(waker).expose_provenance() as u64,
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The caller must have taken `word` out of `meeting`, or never have put it in.
+    #[inline(always)]
+    pub(super) unsafe fn from_word(word: u64) -> Option<Self> {
+        match word {
+            ..=CALLER => None,
+            _ if word & 1 == 1 => Some(Self::Process(
+                KeyData::from_ffi(word.rotate_left(32)).into(),
+            )),
+            // SAFETY: the word came from `into_word`, and the caller is its only owner.
+            _ => Some(Self::Waker(unsafe {
+                Box::from_raw(ptr::with_exposed_provenance_mut(word as usize))
+            })),
+        }
+    }
+}
+
+/// The claim on a task's value. It is empty once the value has been taken.
+pub(crate) struct Join<T>(pub(super) Option<Raw>, pub(super) PhantomData<T>);
+
+// SAFETY: a `Join` touches only the `meeting` word, the title (which is `Send`) and the value.
+unsafe impl<T: Send> Send for Join<T> {}
+
+// SAFETY: a shared `Join` gives access to nothing.
+unsafe impl<T> Sync for Join<T> {}
+
+impl<T> Unpin for Join<T> {}
+
+impl<T> Join<T> {
+    /// Spares the task's end an atomic exchange. The task must not have started, and the `Join` must
+    /// belong to the caller of its scope, on its own tree (the second invariant).
+    #[inline(always)]
+    pub(crate) fn leave_with_caller(&mut self) {
+        if let Some(raw) = self.0 {
+            // SAFETY: a `Join` keeps its allocation alive.
+            unsafe { raw.as_ref() }.meeting.store(CALLER, Relaxed);
+        }
+    }
+
+    /// Gives up the claim on a live task with no atomic exchange, which would wait for every store
+    /// that spawning has just made. This thread must be driving the task's tree, so that the task
+    /// cannot end meanwhile.
+    #[inline]
+    pub(crate) fn let_go_at_home(&mut self) {
+        // SAFETY: a `Join` keeps its allocation alive.
+        let meeting = self.0.map(|raw| unsafe { &raw.as_ref().meeting });
+        if let Some(meeting) = meeting.filter(|meeting| meeting.load(Relaxed) == HELD) {
+            meeting.store(DETACHED, Relaxed);
+            self.0 = None;
+        }
+    }
+
+    /// Whether the task's end has been seen.
+    pub(crate) fn is_spent(&self) -> bool {
+        self.0.is_none()
+    }
+
+    /// Gives the value, if any, of a task that has ended. Otherwise leaves a joiner for its end.
+    #[inline]
+    pub(crate) fn poll(&mut self, joiner: impl FnOnce() -> Joiner) -> Poll<Option<T>> {
+        if let Some(raw) = self.0 {
+            // SAFETY: a `Join` keeps its allocation alive.
+            let meeting = unsafe { &raw.as_ref().meeting };
+            let seen = meeting.load(Acquire);
+            if seen != VALUE && seen != NOTHING {
+                let word = joiner().into_word();
+                // Only the task's end can have changed the word since.
+                let left = meeting
+                    .compare_exchange(seen, word, AcqRel, Acquire)
+                    .is_ok();
+                // SAFETY: one of the two words is not in `meeting`, and so is ours.
+                drop(unsafe { Joiner::from_word(if left { seen } else { word }) });
+                if left {
+                    return Poll::Pending;
+                }
+            }
+        }
+        Poll::Ready(self.take())
+    }
+
+    /// Gives up the claim, and gives the value if the task has ended with one.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn take(&mut self) -> Option<T> {
+        let raw = self.0.take()?;
+        // SAFETY: the allocation lives until this share is given up.
+        let meeting = unsafe { &raw.as_ref().meeting };
+        let mut met = meeting.load(Acquire);
+        if met != VALUE && met != NOTHING {
+            met = meeting.swap(DETACHED, AcqRel);
+            if met != VALUE && met != NOTHING {
+                // SAFETY: the word was swapped out above.
+                drop(unsafe { Joiner::from_word(met) });
+                return None;
+            }
+        }
+        // SAFETY: the task has given up its share, and the word says whether it left a `T`.
+        unsafe {
+            let value = (met == VALUE).then(|| Header::contents::<T>(raw).read());
+            (raw.as_ref().vtable.free)(raw);
+            value
+        }
+    }
+}
+
+impl<T> Drop for Join<T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        mem::drop(self.take());
+    }
+}
