@@ -160,11 +160,11 @@ fn hang_ups_and_sigterm_leave_no_lease_where_a_plain_handler_leaks_every_one() -
 #[shajara::test(real_clock)]
 fn hanging_up_while_the_lease_is_being_taken_leaves_none() -> Result<()> {
     let (program, shop) = call!(Shop::start("10min"))?;
+    let (client, nowhere) = (client(), format!("http://{}/", shop.address));
     let mut lock = shop.database.acquire().await?;
     sqlx::query("BEGIN IMMEDIATE").execute(&mut *lock).await?;
     let clients = call!(shop.send("/orders", SLOW..SLOW + 10))?;
     // The server takes connections in order, so each answer shows that it has seen what came before.
-    let (client, nowhere) = (client(), format!("http://{}/", shop.address));
     client.get(&nowhere).send().await?;
     drop(clients);
     client.get(&nowhere).send().await?;

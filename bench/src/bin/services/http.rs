@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::extract::State;
-use axum::routing::{MethodRouter, get};
+use axum::routing::get;
 use axum::serve::ListenerExt;
 use shajara::Scope;
 use shajara::prelude::*;
@@ -54,14 +54,7 @@ pub fn one_lookup(side: Side, requests: u32) -> Sample {
     fn structured(store: Store) -> Result<u32> {
         Ok(timeout!(TIMEOUT, store.look_up(21))?)
     }
-    match side {
-        Side::Peer => measure(
-            get(async |State(store)| respond(plain(store).await)),
-            |store| store,
-            requests,
-        ),
-        Side::Shajara => measure(launching(structured), with_scope, requests),
-    }
+    measure(side, plain, structured, requests)
 }
 
 pub fn two_lookups(side: Side, requests: u32) -> Sample {
@@ -75,47 +68,32 @@ pub fn two_lookups(side: Side, requests: u32) -> Sample {
         let (price, tax) = timeout!(TIMEOUT, || all!(store.look_up(20), store.look_up(1)))?;
         Ok(price + tax)
     }
-    match side {
-        Side::Peer => measure(
-            get(async |State(store)| respond(plain(store).await)),
-            |store| store,
-            requests,
-        ),
-        Side::Shajara => measure(launching(structured), with_scope, requests),
-    }
+    measure(side, plain, structured, requests)
 }
 
-fn with_scope(store: Store) -> (Store, Scope) {
-    (store, Scope::new())
-}
-
-fn launching<R>(routine: fn(Store) -> R) -> MethodRouter<(Store, Scope)>
+fn measure<F, R>(
+    side: Side,
+    plain: fn(Store) -> F,
+    structured: fn(Store) -> R,
+    requests: u32,
+) -> Sample
 where
+    F: Future<Output = Result<u32>> + Send + 'static,
     R: Routine<Output = Result<u32>> + Send + 'static,
 {
-    get(
-        move |State((store, requests)): State<(Store, Scope)>| async move {
-            respond(requests.launch(routine(store)).await)
-        },
-    )
-}
-
-fn respond(price: Result<u32, impl std::fmt::Debug>) -> String {
-    price.unwrap().to_string()
-}
-
-fn measure<S: Clone + Send + Sync + 'static>(
-    handler: MethodRouter<S>,
-    state: fn(Store) -> S,
-    requests: u32,
-) -> Sample {
+    let plain = move |State(store)| async move { plain(store).await.unwrap().to_string() };
+    let launching = move |State((store, scope)): State<(Store, Scope)>| async move {
+        scope.launch(structured(store)).await.unwrap().to_string()
+    };
     let serve = async |Port { listener, stop }| {
-        let router = Router::new()
-            .route("/price", handler)
-            .with_state(state(Store::start()));
+        let store = Store::start();
+        let handler = match side {
+            Side::Peer => get(plain).with_state(store),
+            Side::Shajara => get(launching).with_state((store, Scope::new())),
+        };
         let listener = TcpListener::from_std(listener).unwrap();
         let listener = listener.tap_io(|stream| stream.set_nodelay(true).unwrap());
-        tokio::spawn(axum::serve(listener, router).into_future());
+        tokio::spawn(axum::serve(listener, Router::new().route("/price", handler)).into_future());
         let _ = stop.await;
     };
     load::measure(
