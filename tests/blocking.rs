@@ -153,11 +153,11 @@ fn the_virtual_clock_and_the_stall_limit_wait_for_the_closure() {
     #[routine]
     fn work() -> Result<()> {
         let (start, nap) = (now!(), || std::thread::sleep(ms(30)));
-        timeout!(1ms, || blocking!(|| nap()))?;
-        timeout!(1ms, || blocking!(abandon, move || nap()))?;
-        timeout!(1ms, || parallel!(|| blocking!(|| nap())))?;
+        timeout!(1ms, || blocking!(nap))?;
+        timeout!(1ms, || blocking!(abandon, nap))?;
+        timeout!(1ms, || parallel!(|| blocking!(nap)))?;
         assert_eq!(now!(), start);
-        Ok(blocking!(|| nap())?)
+        Ok(blocking!(nap)?)
     }
     let runtime = Runtime::new().virtual_clock();
     runtime.stall_limit(ms(5)).run(work()).unwrap();

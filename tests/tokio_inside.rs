@@ -127,11 +127,11 @@ fn a_virtual_timeout_over_a_foreign_wait_names_real_clock() -> Result<()> {
 
 #[shajara::test]
 fn a_virtual_timeout_over_shajaras_own_waits_gives_no_hint() {
-    let (_sender, receiver) = channel!(0);
+    let (_sender, receiver): (_, shajara::Receiver<()>) = channel!(0);
     let errors = [
         timeout!(1s, "wait", || sleep!(2s)).unwrap_err(),
         timeout!(1s, "wait", timer!(2s)).unwrap_err(),
-        timeout!(1s, "wait", || receiver.recv().await.map(|()| ())).unwrap_err(),
+        timeout!(1s, "wait", receiver.recv()).unwrap_err(),
         timeout!(1s, "wait", || parallel!(|| sleep!(2s))).unwrap_err(),
         timeout!(1s, "wait", || parallel!(receiver.recv())).unwrap_err(),
     ];
