@@ -15,12 +15,12 @@ use crate::label::Site;
 use crate::lower::{Job, Plain};
 use crate::raw::{Join, Task};
 use crate::schedule::turn::{self, Signals};
-use crate::tree::{ArmEnd, ArmKey, Contest, Flags, Opening, with_running};
+use crate::tree::{ArmEnd, ArmKey, Contest, Flags, with_running};
 
 /// Opens the primitive's scope. `W` must cover all that `driver` holds or starts.
 pub(super) fn drive<W, T>(site: &'static Site, driver: impl Future<Output = T>) -> Enter<W, T> {
     let job = Job::new(driver, site.what, site, Plain);
-    Enter::new(job.task, job.join, Opening::Plain)
+    Enter::new(job.task, job.join, ())
 }
 
 pub(super) fn start(task: Task, contest: Contest, key: ArmKey) {

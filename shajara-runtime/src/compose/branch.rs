@@ -3,14 +3,13 @@
 use std::convert::Infallible;
 use std::pin::Pin;
 use std::task::{Context, Poll};
-use std::time::Instant;
 
 use crate::failure::catch;
 use crate::lower::Job;
 use crate::raw::{Cx, Join, Task, Witness};
 use crate::schedule::turn::{self, Signals};
 use crate::time::{Deadline, now};
-use crate::tree::{Opening, current, with_running};
+use crate::tree::{Opening, Shape, current, with_running};
 use crate::{Policy, ScopeError};
 
 /// Runs work in a child scope, and gives its `T`. `W` stands for all that the scope can start.
@@ -24,13 +23,9 @@ impl<W, T> Enter<W, T> {
     /// Opens the scope, so the result must be awaited at once. `W` must cover the task's frame, and
     /// whatever `opening` holds.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn new(task: Task, mut join: Join<T>, opening: Opening) -> Self {
+    pub(super) fn new(task: Task, mut join: Join<T>, opening: impl Opening) -> Self {
         join.leave_with_caller();
-        match opening {
-            Opening::Plain => open_plain(task),
-            Opening::Timeout(deadline) => open_timed(task, deadline),
-            opening => open_any(task, opening),
-        }
+        open(task, opening);
         Self {
             suspended: false,
             join,
@@ -72,19 +67,19 @@ impl<W, T> Drop for Enter<W, T> {
 
 #[inline(never)]
 fn abort_if_lent() {
-    if with_running(|state, caller| state.processes[caller].child.is_some()) {
+    if with_running(|state, caller| state.child(caller).is_some()) {
         std::process::abort();
     }
 }
 
 /// If the caller is cancelled, this drops the work instead, and the caller stops at its `await`.
-#[inline(always)]
-fn open(task: Task, opening: Opening) {
+#[inline(never)]
+fn open(task: Task, opening: impl Opening) {
     let refused = current(
         #[inline(always)]
         |tree| {
             let (mut state, caller) = (tree.state.borrow_mut(), tree.running.get());
-            if !state.try_wait_for_child(caller, matches!(opening, Opening::Shield)) {
+            if !state.try_wait_for_child(caller, opening.shape() == Shape::Shield) {
                 return Some((task, opening));
             }
             state.enter(caller, task, opening);
@@ -92,23 +87,6 @@ fn open(task: Task, opening: Opening) {
         },
     );
     drop(refused);
-}
-
-// One copy of `open` for each common case, and none in users' frames.
-
-#[inline(never)]
-fn open_plain(task: Task) {
-    open(task, Opening::Plain);
-}
-
-#[inline(never)]
-fn open_timed(task: Task, deadline: Instant) {
-    open(task, Opening::Timeout(deadline));
-}
-
-#[inline(never)]
-fn open_any(task: Task, opening: Opening) {
-    open(task, opening);
 }
 
 #[cold]
@@ -136,32 +114,32 @@ pub(crate) fn conclude<T>(
 /// `branch!`.
 #[inline]
 pub fn branch<W, T>(_: Cx<'_>, job: Job<W, T>) -> Enter<W, T> {
-    Enter::new(job.task, job.join, Opening::Plain)
+    Enter::new(job.task, job.join, ())
 }
 
 /// `shield!`.
 #[inline]
 pub fn shield<W, T>(_: Cx<'_>, job: Job<W, T>) -> Enter<W, T> {
-    Enter::new(job.task, job.join, Opening::Shield)
+    Enter::new(job.task, job.join, Shape::Shield)
 }
 
 /// `interruptible!`.
 pub fn interruptible<W, T>(_: Cx<'_>, job: Job<W, T>) -> Enter<W, T> {
-    Enter::new(job.task, job.join, Opening::Interruptible)
+    Enter::new(job.task, job.join, Shape::Interruptible)
 }
 
 /// `timeout!`.
 #[inline]
 pub fn timeout<W, T>(cx: Cx<'_>, when: impl Deadline, job: Job<W, T>) -> Enter<W, T> {
     match when.resolve(now(cx)) {
-        Some(deadline) => Enter::new(job.task, job.join, Opening::Timeout(deadline)),
+        Some(deadline) => Enter::new(job.task, job.join, deadline),
         None => branch(cx, job),
     }
 }
 
 /// `autonomy!`.
 pub fn autonomy<W, T>(_: Cx<'_>, policy: Policy, job: Job<W, T>) -> Enter<W, T> {
-    Enter::new(job.task, job.join, Opening::Governed(Box::new(policy)))
+    Enter::new(job.task, job.join, policy)
 }
 
 /// `cancel!()`.

@@ -6,7 +6,7 @@ use super::{Enter, branch};
 use crate::ScopeError;
 use crate::lower::Job;
 use crate::raw::{Cx, Handler, Join, erase_handler};
-use crate::tree::{Opening, Recovery, ScopeKey, State, Unreceived, with_running};
+use crate::tree::{Recovery, ScopeKey, State, Unreceived, with_running};
 
 /// `guard!`.
 pub fn guard<F, H, V: 'static, W, T>(cx: Cx<'_>, handler: F, job: Job<W, T>) -> Enter<(F, H, W), T>
@@ -17,8 +17,8 @@ where
         let job = handler(error);
         (job.task, Box::new(job.join))
     });
-    let recovery = Box::new(Recovery::Guard(TypeId::of::<V>(), handler));
-    Enter::new(job.task, job.join, Opening::Recovery(recovery))
+    let recovery = Recovery::Guard(TypeId::of::<V>(), handler);
+    Enter::new(job.task, job.join, recovery)
 }
 
 /// `resumable!`.
@@ -53,7 +53,7 @@ fn ask<T: 'static>(
     })?;
     let (task, join) = handler.start(error.share());
     let join: Box<Join<Option<T>>> = join.downcast().expect("the guard was chosen by this type");
-    let opening = Opening::Recovery(Box::new(Recovery::Handling(guard)));
+    let opening = Recovery::Handling(guard);
     Some((guard, Enter::new(task, *join, opening)))
 }
 

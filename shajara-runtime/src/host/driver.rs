@@ -132,7 +132,6 @@ impl Duties {
                 self.ended = true;
                 return Poll::Ready(outcome);
             }
-            state.queue.trim();
             let only_cedes = self.alarm.clock.is_virtual() && state.cedes >= CEDES;
             let (timed, busy) = (state.timers.next().is_some(), !state.queue.is_empty());
             drop(state);
@@ -187,6 +186,7 @@ impl Duties {
     /// is not if the virtual clock has moved.
     fn rest(&mut self, tree: &Tree) -> bool {
         let clock = self.alarm.clock.clone();
+        tree.state.borrow_mut().queue.trim();
         let (next, threads) = commitments(tree);
         if !self.alarm.set(next, tree) {
             return false;

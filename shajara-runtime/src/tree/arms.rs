@@ -55,9 +55,8 @@ impl State {
     pub(crate) fn cancel_arms(&mut self, scope: ScopeKey, winner: Option<ScopeKey>) {
         let mut next = self.scopes[scope].members.first;
         while let Some(key) = next {
-            let member = &self.processes[key];
-            next = member.links.next;
-            if let Some(arm) = member.child.filter(|&arm| Some(arm) != winner) {
+            next = self.processes[key].links.next;
+            if let Some(arm) = self.child(key).filter(|&arm| Some(arm) != winner) {
                 let cause = if self.is_failing(arm) {
                     Cause::Failure
                 } else {
@@ -70,10 +69,11 @@ impl State {
 
     /// Whether the arm's work, or a scope that it waits for, has failed and is only cleaning up.
     fn is_failing(&self, arm: ScopeKey) -> bool {
-        let oldest = |scope: ScopeKey| Some(&self.processes[self.scopes[scope].members.first?]);
-        std::iter::successors(Some(arm), |&scope| oldest(scope)?.child).any(|scope| {
+        let oldest = |scope: ScopeKey| self.scopes[scope].members.first;
+        std::iter::successors(Some(arm), |&scope| self.child(oldest(scope)?)).any(|scope| {
             self.scopes[scope].stop == Some(Cause::Failure)
-                || oldest(scope).is_some_and(|process| process.flags.contains(Flags::ERRING))
+                || oldest(scope)
+                    .is_some_and(|key| self.processes[key].flags.contains(Flags::ERRING))
         })
     }
 

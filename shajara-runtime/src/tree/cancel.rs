@@ -75,12 +75,12 @@ impl State {
     #[inline(always)]
     fn mark(&mut self, key: ProcessKey, cause: Cause) -> Option<ScopeKey> {
         let process = &mut self.processes[key];
-        let (flags, child) = (process.flags, process.child);
+        let flags = process.flags;
         if flags.contains(Flags::CANCELED) {
             return None;
         }
         process.flags |= Flags::CANCELED;
-        if child.is_none() && !flags.contains(Flags::CLEANING) {
+        if !flags.intersects(Flags::WAITING | Flags::CLEANING) {
             process.flags |= Flags::QUEUED;
             process
                 .flags
@@ -90,8 +90,11 @@ impl State {
         if flags.contains(Flags::WATCHED) {
             self.watch_cancel(key, cause);
         }
-        let spared = |child| self.scopes[child].shape == Shape::Shield;
-        child.filter(|&child| !flags.contains(Flags::CLEANING) && !spared(child))
+        if flags & (Flags::WAITING | Flags::CLEANING) != Flags::WAITING {
+            return None;
+        }
+        self.child(key)
+            .filter(|&child| self.scopes[child].shape != Shape::Shield)
     }
 
     /// Whether a cancellation of the root would reach `scope` at once.
@@ -160,7 +163,7 @@ impl State {
             if self.processes[key].flags.contains(Flags::WATCHED) {
                 self.watch_cancel(key, Cause::Forced);
             }
-            if let Some(child) = self.processes[key].child {
+            if let Some(child) = self.child(key) {
                 self.force_scope(child, &mut rest);
                 continue;
             }

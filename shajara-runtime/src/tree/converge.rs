@@ -106,7 +106,7 @@ impl State {
                     return;
                 }
                 let forced = scope.rare.as_ref().is_some_and(|rare| rare.forced);
-                key = self.processes[newest].child.expect("a holder has a group");
+                key = self.child(newest).expect("a holder has a group");
                 if forced {
                     self.force(key);
                 } else {
@@ -131,12 +131,11 @@ impl State {
             self.watch_convergence(group, None);
         }
         let outer = self.scopes.remove(group).and_then(|group| group.caller);
-        let inner = self
-            .processes
-            .remove(holder)
-            .and_then(|holder| holder.child);
-        self.processes[outer.expect("a group has a holder")].child = inner;
-        self.scopes[inner.expect("a holder has a group")].caller = outer;
+        let inner = self.child(holder).expect("a holder has a group");
+        self.processes.remove(holder);
+        self.children
+            .set(outer.expect("a group has a holder"), inner);
+        self.scopes[inner].caller = outer;
     }
 
     /// Removes the scope and tells its caller. Gives the parent, if that has lost a member.
@@ -223,7 +222,6 @@ impl State {
     #[inline(always)]
     fn give_back(&mut self, caller: ProcessKey, shape: Shape, error: Option<ScopeError>) {
         let process = &mut self.processes[caller];
-        process.child = None;
         process.flags -= Flags::WAITING;
         let stopping = process.flags.must_stop();
         if stopping && shape == Shape::Shield {

@@ -72,6 +72,7 @@ pub(crate) struct State {
     pub(crate) processes: SlotMap<ProcessKey, Process>,
     /// What only some processes need, apart so that the others stay small.
     pub(crate) notes: SecondaryMap<ProcessKey, Notes>,
+    children: process::Children,
     pub(crate) queue: Queue,
     pub(crate) chores: Vec<Chore>,
     pub(crate) clock: Clock,
@@ -106,6 +107,7 @@ impl Tree {
             scopes: SlotMap::with_capacity_and_key(3),
             processes: SlotMap::with_capacity_and_key(7),
             notes: SecondaryMap::with_capacity(7),
+            children: process::Children::default(),
             queue: Queue::new(seed),
             chores: Vec::new(),
             timers: Timers::new(),

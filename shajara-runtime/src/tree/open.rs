@@ -13,13 +13,64 @@ use crate::sync::Arc;
 use crate::time::Due;
 
 /// What a primitive asks of its child scope.
-pub(crate) enum Opening {
-    Plain,
-    Shield,
-    Interruptible,
-    Timeout(Instant),
-    Governed(Box<Policy>),
-    Recovery(Box<Recovery>),
+///
+/// Opening is compiled apart for each implementation, so the common ones carry no other's steps.
+pub(crate) trait Opening: Sized {
+    fn shape(&self) -> Shape {
+        Shape::Plain
+    }
+
+    /// Finishes the new scope. `starts_now` is whether its entry's turn is the very next thing.
+    fn apply(self, _: &mut State, _scope: ScopeKey, _entry: ProcessKey, _starts_now: bool) {}
+}
+
+impl Opening for () {}
+
+impl Opening for Shape {
+    fn shape(&self) -> Shape {
+        *self
+    }
+}
+
+/// A timeout.
+impl Opening for Instant {
+    #[inline(always)]
+    fn apply(self, state: &mut State, scope: ScopeKey, entry: ProcessKey, starts_now: bool) {
+        let timeout = state.timers.reserve(self);
+        state.scopes[scope].timeout = Some(timeout);
+        if starts_now {
+            state.timers.insert(timeout, Due::Timeout(scope));
+        } else {
+            // Timers may fire before the entry starts, and work that is ready at once must win.
+            state.processes[entry].flags |= Flags::UNTIMED;
+        }
+    }
+}
+
+impl Opening for Recovery {
+    fn apply(self, state: &mut State, scope: ScopeKey, _: ProcessKey, _: bool) {
+        state.scopes[scope].rare().recovery = Some(self);
+    }
+}
+
+impl Opening for Policy {
+    fn apply(self, state: &mut State, key: ScopeKey, entry: ProcessKey, _: bool) {
+        let scope = &mut state.scopes[key];
+        if self.grace.is_some() {
+            scope.rare().grace = self.grace;
+            scope.rules.grace = Some(key);
+        }
+        if let Some(scheduler) = self.scheduler {
+            scope.rare().steering = Some(Steering::new(scheduler));
+            scope.rules.proxy = Some(
+                state
+                    .processes
+                    .insert(Process::new(None, key, Flags::PROXY)),
+            );
+            scope.rules.flags |= Flags::STEERED;
+            state.processes[entry].flags |= Flags::STEERED;
+        }
+    }
 }
 
 /// What the root of a tree starts with.
@@ -33,8 +84,8 @@ impl State {
     pub(crate) fn open_root(&mut self, task: Task, roots: Roots) {
         self.above = roots.above;
         let entry;
-        (self.root, entry) = self.add_scope(None, task, &Shape::Plain);
-        self.govern(self.root, entry, roots.policy);
+        (self.root, entry) = self.add_scope(None, task, &roots.policy);
+        roots.policy.apply(self, self.root, entry, false);
         self.wake(entry);
     }
 
@@ -55,27 +106,10 @@ impl State {
 
     /// Opens the child scope that `caller` now waits for. Its entry runs next (rule 5).
     #[inline(always)]
-    pub(crate) fn enter(&mut self, caller: ProcessKey, task: Task, opening: Opening) {
-        let shape = match opening {
-            Opening::Shield => &Shape::Shield,
-            Opening::Interruptible => &Shape::Interruptible,
-            _ => &Shape::Plain,
-        };
-        let (scope, entry) = self.add_scope(Some(caller), task, shape);
+    pub(crate) fn enter(&mut self, caller: ProcessKey, task: Task, opening: impl Opening) {
+        let (scope, entry) = self.add_scope(Some(caller), task, &opening);
         let ahead = self.queue.try_enter(entry);
-        match opening {
-            Opening::Timeout(deadline) if ahead && self.queue.allowance > 0 => {
-                self.scopes[scope].timeout = Some(self.timers.set(deadline, Due::Timeout(scope)));
-            }
-            // Timers may fire before the entry starts, and work that is ready at once must win.
-            Opening::Timeout(deadline) => {
-                self.scopes[scope].timeout = Some(self.timers.reserve(deadline));
-                self.processes[entry].flags |= Flags::UNTIMED;
-            }
-            Opening::Governed(policy) => self.govern(scope, entry, *policy),
-            Opening::Recovery(recovery) => self.scopes[scope].rare().recovery = Some(*recovery),
-            Opening::Plain | Opening::Shield | Opening::Interruptible => {}
-        }
+        opening.apply(self, scope, entry, ahead && self.queue.allowance > 0);
         if !ahead {
             self.wake(entry);
         }
@@ -144,64 +178,42 @@ impl State {
     }
 
     /// Makes the scope, and then its first process (rule 3).
-    #[inline(never)]
+    #[inline]
     fn add_scope(
         &mut self,
         caller: Option<ProcessKey>,
         task: Task,
-        shape: &Shape,
+        opening: &impl Opening,
     ) -> (ScopeKey, ProcessKey) {
-        let process = caller.map(|caller| &mut self.processes[caller]);
-        let rules = match &process {
-            Some(process) => self.scopes[process.scope].rules,
+        let rules = match caller {
+            Some(caller) => self.scopes[self.processes[caller].scope].rules,
             None => Rules {
                 grace: None,
                 proxy: None,
                 flags: self.watch.flags(),
             },
         };
-        let scope = self
-            .scopes
-            .insert_with_key(move |_| Scope::new(caller, *shape, rules));
-        if let Some(process) = process {
-            process.child = Some(scope);
-        }
-        task.write_label(&mut self.scopes[scope].label);
-        if rules.flags.contains(Flags::WATCHED) {
-            self.watch_scope(scope);
-        }
-        (scope, self.add_first(scope, task))
-    }
-
-    #[inline(always)]
-    fn add_first(&mut self, home: ScopeKey, task: Task) -> ProcessKey {
-        let scope = &mut self.scopes[home];
-        let (what, role) = match scope.shape {
+        let shape = opening.shape();
+        let (what, role) = match shape {
             Shape::Group { .. } => (Flags::DAEMON, Role::Daemon),
             _ => (Flags::ENTRY, Role::Entry),
         };
-        let flags = scope.rules.flags | what | Flags::WORKING;
-        scope.working = 1;
-        let key = scope.members.push_back(&mut self.processes, move || {
+        let flags = rules.flags | what | Flags::WORKING;
+        let home = self
+            .scopes
+            .insert_with_key(move |_| Scope::new(caller, shape, rules));
+        let scope = &mut self.scopes[home];
+        task.write_label(&mut scope.label);
+        let first = scope.members.push_back(&mut self.processes, move || {
             Process::new(Some(task), home, flags)
         });
+        if let Some(caller) = caller {
+            self.children.set(caller, home);
+        }
         if flags.contains(Flags::WATCHED) {
-            self.watch_process(key, role);
+            self.watch_scope(home);
+            self.watch_process(first, role);
         }
-        key
-    }
-
-    fn govern(&mut self, key: ScopeKey, entry: ProcessKey, policy: Policy) {
-        let scope = &mut self.scopes[key];
-        if policy.grace.is_some() {
-            scope.rare().grace = policy.grace;
-            scope.rules.grace = Some(key);
-        }
-        if let Some(scheduler) = policy.scheduler {
-            scope.rare().steering = Some(Steering::new(scheduler));
-            scope.rules.proxy = Some(self.processes.insert(Process::new(None, key, Flags::PROXY)));
-            scope.rules.flags |= Flags::STEERED;
-            self.processes[entry].flags |= Flags::STEERED;
-        }
+        (home, first)
     }
 }

@@ -15,8 +15,6 @@ pub(crate) struct Process {
     /// Is taken out for each turn. A `FRAMELESS` member has none.
     pub(crate) task: Option<Task>,
     pub(crate) scope: ScopeKey,
-    /// The scope that it waits for. Until that has converged, the process gets no turn.
-    pub(crate) child: Option<ScopeKey>,
     pub(crate) links: Links<ProcessKey>,
     pub(crate) flags: Flags,
 }
@@ -60,7 +58,7 @@ bitflags::bitflags! {
         /// Its cancellation has waited for a shield, and will not wait for another.
         const WAITED = 1 << 22;
         const FAILED = 1 << 23;
-        /// Has a `child`. With this in the word, a wake-up or a turn reads no other.
+        /// Has a child scope. Until that has converged, the process gets no turn.
         const WAITING = 1 << 15;
         /// Has yet to start, and its scope's timeout is held back until it does.
         const UNTIMED = 1 << 28;
@@ -118,11 +116,10 @@ impl Notes {
 impl Process {
     #[inline(always)]
     pub(crate) fn new(task: Option<Task>, scope: ScopeKey, flags: Flags) -> Self {
-        let (child, links) = (None, Links::default());
+        let links = Links::default();
         Self {
             task,
             scope,
-            child,
             links,
             flags,
         }
@@ -152,7 +149,28 @@ impl Linked<ProcessKey> for Process {
     }
 }
 
+/// The child scope of each `WAITING` process, by the index of its slot. Few processes have one, and
+/// they are mostly the oldest.
+#[derive(Default)]
+pub(crate) struct Children(Vec<ScopeKey>);
+
+impl Children {
+    #[inline(always)]
+    pub(super) fn set(&mut self, process: ProcessKey, child: ScopeKey) {
+        match self.0.get_mut(process.index()) {
+            Some(place) => *place = child,
+            None => self.0.resize(process.index() + 1, child),
+        }
+    }
+}
+
 impl State {
+    #[inline]
+    pub(crate) fn child(&self, key: ProcessKey) -> Option<ScopeKey> {
+        let waiting = self.processes[key].flags.contains(Flags::WAITING);
+        waiting.then(|| self.children.0[key.index()])
+    }
+
     pub(crate) fn notes_of(&mut self, key: ProcessKey) -> &mut Notes {
         let flags = &mut self.processes[key].flags;
         if !flags.contains(Flags::NOTED) {

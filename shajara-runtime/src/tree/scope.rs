@@ -100,7 +100,7 @@ pub(crate) enum Recovery {
 }
 
 impl Scope {
-    /// Its label is yet to be written.
+    /// Its label is yet to be written, and its first process to be added.
     #[inline(always)]
     pub(crate) fn new(caller: Option<ProcessKey>, shape: Shape, rules: Rules) -> Self {
         Self {
@@ -112,7 +112,7 @@ impl Scope {
             shape,
             members: List::default(),
             daemons: List::default(),
-            working: 0,
+            working: 1,
             stop: None,
             closing: false,
             valued: false,

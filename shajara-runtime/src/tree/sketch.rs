@@ -107,11 +107,7 @@ impl State {
                 sketch.scopes[place]
                     .processes
                     .extend(self.sketch_process(member));
-                rest.extend(
-                    self.processes[member]
-                        .child
-                        .map(|child| (child, Some(place))),
-                );
+                rest.extend(self.child(member).map(|child| (child, Some(place))));
                 let subtree = self
                     .notes
                     .get(member)
@@ -126,7 +122,7 @@ impl State {
     fn sketch_process(&self, key: ProcessKey) -> Option<ProcessSnapshot> {
         let (label, process) = (self.label_of(key)?, &self.processes[key]);
         let running = process.task.is_none();
-        let (wait, site) = match (process.child, self.mark_of(key)) {
+        let (wait, site) = match (self.child(key), self.mark_of(key)) {
             (Some(child), _) => {
                 let child = &self.scopes[child].label;
                 (Some(format!("scope `{}`", child.name())), child.site)
@@ -160,7 +156,7 @@ impl State {
     /// Names a process that has a frame, and says where it is.
     pub(super) fn describe(&self, key: ProcessKey) -> String {
         let label = self.label_of(key).expect("the process has a frame");
-        match (self.processes[key].child, self.mark_of(key)) {
+        match (self.child(key), self.mark_of(key)) {
             (Some(child), _) => {
                 let child = &self.scopes[child].label;
                 format!("{label}, entering scope {child} at {}", child.site)

@@ -143,7 +143,7 @@ impl State {
 
     #[cold]
     pub(super) fn watch_suspension(&mut self, key: ProcessKey, flags: Flags) {
-        let activity = match (self.processes[key].child, self.mark_of(key)) {
+        let activity = match (self.child(key), self.mark_of(key)) {
             (Some(_), _) => Activity::WaitingForChild,
             (None, None) if self.waits_for_arms(key) => Activity::WaitingForChild,
             (None, mark) => Activity::Waiting(mark),
