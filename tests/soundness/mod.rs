@@ -2,8 +2,8 @@
 //! in `ui-tests/fail`.
 //!
 //! Most lend a [`Treasure`] and then try to have it freed early. The order of events shows that it
-//! was not, and `.ci/memcheck` sees any read that came too late. A test that leaks on purpose has
-//! `leak` in its name.
+//! was not, and `.ci/memcheck` sees any read that came too late. Only those in `leaks` leak on
+//! purpose.
 
 mod forced;
 mod leaks;

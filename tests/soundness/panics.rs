@@ -8,7 +8,9 @@ use shajara_tests::Log;
 
 use super::{OnDrop, Treasure, messages, read_at_the_last, run};
 
-fn bomb() -> OnDrop<fn()> {
+type Bomb = OnDrop<fn()>;
+
+fn bomb() -> Bomb {
     OnDrop(|| panic!("bomb"))
 }
 
@@ -66,13 +68,14 @@ fn a_value_that_nobody_claimed_panics() {
 fn an_argument_panics_after_an_earlier_arm_was_made() {
     beside_a_borrower! {
         "panicked: bomb",
-        let _ = all!(|| unreachable!("it never starts"), std::future::ready(drop(bomb())));
+        let explode = || std::future::ready(size_of_val(&bomb()));
+        let _ = all!(|| unreachable!("it never starts"), explode());
     }
 }
 
 #[test]
 fn a_binding_panics_as_its_scope_lets_go_of_it() {
-    static KEY: ContextKey<std::sync::Arc<OnDrop<fn()>>> = ContextKey::new("key");
+    static KEY: ContextKey<std::sync::Arc<Bomb>> = ContextKey::new("key");
     beside_a_borrower!("panicked: bomb", branch!(|| bind!(KEY, bomb().into()))?;);
 }
 
