@@ -8,8 +8,8 @@ use crate::failure::catch;
 use crate::lower::Job;
 use crate::raw::{Cx, Join, Task, Witness};
 use crate::schedule::turn::{self, Signals};
-use crate::time::{Deadline, now};
-use crate::tree::{Opening, Shape, current, with_running};
+use crate::time::Deadline;
+use crate::tree::{Opening, Shape, Timeout, current, with_running};
 use crate::{Policy, ScopeError};
 
 /// Runs work in a child scope, and gives its `T`. `W` stands for all that the scope can start.
@@ -130,11 +130,8 @@ pub fn interruptible<W, T>(_: Cx<'_>, job: Job<W, T>) -> Enter<W, T> {
 
 /// `timeout!`.
 #[inline]
-pub fn timeout<W, T>(cx: Cx<'_>, when: impl Deadline, job: Job<W, T>) -> Enter<W, T> {
-    match when.resolve(now(cx)) {
-        Some(deadline) => Enter::new(job.task, job.join, deadline),
-        None => branch(cx, job),
-    }
+pub fn timeout<W, T>(_: Cx<'_>, when: impl Deadline, job: Job<W, T>) -> Enter<W, T> {
+    Enter::new(job.task, job.join, Timeout(when))
 }
 
 /// `autonomy!`.

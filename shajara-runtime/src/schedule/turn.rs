@@ -107,8 +107,8 @@ pub(super) fn replace_bell(bell: Address) -> Address {
 }
 
 #[inline(always)]
-pub(super) fn is_own(bell: usize) -> bool {
-    BELL.get().is_some_and(|own| own.get() == bell)
+pub(super) fn is_own(bell: NonZero<usize>) -> bool {
+    BELL.get() == Some(bell)
 }
 
 /// The signals that say how the turn ends.

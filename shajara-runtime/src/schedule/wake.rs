@@ -3,6 +3,8 @@
 //! A wake on the process's own tree goes straight to the queue. From anywhere else it goes through
 //! the inbox. Either way it names the process by key, so after the process it does nothing.
 
+use std::num::NonZero;
+use std::ptr::NonNull;
 use std::task::{Context, Wake, Waker};
 
 use slotmap::{Key, KeyData};
@@ -77,7 +79,7 @@ impl Wake for Bell {
 
     #[inline]
     fn wake_by_ref(self: &Arc<Self>) {
-        if turn::is_own(Arc::as_ptr(self).addr()) {
+        if turn::is_own(NonNull::from(&**self).addr()) {
             turn::raise(Signals::CEDED);
         } else {
             self.ring();
@@ -100,7 +102,7 @@ pub(crate) fn at_home<R>(home: &Arc<Inbox>, look: impl FnOnce(&Tree) -> R) -> Op
 /// Whether `context` is the running process's own, rather than one that a future within it made.
 #[inline(always)]
 pub(super) fn is_own(context: &Context<'_>) -> bool {
-    turn::is_own(context.waker().data().addr())
+    NonZero::new(context.waker().data().addr()).is_some_and(turn::is_own)
 }
 
 /// The running process, if `context` is its own and `home` is its tree's.

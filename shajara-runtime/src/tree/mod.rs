@@ -36,7 +36,7 @@ pub use self::context::{ContextKey, bind, lookup, unbind};
 pub(crate) use self::fail::{Unreceived, fail_running};
 pub use self::here::{Here, ProcessId, ScopeId, here};
 pub(crate) use self::lineage::Lineage;
-pub(crate) use self::open::{Opening, Roots};
+pub(crate) use self::open::{Opening, Roots, Timeout};
 pub(crate) use self::process::{Flags, Notes, Process};
 pub(crate) use self::scope::{Recovery, Scope, Shape};
 pub(crate) use self::sketch::Sketch;

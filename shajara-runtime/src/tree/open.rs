@@ -1,7 +1,5 @@
 //! Adding scopes and processes to the tree (rules 1 to 3).
 
-use std::time::Instant;
-
 use super::scope::Rules;
 use super::{Flags, Lineage, Process, ProcessKey, Recovery, Scope, ScopeKey, Shape, State};
 use crate::Policy;
@@ -10,7 +8,7 @@ use crate::record::{Cause, Role};
 use crate::schedule::Steering;
 use crate::schedule::turn::{self, Signals};
 use crate::sync::Arc;
-use crate::time::Due;
+use crate::time::{Deadline, Due};
 
 /// What a primitive asks of its child scope.
 ///
@@ -32,11 +30,15 @@ impl Opening for Shape {
     }
 }
 
-/// A timeout.
-impl Opening for Instant {
+pub(crate) struct Timeout<D>(pub(crate) D);
+
+impl<D: Deadline> Opening for Timeout<D> {
     #[inline(always)]
     fn apply(self, state: &mut State, scope: ScopeKey, entry: ProcessKey, starts_now: bool) {
-        let timeout = state.timers.reserve(self);
+        let Some(deadline) = self.0.resolve(state.clock.now()) else {
+            return;
+        };
+        let timeout = state.timers.reserve(deadline);
         state.scopes[scope].timeout = Some(timeout);
         if starts_now {
             state.timers.insert(timeout, Due::Timeout(scope));
