@@ -132,7 +132,10 @@ impl Duties {
                 self.ended = true;
                 return Poll::Ready(outcome);
             }
-            let only_cedes = self.alarm.clock.is_virtual() && state.cedes >= CEDES;
+            let given = u64::from(pace.turns - state.queue.allowance);
+            state.heed_host_budget();
+            state.cedes = Some(state.cedes.map_or(0, |cedes| cedes + given));
+            let only_cedes = self.alarm.clock.is_virtual() && state.cedes >= Some(CEDES);
             let (timed, busy) = (state.timers.next().is_some(), !state.queue.is_empty());
             drop(state);
             if only_cedes {
@@ -215,7 +218,7 @@ impl Duties {
                 .as_ref()
                 .is_some_and(|census| census.is_last_awake())
         {
-            tree.state.borrow_mut().cedes = 0;
+            tree.state.borrow_mut().cedes = None;
             if self.alarm.set(next, tree) {
                 self.alarm.clock.jump();
             }

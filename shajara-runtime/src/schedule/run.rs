@@ -241,7 +241,7 @@ impl State {
     }
 
     /// Out of budget, tokio's futures refuse to work until the tree yields. Each refusal keeps the
-    /// waker or wakes it at once, so those are the two times to ask.
+    /// waker or wakes it at once, so the tree asks after those, and at each look.
     pub(crate) fn heed_host_budget(&mut self) {
         #[cfg(feature = "tokio")]
         if !tokio::task::coop::has_budget_remaining() {

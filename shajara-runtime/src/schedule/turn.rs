@@ -107,8 +107,8 @@ pub(super) fn replace_bell(bell: Address) -> Address {
 }
 
 #[inline(always)]
-pub(super) fn is_own(bell: NonZero<usize>) -> bool {
-    BELL.get() == Some(bell)
+pub(super) fn bell() -> Address {
+    BELL.get()
 }
 
 /// The signals that say how the turn ends.

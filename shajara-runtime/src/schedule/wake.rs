@@ -4,7 +4,6 @@
 //! the inbox. Either way it names the process by key, so after the process it does nothing.
 
 use std::num::NonZero;
-use std::ptr::NonNull;
 use std::task::{Context, Wake, Waker};
 
 use slotmap::{Key, KeyData};
@@ -79,7 +78,7 @@ impl Wake for Bell {
 
     #[inline]
     fn wake_by_ref(self: &Arc<Self>) {
-        if turn::is_own(NonNull::from(&**self).addr()) {
+        if turn::bell() == NonZero::new(Arc::as_ptr(self).addr()) {
             turn::raise(Signals::CEDED);
         } else {
             self.ring();
@@ -102,7 +101,7 @@ pub(crate) fn at_home<R>(home: &Arc<Inbox>, look: impl FnOnce(&Tree) -> R) -> Op
 /// Whether `context` is the running process's own, rather than one that a future within it made.
 #[inline(always)]
 pub(super) fn is_own(context: &Context<'_>) -> bool {
-    NonZero::new(context.waker().data().addr()).is_some_and(turn::is_own)
+    turn::bell().is_some_and(|own| own.get() == context.waker().data().addr())
 }
 
 /// The running process, if `context` is its own and `home` is its tree's.

@@ -11,7 +11,7 @@ use crate::record::Cause;
 impl State {
     #[inline(always)]
     pub(crate) fn end_process(&mut self, key: ProcessKey, ended: Ended) {
-        self.cedes = 0;
+        self.cedes = None;
         if self.processes[key]
             .flags
             .intersects(Flags::NOTED | Flags::WATCHED)

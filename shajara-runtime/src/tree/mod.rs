@@ -87,8 +87,9 @@ pub(crate) struct State {
     pub(crate) watch: Watch,
     /// Tells this tree's ids from every other's.
     pub(crate) serial: u64,
-    /// How many turns in a row have ended with the process still ready (rule 6).
-    pub(crate) cedes: u64,
+    /// How many turns in a row have ended with the process still ready (rule 6). Any other turn
+    /// clears it, and the driver adds up those between two of its looks.
+    pub(crate) cedes: Option<u64>,
     /// How many `blocking!` calls are being waited for.
     pub(crate) threads: usize,
     /// Whether the host's cooperative budget has run out.
@@ -118,7 +119,7 @@ impl Tree {
             above: None,
             watch,
             serial: SERIALS.fetch_add(1, Ordering::Relaxed),
-            cedes: 0,
+            cedes: None,
             threads: 0,
             host_spent: false,
         };

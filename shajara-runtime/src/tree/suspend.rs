@@ -5,10 +5,6 @@ use crate::raw::Task;
 use crate::record::Cause;
 use crate::schedule::turn::{self, Signals};
 
-/// A cede may be the host's refusal to work. The tree asks after each that comes from a new wait,
-/// and otherwise after this many in a row.
-const CEDES_UNASKED: u64 = 16;
-
 /// What comes after a suspension.
 pub(crate) enum Next {
     Queue,
@@ -33,6 +29,7 @@ impl State {
         }
         if !signals.contains(Signals::CEDED) || process.flags.contains(Flags::WAITING) {
             process.put_back(task, signals, Flags::empty());
+            self.cedes = None;
         } else if self.queue.try_again() {
             return Next::Again(task);
         } else {
@@ -47,7 +44,7 @@ impl State {
         self.act_on(key, task, signals);
     }
 
-    /// Keeps where the process waits, counts its cede, and gives the signals of its turn.
+    /// Keeps where the process waits, and gives the signals of its turn.
     #[inline(always)]
     fn note_turn(&mut self, key: ProcessKey) -> Signals {
         let (signals, mark) = (turn::signals(), turn::last_mark());
@@ -56,14 +53,10 @@ impl State {
                 Some(notes) => notes.mark = mark,
                 None => self.notes_of(key).mark = mark,
             }
-        }
-        if signals.contains(Signals::CEDED) {
-            self.cedes += 1;
-            if mark.is_some() || self.cedes.is_multiple_of(CEDES_UNASKED) {
+            // A cede from a new wait may be the host's refusal to work.
+            if signals.contains(Signals::CEDED) {
                 self.heed_host_budget();
             }
-        } else {
-            self.cedes = 0;
         }
         signals
     }
@@ -75,6 +68,7 @@ impl State {
             self.wake(key);
         }
         let flags = self.processes[key].flags;
+        self.cedes.take_if(|_| !flags.contains(Flags::QUEUED));
         if flags.contains(Flags::LATE) && !flags.contains(Flags::CLEANING) {
             // The process has gone back to its work, so the `Err` was handled.
             self.report_late(key);
