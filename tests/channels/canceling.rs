@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures_lite::StreamExt;
 use futures_lite::future::poll_once;
 use shajara::prelude::*;
-use shajara_tests::{ending, ms};
+use shajara_tests::{Log, ending, ms};
 
 use super::Channel;
 
@@ -180,4 +180,27 @@ fn under_timeouts_on_both_ends_exactly_what_was_sent_is_received() -> Result<()>
         assert_eq!(sent, received, "capacity {capacity}");
     }
     Ok(())
+}
+
+// Rule 9.
+#[shajara::test]
+fn a_send_taken_while_its_process_waits_for_a_child_does_not_excuse_it_from_a_cancel() {
+    let (log, (sender, receiver)) = (Log::default(), channel!(0));
+    let outcome = branch!(|| {
+        spawn!(|| -> Result<()> {
+            sleep!(1ms);
+            log.push(receiver.try_recv()?);
+            cancel!()
+        });
+        let mut send = std::pin::pin!(sender.send("taken"));
+        assert!(futures_lite::future::poll_once(&mut send).await.is_none());
+        // With a signal, the child scope takes the long way to its end.
+        let _ = branch!(|| {
+            cancel_signal!();
+            sleep!(1s);
+        });
+        log.push("caught the cancellation");
+    });
+    assert!(outcome.unwrap_err().is_canceled());
+    assert_eq!(log.take(), ["taken"]);
 }

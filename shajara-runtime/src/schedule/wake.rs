@@ -78,7 +78,7 @@ impl Wake for Bell {
 
     #[inline]
     fn wake_by_ref(self: &Arc<Self>) {
-        if turn::bell() == NonZero::new(Arc::as_ptr(self).addr()) {
+        if turn::bell().map_or(0, NonZero::get) == Arc::as_ptr(self).addr() {
             turn::raise(Signals::CEDED);
         } else {
             self.ring();

@@ -23,18 +23,19 @@ impl State {
             .union(Flags::STEERED);
         let signals = self.note_turn(key);
         let process = &mut self.processes[key];
-        if process.flags.intersects(UNUSUAL) || signals.intersects(Signals::RETURNING) {
-            self.act_on(key, task, signals);
-            return Next::Chores;
-        }
-        if !signals.contains(Signals::CEDED) || process.flags.contains(Flags::WAITING) {
-            process.put_back(task, signals, Flags::empty());
-            self.cedes = None;
-        } else if self.queue.try_again() {
-            return Next::Again(task);
-        } else {
+        let ceded = signals & (Signals::CEDED | Signals::RETURNING) == Signals::CEDED;
+        if ceded && !process.flags.intersects(UNUSUAL | Flags::WAITING) {
+            if self.queue.try_again() {
+                return Next::Again(task);
+            }
             process.put_back(task, signals, Flags::QUEUED);
             self.queue.push(key);
+        } else if process.flags.intersects(UNUSUAL) || signals.intersects(Signals::RETURNING) {
+            self.act_on(key, task, signals);
+            return Next::Chores;
+        } else {
+            process.put_back(task, signals, Flags::empty());
+            self.cedes = None;
         }
         Next::Queue
     }

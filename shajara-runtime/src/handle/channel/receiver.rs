@@ -196,14 +196,18 @@ impl<T> Channel<T> {
             let claimed = at_home(&self.home, |tree| {
                 let mut state = tree.state.borrow_mut();
                 // A send that was forgotten can outlast its process.
-                let flags = state
+                let Some(process) = state
                     .processes
                     .get_mut(key)
-                    .map(|process| &mut process.flags);
-                flags
-                    .filter(|flags| !flags.must_stop())
-                    .map(|flags| *flags |= Flags::OWED)
-                    .is_some()
+                    .filter(|it| !it.flags.must_stop())
+                else {
+                    return false;
+                };
+                // One that is running, or waits for a child scope, is not suspended in its send.
+                if process.task.is_some() && !process.flags.contains(Flags::WAITING) {
+                    process.flags |= Flags::OWED;
+                }
+                true
             });
             claimed.unwrap_or(true)
         };
