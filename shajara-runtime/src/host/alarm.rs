@@ -29,14 +29,20 @@ impl Alarm {
         Self { clock, set, chime }
     }
 
-    /// Has the tree woken at `deadline`. Says whether that is still to come.
-    pub(super) fn set(&mut self, deadline: Option<Instant>, tree: &Tree) -> bool {
+    /// Has the tree woken at `deadline`. Says whether that is still to come. `now` spares a look at
+    /// the clock, if that has been read since the inbox was.
+    pub(super) fn set(
+        &mut self,
+        deadline: Option<Instant>,
+        now: Option<Instant>,
+        tree: &Tree,
+    ) -> bool {
         // A real alarm that comes too early costs one look, and most are never reached. A virtual
         // one would move the clock.
         let serves = |set: TimerId| {
             !self.clock.is_virtual()
                 && deadline.is_none_or(|deadline| set.deadline <= deadline)
-                && (deadline.is_none() || set.deadline > Instant::now())
+                && (deadline.is_none() || set.deadline > now.unwrap_or_else(Instant::now))
         };
         if self.set.is_some_and(serves) {
             return true;

@@ -128,7 +128,7 @@ impl Duties {
                 drop(state);
                 tree.inbox.close();
                 tree.abandon_timers();
-                self.alarm.set(None, tree);
+                self.alarm.set(None, None, tree);
                 self.ended = true;
                 return Poll::Ready(outcome);
             }
@@ -141,15 +141,14 @@ impl Duties {
             if only_cedes {
                 self.jump_while_ceding(tree);
             }
-            let mut overdue = false;
-            if timed || busy || tree.inbox.is_flagged() {
-                let now = self.alarm.clock.now();
-                overdue = pace.look(now);
+            let now = (timed || busy || tree.inbox.is_flagged()).then(|| self.alarm.clock.now());
+            let overdue = now.is_some_and(|now| pace.look(now));
+            if let Some(now) = now {
                 tree.fire_timers(now);
             }
             let (idle, spent) = tree.update(|state| (state.queue.is_empty(), state.host_spent));
             if idle && !tree.inbox.is_flagged() && !self.is_due_to_look_again() {
-                if self.rest(tree) && tree.inbox.wait(context.waker()) {
+                if self.rest(tree, now) && tree.inbox.wait(context.waker()) {
                     return Poll::Pending;
                 }
             } else if overdue || spent || (idle && !tree.inbox.is_flagged()) {
@@ -187,11 +186,11 @@ impl Duties {
 
     /// Arranges to be woken for the next timer. Says whether there is anything to wait for: there
     /// is not if the virtual clock has moved.
-    fn rest(&mut self, tree: &Tree) -> bool {
+    fn rest(&mut self, tree: &Tree, now: Option<Instant>) -> bool {
         let clock = self.alarm.clock.clone();
         tree.state.borrow_mut().queue.trim();
         let (next, threads) = commitments(tree);
-        if !self.alarm.set(next, tree) {
+        if !self.alarm.set(next, now, tree) {
             return false;
         }
         let quiet = threads == 0 && (clock.is_virtual() || next.is_none());
@@ -205,7 +204,7 @@ impl Duties {
         };
         self.resting = true;
         if let Some(stall) = &mut self.stall {
-            stall.alarm.set(after(since, stall.limit), tree);
+            stall.alarm.set(after(since, stall.limit), None, tree);
         }
         true
     }
@@ -219,7 +218,7 @@ impl Duties {
                 .is_some_and(|census| census.is_last_awake())
         {
             tree.state.borrow_mut().cedes = None;
-            if self.alarm.set(next, tree) {
+            if self.alarm.set(next, None, tree) {
                 self.alarm.clock.jump();
             }
         }
