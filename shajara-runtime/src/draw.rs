@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-/// Lines deeper than this show their depth as a number, which keeps the output linear in the size of the tree.
+/// Lines deeper than this show their depth as a number, which keeps the output linear in the size
+/// of the tree.
 const MAX_INDENT: usize = 64;
 
 /// Writes one `line` for each node, joined by newlines, with none at the end.

@@ -21,20 +21,21 @@
 //! ```
 //!
 //! # Routines, processes and scopes
-//! A [`#[routine]`](routine) is like an `async fn`, and can `.await` any future. But its value is not
-//! a future: only the runtime can drive it, so no code can forget it or drop it halfway.
+//! A [`#[routine]`](routine) is like an `async fn`, and can `.await` any future. But its value is
+//! not a future: only the runtime can drive it, so no code can forget it or drop it halfway.
 //!
 //! A *process* runs a routine, and belongs to one *scope*. Scopes form a tree. A scope *converges*
-//! when all that it owns has ended, cleanup included, and only then does its caller go on. A process
-//! that returns `Err` or panics fails its scope, which cancels the rest of that scope. The caller
-//! gets a [`ScopeError`] with every failure, and decides.
+//! when all that it owns has ended, cleanup included, and only then does its caller go on. A
+//! process that returns `Err` or panics fails its scope, which cancels the rest of that scope. The
+//! caller gets a [`ScopeError`] with every failure, and decides.
 //!
 //! # Primitives
 //! | To | Use |
 //! |---|---|
 //! | Act in the calling process | [`call!`], [`defer!`], [`cancel!`], [`cede!`], [`work!`] |
 //! | Use the clock | [`sleep!`], [`now!`], [`timer!`], [`interval!`] |
-//! | Add to the current scope | [`spawn!`], [`daemon!`], [`resource!`], [`channel!`], [`future!`], [`cancel_signal!`] |
+//! | Add to the current scope | [`spawn!`], [`daemon!`], [`resource!`] |
+//! | Pass messages and signals | [`channel!`], [`future!`], [`cancel_signal!`] |
 //! | Pass values down the tree | [`bind!`], [`unbind!`], [`lookup!`] |
 //! | Open a child scope | [`branch!`], [`timeout!`], [`shield!`], [`autonomy!`] |
 //! | Run several at once | [`all!`], [`race!`], [`each!`], [`any!`] |

@@ -1,6 +1,7 @@
 //! What nearly every file that uses shajara needs: `use shajara::prelude::*;`.
 //!
-//! [`main`](crate::main) and [`test`](crate::test) are left out, so that `#[test]` keeps its meaning.
+//! [`main`](crate::main) and [`test`](crate::test) are left out, so that `#[test]` keeps its
+//! meaning.
 
 // Found only where no frame defines this name, to say that the primitive needs a routine.
 #[doc(hidden)]

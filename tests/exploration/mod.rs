@@ -1,4 +1,4 @@
-//! Seeds, `explore` and `explore_cancel`: planted bugs are found, replayed, and gone once corrected.
+//! Seeds, `explore` and `explore_cancel`: planted bugs are found, replayed, and gone once fixed.
 
 mod interruptions;
 mod races;

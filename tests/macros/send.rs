@@ -1,5 +1,5 @@
-//! A routine is `Send` when it and all that it can start are (rule 25). Each routine here runs under
-//! `parallel!`, which asks for that.
+//! A routine is `Send` when it and all that it can start are (rule 25). Each routine here runs
+//! under `parallel!`, which asks for that.
 
 use std::sync::Mutex;
 

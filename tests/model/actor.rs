@@ -1,4 +1,4 @@
-//! What a running program holds, so that the shadow hears of all that happens to it, drops included.
+//! What a running program holds, so that the shadow hears of all its events, drops included.
 
 use std::error::Error;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -159,7 +159,7 @@ impl Actor {
         Fuse(self, Some(end))
     }
 
-    /// Notes a wait. Defuse the result when the wait is over: dropping it says that it was cut short.
+    /// Notes a wait. Defuse the result when the wait is over: dropping it says it was cut short.
     pub fn waits(&self, wait: Wait) -> Fuse<'_, impl FnOnce(&Self) + use<>> {
         self.shadow().wait(self.id, wait);
         self.unless_defused(|actor| actor.shadow().cut_short(actor.id))

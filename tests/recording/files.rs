@@ -101,7 +101,7 @@ fn a_recording_that_cannot_be_saved_at_the_end_fails_the_program() {
     assert!(stderr(&output).starts_with("Error: SHAJARA_RECORD: cannot write "));
 }
 
-/// Sends Ctrl-C when the program has printed each of `cues`. Gives its output and its recorded scopes.
+/// Sends Ctrl-C as the program prints each of `cues`. Gives its output and its recorded scopes.
 #[cfg(unix)]
 fn interrupt(ending: &str, cues: &[&str]) -> (Output, Vec<String>) {
     use std::io::{BufRead, BufReader};

@@ -164,7 +164,7 @@ fn hanging_up_while_the_lease_is_being_taken_leaves_none() -> Result<()> {
     let mut lock = shop.database.acquire().await?;
     sqlx::query("BEGIN IMMEDIATE").execute(&mut *lock).await?;
     let clients = call!(shop.send("/orders", SLOW..SLOW + 10))?;
-    // The server takes connections in order, so each answer shows that it has seen what came before.
+    // The server takes connections in order, so an answer shows that it has seen what came before.
     client.get(&nowhere).send().await?;
     drop(clients);
     client.get(&nowhere).send().await?;

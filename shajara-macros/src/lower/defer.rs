@@ -9,9 +9,10 @@
 //! taken(__value)
 //! ```
 //!
-//! Both blocks have the routine's output type, so `return` and `?` work in them unchanged. The first
-//! is dropped before the second is made, so both may borrow the same locals mutably. In a tail
-//! block `rest` returns its value, by which the runtime knows that only cleanup is left (rule 13).
+//! Both blocks have the routine's output type, so `return` and `?` work in them unchanged. The
+//! first is dropped before the second is made, so both may borrow the same locals mutably. In a
+//! tail block `rest` returns its value, by which the runtime knows that only cleanup is left (rule
+//! 13).
 
 use std::mem;
 
@@ -162,7 +163,8 @@ impl Deferred<'_> {
         }
     }
 
-    /// The cleanup as a statement. It must give `()`, so that no error or routine is dropped unseen.
+    /// The cleanup as a statement. It must give `()`, so that no error or routine is dropped
+    /// unseen.
     fn cleanup(&self) -> TokenStream {
         let stmts = match Block::parse_within.parse2(self.mac.tokens.clone()) {
             Ok(stmts) => self.lower_cleanup(stmts),

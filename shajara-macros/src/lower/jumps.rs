@@ -1,7 +1,7 @@
 //! Carries `break` and `continue` out of the `async` block that follows a `defer!`.
 //!
-//! Inside the block, each loop or label that the code aims at gets a stand-in, which notes the jump.
-//! After the cleanup the jump is made again:
+//! Inside the block, each loop or label that the code aims at gets a stand-in, which notes the
+//! jump. After the cleanup the jump is made again:
 //!
 //! ```text
 //! let mut __jump0 = None;

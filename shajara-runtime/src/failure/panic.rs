@@ -51,7 +51,8 @@ impl Panic {
         resume_unwind(self.0)
     }
 
-    /// Goes on unwinding after cleanup, so that the outer locals see a panic and poison their locks.
+    /// Goes on unwinding after cleanup, so that the outer locals see a panic and poison their
+    /// locks.
     pub(crate) fn resume() -> ! {
         resume_unwind(Box::new(Reported))
     }

@@ -1,7 +1,8 @@
 //! The claim on a task's value, and the word where it meets the task.
 //!
-//! The [`Task`](super::Task) owns the frame, and the [`Join`] owns the value once the task has ended.
-//! Each gives up its share through the `meeting` word, and whichever comes second frees the allocation.
+//! The [`Task`](super::Task) owns the frame, and the [`Join`] owns the value once the task has
+//! ended. Each gives up its share through the `meeting` word, and whichever comes second frees the
+//! allocation.
 
 use std::marker::PhantomData;
 use std::task::{Poll, Waker};
@@ -72,8 +73,8 @@ unsafe impl<T> Sync for Join<T> {}
 impl<T> Unpin for Join<T> {}
 
 impl<T> Join<T> {
-    /// Spares the task's end an atomic exchange. The task must not have started, and the `Join` must
-    /// belong to the caller of its scope, on its own tree (the second invariant).
+    /// Spares the task's end an atomic exchange. The task must not have started, and the `Join`
+    /// must belong to the caller of its scope, on its own tree (the second invariant).
     #[inline(always)]
     pub(crate) fn leave_with_caller(&mut self) {
         if let Some(raw) = self.0 {

@@ -143,8 +143,8 @@ unsafe fn drop_contents<X>(raw: Raw) {
 }
 
 unsafe fn name<N: Title>(raw: Raw, name: &mut Option<Name>) {
-    // SAFETY: under `repr(C)`, the place of the title does not depend on the contents, which it does
-    // not overlap. It never changes.
+    // SAFETY: under `repr(C)`, the place of the title does not depend on the contents, which it
+    // does not overlap. It never changes.
     *name = unsafe { raw.cast::<Allocation<(), (), N>>().as_ref() }
         .title
         .name();

@@ -1,7 +1,7 @@
 //! A recording in the Trace Event format.
 //!
-//! The format's processes and threads stand for our trees and processes. A process is one slice on its thread, with
-//! its spans nested inside. Scopes overlap freely, so they are async slices.
+//! The format's processes and threads stand for our trees and processes. A process is one slice on
+//! its thread, with its spans nested inside. Scopes overlap freely, so they are async slices.
 
 use std::collections::HashMap;
 use std::fmt::{self, Display, Formatter};

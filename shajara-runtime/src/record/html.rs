@@ -1,6 +1,7 @@
 //! A recording as one web page: the files of `page/`, joined, around the recording as JSON.
 //!
-//! `page/model.js` declares the layout of the JSON. Users' text is only ever in that JSON, never in markup.
+//! `page/model.js` declares the layout of the JSON. Users' text is only ever in that JSON, never in
+//! markup.
 
 use std::collections::HashMap;
 use std::fmt::{self, Display, Formatter};

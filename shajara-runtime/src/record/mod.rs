@@ -1,7 +1,8 @@
 //! What happened in a run: the [`Recorder`] that listens, and the [`Recording`] that it gives.
 //!
-//! The runtime tells the recorder of each change as it happens. The recorder keeps the newest part of the run that
-//! fits in its room, and runs no user code, so it may be called while the tree's state is borrowed.
+//! The runtime tells the recorder of each change as it happens. The recorder keeps the newest part
+//! of the run that fits in its room, and runs no user code, so it may be called while the tree's
+//! state is borrowed.
 
 mod chrome;
 mod destination;

@@ -1,7 +1,8 @@
 //! Collects a run's events, from any thread, in bounded memory.
 //!
-//! When its room is full the recorder forgets what ended longest ago. A scope ends after all that it owns, so leaves
-//! go first and what remains is still a tree. If all that it holds is still open, it refuses what is new.
+//! When its room is full the recorder forgets what ended longest ago. A scope ends after all that
+//! it owns, so leaves go first and what remains is still a tree. If all that it holds is still
+//! open, it refuses what is new.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -185,7 +186,8 @@ impl Recorder {
         self.advance(at).recording()
     }
 
-    /// Locks the log for the next event. Threads read the clock before they get here, so time is kept from going back.
+    /// Locks the log for the next event. Threads read the clock before they get here, so time is
+    /// kept from going back.
     fn advance(&self, at: Duration) -> MutexGuard<'_, Log> {
         let mut log = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let nanos = u64::try_from(at.as_nanos()).unwrap_or(u64::MAX);

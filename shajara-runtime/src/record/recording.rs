@@ -7,10 +7,12 @@ use super::chrome::Trace;
 use super::entry::{Moment, Process, Scope};
 use super::html::Page;
 
-/// What happened in a run: its scopes and processes, with their waits, cancellations, cleanups and failures.
+/// What happened in a run: its scopes and processes, with their waits, cancellations, cleanups and
+/// failures.
 ///
-/// `Runtime::record` gives one. It holds up to 128 MiB of entries, which is about 200,000 short scopes with a process
-/// each. Past that it keeps the newest part of the run, and [`dropped`](Self::dropped) says how much is missing.
+/// `Runtime::record` gives one. It holds up to 128 MiB of entries, which is about 200,000 short
+/// scopes with a process each. Past that it keeps the newest part of the run, and
+/// [`dropped`](Self::dropped) says how much is missing.
 ///
 /// ```
 /// use shajara::{Runtime, prelude::*};
@@ -45,8 +47,8 @@ impl Recording {
 
     /// JSON in the Trace Event format, for [Perfetto](https://ui.perfetto.dev).
     ///
-    /// Each process is a thread, and each scope an async slice. On the virtual clock, where running takes no time,
-    /// every event is given one nanosecond, so that zooming in shows their order.
+    /// Each process is a thread, and each scope an async slice. On the virtual clock, where running
+    /// takes no time, every event is given one nanosecond, so that zooming in shows their order.
     pub fn chrome_trace(&self) -> String {
         Trace(self).to_string()
     }

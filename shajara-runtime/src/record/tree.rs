@@ -6,7 +6,8 @@ use super::Recording;
 use crate::draw;
 use crate::label::Text;
 
-/// The scopes of a [`Recording`]. `Display` draws them, each under its parent, in the order they opened.
+/// The scopes of a [`Recording`]. `Display` draws them, each under its parent, in the order they
+/// opened.
 ///
 /// ```text
 /// render_page scope
@@ -29,7 +30,8 @@ impl<'a> RecordedTree<'a> {
         }
     }
 
-    /// Adds each scope's processes to its line, in the order they were created: `[entry, spawned, ..]`.
+    /// Adds each scope's processes to its line, in the order they were created:
+    /// `[entry, spawned, ..]`.
     pub fn with_processes(mut self) -> Self {
         self.with_processes = true;
         self

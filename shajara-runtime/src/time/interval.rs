@@ -53,8 +53,8 @@ impl Interval {
     /// Waits for the next tick, and gives the instant that it was due.
     ///
     /// The first comes one period after `interval!`. A tick that is overdue comes at once, and the
-    /// others that were missed are skipped, so later ticks keep to the same beat. Each tick goes to one
-    /// waiter, in the order that they came. A wait that is cancelled takes no tick.
+    /// others that were missed are skipped, so later ticks keep to the same beat. Each tick goes to
+    /// one waiter, in the order that they came. A wait that is cancelled takes no tick.
     pub async fn tick(&self) -> Instant {
         let _first = self.line.pass().await;
         let due = *self.next.lock();

@@ -98,7 +98,8 @@ impl Tree {
         });
     }
 
-    /// The span of the process's scope. If the subscriber came late, its ancestors get theirs first.
+    /// The span of the process's scope. If the subscriber came late, its ancestors get theirs
+    /// first.
     fn span_of(&self, key: ProcessKey) -> Span {
         let state = self.state.borrow();
         let spans = state.watch.spans.as_ref().expect("the caller checked");

@@ -1,5 +1,5 @@
-//! All that expansions name, as `shajara::__private`. None of it is public API, and the promise that
-//! safe code causes no undefined behaviour does not cover code that uses it.
+//! All that expansions name, as `shajara::__private`. None of it is public API, and the promise
+//! that safe code causes no undefined behaviour does not cover code that uses it.
 
 mod job;
 mod kind;

@@ -2,11 +2,12 @@
 
 /// Makes a function a routine: `fn f() -> T` becomes `fn f() -> impl Routine<Output = T>`.
 ///
-/// The body may `.await` any future and use every primitive. Calling the function runs nothing. Pass
-/// its value to [`call!`](crate::call), to a primitive that takes work, or to [`run`](crate::run).
+/// The body may `.await` any future and use every primitive. Calling the function runs nothing.
+/// Pass its value to [`call!`](crate::call), to a primitive that takes work, or to
+/// [`run`](crate::run).
 ///
-/// It goes on free functions, methods and trait methods, with or without a body. Arguments move into
-/// the routine and drop as those of an `async fn` do.
+/// It goes on free functions, methods and trait methods, with or without a body. Arguments move
+/// into the routine and drop as those of an `async fn` do.
 ///
 /// A routine is `Send` when it and all that it can start are. `#[routine(Send)]` puts that in the
 /// signature, which trait methods and recursion through [`boxed`](crate::Routine::boxed) need.
@@ -70,8 +71,10 @@ pub use shajara_macros::main;
 /// | Option | Effect |
 /// |---|---|
 /// | `real_clock` | Uses the real clock, as a test with sockets or other crates' timers needs. |
-/// | `explore = n` | Runs the test under `n` orders of ready processes. `SHAJARA_SEED` replays one. |
-/// | `explore_cancel` | Runs the test once for each suspension in its [`interruptible!`](crate::interruptible) work, and cancels the work there. |
+/// | `explore = n` | Runs it under `n` orders of ready processes. `SHAJARA_SEED` replays one. |
+/// | `explore_cancel` | Runs it once for each suspension in [`interruptible!`], cancelled there. |
+///
+/// [`interruptible!`]: crate::interruptible
 ///
 /// `#[should_panic]` and `#[ignore]` work as on any test.
 ///

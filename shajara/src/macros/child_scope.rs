@@ -1,13 +1,14 @@
 //! The primitives that run one piece of work in a child scope.
 
-/// Runs [work](crate#work) in a child scope, and gives its value once all that the scope owns has ended.
+/// Runs [work](crate#work) in a child scope, and gives its value once all that the scope owns has
+/// ended.
 ///
 /// The work, and any [`spawn!`](crate::spawn) inside its closure, may borrow from the caller.
 ///
 /// # Failure and cancellation
 /// A failure cancels the rest of the child scope and spares the caller, which gets a
-/// [`ScopeError`](crate::ScopeError) after the cleanup. Cancelling the caller cancels the child scope,
-/// and the caller unwinds after it. A value that was finished is still delivered.
+/// [`ScopeError`](crate::ScopeError) after the cleanup. Cancelling the caller cancels the child
+/// scope, and the caller unwinds after it. A value that was finished is still delivered.
 ///
 /// ```
 /// # use shajara::prelude::*;
@@ -30,9 +31,9 @@ pub use shajara_macros::branch;
 ///
 /// # Failure and cancellation
 /// On expiry the caller gets, after the cleanup, an error that
-/// [`is_timeout`](crate::ScopeError::is_timeout). A failure in that cleanup outranks the timeout. An
-/// inner `timeout!` never reports an outer one's expiry. Passed up with `?`, a timeout is a failure of
-/// the parent.
+/// [`is_timeout`](crate::ScopeError::is_timeout). A failure in that cleanup outranks the timeout.
+/// An inner `timeout!` never reports an outer one's expiry. Passed up with `?`, a timeout is a
+/// failure of the parent.
 ///
 /// ```
 /// # use shajara::prelude::*;
@@ -52,9 +53,9 @@ pub use shajara_macros::timeout;
 /// Use it to take something that must be given back: `let lease = shield!(take())?; defer!(..);`.
 ///
 /// # Failure and cancellation
-/// The caller gets the result even if it was cancelled meanwhile, and stops at its next suspension. A
-/// shield starts even for a cancelled caller, unless that cancellation has already waited for one. A
-/// failure inside cancels the shielded scope as it would any other.
+/// The caller gets the result even if it was cancelled meanwhile, and stops at its next suspension.
+/// A shield starts even for a cancelled caller, unless that cancellation has already waited for
+/// one. A failure inside cancels the shielded scope as it would any other.
 ///
 /// ```
 /// # use shajara::prelude::*;
@@ -76,8 +77,8 @@ pub use shajara_macros::timeout;
 /// ```
 pub use shajara_macros::shield;
 
-/// Like [`branch!`](crate::branch), under a [`Policy`](crate::Policy): a grace period for cleanup, or a
-/// scheduler for the subtree.
+/// Like [`branch!`](crate::branch), under a [`Policy`](crate::Policy): a grace period for cleanup,
+/// or a scheduler for the subtree.
 ///
 /// # Failure and cancellation
 /// Under `grace(d)`, a scope that is still open `d` after it began to close is dropped by force,
@@ -103,13 +104,13 @@ pub use shajara_macros::shield;
 /// ```
 pub use shajara_macros::autonomy;
 
-/// Marks the work that [`#[shajara::test(explore_cancel)]`](macro@crate::test) cancels. Anywhere else it is a
-/// [`branch!`](crate::branch).
+/// Marks the work that [`#[shajara::test(explore_cancel)]`](macro@crate::test) cancels. Anywhere
+/// else it is a [`branch!`](crate::branch).
 ///
 /// # Failure and cancellation
-/// The test runs once for each suspension that the work passes, and the work is cancelled there. The
-/// caller then gets an error that [`is_canceled`](crate::ScopeError::is_canceled), and goes on to check
-/// its invariants.
+/// The test runs once for each suspension that the work passes, and the work is cancelled there.
+/// The caller then gets an error that [`is_canceled`](crate::ScopeError::is_canceled), and goes on
+/// to check its invariants.
 ///
 /// ```test_harness
 /// use shajara::prelude::*;
@@ -130,13 +131,13 @@ pub use shajara_macros::interruptible;
 /// Like [`branch!`](crate::branch), with a handler that can answer each failed
 /// [`resumable!`](crate::resumable) inside: `guard!(|error| .., work)`.
 ///
-/// The handler gets a `&ScopeError` and may wait. It gives `Ok(Some(substitute))`, or `Ok(None)` to pass
-/// the request outward. It is asked only by a `resumable!` on its thread whose value has the
+/// The handler gets a `&ScopeError` and may wait. It gives `Ok(Some(substitute))`, or `Ok(None)` to
+/// pass the request outward. It is asked only by a `resumable!` on its thread whose value has the
 /// substitute's type.
 ///
 /// # Failure and cancellation
-/// An `Err` from the handler is reported with the original failure. The work fails and is cancelled as
-/// under `branch!`.
+/// An `Err` from the handler is reported with the original failure. The work fails and is cancelled
+/// as under `branch!`.
 ///
 /// ```
 /// # use shajara::prelude::*;

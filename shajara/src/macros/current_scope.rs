@@ -3,16 +3,16 @@
 /// Starts [work](crate#work) as a process of the current scope, and gives its
 /// [`Process`](crate::Process).
 ///
-/// The spawner goes on first. The scope stays open until the process has ended, so dropping the handle
-/// changes nothing.
+/// The spawner goes on first. The scope stays open until the process has ended, so dropping the
+/// handle changes nothing.
 ///
-/// At a routine's top level the scope may outlive the routine, so the work must be `'static`. Inside
-/// the closure of a [`branch!`](crate::branch), or of any primitive that opens a scope, it may borrow
-/// whatever outlives that primitive.
+/// At a routine's top level the scope may outlive the routine, so the work must be `'static`.
+/// Inside the closure of a [`branch!`](crate::branch), or of any primitive that opens a scope, it
+/// may borrow whatever outlives that primitive.
 ///
 /// # Failure and cancellation
-/// An `Err` or a panic fails the scope at once, whether or not anyone holds the handle. The process is
-/// cancelled with its scope, or alone by [`Process::cancel`](crate::Process::cancel).
+/// An `Err` or a panic fails the scope at once, whether or not anyone holds the handle. The process
+/// is cancelled with its scope, or alone by [`Process::cancel`](crate::Process::cancel).
 ///
 /// ```
 /// # use shajara::prelude::*;
@@ -33,8 +33,8 @@ pub use shajara_macros::spawn;
 /// Like [`spawn!`](crate::spawn), but the process does not hold its scope open.
 ///
 /// # Failure and cancellation
-/// An `Err` or a panic fails the scope. Daemons run until the scope's other processes have ended, on
-/// every path. They are then cancelled one at a time, newest first, each with what it spawned.
+/// An `Err` or a panic fails the scope. Daemons run until the scope's other processes have ended,
+/// on every path. They are then cancelled one at a time, newest first, each with what it spawned.
 ///
 /// ```
 /// # use shajara::prelude::*;
@@ -54,12 +54,13 @@ pub use shajara_macros::spawn;
 /// ```
 pub use shajara_macros::daemon;
 
-/// Starts a [`daemon!`](crate::daemon) that hands out one value and then waits to be released. Gives a
-/// [`Resource`](crate::Resource), which awaits to the value.
+/// Starts a [`daemon!`](crate::daemon) that hands out one value and then waits to be released.
+/// Gives a [`Resource`](crate::Resource), which awaits to the value.
 ///
-/// The closure calls `provider.provide(value).await`, which never returns, and releases what it holds
-/// in a [`defer!`](crate::defer). The value lasts as long as the current scope, even if the routine
-/// that asked for it returns. `resource!(timeout = 5s, |provider| ..)` bounds the wait for the value.
+/// The closure calls `provider.provide(value).await`, which never returns, and releases what it
+/// holds in a [`defer!`](crate::defer). The value lasts as long as the current scope, even if the
+/// routine that asked for it returns. `resource!(timeout = 5s, |provider| ..)` bounds the wait for
+/// the value.
 ///
 /// # Failure and cancellation
 /// A failure fails the scope, before or after the value is provided. The wait gives an error if the
@@ -86,16 +87,16 @@ pub use shajara_macros::daemon;
 /// ```
 pub use shajara_macros::resource;
 
-/// Gives the [`Sender`](crate::Sender) and [`Receiver`](crate::Receiver) of a channel that the current
-/// scope owns.
+/// Gives the [`Sender`](crate::Sender) and [`Receiver`](crate::Receiver) of a channel that the
+/// current scope owns.
 ///
-/// `channel!(n)` buffers `n` values, `channel!(0)` is a rendezvous, and `channel!()` is unbounded. Both
-/// ends clone, and work from any thread.
+/// `channel!(n)` buffers `n` values, `channel!(0)` is a rendezvous, and `channel!()` is unbounded.
+/// Both ends clone, and work from any thread.
 ///
 /// # Failure and cancellation
-/// A cancelled send delivers nothing, and a cancelled receive takes nothing. The channel closes when
-/// either side is all dropped, and is revoked when its scope converges. Buffered values can still be
-/// received after that, and a failed send gives its value back.
+/// A cancelled send delivers nothing, and a cancelled receive takes nothing. The channel closes
+/// when either side is all dropped, and is revoked when its scope converges. Buffered values can
+/// still be received after that, and a failed send gives its value back.
 ///
 /// ```
 /// # use shajara::prelude::*;
@@ -118,12 +119,13 @@ pub use shajara_macros::resource;
 /// ```
 pub use shajara_macros::channel;
 
-/// Gives the [`Settle`](crate::Settle) and [`Promise`](crate::Promise) of one value that the current
-/// scope owns. The first settlement wins, and it may come from any thread.
+/// Gives the [`Settle`](crate::Settle) and [`Promise`](crate::Promise) of one value that the
+/// current scope owns. The first settlement wins, and it may come from any thread.
 ///
 /// # Failure and cancellation
-/// The promise gives an error if it is failed, if the `Settle` is dropped, or if the scope converges
-/// first. That error fails nothing until a process returns it. A cancelled wait takes nothing.
+/// The promise gives an error if it is failed, if the `Settle` is dropped, or if the scope
+/// converges first. That error fails nothing until a process returns it. A cancelled wait takes
+/// nothing.
 ///
 /// ```
 /// # use shajara::prelude::*;
@@ -137,8 +139,8 @@ pub use shajara_macros::channel;
 /// ```
 pub use shajara_macros::future;
 
-/// Gives a [`CancelSignal`](crate::CancelSignal), by which threads and foreign code can learn that the
-/// current scope has started to close.
+/// Gives a [`CancelSignal`](crate::CancelSignal), by which threads and foreign code can learn that
+/// the current scope has started to close.
 ///
 /// # Failure and cancellation
 /// It is set on every path: by a cancellation, a failure, or the scope's ordinary end.

@@ -28,12 +28,13 @@
 /// ```
 pub use shajara_macros::call;
 
-/// Runs cleanup when the enclosing block is left: by its end, a jump, `?`, a panic or a cancellation.
+/// Runs cleanup when the enclosing block is left: by its end, a jump, `?`, a panic or a
+/// cancellation.
 ///
 /// It is a statement, and cannot stand in another macro's arguments. Locals and `defer!`s unwind in
 /// one reverse order. The cleanup may `.await`, use every primitive, and change the locals declared
-/// before it. `defer!` is no suspension, so nothing can come between taking a thing and the `defer!`
-/// that gives it back.
+/// before it. `defer!` is no suspension, so nothing can come between taking a thing and the
+/// `defer!` that gives it back.
 ///
 /// # Failure and cancellation
 /// Cleanup is shielded: no cancellation or failure cuts it short, though a

@@ -2,12 +2,12 @@
 
 /// Like [`branch!`](crate::branch), but the child scope and all under it run on another core.
 ///
-/// The work and its value must be `Send`, and the work may borrow. `each!(items, |item| parallel!(..))`
-/// uses every core.
+/// The work and its value must be `Send`, and the work may borrow.
+/// `each!(items, |item| parallel!(..))` uses every core.
 ///
 /// # Failure and cancellation
-/// Both cross the thread boundary as they do any scope's. The work stops at its next suspension, and the
-/// caller waits for that.
+/// Both cross the thread boundary as they do any scope's. The work stops at its next suspension,
+/// and the caller waits for that.
 ///
 /// ```
 /// # use shajara::prelude::*;
@@ -23,13 +23,14 @@ pub use shajara_macros::parallel;
 
 /// Runs a plain closure on a pool thread, and gives its value as [work](crate#work) does.
 ///
-/// The closure is ordinary blocking code, with no primitives in it. It must be `Send`, and may borrow.
+/// The closure is ordinary blocking code, with no primitives in it. It must be `Send`, and may
+/// borrow.
 ///
 /// # Failure and cancellation
-/// An `Err` or a panic comes back as a [`ScopeError`](crate::ScopeError). A thread cannot be stopped, so a
-/// cancelled caller waits for the closure to return: give it a [`cancel_signal!`](crate::cancel_signal)
-/// to check. `blocking!(abandon, move || ..)` is not waited for, and so must be `'static`. That suits a
-/// read of standard input.
+/// An `Err` or a panic comes back as a [`ScopeError`](crate::ScopeError). A thread cannot be
+/// stopped, so a cancelled caller waits for the closure to return: give it a
+/// [`cancel_signal!`](crate::cancel_signal) to check. `blocking!(abandon, move || ..)` is not
+/// waited for, and so must be `'static`. That suits a read of standard input.
 ///
 /// ```
 /// # use shajara::prelude::*;

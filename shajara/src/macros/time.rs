@@ -2,8 +2,8 @@
 
 /// Waits for a duration, or until an [`Instant`](std::time::Instant), on the tree's clock.
 ///
-/// A duration is a [`Duration`](std::time::Duration) or a literal with a unit: `250us`, `5ms`, `1.5s`
-/// or `2min`. A zero sleep is a [`cede!`](crate::cede).
+/// A duration is a [`Duration`](std::time::Duration) or a literal with a unit: `250us`, `5ms`,
+/// `1.5s` or `2min`. A zero sleep is a [`cede!`](crate::cede).
 ///
 /// # Failure and cancellation
 /// It cannot fail, and never ends early. A cancelled process stops in it at once.
@@ -59,8 +59,8 @@ pub use shajara_macros::now;
 /// ```
 pub use shajara_macros::timer;
 
-/// Gives an [`Interval`](crate::Interval) on the tree's clock. Its first tick comes after one period,
-/// and ticks that were missed are skipped.
+/// Gives an [`Interval`](crate::Interval) on the tree's clock. Its first tick comes after one
+/// period, and ticks that were missed are skipped.
 ///
 /// # Failure and cancellation
 /// A zero period panics. A process can be cancelled while it waits for a tick.

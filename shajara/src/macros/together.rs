@@ -3,8 +3,8 @@
 /// Runs each piece of [work](crate#work) in a scope of its own, and gives their values as a tuple.
 ///
 /// # Failure and cancellation
-/// One failure cancels the other arms at once. The caller gets a [`ScopeError`](crate::ScopeError) with
-/// every failure, after all have cleaned up. Cancelling the caller cancels every arm.
+/// One failure cancels the other arms at once. The caller gets a [`ScopeError`](crate::ScopeError)
+/// with every failure, after all have cleaned up. Cancelling the caller cancels every arm.
 ///
 /// ```
 /// # use shajara::prelude::*;
@@ -21,12 +21,12 @@
 /// ```
 pub use shajara_macros::all;
 
-/// Runs each piece of [work](crate#work) in a scope of its own, and gives the result of the first to end.
-/// All arms give the same type.
+/// Runs each piece of [work](crate#work) in a scope of its own, and gives the result of the first
+/// to end. All arms give the same type.
 ///
 /// # Failure and cancellation
-/// The first to end decides, by value or by failure. The others are cancelled, and the caller goes on
-/// after their cleanup. For the first success, use [`any!`](crate::any).
+/// The first to end decides, by value or by failure. The others are cancelled, and the caller goes
+/// on after their cleanup. For the first success, use [`any!`](crate::any).
 ///
 /// ```
 /// # use shajara::prelude::*;
@@ -47,13 +47,14 @@ pub use shajara_macros::race;
 /// Runs closure work for each item, in a scope of its own, and gives the values in input order:
 /// `each!(items, limit = n, |item| ..)`.
 ///
-/// `items` is an iterator or a `Stream`, and is pulled only when there is room. Without `limit`, all run
-/// at once. A limit of 0 panics. The closure shares what it borrows with its other runs, and a `move`
-/// closure can capture only `Copy` values.
+/// `items` is an iterator or a `Stream`, and is pulled only when there is room. Without `limit`,
+/// all run at once. A limit of 0 panics. The closure shares what it borrows with its other runs,
+/// and a `move` closure can capture only `Copy` values.
 ///
 /// # Failure and cancellation
 /// One failure cancels the running items and starts no more. The caller gets a
-/// [`ScopeError`](crate::ScopeError) after all have cleaned up. Cancelling the caller does the same.
+/// [`ScopeError`](crate::ScopeError) after all have cleaned up. Cancelling the caller does the
+/// same.
 ///
 /// ```
 /// # use shajara::prelude::*;
@@ -70,13 +71,14 @@ pub use shajara_macros::race;
 /// ```
 pub use shajara_macros::each;
 
-/// Tries closure work on the items, and gives the first success: `any!(items, stagger = d, |item| ..)`.
+/// Tries closure work on the items, and gives the first success:
+/// `any!(items, stagger = d, |item| ..)`.
 ///
 /// The next item starts after `d`, or as soon as one fails. Without `stagger`, all start at once.
 ///
 /// # Failure and cancellation
-/// A success cancels the other attempts, and discards earlier `Err`s but not a panic. If all fail, the
-/// [`ScopeError`](crate::ScopeError) has every failure. Having no items is a failure.
+/// A success cancels the other attempts, and discards earlier `Err`s but not a panic. If all fail,
+/// the [`ScopeError`](crate::ScopeError) has every failure. Having no items is a failure.
 ///
 /// ```
 /// # use shajara::prelude::*;

@@ -1,4 +1,4 @@
-//! Each failure is heard once, and each scope gives the result that it should (rules 5 and 15 to 18).
+//! Each failure is heard once, and each scope gives the right result (rules 5 and 15 to 18).
 
 use super::{Id, Kind, Shadow};
 

@@ -1,4 +1,4 @@
-//! A program that ends in the way that its argument names, for the tests of `SHAJARA_RECORD` and of snapshots.
+//! A program that ends as its argument says, for the tests of `SHAJARA_RECORD` and of snapshots.
 
 use std::future::pending;
 use std::{env, fs};

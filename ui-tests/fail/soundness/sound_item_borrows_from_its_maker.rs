@@ -1,4 +1,4 @@
-//! The closure of `each!` may be dropped before its items end, so they cannot borrow from it (rule 24).
+//! The closure of `each!` may be dropped before its items end, so they cannot borrow it (rule 24).
 
 use shajara::prelude::*;
 

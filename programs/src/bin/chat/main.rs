@@ -52,7 +52,7 @@ fn main() -> Result<()> {
             let stream = call!(accept(&listener));
             spawn!(move || {
                 let name = format!("guest{number}");
-                // In a scope of its own, a client's error or panic is a value, and spreads no further.
+                // In a scope of its own, a client's error or panic is a value, and stops here.
                 if let Err(error) = branch!(name.clone(), client::serve(stream, &name, room)) {
                     eprintln!("{error:?}");
                 }
