@@ -3,9 +3,8 @@
 //! ```text
 //! let mut __value = None;
 //! let __exit = body(cx, ret, pin!(Some(async { __value = Some({ rest }); leave }))).await;
-//! if let Some(__out) = cleanup(ret, __exit, pin!(Some(async { cleanup; leave }))).await {
-//!     return __out;
-//! }
+//! let __out = cleanup(ret, &SITE, __exit, pin!(Some(async { cleanup; leave }))).await;
+//! if let Some(__out) = __out { return __out; }
 //! taken(__value)
 //! ```
 //!

@@ -1,4 +1,4 @@
-//! The primitives that open child scopes. All are thin layers over [`Enter`].
+//! The primitives that open child scopes, all thin layers over [`Enter`], and `resource!`.
 
 mod any;
 mod arms;

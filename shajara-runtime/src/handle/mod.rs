@@ -1,6 +1,7 @@
 //! Handles: ordinary futures and values that work from any thread (rules 19 and 20).
 //!
-//! Each changes its state under its own lock, and wakes or drops things only after letting go.
+//! A process's handle meets it through one atomic word. Each of the others changes its state under
+//! its own lock, and wakes or drops things only after letting go.
 
 mod channel;
 mod latch;

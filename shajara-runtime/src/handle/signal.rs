@@ -55,8 +55,8 @@ pub fn cancel_signal(_: Cx<'_>) -> CancelSignal {
 impl CancelSignal {
     /// Whether the scope has begun to close.
     ///
-    /// A cancellation from another thread shows here at once, even while a process keeps the
-    /// scope's own thread. So a computation in `parallel!` can poll this, and need not cede.
+    /// When another thread cancels the whole tree, that shows here at once, even while a process
+    /// keeps the tree's thread. So a computation in `parallel!` can poll this, and need not cede.
     pub fn is_set(&self) -> bool {
         let latch = &self.wait.latch;
         latch.is_set() || (self.exposed && latch.home.is_doomed())

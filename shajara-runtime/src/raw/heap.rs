@@ -7,7 +7,7 @@ use std::ptr::NonNull;
 
 use super::with_tree;
 
-/// Blocks of up to `SIZES` words are kept, at most `KEPT` of each size. A debug build keeps none,
+/// Blocks of under `SIZES` words are kept, at most `KEPT` of each size. A debug build keeps none,
 /// so that a memory checker sees every use after a free.
 const SIZES: usize = 32;
 const KEPT: usize = 4;

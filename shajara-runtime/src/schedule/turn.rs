@@ -42,8 +42,6 @@ bitflags::bitflags! {
         const WATCHED = 1 << 10;
         /// The child scope that the process waited for has left an error in its notes.
         const ERROR = 1 << 11;
-
-
     }
 }
 

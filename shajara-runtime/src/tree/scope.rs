@@ -87,7 +87,7 @@ pub(crate) struct Rare {
     pub(crate) recovery: Option<Recovery>,
     /// Arms that the entry has yet to hear of.
     pub(crate) ended_arms: VecDeque<ArmEnd>,
-    /// Whether all of the above that runs user code when dropped has been.
+    /// Whether the chore that drops its user values, such as bindings, has been set.
     pub(crate) released: bool,
 }
 

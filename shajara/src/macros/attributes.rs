@@ -47,7 +47,7 @@ pub use shajara_macros::routine;
 
 /// Makes `main` a routine, and runs it as the root of a tree on the real clock.
 ///
-/// The function returns `()` or a `Result`.
+/// The function returns `()`, an [`ExitCode`](std::process::ExitCode), or a `Result` of either.
 ///
 /// # Failure and cancellation
 /// A failure prints its report and exits with status 1. On Unix, Ctrl-C or SIGTERM cancels the root

@@ -152,7 +152,8 @@ pub use shajara_macros::here;
 /// Gives a [`Snapshot`](crate::Snapshot) of the live tree: its scopes and processes, what each
 /// process waits for, and at which line. `Display` draws it.
 ///
-/// It does not suspend and cannot fail.
+/// It does not suspend and cannot fail. It blocks for up to 250 ms if `parallel!` work of this tree
+/// is in a long turn.
 ///
 /// ```
 /// # use shajara::prelude::*;

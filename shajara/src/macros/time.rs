@@ -70,7 +70,7 @@ pub use shajara_macros::timer;
 /// # #[shajara::main]
 /// # fn main() -> Result<()> {
 /// let start = now!();
-/// let mut beat = interval!(1ms);
+/// let beat = interval!(1ms);
 /// for _ in 0..3 {
 ///     beat.tick().await;
 /// }

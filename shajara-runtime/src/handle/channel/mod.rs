@@ -3,7 +3,8 @@
 //! A value moves only in the poll that completes its own operation: a sender puts it in the buffer,
 //! and a receiver takes it out. Waking hands over no value, so an operation that is cancelled has
 //! done nothing, and need only pass its wake-up on. A rendezvous is a buffer with room for as many
-//! values as there are receivers waiting.
+//! values as there are receivers waiting. The one exception is `try_recv` at a rendezvous, which
+//! completes a waiting send by taking its offer.
 //!
 //! `send` and `recv` first try a short way, for when at most one process waits on the channel.
 
