@@ -201,3 +201,35 @@ fn a_cancelled_launch_does_not_set_the_signal_of_the_next() {
     let next = shajara::launch(work!(|| Ok(cancel_signal!().is_set())));
     assert!(!block_on(next).unwrap());
 }
+
+#[test]
+fn a_scope_keeps_1024_errors_and_gives_later_ones_to_the_hook() {
+    alone(|| {
+        let (reports, scope) = (reports(), Scope::new());
+        for _ in 0..1030 {
+            drop(block_on(started(scope.launch(fails_in_cleanup("gone")))));
+        }
+        let kept = block_on(scope.cancel()).unwrap_err().failures().len();
+        assert_eq!((kept, reports.try_iter().count()), (1024, 6));
+    });
+}
+
+#[test]
+fn a_snapshot_does_not_wait_for_ever_for_a_launch_that_blocks_its_thread() {
+    #[routine]
+    fn hog(began: mpsc::Sender<()>, release: mpsc::Receiver<()>) -> Result<()> {
+        began.send(())?;
+        Ok(release.recv()?)
+    }
+    let (scope, (began, beginning), (release, released)) =
+        (Scope::new(), mpsc::channel(), mpsc::channel());
+    let launch = scope.launch(hog(began, released));
+    let host = std::thread::spawn(|| block_on(launch));
+    beginning.recv().unwrap();
+    assert_eq!(
+        scope.snapshot().to_string(),
+        "launches scope\n└─ hog scope (its thread is busy, or blocked in a process)"
+    );
+    release.send(()).unwrap();
+    host.join().unwrap().unwrap();
+}

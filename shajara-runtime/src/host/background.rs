@@ -66,7 +66,7 @@ fn library_runtime() -> &'static tokio::runtime::Handle {
     static HANDLE: std::sync::OnceLock<tokio::runtime::Handle> = std::sync::OnceLock::new();
     HANDLE.get_or_init(|| {
         let runtime =
-            super::run::tokio_runtime().expect("shajara cannot start a runtime for cleanup");
+            super::reactor::tokio_runtime().expect("shajara cannot start a runtime for cleanup");
         let handle = runtime.handle().clone();
         let thread = std::thread::Builder::new().name("shajara-cleanup".into());
         let serve = move || runtime.block_on(std::future::pending::<()>());

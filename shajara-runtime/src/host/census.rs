@@ -1,8 +1,8 @@
 //! Which trees of a run are at rest: its root, and those of its `parallel!`s.
 //!
-//! The virtual clock may jump, and a stall may be declared, only when all of them are. A tree counts
-//! as busy from before it reads its inbox, and a resting tree with mail counts as busy too, so a
-//! message on its way is never missed.
+//! The virtual clock may jump, and a stall may be declared, only when all of them are. A tree
+//! counts as busy from before it reads its inbox, and a resting tree with mail counts as busy too,
+//! so a message on its way is never missed.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};

@@ -17,7 +17,7 @@ use super::ambient::Ambient;
 use super::background::Orphan;
 use super::driver::{Driver, Outcome};
 use super::owner::Tenancy;
-use super::run::{RootOutput, root_job};
+use super::root::{RootOutput, root_job};
 use crate::compose::conclude;
 use crate::failure::report;
 use crate::raw::{Join, Task};

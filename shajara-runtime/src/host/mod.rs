@@ -13,6 +13,9 @@ mod owner;
 mod pace;
 mod parallel;
 mod pool;
+#[cfg(feature = "tokio")]
+mod reactor;
+mod root;
 mod run;
 mod signals;
 mod test;
@@ -24,6 +27,7 @@ pub use launch::{Launch, launch};
 pub use main::main;
 pub use owner::Scope;
 pub use parallel::parallel;
-pub use run::{RootOutput, Runtime, run};
+pub use root::RootOutput;
+pub use run::{Runtime, run};
 pub use signals::{ShutdownSignal, shutdown_signal};
 pub use test::{TestOptions, test};

@@ -5,7 +5,7 @@ use std::{fmt, mem};
 use slotmap::{DefaultKey, SlotMap};
 
 use super::launch::{Launch, Launched};
-use super::run::{RootOutput, root_job};
+use super::root::{RootOutput, root_job};
 use crate::failure::{Ending, Item, report};
 use crate::handle::Latch;
 use crate::label::{Label, Name};

@@ -1,7 +1,8 @@
 //! `parallel!`: the child scope is the root of a tree of its own, which the pool of cores drives.
 //!
-//! The caller does what a tree does for a child scope: it passes a cancellation down, is not dropped
-//! before the scope has converged, and passes failures up if it is no longer there to take them.
+//! The caller does what a tree does for a child scope: it passes a cancellation down, is not
+//! dropped before the scope has converged, and passes failures up if it is no longer there to take
+//! them.
 
 use std::future::poll_fn;
 use std::pin::Pin;
@@ -47,7 +48,8 @@ impl<W, T> Future for Parallel<W, T> {
         let this = self.get_mut();
         if let Some(entry) = this.entry.take_if(|_| demand().is_empty()) {
             this.away = Some(Away::start(entry));
-            // Entering is a suspension however soon the work ends, so a loop of these starves nobody.
+            // Entering is a suspension however soon the work ends, so a loop of these starves
+            // nobody.
             context.waker().wake_by_ref();
             turn::raise(Signals::ATTENTIVE);
             return Poll::Pending;
@@ -67,7 +69,8 @@ impl<W, T> Future for Parallel<W, T> {
     }
 }
 
-/// What has been asked of the caller that its child scope must obey: `CANCELED`, `FORCED` or nothing.
+/// What has been asked of the caller that its child scope must obey: `CANCELED`, `FORCED` or
+/// nothing.
 fn demand() -> Flags {
     let flags = with_running(|state, key| state.processes[key].flags);
     let heeded = if turn::is_raised(Signals::IN_CLEANUP) {

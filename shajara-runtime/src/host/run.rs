@@ -1,27 +1,29 @@
 //! Running a tree on the current thread, until it has converged.
 
 use std::future::poll_fn;
-use std::process::ExitCode;
 use std::task::Waker;
 use std::time::Duration;
 
 use super::Census;
 use super::driver::{Driver, Outcome};
 use super::pool::Aside;
+#[cfg(feature = "tokio")]
+use super::reactor::{Host, tokio_runtime};
+use super::root::{RootOutput, Value, root_job};
 use crate::compose::conclude;
-use crate::lower::{Fallible, Job, Kind, Plain, Unnamed};
-use crate::raw::{Join, Loan, Task, with_tree};
+use crate::raw::{Loan, Task, with_tree};
 use crate::record::Recorder;
 use crate::schedule::Inbox;
 use crate::sync::Arc;
 use crate::time::Clock;
 use crate::tree::{Interruption, Roots, Tree, Watch};
-use crate::{BoxError, Policy, Recording, Routine, ScopeError};
+use crate::{Policy, Recording, Routine, ScopeError};
 
 /// Runs a routine on this thread, as the entry of a new tree, until the tree has converged.
 ///
-/// The routine returns a `Result` or `()`. It may borrow, and need not be `Send`. With the `tokio`
-/// feature, crates built on tokio work inside it with no set-up. [`Runtime`] has the options.
+/// The routine returns a `Result`, `()` or an `ExitCode`. It may borrow, and need not be `Send`.
+/// With the `tokio` feature, crates built on tokio work inside it with no set-up. [`Runtime`] has
+/// the options.
 ///
 /// # Errors
 ///
@@ -72,8 +74,6 @@ pub struct Runtime {
     policy: Policy,
 }
 
-type Value<R> = <<R as Routine>::Output as RootOutput>::Value;
-
 impl Runtime {
     /// The real clock, FIFO order, no stall limit and no policy.
     pub fn new() -> Self {
@@ -108,7 +108,8 @@ impl Runtime {
     }
 
     /// Fails a tree that has waited for `limit` of real time, with no timer set and no thread at
-    /// work, with [`Stalled`](crate::Stalled). If its cleanup then stalls, that is dropped by force.
+    /// work, with [`Stalled`](crate::Stalled). If its cleanup then stalls, that is dropped by
+    /// force.
     ///
     /// ```
     /// use shajara::{Runtime, Stalled, prelude::*};
@@ -245,81 +246,4 @@ impl Run {
         self.clock.stop();
         outcome
     }
-}
-
-/// A runtime with every driver that the program's tokio has been built with.
-#[cfg(feature = "tokio")]
-pub(super) fn tokio_runtime() -> std::io::Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-}
-
-/// The tokio runtime of a run. When the run ends, it waits for none of tokio's blocking tasks.
-#[cfg(feature = "tokio")]
-struct Host(Option<tokio::runtime::Runtime>);
-
-#[cfg(feature = "tokio")]
-impl Host {
-    #[track_caller]
-    fn new(runtime: tokio::runtime::Runtime) -> Self {
-        let host = Self(Some(runtime));
-        // Only by trying can one learn whether tokio lets this thread block.
-        if let Err(refusal) = crate::failure::catch(|| host.runtime().block_on(async {})) {
-            refusal.discard();
-            panic!(
-                "`shajara::run` was called in an async tokio task, where it would block the \
-                 runtime's thread; use `shajara::launch(routine).await`"
-            );
-        }
-        host
-    }
-
-    fn runtime(&self) -> &tokio::runtime::Runtime {
-        self.0.as_ref().expect("it is taken only to be dropped")
-    }
-}
-
-#[cfg(feature = "tokio")]
-impl Drop for Host {
-    fn drop(&mut self) {
-        if let Some(runtime) = self.0.take() {
-            runtime.shutdown_background();
-        }
-    }
-}
-
-/// What the entry of a tree may return: `Result<T, E>`, `()` or `ExitCode`. The trait is sealed.
-#[diagnostic::on_unimplemented(
-    message = "the routine at the root of a tree cannot return `{Self}`",
-    note = "return `()`, or a `Result<T, E>` whose error converts to `BoxError`"
-)]
-pub trait RootOutput: Sized {
-    /// What the tree gives: the `T` of a `Result`.
-    type Value;
-
-    #[doc(hidden)]
-    type Kind: Kind<Self, Value = Self::Value>;
-}
-
-impl RootOutput for () {
-    type Value = ();
-    type Kind = Plain;
-}
-
-impl RootOutput for ExitCode {
-    type Value = Self;
-    type Kind = Plain;
-}
-
-impl<T, E: Into<BoxError>> RootOutput for Result<T, E> {
-    type Value = T;
-    type Kind = Fallible;
-}
-
-/// The caller outlasts the tree, or else the routine is `Send` and `'static`.
-pub(super) fn root_job<R: Routine<Output: RootOutput>>(routine: R) -> (Task, Join<Value<R>>) {
-    let (site, kind) = (routine.__site(), <R::Output as RootOutput>::Kind::default());
-    let job = Job::new(routine, Unnamed, site, kind);
-    (job.task, job.join)
 }

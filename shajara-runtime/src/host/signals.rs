@@ -15,9 +15,9 @@ static FIRST: LazyLock<Arc<Latch>> = LazyLock::new(Arc::default);
 
 /// Takes over the first Ctrl-C or SIGTERM of a `#[shajara::main]` program, to drain instead.
 ///
-/// For as long as the future exists, the first signal makes it ready instead of cancelling the root.
-/// The program then ends when it chooses, with the status that it chooses. A second signal still
-/// ends it at once. In a program without `#[shajara::main]`, the future is never ready.
+/// For as long as the future exists, the first signal makes it ready instead of cancelling the
+/// root. The program then ends when it chooses, with the status that it chooses. A second signal
+/// still ends it at once. In a program without `#[shajara::main]`, the future is never ready.
 ///
 /// ```
 /// use shajara::prelude::*;

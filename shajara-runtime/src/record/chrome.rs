@@ -190,7 +190,7 @@ struct Source(Option<&'static Site>);
 
 impl Display for Source {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let place = (self.0).map(|site| fmt::from_fn(|f| write!(f, "{}:{}", site.file, site.line)));
+        let place = self.0;
         write!(f, r#""source":{}"#, OrNull(place.map(Quoted)))
     }
 }

@@ -3,14 +3,11 @@
 use std::num::NonZero;
 use std::task::Context;
 
+use super::Bell;
 use super::turn::{self, Signals};
-use super::{Bell, Inbox};
 use crate::raw::{Ending, Task, with_waker};
 use crate::sync::Arc;
-use crate::tree::{Flags, Next, ProcessKey, State, Tree};
-
-/// How many bells that nobody holds a tree keeps for later.
-const BELLS_KEPT: usize = 16;
+use crate::tree::{Flags, Next, ProcessKey, Tree};
 
 impl Tree {
     /// Gives up to `turns` turns, and says whether there were any to give. It stops early if the
@@ -196,56 +193,4 @@ fn lend<R>(bell: &Arc<Bell>, run: impl FnOnce(&mut Context<'_>) -> R) -> R {
     let result = with_waker(bell, |waker| run(&mut Context::from_waker(waker)));
     turn::replace_bell(outer);
     result
-}
-
-impl State {
-    /// Puts a process in the queue, unless it is there, has ended, or waits for a child scope.
-    #[inline(always)]
-    pub(crate) fn wake(&mut self, key: ProcessKey) {
-        let Some(process) = self.processes.get_mut(key) else {
-            return;
-        };
-        let flags = process.flags;
-        if !flags.intersects(Flags::QUEUED | Flags::WAITING) {
-            process.flags |= Flags::QUEUED;
-            self.enqueue(key, flags);
-        }
-    }
-
-    #[inline(always)]
-    pub(crate) fn enqueue(&mut self, key: ProcessKey, flags: Flags) {
-        if flags.contains(Flags::STEERED) {
-            self.enqueue_steered(key);
-        } else {
-            self.queue.push(key);
-        }
-    }
-
-    fn spare_bell(&mut self, inbox: &Arc<Inbox>) -> Arc<Bell> {
-        self.bells.pop().unwrap_or_else(|| Bell::new(inbox))
-    }
-
-    /// Leaves the bell with the process that has just had it, for as long as anything holds it.
-    fn leave_bell(&mut self, key: ProcessKey, bell: Arc<Bell>) {
-        if !bell.is_kept() {
-            return self
-                .bells
-                .extend((self.bells.len() < BELLS_KEPT).then_some(bell));
-        }
-        bell.assign(key);
-        if let Some(process) = self.processes.get_mut(key) {
-            process.flags |= Flags::BELL;
-            self.notes_of(key).bell = Some(bell);
-        }
-        self.heed_host_budget();
-    }
-
-    /// Out of budget, tokio's futures refuse to work until the tree yields. Each refusal keeps the
-    /// waker or wakes it at once, so the tree asks after those, and at each look.
-    pub(crate) fn heed_host_budget(&mut self) {
-        #[cfg(feature = "tokio")]
-        if !tokio::task::coop::has_budget_remaining() {
-            (self.host_spent, self.queue.allowance) = (true, 0);
-        }
-    }
 }

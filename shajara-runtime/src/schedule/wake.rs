@@ -13,7 +13,10 @@ use super::{Inbox, Message};
 use crate::failure::call_out;
 use crate::raw::with_tree;
 use crate::sync::{Arc, AtomicBool, AtomicU64, Ordering::*};
-use crate::tree::{ProcessKey, Tree, current};
+use crate::tree::{Flags, ProcessKey, State, Tree, current};
+
+/// How many bells that nobody holds a tree keeps for later.
+const BELLS_KEPT: usize = 16;
 
 /// What a process's waker points to.
 ///
@@ -153,6 +156,58 @@ impl Waiter {
                 }
             }
             Self::Waker(waker) => call_out(|| waker.wake()),
+        }
+    }
+}
+
+impl State {
+    /// Puts a process in the queue, unless it is there, has ended, or waits for a child scope.
+    #[inline(always)]
+    pub(crate) fn wake(&mut self, key: ProcessKey) {
+        let Some(process) = self.processes.get_mut(key) else {
+            return;
+        };
+        let flags = process.flags;
+        if !flags.intersects(Flags::QUEUED | Flags::WAITING) {
+            process.flags |= Flags::QUEUED;
+            self.enqueue(key, flags);
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn enqueue(&mut self, key: ProcessKey, flags: Flags) {
+        if flags.contains(Flags::STEERED) {
+            self.enqueue_steered(key);
+        } else {
+            self.queue.push(key);
+        }
+    }
+
+    pub(super) fn spare_bell(&mut self, inbox: &Arc<Inbox>) -> Arc<Bell> {
+        self.bells.pop().unwrap_or_else(|| Bell::new(inbox))
+    }
+
+    /// Leaves the bell with the process that has just had it, for as long as anything holds it.
+    pub(super) fn leave_bell(&mut self, key: ProcessKey, bell: Arc<Bell>) {
+        if !bell.is_kept() {
+            return self
+                .bells
+                .extend((self.bells.len() < BELLS_KEPT).then_some(bell));
+        }
+        bell.assign(key);
+        if let Some(process) = self.processes.get_mut(key) {
+            process.flags |= Flags::BELL;
+            self.notes_of(key).bell = Some(bell);
+        }
+        self.heed_host_budget();
+    }
+
+    /// Out of budget, tokio's futures refuse to work until the tree yields. Each refusal keeps the
+    /// waker or wakes it at once, so the tree asks after those, and at each look.
+    pub(crate) fn heed_host_budget(&mut self) {
+        #[cfg(feature = "tokio")]
+        if !tokio::task::coop::has_budget_remaining() {
+            (self.host_spent, self.queue.allowance) = (true, 0);
         }
     }
 }

@@ -1,8 +1,9 @@
 //! Whole services beside the same programs without shajara:
 //! `cargo run --release --features services --bin services [--quick] [workload...]`.
 //!
-//! In each round a workload runs once with its peer and once with shajara, and they take turns to go
-//! first. A ratio is taken within a round, so that a slow spell of the machine touches both sides.
+//! In each round a workload runs once with its peer and once with shajara, and they take turns to
+//! go first. A ratio is taken within a round, so that a slow spell of the machine touches both
+//! sides.
 
 mod echo;
 mod fan_out;
@@ -22,7 +23,8 @@ enum Side {
 
 /// The cost of one run.
 struct Sample {
-    /// What the throughput is counted in: thousands of requests a second, or times one thread's speed.
+    /// What the throughput is counted in: thousands of requests a second, or times one thread's
+    /// speed.
     rate: f64,
     /// Processor time per operation, apart from the load's.
     processor: Duration,

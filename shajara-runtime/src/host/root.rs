@@ -1,0 +1,44 @@
+//! What the routine at the root of a tree may return.
+
+use std::process::ExitCode;
+
+use crate::lower::{Fallible, Job, Kind, Plain, Unnamed};
+use crate::raw::{Join, Task};
+use crate::{BoxError, Routine};
+
+pub(super) type Value<R> = <<R as Routine>::Output as RootOutput>::Value;
+
+/// What the entry of a tree may return: `Result<T, E>`, `()` or `ExitCode`. The trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "the routine at the root of a tree cannot return `{Self}`",
+    note = "return `()`, or a `Result<T, E>` whose error converts to `BoxError`"
+)]
+pub trait RootOutput: Sized {
+    /// What the tree gives: the `T` of a `Result`.
+    type Value;
+
+    #[doc(hidden)]
+    type Kind: Kind<Self, Value = Self::Value>;
+}
+
+impl RootOutput for () {
+    type Value = ();
+    type Kind = Plain;
+}
+
+impl RootOutput for ExitCode {
+    type Value = Self;
+    type Kind = Plain;
+}
+
+impl<T, E: Into<BoxError>> RootOutput for Result<T, E> {
+    type Value = T;
+    type Kind = Fallible;
+}
+
+/// The caller outlasts the tree, or else the routine is `Send` and `'static`.
+pub(super) fn root_job<R: Routine<Output: RootOutput>>(routine: R) -> (Task, Join<Value<R>>) {
+    let (site, kind) = (routine.__site(), <R::Output as RootOutput>::Kind::default());
+    let job = Job::new(routine, Unnamed, site, kind);
+    (job.task, job.join)
+}
