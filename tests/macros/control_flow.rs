@@ -215,9 +215,10 @@ fn items_after_a_defer_are_seen_by_the_whole_block() {
 
 #[shajara::test]
 fn cleanup_may_diverge_or_discard_a_value() {
-    let mut queue = vec![1, 2];
+    let mut queue = vec![1, 2, 3];
     let outcome = branch!(|| {
         defer!(_ = queue.pop());
+        defer!(let _ = timeout!(1s, || queue.pop()));
         defer!(panic!("in cleanup"));
     });
     assert!(outcome.unwrap_err().is_panic());

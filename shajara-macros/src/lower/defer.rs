@@ -165,14 +165,17 @@ impl Deferred<'_> {
     /// The cleanup as a statement. It must give `()`, so that no error or routine is dropped
     /// unseen.
     fn cleanup(&self) -> TokenStream {
-        let stmts = match Block::parse_within.parse2(self.mac.tokens.clone()) {
+        let tokens = &self.mac.tokens;
+        let parse = |tokens| Block::parse_within.parse2(tokens);
+        // A last `let` needs no semicolon, as in `defer!(let _ = file.close().await);`.
+        let stmts = match parse(tokens.clone()).or_else(|_| parse(code!(#tokens;))) {
             Ok(stmts) => self.lower_cleanup(stmts),
             // rustc's parser has the better message.
-            Err(_) => self.mac.tokens.clone(),
+            Err(_) => tokens.clone(),
         };
         let (attrs, path, span) = (&self.attrs, &self.mac.path, self.span());
         let lowered = Ident::new(LOWERED, Span::mixed_site());
-        let (first, last) = ends(&self.mac.tokens);
+        let (first, last) = ends(tokens);
         let (hidden, arguments) = (self.frame.hidden.at(first), code!(last=> ()));
         let nothing = code!(first=> #hidden::nothing #arguments);
         code!(span=> #(#attrs)* let _ = if false { #nothing } else { #path!(#lowered); #stmts };)

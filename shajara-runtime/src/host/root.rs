@@ -11,7 +11,8 @@ pub(super) type Value<R> = <<R as Routine>::Output as RootOutput>::Value;
 /// What the entry of a tree may return: `Result<T, E>`, `()` or `ExitCode`. The trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "the routine at the root of a tree cannot return `{Self}`",
-    note = "return `()`, or a `Result<T, E>` whose error converts to `BoxError`"
+    note = "return `()`, or a `Result<T, E>` whose error converts to `BoxError`",
+    note = "`Box<dyn Error>` does not: write `shajara::Result<T>`, whose error is `Send` and `Sync`"
 )]
 pub trait RootOutput: Sized {
     /// What the tree gives: the `T` of a `Result`.
@@ -31,6 +32,7 @@ impl RootOutput for ExitCode {
     type Kind = Plain;
 }
 
+#[diagnostic::do_not_recommend]
 impl<T, E: Into<BoxError>> RootOutput for Result<T, E> {
     type Value = T;
     type Kind = Fallible;
