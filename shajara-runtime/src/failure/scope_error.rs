@@ -189,6 +189,11 @@ impl ScopeError {
         self.account().ending == Ending::Canceled { foreign_wait: true }
     }
 
+    pub(crate) fn is_only_an_expiry(&self) -> bool {
+        let account = self.account();
+        account.count == 1 && account.items[0].fault.is_expiry()
+    }
+
     pub(crate) fn has_failures(&self) -> bool {
         self.account().count > 0
     }

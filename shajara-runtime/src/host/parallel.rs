@@ -56,6 +56,8 @@ impl<W, T> Future for Parallel<W, T> {
         }
         let outcome = std::task::ready!(Away::poll(&mut this.away, context));
         match conclude(outcome, &mut this.join) {
+            // The same grace may run out on both threads at once, and is told of only once.
+            Err(error) if demand().contains(Flags::FORCED) && error.is_only_an_expiry() => {}
             Err(error) if !demand().is_empty() => with_running(|state, key| {
                 if error.stopped_foreign_wait() {
                     state.note_foreign_wait(state.home(key));
