@@ -32,7 +32,7 @@ use crate::tree::{ProcessKey, State, current};
 /// ```
 pub struct Process<T> {
     join: Join<T>,
-    pub(crate) switch: Switch,
+    switch: Switch,
 }
 
 /// What it takes to cancel a process.

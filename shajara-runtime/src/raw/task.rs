@@ -63,15 +63,22 @@ impl Header {
     /// The allocation must be alive.
     #[inline]
     pub(super) unsafe fn label(raw: Raw) -> Label {
+        let mut label = Label::OUTSIDE;
+        // SAFETY: the allocation is alive.
+        unsafe { Self::write_label(raw, &mut label) };
+        label
+    }
+
+    /// # Safety
+    ///
+    /// The allocation must be alive.
+    #[inline]
+    unsafe fn write_label(raw: Raw, label: &mut Label) {
         // SAFETY: the header never changes, but for its atomic word.
         let header = unsafe { raw.as_ref() };
-        let mut label = Label {
-            name: None,
-            site: header.site,
-        };
+        label.site = header.site;
         // SAFETY: the allocation is alive.
         unsafe { (header.vtable.name)(raw, &mut label.name) };
-        label
     }
 
     /// # Safety
@@ -209,11 +216,7 @@ impl Task {
     #[inline]
     pub(crate) fn write_label(&self, label: &mut Label) {
         // SAFETY: a task keeps its allocation alive.
-        unsafe {
-            let header = { self.0 }.as_ref();
-            label.site = header.site;
-            (header.vtable.name)(self.0, &mut label.name);
-        }
+        unsafe { Header::write_label(self.0, label) }
     }
 
     /// Runs the frame to its next suspension or its end. Failures go to the running process.

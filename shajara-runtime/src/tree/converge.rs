@@ -150,11 +150,7 @@ impl State {
             self.processes[caller].flags -= Flags::OWED;
             return None;
         }
-        let error = if scope.rare.is_none() && stop.is_none() {
-            None
-        } else {
-            self.verdict(key)
-        };
+        let error = self.verdict(key);
         if self.scopes[key].rules.flags.contains(Flags::WATCHED) {
             self.watch_convergence(key, error.as_ref());
         }

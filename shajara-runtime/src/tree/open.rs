@@ -155,10 +155,9 @@ impl State {
     /// was started for.
     pub(crate) fn spawn_daemon(&mut self, spawner: ProcessKey, task: Task) -> ProcessKey {
         let home = self.processes[spawner].scope;
-        let holder = Process::new(None, home, Flags::FRAMELESS | Flags::WAITING);
         let holder = self.scopes[home]
             .daemons
-            .push_back(&mut self.processes, || holder);
+            .push_back(&mut self.processes, || Process::holder(home));
         let host = self.host(home);
         let (_, daemon) = self.add_scope(Some(holder), task, &Shape::Group { host });
         self.wake(daemon);
@@ -168,10 +167,9 @@ impl State {
     /// Opens the scope of an arm, under the driver's. Its entry joins the queue's tail.
     pub(super) fn open_arm(&mut self, driver: ProcessKey, task: Task, shape: Shape) {
         let home = self.processes[driver].scope;
-        let holder = Process::new(None, home, Flags::FRAMELESS | Flags::WAITING);
         let holder = self.scopes[home]
             .members
-            .push_back(&mut self.processes, || holder);
+            .push_back(&mut self.processes, || Process::holder(home));
         let (arm, entry) = self.add_scope(Some(holder), task, &shape);
         self.wake(entry);
         if self.scopes[home].stop.is_some() {

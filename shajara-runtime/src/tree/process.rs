@@ -125,6 +125,11 @@ impl Process {
         }
     }
 
+    /// A member with no frame, for a child scope to hang from.
+    pub(super) fn holder(scope: ScopeKey) -> Self {
+        Self::new(None, scope, Flags::FRAMELESS | Flags::WAITING)
+    }
+
     #[inline(always)]
     pub(crate) fn begin_turn(&mut self, dequeued: Flags) -> Task {
         self.flags -= dequeued | Flags::SUSPENSION | Flags::OWED;
