@@ -21,6 +21,7 @@ mod raw;
 mod record;
 mod routine;
 mod schedule;
+mod slab;
 #[cfg(not(shajara_shuttle))]
 mod sync;
 mod time;

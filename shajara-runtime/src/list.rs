@@ -1,6 +1,8 @@
 //! A doubly linked list through the values of a slot map: in order, with removal in one step.
 
-use slotmap::{Key, SlotMap};
+use slotmap::Key;
+
+use crate::slab::Slab;
 
 /// A value's neighbours in its list.
 #[derive(Clone, Copy, Default)]
@@ -30,7 +32,7 @@ impl<K: Key> List<K> {
     #[inline(always)]
     pub(crate) fn push_back<V: Linked<K>>(
         &mut self,
-        map: &mut SlotMap<K, V>,
+        map: &mut Slab<K, V>,
         make: impl FnOnce() -> V,
     ) -> K {
         let previous = self.last;
@@ -52,7 +54,7 @@ impl<K: Key> List<K> {
     /// Adds `value` to the map, and to the list after `previous`, or else at its front.
     pub(crate) fn insert_after<V: Linked<K>>(
         &mut self,
-        map: &mut SlotMap<K, V>,
+        map: &mut Slab<K, V>,
         previous: Option<K>,
         value: V,
     ) -> K {
@@ -71,7 +73,7 @@ impl<K: Key> List<K> {
 
     /// Closes the gap left by a value that had `links` and has been removed from the map.
     #[inline(always)]
-    pub(crate) fn unlink<V: Linked<K>>(&mut self, map: &mut SlotMap<K, V>, links: Links<K>) {
+    pub(crate) fn unlink<V: Linked<K>>(&mut self, map: &mut Slab<K, V>, links: Links<K>) {
         match links.previous {
             Some(previous) => map[previous].links().next = links.next,
             None => self.first = links.next,

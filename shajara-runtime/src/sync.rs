@@ -1,13 +1,25 @@
 //! The types through which threads meet, named in one place. `threads/` swaps this module for one
 //! over shuttle, to try the orders in which they can meet.
 
+use std::pin::pin;
 pub(crate) use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 pub(crate) use std::sync::{Arc, MutexGuard, Weak};
 use std::sync::{PoisonError, TryLockError};
+use std::task::{Context, Poll, Waker};
 pub(crate) use std::thread;
 use std::time::Duration;
 
-pub(crate) use futures_lite::future::block_on;
+/// Blocks this thread on `future`. It keeps no thread-local, so it works in the destructor of one.
+pub(crate) fn block_on<T>(future: impl Future<Output = T>) -> T {
+    let (parker, unparker) = parking::pair();
+    let (waker, mut future) = (Waker::from(unparker), pin!(future));
+    loop {
+        match future.as_mut().poll(&mut Context::from_waker(&waker)) {
+            Poll::Ready(output) => return output,
+            Poll::Pending => parker.park(),
+        }
+    }
+}
 
 /// A mutex that ignores poisoning: what it guards is whole between any two statements that can
 /// panic, and cleanup has to go on after a panic.

@@ -42,19 +42,20 @@ where
                 standing.hear(ended);
                 due += 1;
             }
-            while standing.winner.is_none() {
-                if delay
-                    .as_mut()
-                    .is_some_and(|delay| Pin::new(delay).poll(context).is_ready())
-                {
-                    (due, delay) = (due.max(1), None);
-                }
-                let is_due = due > 0 || stagger.is_none();
-                let Some(item) = is_due.then(|| feed.pull(context)).flatten() else {
-                    break;
-                };
-                arms.start(work(item));
+            if delay
+                .as_mut()
+                .is_some_and(|delay| Pin::new(delay).poll(context).is_ready())
+            {
+                (due, delay) = (due.max(1), None);
+            }
+            if standing.winner.is_none()
+                && (due > 0 || stagger.is_none())
+                && let Some(item) = feed.pull(context)
+            {
+                let job = work(item);
                 (due, delay) = (due.saturating_sub(1), stagger.map(Sleep::new));
+                // Its next turn polls the delay, if nothing else is due.
+                arms.start_now(job, true);
             }
             if arms.live() == 0 {
                 if let Some(winner) = standing.winner.take() {
@@ -85,8 +86,12 @@ impl<T> Standing<T> {
                 with_running(|state, driver| state.cancel_arms(state.home(driver), None));
                 self.errors.0.drain(..).for_each(discard);
             }
-            // No success excuses a panic, or a failure in the cleanup of an arm that it cancelled.
-            Err(error) if error.is_panic() || (ended.lost && error.has_failures()) => {
+            // No success excuses a panic, or a failure in cleanup.
+            Err(error)
+                if error.is_panic()
+                    || error.has_failed_cleanup()
+                    || (ended.lost && error.has_failures()) =>
+            {
                 self.errors.0.push(error);
                 self.give_up();
             }

@@ -6,8 +6,6 @@
 use std::future::{pending, poll_fn};
 use std::task::Poll;
 
-use slotmap::SlotMap;
-
 use super::Enter;
 use crate::ScopeError;
 use crate::failure::catch;
@@ -15,7 +13,8 @@ use crate::label::Site;
 use crate::lower::{Job, Plain};
 use crate::raw::{Join, Task};
 use crate::schedule::turn::{self, Signals};
-use crate::tree::{ArmEnd, ArmKey, Contest, Flags, with_running};
+use crate::slab::Slab;
+use crate::tree::{ArmEnd, ArmKey, Contest, Flags, Shape, with_running};
 
 /// Opens the primitive's scope. `W` must cover all that `driver` holds or starts.
 pub(super) fn drive<W, T>(site: &'static Site, driver: impl Future<Output = T>) -> Enter<W, T> {
@@ -65,7 +64,7 @@ pub(super) fn is_stopping() -> bool {
 pub(super) struct Arms<T> {
     contest: Contest,
     /// Each with its number in the order of starting.
-    live: SlotMap<ArmKey, (usize, Join<T>)>,
+    live: Slab<ArmKey, (usize, Join<T>)>,
     started: usize,
 }
 
@@ -79,7 +78,7 @@ impl<T> Arms<T> {
     pub(super) fn new(contest: Contest) -> Self {
         Self {
             contest,
-            live: SlotMap::with_key(),
+            live: Slab::default(),
             started: 0,
         }
     }
@@ -97,6 +96,15 @@ impl<T> Arms<T> {
         self.started += 1;
     }
 
+    /// Starts an arm that runs as soon as the driver suspends, which it must do next. With `more`,
+    /// the driver runs again straight after.
+    pub(super) fn start_now<W>(&mut self, job: Job<W, T>, more: bool) {
+        let (contest, key) = (self.contest, self.live.insert((self.started, job.join)));
+        self.started += 1;
+        let shape = Shape::Arm { contest, key };
+        with_running(|state, driver| state.start_arm_now(driver, job.task, shape, more));
+    }
+
     /// An arm that has ended, if there is one now.
     pub(super) fn ended(&mut self) -> Option<Ended<T>> {
         ended().map(|end| self.collect(end))
@@ -104,6 +112,7 @@ impl<T> Arms<T> {
 
     pub(super) fn collect(&mut self, end: ArmEnd) -> Ended<T> {
         let (number, mut join) = self.live.remove(end.key).expect("an arm ends once");
+        self.live.trim();
         let result = match end.error {
             Some(error) if !error.has_failures() => {
                 discard(join);

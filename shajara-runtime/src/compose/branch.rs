@@ -6,15 +6,17 @@ use std::task::{Context, Poll};
 
 use crate::failure::catch;
 use crate::lower::Job;
-use crate::raw::{Cx, Join, Task, Witness};
+use crate::raw::{Cx, Join, Loan, Task, Witness, with_tree};
 use crate::schedule::turn::{self, Signals};
 use crate::time::Deadline;
-use crate::tree::{Opening, Shape, Timeout, current, with_running};
+use crate::tree::{Opening, ScopeKey, Shape, Timeout, Tree, current, with_running};
 use crate::{Policy, ScopeError};
 
 /// Runs work in a child scope, and gives its `T`. `W` stands for all that the scope can start.
 pub struct Enter<W, T> {
     suspended: bool,
+    /// The child scope, until it is known to have converged.
+    scope: Option<ScopeKey>,
     join: Join<T>,
     _witness: Witness<W>,
 }
@@ -25,8 +27,8 @@ impl<W, T> Enter<W, T> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn new(task: Task, mut join: Join<T>, opening: impl Opening) -> Self {
         join.leave_with_caller();
-        open(task, opening);
         Self {
+            scope: open(task, opening),
             suspended: false,
             join,
             _witness: Witness::new(),
@@ -45,6 +47,7 @@ impl<W, T> Future for Enter<W, T> {
             return Poll::Pending;
         }
         // A process with a child scope gets no turn, so the scope has converged.
+        self.scope.take().into_iter().for_each(abort_if_open);
         let outcome = if turn::is_raised(Signals::ERROR) {
             take_error()
         } else {
@@ -59,34 +62,39 @@ impl<W, T> Future for Enter<W, T> {
 impl<W, T> Drop for Enter<W, T> {
     #[inline(always)]
     fn drop(&mut self) {
-        if !self.join.is_spent() {
-            abort_if_lent();
-        }
+        self.scope.into_iter().for_each(abort_if_open);
     }
 }
 
 #[inline(never)]
-fn abort_if_lent() {
-    if with_running(|state, caller| state.child(caller).is_some()) {
+fn abort_if_open(scope: ScopeKey) {
+    let has_converged = |tree: &Tree| {
+        let state = tree.state.try_borrow();
+        state.is_ok_and(|state| !state.scopes.contains_key(scope))
+    };
+    if !with_tree(|tree| tree.is_some_and(has_converged)) {
         std::process::abort();
     }
 }
 
 /// If the caller is cancelled, this drops the work instead, and the caller stops at its `await`.
 #[inline(never)]
-fn open(task: Task, opening: impl Opening) {
-    let refused = current(
+fn open(task: Task, opening: impl Opening) -> Option<ScopeKey> {
+    let opened = current(
         #[inline(always)]
         |tree| {
             let (mut state, caller) = (tree.state.borrow_mut(), tree.running.get());
             if !state.try_wait_for_child(caller, opening.shape() == Shape::Shield) {
-                return Some((task, opening));
+                return Err((task, opening));
             }
-            state.enter(caller, task, opening);
-            None
+            // Until an `Enter` exists, nothing else would stop a panic from unwinding the caller.
+            let loan = Loan::new();
+            let scope = state.enter(caller, task, opening);
+            loan.repay();
+            Ok(scope)
         },
     );
-    drop(refused);
+    opened.ok()
 }
 
 #[cold]

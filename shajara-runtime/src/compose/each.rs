@@ -6,6 +6,8 @@ use std::pin::pin;
 use std::task::Poll;
 use std::{iter, mem};
 
+use futures_lite::Stream;
+
 use super::arms::{Arms, discard, drive};
 use super::items::Feed;
 use super::{Enter, Items};
@@ -13,6 +15,8 @@ use crate::label::Site;
 use crate::lower::Job;
 use crate::raw::Cx;
 use crate::tree::Contest;
+
+const NO_ROOM: &str = "the `limit` of `each!` must be at least 1; leave it out for no limit";
 
 /// `each!`.
 #[track_caller]
@@ -28,11 +32,8 @@ where
     F: FnMut(I::Item) -> Job<W, T>,
 {
     let limit = limit.unwrap_or(usize::MAX);
-    assert!(
-        limit > 0,
-        "the `limit` of `each!` must be at least 1; leave it out for no limit"
-    );
     let source = items.into_source();
+    assert!(limit > 0 || source.size_hint().0 == 0, "{NO_ROOM}");
     drive(site, async move {
         let source = pin!(source);
         let (mut feed, mut arms) = (Feed::new(source), Arms::new(Contest::Every));
@@ -44,10 +45,16 @@ where
                     Err(_) => whole = false,
                 }
             }
-            while arms.live() < limit
+            // With a limit of 0, only the end of the items may come.
+            if arms.live() < limit.max(1)
                 && let Some(item) = feed.pull(context)
             {
-                arms.start(work(item));
+                assert!(limit > 0, "{NO_ROOM}");
+                let more = arms.live() + 1 < limit;
+                arms.start_now(work(item), more);
+                if !more {
+                    feed.pause();
+                }
             }
             if whole && feed.exhausted && arms.live() == 0 {
                 return Poll::Ready(mem::take(&mut values.done));
@@ -95,5 +102,8 @@ impl<T> InOrder<T> {
         self.done.extend(iter::from_fn(|| {
             self.early.pop_front_if(|front| front.is_some())?
         }));
+        if self.early.len() < self.early.capacity() / 16 {
+            self.early.shrink_to(self.early.capacity() / 4 + 64);
+        }
     }
 }

@@ -5,7 +5,9 @@ use std::task::{Context, Poll};
 
 use futures_lite::{Stream, stream};
 
-/// How many items are started in one turn. It is large, since "all at once" should look so, but an
+use crate::tree::{Flags, with_running};
+
+/// How many items are started in a row. It is large, since "all at once" should look so, but an
 /// endless source must not starve the tree (rule 7).
 const BATCH: u32 = 4096;
 
@@ -48,12 +50,15 @@ impl<S: Stream> Items<IsStream> for S {
     }
 }
 
-/// Pulls items for a driver.
+/// Pulls items for a driver, each at a moment when its work can start at once.
+///
+/// An item that waited in the queue would be lost if the scope were cancelled meanwhile. So the
+/// driver waits there in its place, and then starts one item in each of its turns.
 pub(super) struct Feed<'a, S> {
     source: Pin<&'a mut S>,
     pub(super) exhausted: bool,
-    /// How many have been pulled since it last gave none.
-    run: u32,
+    /// How many more items may start before the driver goes to the back of the queue again.
+    batch: u32,
 }
 
 impl<'a, S: Stream> Feed<'a, S> {
@@ -61,23 +66,32 @@ impl<'a, S: Stream> Feed<'a, S> {
         Self {
             source,
             exhausted: false,
-            run: 0,
+            batch: 0,
         }
     }
 
-    /// The next item, if there is one now. If more may come, the driver will be woken.
+    /// The next item, if it may start now. If more may come, the driver will be woken.
     pub(super) fn pull(&mut self, context: &mut Context<'_>) -> Option<S::Item> {
-        if self.exhausted || super::arms::is_stopping() {
+        let flags = with_running(|state, driver| state.processes[driver].flags);
+        // A source that is about to end is asked at once, so that finished values are not lost.
+        let must_wait = self.source.size_hint().1 != Some(0);
+        if self.exhausted || must_wait && flags.intersects(Flags::CANCELED | Flags::QUEUED) {
             return None;
         }
-        if self.run == BATCH {
+        if must_wait && self.batch == 0 {
+            self.batch = BATCH;
             context.waker().wake_by_ref();
-        } else if let Poll::Ready(item) = self.source.as_mut().poll_next(context) {
-            self.run += 1;
-            self.exhausted = item.is_none();
-            return item;
+            return None;
         }
-        self.run = 0;
-        None
+        let Poll::Ready(item) = self.source.as_mut().poll_next(context) else {
+            return None;
+        };
+        (self.exhausted, self.batch) = (item.is_none(), self.batch.saturating_sub(1));
+        item
+    }
+
+    /// Ends the batch, when the driver has no room for another item.
+    pub(super) fn pause(&mut self) {
+        self.batch = 0;
     }
 }

@@ -6,7 +6,7 @@ use super::{Enter, branch};
 use crate::ScopeError;
 use crate::lower::Job;
 use crate::raw::{Cx, Handler, Join, erase_handler};
-use crate::tree::{Recovery, ScopeKey, State, Unreceived, with_running};
+use crate::tree::{Handling, ScopeKey, State, Unreceived, with_running};
 
 /// `guard!`.
 pub fn guard<F, H, V: 'static, W, T>(cx: Cx<'_>, handler: F, job: Job<W, T>) -> Enter<(F, H, W), T>
@@ -17,8 +17,7 @@ where
         let job = handler(error);
         (job.task, Box::new(job.join))
     });
-    let recovery = Recovery::Guard(TypeId::of::<V>(), handler);
-    Enter::new(job.task, job.join, recovery)
+    Enter::new(job.task, job.join, (TypeId::of::<V>(), handler))
 }
 
 /// `resumable!`.
@@ -49,33 +48,24 @@ fn ask<T: 'static>(
 ) -> Option<(ScopeKey, Enter<(), Option<T>>)> {
     let (guard, handler) = with_running(|state, asker| {
         let from = asked.map_or(Some(state.home(asker)), |guard| state.parent(guard));
-        state.find_guard(from, TypeId::of::<T>())
+        state.find_guard(from?, TypeId::of::<T>())
     })?;
     let (task, join) = handler.start(error.share());
     let join: Box<Join<Option<T>>> = join.downcast().expect("the guard was chosen by this type");
-    let opening = Recovery::Handling(guard);
-    Some((guard, Enter::new(task, *join, opening)))
+    Some((guard, Enter::new(task, *join, Handling(guard))))
 }
 
 impl State {
-    fn find_guard(
-        &self,
-        mut from: Option<ScopeKey>,
-        wanted: TypeId,
-    ) -> Option<(ScopeKey, Handler)> {
-        loop {
-            let scope = from?;
-            from = match self.scopes[scope]
-                .rare
-                .as_ref()
-                .and_then(|rare| rare.recovery.as_ref())
-            {
-                Some(Recovery::Guard(gives, handler)) if *gives == wanted => {
-                    return Some((scope, handler.clone()));
-                }
-                Some(Recovery::Handling(guard)) => self.parent(*guard),
-                _ => self.parent(scope),
-            };
-        }
+    /// For each type that a handler gives, the nearest guard that a process of `scope` may ask.
+    pub(crate) fn guards(&self, scope: ScopeKey) -> &[(TypeId, ScopeKey)] {
+        let nearest = self.scopes[scope].rules.guard;
+        let guard = nearest.and_then(|key| self.scopes[key].rare.as_ref()?.guard.as_ref());
+        guard.map_or(&[], |guard| &guard.nearest)
+    }
+
+    fn find_guard(&self, from: ScopeKey, wanted: TypeId) -> Option<(ScopeKey, Handler)> {
+        let &(_, scope) = self.guards(from).iter().find(|guard| guard.0 == wanted)?;
+        let guard = self.scopes[scope].rare.as_ref()?.guard.as_ref()?;
+        Some((scope, guard.handler.clone()))
     }
 }

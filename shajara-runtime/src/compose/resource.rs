@@ -3,19 +3,49 @@
 use std::fmt;
 use std::future::pending;
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
 use crate::failure::{Ending, Fault};
-use crate::handle::{Spawned, Switch, promise};
+use crate::handle::{Rejecter, Spawned, Switch, promise};
 use crate::label::Label;
 use crate::lower::Job;
 use crate::raw::Cx;
+use crate::sync::{Arc, Mutex};
 use crate::time::timer;
-use crate::{Promise, ScopeError, Settle, Timer};
+use crate::{Promise, PromiseError, ScopeError, Settle, TimedOut, Timer};
 
 /// What the closure of a `resource!` hands its value to.
-pub struct Provider<V>(Settle<V>);
+pub struct Provider<V>(Settle<V>, TimeoutGuard);
+
+/// The timeout of a resource, as the waker of its timer. It is empty once it is off or has fired.
+#[derive(Default)]
+pub struct Timeout(Mutex<Option<(Timer, Rejecter, Switch)>>);
+
+impl Timeout {
+    fn take(&self) -> Option<(Timer, Rejecter, Switch)> {
+        self.0.lock().take()
+    }
+}
+
+impl Wake for Timeout {
+    fn wake(self: Arc<Self>) {
+        if let Some((_timer, promise, daemon)) = self.take()
+            && promise.fail(TimedOut)
+        {
+            daemon.cancel();
+        }
+    }
+}
+
+/// Turns the timeout off when the resource ends without providing.
+struct TimeoutGuard(Arc<Timeout>);
+
+impl Drop for TimeoutGuard {
+    fn drop(&mut self) {
+        self.0.take();
+    }
+}
 
 impl<V> Provider<V> {
     /// Hands out the value, and waits until the resource is released.
@@ -23,6 +53,7 @@ impl<V> Provider<V> {
     /// Release is a cancellation, so this never returns: the closure's `defer!`s run instead.
     pub async fn provide(&self, value: V) -> ! {
         self.0.settle(value);
+        self.1.0.take();
         match pending::<std::convert::Infallible>().await {}
     }
 }
@@ -30,7 +61,7 @@ impl<V> Provider<V> {
 /// Awaits to the value of a `resource!`.
 ///
 /// It gives an error if the resource ends without providing one, or if its `timeout` expires first,
-/// which also cancels the resource. A resource that fails, before or after it provides, fails its
+/// which cancels the resource whether or not anyone awaits it. A resource that fails, before or after it provides, fails its
 /// scope like any process. Dropping this does not release the resource: the end of its scope does.
 ///
 /// ```
@@ -47,56 +78,54 @@ impl<V> Provider<V> {
 #[must_use = "the resource has been started, and its value comes from awaiting this"]
 pub struct Resource<V> {
     promise: Promise<V>,
-    timer: Option<Timer>,
-    daemon: Switch,
     label: Label,
 }
 
 /// The first half of `resource!`.
-pub fn provider<V>(cx: Cx<'_>) -> (Provider<V>, Promise<V>) {
-    let (settle, promise) = promise(cx);
-    (Provider(settle), promise)
+pub fn provider<V>(cx: Cx<'_>) -> (Provider<V>, (Promise<V>, Arc<Timeout>)) {
+    let ((settle, promise), timeout) = (promise(cx), Arc::<Timeout>::default());
+    (
+        Provider(settle, TimeoutGuard(timeout.clone())),
+        (promise, timeout),
+    )
 }
 
 /// The second half of `resource!`.
 pub fn resource<'env, W: 'env, T: 'env, V>(
     cx: Cx<'env>,
-    timeout: Option<Duration>,
-    promise: Promise<V>,
+    limit: Option<Duration>,
+    (promise, timeout): (Promise<V>, Arc<Timeout>),
     job: Job<W, T>,
 ) -> Spawned<(W, T), Resource<V>> {
-    let (timer, label) = (timeout.map(|timeout| timer(cx, timeout)), job.task.label());
-    Spawned::new(Resource {
-        promise,
-        timer,
-        daemon: Switch::daemon(job.task),
-        label,
-    })
+    let label = job.task.label();
+    let daemon = Switch::daemon(job.task);
+    if let Some(limit) = limit {
+        let (timer, waker) = (timer(cx, limit), Waker::from(timeout.clone()));
+        let is_pending = timer.notify(&waker);
+        *timeout.0.lock() = Some((timer, Rejecter::of(&promise), daemon));
+        if !is_pending {
+            waker.wake();
+        }
+    }
+    Spawned::new(Resource { promise, label })
 }
 
 impl<V> Future for Resource<V> {
     type Output = Result<V, ScopeError>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let Self {
-            promise,
-            timer,
-            daemon,
-            label,
-        } = self.get_mut();
-        if let Poll::Ready(provided) = Pin::new(promise).poll(context) {
-            let unprovided = || Fault::error("the resource ended without providing a value");
-            return Poll::Ready(provided.map_err(|_| ScopeError::of(label.clone(), unprovided())));
-        }
-        let Some(timer) = timer else {
-            return Poll::Pending;
+        let Self { promise, label } = self.get_mut();
+        let explain = |error: PromiseError| match error.find::<TimedOut>() {
+            Some(_) => {
+                let foreign_wait = false;
+                ScopeError::new(label.clone(), Ending::TimedOut { foreign_wait }, Vec::new())
+            }
+            None => {
+                let fault = Fault::error("the resource ended without providing a value");
+                ScopeError::of(label.clone(), fault)
+            }
         };
-        ready!(Pin::new(timer).poll(context));
-        daemon.cancel();
-        let ending = Ending::TimedOut {
-            foreign_wait: false,
-        };
-        Poll::Ready(Err(ScopeError::new(label.clone(), ending, Vec::new())))
+        Pin::new(promise).poll(context).map_err(explain)
     }
 }
 

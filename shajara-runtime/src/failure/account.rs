@@ -20,6 +20,7 @@ pub(crate) struct Account {
     pub(super) cause: Option<Arc<Original>>,
     pub(super) count: usize,
     pub(super) has_panic: bool,
+    pub(super) has_failed_cleanup: bool,
 }
 
 /// What first stopped a scope.
@@ -55,6 +56,7 @@ impl Ending {
 }
 
 /// A fault, and the process that brought it to the scope.
+#[derive(Clone)]
 pub(crate) struct Item {
     pub(crate) process: Option<Label>,
     pub(crate) fault: Fault,
@@ -69,6 +71,7 @@ impl Account {
             cause: faults().next().map(|fault| fault.cause().clone()),
             count: faults().map(Fault::count).fold(0, usize::saturating_add),
             has_panic: faults().any(Fault::has_panic),
+            has_failed_cleanup: faults().any(Fault::has_failed_cleanup),
             items,
         })
     }
@@ -82,9 +85,39 @@ impl Account {
         };
         let item = Item {
             process: None,
-            fault: Fault(Box::new(Shape::Own(Arc::new(error)))),
+            fault: Fault::of(Shape::Own(Arc::new(error))),
         };
         Self::new(self.scope.clone(), self.ending, vec![item])
+    }
+
+    /// This account, then that of its first item, and so on to the one that holds the cause.
+    pub(super) fn path_to_cause(&self) -> impl Iterator<Item = &Self> {
+        iter::successors(Some(self), |outer| {
+            match &outer.items.first()?.fault.0.shape {
+                Shape::Own(_) => None,
+                Shape::Merged { account, .. } => Some(account),
+            }
+        })
+    }
+
+    /// A copy without the first item of the account that is `depth` along the path to the cause.
+    pub(super) fn without_first_at(&self, depth: usize) -> Arc<Self> {
+        let path = Vec::from_iter(self.path_to_cause().take(depth + 1));
+        let copy = |inner: Option<Arc<Self>>, outer: &Self| {
+            let first = inner.filter(|inner| inner.count > 0).map(|inner| Item {
+                process: outer.items[0].process.clone(),
+                fault: Fault::merged(inner, None),
+            });
+            let items = first.into_iter().chain(outer.items[1..].iter().cloned());
+            Some(Self::new(
+                outer.scope.clone(),
+                outer.ending,
+                items.collect(),
+            ))
+        };
+        path.into_iter()
+            .rfold(None, copy)
+            .expect("the path starts here")
     }
 
     /// Every item of the subtree, depth first, each with the number of accounts above its own.
@@ -97,7 +130,7 @@ impl Account {
                     continue;
                 };
                 let depth = open.len() - 1;
-                if let Shape::Merged { account, .. } = &*item.fault.0 {
+                if let Shape::Merged { account, .. } = &item.fault.0.shape {
                     open.push(account.items.iter());
                 }
                 return Some((depth, item));
@@ -111,7 +144,7 @@ impl Drop for Account {
     fn drop(&mut self) {
         let mut rest = mem::take(&mut self.items);
         while let Some(item) = rest.pop() {
-            if let Shape::Merged { account, wrapper } = *item.fault.0 {
+            if let Shape::Merged { account, wrapper } = item.fault.0.shape {
                 // The wrapper shares the account, so it goes first.
                 drop(wrapper);
                 if let Some(mut account) = Arc::into_inner(account) {

@@ -11,6 +11,12 @@ use crate::Snapshot;
 #[error("cancelled")]
 pub struct Canceled;
 
+/// The source of the error that a cancelled blocking send or receive gives. A cancelled process
+/// that returns such an error has only stopped.
+#[derive(Debug, Error)]
+#[error("its `blocking!` closure is being stopped")]
+pub(crate) struct Interrupted(#[source] pub(crate) Canceled);
+
 /// A `timeout!` expired.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Error)]
 #[error("timed out")]

@@ -5,14 +5,23 @@ use std::sync::Arc;
 use std::{fmt, io, iter};
 
 use super::scope_error::Link;
-use super::{Account, BoxError, GraceExpired, Panicked, ScopeError, catch};
+use super::{Account, BoxError, GraceExpired, Interrupted, Panicked, ScopeError, catch};
 
 type Dyn = dyn Error + 'static;
 type Chain = dyn AsRef<dyn Error + Send + Sync> + Send + Sync;
 
 /// One error, or all that a child scope gathered.
-pub struct Fault(pub(super) Box<Shape>);
+#[derive(Clone)]
+pub struct Fault(pub(super) Box<Contents>);
 
+#[derive(Clone)]
+pub(super) struct Contents {
+    pub(super) shape: Shape,
+    /// Whether cleanup failed with it.
+    in_cleanup: bool,
+}
+
+#[derive(Clone)]
 pub(super) enum Shape {
     Own(Arc<Original>),
     Merged {
@@ -23,6 +32,27 @@ pub(super) enum Shape {
 }
 
 impl Fault {
+    pub(super) fn of(shape: Shape) -> Self {
+        let in_cleanup = false;
+        Self(Box::new(Contents { shape, in_cleanup }))
+    }
+
+    /// Marks it as a failure of cleanup, which no success of another attempt excuses.
+    pub(crate) fn in_cleanup(mut self) -> Self {
+        self.0.in_cleanup = true;
+        self
+    }
+
+    pub(super) fn has_failed_cleanup(&self) -> bool {
+        self.0.in_cleanup
+            || matches!(&self.0.shape, Shape::Merged { account, .. } if account.has_failed_cleanup)
+    }
+
+    /// Whether it is only the error of a cancelled blocking send or receive. This runs user code.
+    pub(crate) fn is_interruption(&self) -> bool {
+        matches!(&self.0.shape, Shape::Own(error) if error.find::<Interrupted>().is_some())
+    }
+
     #[cold]
     pub(crate) fn error(error: impl Into<BoxError>) -> Self {
         Self::new(Original::Boxed(error.into()))
@@ -43,31 +73,31 @@ impl Fault {
                 let wrapper = (!error.get().is::<ScopeError>()).then(|| Arc::new(error));
                 Self::merged(account, wrapper)
             }
-            None => Self(Box::new(Shape::Own(Arc::new(error)))),
+            None => Self::of(Shape::Own(Arc::new(error))),
         }
     }
 
     pub(super) fn merged(account: Arc<Account>, wrapper: Option<Arc<Original>>) -> Self {
         let account = account.with_a_failure();
-        Self(Box::new(Shape::Merged { account, wrapper }))
+        Self::of(Shape::Merged { account, wrapper })
     }
 
     pub(super) fn cause(&self) -> &Arc<Original> {
-        match &*self.0 {
+        match &self.0.shape {
             Shape::Own(error) => error,
             Shape::Merged { account, .. } => account.cause.as_ref().expect("a merge has a failure"),
         }
     }
 
     pub(super) fn count(&self) -> usize {
-        match &*self.0 {
+        match &self.0.shape {
             Shape::Own(_) => 1,
             Shape::Merged { account, .. } => account.count,
         }
     }
 
     pub(crate) fn has_panic(&self) -> bool {
-        match &*self.0 {
+        match &self.0.shape {
             Shape::Own(error) => error.is_panic(),
             Shape::Merged { account, .. } => account.has_panic,
         }

@@ -13,6 +13,7 @@ mod scope_error;
 mod trace;
 
 pub(crate) use account::{Account, Ending, Item};
+pub(crate) use errors::Interrupted;
 pub use errors::{Canceled, GraceExpired, Panicked, Stalled, TimedOut};
 pub use fault::Fault;
 pub use hook::set_report_hook;

@@ -1,11 +1,11 @@
 //! What a scope gives its caller in place of a value.
 
 use std::error::Error;
+use std::fmt;
 use std::sync::{Arc, OnceLock};
-use std::{fmt, iter};
 
 use super::fault::{Original, Shape};
-use super::{Account, Ending, Failure, Fault, Item};
+use super::{Account, Ending, Failure, Fault, Item, report};
 use crate::label::{Label, Text};
 
 /// Why a scope gave no value: it failed, timed out or was cancelled.
@@ -82,7 +82,7 @@ impl ScopeError {
     pub fn find<E: Error + 'static>(&self) -> Option<&E> {
         let ending = |account: &Account| account.ending.error()?.downcast_ref();
         let mut items = self.account().walk();
-        let found = items.find_map(|(_, item)| match &*item.fault.0 {
+        let found = items.find_map(|(_, item)| match &item.fault.0.shape {
             Shape::Own(error) => error.find(),
             Shape::Merged { account, wrapper } => {
                 let wrapped = wrapper.as_ref().and_then(|wrapper| wrapper.find());
@@ -93,6 +93,8 @@ impl ScopeError {
     }
 
     /// Takes out the cause if it is an `E`, or else the `E` that the cause was passed up in.
+    ///
+    /// The failures that this leaves behind go to the [report hook](crate::set_report_hook).
     ///
     /// # Errors
     ///
@@ -114,33 +116,38 @@ impl ScopeError {
     /// ```
     pub fn downcast<E: Error + Send + Sync + 'static>(self) -> Result<E, Self> {
         let account = self.account().clone().with_a_failure();
-        let firsts = iter::successors(account.items.first(), |item| match &*item.fault.0 {
-            Shape::Own(_) => None,
-            Shape::Merged { account, .. } => account.items.first(),
+        let firsts = account
+            .path_to_cause()
+            .map(|on_path| &on_path.items[0].fault.0.shape);
+        let candidates = firsts.enumerate().filter_map(|(depth, first)| match first {
+            Shape::Own(cause) => Some((true, depth, cause)),
+            Shape::Merged { wrapper, .. } => Some((false, depth, wrapper.as_ref()?)),
         });
-        let wrappers = firsts.filter_map(|item| match &*item.fault.0 {
-            Shape::Own(_) => None,
-            Shape::Merged { wrapper, .. } => wrapper.as_ref(),
-        });
-        let is_wanted = |error: &&Arc<Original>| error.boxed().is_some_and(|error| error.is::<E>());
-        let Some(error) = account
-            .cause
-            .iter()
-            .chain(wrappers)
-            .find(is_wanted)
-            .cloned()
+        let wanted = candidates.filter(|(.., error)| error.boxed().is_some_and(|it| it.is::<E>()));
+        let Some((_, depth, error)) = wanted.min_by_key(|&(is_cause, depth, _)| (!is_cause, depth))
         else {
             return Err(self);
         };
-        let scope = account.scope.clone();
+        let (error, rest) = (
+            error.clone(),
+            Self::from_account(account.without_first_at(depth)),
+        );
         drop((self, account));
         match Arc::try_unwrap(error) {
             Ok(Original::Boxed(error) | Original::Advised(error, _)) => {
+                report(rest);
                 Ok(*error.downcast().expect("its type was checked"))
             }
             Ok(Original::Chain(_)) => unreachable!("only a boxed error is wanted"),
             // Someone shares these failures, as the clones of a promise do, and so still has all.
-            Err(shared) => Err(Self::of(scope, Fault(Box::new(Shape::Own(shared))))),
+            Err(shared) => {
+                let cause = Self::of(rest.account().scope.clone(), Fault::of(Shape::Own(shared)));
+                Err(if rest.has_failures() {
+                    cause.and(rest.into_fault())
+                } else {
+                    cause
+                })
+            }
         }
     }
 
@@ -192,6 +199,10 @@ impl ScopeError {
     pub(crate) fn is_only_an_expiry(&self) -> bool {
         let account = self.account();
         account.count == 1 && account.items[0].fault.is_expiry()
+    }
+
+    pub(crate) fn has_failed_cleanup(&self) -> bool {
+        self.account().has_failed_cleanup
     }
 
     pub(crate) fn has_failures(&self) -> bool {

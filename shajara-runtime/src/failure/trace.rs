@@ -81,7 +81,7 @@ impl Failure {
             {
                 trace = trace.inward(Step::Process(process.clone()));
             }
-            match &*item.fault.0 {
+            match &item.fault.0.shape {
                 Shape::Own(error) => {
                     let error = error.clone();
                     failures.push(Self { error, trace });

@@ -10,6 +10,8 @@ use crate::sync::{Arc, AtomicBool, Mutex, Ordering::*};
 #[derive(Default)]
 pub(crate) struct Latch {
     set: AtomicBool,
+    /// For a cancel signal: whether user code has seen it set.
+    seen: AtomicBool,
     waiters: Mutex<WaitList>,
     /// The tree whose processes are the likely waiters. By default it is one that never existed.
     pub(super) home: Arc<Inbox>,
@@ -17,12 +19,25 @@ pub(crate) struct Latch {
 
 impl Latch {
     pub(crate) fn new(home: Arc<Inbox>) -> Arc<Self> {
-        let (set, waiters) = Default::default();
-        Arc::new(Self { set, waiters, home })
+        let (set, seen, waiters) = Default::default();
+        Arc::new(Self {
+            set,
+            seen,
+            waiters,
+            home,
+        })
     }
 
     pub(crate) fn is_set(&self) -> bool {
         self.set.load(Acquire)
+    }
+
+    pub(super) fn note_seen(&self) {
+        self.seen.store(true, Release);
+    }
+
+    pub(crate) fn was_seen(&self) -> bool {
+        self.seen.load(Acquire)
     }
 
     /// Runs no user code, and so wakes nobody: `set` must follow.

@@ -3,6 +3,7 @@
 //! A process's handle meets it through one atomic word. Each of the others changes its state under
 //! its own lock, and wakes or drops things only after letting go.
 
+mod blocking;
 mod channel;
 mod latch;
 mod owner;
@@ -12,6 +13,7 @@ mod signal;
 mod turnstile;
 mod wait_list;
 
+pub(crate) use blocking::interruptible_by;
 pub use channel::{
     Receiver, Receiving, RecvError, SendError, Sender, Sending, TryRecvError, TrySendError, channel,
 };
@@ -19,16 +21,8 @@ pub(crate) use latch::{Latch, Wait};
 pub(crate) use owner::Owner;
 pub(crate) use process::Switch;
 pub use process::{Process, Spawned, daemon, spawn};
+pub(crate) use promise::Rejecter;
 pub use promise::{Promise, PromiseError, Settle, promise};
+pub(crate) use signal::current_signal;
 pub use signal::{CancelSignal, cancel_signal};
 pub(crate) use turnstile::Turnstile;
-
-/// Waits on a plain thread.
-#[track_caller]
-fn block_on<T>(method: &str, future: impl Future<Output = T>) -> T {
-    assert!(
-        crate::raw::with_tree(|tree| tree.is_none()),
-        "`{method}` would block every process of this tree; use `.await` here, or `blocking!`"
-    );
-    crate::sync::block_on(future)
-}

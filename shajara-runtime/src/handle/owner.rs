@@ -1,16 +1,17 @@
 //! A scope as the owner of channels and promises (rules 19 and 29).
 
-use slotmap::{DefaultKey, SlotMap};
+use slotmap::DefaultKey;
 
 use crate::label::Label;
 use crate::schedule::Inbox;
+use crate::slab::Slab;
 use crate::sync::{Arc, Mutex, Weak};
 use crate::tree::current;
 
 pub(crate) struct Owner {
     pub(super) label: Label,
     pub(super) home: Arc<Inbox>,
-    handles: Mutex<SlotMap<DefaultKey, Weak<dyn Revoke>>>,
+    handles: Mutex<Slab<DefaultKey, Weak<dyn Revoke>>>,
 }
 
 /// The part of a handle that its owner knows, which holds nothing of the user's type.
@@ -59,6 +60,8 @@ impl Owner {
 
 impl Drop for Membership {
     fn drop(&mut self) {
-        self.owner.handles.lock().remove(self.key);
+        let mut handles = self.owner.handles.lock();
+        handles.remove(self.key);
+        handles.trim();
     }
 }

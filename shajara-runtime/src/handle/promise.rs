@@ -129,6 +129,20 @@ impl<T> Settle<T> {
     }
 }
 
+/// Can fail a promise without knowing the type of its value, which may borrow.
+pub(crate) struct Rejecter(Arc<Mutex<Pledge>>);
+
+impl Rejecter {
+    pub(crate) fn of<T>(promise: &Promise<T>) -> Self {
+        Self(promise.shared.cell.shared().clone())
+    }
+
+    /// Says whether this was the first settlement.
+    pub(crate) fn fail(&self, error: impl Into<BoxError>) -> bool {
+        reject(&self.0, Reason::Failed(error.into().into()))
+    }
+}
+
 impl<T> Drop for Settle<T> {
     fn drop(&mut self) {
         reject(self.0.cell.shared(), Reason::Dropped);

@@ -32,12 +32,16 @@ pub struct CancelSignal {
 
 /// `cancel_signal!()`.
 pub fn cancel_signal(_: Cx<'_>) -> CancelSignal {
+    current_signal()
+}
+
+/// The signal of the running process's scope.
+pub(crate) fn current_signal() -> CancelSignal {
     current(|tree| {
         let mut state = tree.state.borrow_mut();
         let home = state.home(tree.running.get());
-        let exposed = state.is_exposed(home);
         let scope = &mut state.scopes[home];
-        let closing = scope.closing;
+        let (closing, exposed) = (scope.closing, scope.rules.exposed);
         let latch = scope
             .rare()
             .signal
@@ -57,7 +61,18 @@ impl CancelSignal {
     ///
     /// When another thread cancels the whole tree, that shows here at once, even while a process
     /// keeps the tree's thread. So a computation in `parallel!` can poll this, and need not cede.
+    ///
+    /// Work that sees a cancellation this way counts as cut short, so its scope gives no value.
     pub fn is_set(&self) -> bool {
+        let is_set = self.peek();
+        if is_set {
+            self.wait.latch.note_seen();
+        }
+        is_set
+    }
+
+    /// Like `is_set`, but does not count as seeing the cancellation.
+    pub(super) fn peek(&self) -> bool {
         let latch = &self.wait.latch;
         latch.is_set() || (self.exposed && latch.home.is_doomed())
     }
@@ -69,7 +84,7 @@ impl CancelSignal {
     /// In a routine, where it would block the whole tree.
     #[track_caller]
     pub fn wait_blocking(&self) {
-        super::block_on("wait_blocking", self.clone());
+        super::blocking::block_on("wait_blocking", self.clone());
     }
 }
 
@@ -86,7 +101,8 @@ impl Future for CancelSignal {
     type Output = ();
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
-        Pin::new(&mut self.wait).poll(context)
+        let poll = Pin::new(&mut self.wait).poll(context);
+        poll.map(|()| self.wait.latch.note_seen())
     }
 }
 
@@ -102,7 +118,7 @@ impl IntoFuture for &CancelSignal {
 impl fmt::Debug for CancelSignal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("CancelSignal")
-            .field("is_set", &self.is_set())
+            .field("is_set", &self.peek())
             .finish()
     }
 }

@@ -1,9 +1,10 @@
 //! Those who wait on a handle, first come first served.
 
-use slotmap::{DefaultKey, SlotMap};
+use slotmap::DefaultKey;
 
 use crate::list::{Linked, Links, List};
 use crate::schedule::Waiter;
+use crate::slab::Slab;
 use crate::tree::ProcessKey;
 
 /// A place in a list. A future whose place has gone knows that it was woken.
@@ -20,7 +21,7 @@ pub(super) struct WaitList<X = ()> {
     /// A process of the home tree, ahead of all in `nodes`. Most handles have no other waiter.
     front: Option<ProcessKey>,
     fronts: u64,
-    nodes: SlotMap<DefaultKey, Node<X>>,
+    nodes: Slab<DefaultKey, Node<X>>,
     order: List<DefaultKey>,
     /// The last of those at the head of `order` that were woken in vain.
     returned: Option<DefaultKey>,
@@ -124,6 +125,13 @@ impl<X: Default> WaitList<X> {
         }
     }
 
+    /// Takes the first waiter whose tag passes `test`, among those that `wait` added.
+    pub(super) fn pop_where(&mut self, test: impl Fn(&X) -> bool) -> Option<Waiter> {
+        let mut keys = std::iter::successors(self.order.first, |&key| self.nodes[key].links.next);
+        let key = keys.find(|&key| test(&self.nodes[key].tag))?;
+        self.remove(key).map(|(waiter, _)| waiter)
+    }
+
     pub(super) fn pop_all(&mut self) -> Vec<Waiter> {
         std::iter::from_fn(|| self.pop())
             .map(|(waiter, _)| waiter)
@@ -133,6 +141,7 @@ impl<X: Default> WaitList<X> {
     fn remove(&mut self, key: DefaultKey) -> Option<(Waiter, X)> {
         let node = self.nodes.remove(key)?;
         self.order.unlink(&mut self.nodes, node.links);
+        self.nodes.trim();
         if self.returned == Some(key) {
             self.returned = node.links.previous;
         }

@@ -1,7 +1,7 @@
 //! The one alarm that wakes a resting tree.
 
 use std::task::{Wake, Waker};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::schedule::Inbox;
 use crate::sync::Arc;
@@ -54,7 +54,18 @@ impl Alarm {
         let chime = self
             .chime
             .get_or_insert_with(|| Arc::new(Chime(tree.inbox.clone())));
-        self.set = self.clock.set_alarm(deadline, Waker::from(chime.clone()));
+        match self.clock.set_alarm(deadline, Waker::from(chime.clone())) {
+            Ok(set) => self.set = set,
+            // With no timer thread, the scope that needs one fails. Its cleanup may still sleep,
+            // and then this thread keeps the time itself.
+            Err(refusal) => {
+                if !tree.fail_next_timer(refusal) {
+                    std::thread::sleep(Duration::from_millis(1));
+                }
+                tree.inbox.wake_by_ref();
+                return true;
+            }
+        }
         self.set.is_some()
     }
 

@@ -29,7 +29,7 @@ impl Orphan {
         }
         #[cfg(not(feature = "tokio"))]
         super::pool::CORES
-            .spawn(Self { launched, ambient })
+            .spawn(Self { launched, ambient }, drop)
             .detach();
     }
 }

@@ -7,14 +7,14 @@ use std::task::Poll;
 use super::ambient::Ambient;
 use super::pool::BLOCKING;
 use crate::ScopeError;
-use crate::failure::{Panic, catch, report};
-use crate::handle::Latch;
+use crate::failure::{Fault, Panic, catch, report};
+use crate::handle::{Latch, current_signal, interruptible_by};
 use crate::label::Label;
 use crate::lower::Kind;
 use crate::raw::{Loan, erase_job, running_label};
 use crate::schedule::turn::{self, Signals};
 use crate::sync::{Arc, Mutex};
-use crate::tree::{Flags, current, with_running};
+use crate::tree::{Flags, current, fail_running, with_running};
 
 type Work<'a> = Box<dyn FnOnce() + Send + 'a>;
 
@@ -56,7 +56,7 @@ pub async fn abandonable<O: Send + 'static, K: Kind<O>>(
 struct Unclaimed<O> {
     output: Option<Result<O, Panic>>,
     scope: Label,
-    check: fn(O) -> Option<crate::failure::Fault>,
+    check: fn(O) -> Option<Fault>,
 }
 
 impl<O> Drop for Unclaimed<O> {
@@ -66,7 +66,7 @@ impl<O> Drop for Unclaimed<O> {
             Some(Err(panic)) => Some(panic.into_fault()),
             None => None,
         };
-        if let Some(fault) = fault {
+        if let Some(fault) = fault.filter(|fault| !fault.is_interruption()) {
             report(ScopeError::of(self.scope.clone(), fault));
         }
     }
@@ -81,10 +81,11 @@ async fn on_pool(work: Work<'static>, borrows: bool) {
     let posted = Posted::new(work);
     let latch = Latch::new(current(|tree| tree.inbox.clone()));
     let (work, ambient, mut done) = (posted.0.clone(), Ambient::current(), latch.wait());
+    let signal = current_signal();
     let mut job = Some(move || {
         let work = work.lock().take();
         // The latch is set only when the call has returned, and with it every borrow.
-        let ran = catch(|| ambient.enter(|| work.map(|work| work())));
+        let ran = catch(|| ambient.enter(|| work.map(|work| interruptible_by(signal, work))));
         latch.set();
         ran.unwrap_or_else(|panic| panic.rethrow());
     });
@@ -95,8 +96,10 @@ async fn on_pool(work: Work<'static>, borrows: bool) {
         }
         // The job is posted only now, so that the process suspends however soon a thread is done.
         if let Some(job) = job.take() {
-            BLOCKING.run(job);
-            loan = borrows.then(Loan::new);
+            match BLOCKING.run(job) {
+                Ok(()) => loan = borrows.then(Loan::new),
+                Err(refusal) => fail_running(Fault::error(refusal)),
+            }
         }
         if with_running(|state, key| state.processes[key].flags.contains(Flags::CANCELED))
             && let Some(work) = posted.0.lock().take()

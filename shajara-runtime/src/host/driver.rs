@@ -5,15 +5,15 @@ use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use super::alarm::Alarm;
+use super::io_check::IoCheck;
 use super::pace::Pace;
 use crate::failure::{Fault, Stalled, call_out};
 use crate::raw::{self, Task};
-use crate::record::Cause;
 use crate::schedule::turn;
 use crate::schedule::{Bell, Message};
 use crate::sync::Arc;
 use crate::time::{Clock, after};
-use crate::tree::{Roots, Tree, Watch};
+use crate::tree::{Roots, State, Tree, Watch};
 use crate::{ScopeError, Snapshot};
 
 /// After this many cedes in a row, the virtual clock stops waiting for the tree to rest (rule 6).
@@ -21,6 +21,9 @@ const CEDES: u64 = 1_000_000;
 
 /// A tree that has had room for more scopes, processes or messages than this is not reused.
 const SMALL: usize = 32;
+
+/// For how many messages a tree keeps room after a burst.
+const MAIL_KEPT: usize = 1024;
 
 pub(crate) type Outcome = Result<(), ScopeError>;
 
@@ -36,6 +39,9 @@ struct Duties {
     /// Stands for the tree's earliest timer while it rests.
     alarm: Alarm,
     stall: Option<Stall>,
+    io_check: Option<IoCheck>,
+    /// How often it has yielded. A tree that never rests trims its memory every so often.
+    yields: u8,
     /// Whether the census counts it as resting.
     resting: bool,
     /// Whether it has given a turn since it last rested, and since it last yielded to look again.
@@ -68,6 +74,8 @@ impl Driver {
             mail: Vec::new(),
             alarm: Alarm::new(tree.state.borrow().clock.clone()),
             stall: stall_limit.map(stall),
+            io_check: None,
+            yields: 0,
             resting: false,
             worked: false,
             must_look_again: false,
@@ -119,7 +127,18 @@ impl Duties {
         let mut pace = Pace::new(self.alarm.clock.is_virtual());
         tree.state.borrow_mut().host_spent = false;
         loop {
+            let pending_until = self.io_check.as_ref().and_then(IoCheck::pending_until);
             self.rouse(tree);
+            if pending_until.is_some() {
+                self.alarm.set(pending_until, None, tree);
+                if tree.inbox.wait(context.waker()) {
+                    return Poll::Pending;
+                }
+                continue;
+            }
+            if let Some(check) = self.io_check.take() {
+                tree.fire_timers(check.began, true);
+            }
             if tree.run(pace.turns, &mut self.spare) {
                 (self.worked, self.must_look_again) = (true, true);
             }
@@ -143,8 +162,11 @@ impl Duties {
             }
             let now = (timed || busy || tree.inbox.is_flagged()).then(|| self.alarm.clock.now());
             let overdue = now.is_some_and(|now| pace.look(now));
-            if let Some(now) = now {
-                tree.fire_timers(now);
+            if let Some(now) = now
+                && !tree.fire_timers(now, self.alarm.clock.is_virtual())
+            {
+                self.io_check = Some(IoCheck::begin(now, &tree.inbox));
+                continue;
             }
             let (idle, spent) = tree.update(|state| (state.queue.is_empty(), state.host_spent));
             if idle && !tree.inbox.is_flagged() && !self.is_due_to_look_again() {
@@ -152,6 +174,10 @@ impl Duties {
                     return Poll::Pending;
                 }
             } else if overdue || spent || (idle && !tree.inbox.is_flagged()) {
+                self.yields = self.yields.wrapping_add(1);
+                if self.yields == 0 {
+                    tree.state.borrow_mut().trim();
+                }
                 context.waker().wake_by_ref();
                 return Poll::Pending;
             }
@@ -175,6 +201,7 @@ impl Duties {
             self.mail
                 .drain(..)
                 .for_each(|message| receive(tree, message));
+            self.mail.shrink_to(MAIL_KEPT);
         }
         if let (Some(quiet), Some(stall)) = (quiet, self.stall.as_mut())
             && quiet >= stall.limit
@@ -188,7 +215,7 @@ impl Duties {
     /// is not if the virtual clock has moved.
     fn rest(&mut self, tree: &Tree, now: Option<Instant>) -> bool {
         let clock = self.alarm.clock.clone();
-        tree.state.borrow_mut().queue.trim();
+        tree.state.borrow_mut().trim();
         let (next, threads) = commitments(tree);
         if !self.alarm.set(next, now, tree) {
             return false;
@@ -236,17 +263,12 @@ fn receive(tree: &Tree, message: Message) {
         Message::Ring(bell) => tree.update(|state| state.wake(bell.answer())),
         Message::Wake(key) => tree.update(|state| state.wake(key)),
         Message::CancelProcess(key) => tree.update(|state| state.cancel_process(key)),
-        Message::CancelRoot => tree.update(|state| {
-            // Under `parallel!`, only the caller cancels the root.
-            let cause = match state.above {
-                Some(_) => Cause::Parent,
-                None => Cause::Outside,
-            };
-            if state.cancel_scope(state.root, cause) {
-                state.note_foreign_wait(state.root);
-            }
-        }),
+        Message::CancelRoot => tree.update(State::cancel_root),
         Message::ForceRoot => drop(tree.update(|state| state.force(state.root))),
+        Message::FailRoot(fault) => {
+            tree.fail_scope(tree.update(|state| state.root), fault);
+            tree.do_chores();
+        }
         Message::DropTimer(id) => call_out(|| drop(tree.update(|state| state.timers.unset(id)))),
         Message::Later(waker) => call_out(|| waker.wake()),
         Message::Sketch(asker) => drop(asker.send(tree.state.borrow().sketch())),

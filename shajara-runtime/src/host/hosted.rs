@@ -14,7 +14,7 @@ use crate::tree::Sketch;
 const RETRY: Duration = Duration::from_millis(1);
 
 pub(crate) struct Hosted {
-    pub(super) inbox: Arc<Inbox>,
+    pub(crate) inbox: Arc<Inbox>,
     pub(super) label: Label,
     /// Is locked for each poll.
     pub(super) driver: Mutex<Driver>,

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::collections::VecDeque;
+use std::io;
 use std::num::NonZero;
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -11,6 +12,9 @@ use crate::sync::{Condvar, Mutex, MutexGuard, thread};
 
 /// How long a thread waits for work before it ends.
 const LINGER: Duration = Duration::from_secs(10);
+
+/// For how much work an empty queue keeps room.
+const QUEUE_KEPT: usize = 1024;
 
 /// Runs `blocking!` work.
 pub(super) static BLOCKING: Pool = Pool::new("shajara-blocking", || 512);
@@ -54,46 +58,52 @@ impl Pool {
         }
     }
 
-    /// # Panics
-    ///
-    /// If the pool has no thread, and the system will not give it one. The work has then been
+    /// Fails if the pool has no thread, and the system will not give it one. The work has then been
     /// dropped, so no later thread can run it after what it borrows has gone.
-    pub(super) fn run(&'static self, work: impl FnOnce() + Send + 'static) {
-        self.staff(self.crew.lock(), Some(Box::new(work)));
+    pub(super) fn run(&'static self, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+        let mut work: Option<Work> = Some(Box::new(work));
+        self.staff(self.crew.lock(), &mut work)
     }
 
-    /// Polls `future` on this pool whenever it is woken.
+    /// Polls `future` on this pool whenever it is woken. If no thread can be had for a poll, the
+    /// future is dropped after a call of `refused`.
     pub(super) fn spawn<T: Send + 'static>(
         &'static self,
         future: impl Future<Output = T> + Send + 'static,
+        refused: impl Fn(io::Error) + Send + Sync + 'static,
     ) -> async_task::Task<T> {
         let schedule = move |turn: async_task::Runnable| {
-            self.run(move || {
+            let mut work: Option<Work> = Some(Box::new(move || {
                 turn.run();
-            });
+            }));
+            self.staff(self.crew.lock(), &mut work)
+                .unwrap_or_else(&refused);
         };
         let (first_turn, task) = async_task::spawn(future, schedule);
         first_turn.schedule();
         task
     }
 
-    /// Finds a thread for the queue, to which `work` is added.
-    fn staff(&'static self, mut crew: MutexGuard<'_, Crew>, work: Option<Work>) {
+    /// Finds a thread for the queue, to which `work` is moved unless there is none.
+    fn staff(
+        &'static self,
+        mut crew: MutexGuard<'_, Crew>,
+        work: &mut Option<Work>,
+    ) -> io::Result<()> {
         let enough = crew.queue.len() + usize::from(work.is_some()) <= crew.idle;
         if !enough && crew.threads < *self.limit {
-            match thread::Builder::new()
-                .name(self.name.into())
-                .spawn(|| self.serve())
-            {
-                Ok(_) => (crew.threads, crew.idle) = (crew.threads + 1, crew.idle + 1),
-                Err(error) => assert!(crew.threads > 0, "shajara cannot start a thread: {error}"),
+            match spawn_thread(self.name, || self.serve()) {
+                Ok(()) => (crew.threads, crew.idle) = (crew.threads + 1, crew.idle + 1),
+                Err(refusal) if crew.threads == 0 => return Err(refusal),
+                Err(_) => {}
             }
         }
-        crew.queue.extend(work);
+        crew.queue.extend(work.take());
         drop(crew);
         if enough {
             self.posted.notify_one();
         }
+        Ok(())
     }
 
     fn serve(&'static self) {
@@ -109,12 +119,14 @@ impl Pool {
             } else if lingered {
                 break;
             } else {
+                crew.queue.shrink_to(QUEUE_KEPT);
                 (crew, lingered) = self.posted.wait(crew, LINGER);
             }
         }
         (crew.threads, crew.idle) = (crew.threads - 1, crew.idle - 1);
         if !crew.queue.is_empty() {
-            self.staff(crew, None);
+            // This thread was over the limit, so others are left.
+            let _ = self.staff(crew, &mut None);
         }
     }
 }
@@ -128,7 +140,8 @@ impl Aside {
         let aside = Self(OWN_POOL.get()?);
         let mut crew = aside.0.crew.lock();
         crew.threads -= 1;
-        aside.0.staff(crew, None);
+        // With no other thread to be had, the queue waits until this one is back.
+        let _ = aside.0.staff(crew, &mut None);
         Some(aside)
     }
 }
@@ -137,4 +150,19 @@ impl Drop for Aside {
     fn drop(&mut self) {
         self.0.crew.lock().threads += 1;
     }
+}
+
+/// Starts a thread of the library's, with an error that names it.
+pub(crate) fn spawn_thread(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    let explain = |error: io::Error| {
+        io::Error::new(
+            error.kind(),
+            format!("cannot start the thread `{name}`: {error}"),
+        )
+    };
+    thread::Builder::new()
+        .name(name.into())
+        .spawn(work)
+        .map(drop)
+        .map_err(explain)
 }

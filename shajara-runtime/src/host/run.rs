@@ -232,7 +232,7 @@ impl Run {
         self.clock.start(Waker::from(self.inbox()));
         let roots = Roots {
             policy: self.options.policy,
-            above: None,
+            ..Roots::default()
         };
         let mut driver = Driver::new(self.tree, entry, roots, self.options.stall_limit);
         // The frames, and the threads that they lend to, may borrow from this function's caller.

@@ -42,14 +42,6 @@ word_key! {
     ProcessKey
 }
 
-impl ProcessKey {
-    /// The place of its slot, which a later process may take over.
-    #[inline(always)]
-    pub(crate) fn index(self) -> usize {
-        { self.0 }.get() as u32 as usize
-    }
-}
-
 word_key! {
     /// Names a scope in its tree.
     ScopeKey

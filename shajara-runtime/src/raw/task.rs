@@ -150,11 +150,10 @@ unsafe fn drop_contents<X>(raw: Raw) {
 }
 
 unsafe fn name<N: Title>(raw: Raw, name: &mut Option<Name>) {
-    // SAFETY: under `repr(C)`, the place of the title does not depend on the contents, which it
-    // does not overlap. It never changes.
-    *name = unsafe { raw.cast::<Allocation<(), (), N>>().as_ref() }
-        .title
-        .name();
+    let offset = offset_of!(Allocation<(), (), N>, title);
+    // SAFETY: under `repr(C)`, the place of the title does not depend on the contents, and it never
+    // changes. Only the title is borrowed: the padding of this shorter type may overlap the frame.
+    *name = unsafe { raw.byte_add(offset).cast::<N>().as_ref() }.name();
 }
 
 /// The frame of a process. It is packed so that a process's slot needs no padding.

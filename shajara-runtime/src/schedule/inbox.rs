@@ -1,12 +1,15 @@
 //! How a tree hears from outside: other threads, other trees, and its host's drivers.
 
-use std::sync::OnceLock;
+use std::mem;
 use std::sync::mpsc::Sender;
 use std::task::{Wake, Waker};
-use std::{iter, mem};
+
+use slotmap::DefaultKey;
 
 use super::Bell;
-use crate::sync::{Arc, AtomicBool, Mutex, Ordering::*, Weak};
+use crate::failure::Fault;
+use crate::slab::Slab;
+use crate::sync::{Arc, AtomicBool, Mutex, Ordering::*};
 use crate::time::TimerId;
 use crate::tree::{ProcessKey, Sketch};
 
@@ -21,8 +24,6 @@ pub(crate) struct Inbox {
     mail: Mutex<Mail>,
     /// Whether the root has been told to stop, which a tree in a long turn has yet to read.
     doomed: AtomicBool,
-    /// The tree whose cancellation would reach this one, through a `parallel!`.
-    above: OnceLock<Weak<Self>>,
 }
 
 #[derive(Default)]
@@ -31,6 +32,8 @@ struct Mail {
     /// Who polls the tree, while it rests.
     host: Option<Waker>,
     closed: bool,
+    /// The `parallel!` trees that a cancellation of this one reaches at once.
+    exposed: Slab<DefaultKey, Arc<Inbox>>,
 }
 
 pub(crate) enum Message {
@@ -41,6 +44,7 @@ pub(crate) enum Message {
     CancelProcess(ProcessKey),
     CancelRoot,
     ForceRoot,
+    FailRoot(Fault),
     DropTimer(TimerId),
     /// Wake this, once the processes that are ready have had a chance to run.
     Later(Waker),
@@ -50,21 +54,47 @@ pub(crate) enum Message {
 impl Inbox {
     /// Does nothing if the tree has ended.
     pub(crate) fn post(&self, message: Message) {
-        if matches!(message, Message::CancelRoot | Message::ForceRoot) {
-            self.doomed.store(true, Release);
-        }
+        let cancels = matches!(message, Message::CancelRoot | Message::ForceRoot);
+        let mut below = if cancels { self.doom() } else { Vec::new() };
         self.deliver(Some(message));
+        while let Some(inbox) = below.pop() {
+            below.extend(inbox.doom());
+            inbox.deliver(Some(Message::CancelRoot));
+        }
     }
 
-    pub(crate) fn expose_to(&self, above: &Arc<Self>) {
-        self.above.get_or_init(|| Arc::downgrade(above));
+    pub(crate) fn cancel_root(&self) {
+        self.post(Message::CancelRoot);
     }
 
-    /// Whether a cancellation of the root has been sent, or is on its way down from a tree above.
+    /// Gives the trees that the cancellation goes on to, the first time.
+    fn doom(&self) -> Vec<Arc<Self>> {
+        let mail = self.mail.lock();
+        match self.doomed.swap(true, AcqRel) {
+            true => Vec::new(),
+            false => mail.exposed.values().cloned().collect(),
+        }
+    }
+
+    /// Has a cancellation of this tree's root cancel that of `below`, even while a process keeps
+    /// this tree's thread.
+    pub(crate) fn expose(&self, below: &Arc<Self>) -> DefaultKey {
+        let key = self.mail.lock().exposed.insert(below.clone());
+        if self.is_doomed() {
+            below.cancel_root();
+        }
+        key
+    }
+
+    pub(crate) fn unexpose(&self, key: DefaultKey) {
+        let mut mail = self.mail.lock();
+        mail.exposed.remove(key);
+        mail.exposed.trim();
+    }
+
+    /// Whether a cancellation of the root has been sent.
     pub(crate) fn is_doomed(&self) -> bool {
-        let above = |inbox: &Self| inbox.above.get()?.upgrade();
-        let mut ancestors = iter::successors(above(self), |inbox| above(inbox));
-        self.doomed.load(Acquire) || ancestors.any(|inbox| inbox.doomed.load(Acquire))
+        self.doomed.load(Acquire)
     }
 
     fn deliver(&self, message: Option<Message>) {

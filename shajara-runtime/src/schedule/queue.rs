@@ -40,6 +40,10 @@ impl Queue {
         self.ready.push(process);
     }
 
+    pub(crate) fn push_front(&mut self, process: ProcessKey) {
+        self.ready.push_front(process);
+    }
+
     /// Gives another turn to a process that has ceded, if nobody else is waiting for one.
     #[inline(always)]
     pub(crate) fn try_again(&mut self) -> bool {

@@ -51,6 +51,14 @@ impl Ring {
         self.tail = self.tail.wrapping_add(1);
     }
 
+    pub(super) fn push_front(&mut self, key: ProcessKey) {
+        if self.len() == self.slots.len() {
+            self.resize(2 * self.len());
+        }
+        self.head = self.head.wrapping_sub(1);
+        self.slots[self.index(self.head)] = key;
+    }
+
     #[inline(always)]
     pub(super) fn pop(&mut self) -> Option<ProcessKey> {
         if self.is_empty() {

@@ -36,6 +36,7 @@ impl Tree {
             .union(Flags::BELL)
             .union(Flags::ERROR)
             .union(Flags::UNTIMED)
+            .union(Flags::TRACKED)
             .union(Flags::WATCHED);
         let mut state = self.state.borrow_mut();
         'turns: loop {
@@ -44,7 +45,8 @@ impl Tree {
                 continue;
             };
             if process.flags.intersects(UNUSUAL) {
-                if process.flags & (UNUSUAL | Flags::SUSPENSION | Flags::OWED) == Flags::CANCELED {
+                let special = UNUSUAL | Flags::SUSPENSION | Flags::OWED | Flags::UNSTARTED;
+                if process.flags & special == Flags::CANCELED {
                     // Most cancelled processes have only a frame to drop.
                     let task = process.begin_turn(dequeued);
                     self.running.set(key);
@@ -112,11 +114,15 @@ impl Tree {
         if flags.contains(Flags::UNTIMED) {
             state.set_held_timeout(key);
         }
+        if flags.contains(Flags::TRACKED) {
+            state.end_suspension(key);
+        }
         if !flags.intersects(Flags::BELL | Flags::WATCHED) {
             drop(state);
             return self.end_turn(key, self.resume_or_stop(key, task, flags, context));
         }
-        let own = state.notes.get_mut(key).and_then(|notes| notes.bell.take());
+        let has_bell = flags.contains(Flags::BELL);
+        let own = has_bell.then(|| state.notes_of(key).bell.take()).flatten();
         if flags.contains(Flags::WATCHED) {
             state.watch_turn(key, flags);
         }
@@ -128,10 +134,9 @@ impl Tree {
             let left = unwound(self.resume_or_stop(key, task, flags, context)).map_err(Ending::end);
             #[cfg(feature = "tracing")]
             self.exit_spans(key, spans);
-            let mut state = self.state.borrow_mut();
             match left {
-                Ok(task) => state.suspend_in_full(key, task),
-                Err(ended) => state.end_process(key, ended),
+                Ok(task) => self.state.borrow_mut().suspend_in_full(key, task),
+                Err(ended) => self.remove_process(key, ended),
             }
         };
         let Some(own) = own else {
@@ -172,8 +177,7 @@ impl Tree {
 
     #[inline(always)]
     fn end_process(&self, key: ProcessKey, ending: Ending) {
-        let ended = ending.end();
-        self.state.borrow_mut().end_process(key, ended);
+        self.remove_process(key, ending.end());
     }
 }
 

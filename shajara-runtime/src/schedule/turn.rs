@@ -109,6 +109,11 @@ pub(super) fn bell() -> Address {
     BELL.get()
 }
 
+/// Whether this thread is giving turns to processes.
+pub(crate) fn is_under_way() -> bool {
+    bell().is_some()
+}
+
 /// The signals that say how the turn ends.
 #[inline(always)]
 pub(crate) fn signals() -> Signals {

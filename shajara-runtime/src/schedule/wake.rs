@@ -161,15 +161,26 @@ impl Waiter {
 }
 
 impl State {
-    /// Puts a process in the queue, unless it is there, has ended, or waits for a child scope.
+    /// Schedules a process because what it waited for has happened.
     #[inline(always)]
     pub(crate) fn wake(&mut self, key: ProcessKey) {
+        self.schedule_with(key, Flags::WOKEN);
+    }
+
+    /// Puts a process in the queue, unless it is there, has ended, or waits for a child scope.
+    #[inline(always)]
+    pub(crate) fn schedule(&mut self, key: ProcessKey) {
+        self.schedule_with(key, Flags::empty());
+    }
+
+    #[inline(always)]
+    fn schedule_with(&mut self, key: ProcessKey, reason: Flags) {
         let Some(process) = self.processes.get_mut(key) else {
             return;
         };
         let flags = process.flags;
         if !flags.intersects(Flags::QUEUED | Flags::WAITING) {
-            process.flags |= Flags::QUEUED;
+            process.flags |= Flags::QUEUED | reason;
             self.enqueue(key, flags);
         }
     }

@@ -3,13 +3,13 @@
 //! The thread is why shajara's timers need nothing from the host. It starts with the first alarm.
 
 use std::collections::BTreeMap;
-use std::sync::Once;
+use std::io;
 use std::task::Waker;
-use std::thread;
 use std::time::{Duration, Instant};
 
 use super::TimerId;
 use crate::failure::call_out;
+use crate::host::spawn_thread;
 use crate::sync::{Condvar, Mutex};
 
 /// The longest that the thread sleeps at a time.
@@ -72,23 +72,23 @@ struct Real {
     alarms: Alarms,
     /// When the thread will next look, if it is asleep.
     asleep_until: Option<Instant>,
+    started: bool,
 }
 
 static REAL: Mutex<Real> = Mutex::new(Real {
     alarms: Alarms::new(),
     asleep_until: None,
+    started: false,
 });
 static EARLIER: Condvar = Condvar::new();
 
-pub(super) fn set_real(deadline: Instant, waker: Waker) -> TimerId {
-    static START: Once = Once::new();
-    START.call_once_force(|_| {
-        let thread = thread::Builder::new().name("shajara-timer".into());
-        thread
-            .spawn(keep_time)
-            .expect("shajara cannot start its timer thread");
-    });
+/// Fails if the thread has yet to start, and the system refuses it.
+pub(super) fn set_real(deadline: Instant, waker: Waker) -> io::Result<TimerId> {
     let mut real = REAL.lock();
+    if !real.started {
+        spawn_thread("shajara-timer", keep_time)?;
+        real.started = true;
+    }
     // The thread is not told of a later alarm or a removed one, so a timeout costs no system call.
     if real
         .asleep_until
@@ -97,7 +97,7 @@ pub(super) fn set_real(deadline: Instant, waker: Waker) -> TimerId {
     {
         EARLIER.notify_one();
     }
-    real.alarms.set(deadline, waker)
+    Ok(real.alarms.set(deadline, waker))
 }
 
 pub(super) fn unset_real(id: TimerId) -> Option<Waker> {

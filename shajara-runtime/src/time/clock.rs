@@ -1,5 +1,6 @@
 //! The real clock, and the virtual one that trees share across `parallel!`.
 
+use std::io;
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
@@ -50,17 +51,13 @@ impl Clock {
 
     /// Gives `None`, and sets nothing, if there is no point in waiting: a virtual clock is past the
     /// deadline, or has stopped.
-    pub(crate) fn set_alarm(&self, deadline: Instant, waker: Waker) -> Option<TimerId> {
+    pub(crate) fn set_alarm(&self, deadline: Instant, waker: Waker) -> io::Result<Option<TimerId>> {
         let Some(simulated) = &self.simulated else {
-            return Some(alarms::set_real(deadline, waker));
+            return alarms::set_real(deadline, waker).map(Some);
         };
         let mut simulated = simulated.lock();
         let moving = simulated.keeper.is_some() && simulated.now < deadline;
-        if moving {
-            Some(simulated.alarms.set(deadline, waker))
-        } else {
-            None
-        }
+        Ok(moving.then(|| simulated.alarms.set(deadline, waker)))
     }
 
     pub(crate) fn unset_alarm(&self, id: TimerId) {

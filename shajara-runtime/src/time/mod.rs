@@ -33,6 +33,12 @@ impl Deadline for Instant {}
 pub trait Sealed: Copy {
     /// `None` is never.
     fn resolve(self, now: Instant) -> Option<Instant>;
+
+    /// Whether it is an instant that has come. Even a zero duration leaves time to start work.
+    #[inline]
+    fn has_passed(self, _now: Instant) -> bool {
+        false
+    }
 }
 
 impl Sealed for Duration {
@@ -46,6 +52,11 @@ impl Sealed for Instant {
     #[inline]
     fn resolve(self, _: Instant) -> Option<Instant> {
         Some(self)
+    }
+
+    #[inline]
+    fn has_passed(self, now: Instant) -> bool {
+        self <= now
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 use std::time::Instant;
 
 use super::{Clock, Deadline, Due, TimerId};
@@ -131,7 +131,8 @@ impl Source {
             None => {
                 // The tree may yet act on a message to drop that place, so it is not used again.
                 setting.place.take_if(|_| was_in_tree);
-                let Some(id) = self.clock.set_alarm(deadline, context.waker().clone()) else {
+                let alarm = self.clock.set_alarm(deadline, context.waker().clone());
+                let Some(id) = alarm.unwrap_or_else(|refusal| panic!("{refusal}")) else {
                     return Poll::Ready(());
                 };
                 // A virtual clock jumps only when a tree looks at it.
@@ -157,6 +158,14 @@ impl Timer {
             Some(waiter) => waiter.wake(&source.home),
             None => {}
         }
+    }
+
+    /// Has `waker` woken at the deadline, and at no other time. Says whether that is still to come.
+    pub(crate) fn notify(&self, waker: &Waker) -> bool {
+        let context = Context::from_waker(waker);
+        self.source
+            .poll(&mut self.setting.lock(), &context)
+            .is_pending()
     }
 
     /// When it is due, or `None` if that is too far off for an `Instant`.

@@ -1,6 +1,7 @@
 //! A tree's timers, by deadline and then in the order that they were set.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::time::Instant;
 
 use crate::failure::{Fault, GraceExpired};
@@ -95,6 +96,13 @@ impl Timers {
         }
     }
 
+    fn get(&self, id: TimerId) -> &Due {
+        match &self.newest {
+            Some((newest, due)) if *newest == id => due,
+            _ => &self.sorted[&id],
+        }
+    }
+
     pub(crate) fn next(&self) -> Option<TimerId> {
         let sorted = self.sorted.first_key_value().map(|(&id, _)| id);
         sorted
@@ -105,13 +113,21 @@ impl Timers {
 }
 
 impl Tree {
-    /// Fires the timers that are due at `now`.
-    pub(crate) fn fire_timers(&self, now: Instant) {
-        loop {
+    /// Fires the timers that are due at `now`, and says whether that was all of them. Unless
+    /// `timeouts` is set, it stops at the first timeout.
+    pub(crate) fn fire_timers(&self, now: Instant, timeouts: bool) -> bool {
+        let all = loop {
             let mut state = self.state.borrow_mut();
-            let next = state.timers.next().filter(|id| id.deadline <= now);
-            match next.and_then(|id| state.timers.unset(id)) {
-                None => break state.timers.fired_until = Some(now),
+            let Some(id) = state.timers.next().filter(|id| id.deadline <= now) else {
+                state.timers.fired_until = state.timers.fired_until.max(Some(now));
+                break true;
+            };
+            if !timeouts && matches!(state.timers.get(id), Due::Timeout(_)) {
+                break false;
+            }
+            state.timers.fired_until = state.timers.fired_until.max(Some(id.deadline));
+            match state.timers.unset(id) {
+                None => unreachable!("it is the next timer"),
                 Some(Due::Wake(waiter)) => {
                     drop(state);
                     waiter.wake(&self.inbox);
@@ -126,13 +142,36 @@ impl Tree {
                     let expired = state.grace(scope).zip(state.force(scope));
                     drop(state);
                     if let Some((grace, stuck)) = expired {
-                        self.fail_scope(scope, Fault::error(GraceExpired { grace, stuck }));
+                        self.fail_scope(
+                            scope,
+                            Fault::error(GraceExpired { grace, stuck }).in_cleanup(),
+                        );
                     }
                 }
             }
-        }
+        };
         // A signal that a timeout has set may make a process ready, so the tree must not rest yet.
         self.do_chores();
+        all
+    }
+
+    /// Fails the scope that the next timer is for, unless that has been stopped already.
+    pub(crate) fn fail_next_timer(&self, error: io::Error) -> bool {
+        let state = self.state.borrow();
+        let scope = match state.timers.next().map(|id| state.timers.get(id)) {
+            Some(&Due::Wake(Waiter::Process(key))) if state.processes.contains_key(key) => {
+                state.home(key)
+            }
+            Some(&(Due::Timeout(scope) | Due::Grace(scope))) => scope,
+            _ => state.root,
+        };
+        let is_open = state.scopes[scope].stop.is_none();
+        drop(state);
+        if is_open {
+            self.fail_scope(scope, Fault::error(error));
+            self.do_chores();
+        }
+        is_open
     }
 
     /// Wakes whatever outside the tree still waits on one of its timers, to look elsewhere.

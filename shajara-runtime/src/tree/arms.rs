@@ -40,7 +40,28 @@ impl State {
         contest: Contest,
         key: ArmKey,
     ) {
-        self.open_arm(driver, task, Shape::Arm { contest, key });
+        let entry = self.open_arm(driver, task, Shape::Arm { contest, key });
+        self.schedule(entry);
+    }
+
+    /// Like `start_arm`, but the arm runs as soon as the driver suspends, with nothing in between.
+    /// With `more`, the driver runs again after it, ahead of the other ready processes.
+    pub(crate) fn start_arm_now(
+        &mut self,
+        driver: ProcessKey,
+        task: Task,
+        shape: Shape,
+        more: bool,
+    ) {
+        let entry = self.open_arm(driver, task, shape);
+        self.queue.give_back(entry);
+        let flags = &mut self.processes[driver].flags;
+        if more && !flags.intersects(Flags::QUEUED | Flags::STEERED) {
+            *flags |= Flags::QUEUED;
+            self.queue.push_front(driver);
+        } else if more {
+            self.schedule(driver);
+        }
     }
 
     pub(crate) fn next_ended_arm(&mut self, driver: ProcessKey) -> Option<ArmEnd> {

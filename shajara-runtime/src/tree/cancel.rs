@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::{Chore, Flags, ProcessKey, ScopeKey, Shape, State};
 use crate::record::Cause;
+use crate::schedule::turn::{self, Signals};
 use crate::time::{Due, after};
 
 /// How many stuck processes an error names.
@@ -16,15 +17,21 @@ impl State {
     /// Marks the whole subtree, and queues its processes depth first. Says whether one of them was
     /// waiting on a foreign future.
     pub(crate) fn cancel_scope(&mut self, scope: ScopeKey, cause: Cause) -> bool {
+        // A real timer is noticed late. What a process was waiting for may have come in time, so a
+        // process that has been woken gets one more turn, in which it may finish.
+        let is_late = cause == Cause::Timeout && !self.clock.is_virtual();
         let mut foreign_wait = false;
         let mut next = self.stop_scope(scope, cause);
         // The later siblings of the callers whose child scopes are being marked.
         let mut resume = Vec::new();
         while let Some(key) = next.or_else(|| resume.pop()) {
-            let process = &self.processes[key];
+            let process = &mut self.processes[key];
             next = process.links.next;
             if process.flags.contains(Flags::SHIELDED) {
                 continue;
+            }
+            if is_late && process.flags & (Flags::WOKEN | Flags::CANCELED) == Flags::WOKEN {
+                process.flags |= Flags::OWED;
             }
             foreign_wait |= process.flags & (Flags::BELL | Flags::ATTENTIVE) == Flags::BELL;
             if let Some(child) = self.mark(key, cause) {
@@ -48,9 +55,13 @@ impl State {
 
     /// Cancels one process, with the child scope that it waits for. It may have ended.
     pub(crate) fn cancel_process(&mut self, key: ProcessKey) {
-        if self.processes.contains_key(key)
-            && let Some(child) = self.mark(key, Cause::Handle)
-        {
+        let Some(process) = self.processes.get_mut(key) else {
+            return;
+        };
+        if !process.flags.contains(Flags::CANCELED) {
+            process.flags |= Flags::ABORTED;
+        }
+        if let Some(child) = self.mark(key, Cause::Handle) {
             self.cancel_scope(child, Cause::Parent);
         }
     }
@@ -90,6 +101,9 @@ impl State {
         if flags.contains(Flags::WATCHED) {
             self.watch_cancel(key, cause);
         }
+        if flags & (Flags::NOTED | Flags::CLEANING) == Flags::NOTED {
+            self.cancel_waits(key);
+        }
         if flags & (Flags::WAITING | Flags::CLEANING) != Flags::WAITING {
             return None;
         }
@@ -97,19 +111,36 @@ impl State {
             .filter(|&child| self.scopes[child].shape != Shape::Shield)
     }
 
-    /// Whether a cancellation of the root would reach `scope` at once.
-    pub(crate) fn is_exposed(&self, scope: ScopeKey) -> bool {
-        let spared = Flags::SHIELDED | Flags::CLEANING;
-        let mut scope = &self.scopes[scope];
-        while let Some(caller) = scope.caller.map(|caller| &self.processes[caller]) {
-            if caller.flags.intersects(spared)
-                || matches!(scope.shape, Shape::Shield | Shape::Group { .. })
-            {
-                return false;
-            }
-            scope = &self.scopes[caller.scope];
+    /// Tells what a cancelled process waits on, before any other process runs.
+    #[inline]
+    fn cancel_waits(&mut self, key: ProcessKey) {
+        if let Some(rare) = &mut self.notes.entry(key, &self.processes).rare {
+            rare.suspension = None;
+            let subtree = rare.subtree.as_ref().map(|tree| tree.inbox.clone());
+            self.chores.extend(subtree.map(Chore::CancelSubtree));
         }
-        true
+    }
+
+    /// Cancels the root, on a request from outside the tree.
+    pub(crate) fn cancel_root(&mut self) {
+        // Under `parallel!`, only the caller cancels the root.
+        let cause = match self.above {
+            Some(_) => Cause::Parent,
+            None => Cause::Outside,
+        };
+        if self.cancel_scope(self.root, cause) {
+            self.note_foreign_wait(self.root);
+        }
+    }
+
+    /// Whether a cancellation of the root would at once reach a child scope that `caller` opened
+    /// now. The caller is the running process, or a member with no frame that it has just added.
+    #[inline(always)]
+    pub(crate) fn is_exposed(&self, caller: ProcessKey) -> bool {
+        let process = &self.processes[caller];
+        self.scopes[process.scope].rules.exposed
+            && !process.flags.contains(Flags::SHIELDED)
+            && !turn::is_raised(Signals::IN_CLEANUP)
     }
 
     /// Sets the scope's signal and starts its grace, the first time.
@@ -167,7 +198,7 @@ impl State {
                 self.force_scope(child, &mut rest);
                 continue;
             }
-            self.wake(key);
+            self.schedule(key);
             if self.waits_for_arms(key) {
                 continue;
             }

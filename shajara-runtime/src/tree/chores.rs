@@ -8,6 +8,7 @@ use super::{ScopeKey, State, Tree};
 use crate::ScopeError;
 use crate::failure::{call_out, report};
 use crate::handle::Latch;
+use crate::schedule::Inbox;
 use crate::sync::Arc;
 
 pub(crate) enum Chore {
@@ -17,6 +18,8 @@ pub(crate) enum Chore {
     /// Let go of what a scope holds, and then let it converge.
     Release(ScopeKey),
     Report(ScopeError),
+    /// Cancel the root of a `parallel!` tree.
+    CancelSubtree(Arc<Inbox>),
     #[cfg(feature = "tracing")]
     Close(tracing::Span),
 }
@@ -24,10 +27,7 @@ pub(crate) enum Chore {
 impl Rare {
     /// Whether there is anything to release, the first time that it is asked.
     pub(super) fn begin_release(&mut self) -> bool {
-        let holds = self.owner.is_some()
-            || self.lineage.is_some()
-            || self.recovery.is_some()
-            || self.steering.is_some();
+        let holds = self.owner.is_some() || self.guard.is_some() || self.steering.is_some();
         holds && !mem::replace(&mut self.released, true)
     }
 }
@@ -53,6 +53,7 @@ impl Tree {
                     Chore::Announce(signal) => call_out(|| signal.set()),
                     Chore::Release(scope) => self.release(scope),
                     Chore::Report(error) => report(error),
+                    Chore::CancelSubtree(inbox) => inbox.cancel_root(),
                     #[cfg(feature = "tracing")]
                     Chore::Close(span) => call_out(|| drop(span)),
                 }
@@ -63,8 +64,7 @@ impl Tree {
     fn release(&self, scope: ScopeKey) {
         let mut state = self.state.borrow_mut();
         let rare = state.scopes[scope].rare();
-        let (owner, lineage, recovery) =
-            (rare.owner.take(), rare.lineage.take(), rare.recovery.take());
+        let (owner, guard) = (rare.owner.take(), rare.guard.take());
         let scheduler = rare
             .steering
             .as_mut()
@@ -73,10 +73,7 @@ impl Tree {
         for handle in owner.iter().flat_map(|owner| owner.end()) {
             call_out(|| handle.revoke());
         }
-        for binding in lineage.iter().flat_map(|lineage| lineage.unbind_all()) {
-            self.drop_for(scope, binding);
-        }
-        self.drop_for(scope, recovery);
+        self.drop_for(scope, guard);
         self.drop_for(scope, scheduler);
         self.state.borrow_mut().settle(scope);
     }

@@ -2,22 +2,47 @@
 
 use std::mem;
 
-use super::{ArmEnd, Chore, Flags, ProcessKey, Scope, ScopeKey, Shape, State};
+use super::{ArmEnd, Chore, Flags, Notes, ProcessKey, Scope, ScopeKey, Shape, State, Tree};
 use crate::ScopeError;
 use crate::failure::Ending;
 use crate::raw::Ended;
 use crate::record::Cause;
 
+impl Tree {
+    /// Removes a process whose frame has ended.
+    #[inline(always)]
+    pub(crate) fn remove_process(&self, key: ProcessKey, ended: Ended) {
+        let mut state = self.state.borrow_mut();
+        let flags = state.processes[key].flags;
+        if flags.intersects(Flags::NOTED | Flags::WATCHED) {
+            drop(state);
+            self.close_notes(key, flags, ended.with_value);
+            state = self.state.borrow_mut();
+        }
+        state.end_process(key, ended);
+    }
+
+    #[inline(never)]
+    fn close_notes(&self, key: ProcessKey, flags: Flags, with_value: bool) {
+        if flags.contains(Flags::BOUND) {
+            let mut state = self.state.borrow_mut();
+            let (home, context) = (
+                state.home(key),
+                mem::take(&mut state.notes_of(key).rare().context),
+            );
+            drop(state);
+            for value in context.into_values() {
+                self.drop_for(home, value);
+            }
+        }
+        self.state.borrow_mut().close_notes(key, with_value);
+    }
+}
+
 impl State {
     #[inline(always)]
-    pub(crate) fn end_process(&mut self, key: ProcessKey, ended: Ended) {
+    fn end_process(&mut self, key: ProcessKey, ended: Ended) {
         self.cedes = None;
-        if self.processes[key]
-            .flags
-            .intersects(Flags::NOTED | Flags::WATCHED)
-        {
-            self.close_notes(key, ended.with_value);
-        }
         let process = self.processes.remove(key).expect("a process ends once");
         // The frame has ended. Forgetting spares the test of that.
         mem::forget(process.task);
@@ -41,7 +66,7 @@ impl State {
         if ended.with_value {
             scope.valued |= process.flags.contains(Flags::ENTRY);
         } else {
-            scope.cut |= scope.stop.is_some();
+            scope.cut |= scope.stop.is_some() && !process.flags.contains(Flags::ABORTED);
         }
         if process.flags.contains(Flags::WORKING) {
             self.stop_working(process.scope);
@@ -51,7 +76,6 @@ impl State {
         }
     }
 
-    #[inline(never)]
     fn close_notes(&mut self, key: ProcessKey, with_value: bool) {
         let flags = self.processes[key].flags;
         if flags.contains(Flags::LATE) {
@@ -63,7 +87,9 @@ impl State {
         if flags.contains(Flags::WATCHED) {
             self.watch_end(key, flags, with_value);
         }
-        self.notes.remove(key);
+        if flags.contains(Flags::NOTED) {
+            *self.notes_of(key) = Notes::default();
+        }
     }
 
     /// Counts one member less at work. With none left, the scope's result is decided (rule 13).
@@ -71,7 +97,7 @@ impl State {
     pub(super) fn stop_working(&mut self, key: ScopeKey) {
         let scope = &mut self.scopes[key];
         scope.working -= 1;
-        if scope.working == 0 && scope.stop.is_none() {
+        if scope.working == 0 {
             self.decide(key);
         }
     }
@@ -79,6 +105,19 @@ impl State {
     #[inline(never)]
     fn decide(&mut self, key: ScopeKey) {
         let scope = &mut self.scopes[key];
+        let signal = scope.rare.as_ref().and_then(|rare| rare.signal.as_ref());
+        if signal.is_some_and(|signal| signal.was_seen()) && !scope.decided {
+            scope.cut = true;
+            if !scope.closing {
+                // The signal showed a cancellation that the tree has yet to read from its inbox.
+                self.cancel_root();
+            }
+        }
+        let scope = &mut self.scopes[key];
+        scope.decided = true;
+        if scope.stop.is_some() {
+            return;
+        }
         let shape = scope.shape;
         if let Some(timeout) = scope.timeout.take() {
             self.timers.discard(timeout);
@@ -133,8 +172,7 @@ impl State {
         let outer = self.scopes.remove(group).and_then(|group| group.caller);
         let inner = self.child(holder).expect("a holder has a group");
         self.processes.remove(holder);
-        self.children
-            .set(outer.expect("a group has a holder"), inner);
+        self.set_child(outer.expect("a group has a holder"), inner);
         self.scopes[inner].caller = outer;
     }
 
@@ -204,11 +242,15 @@ impl State {
         let ending = match *stop {
             _ if matches!(shape, Shape::Group { .. }) => return None,
             None => return None,
+            // Work that was not cut short keeps its value (rules 5 and 13).
+            Some(Cause::Timeout | Cause::Parent | Cause::Outside)
+                if *valued && !*cut && failures.is_empty() =>
+            {
+                return None;
+            }
             Some(Cause::Timeout) => Ending::TimedOut { foreign_wait },
             Some(Cause::Cancel) => Ending::Canceled { foreign_wait },
             _ if !failures.is_empty() => Ending::Failed,
-            // Work that finished whole, though its caller was cancelled, keeps its value (rule 5).
-            Some(Cause::Parent | Cause::Outside) if *valued && !*cut => return None,
             Some(_) => Ending::Canceled { foreign_wait },
         };
         Some(ScopeError::new(label.clone(), ending, failures))
@@ -243,6 +285,6 @@ impl State {
             return None;
         }
         *flags -= Flags::ERROR;
-        self.notes[key].rare().error.take()
+        self.notes_of(key).rare().error.take()
     }
 }

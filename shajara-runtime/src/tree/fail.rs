@@ -8,12 +8,25 @@ use crate::failure::{Ending, Fault, Item, catch};
 use crate::label::Label;
 use crate::raw::running_label;
 use crate::record::Cause;
+use crate::schedule::turn::{self, Signals};
 
 /// Fails the running process, and so its scope.
 #[cold]
-pub(crate) fn fail_running(fault: Fault) {
+pub(crate) fn fail_running(mut fault: Fault) {
     current(|tree| {
         let (key, process) = (tree.running.get(), running_label());
+        let flags = || tree.state.borrow().processes[key].flags;
+        if fault.is_interruption() {
+            tree.heed_doom();
+            if flags().contains(Flags::CANCELED) {
+                return;
+            }
+        }
+        if flags().intersects(Flags::CLEANUP_FAILED | Flags::SHIELDED)
+            || turn::is_raised(Signals::IN_CLEANUP)
+        {
+            fault = fault.in_cleanup();
+        }
         let scope = tree.state.borrow().home(key);
         tree.watch_failure(scope, Some(key), &fault);
         tree.update(|state| {
@@ -27,7 +40,20 @@ pub(crate) fn fail_running(fault: Fault) {
     });
 }
 
+/// Notes that the `Err` with which the running process is leaving a block came from its cleanup.
+#[cold]
+pub(crate) fn note_failed_cleanup() {
+    super::with_running(|state, key| state.processes[key].flags |= Flags::CLEANUP_FAILED);
+}
+
 impl Tree {
+    /// Acts on a cancellation of the root that is still in the inbox.
+    pub(crate) fn heed_doom(&self) {
+        if self.inbox.is_doomed() {
+            self.update(State::cancel_root);
+        }
+    }
+
     /// Fails a scope on account of no process.
     pub(crate) fn fail_scope(&self, scope: ScopeKey, fault: Fault) {
         self.watch_failure(scope, None, &fault);
@@ -87,7 +113,7 @@ impl State {
 
     /// Keeps the error of a cleanup that ran behind an `Err`.
     pub(crate) fn keep_late(&mut self, key: ProcessKey, fault: Fault) {
-        self.notes_of(key).rare().late.push(fault);
+        self.notes_of(key).rare().late.push(fault.in_cleanup());
         self.processes[key].flags |= Flags::LATE;
     }
 
@@ -97,7 +123,7 @@ impl State {
             return Vec::new();
         }
         *flags -= Flags::LATE;
-        mem::take(&mut self.notes[key].rare().late)
+        mem::take(&mut self.notes_of(key).rare().late)
     }
 
     /// Sends to the hook the late errors whose `Err` was handled.

@@ -28,29 +28,31 @@ mod watch;
 use std::cell::{Cell, RefCell};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use slotmap::{Key, SecondaryMap, SlotMap};
+use slotmap::Key;
 
 pub(crate) use self::arms::{ArmEnd, ArmKey, Contest};
 pub(crate) use self::chores::Chore;
+pub(crate) use self::context::Bindings;
 pub use self::context::{ContextKey, bind, lookup, unbind};
-pub(crate) use self::fail::{Unreceived, fail_running};
+pub(crate) use self::fail::{Unreceived, fail_running, note_failed_cleanup};
 pub use self::here::{Here, ProcessId, ScopeId, here};
 pub(crate) use self::lineage::Lineage;
-pub(crate) use self::open::{Opening, Roots, Timeout};
+pub(crate) use self::open::{Handling, Opening, Roots, Timeout};
 pub(crate) use self::process::{Flags, Notes, Process};
-pub(crate) use self::scope::{Recovery, Scope, Shape};
+pub(crate) use self::scope::{Guard, Scope, Shape};
 pub(crate) use self::sketch::Sketch;
 pub use self::sketch::snapshot;
 pub use self::snapshot::{ProcessSnapshot, ScopeSnapshot, Snapshot};
 #[cfg(feature = "tracing")]
 pub(crate) use self::spans::is_traced;
-pub(crate) use self::suspend::Next;
+pub(crate) use self::suspend::{Next, Suspension};
 pub(crate) use self::watch::{Interruption, Watch, watch_cleanup};
 use crate::ScopeError;
 use crate::host::Census;
 pub(crate) use crate::raw::{ProcessKey, ScopeKey};
 use crate::raw::{Spares, with_tree};
 use crate::schedule::{Bell, Inbox, Queue};
+use crate::slab::{SideTable, Slab};
 use crate::sync::Arc;
 use crate::time::{Clock, Timers};
 
@@ -68,11 +70,12 @@ pub(crate) struct Tree {
 }
 
 pub(crate) struct State {
-    pub(crate) scopes: SlotMap<ScopeKey, Scope>,
-    pub(crate) processes: SlotMap<ProcessKey, Process>,
+    pub(crate) scopes: Slab<ScopeKey, Scope>,
+    pub(crate) processes: Slab<ProcessKey, Process>,
     /// What only some processes need, apart so that the others stay small.
-    pub(crate) notes: SecondaryMap<ProcessKey, Notes>,
-    children: process::Children,
+    pub(crate) notes: SideTable<Notes>,
+    /// The child scope of each `WAITING` process.
+    children: SideTable<ScopeKey>,
     pub(crate) queue: Queue,
     pub(crate) chores: Vec<Chore>,
     pub(crate) clock: Clock,
@@ -105,10 +108,10 @@ impl Tree {
     ) -> Self {
         static SERIALS: AtomicU64 = AtomicU64::new(1);
         let state = State {
-            scopes: SlotMap::with_capacity_and_key(3),
-            processes: SlotMap::with_capacity_and_key(7),
-            notes: SecondaryMap::with_capacity(7),
-            children: process::Children::default(),
+            scopes: Slab::with_capacity(3),
+            processes: Slab::with_capacity(7),
+            notes: SideTable::default(),
+            children: SideTable::default(),
             queue: Queue::new(seed),
             chores: Vec::new(),
             timers: Timers::new(),
@@ -143,6 +146,17 @@ impl Tree {
             self.do_chores();
         }
         result
+    }
+}
+
+impl State {
+    /// Gives back the memory that a burst took.
+    pub(crate) fn trim(&mut self) {
+        self.queue.trim();
+        self.scopes.trim();
+        self.processes.trim();
+        self.notes.trim(&self.processes);
+        self.children.trim(&self.processes);
     }
 }
 

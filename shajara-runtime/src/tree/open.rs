@@ -1,9 +1,11 @@
 //! Adding scopes and processes to the tree (rules 1 to 3).
 
+use std::any::TypeId;
+
 use super::scope::Rules;
-use super::{Flags, Lineage, Process, ProcessKey, Recovery, Scope, ScopeKey, Shape, State};
+use super::{Bindings, Flags, Guard, Lineage, Process, ProcessKey, Scope, ScopeKey, Shape, State};
 use crate::Policy;
-use crate::raw::Task;
+use crate::raw::{Handler, Task};
 use crate::record::{Cause, Role};
 use crate::schedule::Steering;
 use crate::schedule::turn::{self, Signals};
@@ -35,7 +37,12 @@ pub(crate) struct Timeout<D>(pub(crate) D);
 impl<D: Deadline> Opening for Timeout<D> {
     #[inline(always)]
     fn apply(self, state: &mut State, scope: ScopeKey, entry: ProcessKey, starts_now: bool) {
-        let Some(deadline) = self.0.resolve(state.clock.now()) else {
+        let now = state.clock.now();
+        if self.0.has_passed(now) {
+            state.cancel_scope(scope, Cause::Timeout);
+            return;
+        }
+        let Some(deadline) = self.0.resolve(now) else {
             return;
         };
         let timeout = state.timers.reserve(deadline);
@@ -49,9 +56,24 @@ impl<D: Deadline> Opening for Timeout<D> {
     }
 }
 
-impl Opening for Recovery {
+/// A `guard!`: the type that its handler gives, and the handler.
+impl Opening for (TypeId, Handler) {
     fn apply(self, state: &mut State, scope: ScopeKey, _: ProcessKey, _: bool) {
-        state.scopes[scope].rare().recovery = Some(self);
+        let (gives, handler) = self;
+        let outer = state.guards(scope).iter().filter(|outer| outer.0 != gives);
+        let nearest = outer.copied().chain([(gives, scope)]).collect();
+        state.scopes[scope].rare().guard = Some(Guard { handler, nearest });
+        state.scopes[scope].rules.guard = Some(scope);
+    }
+}
+
+/// The scope that runs the handler of this guard. Its own requests go to the guards outside that.
+pub(crate) struct Handling(pub(crate) ScopeKey);
+
+impl Opening for Handling {
+    fn apply(self, state: &mut State, scope: ScopeKey, _: ProcessKey, _: bool) {
+        let outside = state.parent(self.0).expect("a guard has a parent");
+        state.scopes[scope].rules.guard = state.scopes[outside].rules.guard;
     }
 }
 
@@ -80,6 +102,7 @@ impl Opening for Policy {
 pub(crate) struct Roots {
     pub(crate) policy: Policy,
     pub(crate) above: Option<Arc<Lineage>>,
+    pub(crate) bindings: Bindings,
 }
 
 impl State {
@@ -88,7 +111,8 @@ impl State {
         let entry;
         (self.root, entry) = self.add_scope(None, task, &roots.policy);
         roots.policy.apply(self, self.root, entry, false);
-        self.wake(entry);
+        self.start_with(entry, roots.bindings);
+        self.schedule(entry);
     }
 
     /// Has the running process wait for a child scope, unless it must stop at that suspension
@@ -108,13 +132,20 @@ impl State {
 
     /// Opens the child scope that `caller` now waits for. Its entry runs next (rule 5).
     #[inline(always)]
-    pub(crate) fn enter(&mut self, caller: ProcessKey, task: Task, opening: impl Opening) {
+    pub(crate) fn enter(
+        &mut self,
+        caller: ProcessKey,
+        task: Task,
+        opening: impl Opening,
+    ) -> ScopeKey {
         let (scope, entry) = self.add_scope(Some(caller), task, &opening);
+        self.inherit(entry, caller, self.processes[caller].flags);
         let ahead = self.queue.try_enter(entry);
         opening.apply(self, scope, entry, ahead && self.queue.allowance > 0);
         if !ahead {
-            self.wake(entry);
+            self.schedule(entry);
         }
+        scope
     }
 
     /// Sets the timeout that was held back for an `UNTIMED` entry.
@@ -133,7 +164,7 @@ impl State {
             scope: home, flags, ..
         } = self.processes[spawner];
         let scope = &mut self.scopes[home];
-        let mut born = scope.rules.flags | Flags::QUEUED;
+        let mut born = scope.rules.flags | Flags::QUEUED | Flags::UNSTARTED;
         if flags.contains(Flags::SHIELDED) || turn::is_raised(Signals::IN_CLEANUP) {
             born |= Flags::SHIELDED;
         } else {
@@ -145,6 +176,7 @@ impl State {
             Process::new(Some(task), home, born)
         });
         self.enqueue(key, born);
+        self.inherit(key, spawner, flags);
         if born.contains(Flags::WATCHED) {
             self.watch_process(key, Role::Spawned);
         }
@@ -160,21 +192,24 @@ impl State {
             .push_back(&mut self.processes, || Process::holder(home));
         let host = self.host(home);
         let (_, daemon) = self.add_scope(Some(holder), task, &Shape::Group { host });
-        self.wake(daemon);
+        self.processes[daemon].flags |= Flags::UNSTARTED;
+        self.inherit(daemon, spawner, self.processes[spawner].flags);
+        self.schedule(daemon);
         daemon
     }
 
-    /// Opens the scope of an arm, under the driver's. Its entry joins the queue's tail.
-    pub(super) fn open_arm(&mut self, driver: ProcessKey, task: Task, shape: Shape) {
+    /// Opens the scope of an arm, under the driver's. Gives its entry, which is not yet queued.
+    pub(super) fn open_arm(&mut self, driver: ProcessKey, task: Task, shape: Shape) -> ProcessKey {
         let home = self.processes[driver].scope;
         let holder = self.scopes[home]
             .members
             .push_back(&mut self.processes, || Process::holder(home));
         let (arm, entry) = self.add_scope(Some(holder), task, &shape);
-        self.wake(entry);
+        self.inherit(entry, driver, self.processes[driver].flags);
         if self.scopes[home].stop.is_some() {
             self.cancel_scope(arm, Cause::Parent);
         }
+        entry
     }
 
     /// Makes the scope, and then its first process (rule 3).
@@ -185,15 +220,21 @@ impl State {
         task: Task,
         opening: &impl Opening,
     ) -> (ScopeKey, ProcessKey) {
+        let shape = opening.shape();
         let rules = match caller {
-            Some(caller) => self.scopes[self.processes[caller].scope].rules,
+            Some(caller) => Rules {
+                exposed: self.is_exposed(caller)
+                    && !matches!(shape, Shape::Shield | Shape::Group { .. }),
+                ..self.scopes[self.processes[caller].scope].rules
+            },
             None => Rules {
                 grace: None,
                 proxy: None,
+                guard: None,
+                exposed: true,
                 flags: self.watch.flags(),
             },
         };
-        let shape = opening.shape();
         let (what, role) = match shape {
             Shape::Group { .. } => (Flags::DAEMON, Role::Daemon),
             _ => (Flags::ENTRY, Role::Entry),
@@ -208,7 +249,7 @@ impl State {
             Process::new(Some(task), home, flags)
         });
         if let Some(caller) = caller {
-            self.children.set(caller, home);
+            self.set_child(caller, home);
         }
         if flags.contains(Flags::WATCHED) {
             self.watch_scope(home);

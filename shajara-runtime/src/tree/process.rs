@@ -1,5 +1,6 @@
 //! A process's slot. Cache misses bound the speed of a large tree, so it is kept small.
 
+use super::context::ProcessContext;
 use super::{ProcessKey, ScopeKey, State};
 use crate::ScopeError;
 use crate::failure::Fault;
@@ -9,7 +10,7 @@ use crate::list::{Linked, Links};
 use crate::raw::Task;
 use crate::schedule::Bell;
 use crate::schedule::turn::Signals;
-use crate::sync::Arc;
+use crate::sync::{Arc, AtomicBool};
 
 pub(crate) struct Process {
     /// Is taken out for each turn. A `FRAMELESS` member has none.
@@ -62,12 +63,22 @@ bitflags::bitflags! {
         const WAITING = 1 << 15;
         /// Has yet to start, and its scope's timeout is held back until it does.
         const UNTIMED = 1 << 28;
+        /// Was spawned, or is a daemon, and has had no turn.
+        const UNSTARTED = 1 << 29;
+        /// Is queued because what it waited for has happened, and not because it is new or ceded.
+        const WOKEN = 1 << 30;
+        /// Was cancelled through its handle, before any cancellation of its scope reached it.
+        const ABORTED = 1 << 31;
+        /// The `Err` that it is returning came from a cleanup.
+        const CLEANUP_FAILED = 1 << 4;
 
         // What its notes hold.
         const NOTED = 1 << 24;
         const BELL = 1 << 25;
         const LATE = 1 << 26;
         const ERROR = 1 << 27;
+        const BOUND = 1 << 5;
+        const TRACKED = 1 << 6;
 
         const SUSPENSION = Self::GUARDED.bits()
             | Self::CLEANING.bits()
@@ -105,6 +116,9 @@ pub(crate) struct RareNotes {
     pub(crate) error: Option<ScopeError>,
     /// The tree of the `parallel!` that it waits for.
     pub(crate) subtree: Option<Arc<Hosted>>,
+    pub(super) context: ProcessContext,
+    /// What a [`Suspension`](super::Suspension) reads, and the wait that it was made in.
+    pub(super) suspension: Option<(Arc<AtomicBool>, Option<&'static Site>)>,
 }
 
 impl Notes {
@@ -132,7 +146,7 @@ impl Process {
 
     #[inline(always)]
     pub(crate) fn begin_turn(&mut self, dequeued: Flags) -> Task {
-        self.flags -= dequeued | Flags::SUSPENSION | Flags::OWED;
+        self.flags -= dequeued | Flags::SUSPENSION | Flags::OWED | Flags::UNSTARTED | Flags::WOKEN;
         self.task
             .take()
             .expect("only a process with a frame is ready")
@@ -154,34 +168,26 @@ impl Linked<ProcessKey> for Process {
     }
 }
 
-/// The child scope of each `WAITING` process, by the index of its slot. Few processes have one, and
-/// they are mostly the oldest.
-#[derive(Default)]
-pub(crate) struct Children(Vec<ScopeKey>);
-
-impl Children {
-    #[inline(always)]
-    pub(super) fn set(&mut self, process: ProcessKey, child: ScopeKey) {
-        match self.0.get_mut(process.index()) {
-            Some(place) => *place = child,
-            None => self.0.resize(process.index() + 1, child),
-        }
-    }
-}
-
 impl State {
     #[inline]
     pub(crate) fn child(&self, key: ProcessKey) -> Option<ScopeKey> {
         let waiting = self.processes[key].flags.contains(Flags::WAITING);
-        waiting.then(|| self.children.0[key.index()])
+        waiting.then(|| {
+            *self
+                .children
+                .get(key)
+                .expect("a waiting process has a child")
+        })
     }
 
+    #[inline(always)]
+    pub(super) fn set_child(&mut self, key: ProcessKey, child: ScopeKey) {
+        *self.children.entry(key, &self.processes) = child;
+    }
+
+    #[inline]
     pub(crate) fn notes_of(&mut self, key: ProcessKey) -> &mut Notes {
-        let flags = &mut self.processes[key].flags;
-        if !flags.contains(Flags::NOTED) {
-            *flags |= Flags::NOTED;
-            self.notes.insert(key, Notes::default());
-        }
-        &mut self.notes[key]
+        self.processes[key].flags |= Flags::NOTED;
+        self.notes.entry(key, &self.processes)
     }
 }

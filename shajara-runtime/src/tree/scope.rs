@@ -32,9 +32,12 @@ pub(crate) struct Scope {
     /// What first cancelled it.
     pub(crate) stop: Option<Cause>,
     pub(crate) closing: bool,
+    /// Whether `working` has reached zero.
+    pub(crate) decided: bool,
     /// Whether its entry has ended with a value.
     pub(crate) valued: bool,
-    /// Whether its cancellation has cut a process short.
+    /// Whether its cancellation has cut its work short: it stopped a process, or the work saw the
+    /// cancel signal set.
     pub(crate) cut: bool,
     pub(crate) timeout: Option<TimerId>,
     pub(crate) rules: Rules,
@@ -67,6 +70,10 @@ pub(crate) struct Rules {
     pub(crate) grace: Option<ScopeKey>,
     /// The proxy of the nearest scheduler.
     pub(crate) proxy: Option<ProcessKey>,
+    /// The nearest `guard!` that a `resumable!` may ask.
+    pub(crate) guard: Option<ScopeKey>,
+    /// Whether a cancellation of the root reaches the scope at once.
+    pub(crate) exposed: bool,
     /// What each new process starts with: `STEERED` and `WATCHED`.
     pub(crate) flags: Flags,
 }
@@ -84,19 +91,18 @@ pub(crate) struct Rare {
     pub(crate) signal: Option<Arc<Latch>>,
     pub(crate) owner: Option<Arc<Owner>>,
     pub(crate) lineage: Option<Arc<Lineage>>,
-    pub(crate) recovery: Option<Recovery>,
+    pub(crate) guard: Option<Guard>,
     /// Arms that the entry has yet to hear of.
     pub(crate) ended_arms: VecDeque<ArmEnd>,
-    /// Whether the chore that drops its user values, such as bindings, has been set.
+    /// Whether the chore that drops its user values, such as a handler, has been set.
     pub(crate) released: bool,
 }
 
-/// A scope's part in rule 22.
-pub(crate) enum Recovery {
-    /// It is a `guard!`, whose handler gives values of this type.
-    Guard(TypeId, Handler),
-    /// It runs the handler of this guard, so its requests go on from there.
-    Handling(ScopeKey),
+/// What the scope of a `guard!` holds (rule 22).
+pub(crate) struct Guard {
+    pub(crate) handler: Handler,
+    /// For each type that a handler gives, the nearest guard with such a handler, this one included.
+    pub(crate) nearest: Vec<(TypeId, ScopeKey)>,
 }
 
 impl Scope {
@@ -115,6 +121,7 @@ impl Scope {
             working: 1,
             stop: None,
             closing: false,
+            decided: false,
             valued: false,
             cut: false,
             timeout: None,

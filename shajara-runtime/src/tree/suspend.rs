@@ -1,9 +1,13 @@
 //! The end of a turn that leaves its process suspended.
 
+use std::ptr;
+
 use super::{Flags, ProcessKey, State};
-use crate::raw::Task;
+use crate::label::Site;
+use crate::raw::{Task, with_tree};
 use crate::record::Cause;
 use crate::schedule::turn::{self, Signals};
+use crate::sync::{Arc, AtomicBool, Ordering::*, Weak};
 
 /// What comes after a suspension.
 pub(crate) enum Next {
@@ -19,6 +23,8 @@ impl State {
     pub(crate) fn suspend(&mut self, key: ProcessKey, task: Task) -> Next {
         const UNUSUAL: Flags = Flags::CANCELED
             .union(Flags::LATE)
+            .union(Flags::CLEANUP_FAILED)
+            .union(Flags::TRACKED)
             .union(Flags::QUEUED)
             .union(Flags::STEERED);
         let signals = self.note_turn(key);
@@ -50,10 +56,7 @@ impl State {
     fn note_turn(&mut self, key: ProcessKey) -> Signals {
         let (signals, mark) = (turn::signals(), turn::last_mark());
         if mark.is_some() {
-            match self.notes.get_mut(key) {
-                Some(notes) => notes.mark = mark,
-                None => self.notes_of(key).mark = mark,
-            }
+            self.notes_of(key).mark = mark;
             // A cede from a new wait may be the host's refusal to work.
             if signals.contains(Signals::CEDED) {
                 self.heed_host_budget();
@@ -66,13 +69,23 @@ impl State {
     fn act_on(&mut self, key: ProcessKey, task: Task, signals: Signals) {
         self.processes[key].put_back(task, signals, Flags::empty());
         if signals.contains(Signals::CEDED) {
-            self.wake(key);
+            self.schedule(key);
         }
         let flags = self.processes[key].flags;
         self.cedes.take_if(|_| !flags.contains(Flags::QUEUED));
         if flags.contains(Flags::LATE) && !flags.contains(Flags::CLEANING) {
             // The process has gone back to its work, so the `Err` was handled.
             self.report_late(key);
+        }
+        if !flags.contains(Flags::CLEANING) {
+            self.processes[key].flags -= Flags::CLEANUP_FAILED;
+        }
+        if flags.contains(Flags::TRACKED)
+            && !flags.must_stop()
+            && !flags.contains(Flags::WAITING)
+            && let Some((current, mark)) = &self.notes_of(key).rare().suspension
+        {
+            current.store(is_last_mark(*mark), Release);
         }
         if signals.contains(Signals::RETURNING | Signals::ERRING) {
             // The failure comes after the cleanup, which may be waiting for the scope's signal.
@@ -90,5 +103,49 @@ impl State {
         if flags.contains(Flags::WATCHED) {
             self.watch_suspension(key, flags);
         }
+    }
+}
+
+/// Tells, on any thread, whether a process is suspended at the wait where this was made.
+///
+/// A `Stream` is not told when its caller stops waiting, so a channel asks this instead.
+#[derive(Default)]
+pub(crate) struct Suspension(Weak<AtomicBool>);
+
+impl Suspension {
+    /// For the wait that the running process is in. Outside a process, it is never current.
+    pub(crate) fn next() -> Self {
+        with_tree(|tree| {
+            let Some(tree) = tree.filter(|_| turn::is_under_way()) else {
+                return Self::default();
+            };
+            let (mut state, key) = (tree.state.borrow_mut(), tree.running.get());
+            let Some(process) = state.processes.get_mut(key) else {
+                return Self::default();
+            };
+            process.flags |= Flags::TRACKED;
+            let slot = &mut state.notes_of(key).rare().suspension;
+            slot.take_if(|(_, mark)| !is_last_mark(*mark));
+            let (current, _) = slot.get_or_insert_with(|| (Arc::default(), turn::last_mark()));
+            Self(Arc::downgrade(current))
+        })
+    }
+
+    pub(crate) fn is_current(&self) -> bool {
+        self.0
+            .upgrade()
+            .is_some_and(|current| current.load(Acquire))
+    }
+}
+
+fn is_last_mark(mark: Option<&'static Site>) -> bool {
+    mark.map(ptr::from_ref) == turn::last_mark().map(ptr::from_ref)
+}
+
+impl State {
+    /// Ends the process's [`Suspension`], at the start of its turn.
+    pub(crate) fn end_suspension(&mut self, key: ProcessKey) {
+        self.processes[key].flags -= Flags::TRACKED;
+        self.notes_of(key).rare().suspension = None;
     }
 }

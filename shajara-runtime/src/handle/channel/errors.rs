@@ -5,41 +5,75 @@ use std::sync::Arc;
 
 use thiserror::Error;
 
+use crate::failure::{Canceled, Interrupted};
 use crate::label::Text;
 
-/// The channel is closed, or the scope that owns it has ended.
-#[derive(Clone, Debug, PartialEq, Eq, Error)]
+/// The channel is closed, the scope that owns it has ended, or a blocking receive was cancelled.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RecvError {
-    /// A thin pointer, so that a `Result` of a word and this fits in two registers.
-    pub(super) owner: Option<Arc<String>>,
+    /// `None` if the channel is only closed. It is a thin pointer, so that a `Result` of a word and
+    /// this fits in two registers.
+    reason: Option<Arc<Reason>>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+enum Reason {
+    /// With the name of the scope that has ended.
+    Revoked(String),
+    Canceled,
 }
 
 impl RecvError {
+    pub(super) const CLOSED: Self = Self { reason: None };
+
+    pub(super) fn revoked(owner: String) -> Self {
+        let reason = Some(Arc::new(Reason::Revoked(owner)));
+        Self { reason }
+    }
+
+    pub(super) fn canceled() -> Self {
+        let reason = Some(Arc::new(Reason::Canceled));
+        Self { reason }
+    }
+
     /// Whether the scope that owns the channel has ended.
     pub fn is_revoked(&self) -> bool {
-        self.owner.is_some()
+        matches!(self.reason.as_deref(), Some(Reason::Revoked(_)))
+    }
+
+    /// Whether the `blocking!` closure that waited was cancelled. Returning this error from the
+    /// closure is no failure.
+    pub fn is_canceled(&self) -> bool {
+        matches!(self.reason.as_deref(), Some(Reason::Canceled))
     }
 }
 
 impl fmt::Display for RecvError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.owner {
-            Some(owner) => write!(
+        match self.reason.as_deref() {
+            Some(Reason::Revoked(owner)) => write!(
                 f,
                 "the channel is revoked: its owner, scope `{}`, has ended",
                 Text(owner)
             ),
+            Some(Reason::Canceled) => f.write_str("the wait on the channel was stopped"),
             None => f.write_str("the channel is closed"),
         }
     }
 }
 
-/// A value that was not sent, because the channel is closed or its scope has ended.
+impl std::error::Error for RecvError {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.is_canceled().then_some(&Interrupted(Canceled))
+    }
+}
+
+/// A value that was not sent, because the channel is closed, its scope has ended, or a blocking
+/// send was cancelled.
 ///
 /// It converts to a [`BoxError`](crate::BoxError) if `T` is `Send + Sync + 'static`. For another
 /// `T`, use [`without_value`](Self::without_value).
-#[derive(Clone, PartialEq, Eq, Error)]
-#[error("{reason}")]
+#[derive(Clone, PartialEq, Eq)]
 pub struct SendError<T> {
     value: T,
     reason: RecvError,
@@ -77,6 +111,24 @@ impl<T> SendError<T> {
     /// Whether the scope that owns the channel has ended.
     pub fn is_revoked(&self) -> bool {
         self.reason.is_revoked()
+    }
+
+    /// Whether the `blocking!` closure that waited was cancelled. Returning this error from the
+    /// closure is no failure.
+    pub fn is_canceled(&self) -> bool {
+        self.reason.is_canceled()
+    }
+}
+
+impl<T> fmt::Display for SendError<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.reason.fmt(f)
+    }
+}
+
+impl<T> std::error::Error for SendError<T> {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.reason.source()
     }
 }
 

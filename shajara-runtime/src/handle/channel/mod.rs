@@ -18,12 +18,12 @@ use std::collections::VecDeque;
 pub use errors::{RecvError, SendError, TryRecvError, TrySendError};
 pub use receiver::{Receiver, Receiving};
 pub use sender::{Sender, Sending};
-use slotmap::SlotMap;
 use traffic::{Offer, Traffic, Wakeups};
 
 use super::owner::Owner;
 use crate::raw::{Cx, Paired};
 use crate::schedule::Inbox;
+use crate::slab::Slab;
 use crate::sync::{Arc, Mutex};
 
 /// `channel!(capacity)`, or `channel!()`.
@@ -50,22 +50,50 @@ struct Channel<T> {
 struct Store<T> {
     buffer: VecDeque<T>,
     /// The values of senders that wait at a rendezvous, where `try_recv` can reach them.
-    offers: Option<SlotMap<Offer, T>>,
+    offers: Option<Slab<Offer, T>>,
+}
+
+impl<T> Store<T> {
+    /// A buffer of up to this many values, or 64 KiB, is never shrunk.
+    const ROOM_KEPT: usize = match size_of::<T>() {
+        0 => usize::MAX,
+        size => 4 + (64 << 10) / size,
+    };
+
+    /// Takes the next value, and gives back the memory of a burst as the buffer drains.
+    #[inline(always)]
+    fn pop(&mut self) -> Option<T> {
+        let room = self.buffer.capacity();
+        if room > Self::ROOM_KEPT && self.buffer.len() < room / 8 {
+            self.buffer.shrink_to(room / 4);
+        }
+        self.buffer.pop_front()
+    }
+
+    fn remove_offer(&mut self, offer: Offer) -> Option<T> {
+        let offers = self.offers.as_mut()?;
+        offers.trim();
+        offers.remove(offer)
+    }
 }
 
 impl<T> Channel<T> {
     /// Changes the channel under its lock, and then wakes whoever the change picked.
     fn with<R>(&self, change: impl FnOnce(&mut Traffic, &mut Store<T>, &mut Wakeups) -> R) -> R {
         let mut wakeups = Wakeups::default();
-        let result = self
-            .state
-            .with(|traffic, store| change(traffic, store, &mut wakeups));
+        let result = self.state.with(|traffic, store| {
+            let result = change(traffic, store, &mut wakeups);
+            if !traffic.streams.is_empty() {
+                traffic.call_stream(&mut wakeups);
+            }
+            result
+        });
         wakeups.deliver(self.state.shared(), &self.home);
         result
     }
 
     fn close(&self) {
-        traffic::close(self.state.shared(), None);
+        traffic::close(self.state.shared(), RecvError::CLOSED);
     }
 
     fn is_closed(&self) -> bool {

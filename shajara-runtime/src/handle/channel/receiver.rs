@@ -8,11 +8,11 @@ use futures_lite::Stream;
 
 use super::traffic::{How, Traffic, Wakeups};
 use super::{Channel, RecvError, Store, TryRecvError};
-use crate::handle::block_on;
+use crate::handle::blocking::{block_unless_canceled, is_canceled};
 use crate::handle::wait_list::Place;
 use crate::schedule::{Waiter, at_home, own_process_at, turn};
 use crate::sync::Arc;
-use crate::tree::Flags;
+use crate::tree::{Flags, Suspension};
 
 /// Receives values from a channel that `channel!` made. Each value goes to one receiver.
 ///
@@ -85,14 +85,18 @@ impl<T> Receiver<T> {
     ///
     /// # Errors
     ///
-    /// As `recv`.
+    /// As `recv`, or if the `blocking!` closure that calls this is cancelled.
     ///
     /// # Panics
     ///
     /// In a routine, where it would block the whole tree.
     #[track_caller]
     pub fn recv_blocking(&self) -> Result<T, RecvError> {
-        block_on("recv_blocking", self.recv())
+        match block_unless_canceled("recv_blocking", || self.len(), self.recv()) {
+            Some(Ok(value)) => Ok(value),
+            Some(Err(closed)) if !is_canceled() => Err(closed),
+            _ => Err(RecvError::canceled()),
+        }
     }
 
     /// Closes the channel for every sender. What is in it can still be received.
@@ -117,7 +121,7 @@ impl<T> Receiver<T> {
 }
 
 fn take<T>(traffic: &mut Traffic, store: &mut Store<T>, wakeups: &mut Wakeups) -> Option<T> {
-    let value = store.buffer.pop_front()?;
+    let value = store.pop()?;
     traffic.len -= 1;
     traffic.admit_sender(wakeups);
     Some(value)
@@ -133,7 +137,7 @@ impl<T> Channel<T> {
                 if !traffic.sending.is_empty() || !traffic.receiving.is_empty() {
                     return None;
                 }
-                if let Some(value) = store.buffer.pop_front() {
+                if let Some(value) = store.pop() {
                     (traffic.len, *place) = (traffic.len - 1, None);
                     return Some(Poll::Ready(value));
                 }
@@ -153,15 +157,19 @@ impl<T> Channel<T> {
         context: &Context<'_>,
     ) -> Poll<Result<T, RecvError>> {
         let poll = |traffic: &mut Traffic, store: &mut Store<T>, wakeups: &mut Wakeups| {
+            let is_apart = how == How::Stream && traffic.capacity == 0;
             if traffic.len == 0 && traffic.closed.is_none() {
-                wakeups.spent =
-                    traffic
-                        .receiving
-                        .wait(place, Waiter::new(context, &self.home), how);
-                traffic.admit_sender(wakeups);
+                let waiter = Waiter::new(context, &self.home);
+                if is_apart {
+                    wakeups.spent = traffic.streams.wait(place, waiter, Suspension::next());
+                    traffic.invite_sender(wakeups);
+                } else {
+                    wakeups.spent = traffic.receiving.wait(place, waiter, how);
+                    traffic.admit_sender(wakeups);
+                }
                 return Poll::Pending;
             }
-            wakeups.spent = traffic.receiving.leave(place);
+            wakeups.spent = traffic.leave_receivers(place, how);
             let value = take(traffic, store, wakeups);
             Poll::Ready(value.ok_or_else(|| traffic.closed.clone().expect("it is empty")))
         };
@@ -170,10 +178,10 @@ impl<T> Channel<T> {
 
     /// Gives up a place, and passes on the wake-up that it may have had.
     #[inline(never)]
-    fn stop_receiving(&self, place: &mut Option<Place>) {
+    fn stop_receiving(&self, place: &mut Option<Place>, how: How) {
         if place.is_some() {
             self.with(|traffic, _, wakeups| {
-                wakeups.spent = traffic.receiving.leave(place);
+                wakeups.spent = traffic.leave_receivers(place, how);
                 if wakeups.spent.is_none() {
                     traffic.call_receiver(wakeups);
                 }
@@ -188,7 +196,7 @@ impl<T> Channel<T> {
         store: &mut Store<T>,
         wakeups: &mut Wakeups,
     ) -> Option<T> {
-        let offers = store.offers.as_mut()?;
+        store.offers.as_ref()?;
         let claim = |waiter: &Waiter| {
             let &Waiter::Process(key) = waiter else {
                 return true;
@@ -215,7 +223,7 @@ impl<T> Channel<T> {
             let (sender, offer) = traffic.sending.pop()?;
             if claim(&sender) {
                 wakeups.next = Some(sender);
-                return offers.remove(offer?);
+                return store.remove_offer(offer?);
             }
             // It is passed over only once. Off the list it counts as admitted, until it gives up.
             traffic.granted += 1;
@@ -241,7 +249,7 @@ impl<T> Clone for Receiver<T> {
 
 impl<T> Drop for Receiver<T> {
     fn drop(&mut self) {
-        self.channel.stop_receiving(&mut self.place);
+        self.channel.stop_receiving(&mut self.place, How::Stream);
         let last = self.channel.with(|traffic, _, _| {
             traffic.receivers -= 1;
             traffic.receivers == 0
@@ -294,7 +302,7 @@ impl<T> Drop for Receiving<'_, T> {
     #[inline]
     fn drop(&mut self) {
         if self.place.is_some() {
-            self.channel.stop_receiving(&mut self.place);
+            self.channel.stop_receiving(&mut self.place, How::Once);
         }
     }
 }

@@ -1,15 +1,16 @@
 //! The sending end of a channel.
 
-use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll};
+use std::{fmt, mem};
 
 use super::traffic::{Offer, Traffic, Wakeups};
-use super::{Channel, SendError, Store, TrySendError};
-use crate::handle::block_on;
+use super::{Channel, RecvError, SendError, Store, TrySendError};
+use crate::handle::blocking::{block_unless_canceled, is_canceled};
 use crate::handle::wait_list::Place;
 use crate::schedule::{Waiter, turn};
 use crate::sync::Arc;
+use crate::tree::Suspension;
 
 /// Sends values to a channel that `channel!` made. Dropping every sender closes the channel.
 ///
@@ -46,7 +47,8 @@ impl<T> Sender<T> {
         }
     }
 
-    /// Sends if there is room now. At a rendezvous, that means a receiver is waiting.
+    /// Sends if there is room now. At a rendezvous, that means a receiver is waiting: in
+    /// [`recv`](super::Receiver::recv), or as a stream that a process is suspended on.
     ///
     /// # Errors
     ///
@@ -55,8 +57,15 @@ impl<T> Sender<T> {
         self.0
             .with(|traffic, store, wakeups| match &traffic.closed {
                 Some(reason) => Err(TrySendError::Closed(SendError::new(value, reason))),
-                None if traffic.room() <= traffic.granted => Err(TrySendError::Full(value)),
                 None => {
+                    if traffic.room() <= traffic.granted {
+                        let is_first = traffic.granted == 0 && traffic.sending.is_empty();
+                        let stream = || traffic.streams.pop_where(Suspension::is_current);
+                        wakeups.next = is_first.then(stream).flatten();
+                        if wakeups.next.is_none() {
+                            return Err(TrySendError::Full(value));
+                        }
+                    }
                     put(traffic, store, wakeups, value);
                     Ok(())
                 }
@@ -67,7 +76,7 @@ impl<T> Sender<T> {
     ///
     /// # Errors
     ///
-    /// As `send`.
+    /// As `send`, or if the `blocking!` closure that calls this is cancelled.
     ///
     /// # Panics
     ///
@@ -86,7 +95,19 @@ impl<T> Sender<T> {
     /// ```
     #[track_caller]
     pub fn send_blocking(&self, value: T) -> Result<(), SendError<T>> {
-        block_on("send_blocking", self.send(value))
+        let mut sending = self.send(value);
+        let unsent = match block_unless_canceled("send_blocking", || 0, &mut sending) {
+            Some(Err(closed)) if is_canceled() => Some(closed.into_inner()),
+            Some(sent) => return sent,
+            None => {
+                sending.give_up();
+                // With no value left, `try_recv` has completed the send.
+                sending.value.take()
+            }
+        };
+        unsent.map_or(Ok(()), |value| {
+            Err(SendError::new(value, &RecvError::canceled()))
+        })
     }
 
     /// Closes the channel for every sender. What is in it can still be received.
@@ -146,14 +167,14 @@ pub struct Sending<'a, T> {
 impl<T> Unpin for Sending<'_, T> {}
 
 impl<T> Sending<'_, T> {
-    /// Takes back the offer and the grant, if it has them. Says whether it had the grant.
+    /// Takes back the offer and the grant, if it has them. Says whether it may send now.
     fn take_back(&mut self, traffic: &mut Traffic, store: &mut Store<T>) -> bool {
-        if let (Some(offer), Some(offers)) = (self.offer.take(), &mut store.offers) {
-            self.value = offers.remove(offer);
+        if let Some(offer) = self.offer.take() {
+            self.value = store.remove_offer(offer);
         }
         let granted = self.value.is_some() && traffic.sending.has_woken(self.place);
         traffic.granted -= usize::from(granted);
-        granted
+        granted && (mem::take(&mut traffic.invited) || traffic.room() > 0)
     }
 
     /// Sends, if there is room and no receiver to wake but one that waits alone.
@@ -187,7 +208,7 @@ impl<T> Sending<'_, T> {
         let poll = |traffic: &mut Traffic, store: &mut Store<T>, wakeups: &mut Wakeups| {
             let fits = match self.place {
                 None => traffic.room() > traffic.granted,
-                Some(_) => self.take_back(traffic, store) && traffic.room() > 0,
+                Some(_) => self.take_back(traffic, store),
             };
             let result = match (self.value.take(), &traffic.closed) {
                 // `try_recv` has taken the offer.

@@ -4,9 +4,10 @@ use std::task::{Wake, Waker};
 
 use super::RecvError;
 use crate::handle::owner::{Membership, Revoke};
-use crate::handle::wait_list::WaitList;
+use crate::handle::wait_list::{Place, WaitList};
 use crate::schedule::{Inbox, Message, Waiter};
 use crate::sync::{Arc, Mutex};
+use crate::tree::Suspension;
 
 slotmap::new_key_type! {
     pub(super) struct Offer;
@@ -21,6 +22,11 @@ pub(super) struct Traffic {
     pub(super) closed: Option<RecvError>,
     pub(super) sending: WaitList<Option<Offer>>,
     pub(super) receiving: WaitList<How>,
+    /// At a rendezvous, streams wait here instead. One may have stopped waiting without a word, so
+    /// none counts as room. A sender wakes one, and that one invites the sender if it is polled.
+    pub(super) streams: WaitList<Suspension>,
+    /// Whether a stream has granted room that no receiver in `receiving` stands for.
+    pub(super) invited: bool,
     /// How many of each end there are.
     pub(super) senders: usize,
     pub(super) receivers: usize,
@@ -56,6 +62,8 @@ impl Traffic {
             closed: None,
             sending: WaitList::default(),
             receiving: WaitList::default(),
+            streams: WaitList::default(),
+            invited: false,
             senders: 1,
             receivers: 1,
             membership,
@@ -93,6 +101,39 @@ impl Traffic {
             wakeups.follow_up = how == How::Stream && !self.receiving.is_empty();
         }
     }
+
+    /// Takes a receiver off its list, and gives its waiter if that had not been woken.
+    pub(super) fn leave_receivers(
+        &mut self,
+        place: &mut Option<Place>,
+        how: How,
+    ) -> Option<Waiter> {
+        match (how, self.capacity) {
+            (How::Stream, 0) => self.streams.leave(place),
+            _ => self.receiving.leave(place),
+        }
+    }
+
+    /// Lets the first waiting sender send to a stream that has just been polled.
+    pub(super) fn invite_sender(&mut self, wakeups: &mut Wakeups) {
+        if !self.invited
+            && let Some((sender, _)) = self.sending.pop()
+        {
+            (self.invited, self.granted) = (true, self.granted + 1);
+            wakeups.next = Some(sender);
+        }
+    }
+
+    /// Wakes the next stream of a rendezvous, if there is a value or a sender for it.
+    pub(super) fn call_stream(&mut self, wakeups: &mut Wakeups) {
+        if wakeups.next.is_none()
+            && (self.len > 0 || !(self.invited || self.sending.is_empty()))
+            && let Some((stream, _)) = self.streams.pop()
+        {
+            wakeups.next = Some(stream);
+            wakeups.follow_up = !self.streams.is_empty();
+        }
+    }
 }
 
 impl Wakeups {
@@ -111,19 +152,20 @@ impl Wake for Mutex<Traffic> {
     fn wake(self: Arc<Self>) {
         let (mut wakeups, mut traffic) = (Wakeups::default(), self.lock());
         traffic.call_receiver(&mut wakeups);
+        traffic.call_stream(&mut wakeups);
         let home = traffic.home();
         drop(traffic);
         wakeups.deliver(&self, &home);
     }
 }
 
-/// `owner` is the name of the scope, if that has ended.
-pub(super) fn close(traffic: &Mutex<Traffic>, owner: Option<Arc<String>>) {
+pub(super) fn close(traffic: &Mutex<Traffic>, reason: RecvError) {
     let mut traffic = traffic.lock();
-    if owner.is_some() || traffic.closed.is_none() {
-        traffic.closed = Some(RecvError { owner });
+    if reason.is_revoked() || traffic.closed.is_none() {
+        traffic.closed = Some(reason);
     }
-    let (senders, receivers) = (traffic.sending.pop_all(), traffic.receiving.pop_all());
+    let (senders, mut receivers) = (traffic.sending.pop_all(), traffic.receiving.pop_all());
+    receivers.extend(traffic.streams.pop_all());
     traffic.granted += senders.len();
     let home = traffic.home();
     drop(traffic);
@@ -135,7 +177,7 @@ pub(super) fn close(traffic: &Mutex<Traffic>, owner: Option<Arc<String>>) {
 
 impl Revoke for Mutex<Traffic> {
     fn revoke(&self) {
-        let owner = Arc::new(self.lock().membership.owner.label.name().into_owned());
-        close(self, Some(owner));
+        let owner = self.lock().membership.owner.label.name().into_owned();
+        close(self, RecvError::revoked(owner));
     }
 }

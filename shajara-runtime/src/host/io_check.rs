@@ -1,0 +1,57 @@
+//! Before a timeout fires, the host gets to poll its I/O once.
+//!
+//! A reply may have reached a socket in time while this thread was busy. Only the host's reactor
+//! can tell, and it then wakes the process, which gets a last turn (rule 13).
+
+use std::task::{Wake, Waker};
+use std::time::{Duration, Instant};
+
+use crate::schedule::Inbox;
+use crate::sync::{Arc, AtomicBool, Ordering::*};
+
+/// How long a timeout waits for a host that is not running, as under a nested `block_on`.
+const PATIENCE: Duration = Duration::from_millis(5);
+
+pub(super) struct IoCheck {
+    /// When the timeout was noticed. The timers due by then are waiting to fire.
+    pub(super) began: Instant,
+    polled: Arc<Polled>,
+}
+
+/// Is woken once the host has polled its I/O.
+struct Polled(AtomicBool, Arc<Inbox>);
+
+impl Wake for Polled {
+    fn wake(self: Arc<Self>) {
+        self.0.store(true, Release);
+        self.1.wake_by_ref();
+    }
+}
+
+impl IoCheck {
+    pub(super) fn begin(began: Instant, inbox: &Arc<Inbox>) -> Self {
+        let polled = Arc::new(Polled(AtomicBool::new(false), inbox.clone()));
+        wake_after_io(&Waker::from(polled.clone()));
+        Self { began, polled }
+    }
+
+    /// When to give up on the host, or `None` if the timers may fire now.
+    pub(super) fn pending_until(&self) -> Option<Instant> {
+        let limit = self.began + PATIENCE;
+        (!self.polled.0.load(Acquire) && Instant::now() < limit).then_some(limit)
+    }
+}
+
+/// tokio wakes a task that yields after it has polled its drivers, or at once on a thread that has
+/// none to poll.
+#[cfg(feature = "tokio")]
+fn wake_after_io(waker: &Waker) {
+    let context = &mut std::task::Context::from_waker(waker);
+    let _pending = std::pin::pin!(tokio::task::yield_now()).poll(context);
+}
+
+/// Other executors' reactors have threads of their own.
+#[cfg(not(feature = "tokio"))]
+fn wake_after_io(waker: &Waker) {
+    waker.wake_by_ref();
+}
