@@ -27,6 +27,7 @@ mod placement;
 mod pools;
 mod recording;
 mod recovery;
+mod refusals;
 mod scale;
 mod schedulers;
 mod scope_error;

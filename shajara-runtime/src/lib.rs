@@ -45,6 +45,9 @@ pub use tree::{ContextKey, Here, ProcessId, ProcessSnapshot, ScopeId, ScopeSnaps
 /// What the macros' expansions name. None of it is stable, and misusing it is unsound.
 #[doc(hidden)]
 pub mod hidden {
+    #[cfg(feature = "tokio")]
+    pub use tokio;
+
     pub use crate::compose::{
         Enter, IsIterator, IsStream, Items, all, any, autonomy, branch, cancel, each, guard,
         interruptible, provider, race, resource, resumable, shield, timeout,
@@ -54,8 +57,8 @@ pub mod hidden {
     pub use crate::host::{TestOptions, abandonable, blocking, main, parallel, test};
     pub use crate::label::Site;
     pub use crate::lower::{
-        Chained, Debugged, Exit, Fallible, Frame, IsFuture, IsRoutine, Job, Kind, Naming, Opaque,
-        Plain, Unnamed, Work, body, cleanup, frame, leave,
+        Awaited, Chained, Debugged, Exit, Fallible, Frame, IsFuture, IsRoutine, Job, Kind, Naming,
+        Opaque, Plain, Unnamed, Work, body, cleanup, frame, leave,
     };
     pub use crate::raw::{Cx, call};
     pub use crate::schedule::turn::mark;

@@ -58,6 +58,8 @@ impl<'a> Body<'a> {
 
     /// Lowers a block's statements. It is a tail block if its value is the frame's.
     pub fn lower_block(&mut self, stmts: &mut Vec<Stmt>, is_tail: bool) {
+        super::discard::mark_statements(self.hidden, stmts);
+        super::defer_order::check(self.hidden, stmts);
         let deferred = self.frame.and_then(|frame| defer::split(frame, stmts));
         let outer_mark = self.mark.take();
 
@@ -205,6 +207,7 @@ impl VisitMut for Body<'_> {
             let site = site(hidden, &what, mac.bang_token.span);
             self.mark = Some(code!(#hidden::mark(#site);));
         }
+        super::discard::mark_in_arguments(self.hidden, mac);
         visit_mut::visit_macro_mut(self, mac);
     }
 }

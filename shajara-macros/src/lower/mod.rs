@@ -3,8 +3,11 @@
 
 pub mod body;
 mod defer;
+mod defer_order;
+pub mod discard;
 pub mod frame;
 pub mod instrument;
 mod jumps;
 pub mod signature;
+pub mod value_check;
 pub mod work;

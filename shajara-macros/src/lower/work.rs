@@ -119,6 +119,7 @@ pub fn kind_check(
     let method = Ident::new(method, Span::mixed_site().located_at(first));
     let (open, close) = (code!(first=> &), code!(last=> __ret));
     let default = may_diverge.then(|| code!(#hidden::value_defaults_to(__ret, loop {});));
-    let check = for_types_only(&code!(__ret.#method(#open #close); #default));
+    let runs = super::value_check::runs(hidden, ends);
+    let check = for_types_only(&code!(__ret.#method(#open #close); #runs #default));
     code!(|__ret| { #check })
 }

@@ -11,7 +11,7 @@ use syn::{Expr, ExprAssign, Token};
 use super::Call;
 use crate::duration;
 use crate::lower::body::Body;
-use crate::tokens::ungroup;
+use crate::tokens::{ends, ungroup};
 
 pub struct Arguments {
     positional: VecDeque<Expr>,
@@ -43,6 +43,11 @@ fn is_word(expr: &Expr, word: &str) -> bool {
 impl Call<'_> {
     pub(super) fn remaining(&self) -> usize {
         self.arguments.positional.len()
+    }
+
+    /// Where the last argument starts and ends, for errors to underline.
+    pub(super) fn last_argument_ends(&self) -> (Span, Span) {
+        ends(&self.arguments.positional.back().to_token_stream())
     }
 
     /// The next argument as it was written. `what` names it if it is missing.

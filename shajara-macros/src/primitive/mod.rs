@@ -14,7 +14,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 
 use self::arguments::Arguments;
 use crate::crate_path::Hidden;
-use crate::lower::frame;
+use crate::lower::{discard, frame};
 use crate::site::{quotation, site};
 use crate::tokens::Errors;
 
@@ -27,6 +27,8 @@ pub struct Call<'a> {
     input: TokenStream,
     /// Those that have not been taken yet.
     arguments: Arguments,
+    /// Whether the code around it throws its value away.
+    is_discarded: bool,
     errors: Errors,
 }
 
@@ -36,6 +38,7 @@ pub fn expand(
     input: TokenStream,
     expand: fn(&mut Call<'_>) -> TokenStream,
 ) -> TokenStream {
+    let (is_discarded, input) = discard::take_mark(input);
     let arguments = match syn::parse2(input.clone()) {
         Ok(arguments) => arguments,
         Err(error) => {
@@ -49,6 +52,7 @@ pub fn expand(
         usage,
         input,
         arguments,
+        is_discarded,
         errors: Errors::default(),
     };
     let expansion = expand(&mut call);

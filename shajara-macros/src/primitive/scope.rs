@@ -4,13 +4,18 @@ use proc_macro2::TokenStream;
 
 use super::Call;
 use super::job::Placement;
+use crate::lower::value_check;
 use crate::lower::work::Parameter;
 use crate::tokens::ends;
 
 /// `spawn!` and `daemon!`. The `.await` is always ready. It puts the job's type in the frame, which
 /// is then `Send` only if the job is (rule 25). The `let` drops the arguments' temporaries first.
 pub fn spawn(call: &mut Call<'_>) -> TokenStream {
-    let job = call.named_job(Placement::CurrentScope);
+    let work = call.last_argument_ends();
+    let mut job = call.named_job(Placement::CurrentScope);
+    if call.is_discarded {
+        job = value_check::discarded(call.hidden, &job, work);
+    }
     let spawn = call.invoke(&[job]);
     code!({ let __spawn = #spawn; __spawn.await })
 }

@@ -7,5 +7,5 @@ mod kind;
 
 pub use defer::{Exit, body, cleanup, leave};
 pub use frame::{Frame, frame};
-pub use job::{IsFuture, IsRoutine, Job, Naming, Title, Unnamed, Work};
+pub use job::{Awaited, IsFuture, IsRoutine, Job, Naming, Title, Unnamed, Work};
 pub use kind::{Chained, Debugged, Fallible, Kind, Opaque, Plain};

@@ -1,4 +1,5 @@
-//! Picks the kind of a frame or of work from its output type, and refuses what rule 27 forbids.
+//! Picks the kind of a frame or of work from its output type, and refuses work whose error
+//! cannot be reported (rule 27).
 //!
 //! A `Ret` dereferences to a chain of tiers, each for some output types. A method call on it
 //! reaches the first tier that fits and has the method, and that tier's signature fixes the kind.
@@ -8,17 +9,17 @@
 //! |---|---|---|
 //! | `defined` | a `#[routine]` function | nothing |
 //! | `borrowing` | one whose error type may borrow, and so cannot be boxed | nothing |
-//! | `made` | `work!` | a value that would never run |
+//! | `made` | `work!` | nothing |
 //! | `used` | a routine or future as work | an error that cannot be reported |
-//! | `closure` | closure work | both |
+//! | `closure` | closure work | the same |
 
 use std::error::Error;
 use std::fmt::Debug;
 use std::marker::PhantomData;
 use std::ops::Deref;
 
+use shajara_runtime::BoxError;
 use shajara_runtime::hidden::{Chained, Debugged, Fallible, Opaque, Plain};
-use shajara_runtime::{BoxError, CancelSignal, Process, Promise, Resource, Routine, Timer};
 
 use super::Ret;
 
@@ -43,8 +44,7 @@ macro_rules! chain {
 }
 
 chain! {
-    Ret<O, K> -> Boxed -> WithChain -> Boxable -> Debuggable -> AnyResult
-        -> IsHandle -> IsRoutine -> IsFuture -> Anything
+    Ret<O, K> -> Boxed -> WithChain -> Boxable -> Debuggable -> AnyResult -> Anything
 }
 
 /// Declares methods that pick the kind `$kind` for the output `$output`.
@@ -80,34 +80,9 @@ impl<T, E> AnyResult<Result<T, E>> {
     pub fn closure(&self, _: &impl Reportable<E>) {}
 }
 
-impl<O: Handle> IsHandle<O> {
-    picks!(Plain for O: made closure);
-}
-
-impl<O: Routine> IsRoutine<O> {
-    pub fn made(&self, _: &impl RunsItsRoutine<O>) {}
-
-    pub fn closure(&self, _: &impl RunsItsRoutine<O>) {}
-}
-
-impl<O: IntoFuture> IsFuture<O> {
-    pub fn made(&self, _: &impl RunsItsFuture<O>) {}
-
-    pub fn closure(&self, _: &impl RunsItsFuture<O>) {}
-}
-
 impl<O> Anything<O> {
     picks!(Plain for O: defined borrowing made used closure);
 }
-
-/// A future that only watches something, which goes on whether or not it is awaited.
-pub trait Handle {}
-
-impl<T> Handle for Process<T> {}
-impl<T> Handle for Promise<T> {}
-impl<T> Handle for Resource<T> {}
-impl Handle for CancelSignal {}
-impl Handle for Timer {}
 
 #[diagnostic::on_unimplemented(
     message = "this work fails with `{E}`, which a scope cannot report",
@@ -116,18 +91,3 @@ impl Handle for Timer {}
     note = "or convert the error in closure work: `|| call!(load(id)).map_err(|error| error.to_string())`"
 )]
 pub trait Reportable<E> {}
-
-#[diagnostic::on_unimplemented(
-    message = "this closure gives a routine, which would never run",
-    label = "nothing runs this routine",
-    note = "pass the routine itself, as in `spawn!(load(id))`, or run it in the closure with `call!(load(id))`"
-)]
-pub trait RunsItsRoutine<O> {}
-
-#[diagnostic::on_unimplemented(
-    message = "this closure gives a future, which would never run",
-    label = "nothing awaits this future",
-    note = "pass the future itself, as in `spawn!(fetch(url))`, or add `.await` in the closure",
-    note = "to hand the future out as a value, wrap it: `Some(future)`"
-)]
-pub trait RunsItsFuture<O> {}

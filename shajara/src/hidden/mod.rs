@@ -1,9 +1,12 @@
 //! All that expansions name, as `shajara::__private`. None of it is public API, and the promise
 //! that safe code causes no undefined behaviour does not cover code that uses it.
 
+mod discarded;
 mod job;
 mod kind;
+mod never_run;
 mod output;
+mod probe;
 mod wait;
 
 pub use core::option::Option::{None, Some};
@@ -13,7 +16,10 @@ pub use core::pin::pin;
 
 pub use shajara_runtime::hidden::*;
 
+pub use self::discarded::discarded;
 pub use self::job::{Carrier, abandoned_job, entry, job, routine, work};
+pub use self::never_run::value;
 pub use self::output::{Ret, never, nothing, taken, type_of, value_defaults_to};
+pub use self::probe::Inferred;
 pub use self::wait::wait;
 pub use shajara_macros::misplaced;

@@ -1,0 +1,71 @@
+//! Refuses work whose value is a routine or a future, which nothing would run (rule 27).
+//!
+//! The macros write `value(Inferred::witness(&__ret)).runs(&())`, which is never run. `probe`
+//! explains how a tier is chosen.
+
+use std::marker::PhantomData;
+
+use shajara_runtime::{CancelSignal, Process, Promise, Resource, Routine, ShutdownSignal, Timer};
+
+use super::probe::{Known, Pointer, Reveals, Unknown, tiers};
+
+/// The first tier.
+pub fn value<X>(_: impl Reveals<X>) -> Value<X> {
+    Value(PhantomData)
+}
+
+tiers!(Value -> IsPointer -> IsHandle -> IsRoutine -> IsFuture -> Anything);
+
+impl Value<Unknown> {
+    pub fn runs(&self, _: &()) {}
+}
+
+impl<V: Pointer> IsPointer<Known<V>> {
+    pub fn runs(&self, _: &()) {}
+}
+
+impl<V: Handle> IsHandle<Known<V>> {
+    pub fn runs(&self, _: &()) {}
+}
+
+impl<V: Routine> IsRoutine<Known<V>> {
+    pub fn runs(&self, _: &impl RunsItsRoutine) {}
+}
+
+impl<V: IntoFuture> IsFuture<Known<V>> {
+    pub fn runs(&self, _: &impl RunsItsFuture) {}
+}
+
+impl<X> Anything<X> {
+    pub fn runs(&self, _: &()) {}
+}
+
+/// A future that only watches something, which goes on whether or not it is awaited.
+pub trait Handle {}
+
+impl<T> Handle for Process<T> {}
+impl<T> Handle for Promise<T> {}
+impl<T> Handle for Resource<T> {}
+impl Handle for CancelSignal {}
+impl Handle for ShutdownSignal {}
+impl Handle for Timer {}
+#[cfg(feature = "tokio")]
+impl<T> Handle for super::tokio::task::JoinHandle<T> {}
+#[cfg(feature = "tokio")]
+impl<T> Handle for super::tokio::sync::oneshot::Receiver<T> {}
+
+#[diagnostic::on_unimplemented(
+    message = "this work gives a routine, which would never run",
+    label = "nothing runs the routine that this gives",
+    note = "pass the routine itself, as in `spawn!(load(id))`, or run it in closure work: `|| call!(load(id))`",
+    note = "to hand the routine out as a value, wrap it: `Some(routine)`"
+)]
+pub trait RunsItsRoutine {}
+
+#[diagnostic::on_unimplemented(
+    message = "this work gives a future, which would never run",
+    label = "nothing awaits the future that this gives",
+    note = "pass the future itself, as in `spawn!(fetch(url))`, or await it in the work: `fetch(url).await`",
+    note = "to hand the future out as a value, wrap it: `Some(future)`"
+)]
+pub trait RunsItsFuture {}
