@@ -81,7 +81,7 @@ fn an_inner_error_is_passed_on_or_read_or_ignored() -> Result<()> {
     }
 
     let passed_on = branch!(|| {
-        spawn!(|| Ok(within_a_limit().await??));
+        spawn!(|| within_a_limit().await?);
     });
     assert!(passed_on.unwrap_err().to_string().contains("disk"));
 

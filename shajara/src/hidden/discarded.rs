@@ -74,7 +74,7 @@ impl<F, K> Unchecked for Frame<F, K> where Self: Routine {}
 #[diagnostic::on_unimplemented(
     message = "this work gives a `Result` inside its `Ok`, and the handle is discarded, so an error would be lost",
     label = "only the outer `Result` fails the process",
-    note = "pass the inner error on with `?`, as in `|| Ok(future.await??)` or `|| Ok(branch!(..)?)`, or keep the handle and await it",
+    note = "take one `Result` off, as in `|| future.await?` or `|| branch!(..)` with no `Ok`, or keep the handle and await it",
     note = "to ignore the inner error, say so in the work: `|| {{ _ = ..; }}`"
 )]
 pub trait ReadsItsResult {}
