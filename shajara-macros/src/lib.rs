@@ -50,6 +50,12 @@ pub fn defer(input: TokenStream) -> TokenStream {
 
 #[doc(hidden)]
 #[proc_macro]
+pub fn contents(input: TokenStream) -> TokenStream {
+    attribute::contents(input.into()).into()
+}
+
+#[doc(hidden)]
+#[proc_macro]
 pub fn misplaced(input: TokenStream) -> TokenStream {
     misplaced::primitive(input.into()).into()
 }

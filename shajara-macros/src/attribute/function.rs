@@ -1,12 +1,11 @@
 //! The function under an attribute: parsed leniently, then checked.
 
-use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::parse::{Parse, ParseStream, Parser};
-use syn::{AttrStyle, Attribute, Block, ReturnType, Signature, Stmt, Token, Type, Visibility};
+use syn::{AttrStyle, Attribute, ReturnType, Signature, Token, Type, Visibility};
 
 use super::Kind;
-use crate::lower::frame::verbatim;
 use crate::tokens::Errors;
 
 /// A free function, a method, or a trait's method with or without a body.
@@ -105,28 +104,14 @@ impl Function {
     }
 }
 
-pub struct Body {
-    pub stmts: Vec<Stmt>,
-    pub braces: Span,
-}
-
-impl Body {
-    /// Inner attributes move to `attrs`, where they mean the same.
-    pub fn parse(body: &Group, attrs: &mut Vec<Attribute>) -> Self {
-        let parser = |input: ParseStream<'_>| {
-            Ok((
-                input.call(Attribute::parse_inner)?,
-                input.call(Block::parse_within)?,
-            ))
-        };
-        // What does not parse is passed on as it is: rustc has the better message.
-        let unparsed = |_| (Vec::new(), vec![verbatim(body.stream())]);
-        let (inner, stmts) = parser.parse2(body.stream()).unwrap_or_else(unparsed);
-        let style = AttrStyle::Outer;
-        attrs.extend(inner.into_iter().map(|attr| Attribute { style, ..attr }));
-        Self {
-            stmts,
-            braces: body.span(),
-        }
-    }
+/// Moves the body's inner attributes to `attrs`, where they mean the same, and gives the rest.
+pub fn take_inner_attributes(body: &Group, attrs: &mut Vec<Attribute>) -> Group {
+    let parser = |input: ParseStream<'_>| Ok((input.call(Attribute::parse_inner)?, input.parse()?));
+    let unparsed = |_| (Vec::new(), body.stream());
+    let (inner, stmts) = parser.parse2(body.stream()).unwrap_or_else(unparsed);
+    let style = AttrStyle::Outer;
+    attrs.extend(inner.into_iter().map(|attr| Attribute { style, ..attr }));
+    let mut rest = Group::new(Delimiter::Brace, stmts);
+    rest.set_span(body.span());
+    rest
 }

@@ -150,7 +150,7 @@ impl Deferred<'_> {
     /// Runs the frame `rest` and then the cleanup. `__out` is then what to return, if anything.
     fn run(&self, rest: &TokenStream) -> TokenStream {
         let span = self.span();
-        let (hidden, cx) = (self.frame.hidden.at(span), self.frame.cx());
+        let (hidden, cx) = (self.frame.hidden.at(span), self.frame.cx(span));
         let pinned = |frame| code!(span=> #hidden::pin!(#hidden::Some(async { #frame })));
         let cleanup = self.frame.leaving(&self.cleanup(), span);
         let (rest, cleanup) = (pinned(rest), pinned(&cleanup));
@@ -174,7 +174,8 @@ impl Deferred<'_> {
             Err(_) => tokens.clone(),
         };
         let (attrs, path, span) = (&self.attrs, &self.mac.path, self.span());
-        let lowered = Ident::new(LOWERED, Span::mixed_site());
+        // The macro may be the user's own, which could forge the frame's label from a span of ours.
+        let lowered = Ident::new(LOWERED, span);
         let (first, last) = ends(tokens);
         let (hidden, arguments) = (self.frame.hidden.at(first), code!(last=> ()));
         let nothing = code!(first=> #hidden::nothing #arguments);

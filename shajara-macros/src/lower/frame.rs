@@ -10,7 +10,8 @@
 //!
 //! A label cannot be reached from a nested closure or `async` block. So a primitive compiles only
 //! directly in a frame, and the user's code never holds a future that owns a child scope. Borrowing
-//! is sound because of that.
+//! is sound because of that. The frames that `defer!` and `#[instrument]` nest in a frame are awaited
+//! behind the same check, since syn and rustc can disagree on where a closure ends.
 //!
 //! The code around a frame declares `__ret`, which names its output.
 
@@ -36,9 +37,14 @@ impl<'a> Frame<'a> {
         }
     }
 
-    /// The frame's token, for the expansion that writes the frame.
-    pub fn cx(&self) -> TokenStream {
-        self.scope.clone().unwrap_or_else(|| any_scope(self.hidden))
+    /// The frame's token, for the code that awaits a nested frame. Like a primitive's, it compiles
+    /// only directly in this frame. An error is shown at `span`.
+    pub fn cx(&self, span: Span) -> TokenStream {
+        let cx = self.scope.clone().unwrap_or_else(|| any_scope(self.hidden));
+        let mut label = label();
+        label.set_span(Span::mixed_site().located_at(span));
+        let check = for_types_only(&code!(span=> break #label (loop {});));
+        code!({ #check #cx })
     }
 
     /// The statements of a frame whose value is that of `stmts`. Errors about the body as a whole

@@ -26,8 +26,9 @@ pub fn lower_wrapped_body(frame: &Frame<'_>, expr: &mut Expr) {
             std::mem::take(&mut body.stmts),
             body.brace_token.span.join(),
         );
+        let cx = frame.cx(braces);
         let frame = frame.statements(stmts, braces, Span::call_site());
-        *expr = Expr::Verbatim(code!(async move { #frame }.await));
+        *expr = Expr::Verbatim(code!({ let _ = #cx; async move { #frame }.await }));
     }
 }
 

@@ -16,4 +16,4 @@ pub use shajara_runtime::hidden::*;
 pub use self::job::{Carrier, abandoned_job, entry, job, routine, work};
 pub use self::output::{Ret, never, nothing, taken, type_of, value_defaults_to};
 pub use self::wait::wait;
-pub use shajara_macros::misplaced;
+pub use shajara_macros::{contents, misplaced};

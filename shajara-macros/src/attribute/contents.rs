@@ -1,0 +1,132 @@
+//! The contents of a routine's function: the statements that make its frame and give the routine.
+//!
+//! An attribute macro that expands after `#[routine]` is handed the function. It must not find a
+//! frame there, which it could return as a plain future. So where one may follow, the contents stay
+//! one macro call, which rustc expands after every attribute:
+//!
+//! ```text
+//! fn f(a: A) -> impl Routine<Output = T> { contents! { f defined { let a = a; } (-> T) { body } } }
+//! ```
+//!
+//! The attribute may rewrite that input. Whatever it writes, the call gives a routine or an error.
+
+use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream};
+use syn::ext::IdentExt;
+use syn::parse::{Parse, ParseStream, Parser};
+use syn::{Attribute, Block, Stmt};
+
+use crate::crate_path::Hidden;
+use crate::lower::frame::{Frame, as_argument, for_types_only, verbatim};
+use crate::lower::signature::Output;
+use crate::lower::work;
+use crate::site::site;
+
+/// Attributes that rustc handles itself, and that no import can turn into a macro.
+const BUILT_IN: &[&str] = &[
+    "allow",
+    "cold",
+    "deny",
+    "deprecated",
+    "doc",
+    "expect",
+    "forbid",
+    "inline",
+    "must_use",
+    "warn",
+];
+
+pub struct Contents {
+    /// The function's name.
+    pub name: Ident,
+    /// The method that picks the routine's kind.
+    pub check: Ident,
+    /// The `let` statements that move the arguments into the frame.
+    pub bindings: TokenStream,
+    pub output: Output,
+    pub body: Group,
+}
+
+impl Contents {
+    /// The statements of a function that has the attributes `attrs`.
+    pub fn under(self, attrs: &[Attribute], hidden: &Hidden) -> TokenStream {
+        let is_built_in = |attr: &Attribute| BUILT_IN.iter().any(|name| attr.path().is_ident(name));
+        if attrs.iter().all(is_built_in) {
+            return self.lower(hidden);
+        }
+        let Self {
+            name,
+            check,
+            bindings,
+            output,
+            body,
+        } = self;
+        let output = output.written().map(|ty| code!(-> #ty));
+        code!(#hidden::contents! { #name #check { #bindings } (#output) #body })
+    }
+
+    pub fn lower(self, hidden: &Hidden) -> TokenStream {
+        let Self {
+            name,
+            check,
+            bindings,
+            output,
+            body,
+        } = self;
+        // What does not parse is passed on as it is: rustc has the better message.
+        let stmts = Block::parse_within
+            .parse2(body.stream())
+            .unwrap_or_else(|_| vec![verbatim(body.stream())]);
+        let (span, braces) = (output.span, body.span());
+        let frame = Frame::in_any_scope(hidden);
+        let site = site(hidden, &name.unraw().to_string(), name.span());
+        let frame = frame.statements(stmts, braces, span);
+        let frame = as_argument(&code!(braces=> async move { #bindings #frame }));
+        let (at_output, check) = (hidden.at(span), check.to_string());
+        match output.nameable() {
+            None => code! {span=>
+                let __ret = #hidden::Ret::<(), #hidden::Plain>::NEW;
+                #at_output::routine(__ret, #site, #frame)
+            },
+            Some((ty, false)) => {
+                let check = Ident::new(&check, Span::mixed_site());
+                let check = for_types_only(&code!(span=> __ret.#check(&__ret);));
+                code! {span=>
+                    let __ret = #hidden::Ret::<#ty, _>::NEW;
+                    #check
+                    #at_output::routine(__ret, #site, #frame)
+                }
+            }
+            // The kind of an `impl Trait` is known only once the body has been checked.
+            Some((ty, true)) => {
+                let check = work::kind_check(hidden, &check, (span, span), false);
+                code! {span=>
+                    let __ret = #hidden::Ret::<#ty, _>::NEW;
+                    #at_output::work(__ret, #site, #frame, #check)
+                }
+            }
+        }
+    }
+}
+
+impl Parse for Contents {
+    fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
+        let (name, check): (Ident, Ident) = (input.parse()?, input.parse()?);
+        let (bindings, output);
+        syn::braced!(bindings in input);
+        syn::parenthesized!(output in input);
+        let (bindings, body): (_, Group) = (bindings.call(Block::parse_within)?, input.parse()?);
+        // A `let` ends in its semicolon, so it cannot take in the frame that follows it.
+        let are_lets = bindings.iter().all(|stmt| matches!(stmt, Stmt::Local(_)));
+        if !are_lets || body.delimiter() != Delimiter::Brace {
+            let message = "another attribute has changed this routine: put it above `#[routine]`";
+            return Err(syn::Error::new(name.span(), message));
+        }
+        Ok(Self {
+            output: Output::new(output.parse()?, name.span()),
+            bindings: code!(#(#bindings)*),
+            name,
+            check,
+            body,
+        })
+    }
+}
