@@ -234,6 +234,32 @@ fn with_the_scopes_spans_filtered_out_work_stays_in_the_users() {
 }
 
 #[test]
+fn a_layer_that_filters_out_the_scopes_spans_sees_the_users_in_child_scopes() {
+    #[routine]
+    #[tracing::instrument]
+    fn load() -> Result<()> {
+        call!(page())?;
+        Ok(parallel!(|| {
+            info!("parallel");
+            blocking!(|| info!("blocking"))
+        })?)
+    }
+    alone(|| {
+        let (filtered, all) = (Paths::default(), tracing_subscriber::layer::Identity::new());
+        let filter = filter_fn(|metadata| metadata.target() != "shajara");
+        let subscriber = Registry::default().with(filtered.clone().with_filter(filter));
+        tracing::subscriber::set_global_default(subscriber.with(all)).unwrap();
+        let launch = info_span!("request").in_scope(|| shajara::launch(load()));
+        block_on(launch).unwrap();
+        info!("after");
+        let inside = ["start", "spawned", "cleanup", "end", "parallel", "blocking"];
+        let mut events = Vec::from(inside.map(|text| format!("request/load: {text}")));
+        events.push(": after".to_owned());
+        assert_eq!(filtered.events.take(), events);
+    });
+}
+
+#[test]
 fn main_can_install_the_subscriber_itself() {
     #[shajara::main]
     fn main() -> Result<()> {

@@ -55,7 +55,7 @@ pub mod hidden {
     pub use crate::label::Site;
     pub use crate::lower::{
         Chained, Debugged, Exit, Fallible, Frame, IsFuture, IsRoutine, Job, Kind, Naming, Opaque,
-        Plain, Unnamed, Work, body, cleanup, frame, leave,
+        Plain, Unnamed, Work, body, cleanup, frame, in_span, leave,
     };
     pub use crate::raw::{Cx, call};
     pub use crate::schedule::turn::mark;

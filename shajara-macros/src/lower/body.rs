@@ -58,6 +58,9 @@ impl<'a> Body<'a> {
 
     /// Lowers a block's statements. It is a tail block if its value is the frame's.
     pub fn lower_block(&mut self, stmts: &mut Vec<Stmt>, is_tail: bool) {
+        if let Some(frame) = self.frame.filter(|_| is_tail) {
+            instrument::lower_span(frame, stmts);
+        }
         let deferred = self.frame.and_then(|frame| defer::split(frame, stmts));
         let outer_mark = self.mark.take();
 

@@ -1,13 +1,28 @@
 //! Works with `#[tracing::instrument]`, which knows `async fn`s but not routines.
 //!
-//! It must expand first, while the function still looks plain. It then enters its span at the top
-//! of the body, and the runtime exits and enters that span around each suspension.
+//! It must expand first, while the function still looks plain, so that it never sees a frame. It
+//! then enters its span once, at the top of the body, and other processes would run inside that
+//! span. So the rest of the body becomes a nested frame, and the runtime enters the span for it:
+//!
+//! ```text
+//! let span;                               let span;
+//! let guard;                          =>  let mut guard = None;
+//! if on { ..; guard = span.enter(); }     if on { ..; guard = Some(&span); }
+//! rest                                    in_span(cx, guard, |span| span.enter(), frame of rest).await
+//! ```
+//!
+//! Anyone can write these shapes, so nothing here trusts them: the span only gets `enter` called.
 
-use proc_macro2::Span;
-use syn::{Attribute, Block, Expr};
+use std::mem;
 
-use super::frame::Frame;
+use proc_macro2::{Ident, Span};
+use syn::{Attribute, Block, Expr, Local, Pat, Stmt};
+
+use super::frame::{Frame, as_argument, verbatim};
 use crate::tokens::{mentions, ungroup};
+
+/// How many statements `#[instrument]` uses to make and enter its span.
+const PRELUDE: usize = 3;
 
 /// Takes the attribute from among those that would expand later, so that it can be put first.
 pub fn take(attrs: &mut Vec<Attribute>) -> Option<Attribute> {
@@ -18,14 +33,65 @@ pub fn take(attrs: &mut Vec<Attribute>) -> Option<Attribute> {
     Some(attrs.remove(position))
 }
 
+/// If the statements of a tail block enter the span, makes a nested frame of those that follow.
+pub fn lower_span(frame: &Frame<'_>, stmts: &mut Vec<Stmt>) {
+    let Some((start, guard)) = find_prelude(stmts) else {
+        return;
+    };
+    let Some(entering) = entering(&mut stmts[start + PRELUDE - 1]) else {
+        return;
+    };
+    let Expr::MethodCall(call) = &*entering else {
+        return;
+    };
+    let (hidden, span, here) = (frame.hidden, &call.receiver, Span::call_site());
+    *entering = Expr::Verbatim(code!(#hidden::Some(&#span)));
+    stmts[start + 1] = verbatim(code!(let mut #guard = #hidden::None;));
+
+    let rest = frame.statements(stmts.split_off(start + PRELUDE), here, here);
+    let (cx, rest) = (frame.cx(here), as_argument(&code!(async move { #rest })));
+    let rest = code!(#hidden::pin!(#hidden::Some(#rest)));
+    let run = code!(#hidden::in_span(#cx, #guard, |__span| __span.enter(), #rest).await);
+    // The `let` drops the frame before the span that it borrows, in any edition.
+    stmts.push(verbatim(code!(let __out = #run; __out)));
+}
+
+/// Where the statements that make and enter the span start, and the name of the guard.
+fn find_prelude(stmts: &[Stmt]) -> Option<(usize, Ident)> {
+    stmts.windows(PRELUDE).enumerate().find_map(|(start, it)| {
+        declared(&it[0], "__tracing_attr_span")?;
+        Some((start, declared(&it[1], "__tracing_attr_guard")?.clone()))
+    })
+}
+
+/// The name in `let name;`, if it is `wanted`.
+fn declared<'a>(stmt: &'a Stmt, wanted: &str) -> Option<&'a Ident> {
+    match stmt {
+        Stmt::Local(Local {
+            pat: Pat::Ident(name),
+            init: None,
+            ..
+        }) if name.ident == wanted => Some(&name.ident),
+        _ => None,
+    }
+}
+
+/// The value that is assigned in `if on { ..; guard = value; }`.
+fn entering(stmt: &mut Stmt) -> Option<&mut Expr> {
+    let Stmt::Expr(Expr::If(choice), _) = stmt else {
+        return None;
+    };
+    match choice.then_branch.stmts.last_mut()? {
+        Stmt::Expr(Expr::Assign(assign), _) => Some(&mut assign.right),
+        _ => None,
+    }
+}
+
 /// Under `err` or `ret` the body is wrapped as `(move || body)()`, to catch its `return`s. That
 /// becomes an `async` block which is awaited on the spot, so that the body stays in the frame.
 pub fn lower_wrapped_body(frame: &Frame<'_>, expr: &mut Expr) {
     if let Some(body) = wrapped_body(expr) {
-        let (stmts, braces) = (
-            std::mem::take(&mut body.stmts),
-            body.brace_token.span.join(),
-        );
+        let (stmts, braces) = (mem::take(&mut body.stmts), body.brace_token.span.join());
         let cx = frame.cx(braces);
         let frame = frame.statements(stmts, braces, Span::call_site());
         *expr = Expr::Verbatim(code!({ let _ = #cx; async move { #frame }.await }));

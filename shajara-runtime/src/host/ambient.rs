@@ -6,7 +6,7 @@ pub(super) struct Ambient {
     #[cfg(feature = "tokio")]
     pub(super) runtime: Option<tokio::runtime::Handle>,
     #[cfg(feature = "tracing")]
-    tracing: Option<(tracing::Dispatch, tracing::Span)>,
+    tracing: Option<(tracing::Dispatch, crate::tree::Place)>,
 }
 
 impl Ambient {
@@ -17,7 +17,7 @@ impl Ambient {
             #[cfg(feature = "tracing")]
             tracing: crate::tree::is_traced().then(|| {
                 let dispatch = tracing::dispatcher::get_default(Clone::clone);
-                (dispatch, tracing::Span::current())
+                (dispatch, crate::tree::Place::current())
             }),
         }
     }
@@ -26,10 +26,12 @@ impl Ambient {
         #[cfg(feature = "tokio")]
         let _runtime = self.runtime.as_ref().map(tokio::runtime::Handle::enter);
         #[cfg(feature = "tracing")]
-        let _tracing = self
-            .tracing
-            .as_ref()
-            .map(|(dispatch, span)| (span.enter(), tracing::dispatcher::set_default(dispatch)));
+        let _tracing = self.tracing.as_ref().map(|(dispatch, place)| {
+            (
+                place.clone().enter(),
+                tracing::dispatcher::set_default(dispatch),
+            )
+        });
         work()
     }
 }

@@ -4,8 +4,10 @@ mod defer;
 mod frame;
 mod job;
 mod kind;
+mod span;
 
 pub use defer::{Exit, body, cleanup, leave};
 pub use frame::{Frame, frame};
 pub use job::{IsFuture, IsRoutine, Job, Naming, Title, Unnamed, Work};
 pub use kind::{Chained, Debugged, Fallible, Kind, Opaque, Plain};
+pub use span::in_span;

@@ -43,7 +43,7 @@ pub(crate) use self::sketch::Sketch;
 pub use self::sketch::snapshot;
 pub use self::snapshot::{ProcessSnapshot, ScopeSnapshot, Snapshot};
 #[cfg(feature = "tracing")]
-pub(crate) use self::spans::is_traced;
+pub(crate) use self::spans::{Place, is_traced, keeps_current_span};
 pub(crate) use self::suspend::Next;
 pub(crate) use self::watch::{Interruption, Watch, watch_cleanup};
 use crate::ScopeError;

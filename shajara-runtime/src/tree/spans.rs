@@ -3,17 +3,22 @@
 //! Spans call the subscriber, which is user code, so a scope's is made at its first turn and
 //! closed as a chore.
 
+use std::cell::Cell;
+
 use slotmap::SecondaryMap;
 use tracing::subscriber::NoSubscriber;
 use tracing::{Span, dispatcher};
 
-use super::{Chore, ProcessKey, ScopeKey, Shape, State, Tree};
-use crate::failure::call_out;
+use super::{Chore, ProcessKey, ScopeKey, Shape, State, Tree, with_running};
+use crate::failure::{call_out, catch};
+
+/// The target of scopes' spans.
+const TARGET: &str = "shajara";
 
 pub(super) struct Spans {
     /// What was current where the tree was made.
-    outer: Span,
-    scopes: SecondaryMap<ScopeKey, Span>,
+    outer: Place,
+    scopes: SecondaryMap<ScopeKey, Place>,
     /// The user's own spans that a suspended process is inside, innermost first.
     entered: SecondaryMap<ProcessKey, Vec<Span>>,
 }
@@ -23,9 +28,16 @@ pub(crate) fn is_traced() -> bool {
     dispatcher::get_default(|dispatch| !dispatch.is::<NoSubscriber>())
 }
 
+/// Whether the running process's tree will exit and enter the current span around a suspension.
+pub(crate) fn keeps_current_span() -> bool {
+    // A subscriber need not say which span is current, and then the tree cannot find it.
+    with_running(|state, _| state.watch.spans.is_some())
+        && catch(|| !Span::current().is_none()).unwrap_or(false)
+}
+
 impl Spans {
     pub(super) fn here() -> Box<Self> {
-        let (outer, (scopes, entered)) = (Span::current(), Default::default());
+        let (outer, (scopes, entered)) = (Place::current(), Default::default());
         Box::new(Self {
             outer,
             scopes,
@@ -34,8 +46,80 @@ impl Spans {
     }
 }
 
-/// The span that a turn runs in, and what was current once that had been entered.
-pub(crate) struct Entered(Span, Span);
+/// The span that work runs in, and the nearest of the user's spans above it.
+///
+/// Both are entered. A layer whose filter hides scopes' spans looks for the current span among
+/// those that the thread has entered, and not among their parents.
+#[derive(Clone)]
+pub(crate) struct Place {
+    span: Span,
+    /// `None` if `span` is itself the user's.
+    users: Option<Span>,
+}
+
+thread_local! {
+    /// The `users` of the place that this thread entered last.
+    static USERS: Cell<Option<Span>> = const { Cell::new(None) };
+}
+
+fn replace_users(span: Option<Span>) -> Option<Span> {
+    USERS.try_with(|users| users.replace(span)).ok().flatten()
+}
+
+impl Place {
+    pub(crate) fn current() -> Self {
+        let mut place = Self::of(Span::current());
+        if place.is_a_scopes() {
+            let users = replace_users(None);
+            place.users.clone_from(&users);
+            replace_users(users);
+        }
+        place
+    }
+
+    fn of(span: Span) -> Self {
+        Self { span, users: None }
+    }
+
+    fn is_a_scopes(&self) -> bool {
+        self.span.metadata().is_some_and(|it| it.target() == TARGET)
+    }
+
+    /// The place of the scope span `span`, whose parent is this place.
+    fn child(self, span: Span) -> Self {
+        let users = if self.is_a_scopes() {
+            self.users
+        } else {
+            Some(self.span)
+        };
+        Self { span, users }
+    }
+
+    pub(crate) fn enter(self) -> InPlace {
+        self.users.iter().chain([&self.span]).for_each(enter);
+        InPlace {
+            outer_users: replace_users(self.users.clone()),
+            place: self,
+        }
+    }
+}
+
+/// Exits a [`Place`] when it is dropped.
+pub(crate) struct InPlace {
+    place: Place,
+    outer_users: Option<Span>,
+}
+
+impl Drop for InPlace {
+    fn drop(&mut self) {
+        replace_users(self.outer_users.take());
+        exit(&self.place.span);
+        self.place.users.iter().for_each(exit);
+    }
+}
+
+/// The place that a turn runs in, and what was current once that had been entered.
+pub(crate) struct Entered(InPlace, Span);
 
 fn enter(span: &Span) {
     span.with_subscriber(|(id, dispatch)| dispatch.enter(id));
@@ -57,8 +141,7 @@ impl Tree {
             .remove(key);
         let mut entered = None;
         call_out(|| {
-            let scope = self.span_of(key);
-            enter(&scope);
+            let scope = self.place_of(key).enter();
             entered = Some(Entered(scope, Span::current()));
             own.into_iter()
                 .flatten()
@@ -84,7 +167,7 @@ impl Tree {
                 exit(&span);
                 own.push(span);
             }
-            exit(&scope);
+            drop(scope);
             if let Some(spans) = self
                 .state
                 .borrow_mut()
@@ -98,17 +181,17 @@ impl Tree {
         });
     }
 
-    /// The span of the process's scope. If the subscriber came late, its ancestors get theirs
+    /// The place of the process's scope. If the subscriber came late, its ancestors get their spans
     /// first.
-    fn span_of(&self, key: ProcessKey) -> Span {
+    fn place_of(&self, key: ProcessKey) -> Place {
         let state = self.state.borrow();
         let spans = state.watch.spans.as_ref().expect("the caller checked");
         let home = state.home(key);
-        if let Some(span) = spans.scopes.get(home) {
-            return span.clone();
+        if let Some(place) = spans.scopes.get(home) {
+            return place.clone();
         }
         if !is_traced() {
-            return Span::none();
+            return Place::of(Span::none());
         }
         let lacks_span = |&scope: &ScopeKey| !spans.scopes.contains_key(scope);
         let above: Vec<_> = state
@@ -124,7 +207,7 @@ impl Tree {
     }
 
     /// Makes a scope's span, under the span that its caller was in.
-    fn open_span(&self, home: ScopeKey) -> Span {
+    fn open_span(&self, home: ScopeKey) -> Place {
         let state = self.state.borrow();
         let spans = state.watch.spans.as_ref().expect("the caller checked");
         let scope = &state.scopes[home];
@@ -137,18 +220,22 @@ impl Tree {
             .parent(home)
             .and_then(|parent| spans.scopes.get(parent));
         let (parent, label) = (
-            own.or(inherited).unwrap_or(&spans.outer).clone(),
+            own.cloned()
+                .map_or_else(|| inherited.unwrap_or(&spans.outer).clone(), Place::of),
             scope.label.clone(),
         );
         drop(state);
-        let span =
-            tracing::info_span!(target: "shajara", parent: &parent, "scope", name = &*label.name());
+        let span = tracing::info_span!(target: TARGET, parent: &parent.span, "scope", name = &*label.name());
         // If scopes' spans are filtered out, the work still runs in the nearest that is not.
-        let span = if span.is_disabled() { parent } else { span };
+        let place = if span.is_disabled() {
+            parent
+        } else {
+            parent.child(span)
+        };
         if let Some(spans) = &mut self.state.borrow_mut().watch.spans {
-            spans.scopes.insert(home, span.clone());
+            spans.scopes.insert(home, place.clone());
         }
-        span
+        place
     }
 }
 
@@ -170,11 +257,14 @@ impl State {
     }
 
     pub(super) fn close_span(&mut self, key: ScopeKey) {
-        let span = self
+        let place = self
             .watch
             .spans
             .as_mut()
             .and_then(|spans| spans.scopes.remove(key));
-        self.chores.extend(span.map(Chore::Close));
+        if let Some(Place { span, users }) = place {
+            self.chores
+                .extend([span].into_iter().chain(users).map(Chore::Close));
+        }
     }
 }
