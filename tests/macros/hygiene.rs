@@ -85,6 +85,27 @@ fn a_routine_may_be_made_of_a_macros_fragments() {
     assert_eq!((call!(halve(8)), call!(triple(1, 100))), (4, 106));
 }
 
+/// Any attribute that is not built in makes `#[routine]` lower the body later, in a macro call.
+#[shajara::test]
+fn a_routine_under_another_attribute_keeps_its_receiver_and_arguments() {
+    struct Counter(u8);
+
+    impl Counter {
+        #[routine(Send)]
+        #[rustfmt::skip]
+        fn add(&mut self, (a, b): (u8, u8), mut c: u8) -> impl Into<u8> {
+            #![allow(unused_assignments)]
+            defer!({ self.0 += 1; c = 0 });
+            cede!();
+            self.0 + a + b + c
+        }
+    }
+
+    let mut counter = Counter(1);
+    assert_eq!(call!(counter.add((2, 3), 4)).into(), 10);
+    assert_eq!(counter.0, 2);
+}
+
 #[shajara::test]
 fn a_users_macro_may_share_a_primitives_name() {
     mod own {

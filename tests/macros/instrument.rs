@@ -2,6 +2,7 @@
 
 use shajara::Runtime;
 use shajara::prelude::*;
+use shajara_tests::{Bomb, alone};
 use tracing::{Span, instrument};
 
 fn current() -> Option<&'static str> {
@@ -28,6 +29,38 @@ fn logged(seen: &mut Option<&'static str>) -> Result<u8> {
     defer!(*seen = current());
     sleep!(1ms);
     Ok("256".parse()?)
+}
+
+/// The shape that `#[instrument]` generates can be written by hand, with any type as the span.
+#[test]
+fn a_span_that_panics_cannot_unwind_a_frame_that_has_a_child_scope() {
+    struct Hostile;
+
+    impl Hostile {
+        fn enter(&self) -> Bomb {
+            Bomb("exit")
+        }
+    }
+
+    #[routine]
+    fn forged() -> Result<usize> {
+        let __tracing_attr_span;
+        let __tracing_attr_guard;
+        if std::hint::black_box(true) {
+            __tracing_attr_span = Hostile;
+            __tracing_attr_guard = __tracing_attr_span.enter();
+        }
+        let text = String::from("lent");
+        Ok(branch!(|| text.len())?)
+    }
+
+    alone(|| {
+        let (sender, reports) = std::sync::mpsc::channel();
+        shajara::set_report_hook(move |error| sender.send(error.to_string()).unwrap());
+        assert_eq!(shajara::run(forged()).unwrap(), 4);
+        // One for the suspension, and one for the return.
+        assert_eq!(reports.try_iter().count(), 2);
+    });
 }
 
 #[test]
