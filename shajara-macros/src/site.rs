@@ -9,11 +9,16 @@ const QUOTE_LIMIT: usize = 60;
 
 /// A `&'static Site` for the line on which `span` starts.
 pub fn site(hidden: &Hidden, what: &str, span: Span) -> TokenStream {
+    frame_site(hidden, what, span, false)
+}
+
+/// The site of a frame, which also says whether that has opening `defer!`s.
+pub fn frame_site(hidden: &Hidden, what: &str, span: Span, opening_defers: bool) -> TokenStream {
     // `line!()` would give the line of the outermost macro, which is the attribute's.
     let span = span.unwrap();
     let file = span.file();
     let line = proc_macro2::Literal::usize_unsuffixed(span.line());
-    code!(&#hidden::Site { what: #what, file: #file, line: #line })
+    code!(&#hidden::Site { what: #what, file: #file, line: #line, opening_defers: #opening_defers })
 }
 
 /// The start of `tokens` as one line of source.

@@ -32,6 +32,22 @@ pub fn mentions(tokens: &impl ToTokens, test: &impl Fn(&Ident) -> bool) -> bool 
         })
 }
 
+/// Whether `tokens` invoke a macro with one of `names`, at any depth.
+pub fn invokes(tokens: &impl ToTokens, names: &[&str]) -> bool {
+    let mut previous = None;
+    tokens.to_token_stream().into_iter().any(|token| {
+        let found = match (&previous, &token) {
+            (_, TokenTree::Group(group)) => invokes(&group.stream(), names),
+            (Some(TokenTree::Ident(name)), TokenTree::Punct(bang)) if bang.as_char() == '!' => {
+                names.contains(&name.to_string().as_str())
+            }
+            _ => false,
+        };
+        previous = Some(token);
+        found
+    })
+}
+
 /// Whether the last segment of the macro's path is one of `names`.
 pub fn is_named(mac: &Macro, names: &[&str]) -> bool {
     let last = mac.path.segments.last();

@@ -13,6 +13,9 @@ pub struct Site {
     pub file: &'static str,
     /// The line, counted from 1.
     pub line: u32,
+    /// Whether this defines a frame that has opening `defer!`s, or starts by calling a routine that
+    /// may have them (rule 9).
+    pub opening_defers: bool,
 }
 
 impl fmt::Display for Site {
@@ -46,6 +49,7 @@ impl Label {
             what: "",
             file: file!(),
             line: line!(),
+            opening_defers: false,
         },
     };
 

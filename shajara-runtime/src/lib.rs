@@ -54,10 +54,10 @@ pub mod hidden {
     pub use crate::host::{TestOptions, abandonable, blocking, main, parallel, test};
     pub use crate::label::Site;
     pub use crate::lower::{
-        Chained, Debugged, Exit, Fallible, Frame, IsFuture, IsRoutine, Job, Kind, Naming, Opaque,
-        Plain, Unnamed, Work, body, cleanup, frame, in_span, leave,
+        Chained, Debugged, Exit, Fallible, Forwarding, Frame, IsFuture, IsRoutine, Job, Kind,
+        Naming, Opaque, Plain, Unnamed, Work, body, cleanup, frame, in_span, leave, opened,
     };
-    pub use crate::raw::{Cx, call};
+    pub use crate::raw::Cx;
     pub use crate::schedule::turn::mark;
     pub use crate::time::{cede, interval, now, sleep, timer};
     pub use crate::tree::{bind, here, lookup, snapshot, unbind};

@@ -5,6 +5,7 @@ mod frames;
 mod hygiene;
 mod inference;
 mod instrument;
+mod opening_defers;
 mod send;
 mod signatures;
 mod waits;

@@ -18,8 +18,8 @@ use syn::{Attribute, Block, Stmt};
 use crate::crate_path::Hidden;
 use crate::lower::frame::{Frame, as_argument, for_types_only, verbatim};
 use crate::lower::signature::Output;
-use crate::lower::work;
-use crate::site::site;
+use crate::lower::{opening, work};
+use crate::site::frame_site;
 
 /// Attributes that rustc handles itself, and that no import can turn into a macro.
 const BUILT_IN: &[&str] = &[
@@ -73,12 +73,14 @@ impl Contents {
             body,
         } = self;
         // What does not parse is passed on as it is: rustc has the better message.
-        let stmts = Block::parse_within
+        let mut stmts = Block::parse_within
             .parse2(body.stream())
             .unwrap_or_else(|_| vec![verbatim(body.stream())]);
         let (span, braces) = (output.span, body.span());
         let frame = Frame::in_any_scope(hidden);
-        let site = site(hidden, &name.unraw().to_string(), name.span());
+        let opening_defers = opening::mark(&frame, &mut stmts);
+        let what = name.unraw().to_string();
+        let site = frame_site(hidden, &what, name.span(), opening_defers);
         let frame = frame.statements(stmts, braces, span);
         let frame = as_argument(&code!(braces=> async move { #bindings #frame }));
         let (at_output, check) = (hidden.at(span), check.to_string());

@@ -24,10 +24,10 @@ use super::{defer, instrument};
 use crate::PRIMITIVES;
 use crate::crate_path::Hidden;
 use crate::site::{quotation, site};
-use crate::tokens::{ends, is_named, mentions, ungroup};
+use crate::tokens::{ends, invokes, is_named, mentions, ungroup};
 
 /// Macros of other crates that await, though the word may not be among their arguments.
-const WAITING_MACROS: &[&str] = &["select", "select_biased", "join", "try_join"];
+pub const WAITING_MACROS: &[&str] = &["select", "select_biased", "join", "try_join"];
 
 pub struct Body<'a> {
     hidden: &'a Hidden,
@@ -219,20 +219,7 @@ fn prepend(stmt: Stmt, expr: &mut Expr) {
 }
 
 fn names_a_primitive(code: &impl ToTokens) -> bool {
-    use proc_macro2::TokenTree::{Group, Ident, Punct};
-
-    let mut previous = None;
-    code.to_token_stream().into_iter().any(|token| {
-        let found = match (&previous, &token) {
-            (_, Group(group)) => names_a_primitive(&group.stream()),
-            (Some(Ident(name)), Punct(bang)) if bang.as_char() == '!' => {
-                PRIMITIVES.contains(&name.to_string().as_str())
-            }
-            _ => false,
-        };
-        previous = Some(token);
-        found
-    })
+    invokes(code, PRIMITIVES)
 }
 
 fn imports_a_glob(stmt: &Stmt) -> bool {

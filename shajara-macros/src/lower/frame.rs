@@ -82,12 +82,25 @@ impl<'a> Frame<'a> {
     }
 
     pub fn define_token(&self) -> TokenStream {
+        self.define_token_macro(false)
+    }
+
+    /// The same, but a `call!` gets the token that forwards a cancellation before the first turn.
+    pub fn define_forwarding_token(&self) -> TokenStream {
+        self.define_token_macro(true)
+    }
+
+    fn define_token_macro(&self, forwards: bool) -> TokenStream {
         let (token, label) = (token_macro(), label());
         // This macro is local to the user's crate, where an `unsafe` of its own may be forbidden.
         let cx = self.scope.clone().unwrap_or_else(|| code!($any_scope));
         let check = for_types_only(&code!(break #label (loop {});));
+        let hidden = self.hidden;
+        let forwarding = forwards
+            .then(|| code!((call $any_scope:expr) => {{ #check #hidden::Forwarding(#cx) }};));
         code! {
             macro_rules! #token {
+                #forwarding
                 ($name:ident $any_scope:expr) => {{ #check #cx }};
             }
         }

@@ -56,6 +56,38 @@ pub fn lower_span(frame: &Frame<'_>, stmts: &mut Vec<Stmt>) {
     stmts.push(verbatim(code!(let __out = #run; __out)));
 }
 
+/// The statements that the user wrote: those inside what `#[instrument]` has put around them, or else
+/// `stmts` themselves.
+pub fn written_body(mut stmts: &mut Vec<Stmt>) -> &mut Vec<Stmt> {
+    while instrumented_body(stmts).is_some() {
+        stmts = instrumented_body(stmts).expect("it was there just now");
+    }
+    stmts
+}
+
+fn instrumented_body(stmts: &mut [Stmt]) -> Option<&mut Vec<Stmt>> {
+    fn last_block(stmts: &mut [Stmt]) -> Option<&mut Vec<Stmt>> {
+        match stmts.last_mut()? {
+            Stmt::Expr(Expr::Block(it), None) => Some(&mut it.block.stmts),
+            _ => None,
+        }
+    }
+
+    // Without `err` or `ret`, one more block stands around it all.
+    let stmts = match find_prelude(stmts) {
+        Some(_) => stmts,
+        None => last_block(stmts)?,
+    };
+    let (start, _) = find_prelude(stmts)?;
+    let body = match stmts.get_mut(start + PRELUDE)? {
+        Stmt::Expr(Expr::Block(it), _) => &mut it.block,
+        Stmt::Expr(Expr::Match(it), _) => wrapped_body(&mut it.expr)?,
+        Stmt::Local(it) => wrapped_body(&mut it.init.as_mut()?.expr)?,
+        _ => return None,
+    };
+    last_block(&mut body.stmts)
+}
+
 /// Where the statements that make and enter the span start, and the name of the guard.
 fn find_prelude(stmts: &[Stmt]) -> Option<(usize, Ident)> {
     stmts.windows(PRELUDE).enumerate().find_map(|(start, it)| {

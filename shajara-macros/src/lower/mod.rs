@@ -6,5 +6,6 @@ mod defer;
 pub mod frame;
 pub mod instrument;
 mod jumps;
+pub mod opening;
 pub mod signature;
 pub mod work;

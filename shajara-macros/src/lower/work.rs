@@ -17,8 +17,10 @@ use quote::ToTokens;
 use syn::{Expr, ExprClosure, Pat, Stmt};
 
 use super::frame::{Frame, as_argument, for_types_only};
+use super::opening;
 use super::signature::{Output, bind};
 use crate::crate_path::Hidden;
+use crate::site::frame_site;
 use crate::tokens::ends;
 
 /// How closure syntax is tied to the primitive that runs it.
@@ -27,6 +29,10 @@ pub struct Closure<'a> {
     /// The token of the scope that it will run in.
     pub token: TokenStream,
     pub parameter: Parameter,
+    /// The frame's name, which may be empty.
+    pub name: &'a str,
+    /// Whether it may become a spawned process. Only those run their opening `defer!`s.
+    pub may_be_spawned: bool,
 }
 
 /// What the closure's parameter is bound to. The primitive declares `__item`.
@@ -38,22 +44,24 @@ pub enum Parameter {
 }
 
 impl Closure<'_> {
-    /// A block that calls `function(leading.., frame, check)`. `check` names the method that picks
-    /// the kind.
+    /// A block that calls `function(leading.., site, frame, check)`. `check` names the method that
+    /// picks the kind.
     pub fn lower(
         self,
         closure: ExprClosure,
         function: &str,
-        leading: &TokenStream,
+        leading: &[&TokenStream],
         check: &str,
     ) -> TokenStream {
         let Self {
             hidden,
             token,
             parameter,
+            name,
+            may_be_spawned,
         } = self;
         let (first, last) = ends(&closure.to_token_stream());
-        let (stmts, braces) = match *closure.body {
+        let (mut stmts, braces) = match *closure.body {
             Expr::Block(body) if body.label.is_none() && body.attrs.is_empty() => {
                 (body.block.stmts, body.block.brace_token.span.join())
             }
@@ -77,7 +85,10 @@ impl Closure<'_> {
             .first()
             .map(|pattern| bind_item(pattern, parameter));
         let scope = Some(code!(the_scope.0));
-        let frame = Frame { hidden, scope }.statements(stmts, braces, output.span);
+        let frame = Frame { hidden, scope };
+        let opening_defers = may_be_spawned && opening::mark(&frame, &mut stmts);
+        let site = frame_site(hidden, name, Span::call_site(), opening_defers);
+        let frame = frame.statements(stmts, braces, output.span);
         let capture = closure.capture;
         // This makes even a block without `move` take the carrier by value.
         let take_carrier = for_types_only(&code!(let _taken = the_scope;));
@@ -94,7 +105,7 @@ impl Closure<'_> {
         code!({
             let __ret = #hidden::Ret::<#ty, _>::NEW;
             #carrier
-            #hidden::#function(__ret, #leading, #work, #check)
+            #hidden::#function(__ret, #(#leading,)* #site, #work, #check)
         })
     }
 }

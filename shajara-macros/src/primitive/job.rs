@@ -97,14 +97,14 @@ impl Call<'_> {
             // converged. So the lifetime that is inferred for it lasts that long.
             Placement::ChildScope => code!(unsafe { #hidden::Cx::new() }),
         };
-        let (frame_site, site) = (self.site(""), self.job_site());
-        let leading = code!(#name, #site, #frame_site);
         Closure {
             hidden,
             token,
             parameter,
+            name: "",
+            may_be_spawned: matches!(placement, Placement::CurrentScope),
         }
-        .lower(closure, "entry", &leading, "closure")
+        .lower(closure, "entry", &[name, &self.job_site()], "closure")
     }
 
     /// A real closure that makes a job of each value, from closure syntax with one parameter.

@@ -9,8 +9,9 @@ use crate::lower::frame::any_scope;
 use crate::lower::work::{Closure, Parameter};
 use crate::tokens::ends;
 
-/// `match routine { mut __routine => call(cx, &mut __routine).await }`: the routine is pinned
-/// where it lies, and the `match` keeps the temporaries of its arguments.
+/// `match routine { mut __routine => cx.call(&mut __routine).await }`: the routine is pinned
+/// where it lies, and the `match` keeps the temporaries of its arguments. It is a method because a
+/// frame gives its forwarding `call!` a token of another type.
 pub fn call(call: &mut Call<'_>) -> TokenStream {
     let routine = call.next("a routine");
     if let Expr::Closure(_) = routine {
@@ -20,7 +21,8 @@ pub fn call(call: &mut Call<'_>) -> TokenStream {
     let routine = call.lower(routine);
     let (first, last) = ends(&routine.to_token_stream());
     let (borrow, place) = (code!(first=> &mut), code!(last=> __routine));
-    let run = call.invoke(&[code!(#borrow #place)]);
+    let token = call.token();
+    let run = code!(#token.call(#borrow #place));
     // syn knows which scrutinees need parentheses.
     let mut expansion: ExprMatch = syn::parse_quote_spanned!(proc_macro2::Span::mixed_site()=> match () { mut __routine => () });
     *expansion.expr = routine;
@@ -77,6 +79,8 @@ pub fn work(call: &mut Call<'_>) -> TokenStream {
         hidden,
         token,
         parameter: Parameter::None,
+        name: &name,
+        may_be_spawned: true,
     };
-    work.lower(closure, "work", &call.site(&name), "made")
+    work.lower(closure, "work", &[], "made")
 }

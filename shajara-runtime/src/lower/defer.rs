@@ -142,6 +142,7 @@ where
     }
     let leaving = Leaving {
         exit,
+        unstarted: turn::take(Signals::UNSTARTED),
         is_err: K::is_err,
         report: |output| drop(K::check(output, true).map_err(fail_running)),
     };
@@ -185,6 +186,8 @@ impl<G: Future<Output = O>, O, K: Kind<O>> Future for Cleanup<'_, G, O, K> {
 /// How a block was left, kept while its cleanup runs.
 struct Leaving<O> {
     exit: Exit<O>,
+    /// Holds [`Signals::UNSTARTED`], which is not meant for the cleanup, and must outlast its waits.
+    unstarted: bool,
     is_err: fn(&O) -> bool,
     /// Fails the process if the output is an `Err`.
     report: fn(O),
@@ -208,6 +211,9 @@ impl<O> Leaving<O> {
 
     /// Combines the block's exit with its cleanup's, so that no failure is lost (rule 17).
     fn go_on<K: Kind<O>>(&mut self, late: Result<Exit<O>, Panic>) -> Poll<Option<O>> {
+        if self.unstarted {
+            turn::raise(Signals::UNSTARTED);
+        }
         let first = mem::replace(&mut self.exit, Exit::Left);
         let panicked = late.is_err() || matches!(first, Exit::Panicked);
         match (first, late) {

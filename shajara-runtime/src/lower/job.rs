@@ -171,6 +171,12 @@ impl Naming for String {
 pub trait Title: Send + Sync + 'static {
     /// The name, if there is one.
     fn name(&self) -> Option<Name>;
+
+    /// Whether it names a frame that has opening `defer!`s.
+    #[inline]
+    fn has_opening_defers(&self) -> bool {
+        false
+    }
 }
 
 impl Title for Unnamed {
@@ -199,6 +205,11 @@ impl Title for &'static Site {
     fn name(&self) -> Option<Name> {
         (!self.what.is_empty()).then_some(Name::Static(self.what))
     }
+
+    #[inline]
+    fn has_opening_defers(&self) -> bool {
+        self.opening_defers
+    }
 }
 
 /// The first, or else the second.
@@ -206,5 +217,10 @@ impl<A: Title, B: Title> Title for (A, B) {
     #[inline]
     fn name(&self) -> Option<Name> {
         self.0.name().or_else(|| self.1.name())
+    }
+
+    #[inline]
+    fn has_opening_defers(&self) -> bool {
+        self.0.has_opening_defers() || self.1.has_opening_defers()
     }
 }

@@ -39,5 +39,5 @@ pub(crate) use key::{ProcessKey, ScopeKey};
 pub(crate) use paired::Paired;
 pub(crate) use task::{Ended, Ending, Task};
 pub(crate) use token::Witness;
-pub use token::{Cx, call};
+pub use token::{Call, Cx};
 pub(crate) use waker::with_waker;

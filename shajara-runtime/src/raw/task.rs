@@ -54,6 +54,7 @@ pub(super) struct Vtable {
     drop_value: Option<unsafe fn(Raw)>,
     name: unsafe fn(Raw, &mut Option<Name>),
     pub(super) free: unsafe fn(Raw),
+    has_opening_defers: unsafe fn(Raw) -> bool,
     contents_offset: usize,
 }
 
@@ -106,6 +107,7 @@ impl<W: Routine, K: Kind<W::Output>, N: Title> Typed<W, K, N> {
         },
         name: name::<N>,
         free: Self::free,
+        has_opening_defers: has_opening_defers::<N>,
         contents_offset: offset_of!(Allocation<W, K::Value, N>, contents),
     };
 
@@ -155,6 +157,12 @@ unsafe fn name<N: Title>(raw: Raw, name: &mut Option<Name>) {
     *name = unsafe { raw.cast::<Allocation<(), (), N>>().as_ref() }
         .title
         .name();
+}
+
+unsafe fn has_opening_defers<N: Title>(raw: Raw) -> bool {
+    // SAFETY: under `repr(C)`, the place of the title does not depend on the contents. The reference
+    // covers the title alone, which never changes.
+    unsafe { &(*raw.cast::<Allocation<(), (), N>>().as_ptr()).title }.has_opening_defers()
 }
 
 /// The frame of a process. It is packed so that a process's slot needs no padding.
@@ -217,6 +225,15 @@ impl Task {
     pub(crate) fn write_label(&self, label: &mut Label) {
         // SAFETY: a task keeps its allocation alive.
         unsafe { Header::write_label(self.0, label) }
+    }
+
+    /// Whether the frame must get a turn even if it is cancelled before its first (rule 9). A plain
+    /// future never does.
+    #[inline]
+    pub(crate) fn has_opening_defers(&self) -> bool {
+        let raw = self.0;
+        // SAFETY: a task keeps its allocation alive.
+        unsafe { (raw.as_ref().vtable.has_opening_defers)(raw) }
     }
 
     /// Runs the frame to its next suspension or its end. Failures go to the running process.

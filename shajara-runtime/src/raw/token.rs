@@ -5,6 +5,8 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use crate::Routine;
+use crate::label::Site;
+use crate::lower::Forward;
 use crate::schedule::turn::{self, Signals};
 
 /// Proof that code stands directly in a frame, in a scope that `'env` outlives.
@@ -21,6 +23,12 @@ impl Cx<'_> {
     #[must_use]
     pub const unsafe fn new() -> Self {
         Self(PhantomData)
+    }
+
+    /// `call!`: resumes `routine` where it lies.
+    #[inline]
+    pub fn call<R: Routine>(self, routine: &mut R) -> Call<'_, R> {
+        Call(routine)
     }
 }
 
@@ -48,17 +56,22 @@ unsafe impl<W: Send> Send for Witness<W> {}
 // SAFETY: a shared witness gives access to nothing.
 unsafe impl<W> Sync for Witness<W> {}
 
-/// `call!`: resumes `routine` where it lies.
-#[inline]
-pub fn call<'a, R: Routine>(_: Cx<'_>, routine: &'a mut R) -> Call<'a, R> {
-    Call(routine)
-}
-
-/// The future of [`call`].
+/// The future of [`Cx::call`].
 pub struct Call<'a, R>(&'a mut R);
+
+impl<R: Routine> Call<'_, R> {
+    /// Where the callee is defined.
+    #[inline]
+    pub(crate) fn site(&self) -> &'static Site {
+        self.0.__site()
+    }
+}
 
 // SAFETY: this is what would be inferred, in fewer levels of recursion.
 unsafe impl<R: Send> Send for Call<'_, R> {}
+
+// SAFETY: the same, for the future that holds nothing but a `Call`.
+unsafe impl<R: Send> Send for Forward<'_, R> {}
 
 impl<R: Routine> Future for Call<'_, R> {
     type Output = R::Output;

@@ -42,6 +42,9 @@ bitflags::bitflags! {
         const WATCHED = 1 << 10;
         /// The child scope that the process waited for has left an error in its notes.
         const ERROR = 1 << 11;
+        /// The process was cancelled before this turn, its first. The frame must unwind once it has
+        /// come to its last opening `defer!`, and lowers this there.
+        const UNSTARTED = 1 << 12;
     }
 }
 
