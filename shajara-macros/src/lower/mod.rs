@@ -8,6 +8,7 @@ pub mod discard;
 pub mod frame;
 pub mod instrument;
 mod jumps;
+pub mod opening;
 pub mod signature;
 pub mod value_check;
 pub mod work;

@@ -15,7 +15,7 @@ use crate::failure::{Panic, catch};
 use crate::label::Site;
 use crate::raw::Cx;
 use crate::schedule::turn::{self, Signals};
-use crate::tree::{fail_running, watch_cleanup, with_running};
+use crate::tree::{fail_running, note_failed_cleanup, watch_cleanup, with_running};
 
 /// Names the output of the enclosing routine, and its kind.
 type Returns<O, K> = PhantomData<fn(O, K) -> (O, K)>;
@@ -142,6 +142,7 @@ where
     }
     let leaving = Leaving {
         exit,
+        unstarted: turn::take(Signals::UNSTARTED),
         is_err: K::is_err,
         report: |output| drop(K::check(output, true).map_err(fail_running)),
     };
@@ -185,6 +186,8 @@ impl<G: Future<Output = O>, O, K: Kind<O>> Future for Cleanup<'_, G, O, K> {
 /// How a block was left, kept while its cleanup runs.
 struct Leaving<O> {
     exit: Exit<O>,
+    /// Holds [`Signals::UNSTARTED`], which is not meant for the cleanup, and must outlast its waits.
+    unstarted: bool,
     is_err: fn(&O) -> bool,
     /// Fails the process if the output is an `Err`.
     report: fn(O),
@@ -208,6 +211,9 @@ impl<O> Leaving<O> {
 
     /// Combines the block's exit with its cleanup's, so that no failure is lost (rule 17).
     fn go_on<K: Kind<O>>(&mut self, late: Result<Exit<O>, Panic>) -> Poll<Option<O>> {
+        if self.unstarted {
+            turn::raise(Signals::UNSTARTED);
+        }
         let first = mem::replace(&mut self.exit, Exit::Left);
         let panicked = late.is_err() || matches!(first, Exit::Panicked);
         match (first, late) {
@@ -220,6 +226,9 @@ impl<O> Leaving<O> {
                 return Poll::Ready(Some(output));
             }
             (Exit::Left | Exit::Returned(_), Ok(Exit::Returned(late))) => {
+                if K::is_err(&late) {
+                    note_failed_cleanup();
+                }
                 return Poll::Ready(Some(late));
             }
             // The routine will not return, so only its scope is left to hear of an `Err`.
@@ -228,7 +237,10 @@ impl<O> Leaving<O> {
                     (self.report)(output);
                 }
                 match late {
-                    Ok(Exit::Returned(output)) => (self.report)(output),
+                    Ok(Exit::Returned(output)) => {
+                        note_failed_cleanup();
+                        (self.report)(output);
+                    }
                     Ok(_) => {}
                     Err(panic) => panic.fail_running(),
                 }

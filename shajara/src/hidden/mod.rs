@@ -22,4 +22,4 @@ pub use self::never_run::value;
 pub use self::output::{Ret, never, nothing, taken, type_of, value_defaults_to};
 pub use self::probe::Inferred;
 pub use self::wait::wait;
-pub use shajara_macros::misplaced;
+pub use shajara_macros::{contents, misplaced};
