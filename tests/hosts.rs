@@ -1,5 +1,6 @@
 //! What the tests of launches and threads share: executors to run on, and ways to meet.
 
+use std::process::Command;
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -54,4 +55,15 @@ pub fn fault_of(error: &ScopeError) -> Option<&'static str> {
 
 pub fn thread_name() -> String {
     std::thread::current().name().unwrap_or("").to_owned()
+}
+
+/// A command whose program ignores no signal, even if the tests were started in the background.
+pub fn command(program: &str) -> Command {
+    if cfg!(target_os = "linux") {
+        let mut command = Command::new("env");
+        command.args(["--default-signal=HUP,INT,TERM", program]);
+        command
+    } else {
+        Command::new(program)
+    }
 }

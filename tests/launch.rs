@@ -10,7 +10,6 @@ use shajara::prelude::*;
 use shajara_tests::{Local, Log, alone, fail, ms};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use crate::hosts::*;
@@ -122,13 +121,11 @@ fn a_launch_moves_between_threads_from_poll_to_poll() {
 }
 
 #[test]
-fn cleanup_after_a_drop_uses_the_timers_and_sockets_of_the_runtime_that_polled_it() {
+fn cleanup_after_a_drop_uses_new_timers_and_the_sockets_of_the_runtime_that_polled_it() {
     #[routine]
     fn talk(mut stream: TcpStream) -> Result<()> {
-        let host = Handle::current().id();
         defer!({
             tokio::time::sleep(ms(1)).await;
-            assert_eq!(Handle::current().id(), host);
             stream.write_all(b"goodbye").await?;
         });
         pending().await
@@ -177,12 +174,57 @@ fn cleanup_moves_to_a_library_thread_with_new_timers_when_the_runtime_has_gone()
 }
 
 #[test]
+fn cleanup_goes_on_while_its_runtime_is_idle_and_when_it_shuts_down() {
+    #[routine]
+    fn work(began: oneshot::Sender<()>, done: mpsc::Sender<()>) -> Result<()> {
+        defer!({
+            let _ = began.send(());
+            for _ in 0..3 {
+                tokio::task::yield_now().await;
+                tokio::time::sleep(ms(5)).await;
+                sleep!(1ms);
+            }
+            done.send(())?;
+        });
+        pending().await
+    }
+    for (begins, shuts_down) in [(false, false), (true, false), (true, true)] {
+        let (runtime, (done, finished)) = (current_thread(), mpsc::channel());
+        runtime.block_on(async {
+            let (began, beginning) = oneshot::channel();
+            drop(started(launch(work(began, done))).await);
+            if begins {
+                beginning.await.unwrap();
+            }
+        });
+        let _idle = Some(runtime).filter(|_| !shuts_down);
+        finished.recv_timeout(PATIENCE).unwrap();
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn tokios_timers_in_a_cleanup_follow_a_paused_clock() {
+    let (done, finished) = oneshot::channel();
+    let work = work!(move || {
+        defer!({
+            tokio::time::sleep(PATIENCE).await;
+            done.send(()).unwrap();
+        });
+        pending::<()>().await;
+    });
+    let start = std::time::Instant::now();
+    drop(started(launch(work)).await);
+    finished.await.unwrap();
+    assert!(start.elapsed() < PATIENCE);
+}
+
+#[test]
 fn cleanup_that_the_runtime_fails_by_going_is_reported_and_the_rest_still_runs() {
     #[routine]
     fn work(log: Log, cleaning: oneshot::Sender<()>) {
         defer!(log.push("outer cleanup"));
+        let mut nap = Box::pin(tokio::time::sleep(PATIENCE));
         defer!({
-            let mut nap = Box::pin(tokio::time::sleep(PATIENCE));
             poll_once(&mut nap).await;
             cleaning.send(()).unwrap();
             nap.await;

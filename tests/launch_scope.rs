@@ -30,6 +30,15 @@ fn fails_in_cleanup(why: &'static str) -> Result<()> {
     pending().await
 }
 
+#[routine]
+fn fails_after(released: oneshot::Receiver<()>, why: &'static str) -> Result<()> {
+    defer!({
+        released.await?;
+        fail(why)?;
+    });
+    pending().await
+}
+
 #[test]
 fn cancel_waits_for_every_launch_whether_or_not_it_is_polled() {
     on_every_host(|| async {
@@ -98,8 +107,11 @@ fn cancel_gives_the_failures_that_no_future_is_left_to_give() {
     on_every_host(|| async {
         let scope = Scope::new();
         let held = started(scope.launch(fails_in_cleanup("held"))).await;
-        drop(started(scope.launch(fails_in_cleanup("dropped"))).await);
-        assert_eq!(messages(&scope.cancel().await.unwrap_err()), ["dropped"]);
+        let (release, released) = oneshot::channel();
+        drop(started(scope.launch(fails_after(released, "dropped"))).await);
+        let canceled = scope.cancel();
+        release.send(()).unwrap();
+        assert_eq!(messages(&canceled.await.unwrap_err()), ["dropped"]);
         assert_eq!(messages(&held.await.unwrap_err()), ["held"]);
     });
 }
@@ -203,14 +215,33 @@ fn a_cancelled_launch_does_not_set_the_signal_of_the_next() {
 }
 
 #[test]
-fn a_scope_keeps_1024_errors_and_gives_later_ones_to_the_hook() {
+fn the_failure_of_a_dropped_launch_reaches_the_hook_at_once() {
     alone(|| {
         let (reports, scope) = (reports(), Scope::new());
-        for _ in 0..1030 {
-            drop(block_on(started(scope.launch(fails_in_cleanup("gone")))));
+        drop(block_on(started(scope.launch(fails_in_cleanup("gone")))));
+        assert_eq!(reports.recv_timeout(PATIENCE).unwrap(), ["gone"]);
+        block_on(scope.cancel()).unwrap();
+    });
+}
+
+#[test]
+fn the_failures_that_a_dropped_cancel_was_to_give_reach_the_hook() {
+    alone(|| {
+        let (reports, scope) = (reports(), Scope::new());
+        let (release, released) = oneshot::channel();
+        drop(block_on(started(
+            scope.launch(fails_after(released, "kept")),
+        )));
+        let canceled = scope.cancel();
+        release.send(()).unwrap();
+        let start = std::time::Instant::now();
+        while format!("{scope:?}").contains("launches: 1") {
+            assert!(start.elapsed() < PATIENCE);
+            assert!(reports.try_recv().is_err());
+            std::thread::yield_now();
         }
-        let kept = block_on(scope.cancel()).unwrap_err().failures().len();
-        assert_eq!((kept, reports.try_iter().count()), (1024, 6));
+        drop(canceled);
+        assert_eq!(reports.try_recv().unwrap(), ["kept"]);
     });
 }
 

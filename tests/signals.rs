@@ -1,56 +1,35 @@
 //! Signals and exit statuses, with real programs and real signals.
 #![cfg(unix)]
 
-use std::io::{BufRead, BufReader, Lines, read_to_string};
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process_group};
+use shajara_tests::ms;
 
-struct Program {
-    child: Child,
-    lines: Lines<BufReader<ChildStdout>>,
-}
+use crate::child::{End, LATER, Program};
+use crate::hosts::command;
 
-/// What a program printed after the lines that were expected, and how it ended.
-struct End {
-    lines: Vec<String>,
-    errors: String,
-    status: ExitStatus,
-}
+const SIGNALLED: &str = env!("CARGO_BIN_EXE_signalled");
+const CLEANED_UP: [&str; 2] = ["child's cleanup", "root's cleanup"];
 
 impl Program {
     fn start(behaviour: &str) -> Self {
-        Self::of(Command::new(env!("CARGO_BIN_EXE_signalled")).arg(behaviour))
+        Self::of(command(SIGNALLED).arg(behaviour))
     }
 
-    fn of(command: &mut Command) -> Self {
-        let command = command.stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = command.spawn().unwrap();
-        let lines = BufReader::new(child.stdout.take().unwrap()).lines();
-        Self { child, lines }
+    fn with_plain_main(behaviour: &str) -> Self {
+        Self::of(command(env!("CARGO_BIN_EXE_unsignalled")).arg(behaviour))
     }
 
-    /// Sends `signal` once the program has printed `line`.
-    fn after(mut self, line: &str, signal: Signal) -> Self {
-        assert_eq!(self.lines.next().unwrap().unwrap(), line);
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
-        self
-    }
-
-    fn end(mut self) -> End {
-        End {
-            lines: self.lines.by_ref().map(Result::unwrap).collect(),
-            errors: read_to_string(self.child.stderr.take().unwrap()).unwrap(),
-            status: self.child.wait().unwrap(),
-        }
+    /// Runs `script`, in which `$0` is the program.
+    fn under_bash(script: &str) -> Self {
+        Self::of(command("bash").args(["-c", script, SIGNALLED]))
     }
 }
 
-impl Drop for Program {
-    fn drop(&mut self) {
-        let _ = (self.child.kill(), self.child.wait());
-    }
+#[track_caller]
+fn assert_died_of(end: &End, signal: Signal) {
+    assert_eq!(end.status.signal(), Some(signal.as_raw()), "{}", end.errors);
 }
 
 #[test]
@@ -83,11 +62,12 @@ fn a_failure_or_a_panic_exits_with_1_and_the_report() {
 }
 
 #[test]
-fn a_signal_cancels_the_root_and_waits_for_cleanup() {
-    for (signal, status) in [(Signal::INT, 130), (Signal::TERM, 143)] {
+fn a_signal_cancels_the_root_and_ends_the_program_after_its_cleanup() {
+    for signal in [Signal::INT, Signal::TERM, Signal::HUP] {
         let end = Program::start("serve").after("ready", signal).end();
         assert_eq!(end.lines, ["child's cleanup", "root's cleanup"]);
-        assert_eq!((end.status.code(), &*end.errors), (Some(status), ""));
+        assert_eq!(end.errors, "");
+        assert_died_of(&end, signal);
     }
 }
 
@@ -105,32 +85,26 @@ fn a_failure_in_the_cleanup_outranks_the_signal() {
 #[test]
 fn a_second_signal_exits_without_the_rest_of_the_cleanup() {
     let program = Program::start("stick-in-cleanup").after("ready", Signal::TERM);
-    let end = program.after("stuck", Signal::INT).end();
+    let end = program.pause(LATER).after("stuck", Signal::INT).end();
     assert!(end.lines.is_empty(), "{:?}", end.lines);
     assert!(
         end.errors.starts_with("Stopped by a second signal"),
         "{}",
         end.errors
     );
-    assert_eq!(end.status.code(), Some(130));
+    assert_died_of(&end, Signal::INT);
 }
 
 #[test]
 fn a_second_signal_exits_while_the_main_thread_is_blocked() {
-    // Two of one kind could merge into one.
     let program = Program::start("block").after("ready", Signal::INT);
-    kill_process(Pid::from_child(&program.child), Signal::TERM).unwrap();
-    let end = program.end();
+    let end = program.pause(LATER).signal(Signal::TERM).end();
     assert!(
         end.errors.contains("blocks the main thread"),
         "{}",
         end.errors
     );
-    assert!(
-        matches!(end.status.code(), Some(130 | 143)),
-        "{}",
-        end.status
-    );
+    assert_died_of(&end, Signal::TERM);
 }
 
 #[test]
@@ -143,9 +117,13 @@ fn a_program_can_take_over_the_first_signal_to_drain() {
 #[test]
 fn a_second_signal_ends_a_drain() {
     let program = Program::start("drain-for-ever").after("ready", Signal::TERM);
-    let end = program.after("draining", Signal::TERM).end();
+    let end = program
+        .expect("draining")
+        .pause(LATER)
+        .signal(Signal::TERM)
+        .end();
     assert!(end.lines.is_empty(), "{:?}", end.lines);
-    assert_eq!(end.status.code(), Some(143));
+    assert_died_of(&end, Signal::TERM);
 }
 
 #[test]
@@ -154,13 +132,96 @@ fn dropping_the_shutdown_signal_gives_the_first_signal_back() {
         .after("ready", Signal::INT)
         .end();
     assert_eq!(end.lines, ["child's cleanup", "root's cleanup"]);
-    assert_eq!(end.status.code(), Some(130));
+    assert_died_of(&end, Signal::INT);
 }
 
 #[test]
-fn plain_run_touches_no_signals() {
-    let program = Program::of(&mut Command::new(env!("CARGO_BIN_EXE_unsignalled")));
-    let end = program.after("ready", Signal::TERM).end();
-    assert!(end.lines.is_empty(), "{:?}", end.lines);
-    assert_eq!(end.status.signal(), Some(Signal::TERM.as_raw()));
+fn signals_within_half_a_second_are_one_request() {
+    let program = Program::start("slow-cleanup").after("ready", Signal::INT);
+    let end = (program
+        .pause(ms(20))
+        .signal(Signal::INT)
+        .signal(Signal::HUP))
+    .end();
+    assert_eq!(end.lines, CLEANED_UP);
+    assert_died_of(&end, Signal::INT);
+}
+
+#[test]
+fn a_signal_that_was_ignored_at_the_start_stays_ignored() {
+    let program = Program::under_bash(r#"trap '' INT HUP; exec "$0" serve"#);
+    let program = program.after("ready", Signal::INT).signal(Signal::HUP);
+    let end = program.pause(ms(100)).signal(Signal::TERM).end();
+    assert_eq!(end.lines, CLEANED_UP);
+    assert_died_of(&end, Signal::TERM);
+}
+
+#[test]
+fn one_ctrl_c_stops_a_loop_in_a_shell() {
+    let shell = Program::under_bash(r#"for how in serve succeed; do "$0" $how; done"#);
+    let shell = shell.expect("ready");
+    kill_process_group(Pid::from_child(&shell.child), Signal::INT).unwrap();
+    assert_eq!(shell.end().lines, CLEANED_UP);
+}
+
+#[test]
+fn a_second_signal_ends_a_program_that_is_stuck_on_standard_error() {
+    let program = Program::start("flood").expect("ready").pause(LATER);
+    let program = program.signal(Signal::TERM).pause(LATER);
+    assert_died_of(&program.signal(Signal::TERM).end(), Signal::TERM);
+}
+
+#[test]
+fn a_signal_waits_for_the_cleanup_of_a_launch() {
+    let mut end = Program::start("launch").after("ready", Signal::TERM).end();
+    // Separate trees have no order among them.
+    end.lines.sort();
+    assert_eq!(end.lines, CLEANED_UP);
+    assert_died_of(&end, Signal::TERM);
+}
+
+#[test]
+fn a_second_signal_does_not_wait_for_the_cleanup_of_a_launch() {
+    let program = Program::start("launch-and-stick").after("ready", Signal::TERM);
+    let end = program.pause(LATER).signal(Signal::INT).end();
+    assert!(end.errors.contains("dropped launch"), "{}", end.errors);
+    assert_died_of(&end, Signal::INT);
+}
+
+#[test]
+fn a_program_that_handles_sighup_itself_is_not_cancelled_by_it() {
+    let end = Program::start("reload").after("ready", Signal::HUP).end();
+    assert_eq!(end.lines, ["reloaded", "root's cleanup"]);
+    assert!(end.status.success());
+}
+
+#[test]
+fn signals_have_their_usual_effect_outside_main_and_shutdown_signal() {
+    for behaviour in ["run", "after-main", "after-claim"] {
+        let end = (Program::with_plain_main(behaviour).after("ready", Signal::TERM)).end();
+        assert!(end.lines.is_empty(), "{behaviour}: {:?}", end.lines);
+        assert_died_of(&end, Signal::TERM);
+    }
+}
+
+#[test]
+fn handlers_can_be_installed_again_after_main_has_returned() {
+    let interrupt = |how| (Program::with_plain_main(how).after("ready", Signal::INT)).end();
+    assert_eq!(interrupt("main-again").lines, ["cleanup"]);
+    assert_eq!(interrupt("tokio-after-main").lines, ["tokio heard it"]);
+}
+
+#[test]
+fn shutdown_signal_works_under_tokios_main() {
+    let program = Program::with_plain_main("drain").after("ready", Signal::TERM);
+    let end = program.after("draining", Signal::TERM).end();
+    assert_eq!(end.lines, ["drained"]);
+    assert!(end.status.success());
+}
+
+#[test]
+fn a_second_signal_ends_a_drain_under_tokios_main() {
+    let program = Program::with_plain_main("drain-for-ever").after("ready", Signal::TERM);
+    let program = program.expect("draining").pause(LATER);
+    assert_died_of(&program.signal(Signal::INT).end(), Signal::INT);
 }

@@ -1,6 +1,8 @@
 //! `SHAJARA_RECORD`, and what a program prints when signals end it.
 
 use std::fs;
+#[cfg(unix)]
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
 
@@ -12,7 +14,7 @@ use tempfile::tempdir;
 use super::Trace;
 
 fn observed(directory: &Path, ending: &str, file: &str) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_observed"));
+    let mut command = crate::hosts::command(env!("CARGO_BIN_EXE_observed"));
     command
         .arg(ending)
         .current_dir(directory)
@@ -111,7 +113,10 @@ fn interrupt(ending: &str, cues: &[&str]) -> (Output, Vec<String>) {
         .spawn()
         .unwrap();
     let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
-    for cue in cues {
+    for (index, cue) in cues.iter().enumerate() {
+        if index > 0 {
+            std::thread::sleep(crate::child::LATER);
+        }
         assert!(lines.any(|line| line.unwrap() == *cue));
         let kill = format!("kill -INT {}", child.id());
         assert!(
@@ -130,7 +135,7 @@ fn interrupt(ending: &str, cues: &[&str]) -> (Output, Vec<String>) {
 #[test]
 fn an_interrupted_program_is_recorded() {
     let (output, scopes) = interrupt("waiting", &["waiting"]);
-    assert_eq!(output.status.code(), Some(130));
+    assert_eq!(output.status.signal(), Some(2));
     assert_eq!(scopes, ["main: cancelled", "job: cancelled"]);
 }
 
@@ -138,7 +143,7 @@ fn an_interrupted_program_is_recorded() {
 #[test]
 fn a_second_signal_prints_the_snapshot_and_records_what_is_open() {
     let (output, scopes) = interrupt("stuck", &["waiting", "cleaning"]);
-    assert_eq!(output.status.code(), Some(130));
+    assert_eq!(output.status.signal(), Some(2));
     assert_eq!(scopes, ["main: open", "job: open"]);
     let expected = "\
 Stopped by a second signal, with this still open:

@@ -85,7 +85,7 @@ fn a_failure_or_a_panic_ends_one_connection_alone() -> Result<()> {
     assert_eq!(call!(witness.hear())?, "guest1: still [2Jhere");
     let (end, last) = all!(stop(program, Signal::INT), witness.hear_out())?;
     assert_eq!(
-        (end.status.code(), last),
+        (shell_status(end.status), last),
         (Some(130), vec![GOODBYE.to_owned()])
     );
     let log = String::from_utf8(end.stderr)?;
@@ -119,7 +119,7 @@ fn a_slow_reader_misses_lines_and_holds_nobody_up() -> Result<()> {
         slow.hear_out(),
         talker.hear_out()
     )?;
-    assert_eq!(end.status.code(), Some(143));
+    assert_eq!(shell_status(end.status), Some(143));
     assert_eq!(lines.last().unwrap(), GOODBYE);
     Ok(())
 }
@@ -130,7 +130,7 @@ fn a_client_that_never_reads_delays_shutdown_only_by_the_farewell() -> Result<()
     let _stuck = call!(Guest::join(address))?;
     call!(flood(&mut call!(Guest::join(address))?))?;
     let end = timeout!(PATIENCE, stop(program, Signal::TERM))?;
-    assert_eq!(end.status.code(), Some(143));
+    assert_eq!(shell_status(end.status), Some(143));
     Ok(())
 }
 
@@ -144,7 +144,10 @@ fn every_client_gets_a_goodbye_at_shutdown_even_while_it_talks() -> Result<()> {
     let (end, heard) = all!(stop(program, Signal::TERM), || {
         each!(guests, |guest| call!(guest.hear_out()))
     })?;
-    assert_eq!((end.status.code(), &*end.stderr), (Some(143), &b""[..]));
+    assert_eq!(
+        (shell_status(end.status), &*end.stderr),
+        (Some(143), &b""[..])
+    );
     let last: Vec<_> = heard.iter().map(|lines| lines.last().unwrap()).collect();
     assert_eq!(last, [GOODBYE; 50]);
     Ok(())

@@ -85,7 +85,7 @@ fn linkcheck(arguments: &[&str]) -> Command {
 fn report(output: Output, url: &str) -> (Option<i32>, String) {
     assert_eq!(String::from_utf8_lossy(&output.stderr), "");
     let text = String::from_utf8(output.stdout).unwrap();
-    (output.status.code(), text.replace(url, "SITE"))
+    (shell_status(output.status), text.replace(url, "SITE"))
 }
 
 fn held(count: usize) -> String {

@@ -142,7 +142,10 @@ fn hang_up_and_stop(route: &str, leaks: bool) -> Result<usize> {
             stop(program, Signal::TERM).await
         })
     })?;
-    assert_eq!((end.status.code(), &*end.stderr), (Some(143), &b""[..]));
+    assert_eq!(
+        (shell_status(end.status), &*end.stderr),
+        (Some(143), &b""[..])
+    );
     Ok(shop.leases().await)
 }
 
@@ -170,7 +173,10 @@ fn hanging_up_while_the_lease_is_being_taken_leaves_none() -> Result<()> {
     client.get(&nowhere).send().await?;
     sqlx::query("COMMIT").execute(&mut *lock).await?;
     let end = timeout!(PATIENCE, stop(program, Signal::TERM))?;
-    assert_eq!((end.status.code(), shop.leases().await), (Some(143), 0));
+    assert_eq!(
+        (shell_status(end.status), shop.leases().await),
+        (Some(143), 0)
+    );
     Ok(())
 }
 

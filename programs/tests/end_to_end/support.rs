@@ -1,7 +1,8 @@
 //! Starts programs and the servers that they talk to.
 
 use std::net::SocketAddr;
-use std::process::{Output, Stdio};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{ExitStatus, Output, Stdio};
 use std::time::Duration;
 
 use axum::Router;
@@ -16,7 +17,12 @@ pub const PATIENCE: Duration = Duration::from_secs(120);
 
 /// A command that knows of no proxy, and whose program does not outlive its test.
 pub fn command(program: &str) -> Command {
-    let mut command = Command::new(program);
+    // Tests that were started in the background may have been told to ignore Ctrl-C.
+    let mut command = Command::new("env");
+    if cfg!(target_os = "linux") {
+        command.arg("--default-signal=INT");
+    }
+    command.arg(program);
     for (name, _) in std::env::vars_os() {
         if name.to_string_lossy().to_lowercase().ends_with("_proxy") {
             command.env_remove(name);
@@ -45,6 +51,11 @@ pub fn stop(child: Child, signal: Signal) -> impl Future<Output = std::io::Resul
     let pid = Pid::from_raw(child.id().unwrap().try_into().unwrap());
     kill_process(pid.unwrap(), signal).unwrap();
     child.wait_with_output()
+}
+
+/// The status as a shell shows it: 128 plus the signal, for a program that died of one.
+pub fn shell_status(status: ExitStatus) -> Option<i32> {
+    status.code().or(status.signal().map(|signal| 128 + signal))
 }
 
 /// Serves `router` for as long as the current scope lasts, and gives its URL.

@@ -1,8 +1,12 @@
 //! What a thread has set up for the code on it, and work carries to other threads.
 
-/// The tokio runtime, and the `tracing` subscriber and span.
+use super::cleanups::{Cleanups, Inside};
+use crate::sync::Arc;
+
+/// The `run` around the code, the tokio runtime, and the `tracing` subscriber and span.
 #[derive(Clone)]
 pub(super) struct Ambient {
+    pub(super) run: Option<Arc<Cleanups>>,
     #[cfg(feature = "tokio")]
     pub(super) runtime: Option<tokio::runtime::Handle>,
     #[cfg(feature = "tracing")]
@@ -12,6 +16,7 @@ pub(super) struct Ambient {
 impl Ambient {
     pub(super) fn current() -> Self {
         Self {
+            run: Cleanups::current(),
             #[cfg(feature = "tokio")]
             runtime: tokio::runtime::Handle::try_current().ok(),
             #[cfg(feature = "tracing")]
@@ -23,6 +28,7 @@ impl Ambient {
     }
 
     pub(super) fn enter<R>(&self, work: impl FnOnce() -> R) -> R {
+        let _inside = Inside::enter(self.run.clone());
         #[cfg(feature = "tokio")]
         let _runtime = self.runtime.as_ref().map(tokio::runtime::Handle::enter);
         #[cfg(feature = "tracing")]

@@ -1,78 +1,88 @@
 //! Where a launched tree finishes when its future no longer drives it (rule 23).
+//!
+//! Each poll of such a tree is offered to its home: the tokio runtime that last polled the launch.
+//! If the home has shut down or leaves the poll waiting, a thread of the library's takes it. A poll
+//! is a value that only one of them can take, and none of them may lose it.
 
-use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::future::poll_fn;
+
+use async_task::Runnable;
 
 use super::ambient::Ambient;
+use super::cleanups::Cleanups;
 use super::launch::Launched;
+use super::{exit, stranded};
+use crate::failure::call_out;
 use crate::sync::Arc;
 
-/// Drives a launch to its end. If its executor drops it, it moves to a thread of the library's.
-pub(super) struct Orphan {
-    /// Is taken at the end.
-    launched: Option<Arc<Launched>>,
-    ambient: Ambient,
-}
+#[cfg(feature = "tokio")]
+pub(super) use super::reactor::library_runtime;
 
-impl Orphan {
-    /// Goes on in the tokio runtime of `ambient`, if there is one.
-    pub(super) fn start(launched: Arc<Launched>, ambient: Ambient) {
-        let launched = Some(launched);
+/// Drives a cancelled launch to its end, with `ambient` around each poll.
+pub(super) fn start(launched: Arc<Launched>, mut ambient: Ambient) {
+    let (poller, dropper) = (ambient.run.clone(), Cleanups::current());
+    let counts = [poller, dropper.clone()].map(|run| run.map(Cleanups::add));
+    #[cfg(feature = "tokio")]
+    let home = super::home::Home::of(&ambient);
+    ambient.run = ambient.run.or(dropper);
+    let registered = exit::register(
         #[cfg(feature = "tokio")]
-        {
-            let runtime = ambient
-                .runtime
-                .clone()
-                .unwrap_or_else(|| library_runtime().clone());
-            // A runtime that has shut down drops the task, here or later.
-            runtime.spawn(Self { launched, ambient });
+        home.clone(),
+    );
+    #[cfg(feature = "tokio")]
+    let polled_in = home.clone();
+    let cleanup = async move {
+        let _unfinished = (registered, counts);
+        poll_fn(move |context| {
+            #[cfg(feature = "tokio")]
+            {
+                ambient.runtime = super::home::context(polled_in.as_deref());
+            }
+            ambient.enter(|| launched.poll_in_background(context))
+        })
+        .await;
+    };
+    let schedule = move |poll| {
+        #[cfg(feature = "tokio")]
+        if let Some(home) = &home {
+            return home.offer(poll);
         }
-        #[cfg(not(feature = "tokio"))]
-        super::pool::CORES
-            .spawn(Self { launched, ambient })
-            .detach();
+        send_to_library(poll);
+    };
+    let (first_poll, task) = async_task::spawn(cleanup, schedule);
+    task.detach();
+    first_poll.schedule();
+}
+
+/// Runs one poll. If the poll itself panics, its tree is broken and is not driven again.
+pub(super) fn run(poll: Runnable) {
+    call_out(|| _ = poll.run());
+}
+
+/// Has a thread of the library's run `poll`, or else whoever waits for cleanup.
+pub(super) fn send_to_library(poll: Runnable) {
+    let poll = Sent(Some(poll));
+    #[cfg(feature = "tokio")]
+    if let Ok(library) = library_runtime() {
+        library.spawn(async move { poll.run() });
+    }
+    #[cfg(not(feature = "tokio"))]
+    if let Err(refusal) = crate::failure::catch(|| super::pool::CORES.run(move || poll.run())) {
+        refusal.discard();
     }
 }
 
-impl Future for Orphan {
-    type Output = ();
+/// A poll on its way to a thread. It is stranded if it is dropped on the way.
+struct Sent(Option<Runnable>);
 
-    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
-        // It stays taken if the poll panics, so a broken tree is not driven again.
-        let launched = self
-            .launched
-            .take()
-            .expect("it is not polled after its end");
-        let poll = self.ambient.enter(|| launched.poll_in_background(context));
-        self.launched = poll.is_pending().then_some(launched);
-        poll
+impl Sent {
+    fn run(mut self) {
+        self.0.take().into_iter().for_each(run);
     }
 }
 
-#[cfg(feature = "tokio")]
-impl Drop for Orphan {
+impl Drop for Sent {
     fn drop(&mut self) {
-        if let Some(launched) = self.launched.take() {
-            let mut ambient = self.ambient.clone();
-            ambient.runtime = None;
-            Self::start(launched, ambient);
-        }
+        self.0.take().into_iter().for_each(stranded::push);
     }
-}
-
-/// A runtime that starts when it is first needed, and never shuts down.
-#[cfg(feature = "tokio")]
-fn library_runtime() -> &'static tokio::runtime::Handle {
-    static HANDLE: std::sync::OnceLock<tokio::runtime::Handle> = std::sync::OnceLock::new();
-    HANDLE.get_or_init(|| {
-        let runtime =
-            super::reactor::tokio_runtime().expect("shajara cannot start a runtime for cleanup");
-        let handle = runtime.handle().clone();
-        let thread = std::thread::Builder::new().name("shajara-cleanup".into());
-        let serve = move || runtime.block_on(std::future::pending::<()>());
-        thread
-            .spawn(serve)
-            .expect("shajara cannot start a thread for cleanup");
-        handle
-    })
 }

@@ -14,7 +14,7 @@ use std::task::{Context, Poll, Waker};
 
 use super::Hosted;
 use super::ambient::Ambient;
-use super::background::Orphan;
+use super::background;
 use super::driver::{Driver, Outcome};
 use super::owner::Tenancy;
 use super::root::{RootOutput, root_job};
@@ -38,10 +38,11 @@ thread_local! {
 ///
 /// The routine is the entry of a new tree, on the real clock, and returns a `Result` or `()`.
 ///
-/// Dropping the future cancels the tree, and its cleanup still finishes: in the tokio runtime that
+/// Dropping the future cancels the tree, and its cleanup still finishes: on the tokio runtime that
 /// polled it, or else on a thread of the library's. What fails then goes to the
-/// [report hook](crate::set_report_hook). The end of the program waits for none of that, so a
-/// server launches through a [`Scope`](crate::Scope).
+/// [report hook](crate::set_report_hook). The end of a [`run`](crate::run) waits for that cleanup,
+/// and so does the end of the program. To cancel many launches and wait for them, use a
+/// [`Scope`](crate::Scope).
 ///
 /// ```
 /// use shajara::prelude::*;
@@ -160,7 +161,7 @@ impl Launched {
                 .poll_in_background(&mut Context::from_waker(Waker::noop()))
                 .is_pending()
         {
-            Orphan::start(self.clone(), ambient.unwrap_or_else(Ambient::current));
+            background::start(self.clone(), ambient.unwrap_or_else(Ambient::current));
         }
     }
 

@@ -1,21 +1,25 @@
 //! `#[shajara::main]`.
 
-use std::io::{Write, stderr};
-use std::process::{self, ExitCode, Termination};
-use std::sync::OnceLock;
+use std::io::{Write, stderr, stdout};
+use std::process::{ExitCode, Termination};
+use std::sync::{OnceLock, mpsc};
+use std::thread;
 use std::time::{Duration, Instant};
 
-use super::run::{Run, Tape};
-use super::{RootOutput, Runtime, hosted, signals};
+use super::requests::{Listener, Listening, Signal};
+use super::run::Tape;
+use super::{RootOutput, Runtime, exit, hosted};
 use crate::record::Destination;
-use crate::schedule::Message;
-use crate::sync::{Arc, Mutex};
+use crate::schedule::{Inbox, Message};
+use crate::sync::{Arc, AtomicBool, Mutex, Ordering::*};
 use crate::{Routine, Snapshot};
 
-/// How long a second signal waits for the tree to describe itself.
+/// How long a second request waits for the tree to describe itself, and then for standard error.
 const LAST_WORDS: Duration = Duration::from_millis(250);
 
 /// Runs the routine of `fn main`, with signals, and gives the program's status.
+///
+/// If a signal cancelled it and nothing failed, the program dies of that signal instead.
 pub fn main<R>(routine: R) -> ExitCode
 where
     R: Routine<Output: RootOutput<Value: Termination>>,
@@ -27,58 +31,89 @@ where
     let run = Runtime::new().prepare(destination.is_some(), None);
     #[cfg(feature = "tracing")]
     run.expect_subscriber();
-    let unsaved = Arc::new(Unsaved(Mutex::new(destination.zip(run.tape()))));
-    let signalled = match handle_signals(&run, unsaved.clone()) {
-        Ok(signalled) => signalled,
+    let program = Arc::new(Program {
+        inbox: run.inbox(),
+        canceled_by: OnceLock::new(),
+        has_ended: AtomicBool::new(false),
+        unsaved: Mutex::new(destination.zip(run.tape())),
+    });
+    let _listening = match Listening::start(program.clone()) {
+        Ok(listening) => listening,
         Err(error) => return fail(format_args!("cannot listen for signals: {error}")),
     };
-    let status = match (run.run(routine), signalled.get()) {
-        (Err(error), _) if error.has_failures() => fail(format_args!("{error:?}")),
-        (_, Some(&status)) => ExitCode::from(status),
-        (Err(error), None) => fail(format_args!("{error:?}")),
-        (Ok(value), None) => value.report(),
+    let outcome = run.run_then(routine, &|| program.has_ended.store(true, Release));
+    let status = match (outcome, program.canceled_by.get()) {
+        (Err(error), _) if error.has_failures() => Some(fail(format_args!("{error:?}"))),
+        (_, Some(_)) => None,
+        (Err(error), None) => Some(fail(format_args!("{error:?}"))),
+        (Ok(value), None) => Some(value.report()),
     };
-    unsaved.save().err().unwrap_or(status)
+    match program.save() {
+        Some(Ok(note)) => say(format_args!("{note}")),
+        Some(Err(error)) => return fail(format_args!("{error}")),
+        None => {}
+    }
+    status.unwrap_or_else(|| {
+        // Dying of a signal skips what a return from `main` does.
+        exit::wait();
+        let _ = stdout().flush();
+        let signal = program.canceled_by.get().expect("it was there above");
+        signal.die()
+    })
 }
 
-/// The recording that `SHAJARA_RECORD` asked for, until the run's end or a second signal saves it.
-struct Unsaved(Mutex<Option<(Destination, Tape)>>);
+/// What `main` shares with the thread that hears signals.
+struct Program {
+    inbox: Arc<Inbox>,
+    canceled_by: OnceLock<Signal>,
+    /// Whether the tree has converged.
+    has_ended: AtomicBool,
+    /// The recording that `SHAJARA_RECORD` asked for, until one of the two threads saves it.
+    unsaved: Mutex<Option<(Destination, Tape)>>,
+}
 
-impl Unsaved {
-    fn save(&self) -> Result<(), ExitCode> {
+impl Program {
+    /// Saves the recording, if there is one, and returns what to tell the user.
+    fn save(&self) -> Option<Result<String, String>> {
         // It stays locked, so that the other thread cannot end the program on half a file.
-        let mut unsaved = self.0.lock();
-        if let Some((destination, tape)) = unsaved.take() {
-            let saved = destination.save(&tape.recording());
-            let path = saved.map_err(|error| fail(format_args!("{error}")))?;
-            say(format_args!("Recorded to {}", path.display()));
-        }
-        Ok(())
+        let mut unsaved = self.unsaved.lock();
+        let (destination, tape) = unsaved.take()?;
+        Some(match destination.save(&tape.recording()) {
+            Ok(path) => Ok(format!("Recorded to {}", path.display())),
+            Err(error) => Err(error.to_string()),
+        })
     }
 }
 
-/// Gives the place where a signal that cancels the root leaves its exit status.
-fn handle_signals(run: &Run, unsaved: Arc<Unsaved>) -> std::io::Result<Arc<OnceLock<u8>>> {
-    let signalled = Arc::new(OnceLock::new());
-    let (inbox, first) = (run.inbox(), signalled.clone());
-    let cancel = move |status| {
-        first.get_or_init(|| status);
-        inbox.post(Message::CancelRoot);
-    };
-    let inbox = run.inbox();
-    let quit = move |status: u8| {
-        match hosted::ask(&inbox, Instant::now() + LAST_WORDS, || None).map(Snapshot::complete) {
-            Some(snapshot) => say(format_args!(
-                "Stopped by a second signal, with this still open:\n{snapshot}"
-            )),
-            None => say(format_args!(
-                "Stopped by a second signal, while a process blocks the main thread."
-            )),
-        }
-        let _ = unsaved.save();
-        process::exit(status.into());
-    };
-    signals::listen(cancel, quit).map(|()| signalled)
+impl Listener for Program {
+    fn cancel(&self, signal: Signal) {
+        self.canceled_by.get_or_init(|| signal);
+        self.inbox.post(Message::CancelRoot);
+    }
+
+    fn say_last_words(&self) {
+        let sketch = hosted::ask(&self.inbox, Instant::now() + LAST_WORDS, || None);
+        let state = match sketch.map(Snapshot::complete) {
+            Some(snapshot) => format!("with this still open:\n{snapshot}"),
+            None if self.has_ended.load(Acquire) => {
+                "during the cleanup of a dropped launch, or a last write.".to_owned()
+            }
+            None => "while a process blocks the main thread.".to_owned(),
+        };
+        let saved = self.save();
+        // Standard error may be locked, or a full pipe, so another thread risks the write.
+        let (done, said) = mpsc::channel::<()>();
+        let _ = thread::Builder::new().spawn(move || {
+            say(format_args!("Stopped by a second signal, {state}"));
+            match saved {
+                Some(Ok(note)) => say(format_args!("{note}")),
+                Some(Err(error)) => say(format_args!("Error: {error}")),
+                None => {}
+            }
+            drop(done);
+        });
+        let _ = said.recv_timeout(LAST_WORDS);
+    }
 }
 
 fn fail(report: std::fmt::Arguments<'_>) -> ExitCode {

@@ -5,7 +5,11 @@ mod ambient;
 mod background;
 mod blocking;
 mod census;
+mod cleanups;
 mod driver;
+mod exit;
+#[cfg(feature = "tokio")]
+mod home;
 mod hosted;
 mod launch;
 mod main;
@@ -15,10 +19,15 @@ mod parallel;
 mod pool;
 #[cfg(feature = "tokio")]
 mod reactor;
+mod requests;
 mod root;
 mod run;
 mod signals;
+mod stranded;
+mod syscalls;
 mod test;
+#[cfg(feature = "tokio")]
+mod writes;
 
 pub use blocking::{abandonable, blocking};
 pub(crate) use census::Census;

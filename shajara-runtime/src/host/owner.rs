@@ -6,6 +6,7 @@ use slotmap::{DefaultKey, SlotMap};
 
 use super::launch::{Launch, Launched};
 use super::root::{RootOutput, root_job};
+use super::stranded;
 use crate::failure::{Ending, Item, report};
 use crate::handle::Latch;
 use crate::label::{Label, Name};
@@ -14,17 +15,15 @@ use crate::sync::{Arc, Mutex};
 use crate::tree::Sketch;
 use crate::{Routine, ScopeError, Snapshot};
 
-/// How many unreceived errors a `Scope` keeps. A server may run for months before its `cancel`.
-const ERRORS_KEPT: usize = 1024;
 const NAME: &str = "launches";
 
-/// Owns launches, such as a server's requests, so that their cleanup can be waited for at exit.
+/// Owns launches, such as a server's requests, so that they can be cancelled and waited for.
 ///
 /// Clones are the same scope. One launch that fails does not disturb the others. If its future has
-/// been dropped, the scope keeps the error for [`cancel`](Self::cancel) to give: the first 1,024
-/// such errors, and any more go to the [report hook](crate::set_report_hook).
+/// been dropped, the error goes at once to the [report hook](crate::set_report_hook), or to
+/// [`cancel`](Self::cancel) if that is waiting.
 ///
-/// Dropping the last clone cancels the launches without waiting, and gives the errors to the hook.
+/// Dropping the last clone cancels the launches without waiting.
 ///
 /// ```
 /// use futures_lite::future::{block_on, poll_once};
@@ -62,11 +61,15 @@ struct Register {
 #[derive(Default)]
 struct Book {
     launches: SlotMap<DefaultKey, Arc<Launched>>,
-    errors: Vec<ScopeError>,
     canceled: bool,
-    /// Whether the errors have been handed out, so that later ones must go to the hook.
-    settled: bool,
+    /// How many futures of `cancel` are waiting, and the errors that are kept for them.
+    waiters: usize,
+    errors: Vec<ScopeError>,
 }
+
+/// Has the scope keep errors for a future of `cancel`. If the last such future is dropped before
+/// it has taken them, they go to the hook.
+struct Waiter(Arc<Register>);
 
 /// A launch's place in its scope.
 pub(super) struct Tenancy(Arc<Register>, DefaultKey);
@@ -93,14 +96,16 @@ impl Scope {
     ///
     /// # Errors
     ///
-    /// The failures of launches whose futures were dropped. A launch whose future is still held
+    /// The failures of dropped launches that end between this call and the end of the wait. If
+    /// the future is dropped first, they go to the report hook. A launch whose future is still held
     /// gives its own.
     pub fn cancel(&self) -> impl Future<Output = Result<(), ScopeError>> + Send + 'static + use<> {
-        let scope = self.clone();
-        scope.0.0.cancel();
+        let waiter = Waiter::new(self.0.0.clone());
+        waiter.0.cancel();
         async move {
-            scope.0.0.emptied.wait().await;
-            scope.0.0.settle()
+            stranded::run_during(waiter.0.emptied.wait()).await;
+            let errors = mem::take(&mut waiter.0.book.lock().errors);
+            merge(errors)
         }
     }
 
@@ -156,26 +161,40 @@ impl Register {
             self.emptied.set();
         }
     }
+}
 
-    /// Hands out the errors that it has kept.
-    fn settle(&self) -> Result<(), ScopeError> {
-        let mut book = self.book.lock();
-        book.settled = true;
-        let item = |error: ScopeError| Item {
-            process: None,
-            fault: error.into_fault(),
-        };
-        let items: Vec<_> = mem::take(&mut book.errors).into_iter().map(item).collect();
-        let label = Label {
-            name: Some(Name::Static(NAME)),
-            ..Label::OUTSIDE
-        };
-        if items.is_empty() {
-            Ok(())
-        } else {
-            Err(ScopeError::new(label, Ending::Failed, items))
-        }
+impl Waiter {
+    fn new(register: Arc<Register>) -> Self {
+        register.book.lock().waiters += 1;
+        Self(register)
     }
+}
+
+impl Drop for Waiter {
+    fn drop(&mut self) {
+        let mut book = self.0.book.lock();
+        book.waiters -= 1;
+        let unclaimed = (book.waiters == 0).then(|| mem::take(&mut book.errors));
+        drop(book);
+        unclaimed.into_iter().flatten().for_each(report);
+    }
+}
+
+/// Makes one error of the errors of several launches.
+fn merge(errors: Vec<ScopeError>) -> Result<(), ScopeError> {
+    if errors.is_empty() {
+        return Ok(());
+    }
+    let item = |error: ScopeError| Item {
+        process: None,
+        fault: error.into_fault(),
+    };
+    let items: Vec<_> = errors.into_iter().map(item).collect();
+    let label = Label {
+        name: Some(Name::Static(NAME)),
+        ..Label::OUTSIDE
+    };
+    Err(ScopeError::new(label, Ending::Failed, items))
 }
 
 impl Tenancy {
@@ -185,7 +204,7 @@ impl Tenancy {
 
     pub(super) fn report(&self, error: ScopeError) {
         let mut book = self.0.book.lock();
-        if error.has_failures() && !book.settled && book.errors.len() < ERRORS_KEPT {
+        if error.has_failures() && book.waiters > 0 {
             return book.errors.push(error);
         }
         drop(book);
@@ -196,9 +215,6 @@ impl Tenancy {
 impl Drop for Keeper {
     fn drop(&mut self) {
         self.0.cancel();
-        if let Err(error) = self.0.settle() {
-            report(error);
-        }
     }
 }
 

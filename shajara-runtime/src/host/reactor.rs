@@ -1,39 +1,84 @@
 //! The tokio runtimes that shajara starts, so that crates built on tokio work with no set-up.
 
-/// A runtime with every driver that the program's tokio has been built with.
-pub(super) fn tokio_runtime() -> std::io::Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
+use std::sync::{Arc, OnceLock};
+use std::{io, thread};
+
+use tokio::runtime::{Builder, Handle, Runtime};
+
+use super::cleanups::Inside;
+use super::writes::BlockingThreads;
+use crate::sync::Mutex;
+
+static LIBRARY: OnceLock<(Handle, Arc<BlockingThreads>)> = OnceLock::new();
+
+/// A current-thread runtime with every driver that the program's tokio has been built with.
+///
+/// Dropping it waits for its pending writes, and for no other blocking task.
+pub(super) struct Host {
+    runtime: Option<Runtime>,
+    threads: Arc<BlockingThreads>,
 }
 
-/// The tokio runtime of a run. When the run ends, it waits for none of tokio's blocking tasks.
-pub(super) struct Host(Option<tokio::runtime::Runtime>);
-
 impl Host {
+    pub(super) fn new() -> io::Result<Self> {
+        let mut builder = Builder::new_current_thread();
+        let threads = BlockingThreads::of(&mut builder);
+        let runtime = Some(builder.enable_all().build()?);
+        Ok(Self { runtime, threads })
+    }
+
     #[track_caller]
-    pub(super) fn new(runtime: tokio::runtime::Runtime) -> Self {
-        let host = Self(Some(runtime));
+    pub(super) fn assert_thread_may_block(&self) {
         // Only by trying can one learn whether tokio lets this thread block.
-        if let Err(refusal) = crate::failure::catch(|| host.runtime().block_on(async {})) {
+        if let Err(refusal) = crate::failure::catch(|| self.runtime().block_on(async {})) {
             refusal.discard();
             panic!(
                 "`shajara::run` was called in an async tokio task, where it would block the \
                  runtime's thread; use `shajara::launch(routine).await`"
             );
         }
-        host
     }
 
-    pub(super) fn runtime(&self) -> &tokio::runtime::Runtime {
-        self.0.as_ref().expect("it is taken only to be dropped")
+    pub(super) fn runtime(&self) -> &Runtime {
+        (self.runtime.as_ref()).expect("it is taken only to be dropped")
     }
 }
 
 impl Drop for Host {
     fn drop(&mut self) {
-        if let Some(runtime) = self.0.take() {
+        if let Some(runtime) = self.runtime.take() {
+            self.threads.drain_queue(runtime.handle());
             runtime.shutdown_background();
+            self.threads.finish_writes();
         }
+    }
+}
+
+/// Returns the runtime of the thread `shajara-cleanup`, which starts at the first call and never
+/// shuts down. If the system refuses the thread, the next call tries again.
+pub(super) fn library_runtime() -> io::Result<&'static Handle> {
+    static STARTING: Mutex<()> = Mutex::new(());
+    if let Some((handle, _)) = LIBRARY.get() {
+        return Ok(handle);
+    }
+    let _starting = STARTING.lock();
+    if let Some((handle, _)) = LIBRARY.get() {
+        return Ok(handle);
+    }
+    let host = Host::new()?;
+    let library = (host.runtime().handle().clone(), host.threads.clone());
+    let thread = thread::Builder::new().name("shajara-cleanup".into());
+    thread.spawn(move || {
+        let _inside = Inside::enter(None);
+        host.runtime().block_on(std::future::pending::<()>());
+    })?;
+    Ok(&LIBRARY.get_or_init(|| library).0)
+}
+
+/// Waits for the pending writes of the library's runtime, if that has started.
+pub(super) fn finish_library_writes() {
+    if let Some((handle, threads)) = LIBRARY.get() {
+        threads.drain_queue(handle);
+        threads.finish_writes();
     }
 }

@@ -5,10 +5,11 @@ use std::task::Waker;
 use std::time::Duration;
 
 use super::Census;
+use super::cleanups::{Cleanups, Inside};
 use super::driver::{Driver, Outcome};
 use super::pool::Aside;
 #[cfg(feature = "tokio")]
-use super::reactor::{Host, tokio_runtime};
+use super::reactor::{Host, finish_library_writes};
 use super::root::{RootOutput, Value, root_job};
 use crate::compose::conclude;
 use crate::raw::{Loan, Task, with_tree};
@@ -24,6 +25,9 @@ use crate::{Policy, Recording, Routine, ScopeError};
 /// The routine returns a `Result`, `()` or an `ExitCode`. It may borrow, and need not be `Send`.
 /// With the `tokio` feature, crates built on tokio work inside it with no set-up. [`Runtime`] has
 /// the options.
+///
+/// Before it returns, it waits for the cleanup of the launches that were dropped in it, and for
+/// tokio's pending writes to files and to standard output.
 ///
 /// # Errors
 ///
@@ -207,20 +211,30 @@ impl Run {
         self,
         routine: R,
     ) -> Result<Value<R>, ScopeError> {
+        self.run_then(routine, &|| ())
+    }
+
+    /// Calls `converged` between the end of the tree and the wait for dropped launches.
+    #[track_caller]
+    pub(super) fn run_then<R: Routine<Output: RootOutput>>(
+        self,
+        routine: R,
+        converged: &dyn Fn(),
+    ) -> Result<Value<R>, ScopeError> {
         let (entry, mut join) = root_job(routine);
-        conclude(self.drive(entry), &mut join)
+        conclude(self.drive(entry, converged), &mut join)
     }
 
     #[track_caller]
-    fn drive(self, entry: Task) -> Outcome {
+    fn drive(self, entry: Task, converged: &dyn Fn()) -> Outcome {
         assert!(
             with_tree(|tree| tree.is_none()),
             "`shajara::run` was called inside a routine, where it would block the whole tree; \
              use `call!(routine)`, or `branch!(routine)` for a scope of its own"
         );
         #[cfg(feature = "tokio")]
-        let host = match tokio_runtime() {
-            Ok(runtime) => Host::new(runtime),
+        let host = match Host::new() {
+            Ok(host) => host,
             Err(error) => {
                 return Err(ScopeError::of(
                     entry.label(),
@@ -228,6 +242,13 @@ impl Run {
                 ));
             }
         };
+        #[cfg(feature = "tokio")]
+        host.assert_thread_may_block();
+        #[cfg(feature = "tokio")]
+        let cleanups = Arc::new(Cleanups::on(host.runtime().handle()));
+        #[cfg(not(feature = "tokio"))]
+        let cleanups = Arc::new(Cleanups::default());
+        let _inside = Inside::enter(Some(cleanups.clone()));
         let _aside = Aside::step();
         self.clock.start(Waker::from(self.inbox()));
         let roots = Roots {
@@ -244,6 +265,26 @@ impl Run {
         let outcome = crate::sync::block_on(tree);
         loan.repay();
         self.clock.stop();
+        drop(driver);
+        converged();
+        #[cfg(feature = "tokio")]
+        shut_down(host, &cleanups);
+        #[cfg(not(feature = "tokio"))]
+        crate::sync::block_on(cleanups.finished());
         outcome
+    }
+}
+
+/// Ends the runtime of a run, and waits for the launches that were dropped in the run.
+#[cfg(feature = "tokio")]
+fn shut_down(host: Host, cleanups: &Cleanups) {
+    if !cleanups.are_finished() {
+        host.runtime().block_on(cleanups.finished());
+    }
+    // This drops tokio's tasks, and so the launches that they hold.
+    drop(host);
+    crate::sync::block_on(cleanups.finished());
+    if cleanups.were_any() {
+        finish_library_writes();
     }
 }

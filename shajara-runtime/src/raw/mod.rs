@@ -26,6 +26,7 @@ mod erase;
 mod heap;
 mod join;
 mod key;
+pub(crate) mod os;
 mod paired;
 mod task;
 mod token;

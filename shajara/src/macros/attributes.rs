@@ -50,8 +50,12 @@ pub use shajara_macros::routine;
 /// The function returns `()`, an [`ExitCode`](std::process::ExitCode), or a `Result` of either.
 ///
 /// # Failure and cancellation
-/// A failure prints its report and exits with status 1. On Unix, Ctrl-C or SIGTERM cancels the root
-/// and waits for its cleanup, and a second signal exits at once.
+/// A failure prints its report and exits with status 1. On Unix, Ctrl-C, SIGTERM or SIGHUP cancels
+/// the root, and after its cleanup the program dies of that signal. A second signal, half a second
+/// or more later, ends it at once. The signal handlers are removed when the function returns.
+///
+/// Before it returns, the function waits for the cleanup of dropped launches, and for tokio's
+/// pending writes to files and to standard output.
 ///
 /// ```
 /// use shajara::prelude::*;

@@ -24,6 +24,28 @@ fn main() -> Result<ExitCode> {
                 std::thread::park();
             }
         }
+        Some("slow-cleanup") => {
+            defer!(sleep!(200ms));
+            branch!(serve(|| Ok(())))?;
+        }
+        Some("flood") => {
+            println!("ready");
+            loop {
+                eprintln!("nobody reads this");
+                cede!();
+            }
+        }
+        Some("launch") => shajara::launch(serve(|| Ok(()))).await?,
+        Some("launch-and-stick") => shajara::launch(stick_in_cleanup()).await?,
+        #[cfg(unix)]
+        Some("reload") => {
+            use tokio::signal::unix::{SignalKind, signal};
+            let mut hangups = signal(SignalKind::hangup())?;
+            println!("ready");
+            hangups.recv().await;
+            sleep!(100ms);
+            println!("reloaded");
+        }
         Some("drain") => call!(drain(false)),
         Some("drain-for-ever") => call!(drain(true)),
         Some("give-back") => {

@@ -1,0 +1,155 @@
+//! The tokio runtime that last polled a dropped launch, and that may stop at any moment.
+
+use std::time::{Duration, Instant};
+
+use async_task::Runnable;
+use tokio::runtime::{Handle, RuntimeFlavor};
+
+use super::ambient::Ambient;
+use super::background::{library_runtime, run, send_to_library};
+use crate::sync::{Arc, Mutex};
+
+/// How long a current-thread runtime may leave a poll waiting before it counts as idle.
+const IDLE_AFTER: Duration = Duration::from_millis(20);
+
+pub(super) struct Home {
+    pub(super) runtime: Handle,
+    /// Whether a `run` drives it until the cleanup has ended.
+    driven: bool,
+    /// Whether a test has paused its clock, which the cleanup's timers must then follow.
+    paused: bool,
+    slot: Mutex<Slot>,
+}
+
+#[derive(Default)]
+struct Slot {
+    /// The poll that has been offered to the runtime, and how many have been.
+    poll: Option<Runnable>,
+    offers: u64,
+    state: State,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum State {
+    #[default]
+    Running,
+    /// It has yet to get to the last offer, which the library took instead.
+    Idle,
+    /// The program is ending, so the runtime may never get to another offer.
+    Left,
+    ShutDown,
+}
+
+impl Home {
+    pub(super) fn of(ambient: &Ambient) -> Option<Arc<Self>> {
+        let runtime = ambient.runtime.clone()?;
+        let of_run = ambient.run.as_ref().and_then(|run| run.runtime);
+        Some(Arc::new(Self {
+            driven: of_run == Some(runtime.id()),
+            paused: is_paused(&runtime),
+            runtime,
+            slot: Mutex::default(),
+        }))
+    }
+
+    /// Has the runtime run `poll`, or the library if the runtime does not.
+    pub(super) fn offer(self: &Arc<Self>, poll: Runnable) {
+        let mut slot = self.slot.lock();
+        if slot.state != State::Running {
+            drop(slot);
+            return send_to_library(poll);
+        }
+        (slot.poll, slot.offers) = (Some(poll), slot.offers + 1);
+        let number = slot.offers;
+        drop(slot);
+        let offer = Offer(Some(self.clone()));
+        // A runtime that has shut down drops the task, here or later.
+        self.runtime.spawn(async move { offer.accept() });
+        if !self.driven
+            && self.runtime.runtime_flavor() == RuntimeFlavor::CurrentThread
+            && let Ok(library) = library_runtime()
+        {
+            library.spawn(self.clone().take_if_idle(number));
+        }
+    }
+
+    async fn take_if_idle(self: Arc<Self>, offer: u64) {
+        tokio::time::sleep(IDLE_AFTER).await;
+        let mut slot = self.slot.lock();
+        if slot.offers == offer
+            && let Some(poll) = slot.poll.take()
+        {
+            slot.state = State::Idle;
+            drop(slot);
+            run(poll);
+        }
+    }
+
+    /// Sends this poll and all later ones to the library, since the program is ending.
+    pub(super) fn leave(&self) {
+        self.give_up(State::Left);
+    }
+
+    fn give_up(&self, state: State) {
+        let mut slot = self.slot.lock();
+        if slot.state != State::ShutDown {
+            slot.state = state;
+        }
+        let poll = slot.poll.take();
+        drop(slot);
+        poll.into_iter().for_each(send_to_library);
+    }
+}
+
+/// Returns the runtime in which a cleanup makes new sockets, timers and tasks.
+///
+/// That is the library's, since those of a home fail when it shuts down, as it does at the end of
+/// `#[tokio::main]`, and never become ready while it is idle.
+pub(super) fn context(home: Option<&Home>) -> Option<Handle> {
+    if !can_enter() {
+        return None;
+    }
+    let alive = home.filter(|home| home.slot.lock().state != State::ShutDown);
+    let own = alive.filter(|home| home.driven || home.paused);
+    let runtime = own.map(|home| &home.runtime);
+    let runtime = runtime.or_else(|| library_runtime().ok());
+    runtime.or(home.map(|home| &home.runtime)).cloned()
+}
+
+/// Returns false on a thread that is ending, where `Handle::enter` would panic.
+fn can_enter() -> bool {
+    !Handle::try_current().is_err_and(|error| error.is_thread_local_destroyed())
+}
+
+/// Returns whether the clock of `runtime` has left the real one, by `tokio::time::pause`.
+fn is_paused(runtime: &Handle) -> bool {
+    can_enter() && {
+        let (_entered, before) = (runtime.enter(), Instant::now());
+        let its_own = tokio::time::Instant::now().into_std();
+        !(before..=Instant::now()).contains(&its_own)
+    }
+}
+
+/// A task of the home runtime, which runs the poll that is on offer.
+struct Offer(Option<Arc<Home>>);
+
+impl Offer {
+    fn accept(mut self) {
+        let Some(home) = self.0.take() else { return };
+        let mut slot = home.slot.lock();
+        if slot.state == State::Idle {
+            slot.state = State::Running;
+        }
+        let poll = slot.poll.take();
+        drop(slot);
+        poll.into_iter().for_each(run);
+    }
+}
+
+impl Drop for Offer {
+    fn drop(&mut self) {
+        if let Some(home) = self.0.take() {
+            home.give_up(State::ShutDown);
+        }
+    }
+}

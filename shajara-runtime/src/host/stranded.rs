@@ -1,0 +1,65 @@
+//! Polls of background cleanup for which the system refused a thread.
+//!
+//! Whoever waits for cleanup runs them on its own thread: `Scope::cancel`, the end of a `run`, and
+//! the end of the program.
+
+use std::collections::VecDeque;
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::task::Waker;
+
+use async_task::Runnable;
+use slotmap::{DefaultKey, SlotMap};
+
+use super::background;
+
+static STRANDED: LazyLock<Mutex<Stranded>> = LazyLock::new(Mutex::default);
+
+#[derive(Default)]
+struct Stranded {
+    polls: VecDeque<Runnable>,
+    waiters: SlotMap<DefaultKey, Waker>,
+}
+
+fn stranded() -> MutexGuard<'static, Stranded> {
+    STRANDED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(super) fn push(poll: Runnable) {
+    let mut stranded = stranded();
+    stranded.polls.push_back(poll);
+    let waiters = Vec::from_iter(stranded.waiters.drain());
+    drop(stranded);
+    waiters.into_iter().for_each(|(_, waiter)| waiter.wake());
+}
+
+/// Runs the oldest poll, and returns whether there was one.
+pub(super) fn run_one() -> bool {
+    let poll = stranded().polls.pop_front();
+    poll.map(background::run).is_some()
+}
+
+/// Awaits `future`, and meanwhile runs the polls that have no thread.
+pub(super) async fn run_during<F: Future>(future: F) -> F::Output {
+    let (mut future, mut _waiting) = (pin!(future), None);
+    poll_fn(|context| {
+        let waker = context.waker().clone();
+        let key = stranded().waiters.insert(waker);
+        _waiting = Some(Waiting(key));
+        if run_one() {
+            context.waker().wake_by_ref();
+        }
+        future.as_mut().poll(context)
+    })
+    .await
+}
+
+struct Waiting(DefaultKey);
+
+impl Drop for Waiting {
+    fn drop(&mut self) {
+        let waker = stranded().waiters.remove(self.0);
+        drop(waker);
+    }
+}
