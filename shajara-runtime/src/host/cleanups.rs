@@ -8,7 +8,7 @@ use std::future::poll_fn;
 use std::task::{Poll, Waker};
 
 use super::stranded;
-use crate::sync::{Arc, Mutex};
+use crate::sync::{Arc, Mutex, block_on};
 
 thread_local! {
     static CURRENT: RefCell<Option<Arc<Cleanups>>> = const { RefCell::new(None) };
@@ -78,8 +78,12 @@ impl Cleanups {
             count.waiter = Some(context.waker().clone());
             Poll::Pending
         });
+        stranded::run_during(finished).await;
+    }
+
+    pub(super) fn block_until_finished(&self) {
         if !self.are_finished() {
-            stranded::run_during(finished).await;
+            block_on(self.finished());
         }
     }
 }

@@ -59,8 +59,8 @@ pub(super) fn register(#[cfg(feature = "tokio")] home: Option<Arc<Home>>) -> Reg
 
 impl Drop for Registered {
     fn drop(&mut self) {
-        let cleanup = unfinished().remove(self.0);
-        drop(cleanup);
+        // The entry is dropped after the lock is.
+        let _cleanup = unfinished().remove(self.0);
     }
 }
 

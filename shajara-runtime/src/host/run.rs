@@ -270,7 +270,7 @@ impl Run {
         #[cfg(feature = "tokio")]
         shut_down(host, &cleanups);
         #[cfg(not(feature = "tokio"))]
-        crate::sync::block_on(cleanups.finished());
+        cleanups.block_until_finished();
         outcome
     }
 }
@@ -283,7 +283,7 @@ fn shut_down(host: Host, cleanups: &Cleanups) {
     }
     // This drops tokio's tasks, and so the launches that they hold.
     drop(host);
-    crate::sync::block_on(cleanups.finished());
+    cleanups.block_until_finished();
     if cleanups.were_any() {
         finish_library_writes();
     }
