@@ -23,6 +23,7 @@ mod launch_scope;
 mod macros;
 mod model;
 mod order;
+mod orderings;
 mod panics;
 mod parallel;
 mod placement;
