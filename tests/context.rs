@@ -1,4 +1,4 @@
-//! Values that a scope binds for its subtree (rule 21).
+//! Values that a process binds for itself and for what it starts (rule 21).
 
 use std::sync::Arc;
 
@@ -33,25 +33,26 @@ fn lookup_finds_the_nearest_binding_above_the_current_scope() -> Result<()> {
 }
 
 #[shajara::test]
-fn a_lookup_sees_what_is_bound_at_that_moment() -> Result<()> {
-    let watcher = spawn!(|| {
-        each!(0..4, limit = 1, |_| {
-            sleep!(10ms);
-            lookup!(USER)
-        })
-    });
-    sleep!(15ms);
+fn a_process_keeps_what_was_bound_when_it_started() -> Result<()> {
+    #[routine]
+    fn later() -> Option<&'static str> {
+        sleep!(10ms);
+        lookup!(USER)
+    }
+
+    let unbound = spawn!(later());
     bind!(USER, "first");
-    sleep!(10ms);
+    let (first, daemon) = (spawn!(later()), daemon!(later()));
     bind!(USER, "second");
-    sleep!(10ms);
+    let second = spawn!(|| parallel!(|| any!([()], |()| call!(later()))));
     unbind!(USER);
-    assert_eq!(watcher.await?, [None, Some("first"), Some("second"), None]);
+    let seen = [unbound.await?, first.await?, daemon.await?, second.await?];
+    assert_eq!(seen, [None, Some("first"), Some("first"), Some("second")]);
     Ok(())
 }
 
 #[shajara::test]
-fn unbind_touches_the_current_scope_alone() -> Result<()> {
+fn unbind_goes_back_to_what_was_inherited() -> Result<()> {
     bind!(USER, "outer");
     let seen = branch!(|| {
         unbind!(USER);
@@ -65,15 +66,19 @@ fn unbind_touches_the_current_scope_alone() -> Result<()> {
     Ok(())
 }
 
-// Rule 2.
 #[shajara::test]
-fn a_binding_belongs_to_the_scope_whichever_of_its_processes_makes_it() -> Result<()> {
+fn a_binding_belongs_to_the_process_that_makes_it() -> Result<()> {
+    #[routine]
+    fn request(user: &'static str) -> Option<&'static str> {
+        bind!(USER, user);
+        sleep!(1ms);
+        lookup!(USER)
+    }
+
     call!(work!(|| bind!(USER, "called")));
-    assert_eq!(lookup!(USER), Some("called"));
-    spawn!(|| bind!(USER, "spawned")).await?;
-    assert_eq!(lookup!(USER), Some("spawned"));
-    daemon!(|| bind!(USER, "daemon")).await?;
-    assert_eq!(lookup!(USER), Some("daemon"));
+    let (ada, bo) = (spawn!(request("ada")), daemon!(request("bo")));
+    let seen = [ada.await?, bo.await?, lookup!(USER)];
+    assert_eq!(seen, ["ada", "bo", "called"].map(Some));
     Ok(())
 }
 
@@ -118,7 +123,7 @@ fn cleanup_and_daemons_see_the_bindings_to_the_last() {
 
 // Rule 29.
 #[shajara::test]
-fn a_value_is_dropped_when_it_is_replaced_or_its_scope_ends() -> Result<()> {
+fn a_value_is_dropped_when_it_is_replaced_or_its_process_ends() -> Result<()> {
     static TOKEN: ContextKey<Arc<()>> = ContextKey::new("token");
 
     let token = Arc::new(());

@@ -58,8 +58,8 @@ pub mod hidden {
     pub use crate::host::{TestOptions, abandonable, blocking, main, parallel, test};
     pub use crate::label::Site;
     pub use crate::lower::{
-        Awaited, Chained, Debugged, Exit, Fallible, Forwarding, Frame, IsFuture, IsRoutine, Job, Kind,
-        Naming, Opaque, Plain, Unnamed, Work, body, cleanup, frame, in_span, leave, opened,
+        Awaited, Chained, Debugged, Exit, Fallible, Forwarding, Frame, IsFuture, IsRoutine, Job,
+        Kind, Naming, Opaque, Plain, Unnamed, Work, body, cleanup, frame, in_span, leave, opened,
     };
     pub use crate::raw::Cx;
     pub use crate::schedule::turn::mark;

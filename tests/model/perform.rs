@@ -1,8 +1,8 @@
 //! Runs the steps of a process with the real primitives.
 
 use futures_lite::future::yield_now;
-use shajara::Provider;
 use shajara::prelude::*;
+use shajara::{BoxRoutine, Provider};
 use shajara_tests::ms;
 
 use super::actor::{Actor, Value, failures_in};
@@ -25,13 +25,36 @@ pub fn process(actor: Actor, work: Work) -> Result<Value> {
     Ok(actor.value())
 }
 
+/// Like `process`, but its `defer!` comes before any wait, and so is an opening one (rule 9).
 #[routine(Send)]
-fn provide(actor: Actor, work: Work, provider: Provider<()>) -> Result<()> {
-    actor.shadow().start(actor.id);
+fn guarded(actor: Actor, work: Work) -> Result<Value> {
+    actor.shadow().start_opening(actor.id);
     let place = actor.shadow().push(actor.id, true);
     let steps = work.cleanup.unwrap_or_default();
     defer!(actor.heed(call!(cleanup(&actor, place, &steps).boxed()))?);
+    actor.shadow().start(actor.id);
     actor.heed(call!(block(&actor, &work.body).boxed()))?;
+    Ok(actor.value())
+}
+
+/// The routine of a spawned process or a daemon.
+fn spawned(actor: Actor, work: &Work) -> BoxRoutine<'static, Result<Value>> {
+    if work.cleanup.is_none() {
+        return process(actor, work.clone()).boxed();
+    }
+    actor.shadow().expect_opening(actor.id);
+    guarded(actor, work.clone()).boxed()
+}
+
+#[routine(Send)]
+fn provide(actor: Actor, work: Work, provider: Provider<()>) -> Result<()> {
+    actor.shadow().start_opening(actor.id);
+    let place = actor.shadow().push(actor.id, true);
+    let steps = work.cleanup.unwrap_or_default();
+    defer!(actor.heed(call!(cleanup(&actor, place, &steps).boxed()))?);
+    actor.shadow().start(actor.id);
+    actor.heed(call!(block(&actor, &work.body).boxed()))?;
+    actor.shadow().provide(actor.id);
     let _wait = actor.waits(Wait::Plain);
     provider.provide(()).await
 }
@@ -121,17 +144,18 @@ fn perform(actor: &Actor, step: &Step) -> Result<()> {
         }
         Step::Spawn(work) => {
             let other = actor.other(|shadow| shadow.spawn(id));
-            let (other_id, handle) = (other.id, spawn!(process(other, work.clone())));
+            let (other_id, handle) = (other.id, spawn!(spawned(other, work)));
             actor.wires.keep(other_id, handle);
         }
         Step::Daemon(work) => {
             let other = actor.other(|shadow| shadow.daemon(id));
-            let (other_id, handle) = (other.id, daemon!(process(other, work.clone())));
+            let (other_id, handle) = (other.id, daemon!(spawned(other, work)));
             actor.wires.keep(other_id, handle);
         }
         Step::Resource(work, time) => {
             let (other, work) = (actor.other(|shadow| shadow.daemon(id)), work.clone());
             let other_id = other.id;
+            actor.shadow().add_resource(other_id, ms(*time));
             let resource = resource!(timeout = ms(*time), move |provider| {
                 call!(provide(other, work, provider))
             });
@@ -139,19 +163,15 @@ fn perform(actor: &Actor, step: &Step) -> Result<()> {
             let timed_out = resource.await.is_err_and(|error| error.is_timeout());
             let mut shadow = wait.defuse();
             shadow.go_on(id);
-            if timed_out {
-                shadow.kill(other_id);
-            }
+            shadow.opened(other_id, timed_out);
         }
         Step::Child(child, on_error) => call!(open(actor, child, *on_error).boxed())?,
         Step::Bind(value) => {
-            // The shadow stays locked, since a process on another thread may be looking.
-            let mut shadow = actor.shadow();
             match *value {
                 Some(value) => bind!(KEY, value),
                 None => unbind!(KEY),
             }
-            shadow.bind(id, *value);
+            actor.shadow().bind(id, *value);
         }
         Step::Look => {
             let mut shadow = actor.shadow();

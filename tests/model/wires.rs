@@ -113,7 +113,7 @@ impl Wires {
             }
             Wire::Kill(back) => {
                 if let Some((id, handle)) = self.take(back) {
-                    actor.shadow().kill(id);
+                    actor.shadow().abort(id);
                     handle.cancel();
                     self.keep(id, handle);
                 }

@@ -2,7 +2,7 @@
 
 use std::{fmt, mem};
 
-use slotmap::{DefaultKey, SlotMap};
+use slotmap::DefaultKey;
 
 use super::launch::{Launch, Launched};
 use super::root::{RootOutput, root_job};
@@ -11,6 +11,7 @@ use crate::failure::{Ending, Item, report};
 use crate::handle::Latch;
 use crate::label::{Label, Name};
 use crate::schedule::Message;
+use crate::slab::Slab;
 use crate::sync::{Arc, Mutex};
 use crate::tree::Sketch;
 use crate::{Routine, ScopeError, Snapshot};
@@ -60,7 +61,7 @@ struct Register {
 
 #[derive(Default)]
 struct Book {
-    launches: SlotMap<DefaultKey, Arc<Launched>>,
+    launches: Slab<DefaultKey, Arc<Launched>>,
     canceled: bool,
     /// How many futures of `cancel` are waiting, and the errors that are kept for them.
     waiters: usize,
@@ -143,6 +144,7 @@ impl Register {
     fn release(&self, key: DefaultKey) {
         let mut book = self.book.lock();
         let launched = book.launches.remove(key);
+        book.launches.trim();
         let emptied = book.canceled && book.launches.is_empty();
         drop((book, launched));
         if emptied {

@@ -26,6 +26,9 @@ pub(super) const NOTHING: u64 = 6;
 pub(super) const CALLER: u64 = 8;
 // Any other word is a `Joiner`.
 
+/// Is added to a key, whose index may be 0, to keep it above those states.
+const FIRST_KEY: u64 = 1 << 32;
+
 /// Who waits on a `Join`.
 pub(crate) enum Joiner {
     /// A process of the task's own tree. As a word it is odd, like the version of its key.
@@ -38,7 +41,7 @@ impl Joiner {
     #[inline]
     fn into_word(self) -> u64 {
         match self {
-            Self::Process(key) => key.data().as_ffi().rotate_left(32) | 1,
+            Self::Process(key) => key.data().as_ffi().rotate_left(32) + FIRST_KEY,
             Self::Waker(waker) => Box::into_raw(waker).expose_provenance() as u64,
         }
     }
@@ -51,7 +54,7 @@ impl Joiner {
         match word {
             ..=CALLER => None,
             _ if word & 1 == 1 => Some(Self::Process(
-                KeyData::from_ffi(word.rotate_left(32)).into(),
+                KeyData::from_ffi((word - FIRST_KEY).rotate_left(32)).into(),
             )),
             // SAFETY: the word came from `into_word`, and the caller is its only owner.
             _ => Some(Self::Waker(unsafe {

@@ -164,7 +164,9 @@ impl Tree {
             turn::begin(signals);
             return task.resume(context);
         }
-        if flags & (Flags::UNSTARTED | Flags::FORCED) == Flags::UNSTARTED && task.has_opening_defers() {
+        if flags & (Flags::UNSTARTED | Flags::FORCED) == Flags::UNSTARTED
+            && task.has_opening_defers()
+        {
             turn::begin((signals - Signals::HALT) | Signals::UNSTARTED);
             return task.resume(context);
         }

@@ -20,8 +20,14 @@ impl Shadow {
         }
     }
 
-    /// `Process::cancel`.
-    pub fn kill(&mut self, id: Id) {
+    /// `Process::cancel`, or the timeout of a resource.
+    pub fn abort(&mut self, id: Id) {
+        let is_first = !self.may_stop(id);
+        self.processes[id].aborted.get_or_insert(is_first);
+        self.kill(id);
+    }
+
+    fn kill(&mut self, id: Id) {
         let process = &mut self.processes[id];
         process.canceled = true;
         if let Some(child) = self.exposed_child(id)
@@ -77,8 +83,12 @@ impl Shadow {
         for id in 0..self.scopes.len() {
             let scope = &self.scopes[id];
             if scope.working > 0 && !scope.stopped && scope.deadline.is_some_and(&is_due) {
-                self.scopes[id].barred |= !self.may_be_stopped_from_outside(id);
                 self.stop(id);
+            }
+        }
+        for id in 0..self.processes.len() {
+            if !self.processes[id].ended && self.processes[id].expires.is_some_and(&is_due) {
+                self.abort(id);
             }
         }
     }
@@ -137,8 +147,16 @@ impl Shadow {
     pub(super) fn may_stop(&self, id: Id) -> bool {
         let process = &self.processes[id];
         process.canceled
+            || self.is_overdue(id)
             || self.is_forceable(process.scope)
             || (!process.shielded && self.may_be_stopped(process.scope))
+    }
+
+    /// Whether it is a resource whose timeout has come.
+    pub(super) fn is_overdue(&self, id: Id) -> bool {
+        self.processes[id]
+            .expires
+            .is_some_and(|expiry| expiry <= self.now())
     }
 
     /// A shield does not start for a cancellation that has already waited for one.
@@ -150,8 +168,12 @@ impl Shadow {
     pub(super) fn may_be_stopped(&self, id: Id) -> bool {
         let scope = &self.scopes[id];
         let failed = match scope.kind {
-            // Only a panic, or the cleanup of a loser, fails it while it has arms.
-            Kind::Any => scope.tainted && (self.has_panicked() || self.has_winner(id)),
+            // Only a panic, a cleanup or a loser fails it while it has arms.
+            Kind::Any => {
+                let in_cleanup = self.cleanup_tainted || self.was_forceable(id);
+                (scope.tainted || self.was_forceable(id))
+                    && (self.has_panicked() || in_cleanup || self.has_winner(id))
+            }
             _ => scope.tainted,
         };
         failed || self.has_expired(id) || self.may_be_stopped_from_outside(id)

@@ -5,6 +5,7 @@ use super::{Id, Kind, Shadow};
 pub(super) struct Failure {
     scope: Id,
     is_panic: bool,
+    in_cleanup: bool,
     heard: bool,
     /// A success of `any!`, or a handler's answer, may discard it.
     excused: bool,
@@ -23,6 +24,7 @@ impl Shadow {
     pub fn raise(&mut self, id: Id, is_panic: bool) -> Id {
         let (scope, heard, excused) = (self.processes[id].scope, false, false);
         self.failures.push(Failure {
+            in_cleanup: self.is_cleanup(id),
             scope,
             is_panic,
             heard,
@@ -45,9 +47,14 @@ impl Shadow {
     pub fn taint(&mut self, id: Id) {
         let home = self.home(id);
         self.scopes[home].tainted = true;
+        self.cleanup_tainted |= self.is_cleanup(id);
         if let Some((primitive, _)) = self.contest(home) {
             self.scopes[primitive].tainted = true;
         }
+    }
+
+    fn is_cleanup(&self, id: Id) -> bool {
+        self.processes[id].cleaning > 0 || self.processes[id].shielded
     }
 
     /// The process has failed its scope.
@@ -88,8 +95,8 @@ impl Shadow {
         match outcome {
             Outcome::Values(values) => {
                 self.require(
-                    !self.scopes[child].barred,
-                    "rules 13 and 15: a failed scope gave a value",
+                    !self.scopes[child].barred && !self.scopes[child].must_be_cut,
+                    "rules 13 and 15: a scope that failed or was cut short gave a value",
                 );
                 self.require(
                     self.may_give(child, values),
@@ -100,6 +107,10 @@ impl Shadow {
                 self.require(
                     self.has_expired(child),
                     "rule 13: a scope timed out with no cause",
+                );
+                self.require(
+                    self.scopes[child].may_be_cut || self.scopes[child].saw_signal,
+                    "rule 13: a timeout dropped the value of work that it did not cut short",
                 );
             }
             Outcome::Failed(failures) => {
@@ -130,7 +141,9 @@ impl Shadow {
         let forced = self.was_forceable(child);
         let scope = &self.scopes[child];
         let may_have_failed = scope.tainted || forced;
-        let whole = |id: Id| !self.scopes[id].cut && self.scopes[id].entry.is_some();
+        let whole = |id: Id| {
+            !self.scopes[id].cut && !self.scopes[id].saw_signal && self.scopes[id].entry.is_some()
+        };
         let is_owed = match scope.kind {
             Kind::Shield => self.processes[scope.entry.unwrap()].started,
             _ if scope.tainted || self.has_expired(child) => false,
@@ -167,7 +180,7 @@ impl Shadow {
     }
 
     /// Whether anything in the subtree may have been dropped by force.
-    fn was_forceable(&self, child: Id) -> bool {
+    pub(super) fn was_forceable(&self, child: Id) -> bool {
         let mut subtree = (child..self.scopes.len()).filter(|&scope| self.is_within(scope, child));
         subtree.any(|scope| self.is_forceable(scope))
     }
@@ -180,9 +193,13 @@ impl Shadow {
         if self.scopes[child].kind == Kind::Any && self.has_winner(child) {
             for id in 0..self.failures.len() {
                 let Failure {
-                    scope, is_panic, ..
+                    scope,
+                    is_panic,
+                    in_cleanup,
+                    ..
                 } = self.failures[id];
-                self.failures[id].excused |= !is_panic && self.is_within(scope, child);
+                self.failures[id].excused |=
+                    !is_panic && !in_cleanup && self.is_within(scope, child);
             }
         }
     }

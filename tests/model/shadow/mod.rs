@@ -32,6 +32,8 @@ pub struct Shadow {
     promises: Vec<Option<Id>>,
     /// The last number given to a message, a local or a cleanup.
     serial: Id,
+    /// Some cleanup may have failed.
+    cleanup_tainted: bool,
     broken: Vec<String>,
 }
 
@@ -85,7 +87,11 @@ struct Scope {
     closed: bool,
     /// Its failures have been looked for in its result, or have passed to its parent.
     accounted: bool,
-    binding: Option<u8>,
+    /// Its cancellation may have cut its work short, and must have.
+    may_be_cut: bool,
+    must_be_cut: bool,
+    /// A process has seen its cancel signal set.
+    saw_signal: bool,
     id: Option<ScopeId>,
     signal: Option<CancelSignal>,
 }
@@ -101,7 +107,18 @@ struct Process {
     cleaning: usize,
     shielded: bool,
     working: bool,
+    /// It has opening `defer!`s, and has run them.
+    opening: bool,
+    opened: bool,
+    /// It has gone past those.
     started: bool,
+    /// What it was bound when it started, and what it has bound since.
+    inherited: Option<u8>,
+    binding: Option<u8>,
+    /// As a resource, when it times out unless it has provided.
+    expires: Option<Instant>,
+    /// It was cancelled alone, and whether that was surely before its scope.
+    aborted: Option<bool>,
     valued: bool,
     ended: bool,
     /// It must have been cancelled.

@@ -1,6 +1,6 @@
 //! Where processes go, and the order in which each unwinds (rules 1 to 3, 8, 9, 11 and 21).
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use shajara::{CancelSignal, ScopeId};
 
@@ -45,19 +45,48 @@ impl Shadow {
     }
 
     pub fn add_entry(&mut self, scope: Id) -> Id {
-        let entry = self.add_process(scope, false);
+        let caller = self
+            .ancestry(scope)
+            .find_map(|scope| self.scopes[scope].caller);
+        let entry = self.add_process(scope, caller, false);
         self.scopes[scope].entry = Some(entry);
         entry
     }
 
     pub fn spawn(&mut self, spawner: Id) -> Id {
-        let spawner = &self.processes[spawner];
-        self.add_process(spawner.scope, spawner.shielded || spawner.cleaning > 0)
+        let process = &self.processes[spawner];
+        self.add_process(
+            process.scope,
+            Some(spawner),
+            process.shielded || process.cleaning > 0,
+        )
     }
 
     pub fn daemon(&mut self, spawner: Id) -> Id {
         let group = self.add_scope(self.processes[spawner].scope, Kind::Group);
-        self.add_process(group, false)
+        self.add_process(group, Some(spawner), false)
+    }
+
+    /// The daemon is a resource with this timeout.
+    pub fn add_resource(&mut self, id: Id, timeout: Duration) {
+        self.expect_opening(id);
+        self.processes[id].expires = Some(self.now() + timeout);
+        if timeout.is_zero() {
+            self.abort(id);
+        }
+    }
+
+    pub fn provide(&mut self, id: Id) {
+        let now = self.now();
+        self.processes[id].expires.take_if(|expiry| now <= *expiry);
+    }
+
+    /// The wait for a resource is over.
+    pub fn opened(&mut self, id: Id, timed_out: bool) {
+        self.require(
+            !timed_out || self.processes[id].aborted.is_some() || self.is_overdue(id),
+            "a resource timed out with no cause",
+        );
     }
 
     fn add_scope(&mut self, parent: Id, kind: Kind) -> Id {
@@ -81,7 +110,7 @@ impl Shadow {
         id
     }
 
-    fn add_process(&mut self, scope: Id, shielded: bool) -> Id {
+    fn add_process(&mut self, scope: Id, starter: Option<Id>, shielded: bool) -> Id {
         for above in Vec::from_iter(self.ancestry(scope)) {
             self.require(
                 !self.scopes[above].closed,
@@ -92,7 +121,9 @@ impl Shadow {
         self.scopes[scope].members += 1;
         self.scopes[scope].working += usize::from(!shielded);
         let (working, canceled) = (!shielded, !shielded && self.scopes[scope].stopped);
+        let inherited = starter.and_then(|starter| self.bound(starter));
         self.processes.push(Process {
+            inherited,
             scope,
             shielded,
             working,
@@ -100,6 +131,15 @@ impl Shadow {
             ..Process::default()
         });
         self.processes.len() - 1
+    }
+
+    pub fn expect_opening(&mut self, id: Id) {
+        self.processes[id].opening = true;
+    }
+
+    /// It runs the statements ahead of its opening `defer!`.
+    pub fn start_opening(&mut self, id: Id) {
+        self.processes[id].opened = true;
     }
 
     pub fn start(&mut self, id: Id) {
@@ -153,6 +193,30 @@ impl Shadow {
             started || self.may_stop(id) || self.may_refuse(scope),
             "rule 4: a process never started",
         );
+        let process = &self.processes[id];
+        let (skipped_opening, aborted) = (process.opening && !process.opened, process.aborted);
+        let was_pulled = self.scopes[scope].entry == Some(id)
+            && matches!(
+                self.contest(scope),
+                Some((
+                    _,
+                    Kind::Any
+                        | Kind::Every {
+                            limit: ..usize::MAX,
+                            ..
+                        }
+                ))
+            );
+        self.require(
+            !skipped_opening || self.is_forceable(scope),
+            "rule 9: a process never ran its opening `defer!`",
+        );
+        self.require(
+            started || !was_pulled,
+            "rule 5: an item was taken and never started",
+        );
+        self.scopes[scope].may_be_cut |= !whole && aborted != Some(true);
+        self.scopes[scope].must_be_cut |= !whole && aborted.is_none();
         if doomed {
             self.fail(id);
         }
@@ -226,15 +290,15 @@ impl Shadow {
     }
 
     pub fn bind(&mut self, id: Id, value: Option<u8>) {
-        let home = self.home(id);
-        self.scopes[home].binding = value;
+        self.processes[id].binding = value;
+    }
+
+    fn bound(&self, id: Id) -> Option<u8> {
+        self.processes[id].binding.or(self.processes[id].inherited)
     }
 
     pub fn look(&mut self, id: Id, found: Option<u8>, here: ScopeId, signal: CancelSignal) {
-        let home = self.home(id);
-        let bound = self
-            .ancestry(home)
-            .find_map(|scope| self.scopes[scope].binding);
+        let (home, bound) = (self.home(id), self.bound(id));
         self.require(found == bound, "rule 21: `lookup!` gave the wrong value");
 
         let same = *self.scopes[home].id.get_or_insert(here) == here;
@@ -246,11 +310,10 @@ impl Shadow {
 
         let (must, may) = (self.scopes[home].stopped, self.may_be_stopped(home));
         let may = may || self.scopes[home].working == 0;
-        self.require(
-            signal.is_set() || !must,
-            "a cancelled scope has its signal unset",
-        );
-        self.require(!signal.is_set() || may, "an open scope has its signal set");
+        let is_set = signal.is_set();
+        self.scopes[home].saw_signal |= is_set;
+        self.require(is_set || !must, "a cancelled scope has its signal unset");
+        self.require(!is_set || may, "an open scope has its signal set");
         self.scopes[home].signal = Some(signal);
     }
 }
