@@ -4,7 +4,7 @@ use std::sync::mpsc;
 
 use shajara::prelude::*;
 use shajara::{GraceExpired, Policy, Runtime};
-use shajara_tests::{Local, Log, alone, fail, messages, ms};
+use shajara_tests::{Local, Log, alone, ending, fail, messages, ms};
 
 use crate::hosts::*;
 
@@ -167,5 +167,86 @@ fn the_virtual_clock_and_the_stall_limit_wait_for_the_closure() {
 fn the_closure_is_in_the_callers_tokio_context() -> Result<()> {
     let host = tokio::runtime::Handle::current().id();
     assert_eq!(blocking!(|| tokio::runtime::Handle::current().id())?, host);
+    Ok(())
+}
+
+#[shajara::test(real_clock)]
+fn a_cancellation_ends_a_blocking_send_or_receive_and_is_no_failure() {
+    let (sender, receiver) = channel!(0);
+    let send = timeout!(2ms, || blocking!(|| sender.send_blocking(1)));
+    let wrapped = timeout!(2ms, || blocking!(|| {
+        receiver
+            .recv_blocking()
+            .map_err(|error| anyhow::anyhow!(error).context("reading"))
+    }));
+    let swallowed = timeout!(2ms, || parallel!(|| blocking!(|| receiver
+        .recv_blocking()
+        .ok())));
+    assert_eq!(
+        [ending(&send), ending(&wrapped), ending(&swallowed)],
+        ["timeout"; 3]
+    );
+    assert!(receiver.try_recv().is_err());
+
+    let (sender, _receiver) = channel!();
+    let endless = timeout!(2ms, || blocking!(
+        || (0..).try_for_each(|_| sender.send_blocking(()))
+    ));
+    assert_eq!(ending(&endless), "timeout");
+}
+
+#[shajara::test(real_clock)]
+fn a_channel_that_the_same_cancellation_closed_is_no_failure() {
+    let (sender, receiver) = channel!(0);
+    let outcome = timeout!(5ms, || all!(
+        move || {
+            let _receiver = receiver;
+            sleep!(60min);
+        },
+        || parallel!(|| blocking!(|| sender.send_blocking(1))),
+    ));
+    assert_eq!(ending(&outcome), "timeout");
+}
+
+#[shajara::test(real_clock)]
+fn a_cancelled_closure_still_drains_its_channel() {
+    let (mut drained, (sender, receiver)) = (0, channel!());
+    let (started, has_started) = future!();
+    let _: Result<(), _> = branch!(|| {
+        let signal = cancel_signal!();
+        let (receiver, drained) = (&receiver, &mut drained);
+        spawn!(move || blocking!(|| {
+            started.settle(());
+            signal.wait_blocking();
+            *drained = std::iter::from_fn(|| receiver.recv_blocking().ok()).count();
+        }));
+        (0..1000).for_each(|line| sender.try_send(line).unwrap());
+        has_started.await.unwrap();
+        cancel!()
+    });
+    assert_eq!(drained, 1000);
+}
+
+#[shajara::test(real_clock)]
+fn a_blocking_send_works_in_the_destructor_of_a_thread_local() -> Result<()> {
+    struct Farewell(shajara::Sender<&'static str>);
+
+    impl Drop for Farewell {
+        fn drop(&mut self) {
+            self.0.send_blocking("last").unwrap();
+        }
+    }
+
+    thread_local!(static FAREWELL: std::cell::Cell<Option<Farewell>> = const { std::cell::Cell::new(None) });
+
+    let (sender, receiver) = channel!(0);
+    std::thread::spawn(move || {
+        FAREWELL.set(Some(Farewell(sender.clone())));
+        sender.send_blocking("first")
+    });
+    assert_eq!(
+        [receiver.recv().await?, receiver.recv().await?],
+        ["first", "last"]
+    );
     Ok(())
 }

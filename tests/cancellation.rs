@@ -54,17 +54,18 @@ fn locals_and_defers_unwind_in_one_reverse_order_on_every_path() {
 
 // Rule 9.
 #[shajara::test]
-fn a_process_cancelled_before_it_starts_runs_nothing() {
+fn a_process_cancelled_before_it_starts_runs_only_its_opening_defers() {
     let log = Log::default();
     let outcome = branch!(|| -> Result<()> {
         spawn!(|| {
             defer!(log.push("cleanup"));
             log.push("body");
         });
+        spawn!(|| log.push("no defer"));
         cancel!()
     });
     assert!(outcome.unwrap_err().is_canceled());
-    assert!(log.take().is_empty());
+    assert_eq!(log.take(), ["cleanup"]);
 }
 
 #[shajara::test]

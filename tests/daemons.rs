@@ -336,3 +336,30 @@ fn a_resource_is_released_once_even_if_nobody_takes_its_value() {
         assert_eq!(log.take(), ["released"]);
     }
 }
+
+#[shajara::test]
+fn the_timeout_of_a_resource_runs_although_nobody_awaits_it() -> Result<()> {
+    let line = Timeline::new(now!());
+    branch!(|| {
+        let late = resource!(timeout = 2ms, |provider| {
+            defer!(line.push(now!(), "late one released"));
+            sleep!(5ms);
+            provider.provide(()).await
+        });
+        let prompt = resource!(timeout = 2ms, |provider| {
+            defer!(line.push(now!(), "prompt one released"));
+            sleep!(1ms);
+            provider.provide(()).await
+        });
+        sleep!(10ms);
+        assert_eq!(
+            [ending(&late.await), ending(&prompt.await)],
+            ["timeout", "ok"]
+        );
+    })?;
+    assert_eq!(
+        line.take(),
+        ["2ms late one released", "10ms prompt one released"]
+    );
+    Ok(())
+}

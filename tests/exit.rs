@@ -128,6 +128,22 @@ fn cleanup_finishes_when_the_system_refuses_every_thread() {
     }
 }
 
+#[test]
+fn a_refused_thread_fails_the_scope_that_needed_it() {
+    let mut command = command(env!("CARGO_BIN_EXE_threadless"));
+    command.env("RUST_MIN_STACK", (usize::MAX / 4).to_string());
+    let refused = |name| format!("cannot start the thread `shajara-{name}`");
+    let mut expected = vec!["cleaned up".to_owned()];
+    expected.extend(["timer", "timer", "parallel", "blocking"].map(refused));
+    let end = Program::of(&mut command).end();
+    assert_eq!(
+        (end.lines, end.status.code()),
+        (expected, Some(0)),
+        "{}",
+        end.errors
+    );
+}
+
 #[shajara::test(real_clock)]
 fn the_sockets_of_a_run_work_until_its_dropped_launches_have_ended() -> Result<()> {
     #[routine]

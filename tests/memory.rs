@@ -1,9 +1,11 @@
 //! What is freed, and when (rule 29). The allocator that counts needs a binary of its own.
 
 use std::future::pending;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use allocation_counter::measure;
-use futures_lite::future::poll_once;
+use futures_lite::future::{block_on, poll_once};
 use shajara::Runtime;
 use shajara::prelude::*;
 use shajara_tests::{fail, refuse, reply};
@@ -143,4 +145,59 @@ fn failing_cleanups_take_memory_in_proportion_to_their_number() {
         counts.bytes_total
     };
     assert!(allocated(16_000) < 17 * allocated(1000));
+}
+
+#[routine]
+fn burst(what: &'static str, done: Arc<AtomicBool>) -> Result<()> {
+    const BURST: u32 = 50_000;
+    let (sender, receiver) = channel!();
+    match what {
+        "items" => drop(each!(0..BURST, |_| cede!())?),
+        "processes" => {
+            for _ in 0..BURST {
+                spawn!(|| branch!(|| cede!()));
+            }
+            cede!();
+            daemon!("started at the peak", || branch!(pending::<()>()));
+        }
+        "messages" => {
+            (0..BURST).try_for_each(|_| sender.try_send([0_u8; 64]))?;
+            while receiver.try_recv().is_ok() {}
+        }
+        "waiters" => {
+            let waiters = work!(|| each!(0..BURST, |_| _ = receiver.recv().await).map(drop));
+            race!(waiters, || for _ in 0..100 {
+                cede!();
+            })?;
+        }
+        "channels" => {
+            let mut channels = Vec::new();
+            for _ in 0..BURST {
+                channels.push(channel!(1));
+            }
+            channels[0].0.try_send(())?;
+        }
+        _ => unreachable!("{what}"),
+    }
+    sleep!(1ms);
+    done.store(true, Relaxed);
+    pending().await
+}
+
+#[test]
+fn a_live_tree_gives_back_the_memory_of_a_burst() {
+    for what in ["items", "processes", "messages", "waiters", "channels"] {
+        let done = Arc::new(AtomicBool::new(false));
+        let mut launch = shajara::launch(burst(what, done.clone()));
+        let counts = measure(|| {
+            // The last polls let the tree finish what is ready, and rest.
+            let mut polls_left = 1000;
+            while polls_left > 0 {
+                assert!(block_on(poll_once(&mut launch)).is_none());
+                polls_left -= u32::from(done.load(Relaxed));
+            }
+        });
+        assert!(counts.bytes_max > 2 << 20, "{what}: {counts:?}");
+        assert!(counts.bytes_current < 256 << 10, "{what}: {counts:?}");
+    }
 }

@@ -337,3 +337,31 @@ fn a_cancellation_from_another_thread_sets_no_signal_that_is_shielded_from_it() 
     assert_eq!(log.take(), ["shielded signal set: false"]);
     Ok(())
 }
+
+#[shajara::test(real_clock)]
+fn a_loop_of_ready_tokio_operations_can_be_cancelled() {
+    let permits = tokio::sync::Semaphore::new(1);
+    let outcome: Result<(), _> = timeout!(2ms, || parallel!(|| loop {
+        drop(permits.acquire().await);
+    }));
+    assert!(outcome.unwrap_err().is_timeout());
+}
+
+#[test]
+fn work_that_has_not_started_is_cancelled_while_every_thread_is_busy() {
+    #[routine]
+    fn crowd() -> Result<()> {
+        let cores = std::thread::available_parallelism()?.get();
+        let release = std::sync::Barrier::new(cores + 1);
+        let hogs = work!(|| each!(0..cores, |_| parallel!(|| _ = release.wait())));
+        all!(hogs, || {
+            sleep!(1ms);
+            let outcome = timeout!(1ms, || parallel!(|| "started"));
+            release.wait();
+            assert!(outcome.unwrap_err().is_timeout());
+        })?;
+        Ok(())
+    }
+
+    shajara_tests::alone(|| shajara::run(crowd()).unwrap());
+}

@@ -214,3 +214,24 @@ fn a_hundred_thousand_waiters_leave_one_channel() -> Result<()> {
     assert!(sender.try_send(()).is_err());
     Ok(())
 }
+
+// With a walk to the root in any of these, this test would take minutes.
+#[shajara::test]
+fn context_signals_and_guards_cost_the_same_at_any_depth() -> Result<()> {
+    static KEY: ContextKey<u8> = ContextKey::new("key");
+
+    #[routine]
+    fn descend(left: usize) -> Result<usize> {
+        assert!(!cancel_signal!().is_set());
+        let found = lookup!(KEY).unwrap() + resumable!(|| "bad".parse::<u8>())?;
+        if left == 0 {
+            return Ok(found.into());
+        }
+        let below = guard!(|_| Ok(None::<char>), descend(left - 1).boxed_local())?;
+        Ok(below + usize::from(found))
+    }
+
+    bind!(KEY, 1);
+    assert_eq!(guard!(|_| Ok(Some(1_u8)), descend(MANY - 1))?, 2 * MANY);
+    Ok(())
+}

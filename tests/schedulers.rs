@@ -112,7 +112,7 @@ fn a_cancel_under_a_scheduler_unwinds_waiting_and_ready_processes_once() {
         cancel!()
     });
     assert_eq!(ending(&outcome), "cancel");
-    assert_eq!(log.take(), ["entry", "waiting"]);
+    assert_eq!(log.take(), ["entry", "never started", "waiting"]);
 }
 
 #[shajara::test]

@@ -252,3 +252,17 @@ fn hostile_names_and_messages_stay_text() -> Result<()> {
     assert_eq!(messages(&error)[1], HOSTILE);
     Ok(())
 }
+
+// Rule 17.
+#[shajara::test]
+fn downcast_sends_the_other_failures_to_the_hook() {
+    use shajara_tests::{Fault, Reports, botch, refuse};
+
+    let reports = Reports::about("downcast leftovers");
+    let outcome = branch!("downcast leftovers", || {
+        spawn!(botch(1, "outer cleanup"));
+        all!(refuse(1, "cause"), botch(1, "inner cleanup"))
+    });
+    assert_eq!(outcome.unwrap_err().downcast().ok(), Some(Fault("cause")));
+    assert_eq!(reports.take(), ["inner cleanup", "outer cleanup"]);
+}

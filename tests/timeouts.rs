@@ -203,3 +203,97 @@ fn the_first_of_a_timeout_and_a_cancel_says_how_the_scope_ended() {
     });
     assert_eq!(ending(&outcome), "timeout");
 }
+
+#[shajara::test]
+fn work_that_the_expiry_did_not_cut_short_gives_its_value() -> Result<()> {
+    assert_eq!(
+        timeout!(1ms, || shield!(reply(5, "committed")))?,
+        "committed"
+    );
+    let nested = timeout!(1ms, || all!(|| shield!(reply(5, "a")), reply(0, "b")))?;
+    assert_eq!(nested, ("a", "b"));
+    let won = timeout!(3ms, || race!(reply(1, "won"), linger(&Log::default(), "")))?;
+    assert_eq!(won, "won");
+    Ok(())
+}
+
+#[shajara::test]
+fn a_process_that_its_handle_cancelled_does_not_turn_a_value_into_a_timeout() -> Result<()> {
+    let log = Log::default();
+    let value = timeout!(3ms, || {
+        let helper = spawn!(linger(&log, "helper"));
+        sleep!(1ms);
+        helper.cancel();
+        "done"
+    })?;
+    assert_eq!(value, "done");
+    Ok(())
+}
+
+#[shajara::test]
+fn a_timeout_that_stopped_any_process_gives_no_value() {
+    let outcome = timeout!(1ms, || {
+        spawn!(reply(9, "audit"));
+        shield!(reply(5, "committed"))
+    });
+    assert_eq!(ending(&outcome), "timeout");
+}
+
+#[shajara::test(real_clock)]
+fn work_that_saw_its_signal_gives_no_value_at_any_depth() {
+    #[routine]
+    fn count() -> Result<usize> {
+        let signal = cancel_signal!();
+        Ok(blocking!(|| (0..)
+            .take_while(|_| !signal.is_set())
+            .count())?)
+    }
+
+    #[routine]
+    fn compute() -> usize {
+        let signal = cancel_signal!();
+        (0..).take_while(|_| !signal.is_set()).count()
+    }
+
+    assert_eq!(ending(&timeout!(2ms, count())), "timeout");
+    assert_eq!(ending(&timeout!(2ms, || branch!(count()))), "timeout");
+    assert_eq!(ending(&timeout!(2ms, || parallel!(compute()))), "timeout");
+    let deep = timeout!(2ms, || parallel!(|| parallel!(|| branch!(compute()))));
+    assert_eq!(ending(&deep), "timeout");
+}
+
+#[shajara::test]
+fn an_instant_that_has_come_starts_no_work_and_a_zero_duration_does() {
+    let (log, start) = (Log::default(), now!());
+    assert_eq!(ending(&timeout!(start, || log.push("now"))), "timeout");
+    sleep!(1ms);
+    assert_eq!(ending(&timeout!(start, || log.push("past"))), "timeout");
+    assert_eq!(ending(&timeout!(0ms, || log.push("zero"))), "ok");
+    assert_eq!(log.take(), ["zero"]);
+}
+
+#[test]
+fn a_reply_that_reached_its_socket_in_time_beats_a_timeout_that_is_noticed_late() {
+    use std::io::Write;
+
+    use tokio::io::AsyncReadExt;
+
+    #[routine]
+    fn read_while_the_thread_is_busy() -> Result<u8> {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0")?;
+        let mut stream = tokio::net::TcpStream::connect(listener.local_addr()?).await?;
+        let (mut peer, _) = listener.accept()?;
+        spawn!(move || {
+            peer.write_all(&[7])?;
+            std::thread::sleep(ms(30));
+            Ok(())
+        });
+        Ok(timeout!(10ms, || branch!(stream.read_u8()))?)
+    }
+
+    assert_eq!(shajara::run(read_while_the_thread_is_busy()).unwrap(), 7);
+    crate::hosts::on_tokio(async || {
+        let reply = shajara::launch(read_while_the_thread_is_busy()).await;
+        assert_eq!(reply.unwrap(), 7);
+    });
+}

@@ -4,6 +4,7 @@ mod canceling;
 mod closing;
 mod flow;
 mod mixing;
+mod streams;
 
 use shajara::{Receiver, Sender};
 

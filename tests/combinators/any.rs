@@ -187,3 +187,38 @@ fn any_waits_for_a_streams_next_item_after_a_failure() -> Result<()> {
     assert_eq!((winner, receiver.recv().await?), (2, 3));
     Ok(())
 }
+
+// Rule 17.
+#[shajara::test]
+fn a_success_does_not_excuse_the_failed_cleanup_of_another_attempt() {
+    #[routine]
+    fn attempt(how: &str) -> Result<()> {
+        match how {
+            "behind an error" => {
+                defer!(fail("cleanup")?);
+                fail("refused")?;
+            }
+            "behind a value" => {
+                defer!(fail("cleanup")?);
+                sleep!(1ms);
+            }
+            "of a sibling" => {
+                spawn!(botch(1, "cleanup"));
+                call!(refuse(1, "refused"))?;
+            }
+            "in a child scope" => branch!(attempt("behind an error").boxed_local())?,
+            _ => sleep!(10ms),
+        }
+        Ok(())
+    }
+
+    for how in [
+        "behind an error",
+        "behind a value",
+        "of a sibling",
+        "in a child scope",
+    ] {
+        let outcome = any!([how, "succeeds"], |how| call!(attempt(how)));
+        assert!(ending(&outcome).ends_with("cleanup"), "{how}: {outcome:?}");
+    }
+}

@@ -192,3 +192,30 @@ fn an_item_that_cancels_itself_fails_each() {
     });
     assert_eq!(ending(&outcome), "failed: cancelled");
 }
+
+// Rule 5.
+#[shajara::test(explore = 20)]
+fn an_item_is_taken_only_when_its_work_starts() -> Result<()> {
+    let (jobs, queue) = channel!();
+    (1..=5).try_for_each(|job| jobs.try_send(job))?;
+    let begun = Cell::new(0);
+    let outcome = each!(queue.clone(), limit = 4, |job| {
+        begun.set(begun.get() + 1);
+        if job == 2 { fail("malformed") } else { Ok(()) }
+    });
+    assert_eq!(ending(&outcome), "failed: malformed");
+    assert_eq!((begun.get(), queue.len()), (2, 3));
+
+    assert_eq!(any!(queue.clone(), |job| job)?, 3);
+    assert_eq!(queue.len(), 2);
+    Ok(())
+}
+
+#[shajara::test]
+fn a_limit_of_zero_is_refused_only_if_there_is_an_item() -> Result<()> {
+    assert!(each!(0..0, limit = 0, |number| number)?.is_empty());
+    let evens = |end| (1..end).filter(|number| number % 2 == 0);
+    assert!(each!(evens(2), limit = 0, |number| number)?.is_empty());
+    assert!(each!(evens(3), limit = 0, |number| number).is_err_and(|error| error.is_panic()));
+    Ok(())
+}

@@ -13,8 +13,8 @@ static HOOK: RwLock<Option<Arc<Hook>>> = RwLock::new(None);
 /// Sets what is done with a failure that nobody is left to receive, for the whole program.
 ///
 /// Such failures come from the cleanup of a dropped [`launch`](crate::launch), from abandoned
-/// `blocking!` work, from a `defer!` that failed behind an `Err` which was then handled, and from
-/// a foreign waker that panics. By default the report is written to standard error, and so it is if
+/// `blocking!` work, from a `defer!` that failed behind an `Err` which was then handled, from
+/// what [`ScopeError::downcast`] leaves behind, and from a foreign waker that panics. By default the report is written to standard error, and so it is if
 /// the hook panics.
 ///
 /// The hook may be called on any thread, and should not block.

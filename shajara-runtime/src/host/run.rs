@@ -100,7 +100,11 @@ impl Runtime {
     ///
     /// let order = |seed| {
     ///     let (runtime, order) = (Runtime::new().seed(seed), std::cell::RefCell::new(Vec::new()));
-    ///     runtime.run(work!(|| each!(0..8, |item| order.borrow_mut().push(item)))).unwrap();
+    ///     let items = work!(|| each!(0..8, |item| {
+    ///         sleep!(1ms);
+    ///         order.borrow_mut().push(item);
+    ///     }));
+    ///     runtime.virtual_clock().run(items).unwrap();
     ///     order.take()
     /// };
     /// assert_eq!(order(1), order(1));

@@ -65,7 +65,8 @@ impl fmt::Debug for Policy {
 /// Chooses the order in which a subtree's ready processes run.
 ///
 /// The subtree gets as many turns as it would without a scheduler, so it cannot starve the rest of
-/// the tree. A child scope still runs like a function call, without being scheduled.
+/// the tree. A child scope still runs like a function call, without being scheduled, and so does
+/// the start of an item of `each!` or `any!`.
 ///
 /// A scheduler that panics, loses a process, or gives one that it was not given, fails its scope.
 /// The cleanup then runs in FIFO order.
@@ -89,9 +90,10 @@ impl fmt::Debug for Policy {
 /// # shajara::Runtime::new().virtual_clock().run(work!(|| {
 /// let order = std::cell::RefCell::new(Vec::new());
 /// autonomy!(Policy::new().scheduler(NewestFirst(Vec::new())), || {
-///     each!(1..=3, |item| order.borrow_mut().push(item))
+///     spawn!(|| order.borrow_mut().push("old"));
+///     spawn!(|| order.borrow_mut().push("new"));
 /// })?;
-/// assert_eq!(order.take(), [3, 2, 1]);
+/// assert_eq!(order.take(), ["new", "old"]);
 /// # Ok(())
 /// # })).unwrap();
 /// ```

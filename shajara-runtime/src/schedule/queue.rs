@@ -95,7 +95,9 @@ impl Queue {
     /// Brings any ready process to the front.
     #[cold]
     fn draw(&mut self) {
-        if let (Some(shuffle), Some(last)) = (&mut self.shuffle, self.ready.len().checked_sub(1)) {
+        // With no choice, nothing is drawn, as when `try_again` skips the queue.
+        if let (Some(shuffle), last @ 1..) = (&mut self.shuffle, self.ready.len().saturating_sub(1))
+        {
             // Drawn as a `u64`, so that a seed means the same on every platform.
             self.ready.promote(shuffle.u64(0..=last as u64) as usize);
         }

@@ -27,11 +27,13 @@ pub use shajara_macros::branch;
 /// Like [`branch!`](crate::branch), but cancels the child scope after a duration or at an
 /// [`Instant`](std::time::Instant).
 ///
-/// The timeout is off once the work has its value and only cleanup and daemons are left.
+/// The timeout is off once the work has its value and only cleanup and daemons are left. An
+/// instant that has passed starts no work.
 ///
 /// # Failure and cancellation
-/// On expiry the caller gets, after the cleanup, an error that
-/// [`is_timeout`](crate::ScopeError::is_timeout). A failure in that cleanup outranks the timeout.
+/// If the expiry cuts the work short, the caller gets, after the cleanup, an error that
+/// [`is_timeout`](crate::ScopeError::is_timeout). Work that finishes all the same, as in a
+/// [`shield!`](crate::shield), gives its value. A failure in the cleanup outranks the timeout.
 /// An inner `timeout!` never reports an outer one's expiry. Passed up with `?`, a timeout is a
 /// failure of the parent.
 ///

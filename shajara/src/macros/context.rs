@@ -1,9 +1,9 @@
 //! The primitives that give a subtree values by key.
 
-/// Gives a [`ContextKey`](crate::ContextKey) a value in the current scope, for
-/// [`lookup!`](crate::lookup) to find from there and from every scope below.
+/// Gives a [`ContextKey`](crate::ContextKey) a value for the calling process, and for the
+/// processes and scopes that it starts afterwards. [`lookup!`](crate::lookup) finds it there.
 ///
-/// It does not suspend and cannot fail. The binding ends with the scope, however that ends.
+/// It does not suspend and cannot fail. The value is dropped with the last process that sees it.
 ///
 /// ```
 /// # use shajara::prelude::*;
@@ -22,7 +22,7 @@
 /// ```
 pub use shajara_macros::bind;
 
-/// Removes the current scope's own binding of a key, so that one from further up shows again.
+/// Removes the calling process's own binding of a key, so that the one it inherited shows again.
 ///
 /// It does not suspend and cannot fail.
 ///
@@ -40,7 +40,8 @@ pub use shajara_macros::bind;
 /// ```
 pub use shajara_macros::unbind;
 
-/// Gives a clone of the nearest value bound to a key, from the current scope up, or `None`.
+/// Gives a clone of the value that the calling process has bound to a key, or else of the one it
+/// inherited, or `None`.
 ///
 /// It does not suspend and cannot fail.
 ///

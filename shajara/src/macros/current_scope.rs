@@ -12,7 +12,8 @@
 ///
 /// # Failure and cancellation
 /// An `Err` or a panic fails the scope at once, whether or not anyone holds the handle. The process
-/// is cancelled with its scope, or alone by [`Process::cancel`](crate::Process::cancel).
+/// is cancelled with its scope, or alone by [`Process::cancel`](crate::Process::cancel). If that
+/// comes before it starts, it still runs the `defer!`s that stand before its first wait.
 ///
 /// ```
 /// # use shajara::prelude::*;
@@ -59,8 +60,8 @@ pub use shajara_macros::daemon;
 ///
 /// The closure calls `provider.provide(value).await`, which never returns, and releases what it
 /// holds in a [`defer!`](crate::defer). The value lasts as long as the current scope, even if the
-/// routine that asked for it returns. `resource!(timeout = 5s, |provider| ..)` bounds the wait for
-/// the value.
+/// routine that asked for it returns. `resource!(timeout = 5s, |provider| ..)` bounds the time from
+/// its start to its value.
 ///
 /// # Failure and cancellation
 /// A failure fails the scope, before or after the value is provided. The wait gives an error if the

@@ -29,8 +29,8 @@ pub use shajara_macros::parallel;
 /// # Failure and cancellation
 /// An `Err` or a panic comes back as a [`ScopeError`](crate::ScopeError). A thread cannot be
 /// stopped, so a cancelled caller waits for the closure to return: give it a
-/// [`cancel_signal!`](crate::cancel_signal) to check. `blocking!(abandon, move || ..)` is not
-/// waited for, and so must be `'static`. That suits a read of standard input.
+/// [`cancel_signal!`](crate::cancel_signal) to check. A blocking send or receive in the closure
+/// ends by itself. `blocking!(abandon, move || ..)` is not waited for, and so must be `'static`.
 ///
 /// ```
 /// # use shajara::prelude::*;

@@ -47,8 +47,8 @@ pub use shajara_macros::race;
 /// Runs closure work for each item, in a scope of its own, and gives the values in input order:
 /// `each!(items, limit = n, |item| ..)`.
 ///
-/// `items` is an iterator or a `Stream`, and is pulled only when there is room. Without `limit`,
-/// all run at once. A limit of 0 panics. The closure shares what it borrows with its other runs,
+/// `items` is an iterator or a `Stream`, and an item is taken only when its work starts. Without
+/// `limit`, all run at once. A limit of 0 panics if there is an item. The closure shares what it borrows with its other runs,
 /// and a `move` closure can capture only `Copy` values.
 ///
 /// # Failure and cancellation
@@ -77,7 +77,8 @@ pub use shajara_macros::each;
 /// The next item starts after `d`, or as soon as one fails. Without `stagger`, all start at once.
 ///
 /// # Failure and cancellation
-/// A success cancels the other attempts, and discards earlier `Err`s but not a panic. If all fail,
+/// A success cancels the other attempts, and discards earlier `Err`s but not a panic or a failed
+/// cleanup. If all fail,
 /// the [`ScopeError`](crate::ScopeError) has every failure. Having no items is a failure.
 ///
 /// ```
