@@ -165,6 +165,20 @@ impl<K: Key, V> Slab<K, V> {
         }
     }
 
+    /// Like `remove`, but drops the value in its slot, which spares a large one a copy.
+    #[inline(always)]
+    pub(crate) fn delete(&mut self, key: K) {
+        let (index, version) = split(key);
+        match self.slots.get_mut(index) {
+            Some(slot) if slot.version == version => {
+                let next_free = mem::replace(&mut self.first_free, index as u32);
+                (slot.version, self.len) = (version.wrapping_add(1), self.len - 1);
+                slot.entry = Entry::Vacant { next_free };
+            }
+            _ => drop(self.remove(key)),
+        }
+    }
+
     /// Gives back the memory of a burst, if most slots are vacant. The growth paid for this.
     #[inline]
     pub(crate) fn trim(&mut self) {

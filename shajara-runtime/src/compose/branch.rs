@@ -66,7 +66,7 @@ impl<W, T> Drop for Enter<W, T> {
     }
 }
 
-#[inline(never)]
+#[inline]
 fn abort_if_open(scope: ScopeKey) {
     let has_converged = |tree: &Tree| {
         let state = tree.state.try_borrow();

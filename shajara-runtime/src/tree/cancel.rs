@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use super::{Chore, Flags, ProcessKey, ScopeKey, Shape, State};
 use crate::record::Cause;
-use crate::schedule::turn::{self, Signals};
 use crate::time::{Due, after};
 
 /// How many stuck processes an error names.
@@ -133,14 +132,10 @@ impl State {
         }
     }
 
-    /// Whether a cancellation of the root would at once reach a child scope that `caller` opened
-    /// now. The caller is the running process, or a member with no frame that it has just added.
-    #[inline(always)]
-    pub(crate) fn is_exposed(&self, caller: ProcessKey) -> bool {
-        let process = &self.processes[caller];
-        self.scopes[process.scope].rules.exposed
-            && !process.flags.contains(Flags::SHIELDED)
-            && !turn::is_raised(Signals::IN_CLEANUP)
+    /// Whether a cancellation of the root would at once reach what the running process starts now.
+    pub(crate) fn is_exposed(&self, running: ProcessKey) -> bool {
+        let process = &self.processes[running];
+        self.scopes[process.scope].rules.exposed && !super::open::is_spared(process.flags)
     }
 
     /// Sets the scope's signal and starts its grace, the first time.

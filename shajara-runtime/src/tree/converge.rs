@@ -60,7 +60,7 @@ impl State {
             if let Some(timeout) = scope.timeout {
                 self.timers.discard(timeout);
             }
-            self.scopes.remove(process.scope);
+            self.scopes.delete(process.scope);
             return self.give_back(caller, Shape::Plain, None);
         }
         if ended.with_value {
@@ -183,7 +183,7 @@ impl State {
         let (caller, shape, stop) = (scope.caller, scope.shape, scope.stop);
         if let Some(caller) = caller.filter(|_| scope.cut && scope.is_plain(Some(Cause::Parent))) {
             // The caller is unwinding too, so no error need be made for it.
-            self.scopes.remove(key);
+            self.scopes.delete(key);
             self.give_back(caller, shape, None);
             self.processes[caller].flags -= Flags::OWED;
             return None;
@@ -192,7 +192,7 @@ impl State {
         if self.scopes[key].rules.flags.contains(Flags::WATCHED) {
             self.watch_convergence(key, error.as_ref());
         }
-        self.scopes.remove(key);
+        self.scopes.delete(key);
         let Some(caller) = caller else {
             self.outcome = Some(error.map_or(Ok(()), Err));
             return None;

@@ -105,6 +105,12 @@ pub(crate) struct Roots {
     pub(crate) bindings: Bindings,
 }
 
+/// Whether what the running process starts now is spared by its scope's cancellation (rule 11).
+#[inline(always)]
+pub(super) fn is_spared(flags: Flags) -> bool {
+    flags.contains(Flags::SHIELDED) || turn::is_raised(Signals::IN_CLEANUP)
+}
+
 impl State {
     pub(crate) fn open_root(&mut self, task: Task, roots: Roots) {
         self.above = roots.above;
@@ -138,8 +144,7 @@ impl State {
         task: Task,
         opening: impl Opening,
     ) -> ScopeKey {
-        let (scope, entry) = self.add_scope(Some(caller), task, &opening);
-        self.inherit(entry, caller, self.processes[caller].flags);
+        let (scope, entry) = self.add_scope(Some((caller, caller)), task, &opening);
         let ahead = self.queue.try_enter(entry);
         opening.apply(self, scope, entry, ahead && self.queue.allowance > 0);
         if !ahead {
@@ -165,7 +170,7 @@ impl State {
         } = self.processes[spawner];
         let scope = &mut self.scopes[home];
         let mut born = scope.rules.flags | Flags::QUEUED | Flags::UNSTARTED;
-        if flags.contains(Flags::SHIELDED) || turn::is_raised(Signals::IN_CLEANUP) {
+        if is_spared(flags) {
             born |= Flags::SHIELDED;
         } else {
             born |= Flags::WORKING;
@@ -191,9 +196,8 @@ impl State {
             .daemons
             .push_back(&mut self.processes, || Process::holder(home));
         let host = self.host(home);
-        let (_, daemon) = self.add_scope(Some(holder), task, &Shape::Group { host });
+        let (_, daemon) = self.add_scope(Some((holder, spawner)), task, &Shape::Group { host });
         self.processes[daemon].flags |= Flags::UNSTARTED;
-        self.inherit(daemon, spawner, self.processes[spawner].flags);
         self.schedule(daemon);
         daemon
     }
@@ -204,29 +208,33 @@ impl State {
         let holder = self.scopes[home]
             .members
             .push_back(&mut self.processes, || Process::holder(home));
-        let (arm, entry) = self.add_scope(Some(holder), task, &shape);
-        self.inherit(entry, driver, self.processes[driver].flags);
+        let (arm, entry) = self.add_scope(Some((holder, driver)), task, &shape);
         if self.scopes[home].stop.is_some() {
             self.cancel_scope(arm, Cause::Parent);
         }
         entry
     }
 
-    /// Makes the scope, and then its first process (rule 3).
-    #[inline]
+    /// Makes the scope, and then its first process (rule 3). `origin` is the process that it hangs
+    /// from, and the running process.
+    #[inline(always)]
     fn add_scope(
         &mut self,
-        caller: Option<ProcessKey>,
+        origin: Option<(ProcessKey, ProcessKey)>,
         task: Task,
         opening: &impl Opening,
     ) -> (ScopeKey, ProcessKey) {
         let shape = opening.shape();
-        let rules = match caller {
-            Some(caller) => Rules {
-                exposed: self.is_exposed(caller)
-                    && !matches!(shape, Shape::Shield | Shape::Group { .. }),
-                ..self.scopes[self.processes[caller].scope].rules
-            },
+        let caller = origin.map(|(caller, _)| caller);
+        let starter =
+            origin.map(|(_, key)| (key, self.processes[key].scope, self.processes[key].flags));
+        let rules = match starter {
+            Some((_, scope, flags)) => {
+                let mut rules = self.scopes[scope].rules;
+                rules.exposed &=
+                    !is_spared(flags) && !matches!(shape, Shape::Shield | Shape::Group { .. });
+                rules
+            }
             None => Rules {
                 grace: None,
                 proxy: None,
@@ -250,6 +258,9 @@ impl State {
         });
         if let Some(caller) = caller {
             self.set_child(caller, home);
+        }
+        if let Some((starter, _, flags)) = starter {
+            self.inherit(first, starter, flags);
         }
         if flags.contains(Flags::WATCHED) {
             self.watch_scope(home);
