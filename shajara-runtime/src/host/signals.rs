@@ -1,73 +1,256 @@
-//! `shutdown_signal`: the first request to stop, as a future.
+//! Turns Ctrl-C, SIGTERM and SIGHUP into requests to stop, on Unix.
+//!
+//! The first request cancels the root of `#[shajara::main]`, unless `shutdown_signal` has claimed
+//! it, and the second ends the program. The handlers are installed only while a `main` or a claim
+//! needs them. Requests are served on a thread of their own, so a blocked tree can still be stopped.
 
-use std::fmt;
-use std::pin::Pin;
-use std::task::{Context, Poll};
+#![cfg_attr(not(unix), allow(dead_code))]
 
-use super::requests::Claim;
-use crate::handle::Wait;
+use std::ffi::c_int;
+use std::io;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
-/// Takes over the first Ctrl-C, SIGTERM or SIGHUP, to drain instead. It works under any `main`.
-///
-/// For as long as the future exists, the first signal makes it ready, and neither cancels the root
-/// of `#[shajara::main]` nor ends the program. The program then ends when it chooses, with the
-/// status that it chooses. A second signal, half a second or more later, still ends it at once.
-///
-/// Signals are handled on Unix only. Elsewhere the future is never ready.
-///
-/// ```
-/// use shajara::prelude::*;
-///
-/// #[shajara::main]
-/// fn main() -> Result<()> {
-///     let stop = shajara::shutdown_signal();
-///     let mut done = Vec::new();
-///     for job in ["index", "backup"] {
-///         // After Ctrl-C, the job under way is finished and no other starts.
-///         if stop.is_set() {
-///             break;
-///         }
-///         sleep!(1ms);
-///         done.push(job);
-///     }
-///     assert_eq!(done, ["index", "backup"]);
-///     Ok(())
-/// }
-/// ```
-pub fn shutdown_signal() -> ShutdownSignal {
-    let (claim, requested) = Claim::new();
-    ShutdownSignal {
-        requested: requested.wait(),
-        _claim: claim,
+use slotmap::{DefaultKey, SlotMap};
+
+use self::system::Handlers;
+use crate::ScopeError;
+use crate::failure::{Fault, call_out, report};
+use crate::handle::Latch;
+use crate::label::Label;
+use crate::sync::{Arc, Mutex};
+
+/// Signals this soon after the first are the same request. `timeout` signals both its child and
+/// its process group, and a wrapper forwards a Ctrl-C that the terminal has already delivered.
+const REPEAT: Duration = Duration::from_millis(500);
+
+static REQUESTS: LazyLock<Mutex<Requests>> = LazyLock::new(Mutex::default);
+
+#[derive(Default)]
+struct Requests {
+    handlers: Handlers,
+    listeners: SlotMap<DefaultKey, Arc<dyn Listener>>,
+    claims: usize,
+    /// When the first request came, and the latch that it sets.
+    first: Option<Instant>,
+    requested: Arc<Latch>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Signal(c_int);
+
+/// A running `#[shajara::main]`.
+pub(super) trait Listener: Send + Sync {
+    /// Is called at the first request, unless that is claimed.
+    fn cancel(&self, signal: Signal);
+
+    /// Is called at the second request, just before the program ends. It must not wait for long.
+    fn say_last_words(&self);
+}
+
+/// Keeps a listener informed until it is dropped.
+pub(super) struct Listening(DefaultKey);
+
+impl Listening {
+    pub(super) fn start(listener: Arc<dyn Listener>) -> io::Result<Self> {
+        let mut requests = REQUESTS.lock();
+        requests.handlers.install()?;
+        if requests.listeners.is_empty() {
+            requests.forget_unclaimed();
+        }
+        Ok(Self(requests.listeners.insert(listener)))
     }
 }
 
-/// The future of [`shutdown_signal`].
-#[must_use = "the signal is taken over only while this exists"]
-pub struct ShutdownSignal {
-    requested: Wait,
-    _claim: Claim,
-}
-
-impl ShutdownSignal {
-    /// Whether the signal has come.
-    pub fn is_set(&self) -> bool {
-        self.requested.latch.is_set()
+impl Drop for Listening {
+    fn drop(&mut self) {
+        let mut requests = REQUESTS.lock();
+        let listener = requests.listeners.remove(self.0);
+        if requests.listeners.is_empty() {
+            requests.forget_unclaimed();
+        }
+        requests.remove_unneeded_handlers();
+        drop((requests, listener));
     }
 }
 
-impl Future for ShutdownSignal {
-    type Output = ();
+/// Takes over the first request until it is dropped.
+pub(super) struct Claim(());
 
-    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
-        Pin::new(&mut self.requested).poll(context)
+impl Claim {
+    /// Also returns the latch that the first request sets.
+    pub(super) fn new() -> (Self, Arc<Latch>) {
+        let mut requests = REQUESTS.lock();
+        requests.claims += 1;
+        let (installed, requested) = (requests.handlers.install(), requests.requested.clone());
+        drop(requests);
+        if let Err(error) = installed {
+            let error = io::Error::new(error.kind(), format!("cannot listen for signals: {error}"));
+            report(ScopeError::of(Label::OUTSIDE, Fault::error(error)));
+        }
+        (Self(()), requested)
     }
 }
 
-impl fmt::Debug for ShutdownSignal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ShutdownSignal")
-            .field("is_set", &self.is_set())
-            .finish()
+impl Drop for Claim {
+    fn drop(&mut self) {
+        let mut requests = REQUESTS.lock();
+        requests.claims -= 1;
+        requests.remove_unneeded_handlers();
+    }
+}
+
+impl Requests {
+    /// Lets the next signal be a first request again.
+    fn forget_unclaimed(&mut self) {
+        if self.claims == 0 && self.first.take().is_some() {
+            self.requested = Arc::default();
+        }
+    }
+
+    /// A program that is draining keeps them, to tell a repeat from a second request.
+    fn remove_unneeded_handlers(&mut self) {
+        if self.listeners.is_empty() && self.claims == 0 && self.first.is_none() {
+            self.handlers.remove();
+        }
+    }
+}
+
+fn receive(signal: Signal) {
+    let mut requests = REQUESTS.lock();
+    let is_shared = requests.handlers.is_shared(signal);
+    // A program that handles SIGHUP itself reloads on it.
+    if is_shared && signal.is_hangup() {
+        return;
+    }
+    let listeners = Vec::from_iter(requests.listeners.values().cloned());
+    let is_claimed = requests.claims > 0;
+    match requests.first {
+        Some(first) if first.elapsed() < REPEAT => {}
+        Some(_) => {
+            drop(requests);
+            for listener in listeners {
+                call_out(|| listener.say_last_words());
+            }
+            signal.die();
+        }
+        // It came just as the handlers were removed, or through another handler that calls ours.
+        None if listeners.is_empty() && !is_claimed => {
+            if !is_shared {
+                signal.die();
+            }
+        }
+        None => {
+            requests.first = Some(Instant::now());
+            let requested = requests.requested.clone();
+            drop(requests);
+            for listener in listeners.iter().filter(|_| !is_claimed) {
+                listener.cancel(signal);
+            }
+            call_out(|| requested.set());
+        }
+    }
+}
+
+#[cfg(unix)]
+mod system {
+    use std::io::{self, Read};
+    use std::os::fd::AsFd;
+    use std::os::unix::net::UnixStream;
+    use std::thread;
+
+    use super::{Signal, receive};
+    use crate::raw::os::{Catcher, die_of};
+
+    pub(super) struct Handlers {
+        catchers: [Catcher; 3],
+        /// Leads to the thread, once that has started.
+        output: Option<&'static UnixStream>,
+    }
+
+    impl Default for Handlers {
+        fn default() -> Self {
+            Self {
+                catchers: [libc::SIGINT, libc::SIGTERM, libc::SIGHUP].map(Catcher::new),
+                output: None,
+            }
+        }
+    }
+
+    impl Handlers {
+        /// If it fails, signals keep the actions that they had.
+        pub(super) fn install(&mut self) -> io::Result<()> {
+            let output = match self.output {
+                Some(output) => output,
+                None => *self.output.insert(start_thread()?),
+            };
+            for catcher in &mut self.catchers {
+                catcher.install(output.as_fd());
+            }
+            Ok(())
+        }
+
+        pub(super) fn remove(&mut self) {
+            self.catchers.iter_mut().for_each(Catcher::remove);
+        }
+
+        pub(super) fn is_shared(&self, signal: Signal) -> bool {
+            (self.catchers.iter()).any(|own| own.signal() == signal.0 && own.is_shared())
+        }
+    }
+
+    fn start_thread() -> io::Result<&'static UnixStream> {
+        let (output, mut input) = UnixStream::pair()?;
+        output.set_nonblocking(true)?;
+        let thread = thread::Builder::new().name("shajara-signals".into());
+        thread.spawn(move || {
+            let mut number = [0];
+            while input.read_exact(&mut number).is_ok() {
+                receive(Signal(number[0].into()));
+            }
+        })?;
+        Ok(Box::leak(Box::new(output)))
+    }
+
+    impl Signal {
+        pub(super) fn is_hangup(self) -> bool {
+            self.0 == libc::SIGHUP
+        }
+
+        /// Ends the program so that its parent sees this signal as the cause.
+        pub(crate) fn die(self) -> ! {
+            die_of(self.0)
+        }
+    }
+}
+
+/// Elsewhere, signals are left to the system.
+#[cfg(not(unix))]
+mod system {
+    use super::Signal;
+
+    #[derive(Default)]
+    pub(super) struct Handlers;
+
+    impl Handlers {
+        pub(super) fn install(&mut self) -> std::io::Result<()> {
+            Ok(())
+        }
+
+        pub(super) fn remove(&mut self) {}
+
+        pub(super) fn is_shared(&self, _: Signal) -> bool {
+            false
+        }
+    }
+
+    impl Signal {
+        pub(super) fn is_hangup(self) -> bool {
+            false
+        }
+
+        pub(crate) fn die(self) -> ! {
+            std::process::exit(128 + self.0)
+        }
     }
 }

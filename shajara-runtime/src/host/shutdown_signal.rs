@@ -1,0 +1,73 @@
+//! `shutdown_signal`: the first request to stop, as a future.
+
+use std::fmt;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use super::requests::Claim;
+use crate::handle::Wait;
+
+/// Takes over the first Ctrl-C, SIGTERM or SIGHUP, to drain instead. It works under any `main`.
+///
+/// For as long as the future exists, the first signal makes it ready, and neither cancels the root
+/// of `#[shajara::main]` nor ends the program. The program then ends when it chooses, with the
+/// status that it chooses. A second signal, half a second or more later, still ends it at once.
+///
+/// Signals are handled on Unix only. Elsewhere the future is never ready.
+///
+/// ```
+/// use shajara::prelude::*;
+///
+/// #[shajara::main]
+/// fn main() -> Result<()> {
+///     let stop = shajara::shutdown_signal();
+///     let mut done = Vec::new();
+///     for job in ["index", "backup"] {
+///         // After Ctrl-C, the job under way is finished and no other starts.
+///         if stop.is_set() {
+///             break;
+///         }
+///         sleep!(1ms);
+///         done.push(job);
+///     }
+///     assert_eq!(done, ["index", "backup"]);
+///     Ok(())
+/// }
+/// ```
+pub fn shutdown_signal() -> ShutdownSignal {
+    let (claim, requested) = Claim::new();
+    ShutdownSignal {
+        requested: requested.wait(),
+        _claim: claim,
+    }
+}
+
+/// The future of [`shutdown_signal`].
+#[must_use = "the signal is taken over only while this exists"]
+pub struct ShutdownSignal {
+    requested: Wait,
+    _claim: Claim,
+}
+
+impl ShutdownSignal {
+    /// Whether the signal has come.
+    pub fn is_set(&self) -> bool {
+        self.requested.latch.is_set()
+    }
+}
+
+impl Future for ShutdownSignal {
+    type Output = ();
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
+        Pin::new(&mut self.requested).poll(context)
+    }
+}
+
+impl fmt::Debug for ShutdownSignal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ShutdownSignal")
+            .field("is_set", &self.is_set())
+            .finish()
+    }
+}
