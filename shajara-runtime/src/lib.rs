@@ -3,45 +3,41 @@
 
 #![deny(unsafe_code)]
 
-// It comes first, since it also replaces `thread_local!`.
+// Under shuttle, this also replaces `thread_local!`.
 #[cfg(shajara_shuttle)]
 #[macro_use]
-#[path = "../../threads/runtime/sync.rs"]
-pub mod sync;
+extern crate shuttle_sync;
 
-mod compose;
-mod draw;
-mod failure;
-mod handle;
+// The layers, from the bottom up. Each imports only those before it, and never through this file.
+// `ops` and `observe` do not import each other.
+mod base;
+
+mod error;
+
+mod sys;
+
+mod kernel;
+
+mod observe;
+mod ops;
+
 mod host;
-mod label;
-mod list;
-mod lower;
-mod raw;
-mod record;
-mod routine;
-mod schedule;
-mod slab;
-#[cfg(not(shajara_shuttle))]
-mod sync;
-mod time;
-mod tree;
 
-pub use compose::{Provider, Resource};
-pub use failure::{
+pub use base::id::{ProcessId, ScopeId};
+pub use base::snapshot::{ProcessSnapshot, ScopeSnapshot, Snapshot};
+pub use error::{
     BoxError, Canceled, Failure, GraceExpired, Panicked, Result, ScopeError, Stalled, TimedOut,
     set_report_hook,
 };
-pub use handle::{
-    CancelSignal, Process, Promise, PromiseError, Receiver, Receiving, RecvError, SendError,
-    Sender, Sending, Settle, TryRecvError, TrySendError,
-};
 pub use host::{Launch, RootOutput, Runtime, Scope, ShutdownSignal, launch, run, shutdown_signal};
-pub use record::{Dropped, RecordedTree, Recording};
-pub use routine::{BoxRoutine, LocalBoxRoutine, Routine};
-pub use schedule::{Policy, Ready, Scheduler};
-pub use time::{Deadline, Interval, Timer};
-pub use tree::{ContextKey, Here, ProcessId, ProcessSnapshot, ScopeId, ScopeSnapshot, Snapshot};
+pub use kernel::{BoxRoutine, Deadline, LocalBoxRoutine, Policy, Ready, Routine, Scheduler};
+#[cfg(feature = "record")]
+pub use observe::record::{Dropped, RecordedTree, Recording};
+pub use ops::{
+    CancelSignal, ContextKey, Here, Interval, Process, Promise, PromiseError, Provider, Receiver,
+    Receiving, RecvError, Resource, SendError, Sender, Sending, Settle, Timer, TryRecvError,
+    TrySendError,
+};
 
 /// What the macros' expansions name. None of it is stable, and misusing it is unsound.
 #[doc(hidden)]
@@ -49,20 +45,17 @@ pub mod hidden {
     #[cfg(feature = "tokio")]
     pub use tokio;
 
-    pub use crate::compose::{
-        Enter, IsIterator, IsStream, Items, all, any, autonomy, branch, cancel, each, guard,
-        interruptible, provider, race, resource, resumable, shield, timeout,
-    };
-    pub use crate::failure::Fault;
-    pub use crate::handle::{cancel_signal, channel, daemon, promise, spawn};
+    pub use crate::base::label::Site;
+    pub use crate::error::RawFailure;
     pub use crate::host::{TestOptions, abandonable, blocking, main, parallel, test};
-    pub use crate::label::Site;
-    pub use crate::lower::{
-        Awaited, Chained, Debugged, Exit, Fallible, Forwarding, Frame, IsFuture, IsRoutine, Job,
-        Kind, Naming, Opaque, Plain, Unnamed, Work, body, cleanup, frame, in_span, leave, opened,
+    pub use crate::kernel::{
+        Awaited, Chained, ChildScope, Cx, Debugged, Fallible, Forwarding, Frame, IsFuture,
+        IsRoutine, Job, Kind, Naming, Opaque, Plain, Unnamed, Work, frame, mark,
     };
-    pub use crate::raw::Cx;
-    pub use crate::schedule::turn::mark;
-    pub use crate::time::{cede, interval, now, sleep, timer};
-    pub use crate::tree::{bind, here, lookup, snapshot, unbind};
+    pub use crate::ops::{
+        Exit, IsIterator, IsStream, Items, all, any, autonomy, bind, body, branch, cancel,
+        cancel_signal, cede, channel, cleanup, daemon, each, guard, here, in_span, interruptible,
+        interval, leave, lookup, now, opened, promise, provider, race, resource, resumable, shield,
+        sleep, snapshot, spawn, timeout, timer, unbind,
+    };
 }

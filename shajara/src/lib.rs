@@ -72,6 +72,7 @@
 //!
 //! # Features
 //! - `tokio` (default): crates built on tokio work inside any tree, with no set-up.
+//! - `record` (default): recordings of a run, as a page or a trace.
 //! - `tracing`: a span for each scope.
 
 #[doc(hidden)]
@@ -81,6 +82,16 @@ mod macros;
 pub mod prelude;
 
 #[doc(inline)]
-pub use shajara_runtime::*;
+pub use shajara_runtime::{
+    BoxError, BoxRoutine, CancelSignal, Canceled, ContextKey, Deadline, Failure, GraceExpired,
+    Here, Interval, Launch, LocalBoxRoutine, Panicked, Policy, Process, ProcessId, ProcessSnapshot,
+    Promise, PromiseError, Provider, Ready, Receiver, Receiving, RecvError, Resource, Result,
+    RootOutput, Routine, Runtime, Scheduler, Scope, ScopeError, ScopeId, ScopeSnapshot, SendError,
+    Sender, Sending, Settle, ShutdownSignal, Snapshot, Stalled, TimedOut, Timer, TryRecvError,
+    TrySendError, launch, run, set_report_hook, shutdown_signal,
+};
+#[cfg(feature = "record")]
+#[doc(inline)]
+pub use shajara_runtime::{Dropped, RecordedTree, Recording};
 
 pub use self::macros::*;

@@ -2,7 +2,7 @@
 
 use slotmap::Key;
 
-use crate::slab::Slab;
+use super::slab::Slab;
 
 /// A value's neighbours in its list.
 #[derive(Clone, Copy, Default)]

@@ -2,9 +2,8 @@
 
 use std::fmt;
 
-use super::Flags;
-use crate::draw;
-use crate::label::{Site, Text};
+use super::draw;
+use super::label::{Site, Text};
 
 /// A tree at one moment: its scopes, and what each process waits for. `Display` draws it.
 ///
@@ -29,29 +28,31 @@ use crate::label::{Site, Text};
 /// ```
 #[derive(Clone)]
 pub struct Snapshot {
-    pub(super) scopes: Vec<ScopeSnapshot>,
+    pub(crate) scopes: Vec<ScopeSnapshot>,
 }
 
 /// A scope in a [`Snapshot`].
 #[derive(Clone, Debug)]
 pub struct ScopeSnapshot {
-    pub(super) name: String,
-    pub(super) parent: Option<usize>,
-    pub(super) children: Vec<usize>,
-    pub(super) processes: Vec<ProcessSnapshot>,
-    pub(super) closing: bool,
+    pub(crate) name: String,
+    pub(crate) parent: Option<usize>,
+    pub(crate) children: Vec<usize>,
+    pub(crate) processes: Vec<ProcessSnapshot>,
+    pub(crate) closing: bool,
     /// Its thread did not answer, so nothing is known of what it holds.
-    pub(super) busy: bool,
+    pub(crate) busy: bool,
 }
 
 /// A process in a [`Snapshot`].
 #[derive(Clone, Debug)]
 pub struct ProcessSnapshot {
-    pub(super) name: String,
-    pub(super) wait: Option<String>,
-    pub(super) site: &'static Site,
-    pub(super) flags: u32,
-    pub(super) running: bool,
+    pub(crate) name: String,
+    pub(crate) wait: Option<String>,
+    pub(crate) site: &'static Site,
+    pub(crate) cleaning: bool,
+    pub(crate) canceled: bool,
+    pub(crate) daemon: bool,
+    pub(crate) running: bool,
 }
 
 impl Snapshot {
@@ -82,7 +83,7 @@ impl ScopeSnapshot {
         self.closing
     }
 
-    pub(super) fn new(name: String, parent: Option<usize>) -> Self {
+    pub(crate) fn new(name: String, parent: Option<usize>) -> Self {
         let (children, processes, closing, busy) = Default::default();
         Self {
             name,
@@ -113,21 +114,17 @@ impl ProcessSnapshot {
 
     /// Whether it is suspended in cleanup.
     pub fn is_cleaning_up(&self) -> bool {
-        self.has(Flags::CLEANING)
+        self.cleaning
     }
 
     /// Whether it has been cancelled.
     pub fn is_canceled(&self) -> bool {
-        self.has(Flags::CANCELED)
+        self.canceled
     }
 
     /// Whether it is a daemon.
     pub fn is_daemon(&self) -> bool {
-        self.has(Flags::DAEMON)
-    }
-
-    fn has(&self, flag: Flags) -> bool {
-        self.flags & flag.bits() != 0
+        self.daemon
     }
 }
 

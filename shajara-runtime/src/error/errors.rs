@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use thiserror::Error;
 
-use crate::Snapshot;
+use crate::base::snapshot::Snapshot;
 
 /// A process or a scope was cancelled before it had a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Error)]

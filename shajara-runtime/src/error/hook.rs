@@ -3,8 +3,9 @@
 use std::io::{Write, stderr};
 use std::sync::{Arc, PoisonError, RwLock};
 
-use super::{ScopeError, catch};
-use crate::label::Label;
+use super::panic::catch;
+use super::scope_error::ScopeError;
+use crate::base::label::Label;
 
 type Hook = dyn Fn(&ScopeError) + Send + Sync;
 
@@ -64,6 +65,6 @@ pub(crate) fn report(error: ScopeError) {
 /// Runs foreign code that belongs to no scope, such as a waker. Its panic goes to the hook.
 pub(crate) fn call_out(code: impl FnOnce()) {
     if let Err(panic) = catch(code) {
-        report(ScopeError::of(Label::OUTSIDE, panic.into_fault()));
+        report(ScopeError::of(Label::OUTSIDE, panic.into_raw()));
     }
 }

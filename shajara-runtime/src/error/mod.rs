@@ -1,26 +1,26 @@
 //! Failures: how they are caught, gathered, merged and shown.
 //!
-//! A failure starts as a [`Fault`]. A scope gathers its faults into an [`Account`], and an account
-//! that is passed up becomes one fault of the next. So passing up costs the same whatever is
-//! passed, and the list of [`Failure`]s with their traces is built only if someone asks for it.
+//! A failure starts as a [`RawFailure`]. A scope gathers its raw failures into an [`ErrorNode`], and
+//! a node that is passed up becomes one raw failure of the parent. So passing up costs the same
+//! whatever is passed, and the list of [`Failure`]s with their traces is built only on request.
 
-mod account;
 mod errors;
-mod fault;
 mod hook;
+mod node;
 mod panic;
+mod raw_failure;
 mod scope_error;
 mod trace;
 
-pub(crate) use account::{Account, Ending, Item};
-pub(crate) use errors::Interrupted;
-pub use errors::{Canceled, GraceExpired, Panicked, Stalled, TimedOut};
-pub use fault::Fault;
-pub use hook::set_report_hook;
-pub(crate) use hook::{call_out, report};
-pub(crate) use panic::{Panic, catch};
-pub use scope_error::ScopeError;
-pub use trace::Failure;
+pub(crate) use self::errors::Interrupted;
+pub use self::errors::{Canceled, GraceExpired, Panicked, Stalled, TimedOut};
+pub use self::hook::set_report_hook;
+pub(crate) use self::hook::{call_out, report};
+pub(crate) use self::node::{NodeItem, StopReason};
+pub(crate) use self::panic::{Panic, catch};
+pub use self::raw_failure::RawFailure;
+pub use self::scope_error::ScopeError;
+pub use self::trace::Failure;
 
 /// Any error that can cross threads.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;

@@ -4,18 +4,18 @@ use std::error::Error;
 use std::sync::Arc;
 use std::{iter, mem};
 
-use super::fault::{Original, Shape};
-use super::{Canceled, Fault, TimedOut};
-use crate::label::Label;
+use super::errors::{Canceled, TimedOut};
+use super::raw_failure::{Original, Payload, RawFailure};
+use crate::base::label::Label;
 
 const FOREIGN_WAIT: &str = " on the virtual clock, which does not wait for the future from outside \
     shajara that a process was waiting on; for real I/O or tokio's timers, use \
     `#[shajara::test(real_clock)]`";
 
-pub(crate) struct Account {
+pub(crate) struct ErrorNode {
     pub(super) scope: Label,
-    pub(super) ending: Ending,
-    pub(super) items: Vec<Item>,
+    pub(super) reason: StopReason,
+    pub(super) items: Vec<NodeItem>,
     /// The first failure, the number of all, and whether one is a panic, at any depth.
     pub(super) cause: Option<Arc<Original>>,
     pub(super) count: usize,
@@ -25,7 +25,7 @@ pub(crate) struct Account {
 
 /// What first stopped a scope.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Ending {
+pub(crate) enum StopReason {
     /// A failure, or a cancellation from above that a failure then outranked.
     Failed,
     Canceled {
@@ -38,7 +38,7 @@ pub(crate) enum Ending {
     },
 }
 
-impl Ending {
+impl StopReason {
     pub(super) fn error(self) -> Option<&'static (dyn Error + 'static)> {
         match self {
             Self::Failed => None,
@@ -57,45 +57,47 @@ impl Ending {
 
 /// A fault, and the process that brought it to the scope.
 #[derive(Clone)]
-pub(crate) struct Item {
+pub(crate) struct NodeItem {
     pub(crate) process: Option<Label>,
-    pub(crate) fault: Fault,
+    pub(crate) failure: RawFailure,
 }
 
-impl Account {
-    pub(crate) fn new(scope: Label, ending: Ending, items: Vec<Item>) -> Arc<Self> {
-        let faults = || items.iter().map(|item| &item.fault);
+impl ErrorNode {
+    pub(crate) fn new(scope: Label, reason: StopReason, items: Vec<NodeItem>) -> Arc<Self> {
+        let failures = || items.iter().map(|item| &item.failure);
         Arc::new(Self {
             scope,
-            ending,
-            cause: faults().next().map(|fault| fault.cause().clone()),
-            count: faults().map(Fault::count).fold(0, usize::saturating_add),
-            has_panic: faults().any(Fault::has_panic),
-            has_failed_cleanup: faults().any(Fault::has_failed_cleanup),
+            reason,
+            cause: failures().next().map(|failure| failure.cause().clone()),
+            count: failures()
+                .map(RawFailure::count)
+                .fold(0, usize::saturating_add),
+            has_panic: failures().any(RawFailure::has_panic),
+            has_failed_cleanup: failures().any(RawFailure::has_failed_cleanup),
             items,
         })
     }
 
     /// A bare timeout or cancellation that is passed up becomes a failure (rule 18).
     pub(super) fn with_a_failure(self: Arc<Self>) -> Arc<Self> {
-        let error = match self.ending {
+        let error = match self.reason {
             _ if self.count > 0 => return self,
-            Ending::TimedOut { .. } => Original::Advised(TimedOut.into(), self.ending.advice()),
+            StopReason::TimedOut { .. } => Original::Advised(TimedOut.into(), self.reason.advice()),
             _ => Original::Boxed(Canceled.into()),
         };
-        let item = Item {
+        let item = NodeItem {
             process: None,
-            fault: Fault::of(Shape::Own(Arc::new(error))),
+            failure: RawFailure::of(Payload::Own(Arc::new(error))),
         };
-        Self::new(self.scope.clone(), self.ending, vec![item])
+        Self::new(self.scope.clone(), self.reason, vec![item])
     }
 
     /// This account, then that of its first item, and so on to the one that holds the cause.
     pub(super) fn path_to_cause(&self) -> impl Iterator<Item = &Self> {
         iter::successors(Some(self), |outer| {
-            match &outer.items.first()?.fault.0.shape {
-                Shape::Own(_) => None,
-                Shape::Merged { account, .. } => Some(account),
+            match &outer.items.first()?.failure.0.payload {
+                Payload::Own(_) => None,
+                Payload::Merged { node, .. } => Some(node),
             }
         })
     }
@@ -104,14 +106,14 @@ impl Account {
     pub(super) fn without_first_at(&self, depth: usize) -> Arc<Self> {
         let path = Vec::from_iter(self.path_to_cause().take(depth + 1));
         let copy = |inner: Option<Arc<Self>>, outer: &Self| {
-            let first = inner.filter(|inner| inner.count > 0).map(|inner| Item {
+            let first = inner.filter(|inner| inner.count > 0).map(|inner| NodeItem {
                 process: outer.items[0].process.clone(),
-                fault: Fault::merged(inner, None),
+                failure: RawFailure::merged(inner, None),
             });
             let items = first.into_iter().chain(outer.items[1..].iter().cloned());
             Some(Self::new(
                 outer.scope.clone(),
-                outer.ending,
+                outer.reason,
                 items.collect(),
             ))
         };
@@ -121,7 +123,7 @@ impl Account {
     }
 
     /// Every item of the subtree, depth first, each with the number of accounts above its own.
-    pub(super) fn walk(&self) -> impl Iterator<Item = (usize, &Item)> {
+    pub(super) fn walk(&self) -> impl Iterator<Item = (usize, &NodeItem)> {
         let mut open = vec![self.items.iter()];
         iter::from_fn(move || {
             loop {
@@ -130,8 +132,8 @@ impl Account {
                     continue;
                 };
                 let depth = open.len() - 1;
-                if let Shape::Merged { account, .. } = &item.fault.0.shape {
-                    open.push(account.items.iter());
+                if let Payload::Merged { node, .. } = &item.failure.0.payload {
+                    open.push(node.items.iter());
                 }
                 return Some((depth, item));
             }
@@ -140,15 +142,15 @@ impl Account {
 }
 
 /// Takes the subtree apart in a loop (rule 28).
-impl Drop for Account {
+impl Drop for ErrorNode {
     fn drop(&mut self) {
         let mut rest = mem::take(&mut self.items);
         while let Some(item) = rest.pop() {
-            if let Shape::Merged { account, wrapper } = item.fault.0.shape {
+            if let Payload::Merged { node, wrapper } = item.failure.0.payload {
                 // The wrapper shares the account, so it goes first.
                 drop(wrapper);
-                if let Some(mut account) = Arc::into_inner(account) {
-                    rest.append(&mut account.items);
+                if let Some(mut node) = Arc::into_inner(node) {
+                    rest.append(&mut node.items);
                 }
             }
         }

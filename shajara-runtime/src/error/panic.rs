@@ -4,8 +4,8 @@ use std::any::Any;
 use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use super::{Fault, Panicked};
-use crate::tree::fail_running;
+use super::errors::Panicked;
+use super::raw_failure::RawFailure;
 
 /// A panic that has been caught.
 pub(crate) struct Panic(Box<dyn Any + Send>);
@@ -20,21 +20,18 @@ pub(crate) fn catch<R>(code: impl FnOnce() -> R) -> Result<R, Panic> {
 }
 
 impl Panic {
-    /// Fails the running process, unless this panic already has.
-    #[cold]
-    pub(crate) fn fail_running(self) {
-        if !self.0.is::<Reported>() {
-            fail_running(self.into_fault());
-        }
+    /// Whether this panic has already failed its process, and is only unwinding further.
+    pub(crate) fn is_reported(&self) -> bool {
+        self.0.is::<Reported>()
     }
 
     #[cold]
-    pub(crate) fn into_fault(self) -> Fault {
+    pub(crate) fn into_raw(self) -> RawFailure {
         let text = self.0.downcast_ref::<String>().map(String::as_str);
         let text = text.or_else(|| self.0.downcast_ref::<&str>().copied());
         let message = text.unwrap_or("a payload that is not text").to_owned();
         self.discard();
-        Fault::error(Panicked { message })
+        RawFailure::error(Panicked { message })
     }
 
     /// Drops the payload, which may panic in turn.

@@ -4,37 +4,43 @@ use std::error::Error;
 use std::sync::Arc;
 use std::{fmt, io, iter};
 
-use super::scope_error::Link;
-use super::{Account, BoxError, GraceExpired, Interrupted, Panicked, ScopeError, catch};
+use super::BoxError;
+use super::errors::{GraceExpired, Interrupted, Panicked};
+use super::node::ErrorNode;
+use super::panic::catch;
+use super::scope_error::{Link, ScopeError};
 
 type Dyn = dyn Error + 'static;
 type Chain = dyn AsRef<dyn Error + Send + Sync> + Send + Sync;
 
 /// One error, or all that a child scope gathered.
 #[derive(Clone)]
-pub struct Fault(pub(super) Box<Contents>);
+pub struct RawFailure(pub(super) Box<Contents>);
 
 #[derive(Clone)]
 pub(super) struct Contents {
-    pub(super) shape: Shape,
+    pub(super) payload: Payload,
     /// Whether cleanup failed with it.
     in_cleanup: bool,
 }
 
 #[derive(Clone)]
-pub(super) enum Shape {
+pub(super) enum Payload {
     Own(Arc<Original>),
     Merged {
-        account: Arc<Account>,
+        node: Arc<ErrorNode>,
         /// The user's error that the `ScopeError` came in, such as an enum or a context.
         wrapper: Option<Arc<Original>>,
     },
 }
 
-impl Fault {
-    pub(super) fn of(shape: Shape) -> Self {
+impl RawFailure {
+    pub(super) fn of(payload: Payload) -> Self {
         let in_cleanup = false;
-        Self(Box::new(Contents { shape, in_cleanup }))
+        Self(Box::new(Contents {
+            payload,
+            in_cleanup,
+        }))
     }
 
     /// Marks it as a failure of cleanup, which no success of another attempt excuses.
@@ -45,12 +51,12 @@ impl Fault {
 
     pub(super) fn has_failed_cleanup(&self) -> bool {
         self.0.in_cleanup
-            || matches!(&self.0.shape, Shape::Merged { account, .. } if account.has_failed_cleanup)
+            || matches!(&self.0.payload, Payload::Merged { node, .. } if node.has_failed_cleanup)
     }
 
     /// Whether it is only the error of a cancelled blocking send or receive. This runs user code.
     pub(crate) fn is_interruption(&self) -> bool {
-        matches!(&self.0.shape, Shape::Own(error) if error.find::<Interrupted>().is_some())
+        matches!(&self.0.payload, Payload::Own(error) if error.find::<Interrupted>().is_some())
     }
 
     #[cold]
@@ -68,38 +74,38 @@ impl Fault {
     /// Merges with a `ScopeError` anywhere in the error's chain (rule 18).
     fn new(error: Original) -> Self {
         let link = sources(error.get()).find_map(Dyn::downcast_ref::<Link>);
-        match link.map(|link| link.account.clone()) {
-            Some(account) => {
+        match link.map(|link| link.node.clone()) {
+            Some(node) => {
                 let wrapper = (!error.get().is::<ScopeError>()).then(|| Arc::new(error));
-                Self::merged(account, wrapper)
+                Self::merged(node, wrapper)
             }
-            None => Self::of(Shape::Own(Arc::new(error))),
+            None => Self::of(Payload::Own(Arc::new(error))),
         }
     }
 
-    pub(super) fn merged(account: Arc<Account>, wrapper: Option<Arc<Original>>) -> Self {
-        let account = account.with_a_failure();
-        Self::of(Shape::Merged { account, wrapper })
+    pub(super) fn merged(node: Arc<ErrorNode>, wrapper: Option<Arc<Original>>) -> Self {
+        let node = node.with_a_failure();
+        Self::of(Payload::Merged { node, wrapper })
     }
 
     pub(super) fn cause(&self) -> &Arc<Original> {
-        match &self.0.shape {
-            Shape::Own(error) => error,
-            Shape::Merged { account, .. } => account.cause.as_ref().expect("a merge has a failure"),
+        match &self.0.payload {
+            Payload::Own(error) => error,
+            Payload::Merged { node, .. } => node.cause.as_ref().expect("a merge has a failure"),
         }
     }
 
     pub(super) fn count(&self) -> usize {
-        match &self.0.shape {
-            Shape::Own(_) => 1,
-            Shape::Merged { account, .. } => account.count,
+        match &self.0.payload {
+            Payload::Own(_) => 1,
+            Payload::Merged { node, .. } => node.count,
         }
     }
 
     pub(crate) fn has_panic(&self) -> bool {
-        match &self.0.shape {
-            Shape::Own(error) => error.is_panic(),
-            Shape::Merged { account, .. } => account.has_panic,
+        match &self.0.payload {
+            Payload::Own(error) => error.is_panic(),
+            Payload::Merged { node, .. } => node.has_panic,
         }
     }
 
@@ -141,6 +147,12 @@ impl Original {
             Self::Boxed(error) | Self::Advised(error, _) => Some(error),
             Self::Chain(_) => None,
         }
+    }
+
+    /// Whether it forwards to a `ScopeError`, as `#[error(transparent)]` does. Such a wrapper has
+    /// that error's source as its own.
+    pub(super) fn is_transparent(&self) -> bool {
+        self.get().source().is_some_and(Dyn::is::<Link>)
     }
 
     pub(super) fn is_panic(&self) -> bool {

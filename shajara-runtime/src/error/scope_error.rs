@@ -4,9 +4,11 @@ use std::error::Error;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use super::fault::{Original, Shape};
-use super::{Account, Ending, Failure, Fault, Item, report};
-use crate::label::{Label, Text};
+use super::hook::report;
+use super::node::{ErrorNode, NodeItem, StopReason};
+use super::raw_failure::{Original, Payload, RawFailure};
+use super::trace::Failure;
+use crate::base::label::{Label, Text};
 
 /// Why a scope gave no value: it failed, timed out or was cancelled.
 ///
@@ -36,33 +38,31 @@ pub struct ScopeError(Box<Link>);
 /// The first `source` of a `ScopeError`. A transparent wrapper hides the error that it wraps but
 /// not that error's source, so this is what merging looks for.
 pub(super) struct Link {
-    pub(super) account: Arc<Account>,
+    pub(super) node: Arc<ErrorNode>,
     failures: OnceLock<Vec<Failure>>,
 }
 
 impl ScopeError {
     /// Whether the scope was cancelled, and nothing in it failed.
     pub fn is_canceled(&self) -> bool {
-        !self.has_failures() && matches!(self.account().ending, Ending::Canceled { .. })
+        !self.has_failures() && matches!(self.node().reason, StopReason::Canceled { .. })
     }
 
     /// Whether the scope's own timeout expired, and nothing in it failed.
     ///
     /// A child's timeout that was passed up is a failure. `find::<TimedOut>()` sees both.
     pub fn is_timeout(&self) -> bool {
-        !self.has_failures() && matches!(self.account().ending, Ending::TimedOut { .. })
+        !self.has_failures() && matches!(self.node().reason, StopReason::TimedOut { .. })
     }
 
     /// Whether any of the failures is a panic.
     pub fn is_panic(&self) -> bool {
-        self.account().has_panic
+        self.node().has_panic
     }
 
     /// Every failure of the subtree, the cause first. Empty after a bare timeout or cancellation.
     pub fn failures(&self) -> &[Failure] {
-        self.0
-            .failures
-            .get_or_init(|| Failure::list(self.account()))
+        self.0.failures.get_or_init(|| Failure::list(self.node()))
     }
 
     /// The first `E` among the failures and their sources.
@@ -80,16 +80,16 @@ impl ScopeError {
     /// # })).unwrap();
     /// ```
     pub fn find<E: Error + 'static>(&self) -> Option<&E> {
-        let ending = |account: &Account| account.ending.error()?.downcast_ref();
-        let mut items = self.account().walk();
-        let found = items.find_map(|(_, item)| match &item.fault.0.shape {
-            Shape::Own(error) => error.find(),
-            Shape::Merged { account, wrapper } => {
+        let reason = |node: &ErrorNode| node.reason.error()?.downcast_ref();
+        let mut items = self.node().walk();
+        let found = items.find_map(|(_, item)| match &item.failure.0.payload {
+            Payload::Own(error) => error.find(),
+            Payload::Merged { node, wrapper } => {
                 let wrapped = wrapper.as_ref().and_then(|wrapper| wrapper.find());
-                wrapped.or_else(|| ending(account))
+                wrapped.or_else(|| reason(node))
             }
         });
-        found.or_else(|| ending(self.account()))
+        found.or_else(|| reason(self.node()))
     }
 
     /// Takes out the cause if it is an `E`, or else the `E` that the cause was passed up in.
@@ -115,24 +115,21 @@ impl ScopeError {
     /// # })).unwrap();
     /// ```
     pub fn downcast<E: Error + Send + Sync + 'static>(self) -> Result<E, Self> {
-        let account = self.account().clone().with_a_failure();
-        let firsts = account
+        let node = self.node().clone().with_a_failure();
+        let firsts = node
             .path_to_cause()
-            .map(|on_path| &on_path.items[0].fault.0.shape);
+            .map(|on_path| &on_path.items[0].failure.0.payload);
         let candidates = firsts.enumerate().filter_map(|(depth, first)| match first {
-            Shape::Own(cause) => Some((true, depth, cause)),
-            Shape::Merged { wrapper, .. } => Some((false, depth, wrapper.as_ref()?)),
+            Payload::Own(cause) => Some((true, depth, cause)),
+            Payload::Merged { wrapper, .. } => Some((false, depth, wrapper.as_ref()?)),
         });
         let wanted = candidates.filter(|(.., error)| error.boxed().is_some_and(|it| it.is::<E>()));
         let Some((_, depth, error)) = wanted.min_by_key(|&(is_cause, depth, _)| (!is_cause, depth))
         else {
             return Err(self);
         };
-        let (error, rest) = (
-            error.clone(),
-            Self::from_account(account.without_first_at(depth)),
-        );
-        drop((self, account));
+        let (error, rest) = (error.clone(), Self::from_node(node.without_first_at(depth)));
+        drop((self, node));
         match Arc::try_unwrap(error) {
             Ok(Original::Boxed(error) | Original::Advised(error, _)) => {
                 report(rest);
@@ -141,9 +138,12 @@ impl ScopeError {
             Ok(Original::Chain(_)) => unreachable!("only a boxed error is wanted"),
             // Someone shares these failures, as the clones of a promise do, and so still has all.
             Err(shared) => {
-                let cause = Self::of(rest.account().scope.clone(), Fault::of(Shape::Own(shared)));
+                let cause = Self::of(
+                    rest.node().scope.clone(),
+                    RawFailure::of(Payload::Own(shared)),
+                );
                 Err(if rest.has_failures() {
-                    cause.and(rest.into_fault())
+                    cause.and(rest.into_raw())
                 } else {
                     cause
                 })
@@ -151,79 +151,83 @@ impl ScopeError {
         }
     }
 
-    pub(crate) fn new(scope: Label, ending: Ending, items: Vec<Item>) -> Self {
-        Self::from_account(Account::new(scope, ending, items))
+    pub(crate) fn new(scope: Label, reason: StopReason, items: Vec<NodeItem>) -> Self {
+        Self::from_node(ErrorNode::new(scope, reason, items))
     }
 
     /// The error of a scope with one fault.
-    pub(crate) fn of(scope: Label, fault: Fault) -> Self {
+    pub(crate) fn of(scope: Label, failure: RawFailure) -> Self {
         let process = None;
-        Self::new(scope, Ending::Failed, vec![Item { process, fault }])
+        Self::new(
+            scope,
+            StopReason::Failed,
+            vec![NodeItem { process, failure }],
+        )
     }
 
-    fn from_account(account: Arc<Account>) -> Self {
+    fn from_node(node: Arc<ErrorNode>) -> Self {
         let failures = OnceLock::new();
-        Self(Box::new(Link { account, failures }))
+        Self(Box::new(Link { node, failures }))
     }
 
     /// This error, followed by one more fault.
-    pub(crate) fn and(self, fault: Fault) -> Self {
-        let scope = self.account().scope.clone();
-        let ending = self.account().ending;
-        let mut items = match Arc::try_unwrap(self.0.account) {
-            Ok(mut account) => std::mem::take(&mut account.items),
-            Err(shared) => vec![Item {
+    pub(crate) fn and(self, failure: RawFailure) -> Self {
+        let scope = self.node().scope.clone();
+        let reason = self.node().reason;
+        let mut items = match Arc::try_unwrap(self.0.node) {
+            Ok(mut node) => std::mem::take(&mut node.items),
+            Err(shared) => vec![NodeItem {
                 process: None,
-                fault: Fault::merged(shared, None),
+                failure: RawFailure::merged(shared, None),
             }],
         };
         let process = None;
-        items.push(Item { process, fault });
-        Self::new(scope, ending, items)
+        items.push(NodeItem { process, failure });
+        Self::new(scope, reason, items)
     }
 
     /// A second view of the same failures, for a handler to borrow.
     pub(crate) fn share(&self) -> Self {
-        Self::from_account(self.account().clone())
+        Self::from_node(self.node().clone())
     }
 
     /// This runs no user code.
-    pub(crate) fn into_fault(self) -> Fault {
-        Fault::merged(self.0.account, None)
+    pub(crate) fn into_raw(self) -> RawFailure {
+        RawFailure::merged(self.0.node, None)
     }
 
     pub(crate) fn stopped_foreign_wait(&self) -> bool {
-        self.account().ending == Ending::Canceled { foreign_wait: true }
+        self.node().reason == StopReason::Canceled { foreign_wait: true }
     }
 
     pub(crate) fn is_only_an_expiry(&self) -> bool {
-        let account = self.account();
-        account.count == 1 && account.items[0].fault.is_expiry()
+        let node = self.node();
+        node.count == 1 && node.items[0].failure.is_expiry()
     }
 
     pub(crate) fn has_failed_cleanup(&self) -> bool {
-        self.account().has_failed_cleanup
+        self.node().has_failed_cleanup
     }
 
     pub(crate) fn has_failures(&self) -> bool {
-        self.account().count > 0
+        self.node().count > 0
     }
 
-    fn account(&self) -> &Arc<Account> {
-        &self.0.account
+    fn node(&self) -> &Arc<ErrorNode> {
+        &self.0.node
     }
 }
 
 impl fmt::Display for ScopeError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let account = self.account();
-        write!(f, "scope {} ", account.scope)?;
-        match (&account.cause, account.ending) {
+        let node = self.node();
+        write!(f, "scope {} ", node.scope)?;
+        match (&node.cause, node.reason) {
             (Some(cause), _) => write!(f, "failed: {}", Text(&cause.to_string()))?,
-            (None, Ending::TimedOut { .. }) => write!(f, "timed out{}", account.ending.advice())?,
+            (None, StopReason::TimedOut { .. }) => write!(f, "timed out{}", node.reason.advice())?,
             (None, _) => f.write_str("was cancelled")?,
         }
-        match account.count {
+        match node.count {
             0 | 1 => Ok(()),
             2 => f.write_str(" (and 1 more failure)"),
             count => write!(f, " (and {} more failures)", count - 1),
@@ -233,13 +237,13 @@ impl fmt::Display for ScopeError {
 
 impl fmt::Debug for ScopeError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Account { scope, ending, .. } = &**self.account();
+        let ErrorNode { scope, reason, .. } = &**self.node();
         if !self.has_failures() {
             return write!(f, "{self}\n    at {}", scope.site);
         }
         write!(f, "scope {scope} failed")?;
-        if let Ending::TimedOut { .. } = ending {
-            write!(f, " after it timed out{}", ending.advice())?;
+        if let StopReason::TimedOut { .. } = reason {
+            write!(f, " after it timed out{}", reason.advice())?;
         }
         match self.failures() {
             [only] => write!(f, ": {only}"),
@@ -258,7 +262,7 @@ impl Error for ScopeError {
 
 impl fmt::Display for Link {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let scope = &self.account.scope;
+        let scope = &self.node.scope;
         write!(f, "in scope {scope} at {}", scope.site)
     }
 }
@@ -271,9 +275,9 @@ impl fmt::Debug for Link {
 
 impl Error for Link {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
-        match &self.account.cause {
+        match &self.node.cause {
             Some(cause) => Some(cause.get()),
-            None => self.account.ending.error(),
+            None => self.node.reason.error(),
         }
     }
 }

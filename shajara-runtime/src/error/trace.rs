@@ -4,9 +4,9 @@ use std::error::Error;
 use std::sync::Arc;
 use std::{fmt, iter, ptr};
 
-use super::Account;
-use super::fault::{Original, Shape, sources};
-use crate::label::{Label, Text};
+use super::node::ErrorNode;
+use super::raw_failure::{Original, Payload, sources};
+use crate::base::label::{Label, Text};
 
 /// A trace prints this many steps, so that a report grows with its failures and not their depth.
 const STEPS_SHOWN: usize = 64;
@@ -35,22 +35,23 @@ const STEPS_SHOWN: usize = 64;
 /// ```
 pub struct Failure {
     error: Arc<Original>,
-    trace: Arc<Hop>,
+    trace: Arc<TraceFrame>,
 }
 
 /// A step of a trace. Failures that came the same way share it.
-struct Hop {
+struct TraceFrame {
     step: Step,
-    outer: Option<Arc<Hop>>,
+    outer: Option<Arc<TraceFrame>>,
 }
 
 enum Step {
     Scope(Label),
     Process(Label),
+    /// A user's error that adds its own message to the `ScopeError` inside it.
     Wrapper(Arc<Original>),
 }
 
-impl Hop {
+impl TraceFrame {
     fn inward(self: &Arc<Self>, step: Step) -> Arc<Self> {
         let outer = Some(self.clone());
         Arc::new(Self { step, outer })
@@ -58,7 +59,7 @@ impl Hop {
 }
 
 /// Frees a long trace in a loop (rule 28).
-impl Drop for Hop {
+impl Drop for TraceFrame {
     fn drop(&mut self) {
         while let Some(mut outer) = self.outer.take().and_then(Arc::into_inner) {
             self.outer = outer.outer.take();
@@ -67,12 +68,12 @@ impl Drop for Hop {
 }
 
 impl Failure {
-    /// Lists the failures of `account`'s subtree.
-    pub(super) fn list(account: &Account) -> Vec<Self> {
-        let step = Step::Scope(account.scope.clone());
-        let mut scopes = vec![Arc::new(Hop { step, outer: None })];
+    /// Lists the failures of `node`'s subtree.
+    pub(super) fn list(node: &ErrorNode) -> Vec<Self> {
+        let step = Step::Scope(node.scope.clone());
+        let mut scopes = vec![Arc::new(TraceFrame { step, outer: None })];
         let mut failures = Vec::new();
-        for (depth, item) in account.walk() {
+        for (depth, item) in node.walk() {
             scopes.truncate(depth + 1);
             let mut trace = scopes[depth].clone();
             // An entry has its scope's name and line, so one step does for both.
@@ -81,16 +82,16 @@ impl Failure {
             {
                 trace = trace.inward(Step::Process(process.clone()));
             }
-            match &item.fault.0.shape {
-                Shape::Own(error) => {
+            match &item.failure.0.payload {
+                Payload::Own(error) => {
                     let error = error.clone();
                     failures.push(Self { error, trace });
                 }
-                Shape::Merged { account, wrapper } => {
-                    if let Some(wrapper) = wrapper {
+                Payload::Merged { node, wrapper } => {
+                    if let Some(wrapper) = wrapper.as_ref().filter(|it| !it.is_transparent()) {
                         trace = trace.inward(Step::Wrapper(wrapper.clone()));
                     }
-                    scopes.push(trace.inward(Step::Scope(account.scope.clone())));
+                    scopes.push(trace.inward(Step::Scope(node.scope.clone())));
                 }
             }
         }
@@ -124,7 +125,8 @@ impl Failure {
     }
 
     fn steps(&self) -> impl Iterator<Item = &Step> {
-        iter::successors(Some(&*self.trace), |hop| hop.outer.as_deref()).map(|hop| &hop.step)
+        iter::successors(Some(&*self.trace), |frame| frame.outer.as_deref())
+            .map(|frame| &frame.step)
     }
 }
 
@@ -150,11 +152,9 @@ impl fmt::Display for Failure {
                 Step::Process(process) => {
                     write!(f, "\n    in process {process} at {}", process.site)?
                 }
-                Step::Wrapper(wrapper) => match wrapper.to_string() {
-                    // A transparent wrapper would only repeat the failure.
-                    text if text.starts_with("scope `") => {}
-                    text => write!(f, "\n    passed up as: {}", Text(&text))?,
-                },
+                Step::Wrapper(wrapper) => {
+                    write!(f, "\n    passed up as: {}", Text(&wrapper.to_string()))?
+                }
             }
         }
         match steps.next() {

@@ -1,7 +1,9 @@
 //! What a thread has set up for the code on it, and work carries to other threads.
 
 use super::cleanups::{Cleanups, Inside};
-use crate::sync::Arc;
+use crate::base::sync::Arc;
+#[cfg(feature = "tracing")]
+use crate::observe::spans;
 
 /// The `run` around the code, the tokio runtime, and the `tracing` subscriber and span.
 #[derive(Clone)]
@@ -10,7 +12,7 @@ pub(super) struct Ambient {
     #[cfg(feature = "tokio")]
     pub(super) runtime: Option<tokio::runtime::Handle>,
     #[cfg(feature = "tracing")]
-    tracing: Option<(tracing::Dispatch, crate::tree::Place)>,
+    tracing: Option<(tracing::Dispatch, spans::SpanContext)>,
 }
 
 impl Ambient {
@@ -20,9 +22,9 @@ impl Ambient {
             #[cfg(feature = "tokio")]
             runtime: tokio::runtime::Handle::try_current().ok(),
             #[cfg(feature = "tracing")]
-            tracing: crate::tree::is_traced().then(|| {
+            tracing: spans::is_traced().then(|| {
                 let dispatch = tracing::dispatcher::get_default(Clone::clone);
-                (dispatch, crate::tree::Place::current())
+                (dispatch, spans::SpanContext::current())
             }),
         }
     }
@@ -32,9 +34,9 @@ impl Ambient {
         #[cfg(feature = "tokio")]
         let _runtime = self.runtime.as_ref().map(tokio::runtime::Handle::enter);
         #[cfg(feature = "tracing")]
-        let _tracing = self.tracing.as_ref().map(|(dispatch, place)| {
+        let _tracing = self.tracing.as_ref().map(|(dispatch, context)| {
             (
-                place.clone().enter(),
+                context.clone().enter(),
                 tracing::dispatcher::set_default(dispatch),
             )
         });

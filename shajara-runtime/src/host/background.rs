@@ -11,32 +11,31 @@ use async_task::Runnable;
 use super::ambient::Ambient;
 use super::cleanups::Cleanups;
 use super::launch::Launched;
-use super::{exit, stranded};
-use crate::failure::call_out;
-use crate::sync::Arc;
-
 #[cfg(feature = "tokio")]
-pub(super) use super::reactor::library_runtime;
+use super::tokio_runtime::library_runtime;
+use super::{exit, stranded};
+use crate::base::sync::Arc;
+use crate::error::call_out;
 
 /// Drives a cancelled launch to its end, with `ambient` around each poll.
 pub(super) fn start(launched: Arc<Launched>, mut ambient: Ambient) {
     let (poller, dropper) = (ambient.run.clone(), Cleanups::current());
     let counts = [poller, dropper.clone()].map(|run| run.map(Cleanups::add));
     #[cfg(feature = "tokio")]
-    let home = super::home::Home::of(&ambient);
+    let last_runtime = super::last_runtime::LastRuntime::of(&ambient);
     ambient.run = ambient.run.or(dropper);
     let registered = exit::register(
         #[cfg(feature = "tokio")]
-        home.clone(),
+        last_runtime.clone(),
     );
     #[cfg(feature = "tokio")]
-    let polled_in = home.clone();
+    let polled_in = last_runtime.clone();
     let cleanup = async move {
         let _unfinished = (registered, counts);
         poll_fn(move |context| {
             #[cfg(feature = "tokio")]
             {
-                ambient.runtime = super::home::context(polled_in.as_deref());
+                ambient.runtime = super::last_runtime::context(polled_in.as_deref());
             }
             ambient.enter(|| launched.poll_in_background(context))
         })
@@ -44,8 +43,8 @@ pub(super) fn start(launched: Arc<Launched>, mut ambient: Ambient) {
     };
     let schedule = move |poll| {
         #[cfg(feature = "tokio")]
-        if let Some(home) = &home {
-            return home.offer(poll);
+        if let Some(last_runtime) = &last_runtime {
+            return last_runtime.offer(poll);
         }
         send_to_library(poll);
     };
@@ -67,7 +66,7 @@ pub(super) fn send_to_library(poll: Runnable) {
         library.spawn(async move { poll.run() });
     }
     #[cfg(not(feature = "tokio"))]
-    let _refusal = super::pool::CORES.run(move || poll.run());
+    let _refusal = crate::sys::CORES.run(move || poll.run());
 }
 
 /// A poll on its way to a thread. It is stranded if it is dropped on the way.

@@ -5,29 +5,22 @@ use std::pin::Pin;
 use std::task::Poll;
 
 use super::ambient::Ambient;
-use super::pool::BLOCKING;
-use crate::ScopeError;
-use crate::failure::{Fault, Panic, catch, report};
-use crate::handle::{Latch, current_signal, interruptible_by};
-use crate::label::Label;
-use crate::lower::Kind;
-use crate::raw::{Loan, erase_job, running_label};
-use crate::schedule::turn::{self, Signals};
-use crate::sync::{Arc, Mutex};
-use crate::tree::{Flags, current, fail_running, with_running};
-
-type Work<'a> = Box<dyn FnOnce() + Send + 'a>;
+use crate::base::label::Label;
+use crate::base::sync::{Arc, Mutex};
+use crate::error::{Panic, RawFailure, ScopeError, catch, report};
+use crate::kernel::running::ThreadAtWork;
+use crate::kernel::{Kind, Latch, ThreadJob, mark, running};
+use crate::ops::{current_signal, interruptible_by};
+use crate::sys::BLOCKING;
 
 /// Runs `work`, which may borrow. Once it has started, it is waited for even when cancelled.
 pub async fn blocking<O: Send>(work: impl FnOnce() -> O + Send) -> O {
-    let result = Arc::new(Mutex::new(None));
-    let slot = result.clone();
-    let work = erase_job(Box::new(move || {
-        let output = catch(work);
-        *slot.lock() = Some(output);
-    }));
-    on_pool(work, true).await;
-    let output = result.lock().take().expect("the work has run");
+    let mut output = None;
+    on_pool(ThreadJob::borrowing(Box::new(|| {
+        output = Some(catch(work))
+    })))
+    .await;
+    let output = output.expect("the work has run");
     output.unwrap_or_else(|panic| panic.rethrow())
 }
 
@@ -38,7 +31,7 @@ pub async fn abandonable<O: Send + 'static, K: Kind<O>>(
 ) -> O {
     let unclaimed = Unclaimed {
         output: None,
-        scope: running_label().expect("a primitive runs inside a routine"),
+        scope: running::label(),
         check: |output| K::check(output, true).err(),
     };
     let result = Arc::new(Mutex::new(unclaimed));
@@ -47,7 +40,7 @@ pub async fn abandonable<O: Send + 'static, K: Kind<O>>(
         let output = catch(work);
         slot.lock().output = Some(output);
     });
-    on_pool(work, false).await;
+    on_pool(ThreadJob::owned(work)).await;
     let output = result.lock().output.take().expect("the work has run");
     output.unwrap_or_else(|panic| panic.rethrow())
 }
@@ -56,83 +49,53 @@ pub async fn abandonable<O: Send + 'static, K: Kind<O>>(
 struct Unclaimed<O> {
     output: Option<Result<O, Panic>>,
     scope: Label,
-    check: fn(O) -> Option<Fault>,
+    check: fn(O) -> Option<RawFailure>,
 }
 
 impl<O> Drop for Unclaimed<O> {
     fn drop(&mut self) {
-        let fault = match self.output.take() {
+        let failure = match self.output.take() {
             Some(Ok(output)) => (self.check)(output),
-            Some(Err(panic)) => Some(panic.into_fault()),
+            Some(Err(panic)) => Some(panic.into_raw()),
             None => None,
         };
-        if let Some(fault) = fault.filter(|fault| !fault.is_interruption()) {
-            report(ScopeError::of(self.scope.clone(), fault));
+        if let Some(failure) = failure.filter(|failure| !failure.is_interruption()) {
+            report(ScopeError::of(self.scope.clone(), failure));
         }
     }
 }
 
 /// Waits until a pool thread has run `work`. If the process is cancelled before a thread has taken
 /// the work, that is dropped here, and the process stops.
-async fn on_pool(work: Work<'static>, borrows: bool) {
-    if let Some(label) = running_label() {
-        turn::mark(label.site);
-    }
-    let posted = Posted::new(work);
-    let latch = Latch::new(current(|tree| tree.inbox.clone()));
-    let (work, ambient, mut done) = (posted.0.clone(), Ambient::current(), latch.wait());
-    let signal = current_signal();
-    let mut job = Some(move || {
-        let work = work.lock().take();
-        // The latch is set only when the call has returned, and with it every borrow.
-        let ran = catch(|| ambient.enter(|| work.map(|work| interruptible_by(signal, work))));
+async fn on_pool(job: ThreadJob<'_>) {
+    mark(running::label().site);
+    let (_at_work, latch) = (ThreadAtWork::new(), Latch::new(running::tree()));
+    let (run, signal, ambient, mut done) = (
+        job.runner(),
+        current_signal(),
+        Ambient::current(),
+        latch.wait(),
+    );
+    let mut task = Some(move || {
+        let ran = catch(|| ambient.enter(|| interruptible_by(signal, run)));
         latch.set();
         ran.unwrap_or_else(|panic| panic.rethrow());
     });
-    let mut loan = None;
-    let ran = poll_fn(|context| {
+    let withdrawn = poll_fn(|context| {
         if Pin::new(&mut done).poll(context).is_ready() {
             return Poll::Ready(None);
         }
-        // The job is posted only now, so that the process suspends however soon a thread is done.
-        if let Some(job) = job.take() {
-            match BLOCKING.run(job) {
-                Ok(()) => loan = borrows.then(Loan::new),
-                Err(refusal) => fail_running(Fault::error(refusal)),
-            }
+        // The task is posted only now, so that the process suspends however soon a thread is done.
+        if let Some(Err(refusal)) = task.take().map(|task| BLOCKING.run(task)) {
+            running::fail(RawFailure::error(refusal));
         }
-        if with_running(|state, key| state.processes[key].flags.contains(Flags::CANCELED))
-            && let Some(work) = posted.0.lock().take()
-        {
-            return Poll::Ready(Some(work));
+        match running::is_canceled().then(|| job.withdraw()).flatten() {
+            Some(work) => Poll::Ready(Some(work)),
+            None if job.borrows() => running::wait_through_cancel(),
+            None => Poll::Pending,
         }
-        if borrows {
-            turn::raise(Signals::ATTENTIVE);
-        }
-        Poll::Pending
     });
-    let unstarted = ran.await;
-    loan.into_iter().for_each(Loan::repay);
-    if let Some(work) = unstarted {
-        drop(work);
+    if withdrawn.await.is_some() {
         pending::<()>().await;
-    }
-}
-
-/// Work that waits for a thread. While this lives, the tree counts a thread as at work for it.
-struct Posted(Arc<Mutex<Option<Work<'static>>>>);
-
-impl Posted {
-    fn new(work: Work<'static>) -> Self {
-        with_running(|state, _| state.threads += 1);
-        Self(Arc::new(Mutex::new(Some(work))))
-    }
-}
-
-impl Drop for Posted {
-    fn drop(&mut self) {
-        with_running(|state, _| state.threads -= 1);
-        let unstarted = self.0.lock().take();
-        drop(unstarted);
     }
 }

@@ -8,7 +8,7 @@ use std::future::poll_fn;
 use std::task::{Poll, Waker};
 
 use super::stranded;
-use crate::sync::{Arc, Mutex, block_on};
+use crate::base::sync::{Arc, Mutex, block_on};
 
 thread_local! {
     static CURRENT: RefCell<Option<Arc<Cleanups>>> = const { RefCell::new(None) };

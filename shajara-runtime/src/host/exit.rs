@@ -6,19 +6,19 @@
 use std::io::{Write, stderr};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use slotmap::{DefaultKey, SlotMap};
 
 use super::cleanups::Inside;
 #[cfg(feature = "tokio")]
-use super::home::Home;
+use super::last_runtime::LastRuntime;
 use super::stranded;
-use super::syscalls::{self, Activity};
-use crate::failure::call_out;
-use crate::raw::{os, with_tree};
-#[cfg(feature = "tokio")]
-use crate::sync::Arc;
+use crate::base::sync::Arc;
+use crate::error::call_out;
+use crate::kernel::{os, running};
+use crate::sys::syscalls::ThreadState;
+use crate::sys::{Instant, syscalls};
 
 /// How long to wait for a cleanup whose runtime nobody drives. It may be waiting for a socket or a
 /// timer of that runtime, which will then never be ready.
@@ -30,7 +30,7 @@ static UNFINISHED: LazyLock<Mutex<SlotMap<DefaultKey, Cleanup>>> = LazyLock::new
 
 struct Cleanup {
     #[cfg(feature = "tokio")]
-    home: Option<Arc<Home>>,
+    last_runtime: Option<Arc<LastRuntime>>,
     /// A task that was given to the home when the wait began, to see whether anyone drives it.
     #[cfg(feature = "tokio")]
     probe: Option<tokio::task::JoinHandle<()>>,
@@ -43,7 +43,9 @@ fn unfinished() -> MutexGuard<'static, SlotMap<DefaultKey, Cleanup>> {
 /// Holds up the end of the program until it is dropped.
 pub(super) struct Registered(DefaultKey);
 
-pub(super) fn register(#[cfg(feature = "tokio")] home: Option<Arc<Home>>) -> Registered {
+pub(super) fn register(
+    #[cfg(feature = "tokio")] last_runtime: Option<Arc<LastRuntime>>,
+) -> Registered {
     // shuttle's thread locals do not exist once its tests have ended.
     if cfg!(not(shajara_shuttle)) {
         static HOOKED: std::sync::Once = std::sync::Once::new();
@@ -51,7 +53,7 @@ pub(super) fn register(#[cfg(feature = "tokio")] home: Option<Arc<Home>>) -> Reg
     }
     Registered(unfinished().insert(Cleanup {
         #[cfg(feature = "tokio")]
-        home,
+        last_runtime,
         #[cfg(feature = "tokio")]
         probe: None,
     }))
@@ -66,7 +68,7 @@ impl Drop for Registered {
 
 extern "C" fn on_exit() {
     // Code that a tree runs has asked to exit now, and a cleanup may be waiting for that very code.
-    if !Inside::is_entered() && with_tree(|tree| tree.is_none()) {
+    if !Inside::is_entered() && !running::is_in_tree() {
         call_out(wait);
     }
 }
@@ -77,7 +79,7 @@ pub(super) fn wait() {
     while !unfinished().is_empty() {
         #[cfg(feature = "tokio")]
         {
-            leave_homes();
+            leave_runtimes();
             if start.elapsed() > UNDRIVEN_LIMIT && are_all_undriven() {
                 give_up("nothing drives the tokio runtime that it was polled in");
                 break;
@@ -86,27 +88,27 @@ pub(super) fn wait() {
         if stranded::run_one() {
             continue;
         }
-        if syscalls::threads().any(|thread| syscalls::activity(&thread) == Activity::Paused) {
+        if syscalls::threads().any(|thread| syscalls::state_of(&thread) == ThreadState::Paused) {
             give_up("`exit` was called again");
             break;
         }
         thread::sleep((start.elapsed() / 8).min(LONGEST_NAP));
     }
     #[cfg(feature = "tokio")]
-    super::reactor::finish_library_writes();
+    super::tokio_runtime::finish_library_writes();
 }
 
 /// Moves each cleanup to the library's thread. The exiting thread may be the one its home needs.
 #[cfg(feature = "tokio")]
-fn leave_homes() {
+fn leave_runtimes() {
     let unprobed = |(key, cleanup): (_, &Cleanup)| match cleanup.probe {
-        None => Some((key, cleanup.home.clone()?)),
+        None => Some((key, cleanup.last_runtime.clone()?)),
         Some(_) => None,
     };
-    let homes = Vec::from_iter(unfinished().iter().filter_map(unprobed));
-    for (key, home) in homes {
-        home.leave();
-        let probe = home.runtime.spawn(async {});
+    let runtimes = Vec::from_iter(unfinished().iter().filter_map(unprobed));
+    for (key, last_runtime) in runtimes {
+        last_runtime.leave();
+        let probe = last_runtime.runtime.spawn(async {});
         if let Some(cleanup) = unfinished().get_mut(key) {
             cleanup.probe = Some(probe);
         }

@@ -1,18 +1,20 @@
 //! The tokio runtime that last polled a dropped launch, and that may stop at any moment.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use async_task::Runnable;
 use tokio::runtime::{Handle, RuntimeFlavor};
 
 use super::ambient::Ambient;
-use super::background::{library_runtime, run, send_to_library};
-use crate::sync::{Arc, Mutex};
+use super::background::{run, send_to_library};
+use super::tokio_runtime::library_runtime;
+use crate::base::sync::{Arc, Mutex};
+use crate::sys::Instant;
 
 /// How long a current-thread runtime may leave a poll waiting before it counts as idle.
 const IDLE_AFTER: Duration = Duration::from_millis(20);
 
-pub(super) struct Home {
+pub(super) struct LastRuntime {
     pub(super) runtime: Handle,
     /// Whether a `run` drives it until the cleanup has ended.
     driven: bool,
@@ -40,7 +42,7 @@ enum State {
     ShutDown,
 }
 
-impl Home {
+impl LastRuntime {
     pub(super) fn of(ambient: &Ambient) -> Option<Arc<Self>> {
         let runtime = ambient.runtime.clone()?;
         let of_run = ambient.run.as_ref().and_then(|run| run.runtime);
@@ -105,15 +107,18 @@ impl Home {
 ///
 /// That is the library's, since those of a home fail when it shuts down, as it does at the end of
 /// `#[tokio::main]`, and never become ready while it is idle.
-pub(super) fn context(home: Option<&Home>) -> Option<Handle> {
+pub(super) fn context(last_runtime: Option<&LastRuntime>) -> Option<Handle> {
     if !can_enter() {
         return None;
     }
-    let alive = home.filter(|home| home.slot.lock().state != State::ShutDown);
-    let own = alive.filter(|home| home.driven || home.paused);
-    let runtime = own.map(|home| &home.runtime);
+    let alive =
+        last_runtime.filter(|last_runtime| last_runtime.slot.lock().state != State::ShutDown);
+    let own = alive.filter(|last_runtime| last_runtime.driven || last_runtime.paused);
+    let runtime = own.map(|last_runtime| &last_runtime.runtime);
     let runtime = runtime.or_else(|| library_runtime().ok());
-    runtime.or(home.map(|home| &home.runtime)).cloned()
+    runtime
+        .or(last_runtime.map(|last_runtime| &last_runtime.runtime))
+        .cloned()
 }
 
 /// Returns false on a thread that is ending, where `Handle::enter` would panic.
@@ -131,12 +136,14 @@ fn is_paused(runtime: &Handle) -> bool {
 }
 
 /// A task of the home runtime, which runs the poll that is on offer.
-struct Offer(Option<Arc<Home>>);
+struct Offer(Option<Arc<LastRuntime>>);
 
 impl Offer {
     fn accept(mut self) {
-        let Some(home) = self.0.take() else { return };
-        let mut slot = home.slot.lock();
+        let Some(last_runtime) = self.0.take() else {
+            return;
+        };
+        let mut slot = last_runtime.slot.lock();
         if slot.state == State::Idle {
             slot.state = State::Running;
         }
@@ -148,8 +155,8 @@ impl Offer {
 
 impl Drop for Offer {
     fn drop(&mut self) {
-        if let Some(home) = self.0.take() {
-            home.give_up(State::ShutDown);
+        if let Some(last_runtime) = self.0.take() {
+            last_runtime.give_up(State::ShutDown);
         }
     }
 }

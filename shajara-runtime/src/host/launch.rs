@@ -3,36 +3,19 @@
 //! The future drives the tree until it is dropped, or its [`Scope`](super::Scope) is cancelled.
 //! Then the tree is cancelled and orphaned: it finishes in the background, and its outcome goes to
 //! the future if that is still there.
-//!
-//! A server launches a small tree for each request, and making one costs more than running it. So a
-//! thread keeps the launches that have ended on it, and uses them again.
 
-use std::cell::RefCell;
 use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
-use super::Hosted;
 use super::ambient::Ambient;
 use super::background;
-use super::driver::{Driver, Outcome};
-use super::owner::Tenancy;
 use super::root::{RootOutput, root_job};
-use crate::compose::conclude;
-use crate::failure::report;
-use crate::raw::{Join, Task};
-use crate::schedule::Message;
-use crate::sync::{Arc, AtomicBool, Mutex, Ordering::*};
-use crate::time::Clock;
-use crate::tree::{Roots, Tree, Watch};
-use crate::{Routine, ScopeError};
-
-/// How many ended launches a thread keeps. Each takes a few kilobytes.
-const RETIRED_KEPT: usize = 64;
-
-thread_local! {
-    static RETIRED: RefCell<Vec<Arc<Launched>>> = const { RefCell::new(Vec::new()) };
-}
+use super::scope::Registration;
+use crate::base::sync::{Arc, AtomicBool, Mutex, Ordering::*};
+use crate::error::{ScopeError, catch, report};
+use crate::kernel::{Clock, Job, Join, Outcome, Root, Routine, SharedTree, Subtree, TreeOptions};
+use crate::observe::default_observers;
 
 /// Makes a future of a routine, for any executor. Nothing runs until it is polled.
 ///
@@ -62,8 +45,8 @@ pub fn launch<R>(routine: R) -> Launch<<R::Output as RootOutput>::Value>
 where
     R: Routine<Output: RootOutput<Value: Send + 'static>> + Send + 'static,
 {
-    let (entry, join) = root_job(routine);
-    Launch::new(Launched::new(entry), join)
+    let (launched, join) = Launched::new(root_job(routine));
+    Launch::new(Arc::new(launched), join)
 }
 
 /// The future of [`launch`] or [`Scope::launch`](crate::Scope::launch).
@@ -75,10 +58,10 @@ pub struct Launch<T> {
 }
 
 pub(super) struct Launched {
-    pub(super) tree: Arc<Hosted>,
+    pub(super) tree: Arc<SharedTree>,
     orphaned: AtomicBool,
     handover: Mutex<Handover>,
-    pub(super) owner: Option<Tenancy>,
+    pub(super) owner: Option<Registration>,
 }
 
 /// What the future and the background leave for each other.
@@ -91,40 +74,20 @@ struct Handover {
 }
 
 impl Launched {
-    /// The entry must be `Send` and `'static`. Nothing else holds the result.
-    pub(super) fn new(entry: Task) -> Arc<Self> {
-        let (label, watch) = (entry.label(), Watch::new(None, None));
-        if let Ok(Some(mut launched)) = RETIRED.try_with(|retired| retired.borrow_mut().pop()) {
-            let tree = Arc::get_mut(&mut launched).and_then(|own| Arc::get_mut(&mut own.tree));
-            let tree = tree.expect("nothing else holds a retired launch");
-            tree.label = label;
-            tree.driver.get_mut().restart(entry, watch);
-            return launched;
-        }
-        let tree = Tree::new(Clock::new(false), None, watch, None);
-        Arc::new(Self {
-            tree: Hosted::new(Driver::new(tree, entry, Roots::default(), None), label),
-            orphaned: AtomicBool::new(false),
-            handover: Mutex::default(),
-            owner: None,
-        })
-    }
-
-    /// Keeps a launch that has given its result, unless anything else can still reach it.
-    fn retire(mut self: Arc<Self>) {
-        let Some(own) = Arc::get_mut(&mut self) else {
-            return;
-        };
-        if Arc::get_mut(&mut own.tree).is_some_and(|tree| tree.driver.get_mut().retire()) {
-            (own.orphaned, own.handover, own.owner) = Default::default();
-            // A thread that is ending keeps none.
-            let _ = RETIRED.try_with(|retired| {
-                let mut retired = retired.borrow_mut();
-                if retired.len() < RETIRED_KEPT {
-                    retired.push(self);
-                }
-            });
-        }
+    pub(super) fn new<W: Send + 'static, T: Send + 'static>(job: Job<W, T>) -> (Self, Join<T>) {
+        let mut options = TreeOptions::new(Clock::new(false));
+        options.observers = default_observers(false);
+        let (tree, join) = Root::new(job, options).detach();
+        let (orphaned, handover, owner) = Default::default();
+        (
+            Self {
+                tree,
+                orphaned,
+                handover,
+                owner,
+            },
+            join,
+        )
     }
 
     fn poll_in_foreground(&self, context: &mut Context<'_>) -> Poll<Outcome> {
@@ -132,7 +95,7 @@ impl Launched {
         if attached()
             && let Some(Poll::Ready(outcome)) = self.tree.poll(context, attached)
         {
-            self.owner.iter().for_each(Tenancy::end);
+            self.owner.iter().for_each(Registration::end);
             return Poll::Ready(outcome);
         }
         let poller = (Ambient::current(), context.waker().clone());
@@ -147,7 +110,7 @@ impl Launched {
         if self.orphaned.swap(true, AcqRel) {
             return;
         }
-        self.tree.inbox.post(Message::CancelRoot);
+        self.tree.cancel();
         let handover = self.handover.lock();
         let (ambient, dropped) = (
             handover.poller.as_ref().map(|poller| poller.0.clone()),
@@ -181,7 +144,7 @@ impl Launched {
                 drop(handover);
                 poller.into_iter().for_each(|(_, waker)| waker.wake());
             }
-            self.owner.iter().for_each(Tenancy::end);
+            self.owner.iter().for_each(Registration::end);
         })
     }
 
@@ -213,8 +176,8 @@ impl<T> Future for Launch<T> {
             .as_ref()
             .expect("a `Launch` was polled after it gave its result");
         tree.poll_in_foreground(context).map(|outcome| {
-            launched.take().into_iter().for_each(Launched::retire);
-            conclude(outcome, join)
+            *launched = None;
+            join.conclude(outcome)
         })
     }
 }
@@ -232,10 +195,10 @@ impl<T> Drop for Launch<T> {
             Some(outcome) => launched.report(outcome),
             None => launched.orphan(),
         }
-        if let Err(panic) = crate::failure::catch(|| drop(self.join.take())) {
+        if let Err(panic) = catch(|| drop(self.join.take())) {
             launched.report(Err(ScopeError::of(
                 launched.tree.label.clone(),
-                panic.into_fault(),
+                panic.into_raw(),
             )));
         }
     }

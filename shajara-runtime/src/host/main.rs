@@ -4,15 +4,16 @@ use std::io::{Write, stderr, stdout};
 use std::process::{ExitCode, Termination};
 use std::sync::{OnceLock, mpsc};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::requests::{Listener, Listening, Signal};
-use super::run::Tape;
-use super::{RootOutput, Runtime, exit, hosted};
-use crate::record::Destination;
-use crate::schedule::{Inbox, Message};
-use crate::sync::{Arc, AtomicBool, Mutex, Ordering::*};
-use crate::{Routine, Snapshot};
+use super::exit;
+use super::recording::{Destination, Recorder};
+use super::root::RootOutput;
+use super::run::Runtime;
+use super::signals::{Listener, Listening, Signal};
+use crate::base::sync::{Arc, AtomicBool, Mutex, Ordering::*};
+use crate::kernel::{PartialSnapshot, Routine, TreeHandle};
+use crate::sys::Instant;
 
 /// How long a second request waits for the tree to describe itself, and then for standard error.
 const LAST_WORDS: Duration = Duration::from_millis(250);
@@ -28,14 +29,14 @@ where
         Ok(destination) => destination,
         Err(error) => return fail(format_args!("{error}")),
     };
-    let run = Runtime::new().prepare(destination.is_some(), None);
-    #[cfg(feature = "tracing")]
-    run.expect_subscriber();
+    let mut run = Runtime::new().prepare();
+    run.expects_subscriber = true;
+    let recording = destination.and_then(|destination| Some((destination, run.record()?)));
     let program = Arc::new(Program {
-        inbox: run.inbox(),
+        tree: run.options.handle.clone(),
         canceled_by: OnceLock::new(),
         has_ended: AtomicBool::new(false),
-        unsaved: Mutex::new(destination.zip(run.tape())),
+        unsaved: Mutex::new(recording),
     });
     let _listening = match Listening::start(program.clone()) {
         Ok(listening) => listening,
@@ -64,12 +65,12 @@ where
 
 /// What `main` shares with the thread that hears signals.
 struct Program {
-    inbox: Arc<Inbox>,
+    tree: Arc<TreeHandle>,
     canceled_by: OnceLock<Signal>,
     /// Whether the tree has converged.
     has_ended: AtomicBool,
     /// The recording that `SHAJARA_RECORD` asked for, until one of the two threads saves it.
-    unsaved: Mutex<Option<(Destination, Tape)>>,
+    unsaved: Mutex<Option<(Destination, Arc<Recorder>)>>,
 }
 
 impl Program {
@@ -77,8 +78,8 @@ impl Program {
     fn save(&self) -> Option<Result<String, String>> {
         // It stays locked, so that the other thread cannot end the program on half a file.
         let mut unsaved = self.unsaved.lock();
-        let (destination, tape) = unsaved.take()?;
-        Some(match destination.save(&tape.recording()) {
+        let (destination, recorder) = unsaved.take()?;
+        Some(match destination.save(&recorder) {
             Ok(path) => Ok(format!("Recorded to {}", path.display())),
             Err(error) => Err(error.to_string()),
         })
@@ -88,12 +89,14 @@ impl Program {
 impl Listener for Program {
     fn cancel(&self, signal: Signal) {
         self.canceled_by.get_or_init(|| signal);
-        self.inbox.post(Message::CancelRoot);
+        self.tree.cancel_root();
     }
 
     fn say_last_words(&self) {
-        let sketch = hosted::ask(&self.inbox, Instant::now() + LAST_WORDS, || None);
-        let state = match sketch.map(Snapshot::complete) {
+        let partial = self
+            .tree
+            .request_snapshot(Instant::now() + LAST_WORDS, || None);
+        let state = match partial.map(PartialSnapshot::complete) {
             Some(snapshot) => format!("with this still open:\n{snapshot}"),
             None if self.has_ended.load(Acquire) => {
                 "during the cleanup of a dropped launch, or a last write.".to_owned()

@@ -1,44 +1,36 @@
-//! Where a tree meets the program around it: executors, threads and signals.
+//! Where a tree meets the program around it: executors, threads, signals and tests.
 
-mod alarm;
+#![deny(clippy::mem_forget)]
+
 mod ambient;
 mod background;
 mod blocking;
-mod census;
 mod cleanups;
-mod driver;
 mod exit;
 #[cfg(feature = "tokio")]
-mod home;
-mod hosted;
-mod io_check;
+mod last_runtime;
 mod launch;
 mod main;
-mod owner;
-mod pace;
 mod parallel;
-mod pool;
-#[cfg(feature = "tokio")]
-mod reactor;
-mod requests;
+mod recording;
 mod root;
 mod run;
+mod scope;
+mod shutdown_signal;
 mod signals;
 mod stranded;
-mod syscalls;
 mod test;
+#[cfg(feature = "tokio")]
+mod tokio_runtime;
 #[cfg(feature = "tokio")]
 mod writes;
 
-pub use blocking::{abandonable, blocking};
-pub(crate) use census::Census;
-pub(crate) use hosted::Hosted;
-pub use launch::{Launch, launch};
-pub use main::main;
-pub use owner::Scope;
-pub use parallel::parallel;
-pub(crate) use pool::spawn_thread;
-pub use root::RootOutput;
-pub use run::{Runtime, run};
-pub use signals::{ShutdownSignal, shutdown_signal};
-pub use test::{TestOptions, test};
+pub use self::blocking::{abandonable, blocking};
+pub use self::launch::{Launch, launch};
+pub use self::main::main;
+pub use self::parallel::parallel;
+pub use self::root::RootOutput;
+pub use self::run::{Runtime, run};
+pub use self::scope::Scope;
+pub use self::shutdown_signal::{ShutdownSignal, shutdown_signal};
+pub use self::test::{TestOptions, test};

@@ -2,9 +2,8 @@
 
 use std::process::ExitCode;
 
-use crate::lower::{Fallible, Job, Kind, Plain, Unnamed};
-use crate::raw::{Join, Task};
-use crate::{BoxError, Routine};
+use crate::error::BoxError;
+use crate::kernel::{Fallible, Job, Kind, Plain, Routine, Unnamed};
 
 pub(super) type Value<R> = <<R as Routine>::Output as RootOutput>::Value;
 
@@ -38,9 +37,7 @@ impl<T, E: Into<BoxError>> RootOutput for Result<T, E> {
     type Kind = Fallible;
 }
 
-/// The caller outlasts the tree, or else the routine is `Send` and `'static`.
-pub(super) fn root_job<R: Routine<Output: RootOutput>>(routine: R) -> (Task, Join<Value<R>>) {
+pub(super) fn root_job<R: Routine<Output: RootOutput>>(routine: R) -> Job<R, Value<R>> {
     let (site, kind) = (routine.__site(), <R::Output as RootOutput>::Kind::default());
-    let job = Job::new(routine, Unnamed, site, kind);
-    (job.task, job.join)
+    Job::new(routine, Unnamed, site, kind)
 }

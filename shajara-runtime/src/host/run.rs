@@ -1,24 +1,20 @@
 //! Running a tree on the current thread, until it has converged.
 
 use std::future::poll_fn;
-use std::task::Waker;
+use std::io;
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use super::Census;
 use super::cleanups::{Cleanups, Inside};
-use super::driver::{Driver, Outcome};
-use super::pool::Aside;
-#[cfg(feature = "tokio")]
-use super::reactor::{Host, finish_library_writes};
+use super::recording::Recorder;
 use super::root::{RootOutput, Value, root_job};
-use crate::compose::conclude;
-use crate::raw::{Loan, Task, with_tree};
-use crate::record::Recorder;
-use crate::schedule::Inbox;
-use crate::sync::Arc;
-use crate::time::Clock;
-use crate::tree::{Interruption, Roots, Tree, Watch};
-use crate::{Policy, Recording, Routine, ScopeError};
+#[cfg(feature = "tokio")]
+use super::tokio_runtime::{TokioRuntime, finish_library_writes};
+use crate::base::sync::Arc;
+use crate::error::{RawFailure, ScopeError};
+use crate::kernel::{Clock, Outcome, Policy, Root, Routine, TreeOptions, running};
+use crate::observe::default_observers;
+use crate::sys::BlockingGuard;
 
 /// Runs a routine on this thread, as the entry of a new tree, until the tree has converged.
 ///
@@ -145,69 +141,54 @@ impl Runtime {
     /// If the root scope fails or is cancelled.
     #[track_caller]
     pub fn run<R: Routine<Output: RootOutput>>(self, routine: R) -> Result<Value<R>, ScopeError> {
-        self.prepare(false, None).run(routine)
+        self.prepare().run(routine)
     }
 
-    /// Like [`run`](Self::run), and also gives a [`Recording`] of what happened.
+    /// Like [`run`](Self::run), and also gives a [`Recording`](crate::Recording) of what happened.
+    #[cfg(feature = "record")]
     #[track_caller]
     pub fn record<R: Routine<Output: RootOutput>>(
         self,
         routine: R,
-    ) -> (Result<Value<R>, ScopeError>, Recording) {
-        let run = self.prepare(true, None);
-        let tape = run.tape().expect("it was asked for");
-        (run.run(routine), tape.recording())
+    ) -> (
+        Result<Value<R>, ScopeError>,
+        crate::observe::record::Recording,
+    ) {
+        let mut run = self.prepare();
+        let recorder = run.record().expect("the feature is on");
+        (run.run(routine), recorder.recording())
     }
 
-    pub(super) fn prepare(self, record: bool, interruption: Option<Arc<Interruption>>) -> Run {
-        let clock = Clock::new(self.virtual_clock);
-        let recorder = record.then(|| Recorder::new(self.virtual_clock));
-        let census = (self.virtual_clock || self.stall_limit.is_some()).then(Census::new);
-        let tree = Tree::new(
-            clock.clone(),
-            self.seed,
-            Watch::new(recorder.clone(), interruption),
-            census,
-        );
+    pub(super) fn prepare(self) -> Run {
+        let mut options = TreeOptions::new(Clock::new(self.virtual_clock));
+        (options.seed, options.stall_limit, options.policy) =
+            (self.seed, self.stall_limit, self.policy);
+        let expects_subscriber = false;
         Run {
-            tree,
-            clock,
-            recorder,
-            options: self,
+            options,
+            expects_subscriber,
         }
     }
 }
 
 /// A run that is about to start.
 pub(super) struct Run {
-    tree: Tree,
-    clock: Clock,
-    recorder: Option<Recorder>,
-    options: Runtime,
-}
-
-/// Gives the recording of a run, at any time and on any thread.
-#[derive(Clone)]
-pub(super) struct Tape(Recorder, Clock);
-
-impl Tape {
-    pub(super) fn recording(&self) -> Recording {
-        self.0.recording(self.1.elapsed())
-    }
+    pub(super) options: TreeOptions,
+    /// Whether to keep spans although there is no `tracing` subscriber yet.
+    pub(super) expects_subscriber: bool,
 }
 
 impl Run {
-    pub(super) fn inbox(&self) -> Arc<Inbox> {
-        self.tree.inbox.clone()
-    }
-
-    #[cfg(feature = "tracing")]
-    pub(super) fn expect_subscriber(&self) {
-        self.tree.update(crate::tree::State::expect_subscriber);
-    }
-
-    pub(super) fn tape(&self) -> Option<Tape> {
-        Some(Tape(self.recorder.clone()?, self.clock.clone()))
+    /// Has the run recorded, if the feature `record` is on.
+    pub(super) fn record(&mut self) -> Option<Arc<Recorder>> {
+        #[cfg(feature = "record")]
+        {
+            let recorder = Arc::new(Recorder::new(self.options.clock.clone()));
+            self.options.observers.push(recorder.clone());
+            Some(recorder)
+        }
+        #[cfg(not(feature = "record"))]
+        None
     }
 
     #[track_caller]
@@ -221,74 +202,83 @@ impl Run {
     /// Calls `converged` between the end of the tree and the wait for dropped launches.
     #[track_caller]
     pub(super) fn run_then<R: Routine<Output: RootOutput>>(
-        self,
+        mut self,
         routine: R,
         converged: &dyn Fn(),
     ) -> Result<Value<R>, ScopeError> {
-        let (entry, mut join) = root_job(routine);
-        conclude(self.drive(entry, converged), &mut join)
+        let job = root_job(routine);
+        let executor = Executor::enter()
+            .map_err(|error| ScopeError::of(job.label(), RawFailure::error(error)))?;
+        let clock = self.options.clock.clone();
+        clock.start(Waker::from(self.options.handle.clone()));
+        self.options
+            .observers
+            .extend(default_observers(self.expects_subscriber));
+        let root = Root::new(job, self.options);
+        let outcome = executor.block_on(&mut |context| root.poll(context));
+        clock.stop();
+        let result = root.conclude(outcome);
+        converged();
+        executor.finish();
+        result
     }
+}
 
+/// What a run sets up on its thread.
+struct Executor {
+    #[cfg(feature = "tokio")]
+    tokio: TokioRuntime,
+    cleanups: Arc<Cleanups>,
+    _guards: (Option<BlockingGuard>, Inside),
+}
+
+impl Executor {
     #[track_caller]
-    fn drive(self, entry: Task, converged: &dyn Fn()) -> Outcome {
+    fn enter() -> io::Result<Self> {
         assert!(
-            with_tree(|tree| tree.is_none()),
+            !running::is_in_tree(),
             "`shajara::run` was called inside a routine, where it would block the whole tree; \
              use `call!(routine)`, or `branch!(routine)` for a scope of its own"
         );
         #[cfg(feature = "tokio")]
-        let host = match Host::new() {
-            Ok(host) => host,
-            Err(error) => {
-                return Err(ScopeError::of(
-                    entry.label(),
-                    crate::failure::Fault::error(error),
-                ));
-            }
-        };
+        let tokio = TokioRuntime::new()?;
         #[cfg(feature = "tokio")]
-        host.assert_thread_may_block();
+        tokio.assert_thread_may_block();
         #[cfg(feature = "tokio")]
-        let cleanups = Arc::new(Cleanups::on(host.runtime().handle()));
+        let cleanups = Arc::new(Cleanups::on(tokio.runtime().handle()));
         #[cfg(not(feature = "tokio"))]
         let cleanups = Arc::new(Cleanups::default());
-        let _inside = Inside::enter(Some(cleanups.clone()));
-        let _aside = Aside::step();
-        self.clock.start(Waker::from(self.inbox()));
-        let roots = Roots {
-            policy: self.options.policy,
-            ..Roots::default()
-        };
-        let mut driver = Driver::new(self.tree, entry, roots, self.options.stall_limit);
-        // The frames, and the threads that they lend to, may borrow from this function's caller.
-        let loan = Loan::new();
-        let tree = poll_fn(|context| driver.poll(context));
-        #[cfg(feature = "tokio")]
-        let outcome = host.runtime().block_on(tree);
-        #[cfg(not(feature = "tokio"))]
-        let outcome = crate::sync::block_on(tree);
-        loan.repay();
-        self.clock.stop();
-        drop(driver);
-        converged();
-        #[cfg(feature = "tokio")]
-        shut_down(host, &cleanups);
-        #[cfg(not(feature = "tokio"))]
-        cleanups.block_until_finished();
-        outcome
+        Ok(Self {
+            #[cfg(feature = "tokio")]
+            tokio,
+            _guards: (
+                BlockingGuard::enter(),
+                Inside::enter(Some(cleanups.clone())),
+            ),
+            cleanups,
+        })
     }
-}
 
-/// Ends the runtime of a run, and waits for the launches that were dropped in the run.
-#[cfg(feature = "tokio")]
-fn shut_down(host: Host, cleanups: &Cleanups) {
-    if !cleanups.are_finished() {
-        host.runtime().block_on(cleanups.finished());
+    fn block_on(&self, poll: &mut dyn FnMut(&mut Context<'_>) -> Poll<Outcome>) -> Outcome {
+        #[cfg(feature = "tokio")]
+        return self.tokio.runtime().block_on(poll_fn(poll));
+        #[cfg(not(feature = "tokio"))]
+        crate::base::sync::block_on(poll_fn(poll))
     }
-    // This drops tokio's tasks, and so the launches that they hold.
-    drop(host);
-    cleanups.block_until_finished();
-    if cleanups.were_any() {
-        finish_library_writes();
+
+    /// Ends the runtime, and waits for the launches that were dropped in the run.
+    fn finish(self) {
+        #[cfg(feature = "tokio")]
+        if !self.cleanups.are_finished() {
+            self.tokio.runtime().block_on(self.cleanups.finished());
+        }
+        // This drops tokio's tasks, and so the launches that they hold.
+        #[cfg(feature = "tokio")]
+        drop(self.tokio);
+        self.cleanups.block_until_finished();
+        #[cfg(feature = "tokio")]
+        if self.cleanups.were_any() {
+            finish_library_writes();
+        }
     }
 }

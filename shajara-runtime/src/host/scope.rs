@@ -7,14 +7,12 @@ use slotmap::DefaultKey;
 use super::launch::{Launch, Launched};
 use super::root::{RootOutput, root_job};
 use super::stranded;
-use crate::failure::{Ending, Item, report};
-use crate::handle::Latch;
-use crate::label::{Label, Name};
-use crate::schedule::Message;
-use crate::slab::Slab;
-use crate::sync::{Arc, Mutex};
-use crate::tree::Sketch;
-use crate::{Routine, ScopeError, Snapshot};
+use crate::base::label::{Label, Name};
+use crate::base::slab::Slab;
+use crate::base::snapshot::Snapshot;
+use crate::base::sync::{Arc, Mutex};
+use crate::error::{NodeItem, ScopeError, StopReason, report};
+use crate::kernel::{Latch, PartialSnapshot, Routine, Subtree};
 
 const NAME: &str = "launches";
 
@@ -46,21 +44,21 @@ const NAME: &str = "launches";
 /// });
 /// ```
 #[derive(Clone, Default)]
-pub struct Scope(Arc<Keeper>);
+pub struct Scope(Arc<CancelOnDrop>);
 
 /// Is dropped with the last clone. The launches hold only the register.
 #[derive(Default)]
-struct Keeper(Arc<Register>);
+struct CancelOnDrop(Arc<Shared>);
 
 #[derive(Default)]
-struct Register {
-    book: Mutex<Book>,
+struct Shared {
+    state: Mutex<ScopeState>,
     /// Is set when the scope is cancelled and its last launch has ended.
     emptied: Arc<Latch>,
 }
 
 #[derive(Default)]
-struct Book {
+struct ScopeState {
     launches: Slab<DefaultKey, Arc<Launched>>,
     canceled: bool,
     /// How many futures of `cancel` are waiting, and the errors that are kept for them.
@@ -70,10 +68,10 @@ struct Book {
 
 /// Has the scope keep errors for a future of `cancel`. If the last such future is dropped before
 /// it has taken them, they go to the hook.
-struct Waiter(Arc<Register>);
+struct CancelWaiter(Arc<Shared>);
 
 /// A launch's place in its scope.
-pub(super) struct Tenancy(Arc<Register>, DefaultKey);
+pub(super) struct Registration(Arc<Shared>, DefaultKey);
 
 impl Scope {
     /// Makes a scope with no launches.
@@ -88,8 +86,8 @@ impl Scope {
     where
         R: Routine<Output: RootOutput<Value: Send + 'static>> + Send + 'static,
     {
-        let (entry, join) = root_job(routine);
-        Launch::new(self.0.0.admit(entry), join)
+        let (launched, join) = Launched::new(root_job(routine));
+        Launch::new(self.0.0.admit(launched), join)
     }
 
     /// Cancels every launch, now and from now on. The future waits until all have cleaned up,
@@ -101,11 +99,11 @@ impl Scope {
     /// the future is dropped first, they go to the report hook. A launch whose future is still held
     /// gives its own.
     pub fn cancel(&self) -> impl Future<Output = Result<(), ScopeError>> + Send + 'static + use<> {
-        let waiter = Waiter::new(self.0.0.clone());
+        let waiter = CancelWaiter::new(self.0.0.clone());
         waiter.0.cancel();
         async move {
             stranded::run_during(waiter.0.emptied.wait()).await;
-            let errors = mem::take(&mut waiter.0.book.lock().errors);
+            let errors = mem::take(&mut waiter.0.state.lock().errors);
             merge(errors)
         }
     }
@@ -115,49 +113,50 @@ impl Scope {
     /// A tree that is in the middle of a turn on another thread is waited for, but for no more than
     /// a quarter of a second in all.
     pub fn snapshot(&self) -> Snapshot {
-        let book = self.0.0.book.lock();
-        let trees = book.launches.values().map(|launched| launched.tree.clone());
-        let sketch = Sketch::owner(NAME, book.canceled, trees.collect());
-        drop(book);
-        Snapshot::complete(sketch)
+        let state = self.0.0.state.lock();
+        let trees = state
+            .launches
+            .values()
+            .map(|launched| launched.tree.clone() as _);
+        let partial = PartialSnapshot::owner(NAME, state.canceled, trees.collect());
+        drop(state);
+        partial.complete()
     }
 }
 
-impl Register {
-    fn admit(self: &Arc<Self>, entry: crate::raw::Task) -> Arc<Launched> {
-        let mut launched = Launched::new(entry);
-        let mut book = self.book.lock();
-        if book.canceled {
-            drop(book);
+impl Shared {
+    fn admit(self: &Arc<Self>, mut launched: Launched) -> Arc<Launched> {
+        let mut state = self.state.lock();
+        if state.canceled {
+            drop(state);
             // It will run nothing, so it is not waited for.
-            launched.tree.inbox.post(Message::CancelRoot);
-        } else {
-            book.launches.insert_with_key(|key| {
-                let own = Arc::get_mut(&mut launched).expect("it has just been made");
-                own.owner = Some(Tenancy(self.clone(), key));
-                launched.clone()
-            });
+            launched.tree.cancel();
+            return Arc::new(launched);
         }
-        launched
+        let key = state.launches.insert_with_key(|key| {
+            launched.owner = Some(Registration(self.clone(), key));
+            Arc::new(launched)
+        });
+        state.launches[key].clone()
     }
 
     fn release(&self, key: DefaultKey) {
-        let mut book = self.book.lock();
-        let launched = book.launches.remove(key);
-        book.launches.trim();
-        let emptied = book.canceled && book.launches.is_empty();
-        drop((book, launched));
+        let mut state = self.state.lock();
+        let launched = state.launches.remove(key);
+        state.launches.trim();
+        let emptied = state.canceled && state.launches.is_empty();
+        drop((state, launched));
         if emptied {
             self.emptied.set();
         }
     }
 
     fn cancel(&self) {
-        let mut book = self.book.lock();
-        book.canceled = true;
-        let launches: Vec<_> = book.launches.values().cloned().collect();
-        let emptied = book.launches.is_empty();
-        drop(book);
+        let mut state = self.state.lock();
+        state.canceled = true;
+        let launches: Vec<_> = state.launches.values().cloned().collect();
+        let emptied = state.launches.is_empty();
+        drop(state);
         launches.iter().for_each(Launched::orphan);
         if emptied {
             self.emptied.set();
@@ -165,19 +164,19 @@ impl Register {
     }
 }
 
-impl Waiter {
-    fn new(register: Arc<Register>) -> Self {
-        register.book.lock().waiters += 1;
-        Self(register)
+impl CancelWaiter {
+    fn new(shared: Arc<Shared>) -> Self {
+        shared.state.lock().waiters += 1;
+        Self(shared)
     }
 }
 
-impl Drop for Waiter {
+impl Drop for CancelWaiter {
     fn drop(&mut self) {
-        let mut book = self.0.book.lock();
-        book.waiters -= 1;
-        let unclaimed = (book.waiters == 0).then(|| mem::take(&mut book.errors));
-        drop(book);
+        let mut state = self.0.state.lock();
+        state.waiters -= 1;
+        let unclaimed = (state.waiters == 0).then(|| mem::take(&mut state.errors));
+        drop(state);
         unclaimed.into_iter().flatten().for_each(report);
     }
 }
@@ -187,34 +186,34 @@ fn merge(errors: Vec<ScopeError>) -> Result<(), ScopeError> {
     if errors.is_empty() {
         return Ok(());
     }
-    let item = |error: ScopeError| Item {
+    let item = |error: ScopeError| NodeItem {
         process: None,
-        fault: error.into_fault(),
+        failure: error.into_raw(),
     };
     let items: Vec<_> = errors.into_iter().map(item).collect();
     let label = Label {
         name: Some(Name::Static(NAME)),
         ..Label::OUTSIDE
     };
-    Err(ScopeError::new(label, Ending::Failed, items))
+    Err(ScopeError::new(label, StopReason::Failed, items))
 }
 
-impl Tenancy {
+impl Registration {
     pub(super) fn end(&self) {
         self.0.release(self.1);
     }
 
     pub(super) fn report(&self, error: ScopeError) {
-        let mut book = self.0.book.lock();
-        if error.has_failures() && book.waiters > 0 {
-            return book.errors.push(error);
+        let mut state = self.0.state.lock();
+        if error.has_failures() && state.waiters > 0 {
+            return state.errors.push(error);
         }
-        drop(book);
+        drop(state);
         report(error);
     }
 }
 
-impl Drop for Keeper {
+impl Drop for CancelOnDrop {
     fn drop(&mut self) {
         self.0.cancel();
     }
@@ -222,9 +221,9 @@ impl Drop for Keeper {
 
 impl fmt::Debug for Scope {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let book = self.0.0.book.lock();
-        let (launches, canceled) = (book.launches.len(), book.canceled);
-        drop(book);
+        let state = self.0.0.state.lock();
+        let (launches, canceled) = (state.launches.len(), state.canceled);
+        drop(state);
         f.debug_struct("Scope")
             .field("launches", &launches)
             .field("canceled", &canceled)

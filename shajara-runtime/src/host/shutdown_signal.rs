@@ -4,8 +4,8 @@ use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use super::requests::Claim;
-use crate::handle::Wait;
+use super::signals::Claim;
+use crate::kernel::Wait;
 
 /// Takes over the first Ctrl-C, SIGTERM or SIGHUP, to drain instead. It works under any `main`.
 ///

@@ -9,16 +9,17 @@
 use std::ffi::c_int;
 use std::io;
 use std::sync::LazyLock;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use slotmap::{DefaultKey, SlotMap};
 
 use self::system::Handlers;
-use crate::ScopeError;
-use crate::failure::{Fault, call_out, report};
-use crate::handle::Latch;
-use crate::label::Label;
-use crate::sync::{Arc, Mutex};
+
+use crate::base::label::Label;
+use crate::base::sync::{Arc, Mutex};
+use crate::error::{RawFailure, ScopeError, call_out, report};
+use crate::kernel::Latch;
+use crate::sys::Instant;
 
 /// Signals this soon after the first are the same request. `timeout` signals both its child and
 /// its process group, and a wrapper forwards a Ctrl-C that the terminal has already delivered.
@@ -86,7 +87,7 @@ impl Claim {
         drop(requests);
         if let Err(error) = installed {
             let error = io::Error::new(error.kind(), format!("cannot listen for signals: {error}"));
-            report(ScopeError::of(Label::OUTSIDE, Fault::error(error)));
+            report(ScopeError::of(Label::OUTSIDE, RawFailure::error(error)));
         }
         (Self(()), requested)
     }
@@ -160,7 +161,7 @@ mod system {
     use std::thread;
 
     use super::{Signal, receive};
-    use crate::raw::os::{Catcher, die_of};
+    use crate::kernel::os::{Catcher, die_of};
 
     pub(super) struct Handlers {
         catchers: [Catcher; 3],

@@ -5,12 +5,11 @@ use std::fmt::Write;
 use std::process::{ExitCode, Termination};
 use std::time::Duration;
 
-use super::run::{Run, Tape};
-use super::{RootOutput, Runtime};
-use crate::record::Destination;
-use crate::sync::{Arc, Ordering};
-use crate::tree::Interruption;
-use crate::{Recording, Routine};
+use super::recording::{Destination, Recorder};
+use super::root::RootOutput;
+use super::run::{Run, Runtime};
+use crate::base::sync::{Arc, Ordering};
+use crate::kernel::{Interruption, Routine};
 
 /// How long a test on the virtual clock may wait with nothing due.
 const STALL_LIMIT: Duration = Duration::from_secs(5);
@@ -59,7 +58,7 @@ struct Trials<'a> {
     body: &'a dyn Fn(Run) -> Verdict,
     record: bool,
     /// The recording of the latest run.
-    tape: Option<Tape>,
+    recorder: Option<Arc<Recorder>>,
 }
 
 impl<'a> Trials<'a> {
@@ -70,13 +69,13 @@ impl<'a> Trials<'a> {
             options,
             body,
             record: destination.is_some() || options.explores(),
-            tape: None,
+            recorder: None,
         };
         let verdict = trials.each_seed();
-        let (Some(destination), Some(tape)) = (destination, trials.tape) else {
+        let (Some(destination), Some(recorder)) = (destination, trials.recorder) else {
             return verdict;
         };
-        match (destination.save(&tape.recording()), verdict) {
+        match (destination.save(&recorder), verdict) {
             (Ok(path), verdict) => {
                 eprintln!("Recorded to {}", path.display());
                 verdict
@@ -137,14 +136,16 @@ impl<'a> Trials<'a> {
         if let Some(seed) = seed {
             runtime = runtime.seed(seed);
         }
-        let run = runtime.prepare(self.record, interruption.cloned());
-        self.tape = run.tape();
-        (self.body)(run).map_err(|failure| match &self.tape {
-            Some(tape) if self.options.explores() => {
-                let replay = self.options.replay(seed, interruption.map(Arc::as_ref));
-                format!("{failure}\n\n{}\n\n{replay}", drawing(&tape.recording()))
+        let mut run = runtime.prepare();
+        run.options.interruption = interruption.cloned();
+        self.recorder = self.record.then(|| run.record()).flatten();
+        (self.body)(run).map_err(|failure| {
+            if !self.options.explores() {
+                return failure;
             }
-            _ => failure,
+            let tree = self.recorder.as_deref().map(drawing).unwrap_or_default();
+            let replay = self.options.replay(seed, interruption.map(Arc::as_ref));
+            format!("{failure}\n\n{tree}{replay}")
         })
     }
 }
@@ -180,13 +181,13 @@ impl TestOptions {
     }
 }
 
-fn drawing(recording: &Recording) -> String {
-    let mut tree = recording.tree().with_processes().to_string();
+fn drawing(recorder: &Recorder) -> String {
+    let mut tree = recorder.drawing();
     if tree.len() > TREE_SHOWN {
         tree.truncate(tree.floor_char_boundary(TREE_SHOWN));
         tree.push_str("…\n(to see it all, replay with SHAJARA_RECORD=out.html)");
     }
-    tree
+    tree + "\n\n"
 }
 
 /// The number that a variable holds, if it is set.

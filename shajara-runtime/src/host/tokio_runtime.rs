@@ -7,19 +7,20 @@ use tokio::runtime::{Builder, Handle, Runtime};
 
 use super::cleanups::Inside;
 use super::writes::BlockingThreads;
-use crate::sync::Mutex;
+use crate::base::sync::Mutex;
+use crate::error::catch;
 
 static LIBRARY: OnceLock<(Handle, Arc<BlockingThreads>)> = OnceLock::new();
 
 /// A current-thread runtime with every driver that the program's tokio has been built with.
 ///
 /// Dropping it waits for its pending writes, and for no other blocking task.
-pub(super) struct Host {
+pub(super) struct TokioRuntime {
     runtime: Option<Runtime>,
     threads: Arc<BlockingThreads>,
 }
 
-impl Host {
+impl TokioRuntime {
     pub(super) fn new() -> io::Result<Self> {
         let mut builder = Builder::new_current_thread();
         let threads = BlockingThreads::of(&mut builder);
@@ -30,7 +31,7 @@ impl Host {
     #[track_caller]
     pub(super) fn assert_thread_may_block(&self) {
         // Only by trying can one learn whether tokio lets this thread block.
-        if let Err(refusal) = crate::failure::catch(|| self.runtime().block_on(async {})) {
+        if let Err(refusal) = catch(|| self.runtime().block_on(async {})) {
             refusal.discard();
             panic!(
                 "`shajara::run` was called in an async tokio task, where it would block the \
@@ -44,7 +45,7 @@ impl Host {
     }
 }
 
-impl Drop for Host {
+impl Drop for TokioRuntime {
     fn drop(&mut self) {
         if let Some(runtime) = self.runtime.take() {
             self.threads.drain_queue(runtime.handle());
@@ -65,12 +66,12 @@ pub(super) fn library_runtime() -> io::Result<&'static Handle> {
     if let Some((handle, _)) = LIBRARY.get() {
         return Ok(handle);
     }
-    let host = Host::new()?;
-    let library = (host.runtime().handle().clone(), host.threads.clone());
+    let tokio = TokioRuntime::new()?;
+    let library = (tokio.runtime().handle().clone(), tokio.threads.clone());
     let thread = thread::Builder::new().name("shajara-cleanup".into());
     thread.spawn(move || {
         let _inside = Inside::enter(None);
-        host.runtime().block_on(std::future::pending::<()>());
+        tokio.runtime().block_on(std::future::pending::<()>());
     })?;
     Ok(&LIBRARY.get_or_init(|| library).0)
 }

@@ -9,14 +9,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread::{self, ThreadId};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio::runtime::{Builder, Handle};
 
 use super::cleanups::Inside;
-use super::syscalls::{self, Activity};
-use crate::failure::catch;
-use crate::sync::Mutex;
+use crate::base::sync::Mutex;
+use crate::error::catch;
+use crate::sys::syscalls::ThreadState;
+use crate::sys::{Instant, syscalls};
 
 /// How long to wait for a thread that is not seen to be writing. It may only be computing.
 const BUSY_LIMIT: Duration = Duration::from_secs(1);
@@ -84,20 +85,25 @@ impl BlockingThreads {
             if is_done() {
                 return;
             }
-            let activities = self.activities();
-            if activities.contains(&Activity::Writing) {
+            let states = self.states();
+            if states.contains(&ThreadState::Writing) {
                 (wrote, worked) = (Instant::now(), Instant::now());
-            } else if activities.contains(&Activity::Busy) {
+            } else if states.contains(&ThreadState::Busy) {
                 worked = Instant::now();
             }
         }
     }
 
-    fn activities(&self) -> Vec<Activity> {
+    fn states(&self) -> Vec<ThreadState> {
         let paths = Vec::from_iter(self.started.lock().values().cloned());
         let starting = self.count.load(SeqCst) > paths.len();
-        let of = |path: Option<PathBuf>| path.as_deref().map_or(Activity::Busy, syscalls::activity);
+        let of = |path: Option<PathBuf>| {
+            path.as_deref()
+                .map_or(ThreadState::Busy, syscalls::state_of)
+        };
         let started = paths.into_iter().map(of);
-        started.chain(starting.then_some(Activity::Busy)).collect()
+        started
+            .chain(starting.then_some(ThreadState::Busy))
+            .collect()
     }
 }

@@ -4,23 +4,43 @@
 //! closed as a chore.
 
 use std::cell::Cell;
+use std::collections::HashMap;
+use std::iter;
 
-use slotmap::SecondaryMap;
 use tracing::subscriber::NoSubscriber;
 use tracing::{Span, dispatcher};
 
-use super::{Chore, ProcessKey, ScopeKey, Shape, State, Tree, with_running};
-use crate::failure::{call_out, catch};
+use crate::base::id::{ProcessId, ScopeId};
+use crate::base::label::Label;
+use crate::base::sync::Mutex;
+use crate::error::catch;
+use crate::kernel::{Event, Observer};
 
 /// The target of scopes' spans.
 const TARGET: &str = "shajara";
 
+/// The spans of one tree.
 pub(super) struct Spans {
     /// What was current where the tree was made.
-    outer: Place,
-    scopes: SecondaryMap<ScopeKey, Place>,
+    outer: SpanContext,
+    /// Is never locked while a span is made, entered or closed.
+    open: Mutex<OpenSpans>,
+}
+
+#[derive(Default)]
+struct OpenSpans {
+    scopes: HashMap<ScopeId, ScopeSpan>,
     /// The user's own spans that a suspended process is inside, innermost first.
-    entered: SecondaryMap<ProcessKey, Vec<Span>>,
+    suspended: HashMap<ProcessId, Vec<Span>>,
+    /// The context of the poll under way, and what was current once that had been entered.
+    polling: Option<(EnteredContext, Span)>,
+}
+
+struct ScopeSpan {
+    label: Label,
+    parent: Option<(ScopeId, Option<ProcessId>)>,
+    /// Is made at the scope's first poll that has a subscriber.
+    context: Option<SpanContext>,
 }
 
 /// Whether this thread has a subscriber.
@@ -28,30 +48,12 @@ pub(crate) fn is_traced() -> bool {
     dispatcher::get_default(|dispatch| !dispatch.is::<NoSubscriber>())
 }
 
-/// Whether the running process's tree will exit and enter the current span around a suspension.
-pub(crate) fn keeps_current_span() -> bool {
-    // A subscriber need not say which span is current, and then the tree cannot find it.
-    with_running(|state, _| state.watch.spans.is_some())
-        && catch(|| !Span::current().is_none()).unwrap_or(false)
-}
-
-impl Spans {
-    pub(super) fn here() -> Box<Self> {
-        let (outer, (scopes, entered)) = (Place::current(), Default::default());
-        Box::new(Self {
-            outer,
-            scopes,
-            entered,
-        })
-    }
-}
-
 /// The span that work runs in, and the nearest of the user's spans above it.
 ///
 /// Both are entered. A layer whose filter hides scopes' spans looks for the current span among
 /// those that the thread has entered, and not among their parents.
 #[derive(Clone)]
-pub(crate) struct Place {
+pub(crate) struct SpanContext {
     span: Span,
     /// `None` if `span` is itself the user's.
     users: Option<Span>,
@@ -66,15 +68,15 @@ fn replace_users(span: Option<Span>) -> Option<Span> {
     USERS.try_with(|users| users.replace(span)).ok().flatten()
 }
 
-impl Place {
+impl SpanContext {
     pub(crate) fn current() -> Self {
-        let mut place = Self::of(Span::current());
-        if place.is_a_scopes() {
+        let mut context = Self::of(Span::current());
+        if context.is_a_scopes() {
             let users = replace_users(None);
-            place.users.clone_from(&users);
+            context.users.clone_from(&users);
             replace_users(users);
         }
-        place
+        context
     }
 
     fn of(span: Span) -> Self {
@@ -95,31 +97,28 @@ impl Place {
         Self { span, users }
     }
 
-    pub(crate) fn enter(self) -> InPlace {
+    pub(crate) fn enter(self) -> EnteredContext {
         self.users.iter().chain([&self.span]).for_each(enter);
-        InPlace {
+        EnteredContext {
             outer_users: replace_users(self.users.clone()),
-            place: self,
+            context: self,
         }
     }
 }
 
-/// Exits a [`Place`] when it is dropped.
-pub(crate) struct InPlace {
-    place: Place,
+/// Exits a [`SpanContext`] when it is dropped.
+pub(crate) struct EnteredContext {
+    context: SpanContext,
     outer_users: Option<Span>,
 }
 
-impl Drop for InPlace {
+impl Drop for EnteredContext {
     fn drop(&mut self) {
         replace_users(self.outer_users.take());
-        exit(&self.place.span);
-        self.place.users.iter().for_each(exit);
+        exit(&self.context.span);
+        self.context.users.iter().for_each(exit);
     }
 }
-
-/// The place that a turn runs in, and what was current once that had been entered.
-pub(crate) struct Entered(InPlace, Span);
 
 fn enter(span: &Span) {
     span.with_subscriber(|(id, dispatch)| dispatch.enter(id));
@@ -129,142 +128,117 @@ fn exit(span: &Span) {
     span.with_subscriber(|(id, dispatch)| dispatch.exit(id));
 }
 
-impl Tree {
-    pub(crate) fn enter_spans(&self, key: ProcessKey) -> Option<Entered> {
-        let own = self
-            .state
-            .borrow_mut()
-            .watch
-            .spans
-            .as_mut()?
-            .entered
-            .remove(key);
-        let mut entered = None;
-        call_out(|| {
-            let scope = self.place_of(key).enter();
-            entered = Some(Entered(scope, Span::current()));
-            own.into_iter()
-                .flatten()
-                .rev()
-                .for_each(|span| enter(&span));
-        });
-        entered
+impl Observer for Spans {
+    fn observe(&self, event: Event<'_>) -> Option<Box<dyn Send>> {
+        let OpenSpans {
+            scopes, suspended, ..
+        } = &mut *self.open.lock();
+        match event {
+            Event::ScopeOpened(scope, label, parent) => {
+                let (label, context) = (label.clone(), None);
+                scopes.insert(
+                    scope,
+                    ScopeSpan {
+                        label,
+                        parent,
+                        context,
+                    },
+                );
+                None
+            }
+            Event::ScopeEnded(scope, _) => {
+                if scopes.capacity() > 16 * scopes.len() + 512 {
+                    scopes.shrink_to_fit();
+                    suspended.shrink_to_fit();
+                }
+                Some(Box::new(scopes.remove(&scope)?.context?))
+            }
+            Event::ProcessEnded(process, _) => Some(Box::new(suspended.remove(&process)?)),
+            _ => None,
+        }
     }
 
-    /// Leaves whatever the process is still inside, so that other processes are not.
-    pub(crate) fn exit_spans(&self, key: ProcessKey, entered: Option<Entered>) {
-        let Some(Entered(scope, base)) = entered else {
+    fn before_poll(&self, process: ProcessId, scope: ScopeId) {
+        let own = self.open.lock().suspended.remove(&process);
+        let polling = (self.context_of(scope).enter(), Span::current());
+        self.open.lock().polling = Some(polling);
+        own.iter().flatten().rev().for_each(enter);
+    }
+
+    /// Exits whatever the process is still inside, so that other processes are not.
+    fn after_poll(&self, process: ProcessId) {
+        let Some((entered, base)) = self.open.lock().polling.take() else {
             return;
         };
-        call_out(|| {
-            let mut own: Vec<Span> = Vec::new();
-            loop {
-                let span = Span::current();
-                // The second test ends the loop for a subscriber that ignores `exit`.
-                if span.id() == base.id() || own.iter().any(|left| left.id() == span.id()) {
-                    break;
-                }
-                exit(&span);
-                own.push(span);
+        let mut own: Vec<Span> = Vec::new();
+        loop {
+            let span = Span::current();
+            // The second test ends the loop for a subscriber that ignores `exit`.
+            if span.id() == base.id() || own.iter().any(|left| left.id() == span.id()) {
+                break;
             }
-            drop(scope);
-            if let Some(spans) = self
-                .state
-                .borrow_mut()
-                .watch
-                .spans
-                .as_mut()
-                .filter(|_| !own.is_empty())
-            {
-                spans.entered.insert(key, own);
-            }
-        });
+            exit(&span);
+            own.push(span);
+        }
+        drop(entered);
+        if !own.is_empty() {
+            self.open.lock().suspended.insert(process, own);
+        }
     }
 
-    /// The place of the process's scope. If the subscriber came late, its ancestors get their spans
-    /// first.
-    fn place_of(&self, key: ProcessKey) -> Place {
-        let state = self.state.borrow();
-        let spans = state.watch.spans.as_ref().expect("the caller checked");
-        let home = state.home(key);
-        if let Some(place) = spans.scopes.get(home) {
-            return place.clone();
+    fn keeps_spans(&self) -> bool {
+        // A subscriber need not say which span is current, and then `after_poll` cannot find it.
+        catch(|| !Span::current().is_none()).unwrap_or(false)
+    }
+}
+
+impl Spans {
+    pub(super) fn here() -> Self {
+        let (outer, open) = (SpanContext::current(), Mutex::default());
+        Self { outer, open }
+    }
+
+    /// The context of a scope. If the subscriber came late, the scope's ancestors get theirs first.
+    fn context_of(&self, scope: ScopeId) -> SpanContext {
+        let open = self.open.lock();
+        if let Some(context) = &open.scopes[&scope].context {
+            return context.clone();
         }
         if !is_traced() {
-            return Place::of(Span::none());
+            return SpanContext::of(Span::none());
         }
-        let lacks_span = |&scope: &ScopeKey| !spans.scopes.contains_key(scope);
-        let above: Vec<_> = state
-            .ancestry(home)
-            .skip(1)
-            .take_while(lacks_span)
-            .collect();
-        drop(state);
-        for scope in above.into_iter().rev() {
-            self.open_span(scope);
-        }
-        self.open_span(home)
+        let lacks_span = |id: &ScopeId| open.scopes.get(id).is_some_and(|it| it.context.is_none());
+        let parent = |id: &ScopeId| Some(open.scopes[id].parent?.0).filter(lacks_span);
+        let missing = Vec::from_iter(iter::successors(Some(scope), parent));
+        drop(open);
+        let contexts = missing.into_iter().rev().map(|scope| self.open_span(scope));
+        contexts
+            .reduce(|_, inner| inner)
+            .expect("the scope itself had none")
     }
 
     /// Makes a scope's span, under the span that its caller was in.
-    fn open_span(&self, home: ScopeKey) -> Place {
-        let state = self.state.borrow();
-        let spans = state.watch.spans.as_ref().expect("the caller checked");
-        let scope = &state.scopes[home];
-        let caller = match scope.shape {
-            Shape::Arm { .. } => None,
-            _ => scope.caller,
-        };
-        let own = caller.and_then(|caller| spans.entered.get(caller)?.first());
-        let inherited = state
-            .parent(home)
-            .and_then(|parent| spans.scopes.get(parent));
+    fn open_span(&self, scope: ScopeId) -> SpanContext {
+        let open = self.open.lock();
+        let ScopeSpan { label, parent, .. } = &open.scopes[&scope];
+        let own = parent.and_then(|(_, caller)| open.suspended.get(&caller?)?.first());
+        let inherited = parent.and_then(|(parent, _)| open.scopes.get(&parent)?.context.as_ref());
+        let inherited = || inherited.unwrap_or(&self.outer).clone();
         let (parent, label) = (
-            own.cloned()
-                .map_or_else(|| inherited.unwrap_or(&spans.outer).clone(), Place::of),
-            scope.label.clone(),
+            own.cloned().map_or_else(inherited, SpanContext::of),
+            label.clone(),
         );
-        drop(state);
+        drop(open);
         let span = tracing::info_span!(target: TARGET, parent: &parent.span, "scope", name = &*label.name());
         // If scopes' spans are filtered out, the work still runs in the nearest that is not.
-        let place = if span.is_disabled() {
+        let context = if span.is_disabled() {
             parent
         } else {
             parent.child(span)
         };
-        if let Some(spans) = &mut self.state.borrow_mut().watch.spans {
-            spans.scopes.insert(home, place.clone());
+        if let Some(scope) = self.open.lock().scopes.get_mut(&scope) {
+            scope.context = Some(context.clone());
         }
-        place
-    }
-}
-
-impl State {
-    /// Keeps spans even with no subscriber yet, for a root that may install one. Call it before the
-    /// root is opened.
-    pub(crate) fn expect_subscriber(&mut self) {
-        self.watch.spans.get_or_insert_with(Spans::here);
-    }
-
-    pub(super) fn forget_spans(&mut self, key: ProcessKey) {
-        let own = self
-            .watch
-            .spans
-            .as_mut()
-            .and_then(|spans| spans.entered.remove(key));
-        self.chores
-            .extend(own.into_iter().flatten().map(Chore::Close));
-    }
-
-    pub(super) fn close_span(&mut self, key: ScopeKey) {
-        let place = self
-            .watch
-            .spans
-            .as_mut()
-            .and_then(|spans| spans.scopes.remove(key));
-        if let Some(Place { span, users }) = place {
-            self.chores
-                .extend([span].into_iter().chain(users).map(Chore::Close));
-        }
+        context
     }
 }

@@ -4,8 +4,9 @@ use std::cell::RefCell;
 
 use futures_lite::future::or;
 
-use super::CancelSignal;
-use crate::raw::with_tree;
+use super::signal::CancelSignal;
+use crate::base::sync;
+use crate::kernel::running;
 
 /// How many operations that need not wait may go on after a cancellation, as in rule 7.
 const BUDGET: usize = 128;
@@ -38,12 +39,12 @@ pub(crate) fn interruptible_by<R>(signal: CancelSignal, work: impl FnOnce() -> R
 
 /// Blocks this thread on `future`.
 #[track_caller]
-pub(super) fn block_on<T>(method: &str, future: impl Future<Output = T>) -> T {
+pub(super) fn block_thread_on<T>(method: &str, future: impl Future<Output = T>) -> T {
     assert!(
-        with_tree(|tree| tree.is_none()),
+        !running::is_in_tree(),
         "`{method}` would block every process of this tree; use `.await` here, or `blocking!`"
     );
-    crate::sync::block_on(future)
+    sync::block_on(future)
 }
 
 /// Blocks this thread on a send or a receive. Gives `None` if its `blocking!` was cancelled first.
@@ -70,17 +71,17 @@ pub(super) fn block_unless_canceled<T>(
                 signal.await;
                 None
             };
-            block_on(method, or(async { Some(operation.await) }, canceled))
+            block_thread_on(method, or(async { Some(operation.await) }, canceled))
         }
         Ok(Some((signal, false))) if signal.is_set() => None,
-        _ => Some(block_on(method, operation)),
+        _ => Some(block_thread_on(method, operation)),
     }
 }
 
 /// Whether this thread runs a `blocking!` closure that has been cancelled.
 ///
 /// A cancellation also drops the channel's other end, so a closed channel may be its first sign.
-pub(super) fn is_canceled() -> bool {
+pub(super) fn is_thread_canceled() -> bool {
     let is_set = |work: &Interruptible| work.signal.is_set();
     let canceled = WORK.try_with(|work| work.borrow().as_ref().is_some_and(is_set));
     canceled.unwrap_or(false)

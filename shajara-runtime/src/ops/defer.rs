@@ -1,21 +1,20 @@
 //! `defer!`: run the rest of a block, then the cleanup, then go on leaving as the block did.
 //!
 //! The macro turns both into async blocks of the routine's own output type. [`body`] and
-//! [`cleanup`] poll them, and tell the tree what they are doing through the turn's [`Signals`].
+//! [`cleanup`] poll them, and tell the tree what they are doing through [`unwind`].
 //! Each drops its block before it gives its result, so both may use the same locals.
 
 use std::convert::Infallible;
+use std::future::poll_fn;
 use std::marker::PhantomData;
 use std::mem;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use super::Kind;
-use crate::failure::{Panic, catch};
-use crate::label::Site;
-use crate::raw::Cx;
-use crate::schedule::turn::{self, Signals};
-use crate::tree::{fail_running, note_failed_cleanup, watch_cleanup, with_running};
+use crate::base::label::Site;
+use crate::error::{Panic, catch};
+use crate::kernel::unwind::Stopped;
+use crate::kernel::{Cx, Kind, running, unwind};
 
 /// Names the output of the enclosing routine, and its kind.
 type Returns<O, K> = PhantomData<fn(O, K) -> (O, K)>;
@@ -34,21 +33,18 @@ pub enum Exit<O> {
 
 /// Ends the enclosing block of a `defer!` without returning from the routine.
 #[inline]
-pub fn leave() -> Leave {
-    Leave
+pub fn leave() -> impl Future<Output = Infallible> {
+    poll_fn(|_| unwind::leave())
 }
 
-/// The future of [`leave`].
-pub struct Leave;
-
-impl Future for Leave {
-    type Output = Infallible;
-
-    #[inline]
-    fn poll(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Infallible> {
-        turn::raise(Signals::LEAVE);
-        Poll::Pending
-    }
+/// Follows the last opening `defer!` of a frame. It is ready at once, unless the process was
+/// cancelled before its first poll (rule 9).
+#[inline]
+pub fn opened() -> impl Future<Output = ()> {
+    poll_fn(|_| match unwind::is_unstarted() {
+        true => unwind::stop_unstarted(),
+        false => Poll::Ready(()),
+    })
 }
 
 /// Polls a block, or only drops it if `halt`. A block that has ended is dropped.
@@ -61,20 +57,22 @@ fn drive<F: Future>(
         let exit = match block.as_mut().as_pin_mut() {
             Some(future) if !halt => match future.poll(context) {
                 Poll::Ready(output) => Exit::Returned(output),
-                Poll::Pending if turn::take(Signals::LEAVE) => Exit::Left,
-                Poll::Pending if turn::take(Signals::UNWIND) => Exit::Canceled,
-                Poll::Pending => return Poll::Pending,
+                Poll::Pending => match unwind::take_stop() {
+                    Some(Stopped::Left) => Exit::Left,
+                    Some(Stopped::Canceled) => Exit::Canceled,
+                    None => return Poll::Pending,
+                },
             },
             _ => Exit::Canceled,
         };
-        discard(block);
+        drop_block(block);
         Poll::Ready(exit)
     });
     match driven {
         Ok(poll) => poll.map(Ok),
         Err(panic) => {
             // Unwinding has dropped the locals, so this runs no user code.
-            discard(block);
+            drop_block(block);
             Poll::Ready(Err(panic))
         }
     }
@@ -82,7 +80,7 @@ fn drive<F: Future>(
 
 /// A function of its own, since in a debug build the `None` takes as much stack as the block does.
 #[inline]
-fn discard<F>(block: &mut Pin<&mut Option<F>>) {
+fn drop_block<F>(block: &mut Pin<&mut Option<F>>) {
     block.set(None);
 }
 
@@ -108,16 +106,15 @@ impl<F: Future> Future for Body<'_, F> {
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.get_mut();
-        let halt = this.innermost && turn::take(Signals::HALT);
+        let halt = this.innermost && unwind::take_halt();
         match drive(&mut this.block, context, halt) {
             Poll::Ready(Ok(exit)) => Poll::Ready(exit),
             Poll::Ready(Err(panic)) => {
-                panic.fail_running();
+                running::fail_with_panic(panic);
                 Poll::Ready(Exit::Panicked)
             }
             Poll::Pending => {
-                this.innermost = !turn::is_raised(Signals::GUARDED);
-                turn::raise(Signals::GUARDED);
+                this.innermost = unwind::suspend_guarded();
                 Poll::Pending
             }
         }
@@ -137,14 +134,11 @@ where
     G: Future<Output = O>,
     K: Kind<O>,
 {
-    if turn::is_raised(Signals::WATCHED) {
-        watch_cleanup(Some(site));
-    }
+    unwind::begin_cleanup(site);
     let leaving = Leaving {
         exit,
-        unstarted: turn::take(Signals::UNSTARTED),
-        is_err: K::is_err,
-        report: |output| drop(K::check(output, true).map_err(fail_running)),
+        unstarted: unwind::replace_unstarted(false),
+        report: |output| drop(K::check(output, true).map_err(running::fail)),
     };
     let kind = PhantomData;
     Cleanup {
@@ -167,90 +161,65 @@ impl<G: Future<Output = O>, O, K: Kind<O>> Future for Cleanup<'_, G, O, K> {
     type Output = Option<O>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<O>> {
-        let this = self.get_mut();
-        let nested = turn::is_raised(Signals::IN_CLEANUP);
-        turn::raise(Signals::IN_CLEANUP);
-        let driven = drive(&mut this.block, context, false);
-        if !nested {
-            turn::lower(Signals::IN_CLEANUP);
-        }
-        if driven.is_pending() {
-            this.leaving.signal();
-        } else if !nested && turn::is_raised(Signals::WATCHED) {
-            watch_cleanup(None);
-        }
-        this.leaving.go_on::<K>(ready!(driven))
+        let Self { block, leaving, .. } = self.get_mut();
+        let returns_err = || match &leaving.exit {
+            Exit::Returned(output) => Some(K::is_err(output)),
+            _ => None,
+        };
+        let driven = unwind::poll_cleanup(returns_err, || drive(block, context, false));
+        leaving.go_on::<K>(ready!(driven))
     }
 }
 
 /// How a block was left, kept while its cleanup runs.
 struct Leaving<O> {
     exit: Exit<O>,
-    /// Holds [`Signals::UNSTARTED`], which is not meant for the cleanup, and must outlast its waits.
+    /// Whether the process must stop after its opening `defer!`s, which the cleanup must not see.
     unstarted: bool,
-    is_err: fn(&O) -> bool,
     /// Fails the process if the output is an `Err`.
     report: fn(O),
 }
 
 impl<O> Leaving<O> {
-    /// Tells the tree that the process is suspended in cleanup, and what comes after that.
-    fn signal(&self) {
-        turn::lower(Signals::RETURNING | Signals::ERRING);
-        turn::raise(
-            Signals::CLEANING
-                | match &self.exit {
-                    Exit::Returned(output) if (self.is_err)(output) => {
-                        Signals::RETURNING | Signals::ERRING
-                    }
-                    Exit::Returned(_) => Signals::RETURNING,
-                    _ => Signals::empty(),
-                },
-        );
-    }
-
     /// Combines the block's exit with its cleanup's, so that no failure is lost (rule 17).
-    fn go_on<K: Kind<O>>(&mut self, late: Result<Exit<O>, Panic>) -> Poll<Option<O>> {
-        if self.unstarted {
-            turn::raise(Signals::UNSTARTED);
-        }
+    fn go_on<K: Kind<O>>(&mut self, second: Result<Exit<O>, Panic>) -> Poll<Option<O>> {
+        unwind::replace_unstarted(self.unstarted);
         let first = mem::replace(&mut self.exit, Exit::Left);
-        let panicked = late.is_err() || matches!(first, Exit::Panicked);
-        match (first, late) {
+        let panicked = second.is_err() || matches!(first, Exit::Panicked);
+        match (first, second) {
             (Exit::Left, Ok(Exit::Left)) => return Poll::Ready(None),
             (Exit::Returned(output), Ok(Exit::Left)) => return Poll::Ready(Some(output)),
-            (Exit::Returned(output), Ok(Exit::Returned(late))) if K::is_err(&output) => {
-                if let Err(fault) = K::check(late, true) {
-                    with_running(|state, key| state.keep_late(key, fault));
+            (Exit::Returned(output), Ok(Exit::Returned(second))) if K::is_err(&output) => {
+                if let Err(failure) = K::check(second, true) {
+                    unwind::suppress_error(failure);
                 }
                 return Poll::Ready(Some(output));
             }
-            (Exit::Left | Exit::Returned(_), Ok(Exit::Returned(late))) => {
-                if K::is_err(&late) {
-                    note_failed_cleanup();
+            (Exit::Left | Exit::Returned(_), Ok(Exit::Returned(second))) => {
+                if K::is_err(&second) {
+                    unwind::note_failed_cleanup();
                 }
-                return Poll::Ready(Some(late));
+                return Poll::Ready(Some(second));
             }
             // The routine will not return, so only its scope is left to hear of an `Err`.
-            (first, late) => {
+            (first, second) => {
                 if let Exit::Returned(output) = first {
                     (self.report)(output);
                 }
-                match late {
+                match second {
                     Ok(Exit::Returned(output)) => {
-                        note_failed_cleanup();
+                        unwind::note_failed_cleanup();
                         (self.report)(output);
                     }
                     Ok(_) => {}
-                    Err(panic) => panic.fail_running(),
+                    Err(panic) => running::fail_with_panic(panic),
                 }
             }
         }
         if panicked {
             Panic::resume();
         }
-        turn::raise(Signals::UNWIND);
-        Poll::Pending
+        unwind::unwind()
     }
 }
 

@@ -3,74 +3,73 @@
 use std::future::poll_fn;
 use std::task::{Context, Poll};
 
-use super::wait_list::{Place, WaitList};
-use crate::schedule::{Inbox, Waiter, turn};
-use crate::sync::{Arc, Mutex};
+use crate::base::sync::{Arc, Mutex};
+use crate::kernel::{TreeHandle, WaitList, WaitPosition, Waiter, budgeted};
 
-pub(crate) struct Turnstile {
-    line: Mutex<Line>,
-    home: Arc<Inbox>,
+pub(crate) struct FairLock {
+    state: Mutex<LockState>,
+    tree: Arc<TreeHandle>,
 }
 
 #[derive(Default)]
-struct Line {
+struct LockState {
     /// Whether someone is through, or has been woken to come through.
     taken: bool,
     waiters: WaitList,
 }
 
 /// A place in the line, and then the right of way. Dropping it passes either on.
-pub(crate) struct Ticket<'a> {
-    turnstile: &'a Turnstile,
-    place: Option<Place>,
-    through: bool,
+pub(crate) struct FairLockGuard<'a> {
+    lock: &'a FairLock,
+    place: Option<WaitPosition>,
+    holds: bool,
 }
 
-impl Turnstile {
-    pub(crate) fn new(home: Arc<Inbox>) -> Self {
-        let line = Mutex::default();
-        Self { line, home }
+impl FairLock {
+    pub(crate) fn new(tree: Arc<TreeHandle>) -> Self {
+        let state = Mutex::default();
+        Self { state, tree }
     }
 
     /// Waits until all who came earlier have dropped their tickets.
-    pub(crate) async fn pass(&self) -> Ticket<'_> {
-        let mut ticket = Ticket {
-            turnstile: self,
+    pub(crate) async fn lock(&self) -> FairLockGuard<'_> {
+        let mut guard = FairLockGuard {
+            lock: self,
             place: None,
-            through: false,
+            holds: false,
         };
-        poll_fn(|context| turn::metered(context, || ticket.poll(context))).await;
-        ticket
+        poll_fn(|context| budgeted(context, || guard.poll(context))).await;
+        guard
     }
 }
 
-impl Ticket<'_> {
+impl FairLockGuard<'_> {
     fn poll(&mut self, context: &Context<'_>) -> Poll<()> {
-        let waiter = Waiter::new(context, &self.turnstile.home);
-        let mut line = self.turnstile.line.lock();
-        if !line.taken || line.waiters.has_woken(self.place) {
-            (line.taken, self.through, self.place) = (true, true, None);
+        let waiter = Waiter::new(context, &self.lock.tree);
+        let mut state = self.lock.state.lock();
+        if !state.taken || state.waiters.has_woken(self.place) {
+            (state.taken, self.holds, self.place) = (true, true, None);
             return Poll::Ready(());
         }
-        let previous = line.waiters.wait(&mut self.place, waiter, ());
-        drop((line, previous));
+        let previous = state.waiters.wait(&mut self.place, waiter, ());
+        drop((state, previous));
         Poll::Pending
     }
 }
 
-impl Drop for Ticket<'_> {
+impl Drop for FairLockGuard<'_> {
     fn drop(&mut self) {
-        let mut line = self.turnstile.line.lock();
-        if self.through || line.waiters.has_woken(self.place) {
-            let next = line.waiters.pop();
-            line.taken = next.is_some();
-            drop(line);
+        let mut state = self.lock.state.lock();
+        if self.holds || state.waiters.has_woken(self.place) {
+            let next = state.waiters.pop();
+            state.taken = next.is_some();
+            drop(state);
             if let Some((next, ())) = next {
-                next.wake(&self.turnstile.home);
+                next.wake(&self.lock.tree);
             }
         } else {
-            let waiter = line.waiters.leave(&mut self.place);
-            drop((line, waiter));
+            let waiter = state.waiters.leave(&mut self.place);
+            drop((state, waiter));
         }
     }
 }

@@ -1,12 +1,11 @@
-//! Where a process is in its tree.
+//! `here!` and `snapshot!`: where a process is, and the tree around it.
 
 use std::fmt;
 
-use slotmap::Key;
-
-use super::{Lineage, ProcessKey, ScopeKey, with_running};
-use crate::raw::{Cx, running_label};
-use crate::sync::Arc;
+use crate::base::id::{ProcessId, ScopeId};
+use crate::base::snapshot::Snapshot;
+use crate::base::sync::Arc;
+use crate::kernel::{Ancestry, Cx, running};
 
 /// A process and its scope, as `here!()` found them.
 ///
@@ -22,7 +21,7 @@ use crate::sync::Arc;
 /// ```
 #[derive(Clone)]
 pub struct Here {
-    scope: Arc<Lineage>,
+    scope: Arc<Ancestry>,
     scope_id: ScopeId,
     process_name: String,
     process_id: ProcessId,
@@ -31,13 +30,7 @@ pub struct Here {
 impl Here {
     /// The names of the scopes from the root to this one, joined by `/`.
     pub fn scope_path(&self) -> String {
-        let mut names: Vec<_> = self
-            .scope
-            .ancestry()
-            .map(|scope| scope.label.name())
-            .collect();
-        names.reverse();
-        names.join("/")
+        self.scope.path()
     }
 
     /// The name of the process.
@@ -67,48 +60,16 @@ impl fmt::Debug for Here {
 
 /// `here!()`.
 pub fn here(_: Cx<'_>) -> Here {
-    let label = running_label().expect("a primitive runs inside a routine");
-    with_running(|state, process| {
-        let scope = state.home(process);
-        Here {
-            scope: state.lineage(scope),
-            scope_id: ScopeId::new(state.serial, scope),
-            process_name: label.name().into_owned(),
-            process_id: ProcessId::new(state.serial, process),
-        }
-    })
+    let (process_id, scope_id, scope) = running::position();
+    Here {
+        scope,
+        scope_id,
+        process_name: running::label().name().into_owned(),
+        process_id,
+    }
 }
 
-macro_rules! id {
-    ($(#[$doc:meta])* $name:ident, $key:ty) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub struct $name {
-            tree: u64,
-            key: u64,
-        }
-
-        impl $name {
-            pub(crate) fn new(tree: u64, key: $key) -> Self {
-                let key = key.data().as_ffi();
-                Self { tree, key }
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                write!(f, "{}.{}.{}", self.tree, self.key as u32, self.key >> 33)
-            }
-        }
-    };
-}
-
-id! {
-    /// Tells a scope from the others of the program, including those that have ended.
-    ScopeId, ScopeKey
-}
-
-id! {
-    /// Tells a process from the others of the program, including those that have ended.
-    ProcessId, ProcessKey
+/// `snapshot!()`.
+pub fn snapshot(_: Cx<'_>) -> Snapshot {
+    running::snapshot()
 }

@@ -7,9 +7,7 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use crate::failure::call_out;
-use crate::raw::Cx;
-use crate::schedule::turn;
+use crate::kernel::{Cx, running};
 
 /// Runs `block`, and holds the guard that `enter` gives whenever the block is polled or dropped.
 #[inline]
@@ -43,7 +41,8 @@ impl<S, G, F: Future> Future for InSpan<'_, S, G, F> {
         if poll.is_ready() {
             // With no span left to enter, the drop enters none.
             this.entry.span = None;
-        } else if !tree_keeps_spans() {
+        } else if !running::keeps_spans() {
+            // Otherwise the guard is kept, so that the tree sees the span and puts child scopes under it.
             this.entry.exit();
         }
         poll
@@ -58,15 +57,6 @@ impl<S, G, F> Drop for InSpan<'_, S, G, F> {
     }
 }
 
-/// Whether the tree leaves the current span when this turn ends, and enters it for the next. Then
-/// the guard is kept, so that the tree sees the span and puts child scopes under it.
-fn tree_keeps_spans() -> bool {
-    #[cfg(feature = "tracing")]
-    return crate::tree::keeps_current_span();
-    #[cfg(not(feature = "tracing"))]
-    false
-}
-
 /// A span, which is `None` if its level is off, and its guard while it is entered.
 struct Entry<'a, S, G> {
     span: Option<&'a S>,
@@ -77,13 +67,13 @@ struct Entry<'a, S, G> {
 impl<S, G> Entry<'_, S, G> {
     fn enter(&mut self) {
         if let (Some(span), None) = (self.span, &self.guard) {
-            isolated(|| self.guard = Some((self.enter)(span)));
+            running::isolated(|| self.guard = Some((self.enter)(span)));
         }
     }
 
     fn exit(&mut self) {
         if let Some(guard) = self.guard.take() {
-            isolated(|| drop(guard));
+            running::isolated(|| drop(guard));
         }
     }
 }
@@ -92,8 +82,4 @@ impl<S, G> Drop for Entry<'_, S, G> {
     fn drop(&mut self) {
         self.exit();
     }
-}
-
-fn isolated(user_code: impl FnOnce()) {
-    turn::set_aside(|| call_out(user_code));
 }

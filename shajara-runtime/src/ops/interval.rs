@@ -1,13 +1,13 @@
 //! `interval!`: ticks at a fixed period.
 
 use std::fmt;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::after;
-use super::timer::Source;
-use crate::handle::Turnstile;
-use crate::raw::Cx;
-use crate::sync::Mutex;
+use super::fair_lock::FairLock;
+use super::timer::TimerSource;
+use crate::base::sync::Mutex;
+use crate::kernel::{Cx, after};
+use crate::sys::Instant;
 
 /// Ticks once a period on its tree's clock. `interval!` makes one.
 ///
@@ -23,12 +23,12 @@ use crate::sync::Mutex;
 /// # })).unwrap();
 /// ```
 pub struct Interval {
-    source: Source,
+    source: TimerSource,
     period: Duration,
     /// `None` is never.
     next: Mutex<Option<Instant>>,
     /// Only the first waiter sets a timer, so a tick wakes one, however many wait.
-    line: Turnstile,
+    lock: FairLock,
 }
 
 /// `interval!(period)`.
@@ -38,14 +38,14 @@ pub fn interval(_: Cx<'_>, period: Duration) -> Interval {
         !period.is_zero(),
         "the period of `interval!` must be more than zero; to yield in a loop, use `cede!()`"
     );
-    let source = Source::current();
+    let source = TimerSource::current();
     let next = Mutex::new(after(source.clock.now(), period));
-    let line = Turnstile::new(source.home.clone());
+    let lock = FairLock::new(source.tree.clone());
     Interval {
         source,
         period,
         next,
-        line,
+        lock,
     }
 }
 
@@ -56,7 +56,7 @@ impl Interval {
     /// others that were missed are skipped, so later ticks keep to the same beat. Each tick goes to
     /// one waiter, in the order that they came. A wait that is cancelled takes no tick.
     pub async fn tick(&self) -> Instant {
-        let _first = self.line.pass().await;
+        let _first = self.lock.lock().await;
         let due = *self.next.lock();
         self.source.clone().timer(due).await;
         let due = due.expect("a timer with no deadline is never ready");

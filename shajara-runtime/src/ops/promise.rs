@@ -6,13 +6,12 @@ use std::pin::Pin;
 use std::sync::OnceLock;
 use std::task::{Context, Poll};
 
-use super::owner::{Membership, Owner, Revoke};
-use super::wait_list::{Place, WaitList};
-use crate::BoxError;
-use crate::label::Label;
-use crate::raw::{Cx, Paired};
-use crate::schedule::{Waiter, turn};
-use crate::sync::{Arc, Mutex};
+use crate::base::label::Label;
+use crate::base::sync::{Arc, Mutex};
+use crate::error::BoxError;
+use crate::kernel::{
+    Cx, Owner, OwnerEntry, Paired, Revoke, WaitList, WaitPosition, Waiter, budgeted,
+};
 
 /// Settles a [`Promise`]. The first settlement wins, and dropping this unfulfils the promise.
 ///
@@ -46,33 +45,33 @@ pub struct Settle<T>(Arc<Shared<T>>);
 #[must_use = "a promise does nothing unless it is awaited"]
 pub struct Promise<T> {
     shared: Arc<Shared<T>>,
-    place: Option<Place>,
+    place: Option<WaitPosition>,
 }
 
 struct Shared<T> {
-    cell: Paired<Pledge, Option<T>>,
+    cell: Paired<PromiseState, Option<T>>,
     /// Is set by the first clone. Without it, the one promise takes the value.
     copy: OnceLock<fn(&T) -> T>,
 }
 
-struct Pledge {
+struct PromiseState {
     /// `Ok` means that the value is in the cell.
     settled: Option<Result<(), PromiseError>>,
     waiters: WaitList,
-    membership: Membership,
+    owner_entry: OwnerEntry,
 }
 
 /// `future!()`.
 pub fn promise<T>(_: Cx<'_>) -> (Settle<T>, Promise<T>) {
-    let pledge = Owner::adopt(|membership| {
+    let state = Owner::adopt(|owner_entry| {
         let (settled, waiters) = Default::default();
-        Mutex::new(Pledge {
+        Mutex::new(PromiseState {
             settled,
             waiters,
-            membership,
+            owner_entry,
         })
     });
-    let (cell, copy) = (Paired::new(pledge, None), OnceLock::new());
+    let (cell, copy) = (Paired::new(state, None), OnceLock::new());
     let shared = Arc::new(Shared { cell, copy });
     (
         Settle(shared.clone()),
@@ -83,31 +82,31 @@ pub fn promise<T>(_: Cx<'_>) -> (Settle<T>, Promise<T>) {
     )
 }
 
-impl Pledge {
+impl PromiseState {
     /// Gives what to do once the lock has been let go, if this settlement is the first.
     fn settle(&mut self, result: &Result<(), PromiseError>) -> Option<impl FnOnce() + use<>> {
         if self.settled.is_some() {
             return None;
         }
         self.settled = Some(result.clone());
-        let (waiters, owner) = (self.waiters.pop_all(), self.membership.owner.clone());
+        let (waiters, owner) = (self.waiters.pop_all(), self.owner_entry.owner.clone());
         Some(move || {
             waiters
                 .into_iter()
-                .for_each(|waiter| waiter.wake(&owner.home))
+                .for_each(|waiter| waiter.wake(&owner.tree))
         })
     }
 }
 
-fn reject(pledge: &Mutex<Pledge>, reason: Reason) -> bool {
+fn reject(state: &Mutex<PromiseState>, reason: Reason) -> bool {
     let error = Err(PromiseError(reason));
-    let wake = pledge.lock().settle(&error);
+    let wake = state.lock().settle(&error);
     wake.map(|wake| wake()).is_some()
 }
 
-impl Revoke for Mutex<Pledge> {
+impl Revoke for Mutex<PromiseState> {
     fn revoke(&self) {
-        let owner = self.lock().membership.owner.label.clone();
+        let owner = self.lock().owner_entry.owner.label.clone();
         reject(self, Reason::Revoked(owner));
     }
 }
@@ -119,7 +118,7 @@ impl<T> Settle<T> {
         let wake = self
             .0
             .cell
-            .with(|pledge, cell| pledge.settle(&Ok(())).inspect(|_| *cell = value.take()));
+            .with(|state, cell| state.settle(&Ok(())).inspect(|_| *cell = value.take()));
         wake.map(|wake| wake()).is_some()
     }
 
@@ -130,7 +129,7 @@ impl<T> Settle<T> {
 }
 
 /// Can fail a promise without knowing the type of its value, which may borrow.
-pub(crate) struct Rejecter(Arc<Mutex<Pledge>>);
+pub(crate) struct Rejecter(Arc<Mutex<PromiseState>>);
 
 impl Rejecter {
     pub(crate) fn of<T>(promise: &Promise<T>) -> Self {
@@ -155,10 +154,10 @@ impl<T> Future for Promise<T> {
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let Self { shared, place } = self.get_mut();
         let mut previous = None;
-        let poll = |pledge: &mut Pledge, cell: &mut Option<T>| match &pledge.settled {
+        let poll = |state: &mut PromiseState, cell: &mut Option<T>| match &state.settled {
             None => {
-                let waiter = Waiter::new(context, &pledge.membership.owner.home);
-                previous = pledge.waiters.wait(place, waiter, ());
+                let waiter = Waiter::new(context, &state.owner_entry.owner.tree);
+                previous = state.waiters.wait(place, waiter, ());
                 Poll::Pending
             }
             Some(Err(error)) => Poll::Ready(Err(error.clone())),
@@ -170,7 +169,7 @@ impl<T> Future for Promise<T> {
                 Poll::Ready(value.ok_or(PromiseError(Reason::Taken)))
             }
         };
-        turn::metered(context, || shared.cell.with(poll))
+        budgeted(context, || shared.cell.with(poll))
     }
 }
 
@@ -251,7 +250,7 @@ impl PromiseError {
 impl fmt::Display for PromiseError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
-            Reason::Failed(error) => write!(f, "the promise failed: {error}"),
+            Reason::Failed(_) => f.write_str("the promise failed"),
             Reason::Dropped => f.write_str("the promise is unfulfilled: its `Settle` was dropped"),
             Reason::Revoked(owner) => {
                 write!(

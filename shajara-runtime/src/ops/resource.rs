@@ -6,29 +6,27 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
-use crate::failure::{Ending, Fault};
-use crate::handle::{Rejecter, Spawned, Switch, promise};
-use crate::label::Label;
-use crate::lower::Job;
-use crate::raw::Cx;
-use crate::sync::{Arc, Mutex};
-use crate::time::timer;
-use crate::{Promise, PromiseError, ScopeError, Settle, TimedOut, Timer};
+use super::promise::{Promise, PromiseError, Rejecter, Settle, promise};
+use super::timer::{Timer, timer};
+use crate::base::label::Label;
+use crate::base::sync::{Arc, Mutex};
+use crate::error::{RawFailure, ScopeError, StopReason, TimedOut};
+use crate::kernel::{AbortHandle, Cx, Job, JoinHandle, Spawn, Start};
 
 /// What the closure of a `resource!` hands its value to.
 pub struct Provider<V>(Settle<V>, TimeoutGuard);
 
 /// The timeout of a resource, as the waker of its timer. It is empty once it is off or has fired.
 #[derive(Default)]
-pub struct Timeout(Mutex<Option<(Timer, Rejecter, Switch)>>);
+pub struct ResourceTimeout(Mutex<Option<(Timer, Rejecter, AbortHandle)>>);
 
-impl Timeout {
-    fn take(&self) -> Option<(Timer, Rejecter, Switch)> {
+impl ResourceTimeout {
+    fn take(&self) -> Option<(Timer, Rejecter, AbortHandle)> {
         self.0.lock().take()
     }
 }
 
-impl Wake for Timeout {
+impl Wake for ResourceTimeout {
     fn wake(self: Arc<Self>) {
         if let Some((_timer, promise, daemon)) = self.take()
             && promise.fail(TimedOut)
@@ -39,7 +37,7 @@ impl Wake for Timeout {
 }
 
 /// Turns the timeout off when the resource ends without providing.
-struct TimeoutGuard(Arc<Timeout>);
+struct TimeoutGuard(Arc<ResourceTimeout>);
 
 impl Drop for TimeoutGuard {
     fn drop(&mut self) {
@@ -82,8 +80,8 @@ pub struct Resource<V> {
 }
 
 /// The first half of `resource!`.
-pub fn provider<V>(cx: Cx<'_>) -> (Provider<V>, (Promise<V>, Arc<Timeout>)) {
-    let ((settle, promise), timeout) = (promise(cx), Arc::<Timeout>::default());
+pub fn provider<V>(cx: Cx<'_>) -> (Provider<V>, (Promise<V>, Arc<ResourceTimeout>)) {
+    let ((settle, promise), timeout) = (promise(cx), Arc::<ResourceTimeout>::default());
     (
         Provider(settle, TimeoutGuard(timeout.clone())),
         (promise, timeout),
@@ -94,20 +92,36 @@ pub fn provider<V>(cx: Cx<'_>) -> (Provider<V>, (Promise<V>, Arc<Timeout>)) {
 pub fn resource<'env, W: 'env, T: 'env, V>(
     cx: Cx<'env>,
     limit: Option<Duration>,
-    (promise, timeout): (Promise<V>, Arc<Timeout>),
+    (promise, timeout): (Promise<V>, Arc<ResourceTimeout>),
     job: Job<W, T>,
-) -> Spawned<(W, T), Resource<V>> {
-    let label = job.task.label();
-    let daemon = Switch::daemon(job.task);
-    if let Some(limit) = limit {
-        let (timer, waker) = (timer(cx, limit), Waker::from(timeout.clone()));
-        let is_pending = timer.notify(&waker);
-        *timeout.0.lock() = Some((timer, Rejecter::of(&promise), daemon));
-        if !is_pending {
-            waker.wake();
+) -> Spawn<W, T, AsResource<V>> {
+    let (timer, label) = (limit.map(|limit| timer(cx, limit)), job.label());
+    Spawn::new(
+        cx,
+        job,
+        AsResource(Resource { promise, label }, timeout, timer),
+    )
+}
+
+/// Starts a daemon, sets its timeout, and gives its [`Resource`].
+pub struct AsResource<V>(Resource<V>, Arc<ResourceTimeout>, Option<Timer>);
+
+impl<T, V> Start<T> for AsResource<V> {
+    type Handle = Resource<V>;
+    const DAEMON: bool = true;
+
+    fn started(self, daemon: JoinHandle<T>) -> Resource<V> {
+        let Self(resource, timeout, timer) = self;
+        if let Some(timer) = timer {
+            let waker = Waker::from(timeout.clone());
+            let (is_pending, promise) = (timer.notify(&waker), Rejecter::of(&resource.promise));
+            *timeout.0.lock() = Some((timer, promise, daemon.abort_handle().clone()));
+            if !is_pending {
+                waker.wake();
+            }
         }
+        resource
     }
-    Spawned::new(Resource { promise, label })
 }
 
 impl<V> Future for Resource<V> {
@@ -118,11 +132,15 @@ impl<V> Future for Resource<V> {
         let explain = |error: PromiseError| match error.find::<TimedOut>() {
             Some(_) => {
                 let foreign_wait = false;
-                ScopeError::new(label.clone(), Ending::TimedOut { foreign_wait }, Vec::new())
+                ScopeError::new(
+                    label.clone(),
+                    StopReason::TimedOut { foreign_wait },
+                    Vec::new(),
+                )
             }
             None => {
-                let fault = Fault::error("the resource ended without providing a value");
-                ScopeError::of(label.clone(), fault)
+                let failure = RawFailure::error("the resource ended without providing a value");
+                ScopeError::of(label.clone(), failure)
             }
         };
         Pin::new(promise).poll(context).map_err(explain)

@@ -4,9 +4,8 @@ use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use super::{Latch, Wait};
-use crate::raw::Cx;
-use crate::tree::current;
+use super::block_on::block_thread_on;
+use crate::kernel::{Cx, Wait, running};
 
 /// Is set when its scope begins to close, on every path. `cancel_signal!` gives one.
 ///
@@ -37,23 +36,9 @@ pub fn cancel_signal(_: Cx<'_>) -> CancelSignal {
 
 /// The signal of the running process's scope.
 pub(crate) fn current_signal() -> CancelSignal {
-    current(|tree| {
-        let mut state = tree.state.borrow_mut();
-        let home = state.home(tree.running.get());
-        let scope = &mut state.scopes[home];
-        let (closing, exposed) = (scope.closing, scope.rules.exposed);
-        let latch = scope
-            .rare()
-            .signal
-            .get_or_insert_with(|| Latch::new(tree.inbox.clone()));
-        if closing {
-            latch.set_quietly();
-        }
-        CancelSignal {
-            wait: latch.wait(),
-            exposed,
-        }
-    })
+    let (latch, exposed) = running::closing_latch();
+    let wait = latch.wait();
+    CancelSignal { wait, exposed }
 }
 
 impl CancelSignal {
@@ -74,7 +59,7 @@ impl CancelSignal {
     /// Like `is_set`, but does not count as seeing the cancellation.
     pub(super) fn peek(&self) -> bool {
         let latch = &self.wait.latch;
-        latch.is_set() || (self.exposed && latch.home.is_doomed())
+        latch.is_set() || (self.exposed && latch.tree.is_cancel_requested())
     }
 
     /// Blocks this thread until the scope begins to close.
@@ -84,7 +69,7 @@ impl CancelSignal {
     /// In a routine, where it would block the whole tree.
     #[track_caller]
     pub fn wait_blocking(&self) {
-        super::blocking::block_on("wait_blocking", self.clone());
+        block_thread_on("wait_blocking", self.clone());
     }
 }
 

@@ -3,13 +3,10 @@
 use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
-use std::time::Instant;
 
-use super::{Clock, Deadline, Due, TimerId};
-use crate::raw::Cx;
-use crate::schedule::{Inbox, Message, Waiter, at_home, turn};
-use crate::sync::{Arc, Mutex};
-use crate::tree::current;
+use crate::base::sync::{Arc, Mutex};
+use crate::kernel::{Clock, Cx, Deadline, TreeHandle, Waiter, budgeted, running};
+use crate::sys::{Instant, TimerId};
 
 /// A future that is ready at a deadline on its tree's clock. `timer!` makes one.
 ///
@@ -30,15 +27,15 @@ use crate::tree::current;
 /// ```
 #[must_use = "a timer does nothing unless it is awaited; `sleep!` waits in place"]
 pub struct Timer {
-    pub(super) source: Source,
+    pub(super) source: TimerSource,
     setting: Mutex<Setting>,
 }
 
 /// Where a timer gets its time.
 #[derive(Clone)]
-pub(super) struct Source {
+pub(super) struct TimerSource {
     pub(super) clock: Clock,
-    pub(super) home: Arc<Inbox>,
+    pub(super) tree: Arc<TreeHandle>,
 }
 
 #[derive(Default)]
@@ -59,17 +56,15 @@ enum Armed {
 
 /// `timer!(when)`.
 pub fn timer(_: Cx<'_>, when: impl Deadline) -> Timer {
-    let source = Source::current();
+    let source = TimerSource::current();
     let deadline = when.resolve(source.clock.now());
     source.timer(deadline)
 }
 
-impl Source {
+impl TimerSource {
     pub(super) fn current() -> Self {
-        current(|tree| Self {
-            clock: tree.state.borrow().clock.clone(),
-            home: tree.inbox.clone(),
-        })
+        let (clock, tree) = (running::clock(), running::tree());
+        Self { clock, tree }
     }
 
     pub(super) fn timer(self, deadline: Option<Instant>) -> Timer {
@@ -81,14 +76,9 @@ impl Source {
     }
 
     fn setting(&self, deadline: Option<Instant>) -> Setting {
-        let reserve = |deadline| {
-            at_home(&self.home, |tree| {
-                tree.state.borrow_mut().timers.reserve(deadline)
-            })
-        };
         Setting {
             deadline,
-            place: deadline.and_then(reserve),
+            place: deadline.and_then(|deadline| self.tree.reserve_timer(deadline)),
             armed: None,
         }
     }
@@ -98,11 +88,7 @@ impl Source {
         let (armed, waiter) = armed?;
         match armed {
             Armed::AsAlarm(id) => self.clock.unset_alarm(id),
-            Armed::InTree(id) => {
-                if at_home(&self.home, |tree| tree.state.borrow_mut().timers.unset(id)).is_none() {
-                    self.home.post(Message::DropTimer(id));
-                }
-            }
+            Armed::InTree(id) => self.tree.unset_timer(id),
         }
         Some(waiter)
     }
@@ -116,18 +102,13 @@ impl Source {
         if self.clock.now() >= deadline {
             return Poll::Ready(());
         }
-        let waiter = Waiter::new(context, &self.home);
-        let due = Due::Wake(waiter.clone());
-        let in_tree = at_home(&self.home, |tree| {
-            let timers = &mut tree.state.borrow_mut().timers;
-            let id = *setting
-                .place
-                .get_or_insert_with(|| timers.reserve(deadline));
-            timers.insert(id, due);
-            Armed::InTree(id)
-        });
-        let armed = match in_tree {
-            Some(armed) => armed,
+        let waiter = Waiter::new(context, &self.tree);
+        setting.place = setting.place.or_else(|| self.tree.reserve_timer(deadline));
+        let armed = match setting
+            .place
+            .filter(|&id| self.tree.set_timer(id, waiter.clone()))
+        {
+            Some(id) => Armed::InTree(id),
             None => {
                 // The tree may yet act on a message to drop that place, so it is not used again.
                 setting.place.take_if(|_| was_in_tree);
@@ -136,7 +117,7 @@ impl Source {
                     return Poll::Ready(());
                 };
                 // A virtual clock jumps only when a tree looks at it.
-                self.clock.nudge();
+                self.clock.wake_root();
                 Armed::AsAlarm(id)
             }
         };
@@ -151,11 +132,11 @@ impl Timer {
         let source = &self.source;
         let setting = source.setting(when.resolve(source.clock.now()));
         let previous = std::mem::replace(&mut *self.setting.lock(), setting);
-        let running = at_home(&source.home, |tree| tree.running.get());
+        let running = source.tree.running_process();
         match source.disarm(previous.armed) {
             // It will poll the timer before it waits for it.
             Some(Waiter::Process(waiter)) if Some(waiter) == running => {}
-            Some(waiter) => waiter.wake(&source.home),
+            Some(waiter) => waiter.wake(&source.tree),
             None => {}
         }
     }
@@ -179,7 +160,7 @@ impl Future for Timer {
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
         let Self { source, setting } = self.get_mut();
-        turn::metered(context, || source.poll(setting.get_mut(), context))
+        budgeted(context, || source.poll(setting.get_mut(), context))
     }
 }
 

@@ -5,30 +5,37 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::task::Waker;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::TimerId;
-use crate::failure::call_out;
-use crate::host::spawn_thread;
-use crate::sync::{Condvar, Mutex};
+use super::Instant;
+use super::pool::spawn_thread;
+use crate::base::sync::{Condvar, Mutex};
+use crate::error::call_out;
 
 /// The longest that the thread sleeps at a time.
 const NAP: Duration = Duration::from_secs(3600);
 
-pub(super) struct Alarms {
+/// A deadline, and a serial number that orders timers with the same deadline.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct TimerId {
+    pub(crate) deadline: Instant,
+    pub(crate) serial: u64,
+}
+
+pub(crate) struct Alarms {
     sorted: BTreeMap<TimerId, Waker>,
     serial: u64,
 }
 
 impl Alarms {
-    pub(super) const fn new() -> Self {
+    pub(crate) const fn new() -> Self {
         Self {
             sorted: BTreeMap::new(),
             serial: 0,
         }
     }
 
-    pub(super) fn set(&mut self, deadline: Instant, waker: Waker) -> TimerId {
+    pub(crate) fn set(&mut self, deadline: Instant, waker: Waker) -> TimerId {
         self.serial += 1;
         let id = TimerId {
             deadline,
@@ -38,15 +45,15 @@ impl Alarms {
         id
     }
 
-    pub(super) fn unset(&mut self, id: TimerId) -> Option<Waker> {
+    pub(crate) fn unset(&mut self, id: TimerId) -> Option<Waker> {
         self.sorted.remove(&id)
     }
 
-    pub(super) fn next(&self) -> Option<Instant> {
+    pub(crate) fn next(&self) -> Option<Instant> {
         self.sorted.first_key_value().map(|(id, _)| id.deadline)
     }
 
-    pub(super) fn take_due(&mut self, now: Instant) -> Vec<Waker> {
+    pub(crate) fn take_due(&mut self, now: Instant) -> Vec<Waker> {
         let due = self.sorted.extract_if(
             ..=TimerId {
                 deadline: now,
@@ -57,12 +64,12 @@ impl Alarms {
         due.map(|(_, waker)| waker).collect()
     }
 
-    pub(super) fn take_all(&mut self) -> Vec<Waker> {
+    pub(crate) fn take_all(&mut self) -> Vec<Waker> {
         std::mem::take(&mut self.sorted).into_values().collect()
     }
 }
 
-pub(super) fn wake_all(wakers: Vec<Waker>) {
+pub(crate) fn wake_all(wakers: Vec<Waker>) {
     wakers
         .into_iter()
         .for_each(|waker| call_out(|| waker.wake()));
@@ -83,7 +90,7 @@ static REAL: Mutex<Real> = Mutex::new(Real {
 static EARLIER: Condvar = Condvar::new();
 
 /// Fails if the thread has yet to start, and the system refuses it.
-pub(super) fn set_real(deadline: Instant, waker: Waker) -> io::Result<TimerId> {
+pub(crate) fn set_real_alarm(deadline: Instant, waker: Waker) -> io::Result<TimerId> {
     let mut real = REAL.lock();
     if !real.started {
         spawn_thread("shajara-timer", keep_time)?;
@@ -100,7 +107,7 @@ pub(super) fn set_real(deadline: Instant, waker: Waker) -> io::Result<TimerId> {
     Ok(real.alarms.set(deadline, waker))
 }
 
-pub(super) fn unset_real(id: TimerId) -> Option<Waker> {
+pub(crate) fn unset_real_alarm(id: TimerId) -> Option<Waker> {
     REAL.lock().alarms.unset(id)
 }
 

@@ -7,8 +7,8 @@ use std::num::NonZero;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use crate::failure::call_out;
-use crate::sync::{Condvar, Mutex, MutexGuard, thread};
+use crate::base::sync::{Condvar, Mutex, MutexGuard, thread};
+use crate::error::call_out;
 
 /// How long a thread waits for work before it ends.
 const LINGER: Duration = Duration::from_secs(10);
@@ -17,9 +17,9 @@ const LINGER: Duration = Duration::from_secs(10);
 const QUEUE_KEPT: usize = 1024;
 
 /// Runs `blocking!` work.
-pub(super) static BLOCKING: Pool = Pool::new("shajara-blocking", || 512);
+pub(crate) static BLOCKING: Pool = Pool::new("shajara-blocking", || 512);
 /// Polls the trees of `parallel!`. A tree that waits holds no thread, so nesting cannot deadlock.
-pub(super) static CORES: Pool = Pool::new("shajara-parallel", || {
+pub(crate) static CORES: Pool = Pool::new("shajara-parallel", || {
     thread::available_parallelism().map_or(1, NonZero::get)
 });
 
@@ -29,14 +29,14 @@ thread_local! {
 
 type Work = Box<dyn FnOnce() + Send>;
 
-pub(super) struct Pool {
+pub(crate) struct Pool {
     name: &'static str,
     limit: LazyLock<usize>,
-    crew: Mutex<Crew>,
+    state: Mutex<PoolState>,
     posted: Condvar,
 }
 
-struct Crew {
+struct PoolState {
     queue: VecDeque<Work>,
     /// Those that count against the limit, and those of them that have no work.
     threads: usize,
@@ -45,7 +45,7 @@ struct Crew {
 
 impl Pool {
     const fn new(name: &'static str, limit: fn() -> usize) -> Self {
-        let crew = Mutex::new(Crew {
+        let state = Mutex::new(PoolState {
             queue: VecDeque::new(),
             threads: 0,
             idle: 0,
@@ -53,53 +53,53 @@ impl Pool {
         Self {
             name,
             limit: LazyLock::new(limit),
-            crew,
+            state,
             posted: Condvar::new(),
         }
     }
 
     /// Fails if the pool has no thread, and the system will not give it one. The work has then been
     /// dropped, so no later thread can run it after what it borrows has gone.
-    pub(super) fn run(&'static self, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    pub(crate) fn run(&'static self, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
         let mut work: Option<Work> = Some(Box::new(work));
-        self.staff(self.crew.lock(), &mut work)
+        self.dispatch(self.state.lock(), &mut work)
     }
 
     /// Polls `future` on this pool whenever it is woken. If no thread can be had for a poll, the
     /// future is dropped after a call of `refused`.
-    pub(super) fn spawn<T: Send + 'static>(
+    pub(crate) fn spawn<T: Send + 'static>(
         &'static self,
         future: impl Future<Output = T> + Send + 'static,
         refused: impl Fn(io::Error) + Send + Sync + 'static,
     ) -> async_task::Task<T> {
-        let schedule = move |turn: async_task::Runnable| {
+        let schedule = move |runnable: async_task::Runnable| {
             let mut work: Option<Work> = Some(Box::new(move || {
-                turn.run();
+                runnable.run();
             }));
-            self.staff(self.crew.lock(), &mut work)
+            self.dispatch(self.state.lock(), &mut work)
                 .unwrap_or_else(&refused);
         };
-        let (first_turn, task) = async_task::spawn(future, schedule);
-        first_turn.schedule();
+        let (first_poll, task) = async_task::spawn(future, schedule);
+        first_poll.schedule();
         task
     }
 
     /// Finds a thread for the queue, to which `work` is moved unless there is none.
-    fn staff(
+    fn dispatch(
         &'static self,
-        mut crew: MutexGuard<'_, Crew>,
+        mut state: MutexGuard<'_, PoolState>,
         work: &mut Option<Work>,
     ) -> io::Result<()> {
-        let enough = crew.queue.len() + usize::from(work.is_some()) <= crew.idle;
-        if !enough && crew.threads < *self.limit {
+        let enough = state.queue.len() + usize::from(work.is_some()) <= state.idle;
+        if !enough && state.threads < *self.limit {
             match spawn_thread(self.name, || self.serve()) {
-                Ok(()) => (crew.threads, crew.idle) = (crew.threads + 1, crew.idle + 1),
-                Err(refusal) if crew.threads == 0 => return Err(refusal),
+                Ok(()) => (state.threads, state.idle) = (state.threads + 1, state.idle + 1),
+                Err(refusal) if state.threads == 0 => return Err(refusal),
                 Err(_) => {}
             }
         }
-        crew.queue.extend(work.take());
-        drop(crew);
+        state.queue.extend(work.take());
+        drop(state);
         if enough {
             self.posted.notify_one();
         }
@@ -108,47 +108,47 @@ impl Pool {
 
     fn serve(&'static self) {
         OWN_POOL.set(Some(self));
-        let (mut crew, mut lingered) = (self.crew.lock(), false);
-        while crew.threads <= *self.limit {
-            if let Some(work) = crew.queue.pop_front() {
-                crew.idle -= 1;
-                drop(crew);
+        let (mut state, mut lingered) = (self.state.lock(), false);
+        while state.threads <= *self.limit {
+            if let Some(work) = state.queue.pop_front() {
+                state.idle -= 1;
+                drop(state);
                 call_out(work);
-                (crew, lingered) = (self.crew.lock(), false);
-                crew.idle += 1;
+                (state, lingered) = (self.state.lock(), false);
+                state.idle += 1;
             } else if lingered {
                 break;
             } else {
-                crew.queue.shrink_to(QUEUE_KEPT);
-                (crew, lingered) = self.posted.wait(crew, LINGER);
+                state.queue.shrink_to(QUEUE_KEPT);
+                (state, lingered) = self.posted.wait(state, LINGER);
             }
         }
-        (crew.threads, crew.idle) = (crew.threads - 1, crew.idle - 1);
-        if !crew.queue.is_empty() {
+        (state.threads, state.idle) = (state.threads - 1, state.idle - 1);
+        if !state.queue.is_empty() {
             // This thread was over the limit, so others are left.
-            let _ = self.staff(crew, &mut None);
+            let _ = self.dispatch(state, &mut None);
         }
     }
 }
 
 /// While this lives, the current thread does not count against its pool's limit, because it waits
 /// for work that may need a thread of that pool.
-pub(super) struct Aside(&'static Pool);
+pub(crate) struct BlockingGuard(&'static Pool);
 
-impl Aside {
-    pub(super) fn step() -> Option<Self> {
-        let aside = Self(OWN_POOL.get()?);
-        let mut crew = aside.0.crew.lock();
-        crew.threads -= 1;
+impl BlockingGuard {
+    pub(crate) fn enter() -> Option<Self> {
+        let guard = Self(OWN_POOL.get()?);
+        let mut state = guard.0.state.lock();
+        state.threads -= 1;
         // With no other thread to be had, the queue waits until this one is back.
-        let _ = aside.0.staff(crew, &mut None);
-        Some(aside)
+        let _ = guard.0.dispatch(state, &mut None);
+        Some(guard)
     }
 }
 
-impl Drop for Aside {
+impl Drop for BlockingGuard {
     fn drop(&mut self) {
-        self.0.crew.lock().threads += 1;
+        self.0.state.lock().threads += 1;
     }
 }
 

@@ -14,7 +14,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Activity {
+pub(crate) enum ThreadState {
     /// It is running or ready to run, or the system does not say.
     Busy,
     /// It is in a call that writes, or waits for a disk.
@@ -27,44 +27,44 @@ pub(super) enum Activity {
 
 /// Returns the calling thread's directory in `/proc`.
 #[cfg(feature = "tokio")]
-pub(super) fn this_thread() -> Option<PathBuf> {
+pub(crate) fn this_thread() -> Option<PathBuf> {
     Some(Path::new("/proc").join(fs::read_link("/proc/thread-self").ok()?))
 }
 
 /// Returns the directories in `/proc` of all the program's threads.
-pub(super) fn threads() -> impl Iterator<Item = PathBuf> {
+pub(crate) fn threads() -> impl Iterator<Item = PathBuf> {
     let entries = fs::read_dir("/proc/self/task").into_iter().flatten();
     entries.flatten().map(|entry| entry.path())
 }
 
-pub(super) fn activity(thread: &Path) -> Activity {
+pub(crate) fn state_of(thread: &Path) -> ThreadState {
     // The file has the call's number and then its arguments, or else `running`.
     let call = fs::read_to_string(thread.join("syscall")).unwrap_or_default();
     let (number, arguments) = call.split_once(' ').unwrap_or_default();
     let Ok(number) = number.parse() else {
-        return Activity::Busy;
+        return ThreadState::Busy;
     };
     let status = fs::read_to_string(thread.join("status")).unwrap_or_default();
     if status.contains("\nState:\tD") {
-        return Activity::Writing;
+        return ThreadState::Writing;
     }
     classify(number, arguments)
 }
 
 #[cfg(target_os = "linux")]
-fn classify(number: c_long, arguments: &str) -> Activity {
+fn classify(number: c_long, arguments: &str) -> ThreadState {
     match number {
-        libc::SYS_write | libc::SYS_writev | libc::SYS_pwrite64 => Activity::Writing,
+        libc::SYS_write | libc::SYS_writev | libc::SYS_pwrite64 => ThreadState::Writing,
         #[cfg(any(target_arch = "x86", target_arch = "x86_64", target_arch = "arm"))]
-        libc::SYS_pause => Activity::Paused,
+        libc::SYS_pause => ThreadState::Paused,
         // Newer processors have no `pause`, and poll nothing for ever instead.
         #[cfg(target_pointer_width = "64")]
-        libc::SYS_ppoll if arguments.starts_with("0x0 0x0 0x0 ") => Activity::Paused,
-        _ => Activity::Waiting,
+        libc::SYS_ppoll if arguments.starts_with("0x0 0x0 0x0 ") => ThreadState::Paused,
+        _ => ThreadState::Waiting,
     }
 }
 
 #[cfg(not(target_os = "linux"))]
-fn classify(_: c_long, _: &str) -> Activity {
-    Activity::Busy
+fn classify(_: c_long, _: &str) -> ThreadState {
+    ThreadState::Busy
 }

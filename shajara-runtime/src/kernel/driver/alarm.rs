@@ -1,23 +1,24 @@
 //! The one alarm that wakes a resting tree.
 
 use std::task::{Wake, Waker};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use crate::schedule::Inbox;
-use crate::sync::Arc;
-use crate::time::{Clock, TimerId};
-use crate::tree::Tree;
+use crate::base::sync::Arc;
+use crate::kernel::schedule::TreeHandle;
+use crate::kernel::time::Clock;
+use crate::kernel::tree::Tree;
+use crate::sys::{Instant, TimerId};
 
 pub(super) struct Alarm {
     pub(super) clock: Clock,
     set: Option<TimerId>,
-    pub(super) chime: Option<Arc<Chime>>,
+    pub(super) waker: Option<Arc<AlarmWaker>>,
 }
 
 /// Holds one count of the inbox for the alarm, whether or not the clock has a waker just now.
-pub(super) struct Chime(Arc<Inbox>);
+pub(super) struct AlarmWaker(Arc<TreeHandle>);
 
-impl Wake for Chime {
+impl Wake for AlarmWaker {
     fn wake(self: Arc<Self>) {
         self.0.wake_by_ref();
     }
@@ -25,8 +26,8 @@ impl Wake for Chime {
 
 impl Alarm {
     pub(super) fn new(clock: Clock) -> Self {
-        let (set, chime) = (None, None);
-        Self { clock, set, chime }
+        let (set, waker) = (None, None);
+        Self { clock, set, waker }
     }
 
     /// Has the tree woken at `deadline`. Says whether that is still to come. `now` spares a look at
@@ -51,10 +52,10 @@ impl Alarm {
         let Some(deadline) = deadline else {
             return true;
         };
-        let chime = self
-            .chime
-            .get_or_insert_with(|| Arc::new(Chime(tree.inbox.clone())));
-        match self.clock.set_alarm(deadline, Waker::from(chime.clone())) {
+        let waker = self
+            .waker
+            .get_or_insert_with(|| Arc::new(AlarmWaker(tree.handle.clone())));
+        match self.clock.set_alarm(deadline, Waker::from(waker.clone())) {
             Ok(set) => self.set = set,
             // With no timer thread, the scope that needs one fails. Its cleanup may still sleep,
             // and then this thread keeps the time itself.
@@ -62,7 +63,7 @@ impl Alarm {
                 if !tree.fail_next_timer(refusal) {
                     std::thread::sleep(Duration::from_millis(1));
                 }
-                tree.inbox.wake_by_ref();
+                tree.handle.wake_by_ref();
                 return true;
             }
         }

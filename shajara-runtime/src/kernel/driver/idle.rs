@@ -5,74 +5,80 @@
 //! so a message on its way is never missed.
 
 use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use crate::schedule::Inbox;
-use crate::sync::{Arc, Mutex};
-use crate::time::Clock;
+use crate::base::sync::{Arc, Mutex};
+use crate::kernel::schedule::TreeHandle;
+use crate::kernel::time::Clock;
+use crate::sys::Instant;
 
-pub(crate) struct Census(Mutex<Count>);
+pub(crate) struct IdleTracker(Mutex<Count>);
 
 struct Count {
     busy: usize,
     /// By the address of their inbox.
-    resting: HashMap<usize, Arc<Inbox>>,
+    parked: HashMap<usize, Arc<TreeHandle>>,
     /// When a tree last did anything, in real time.
     since: Instant,
 }
 
 impl Count {
     fn is_last_awake(&self) -> bool {
-        self.busy == 1 && !self.resting.values().any(|inbox| inbox.is_flagged())
+        self.busy == 1 && !self.parked.values().any(|handle| handle.is_notified())
     }
 }
 
-impl Census {
+impl IdleTracker {
     /// With one busy tree.
-    pub(super) fn new() -> Arc<Self> {
+    pub(crate) fn new() -> Arc<Self> {
         let count = Count {
             busy: 1,
-            resting: HashMap::new(),
+            parked: HashMap::new(),
             since: Instant::now(),
         };
         Arc::new(Self(Mutex::new(count)))
     }
 
     /// A busy tree starts another.
-    pub(super) fn add(&self) {
+    pub(crate) fn add(&self) {
         self.0.lock().busy += 1;
     }
 
     /// A busy tree has heard of the end of another, which counted as busy until now.
-    pub(super) fn remove(&self) {
+    pub(crate) fn remove(&self) {
         self.0.lock().busy -= 1;
     }
 
-    pub(super) fn is_last_awake(&self) -> bool {
+    pub(crate) fn is_last_awake(&self) -> bool {
         self.0.lock().is_last_awake()
     }
 
     /// Counts the tree as resting, and gives the earliest time that a stall can have begun. If it
     /// is for this tree to move the clock instead, it stays busy and gets `None`.
-    pub(super) fn rest(&self, inbox: &Arc<Inbox>, worked: bool, clock: &Clock) -> Option<Instant> {
+    pub(crate) fn park(
+        &self,
+        handle: &Arc<TreeHandle>,
+        worked: bool,
+        clock: &Clock,
+    ) -> Option<Instant> {
         let mut count = self.0.lock();
         if worked || count.busy > 1 {
             count.since = Instant::now();
         }
-        if count.is_last_awake() && !inbox.is_flagged() && clock.can_jump() {
+        if count.is_last_awake() && !handle.is_notified() && clock.can_jump() {
             return None;
         }
         count.busy -= 1;
         count
-            .resting
-            .insert(Arc::as_ptr(inbox).addr(), inbox.clone());
+            .parked
+            .insert(Arc::as_ptr(handle).addr(), handle.clone());
         Some(count.since)
     }
 
     /// Counts a resting tree as busy. Gives how long all had been at rest.
-    pub(super) fn rouse(&self, inbox: &Arc<Inbox>) -> Duration {
+    pub(crate) fn unpark(&self, handle: &Arc<TreeHandle>) -> Duration {
         let mut count = self.0.lock();
-        count.resting.remove(&Arc::as_ptr(inbox).addr());
+        count.parked.remove(&Arc::as_ptr(handle).addr());
         count.busy += 1;
         if count.busy == 1 {
             count.since.elapsed()

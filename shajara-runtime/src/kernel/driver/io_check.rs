@@ -4,10 +4,11 @@
 //! can tell, and it then wakes the process, which gets a last turn (rule 13).
 
 use std::task::{Wake, Waker};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use crate::schedule::Inbox;
-use crate::sync::{Arc, AtomicBool, Ordering::*};
+use crate::base::sync::{Arc, AtomicBool, Ordering::*};
+use crate::kernel::schedule::TreeHandle;
+use crate::sys::{Instant, executor};
 
 /// How long a timeout waits for a host that is not running, as under a nested `block_on`.
 const PATIENCE: Duration = Duration::from_millis(5);
@@ -19,7 +20,7 @@ pub(super) struct IoCheck {
 }
 
 /// Is woken once the host has polled its I/O.
-struct Polled(AtomicBool, Arc<Inbox>);
+struct Polled(AtomicBool, Arc<TreeHandle>);
 
 impl Wake for Polled {
     fn wake(self: Arc<Self>) {
@@ -29,9 +30,9 @@ impl Wake for Polled {
 }
 
 impl IoCheck {
-    pub(super) fn begin(began: Instant, inbox: &Arc<Inbox>) -> Self {
-        let polled = Arc::new(Polled(AtomicBool::new(false), inbox.clone()));
-        wake_after_io(&Waker::from(polled.clone()));
+    pub(super) fn begin(began: Instant, handle: &Arc<TreeHandle>) -> Self {
+        let polled = Arc::new(Polled(AtomicBool::new(false), handle.clone()));
+        executor::wake_after_io(&Waker::from(polled.clone()));
         Self { began, polled }
     }
 
@@ -40,18 +41,4 @@ impl IoCheck {
         let limit = self.began + PATIENCE;
         (!self.polled.0.load(Acquire) && Instant::now() < limit).then_some(limit)
     }
-}
-
-/// tokio wakes a task that yields after it has polled its drivers, or at once on a thread that has
-/// none to poll.
-#[cfg(feature = "tokio")]
-fn wake_after_io(waker: &Waker) {
-    let context = &mut std::task::Context::from_waker(waker);
-    let _pending = std::pin::pin!(tokio::task::yield_now()).poll(context);
-}
-
-/// Other executors' reactors have threads of their own.
-#[cfg(not(feature = "tokio"))]
-fn wake_after_io(waker: &Waker) {
-    waker.wake_by_ref();
 }

@@ -1,41 +1,45 @@
 //! A tree as a future: it gives turns, reads its inbox and its clock, yields, and rests.
 
+mod alarm;
+mod idle;
+mod io_check;
+mod shared;
+mod time_slice;
+
 use std::mem;
 use std::task::{Context, Poll};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::alarm::Alarm;
-use super::io_check::IoCheck;
-use super::pace::Pace;
-use crate::failure::{Fault, Stalled, call_out};
-use crate::raw::{self, Task};
-use crate::schedule::turn;
-use crate::schedule::{Bell, Message};
-use crate::sync::Arc;
-use crate::time::{Clock, after};
-use crate::tree::{Roots, State, Tree, Watch};
-use crate::{ScopeError, Snapshot};
+use super::raw::{Task, enter_tree};
+use super::schedule::{Message, WakerState};
+use super::time::{Clock, after};
+use super::tree::{Outcome, State, Tree, TreeOptions};
+use crate::base::sync::Arc;
+use crate::error::{RawFailure, Stalled, call_out};
+use crate::kernel::schedule::signals;
+use crate::sys::Instant;
+
+use self::alarm::Alarm;
+pub(crate) use self::idle::IdleTracker;
+use self::io_check::IoCheck;
+pub(crate) use self::shared::SharedTree;
+use self::time_slice::TimeSlice;
 
 /// After this many cedes in a row, the virtual clock stops waiting for the tree to rest (rule 6).
 const CEDES: u64 = 1_000_000;
 
-/// A tree that has had room for more scopes, processes or messages than this is not reused.
-const SMALL: usize = 32;
-
 /// For how many messages a tree keeps room after a burst.
-const MAIL_KEPT: usize = 1024;
+const MESSAGES_KEPT: usize = 1024;
 
-pub(crate) type Outcome = Result<(), ScopeError>;
-
-pub(crate) struct Driver {
-    pub(crate) tree: Tree,
-    duties: Duties,
+struct Driver {
+    tree: Tree,
+    state: DriverState,
 }
 
 /// What only the driver touches, apart from the tree, which it shares with the processes.
-struct Duties {
-    spare: Arc<Bell>,
-    mail: Vec<Message>,
+struct DriverState {
+    spare: Arc<WakerState>,
+    messages: Vec<Message>,
     /// Stands for the tree's earliest timer while it rests.
     alarm: Alarm,
     stall: Option<Stall>,
@@ -43,10 +47,10 @@ struct Duties {
     /// How often it has yielded. A tree that never rests trims its memory every so often.
     yields: u8,
     /// Whether the census counts it as resting.
-    resting: bool,
+    parked: bool,
     /// Whether it has given a turn since it last rested, and since it last yielded to look again.
     worked: bool,
-    must_look_again: bool,
+    must_yield_first: bool,
     ended: bool,
 }
 
@@ -57,81 +61,44 @@ struct Stall {
 }
 
 impl Driver {
-    pub(crate) fn new(
-        tree: Tree,
-        entry: Task,
-        roots: Roots,
-        stall_limit: Option<Duration>,
-    ) -> Self {
-        tree.state.borrow_mut().open_root(entry, roots);
+    fn new(entry: Task, options: TreeOptions) -> Self {
+        let (stall_limit, tree) = (options.stall_limit, Tree::new(entry, options));
         let stall = |limit| Stall {
             limit,
             alarm: Alarm::new(Clock::new(false)),
             declared: false,
         };
-        let duties = Duties {
-            spare: Bell::new(&tree.inbox),
-            mail: Vec::new(),
+        let state = DriverState {
+            spare: WakerState::new(&tree.handle),
+            messages: Vec::new(),
             alarm: Alarm::new(tree.state.borrow().clock.clone()),
             stall: stall_limit.map(stall),
             io_check: None,
             yields: 0,
-            resting: false,
+            parked: false,
             worked: false,
-            must_look_again: false,
+            must_yield_first: false,
             ended: false,
         };
-        Self { tree, duties }
+        Self { tree, state }
     }
 
     /// Must not be called again once it is ready.
-    pub(crate) fn poll(&mut self, context: &mut Context<'_>) -> Poll<Outcome> {
-        turn::set_aside(|| raw::enter(&self.tree, || self.duties.work(&self.tree, context)))
-    }
-
-    pub(super) fn has_ended(&self) -> bool {
-        self.duties.ended
-    }
-
-    /// Readies a tree that has ended for [`restart`](Self::restart). Refuses if it has grown, or if
-    /// any handle or waker could still reach it, which shows as a count of its inbox.
-    pub(super) fn retire(&mut self) -> bool {
-        let Self { tree, duties } = self;
-        let state = tree.state.get_mut();
-        state.watch = Watch::default();
-        // The caller, the tree and its spare bell have one each.
-        let known = 3
-            + state.bells.len()
-            + usize::from(duties.alarm.chime.is_some())
-            + usize::from(tree.spare_inbox.get_mut().is_some());
-        let rooms = [
-            state.scopes.capacity(),
-            state.processes.capacity(),
-            duties.mail.capacity(),
-        ];
-        rooms.iter().all(|&room| room <= SMALL) && Arc::strong_count(&tree.inbox) == known
-    }
-
-    /// Opens a new root in a retired tree. Keys have versions, so nothing of the last one is left.
-    pub(super) fn restart(&mut self, entry: Task, watch: Watch) {
-        self.tree.inbox.reopen();
-        self.duties.ended = false;
-        let state = self.tree.state.get_mut();
-        state.watch = watch;
-        state.open_root(entry, Roots::default());
+    fn poll(&mut self, context: &mut Context<'_>) -> Poll<Outcome> {
+        signals::set_aside(|| enter_tree(&self.tree, || self.state.work(&self.tree, context)))
     }
 }
 
-impl Duties {
+impl DriverState {
     fn work(&mut self, tree: &Tree, context: &mut Context<'_>) -> Poll<Outcome> {
-        let mut pace = Pace::new(self.alarm.clock.is_virtual());
-        tree.state.borrow_mut().host_spent = false;
+        let mut slice = TimeSlice::new(self.alarm.clock.is_virtual());
+        tree.state.borrow_mut().budget_spent = false;
         loop {
             let pending_until = self.io_check.as_ref().and_then(IoCheck::pending_until);
-            self.rouse(tree);
+            self.unpark(tree);
             if pending_until.is_some() {
                 self.alarm.set(pending_until, None, tree);
-                if tree.inbox.wait(context.waker()) {
+                if tree.handle.wait(context.waker()) {
                     return Poll::Pending;
                 }
                 continue;
@@ -139,20 +106,20 @@ impl Duties {
             if let Some(check) = self.io_check.take() {
                 tree.fire_timers(check.began, true);
             }
-            if tree.run(pace.turns, &mut self.spare) {
-                (self.worked, self.must_look_again) = (true, true);
+            if tree.run(slice.polls, &mut self.spare) {
+                (self.worked, self.must_yield_first) = (true, true);
             }
             let mut state = tree.state.borrow_mut();
             if let Some(outcome) = state.outcome.take() {
                 drop(state);
-                tree.inbox.close();
+                tree.handle.close();
                 tree.abandon_timers();
                 self.alarm.set(None, None, tree);
                 self.ended = true;
                 return Poll::Ready(outcome);
             }
-            let given = u64::from(pace.turns - state.queue.allowance);
-            state.heed_host_budget();
+            let given = u64::from(slice.polls - state.queue.allowance);
+            state.check_executor_budget();
             state.cedes = Some(state.cedes.map_or(0, |cedes| cedes + given));
             let only_cedes = self.alarm.clock.is_virtual() && state.cedes >= Some(CEDES);
             let (timed, busy) = (state.timers.next().is_some(), !state.queue.is_empty());
@@ -160,20 +127,21 @@ impl Duties {
             if only_cedes {
                 self.jump_while_ceding(tree);
             }
-            let now = (timed || busy || tree.inbox.is_flagged()).then(|| self.alarm.clock.now());
-            let overdue = now.is_some_and(|now| pace.look(now));
+            let now = (timed || busy || tree.handle.is_notified()).then(|| self.alarm.clock.now());
+            let overdue = now.is_some_and(|now| slice.tick(now));
             if let Some(now) = now
                 && !tree.fire_timers(now, self.alarm.clock.is_virtual())
             {
-                self.io_check = Some(IoCheck::begin(now, &tree.inbox));
+                self.io_check = Some(IoCheck::begin(now, &tree.handle));
                 continue;
             }
-            let (idle, spent) = tree.update(|state| (state.queue.is_empty(), state.host_spent));
-            if idle && !tree.inbox.is_flagged() && !self.is_due_to_look_again() {
-                if self.rest(tree, now) && tree.inbox.wait(context.waker()) {
+            let (is_idle, spent) =
+                tree.update(|state| (state.queue.is_empty(), state.budget_spent));
+            if is_idle && !tree.handle.is_notified() && !self.take_must_yield_first() {
+                if self.park(tree, now) && tree.handle.wait(context.waker()) {
                     return Poll::Pending;
                 }
-            } else if overdue || spent || (idle && !tree.inbox.is_flagged()) {
+            } else if overdue || spent || (is_idle && !tree.handle.is_notified()) {
                 self.yields = self.yields.wrapping_add(1);
                 if self.yields == 0 {
                     tree.state.borrow_mut().trim();
@@ -185,23 +153,20 @@ impl Duties {
     }
 
     /// Before the virtual clock jumps, the host gets a chance to deliver wake-ups that it deferred.
-    fn is_due_to_look_again(&mut self) -> bool {
-        self.alarm.clock.is_virtual() && mem::take(&mut self.must_look_again)
+    fn take_must_yield_first(&mut self) -> bool {
+        self.alarm.clock.is_virtual() && mem::take(&mut self.must_yield_first)
     }
 
     /// Counts the tree as busy, reads its inbox, and sees whether it has stalled.
-    fn rouse(&mut self, tree: &Tree) {
-        let census = tree
-            .census
-            .as_ref()
-            .filter(|_| mem::take(&mut self.resting));
-        let quiet = census.map(|census| census.rouse(&tree.inbox));
-        if tree.inbox.is_flagged() {
-            tree.inbox.collect(&mut self.mail);
-            self.mail
+    fn unpark(&mut self, tree: &Tree) {
+        let idle = tree.idle.as_ref().filter(|_| mem::take(&mut self.parked));
+        let quiet = idle.map(|idle| idle.unpark(&tree.handle));
+        if tree.handle.is_notified() {
+            tree.handle.collect(&mut self.messages);
+            self.messages
                 .drain(..)
                 .for_each(|message| receive(tree, message));
-            self.mail.shrink_to(MAIL_KEPT);
+            self.messages.shrink_to(MESSAGES_KEPT);
         }
         if let (Some(quiet), Some(stall)) = (quiet, self.stall.as_mut())
             && quiet >= stall.limit
@@ -213,23 +178,23 @@ impl Duties {
 
     /// Arranges to be woken for the next timer. Says whether there is anything to wait for: there
     /// is not if the virtual clock has moved.
-    fn rest(&mut self, tree: &Tree, now: Option<Instant>) -> bool {
+    fn park(&mut self, tree: &Tree, now: Option<Instant>) -> bool {
         let clock = self.alarm.clock.clone();
         tree.state.borrow_mut().trim();
-        let (next, threads) = commitments(tree);
+        let (next, threads) = pending_work(tree);
         if !self.alarm.set(next, now, tree) {
             return false;
         }
         let quiet = threads == 0 && (clock.is_virtual() || next.is_none());
-        let Some(census) = tree.census.as_ref().filter(|_| quiet) else {
+        let Some(idle) = tree.idle.as_ref().filter(|_| quiet) else {
             return true;
         };
-        let Some(since) = census.rest(&tree.inbox, mem::take(&mut self.worked), &clock) else {
+        let Some(since) = idle.park(&tree.handle, mem::take(&mut self.worked), &clock) else {
             self.worked = true;
             clock.jump();
             return false;
         };
-        self.resting = true;
+        self.parked = true;
         if let Some(stall) = &mut self.stall {
             stall.alarm.set(after(since, stall.limit), None, tree);
         }
@@ -237,13 +202,8 @@ impl Duties {
     }
 
     fn jump_while_ceding(&mut self, tree: &Tree) {
-        let (next, threads) = commitments(tree);
-        if threads == 0
-            && tree
-                .census
-                .as_ref()
-                .is_some_and(|census| census.is_last_awake())
-        {
+        let (next, threads) = pending_work(tree);
+        if threads == 0 && tree.idle.as_ref().is_some_and(|idle| idle.is_last_awake()) {
             tree.state.borrow_mut().cedes = None;
             if self.alarm.set(next, None, tree) {
                 self.alarm.clock.jump();
@@ -253,37 +213,37 @@ impl Duties {
 }
 
 /// The deadline of the next timer, and how many `blocking!` calls are under way.
-fn commitments(tree: &Tree) -> (Option<Instant>, usize) {
+fn pending_work(tree: &Tree) -> (Option<Instant>, usize) {
     let state = tree.state.borrow();
     (state.timers.next().map(|id| id.deadline), state.threads)
 }
 
 fn receive(tree: &Tree, message: Message) {
     match message {
-        Message::Ring(bell) => tree.update(|state| state.wake(bell.answer())),
+        Message::Notified(waker) => tree.update(|state| state.wake(waker.take_notification())),
         Message::Wake(key) => tree.update(|state| state.wake(key)),
         Message::CancelProcess(key) => tree.update(|state| state.cancel_process(key)),
         Message::CancelRoot => tree.update(State::cancel_root),
         Message::ForceRoot => drop(tree.update(|state| state.force(state.root))),
-        Message::FailRoot(fault) => {
-            tree.fail_scope(tree.update(|state| state.root), fault);
-            tree.do_chores();
+        Message::FailRoot(failure) => {
+            tree.fail_scope(tree.update(|state| state.root), failure);
+            tree.run_deferred();
         }
         Message::DropTimer(id) => call_out(|| drop(tree.update(|state| state.timers.unset(id)))),
         Message::Later(waker) => call_out(|| waker.wake()),
-        Message::Sketch(asker) => drop(asker.send(tree.state.borrow().sketch())),
+        Message::Snapshot(asker) => drop(asker.send(tree.state.borrow().partial_snapshot())),
     }
 }
 
 impl Stall {
     /// Fails the root. If its cleanup stalls too, drops that by force.
     fn declare(&mut self, tree: &Tree) {
-        let (root, sketch) = tree.update(|state| (state.root, state.sketch()));
-        let (limit, snapshot) = (self.limit, Snapshot::complete(sketch));
-        tree.fail_scope(root, Fault::error(Stalled { limit, snapshot }));
+        let (root, partial) = tree.update(|state| (state.root, state.partial_snapshot()));
+        let (limit, snapshot) = (self.limit, partial.complete());
+        tree.fail_scope(root, RawFailure::error(Stalled { limit, snapshot }));
         if mem::replace(&mut self.declared, true) {
             tree.update(|state| state.force(root));
         }
-        tree.do_chores();
+        tree.run_deferred();
     }
 }

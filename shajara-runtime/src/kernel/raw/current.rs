@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::ptr::NonNull;
 
 use super::task::Header;
-use crate::label::Label;
-use crate::tree::Tree;
+use crate::base::label::Label;
+use crate::kernel::tree::Tree;
 
 thread_local! {
     static TREE: Cell<Option<NonNull<Tree>>> = const { Cell::new(None) };
@@ -14,7 +14,7 @@ thread_local! {
 }
 
 /// Makes `tree` the current one during `drive`. Calls nest, since a process may await a launch.
-pub(crate) fn enter<R>(tree: &Tree, drive: impl FnOnce() -> R) -> R {
+pub(in crate::kernel) fn enter_tree<R>(tree: &Tree, drive: impl FnOnce() -> R) -> R {
     struct Outer(Option<NonNull<Tree>>, Option<NonNull<Header>>);
 
     impl Drop for Outer {
@@ -30,8 +30,8 @@ pub(crate) fn enter<R>(tree: &Tree, drive: impl FnOnce() -> R) -> R {
 
 /// Lends out the current tree, if there is one.
 #[inline(always)]
-pub(crate) fn with_tree<R>(look: impl FnOnce(Option<&Tree>) -> R) -> R {
-    // SAFETY: the pointer is set only while `enter`, further up this stack, borrows the tree.
+pub(in crate::kernel) fn with_tree<R>(look: impl FnOnce(Option<&Tree>) -> R) -> R {
+    // SAFETY: the pointer is set only while `enter_tree`, further up this stack, borrows the tree.
     look(TREE.get().map(|tree| unsafe { tree.as_ref() }))
 }
 

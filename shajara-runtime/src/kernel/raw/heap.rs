@@ -5,7 +5,7 @@ use std::alloc::{self, Layout};
 use std::cell::Cell;
 use std::ptr::NonNull;
 
-use super::with_tree;
+use super::current::with_tree;
 
 /// Blocks of under `SIZES` words are kept, at most `KEPT` of each size. A debug build keeps none,
 /// so that a memory checker sees every use after a free.
@@ -15,7 +15,7 @@ const WORD: usize = 8;
 
 /// For each size, a list through the free blocks themselves.
 #[derive(Default)]
-pub(crate) struct Spares([Cell<Option<NonNull<Spare>>>; SIZES]);
+pub(crate) struct BlockCache([Cell<Option<NonNull<Spare>>>; SIZES]);
 
 struct Spare {
     next: Option<NonNull<Spare>>,
@@ -24,7 +24,7 @@ struct Spare {
 }
 
 // SAFETY: the blocks are plain memory of the global allocator, and nothing else points to them.
-unsafe impl Send for Spares {}
+unsafe impl Send for BlockCache {}
 
 /// Lends out the current tree's list for blocks of exactly this layout, if it has one.
 #[inline(always)]
@@ -34,7 +34,7 @@ fn with_list<R>(
 ) -> Option<R> {
     let fits = layout.align() == WORD && layout.size() >= size_of::<Spare>();
     let index = fits.then(|| layout.size() / WORD)?;
-    with_tree(|tree| change(tree?.spares.0.get(index)?))
+    with_tree(|tree| change(tree?.block_cache.0.get(index)?))
 }
 
 /// Gives uninitialised memory for a `T`, which must not be of size zero.
@@ -102,7 +102,7 @@ unsafe fn free_block(block: NonNull<u8>, layout: Layout) {
     }
 }
 
-impl Drop for Spares {
+impl Drop for BlockCache {
     fn drop(&mut self) {
         for (words, list) in self.0.iter().enumerate() {
             while let Some(spare) = list.get() {

@@ -1,7 +1,7 @@
 //! The claim on a task's value, and the word where it meets the task.
 //!
 //! The [`Task`](super::Task) owns the frame, and the [`Join`] owns the value once the task has
-//! ended. Each gives up its share through the `meeting` word, and whichever comes second frees the
+//! ended. Each gives up its share through the `join_state` word, and whichever comes second frees the
 //! allocation.
 
 use std::marker::PhantomData;
@@ -10,9 +10,11 @@ use std::{mem, ptr};
 
 use slotmap::{Key, KeyData};
 
-use super::ProcessKey;
+use super::key::ProcessKey;
 use super::task::{Header, Raw};
-use crate::sync::Ordering::*;
+use crate::base::sync::Ordering::*;
+use crate::error::{ScopeError, catch};
+use crate::kernel::tree::Outcome;
 
 /// The `Join` is gone.
 pub(super) const DETACHED: u64 = 0;
@@ -48,7 +50,7 @@ impl Joiner {
 
     /// # Safety
     ///
-    /// The caller must have taken `word` out of `meeting`, or never have put it in.
+    /// The caller must have taken `word` out of `join_state`, or never have put it in.
     #[inline(always)]
     pub(super) unsafe fn from_word(word: u64) -> Option<Self> {
         match word {
@@ -67,7 +69,7 @@ impl Joiner {
 /// The claim on a task's value. It is empty once the value has been taken.
 pub(crate) struct Join<T>(pub(super) Option<Raw>, pub(super) PhantomData<T>);
 
-// SAFETY: a `Join` touches only the `meeting` word, the title (which is `Send`) and the value.
+// SAFETY: a `Join` touches only the `join_state` word, the title (which is `Send`) and the value.
 unsafe impl<T: Send> Send for Join<T> {}
 
 // SAFETY: a shared `Join` gives access to nothing.
@@ -76,25 +78,31 @@ unsafe impl<T> Sync for Join<T> {}
 impl<T> Unpin for Join<T> {}
 
 impl<T> Join<T> {
-    /// Spares the task's end an atomic exchange. The task must not have started, and the `Join`
-    /// must belong to the caller of its scope, on its own tree (the second invariant).
+    /// Spares the task's end an atomic exchange.
+    ///
+    /// # Safety
+    ///
+    /// The task must not have started, and the `Join` must not be used again until it has ended.
     #[inline(always)]
-    pub(crate) fn leave_with_caller(&mut self) {
+    pub(super) unsafe fn leave_with_caller(&mut self) {
         if let Some(raw) = self.0 {
             // SAFETY: a `Join` keeps its allocation alive.
-            unsafe { raw.as_ref() }.meeting.store(CALLER, Relaxed);
+            unsafe { raw.as_ref() }.join_state.store(CALLER, Relaxed);
         }
     }
 
     /// Gives up the claim on a live task with no atomic exchange, which would wait for every store
-    /// that spawning has just made. This thread must be driving the task's tree, so that the task
-    /// cannot end meanwhile.
+    /// that spawning has just made.
+    ///
+    /// # Safety
+    ///
+    /// This thread must be polling the task's tree, so that the task cannot end meanwhile.
     #[inline]
-    pub(crate) fn let_go_at_home(&mut self) {
+    pub(super) unsafe fn detach_on_tree_thread(&mut self) {
         // SAFETY: a `Join` keeps its allocation alive.
-        let meeting = self.0.map(|raw| unsafe { &raw.as_ref().meeting });
-        if let Some(meeting) = meeting.filter(|meeting| meeting.load(Relaxed) == HELD) {
-            meeting.store(DETACHED, Relaxed);
+        let join_state = self.0.map(|raw| unsafe { &raw.as_ref().join_state });
+        if let Some(join_state) = join_state.filter(|join_state| join_state.load(Relaxed) == HELD) {
+            join_state.store(DETACHED, Relaxed);
             self.0 = None;
         }
     }
@@ -109,15 +117,15 @@ impl<T> Join<T> {
     pub(crate) fn poll(&mut self, joiner: impl FnOnce() -> Joiner) -> Poll<Option<T>> {
         if let Some(raw) = self.0 {
             // SAFETY: a `Join` keeps its allocation alive.
-            let meeting = unsafe { &raw.as_ref().meeting };
-            let seen = meeting.load(Acquire);
+            let join_state = unsafe { &raw.as_ref().join_state };
+            let seen = join_state.load(Acquire);
             if seen != VALUE && seen != NOTHING {
                 let word = joiner().into_word();
                 // Only the task's end can have changed the word since.
-                let left = meeting
+                let left = join_state
                     .compare_exchange(seen, word, AcqRel, Acquire)
                     .is_ok();
-                // SAFETY: one of the two words is not in `meeting`, and so is ours.
+                // SAFETY: one of the two words is not in `join_state`, and so is ours.
                 drop(unsafe { Joiner::from_word(if left { seen } else { word }) });
                 if left {
                     return Poll::Pending;
@@ -132,21 +140,34 @@ impl<T> Join<T> {
     pub(crate) fn take(&mut self) -> Option<T> {
         let raw = self.0.take()?;
         // SAFETY: the allocation lives until this share is given up.
-        let meeting = unsafe { &raw.as_ref().meeting };
-        let mut met = meeting.load(Acquire);
-        if met != VALUE && met != NOTHING {
-            met = meeting.swap(DETACHED, AcqRel);
-            if met != VALUE && met != NOTHING {
+        let join_state = unsafe { &raw.as_ref().join_state };
+        let mut state = join_state.load(Acquire);
+        if state != VALUE && state != NOTHING {
+            state = join_state.swap(DETACHED, AcqRel);
+            if state != VALUE && state != NOTHING {
                 // SAFETY: the word was swapped out above.
-                drop(unsafe { Joiner::from_word(met) });
+                drop(unsafe { Joiner::from_word(state) });
                 return None;
             }
         }
         // SAFETY: the task has given up its share, and the word says whether it left a `T`.
         unsafe {
-            let value = (met == VALUE).then(|| Header::contents::<T>(raw).read());
+            let value = (state == VALUE).then(|| Header::contents::<T>(raw).read());
             (raw.as_ref().vtable.free)(raw);
             value
+        }
+    }
+
+    /// The result of a scope that has converged, from its outcome and this claim on its entry.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn conclude(&mut self, outcome: Outcome) -> Result<T, ScopeError> {
+        let value = self.take();
+        match outcome {
+            Ok(()) => Ok(value.expect("a scope with no error has a value")),
+            Err(error) => Err(match catch(|| drop(value)) {
+                Ok(()) => error,
+                Err(panic) => error.and(panic.into_raw()),
+            }),
         }
     }
 }

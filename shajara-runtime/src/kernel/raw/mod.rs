@@ -7,38 +7,75 @@
 //! 1. **Only the runtime drives a routine.** Resuming one takes a [`Cx`], which only an expansion
 //!    can make, and a primitive's future is awaited where it is made, directly in a frame. So user
 //!    code never holds a future that owns a live child scope, and cannot forget one.
-//! 2. **A caller outlives its child scope.** The tree neither resumes nor drops a process while its
-//!    child scope is alive, nor drops one that a thread is working for. A tree that is dropped
-//!    early leaks its frames, and `run`, whose frames may borrow from its caller, aborts instead.
-//! 3. **Work outlives its scope.** A primitive's future holds a [`Witness`] of the work that it
+//! 2. **A caller outlives its child scope.** The tree neither polls nor drops a process while its
+//!    child scope is open, nor drops one that a thread is working for.
+//! 3. **Work outlives its scope.** A primitive's future holds a [`BorrowGuard`] of the work that it
 //!    starts, so all that the work borrows stays borrowed until the scope has converged. Spawned
 //!    work outlives the `'env` of its token, which the entry's type captures, and that is `'static`
 //!    where the scope is unknown.
-//! 4. **A tree is `Send` only if all its frames are.** The same witnesses make a frame `Send` only
-//!    if all that it can start is. Only trees whose entry is `Send` leave their thread.
+//! 4. **A tree is `Send` only if all its frames are.** The same guards make a frame `Send` only if
+//!    all that it can start is. Only trees whose entry is `Send` leave their thread.
 //!
-//! The rest of the crate is safe code, but it is what keeps the second invariant.
+//! # Who keeps them
+//!
+//! A function with a condition is `unsafe`. Other modules get a [`Job`], and can start it only
+//! through a type that owns the obligation:
+//!
+//! | Type | Starts | If it is dropped too early |
+//! |---|---|---|
+//! | [`Spawn`] | A process or daemon | Nothing: the work outlives the scope by its bounds |
+//! | [`ChildScope`] | A child scope, its arms, and its guard's handler | The program aborts |
+//! | [`Root`] | A tree | The program aborts |
+//! | [`ThreadJob`] | A closure on another thread | It waits for the closure to return |
+//!
+//! The rest of the kernel is safe code, but it is what keeps the second invariant, and these
+//! checks catch it if it fails to. The layers on top may not call `mem::forget`.
+//!
+//! # Who may touch a task's fields
+//!
+//! A task's allocation has two owners: the [`Task`], which stays in the tree, and the [`Join`],
+//! which may move to any thread.
+//!
+//! | Field | Access |
+//! |---|---|
+//! | `vtable`, `site`, `title` | Written once by `Task::new`. Either owner may read them, and whichever frees the allocation drops the title. |
+//! | `contents`, as a frame | Only the `Task`, on the thread that polls its tree. It drops the frame in place. |
+//! | `contents`, as a value | The `Task` writes it before it publishes `VALUE`, and drops it if it found `DETACHED`. After `VALUE`, only the `Join` reads it. |
+//! | `join_state` | Either owner, atomically. The `Task` writes it once, at its end. The `Join` writes it to wait, and to detach. The second to give up its share frees the allocation. |
+//!
+//! A plain store replaces the exchange of `join_state` only where both owners are known to be on
+//! the tree's thread.
 
 #![allow(unsafe_code)]
 
+mod child_scope;
 mod current;
-mod erase;
 mod heap;
+mod job;
 mod join;
 mod key;
 pub(crate) mod os;
 mod paired;
+mod root;
+mod spawn;
 mod task;
+mod thread_job;
 mod token;
 mod waker;
 
-pub(crate) use current::{enter, running_label, with_tree};
-pub(crate) use erase::{Handler, Loan, erase_handler, erase_job};
-pub(crate) use heap::Spares;
-pub(crate) use join::{Join, Joiner};
-pub(crate) use key::{ProcessKey, ScopeKey};
-pub(crate) use paired::Paired;
-pub(crate) use task::{Ended, Ending, Task};
-pub(crate) use token::Witness;
-pub use token::{Call, Cx};
-pub(crate) use waker::with_waker;
+pub use self::child_scope::ChildScope;
+pub(crate) use self::child_scope::Handler;
+pub(crate) use self::current::running_label;
+pub(in crate::kernel) use self::current::{enter_tree, with_tree};
+pub(crate) use self::heap::BlockCache;
+pub use self::job::Job;
+pub(crate) use self::join::Join;
+pub(crate) use self::key::{ProcessKey, ScopeKey};
+pub(crate) use self::paired::Paired;
+pub(crate) use self::root::Root;
+pub(crate) use self::spawn::AbortHandle;
+pub use self::spawn::{JoinHandle, Spawn, Start};
+pub(crate) use self::task::{StoppedTask, Task, TaskEnd};
+pub(crate) use self::thread_job::ThreadJob;
+pub use self::token::{BorrowGuard, Cx, Forwarding};
+pub(crate) use self::waker::with_waker;

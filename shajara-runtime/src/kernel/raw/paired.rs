@@ -5,7 +5,7 @@
 
 use std::cell::UnsafeCell;
 
-use crate::sync::{Arc, Mutex};
+use crate::base::sync::{Arc, Mutex};
 
 /// A `T` that is guarded by the mutex of a shared `S`.
 pub(crate) struct Paired<S, T> {

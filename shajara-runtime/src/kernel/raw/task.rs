@@ -7,14 +7,15 @@ use std::ptr::{self, NonNull};
 use std::task::{Context, Poll, Waker};
 
 use super::current::RUNNING;
+use super::heap;
 use super::join::{CALLER, DETACHED, HELD, Join, Joiner, NOTHING, VALUE};
-use super::{Cx, ProcessKey, heap};
-use crate::Routine;
-use crate::failure::catch;
-use crate::label::{Label, Name, Site};
-use crate::lower::{Kind, Title};
-use crate::sync::{AtomicU64, Ordering::*};
-use crate::tree::fail_running;
+use super::key::ProcessKey;
+use super::token::Cx;
+use crate::base::label::{Label, Name, Site};
+use crate::base::sync::{AtomicU64, Ordering::*};
+use crate::error::catch;
+use crate::kernel::routine::{Kind, Routine, Title};
+use crate::kernel::running;
 
 #[repr(C)]
 struct Allocation<W, T, N> {
@@ -25,7 +26,7 @@ struct Allocation<W, T, N> {
 
 pub(super) struct Header {
     pub(super) vtable: &'static Vtable,
-    pub(super) meeting: AtomicU64,
+    pub(super) join_state: AtomicU64,
     site: &'static Site,
 }
 
@@ -125,7 +126,7 @@ impl<W: Routine, K: Kind<W::Output>, N: Title> Typed<W, K, N> {
         let Poll::Ready(output) = pinned.as_mut().__resume(cx, context) else {
             return;
         };
-        let value = K::split(output, &*pinned).map_err(fail_running);
+        let value = K::split(output, &*pinned).map_err(running::fail);
         *holds = Holds::Nothing;
         // SAFETY: the frame is not used again.
         unsafe { frame.drop_in_place() };
@@ -152,16 +153,19 @@ unsafe fn drop_contents<X>(raw: Raw) {
 }
 
 unsafe fn name<N: Title>(raw: Raw, name: &mut Option<Name>) {
-    let offset = offset_of!(Allocation<(), (), N>, title);
-    // SAFETY: under `repr(C)`, the place of the title does not depend on the contents, and it never
-    // changes. Only the title is borrowed: the padding of this shorter type may overlap the frame.
-    *name = unsafe { raw.byte_add(offset).cast::<N>().as_ref() }.name();
+    // SAFETY: see `Vtable`.
+    *name = unsafe { title::<N>(raw) }.name();
 }
 
 unsafe fn has_opening_defers<N: Title>(raw: Raw) -> bool {
-    // SAFETY: under `repr(C)`, the place of the title does not depend on the contents. The reference
-    // covers the title alone, which never changes.
-    unsafe { &(*raw.cast::<Allocation<(), (), N>>().as_ptr()).title }.has_opening_defers()
+    // SAFETY: see `Vtable`.
+    unsafe { title::<N>(raw) }.has_opening_defers()
+}
+
+unsafe fn title<'a, N>(raw: Raw) -> &'a N {
+    // SAFETY: under `repr(C)`, the place of the title does not depend on the contents, and it never
+    // changes. Only the title is borrowed: the padding of this shorter type may overlap the frame.
+    unsafe { &(*raw.cast::<Allocation<(), (), N>>().as_ptr()).title }
 }
 
 /// The frame of a process. It is packed so that a process's slot needs no padding.
@@ -173,9 +177,9 @@ unsafe impl Send for Task {}
 
 /// The running task, whose frame will not be resumed again.
 #[must_use]
-pub(crate) struct Ending(Raw, Holds);
+pub(crate) struct StoppedTask(Raw, Holds);
 
-pub(crate) struct Ended {
+pub(crate) struct TaskEnd {
     pub(crate) with_value: bool,
     /// Who waits on the `Join`: one of these two at most.
     pub(crate) process: Option<ProcessKey>,
@@ -185,9 +189,12 @@ pub(crate) struct Ended {
 impl Task {
     /// Takes the frame out of `frame`: an unoptimised build would copy an argument passed by value.
     ///
-    /// The caller keeps a witness of `W` and of the value (the third and fourth invariants).
+    /// # Safety
+    ///
+    /// The task may be polled only while a [`BorrowGuard`](super::BorrowGuard) of `W` is alive, and
+    /// may leave its thread only if `W` is `Send` (the third and fourth invariants).
     #[inline]
-    pub(crate) fn new<W: Routine, K: Kind<W::Output>, N: Title>(
+    pub(super) unsafe fn new<W: Routine, K: Kind<W::Output>, N: Title>(
         frame: &mut Option<W>,
         title: N,
         site: &'static Site,
@@ -195,7 +202,7 @@ impl Task {
         let source: &W = frame.as_ref().expect("a frame is started once");
         let header = Header {
             vtable: Typed::<W, K, N>::VTABLE,
-            meeting: AtomicU64::new(HELD),
+            join_state: AtomicU64::new(HELD),
             site,
         };
         let memory = heap::allocate::<Allocation<W, K::Value, N>>().as_ptr();
@@ -237,7 +244,7 @@ impl Task {
 
     /// Runs the frame to its next suspension or its end. Failures go to the running process.
     #[inline(always)]
-    pub(crate) fn resume(self, context: &mut Context<'_>) -> Result<Self, Ending> {
+    pub(crate) fn resume(self, context: &mut Context<'_>) -> Result<Self, StoppedTask> {
         let raw = self.into_running();
         let mut holds = Holds::Frame;
         // SAFETY: the task owned the frame.
@@ -248,15 +255,15 @@ impl Task {
                 return Ok(Self(raw));
             }
             Ok(()) => {}
-            Err(panic) => panic.fail_running(),
+            Err(panic) => running::fail_with_panic(panic),
         }
-        Err(Ending(raw, holds))
+        Err(StoppedTask(raw, holds))
     }
 
     /// Readies the frame to be dropped where it is suspended.
     #[inline]
-    pub(crate) fn stop(self) -> Ending {
-        Ending(self.into_running(), Holds::Frame)
+    pub(crate) fn stop(self) -> StoppedTask {
+        StoppedTask(self.into_running(), Holds::Frame)
     }
 
     #[inline(always)]
@@ -267,32 +274,32 @@ impl Task {
     }
 }
 
-impl Ending {
+impl StoppedTask {
     /// Drops what is left and nobody will take, and gives up the task's share. Failures go to the
     /// running process.
     #[inline(always)]
-    pub(crate) fn end(self) -> Ended {
+    pub(crate) fn end(self) -> TaskEnd {
         let Self(raw, holds) = self;
         // SAFETY: the allocation lives until the task's share is given up, below.
-        let (vtable, meeting) = unsafe { (raw.as_ref().vtable, &raw.as_ref().meeting) };
+        let (vtable, join_state) = unsafe { (raw.as_ref().vtable, &raw.as_ref().join_state) };
         let discard = |drop: unsafe fn(Raw)| {
             // SAFETY: each use below passes the function for what the allocation holds.
             if let Err(panic) = catch(|| unsafe { drop(raw) }) {
-                panic.fail_running();
+                running::fail_with_panic(panic);
             }
         };
         if holds == Holds::Frame {
             discard(vtable.drop_frame);
         }
         let with_value = holds == Holds::Value;
-        let mut met = meeting.load(Acquire);
+        let mut state = join_state.load(Acquire);
         let left = if with_value { VALUE } else { NOTHING };
-        match met {
+        match state {
             DETACHED => {}
-            CALLER => meeting.store(left, Release),
-            _ => met = meeting.swap(left, AcqRel),
+            CALLER => join_state.store(left, Release),
+            _ => state = join_state.swap(left, AcqRel),
         }
-        if met == DETACHED {
+        if state == DETACHED {
             if with_value && let Some(drop_value) = vtable.drop_value {
                 discard(drop_value);
             }
@@ -301,12 +308,12 @@ impl Ending {
         }
         RUNNING.set(None);
         // SAFETY: a word that names a joiner was swapped out above.
-        let (process, waker) = match unsafe { Joiner::from_word(met) } {
+        let (process, waker) = match unsafe { Joiner::from_word(state) } {
             None => (None, None),
             Some(Joiner::Process(process)) => (Some(process), None),
             Some(Joiner::Waker(waker)) => (None, Some(waker)),
         };
-        Ended {
+        TaskEnd {
             with_value,
             process,
             waker,
@@ -324,7 +331,7 @@ impl Drop for Task {
                 // SAFETY: this is the task's share, and the frame is dropped. Nobody waits on a
                 // task that never started.
                 unsafe {
-                    if self.0.as_ref().meeting.swap(NOTHING, AcqRel) == DETACHED {
+                    if self.0.as_ref().join_state.swap(NOTHING, AcqRel) == DETACHED {
                         (self.0.as_ref().vtable.free)(self.0);
                     }
                 }

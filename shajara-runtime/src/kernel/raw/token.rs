@@ -4,10 +4,9 @@ use std::marker::PhantomData;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use crate::Routine;
-use crate::label::Site;
-use crate::lower::Forward;
-use crate::schedule::turn::{self, Signals};
+use crate::kernel::routine::Routine;
+use crate::kernel::schedule::{Signals, signals};
+use crate::kernel::unwind;
 
 /// Proof that code stands directly in a frame, in a scope that `'env` outlives.
 #[derive(Clone, Copy)]
@@ -32,59 +31,66 @@ impl Cx<'_> {
     }
 }
 
+/// The token of a `call!` that stands where a frame's opening `defer!`s end.
+pub struct Forwarding<'env>(pub Cx<'env>);
+
+impl Forwarding<'_> {
+    /// `call!`. A process that must stop goes on into `routine` only if that has opening `defer!`s.
+    #[inline]
+    pub fn call<R: Routine>(self, routine: &mut R) -> Call<'_, R, true> {
+        Call(routine)
+    }
+}
+
 /// Stands, in a frame, for a `W` that lives in the tree.
 ///
 /// Until it is dropped, it keeps borrowed all that a `W` borrows. It is `Send` if `W` is.
-pub(crate) struct Witness<W>(PhantomData<Box<W>>);
+pub struct BorrowGuard<W>(PhantomData<Box<W>>);
 
-impl<W> Witness<W> {
+impl<W> BorrowGuard<W> {
     pub(crate) const fn new() -> Self {
         Self(PhantomData)
     }
 }
 
 /// Having a destructor is what makes the borrow checker count the drop as a use of `W`.
-impl<W> Drop for Witness<W> {
+impl<W> Drop for BorrowGuard<W> {
     #[inline(always)]
     fn drop(&mut self) {}
 }
 
 // SAFETY: this is what would be inferred. Stating it spares the compiler the levels of recursion
 // that `Box` takes.
-unsafe impl<W: Send> Send for Witness<W> {}
+unsafe impl<W: Send> Send for BorrowGuard<W> {}
 
 // SAFETY: a shared witness gives access to nothing.
-unsafe impl<W> Sync for Witness<W> {}
+unsafe impl<W> Sync for BorrowGuard<W> {}
 
-/// The future of [`Cx::call`].
-pub struct Call<'a, R>(&'a mut R);
-
-impl<R: Routine> Call<'_, R> {
-    /// Where the callee is defined.
-    #[inline]
-    pub(crate) fn site(&self) -> &'static Site {
-        self.0.__site()
-    }
-}
+/// The future of [`Cx::call`]. With `FORWARDS`, the call may stand for opening `defer!`s (rule 9).
+pub struct Call<'a, R, const FORWARDS: bool = false>(&'a mut R);
 
 // SAFETY: this is what would be inferred, in fewer levels of recursion.
-unsafe impl<R: Send> Send for Call<'_, R> {}
+unsafe impl<R: Send, const FORWARDS: bool> Send for Call<'_, R, FORWARDS> {}
 
-// SAFETY: the same, for the future that holds nothing but a `Call`.
-unsafe impl<R: Send> Send for Forward<'_, R> {}
-
-impl<R: Routine> Future for Call<'_, R> {
+impl<R: Routine, const FORWARDS: bool> Future for Call<'_, R, FORWARDS> {
     type Output = R::Output;
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<R::Output> {
+        if FORWARDS && unwind::is_unstarted() && !self.0.__site().opening_defers {
+            return unwind::stop_unstarted();
+        }
         // SAFETY: the routine is a local of the expansion, which awaits this future directly in a
         // frame and then drops the routine without moving it.
         let (routine, cx) = unsafe { (Pin::new_unchecked(&mut *self.0), Cx::new()) };
         let poll = routine.__resume(cx, context);
         if poll.is_pending() {
             // What a callee is about to return says nothing of how its process will end.
-            turn::lower(Signals::RETURNING);
+            signals::lower(Signals::RETURNING);
+        } else if FORWARDS {
+            // The callee may have returned before its last opening `defer!`. Its value may be an
+            // error, so the caller takes it, and stops at its next suspension.
+            signals::lower(Signals::UNSTARTED);
         }
         poll
     }

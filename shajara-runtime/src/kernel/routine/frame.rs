@@ -4,11 +4,11 @@ use std::marker::PhantomData;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use super::Kind;
-use crate::failure::Fault;
-use crate::label::Site;
-use crate::raw::Cx;
-use crate::routine::{Routine, Sealed};
+use super::kind::Kind;
+use super::{Routine, Sealed};
+use crate::base::label::Site;
+use crate::error::RawFailure;
+use crate::kernel::raw::Cx;
 
 pin_project_lite::pin_project! {
     /// The routine that runs `F`, whose output is of kind `K`.
@@ -43,7 +43,7 @@ impl<F: Future, K: Kind<F::Output>> Routine for Frame<F, K> {
     }
 
     #[inline]
-    fn __check(&self, output: F::Output, last_resort: bool) -> Result<F::Output, Fault> {
+    fn __check(&self, output: F::Output, last_resort: bool) -> Result<F::Output, RawFailure> {
         K::check(output, last_resort)
     }
 }

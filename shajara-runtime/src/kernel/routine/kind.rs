@@ -7,8 +7,8 @@ use std::any::type_name;
 use std::error::Error;
 use std::fmt::Debug;
 
-use crate::failure::Fault;
-use crate::{BoxError, Routine};
+use super::Routine;
+use crate::error::{BoxError, RawFailure};
 
 /// A way to read an output of type `O`.
 pub trait Kind<O>: Copy + Default + Send + Sync + 'static {
@@ -20,10 +20,10 @@ pub trait Kind<O>: Copy + Default + Send + Sync + 'static {
 
     /// Turns an `Err` into a fault. A kind that would lose the error's type does so only as the
     /// last resort.
-    fn check(output: O, last_resort: bool) -> Result<O, Fault>;
+    fn check(output: O, last_resort: bool) -> Result<O, RawFailure>;
 
     /// Divides the output of `routine`.
-    fn split(output: O, routine: &impl Routine<Output = O>) -> Result<Self::Value, Fault>;
+    fn split(output: O, routine: &impl Routine<Output = O>) -> Result<Self::Value, RawFailure>;
 }
 
 /// Any output that is not known to be a `Result`.
@@ -39,18 +39,18 @@ impl<O> Kind<O> for Plain {
     }
 
     #[inline]
-    fn check(output: O, _: bool) -> Result<O, Fault> {
+    fn check(output: O, _: bool) -> Result<O, RawFailure> {
         Ok(output)
     }
 
     #[inline]
-    fn split(output: O, routine: &impl Routine<Output = O>) -> Result<O, Fault> {
+    fn split(output: O, routine: &impl Routine<Output = O>) -> Result<O, RawFailure> {
         routine.__check(output, true)
     }
 }
 
 macro_rules! result_kind {
-    ($(#[$doc:meta])* $name:ident, E: [$($bounds:tt)*], keeps_type: $typed:literal, $fault:expr) => {
+    ($(#[$doc:meta])* $name:ident, E: [$($bounds:tt)*], keeps_type: $typed:literal, $failure:expr) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Default)]
         pub struct $name;
@@ -64,9 +64,9 @@ macro_rules! result_kind {
             }
 
             #[inline]
-            fn check(output: Result<T, E>, last_resort: bool) -> Result<Result<T, E>, Fault> {
+            fn check(output: Result<T, E>, last_resort: bool) -> Result<Result<T, E>, RawFailure> {
                 match output {
-                    Err(error) if $typed || last_resort => Err($fault(error)),
+                    Err(error) if $typed || last_resort => Err($failure(error)),
                     output => Ok(output),
                 }
             }
@@ -75,8 +75,8 @@ macro_rules! result_kind {
             fn split(
                 output: Result<T, E>,
                 routine: &impl Routine<Output = Result<T, E>>,
-            ) -> Result<T, Fault> {
-                routine.__check(output, false)?.map_err($fault)
+            ) -> Result<T, RawFailure> {
+                routine.__check(output, false)?.map_err($failure)
             }
         }
     };
@@ -84,13 +84,13 @@ macro_rules! result_kind {
 
 result_kind! {
     /// A `Result` whose error converts to a box.
-    Fallible, E: [Into<BoxError>], keeps_type: true, Fault::error
+    Fallible, E: [Into<BoxError>], keeps_type: true, RawFailure::error
 }
 
 result_kind! {
     /// A `Result` whose error holds a chain, as `anyhow::Error` does. Boxing would hide its root.
     Chained, E: [AsRef<dyn Error + Send + Sync> + Send + Sync + 'static], keeps_type: true,
-    Fault::chain
+    RawFailure::chain
 }
 
 result_kind! {
@@ -103,10 +103,10 @@ result_kind! {
     Opaque, E: [Sized], keeps_type: false, opaque
 }
 
-fn debugged(error: impl Debug) -> Fault {
-    Fault::error(format!("{error:?}"))
+fn debugged(error: impl Debug) -> RawFailure {
+    RawFailure::error(format!("{error:?}"))
 }
 
-fn opaque<E>(_: E) -> Fault {
-    Fault::error(format!("an error of type `{}`", type_name::<E>()))
+fn opaque<E>(_: E) -> RawFailure {
+    RawFailure::error(format!("an error of type `{}`", type_name::<E>()))
 }

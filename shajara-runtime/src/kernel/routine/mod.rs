@@ -1,12 +1,20 @@
-//! The trait of routines, and routines in a box.
+//! Routines: the trait, its boxed forms, and the frames and futures that implement it.
+
+mod frame;
+mod kind;
+mod work;
 
 use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use crate::failure::Fault;
-use crate::label::Site;
-use crate::raw::Cx;
+use super::raw::Cx;
+use crate::base::label::Site;
+use crate::error::RawFailure;
+
+pub use self::frame::{Frame, frame};
+pub use self::kind::{Chained, Debugged, Fallible, Kind, Opaque, Plain};
+pub use self::work::{Awaited, IsFuture, IsRoutine, Naming, Title, Unnamed, Work};
 
 /// A lazy, resumable computation that only the runtime can drive.
 ///
@@ -87,9 +95,9 @@ pub trait Routine: Sealed {
     #[doc(hidden)]
     fn __site(&self) -> &'static Site;
 
-    /// [`Kind::check`](crate::lower::Kind::check), for the kind that its definition saw.
+    /// [`Kind::check`](Kind::check), for the kind that its definition saw.
     #[doc(hidden)]
-    fn __check(&self, output: Self::Output, last_resort: bool) -> Result<Self::Output, Fault>;
+    fn __check(&self, output: Self::Output, last_resort: bool) -> Result<Self::Output, RawFailure>;
 }
 
 pub trait Sealed {}
@@ -114,7 +122,7 @@ macro_rules! boxed_routine {
                 self.0.__site()
             }
 
-            fn __check(&self, output: T, last_resort: bool) -> Result<T, Fault> {
+            fn __check(&self, output: T, last_resort: bool) -> Result<T, RawFailure> {
                 self.0.__check(output, last_resort)
             }
         }

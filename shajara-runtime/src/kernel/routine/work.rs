@@ -1,41 +1,13 @@
-//! Work, named and moved to the heap, ready to become a process.
+//! What a primitive accepts as work, and the names that work can have.
 
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use super::Kind;
-use crate::failure::Fault;
-use crate::label::{Name, Site};
-use crate::raw::{Cx, Join, Task, Witness};
-use crate::routine::{Routine, Sealed};
-
-/// Work of type `W` that will give a `T`.
-pub struct Job<W, T> {
-    pub(crate) task: Task,
-    pub(crate) join: Join<T>,
-    pub(crate) witness: Witness<W>,
-}
-
-impl Job<(), ()> {
-    /// Allocates the process. Nothing runs until a primitive puts it in a tree.
-    #[inline]
-    pub fn new<M, X: Work<M>, K: Kind<X::Output>>(
-        work: X,
-        name: impl Naming,
-        site: &'static Site,
-        _: K,
-    ) -> Job<X::Routine, K::Value> {
-        let title = (name.into_title(), work.title());
-        let (task, join) = Task::new::<_, K, _>(&mut work.into_routine(), title, site);
-        let witness = Witness::new();
-        Job {
-            task,
-            join,
-            witness,
-        }
-    }
-}
+use super::{Routine, Sealed};
+use crate::base::label::{Name, Site};
+use crate::error::RawFailure;
+use crate::kernel::raw::Cx;
 
 /// A routine or a future. `M` tells which, so that the two implementations do not overlap.
 #[diagnostic::on_unimplemented(
@@ -120,7 +92,7 @@ impl<F: Future> Routine for Awaited<F> {
     }
 
     #[inline]
-    fn __check(&self, output: F::Output, _: bool) -> Result<F::Output, Fault> {
+    fn __check(&self, output: F::Output, _: bool) -> Result<F::Output, RawFailure> {
         Ok(output)
     }
 }

@@ -7,12 +7,12 @@
 use std::collections::BTreeMap;
 use std::mem;
 
-use super::{Ready, Scheduler};
-use crate::ProcessId;
-use crate::failure::{Fault, catch};
-use crate::tree::{ProcessKey, ScopeKey, State, Tree};
+use super::policy::{Ready, Scheduler};
+use crate::error::{RawFailure, catch};
+use crate::kernel::raw::{ProcessKey, ScopeKey};
+use crate::kernel::tree::{State, Tree};
 
-pub(crate) struct Steering {
+pub(crate) struct CustomScheduler {
     /// Is taken out for each call, and for good once it has misbehaved.
     pub(crate) scheduler: Option<Box<dyn Scheduler>>,
     /// Ready processes that the scheduler has not been told of, since telling runs user code.
@@ -22,7 +22,7 @@ pub(crate) struct Steering {
     tickets: u64,
 }
 
-impl Steering {
+impl CustomScheduler {
     pub(crate) fn new(scheduler: Box<dyn Scheduler>) -> Self {
         Self {
             scheduler: Some(scheduler),
@@ -35,43 +35,41 @@ impl Steering {
 
 impl State {
     #[cold]
-    pub(super) fn enqueue_steered(&mut self, key: ProcessKey) {
+    pub(super) fn enqueue_custom(&mut self, key: ProcessKey) {
         let scope = &self.scopes[self.processes[key].scope];
         let proxy = scope
-            .rules
+            .inherited
             .proxy
             .expect("a steered process is under a scheduler");
-        self.steering(self.processes[proxy].scope)
-            .arrivals
-            .push(key);
+        self.custom(self.processes[proxy].scope).arrivals.push(key);
         self.queue.push(proxy);
     }
 
-    fn steering(&mut self, scope: ScopeKey) -> &mut Steering {
+    fn custom(&mut self, scope: ScopeKey) -> &mut CustomScheduler {
         self.scopes[scope]
-            .rare()
-            .steering
+            .cold()
+            .custom
             .as_mut()
             .expect("a proxy's scope has a scheduler")
     }
 
     /// Gives each arrival that is still alive a ticket.
     fn admit(&mut self, scope: ScopeKey) -> Vec<Ready> {
-        let arrivals = mem::take(&mut self.steering(scope).arrivals);
+        let arrivals = mem::take(&mut self.custom(scope).arrivals);
         let admit = |key| {
-            let (process, home) = self
+            let (process, scope_key) = self
                 .processes
                 .get(key)
                 .map(|p| (p.task.as_ref(), p.scope))?;
             let process = process?.label();
-            let steering = self.steering(scope);
-            steering.tickets += 1;
-            steering.waiting.insert(steering.tickets, key);
+            let custom = self.custom(scope);
+            custom.tickets += 1;
+            custom.waiting.insert(custom.tickets, key);
             Some(Ready {
-                ticket: steering.tickets,
-                id: ProcessId::new(self.serial, key),
+                ticket: custom.tickets,
+                id: self.process_id(key),
                 process,
-                scope: self.scopes[self.host(home)].label.clone(),
+                scope: self.scopes[self.visible_scope(scope_key)].label.clone(),
             })
         };
         arrivals.into_iter().filter_map(admit).collect()
@@ -82,40 +80,38 @@ impl Tree {
     /// Finds the process whose turn the proxy's is.
     pub(super) fn ask_scheduler(&self, proxy: ProcessKey) -> Option<ProcessKey> {
         let mut state = self.state.borrow_mut();
-        let (scope, serial) = (state.processes[proxy].scope, state.serial);
+        let scope = state.processes[proxy].scope;
         let arrivals = state.admit(scope);
-        let steering = state.steering(scope);
-        if steering.waiting.is_empty() {
+        let custom = state.custom(scope);
+        if custom.waiting.is_empty() {
             return None;
         }
-        if let Some(mut scheduler) = steering.scheduler.take() {
+        if let Some(mut scheduler) = custom.scheduler.take() {
             drop(state);
             let choice = catch(|| {
                 arrivals.into_iter().for_each(|ready| scheduler.push(ready));
                 scheduler.pop()
             });
-            let fault = match choice {
+            let failure = match choice {
                 Ok(Some(ready)) => {
                     let mut state = self.state.borrow_mut();
-                    let steering = state.steering(scope);
-                    let key = steering.waiting.get(&ready.ticket).copied();
-                    if key.is_some_and(|key| ready.id == ProcessId::new(serial, key)) {
-                        steering.scheduler = Some(scheduler);
-                        return steering.waiting.remove(&ready.ticket);
+                    let key = state.custom(scope).waiting.get(&ready.ticket).copied();
+                    if key.is_some_and(|key| ready.id == state.process_id(key)) {
+                        let custom = state.custom(scope);
+                        custom.scheduler = Some(scheduler);
+                        return custom.waiting.remove(&ready.ticket);
                     }
-                    Fault::error("the scheduler gave a process that is not one of its own")
+                    RawFailure::error("the scheduler gave a process that is not one of its own")
                 }
-                Ok(None) => Fault::error("the scheduler gave no process, though some are ready"),
-                Err(panic) => panic.into_fault(),
+                Ok(None) => {
+                    RawFailure::error("the scheduler gave no process, though some are ready")
+                }
+                Err(panic) => panic.into_raw(),
             };
-            self.fail_scope(scope, fault);
+            self.fail_scope(scope, failure);
             self.drop_for(scope, scheduler);
             state = self.state.borrow_mut();
         }
-        state
-            .steering(scope)
-            .waiting
-            .pop_first()
-            .map(|(_, key)| key)
+        state.custom(scope).waiting.pop_first().map(|(_, key)| key)
     }
 }

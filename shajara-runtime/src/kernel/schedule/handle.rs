@@ -1,156 +1,215 @@
-//! How a tree hears from outside: other threads, other trees, and its host's drivers.
+//! How a tree hears from outside: other threads, other trees, and its executor's drivers.
 
-use std::mem;
-use std::sync::mpsc::Sender;
+use std::sync::mpsc::{self, Sender};
 use std::task::{Wake, Waker};
+use std::time::Duration;
+use std::{iter, mem};
 
 use slotmap::DefaultKey;
 
-use super::Bell;
-use crate::failure::Fault;
-use crate::slab::Slab;
-use crate::sync::{Arc, AtomicBool, Mutex, Ordering::*};
-use crate::time::TimerId;
-use crate::tree::{ProcessKey, Sketch};
-
-/// For how many messages a closed inbox keeps room.
-const ROOM_KEPT: usize = 16;
+use super::waker::{WakerState, if_current};
+use crate::base::slab::Slab;
+use crate::base::sync::{Arc, AtomicBool, Mutex, Ordering::*};
+use crate::error::RawFailure;
+use crate::kernel::raw::ProcessKey;
+use crate::kernel::tree::{Flags, PartialSnapshot, Tree};
+use crate::sys::{Instant, TimerId};
 
 /// Its address is also the identity of its tree.
 #[derive(Default)]
-pub(crate) struct Inbox {
+pub(crate) struct TreeHandle {
     /// Whether the tree has to look. A busy tree reads this without the lock.
-    flagged: AtomicBool,
-    mail: Mutex<Mail>,
+    notified: AtomicBool,
+    inbox: Mutex<Inbox>,
     /// Whether the root has been told to stop, which a tree in a long turn has yet to read.
-    doomed: AtomicBool,
+    cancel_requested: AtomicBool,
 }
 
 #[derive(Default)]
-struct Mail {
+struct Inbox {
     messages: Vec<Message>,
     /// Who polls the tree, while it rests.
-    host: Option<Waker>,
+    executor: Option<Waker>,
     closed: bool,
     /// The `parallel!` trees that a cancellation of this one reaches at once.
-    exposed: Slab<DefaultKey, Arc<Inbox>>,
+    exposed: Slab<DefaultKey, Arc<TreeHandle>>,
 }
 
-pub(crate) enum Message {
+pub(in crate::kernel) enum Message {
     /// A process's waker was woken.
-    Ring(Arc<Bell>),
+    Notified(Arc<WakerState>),
     /// A handle that the process waits on is ready.
     Wake(ProcessKey),
     CancelProcess(ProcessKey),
     CancelRoot,
     ForceRoot,
-    FailRoot(Fault),
+    FailRoot(RawFailure),
     DropTimer(TimerId),
     /// Wake this, once the processes that are ready have had a chance to run.
     Later(Waker),
-    Sketch(Sender<Sketch>),
+    Snapshot(Sender<PartialSnapshot>),
 }
 
-impl Inbox {
+impl TreeHandle {
     /// Does nothing if the tree has ended.
-    pub(crate) fn post(&self, message: Message) {
+    pub(in crate::kernel) fn post(&self, message: Message) {
         let cancels = matches!(message, Message::CancelRoot | Message::ForceRoot);
-        let mut below = if cancels { self.doom() } else { Vec::new() };
+        let mut below = if cancels {
+            self.request_cancel()
+        } else {
+            Vec::new()
+        };
         self.deliver(Some(message));
-        while let Some(inbox) = below.pop() {
-            below.extend(inbox.doom());
-            inbox.deliver(Some(Message::CancelRoot));
+        while let Some(handle) = below.pop() {
+            below.extend(handle.request_cancel());
+            handle.deliver(Some(Message::CancelRoot));
         }
     }
 
+    /// Cancels the tree's root, and the subtrees that this reaches.
     pub(crate) fn cancel_root(&self) {
         self.post(Message::CancelRoot);
     }
 
+    /// Drops every process of the tree by force, as the end of a grace period does.
+    pub(crate) fn force_root(&self) {
+        self.post(Message::ForceRoot);
+    }
+
+    pub(crate) fn fail_root(&self, failure: RawFailure) {
+        self.post(Message::FailRoot(failure));
+    }
+
+    /// Cancels one process: at once on the tree's thread, and otherwise through the inbox.
+    pub(crate) fn cancel_process(self: &Arc<Self>, key: ProcessKey) {
+        if if_current(self, |tree| tree.update(|state| state.cancel_process(key))).is_none() {
+            self.post(Message::CancelProcess(key));
+        }
+    }
+
+    /// Wakes `waker` once the processes that are ready have had a chance to run.
+    pub(crate) fn wake_later(&self, waker: Waker) {
+        self.post(Message::Later(waker));
+    }
+
+    /// The running process, if this thread is polling this tree.
+    pub(crate) fn running_process(self: &Arc<Self>) -> Option<ProcessKey> {
+        if_current(self, |tree| tree.running.get())
+    }
+
+    /// Has a waiting process take the result of its wait even if it is cancelled first. Returns
+    /// false if it is about to be stopped. On another thread, that is not known, and this is true.
+    pub(crate) fn complete_wait(self: &Arc<Self>, key: ProcessKey) -> bool {
+        let complete = |tree: &Tree| {
+            let mut state = tree.state.borrow_mut();
+            // A future that was forgotten can outlast its process.
+            let Some(process) = state
+                .processes
+                .get_mut(key)
+                .filter(|it| !it.flags.must_stop())
+            else {
+                return false;
+            };
+            // A process that is running, or has a child scope, is not suspended in that wait.
+            if process.task.is_some() && !process.flags.contains(Flags::WAITING) {
+                process.flags |= Flags::RESULT_PENDING;
+            }
+            true
+        };
+        if_current(self, complete).unwrap_or(true)
+    }
+
+    /// Asks the tree to describe itself, and until `deadline` also tries `otherwise`.
+    pub(crate) fn request_snapshot(
+        &self,
+        deadline: Instant,
+        otherwise: impl Fn() -> Option<PartialSnapshot>,
+    ) -> Option<PartialSnapshot> {
+        const RETRY: Duration = Duration::from_millis(1);
+        let (answer, answers) = mpsc::channel();
+        // With a sender kept, a tree that ends without answering does not make the loop spin.
+        self.post(Message::Snapshot(answer.clone()));
+        let mut tries = iter::repeat(()).take_while(|()| Instant::now() < deadline);
+        tries.find_map(|()| answers.recv_timeout(RETRY).ok().or_else(&otherwise))
+    }
+
     /// Gives the trees that the cancellation goes on to, the first time.
-    fn doom(&self) -> Vec<Arc<Self>> {
-        let mail = self.mail.lock();
-        match self.doomed.swap(true, AcqRel) {
+    fn request_cancel(&self) -> Vec<Arc<Self>> {
+        let inbox = self.inbox.lock();
+        match self.cancel_requested.swap(true, AcqRel) {
             true => Vec::new(),
-            false => mail.exposed.values().cloned().collect(),
+            false => inbox.exposed.values().cloned().collect(),
         }
     }
 
     /// Has a cancellation of this tree's root cancel that of `below`, even while a process keeps
     /// this tree's thread.
     pub(crate) fn expose(&self, below: &Arc<Self>) -> DefaultKey {
-        let key = self.mail.lock().exposed.insert(below.clone());
-        if self.is_doomed() {
+        let key = self.inbox.lock().exposed.insert(below.clone());
+        if self.is_cancel_requested() {
             below.cancel_root();
         }
         key
     }
 
     pub(crate) fn unexpose(&self, key: DefaultKey) {
-        let mut mail = self.mail.lock();
-        mail.exposed.remove(key);
-        mail.exposed.trim();
+        let mut inbox = self.inbox.lock();
+        inbox.exposed.remove(key);
+        inbox.exposed.trim();
     }
 
     /// Whether a cancellation of the root has been sent.
-    pub(crate) fn is_doomed(&self) -> bool {
-        self.doomed.load(Acquire)
+    pub(crate) fn is_cancel_requested(&self) -> bool {
+        self.cancel_requested.load(Acquire)
     }
 
     fn deliver(&self, message: Option<Message>) {
-        let mut mail = self.mail.lock();
-        if mail.closed {
+        let mut inbox = self.inbox.lock();
+        if inbox.closed {
             // The message is dropped after the lock is.
-            return drop(mail);
+            return drop(inbox);
         }
-        mail.messages.extend(message);
-        self.flagged.store(true, Release);
-        let host = mail.host.take();
-        drop(mail);
-        if let Some(host) = host {
-            host.wake();
+        inbox.messages.extend(message);
+        self.notified.store(true, Release);
+        let executor = inbox.executor.take();
+        drop(inbox);
+        if let Some(executor) = executor {
+            executor.wake();
         }
     }
 
     #[inline]
-    pub(crate) fn is_flagged(&self) -> bool {
-        self.flagged.load(Acquire)
+    pub(crate) fn is_notified(&self) -> bool {
+        self.notified.load(Acquire)
     }
 
     /// Swaps the messages for the empty `into`.
-    pub(crate) fn collect(&self, into: &mut Vec<Message>) {
-        let mut mail = self.mail.lock();
-        self.flagged.store(false, Release);
-        mem::swap(&mut mail.messages, into);
+    pub(in crate::kernel) fn collect(&self, into: &mut Vec<Message>) {
+        let mut inbox = self.inbox.lock();
+        self.notified.store(false, Release);
+        mem::swap(&mut inbox.messages, into);
     }
 
-    /// Has the next message wake `host`. Fails if one has come already.
-    pub(crate) fn wait(&self, host: &Waker) -> bool {
-        let host = host.clone();
-        let mut mail = self.mail.lock();
-        let previous = mail.host.replace(host);
-        let empty = !self.is_flagged();
-        drop((mail, previous));
+    /// Has the next message wake `executor`. Fails if one has come already.
+    pub(crate) fn wait(&self, executor: &Waker) -> bool {
+        let executor = executor.clone();
+        let mut inbox = self.inbox.lock();
+        let previous = inbox.executor.replace(executor);
+        let empty = !self.is_notified();
+        drop((inbox, previous));
         empty
     }
 
     pub(crate) fn close(&self) {
-        let mut mail = self.mail.lock();
-        mail.closed = true;
-        let unread = (Vec::from_iter(mail.messages.drain(..)), mail.host.take());
-        mail.messages.shrink_to(ROOM_KEPT);
-        drop((mail, unread));
-    }
-
-    /// For the next use of a tree that nothing outside it knows of.
-    pub(crate) fn reopen(&self) {
-        self.mail.lock().closed = false;
-        self.doomed.store(false, Release);
+        let mut inbox = self.inbox.lock();
+        inbox.closed = true;
+        let unread = (mem::take(&mut inbox.messages), inbox.executor.take());
+        drop((inbox, unread));
     }
 }
 
 /// Makes the tree look at its clock.
-impl Wake for Inbox {
+impl Wake for TreeHandle {
     fn wake(self: Arc<Self>) {
         self.deliver(None);
     }

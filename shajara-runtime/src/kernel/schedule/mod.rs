@@ -1,16 +1,21 @@
-//! Which process runs next, what it tells the tree while it runs, and how it is woken.
+//! Which process is polled next, what its frame tells the tree, and how it is woken.
 
-mod inbox;
+mod custom;
+mod handle;
 mod policy;
 mod queue;
 mod ring;
 mod run;
-mod steering;
-pub(crate) mod turn;
-mod wake;
+pub(super) mod signals;
+mod waker;
 
-pub(crate) use inbox::{Inbox, Message};
-pub use policy::{Policy, Ready, Scheduler};
-pub(crate) use queue::Queue;
-pub(crate) use steering::Steering;
-pub(crate) use wake::{Bell, Waiter, at_home, own_process_at};
+pub(crate) use self::custom::CustomScheduler;
+pub(in crate::kernel) use self::handle::Message;
+pub(crate) use self::handle::TreeHandle;
+pub use self::policy::{Policy, Ready, Scheduler};
+pub(crate) use self::queue::Queue;
+pub(in crate::kernel) use self::signals::Signals;
+pub(crate) use self::signals::budgeted;
+pub use self::signals::mark;
+pub(in crate::kernel) use self::waker::if_current;
+pub(crate) use self::waker::{Waiter, WakerState, own_process_in};

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::fmt;
 use std::time::Duration;
 
-use crate::ProcessId;
-use crate::label::Label;
+use crate::base::id::ProcessId;
+use crate::base::label::Label;
 
 /// Rules for a subtree, given to `autonomy!` or to [`Runtime::policy`](crate::Runtime::policy).
 ///

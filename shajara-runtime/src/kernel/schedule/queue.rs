@@ -1,7 +1,8 @@
 //! The processes that are ready, in the order that they will run (rules 4, 5 and 7).
 
 use super::ring::Ring;
-use crate::tree::{Flags, ProcessKey};
+use crate::kernel::raw::ProcessKey;
+use crate::kernel::tree::Flags;
 
 /// How many child scopes may be entered ahead of the queue before it gets a turn.
 const ENTRIES_IN_A_ROW: u32 = 64;
@@ -67,7 +68,7 @@ impl Queue {
 
     /// Lets a caller run next. A turn ends at most one chain of scopes, so the place is free.
     #[inline]
-    pub(crate) fn give_back(&mut self, caller: ProcessKey) {
+    pub(crate) fn run_next(&mut self, caller: ProcessKey) {
         debug_assert!(self.ahead.is_none());
         self.ahead = Some(caller);
         self.returning = true;

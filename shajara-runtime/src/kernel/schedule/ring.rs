@@ -4,7 +4,7 @@
 
 use slotmap::Key;
 
-use crate::tree::ProcessKey;
+use crate::kernel::raw::ProcessKey;
 
 /// The room that a ring starts with, and that it keeps however short the queue gets.
 const FIRST_ROOM: usize = 8;

@@ -1,49 +1,60 @@
-//! A turn is one resumption of one process. This is what its frame and the tree tell each other.
+//! What a frame and the tree tell each other during one poll of a process, through thread-locals.
 
 use std::cell::Cell;
 use std::num::NonZero;
 use std::task::{Context, Poll};
 
-use super::wake;
-use crate::label::Site;
-use crate::raw::with_tree;
+use super::waker::is_own;
+use crate::base::label::Site;
+use crate::kernel::raw::with_tree;
 
 /// How many ready operations a process may do in one turn (rule 7).
 const BUDGET: u32 = 128;
 
 bitflags::bitflags! {
-    #[derive(Clone, Copy, PartialEq)]
-    pub(crate) struct Signals: u16 {
-        // The low byte says how a turn ends. Most of it is raised as `Pending` passes outward, so
-        // nothing has to be counted.
-        /// Suspended in a block that a `defer!` guards.
+    /// [`begin`] clears every signal before a poll, apart from those that the tree raises for it.
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    pub(in crate::kernel) struct Signals: u16 {
+        // The low byte says how a poll ends. The frame raises most of these as `Pending` passes
+        // outward, so the tree never has to count guarded blocks or calls.
+        /// Suspended in a block that a `defer!` guards. `suspend_guarded` raises it.
         const GUARDED = 1;
-        /// Suspended in cleanup, which no cancellation stops.
+        /// Suspended in cleanup. `poll_cleanup` raises it. Excludes `UNWIND`.
         const CLEANING = 1 << 1;
-        /// Suspended in a primitive that must wind down by itself: cancellation only wakes it.
-        const ATTENTIVE = 1 << 2;
-        /// Suspended in cleanup, after which some routine will return an `Err`.
-        const ERRING = 1 << 3;
-        /// After the cleanup, the process's own frame will return: a value, unless `ERRING`.
+        /// Suspended in a primitive that a cancellation must wake instead of dropping.
+        /// `wait_through_cancel` raises it. Excludes `UNWIND`.
+        const HANDLES_CANCEL = 1 << 2;
+        /// Some routine will return an `Err` after the cleanup. `poll_cleanup` raises it, and an
+        /// outer cleanup lowers it. Implies `CLEANING`.
+        const RETURNING_ERR = 1 << 3;
+        /// The process's own frame will return after the cleanup. `poll_cleanup` raises it, and an
+        /// outer cleanup or `call!` lowers it. Implies `CLEANING`.
         const RETURNING = 1 << 4;
-        /// The process has woken itself, and joins the queue when it suspends.
+        /// The process has woken itself, and joins the queue when it suspends. Its waker and
+        /// `cede!` raise it. It excludes nothing.
         const CEDED = 1 << 5;
-        /// This `Pending` is no suspension: the enclosing block must be dropped.
+        /// This `Pending` is no suspension: the enclosing block must be dropped. `unwind` raises it,
+        /// and `take_stop` lowers it, or else the tree drops the frame.
         const UNWIND = 1 << 6;
-        /// This `Pending` is no suspension: the enclosing block has ended.
+        /// This `Pending` is no suspension: the enclosing block has ended. `leave` raises it, and
+        /// `take_stop` lowers it before the poll ends.
         const LEAVE = 1 << 7;
 
-        // The high byte is for the frame to read. The tree sets all but the first.
-        /// The code that is running now is cleanup.
+        // The high byte is for the frame to read.
+        /// The code that is running is cleanup. `poll_cleanup` raises it, and lowers it before the
+        /// poll ends.
         const IN_CLEANUP = 1 << 8;
-        /// The innermost guarded block must be dropped.
+        /// The innermost guarded block must be dropped. The tree raises it, and `take_halt` lowers
+        /// it before the poll ends. Excludes `UNSTARTED`.
         const HALT = 1 << 9;
-        /// The tree wants to hear where cleanup begins and ends.
-        const WATCHED = 1 << 10;
-        /// The child scope that the process waited for has left an error in its notes.
-        const ERROR = 1 << 11;
-        /// The process was cancelled before this turn, its first. The frame must unwind once it has
-        /// come to its last opening `defer!`, and lowers this there.
+        /// Observers want to hear where cleanup begins and ends. The tree raises it for the whole
+        /// poll. It excludes nothing.
+        const OBSERVED = 1 << 10;
+        /// The child scope has left an error in the side table. The tree raises it, and
+        /// `ChildScope` lowers it. Excludes `UNSTARTED`.
+        const CHILD_ERROR = 1 << 11;
+        /// The process was cancelled before its first poll. The tree raises it, and the frame
+        /// lowers it after its opening `defer!`s, and during cleanup.
         const UNSTARTED = 1 << 12;
     }
 }
@@ -60,7 +71,7 @@ thread_local! {
     static MARK: Cell<Option<&'static Site>> = const { Cell::new(None) };
     /// The address of the bell behind the running process's waker. It is `None` outside a turn,
     /// so that no foreign waker passes for a bell: that of `Waker::noop` has the address 0.
-    static BELL: Cell<Address> = const { Cell::new(None) };
+    static WAKER: Cell<Address> = const { Cell::new(None) };
 }
 
 /// Lends out the byte that holds `signals`, and their bits in it.
@@ -73,6 +84,10 @@ fn byte_of<R>(signals: Signals, change: impl FnOnce(&Cell<u8>, u8) -> R) -> R {
 
 #[inline(always)]
 pub(super) fn begin(signals: Signals) {
+    debug_assert!(
+        !(signals.contains(Signals::UNSTARTED)
+            && signals.intersects(Signals::HALT | Signals::CHILD_ERROR))
+    );
     let [low, high] = signals.bits().to_le_bytes();
     SIGNALS.with(|bytes| (bytes[0].set(low), bytes[1].set(high)));
     SPENT.set(0);
@@ -88,39 +103,50 @@ pub(crate) fn set_aside<R>(drive: impl FnOnce() -> R) -> R {
 
     impl Drop for Outer {
         fn drop(&mut self) {
-            let Self(signals, spent, mark, bell) = *self;
+            let Self(signals, spent, mark, waker) = *self;
             begin(signals);
             SPENT.set(spent);
             MARK.set(mark);
-            BELL.set(bell);
+            WAKER.set(waker);
         }
     }
 
     let signals = SIGNALS.with(|bytes| u16::from_le_bytes(bytes.each_ref().map(Cell::get)));
     let signals = Signals::from_bits_retain(signals);
-    let _outer = Outer(signals, SPENT.get(), MARK.get(), BELL.take());
+    let _outer = Outer(signals, SPENT.get(), MARK.get(), WAKER.take());
     drive()
 }
 
 #[inline(always)]
-pub(super) fn replace_bell(bell: Address) -> Address {
-    BELL.replace(bell)
+pub(super) fn replace_waker(waker: Address) -> Address {
+    WAKER.replace(waker)
 }
 
 #[inline(always)]
-pub(super) fn bell() -> Address {
-    BELL.get()
+pub(super) fn own_waker() -> Address {
+    WAKER.get()
 }
 
 /// Whether this thread is giving turns to processes.
 pub(crate) fn is_under_way() -> bool {
-    bell().is_some()
+    own_waker().is_some()
 }
 
-/// The signals that say how the turn ends.
+/// The signals that say how the poll has ended in a suspension.
 #[inline(always)]
-pub(crate) fn signals() -> Signals {
-    Signals::from_bits_retain(SIGNALS.with(|bytes| bytes[0].get()).into())
+pub(in crate::kernel) fn of_suspension() -> Signals {
+    let signals = Signals::from_bits_retain(SIGNALS.with(|bytes| bytes[0].get()).into());
+    let returning = signals.intersects(Signals::RETURNING | Signals::RETURNING_ERR);
+    debug_assert!(
+        !returning || signals.contains(Signals::CLEANING),
+        "{signals:?}"
+    );
+    debug_assert!(
+        !signals.intersects(Signals::LEAVE | Signals::UNWIND),
+        "{signals:?}"
+    );
+    debug_assert!(!is_raised(Signals::IN_CLEANUP | Signals::HALT));
+    signals
 }
 
 #[inline(always)]
@@ -135,23 +161,23 @@ pub fn mark(site: &'static Site) {
 }
 
 #[inline]
-pub(crate) fn raise(signals: Signals) {
+pub(in crate::kernel) fn raise(signals: Signals) {
     byte_of(signals, |byte, bits| byte.set(byte.get() | bits));
 }
 
 #[inline]
-pub(crate) fn lower(signals: Signals) {
+pub(in crate::kernel) fn lower(signals: Signals) {
     byte_of(signals, |byte, bits| byte.set(byte.get() & !bits));
 }
 
 #[inline]
-pub(crate) fn is_raised(signal: Signals) -> bool {
+pub(in crate::kernel) fn is_raised(signal: Signals) -> bool {
     byte_of(signal, |byte, bits| byte.get() & bits != 0)
 }
 
 /// Lowers the signal, and says whether it was raised.
 #[inline]
-pub(crate) fn take(signal: Signals) -> bool {
+pub(in crate::kernel) fn take(signal: Signals) -> bool {
     let raised = is_raised(signal);
     lower(signal);
     raised
@@ -159,7 +185,7 @@ pub(crate) fn take(signal: Signals) -> bool {
 
 /// Polls an operation that may be ready at once, unless the turn has had its share of those.
 #[inline(always)]
-pub(crate) fn metered<T>(context: &Context<'_>, poll: impl FnOnce() -> Poll<T>) -> Poll<T> {
+pub(crate) fn budgeted<T>(context: &Context<'_>, poll: impl FnOnce() -> Poll<T>) -> Poll<T> {
     if SPENT.get() >= BUDGET && must_yield(context) {
         return Poll::Pending;
     }
@@ -173,7 +199,7 @@ pub(crate) fn metered<T>(context: &Context<'_>, poll: impl FnOnce() -> Poll<T>) 
 #[cold]
 fn must_yield(context: &Context<'_>) -> bool {
     // Under a foreign waker, `Pending` may never reach the tree, as in a nested `block_on`.
-    let unheard = SPENT.get() >= 2 * BUDGET && !wake::is_own(context);
+    let unheard = SPENT.get() >= 2 * BUDGET && !is_own(context);
     if unheard || with_tree(|tree| tree.is_none()) {
         SPENT.set(0);
         return false;

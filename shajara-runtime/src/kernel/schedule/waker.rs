@@ -8,32 +8,34 @@ use std::task::{Context, Wake, Waker};
 
 use slotmap::{Key, KeyData};
 
-use super::turn::{self, Signals};
-use super::{Inbox, Message};
-use crate::failure::call_out;
-use crate::raw::with_tree;
-use crate::sync::{Arc, AtomicBool, AtomicU64, Ordering::*};
-use crate::tree::{Flags, ProcessKey, State, Tree, current};
+use super::handle::{Message, TreeHandle};
+use super::signals;
+use super::signals::Signals;
+use crate::base::sync::{Arc, AtomicBool, AtomicU64, Ordering::*};
+use crate::error::call_out;
+use crate::kernel::raw::{ProcessKey, with_tree};
+use crate::kernel::tree::{Flags, State, Tree, current};
+use crate::sys::executor;
 
 /// How many bells that nobody holds a tree keeps for later.
-const BELLS_KEPT: usize = 16;
+const WAKERS_KEPT: usize = 16;
 
 /// What a process's waker points to.
 ///
 /// A tree lends one spare bell to process after process. Only when a future keeps a clone of the
 /// waker does the bell stay with that process.
-pub(crate) struct Bell {
-    inbox: Arc<Inbox>,
+pub(crate) struct WakerState {
+    handle: Arc<TreeHandle>,
     /// Only the tree's own thread touches this.
     process: AtomicU64,
     /// Whether it is in the inbox, so that any number of wakes take the room of one.
     posted: AtomicBool,
 }
 
-impl Bell {
-    pub(crate) fn new(inbox: &Arc<Inbox>) -> Arc<Self> {
+impl WakerState {
+    pub(crate) fn new(handle: &Arc<TreeHandle>) -> Arc<Self> {
         Arc::new(Self {
-            inbox: inbox.clone(),
+            handle: handle.clone(),
             process: AtomicU64::new(0),
             posted: AtomicBool::new(false),
         })
@@ -52,7 +54,7 @@ impl Bell {
     }
 
     /// Takes the bell out of the inbox, and gives the process to wake.
-    pub(crate) fn answer(&self) -> ProcessKey {
+    pub(crate) fn take_notification(&self) -> ProcessKey {
         // A swap, so that the process sees what came before each wake that found the flag set.
         self.posted.swap(false, AcqRel);
         self.process()
@@ -64,38 +66,41 @@ impl Bell {
     }
 
     #[inline(never)]
-    fn ring(self: &Arc<Self>) {
-        let woken = at_home(&self.inbox, |tree| {
+    fn wake_other(self: &Arc<Self>) {
+        let woken = if_current(&self.handle, |tree| {
             tree.state.borrow_mut().wake(self.process())
         });
         if woken.is_none() && !self.posted.swap(true, AcqRel) {
-            self.inbox.post(Message::Ring(self.clone()));
+            self.handle.post(Message::Notified(self.clone()));
         }
     }
 }
 
-impl Wake for Bell {
+impl Wake for WakerState {
     fn wake(self: Arc<Self>) {
         self.wake_by_ref();
     }
 
     #[inline]
     fn wake_by_ref(self: &Arc<Self>) {
-        if turn::bell().map_or(0, NonZero::get) == Arc::as_ptr(self).addr() {
-            turn::raise(Signals::CEDED);
+        if signals::own_waker().map_or(0, NonZero::get) == Arc::as_ptr(self).addr() {
+            signals::raise(Signals::CEDED);
         } else {
-            self.ring();
+            self.wake_other();
         }
     }
 }
 
-/// Lends out the tree whose inbox is `home`, if this thread is driving it.
+/// Lends out the tree whose inbox is `tree`, if this thread is driving it.
 #[inline(always)]
-pub(crate) fn at_home<R>(home: &Arc<Inbox>, look: impl FnOnce(&Tree) -> R) -> Option<R> {
+pub(in crate::kernel) fn if_current<R>(
+    handle: &Arc<TreeHandle>,
+    look: impl FnOnce(&Tree) -> R,
+) -> Option<R> {
     with_tree(
         #[inline(always)]
         |tree| match tree {
-            Some(tree) if Arc::ptr_eq(&tree.inbox, home) => Some(look(tree)),
+            Some(tree) if Arc::ptr_eq(&tree.handle, handle) => Some(look(tree)),
             _ => None,
         },
     )
@@ -104,13 +109,13 @@ pub(crate) fn at_home<R>(home: &Arc<Inbox>, look: impl FnOnce(&Tree) -> R) -> Op
 /// Whether `context` is the running process's own, rather than one that a future within it made.
 #[inline(always)]
 pub(super) fn is_own(context: &Context<'_>) -> bool {
-    turn::bell().is_some_and(|own| own.get() == context.waker().data().addr())
+    signals::own_waker().is_some_and(|own| own.get() == context.waker().data().addr())
 }
 
-/// The running process, if `context` is its own and `home` is its tree's.
+/// The running process, if `context` is its own and `tree` is its tree's.
 #[inline(always)]
-pub(crate) fn own_process_at(home: &Arc<Inbox>, context: &Context<'_>) -> Option<ProcessKey> {
-    at_home(home, |tree| tree.running.get()).filter(|_| is_own(context))
+pub(crate) fn own_process_in(tree: &Arc<TreeHandle>, context: &Context<'_>) -> Option<ProcessKey> {
+    if_current(tree, |tree| tree.running.get()).filter(|_| is_own(context))
 }
 
 /// Who waits on a handle that belongs to some tree, its home.
@@ -123,10 +128,10 @@ pub(crate) enum Waiter {
 
 impl Waiter {
     #[inline(always)]
-    pub(crate) fn new(context: &Context<'_>, home: &Arc<Inbox>) -> Self {
-        match own_process_at(home, context) {
+    pub(crate) fn new(context: &Context<'_>, tree: &Arc<TreeHandle>) -> Self {
+        match own_process_in(tree, context) {
             Some(process) => Self::Process(process),
-            None if is_own(context) => Self::visitor(),
+            None if is_own(context) => Self::for_other_tree(),
             None => Self::Waker(context.waker().clone()),
         }
     }
@@ -134,25 +139,25 @@ impl Waiter {
     /// The running process, on a handle of another tree. It gets a bell apart, because one that
     /// keeps its own counts as waiting on a foreign future.
     #[inline(never)]
-    fn visitor() -> Self {
-        let (bell, process) = current(|tree| (Bell::new(&tree.inbox), tree.running.get()));
-        bell.assign(process);
-        Self::Waker(bell.into())
+    fn for_other_tree() -> Self {
+        let (waker, process) = current(|tree| (WakerState::new(&tree.handle), tree.running.get()));
+        waker.assign(process);
+        Self::Waker(waker.into())
     }
 
     /// This may run user code, whose panic goes to the hook and keeps no other waiter asleep.
     #[inline(always)]
-    pub(crate) fn wake(self, home: &Arc<Inbox>) {
+    pub(crate) fn wake(self, tree: &Arc<TreeHandle>) {
         match self {
             Self::Process(process) => {
-                if at_home(
-                    home,
+                if if_current(
+                    tree,
                     #[inline(always)]
                     |tree| tree.state.borrow_mut().wake(process),
                 )
                 .is_none()
                 {
-                    home.post(Message::Wake(process));
+                    tree.post(Message::Wake(process));
                 }
             }
             Self::Waker(waker) => call_out(|| waker.wake()),
@@ -173,6 +178,16 @@ impl State {
         self.schedule_with(key, Flags::empty());
     }
 
+    /// Like `schedule`, but at the front of the queue, unless a custom scheduler decides the order.
+    pub(crate) fn schedule_first(&mut self, key: ProcessKey) {
+        let flags = &mut self.processes[key].flags;
+        if flags.intersects(Flags::QUEUED | Flags::CUSTOM_SCHEDULED) {
+            return self.schedule(key);
+        }
+        *flags |= Flags::QUEUED;
+        self.queue.push_front(key);
+    }
+
     #[inline(always)]
     fn schedule_with(&mut self, key: ProcessKey, reason: Flags) {
         let Some(process) = self.processes.get_mut(key) else {
@@ -187,38 +202,37 @@ impl State {
 
     #[inline(always)]
     pub(crate) fn enqueue(&mut self, key: ProcessKey, flags: Flags) {
-        if flags.contains(Flags::STEERED) {
-            self.enqueue_steered(key);
+        if flags.contains(Flags::CUSTOM_SCHEDULED) {
+            self.enqueue_custom(key);
         } else {
             self.queue.push(key);
         }
     }
 
-    pub(super) fn spare_bell(&mut self, inbox: &Arc<Inbox>) -> Arc<Bell> {
-        self.bells.pop().unwrap_or_else(|| Bell::new(inbox))
+    pub(super) fn spare_waker(&mut self, handle: &Arc<TreeHandle>) -> Arc<WakerState> {
+        self.wakers.pop().unwrap_or_else(|| WakerState::new(handle))
     }
 
     /// Leaves the bell with the process that has just had it, for as long as anything holds it.
-    pub(super) fn leave_bell(&mut self, key: ProcessKey, bell: Arc<Bell>) {
-        if !bell.is_kept() {
+    pub(super) fn leave_waker(&mut self, key: ProcessKey, waker: Arc<WakerState>) {
+        if !waker.is_kept() {
             return self
-                .bells
-                .extend((self.bells.len() < BELLS_KEPT).then_some(bell));
+                .wakers
+                .extend((self.wakers.len() < WAKERS_KEPT).then_some(waker));
         }
-        bell.assign(key);
+        waker.assign(key);
         if let Some(process) = self.processes.get_mut(key) {
-            process.flags |= Flags::BELL;
-            self.notes_of(key).bell = Some(bell);
+            process.flags |= Flags::HAS_WAKER;
+            self.side_entry(key).waker = Some(waker);
         }
-        self.heed_host_budget();
+        self.check_executor_budget();
     }
 
     /// Out of budget, tokio's futures refuse to work until the tree yields. Each refusal keeps the
     /// waker or wakes it at once, so the tree asks after those, and at each look.
-    pub(crate) fn heed_host_budget(&mut self) {
-        #[cfg(feature = "tokio")]
-        if !tokio::task::coop::has_budget_remaining() {
-            (self.host_spent, self.queue.allowance) = (true, 0);
+    pub(crate) fn check_executor_budget(&mut self) {
+        if executor::is_budget_spent() {
+            (self.budget_spent, self.queue.allowance) = (true, 0);
         }
     }
 }

@@ -2,11 +2,10 @@
 
 use std::io;
 use std::task::Waker;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::TimerId;
-use super::alarms::{self, Alarms, wake_all};
-use crate::sync::{Arc, Mutex};
+use crate::base::sync::{Arc, Mutex};
+use crate::sys::{Alarms, Instant, TimerId, set_real_alarm, unset_real_alarm, wake_all};
 
 #[derive(Clone)]
 pub(crate) struct Clock {
@@ -18,7 +17,7 @@ struct Simulated {
     now: Instant,
     alarms: Alarms,
     /// Wakes the root tree. Once the run has ended there is none, and the clock has stopped.
-    keeper: Option<Waker>,
+    root_waker: Option<Waker>,
 }
 
 impl Clock {
@@ -27,7 +26,7 @@ impl Clock {
         let simulated = || Simulated {
             now: origin,
             alarms: Alarms::new(),
-            keeper: None,
+            root_waker: None,
         };
         let simulated = is_virtual.then(|| Arc::new(Mutex::new(simulated())));
         Self { origin, simulated }
@@ -53,31 +52,31 @@ impl Clock {
     /// deadline, or has stopped.
     pub(crate) fn set_alarm(&self, deadline: Instant, waker: Waker) -> io::Result<Option<TimerId>> {
         let Some(simulated) = &self.simulated else {
-            return alarms::set_real(deadline, waker).map(Some);
+            return set_real_alarm(deadline, waker).map(Some);
         };
         let mut simulated = simulated.lock();
-        let moving = simulated.keeper.is_some() && simulated.now < deadline;
+        let moving = simulated.root_waker.is_some() && simulated.now < deadline;
         Ok(moving.then(|| simulated.alarms.set(deadline, waker)))
     }
 
     pub(crate) fn unset_alarm(&self, id: TimerId) {
         let waker = match &self.simulated {
-            None => alarms::unset_real(id),
+            None => unset_real_alarm(id),
             Some(simulated) => simulated.lock().alarms.unset(id),
         };
         drop(waker);
     }
 
-    /// Starts a virtual clock, which `keeper` wakes a tree to look after.
-    pub(crate) fn start(&self, keeper: Waker) {
+    /// Starts a virtual clock, which `root_waker` wakes a tree to look after.
+    pub(crate) fn start(&self, root_waker: Waker) {
         if let Some(simulated) = &self.simulated {
-            simulated.lock().keeper = Some(keeper);
+            simulated.lock().root_waker = Some(root_waker);
         }
     }
 
     /// Has the root tree look at a virtual clock.
-    pub(super) fn nudge(&self) {
-        self.change(|simulated| Vec::from_iter(simulated.keeper.clone()));
+    pub(crate) fn wake_root(&self) {
+        self.change(|simulated| Vec::from_iter(simulated.root_waker.clone()));
     }
 
     /// Whether this is a virtual clock with somewhere to jump to.
@@ -98,7 +97,7 @@ impl Clock {
     /// Ends a virtual clock. A timer that outlives it fires at once, rather than never.
     pub(crate) fn stop(&self) {
         self.change(|simulated| {
-            simulated.keeper = None;
+            simulated.root_waker = None;
             simulated.alarms.take_all()
         });
     }

@@ -3,21 +3,17 @@
 //! A tree keeps its own timers, and fires them between turns. While it rests, one alarm on its
 //! clock stands for the earliest. A deadline too far off for an `Instant` never comes.
 
-mod alarms;
 mod clock;
-mod interval;
 mod sleep;
-mod timer;
 mod timers;
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-pub(crate) use clock::Clock;
-pub use interval::{Interval, interval};
-pub(crate) use sleep::Sleep;
-pub use sleep::{cede, now, sleep};
-pub use timer::{Timer, timer};
-pub(crate) use timers::{Due, TimerId, Timers};
+use crate::sys::Instant;
+
+pub(crate) use self::clock::Clock;
+pub use self::sleep::Sleep;
+pub(crate) use self::timers::{TimerAction, Timers};
 
 /// A moment, given as a [`Duration`] from now or as an [`Instant`]. The trait is sealed.
 #[diagnostic::on_unimplemented(

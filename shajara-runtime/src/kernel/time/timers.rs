@@ -2,30 +2,25 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::time::Instant;
 
-use crate::failure::{Fault, GraceExpired};
-use crate::record::Cause;
-use crate::schedule::Waiter;
-use crate::tree::{ScopeKey, Tree};
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct TimerId {
-    pub(crate) deadline: Instant,
-    pub(super) serial: u64,
-}
+use crate::base::sync::Arc;
+use crate::error::{GraceExpired, RawFailure};
+use crate::kernel::raw::ScopeKey;
+use crate::kernel::schedule::{Message, TreeHandle, Waiter, if_current};
+use crate::kernel::tree::{Cause, Tree};
+use crate::sys::{Instant, TimerId};
 
 /// What a timer does.
-pub(crate) enum Due {
+pub(crate) enum TimerAction {
     Wake(Waiter),
     Timeout(ScopeKey),
     Grace(ScopeKey),
 }
 
 pub(crate) struct Timers {
-    sorted: BTreeMap<TimerId, Due>,
+    sorted: BTreeMap<TimerId, TimerAction>,
     /// Most timeouts end before another is set, and so are never sorted.
-    newest: Option<(TimerId, Due)>,
+    newest: Option<(TimerId, TimerAction)>,
     serial: u64,
     /// Every timer with a deadline up to this has fired.
     pub(super) fired_until: Option<Instant>,
@@ -43,7 +38,7 @@ impl Timers {
     }
 
     #[inline(always)]
-    pub(crate) fn set(&mut self, deadline: Instant, due: Due) -> TimerId {
+    pub(crate) fn set(&mut self, deadline: Instant, due: TimerAction) -> TimerId {
         let id = self.reserve(deadline);
         self.insert(id, due);
         id
@@ -60,7 +55,7 @@ impl Timers {
     }
 
     #[inline(always)]
-    pub(crate) fn insert(&mut self, id: TimerId, due: Due) {
+    pub(crate) fn insert(&mut self, id: TimerId, due: TimerAction) {
         if self.newest.is_some() {
             self.sort_newest();
         }
@@ -89,14 +84,14 @@ impl Timers {
 
     /// Dropping what this gives may run user code.
     #[inline(never)]
-    pub(crate) fn unset(&mut self, id: TimerId) -> Option<Due> {
+    pub(crate) fn unset(&mut self, id: TimerId) -> Option<TimerAction> {
         match self.newest.take_if(|newest| newest.0.serial == id.serial) {
             Some((_, due)) => Some(due),
             None => self.sorted.remove(&id),
         }
     }
 
-    fn get(&self, id: TimerId) -> &Due {
+    fn get(&self, id: TimerId) -> &TimerAction {
         match &self.newest {
             Some((newest, due)) if *newest == id => due,
             _ => &self.sorted[&id],
@@ -112,6 +107,32 @@ impl Timers {
     }
 }
 
+/// The timers of a tree, for a future that may be polled on any thread.
+impl TreeHandle {
+    /// Takes a place in the order of the tree's timers, if this thread is polling the tree.
+    pub(crate) fn reserve_timer(self: &Arc<Self>, deadline: Instant) -> Option<TimerId> {
+        if_current(self, |tree| {
+            tree.state.borrow_mut().timers.reserve(deadline)
+        })
+    }
+
+    /// Sets a reserved timer to wake `waiter`. Returns false unless this thread is polling the tree.
+    pub(crate) fn set_timer(self: &Arc<Self>, id: TimerId, waiter: Waiter) -> bool {
+        let action = TimerAction::Wake(waiter);
+        if_current(self, |tree| {
+            tree.state.borrow_mut().timers.insert(id, action)
+        })
+        .is_some()
+    }
+
+    /// Unsets a timer: at once on the tree's thread, and otherwise through the inbox.
+    pub(crate) fn unset_timer(self: &Arc<Self>, id: TimerId) {
+        if if_current(self, |tree| tree.state.borrow_mut().timers.unset(id)).is_none() {
+            self.post(Message::DropTimer(id));
+        }
+    }
+}
+
 impl Tree {
     /// Fires the timers that are due at `now`, and says whether that was all of them. Unless
     /// `timeouts` is set, it stops at the first timeout.
@@ -122,36 +143,36 @@ impl Tree {
                 state.timers.fired_until = state.timers.fired_until.max(Some(now));
                 break true;
             };
-            if !timeouts && matches!(state.timers.get(id), Due::Timeout(_)) {
+            if !timeouts && matches!(state.timers.get(id), TimerAction::Timeout(_)) {
                 break false;
             }
             state.timers.fired_until = state.timers.fired_until.max(Some(id.deadline));
             match state.timers.unset(id) {
                 None => unreachable!("it is the next timer"),
-                Some(Due::Wake(waiter)) => {
+                Some(TimerAction::Wake(waiter)) => {
                     drop(state);
-                    waiter.wake(&self.inbox);
+                    waiter.wake(&self.handle);
                 }
-                Some(Due::Timeout(scope)) => {
+                Some(TimerAction::Timeout(scope)) => {
                     state.scopes[scope].timeout = None;
                     if state.cancel_scope(scope, Cause::Timeout) {
                         state.note_foreign_wait(scope);
                     }
                 }
-                Some(Due::Grace(scope)) => {
+                Some(TimerAction::Grace(scope)) => {
                     let expired = state.grace(scope).zip(state.force(scope));
                     drop(state);
                     if let Some((grace, stuck)) = expired {
                         self.fail_scope(
                             scope,
-                            Fault::error(GraceExpired { grace, stuck }).in_cleanup(),
+                            RawFailure::error(GraceExpired { grace, stuck }).in_cleanup(),
                         );
                     }
                 }
             }
         };
         // A signal that a timeout has set may make a process ready, so the tree must not rest yet.
-        self.do_chores();
+        self.run_deferred();
         all
     }
 
@@ -159,17 +180,17 @@ impl Tree {
     pub(crate) fn fail_next_timer(&self, error: io::Error) -> bool {
         let state = self.state.borrow();
         let scope = match state.timers.next().map(|id| state.timers.get(id)) {
-            Some(&Due::Wake(Waiter::Process(key))) if state.processes.contains_key(key) => {
-                state.home(key)
+            Some(&TimerAction::Wake(Waiter::Process(key))) if state.processes.contains_key(key) => {
+                state.scope_of(key)
             }
-            Some(&(Due::Timeout(scope) | Due::Grace(scope))) => scope,
+            Some(&(TimerAction::Timeout(scope) | TimerAction::Grace(scope))) => scope,
             _ => state.root,
         };
         let is_open = state.scopes[scope].stop.is_none();
         drop(state);
         if is_open {
-            self.fail_scope(scope, Fault::error(error));
-            self.do_chores();
+            self.fail_scope(scope, RawFailure::error(error));
+            self.run_deferred();
         }
         is_open
     }
@@ -178,8 +199,8 @@ impl Tree {
     pub(crate) fn abandon_timers(&self) {
         let timers = std::mem::replace(&mut self.state.borrow_mut().timers, Timers::new());
         for (_, due) in timers.sorted.into_iter().chain(timers.newest) {
-            if let Due::Wake(waiter) = due {
-                waiter.wake(&self.inbox);
+            if let TimerAction::Wake(waiter) = due {
+                waiter.wake(&self.handle);
             }
         }
     }

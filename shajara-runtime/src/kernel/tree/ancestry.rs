@@ -4,24 +4,28 @@
 
 use std::iter;
 
-use super::{ScopeKey, State};
-use crate::label::Label;
-use crate::sync::Arc;
+use super::State;
+use crate::base::label::Label;
+use crate::base::sync::Arc;
+use crate::kernel::raw::ScopeKey;
 
-pub(crate) struct Lineage {
-    pub(super) label: Label,
-    parent: Option<Arc<Lineage>>,
+pub(crate) struct Ancestry {
+    label: Label,
+    parent: Option<Arc<Ancestry>>,
 }
 
-impl Lineage {
-    /// This one, then its parent, and so on to the outermost root.
-    pub(super) fn ancestry(&self) -> impl Iterator<Item = &Self> {
-        iter::successors(Some(self), |lineage| lineage.parent.as_deref())
+impl Ancestry {
+    /// The names from the outermost root down to this scope, joined by `/`.
+    pub(crate) fn path(&self) -> String {
+        let scopes = iter::successors(Some(self), |scope| scope.parent.as_deref());
+        let mut names = Vec::from_iter(scopes.map(|scope| scope.label.name()));
+        names.reverse();
+        names.join("/")
     }
 }
 
 /// Frees a long line in a loop (rule 28).
-impl Drop for Lineage {
+impl Drop for Ancestry {
     fn drop(&mut self) {
         while let Some(mut parent) = self.parent.take().and_then(Arc::into_inner) {
             self.parent = parent.parent.take();
@@ -30,16 +34,20 @@ impl Drop for Lineage {
 }
 
 impl State {
+    fn outer_ancestry(&self) -> Option<Arc<Ancestry>> {
+        self.caller.as_ref().map(|caller| caller.ancestry.clone())
+    }
+
     /// The scope's lineage. Each scope's is made once, so the cost does not grow with depth.
-    pub(crate) fn lineage(&mut self, key: ScopeKey) -> Arc<Lineage> {
-        let known = |key: ScopeKey| self.scopes[key].rare.as_ref()?.lineage.clone();
-        let missing = Vec::from_iter(self.ancestry(key).take_while(|&key| known(key).is_none()));
+    pub(crate) fn ancestry(&mut self, key: ScopeKey) -> Arc<Ancestry> {
+        let known = |key: ScopeKey| self.scopes[key].cold.as_ref()?.ancestry.clone();
+        let missing = Vec::from_iter(self.ancestors(key).take_while(|&key| known(key).is_none()));
         let nearest = missing.last().map_or(Some(key), |&top| self.parent(top));
-        let mut parent = nearest.map_or_else(|| self.above.clone(), known);
+        let mut parent = nearest.map_or_else(|| self.outer_ancestry(), known);
         for key in missing.into_iter().rev() {
             let label = self.scopes[key].label.clone();
-            parent = Some(Arc::new(Lineage { label, parent }));
-            self.scopes[key].rare().lineage.clone_from(&parent);
+            parent = Some(Arc::new(Ancestry { label, parent }));
+            self.scopes[key].cold().ancestry.clone_from(&parent);
         }
         parent.expect("the scope had a lineage, or has been given one")
     }

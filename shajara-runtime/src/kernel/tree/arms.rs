@@ -2,11 +2,12 @@
 //!
 //! The primitive's entry, its driver, opens a scope for each arm and hears of each one's end.
 
-use super::{Flags, ProcessKey, ScopeKey, Shape, State};
-use crate::ScopeError;
-use crate::failure::{Ending, Item};
-use crate::raw::Task;
-use crate::record::Cause;
+use super::State;
+use super::cancel::Cause;
+use super::flags::Flags;
+use super::scope::ScopeKind;
+use crate::error::{NodeItem, ScopeError, StopReason};
+use crate::kernel::raw::{ProcessKey, ScopeKey};
 
 slotmap::new_key_type! {
     /// The driver's own name for an arm.
@@ -15,7 +16,7 @@ slotmap::new_key_type! {
 
 /// What an arm's result does to the others.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Contest {
+pub(crate) enum ArmMode {
     /// A failure fails the primitive.
     Every,
     /// So does a failure here, and a value cancels the other arms.
@@ -26,52 +27,13 @@ pub(crate) enum Contest {
 
 pub(crate) struct ArmEnd {
     pub(crate) key: ArmKey,
-    /// Without one, the arm has a value. Only under `Contest::Success` does it hold failures.
+    /// Without one, the arm has a value. Only under `ArmMode::Success` does it hold failures.
     pub(crate) error: Option<ScopeError>,
     /// Whether it was cancelled because another arm won, before it had begun to fail.
     pub(crate) lost: bool,
 }
 
 impl State {
-    pub(crate) fn start_arm(
-        &mut self,
-        driver: ProcessKey,
-        task: Task,
-        contest: Contest,
-        key: ArmKey,
-    ) {
-        let entry = self.open_arm(driver, task, Shape::Arm { contest, key });
-        self.schedule(entry);
-    }
-
-    /// Like `start_arm`, but the arm runs as soon as the driver suspends, with nothing in between.
-    /// With `more`, the driver runs again after it, ahead of the other ready processes.
-    pub(crate) fn start_arm_now(
-        &mut self,
-        driver: ProcessKey,
-        task: Task,
-        shape: Shape,
-        more: bool,
-    ) {
-        let entry = self.open_arm(driver, task, shape);
-        self.queue.give_back(entry);
-        let flags = &mut self.processes[driver].flags;
-        if more && !flags.intersects(Flags::QUEUED | Flags::STEERED) {
-            *flags |= Flags::QUEUED;
-            self.queue.push_front(driver);
-        } else if more {
-            self.schedule(driver);
-        }
-    }
-
-    pub(crate) fn next_ended_arm(&mut self, driver: ProcessKey) -> Option<ArmEnd> {
-        self.scopes[self.processes[driver].scope]
-            .rare
-            .as_mut()?
-            .ended_arms
-            .pop_front()
-    }
-
     /// Cancels the arms of a primitive's scope, but for `winner`.
     pub(crate) fn cancel_arms(&mut self, scope: ScopeKey, winner: Option<ScopeKey>) {
         let mut next = self.scopes[scope].members.first;
@@ -94,53 +56,53 @@ impl State {
         std::iter::successors(Some(arm), |&scope| self.child(oldest(scope)?)).any(|scope| {
             self.scopes[scope].stop == Some(Cause::Failure)
                 || oldest(scope)
-                    .is_some_and(|key| self.processes[key].flags.contains(Flags::ERRING))
+                    .is_some_and(|key| self.processes[key].flags.contains(Flags::RETURNING_ERR))
         })
     }
 
-    pub(super) fn arm_decided(&mut self, arm: ScopeKey, contest: Contest) {
-        if contest == Contest::First {
+    pub(super) fn arm_decided(&mut self, arm: ScopeKey, mode: ArmMode) {
+        if mode == ArmMode::First {
             self.cancel_arms(self.parent(arm).expect("an arm has a parent"), Some(arm));
         }
     }
 
     pub(super) fn arm_ended(&mut self, scope: ScopeKey, end: ArmEnd) {
         let first = self.scopes[scope].members.first;
-        if let Some(driver) =
+        if let Some(coordinator) =
             first.filter(|&first| self.processes[first].flags.contains(Flags::ENTRY))
         {
-            self.scopes[scope].rare().ended_arms.push_back(end);
-            self.queue.give_back(driver);
+            self.scopes[scope].cold().ended_arms.push_back(end);
+            self.queue.run_next(coordinator);
         } else if let Some(error) = end.error.filter(ScopeError::has_failures) {
             // The driver has panicked, in the user's iterator or closure.
-            let (process, fault) = (None, error.into_fault());
-            self.fail(scope, Item { process, fault });
+            let (process, failure) = (None, error.into_raw());
+            self.fail(scope, NodeItem { process, failure });
         }
     }
 
     /// `cancel!()`. Says whether the process must unwind by itself, being shielded from the result.
     pub(crate) fn cancel_own_scope(&mut self, key: ProcessKey) -> bool {
-        let scope = self.home(key);
+        let scope = self.scope_of(key);
         let fresh = self.scopes[scope].stop.is_none();
         self.cancel_scope(scope, Cause::Cancel);
         if fresh
-            && let Shape::Arm {
-                contest: Contest::Every | Contest::First,
+            && let ScopeKind::Arm {
+                mode: ArmMode::Every | ArmMode::First,
                 ..
-            } = self.scopes[scope].shape
+            } = self.scopes[scope].kind
         {
             // The primitive needs the arm's value, so this is a cancellation passed up (rule 18).
             let arm = ScopeError::new(
                 self.scopes[scope].label.clone(),
-                Ending::Canceled {
+                StopReason::Canceled {
                     foreign_wait: false,
                 },
                 Vec::new(),
             );
-            let (process, fault) = (None, arm.into_fault());
+            let (process, failure) = (None, arm.into_raw());
             self.fail(
                 self.parent(scope).expect("an arm has a parent"),
-                Item { process, fault },
+                NodeItem { process, failure },
             );
         }
         self.processes[key].flags.contains(Flags::SHIELDED)

@@ -5,12 +5,38 @@
 use std::fmt::Write;
 use std::time::Duration;
 
-use super::{Chore, Flags, ProcessKey, ScopeKey, Shape, State};
-use crate::record::Cause;
-use crate::time::{Due, after};
+use super::State;
+use super::deferred::DeferredAction;
+use super::flags::Flags;
+use super::scope::ScopeKind;
+use crate::kernel::raw::{ProcessKey, ScopeKey};
+use crate::kernel::time::{TimerAction, after};
 
 /// How many stuck processes an error names.
 const STUCK_SHOWN: usize = 8;
+
+/// Why a scope began to close, or a process was cancelled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cause {
+    /// Only cleanup and daemons are left.
+    Finished,
+    Failure,
+    Timeout,
+    /// `cancel!()`.
+    Cancel,
+    /// A scope above, or the caller, was cancelled.
+    Parent,
+    /// A dropped launch, a signal or a stall.
+    Outside,
+    /// `Process::cancel`.
+    Handle,
+    /// Another arm won.
+    Lost,
+    /// A daemon's turn came.
+    Released,
+    /// The grace period ran out.
+    Forced,
+}
 
 impl State {
     /// Marks the whole subtree, and queues its processes depth first. Says whether one of them was
@@ -29,10 +55,12 @@ impl State {
             if process.flags.contains(Flags::SHIELDED) {
                 continue;
             }
-            if is_late && process.flags & (Flags::WOKEN | Flags::CANCELED) == Flags::WOKEN {
-                process.flags |= Flags::OWED;
+            let wait = process.flags & (Flags::WOKEN | Flags::CANCELED | Flags::WAITING);
+            if is_late && wait == Flags::WOKEN {
+                process.flags |= Flags::RESULT_PENDING;
             }
-            foreign_wait |= process.flags & (Flags::BELL | Flags::ATTENTIVE) == Flags::BELL;
+            foreign_wait |=
+                process.flags & (Flags::HAS_WAKER | Flags::HANDLES_CANCEL) == Flags::HAS_WAKER;
             if let Some(child) = self.mark(key, cause) {
                 resume.extend(next);
                 next = self.stop_scope(child, Cause::Parent);
@@ -47,8 +75,8 @@ impl State {
     pub(crate) fn note_foreign_wait(&mut self, scope: ScopeKey) {
         if self.clock.is_virtual() {
             let expired = |&key: &ScopeKey| self.scopes[key].stop == Some(Cause::Timeout);
-            let key = self.ancestry(scope).find(expired).unwrap_or(self.root);
-            self.scopes[key].rare().foreign_wait = true;
+            let key = self.ancestors(scope).find(expired).unwrap_or(self.root);
+            self.scopes[key].cold().foreign_wait = true;
         }
     }
 
@@ -97,33 +125,33 @@ impl State {
                 .set(Flags::REQUEUED, flags.contains(Flags::QUEUED));
             self.enqueue(key, flags);
         }
-        if flags.contains(Flags::WATCHED) {
-            self.watch_cancel(key, cause);
+        if flags.contains(Flags::OBSERVED) {
+            self.observe_cancel(key, cause);
         }
-        if flags & (Flags::NOTED | Flags::CLEANING) == Flags::NOTED {
+        if flags & (Flags::HAS_SIDE_ENTRY | Flags::CLEANING) == Flags::HAS_SIDE_ENTRY {
             self.cancel_waits(key);
         }
         if flags & (Flags::WAITING | Flags::CLEANING) != Flags::WAITING {
             return None;
         }
         self.child(key)
-            .filter(|&child| self.scopes[child].shape != Shape::Shield)
+            .filter(|&child| self.scopes[child].kind != ScopeKind::Shield)
     }
 
     /// Tells what a cancelled process waits on, before any other process runs.
     #[inline]
     fn cancel_waits(&mut self, key: ProcessKey) {
-        if let Some(rare) = &mut self.notes.entry(key, &self.processes).rare {
-            rare.suspension = None;
-            let subtree = rare.subtree.as_ref().map(|tree| tree.inbox.clone());
-            self.chores.extend(subtree.map(Chore::CancelSubtree));
+        if let Some(cold) = &mut self.side_table.entry(key, &self.processes).cold {
+            cold.suspension = None;
+            self.deferred
+                .extend(cold.subtree.clone().map(DeferredAction::CancelSubtree));
         }
     }
 
     /// Cancels the root, on a request from outside the tree.
     pub(crate) fn cancel_root(&mut self) {
         // Under `parallel!`, only the caller cancels the root.
-        let cause = match self.above {
+        let cause = match self.caller {
             Some(_) => Cause::Parent,
             None => Cause::Outside,
         };
@@ -132,46 +160,41 @@ impl State {
         }
     }
 
-    /// Whether a cancellation of the root would at once reach what the running process starts now.
-    pub(crate) fn is_exposed(&self, running: ProcessKey) -> bool {
-        let process = &self.processes[running];
-        self.scopes[process.scope].rules.exposed && !super::open::is_spared(process.flags)
-    }
-
     /// Sets the scope's signal and starts its grace, the first time.
     #[inline]
     pub(super) fn begin_closing(&mut self, key: ScopeKey, cause: Cause) {
         let scope = &mut self.scopes[key];
         let first = !std::mem::replace(&mut scope.closing, true);
-        let rules = scope.rules;
-        if first && let Some(signal) = scope.rare.as_ref().and_then(|rare| rare.signal.clone()) {
+        let inherited = scope.inherited;
+        if first && let Some(signal) = scope.cold.as_ref().and_then(|cold| cold.signal.clone()) {
             signal.set_quietly();
-            self.chores.push(Chore::Announce(signal));
+            self.deferred.push(DeferredAction::Notify(signal));
         }
-        if first && rules.grace.is_some() {
+        if first && inherited.grace.is_some() {
             self.start_grace(key);
         }
-        if rules.flags.contains(Flags::WATCHED) {
-            self.watch_closing(key, cause);
+        if inherited.flags.contains(Flags::OBSERVED) {
+            self.observe_closing(key, cause);
         }
     }
 
     #[cold]
     fn start_grace(&mut self, key: ScopeKey) {
         // A group closes within the grace of its host.
-        if self.host(key) == key
+        if self.visible_scope(key) == key
             && let Some(deadline) = self
                 .grace(key)
                 .and_then(|grace| after(self.clock.now(), grace))
         {
-            self.scopes[key].rare().grace_timer = Some(self.timers.set(deadline, Due::Grace(key)));
+            self.scopes[key].cold().grace_timer =
+                Some(self.timers.set(deadline, TimerAction::Grace(key)));
         }
     }
 
     /// The grace period that holds in a scope.
     pub(crate) fn grace(&self, scope: ScopeKey) -> Option<Duration> {
-        self.scopes[self.scopes[scope].rules.grace?]
-            .rare
+        self.scopes[self.scopes[scope].inherited.grace?]
+            .cold
             .as_ref()?
             .grace
     }
@@ -186,8 +209,8 @@ impl State {
         self.force_scope(scope, &mut rest);
         while let Some(key) = rest.pop() {
             self.processes[key].flags |= Flags::CANCELED | Flags::FORCED;
-            if self.processes[key].flags.contains(Flags::WATCHED) {
-                self.watch_cancel(key, Cause::Forced);
+            if self.processes[key].flags.contains(Flags::OBSERVED) {
+                self.observe_cancel(key, Cause::Forced);
             }
             if let Some(child) = self.child(key) {
                 self.force_scope(child, &mut rest);
@@ -211,7 +234,7 @@ impl State {
 
     /// Stacks the members to mark, the oldest on top, unless the scope has been forced before.
     fn force_scope(&mut self, key: ScopeKey, rest: &mut Vec<ProcessKey>) {
-        if std::mem::replace(&mut self.scopes[key].rare().forced, true) {
+        if std::mem::replace(&mut self.scopes[key].cold().forced, true) {
             return;
         }
         self.stop_scope(key, Cause::Forced);

@@ -2,46 +2,50 @@
 
 use std::mem;
 
-use super::{ArmEnd, Chore, Flags, Notes, ProcessKey, Scope, ScopeKey, Shape, State, Tree};
-use crate::ScopeError;
-use crate::failure::Ending;
-use crate::raw::Ended;
-use crate::record::Cause;
+use super::arms::ArmEnd;
+use super::cancel::Cause;
+use super::deferred::DeferredAction;
+use super::flags::Flags;
+use super::process::SideEntry;
+use super::scope::{ScopeKind, ScopeNode};
+use super::{State, Tree};
+use crate::error::{ScopeError, StopReason};
+use crate::kernel::raw::{ProcessKey, ScopeKey, TaskEnd};
 
 impl Tree {
     /// Removes a process whose frame has ended.
     #[inline(always)]
-    pub(crate) fn remove_process(&self, key: ProcessKey, ended: Ended) {
+    pub(crate) fn remove_process(&self, key: ProcessKey, ended: TaskEnd) {
         let mut state = self.state.borrow_mut();
         let flags = state.processes[key].flags;
-        if flags.intersects(Flags::NOTED | Flags::WATCHED) {
+        if flags.intersects(Flags::HAS_SIDE_ENTRY | Flags::OBSERVED) {
             drop(state);
-            self.close_notes(key, flags, ended.with_value);
+            self.close_side_entry(key, flags, ended.with_value);
             state = self.state.borrow_mut();
         }
         state.end_process(key, ended);
     }
 
     #[inline(never)]
-    fn close_notes(&self, key: ProcessKey, flags: Flags, with_value: bool) {
-        if flags.contains(Flags::BOUND) {
+    fn close_side_entry(&self, key: ProcessKey, flags: Flags, with_value: bool) {
+        if flags.contains(Flags::HAS_CONTEXT) {
             let mut state = self.state.borrow_mut();
-            let (home, context) = (
-                state.home(key),
-                mem::take(&mut state.notes_of(key).rare().context),
+            let (scope_key, context) = (
+                state.scope_of(key),
+                mem::take(&mut state.side_entry(key).cold().context),
             );
             drop(state);
             for value in context.into_values() {
-                self.drop_for(home, value);
+                self.drop_for(scope_key, value);
             }
         }
-        self.state.borrow_mut().close_notes(key, with_value);
+        self.state.borrow_mut().close_side_entry(key, with_value);
     }
 }
 
 impl State {
     #[inline(always)]
-    fn end_process(&mut self, key: ProcessKey, ended: Ended) {
+    fn end_process(&mut self, key: ProcessKey, ended: TaskEnd) {
         self.cedes = None;
         let process = self.processes.remove(key).expect("a process ends once");
         // The frame has ended. Forgetting spares the test of that.
@@ -61,40 +65,40 @@ impl State {
                 self.timers.discard(timeout);
             }
             self.scopes.delete(process.scope);
-            return self.give_back(caller, Shape::Plain, None);
+            return self.return_to_caller(caller, ScopeKind::Plain, None);
         }
         if ended.with_value {
-            scope.valued |= process.flags.contains(Flags::ENTRY);
+            scope.has_value |= process.flags.contains(Flags::ENTRY);
         } else {
-            scope.cut |= scope.stop.is_some() && !process.flags.contains(Flags::ABORTED);
+            scope.cut_short |= scope.stop.is_some() && !process.flags.contains(Flags::ABORTED);
         }
         if process.flags.contains(Flags::WORKING) {
-            self.stop_working(process.scope);
+            self.finish_work(process.scope);
         }
         if empty {
             self.settle(process.scope);
         }
     }
 
-    fn close_notes(&mut self, key: ProcessKey, with_value: bool) {
+    fn close_side_entry(&mut self, key: ProcessKey, with_value: bool) {
         let flags = self.processes[key].flags;
-        if flags.contains(Flags::LATE) {
-            self.report_late(key);
+        if flags.contains(Flags::SUPPRESSED_ERROR) {
+            self.report_suppressed(key);
         }
         if let Some(error) = self.take_error(key) {
             self.pass_up(key, error);
         }
-        if flags.contains(Flags::WATCHED) {
-            self.watch_end(key, flags, with_value);
+        if flags.contains(Flags::OBSERVED) {
+            self.observe_end(key, flags, with_value);
         }
-        if flags.contains(Flags::NOTED) {
-            *self.notes_of(key) = Notes::default();
+        if flags.contains(Flags::HAS_SIDE_ENTRY) {
+            *self.side_entry(key) = SideEntry::default();
         }
     }
 
     /// Counts one member less at work. With none left, the scope's result is decided (rule 13).
     #[inline(always)]
-    pub(super) fn stop_working(&mut self, key: ScopeKey) {
+    pub(super) fn finish_work(&mut self, key: ScopeKey) {
         let scope = &mut self.scopes[key];
         scope.working -= 1;
         if scope.working == 0 {
@@ -105,9 +109,9 @@ impl State {
     #[inline(never)]
     fn decide(&mut self, key: ScopeKey) {
         let scope = &mut self.scopes[key];
-        let signal = scope.rare.as_ref().and_then(|rare| rare.signal.as_ref());
+        let signal = scope.cold.as_ref().and_then(|cold| cold.signal.as_ref());
         if signal.is_some_and(|signal| signal.was_seen()) && !scope.decided {
-            scope.cut = true;
+            scope.cut_short = true;
             if !scope.closing {
                 // The signal showed a cancellation that the tree has yet to read from its inbox.
                 self.cancel_root();
@@ -118,13 +122,13 @@ impl State {
         if scope.stop.is_some() {
             return;
         }
-        let shape = scope.shape;
+        let kind = scope.kind;
         if let Some(timeout) = scope.timeout.take() {
             self.timers.discard(timeout);
         }
         self.begin_closing(key, Cause::Finished);
-        if let Shape::Arm { contest, .. } = shape {
-            self.arm_decided(key, contest);
+        if let ScopeKind::Arm { mode, .. } = kind {
+            self.arm_decided(key, mode);
         }
     }
 
@@ -138,13 +142,13 @@ impl State {
             }
             if let Some(newest) = scope.daemons.last {
                 // The daemons of a daemon that has ended by itself wait for the group's turn.
-                if scope.stop.is_none() && matches!(scope.shape, Shape::Group { .. }) {
+                if scope.stop.is_none() && matches!(scope.kind, ScopeKind::Group { .. }) {
                     if scope.daemons.first == Some(newest) {
                         self.dissolve(key, newest);
                     }
                     return;
                 }
-                let forced = scope.rare.as_ref().is_some_and(|rare| rare.forced);
+                let forced = scope.cold.as_ref().is_some_and(|cold| cold.forced);
                 key = self.child(newest).expect("a holder has a group");
                 if forced {
                     self.force(key);
@@ -153,8 +157,8 @@ impl State {
                 }
                 continue;
             }
-            if scope.rare.as_mut().is_some_and(|rare| rare.begin_release()) {
-                return self.chores.push(Chore::Release(key));
+            if scope.cold.as_mut().is_some_and(|cold| cold.begin_release()) {
+                return self.deferred.push(DeferredAction::Release(key));
             }
             match self.converge(key) {
                 Some(parent) => key = parent,
@@ -163,15 +167,15 @@ impl State {
         }
     }
 
-    /// Frees a group whose only member is `holder`, and puts the group that hangs from that in its
+    /// Frees a group whose only member is `anchor`, and puts the group that hangs from that in its
     /// place. So daemons that each start a successor take no room once they have ended (rule 29).
-    fn dissolve(&mut self, group: ScopeKey, holder: ProcessKey) {
-        if self.scopes[group].rules.flags.contains(Flags::WATCHED) {
-            self.watch_convergence(group, None);
+    fn dissolve(&mut self, group: ScopeKey, anchor: ProcessKey) {
+        if self.scopes[group].inherited.flags.contains(Flags::OBSERVED) {
+            self.observe_convergence(group, None);
         }
         let outer = self.scopes.remove(group).and_then(|group| group.caller);
-        let inner = self.child(holder).expect("a holder has a group");
-        self.processes.remove(holder);
+        let inner = self.child(anchor).expect("a holder has a group");
+        self.processes.remove(anchor);
         self.set_child(outer.expect("a group has a holder"), inner);
         self.scopes[inner].caller = outer;
     }
@@ -180,111 +184,113 @@ impl State {
     #[inline]
     fn converge(&mut self, key: ScopeKey) -> Option<ScopeKey> {
         let scope = &mut self.scopes[key];
-        let (caller, shape, stop) = (scope.caller, scope.shape, scope.stop);
-        if let Some(caller) = caller.filter(|_| scope.cut && scope.is_plain(Some(Cause::Parent))) {
+        let (caller, kind, stop) = (scope.caller, scope.kind, scope.stop);
+        if let Some(caller) =
+            caller.filter(|_| scope.cut_short && scope.is_plain(Some(Cause::Parent)))
+        {
             // The caller is unwinding too, so no error need be made for it.
             self.scopes.delete(key);
-            self.give_back(caller, shape, None);
-            self.processes[caller].flags -= Flags::OWED;
+            self.return_to_caller(caller, kind, None);
+            self.processes[caller].flags -= Flags::RESULT_PENDING;
             return None;
         }
-        let error = self.verdict(key);
-        if self.scopes[key].rules.flags.contains(Flags::WATCHED) {
-            self.watch_convergence(key, error.as_ref());
+        let error = self.final_error(key);
+        if self.scopes[key].inherited.flags.contains(Flags::OBSERVED) {
+            self.observe_convergence(key, error.as_ref());
         }
         self.scopes.delete(key);
         let Some(caller) = caller else {
             self.outcome = Some(error.map_or(Ok(()), Err));
             return None;
         };
-        if let Shape::Plain | Shape::Shield | Shape::Interruptible = shape {
-            self.give_back(caller, shape, error);
+        if let ScopeKind::Plain | ScopeKind::Shield | ScopeKind::Interruptible = kind {
+            self.return_to_caller(caller, kind, error);
             return None;
         }
-        let holder = self
+        let anchor = self
             .processes
             .remove(caller)
             .expect("a holder outlives its scope");
-        let parent = &mut self.scopes[holder.scope];
-        if let Shape::Arm { key, .. } = shape {
-            parent.members.unlink(&mut self.processes, holder.links);
+        let parent = &mut self.scopes[anchor.scope];
+        if let ScopeKind::Arm { key, .. } = kind {
+            parent.members.unlink(&mut self.processes, anchor.links);
             let lost = stop == Some(Cause::Lost);
-            self.arm_ended(holder.scope, ArmEnd { key, error, lost });
+            self.arm_ended(anchor.scope, ArmEnd { key, error, lost });
         } else {
-            parent.daemons.unlink(&mut self.processes, holder.links);
+            parent.daemons.unlink(&mut self.processes, anchor.links);
         }
-        Some(holder.scope)
+        Some(anchor.scope)
     }
 
     /// Why the scope gives no value, if it does not. Also frees what it holds in the tree.
     #[inline(never)]
-    fn verdict(&mut self, key: ScopeKey) -> Option<ScopeError> {
-        let Scope {
+    fn final_error(&mut self, key: ScopeKey) -> Option<ScopeError> {
+        let ScopeNode {
             stop,
-            valued,
-            cut,
-            rules,
+            has_value,
+            cut_short,
+            inherited,
             label,
-            rare,
-            shape,
+            cold,
+            kind,
             ..
         } = &mut self.scopes[key];
         let (mut failures, mut foreign_wait) = (Vec::new(), false);
-        if let Some(rare) = rare {
-            (failures, foreign_wait) = (mem::take(&mut rare.failures), rare.foreign_wait);
-            if let Some(timer) = rare.grace_timer {
+        if let Some(cold) = cold {
+            (failures, foreign_wait) = (mem::take(&mut cold.failures), cold.foreign_wait);
+            if let Some(timer) = cold.grace_timer {
                 self.timers.discard(timer);
             }
-            if let (Some(_), Some(proxy)) = (&rare.steering, rules.proxy) {
+            if let (Some(_), Some(proxy)) = (&cold.custom, inherited.proxy) {
                 self.processes.remove(proxy);
             }
         }
-        let ending = match *stop {
-            _ if matches!(shape, Shape::Group { .. }) => return None,
+        let reason = match *stop {
+            _ if matches!(kind, ScopeKind::Group { .. }) => return None,
             None => return None,
             // Work that was not cut short keeps its value (rules 5 and 13).
             Some(Cause::Timeout | Cause::Parent | Cause::Outside)
-                if *valued && !*cut && failures.is_empty() =>
+                if *has_value && !*cut_short && failures.is_empty() =>
             {
                 return None;
             }
-            Some(Cause::Timeout) => Ending::TimedOut { foreign_wait },
-            Some(Cause::Cancel) => Ending::Canceled { foreign_wait },
-            _ if !failures.is_empty() => Ending::Failed,
-            Some(_) => Ending::Canceled { foreign_wait },
+            Some(Cause::Timeout) => StopReason::TimedOut { foreign_wait },
+            Some(Cause::Cancel) => StopReason::Canceled { foreign_wait },
+            _ if !failures.is_empty() => StopReason::Failed,
+            Some(_) => StopReason::Canceled { foreign_wait },
         };
-        Some(ScopeError::new(label.clone(), ending, failures))
+        Some(ScopeError::new(label.clone(), reason, failures))
     }
 
     /// Lets the caller of a scope that has converged run next: to take the result, or to unwind.
     #[inline(always)]
-    fn give_back(&mut self, caller: ProcessKey, shape: Shape, error: Option<ScopeError>) {
+    fn return_to_caller(&mut self, caller: ProcessKey, kind: ScopeKind, error: Option<ScopeError>) {
         let process = &mut self.processes[caller];
         process.flags -= Flags::WAITING;
         let stopping = process.flags.must_stop();
-        if stopping && shape == Shape::Shield {
-            process.flags |= Flags::WAITED;
+        if stopping && kind == ScopeKind::Shield {
+            process.flags |= Flags::SHIELD_WAITED;
         }
-        let receives = !stopping || error.is_none() || shape == Shape::Shield;
-        process.flags.set(Flags::OWED, receives);
+        let receives = !stopping || error.is_none() || kind == ScopeKind::Shield;
+        process.flags.set(Flags::RESULT_PENDING, receives);
         match error {
             None => {}
             Some(error) if receives => {
-                process.flags |= Flags::ERROR;
-                self.notes_of(caller).rare().error = Some(error);
+                process.flags |= Flags::CHILD_ERROR;
+                self.side_entry(caller).cold().error = Some(error);
             }
             Some(error) => self.pass_up(caller, error),
         }
-        self.queue.give_back(caller);
+        self.queue.run_next(caller);
     }
 
     /// How the process's child scope ended, if it gave no value.
     pub(crate) fn take_error(&mut self, key: ProcessKey) -> Option<ScopeError> {
         let flags = &mut self.processes[key].flags;
-        if !flags.contains(Flags::ERROR) {
+        if !flags.contains(Flags::CHILD_ERROR) {
             return None;
         }
-        *flags -= Flags::ERROR;
-        self.notes_of(key).rare().error.take()
+        *flags -= Flags::CHILD_ERROR;
+        self.side_entry(key).cold().error.take()
     }
 }

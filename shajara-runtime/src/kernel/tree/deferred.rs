@@ -3,31 +3,31 @@
 use std::mem;
 use std::task::Waker;
 
-use super::scope::Rare;
-use super::{ScopeKey, State, Tree};
-use crate::ScopeError;
-use crate::failure::{call_out, report};
-use crate::handle::Latch;
-use crate::schedule::Inbox;
-use crate::sync::Arc;
+use super::scope::ColdScope;
+use super::subtree::Subtree;
+use super::{State, Tree};
+use crate::base::sync::Arc;
+use crate::error::{ScopeError, call_out, report};
+use crate::kernel::raw::ScopeKey;
+use crate::kernel::wait::Latch;
 
-pub(crate) enum Chore {
+pub(crate) enum DeferredAction {
     Wake(Waker),
     /// Wake those who wait for a signal that has been set.
-    Announce(Arc<Latch>),
+    Notify(Arc<Latch>),
     /// Let go of what a scope holds, and then let it converge.
     Release(ScopeKey),
     Report(ScopeError),
     /// Cancel the root of a `parallel!` tree.
-    CancelSubtree(Arc<Inbox>),
-    #[cfg(feature = "tracing")]
-    Close(tracing::Span),
+    CancelSubtree(Arc<dyn Subtree>),
+    /// Drop what an observer has let go of.
+    Drop(Box<dyn Send>),
 }
 
-impl Rare {
+impl ColdScope {
     /// Whether there is anything to release, the first time that it is asked.
     pub(super) fn begin_release(&mut self) -> bool {
-        let holds = self.owner.is_some() || self.guard.is_some() || self.steering.is_some();
+        let holds = self.owner.is_some() || self.guard.is_some() || self.custom.is_some();
         holds && !mem::replace(&mut self.released, true)
     }
 }
@@ -35,27 +35,26 @@ impl Rare {
 impl State {
     #[cold]
     pub(super) fn wake_later(&mut self, waker: Waker) {
-        self.chores.push(Chore::Wake(waker));
+        self.deferred.push(DeferredAction::Wake(waker));
     }
 }
 
 impl Tree {
     #[cold]
-    pub(crate) fn do_chores(&self) {
+    pub(crate) fn run_deferred(&self) {
         loop {
-            let chores = mem::take(&mut self.state.borrow_mut().chores);
-            if chores.is_empty() {
+            let deferred = mem::take(&mut self.state.borrow_mut().deferred);
+            if deferred.is_empty() {
                 return;
             }
-            for chore in chores {
-                match chore {
-                    Chore::Wake(waker) => call_out(|| waker.wake()),
-                    Chore::Announce(signal) => call_out(|| signal.set()),
-                    Chore::Release(scope) => self.release(scope),
-                    Chore::Report(error) => report(error),
-                    Chore::CancelSubtree(inbox) => inbox.cancel_root(),
-                    #[cfg(feature = "tracing")]
-                    Chore::Close(span) => call_out(|| drop(span)),
+            for action in deferred {
+                match action {
+                    DeferredAction::Wake(waker) => call_out(|| waker.wake()),
+                    DeferredAction::Notify(signal) => call_out(|| signal.set()),
+                    DeferredAction::Release(scope) => self.release(scope),
+                    DeferredAction::Report(error) => report(error),
+                    DeferredAction::CancelSubtree(subtree) => subtree.cancel(),
+                    DeferredAction::Drop(value) => call_out(|| drop(value)),
                 }
             }
         }
@@ -63,12 +62,12 @@ impl Tree {
 
     fn release(&self, scope: ScopeKey) {
         let mut state = self.state.borrow_mut();
-        let rare = state.scopes[scope].rare();
-        let (owner, guard) = (rare.owner.take(), rare.guard.take());
-        let scheduler = rare
-            .steering
+        let cold = state.scopes[scope].cold();
+        let (owner, guard) = (cold.owner.take(), cold.guard.take());
+        let scheduler = cold
+            .custom
             .as_mut()
-            .and_then(|steering| steering.scheduler.take());
+            .and_then(|custom| custom.scheduler.take());
         drop(state);
         for handle in owner.iter().flat_map(|owner| owner.end()) {
             call_out(|| handle.revoke());

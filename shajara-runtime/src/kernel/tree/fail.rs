@@ -2,102 +2,99 @@
 
 use std::mem;
 
-use super::{Chore, Contest, Flags, ProcessKey, ScopeKey, Shape, State, Tree, current};
-use crate::ScopeError;
-use crate::failure::{Ending, Fault, Item, catch};
-use crate::label::Label;
-use crate::raw::running_label;
-use crate::record::Cause;
-use crate::schedule::turn::{self, Signals};
+use super::arms::ArmMode;
+use super::cancel::Cause;
+use super::deferred::DeferredAction;
+use super::flags::Flags;
+use super::open::is_spared;
+use super::scope::ScopeKind;
+use super::{State, Tree};
+use crate::base::label::Label;
+use crate::error::{NodeItem, RawFailure, ScopeError, StopReason, catch};
+use crate::kernel::raw::{ProcessKey, ScopeKey, running_label};
 
-/// Fails the running process, and so its scope.
-#[cold]
-pub(crate) fn fail_running(mut fault: Fault) {
-    current(|tree| {
-        let (key, process) = (tree.running.get(), running_label());
-        let flags = || tree.state.borrow().processes[key].flags;
-        if fault.is_interruption() {
-            tree.heed_doom();
+impl Tree {
+    /// Fails the running process, and so its scope.
+    pub(crate) fn fail_process(&self, key: ProcessKey, mut failure: RawFailure) {
+        let flags = || self.state.borrow().processes[key].flags;
+        if failure.is_interruption() {
+            self.apply_cancel_request();
             if flags().contains(Flags::CANCELED) {
                 return;
             }
         }
-        if flags().intersects(Flags::CLEANUP_FAILED | Flags::SHIELDED)
-            || turn::is_raised(Signals::IN_CLEANUP)
-        {
-            fault = fault.in_cleanup();
+        if flags().contains(Flags::CLEANUP_FAILED) || is_spared(flags()) {
+            failure = failure.in_cleanup();
         }
-        let scope = tree.state.borrow().home(key);
-        tree.watch_failure(scope, Some(key), &fault);
-        tree.update(|state| {
+        let (scope, process) = (self.state.borrow().scope_of(key), running_label());
+        self.observe_failure(scope, Some(key), &failure);
+        self.update(|state| {
             state.processes[key].flags |= Flags::FAILED;
-            let late = state.take_late(key);
-            for fault in [fault].into_iter().chain(late) {
+            for failure in [failure].into_iter().chain(state.take_suppressed(key)) {
                 let process = process.clone();
-                state.fail(scope, Item { process, fault });
+                state.fail(scope, NodeItem { process, failure });
             }
         });
-    });
-}
+    }
 
-/// Notes that the `Err` with which the running process is leaving a block came from its cleanup.
-#[cold]
-pub(crate) fn note_failed_cleanup() {
-    super::with_running(|state, key| state.processes[key].flags |= Flags::CLEANUP_FAILED);
-}
-
-impl Tree {
     /// Acts on a cancellation of the root that is still in the inbox.
-    pub(crate) fn heed_doom(&self) {
-        if self.inbox.is_doomed() {
+    pub(crate) fn apply_cancel_request(&self) {
+        if self.handle.is_cancel_requested() {
             self.update(State::cancel_root);
         }
     }
 
     /// Fails a scope on account of no process.
-    pub(crate) fn fail_scope(&self, scope: ScopeKey, fault: Fault) {
-        self.watch_failure(scope, None, &fault);
+    pub(crate) fn fail_scope(&self, scope: ScopeKey, failure: RawFailure) {
+        self.observe_failure(scope, None, &failure);
         let process = None;
-        self.state.borrow_mut().fail(scope, Item { process, fault });
+        self.state
+            .borrow_mut()
+            .fail(scope, NodeItem { process, failure });
     }
 
     /// Drops a user's value that belongs to `scope`.
     pub(crate) fn drop_for(&self, scope: ScopeKey, value: impl Sized) {
         if let Err(panic) = catch(|| drop(value)) {
-            self.fail_scope(scope, panic.into_fault());
+            self.fail_scope(scope, panic.into_raw());
         }
     }
 }
 
 impl State {
     /// Adds a failure to a scope, which is no group, and cancels it.
-    pub(super) fn fail(&mut self, mut scope: ScopeKey, mut item: Item) {
+    pub(super) fn fail(&mut self, mut scope: ScopeKey, mut item: NodeItem) {
         // What comes out of a forced drop, but for its own panics, was held from before it.
-        let held =
-            self.scopes[scope].rare().forced && !item.fault.has_panic() && !item.fault.is_expiry();
+        let held = self.scopes[scope].cold().forced
+            && !item.failure.has_panic()
+            && !item.failure.is_expiry();
         self.cancel_scope(scope, Cause::Failure);
-        if let Shape::Arm {
-            contest: Contest::Every | Contest::First,
+        if let ScopeKind::Arm {
+            mode: ArmMode::Every | ArmMode::First,
             ..
-        } = self.scopes[scope].shape
+        } = self.scopes[scope].kind
         {
             // It goes straight to the primitive, so that the other arms do not wait for cleanup.
-            let arm = ScopeError::new(self.scopes[scope].label.clone(), Ending::Failed, vec![item]);
-            let (process, fault) = (None, arm.into_fault());
-            item = Item { process, fault };
+            let arm = ScopeError::new(
+                self.scopes[scope].label.clone(),
+                StopReason::Failed,
+                vec![item],
+            );
+            let (process, failure) = (None, arm.into_raw());
+            item = NodeItem { process, failure };
             scope = self.parent(scope).expect("an arm has a parent");
             self.cancel_scope(scope, Cause::Failure);
         }
-        let failures = &mut self.scopes[scope].rare().failures;
-        let expiry = failures.pop_if(|last| held && last.fault.is_expiry());
+        let failures = &mut self.scopes[scope].cold().failures;
+        let expiry = failures.pop_if(|last| held && last.failure.is_expiry());
         failures.extend([item].into_iter().chain(expiry));
     }
 
     /// Gives to a process's scope the failures that the process will never receive (rule 17).
     pub(crate) fn pass_up(&mut self, key: ProcessKey, error: ScopeError) {
         if error.has_failures() {
-            let (process, fault) = (self.label_of(key), error.into_fault());
-            self.fail(self.home(key), Item { process, fault });
+            let (process, failure) = (self.label_of(key), error.into_raw());
+            self.fail(self.scope_of(key), NodeItem { process, failure });
         }
     }
 
@@ -111,43 +108,28 @@ impl State {
         }
     }
 
-    /// Keeps the error of a cleanup that ran behind an `Err`.
-    pub(crate) fn keep_late(&mut self, key: ProcessKey, fault: Fault) {
-        self.notes_of(key).rare().late.push(fault.in_cleanup());
-        self.processes[key].flags |= Flags::LATE;
-    }
-
-    fn take_late(&mut self, key: ProcessKey) -> Vec<Fault> {
+    fn take_suppressed(&mut self, key: ProcessKey) -> Vec<RawFailure> {
         let flags = &mut self.processes[key].flags;
-        if !flags.contains(Flags::LATE) {
+        if !flags.contains(Flags::SUPPRESSED_ERROR) {
             return Vec::new();
         }
-        *flags -= Flags::LATE;
-        mem::take(&mut self.notes_of(key).rare().late)
+        *flags -= Flags::SUPPRESSED_ERROR;
+        mem::take(&mut self.side_entry(key).cold().suppressed)
     }
 
     /// Sends to the hook the late errors whose `Err` was handled.
-    pub(super) fn report_late(&mut self, key: ProcessKey) {
+    pub(super) fn report_suppressed(&mut self, key: ProcessKey) {
         let process = self.label_of(key);
-        let item = |fault| Item {
+        let item = |failure| NodeItem {
             process: process.clone(),
-            fault,
+            failure,
         };
-        let items = self.take_late(key).into_iter().map(item).collect();
-        let scope = self.scopes[self.home(key)].label.clone();
-        self.chores
-            .push(Chore::Report(ScopeError::new(scope, Ending::Failed, items)));
-    }
-}
-
-/// Errors that a primitive holds while it waits. If it is stopped there, they pass to its scope.
-#[derive(Default)]
-pub(crate) struct Unreceived(pub(crate) Vec<ScopeError>);
-
-impl Drop for Unreceived {
-    fn drop(&mut self) {
-        for error in self.0.drain(..) {
-            super::with_running(|state, key| state.pass_up(key, error));
-        }
+        let items = self.take_suppressed(key).into_iter().map(item).collect();
+        let scope = self.scopes[self.scope_of(key)].label.clone();
+        self.deferred.push(DeferredAction::Report(ScopeError::new(
+            scope,
+            StopReason::Failed,
+            items,
+        )));
     }
 }

@@ -5,133 +5,175 @@
 //! frame, as an arm or a daemon's group does.
 //!
 //! Two invariants hold throughout. No user code runs while the state is borrowed: what would run
-//! some is left as a [`Chore`]. And nothing recurses over the tree (rule 28).
+//! some is left as a [`DeferredAction`]. And nothing recurses over the tree (rule 28).
 
+mod ancestry;
 mod arms;
 mod cancel;
-mod chores;
 mod context;
 mod converge;
+mod deferred;
 mod fail;
-mod here;
-mod lineage;
+mod flags;
+mod interrupt;
+mod observer;
 mod open;
 mod process;
 mod scope;
-mod sketch;
 mod snapshot;
-#[cfg(feature = "tracing")]
-mod spans;
+mod subtree;
 mod suspend;
-mod watch;
 
 use std::cell::{Cell, RefCell};
+use std::mem;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use slotmap::Key;
 
-pub(crate) use self::arms::{ArmEnd, ArmKey, Contest};
-pub(crate) use self::chores::Chore;
-pub(crate) use self::context::Bindings;
-pub use self::context::{ContextKey, bind, lookup, unbind};
-pub(crate) use self::fail::{Unreceived, fail_running, note_failed_cleanup};
-pub use self::here::{Here, ProcessId, ScopeId, here};
-pub(crate) use self::lineage::Lineage;
-pub(crate) use self::open::{Handling, Opening, Roots, Timeout};
-pub(crate) use self::process::{Flags, Notes, Process};
-pub(crate) use self::scope::{Guard, Scope, Shape};
-pub(crate) use self::sketch::Sketch;
-pub use self::sketch::snapshot;
-pub use self::snapshot::{ProcessSnapshot, ScopeSnapshot, Snapshot};
-#[cfg(feature = "tracing")]
-pub(crate) use self::spans::{Place, is_traced, keeps_current_span};
-pub(crate) use self::suspend::{Next, Suspension};
-pub(crate) use self::watch::{Interruption, Watch, watch_cleanup};
-use crate::ScopeError;
-use crate::host::Census;
-pub(crate) use crate::raw::{ProcessKey, ScopeKey};
-use crate::raw::{Spares, with_tree};
-use crate::schedule::{Bell, Inbox, Queue};
-use crate::slab::{SideTable, Slab};
-use crate::sync::Arc;
-use crate::time::{Clock, Timers};
+use super::driver::IdleTracker;
+use super::raw::{BlockCache, ProcessKey, ScopeKey, Task, with_tree};
+use super::schedule::{Policy, Queue, TreeHandle, WakerState};
+use super::time::{Clock, Timers};
+use crate::base::id::{ProcessId, ScopeId};
+use crate::base::slab::{SideTable, Slab};
+use crate::base::sync::Arc;
+use crate::error::ScopeError;
 
-pub(crate) struct Tree {
-    pub(crate) state: RefCell<State>,
-    pub(crate) inbox: Arc<Inbox>,
-    /// Is kept if the clock is virtual or stalls are looked for.
-    pub(crate) census: Option<Arc<Census>>,
-    /// The process whose turn it is.
-    pub(crate) running: Cell<ProcessKey>,
-    pub(crate) spares: Spares,
-    /// A count of the inbox that a handle has given back, for the next to take with no atomic
-    /// operation.
-    pub(crate) spare_inbox: Cell<Option<Arc<Inbox>>>,
+pub(crate) use self::ancestry::Ancestry;
+pub(crate) use self::arms::{ArmEnd, ArmKey, ArmMode};
+pub(crate) use self::cancel::Cause;
+pub(crate) use self::context::Bindings;
+pub(crate) use self::deferred::DeferredAction;
+pub(in crate::kernel) use self::flags::Flags;
+pub(crate) use self::interrupt::Interruption;
+pub(crate) use self::observer::{Activity, End, Event, Observer, Role};
+pub(in crate::kernel) use self::open::Opening;
+pub(crate) use self::open::{Handling, Timeout};
+pub(crate) use self::process::{ProcessNode, SideEntry};
+pub(crate) use self::scope::{ScopeKind, ScopeNode};
+pub(crate) use self::snapshot::PartialSnapshot;
+pub(crate) use self::subtree::{Attachment, RemoteCaller, Subtree};
+pub(crate) use self::suspend::{Next, Suspension};
+
+/// How a tree's root converged. The entry's value goes through its `Join`.
+pub(crate) type Outcome = Result<(), ScopeError>;
+
+/// What a tree starts with.
+pub(crate) struct TreeOptions {
+    /// It is made first, so that the tree can be cancelled before it exists.
+    pub(crate) handle: Arc<TreeHandle>,
+    pub(crate) clock: Clock,
+    /// With a seed, ready processes are polled in a random order.
+    pub(crate) seed: Option<u64>,
+    pub(crate) policy: Policy,
+    pub(crate) stall_limit: Option<Duration>,
+    pub(crate) observers: Vec<Arc<dyn Observer>>,
+    pub(crate) interruption: Option<Arc<Interruption>>,
+    idle: Option<Arc<IdleTracker>>,
+    caller: Option<RemoteCaller>,
 }
 
-pub(crate) struct State {
-    pub(crate) scopes: Slab<ScopeKey, Scope>,
-    pub(crate) processes: Slab<ProcessKey, Process>,
+impl TreeOptions {
+    pub(crate) fn new(clock: Clock) -> Self {
+        let (handle, seed, policy, stall_limit, observers, interruption, idle, caller) =
+            Default::default();
+        Self {
+            handle,
+            clock,
+            seed,
+            policy,
+            stall_limit,
+            observers,
+            interruption,
+            idle,
+            caller,
+        }
+    }
+}
+
+/// A tree's state, and what may be used while that is not borrowed.
+pub(in crate::kernel) struct Tree {
+    pub(crate) state: RefCell<State>,
+    pub(crate) handle: Arc<TreeHandle>,
+    pub(crate) observers: Vec<Arc<dyn Observer>>,
+    /// Is kept if the clock is virtual or stalls are looked for.
+    pub(crate) idle: Option<Arc<IdleTracker>>,
+    /// The process whose turn it is.
+    pub(crate) running: Cell<ProcessKey>,
+    pub(crate) block_cache: BlockCache,
+    /// A count of the inbox that a handle has given back, for the next to take with no atomic
+    /// operation.
+    pub(crate) spare_handle: Cell<Option<Arc<TreeHandle>>>,
+}
+
+pub(in crate::kernel) struct State {
+    pub(crate) scopes: Slab<ScopeKey, ScopeNode>,
+    pub(crate) processes: Slab<ProcessKey, ProcessNode>,
     /// What only some processes need, apart so that the others stay small.
-    pub(crate) notes: SideTable<Notes>,
+    pub(crate) side_table: SideTable<SideEntry>,
     /// The child scope of each `WAITING` process.
     children: SideTable<ScopeKey>,
     pub(crate) queue: Queue,
-    pub(crate) chores: Vec<Chore>,
+    pub(crate) deferred: Vec<DeferredAction>,
     pub(crate) clock: Clock,
     pub(crate) timers: Timers,
     /// Bells that nobody holds.
-    pub(crate) bells: Vec<Arc<Bell>>,
+    pub(crate) wakers: Vec<Arc<WakerState>>,
     pub(crate) root: ScopeKey,
     /// How the root converged, once it has.
-    pub(crate) outcome: Option<Result<(), ScopeError>>,
-    /// Under `parallel!`, the scope of the caller.
-    pub(crate) above: Option<Arc<Lineage>>,
-    pub(crate) watch: Watch,
+    pub(crate) outcome: Option<Outcome>,
+    /// Under `parallel!`, the process that waits for this tree.
+    caller: Option<RemoteCaller>,
+    observers: Vec<Arc<dyn Observer>>,
+    interruption: Option<Arc<Interruption>>,
     /// Tells this tree's ids from every other's.
-    pub(crate) serial: u64,
+    serial: u64,
     /// How many turns in a row have ended with the process still ready (rule 6). Any other turn
     /// clears it, and the driver adds up those between two of its looks.
     pub(crate) cedes: Option<u64>,
     /// How many `blocking!` calls are being waited for.
     pub(crate) threads: usize,
     /// Whether the host's cooperative budget has run out.
-    pub(crate) host_spent: bool,
+    pub(crate) budget_spent: bool,
 }
 
 impl Tree {
-    pub(crate) fn new(
-        clock: Clock,
-        seed: Option<u64>,
-        watch: Watch,
-        census: Option<Arc<Census>>,
-    ) -> Self {
+    pub(crate) fn new(entry: Task, mut options: TreeOptions) -> Self {
         static SERIALS: AtomicU64 = AtomicU64::new(1);
-        let state = State {
+        let bindings = options
+            .caller
+            .as_mut()
+            .map(|caller| mem::take(&mut caller.bindings));
+        let tracks_idle = options.clock.is_virtual() || options.stall_limit.is_some();
+        let mut state = State {
             scopes: Slab::with_capacity(3),
             processes: Slab::with_capacity(7),
-            notes: SideTable::default(),
+            side_table: SideTable::default(),
             children: SideTable::default(),
-            queue: Queue::new(seed),
-            chores: Vec::new(),
+            queue: Queue::new(options.seed),
+            deferred: Vec::new(),
             timers: Timers::new(),
-            clock,
-            bells: Vec::new(),
+            clock: options.clock,
+            wakers: Vec::new(),
             root: ScopeKey::null(),
             outcome: None,
-            above: None,
-            watch,
+            caller: options.caller,
+            observers: options.observers.clone(),
+            interruption: options.interruption,
             serial: SERIALS.fetch_add(1, Ordering::Relaxed),
             cedes: None,
             threads: 0,
-            host_spent: false,
+            budget_spent: false,
         };
+        state.open_root(entry, options.policy, bindings.unwrap_or_default());
         Self {
             state: RefCell::new(state),
-            inbox: Arc::default(),
-            census,
-            spares: Spares::default(),
-            spare_inbox: Cell::new(None),
+            handle: options.handle,
+            observers: options.observers,
+            idle: options.idle.or_else(|| tracks_idle.then(IdleTracker::new)),
+            block_cache: BlockCache::default(),
+            spare_handle: Cell::new(None),
             running: Cell::new(ProcessKey::null()),
         }
     }
@@ -141,21 +183,29 @@ impl Tree {
     pub(crate) fn update<R>(&self, change: impl FnOnce(&mut State) -> R) -> R {
         let mut state = self.state.borrow_mut();
         let result = change(&mut state);
-        if !state.chores.is_empty() {
+        if !state.deferred.is_empty() {
             drop(state);
-            self.do_chores();
+            self.run_deferred();
         }
         result
     }
 }
 
 impl State {
+    pub(crate) fn scope_id(&self, key: ScopeKey) -> ScopeId {
+        ScopeId::new(self.serial, key)
+    }
+
+    pub(crate) fn process_id(&self, key: ProcessKey) -> ProcessId {
+        ProcessId::new(self.serial, key)
+    }
+
     /// Gives back the memory that a burst took.
     pub(crate) fn trim(&mut self) {
         self.queue.trim();
         self.scopes.trim();
         self.processes.trim();
-        self.notes.trim(&self.processes);
+        self.side_table.trim(&self.processes);
         self.children.trim(&self.processes);
     }
 }
@@ -165,15 +215,15 @@ impl State {
 impl Drop for State {
     fn drop(&mut self) {
         if !self.processes.is_empty() {
-            std::mem::forget(std::mem::take(&mut self.processes));
-            std::mem::forget(std::mem::take(&mut self.scopes));
+            mem::forget(mem::take(&mut self.processes));
+            mem::forget(mem::take(&mut self.scopes));
         }
     }
 }
 
 /// The tree of the running process. Only a primitive may call this.
 #[inline(always)]
-pub(crate) fn current<R>(look: impl FnOnce(&Tree) -> R) -> R {
+pub(in crate::kernel) fn current<R>(look: impl FnOnce(&Tree) -> R) -> R {
     with_tree(
         #[inline(always)]
         |tree| look(tree.expect("a primitive runs inside a routine")),
@@ -182,7 +232,7 @@ pub(crate) fn current<R>(look: impl FnOnce(&Tree) -> R) -> R {
 
 /// Changes the state on behalf of the running process.
 #[inline(always)]
-pub(crate) fn with_running<R>(change: impl FnOnce(&mut State, ProcessKey) -> R) -> R {
+pub(in crate::kernel) fn with_running<R>(change: impl FnOnce(&mut State, ProcessKey) -> R) -> R {
     current(
         #[inline(always)]
         |tree| {

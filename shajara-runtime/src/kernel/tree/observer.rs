@@ -1,284 +1,237 @@
-//! Those who watch a tree: a recording, `tracing`, and `explore_cancel`.
+//! What the tree tells its observers, such as a recorder.
 //!
-//! The rest of the tree calls in here only for what has the flag `WATCHED`, so a tree that nobody
-//! watches pays for one test of a word that it has already loaded.
+//! The tree calls in here only for processes and scopes with the flag `OBSERVED`, so a tree with no
+//! observer pays for one test of a word that it has already loaded.
 
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use super::cancel::Cause;
+use super::deferred::DeferredAction;
+use super::flags::Flags;
+use super::{State, Tree};
+use crate::base::id::{ProcessId, ScopeId};
+use crate::base::label::{Label, Site};
+use crate::error::{RawFailure, ScopeError, call_out};
+use crate::kernel::raw::{ProcessKey, ScopeKey};
+use crate::kernel::schedule::signals;
 
-use slotmap::SecondaryMap;
+/// Hears what happens in a tree. It cannot change the tree.
+pub(crate) trait Observer: Send + Sync {
+    /// Is called while the tree's state is borrowed, so it must run no user code. The tree drops
+    /// what this returns once that is allowed.
+    fn observe(&self, event: Event<'_>) -> Option<Box<dyn Send>>;
 
-use super::{Flags, ProcessKey, ScopeKey, Shape, State, Tree, with_running};
-use crate::ScopeError;
-use crate::failure::Fault;
-use crate::label::Site;
-use crate::record::{Activity, Cause, End, ProcessRef, Recorder, Role, ScopeRef};
-use crate::schedule::turn;
-use crate::sync::Arc;
+    /// Is called when a failure reaches `scope`. It may run user code.
+    fn failed(&self, _scope: ScopeId, _by: Option<ProcessId>, _: &RawFailure, _: &'static Site) {}
 
-#[derive(Default)]
-pub(crate) struct Watch {
-    recording: Option<Box<Recorded>>,
-    interruption: Option<Arc<Interruption>>,
-    #[cfg(feature = "tracing")]
-    pub(super) spans: Option<Box<super::spans::Spans>>,
-}
+    /// Is called before each poll of a process. It may run user code.
+    fn before_poll(&self, _: ProcessId, _: ScopeId) {}
 
-struct Recorded {
-    recorder: Recorder,
-    /// Under `parallel!`, the scope and the process that the root hangs from.
-    above: Option<(ScopeRef, Option<ProcessRef>)>,
-    /// A group has its host's.
-    scopes: SecondaryMap<ScopeKey, ScopeRef>,
-    processes: SecondaryMap<ProcessKey, ProcessRef>,
-}
+    /// Is called after that poll, and after the frame's drop if it ended. It may run user code.
+    fn after_poll(&self, _: ProcessId) {}
 
-/// Cancels `interruptible!` work at one of its suspensions.
-#[derive(Default)]
-pub(crate) struct Interruption {
-    /// The suspension to cancel at, counted from 1. With 0 they are only counted.
-    pub(crate) at: u64,
-    /// How many suspensions there have been, up to that one.
-    pub(crate) seen: AtomicU64,
-    /// The process that was suspended there, and where.
-    pub(crate) place: OnceLock<String>,
-}
-
-impl Watch {
-    pub(crate) fn new(recorder: Option<Recorder>, interruption: Option<Arc<Interruption>>) -> Self {
-        Self {
-            recording: recorder.map(|recorder| Recorded::new(recorder, None)),
-            interruption,
-            #[cfg(feature = "tracing")]
-            spans: super::is_traced().then(super::spans::Spans::here),
-        }
+    /// Whether it also hears of the tree's subtrees on other threads.
+    fn spans_trees(&self) -> bool {
+        false
     }
 
-    /// The watch for a `parallel!` tree that `caller`, in `scope`, starts.
-    pub(crate) fn fork(&self, scope: ScopeKey, caller: ProcessKey) -> Forked {
-        Forked(self.recording.as_ref().map(|recorded| {
-            let above = (recorded.scopes[scope], Some(recorded.processes[caller]));
-            Recorded::new(recorded.recorder.clone(), Some(above))
-        }))
-    }
-
-    pub(super) fn flags(&self) -> Flags {
-        let watched = self.recording.is_some() || self.interruption.is_some();
-        #[cfg(feature = "tracing")]
-        let watched = watched || self.spans.is_some();
-        if watched {
-            Flags::WATCHED
-        } else {
-            Flags::empty()
-        }
+    /// Whether it exits the current `tracing` span after each poll, and enters it for the next.
+    fn keeps_spans(&self) -> bool {
+        false
     }
 }
 
-/// A watch that is yet to ask `tracing` for the current span, which runs user code.
-pub(crate) struct Forked(Option<Box<Recorded>>);
-
-impl Forked {
-    pub(crate) fn finish(self) -> Watch {
-        Watch {
-            recording: self.0,
-            ..Watch::new(None, None)
-        }
-    }
+/// A change in a tree. A daemon's group is no scope here, as it is none to users.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "record"), allow(dead_code))]
+pub(crate) enum Event<'a> {
+    /// With the parent, and the process that waits for the scope. An arm has no such process.
+    ScopeOpened(ScopeId, &'a Label, Option<(ScopeId, Option<ProcessId>)>),
+    /// It may come twice, since a scope that has finished its work can still be cancelled.
+    ScopeClosing(ScopeId, Cause, Option<&'static Site>),
+    ScopeEnded(ScopeId, End),
+    ProcessCreated(ProcessId, &'a Label, ScopeId, Role),
+    /// What the process does from now on, and whether that is cleanup.
+    ProcessIs(ProcessId, Activity, bool),
+    ProcessCanceled(ProcessId, Cause),
+    ProcessEnded(ProcessId, End),
 }
 
-impl Recorded {
-    fn new(recorder: Recorder, above: Option<(ScopeRef, Option<ProcessRef>)>) -> Box<Self> {
-        let (scopes, processes) = Default::default();
-        Box::new(Self {
-            recorder,
-            above,
-            scopes,
-            processes,
-        })
-    }
+/// Why a process is in its scope.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Entry,
+    Spawned,
+    Daemon,
+}
+
+/// How a scope or process ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum End {
+    Done,
+    Failed,
+    Canceled,
+    TimedOut,
+}
+
+/// What a process is doing.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "record"), allow(dead_code))]
+pub(crate) enum Activity {
+    /// With the `defer!`, where its cleanup begins.
+    Running(Option<&'static Site>),
+    Waiting(Option<&'static Site>),
+    WaitingForChild,
 }
 
 impl State {
-    #[cold]
-    pub(super) fn watch_scope(&mut self, key: ScopeKey) {
-        let Some(recorded) = &mut self.watch.recording else {
-            return;
-        };
-        let scope = &self.scopes[key];
-        let parent = match scope.caller {
-            Some(caller) => {
-                let parent = recorded.scopes[self.processes[caller].scope];
-                Some((parent, recorded.processes.get(caller).copied()))
-            }
-            None => recorded.above,
-        };
-        let reference = match scope.shape {
-            Shape::Group { host } => recorded.scopes[host],
-            _ => {
-                let (at, label) = (self.clock.elapsed(), scope.label.clone());
-                recorded
-                    .recorder
-                    .scope_opened(at, parent, label, self.serial)
-            }
-        };
-        recorded.scopes.insert(key, reference);
+    fn emit(&mut self, event: Event<'_>) {
+        let leftovers = self
+            .observers
+            .iter()
+            .filter_map(|observer| observer.observe(event));
+        self.deferred.extend(leftovers.map(DeferredAction::Drop));
     }
 
     #[cold]
-    pub(super) fn watch_process(&mut self, key: ProcessKey, role: Role) {
-        let process = &self.processes[key];
-        if let (Some(recorded), Some(task)) = (&mut self.watch.recording, &process.task) {
-            let (at, scope) = (self.clock.elapsed(), recorded.scopes[process.scope]);
-            let reference = recorded
-                .recorder
-                .process_created(at, scope, task.label(), role);
-            recorded.processes.insert(key, reference);
+    pub(super) fn observe_scope(&mut self, key: ScopeKey) {
+        let scope = &self.scopes[key];
+        let has_frame = |&key: &ProcessKey| !self.processes[key].flags.contains(Flags::FRAMELESS);
+        let caller = scope
+            .caller
+            .filter(has_frame)
+            .map(|caller| self.process_id(caller));
+        let parent = self
+            .parent(key)
+            .map(|parent| (self.scope_id(parent), caller));
+        let remote = self
+            .caller
+            .as_ref()
+            .map(|caller| (caller.scope, Some(caller.process)));
+        if self.visible_scope(key) == key {
+            let label = scope.label.clone();
+            self.emit(Event::ScopeOpened(
+                self.scope_id(key),
+                &label,
+                parent.or(remote),
+            ));
         }
     }
 
     #[cold]
-    pub(crate) fn watch_turn(&mut self, key: ProcessKey, flags: Flags) {
-        self.record_activity(key, Activity::Running(None), flags);
+    pub(super) fn observe_process(&mut self, key: ProcessKey, role: Role) {
+        let label = self.label_of(key).expect("a new process has a frame");
+        let scope = self.scope_id(self.scope_of(key));
+        self.emit(Event::ProcessCreated(
+            self.process_id(key),
+            &label,
+            scope,
+            role,
+        ));
     }
 
     #[cold]
-    pub(super) fn watch_suspension(&mut self, key: ProcessKey, flags: Flags) {
+    pub(crate) fn observe_activity(&mut self, key: ProcessKey, activity: Activity, cleaning: bool) {
+        self.emit(Event::ProcessIs(self.process_id(key), activity, cleaning));
+    }
+
+    #[cold]
+    pub(super) fn observe_suspension(&mut self, key: ProcessKey, flags: Flags) {
         let activity = match (self.child(key), self.mark_of(key)) {
             (Some(_), _) => Activity::WaitingForChild,
             (None, None) if self.waits_for_arms(key) => Activity::WaitingForChild,
             (None, mark) => Activity::Waiting(mark),
         };
-        self.record_activity(key, activity, flags);
-        let Some(interruption) = &self.watch.interruption else {
-            return;
-        };
-        let is_work = |&scope: &ScopeKey| self.scopes[scope].shape == Shape::Interruptible;
-        if let Some(work) = self.ancestry(self.home(key)).filter(is_work).last()
-            && self.scopes[work].stop.is_none()
-            && interruption.place.get().is_none()
-            && interruption.seen.fetch_add(1, Relaxed) + 1 == interruption.at
-        {
-            interruption.place.get_or_init(|| self.describe(key));
-            self.cancel_scope(work, Cause::Outside);
-        }
+        self.observe_activity(key, activity, flags.contains(Flags::CLEANING));
     }
 
-    fn record_activity(&self, key: ProcessKey, activity: Activity, flags: Flags) {
-        if let Some(recorded) = &self.watch.recording {
-            let (process, cleaning) = (recorded.processes[key], flags.contains(Flags::CLEANING));
-            recorded
-                .recorder
-                .process_is(self.clock.elapsed(), process, activity, cleaning);
+    #[cold]
+    pub(super) fn observe_cancel(&mut self, key: ProcessKey, cause: Cause) {
+        // A process that has failed is marked with the rest of its scope, but is not stopped by that.
+        if !self.processes[key].flags.contains(Flags::FAILED) {
+            self.emit(Event::ProcessCanceled(self.process_id(key), cause));
         }
     }
 
     #[cold]
-    pub(super) fn watch_cancel(&mut self, key: ProcessKey, cause: Cause) {
-        // A process that has failed is marked with the rest of its scope, but is not what stops it.
-        if let Some(recorded) = &self.watch.recording
-            && !self.processes[key].flags.contains(Flags::FAILED)
-        {
-            recorded.recorder.process_canceled(
-                self.clock.elapsed(),
-                recorded.processes[key],
-                cause,
-            );
-        }
-    }
-
-    #[cold]
-    pub(super) fn watch_end(&mut self, key: ProcessKey, flags: Flags, with_value: bool) {
-        #[cfg(feature = "tracing")]
-        self.forget_spans(key);
+    pub(super) fn observe_end(&mut self, key: ProcessKey, flags: Flags, with_value: bool) {
         let end = match self.scopes[self.processes[key].scope].stop {
             _ if flags.contains(Flags::FAILED) => End::Failed,
             _ if with_value => End::Done,
             Some(Cause::Timeout) => End::TimedOut,
             _ => End::Canceled,
         };
-        if let Some(recorded) = &mut self.watch.recording
-            && let Some(process) = recorded.processes.remove(key)
-        {
-            recorded
-                .recorder
-                .process_ended(self.clock.elapsed(), process, end);
+        self.emit(Event::ProcessEnded(self.process_id(key), end));
+    }
+
+    #[cold]
+    pub(super) fn observe_closing(&mut self, key: ScopeKey, cause: Cause) {
+        let site = match cause {
+            Cause::Cancel => signals::last_mark(),
+            Cause::Timeout => Some(self.scopes[key].label.site),
+            _ => None,
+        };
+        if self.visible_scope(key) == key {
+            self.emit(Event::ScopeClosing(self.scope_id(key), cause, site));
         }
     }
 
     #[cold]
-    pub(super) fn watch_closing(&mut self, key: ScopeKey, cause: Cause) {
-        if let Some(recorded) = self
-            .watch
-            .recording
-            .as_ref()
-            .filter(|_| self.host(key) == key)
-        {
-            let site: Option<&'static Site> = match cause {
-                Cause::Cancel => turn::last_mark(),
-                Cause::Timeout => Some(self.scopes[key].label.site),
-                _ => None,
-            };
-            recorded.recorder.scope_closing(
-                self.clock.elapsed(),
-                recorded.scopes[key],
-                cause,
-                site,
-            );
-        }
-    }
-
-    #[cold]
-    pub(super) fn watch_convergence(&mut self, key: ScopeKey, error: Option<&ScopeError>) {
-        #[cfg(feature = "tracing")]
-        self.close_span(key);
+    pub(super) fn observe_convergence(&mut self, key: ScopeKey, error: Option<&ScopeError>) {
+        // An arm's failures have gone straight to its primitive, so its error holds none.
+        let has_failed = self.scopes[key].stop == Some(Cause::Failure);
         let end = match error {
             None => End::Done,
             Some(error) if error.is_timeout() => End::TimedOut,
-            // An arm's failures have gone straight to its primitive.
-            Some(error) if error.is_canceled() && self.scopes[key].stop != Some(Cause::Failure) => {
-                End::Canceled
-            }
+            Some(error) if error.is_canceled() && !has_failed => End::Canceled,
             Some(_) => End::Failed,
         };
-        let is_group = self.host(key) != key;
-        if let Some(recorded) = &mut self.watch.recording
-            && let Some(scope) = recorded.scopes.remove(key).filter(|_| !is_group)
-        {
-            recorded
-                .recorder
-                .scope_ended(self.clock.elapsed(), scope, end);
+        if self.visible_scope(key) == key {
+            self.emit(Event::ScopeEnded(self.scope_id(key), end));
         }
     }
 }
 
-/// The running process begins the cleanup of a `defer!`, or with `None` has finished it.
-#[cold]
-pub(crate) fn watch_cleanup(defer: Option<&'static Site>) {
-    let flags = defer.map_or(Flags::empty(), |_| Flags::CLEANING);
-    with_running(|state, key| state.record_activity(key, Activity::Running(defer), flags));
-}
-
 impl Tree {
-    pub(crate) fn watch_failure(
+    pub(super) fn observe_failure(
         &self,
         scope: ScopeKey,
-        process: Option<ProcessKey>,
-        fault: &Fault,
+        by: Option<ProcessKey>,
+        failure: &RawFailure,
     ) {
-        if self.state.borrow().watch.recording.is_none() {
-            return;
-        }
-        let message = fault.message();
         let state = self.state.borrow();
-        let Some(recorded) = &state.watch.recording else {
-            return;
-        };
-        let label = process.and_then(|process| state.label_of(process));
+        let label = by.and_then(|process| state.label_of(process));
         let site = label.map_or(state.scopes[scope].label.site, |label| label.site);
-        let (at, scope) = (state.clock.elapsed(), recorded.scopes[scope]);
-        let process = process.map(|process| recorded.processes[process]);
-        recorded
-            .recorder
-            .failure(at, scope, process, message, fault.has_panic(), site);
+        let (scope, by) = (
+            state.scope_id(scope),
+            by.map(|process| state.process_id(process)),
+        );
+        drop(state);
+        self.observers
+            .iter()
+            .for_each(|observer| observer.failed(scope, by, failure, site));
+    }
+
+    /// Runs one poll of a process between its observers' hooks.
+    pub(crate) fn observe_poll<R>(
+        &self,
+        key: ProcessKey,
+        flags: Flags,
+        poll: impl FnOnce() -> R,
+    ) -> R {
+        let mut state = self.state.borrow_mut();
+        state.observe_activity(
+            key,
+            Activity::Running(None),
+            flags.contains(Flags::CLEANING),
+        );
+        let (process, scope) = (state.process_id(key), state.scope_id(state.scope_of(key)));
+        drop(state);
+        self.observers
+            .iter()
+            .for_each(|observer| call_out(|| observer.before_poll(process, scope)));
+        let result = poll();
+        self.observers
+            .iter()
+            .for_each(|observer| call_out(|| observer.after_poll(process)));
+        result
     }
 }

@@ -2,22 +2,23 @@
 
 use std::any::TypeId;
 
-use super::scope::Rules;
-use super::{Bindings, Flags, Guard, Lineage, Process, ProcessKey, Scope, ScopeKey, Shape, State};
-use crate::Policy;
-use crate::raw::{Handler, Task};
-use crate::record::{Cause, Role};
-use crate::schedule::Steering;
-use crate::schedule::turn::{self, Signals};
-use crate::sync::Arc;
-use crate::time::{Deadline, Due};
+use super::State;
+use super::cancel::Cause;
+use super::context::Bindings;
+use super::flags::Flags;
+use super::observer::Role;
+use super::process::ProcessNode;
+use super::scope::{Guard, Inherited, ScopeKind, ScopeNode};
+use crate::kernel::raw::{Handler, ProcessKey, ScopeKey, Task};
+use crate::kernel::schedule::{CustomScheduler, Policy, Signals, signals};
+use crate::kernel::time::{Deadline, TimerAction};
 
 /// What a primitive asks of its child scope.
 ///
 /// Opening is compiled apart for each implementation, so the common ones carry no other's steps.
-pub(crate) trait Opening: Sized {
-    fn shape(&self) -> Shape {
-        Shape::Plain
+pub(in crate::kernel) trait Opening: Sized {
+    fn kind(&self) -> ScopeKind {
+        ScopeKind::Plain
     }
 
     /// Finishes the new scope. `starts_now` is whether its entry's turn is the very next thing.
@@ -26,8 +27,8 @@ pub(crate) trait Opening: Sized {
 
 impl Opening for () {}
 
-impl Opening for Shape {
-    fn shape(&self) -> Shape {
+impl Opening for ScopeKind {
+    fn kind(&self) -> ScopeKind {
         *self
     }
 }
@@ -48,10 +49,10 @@ impl<D: Deadline> Opening for Timeout<D> {
         let timeout = state.timers.reserve(deadline);
         state.scopes[scope].timeout = Some(timeout);
         if starts_now {
-            state.timers.insert(timeout, Due::Timeout(scope));
+            state.timers.insert(timeout, TimerAction::Timeout(scope));
         } else {
             // Timers may fire before the entry starts, and work that is ready at once must win.
-            state.processes[entry].flags |= Flags::UNTIMED;
+            state.processes[entry].flags |= Flags::TIMEOUT_HELD;
         }
     }
 }
@@ -62,8 +63,8 @@ impl Opening for (TypeId, Handler) {
         let (gives, handler) = self;
         let outer = state.guards(scope).iter().filter(|outer| outer.0 != gives);
         let nearest = outer.copied().chain([(gives, scope)]).collect();
-        state.scopes[scope].rare().guard = Some(Guard { handler, nearest });
-        state.scopes[scope].rules.guard = Some(scope);
+        state.scopes[scope].cold().guard = Some(Guard { handler, nearest });
+        state.scopes[scope].inherited.guard = Some(scope);
     }
 }
 
@@ -73,7 +74,7 @@ pub(crate) struct Handling(pub(crate) ScopeKey);
 impl Opening for Handling {
     fn apply(self, state: &mut State, scope: ScopeKey, _: ProcessKey, _: bool) {
         let outside = state.parent(self.0).expect("a guard has a parent");
-        state.scopes[scope].rules.guard = state.scopes[outside].rules.guard;
+        state.scopes[scope].inherited.guard = state.scopes[outside].inherited.guard;
     }
 }
 
@@ -81,43 +82,34 @@ impl Opening for Policy {
     fn apply(self, state: &mut State, key: ScopeKey, entry: ProcessKey, _: bool) {
         let scope = &mut state.scopes[key];
         if self.grace.is_some() {
-            scope.rare().grace = self.grace;
-            scope.rules.grace = Some(key);
+            scope.cold().grace = self.grace;
+            scope.inherited.grace = Some(key);
         }
         if let Some(scheduler) = self.scheduler {
-            scope.rare().steering = Some(Steering::new(scheduler));
-            scope.rules.proxy = Some(
-                state
-                    .processes
-                    .insert(Process::new(None, key, Flags::PROXY)),
-            );
-            scope.rules.flags |= Flags::STEERED;
-            state.processes[entry].flags |= Flags::STEERED;
+            scope.cold().custom = Some(CustomScheduler::new(scheduler));
+            scope.inherited.proxy = Some(state.processes.insert(ProcessNode::new(
+                None,
+                key,
+                Flags::PROXY,
+            )));
+            scope.inherited.flags |= Flags::CUSTOM_SCHEDULED;
+            state.processes[entry].flags |= Flags::CUSTOM_SCHEDULED;
         }
     }
-}
-
-/// What the root of a tree starts with.
-#[derive(Default)]
-pub(crate) struct Roots {
-    pub(crate) policy: Policy,
-    pub(crate) above: Option<Arc<Lineage>>,
-    pub(crate) bindings: Bindings,
 }
 
 /// Whether what the running process starts now is spared by its scope's cancellation (rule 11).
 #[inline(always)]
 pub(super) fn is_spared(flags: Flags) -> bool {
-    flags.contains(Flags::SHIELDED) || turn::is_raised(Signals::IN_CLEANUP)
+    flags.contains(Flags::SHIELDED) || signals::is_raised(Signals::IN_CLEANUP)
 }
 
 impl State {
-    pub(crate) fn open_root(&mut self, task: Task, roots: Roots) {
-        self.above = roots.above;
+    pub(super) fn open_root(&mut self, task: Task, policy: Policy, bindings: Bindings) {
         let entry;
-        (self.root, entry) = self.add_scope(None, task, &roots.policy);
-        roots.policy.apply(self, self.root, entry, false);
-        self.start_with(entry, roots.bindings);
+        (self.root, entry) = self.add_scope(None, task, &policy);
+        policy.apply(self, self.root, entry, false);
+        self.start_with(entry, bindings);
         self.schedule(entry);
     }
 
@@ -128,8 +120,8 @@ impl State {
         let process = &mut self.processes[caller];
         let flags = process.flags;
         let allowed = !flags.contains(Flags::CANCELED)
-            || turn::is_raised(Signals::IN_CLEANUP)
-            || (shield && !flags.contains(Flags::WAITED));
+            || signals::is_raised(Signals::IN_CLEANUP)
+            || (shield && !flags.contains(Flags::SHIELD_WAITED));
         if allowed {
             process.flags = flags | Flags::WAITING;
         }
@@ -153,23 +145,26 @@ impl State {
         scope
     }
 
-    /// Sets the timeout that was held back for an `UNTIMED` entry.
+    /// Sets the timeout that was held back for an `TIMEOUT_HELD` entry.
     pub(crate) fn set_held_timeout(&mut self, entry: ProcessKey) {
         let process = &mut self.processes[entry];
-        process.flags -= Flags::UNTIMED;
+        process.flags -= Flags::TIMEOUT_HELD;
         if let Some(timeout) = self.scopes[process.scope].timeout {
-            self.timers.insert(timeout, Due::Timeout(process.scope));
+            self.timers
+                .insert(timeout, TimerAction::Timeout(process.scope));
         }
     }
 
     /// `spawn!`.
     #[inline(always)]
     pub(crate) fn spawn(&mut self, spawner: ProcessKey, task: Task) -> ProcessKey {
-        let Process {
-            scope: home, flags, ..
+        let ProcessNode {
+            scope: scope_key,
+            flags,
+            ..
         } = self.processes[spawner];
-        let scope = &mut self.scopes[home];
-        let mut born = scope.rules.flags | Flags::QUEUED | Flags::UNSTARTED;
+        let scope = &mut self.scopes[scope_key];
+        let mut born = scope.inherited.flags | Flags::QUEUED | Flags::UNSTARTED;
         if is_spared(flags) {
             born |= Flags::SHIELDED;
         } else {
@@ -178,12 +173,12 @@ impl State {
             scope.working += 1;
         }
         let key = scope.members.push_back(&mut self.processes, move || {
-            Process::new(Some(task), home, born)
+            ProcessNode::new(Some(task), scope_key, born)
         });
         self.enqueue(key, born);
         self.inherit(key, spawner, flags);
-        if born.contains(Flags::WATCHED) {
-            self.watch_process(key, Role::Spawned);
+        if born.contains(Flags::OBSERVED) {
+            self.observe_process(key, Role::Spawned);
         }
         key
     }
@@ -191,25 +186,31 @@ impl State {
     /// `daemon!`. The group hangs from the spawner's own, so a daemon outlives the one that it
     /// was started for.
     pub(crate) fn spawn_daemon(&mut self, spawner: ProcessKey, task: Task) -> ProcessKey {
-        let home = self.processes[spawner].scope;
-        let holder = self.scopes[home]
+        let scope_key = self.processes[spawner].scope;
+        let anchor = self.scopes[scope_key]
             .daemons
-            .push_back(&mut self.processes, || Process::holder(home));
-        let host = self.host(home);
-        let (_, daemon) = self.add_scope(Some((holder, spawner)), task, &Shape::Group { host });
+            .push_back(&mut self.processes, || ProcessNode::anchor(scope_key));
+        let visible = self.visible_scope(scope_key);
+        let (_, daemon) =
+            self.add_scope(Some((anchor, spawner)), task, &ScopeKind::Group { visible });
         self.processes[daemon].flags |= Flags::UNSTARTED;
         self.schedule(daemon);
         daemon
     }
 
     /// Opens the scope of an arm, under the driver's. Gives its entry, which is not yet queued.
-    pub(super) fn open_arm(&mut self, driver: ProcessKey, task: Task, shape: Shape) -> ProcessKey {
-        let home = self.processes[driver].scope;
-        let holder = self.scopes[home]
+    pub(crate) fn open_arm(
+        &mut self,
+        coordinator: ProcessKey,
+        task: Task,
+        kind: ScopeKind,
+    ) -> ProcessKey {
+        let scope_key = self.processes[coordinator].scope;
+        let anchor = self.scopes[scope_key]
             .members
-            .push_back(&mut self.processes, || Process::holder(home));
-        let (arm, entry) = self.add_scope(Some((holder, driver)), task, &shape);
-        if self.scopes[home].stop.is_some() {
+            .push_back(&mut self.processes, || ProcessNode::anchor(scope_key));
+        let (arm, entry) = self.add_scope(Some((anchor, coordinator)), task, &kind);
+        if self.scopes[scope_key].stop.is_some() {
             self.cancel_scope(arm, Cause::Parent);
         }
         entry
@@ -224,48 +225,51 @@ impl State {
         task: Task,
         opening: &impl Opening,
     ) -> (ScopeKey, ProcessKey) {
-        let shape = opening.shape();
+        let kind = opening.kind();
         let caller = origin.map(|(caller, _)| caller);
         let starter =
             origin.map(|(_, key)| (key, self.processes[key].scope, self.processes[key].flags));
-        let rules = match starter {
+        let inherited = match starter {
             Some((_, scope, flags)) => {
-                let mut rules = self.scopes[scope].rules;
-                rules.exposed &=
-                    !is_spared(flags) && !matches!(shape, Shape::Shield | Shape::Group { .. });
-                rules
+                let mut inherited = self.scopes[scope].inherited;
+                inherited.exposed &= !is_spared(flags)
+                    && !matches!(kind, ScopeKind::Shield | ScopeKind::Group { .. });
+                inherited
             }
-            None => Rules {
+            None => Inherited {
                 grace: None,
                 proxy: None,
                 guard: None,
                 exposed: true,
-                flags: self.watch.flags(),
+                flags: match self.observers.is_empty() && self.interruption.is_none() {
+                    true => Flags::empty(),
+                    false => Flags::OBSERVED,
+                },
             },
         };
-        let (what, role) = match shape {
-            Shape::Group { .. } => (Flags::DAEMON, Role::Daemon),
+        let (what, role) = match kind {
+            ScopeKind::Group { .. } => (Flags::DAEMON, Role::Daemon),
             _ => (Flags::ENTRY, Role::Entry),
         };
-        let flags = rules.flags | what | Flags::WORKING;
-        let home = self
+        let flags = inherited.flags | what | Flags::WORKING;
+        let scope_key = self
             .scopes
-            .insert_with_key(move |_| Scope::new(caller, shape, rules));
-        let scope = &mut self.scopes[home];
+            .insert_with_key(move |_| ScopeNode::new(caller, kind, inherited));
+        let scope = &mut self.scopes[scope_key];
         task.write_label(&mut scope.label);
         let first = scope.members.push_back(&mut self.processes, move || {
-            Process::new(Some(task), home, flags)
+            ProcessNode::new(Some(task), scope_key, flags)
         });
         if let Some(caller) = caller {
-            self.set_child(caller, home);
+            self.set_child(caller, scope_key);
         }
         if let Some((starter, _, flags)) = starter {
             self.inherit(first, starter, flags);
         }
-        if flags.contains(Flags::WATCHED) {
-            self.watch_scope(home);
-            self.watch_process(first, role);
+        if flags.contains(Flags::OBSERVED) {
+            self.observe_scope(scope_key);
+            self.observe_process(first, role);
         }
-        (home, first)
+        (scope_key, first)
     }
 }

@@ -7,22 +7,25 @@ use std::any::TypeId;
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::{ArmEnd, ArmKey, Contest, Flags, Lineage, ProcessKey, ScopeKey, State};
-use crate::failure::Item;
-use crate::handle::{Latch, Owner};
-use crate::label::Label;
-use crate::list::List;
-use crate::raw::Handler;
-use crate::record::Cause;
-use crate::schedule::Steering;
-use crate::sync::Arc;
-use crate::time::TimerId;
+use super::State;
+use super::ancestry::Ancestry;
+use super::arms::{ArmEnd, ArmKey, ArmMode};
+use super::cancel::Cause;
+use super::flags::Flags;
+use crate::base::label::Label;
+use crate::base::list::List;
+use crate::base::sync::Arc;
+use crate::error::NodeItem;
+use crate::kernel::raw::{Handler, ProcessKey, ScopeKey};
+use crate::kernel::schedule::CustomScheduler;
+use crate::kernel::wait::{Latch, Owner};
+use crate::sys::TimerId;
 
-pub(crate) struct Scope {
+pub(crate) struct ScopeNode {
     pub(crate) label: Label,
     /// The process that it hangs from. The root has none.
     pub(crate) caller: Option<ProcessKey>,
-    pub(crate) shape: Shape,
+    pub(crate) kind: ScopeKind,
     /// Its processes, oldest first.
     pub(crate) members: List<ProcessKey>,
     /// The frameless members that its daemons' groups hang from, oldest first.
@@ -35,17 +38,17 @@ pub(crate) struct Scope {
     /// Whether `working` has reached zero.
     pub(crate) decided: bool,
     /// Whether its entry has ended with a value.
-    pub(crate) valued: bool,
+    pub(crate) has_value: bool,
     /// Whether its cancellation has cut its work short: it stopped a process, or the work saw the
     /// cancel signal set.
-    pub(crate) cut: bool,
+    pub(crate) cut_short: bool,
     pub(crate) timeout: Option<TimerId>,
-    pub(crate) rules: Rules,
-    pub(crate) rare: Option<Box<Rare>>,
+    pub(crate) inherited: Inherited,
+    pub(crate) cold: Option<Box<ColdScope>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Shape {
+pub(crate) enum ScopeKind {
     Plain,
     /// Its caller's cancellation does not reach it.
     Shield,
@@ -53,19 +56,19 @@ pub(crate) enum Shape {
     Interruptible,
     /// An arm or item, under the scope of a primitive.
     Arm {
-        contest: Contest,
+        mode: ArmMode,
         key: ArmKey,
     },
     /// No scope to users: a daemon and what it spawned, which are released together (rule 12).
-    /// All else that they create, and their failures, go to `host`.
+    /// All else that they create, and their failures, go to `visible`.
     Group {
-        host: ScopeKey,
+        visible: ScopeKey,
     },
 }
 
 /// What a scope hands down.
 #[derive(Clone, Copy)]
-pub(crate) struct Rules {
+pub(crate) struct Inherited {
     /// The nearest scope with a grace period.
     pub(crate) grace: Option<ScopeKey>,
     /// The proxy of the nearest scheduler.
@@ -74,23 +77,23 @@ pub(crate) struct Rules {
     pub(crate) guard: Option<ScopeKey>,
     /// Whether a cancellation of the root reaches the scope at once.
     pub(crate) exposed: bool,
-    /// What each new process starts with: `STEERED` and `WATCHED`.
+    /// What each new process starts with: `CUSTOM_SCHEDULED` and `OBSERVED`.
     pub(crate) flags: Flags,
 }
 
 /// What most scopes never have.
 #[derive(Default)]
-pub(crate) struct Rare {
-    pub(crate) failures: Vec<Item>,
+pub(crate) struct ColdScope {
+    pub(crate) failures: Vec<NodeItem>,
     /// On the virtual clock, it was stopped while a process waited on a foreign future.
     pub(crate) foreign_wait: bool,
     pub(crate) forced: bool,
     pub(crate) grace: Option<Duration>,
     pub(crate) grace_timer: Option<TimerId>,
-    pub(crate) steering: Option<Steering>,
+    pub(crate) custom: Option<CustomScheduler>,
     pub(crate) signal: Option<Arc<Latch>>,
     pub(crate) owner: Option<Arc<Owner>>,
-    pub(crate) lineage: Option<Arc<Lineage>>,
+    pub(crate) ancestry: Option<Arc<Ancestry>>,
     pub(crate) guard: Option<Guard>,
     /// Arms that the entry has yet to hear of.
     pub(crate) ended_arms: VecDeque<ArmEnd>,
@@ -105,28 +108,28 @@ pub(crate) struct Guard {
     pub(crate) nearest: Vec<(TypeId, ScopeKey)>,
 }
 
-impl Scope {
+impl ScopeNode {
     /// Its label is yet to be written, and its first process to be added.
     #[inline(always)]
-    pub(crate) fn new(caller: Option<ProcessKey>, shape: Shape, rules: Rules) -> Self {
+    pub(crate) fn new(caller: Option<ProcessKey>, kind: ScopeKind, inherited: Inherited) -> Self {
         Self {
             label: Label {
                 name: None,
                 ..Label::OUTSIDE
             },
             caller,
-            shape,
+            kind,
             members: List::default(),
             daemons: List::default(),
             working: 1,
             stop: None,
             closing: false,
             decided: false,
-            valued: false,
-            cut: false,
+            has_value: false,
+            cut_short: false,
             timeout: None,
-            rules,
-            rare: None,
+            inherited,
+            cold: None,
         }
     }
 
@@ -134,43 +137,58 @@ impl Scope {
     #[inline(always)]
     pub(super) fn is_plain(&self, stop: Option<Cause>) -> bool {
         self.stop == stop
-            && self.rare.is_none()
+            && self.cold.is_none()
             && self.daemons.is_empty()
-            && matches!(self.shape, Shape::Plain)
-            && !self.rules.flags.contains(Flags::WATCHED)
+            && matches!(self.kind, ScopeKind::Plain)
+            && !self.inherited.flags.contains(Flags::OBSERVED)
     }
 
-    pub(crate) fn rare(&mut self) -> &mut Rare {
-        self.rare.get_or_insert_default()
+    pub(crate) fn cold(&mut self) -> &mut ColdScope {
+        self.cold.get_or_insert_default()
     }
 }
 
 impl State {
     /// The scope that users know `scope` as.
     #[inline]
-    pub(crate) fn host(&self, scope: ScopeKey) -> ScopeKey {
-        match self.scopes[scope].shape {
-            Shape::Group { host } => host,
+    pub(crate) fn visible_scope(&self, scope: ScopeKey) -> ScopeKey {
+        match self.scopes[scope].kind {
+            ScopeKind::Group { visible } => visible,
             _ => scope,
         }
     }
 
     /// The current scope of a process.
     #[inline]
-    pub(crate) fn home(&self, process: ProcessKey) -> ScopeKey {
-        self.host(self.processes[process].scope)
+    pub(crate) fn scope_of(&self, process: ProcessKey) -> ScopeKey {
+        self.visible_scope(self.processes[process].scope)
     }
 
     pub(crate) fn parent(&self, scope: ScopeKey) -> Option<ScopeKey> {
-        self.scopes[scope].caller.map(|caller| self.home(caller))
+        self.scopes[scope]
+            .caller
+            .map(|caller| self.scope_of(caller))
     }
 
     /// `scope`, then its parent, and so on to the root.
-    pub(crate) fn ancestry(&self, scope: ScopeKey) -> impl Iterator<Item = ScopeKey> {
+    pub(crate) fn ancestors(&self, scope: ScopeKey) -> impl Iterator<Item = ScopeKey> {
         std::iter::successors(Some(scope), |&scope| self.parent(scope))
     }
 
     pub(crate) fn list(&self, list: List<ProcessKey>) -> impl Iterator<Item = ProcessKey> {
         std::iter::successors(list.first, |&key| self.processes[key].links.next)
+    }
+
+    /// For each type that a handler gives, the nearest guard that a process of `scope` may ask.
+    pub(crate) fn guards(&self, scope: ScopeKey) -> &[(TypeId, ScopeKey)] {
+        let nearest = self.scopes[scope].inherited.guard;
+        let guard = nearest.and_then(|key| self.scopes[key].cold.as_ref()?.guard.as_ref());
+        guard.map_or(&[], |guard| &guard.nearest)
+    }
+
+    pub(crate) fn find_guard(&self, from: ScopeKey, wanted: TypeId) -> Option<(ScopeKey, Handler)> {
+        let &(_, scope) = self.guards(from).iter().find(|guard| guard.0 == wanted)?;
+        let guard = self.scopes[scope].cold.as_ref()?.guard.as_ref()?;
+        Some((scope, guard.handler.clone()))
     }
 }

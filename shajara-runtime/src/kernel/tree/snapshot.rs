@@ -1,28 +1,29 @@
 //! Taking a [`Snapshot`]: each tree sketches its own part, and the parts are joined.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::{
-    Flags, ProcessKey, ProcessSnapshot, ScopeKey, ScopeSnapshot, Snapshot, State, current,
-};
-use crate::host::Hosted;
-use crate::label::{Label, Site, Text};
-use crate::raw::Cx;
-use crate::sync::Arc;
+use super::State;
+use super::flags::Flags;
+use super::subtree::Subtree;
+use crate::base::label::{Label, Site, Text};
+use crate::base::snapshot::{ProcessSnapshot, ScopeSnapshot, Snapshot};
+use crate::base::sync::Arc;
+use crate::kernel::raw::{ProcessKey, ScopeKey};
+use crate::sys::Instant;
 
 /// How long a snapshot waits, in all, for trees that are in the middle of a turn on other threads.
 const PATIENCE: Duration = Duration::from_millis(250);
 
 /// One tree's part of a snapshot, with the trees that hang from its scopes.
 #[derive(Default)]
-pub(crate) struct Sketch {
+pub(crate) struct PartialSnapshot {
     scopes: Vec<ScopeSnapshot>,
-    subtrees: Vec<(usize, Arc<Hosted>)>,
+    subtrees: Vec<(usize, Arc<dyn Subtree>)>,
 }
 
-impl Sketch {
+impl PartialSnapshot {
     /// One scope, with `trees` under it.
-    pub(crate) fn owner(name: &str, closing: bool, trees: Vec<Arc<Hosted>>) -> Self {
+    pub(crate) fn owner(name: &str, closing: bool, trees: Vec<Arc<dyn Subtree>>) -> Self {
         let scope = ScopeSnapshot {
             closing,
             ..ScopeSnapshot::new(name.to_owned(), None)
@@ -45,19 +46,14 @@ impl Sketch {
             subtrees: Vec::new(),
         }
     }
-}
 
-impl Snapshot {
-    /// Completes a sketch with the trees that hang from it.
-    pub(crate) fn complete(sketch: Sketch) -> Self {
-        let Sketch {
-            mut scopes,
-            mut subtrees,
-        } = sketch;
+    /// Adds the subtrees, and theirs.
+    pub(crate) fn complete(self) -> Snapshot {
+        let (mut scopes, mut subtrees) = (self.scopes, self.subtrees);
         let deadline = Instant::now() + PATIENCE;
         subtrees.reverse();
         while let Some((parent, tree)) = subtrees.pop() {
-            let (graft, offset) = (tree.sketch(deadline), scopes.len());
+            let (graft, offset) = (tree.partial_snapshot(deadline), scopes.len());
             if !graft.scopes.is_empty() {
                 scopes[parent].children.push(offset);
             }
@@ -74,13 +70,13 @@ impl Snapshot {
                     .map(|(at, tree)| (at + offset, tree)),
             );
         }
-        Self { scopes }
+        Snapshot { scopes }
     }
 }
 
 impl State {
-    pub(crate) fn sketch(&self) -> Sketch {
-        let mut sketch = Sketch::default();
+    pub(crate) fn partial_snapshot(&self) -> PartialSnapshot {
+        let mut partial = PartialSnapshot::default();
         // Each with the place of its parent or, for a group, of its host.
         let mut rest: Vec<(ScopeKey, Option<usize>)> = Vec::new();
         rest.extend(
@@ -90,36 +86,38 @@ impl State {
         );
         while let Some((key, above)) = rest.pop() {
             let scope = &self.scopes[key];
-            let place = above.filter(|_| self.host(key) != key).unwrap_or_else(|| {
-                let (place, name) = (sketch.scopes.len(), scope.label.name().into_owned());
-                let closing = scope.closing;
-                sketch.scopes.push(ScopeSnapshot {
-                    closing,
-                    ..ScopeSnapshot::new(name, above)
+            let place = above
+                .filter(|_| self.visible_scope(key) != key)
+                .unwrap_or_else(|| {
+                    let (place, name) = (partial.scopes.len(), scope.label.name().into_owned());
+                    let closing = scope.closing;
+                    partial.scopes.push(ScopeSnapshot {
+                        closing,
+                        ..ScopeSnapshot::new(name, above)
+                    });
+                    if let Some(parent) = above {
+                        partial.scopes[parent].children.push(place);
+                    }
+                    place
                 });
-                if let Some(parent) = above {
-                    sketch.scopes[parent].children.push(place);
-                }
-                place
-            });
             let older = rest.len();
             for member in self.list(scope.members).chain(self.list(scope.daemons)) {
-                sketch.scopes[place]
+                partial.scopes[place]
                     .processes
-                    .extend(self.sketch_process(member));
+                    .extend(self.snapshot_process(member));
                 rest.extend(self.child(member).map(|child| (child, Some(place))));
                 let subtree = self
-                    .notes
+                    .side_table
                     .get(member)
-                    .and_then(|notes| notes.rare.as_ref()?.subtree.clone());
-                sketch.subtrees.extend(subtree.map(|tree| (place, tree)));
+                    .and_then(|side_table| side_table.cold.as_ref()?.subtree.clone());
+                partial.subtrees.extend(subtree.map(|tree| (place, tree)));
             }
             rest[older..].reverse();
         }
-        sketch
+        partial
     }
 
-    fn sketch_process(&self, key: ProcessKey) -> Option<ProcessSnapshot> {
+    fn snapshot_process(&self, key: ProcessKey) -> Option<ProcessSnapshot> {
         let (label, process) = (self.label_of(key)?, &self.processes[key]);
         let running = process.task.is_none();
         let (wait, site) = match (self.child(key), self.mark_of(key)) {
@@ -132,12 +130,13 @@ impl State {
             (None, None) if self.waits_for_arms(key) => (Some("its arms".to_owned()), label.site),
             (None, None) => (Some("its future".to_owned()), label.site),
         };
-        let (name, flags) = (label.name().into_owned(), process.flags.bits());
         Some(ProcessSnapshot {
-            name,
+            name: label.name().into_owned(),
             wait,
             site,
-            flags,
+            cleaning: process.flags.contains(Flags::CLEANING),
+            canceled: process.flags.contains(Flags::CANCELED),
+            daemon: process.flags.contains(Flags::DAEMON),
             running,
         })
     }
@@ -150,7 +149,7 @@ impl State {
 
     /// The last wait that the process came to.
     pub(super) fn mark_of(&self, key: ProcessKey) -> Option<&'static Site> {
-        self.notes.get(key)?.mark
+        self.side_table.get(key)?.mark
     }
 
     /// Names a process that has a frame, and says where it is.
@@ -165,10 +164,4 @@ impl State {
             (None, None) => format!("{label}, started at {}", label.site),
         }
     }
-}
-
-/// `snapshot!()`.
-pub fn snapshot(_: Cx<'_>) -> Snapshot {
-    let sketch = current(|tree| tree.state.borrow().sketch());
-    Snapshot::complete(sketch)
 }

@@ -2,12 +2,13 @@
 
 use std::ptr;
 
-use super::{Flags, ProcessKey, State};
-use crate::label::Site;
-use crate::raw::{Task, with_tree};
-use crate::record::Cause;
-use crate::schedule::turn::{self, Signals};
-use crate::sync::{Arc, AtomicBool, Ordering::*, Weak};
+use super::State;
+use super::cancel::Cause;
+use super::flags::Flags;
+use crate::base::label::Site;
+use crate::base::sync::{Arc, AtomicBool, Ordering::*, Weak};
+use crate::kernel::raw::{ProcessKey, Task, with_tree};
+use crate::kernel::schedule::{Signals, signals};
 
 /// What comes after a suspension.
 pub(crate) enum Next {
@@ -22,12 +23,12 @@ impl State {
     #[inline(always)]
     pub(crate) fn suspend(&mut self, key: ProcessKey, task: Task) -> Next {
         const UNUSUAL: Flags = Flags::CANCELED
-            .union(Flags::LATE)
+            .union(Flags::SUPPRESSED_ERROR)
             .union(Flags::CLEANUP_FAILED)
-            .union(Flags::TRACKED)
+            .union(Flags::HAS_SUSPENSION)
             .union(Flags::QUEUED)
-            .union(Flags::STEERED);
-        let signals = self.note_turn(key);
+            .union(Flags::CUSTOM_SCHEDULED);
+        let signals = self.note_poll(key);
         let process = &mut self.processes[key];
         let ceded = signals & (Signals::CEDED | Signals::RETURNING) == Signals::CEDED;
         if ceded && !process.flags.intersects(UNUSUAL | Flags::WAITING) {
@@ -47,19 +48,19 @@ impl State {
     }
 
     pub(crate) fn suspend_in_full(&mut self, key: ProcessKey, task: Task) {
-        let signals = self.note_turn(key);
+        let signals = self.note_poll(key);
         self.act_on(key, task, signals);
     }
 
     /// Keeps where the process waits, and gives the signals of its turn.
     #[inline(always)]
-    fn note_turn(&mut self, key: ProcessKey) -> Signals {
-        let (signals, mark) = (turn::signals(), turn::last_mark());
+    fn note_poll(&mut self, key: ProcessKey) -> Signals {
+        let (signals, mark) = (signals::of_suspension(), signals::last_mark());
         if mark.is_some() {
-            self.notes_of(key).mark = mark;
+            self.side_entry(key).mark = mark;
             // A cede from a new wait may be the host's refusal to work.
             if signals.contains(Signals::CEDED) {
-                self.heed_host_budget();
+                self.check_executor_budget();
             }
         }
         signals
@@ -73,35 +74,36 @@ impl State {
         }
         let flags = self.processes[key].flags;
         self.cedes.take_if(|_| !flags.contains(Flags::QUEUED));
-        if flags.contains(Flags::LATE) && !flags.contains(Flags::CLEANING) {
+        if flags.contains(Flags::SUPPRESSED_ERROR) && !flags.contains(Flags::CLEANING) {
             // The process has gone back to its work, so the `Err` was handled.
-            self.report_late(key);
+            self.report_suppressed(key);
         }
         if !flags.contains(Flags::CLEANING) {
             self.processes[key].flags -= Flags::CLEANUP_FAILED;
         }
-        if flags.contains(Flags::TRACKED)
+        if flags.contains(Flags::HAS_SUSPENSION)
             && !flags.must_stop()
             && !flags.contains(Flags::WAITING)
-            && let Some((current, mark)) = &self.notes_of(key).rare().suspension
+            && let Some((current, mark)) = &self.side_entry(key).cold().suspension
         {
             current.store(is_last_mark(*mark), Release);
         }
-        if signals.contains(Signals::RETURNING | Signals::ERRING) {
+        if signals.contains(Signals::RETURNING | Signals::RETURNING_ERR) {
             // The failure comes after the cleanup, which may be waiting for the scope's signal.
-            self.begin_closing(self.home(key), Cause::Failure);
+            self.begin_closing(self.scope_of(key), Cause::Failure);
         } else if signals.contains(Signals::RETURNING)
             && flags.contains(Flags::ENTRY | Flags::WORKING)
         {
             self.processes[key].flags -= Flags::WORKING;
-            self.stop_working(self.processes[key].scope);
+            self.finish_work(self.processes[key].scope);
         }
         if flags.must_stop() && !flags.intersects(Flags::QUEUED | Flags::WAITING) {
             // It stops at this suspension (rule 9).
-            self.queue.give_back(key);
+            self.queue.run_next(key);
         }
-        if flags.contains(Flags::WATCHED) {
-            self.watch_suspension(key, flags);
+        if flags.contains(Flags::OBSERVED) {
+            self.observe_suspension(key, flags);
+            self.interrupt_if_due(key);
         }
     }
 }
@@ -116,17 +118,17 @@ impl Suspension {
     /// For the wait that the running process is in. Outside a process, it is never current.
     pub(crate) fn next() -> Self {
         with_tree(|tree| {
-            let Some(tree) = tree.filter(|_| turn::is_under_way()) else {
+            let Some(tree) = tree.filter(|_| signals::is_under_way()) else {
                 return Self::default();
             };
             let (mut state, key) = (tree.state.borrow_mut(), tree.running.get());
             let Some(process) = state.processes.get_mut(key) else {
                 return Self::default();
             };
-            process.flags |= Flags::TRACKED;
-            let slot = &mut state.notes_of(key).rare().suspension;
+            process.flags |= Flags::HAS_SUSPENSION;
+            let slot = &mut state.side_entry(key).cold().suspension;
             slot.take_if(|(_, mark)| !is_last_mark(*mark));
-            let (current, _) = slot.get_or_insert_with(|| (Arc::default(), turn::last_mark()));
+            let (current, _) = slot.get_or_insert_with(|| (Arc::default(), signals::last_mark()));
             Self(Arc::downgrade(current))
         })
     }
@@ -139,13 +141,13 @@ impl Suspension {
 }
 
 fn is_last_mark(mark: Option<&'static Site>) -> bool {
-    mark.map(ptr::from_ref) == turn::last_mark().map(ptr::from_ref)
+    mark.map(ptr::from_ref) == signals::last_mark().map(ptr::from_ref)
 }
 
 impl State {
     /// Ends the process's [`Suspension`], at the start of its turn.
     pub(crate) fn end_suspension(&mut self, key: ProcessKey) {
-        self.processes[key].flags -= Flags::TRACKED;
-        self.notes_of(key).rare().suspension = None;
+        self.processes[key].flags -= Flags::HAS_SUSPENSION;
+        self.side_entry(key).cold().suspension = None;
     }
 }

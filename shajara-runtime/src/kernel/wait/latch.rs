@@ -3,9 +3,9 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use super::wait_list::{Place, WaitList};
-use crate::schedule::{Inbox, Waiter, turn};
-use crate::sync::{Arc, AtomicBool, Mutex, Ordering::*};
+use super::list::{WaitList, WaitPosition};
+use crate::base::sync::{Arc, AtomicBool, Mutex, Ordering::*};
+use crate::kernel::schedule::{TreeHandle, Waiter, budgeted};
 
 #[derive(Default)]
 pub(crate) struct Latch {
@@ -14,17 +14,17 @@ pub(crate) struct Latch {
     seen: AtomicBool,
     waiters: Mutex<WaitList>,
     /// The tree whose processes are the likely waiters. By default it is one that never existed.
-    pub(super) home: Arc<Inbox>,
+    pub(crate) tree: Arc<TreeHandle>,
 }
 
 impl Latch {
-    pub(crate) fn new(home: Arc<Inbox>) -> Arc<Self> {
+    pub(crate) fn new(tree: Arc<TreeHandle>) -> Arc<Self> {
         let (set, seen, waiters) = Default::default();
         Arc::new(Self {
             set,
             seen,
             waiters,
-            home,
+            tree,
         })
     }
 
@@ -32,7 +32,7 @@ impl Latch {
         self.set.load(Acquire)
     }
 
-    pub(super) fn note_seen(&self) {
+    pub(crate) fn note_seen(&self) {
         self.seen.store(true, Release);
     }
 
@@ -50,7 +50,7 @@ impl Latch {
         let waiters = self.waiters.lock().pop_all();
         waiters
             .into_iter()
-            .for_each(|waiter| waiter.wake(&self.home));
+            .for_each(|waiter| waiter.wake(&self.tree));
     }
 
     pub(crate) fn wait(self: &Arc<Self>) -> Wait {
@@ -63,7 +63,7 @@ impl Latch {
 
 pub(crate) struct Wait {
     pub(crate) latch: Arc<Latch>,
-    place: Option<Place>,
+    place: Option<WaitPosition>,
 }
 
 impl Future for Wait {
@@ -71,8 +71,8 @@ impl Future for Wait {
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
         let Self { latch, place } = self.get_mut();
-        turn::metered(context, || {
-            let waiter = Waiter::new(context, &latch.home);
+        budgeted(context, || {
+            let waiter = Waiter::new(context, &latch.tree);
             let mut waiters = latch.waiters.lock();
             if latch.is_set() {
                 return Poll::Ready(());

@@ -2,15 +2,16 @@
 
 use slotmap::DefaultKey;
 
-use crate::label::Label;
-use crate::schedule::Inbox;
-use crate::slab::Slab;
-use crate::sync::{Arc, Mutex, Weak};
-use crate::tree::current;
+use crate::base::label::Label;
+use crate::base::slab::Slab;
+use crate::base::sync::{Arc, Mutex, Weak};
+use crate::kernel::running;
+use crate::kernel::schedule::TreeHandle;
+use crate::kernel::tree::with_running;
 
 pub(crate) struct Owner {
-    pub(super) label: Label,
-    pub(super) home: Arc<Inbox>,
+    pub(crate) label: Label,
+    pub(crate) tree: Arc<TreeHandle>,
     handles: Mutex<Slab<DefaultKey, Weak<dyn Revoke>>>,
 }
 
@@ -20,31 +21,32 @@ pub(crate) trait Revoke: Send + Sync {
 }
 
 /// A handle's place with its owner. Dropping it frees the place.
-pub(super) struct Membership {
-    pub(super) owner: Arc<Owner>,
+pub(crate) struct OwnerEntry {
+    pub(crate) owner: Arc<Owner>,
     key: DefaultKey,
 }
 
 impl Owner {
     /// Makes the shared part of a handle that the current scope owns.
-    pub(super) fn adopt<R: Revoke + 'static>(make: impl FnOnce(Membership) -> R) -> Arc<R> {
-        let owner = current(|tree| {
-            let mut state = tree.state.borrow_mut();
-            let home = state.home(tree.running.get());
-            let label = state.scopes[home].label.clone();
-            let owner = state.scopes[home].rare().owner.get_or_insert_with(|| {
-                let (home, handles) = (tree.inbox.clone(), Mutex::default());
-                Arc::new(Self {
-                    label,
-                    home,
-                    handles,
+    pub(crate) fn adopt<R: Revoke + 'static>(make: impl FnOnce(OwnerEntry) -> R) -> Arc<R> {
+        let tree = running::tree();
+        let owner = with_running(|state, key| {
+            let scope = state.scope_of(key);
+            let (label, handles) = (state.scopes[scope].label.clone(), Mutex::default());
+            let owner = &mut state.scopes[scope].cold().owner;
+            owner
+                .get_or_insert_with(|| {
+                    Arc::new(Self {
+                        label,
+                        tree,
+                        handles,
+                    })
                 })
-            });
-            owner.clone()
+                .clone()
         });
         Arc::new_cyclic(|handle: &Weak<R>| {
             let key = owner.handles.lock().insert(handle.clone());
-            make(Membership { owner, key })
+            make(OwnerEntry { owner, key })
         })
     }
 
@@ -58,7 +60,7 @@ impl Owner {
     }
 }
 
-impl Drop for Membership {
+impl Drop for OwnerEntry {
     fn drop(&mut self) {
         let mut handles = self.owner.handles.lock();
         handles.remove(self.key);

@@ -9,7 +9,7 @@ use std::fmt::{self, Display, Formatter};
 use super::Recording;
 use super::entry::{Moment, Process, Scope};
 use super::json::{OrNull, Quoted};
-use crate::label::Site;
+use crate::base::label::Site;
 
 pub(super) struct Trace<'a>(pub(super) &'a Recording);
 

@@ -7,7 +7,7 @@ use std::{env, io};
 
 use thiserror::Error;
 
-use super::Recording;
+use super::{Recorder, Recording};
 
 /// A file that has been seen to be writable.
 pub(crate) struct Destination {
@@ -53,8 +53,8 @@ impl Destination {
     }
 
     /// Gives the path that it wrote.
-    pub(crate) fn save(&self, recording: &Recording) -> Result<&Path, Unwritable> {
-        match fs::write(&self.path, (self.export)(recording)) {
+    pub(crate) fn save(&self, recorder: &Recorder) -> Result<&Path, Unwritable> {
+        match fs::write(&self.path, (self.export)(&recorder.recording())) {
             Ok(()) => Ok(&self.path),
             Err(error) => Err(Unwritable::Io(self.path.clone(), error)),
         }

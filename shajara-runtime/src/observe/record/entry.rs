@@ -2,15 +2,8 @@
 
 use std::collections::VecDeque;
 
-use crate::label::Site;
-
-/// Why a process is in its scope.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
-    Entry,
-    Spawned,
-    Daemon,
-}
+use crate::base::label::Site;
+use crate::kernel::{Activity, Cause, End, Role};
 
 impl Role {
     pub(super) fn word(self) -> &'static str {
@@ -20,29 +13,6 @@ impl Role {
             Self::Daemon => "daemon",
         }
     }
-}
-
-/// Why a scope began to close, or a process was cancelled.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Cause {
-    /// Only cleanup and daemons are left.
-    Finished,
-    Failure,
-    Timeout,
-    /// `cancel!()`.
-    Cancel,
-    /// A scope above, or the caller, was cancelled.
-    Parent,
-    /// A dropped launch, a signal or a stall.
-    Outside,
-    /// `Process::cancel`.
-    Handle,
-    /// Another arm won.
-    Lost,
-    /// A daemon's turn came.
-    Released,
-    /// The grace period ran out.
-    Forced,
 }
 
 impl Cause {
@@ -60,24 +30,6 @@ impl Cause {
             Self::Forced => "dropped by force after the grace period",
         }
     }
-}
-
-/// How a scope or process ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum End {
-    Done,
-    Failed,
-    Canceled,
-    TimedOut,
-}
-
-/// What a process is doing.
-#[derive(Clone, Copy)]
-pub(crate) enum Activity {
-    /// With the `defer!`, where its cleanup begins.
-    Running(Option<&'static Site>),
-    Waiting(Option<&'static Site>),
-    WaitingForChild,
 }
 
 impl Activity {

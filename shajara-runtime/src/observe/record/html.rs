@@ -10,7 +10,7 @@ use std::hash::Hash;
 use super::Recording;
 use super::entry::{Life, Moment, Process, Scope};
 use super::json::{OrNull, Quoted, array};
-use crate::label::Site;
+use crate::base::label::Site;
 
 const BEFORE_DATA: &str = concat!(
     include_str!("page/page.html"),

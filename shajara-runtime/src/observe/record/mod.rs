@@ -13,8 +13,7 @@ mod recorder;
 mod recording;
 mod tree;
 
-pub(crate) use destination::Destination;
-pub(crate) use entry::{Activity, Cause, End, Role};
-pub(crate) use recorder::{ProcessRef, Recorder, ScopeRef};
-pub use recording::{Dropped, Recording};
-pub use tree::RecordedTree;
+pub(crate) use self::destination::Destination;
+pub(crate) use self::recorder::Recorder;
+pub use self::recording::{Dropped, Recording};
+pub use self::tree::RecordedTree;

@@ -4,17 +4,15 @@
 //! it owns, so leaves go first and what remains is still a tree. If all that it holds is still
 //! open, it refuses what is new.
 
-use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use slotmap::{SecondaryMap, SlotMap, new_key_type};
-
-use super::entry::{
-    Activity, Cause, Closing, End, Failure, Life, Moment, Process, Role, Scope, Span,
-};
+use super::entry::{Closing, Failure, Life, Moment, Process, Scope, Span};
 use super::{Dropped, Recording};
-use crate::label::{Label, Site};
+use crate::base::id::{ProcessId, ScopeId};
+use crate::base::label::{Label, Site};
+use crate::error::RawFailure;
+use crate::kernel::{Activity, Cause, Clock, Event, Observer, Role};
 
 /// The bytes that the entries of one recording may take.
 const ROOM: usize = 128 << 20;
@@ -23,177 +21,103 @@ const MAX_SPANS: usize = 1 << 19;
 /// The most bytes of a name or a message.
 const MAX_TEXT: usize = 4096;
 
-new_key_type! {
-    /// A recorded scope. It stays valid to pass after the entry was dropped.
-    pub(crate) struct ScopeRef;
-    /// A recorded process. It stays valid to pass after the entry was dropped.
-    pub(crate) struct ProcessRef;
+/// Observes one run, with its `parallel!` subtrees.
+pub(crate) struct Recorder {
+    clock: Clock,
+    log: Mutex<Log>,
 }
 
-/// Listens to one run. Each `at` is the time since the run began, on the tree's clock.
-#[derive(Clone)]
-pub(crate) struct Recorder(Arc<Mutex<Log>>);
-
 impl Recorder {
-    pub(crate) fn new(virtual_clock: bool) -> Self {
-        Self(Arc::new(Mutex::new(Log {
-            virtual_clock,
+    pub(crate) fn new(clock: Clock) -> Self {
+        let log = Mutex::new(Log {
+            virtual_clock: clock.is_virtual(),
             room: ROOM,
             ..Log::default()
-        })))
+        });
+        Self { clock, log }
     }
 
-    /// `parent` is the parent scope, and the process that waits for this one.
-    pub(crate) fn scope_opened(
-        &self,
-        at: Duration,
-        parent: Option<(ScopeRef, Option<ProcessRef>)>,
-        label: Label,
-        lane: u64,
-    ) -> ScopeRef {
-        let mut log = self.advance(at);
-        let scope = Scope {
-            life: Life::new(&label, log.now),
-            parent: parent.map(|(scope, _)| scope),
-            caller: parent.and_then(|(_, caller)| caller),
-            lane,
-            failures: Vec::new(),
-        };
-        let has_place = scope.parent.is_none_or(|key| log.scopes.contains_key(key));
-        if has_place && log.reserve(scope.weight()) {
-            log.scopes.insert(scope)
-        } else {
-            log.dropped.scopes += 1;
-            ScopeRef::default()
-        }
+    /// What has happened so far. The run may still be going on, on any thread.
+    pub(crate) fn recording(&self) -> Recording {
+        self.advance().recording()
     }
 
-    /// May come more than once: a scope that has finished can still be cancelled.
-    pub(crate) fn scope_closing(
-        &self,
-        at: Duration,
-        scope: ScopeRef,
-        cause: Cause,
-        site: Option<&'static Site>,
-    ) {
-        let log = &mut *self.advance(at);
-        if let Some(scope) = log.scopes.get_mut(scope) {
-            scope.life.close(log.now, cause, site);
-        }
+    /// The scopes so far with their processes, as text.
+    pub(crate) fn drawing(&self) -> String {
+        self.recording().tree().with_processes().to_string()
     }
 
-    pub(crate) fn scope_ended(&self, at: Duration, key: ScopeRef, end: End) {
-        let log = &mut *self.advance(at);
-        if let Some(scope) = log.scopes.get_mut(key) {
-            scope.life.ended = Some((log.now, end));
-            log.ended.push_back(Ended::Scope(key));
-        }
-    }
-
-    pub(crate) fn process_created(
-        &self,
-        at: Duration,
-        scope: ScopeRef,
-        label: Label,
-        role: Role,
-    ) -> ProcessRef {
-        let mut log = self.advance(at);
-        let process = Process {
-            life: Life::new(&label, log.now),
-            scope,
-            role,
-            spans: VecDeque::new(),
-            cut: false,
-        };
-        if log.scopes.contains_key(scope) && log.reserve(process.weight()) {
-            log.processes.insert(process)
-        } else {
-            log.dropped.processes += 1;
-            ProcessRef::default()
-        }
-    }
-
-    /// Says what the process does from now on.
-    pub(crate) fn process_is(
-        &self,
-        at: Duration,
-        key: ProcessRef,
-        activity: Activity,
-        cleaning: bool,
-    ) {
-        let log = &mut *self.advance(at);
-        let has_room =
-            log.processes.get(key).is_some_and(|process| {
-                process.life.ended.is_none() && process.spans.len() < MAX_SPANS
-            }) && log.reserve(size_of::<Span>());
-        log.dropped.spans += u64::from(!has_room);
-        let Some(process) = log.processes.get_mut(key) else {
-            return;
-        };
-        process.cut |= !has_room;
-        if has_room || process.spans.pop_front().is_some() {
-            process.spans.push_back(Span {
-                from: log.now,
-                activity,
-                cleaning,
-            });
-        }
-    }
-
-    pub(crate) fn process_canceled(&self, at: Duration, process: ProcessRef, cause: Cause) {
-        let log = &mut *self.advance(at);
-        if let Some(process) = log.processes.get_mut(process) {
-            process.life.close(log.now, cause, None);
-        }
-    }
-
-    pub(crate) fn process_ended(&self, at: Duration, key: ProcessRef, end: End) {
-        let log = &mut *self.advance(at);
-        if let Some(process) = log.processes.get_mut(key) {
-            process.life.ended = Some((log.now, end));
-            process.spans.shrink_to_fit();
-            log.ended.push_back(Ended::Process(key));
-        }
-    }
-
-    pub(crate) fn failure(
-        &self,
-        at: Duration,
-        scope: ScopeRef,
-        process: Option<ProcessRef>,
-        message: String,
-        panic: bool,
-        site: &'static Site,
-    ) {
-        let log = &mut *self.advance(at);
-        let failure = Failure {
-            at: log.now,
-            process,
-            message: clip(&message),
-            panic,
-            site,
-        };
-        let is_open = (log.scopes.get(scope)).is_some_and(|scope| scope.life.ended.is_none());
-        if is_open && log.reserve(failure.weight()) {
-            log.scopes[scope].failures.push(failure);
-        } else {
-            log.dropped.failures += 1;
-        }
-    }
-
-    /// What has happened so far. The run may still be going on.
-    pub(crate) fn recording(&self, at: Duration) -> Recording {
-        self.advance(at).recording()
-    }
-
-    /// Locks the log for the next event. Threads read the clock before they get here, so time is
-    /// kept from going back.
-    fn advance(&self, at: Duration) -> MutexGuard<'_, Log> {
-        let mut log = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let nanos = u64::try_from(at.as_nanos()).unwrap_or(u64::MAX);
+    /// Locks the log for the next event. Threads read the clock before they lock, so time is kept
+    /// from going back.
+    fn advance(&self) -> MutexGuard<'_, Log> {
+        let nanos = u64::try_from(self.clock.elapsed().as_nanos()).unwrap_or(u64::MAX);
+        let mut log = self.log.lock().unwrap_or_else(PoisonError::into_inner);
         log.now.nanos = log.now.nanos.max(nanos);
         log.now.step += 1;
         log
+    }
+}
+
+impl Observer for Recorder {
+    /// An event about a scope or process that found no room, or has been forgotten, is ignored.
+    fn observe(&self, event: Event<'_>) -> Option<Box<dyn Send>> {
+        let log = &mut *self.advance();
+        match event {
+            Event::ScopeOpened(id, label, parent) => log.open_scope(id, label, parent),
+            Event::ScopeClosing(id, cause, site) => {
+                log.scopes.get_mut(&id)?.life.close(log.now, cause, site)
+            }
+            Event::ScopeEnded(id, end) => {
+                log.scopes.get_mut(&id)?.life.ended = Some((log.now, end));
+                log.ended.push_back(Evictable::Scope(id));
+            }
+            Event::ProcessCreated(id, label, scope, role) => {
+                log.create_process(id, label, scope, role)
+            }
+            Event::ProcessIs(id, activity, cleaning) => log.add_span(id, activity, cleaning),
+            Event::ProcessCanceled(id, cause) => {
+                log.processes.get_mut(&id)?.life.close(log.now, cause, None)
+            }
+            Event::ProcessEnded(id, end) => {
+                let process = log.processes.get_mut(&id)?;
+                process.life.ended = Some((log.now, end));
+                process.spans.shrink_to_fit();
+                log.ended.push_back(Evictable::Process(id));
+            }
+        }
+        None
+    }
+
+    fn failed(
+        &self,
+        id: ScopeId,
+        process: Option<ProcessId>,
+        failure: &RawFailure,
+        site: &'static Site,
+    ) {
+        let (message, panic) = (clip(&failure.message()), failure.has_panic());
+        let log = &mut *self.advance();
+        let failure = Failure {
+            at: log.now,
+            process,
+            message,
+            panic,
+            site,
+        };
+        let is_open = (log.scopes.get(&id)).is_some_and(|scope| scope.life.ended.is_none());
+        match is_open && log.reserve(failure.weight()) {
+            true => log
+                .scopes
+                .get_mut(&id)
+                .expect("it is open")
+                .failures
+                .push(failure),
+            false => log.dropped.failures += 1,
+        }
+    }
+
+    fn spans_trees(&self) -> bool {
+        true
     }
 }
 
@@ -201,33 +125,91 @@ impl Recorder {
 struct Log {
     virtual_clock: bool,
     now: Moment,
-    scopes: SlotMap<ScopeRef, Scope<ScopeRef, ProcessRef>>,
-    processes: SlotMap<ProcessRef, Process<ScopeRef>>,
+    scopes: BTreeMap<ScopeId, Scope<ScopeId, ProcessId>>,
+    processes: BTreeMap<ProcessId, Process<ScopeId>>,
     /// What may be forgotten, oldest first.
-    ended: VecDeque<Ended>,
+    ended: VecDeque<Evictable>,
     /// The bytes that are still free.
     room: usize,
     dropped: Dropped,
 }
 
-enum Ended {
-    Scope(ScopeRef),
-    Process(ProcessRef),
+enum Evictable {
+    Scope(ScopeId),
+    Process(ProcessId),
 }
 
 impl Log {
+    fn open_scope(
+        &mut self,
+        id: ScopeId,
+        label: &Label,
+        parent: Option<(ScopeId, Option<ProcessId>)>,
+    ) {
+        let scope = Scope {
+            life: Life::new(label, self.now),
+            parent: parent.map(|(scope, _)| scope),
+            caller: parent.and_then(|(_, caller)| caller),
+            lane: id.tree,
+            failures: Vec::new(),
+        };
+        let has_place = scope
+            .parent
+            .is_none_or(|key| self.scopes.contains_key(&key));
+        match has_place && self.reserve(scope.weight()) {
+            true => drop(self.scopes.insert(id, scope)),
+            false => self.dropped.scopes += 1,
+        }
+    }
+
+    fn create_process(&mut self, id: ProcessId, label: &Label, scope: ScopeId, role: Role) {
+        let (life, spans, cut) = (Life::new(label, self.now), VecDeque::new(), false);
+        let process = Process {
+            life,
+            scope,
+            role,
+            spans,
+            cut,
+        };
+        match self.scopes.contains_key(&scope) && self.reserve(process.weight()) {
+            true => drop(self.processes.insert(id, process)),
+            false => self.dropped.processes += 1,
+        }
+    }
+
+    /// Without room, the new span takes the place of the process's oldest.
+    fn add_span(&mut self, id: ProcessId, activity: Activity, cleaning: bool) {
+        let may_grow = |process: &Process<ScopeId>| {
+            process.life.ended.is_none() && process.spans.len() < MAX_SPANS
+        };
+        let has_room =
+            self.processes.get(&id).is_some_and(may_grow) && self.reserve(size_of::<Span>());
+        self.dropped.spans += u64::from(!has_room);
+        let (from, Some(process)) = (self.now, self.processes.get_mut(&id)) else {
+            return;
+        };
+        process.cut |= !has_room;
+        if has_room || process.spans.pop_front().is_some() {
+            process.spans.push_back(Span {
+                from,
+                activity,
+                cleaning,
+            });
+        }
+    }
+
     /// Takes `bytes` of room, if forgetting what has ended can free that much.
     fn reserve(&mut self, bytes: usize) -> bool {
         while self.room < bytes {
             match self.ended.pop_front() {
-                Some(Ended::Scope(key)) => {
-                    if let Some(scope) = self.scopes.remove(key) {
+                Some(Evictable::Scope(key)) => {
+                    if let Some(scope) = self.scopes.remove(&key) {
                         self.room += scope.weight();
                         self.dropped.add_scope(&scope);
                     }
                 }
-                Some(Ended::Process(key)) => {
-                    if let Some(process) = self.processes.remove(key) {
+                Some(Evictable::Process(key)) => {
+                    if let Some(process) = self.processes.remove(&key) {
                         self.room += process.weight();
                         self.dropped.add_process(&process);
                     }
@@ -245,9 +227,11 @@ impl Log {
 
         let mut kept_scopes: Vec<_> = self.scopes.iter().collect();
         kept_scopes.sort_unstable_by_key(|(_, scope)| scope.life.began.step);
-        let mut scope_index = SecondaryMap::new();
-        kept_scopes.retain(|&(key, scope)| {
-            let has_place = scope.parent.is_none_or(|key| scope_index.contains_key(key));
+        let mut scope_index = HashMap::new();
+        kept_scopes.retain(|&(&key, scope)| {
+            let has_place = scope
+                .parent
+                .is_none_or(|key| scope_index.contains_key(&key));
             if has_place {
                 scope_index.insert(key, scope_index.len());
             } else {
@@ -258,10 +242,10 @@ impl Log {
 
         let mut kept_processes: Vec<_> = self.processes.iter().collect();
         kept_processes.sort_unstable_by_key(|(_, process)| process.life.began.step);
-        let mut process_index = SecondaryMap::new();
+        let mut process_index = HashMap::new();
         let mut processes = Vec::with_capacity(kept_processes.len());
-        for (key, process) in kept_processes {
-            let Some(&scope) = scope_index.get(process.scope) else {
+        for (&key, process) in kept_processes {
+            let Some(&scope) = scope_index.get(&process.scope) else {
                 dropped.add_process(process);
                 continue;
             };
@@ -275,8 +259,8 @@ impl Log {
             });
         }
 
-        let index_of = |key: Option<ProcessRef>| process_index.get(key?).copied();
-        let copy_failure = |failure: &Failure<ProcessRef>| Failure {
+        let index_of = |key: Option<ProcessId>| process_index.get(&key?).copied();
+        let copy_failure = |failure: &Failure<ProcessId>| Failure {
             at: failure.at,
             process: index_of(failure.process),
             message: failure.message.clone(),
@@ -285,7 +269,7 @@ impl Log {
         };
         let scopes = kept_scopes.into_iter().map(|(_, scope)| Scope {
             life: scope.life.clone(),
-            parent: scope.parent.map(|key| scope_index[key]),
+            parent: scope.parent.map(|key| scope_index[&key]),
             caller: index_of(scope.caller),
             lane: scope.lane,
             failures: scope.failures.iter().map(copy_failure).collect(),
@@ -321,24 +305,24 @@ impl Life {
 
     /// The bytes on the heap, with the one closing that most entries get.
     fn weight(&self) -> usize {
-        self.name.len() + size_of::<Closing>() + size_of::<Ended>()
+        self.name.len() + size_of::<Closing>() + size_of::<Evictable>()
     }
 }
 
-impl Scope<ScopeRef, ProcessRef> {
+impl Scope<ScopeId, ProcessId> {
     fn weight(&self) -> usize {
         let failures: usize = self.failures.iter().map(Failure::weight).sum();
         size_of::<Self>() + self.life.weight() + failures
     }
 }
 
-impl Process<ScopeRef> {
+impl Process<ScopeId> {
     fn weight(&self) -> usize {
         size_of::<Self>() + self.life.weight() + self.spans.len() * size_of::<Span>()
     }
 }
 
-impl Failure<ProcessRef> {
+impl Failure<ProcessId> {
     fn weight(&self) -> usize {
         size_of::<Self>() + self.message.len()
     }

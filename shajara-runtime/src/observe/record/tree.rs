@@ -3,8 +3,8 @@
 use std::fmt;
 
 use super::Recording;
-use crate::draw;
-use crate::label::Text;
+use crate::base::draw;
+use crate::base::label::Text;
 
 /// The scopes of a [`Recording`]. `Display` draws them, each under its parent, in the order they
 /// opened.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use thiserror::Error;
 
-use crate::failure::{Canceled, Interrupted};
-use crate::label::Text;
+use crate::base::label::Text;
+use crate::error::{Canceled, Interrupted};
 
 /// The channel is closed, the scope that owns it has ended, or a blocking receive was cancelled.
 #[derive(Clone, Debug, PartialEq, Eq)]

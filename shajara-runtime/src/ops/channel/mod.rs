@@ -11,40 +11,38 @@
 mod errors;
 mod receiver;
 mod sender;
-mod traffic;
+mod state;
+
+pub use self::errors::{RecvError, SendError, TryRecvError, TrySendError};
+pub use self::receiver::{Receiver, Receiving};
+pub use self::sender::{Sender, Sending};
+use self::state::{ChannelState, Offer, Wakeups, close_channel};
 
 use std::collections::VecDeque;
 
-pub use errors::{RecvError, SendError, TryRecvError, TrySendError};
-pub use receiver::{Receiver, Receiving};
-pub use sender::{Sender, Sending};
-use traffic::{Offer, Traffic, Wakeups};
-
-use super::owner::Owner;
-use crate::raw::{Cx, Paired};
-use crate::schedule::Inbox;
-use crate::slab::Slab;
-use crate::sync::{Arc, Mutex};
+use crate::base::slab::Slab;
+use crate::base::sync::{Arc, Mutex};
+use crate::kernel::{Cx, Owner, Paired, TreeHandle};
 
 /// `channel!(capacity)`, or `channel!()`.
 pub fn channel<T>(_: Cx<'_>, capacity: Option<usize>) -> (Sender<T>, Receiver<T>) {
     let capacity = capacity.unwrap_or(usize::MAX);
-    let traffic = Owner::adopt(|membership| Mutex::new(Traffic::new(capacity, membership)));
-    let home = traffic.lock().home();
+    let state = Owner::adopt(|owner_entry| Mutex::new(ChannelState::new(capacity, owner_entry)));
+    let tree = state.lock().tree();
     let store = Store {
         buffer: VecDeque::new(),
         offers: None,
     };
     let channel = Arc::new(Channel {
-        state: Paired::new(traffic, store),
-        home,
+        state: Paired::new(state, store),
+        tree,
     });
     (Sender(channel.clone()), Receiver::new(channel))
 }
 
 struct Channel<T> {
-    state: Paired<Traffic, Store<T>>,
-    home: Arc<Inbox>,
+    state: Paired<ChannelState, Store<T>>,
+    tree: Arc<TreeHandle>,
 }
 
 struct Store<T> {
@@ -79,21 +77,24 @@ impl<T> Store<T> {
 
 impl<T> Channel<T> {
     /// Changes the channel under its lock, and then wakes whoever the change picked.
-    fn with<R>(&self, change: impl FnOnce(&mut Traffic, &mut Store<T>, &mut Wakeups) -> R) -> R {
+    fn with<R>(
+        &self,
+        change: impl FnOnce(&mut ChannelState, &mut Store<T>, &mut Wakeups) -> R,
+    ) -> R {
         let mut wakeups = Wakeups::default();
-        let result = self.state.with(|traffic, store| {
-            let result = change(traffic, store, &mut wakeups);
-            if !traffic.streams.is_empty() {
-                traffic.call_stream(&mut wakeups);
+        let result = self.state.with(|state, store| {
+            let result = change(state, store, &mut wakeups);
+            if !state.streams.is_empty() {
+                state.wake_stream(&mut wakeups);
             }
             result
         });
-        wakeups.deliver(self.state.shared(), &self.home);
+        wakeups.deliver(self.state.shared(), &self.tree);
         result
     }
 
     fn close(&self) {
-        traffic::close(self.state.shared(), RecvError::CLOSED);
+        close_channel(self.state.shared(), RecvError::CLOSED);
     }
 
     fn is_closed(&self) -> bool {

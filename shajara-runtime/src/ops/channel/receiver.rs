@@ -6,13 +6,12 @@ use std::{fmt, mem};
 
 use futures_lite::Stream;
 
-use super::traffic::{How, Traffic, Wakeups};
-use super::{Channel, RecvError, Store, TryRecvError};
-use crate::handle::blocking::{block_unless_canceled, is_canceled};
-use crate::handle::wait_list::Place;
-use crate::schedule::{Waiter, at_home, own_process_at, turn};
-use crate::sync::Arc;
-use crate::tree::{Flags, Suspension};
+use super::errors::{RecvError, TryRecvError};
+use super::state::{ChannelState, ReceiveMode, Wakeups};
+use super::{Channel, Store};
+use crate::base::sync::Arc;
+use crate::kernel::{Suspension, WaitPosition, Waiter, budgeted, own_process_in};
+use crate::ops::block_on::{block_unless_canceled, is_thread_canceled};
 
 /// Receives values from a channel that `channel!` made. Each value goes to one receiver.
 ///
@@ -35,7 +34,7 @@ use crate::tree::{Flags, Suspension};
 pub struct Receiver<T> {
     channel: Arc<Channel<T>>,
     /// Where it waits as a stream.
-    place: Option<Place>,
+    place: Option<WaitPosition>,
 }
 
 impl<T> Receiver<T> {
@@ -69,11 +68,11 @@ impl<T> Receiver<T> {
     ///
     /// If the channel is empty. The error says whether it is also closed.
     pub fn try_recv(&self) -> Result<T, TryRecvError> {
-        self.channel.with(|traffic, store, wakeups| {
-            let value = take(traffic, store, wakeups);
-            let value = value.or_else(|| self.channel.take_offer(traffic, store, wakeups));
+        self.channel.with(|state, store, wakeups| {
+            let value = take(state, store, wakeups);
+            let value = value.or_else(|| self.channel.take_offer(state, store, wakeups));
             value.ok_or_else(|| {
-                traffic
+                state
                     .closed
                     .clone()
                     .map_or(TryRecvError::Empty, TryRecvError::Closed)
@@ -94,7 +93,7 @@ impl<T> Receiver<T> {
     pub fn recv_blocking(&self) -> Result<T, RecvError> {
         match block_unless_canceled("recv_blocking", || self.len(), self.recv()) {
             Some(Ok(value)) => Ok(value),
-            Some(Err(closed)) if !is_canceled() => Err(closed),
+            Some(Err(closed)) if !is_thread_canceled() => Err(closed),
             _ => Err(RecvError::canceled()),
         }
     }
@@ -120,30 +119,34 @@ impl<T> Receiver<T> {
     }
 }
 
-fn take<T>(traffic: &mut Traffic, store: &mut Store<T>, wakeups: &mut Wakeups) -> Option<T> {
+fn take<T>(state: &mut ChannelState, store: &mut Store<T>, wakeups: &mut Wakeups) -> Option<T> {
     let value = store.pop()?;
-    traffic.len -= 1;
-    traffic.admit_sender(wakeups);
+    state.len -= 1;
+    state.admit_sender(wakeups);
     Some(value)
 }
 
 impl<T> Channel<T> {
     /// Receives or waits, if nobody else is waiting.
     #[inline(always)]
-    fn poll_alone(&self, place: &mut Option<Place>, context: &Context<'_>) -> Option<Poll<T>> {
+    fn poll_alone(
+        &self,
+        place: &mut Option<WaitPosition>,
+        context: &Context<'_>,
+    ) -> Option<Poll<T>> {
         self.state.with(
             #[inline(always)]
-            |traffic, store| {
-                if !traffic.sending.is_empty() || !traffic.receiving.is_empty() {
+            |state, store| {
+                if !state.sending.is_empty() || !state.receiving.is_empty() {
                     return None;
                 }
                 if let Some(value) = store.pop() {
-                    (traffic.len, *place) = (traffic.len - 1, None);
+                    (state.len, *place) = (state.len - 1, None);
                     return Some(Poll::Ready(value));
                 }
                 let process =
-                    own_process_at(&self.home, context).filter(|_| traffic.closed.is_none())?;
-                *place = Some(traffic.receiving.wait_alone(process));
+                    own_process_in(&self.tree, context).filter(|_| state.closed.is_none())?;
+                *place = Some(state.receiving.wait_alone(process));
                 Some(Poll::Pending)
             },
         )
@@ -152,38 +155,38 @@ impl<T> Channel<T> {
     #[inline(never)]
     fn poll_recv(
         &self,
-        place: &mut Option<Place>,
-        how: How,
+        place: &mut Option<WaitPosition>,
+        mode: ReceiveMode,
         context: &Context<'_>,
     ) -> Poll<Result<T, RecvError>> {
-        let poll = |traffic: &mut Traffic, store: &mut Store<T>, wakeups: &mut Wakeups| {
-            let is_apart = how == How::Stream && traffic.capacity == 0;
-            if traffic.len == 0 && traffic.closed.is_none() {
-                let waiter = Waiter::new(context, &self.home);
+        let poll = |state: &mut ChannelState, store: &mut Store<T>, wakeups: &mut Wakeups| {
+            let is_apart = mode == ReceiveMode::Stream && state.capacity == 0;
+            if state.len == 0 && state.closed.is_none() {
+                let waiter = Waiter::new(context, &self.tree);
                 if is_apart {
-                    wakeups.spent = traffic.streams.wait(place, waiter, Suspension::next());
-                    traffic.invite_sender(wakeups);
+                    wakeups.replaced = state.streams.wait(place, waiter, Suspension::next());
+                    state.invite_sender(wakeups);
                 } else {
-                    wakeups.spent = traffic.receiving.wait(place, waiter, how);
-                    traffic.admit_sender(wakeups);
+                    wakeups.replaced = state.receiving.wait(place, waiter, mode);
+                    state.admit_sender(wakeups);
                 }
                 return Poll::Pending;
             }
-            wakeups.spent = traffic.leave_receivers(place, how);
-            let value = take(traffic, store, wakeups);
-            Poll::Ready(value.ok_or_else(|| traffic.closed.clone().expect("it is empty")))
+            wakeups.replaced = state.leave_receivers(place, mode);
+            let value = take(state, store, wakeups);
+            Poll::Ready(value.ok_or_else(|| state.closed.clone().expect("it is empty")))
         };
         self.with(poll)
     }
 
     /// Gives up a place, and passes on the wake-up that it may have had.
     #[inline(never)]
-    fn stop_receiving(&self, place: &mut Option<Place>, how: How) {
+    fn stop_receiving(&self, place: &mut Option<WaitPosition>, mode: ReceiveMode) {
         if place.is_some() {
-            self.with(|traffic, _, wakeups| {
-                wakeups.spent = traffic.leave_receivers(place, how);
-                if wakeups.spent.is_none() {
-                    traffic.call_receiver(wakeups);
+            self.with(|state, _, wakeups| {
+                wakeups.replaced = state.leave_receivers(place, mode);
+                if wakeups.replaced.is_none() {
+                    state.wake_receiver(wakeups);
                 }
             });
         }
@@ -192,41 +195,23 @@ impl<T> Channel<T> {
     /// Completes the send of the first sender at a rendezvous that is not about to be stopped.
     fn take_offer(
         &self,
-        traffic: &mut Traffic,
+        state: &mut ChannelState,
         store: &mut Store<T>,
         wakeups: &mut Wakeups,
     ) -> Option<T> {
         store.offers.as_ref()?;
-        let claim = |waiter: &Waiter| {
-            let &Waiter::Process(key) = waiter else {
-                return true;
-            };
-            let claimed = at_home(&self.home, |tree| {
-                let mut state = tree.state.borrow_mut();
-                // A send that was forgotten can outlast its process.
-                let Some(process) = state
-                    .processes
-                    .get_mut(key)
-                    .filter(|it| !it.flags.must_stop())
-                else {
-                    return false;
-                };
-                // One that is running, or waits for a child scope, is not suspended in its send.
-                if process.task.is_some() && !process.flags.contains(Flags::WAITING) {
-                    process.flags |= Flags::OWED;
-                }
-                true
-            });
-            claimed.unwrap_or(true)
+        let claim = |waiter: &Waiter| match *waiter {
+            Waiter::Process(key) => self.tree.complete_wait(key),
+            Waiter::Waker(_) => true,
         };
         loop {
-            let (sender, offer) = traffic.sending.pop()?;
+            let (sender, offer) = state.sending.pop()?;
             if claim(&sender) {
                 wakeups.next = Some(sender);
                 return store.remove_offer(offer?);
             }
             // It is passed over only once. Off the list it counts as admitted, until it gives up.
-            traffic.granted += 1;
+            state.granted += 1;
         }
     }
 }
@@ -236,29 +221,33 @@ impl<T> Stream for Receiver<T> {
 
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<T>> {
         let Self { channel, place } = self.get_mut();
-        turn::metered(context, || channel.poll_recv(place, How::Stream, context)).map(Result::ok)
+        budgeted(context, || {
+            channel.poll_recv(place, ReceiveMode::Stream, context)
+        })
+        .map(Result::ok)
     }
 }
 
 impl<T> Clone for Receiver<T> {
     fn clone(&self) -> Self {
-        self.channel.with(|traffic, _, _| traffic.receivers += 1);
+        self.channel.with(|state, _, _| state.receivers += 1);
         Self::new(self.channel.clone())
     }
 }
 
 impl<T> Drop for Receiver<T> {
     fn drop(&mut self) {
-        self.channel.stop_receiving(&mut self.place, How::Stream);
-        let last = self.channel.with(|traffic, _, _| {
-            traffic.receivers -= 1;
-            traffic.receivers == 0
+        self.channel
+            .stop_receiving(&mut self.place, ReceiveMode::Stream);
+        let last = self.channel.with(|state, _, _| {
+            state.receivers -= 1;
+            state.receivers == 0
         });
         if last {
             self.close();
             // A value may hold something that is waited for, such as the `Settle` of a reply.
-            drop(self.channel.with(|traffic, store, _| {
-                traffic.len = 0;
+            drop(self.channel.with(|state, store, _| {
+                state.len = 0;
                 mem::take(&mut store.buffer)
             }));
         }
@@ -278,7 +267,7 @@ impl<T> fmt::Debug for Receiver<T> {
 #[must_use = "nothing is received unless this is awaited"]
 pub struct Receiving<'a, T> {
     channel: &'a Channel<T>,
-    place: Option<Place>,
+    place: Option<WaitPosition>,
 }
 
 impl<T> Future for Receiving<'_, T> {
@@ -287,12 +276,12 @@ impl<T> Future for Receiving<'_, T> {
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let Self { channel, place } = self.get_mut();
-        turn::metered(
+        budgeted(
             context,
             #[inline(always)]
             || match channel.poll_alone(place, context) {
                 Some(poll) => poll.map(Ok),
-                None => channel.poll_recv(place, How::Once, context),
+                None => channel.poll_recv(place, ReceiveMode::Once, context),
             },
         )
     }
@@ -302,7 +291,8 @@ impl<T> Drop for Receiving<'_, T> {
     #[inline]
     fn drop(&mut self) {
         if self.place.is_some() {
-            self.channel.stop_receiving(&mut self.place, How::Once);
+            self.channel
+                .stop_receiving(&mut self.place, ReceiveMode::Once);
         }
     }
 }

@@ -4,13 +4,12 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::{fmt, mem};
 
-use super::traffic::{Offer, Traffic, Wakeups};
-use super::{Channel, RecvError, SendError, Store, TrySendError};
-use crate::handle::blocking::{block_unless_canceled, is_canceled};
-use crate::handle::wait_list::Place;
-use crate::schedule::{Waiter, turn};
-use crate::sync::Arc;
-use crate::tree::Suspension;
+use super::errors::{RecvError, SendError, TrySendError};
+use super::state::{ChannelState, Offer, Wakeups};
+use super::{Channel, Store};
+use crate::base::sync::Arc;
+use crate::kernel::{Suspension, WaitPosition, Waiter, budgeted};
+use crate::ops::block_on::{block_unless_canceled, is_thread_canceled};
 
 /// Sends values to a channel that `channel!` made. Dropping every sender closes the channel.
 ///
@@ -54,22 +53,21 @@ impl<T> Sender<T> {
     ///
     /// If the channel is full or closed. The error holds the value.
     pub fn try_send(&self, value: T) -> Result<(), TrySendError<T>> {
-        self.0
-            .with(|traffic, store, wakeups| match &traffic.closed {
-                Some(reason) => Err(TrySendError::Closed(SendError::new(value, reason))),
-                None => {
-                    if traffic.room() <= traffic.granted {
-                        let is_first = traffic.granted == 0 && traffic.sending.is_empty();
-                        let stream = || traffic.streams.pop_where(Suspension::is_current);
-                        wakeups.next = is_first.then(stream).flatten();
-                        if wakeups.next.is_none() {
-                            return Err(TrySendError::Full(value));
-                        }
+        self.0.with(|state, store, wakeups| match &state.closed {
+            Some(reason) => Err(TrySendError::Closed(SendError::new(value, reason))),
+            None => {
+                if state.room() <= state.granted {
+                    let is_first = state.granted == 0 && state.sending.is_empty();
+                    let stream = || state.streams.pop_where(Suspension::is_current);
+                    wakeups.next = is_first.then(stream).flatten();
+                    if wakeups.next.is_none() {
+                        return Err(TrySendError::Full(value));
                     }
-                    put(traffic, store, wakeups, value);
-                    Ok(())
                 }
-            })
+                put(state, store, wakeups, value);
+                Ok(())
+            }
+        })
     }
 
     /// [`send`](Self::send), for a plain thread or `blocking!`.
@@ -97,7 +95,7 @@ impl<T> Sender<T> {
     pub fn send_blocking(&self, value: T) -> Result<(), SendError<T>> {
         let mut sending = self.send(value);
         let unsent = match block_unless_canceled("send_blocking", || 0, &mut sending) {
-            Some(Err(closed)) if is_canceled() => Some(closed.into_inner()),
+            Some(Err(closed)) if is_thread_canceled() => Some(closed.into_inner()),
             Some(sent) => return sent,
             None => {
                 sending.give_up();
@@ -121,24 +119,24 @@ impl<T> Sender<T> {
     }
 }
 
-fn put<T>(traffic: &mut Traffic, store: &mut Store<T>, wakeups: &mut Wakeups, value: T) {
+fn put<T>(state: &mut ChannelState, store: &mut Store<T>, wakeups: &mut Wakeups, value: T) {
     store.buffer.push_back(value);
-    traffic.len += 1;
-    traffic.call_receiver(wakeups);
+    state.len += 1;
+    state.wake_receiver(wakeups);
 }
 
 impl<T> Clone for Sender<T> {
     fn clone(&self) -> Self {
-        self.0.with(|traffic, _, _| traffic.senders += 1);
+        self.0.with(|state, _, _| state.senders += 1);
         Self(self.0.clone())
     }
 }
 
 impl<T> Drop for Sender<T> {
     fn drop(&mut self) {
-        let last = self.0.with(|traffic, _, _| {
-            traffic.senders -= 1;
-            traffic.senders == 0
+        let last = self.0.with(|state, _, _| {
+            state.senders -= 1;
+            state.senders == 0
         });
         if last {
             self.close();
@@ -161,20 +159,20 @@ pub struct Sending<'a, T> {
     /// While it waits at a rendezvous, the value is under `offer` instead.
     value: Option<T>,
     offer: Option<Offer>,
-    place: Option<Place>,
+    place: Option<WaitPosition>,
 }
 
 impl<T> Unpin for Sending<'_, T> {}
 
 impl<T> Sending<'_, T> {
     /// Takes back the offer and the grant, if it has them. Says whether it may send now.
-    fn take_back(&mut self, traffic: &mut Traffic, store: &mut Store<T>) -> bool {
+    fn take_back(&mut self, state: &mut ChannelState, store: &mut Store<T>) -> bool {
         if let Some(offer) = self.offer.take() {
             self.value = store.remove_offer(offer);
         }
-        let granted = self.value.is_some() && traffic.sending.has_woken(self.place);
-        traffic.granted -= usize::from(granted);
-        granted && (mem::take(&mut traffic.invited) || traffic.room() > 0)
+        let granted = self.value.is_some() && state.sending.has_woken(self.place);
+        state.granted -= usize::from(granted);
+        granted && (mem::take(&mut state.invited) || state.room() > 0)
     }
 
     /// Sends, if there is room and no receiver to wake but one that waits alone.
@@ -182,22 +180,22 @@ impl<T> Sending<'_, T> {
     fn send_at_once(&mut self) -> bool {
         let sent = self.channel.state.with(
             #[inline(always)]
-            |traffic, store| {
-                if traffic.closed.is_some() || traffic.len + traffic.granted >= traffic.capacity {
+            |state, store| {
+                if state.closed.is_some() || state.len + state.granted >= state.capacity {
                     return None;
                 }
-                let receiver = traffic.receiving.pop_alone()?;
+                let receiver = state.receiving.pop_alone()?;
                 store.buffer.push_back(
                     self.value
                         .take()
                         .expect("a send is not polled after its end"),
                 );
-                traffic.len += 1;
+                state.len += 1;
                 Some(receiver)
             },
         );
         if let Some(Some(receiver)) = sent {
-            Waiter::Process(receiver).wake(&self.channel.home);
+            Waiter::Process(receiver).wake(&self.channel.tree);
         }
         sent.is_some()
     }
@@ -205,26 +203,26 @@ impl<T> Sending<'_, T> {
     #[inline(never)]
     fn poll_in_full(&mut self, context: &Context<'_>) -> Poll<Result<(), SendError<T>>> {
         let channel = self.channel;
-        let poll = |traffic: &mut Traffic, store: &mut Store<T>, wakeups: &mut Wakeups| {
+        let poll = |state: &mut ChannelState, store: &mut Store<T>, wakeups: &mut Wakeups| {
             let fits = match self.place {
-                None => traffic.room() > traffic.granted,
-                Some(_) => self.take_back(traffic, store),
+                None => state.room() > state.granted,
+                Some(_) => self.take_back(state, store),
             };
-            let result = match (self.value.take(), &traffic.closed) {
+            let result = match (self.value.take(), &state.closed) {
                 // `try_recv` has taken the offer.
                 (None, _) => Ok(()),
                 (Some(value), Some(reason)) => Err(SendError::new(value, reason)),
                 (Some(value), None) if fits => {
-                    put(traffic, store, wakeups, value);
+                    put(state, store, wakeups, value);
                     Ok(())
                 }
                 (Some(value), None) => {
-                    match traffic.capacity {
+                    match state.capacity {
                         0 => self.offer = Some(store.offers.get_or_insert_default().insert(value)),
                         _ => self.value = Some(value),
                     }
-                    let waiter = Waiter::new(context, &channel.home);
-                    wakeups.spent = traffic.sending.wait(&mut self.place, waiter, self.offer);
+                    let waiter = Waiter::new(context, &channel.tree);
+                    wakeups.replaced = state.sending.wait(&mut self.place, waiter, self.offer);
                     return Poll::Pending;
                 }
             };
@@ -236,10 +234,10 @@ impl<T> Sending<'_, T> {
 
     #[inline(never)]
     fn give_up(&mut self) {
-        self.channel.with(|traffic, store, wakeups| {
-            self.take_back(traffic, store);
-            wakeups.spent = traffic.sending.leave(&mut self.place);
-            traffic.admit_sender(wakeups);
+        self.channel.with(|state, store, wakeups| {
+            self.take_back(state, store);
+            wakeups.replaced = state.sending.leave(&mut self.place);
+            state.admit_sender(wakeups);
         });
     }
 }
@@ -250,7 +248,7 @@ impl<T> Future for Sending<'_, T> {
     #[inline(always)]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.get_mut();
-        turn::metered(
+        budgeted(
             context,
             #[inline(always)]
             || {

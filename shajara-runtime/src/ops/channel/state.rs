@@ -2,18 +2,15 @@
 
 use std::task::{Wake, Waker};
 
-use super::RecvError;
-use crate::handle::owner::{Membership, Revoke};
-use crate::handle::wait_list::{Place, WaitList};
-use crate::schedule::{Inbox, Message, Waiter};
-use crate::sync::{Arc, Mutex};
-use crate::tree::Suspension;
+use super::errors::RecvError;
+use crate::base::sync::{Arc, Mutex};
+use crate::kernel::{OwnerEntry, Revoke, Suspension, TreeHandle, WaitList, WaitPosition, Waiter};
 
 slotmap::new_key_type! {
     pub(super) struct Offer;
 }
 
-pub(super) struct Traffic {
+pub(super) struct ChannelState {
     pub(super) capacity: usize,
     /// The length of the buffer.
     pub(super) len: usize,
@@ -21,7 +18,7 @@ pub(super) struct Traffic {
     pub(super) granted: usize,
     pub(super) closed: Option<RecvError>,
     pub(super) sending: WaitList<Option<Offer>>,
-    pub(super) receiving: WaitList<How>,
+    pub(super) receiving: WaitList<ReceiveMode>,
     /// At a rendezvous, streams wait here instead. One may have stopped waiting without a word, so
     /// none counts as room. A sender wakes one, and that one invites the sender if it is polled.
     pub(super) streams: WaitList<Suspension>,
@@ -30,12 +27,12 @@ pub(super) struct Traffic {
     /// How many of each end there are.
     pub(super) senders: usize,
     pub(super) receivers: usize,
-    membership: Membership,
+    owner_entry: OwnerEntry,
 }
 
 /// How a receiver waits.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(super) enum How {
+pub(super) enum ReceiveMode {
     /// By `recv`, whose future passes its wake-up on when it is dropped.
     #[default]
     Once,
@@ -48,13 +45,13 @@ pub(super) enum How {
 pub(super) struct Wakeups {
     pub(super) next: Option<Waiter>,
     /// Is only dropped.
-    pub(super) spent: Option<Waiter>,
+    pub(super) replaced: Option<Waiter>,
     /// Whether to come back and see that a stream has taken the value that it was woken for.
     follow_up: bool,
 }
 
-impl Traffic {
-    pub(super) fn new(capacity: usize, membership: Membership) -> Self {
+impl ChannelState {
+    pub(super) fn new(capacity: usize, owner_entry: OwnerEntry) -> Self {
         Self {
             capacity,
             len: 0,
@@ -66,12 +63,12 @@ impl Traffic {
             invited: false,
             senders: 1,
             receivers: 1,
-            membership,
+            owner_entry,
         }
     }
 
-    pub(super) fn home(&self) -> Arc<Inbox> {
-        self.membership.owner.home.clone()
+    pub(super) fn tree(&self) -> Arc<TreeHandle> {
+        self.owner_entry.owner.tree.clone()
     }
 
     #[inline(always)]
@@ -93,23 +90,23 @@ impl Traffic {
     }
 
     /// Wakes the next receiver, if there is a value for it.
-    pub(super) fn call_receiver(&mut self, wakeups: &mut Wakeups) {
+    pub(super) fn wake_receiver(&mut self, wakeups: &mut Wakeups) {
         if self.len > 0
-            && let Some((receiver, how)) = self.receiving.pop()
+            && let Some((receiver, mode)) = self.receiving.pop()
         {
             wakeups.next = Some(receiver);
-            wakeups.follow_up = how == How::Stream && !self.receiving.is_empty();
+            wakeups.follow_up = mode == ReceiveMode::Stream && !self.receiving.is_empty();
         }
     }
 
     /// Takes a receiver off its list, and gives its waiter if that had not been woken.
     pub(super) fn leave_receivers(
         &mut self,
-        place: &mut Option<Place>,
-        how: How,
+        place: &mut Option<WaitPosition>,
+        mode: ReceiveMode,
     ) -> Option<Waiter> {
-        match (how, self.capacity) {
-            (How::Stream, 0) => self.streams.leave(place),
+        match (mode, self.capacity) {
+            (ReceiveMode::Stream, 0) => self.streams.leave(place),
             _ => self.receiving.leave(place),
         }
     }
@@ -125,7 +122,7 @@ impl Traffic {
     }
 
     /// Wakes the next stream of a rendezvous, if there is a value or a sender for it.
-    pub(super) fn call_stream(&mut self, wakeups: &mut Wakeups) {
+    pub(super) fn wake_stream(&mut self, wakeups: &mut Wakeups) {
         if wakeups.next.is_none()
             && (self.len > 0 || !(self.invited || self.sending.is_empty()))
             && let Some((stream, _)) = self.streams.pop()
@@ -137,47 +134,47 @@ impl Traffic {
 }
 
 impl Wakeups {
-    pub(super) fn deliver(self, traffic: &Arc<Mutex<Traffic>>, home: &Arc<Inbox>) {
+    pub(super) fn deliver(self, state: &Arc<Mutex<ChannelState>>, tree: &Arc<TreeHandle>) {
         if let Some(next) = self.next {
-            next.wake(home);
+            next.wake(tree);
             if self.follow_up {
-                home.post(Message::Later(Waker::from(traffic.clone())));
+                tree.wake_later(Waker::from(state.clone()));
             }
         }
     }
 }
 
 /// The follow-up. Waking every stream for every value would do too, at a cost in their number.
-impl Wake for Mutex<Traffic> {
+impl Wake for Mutex<ChannelState> {
     fn wake(self: Arc<Self>) {
-        let (mut wakeups, mut traffic) = (Wakeups::default(), self.lock());
-        traffic.call_receiver(&mut wakeups);
-        traffic.call_stream(&mut wakeups);
-        let home = traffic.home();
-        drop(traffic);
-        wakeups.deliver(&self, &home);
+        let (mut wakeups, mut state) = (Wakeups::default(), self.lock());
+        state.wake_receiver(&mut wakeups);
+        state.wake_stream(&mut wakeups);
+        let tree = state.tree();
+        drop(state);
+        wakeups.deliver(&self, &tree);
     }
 }
 
-pub(super) fn close(traffic: &Mutex<Traffic>, reason: RecvError) {
-    let mut traffic = traffic.lock();
-    if reason.is_revoked() || traffic.closed.is_none() {
-        traffic.closed = Some(reason);
+pub(super) fn close_channel(state: &Mutex<ChannelState>, reason: RecvError) {
+    let mut state = state.lock();
+    if reason.is_revoked() || state.closed.is_none() {
+        state.closed = Some(reason);
     }
-    let (senders, mut receivers) = (traffic.sending.pop_all(), traffic.receiving.pop_all());
-    receivers.extend(traffic.streams.pop_all());
-    traffic.granted += senders.len();
-    let home = traffic.home();
-    drop(traffic);
+    let (senders, mut receivers) = (state.sending.pop_all(), state.receiving.pop_all());
+    receivers.extend(state.streams.pop_all());
+    state.granted += senders.len();
+    let tree = state.tree();
+    drop(state);
     senders
         .into_iter()
         .chain(receivers)
-        .for_each(|waiter| waiter.wake(&home));
+        .for_each(|waiter| waiter.wake(&tree));
 }
 
-impl Revoke for Mutex<Traffic> {
+impl Revoke for Mutex<ChannelState> {
     fn revoke(&self) {
-        let owner = self.lock().membership.owner.label.name().into_owned();
-        close(self, RecvError::revoked(owner));
+        let owner = self.lock().owner_entry.owner.label.name().into_owned();
+        close_channel(self, RecvError::revoked(owner));
     }
 }

@@ -8,13 +8,10 @@ use std::{iter, mem};
 
 use futures_lite::Stream;
 
-use super::arms::{Arms, discard, drive};
-use super::items::Feed;
-use super::{Enter, Items};
-use crate::label::Site;
-use crate::lower::Job;
-use crate::raw::Cx;
-use crate::tree::Contest;
+use super::arm_set::{ArmSet, discard};
+use super::items::{Feed, Items};
+use crate::base::label::Site;
+use crate::kernel::{ArmMode, BorrowGuard, ChildScope, Cx, Job};
 
 const NO_ROOM: &str = "the `limit` of `each!` must be at least 1; leave it out for no limit";
 
@@ -25,8 +22,8 @@ pub fn each<M, I, F, W, T>(
     site: &'static Site,
     items: I,
     limit: Option<usize>,
-    mut work: F,
-) -> Enter<(I::Source, F, W), Vec<T>>
+    work: F,
+) -> ChildScope<(I::Source, usize, F, BorrowGuard<W>), Vec<T>>
 where
     I: Items<M>,
     F: FnMut(I::Item) -> Job<W, T>,
@@ -34,32 +31,33 @@ where
     let limit = limit.unwrap_or(usize::MAX);
     let source = items.into_source();
     assert!(limit > 0 || source.size_hint().0 == 0, "{NO_ROOM}");
-    drive(site, async move {
+    let captures = (source, limit, work, BorrowGuard::new());
+    ChildScope::coordinate(site, captures, |(source, limit, mut work, _)| async move {
         let source = pin!(source);
-        let (mut feed, mut arms) = (Feed::new(source), Arms::new(Contest::Every));
+        let (mut feed, mut set) = (Feed::new(source), ArmSet::new(ArmMode::Every));
         let (mut values, mut whole) = (InOrder::default(), true);
         poll_fn(|context| {
-            while let Some(ended) = arms.ended() {
+            while let Some(ended) = set.ended() {
                 match ended.result {
                     Ok(value) => values.put(ended.number, value),
                     Err(_) => whole = false,
                 }
             }
             // With a limit of 0, only the end of the items may come.
-            if arms.live() < limit.max(1)
+            if set.live() < limit.max(1)
                 && let Some(item) = feed.pull(context)
             {
                 assert!(limit > 0, "{NO_ROOM}");
-                let more = arms.live() + 1 < limit;
-                arms.start_now(work(item), more);
+                let more = set.live() + 1 < limit;
+                set.start_now(work(item), more);
                 if !more {
                     feed.pause();
                 }
             }
-            if whole && feed.exhausted && arms.live() == 0 {
+            if whole && feed.exhausted && set.live() == 0 {
                 return Poll::Ready(mem::take(&mut values.done));
             }
-            arms.wait()
+            set.wait()
         })
         .await
     })

@@ -5,7 +5,7 @@ use std::task::{Context, Poll};
 
 use futures_lite::{Stream, stream};
 
-use crate::tree::{Flags, with_running};
+use crate::kernel::running;
 
 /// How many items are started in a row. It is large, since "all at once" should look so, but an
 /// endless source must not starve the tree (rule 7).
@@ -72,10 +72,9 @@ impl<'a, S: Stream> Feed<'a, S> {
 
     /// The next item, if it may start now. If more may come, the driver will be woken.
     pub(super) fn pull(&mut self, context: &mut Context<'_>) -> Option<S::Item> {
-        let flags = with_running(|state, driver| state.processes[driver].flags);
         // A source that is about to end is asked at once, so that finished values are not lost.
         let must_wait = self.source.size_hint().1 != Some(0);
-        if self.exhausted || must_wait && flags.intersects(Flags::CANCELED | Flags::QUEUED) {
+        if self.exhausted || must_wait && (running::is_canceled() || running::is_queued()) {
             return None;
         }
         if must_wait && self.batch == 0 {

@@ -2,20 +2,17 @@
 
 use slotmap::Key;
 
-use super::Enter;
-use super::arms::{self, Arms, discard, drive, finish, next_end};
-use crate::label::Site;
-use crate::lower::Job;
-use crate::raw::{Cx, Join};
-use crate::tree::{ArmKey, Contest};
+use super::arm_set::{ArmSet, discard, finish, next_arm_end};
+use crate::base::label::Site;
+use crate::kernel::{ArmKey, ArmMode, ChildScope, Cx, Job, Join, arms};
 
 /// `all!`.
-pub fn all<A: AllArms>(_: Cx<'_>, site: &'static Site, arms: A) -> Enter<A, A::Values> {
-    drive(site, async move {
+pub fn all<A: AllArms>(_: Cx<'_>, site: &'static Site, arms: A) -> ChildScope<A, A::Values> {
+    ChildScope::coordinate(site, arms, |arms| async move {
         let joins = arms.start();
         let mut whole = true;
         for _ in 0..A::COUNT {
-            whole &= next_end().await.error.is_none();
+            whole &= next_arm_end().await.error.is_none();
         }
         finish(whole.then(|| A::take(joins))).await
     })
@@ -33,9 +30,9 @@ pub trait AllArms {
 }
 
 /// Keeps a private type out of [`AllArms`].
-pub struct Claim<T>(Join<T>);
+pub struct ArmJoin<T>(Join<T>);
 
-impl<T> Drop for Claim<T> {
+impl<T> Drop for ArmJoin<T> {
     fn drop(&mut self) {
         discard(self.0.take());
     }
@@ -53,12 +50,12 @@ impl AllArms for () {
 
 impl<W, T, Rest: AllArms> AllArms for (Job<W, T>, Rest) {
     type Values = (T, Rest::Values);
-    type Joins = (Claim<T>, Rest::Joins);
+    type Joins = (ArmJoin<T>, Rest::Joins);
     const COUNT: usize = 1 + Rest::COUNT;
 
     fn start(self) -> Self::Joins {
-        arms::start(self.0.task, Contest::Every, ArmKey::null());
-        (Claim(self.0.join), self.1.start())
+        let join = arms::start(self.0, ArmMode::Every, ArmKey::null());
+        (ArmJoin(join), self.1.start())
     }
 
     fn take((mut first, rest): Self::Joins) -> Self::Values {
@@ -70,13 +67,13 @@ impl<W, T, Rest: AllArms> AllArms for (Job<W, T>, Rest) {
 }
 
 /// `race!`.
-pub fn race<T, A: RaceArms<T>>(_: Cx<'_>, site: &'static Site, arms: A) -> Enter<A, T> {
-    drive(site, async move {
-        let mut field = Field(Arms::new(Contest::First));
-        arms.start(&mut field);
+pub fn race<T, A: RaceArms<T>>(_: Cx<'_>, site: &'static Site, arms: A) -> ChildScope<A, T> {
+    ChildScope::coordinate(site, arms, |arms| async move {
+        let mut set = RaceSet(ArmSet::new(ArmMode::First));
+        arms.start(&mut set);
         let mut winner = None;
-        while field.0.live() > 0 {
-            let ended = field.0.collect(next_end().await);
+        while set.0.live() > 0 {
+            let ended = set.0.collect(next_arm_end().await);
             winner = winner.or(ended.result.ok());
         }
         finish(winner).await
@@ -89,19 +86,19 @@ pub fn race<T, A: RaceArms<T>>(_: Cx<'_>, site: &'static Site, arms: A) -> Enter
     note = "have each arm give a variant of one enum"
 )]
 pub trait RaceArms<T> {
-    fn start(self, field: &mut Field<T>);
+    fn start(self, set: &mut RaceSet<T>);
 }
 
 /// Keeps a private type out of [`RaceArms`].
-pub struct Field<T>(Arms<T>);
+pub struct RaceSet<T>(ArmSet<T>);
 
 impl<T> RaceArms<T> for () {
-    fn start(self, _: &mut Field<T>) {}
+    fn start(self, _: &mut RaceSet<T>) {}
 }
 
 impl<W, T, Rest: RaceArms<T>> RaceArms<T> for (Job<W, T>, Rest) {
-    fn start(self, field: &mut Field<T>) {
-        field.0.start(self.0);
-        self.1.start(field);
+    fn start(self, set: &mut RaceSet<T>) {
+        set.0.start(self.0);
+        self.1.start(set);
     }
 }

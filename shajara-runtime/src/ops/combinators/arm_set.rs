@@ -6,38 +6,13 @@
 use std::future::{pending, poll_fn};
 use std::task::Poll;
 
-use super::Enter;
-use crate::ScopeError;
-use crate::failure::catch;
-use crate::label::Site;
-use crate::lower::{Job, Plain};
-use crate::raw::{Join, Task};
-use crate::schedule::turn::{self, Signals};
-use crate::slab::Slab;
-use crate::tree::{ArmEnd, ArmKey, Contest, Flags, Shape, with_running};
-
-/// Opens the primitive's scope. `W` must cover all that `driver` holds or starts.
-pub(super) fn drive<W, T>(site: &'static Site, driver: impl Future<Output = T>) -> Enter<W, T> {
-    let job = Job::new(driver, site.what, site, Plain);
-    Enter::new(job.task, job.join, ())
-}
-
-pub(super) fn start(task: Task, contest: Contest, key: ArmKey) {
-    with_running(|state, driver| state.start_arm(driver, task, contest, key));
-}
+use crate::base::slab::Slab;
+use crate::error::{ScopeError, catch};
+use crate::kernel::{ArmEnd, ArmKey, ArmMode, Job, Join, arms, running};
 
 /// Waits for the next arm to end.
-pub(super) async fn next_end() -> ArmEnd {
-    poll_fn(|_| ended().map_or_else(attend, Poll::Ready)).await
-}
-
-fn ended() -> Option<ArmEnd> {
-    with_running(|state, driver| state.next_ended_arm(driver))
-}
-
-fn attend<T>() -> Poll<T> {
-    turn::raise(Signals::ATTENTIVE);
-    Poll::Pending
+pub(super) async fn next_arm_end() -> ArmEnd {
+    poll_fn(|_| arms::next_end().map_or_else(running::wait_through_cancel, Poll::Ready)).await
 }
 
 /// Gives the value. Without one the scope has been cancelled, and the driver stops here.
@@ -52,32 +27,28 @@ pub(super) async fn finish<T>(value: Option<T>) -> T {
 /// since a second value that panicked then would abort the program.
 pub(super) fn discard(value: impl Sized) {
     if let Err(panic) = catch(|| drop(value)) {
-        panic.fail_running();
+        running::fail_with_panic(panic);
     }
 }
 
-pub(super) fn is_stopping() -> bool {
-    with_running(|state, driver| state.processes[driver].flags.contains(Flags::CANCELED))
-}
-
 /// The live arms of a driver whose arms all give a `T`.
-pub(super) struct Arms<T> {
-    contest: Contest,
+pub(super) struct ArmSet<T> {
+    mode: ArmMode,
     /// Each with its number in the order of starting.
     live: Slab<ArmKey, (usize, Join<T>)>,
     started: usize,
 }
 
-pub(super) struct Ended<T> {
+pub(super) struct ArmResult<T> {
     pub(super) number: usize,
     pub(super) result: Result<T, ScopeError>,
     pub(super) lost: bool,
 }
 
-impl<T> Arms<T> {
-    pub(super) fn new(contest: Contest) -> Self {
+impl<T> ArmSet<T> {
+    pub(super) fn new(mode: ArmMode) -> Self {
         Self {
-            contest,
+            mode,
             live: Slab::default(),
             started: 0,
         }
@@ -88,29 +59,27 @@ impl<T> Arms<T> {
     }
 
     pub(super) fn start<W>(&mut self, job: Job<W, T>) {
-        start(
-            job.task,
-            self.contest,
-            self.live.insert((self.started, job.join)),
-        );
+        let (mode, number) = (self.mode, self.started);
+        self.live
+            .insert_with_key(|key| (number, arms::start(job, mode, key)));
         self.started += 1;
     }
 
     /// Starts an arm that runs as soon as the driver suspends, which it must do next. With `more`,
     /// the driver runs again straight after.
     pub(super) fn start_now<W>(&mut self, job: Job<W, T>, more: bool) {
-        let (contest, key) = (self.contest, self.live.insert((self.started, job.join)));
+        let (mode, number) = (self.mode, self.started);
+        self.live
+            .insert_with_key(|key| (number, arms::start_now(job, mode, key, more)));
         self.started += 1;
-        let shape = Shape::Arm { contest, key };
-        with_running(|state, driver| state.start_arm_now(driver, job.task, shape, more));
     }
 
     /// An arm that has ended, if there is one now.
-    pub(super) fn ended(&mut self) -> Option<Ended<T>> {
-        ended().map(|end| self.collect(end))
+    pub(super) fn ended(&mut self) -> Option<ArmResult<T>> {
+        arms::next_end().map(|end| self.collect(end))
     }
 
-    pub(super) fn collect(&mut self, end: ArmEnd) -> Ended<T> {
+    pub(super) fn collect(&mut self, end: ArmEnd) -> ArmResult<T> {
         let (number, mut join) = self.live.remove(end.key).expect("an arm ends once");
         self.live.trim();
         let result = match end.error {
@@ -118,9 +87,9 @@ impl<T> Arms<T> {
                 discard(join);
                 Err(error)
             }
-            error => super::conclude(error.map_or(Ok(()), Err), &mut join),
+            error => join.conclude(error.map_or(Ok(()), Err)),
         };
-        Ended {
+        ArmResult {
             number,
             result,
             lost: end.lost,
@@ -132,7 +101,7 @@ impl<T> Arms<T> {
         if self.live.is_empty() {
             Poll::Pending
         } else {
-            attend()
+            running::wait_through_cancel()
         }
     }
 }

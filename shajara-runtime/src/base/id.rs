@@ -1,0 +1,39 @@
+//! Identifiers of scopes and processes, unique in the whole program.
+
+use std::fmt;
+
+use slotmap::Key;
+
+macro_rules! id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name {
+            pub(crate) tree: u64,
+            key: u64,
+        }
+
+        impl $name {
+            pub(crate) fn new(tree: u64, key: impl Key) -> Self {
+                let key = key.data().as_ffi();
+                Self { tree, key }
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write!(f, "{}.{}.{}", self.tree, self.key as u32, self.key >> 33)
+            }
+        }
+    };
+}
+
+id! {
+    /// Tells a scope from the others of the program, including those that have ended.
+    ScopeId
+}
+
+id! {
+    /// Tells a process from the others of the program, including those that have ended.
+    ProcessId
+}

@@ -1,0 +1,13 @@
+//! Building blocks that know nothing of trees: containers, names, locks and plain data.
+
+pub(crate) mod draw;
+pub(crate) mod id;
+pub(crate) mod label;
+pub(crate) mod list;
+pub(crate) mod slab;
+pub(crate) mod snapshot;
+#[cfg(not(shajara_shuttle))]
+pub(crate) mod sync;
+
+#[cfg(shajara_shuttle)]
+pub(crate) use shuttle_sync as sync;

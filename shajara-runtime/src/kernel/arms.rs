@@ -1,0 +1,38 @@
+//! The operations of a coordinator: the entry of `all!`, `race!`, `each!` or `any!`, which starts an
+//! arm for each piece of work, and hears of each one's end.
+
+use super::raw::{Job, Join};
+use super::tree::{ArmEnd, ArmKey, ArmMode, ScopeKind, with_running};
+
+/// Starts an arm at the back of the queue. `key` comes back in its [`ArmEnd`].
+pub(crate) fn start<W, T>(job: Job<W, T>, mode: ArmMode, key: ArmKey) -> Join<T> {
+    let (entry, join) = job.into_arm(ScopeKind::Arm { mode, key });
+    with_running(|state, _| state.schedule(entry));
+    join
+}
+
+/// Starts an arm that is polled as soon as the coordinator suspends, which it must do next. With
+/// `more`, the coordinator is polled again after the arm, ahead of the other ready processes.
+pub(crate) fn start_now<W, T>(job: Job<W, T>, mode: ArmMode, key: ArmKey, more: bool) -> Join<T> {
+    let (entry, join) = job.into_arm(ScopeKind::Arm { mode, key });
+    with_running(|state, coordinator| {
+        state.queue.run_next(entry);
+        if more {
+            state.schedule_first(coordinator);
+        }
+    });
+    join
+}
+
+/// Takes the oldest arm that has ended. The coordinator is polled whenever one does.
+pub(crate) fn next_end() -> Option<ArmEnd> {
+    with_running(|state, coordinator| {
+        let scope = state.processes[coordinator].scope;
+        state.scopes[scope].cold.as_mut()?.ended_arms.pop_front()
+    })
+}
+
+/// Cancels every open arm, because one has won.
+pub(crate) fn cancel_all() {
+    with_running(|state, coordinator| state.cancel_arms(state.scope_of(coordinator), None));
+}

@@ -1,0 +1,44 @@
+//! The scope tree, its scheduler and its timers.
+//!
+//! The tree's `State`, its process `Flags` and the `Signals` of a poll are private to this layer.
+//! The layers on top work through these operations:
+//!
+//! | To | Use |
+//! |---|---|
+//! | Start work | A [`Job`], given to [`Spawn`], [`ChildScope`] or [`Root`] |
+//! | Run the arms of a combinator | [`ChildScope::coordinate`], and [`arms`] |
+//! | Ask about, or act on, the running process | [`running`] |
+//! | Run cleanup, and unwind a frame | [`unwind`] |
+//! | Reach a tree from any thread | [`TreeHandle`] |
+//! | Wait, and wake | [`Waiter`], [`WaitList`], [`Latch`], [`Sleep`], [`budgeted`] |
+//! | Close a handle when its scope ends | [`Owner`] |
+//! | Hear what happens | [`Observer`] |
+
+pub(crate) mod arms;
+mod driver;
+mod raw;
+mod routine;
+pub(crate) mod running;
+mod schedule;
+mod time;
+mod tree;
+pub(crate) mod unwind;
+mod wait;
+
+pub(crate) use self::driver::SharedTree;
+pub(crate) use self::raw::os;
+pub(crate) use self::raw::{AbortHandle, Join, Paired, Root, ThreadJob};
+pub use self::raw::{BorrowGuard, ChildScope, Cx, Forwarding, Job, JoinHandle, Spawn, Start};
+pub use self::routine::{
+    Awaited, BoxRoutine, Chained, Debugged, Fallible, Frame, IsFuture, IsRoutine, Kind,
+    LocalBoxRoutine, Naming, Opaque, Plain, Routine, Unnamed, Work, frame,
+};
+pub use self::schedule::{Policy, Ready, Scheduler, mark};
+pub(crate) use self::schedule::{TreeHandle, Waiter, budgeted, own_process_in};
+pub(crate) use self::time::{Clock, after};
+pub use self::time::{Deadline, Sleep};
+pub(crate) use self::tree::{
+    Activity, Ancestry, ArmEnd, ArmKey, ArmMode, Attachment, Cause, End, Event, Interruption,
+    Observer, Outcome, PartialSnapshot, Role, ScopeKind, Subtree, Suspension, Timeout, TreeOptions,
+};
+pub(crate) use self::wait::{Latch, Owner, OwnerEntry, Revoke, Wait, WaitList, WaitPosition};

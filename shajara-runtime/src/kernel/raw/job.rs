@@ -1,0 +1,37 @@
+//! Work that has been moved to the heap, and is ready to become a process.
+
+use super::join::Join;
+use super::task::Task;
+use super::token::BorrowGuard;
+use crate::base::label::{Label, Site};
+use crate::kernel::routine::{Kind, Naming, Work};
+
+/// Work of type `W` that will give a `T`.
+pub struct Job<W, T> {
+    pub(super) task: Task,
+    pub(super) join: Join<T>,
+    pub(super) guard: BorrowGuard<W>,
+}
+
+impl Job<(), ()> {
+    /// Allocates the process. Nothing runs until a primitive puts it in a tree.
+    #[inline]
+    pub fn new<M, X: Work<M>, K: Kind<X::Output>>(
+        work: X,
+        name: impl Naming,
+        site: &'static Site,
+        _: K,
+    ) -> Job<X::Routine, K::Value> {
+        let title = (name.into_title(), work.title());
+        // SAFETY: the job holds the guard, and only this module can part the task from it.
+        let (task, join) = unsafe { Task::new::<_, K, _>(&mut work.into_routine(), title, site) };
+        let guard = BorrowGuard::new();
+        Job { task, join, guard }
+    }
+}
+
+impl<W, T> Job<W, T> {
+    pub(crate) fn label(&self) -> Label {
+        self.task.label()
+    }
+}

@@ -1,0 +1,178 @@
+//! Operations on the running process: the one that this thread is polling or dropping.
+//!
+//! Except for [`is_in_tree`] and [`isolated`], each panics outside a process.
+
+use std::any::Any;
+use std::task::Poll;
+
+use super::raw::{running_label, with_tree};
+use super::schedule::{Signals, TreeHandle};
+use super::time::Clock;
+use super::tree::{Ancestry, Bindings, Flags, current, with_running};
+use super::unwind;
+use super::wait::Latch;
+use crate::base::id::{ProcessId, ScopeId};
+use crate::base::label::Label;
+use crate::base::snapshot::Snapshot;
+use crate::base::sync::Arc;
+use crate::error::{Panic, RawFailure, ScopeError, call_out};
+use crate::kernel::schedule::signals;
+
+/// Whether this thread is polling a tree, so that blocking would stop all its processes.
+pub(crate) fn is_in_tree() -> bool {
+    with_tree(|tree| tree.is_some())
+}
+
+/// Runs user code in the middle of a poll, such that it cannot change how that poll ends.
+pub(crate) fn isolated(user_code: impl FnOnce()) {
+    signals::set_aside(|| call_out(user_code));
+}
+
+/// The process's name, and where it was started.
+pub(crate) fn label() -> Label {
+    running_label().expect("a primitive runs inside a routine")
+}
+
+/// The process's id, its scope's, and the names of that scope and its ancestors.
+pub(crate) fn position() -> (ProcessId, ScopeId, Arc<Ancestry>) {
+    with_running(|state, key| {
+        let scope = state.scope_of(key);
+        (
+            state.process_id(key),
+            state.scope_id(scope),
+            state.ancestry(scope),
+        )
+    })
+}
+
+/// The process's tree.
+pub(crate) fn tree() -> Arc<TreeHandle> {
+    current(|tree| tree.handle.clone())
+}
+
+/// The tree's clock.
+pub(crate) fn clock() -> Clock {
+    current(|tree| tree.state.borrow().clock.clone())
+}
+
+/// The tree as it is now, with its `parallel!` subtrees.
+pub(crate) fn snapshot() -> Snapshot {
+    current(|tree| tree.state.borrow().partial_snapshot()).complete()
+}
+
+/// Whether an observer exits the current `tracing` span after each poll, and enters it again.
+pub(crate) fn keeps_spans() -> bool {
+    current(|tree| tree.observers.iter().any(|observer| observer.keeps_spans()))
+}
+
+#[inline]
+fn flags() -> Flags {
+    current(|tree| tree.state.borrow().processes[tree.running.get()].flags)
+}
+
+/// Whether the process has been cancelled. In cleanup, it goes on all the same.
+pub(crate) fn is_canceled() -> bool {
+    flags().contains(Flags::CANCELED)
+}
+
+/// Whether a grace period has run out, so that even the process's cleanup must stop.
+pub(crate) fn is_forced() -> bool {
+    flags().contains(Flags::FORCED)
+}
+
+/// Whether what the process is waiting for must stop too.
+pub(crate) fn must_stop() -> bool {
+    is_forced() || is_canceled() && !signals::is_raised(Signals::IN_CLEANUP)
+}
+
+/// Whether the process has a place in the queue besides this poll.
+pub(crate) fn is_queued() -> bool {
+    flags().contains(Flags::QUEUED)
+}
+
+/// Suspends the process such that a cancellation wakes it instead of dropping it. To stop, it later
+/// returns `Pending` without calling this.
+#[inline]
+pub(crate) fn wait_through_cancel<T>() -> Poll<T> {
+    signals::raise(Signals::HANDLES_CANCEL);
+    Poll::Pending
+}
+
+/// Cancels the process's scope. The process stops when the result is returned to its frame.
+pub(crate) fn cancel_scope<T>() -> Poll<T> {
+    let shielded = with_running(|state, key| state.cancel_own_scope(key));
+    // Any other process waits for its place in the order of unwinding (rules 10 and 12).
+    match shielded || signals::is_raised(Signals::IN_CLEANUP) {
+        true => unwind::unwind(),
+        false => Poll::Pending,
+    }
+}
+
+/// The latch that is set when the process's scope begins to close, and whether a cancellation of
+/// the root reaches that scope at once.
+pub(crate) fn closing_latch() -> (Arc<Latch>, bool) {
+    let tree = tree();
+    with_running(|state, key| {
+        let scope = state.scope_of(key);
+        let scope = &mut state.scopes[scope];
+        let latch = scope
+            .cold()
+            .signal
+            .get_or_insert_with(|| Latch::new(tree))
+            .clone();
+        if scope.closing {
+            latch.set_quietly();
+        }
+        (latch, scope.inherited.exposed)
+    })
+}
+
+/// Fails the process, and so its scope.
+#[cold]
+pub(crate) fn fail(failure: RawFailure) {
+    current(|tree| tree.fail_process(tree.running.get(), failure));
+}
+
+/// Fails the process, unless this panic already has.
+#[cold]
+pub(crate) fn fail_with_panic(panic: Panic) {
+    if !panic.is_reported() {
+        fail(panic.into_raw());
+    }
+}
+
+/// Gives to the process's scope the error of a child scope, which the process will not receive.
+pub(crate) fn pass_up(error: ScopeError) {
+    with_running(|state, key| {
+        if error.stopped_foreign_wait() {
+            state.note_foreign_wait(state.scope_of(key));
+        }
+        state.pass_up(key, error);
+    });
+}
+
+/// The context that the process sees.
+pub(crate) fn bindings() -> Bindings {
+    with_running(|state, key| state.bindings(key))
+}
+
+/// Sets the process's own value for `key`. With `None`, the inherited one shows again.
+pub(crate) fn bind(key: usize, value: Option<Arc<dyn Any + Send + Sync>>) {
+    let _replaced = with_running(|state, process| state.rebind(process, key, value));
+}
+
+/// While this lives, a thread works for the process, so the tree is neither idle nor stalled.
+pub(crate) struct ThreadAtWork(());
+
+impl ThreadAtWork {
+    pub(crate) fn new() -> Self {
+        with_running(|state, _| state.threads += 1);
+        Self(())
+    }
+}
+
+impl Drop for ThreadAtWork {
+    fn drop(&mut self) {
+        with_running(|state, _| state.threads -= 1);
+    }
+}

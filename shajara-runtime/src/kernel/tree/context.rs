@@ -1,0 +1,101 @@
+//! The context of each process, which it inherits when it starts (rule 21).
+
+use std::any::Any;
+use std::mem;
+
+use super::State;
+use super::flags::Flags;
+use crate::base::sync::Arc;
+use crate::kernel::raw::ProcessKey;
+
+/// The bindings that a process sees. Cloning it is how a new process inherits them.
+#[derive(Clone, Default)]
+pub(crate) struct Bindings(Option<Arc<[Binding]>>);
+
+/// A key's address, and its value. A program has few keys, so a list beats a map.
+type Binding = (usize, Value);
+type Value = Arc<dyn Any + Send + Sync>;
+
+/// A process's context.
+#[derive(Default)]
+pub(crate) struct ProcessContext {
+    /// What it started with, which `unbind!` goes back to.
+    inherited: Bindings,
+    current: Bindings,
+}
+
+impl Bindings {
+    fn all(&self) -> &[Binding] {
+        self.0.as_deref().unwrap_or_default()
+    }
+
+    pub(crate) fn get(&self, key: usize) -> Option<&Value> {
+        let binding = self.all().iter().find(|binding| binding.0 == key);
+        binding.map(|binding| &binding.1)
+    }
+
+    /// A copy in which `key` has `binding`, or none.
+    fn with(&self, key: usize, binding: Option<Binding>) -> Self {
+        let others = self.all().iter().filter(|other| other.0 != key).cloned();
+        Self(Some(others.chain(binding).collect()))
+    }
+}
+
+impl ProcessContext {
+    /// Gives the values that this may be the last to hold, newest first. Dropping them runs user
+    /// code, and dropping them one at a time keeps two panics from aborting the program.
+    pub(super) fn into_values(self) -> Vec<impl Sized> {
+        let all = self.inherited.all().iter().chain(self.current.all());
+        all.rev().map(|binding| binding.1.clone()).collect()
+    }
+}
+
+impl State {
+    /// What a process that `key` starts now inherits.
+    pub(crate) fn bindings(&self, key: ProcessKey) -> Bindings {
+        let context = self
+            .side_table
+            .get(key)
+            .and_then(|side_table| side_table.cold.as_ref());
+        context.map_or_else(Bindings::default, |cold| cold.context.current.clone())
+    }
+
+    /// Gives a new process the bindings of its starter, if that has any.
+    #[inline(always)]
+    pub(super) fn inherit(&mut self, key: ProcessKey, starter: ProcessKey, flags: Flags) {
+        if flags.contains(Flags::HAS_CONTEXT) {
+            self.start_with(key, self.bindings(starter));
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn start_with(&mut self, key: ProcessKey, bindings: Bindings) {
+        if bindings.0.is_some() {
+            *self.context_of(key) = ProcessContext {
+                inherited: bindings.clone(),
+                current: bindings,
+            };
+        }
+    }
+
+    /// Sets the process's own value for `key`, and returns the bindings that it had.
+    pub(crate) fn rebind(
+        &mut self,
+        process: ProcessKey,
+        key: usize,
+        value: Option<Value>,
+    ) -> Bindings {
+        if value.is_none() && !self.processes[process].flags.contains(Flags::HAS_CONTEXT) {
+            return Bindings::default();
+        }
+        let context = self.context_of(process);
+        let value = value.or_else(|| context.inherited.get(key).cloned());
+        let next = context.current.with(key, value.map(|value| (key, value)));
+        mem::replace(&mut context.current, next)
+    }
+
+    fn context_of(&mut self, key: ProcessKey) -> &mut ProcessContext {
+        self.processes[key].flags |= Flags::HAS_CONTEXT;
+        &mut self.side_entry(key).cold().context
+    }
+}

@@ -1,0 +1,145 @@
+//! The flags of a process. Only the thread that polls the tree touches them.
+//!
+//! Each comment says who sets the flag, who clears it, and what it implies or excludes. A flag
+//! with nobody to clear it stays until the process ends. `RULES` lists the constraints that debug
+//! builds check before and after every poll.
+
+use crate::kernel::schedule::Signals;
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    pub(in crate::kernel) struct Flags: u32 {
+        // How it is suspended. `put_back` copies these from the poll's `Signals`, and `begin_poll`
+        // clears them.
+        /// Suspended in a block that a `defer!` guards, so a cancellation resumes the frame to run
+        /// the cleanup. Excludes `UNSTARTED`.
+        const GUARDED = Signals::GUARDED.bits() as u32;
+        /// Suspended in cleanup, so a cancellation waits. Excludes `UNSTARTED`.
+        const CLEANING = Signals::CLEANING.bits() as u32;
+        /// Suspended in a primitive that a cancellation wakes instead of dropping. Excludes
+        /// `WAITING` and `UNSTARTED`.
+        const HANDLES_CANCEL = Signals::HANDLES_CANCEL.bits() as u32;
+        /// A routine will return an `Err` after the cleanup. Implies `CLEANING`.
+        const RETURNING_ERR = Signals::RETURNING_ERR.bits() as u32;
+
+        // What it is. These are set when it is created, and never cleared.
+        /// Its value is its scope's. Excludes `DAEMON`, `SHIELDED` and `UNSTARTED`.
+        const ENTRY = 1 << 8;
+        /// Was spawned by cleanup, so its scope's cancellation spares it (rule 11). Excludes
+        /// `WORKING`.
+        const SHIELDED = 1 << 9;
+        /// An anchor: a member with no frame, for an arm or a daemon's group to hang from. It is
+        /// always `WAITING`, and never polled.
+        const FRAMELESS = 1 << 10;
+        /// A queue entry that stands for the processes of a custom scheduler. It is in no scope's
+        /// list, has no other flag, and is never polled.
+        const PROXY = 1 << 11;
+        /// A custom scheduler decides when it is polled. Excludes `PROXY`.
+        const CUSTOM_SCHEDULED = 1 << 12;
+        /// The tree has an observer or an interruption. Excludes `FRAMELESS` and `PROXY`.
+        const OBSERVED = 1 << 13;
+        /// Was started by `daemon!` or `resource!`. Excludes `ENTRY` and `SHIELDED`.
+        const DAEMON = 1 << 14;
+
+        // Its place in the queue.
+        /// Has a child scope, and is not polled until that has converged. `try_wait_for_child`
+        /// sets it, and `return_to_caller` clears it. Excludes `RESULT_PENDING` and `CHILD_ERROR`.
+        const WAITING = 1 << 15;
+        /// Is in the queue. `schedule`, `spawn` and `mark` set it, and the pop clears it. A poll
+        /// ahead of the queue leaves it set. Excludes `FRAMELESS`.
+        const QUEUED = 1 << 16;
+        /// Is in the queue twice, and its earlier place no longer counts (rule 10). `mark` sets
+        /// it, and the pop of that place clears it. Implies `QUEUED` and `CANCELED`.
+        const REQUEUED = 1 << 17;
+        /// Is queued because its wait is over, and not because it is new or has ceded. `wake` sets
+        /// it, and the pop or `begin_poll` clears it. Implies `QUEUED`.
+        const WOKEN = 1 << 30;
+        /// Is a spawned process or a daemon that has had no poll. It is created with this, and
+        /// `begin_poll` clears it. Implies `QUEUED`.
+        const UNSTARTED = 1 << 29;
+        /// Its scope's timeout is not set until it starts. `Timeout::apply` sets it, and
+        /// `set_held_timeout` clears it. Implies `ENTRY`.
+        const TIMEOUT_HELD = 1 << 28;
+        /// Counts in its scope's `working` (rule 13). It is created with this, and `act_on` clears
+        /// it when an entry has only cleanup left. Excludes `SHIELDED`.
+        const WORKING = 1 << 18;
+
+        // How it ends.
+        /// Must stop at its next suspension outside cleanup. `mark` and `force` set it, and so
+        /// does `spawn` in a cancelled scope. Excludes `PROXY`.
+        const CANCELED = 1 << 19;
+        /// Must be dropped, cleanup and all. `force` sets it. Implies `CANCELED`.
+        const FORCED = 1 << 20;
+        /// Its handle cancelled it before its scope did. `cancel_process` sets it. Implies
+        /// `CANCELED`.
+        const ABORTED = 1 << 31;
+        /// Has a result to take, so its next poll happens even if it is cancelled (rule 5).
+        /// `return_to_caller`, `complete_wait` and a late timeout set it, and `begin_poll` clears
+        /// it. Excludes `WAITING`.
+        const RESULT_PENDING = 1 << 21;
+        /// Its cancellation has waited for a shield, and will not wait for another.
+        /// `return_to_caller` sets it. Implies `CANCELED`.
+        const SHIELD_WAITED = 1 << 22;
+        /// Has failed its scope. `fail_process` sets it. Excludes `UNSTARTED`.
+        const FAILED = 1 << 23;
+        /// The `Err` that it is returning came from cleanup. `note_failed_cleanup` sets it, and a
+        /// suspension outside cleanup clears it. Excludes `UNSTARTED`.
+        const CLEANUP_FAILED = 1 << 4;
+
+        // What its entry in the side table holds. The last five imply the first.
+        /// Has an entry to clear at its end. `side_entry` sets it.
+        const HAS_SIDE_ENTRY = 1 << 24;
+        /// A future holds its waker. `leave_waker` sets it, and `begin_poll` clears it.
+        const HAS_WAKER = 1 << 25;
+        /// A cleanup failed behind an `Err`. `suppress_error` sets it, and `take_suppressed`
+        /// clears it.
+        const SUPPRESSED_ERROR = 1 << 26;
+        /// Its child scope gave an error. `return_to_caller` sets it, and `take_error` clears it.
+        const CHILD_ERROR = 1 << 27;
+        /// Has bound or inherited context. `context_of` sets it.
+        const HAS_CONTEXT = 1 << 5;
+        /// A `Suspension` follows its wait. `Suspension::next` sets it, and its next poll clears it.
+        const HAS_SUSPENSION = 1 << 6;
+
+        /// The four flags that say how it is suspended.
+        const SUSPENSION = 0b1111;
+    }
+}
+
+/// Each rule is: any of these flags, imply all of these, and exclude all of these.
+#[rustfmt::skip]
+const RULES: &[(&[Flags], &[Flags], &[Flags])] = &[
+    (&[Flags::all()], &[], &[Flags::FRAMELESS, Flags::PROXY]),
+    (&[Flags::RETURNING_ERR], &[Flags::CLEANING], &[]),
+    (&[Flags::ENTRY], &[], &[Flags::DAEMON, Flags::UNSTARTED]),
+    (&[Flags::SHIELDED], &[], &[Flags::ENTRY, Flags::DAEMON, Flags::WORKING]),
+    (&[Flags::WAITING], &[], &[Flags::HANDLES_CANCEL, Flags::RESULT_PENDING, Flags::CHILD_ERROR]),
+    (&[Flags::REQUEUED, Flags::WOKEN, Flags::UNSTARTED], &[Flags::QUEUED], &[]),
+    (&[Flags::UNSTARTED], &[], &[Flags::SUSPENSION, Flags::FAILED, Flags::CLEANUP_FAILED]),
+    (&[Flags::TIMEOUT_HELD], &[Flags::ENTRY], &[]),
+    (&[Flags::REQUEUED, Flags::FORCED, Flags::ABORTED, Flags::SHIELD_WAITED], &[Flags::CANCELED], &[]),
+    (&[Flags::HAS_WAKER, Flags::SUPPRESSED_ERROR, Flags::CHILD_ERROR], &[Flags::HAS_SIDE_ENTRY], &[]),
+    (&[Flags::HAS_CONTEXT, Flags::HAS_SUSPENSION], &[Flags::HAS_SIDE_ENTRY], &[]),
+];
+
+impl Flags {
+    /// Whether the process's next poll is for unwinding.
+    #[inline]
+    pub(crate) fn must_stop(self) -> bool {
+        if self.contains(Self::FORCED) {
+            return !self.contains(Self::HANDLES_CANCEL);
+        }
+        let spared = Self::CLEANING | Self::HANDLES_CANCEL | Self::RESULT_PENDING;
+        self.contains(Self::CANCELED) && !self.intersects(spared)
+    }
+
+    /// Checks the flags of a process that is about to be polled, or just has been.
+    #[inline(always)]
+    pub(super) fn debug_check(self) {
+        let has = |flag: &Self| self.bits() & flag.bits() != 0;
+        let holds = |&(when, all, none): &(&[Self], &[Self], &[Self])| {
+            !when.iter().any(has) || all.iter().all(has) && !none.iter().any(has)
+        };
+        debug_assert!(RULES.iter().all(holds), "{self:?} contradict each other");
+    }
+}

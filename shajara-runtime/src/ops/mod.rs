@@ -1,0 +1,45 @@
+//! The primitives, built on the kernel's operations.
+//!
+//! Handles, such as channels and promises, are ordinary futures and values that work from any thread
+//! (rules 19 and 20). Each changes its state under its own lock, and wakes or drops things only
+//! after unlocking.
+
+#![deny(clippy::mem_forget)]
+
+mod block_on;
+mod branch;
+mod channel;
+mod combinators;
+mod context;
+mod defer;
+mod fair_lock;
+mod here;
+mod instrument;
+mod interval;
+mod process;
+mod promise;
+mod recover;
+mod resource;
+mod signal;
+mod sleep;
+mod timer;
+
+pub(crate) use self::block_on::interruptible_by;
+pub use self::branch::{autonomy, branch, cancel, interruptible, shield, timeout};
+pub use self::channel::{
+    Receiver, Receiving, RecvError, SendError, Sender, Sending, TryRecvError, TrySendError, channel,
+};
+pub use self::combinators::{IsIterator, IsStream, Items, all, any, each, race};
+pub use self::context::{ContextKey, bind, lookup, unbind};
+pub use self::defer::{Exit, body, cleanup, leave, opened};
+pub use self::here::{Here, here, snapshot};
+pub use self::instrument::in_span;
+pub use self::interval::{Interval, interval};
+pub use self::process::{Process, daemon, spawn};
+pub use self::promise::{Promise, PromiseError, Settle, promise};
+pub use self::recover::{guard, resumable};
+pub use self::resource::{Provider, Resource, provider, resource};
+pub(crate) use self::signal::current_signal;
+pub use self::signal::{CancelSignal, cancel_signal};
+pub use self::sleep::{cede, now, sleep};
+pub use self::timer::{Timer, timer};

@@ -1,0 +1,22 @@
+//! `sleep!`, `cede!` and `now!`.
+
+use crate::kernel::{Cx, Deadline, Sleep, running};
+use crate::sys::Instant;
+
+/// `now!()`.
+#[inline]
+pub fn now(_: Cx<'_>) -> Instant {
+    running::clock().now()
+}
+
+/// `cede!()`.
+#[inline]
+pub fn cede(_: Cx<'_>) -> Sleep {
+    Sleep::CEDE
+}
+
+/// `sleep!(when)`.
+#[inline]
+pub fn sleep(_: Cx<'_>, when: impl Deadline) -> Sleep {
+    Sleep::new(when)
+}

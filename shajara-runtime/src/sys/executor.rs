@@ -1,0 +1,34 @@
+//! What a tree needs from the executor that polls it. Only tokio needs any care.
+
+use std::task::Waker;
+
+/// Whether the executor's cooperative budget has run out, so that its futures refuse to work.
+#[inline]
+pub(crate) fn is_budget_spent() -> bool {
+    #[cfg(feature = "tokio")]
+    return !tokio::task::coop::has_budget_remaining();
+    #[cfg(not(feature = "tokio"))]
+    false
+}
+
+/// Gives `poll` tokio's cooperative budget on a pool thread. Without one, a loop of ready tokio
+/// operations would never suspend. Outside a task, only `block_on` sets a budget.
+pub(crate) fn with_budget<R>(poll: impl FnOnce() -> R) -> R {
+    #[cfg(feature = "tokio")]
+    if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+        return runtime.block_on(async { poll() });
+    }
+    poll()
+}
+
+/// Wakes `waker` once the executor has polled its I/O.
+///
+/// tokio wakes a task that yields after it has polled its drivers, or at once on a thread that has
+/// none. Other executors' reactors have threads of their own.
+pub(crate) fn wake_after_io(waker: &Waker) {
+    #[cfg(feature = "tokio")]
+    let _ =
+        std::pin::pin!(tokio::task::yield_now()).poll(&mut std::task::Context::from_waker(waker));
+    #[cfg(not(feature = "tokio"))]
+    waker.wake_by_ref();
+}

@@ -1,0 +1,11 @@
+//! All that touches the platform: the clock, threads, and the executor around a tree.
+
+mod alarms;
+pub(crate) mod executor;
+mod pool;
+pub(crate) mod syscalls;
+
+pub(crate) use std::time::Instant;
+
+pub(crate) use self::alarms::{Alarms, TimerId, set_real_alarm, unset_real_alarm, wake_all};
+pub(crate) use self::pool::{BLOCKING, BlockingGuard, CORES};
