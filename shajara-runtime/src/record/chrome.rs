@@ -6,10 +6,10 @@
 use std::collections::HashMap;
 use std::fmt::{self, Display, Formatter};
 
+use serde_json::{Value, json};
+
 use super::Recording;
 use super::entry::{Moment, Process, Scope};
-use super::json::{OrNull, Quoted};
-use crate::label::Site;
 
 pub(super) struct Trace<'a>(pub(super) &'a Recording);
 
@@ -28,7 +28,7 @@ impl Display for Trace<'_> {
             let unused = pids.len() + 1;
             let pid = *pids.entry(scope.lane).or_insert(unused);
             if pid == unused {
-                events.name("process_name", Track { pid, tid: 0 }, &scope.life.name)?;
+                events.name("process_name", Track::of(pid, None), &scope.life.name)?;
             }
             events.scope(pid, id, scope)?;
         }
@@ -37,16 +37,13 @@ impl Display for Trace<'_> {
             events.process(Track::of(pid, Some(index)), process)?;
         }
 
-        let dropped = (!recording.dropped.is_empty()).then_some(Quoted(recording.dropped));
-        write!(
-            f,
-            "\n],\"otherData\":{{\"virtualClock\":{},\"dropped\":{}}}}}\n",
-            recording.virtual_clock,
-            OrNull(dropped),
-        )
+        let dropped = (!recording.dropped.is_empty()).then(|| recording.dropped.to_string());
+        let other = json!({"virtualClock": recording.virtual_clock, "dropped": dropped});
+        writeln!(f, "\n],\"otherData\":{other}}}")
     }
 }
 
+/// Writes the events one at a time, so that only one is ever held as a [`Value`].
 struct Events<'a, 'f> {
     recording: &'a Recording,
     f: &'a mut Formatter<'f>,
@@ -55,33 +52,31 @@ struct Events<'a, 'f> {
 
 impl Events<'_, '_> {
     fn scope(&mut self, pid: usize, id: usize, scope: &Scope) -> fmt::Result {
-        let life = &scope.life;
-        let track = Track::of(pid, None);
-        let key = format_args!(r#""cat":"scope","id2":{{"local":"{id:#x}"}}"#);
+        let (life, recording) = (&scope.life, self.recording);
+        let mut mark = |phase: char, name: &str, at, args: Value| {
+            let id2 = json!({"local": format!("{id:#x}")});
+            let event = json!({"ph": phase, "name": name, "cat": "scope", "id2": id2});
+            self.write(Track::of(pid, None), at, None, event, args)
+        };
 
-        let (outcome, parent) = (life.outcome(), OrNull(scope.parent));
-        let source = Source(Some(life.site));
-        let args = format_args!(r#""outcome":"{outcome}","scope":{id},"parent":{parent},{source}"#);
-        self.event('b', &life.name, track, life.began, key, args)?;
+        let (outcome, parent, source) = (life.outcome(), scope.parent, life.site.to_string());
+        let args = json!({"outcome": outcome, "scope": id, "parent": parent, "source": source});
+        mark('b', &life.name, life.began, args)?;
         for closing in &life.closings {
-            let cause = closing.cause.sentence();
-            self.event('n', cause, track, closing.at, key, Source(closing.site))?;
+            let args = json!({"source": closing.site.map(ToString::to_string)});
+            mark('n', closing.cause.sentence(), closing.at, args)?;
         }
-        let until = life.until(self.recording.taken);
-        self.event('e', &life.name, track, until, key, "")?;
+        mark('e', &life.name, life.until(recording.taken), json!({}))?;
 
+        let lane_of = |index: usize| recording.scopes[recording.processes[index].scope].lane;
         for failure in &scope.failures {
             let name = if failure.panic { "panic" } else { "failure" };
-            let (message, source) = (Quoted(&failure.message), Source(Some(failure.site)));
-            let args = format_args!(r#""message":{message},"scope":{id},{source}"#);
-            // It is marked on its process only if that is in this tree.
-            let lane_of = |index: usize| {
-                let process = &self.recording.processes[index];
-                self.recording.scopes[process.scope].lane
-            };
+            let event = json!({"ph": "i", "name": name, "cat": "failure", "s": "t"});
+            let source = failure.site.to_string();
+            let args = json!({"message": *failure.message, "scope": id, "source": source});
+            // A failure is marked on its process only if that process is in this tree.
             let process = (failure.process).filter(|&index| lane_of(index) == scope.lane);
-            let fields = r#""cat":"failure","s":"t""#;
-            self.event('i', name, Track::of(pid, process), failure.at, fields, args)?;
+            self.write(Track::of(pid, process), failure.at, None, event, args)?;
         }
         Ok(())
     }
@@ -92,64 +87,57 @@ impl Events<'_, '_> {
         self.name("thread_name", track, &life.name)?;
 
         let (outcome, role, scope) = (life.outcome(), process.role.word(), process.scope);
-        let source = Source(Some(life.site));
-        let args =
-            format_args!(r#""outcome":"{outcome}","role":"{role}","scope":{scope},{source}"#);
-        self.slice("process", &life.name, track, (life.began, until), args)?;
+        let source = life.site.to_string();
+        let event = json!({"ph": "X", "name": *life.name, "cat": "process"});
+        let args = json!({"outcome": outcome, "role": role, "scope": scope, "source": source});
+        self.write(track, life.began, Some(until), event, args)?;
 
         let ends = process.spans.iter().skip(1).map(|span| span.from);
         for (span, end) in process.spans.iter().zip(ends.chain([until])) {
             let site = span.activity.site();
             let what = site.map_or(span.activity.word(), |site| site.what);
-            let (category, prefix) = if span.cleaning {
-                ("cleanup", "cleanup: ")
+            let event = if span.cleaning {
+                json!({"ph": "X", "name": format!("cleanup: {what}"), "cat": "cleanup"})
             } else {
-                ("work", "")
+                json!({"ph": "X", "name": what, "cat": "work"})
             };
-            let name = format_args!("{prefix}{what}");
-            self.slice(category, name, track, (span.from, end), Source(site))?;
+            let args = json!({"source": site.map(ToString::to_string)});
+            self.write(track, span.from, Some(end), event, args)?;
         }
         for closing in &life.closings {
-            let fields = r#""cat":"cancellation","s":"t""#;
-            self.event('i', closing.cause.sentence(), track, closing.at, fields, "")?;
+            let name = closing.cause.sentence();
+            let event = json!({"ph": "i", "name": name, "cat": "cancellation", "s": "t"});
+            self.write(track, closing.at, None, event, json!({}))?;
         }
         Ok(())
     }
 
     fn name(&mut self, of: &str, track: Track, name: &str) -> fmt::Result {
-        let args = format_args!(r#""name":{}"#, Quoted(name));
-        let fields = r#""cat":"__metadata""#;
-        self.event('M', of, track, Moment::default(), fields, args)
+        let event = json!({"ph": "M", "name": of, "cat": "__metadata"});
+        self.write(track, Moment::default(), None, event, json!({"name": name}))
     }
 
-    fn slice(
+    /// Writes the fields of `event`, with its track, times and arguments. Only a slice has an `end`.
+    fn write(
         &mut self,
-        category: &str,
-        name: impl Display,
-        track: Track,
-        (from, to): (Moment, Moment),
-        args: impl Display,
-    ) -> fmt::Result {
-        let duration = Micros(self.nanos(to) - self.nanos(from));
-        let fields = format_args!(r#""cat":"{category}","dur":{duration}"#);
-        self.event('X', name, track, from, fields, args)
-    }
-
-    fn event(
-        &mut self,
-        phase: char,
-        name: impl Display,
         Track { pid, tid }: Track,
         at: Moment,
-        fields: impl Display,
-        args: impl Display,
+        end: Option<Moment>,
+        event: Value,
+        args: Value,
     ) -> fmt::Result {
         let separator = std::mem::replace(&mut self.separator, ",");
-        let (name, ts) = (Quoted(name), Micros(self.nanos(at)));
-        writeln!(self.f, "{separator}")?;
+        let ts = Micros(self.nanos(at));
+        write!(self.f, "{separator}\n{{")?;
+        for (key, value) in event.as_object().into_iter().flatten() {
+            write!(self.f, r#""{key}":{value},"#)?;
+        }
+        if let Some(end) = end {
+            write!(self.f, r#""dur":{},"#, Micros(self.nanos(end) - ts.0))?;
+        }
         write!(
             self.f,
-            r#"{{"ph":"{phase}","name":{name},"pid":{pid},"tid":{tid},"ts":{ts},{fields},"args":{{{args}}}}}"#
+            r#""pid":{pid},"tid":{tid},"ts":{ts},"args":{args}}}"#
         )
     }
 
@@ -176,21 +164,11 @@ impl Track {
     }
 }
 
-/// Nanoseconds, in the format's unit.
+/// Nanoseconds, written as microseconds. A [`Value`] would round a long run's times to an `f64`.
 struct Micros(u64);
 
 impl Display for Micros {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{:03}", self.0 / 1000, self.0 % 1000)
-    }
-}
-
-/// The `source` field of an event's arguments.
-struct Source(Option<&'static Site>);
-
-impl Display for Source {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let place = self.0;
-        write!(f, r#""source":{}"#, OrNull(place.map(Quoted)))
     }
 }

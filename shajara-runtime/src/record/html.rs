@@ -7,9 +7,10 @@ use std::collections::HashMap;
 use std::fmt::{self, Display, Formatter};
 use std::hash::Hash;
 
+use serde_json::{Value, json};
+
 use super::Recording;
 use super::entry::{Life, Moment, Process, Scope};
-use super::json::{OrNull, Quoted, array};
 use crate::label::Site;
 
 const BEFORE_DATA: &str = concat!(
@@ -34,36 +35,40 @@ pub(super) struct Page<'a>(pub(super) &'a Recording);
 
 impl Display for Page<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let recording = self.0;
-        let dropped = (!recording.dropped.is_empty()).then_some(Quoted(recording.dropped));
+        let (recording, taken) = (self.0, self.0.taken);
         let mut data = Data {
-            taken: recording.taken,
+            taken,
             words: Table::default(),
             sites: Table::default(),
         };
-        write!(
-            f,
-            r#"{BEFORE_DATA}{{"virtualClock":{},"taken":[{}],"dropped":{},"scopes":"#,
-            recording.virtual_clock,
-            Pair(recording.taken),
-            OrNull(dropped),
-        )?;
-        array(f, &recording.scopes, |f, scope| data.scope(f, scope))?;
-        f.write_str(r#","processes":"#)?;
-        array(f, &recording.processes, |f, process| {
-            data.process(f, process)
-        })?;
-        f.write_str(r#","words":"#)?;
-        array(f, data.words.values, |f, word| Quoted(word).fmt(f))?;
-        f.write_str(r#","sites":"#)?;
-        array(f, data.sites.values, |f, (what, file, line)| {
-            write!(f, "[{},{},{line}]", Quoted(what), Quoted(file))
-        })?;
-        write!(f, "}}{AFTER_DATA}")
+        write!(f, r#"{BEFORE_DATA}{{"scopes":["#)?;
+        join(f, recording.scopes.iter().map(|scope| data.scope(scope)))?;
+        f.write_str(r#"],"processes":["#)?;
+        join(f, recording.processes.iter().map(|one| data.process(one)))?;
+        let rest = json!({
+            "virtualClock": recording.virtual_clock,
+            "taken": [taken.nanos, taken.step],
+            "dropped": (!recording.dropped.is_empty()).then(|| recording.dropped.to_string()),
+            "words": data.words.values,
+            "sites": data.sites.values,
+        });
+        // All text is in `rest`, where a `<` could end the `<script>`. Its `{` is already written.
+        let rest = rest.to_string().replace('<', "\\u003c");
+        write!(f, "],{}{AFTER_DATA}", &rest[1..])
     }
 }
 
-/// Writes entries, with each text and site replaced by its index in a table.
+type Json = serde_json::Result<String>;
+
+/// Writes the elements of an array one at a time.
+fn join(f: &mut Formatter<'_>, elements: impl Iterator<Item = Json>) -> fmt::Result {
+    elements.enumerate().try_for_each(|(index, element)| {
+        let separator = if index == 0 { "" } else { "," };
+        write!(f, "{separator}{}", element.map_err(|_| fmt::Error)?)
+    })
+}
+
+/// Turns entries into JSON, with each text and site replaced by its index in a table.
 struct Data<'a> {
     taken: Moment,
     words: Table<&'a str>,
@@ -71,72 +76,43 @@ struct Data<'a> {
 }
 
 impl<'a> Data<'a> {
-    fn scope(&mut self, f: &mut Formatter<'_>, scope: &'a Scope) -> fmt::Result {
-        f.write_str("[")?;
-        self.life(f, &scope.life)?;
-        let (parent, caller) = (OrNull(scope.parent), OrNull(scope.caller));
-        write!(f, ",{parent},{caller},{},", scope.lane)?;
-        array(f, &scope.failures, |f, failure| {
-            write!(
-                f,
-                "[{},{},{},{},{}]",
-                Pair(failure.at),
-                self.words.index(&failure.message),
-                self.site(Some(failure.site)),
-                OrNull(failure.process),
-                failure.panic,
-            )
-        })?;
-        f.write_str("]")
+    fn scope(&mut self, scope: &'a Scope) -> Json {
+        let life = self.life(&scope.life);
+        let failures = Vec::from_iter(scope.failures.iter().map(|failure| {
+            let (at, message) = (failure.at, self.words.index(&failure.message));
+            let (site, process) = (self.site(Some(failure.site)), failure.process);
+            (at.nanos, at.step, message, site, process, failure.panic)
+        }));
+        serde_json::to_string(&(life, scope.parent, scope.caller, scope.lane, failures))
     }
 
-    fn process(&mut self, f: &mut Formatter<'_>, process: &'a Process) -> fmt::Result {
-        f.write_str("[")?;
-        self.life(f, &process.life)?;
+    fn process(&mut self, process: &'a Process) -> Json {
+        let life = self.life(&process.life);
         let role = self.words.index(process.role.word());
-        write!(f, ",{},{role},{},", process.scope, u8::from(process.cut))?;
-        array(f, &process.spans, |f, span| {
-            write!(
-                f,
-                "[{},{},{},{}]",
-                Pair(span.from),
-                self.words.index(span.activity.word()),
-                self.site(span.activity.site()),
-                u8::from(span.cleaning),
-            )
-        })?;
-        f.write_str("]")
+        // Tuples, since one process may have half a million spans and a `Value` is far larger.
+        let spans = Vec::from_iter(process.spans.iter().map(|span| {
+            let (from, activity) = (span.from, self.words.index(span.activity.word()));
+            let (site, cleaning) = (self.site(span.activity.site()), u8::from(span.cleaning));
+            (from.nanos, from.step, activity, site, cleaning)
+        }));
+        serde_json::to_string(&(life, process.scope, role, u8::from(process.cut), spans))
     }
 
-    fn life(&mut self, f: &mut Formatter<'_>, life: &'a Life) -> fmt::Result {
-        write!(
-            f,
-            "[{},{},{},{},{},",
-            self.words.index(&life.name),
-            self.site(Some(life.site)),
-            Pair(life.began),
-            Pair(life.until(self.taken)),
-            self.words.index(life.outcome()),
-        )?;
-        array(f, &life.closings, |f, closing| {
-            let cause = self.words.index(closing.cause.sentence());
-            let site = self.site(closing.site);
-            write!(f, "[{},{cause},{site}]", Pair(closing.at))
-        })?;
-        f.write_str("]")
+    fn life(&mut self, life: &'a Life) -> Value {
+        let (name, site) = (self.words.index(&life.name), self.site(Some(life.site)));
+        let (from, to) = (life.began, life.until(self.taken));
+        let outcome = self.words.index(life.outcome());
+        let closings = Vec::from_iter(life.closings.iter().map(|closing| {
+            let (at, cause) = (closing.at, self.words.index(closing.cause.sentence()));
+            (at.nanos, at.step, cause, self.site(closing.site))
+        }));
+        json!([
+            name, site, from.nanos, from.step, to.nanos, to.step, outcome, closings
+        ])
     }
 
-    fn site(&mut self, site: Option<&Site>) -> OrNull<usize> {
-        OrNull(site.map(|site| self.sites.index((site.what, site.file, site.line))))
-    }
-}
-
-/// A moment as two elements of an array.
-struct Pair(Moment);
-
-impl Display for Pair {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "{},{}", self.0.nanos, self.0.step)
+    fn site(&mut self, site: Option<&Site>) -> Option<usize> {
+        site.map(|site| self.sites.index((site.what, site.file, site.line)))
     }
 }
 

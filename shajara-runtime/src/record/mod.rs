@@ -8,7 +8,6 @@ mod chrome;
 mod destination;
 mod entry;
 mod html;
-mod json;
 mod recorder;
 mod recording;
 mod tree;
