@@ -6,6 +6,7 @@ mod hygiene;
 mod inference;
 mod instrument;
 mod opening_defers;
+mod refusals;
 mod send;
 mod signatures;
 mod waits;

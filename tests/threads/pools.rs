@@ -8,7 +8,7 @@ use shajara::prelude::*;
 use shajara::run;
 use shajara_tests::{Log, alone};
 
-use crate::hosts::*;
+use crate::support::hosts::*;
 
 const BLOCKING_LIMIT: usize = 512;
 

@@ -6,8 +6,8 @@ use std::os::unix::process::ExitStatusExt;
 use rustix::process::{Pid, Signal, kill_process_group};
 use shajara_tests::ms;
 
-use crate::child::{End, LATER, Program};
-use crate::hosts::command;
+use crate::support::child::{End, LATER, Program};
+use crate::support::hosts::command;
 
 const SIGNALLED: &str = env!("CARGO_BIN_EXE_signalled");
 const CLEANED_UP: [&str; 2] = ["child's cleanup", "root's cleanup"];

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
-use crate::hosts::PATIENCE;
+use crate::support::hosts::PATIENCE;
 
 /// Long enough after a signal for the next one to be a second request.
 pub const LATER: Duration = Duration::from_millis(800);

@@ -6,7 +6,7 @@ use shajara::prelude::*;
 use shajara::{GraceExpired, Policy, Runtime};
 use shajara_tests::{Local, Log, alone, ending, fail, messages, ms};
 
-use crate::hosts::*;
+use crate::support::hosts::*;
 
 #[shajara::test]
 fn the_closure_borrows_and_runs_on_a_pool_thread() -> Result<()> {

@@ -17,8 +17,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::oneshot;
 
-use crate::child::{End, Program};
-use crate::hosts::*;
+use crate::support::child::{End, Program};
+use crate::support::hosts::*;
 
 const EXITING: &str = env!("CARGO_BIN_EXE_exiting");
 const MAINS: [&str; 4] = ["shajara", "run", "multi-thread", "current-thread"];

@@ -12,7 +12,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::oneshot;
 
-use crate::hosts::*;
+use crate::support::hosts::*;
 
 /// Waits for ever. Its cleanup waits too, in a child and in itself, and then says that it is done.
 #[routine]

@@ -10,7 +10,7 @@ use shajara::prelude::*;
 use shajara_tests::{Log, alone, fail, messages};
 use tokio::sync::oneshot;
 
-use crate::hosts::*;
+use crate::support::hosts::*;
 
 #[routine]
 fn request(log: Log, name: &'static str) {

@@ -14,7 +14,7 @@ use tempfile::tempdir;
 use super::Trace;
 
 fn observed(directory: &Path, ending: &str, file: &str) -> Command {
-    let mut command = crate::hosts::command(env!("CARGO_BIN_EXE_observed"));
+    let mut command = crate::support::hosts::command(env!("CARGO_BIN_EXE_observed"));
     command
         .arg(ending)
         .current_dir(directory)
@@ -115,7 +115,7 @@ fn interrupt(ending: &str, cues: &[&str]) -> (Output, Vec<String>) {
     let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
     for (index, cue) in cues.iter().enumerate() {
         if index > 0 {
-            std::thread::sleep(crate::child::LATER);
+            std::thread::sleep(crate::support::child::LATER);
         }
         assert!(lines.any(|line| line.unwrap() == *cue));
         let kill = format!("kill -INT {}", child.id());
@@ -181,7 +181,7 @@ fn each_test_has_a_file_of_its_own_with_its_last_run() {
     );
 
     let files = ["failing", "passing"]
-        .map(|test| format!("out.shajara-tests.main.recording.files.{test}.json"));
+        .map(|test| format!("out.shajara-tests.main.observe.recording.files.{test}.json"));
     assert_eq!(files_in(directory.path()), files);
     let scopes = files.map(|file| scopes_in(&directory.path().join(file)).join(", "));
     assert_eq!(

@@ -7,7 +7,7 @@ use shajara::prelude::*;
 use shajara::{TimedOut, run};
 use shajara_tests::{Fault, fail, messages};
 
-use crate::hosts::*;
+use crate::support::hosts::*;
 
 /// Fails, and then fails again in a sibling's cleanup.
 #[routine]

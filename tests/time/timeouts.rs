@@ -292,7 +292,7 @@ fn a_reply_that_reached_its_socket_in_time_beats_a_timeout_that_is_noticed_late(
     }
 
     assert_eq!(shajara::run(read_while_the_thread_is_busy()).unwrap(), 7);
-    crate::hosts::on_tokio(async || {
+    crate::support::hosts::on_tokio(async || {
         let reply = shajara::launch(read_while_the_thread_is_busy()).await;
         assert_eq!(reply.unwrap(), 7);
     });

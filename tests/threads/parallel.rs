@@ -6,7 +6,7 @@ use shajara::prelude::*;
 use shajara::{GraceExpired, Policy, Runtime};
 use shajara_tests::{Local, Log, fail, messages, ms};
 
-use crate::hosts::*;
+use crate::support::hosts::*;
 
 /// Rule 24.
 #[shajara::test]

@@ -8,7 +8,7 @@ use shajara_tests::{Log, ms};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 
-use crate::hosts::*;
+use crate::support::hosts::*;
 
 /// Uses a socket, a timer, a task and a blocking task.
 #[routine]

@@ -13,7 +13,7 @@ use tracing_subscriber::filter::filter_fn;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::registry::{LookupSpan, Registry};
 
-use crate::hosts::*;
+use crate::support::hosts::*;
 
 /// Logs each event as `outer/inner: message`, and apart from those the spans that close.
 #[derive(Clone, Default)]

@@ -110,7 +110,7 @@ fn a_timer_or_a_thread_at_work_is_no_stall() {
 }
 
 #[shajara::test]
-#[should_panic(expected = "waits for `replies.recv()` at tests/snapshots/stalls.rs:")]
+#[should_panic(expected = "waits for `replies.recv()` at tests/observe/snapshots/stalls.rs:")]
 fn a_stuck_test_fails_by_default() {
     call!(deadlock(&Log::default()));
 }

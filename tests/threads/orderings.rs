@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use shajara::prelude::*;
 
-use crate::hosts::PATIENCE;
+use crate::support::hosts::PATIENCE;
 
 fn spin_on<F: Future>(future: F) -> F::Output {
     let (mut future, start) = (pin!(future), Instant::now());

@@ -13,7 +13,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
 
-use crate::hosts::*;
+use crate::support::hosts::*;
 
 #[derive(Clone, Copy)]
 enum Busy {

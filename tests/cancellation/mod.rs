@@ -1,0 +1,5 @@
+//! Cancellation: how it spreads, what it waits for, and when it stops waiting.
+
+mod cleanup;
+mod grace;
+mod spreading;

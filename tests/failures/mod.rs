@@ -1,0 +1,8 @@
+//! Errors and panics: how they reach a scope, what they hold, and how to recover.
+
+mod delivery;
+mod error_crates;
+mod hook;
+mod panics;
+mod recovery;
+mod scope_error;

@@ -1,0 +1,8 @@
+//! The scope tree: where work is placed, what it may borrow, and what a scope owns.
+
+mod borrowing;
+mod context;
+mod daemons;
+mod handles;
+mod placement;
+mod scale;

@@ -1,0 +1,7 @@
+//! Work and wake-ups that cross threads.
+
+mod blocking;
+mod orderings;
+mod parallel;
+mod pools;
+mod wakers;

@@ -1,0 +1,5 @@
+//! Clocks, timers and timeouts.
+
+mod clocks;
+mod shared_interval;
+mod timeouts;
