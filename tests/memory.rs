@@ -190,7 +190,7 @@ fn a_live_tree_gives_back_the_memory_of_a_burst() {
         let done = Arc::new(AtomicBool::new(false));
         let mut launch = shajara::launch(burst(what, done.clone()));
         let counts = measure(|| {
-            // The last polls let the tree finish what is ready, and rest.
+            // The last polls let the tree finish what is ready, and park.
             let mut polls_left = 1000;
             while polls_left > 0 {
                 assert!(block_on(poll_once(&mut launch)).is_none());

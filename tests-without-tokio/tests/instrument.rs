@@ -11,7 +11,7 @@ use tracing_subscriber::registry::LookupSpan;
 
 type Seen = RefCell<Vec<String>>;
 
-/// Notes `what` behind the names of the current span and its parents.
+/// Records `what` behind the names of the current span and its parents.
 fn note(seen: &Seen, what: &str) {
     let path = Span::current().with_subscriber(|(id, dispatch)| {
         let span = dispatch.downcast_ref::<Registry>().unwrap().span(id);

@@ -7,7 +7,7 @@ use futures_lite::future::poll_once;
 use shajara::prelude::*;
 use shajara::{Receiver, Sender};
 
-/// What the operations have done, by their own account.
+/// What the operations have done, as they report it.
 #[derive(Default)]
 struct Ledger {
     sent: RefCell<Vec<u32>>,

@@ -308,7 +308,7 @@ fn a_launch_inherits_nothing_from_those_that_ended_before_it() {
     fn first() -> Result<shajara::ScopeId> {
         bind!(USER, "ada");
         spawn!(|| ()).await?;
-        // This leaves an alarm set, which rings between the two launches or during the second.
+        // This leaves an alarm set, which fires between the two launches or during the second.
         let _ = timeout!(5ms, || blocking!(|| thread::sleep(ms(1))));
         Ok(here!().scope_id())
     }

@@ -1,4 +1,4 @@
-//! A process that is cancelled before its first turn runs its opening `defer!`s, and no more (rule 9).
+//! A process that is cancelled before its first poll runs its opening `defer!`s, and no more (rule 9).
 
 use std::future::ready;
 

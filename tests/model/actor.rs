@@ -159,7 +159,7 @@ impl Actor {
         Fuse(self, Some(end))
     }
 
-    /// Notes a wait. Defuse the result when the wait is over: dropping it says it was cut short.
+    /// Records a wait. Defuse the result when the wait is over: dropping it says it was cut short.
     pub fn waits(&self, wait: Wait) -> Fuse<'_, impl FnOnce(&Self) + use<>> {
         self.shadow().wait(self.id, wait);
         self.unless_defused(|actor| actor.shadow().cut_short(actor.id))

@@ -1,7 +1,7 @@
 //! Random programs, run against a model of the rules.
 //!
 //! `program` makes them, and `perform` runs them with the real primitives. At each step it tells
-//! `shadow`, which keeps a tree of its own and notes whatever the rules forbid.
+//! `shadow`, which keeps a tree of its own and records whatever the rules forbid.
 //!
 //! `SHAJARA_PROGRAMS` sets how many programs are tried, and `SHAJARA_PROGRAM_SEED` which. One that
 //! breaks a rule is shrunk, and printed with what it broke.

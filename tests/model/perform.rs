@@ -60,7 +60,7 @@ fn provide(actor: Actor, work: Work, provider: Provider<()>) -> Result<()> {
 }
 
 impl Actor {
-    /// Notes an `Err` that nothing is left to handle.
+    /// Records an `Err` that nothing is left to handle.
     fn heed(&self, result: Result<()>) -> Result<()> {
         result.inspect_err(|_| self.shadow().doom(self.id))
     }

@@ -98,7 +98,7 @@ pub enum OnError {
     PassUp,
 }
 
-/// A mix of steps. Some faults need many steps of a kind to meet, which an even mix seldom gives.
+/// A mix of steps. Some bugs need many steps of a kind to meet, which an even mix seldom gives.
 #[derive(Clone, Copy, PartialEq)]
 enum Theme {
     Even,

@@ -124,7 +124,7 @@ fn a_scheduler_that_misbehaves_at_any_turn_fails_its_scope_and_loses_no_cleanup(
             "failed: the scheduler gave no process, though some are ready",
         ),
     ] {
-        // The first three turns start the items, and the rest end their sleeps and cleanups.
+        // The first three polls start the items, and the rest end their sleeps and cleanups.
         for good_turns in 0..9 {
             let (log, mut turns) = (Log::default(), 0..good_turns);
             let policy = choosing(move |ready| match (turns.next(), how) {

@@ -67,7 +67,7 @@ fn a_leaked_routine_never_starts() {
     assert_eq!(log.take(), ["free gold"]);
 }
 
-/// The channel's scope revokes it long after the loan has ended, and must not touch the messages.
+/// The channel's scope revokes it long after the borrow has ended, and must not touch the messages.
 #[test]
 fn the_messages_of_a_leaked_channel_are_left_alone() {
     let log = Log::default();

@@ -13,7 +13,7 @@ use shajara_tests::{Log, ms};
 
 use super::{OnDrop, Treasure, messages, read_at_the_last, run, waker};
 
-/// Has many turns that unwind a process, each long enough to make the tree yield to its host.
+/// Has many polls that unwind a process, each long enough to make the tree yield to its host.
 #[routine]
 fn unwinds_slowly() {
     defer!(for _ in 0..16 {

@@ -139,7 +139,7 @@ fn an_idle_tree_is_not_polled() {
         tree.as_mut().poll(context)
     }));
     outcome.unwrap();
-    // Besides the first and the last, each of its few turns may use up a time slice.
+    // Besides the first and the last, each of its few polls may use up a time slice.
     assert!(polls <= 8, "it was polled {polls} times");
 }
 

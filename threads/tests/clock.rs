@@ -1,4 +1,4 @@
-//! The census: the virtual clock jumps when every tree of a run is at rest, and only then (rule 6).
+//! Idle tracking: the virtual clock jumps when all trees of a run are parked, and only then (rule 6).
 
 use std::time::Duration;
 

@@ -19,7 +19,7 @@ use shuttle::{Config, Runner};
 
 const SCHEDULES: usize = 600;
 const SEED: u64 = 1;
-/// The most changes of priority that a fault may need, for a prioritised schedule to aim at it.
+/// The most changes of priority that a bug may need, for a prioritised schedule to aim at it.
 const DEPTH: usize = 4;
 
 /// The failures that the report hook has been given in this execution.

@@ -218,7 +218,7 @@ impl Shadow {
         self.arms(primitive).into_iter().any(won)
     }
 
-    /// Whether it is a group whose turn has come: the other processes have ended, and so have the
+    /// Whether it is the next group to cancel: the other processes have ended, and so have the
     /// newer daemons (rule 12).
     fn is_released(&self, id: Id) -> bool {
         let (Kind::Group, Some(parent)) = (self.scopes[id].kind, self.scopes[id].parent) else {

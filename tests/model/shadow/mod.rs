@@ -2,7 +2,7 @@
 //!
 //! It does not predict the order of processes. It holds two bounds on cancellation, and checks each
 //! event against them: what *must* have been cancelled may not go on, and only what *may* have been
-//! can be stopped. When the clock moves, everything had come to rest, so nobody can have been left
+//! can be stopped. When the clock moves, every tree was idle, so nobody can have been left
 //! waiting for something that had happened.
 
 mod cancel;
@@ -149,7 +149,7 @@ impl Shadow {
             self.expire(|deadline| deadline < now);
             self.check_cancellations_at_rest();
             self.check_handles_at_rest();
-            // Another thread's tree may get a turn before it sees its own timers.
+            // Another thread's tree may be polled before it sees its own timers.
             if self.scopes.iter().all(|scope| scope.kind != Kind::Remote) {
                 self.expire(|deadline| deadline == now);
             }

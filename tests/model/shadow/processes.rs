@@ -234,7 +234,7 @@ impl Shadow {
         process.valued && !(process.doomed || process.quit || process.unwinding)
     }
 
-    /// The caller has been given a turn, so all that its child scope owned must have ended.
+    /// The caller has been polled, so all that its child scope owned must have ended.
     pub(super) fn close_child(&mut self, caller: Id) -> Option<Id> {
         let child = self.processes[caller].child.take()?;
         self.scopes[child].closed = true;
@@ -250,7 +250,7 @@ impl Shadow {
         Some(child)
     }
 
-    /// Notes a local, or a `defer!`.
+    /// Records a local, or a `defer!`.
     pub fn push(&mut self, id: Id, is_cleanup: bool) -> Id {
         self.serial += 1;
         self.processes[id].stack.push((self.serial, is_cleanup));
