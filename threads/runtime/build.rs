@@ -1,4 +1,4 @@
-//! Has the runtime take `sync.rs` from this directory.
+//! Has the runtime use `shuttle-sync` in place of its `sync` module.
 
 fn main() {
     println!("cargo::rustc-cfg=shajara_shuttle");

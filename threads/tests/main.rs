@@ -19,7 +19,7 @@ use shuttle::{Config, Runner};
 
 const SCHEDULES: usize = 600;
 const SEED: u64 = 1;
-/// The most changes of priority that a fault may need, for a prioritised schedule to aim at it.
+/// The most changes of priority that a bug may need, for a prioritised schedule to aim at it.
 const DEPTH: usize = 4;
 
 /// The failures that the report hook has been given in this execution.
@@ -41,7 +41,7 @@ fn check(test: impl Fn() + Copy + Send + Sync + 'static) {
     (config.stack_size, config.silence_warnings) = (1 << 20, true);
     let execution = move || {
         REPORTED.0.store(0, Relaxed);
-        shajara::sync::execute(test);
+        shuttle_sync::execute(test);
     };
     let random = RandomScheduler::new_from_seed(SEED, count.div_ceil(2));
     Runner::new(random, config.clone()).run(execution);

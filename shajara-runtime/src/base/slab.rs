@@ -67,10 +67,6 @@ impl<K: Key, V> Slab<K, V> {
         self.len == 0
     }
 
-    pub(crate) fn capacity(&self) -> usize {
-        self.slots.capacity()
-    }
-
     #[inline(always)]
     pub(crate) fn contains_key(&self, key: K) -> bool {
         self.get(key).is_some()
@@ -333,7 +329,7 @@ mod tests {
                 slab.trim();
                 side.trim(&slab);
             }
-            assert!(slab.capacity() <= 512 && side.dense.capacity() <= 512);
+            assert!(slab.slots.capacity() <= 512 && side.dense.capacity() <= 512);
             assert_eq!(
                 (slab.len(), slab.values().count()),
                 (live.len(), live.len())

@@ -1,86 +1,88 @@
 //! Stands in for the runtime's `sync` module, with shuttle's threads, locks and atomics.
 
 use std::cell::Cell;
-pub(crate) use std::sync::{Arc, Weak};
+pub use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-pub(crate) use shuttle::future::block_on;
-pub(crate) use shuttle::sync::MutexGuard;
-pub(crate) use shuttle::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+pub use shuttle;
+pub use shuttle::future::block_on;
+pub use shuttle::sync::MutexGuard;
+pub use shuttle::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-pub(crate) mod thread {
-    pub(crate) use shuttle::thread::Builder;
+pub mod thread {
+    pub use shuttle::thread::Builder;
 
-    pub(crate) fn available_parallelism() -> Result<std::num::NonZeroUsize, impl Sized> {
+    pub fn available_parallelism() -> Result<std::num::NonZeroUsize, impl Sized> {
         2.try_into()
     }
 }
 
 /// shuttle's threads share one of the system's, and so would share `std`'s thread locals.
+#[macro_export]
 macro_rules! thread_local {
     ($($(#[$attr:meta])* $vis:vis static $name:ident: $ty:ty = const { $value:expr };)*) => {$(
         $(#[$attr])*
-        $vis static $name: crate::sync::Local<$ty> = {
-            shuttle::thread_local!(static KEY: $ty = $value);
-            crate::sync::Local(&KEY)
+        $vis static $name: $crate::Local<$ty> = {
+            $crate::shuttle::thread_local!(static KEY: $ty = $value);
+            $crate::Local(&KEY)
         };
     )*};
 }
 
 /// Has the methods that `std` gives to a thread-local `Cell`.
-pub(crate) struct Local<T: 'static>(pub(crate) &'static shuttle::thread::LocalKey<T>);
+pub struct Local<T: 'static>(pub &'static shuttle::thread::LocalKey<T>);
 
 impl<T> Local<T> {
-    pub(crate) fn with<R>(&self, look: impl FnOnce(&T) -> R) -> R {
-        self.0.with(look)
+    pub fn with<R>(&self, read: impl FnOnce(&T) -> R) -> R {
+        self.0.with(read)
     }
 
-    pub(crate) fn try_with<R>(&self, look: impl FnOnce(&T) -> R) -> Result<R, impl Sized> {
-        self.0.try_with(look)
+    pub fn try_with<R>(&self, read: impl FnOnce(&T) -> R) -> Result<R, impl Sized> {
+        self.0.try_with(read)
     }
 }
 
 impl<T: Copy + Default> Local<Cell<T>> {
-    pub(crate) fn get(&self) -> T {
+    pub fn get(&self) -> T {
         self.with(Cell::get)
     }
 
-    pub(crate) fn set(&self, value: T) {
+    pub fn set(&self, value: T) {
         self.replace(value);
     }
 
-    pub(crate) fn take(&self) -> T {
+    pub fn take(&self) -> T {
         self.replace(T::default())
     }
 
-    pub(crate) fn replace(&self, value: T) -> T {
+    pub fn replace(&self, value: T) -> T {
         self.with(|cell| cell.replace(value))
     }
 }
 
 #[derive(Default)]
-pub(crate) struct Mutex<T>(shuttle::sync::Mutex<T>);
+pub struct Mutex<T>(shuttle::sync::Mutex<T>);
 
 impl<T> Mutex<T> {
-    pub(crate) const fn new(value: T) -> Self {
+    pub const fn new(value: T) -> Self {
         Self(shuttle::sync::Mutex::new(value))
     }
 
-    pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
+    pub fn lock(&self) -> MutexGuard<'_, T> {
         self.0.lock().unwrap()
     }
 
-    pub(crate) fn get_mut(&mut self) -> &mut T {
+    pub fn get_mut(&mut self) -> &mut T {
         self.0.get_mut().unwrap()
     }
 
-    pub(crate) fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
+    pub fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
         self.0.try_lock().ok()
     }
 }
 
 /// No wait runs out until the test has ended, so a lost notification shows as a deadlock.
-pub(crate) struct Condvar(shuttle::sync::Condvar);
+pub struct Condvar(shuttle::sync::Condvar);
 
 std::thread_local! {
     static TIME_IS_UP: Cell<bool> = const { Cell::new(false) };
@@ -89,15 +91,15 @@ std::thread_local! {
 }
 
 impl Condvar {
-    pub(crate) const fn new() -> Self {
+    pub const fn new() -> Self {
         Self(shuttle::sync::Condvar::new())
     }
 
-    pub(crate) fn notify_one(&self) {
+    pub fn notify_one(&self) {
         self.0.notify_one();
     }
 
-    pub(crate) fn wait<'a, T>(
+    pub fn wait<'a, T>(
         &'static self,
         mut guard: MutexGuard<'a, T>,
         _: Duration,

@@ -12,7 +12,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::oneshot;
 
-use crate::hosts::*;
+use crate::support::hosts::*;
 
 /// Waits for ever. Its cleanup waits too, in a child and in itself, and then says that it is done.
 #[routine]
@@ -308,7 +308,7 @@ fn a_launch_inherits_nothing_from_those_that_ended_before_it() {
     fn first() -> Result<shajara::ScopeId> {
         bind!(USER, "ada");
         spawn!(|| ()).await?;
-        // This leaves an alarm set, which rings between the two launches or during the second.
+        // This leaves an alarm set, which fires between the two launches or during the second.
         let _ = timeout!(5ms, || blocking!(|| thread::sleep(ms(1))));
         Ok(here!().scope_id())
     }
