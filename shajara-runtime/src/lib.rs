@@ -2,6 +2,8 @@
 //! macros, and all the public names of this one.
 
 #![deny(unsafe_code)]
+// The kernel tells observers things that only the recorder reads.
+#![cfg_attr(not(feature = "record"), allow(dead_code, unused_imports))]
 
 // Under shuttle, this also replaces `thread_local!`.
 #[cfg(shajara_shuttle)]

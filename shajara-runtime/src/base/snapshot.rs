@@ -131,14 +131,14 @@ impl ProcessSnapshot {
 impl fmt::Display for ProcessSnapshot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", Text(&self.name))?;
-        let notes = [
+        let remarks = [
             self.is_daemon().then_some("daemon"),
             self.is_canceled().then_some("cancelled"),
             self.is_cleaning_up().then_some("in cleanup"),
         ];
-        let notes: Vec<_> = notes.into_iter().flatten().collect();
-        if !notes.is_empty() {
-            write!(f, " ({})", notes.join(", "))?;
+        let remarks: Vec<_> = remarks.into_iter().flatten().collect();
+        if !remarks.is_empty() {
+            write!(f, " ({})", remarks.join(", "))?;
         }
         match &self.wait {
             Some(wait) => write!(f, ": waits for {} at {}", Text(wait), self.site),

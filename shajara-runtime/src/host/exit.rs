@@ -14,7 +14,6 @@ use super::cleanups::Inside;
 #[cfg(feature = "tokio")]
 use super::last_runtime::LastRuntime;
 use super::stranded;
-use crate::base::sync::Arc;
 use crate::error::call_out;
 use crate::kernel::{os, running};
 use crate::sys::syscalls::ThreadState;
@@ -30,7 +29,7 @@ static UNFINISHED: LazyLock<Mutex<SlotMap<DefaultKey, Cleanup>>> = LazyLock::new
 
 struct Cleanup {
     #[cfg(feature = "tokio")]
-    last_runtime: Option<Arc<LastRuntime>>,
+    last_runtime: Option<std::sync::Arc<LastRuntime>>,
     /// A task that was given to the home when the wait began, to see whether anyone drives it.
     #[cfg(feature = "tokio")]
     probe: Option<tokio::task::JoinHandle<()>>,
@@ -44,7 +43,7 @@ fn unfinished() -> MutexGuard<'static, SlotMap<DefaultKey, Cleanup>> {
 pub(super) struct Registered(DefaultKey);
 
 pub(super) fn register(
-    #[cfg(feature = "tokio")] last_runtime: Option<Arc<LastRuntime>>,
+    #[cfg(feature = "tokio")] last_runtime: Option<std::sync::Arc<LastRuntime>>,
 ) -> Registered {
     // shuttle's thread locals do not exist once its tests have ended.
     if cfg!(not(shajara_shuttle)) {

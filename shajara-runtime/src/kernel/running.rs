@@ -25,7 +25,7 @@ pub(crate) fn is_in_tree() -> bool {
 
 /// Runs user code in the middle of a poll, such that it cannot change how that poll ends.
 pub(crate) fn isolated(user_code: impl FnOnce()) {
-    signals::set_aside(|| call_out(user_code));
+    signals::with_fresh_signals(|| call_out(user_code));
 }
 
 /// The process's name, and where it was started.

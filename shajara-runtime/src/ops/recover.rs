@@ -23,8 +23,8 @@ pub async fn resumable<W, T: 'static>(cx: Cx<'_>, job: Job<W, T>) -> Result<T, S
         Err(error) => Unreceived(vec![error]),
     };
     let mut asked = None;
-    while let Some((guard, answer)) = ChildScope::ask_guard(asked, &held.0[0]) {
-        match answer.await {
+    while let Some((guard, reply)) = ChildScope::ask_guard(asked, &held.0[0]) {
+        match reply.await {
             Ok(None) => asked = Some(guard),
             Ok(Some(substitute)) => {
                 held.0.clear();

@@ -85,7 +85,9 @@ impl Driver {
 
     /// Must not be called again once it is ready.
     fn poll(&mut self, context: &mut Context<'_>) -> Poll<Outcome> {
-        signals::set_aside(|| enter_tree(&self.tree, || self.state.work(&self.tree, context)))
+        signals::with_fresh_signals(|| {
+            enter_tree(&self.tree, || self.state.work(&self.tree, context))
+        })
     }
 }
 

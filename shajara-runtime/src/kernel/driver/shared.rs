@@ -54,7 +54,7 @@ impl Subtree for SharedTree {
             if_current(&self.handle, describe)
                 .or_else(|| Some(describe(&self.driver.try_lock()?.tree)))
         };
-        let answer = directly().or_else(|| self.handle.request_snapshot(deadline, directly));
-        answer.unwrap_or_else(|| PartialSnapshot::busy(&self.label))
+        let reply = directly().or_else(|| self.handle.request_snapshot(deadline, directly));
+        reply.unwrap_or_else(|| PartialSnapshot::busy(&self.label))
     }
 }

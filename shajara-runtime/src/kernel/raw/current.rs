@@ -30,9 +30,9 @@ pub(in crate::kernel) fn enter_tree<R>(tree: &Tree, drive: impl FnOnce() -> R) -
 
 /// Lends out the current tree, if there is one.
 #[inline(always)]
-pub(in crate::kernel) fn with_tree<R>(look: impl FnOnce(Option<&Tree>) -> R) -> R {
+pub(in crate::kernel) fn with_tree<R>(read: impl FnOnce(Option<&Tree>) -> R) -> R {
     // SAFETY: the pointer is set only while `enter_tree`, further up this stack, borrows the tree.
-    look(TREE.get().map(|tree| unsafe { tree.as_ref() }))
+    read(TREE.get().map(|tree| unsafe { tree.as_ref() }))
 }
 
 /// The label of the task that is being resumed or dropped.

@@ -6,7 +6,6 @@
 
 use std::ffi::c_int;
 
-
 #[cfg(unix)]
 pub(crate) use self::signals::{Catcher, die_of};
 

@@ -40,7 +40,7 @@ impl State {
         let proxy = scope
             .inherited
             .proxy
-            .expect("a steered process is under a scheduler");
+            .expect("the process is under a custom scheduler");
         self.custom(self.processes[proxy].scope).arrivals.push(key);
         self.queue.push(proxy);
     }

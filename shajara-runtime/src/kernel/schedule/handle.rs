@@ -126,11 +126,11 @@ impl TreeHandle {
         otherwise: impl Fn() -> Option<PartialSnapshot>,
     ) -> Option<PartialSnapshot> {
         const RETRY: Duration = Duration::from_millis(1);
-        let (answer, answers) = mpsc::channel();
+        let (reply, replies) = mpsc::channel();
         // With a sender kept, a tree that ends without answering does not make the loop spin.
-        self.post(Message::Snapshot(answer.clone()));
+        self.post(Message::Snapshot(reply.clone()));
         let mut tries = iter::repeat(()).take_while(|()| Instant::now() < deadline);
-        tries.find_map(|()| answers.recv_timeout(RETRY).ok().or_else(&otherwise))
+        tries.find_map(|()| replies.recv_timeout(RETRY).ok().or_else(&otherwise))
     }
 
     /// Gives the trees that the cancellation goes on to, the first time.

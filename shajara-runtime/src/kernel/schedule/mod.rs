@@ -4,7 +4,7 @@ mod custom;
 mod handle;
 mod policy;
 mod queue;
-mod ring;
+mod ring_buffer;
 mod run;
 pub(super) mod signals;
 mod waker;

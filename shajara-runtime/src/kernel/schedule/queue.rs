@@ -1,6 +1,6 @@
 //! The processes that are ready, in the order that they will run (rules 4, 5 and 7).
 
-use super::ring::Ring;
+use super::ring_buffer::RingBuffer;
 use crate::kernel::raw::ProcessKey;
 use crate::kernel::tree::Flags;
 
@@ -8,7 +8,7 @@ use crate::kernel::tree::Flags;
 const ENTRIES_IN_A_ROW: u32 = 64;
 
 pub(crate) struct Queue {
-    ready: Ring,
+    ready: RingBuffer,
     /// Runs before all of `ready`: the entry of a new scope, or the caller of one that converged.
     ahead: Option<ProcessKey>,
     /// Whether `ahead` is such a caller. Nothing may come between the scope's end and its turn.
@@ -23,7 +23,7 @@ pub(crate) struct Queue {
 impl Queue {
     pub(crate) fn new(seed: Option<u64>) -> Self {
         Self {
-            ready: Ring::new(),
+            ready: RingBuffer::new(),
             ahead: None,
             returning: false,
             entries: 0,

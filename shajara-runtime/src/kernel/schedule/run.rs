@@ -74,7 +74,7 @@ impl Tree {
                     state = self.state.borrow_mut();
                     task = match state.suspend(key, task) {
                         Next::Queue => continue 'polls,
-                        Next::Chores => break drop(state),
+                        Next::DeferredActions => break drop(state),
                         Next::Again(task) => task,
                     };
                 }

@@ -98,7 +98,7 @@ pub(super) fn begin(signals: Signals) {
 ///
 /// That turn is put back even after a panic, such as a waker's: an `UNWIND` that was left over from
 /// the inner tree would have the outer one drop a frame that has a child scope.
-pub(crate) fn set_aside<R>(drive: impl FnOnce() -> R) -> R {
+pub(crate) fn with_fresh_signals<R>(drive: impl FnOnce() -> R) -> R {
     struct Outer(Signals, u32, Option<&'static Site>, Address);
 
     impl Drop for Outer {

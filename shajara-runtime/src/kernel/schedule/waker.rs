@@ -95,12 +95,12 @@ impl Wake for WakerState {
 #[inline(always)]
 pub(in crate::kernel) fn if_current<R>(
     handle: &Arc<TreeHandle>,
-    look: impl FnOnce(&Tree) -> R,
+    read: impl FnOnce(&Tree) -> R,
 ) -> Option<R> {
     with_tree(
         #[inline(always)]
         |tree| match tree {
-            Some(tree) if Arc::ptr_eq(&tree.handle, handle) => Some(look(tree)),
+            Some(tree) if Arc::ptr_eq(&tree.handle, handle) => Some(read(tree)),
             _ => None,
         },
     )

@@ -49,6 +49,6 @@ impl State {
             parent = Some(Arc::new(Ancestry { label, parent }));
             self.scopes[key].cold().ancestry.clone_from(&parent);
         }
-        parent.expect("the scope had a lineage, or has been given one")
+        parent.expect("the scope had an ancestry, or has been given one")
     }
 }

@@ -44,7 +44,7 @@ impl State {
     pub(crate) fn cancel_scope(&mut self, scope: ScopeKey, cause: Cause) -> bool {
         // A real timer is noticed late. What a process was waiting for may have come in time, so a
         // process that has been woken gets one more turn, in which it may finish.
-        let is_late = cause == Cause::Timeout && !self.clock.is_virtual();
+        let is_real_timeout = cause == Cause::Timeout && !self.clock.is_virtual();
         let mut foreign_wait = false;
         let mut next = self.stop_scope(scope, cause);
         // The later siblings of the callers whose child scopes are being marked.
@@ -56,7 +56,7 @@ impl State {
                 continue;
             }
             let wait = process.flags & (Flags::WOKEN | Flags::CANCELED | Flags::WAITING);
-            if is_late && wait == Flags::WOKEN {
+            if is_real_timeout && wait == Flags::WOKEN {
                 process.flags |= Flags::RESULT_PENDING;
             }
             foreign_wait |=

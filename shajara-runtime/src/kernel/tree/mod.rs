@@ -223,10 +223,10 @@ impl Drop for State {
 
 /// The tree of the running process. Only a primitive may call this.
 #[inline(always)]
-pub(in crate::kernel) fn current<R>(look: impl FnOnce(&Tree) -> R) -> R {
+pub(in crate::kernel) fn current<R>(read: impl FnOnce(&Tree) -> R) -> R {
     with_tree(
         #[inline(always)]
-        |tree| look(tree.expect("a primitive runs inside a routine")),
+        |tree| read(tree.expect("a primitive runs inside a routine")),
     )
 }
 

@@ -13,7 +13,7 @@ use crate::kernel::schedule::{Signals, signals};
 /// What comes after a suspension.
 pub(crate) enum Next {
     Queue,
-    Chores,
+    DeferredActions,
     /// The process only ceded, and no other is ready.
     Again(Task),
 }
@@ -39,7 +39,7 @@ impl State {
             self.queue.push(key);
         } else if process.flags.intersects(UNUSUAL) || signals.intersects(Signals::RETURNING) {
             self.act_on(key, task, signals);
-            return Next::Chores;
+            return Next::DeferredActions;
         } else {
             process.put_back(task, signals, Flags::empty());
             self.cedes = None;

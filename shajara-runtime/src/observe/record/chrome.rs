@@ -9,7 +9,7 @@ use std::fmt::{self, Display, Formatter};
 use serde_json::{Value, json};
 
 use super::Recording;
-use super::entry::{Moment, Process, Scope};
+use super::entry::{Moment, ProcessRecord, ScopeRecord};
 
 pub(super) struct Trace<'a>(pub(super) &'a Recording);
 
@@ -26,14 +26,14 @@ impl Display for Trace<'_> {
         let mut pids = HashMap::new();
         for (id, scope) in recording.scopes.iter().enumerate() {
             let unused = pids.len() + 1;
-            let pid = *pids.entry(scope.lane).or_insert(unused);
+            let pid = *pids.entry(scope.tree_id).or_insert(unused);
             if pid == unused {
                 events.name("process_name", Track::of(pid, None), &scope.life.name)?;
             }
             events.scope(pid, id, scope)?;
         }
         for (index, process) in recording.processes.iter().enumerate() {
-            let pid = pids[&recording.scopes[process.scope].lane];
+            let pid = pids[&recording.scopes[process.scope].tree_id];
             events.process(Track::of(pid, Some(index)), process)?;
         }
 
@@ -51,7 +51,7 @@ struct Events<'a, 'f> {
 }
 
 impl Events<'_, '_> {
-    fn scope(&mut self, pid: usize, id: usize, scope: &Scope) -> fmt::Result {
+    fn scope(&mut self, pid: usize, id: usize, scope: &ScopeRecord) -> fmt::Result {
         let (life, recording) = (&scope.life, self.recording);
         let mut mark = |phase: char, name: &str, at, args: Value| {
             let id2 = json!({"local": format!("{id:#x}")});
@@ -68,20 +68,20 @@ impl Events<'_, '_> {
         }
         mark('e', &life.name, life.until(recording.taken), json!({}))?;
 
-        let lane_of = |index: usize| recording.scopes[recording.processes[index].scope].lane;
+        let lane_of = |index: usize| recording.scopes[recording.processes[index].scope].tree_id;
         for failure in &scope.failures {
             let name = if failure.panic { "panic" } else { "failure" };
             let event = json!({"ph": "i", "name": name, "cat": "failure", "s": "t"});
             let source = failure.site.to_string();
             let args = json!({"message": *failure.message, "scope": id, "source": source});
             // A failure is marked on its process only if that process is in this tree.
-            let process = (failure.process).filter(|&index| lane_of(index) == scope.lane);
+            let process = (failure.process).filter(|&index| lane_of(index) == scope.tree_id);
             self.write(Track::of(pid, process), failure.at, None, event, args)?;
         }
         Ok(())
     }
 
-    fn process(&mut self, track: Track, process: &Process) -> fmt::Result {
+    fn process(&mut self, track: Track, process: &ProcessRecord) -> fmt::Result {
         let life = &process.life;
         let until = life.until(self.recording.taken);
         self.name("thread_name", track, &life.name)?;

@@ -60,7 +60,7 @@ pub(super) struct Moment {
 
 /// What scopes and processes have in common.
 #[derive(Clone)]
-pub(super) struct Life {
+pub(super) struct Lifecycle {
     pub(super) name: Box<str>,
     pub(super) site: &'static Site,
     pub(super) began: Moment,
@@ -68,7 +68,7 @@ pub(super) struct Life {
     pub(super) ended: Option<(Moment, End)>,
 }
 
-impl Life {
+impl Lifecycle {
     pub(super) fn outcome(&self) -> &'static str {
         match self.ended {
             Some((_, End::Done)) => "done",
@@ -95,35 +95,35 @@ pub(super) struct Closing {
 
 /// A scope. `S` and `P` name scopes and processes: by key while recording, and by index afterwards.
 #[derive(Clone)]
-pub(super) struct Scope<S = usize, P = usize> {
-    pub(super) life: Life,
+pub(super) struct ScopeRecord<S = usize, P = usize> {
+    pub(super) life: Lifecycle,
     pub(super) parent: Option<S>,
     pub(super) caller: Option<P>,
     /// The tree that runs it, which differs under `parallel!`.
-    pub(super) lane: u64,
-    pub(super) failures: Vec<Failure<P>>,
+    pub(super) tree_id: u64,
+    pub(super) failures: Vec<FailureRecord<P>>,
 }
 
 #[derive(Clone)]
-pub(super) struct Process<S = usize> {
-    pub(super) life: Life,
+pub(super) struct ProcessRecord<S = usize> {
+    pub(super) life: Lifecycle,
     pub(super) scope: S,
     pub(super) role: Role,
     /// Each lasts until the next begins, and the last until the process ends.
-    pub(super) spans: VecDeque<Span>,
+    pub(super) spans: VecDeque<ActivityRecord>,
     /// Whether older spans were dropped for room.
     pub(super) cut: bool,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Span {
+pub(super) struct ActivityRecord {
     pub(super) from: Moment,
     pub(super) activity: Activity,
     pub(super) cleaning: bool,
 }
 
 #[derive(Clone)]
-pub(super) struct Failure<P = usize> {
+pub(super) struct FailureRecord<P = usize> {
     pub(super) at: Moment,
     pub(super) process: Option<P>,
     pub(super) message: Box<str>,

@@ -10,7 +10,7 @@ use std::hash::Hash;
 use serde_json::{Value, json};
 
 use super::Recording;
-use super::entry::{Life, Moment, Process, Scope};
+use super::entry::{Lifecycle, Moment, ProcessRecord, ScopeRecord};
 use crate::base::label::Site;
 
 const BEFORE_DATA: &str = concat!(
@@ -76,17 +76,17 @@ struct Data<'a> {
 }
 
 impl<'a> Data<'a> {
-    fn scope(&mut self, scope: &'a Scope) -> Json {
+    fn scope(&mut self, scope: &'a ScopeRecord) -> Json {
         let life = self.life(&scope.life);
         let failures = Vec::from_iter(scope.failures.iter().map(|failure| {
             let (at, message) = (failure.at, self.words.index(&failure.message));
             let (site, process) = (self.site(Some(failure.site)), failure.process);
             (at.nanos, at.step, message, site, process, failure.panic)
         }));
-        serde_json::to_string(&(life, scope.parent, scope.caller, scope.lane, failures))
+        serde_json::to_string(&(life, scope.parent, scope.caller, scope.tree_id, failures))
     }
 
-    fn process(&mut self, process: &'a Process) -> Json {
+    fn process(&mut self, process: &'a ProcessRecord) -> Json {
         let life = self.life(&process.life);
         let role = self.words.index(process.role.word());
         // Tuples, since one process may have half a million spans and a `Value` is far larger.
@@ -98,7 +98,7 @@ impl<'a> Data<'a> {
         serde_json::to_string(&(life, process.scope, role, u8::from(process.cut), spans))
     }
 
-    fn life(&mut self, life: &'a Life) -> Value {
+    fn life(&mut self, life: &'a Lifecycle) -> Value {
         let (name, site) = (self.words.index(&life.name), self.site(Some(life.site)));
         let (from, to) = (life.began, life.until(self.taken));
         let outcome = self.words.index(life.outcome());

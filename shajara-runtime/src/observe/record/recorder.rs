@@ -7,7 +7,9 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::entry::{Closing, Failure, Life, Moment, Process, Scope, Span};
+use super::entry::{
+    ActivityRecord, Closing, FailureRecord, Lifecycle, Moment, ProcessRecord, ScopeRecord,
+};
 use super::{Dropped, Recording};
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::label::{Label, Site};
@@ -69,7 +71,7 @@ impl Observer for Recorder {
             }
             Event::ScopeEnded(id, end) => {
                 log.scopes.get_mut(&id)?.life.ended = Some((log.now, end));
-                log.ended.push_back(Evictable::Scope(id));
+                log.ended.push_back(Evictable::ScopeRecord(id));
             }
             Event::ProcessCreated(id, label, scope, role) => {
                 log.create_process(id, label, scope, role)
@@ -82,7 +84,7 @@ impl Observer for Recorder {
                 let process = log.processes.get_mut(&id)?;
                 process.life.ended = Some((log.now, end));
                 process.spans.shrink_to_fit();
-                log.ended.push_back(Evictable::Process(id));
+                log.ended.push_back(Evictable::ProcessRecord(id));
             }
         }
         None
@@ -97,7 +99,7 @@ impl Observer for Recorder {
     ) {
         let (message, panic) = (clip(&failure.message()), failure.has_panic());
         let log = &mut *self.advance();
-        let failure = Failure {
+        let failure = FailureRecord {
             at: log.now,
             process,
             message,
@@ -125,8 +127,8 @@ impl Observer for Recorder {
 struct Log {
     virtual_clock: bool,
     now: Moment,
-    scopes: BTreeMap<ScopeId, Scope<ScopeId, ProcessId>>,
-    processes: BTreeMap<ProcessId, Process<ScopeId>>,
+    scopes: BTreeMap<ScopeId, ScopeRecord<ScopeId, ProcessId>>,
+    processes: BTreeMap<ProcessId, ProcessRecord<ScopeId>>,
     /// What may be forgotten, oldest first.
     ended: VecDeque<Evictable>,
     /// The bytes that are still free.
@@ -135,8 +137,8 @@ struct Log {
 }
 
 enum Evictable {
-    Scope(ScopeId),
-    Process(ProcessId),
+    ScopeRecord(ScopeId),
+    ProcessRecord(ProcessId),
 }
 
 impl Log {
@@ -146,11 +148,11 @@ impl Log {
         label: &Label,
         parent: Option<(ScopeId, Option<ProcessId>)>,
     ) {
-        let scope = Scope {
-            life: Life::new(label, self.now),
+        let scope = ScopeRecord {
+            life: Lifecycle::new(label, self.now),
             parent: parent.map(|(scope, _)| scope),
             caller: parent.and_then(|(_, caller)| caller),
-            lane: id.tree,
+            tree_id: id.tree,
             failures: Vec::new(),
         };
         let has_place = scope
@@ -163,8 +165,8 @@ impl Log {
     }
 
     fn create_process(&mut self, id: ProcessId, label: &Label, scope: ScopeId, role: Role) {
-        let (life, spans, cut) = (Life::new(label, self.now), VecDeque::new(), false);
-        let process = Process {
+        let (life, spans, cut) = (Lifecycle::new(label, self.now), VecDeque::new(), false);
+        let process = ProcessRecord {
             life,
             scope,
             role,
@@ -179,18 +181,18 @@ impl Log {
 
     /// Without room, the new span takes the place of the process's oldest.
     fn add_span(&mut self, id: ProcessId, activity: Activity, cleaning: bool) {
-        let may_grow = |process: &Process<ScopeId>| {
+        let may_grow = |process: &ProcessRecord<ScopeId>| {
             process.life.ended.is_none() && process.spans.len() < MAX_SPANS
         };
-        let has_room =
-            self.processes.get(&id).is_some_and(may_grow) && self.reserve(size_of::<Span>());
+        let has_room = self.processes.get(&id).is_some_and(may_grow)
+            && self.reserve(size_of::<ActivityRecord>());
         self.dropped.spans += u64::from(!has_room);
         let (from, Some(process)) = (self.now, self.processes.get_mut(&id)) else {
             return;
         };
         process.cut |= !has_room;
         if has_room || process.spans.pop_front().is_some() {
-            process.spans.push_back(Span {
+            process.spans.push_back(ActivityRecord {
                 from,
                 activity,
                 cleaning,
@@ -202,13 +204,13 @@ impl Log {
     fn reserve(&mut self, bytes: usize) -> bool {
         while self.room < bytes {
             match self.ended.pop_front() {
-                Some(Evictable::Scope(key)) => {
+                Some(Evictable::ScopeRecord(key)) => {
                     if let Some(scope) = self.scopes.remove(&key) {
                         self.room += scope.weight();
                         self.dropped.add_scope(&scope);
                     }
                 }
-                Some(Evictable::Process(key)) => {
+                Some(Evictable::ProcessRecord(key)) => {
                     if let Some(process) = self.processes.remove(&key) {
                         self.room += process.weight();
                         self.dropped.add_process(&process);
@@ -250,7 +252,7 @@ impl Log {
                 continue;
             };
             process_index.insert(key, processes.len());
-            processes.push(Process {
+            processes.push(ProcessRecord {
                 life: process.life.clone(),
                 scope,
                 role: process.role,
@@ -260,18 +262,18 @@ impl Log {
         }
 
         let index_of = |key: Option<ProcessId>| process_index.get(&key?).copied();
-        let copy_failure = |failure: &Failure<ProcessId>| Failure {
+        let copy_failure = |failure: &FailureRecord<ProcessId>| FailureRecord {
             at: failure.at,
             process: index_of(failure.process),
             message: failure.message.clone(),
             panic: failure.panic,
             site: failure.site,
         };
-        let scopes = kept_scopes.into_iter().map(|(_, scope)| Scope {
+        let scopes = kept_scopes.into_iter().map(|(_, scope)| ScopeRecord {
             life: scope.life.clone(),
             parent: scope.parent.map(|key| scope_index[&key]),
             caller: index_of(scope.caller),
-            lane: scope.lane,
+            tree_id: scope.tree_id,
             failures: scope.failures.iter().map(copy_failure).collect(),
         });
         Recording {
@@ -284,7 +286,7 @@ impl Log {
     }
 }
 
-impl Life {
+impl Lifecycle {
     fn new(label: &Label, began: Moment) -> Self {
         Self {
             name: clip(&label.name()),
@@ -309,20 +311,20 @@ impl Life {
     }
 }
 
-impl Scope<ScopeId, ProcessId> {
+impl ScopeRecord<ScopeId, ProcessId> {
     fn weight(&self) -> usize {
-        let failures: usize = self.failures.iter().map(Failure::weight).sum();
+        let failures: usize = self.failures.iter().map(FailureRecord::weight).sum();
         size_of::<Self>() + self.life.weight() + failures
     }
 }
 
-impl Process<ScopeId> {
+impl ProcessRecord<ScopeId> {
     fn weight(&self) -> usize {
-        size_of::<Self>() + self.life.weight() + self.spans.len() * size_of::<Span>()
+        size_of::<Self>() + self.life.weight() + self.spans.len() * size_of::<ActivityRecord>()
     }
 }
 
-impl Failure<ProcessId> {
+impl FailureRecord<ProcessId> {
     fn weight(&self) -> usize {
         size_of::<Self>() + self.message.len()
     }

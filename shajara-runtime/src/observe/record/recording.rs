@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::RecordedTree;
 use super::chrome::Trace;
-use super::entry::{Moment, Process, Scope};
+use super::entry::{Moment, ProcessRecord, ScopeRecord};
 use super::html::Page;
 
 /// What happened in a run: its scopes and processes, with their waits, cancellations, cleanups and
@@ -28,9 +28,9 @@ pub struct Recording {
     /// Where whatever is still open stops.
     pub(super) taken: Moment,
     /// In the order they opened.
-    pub(super) scopes: Vec<Scope>,
+    pub(super) scopes: Vec<ScopeRecord>,
     /// In the order they were created.
-    pub(super) processes: Vec<Process>,
+    pub(super) processes: Vec<ProcessRecord>,
     pub(super) dropped: Dropped,
 }
 
@@ -89,12 +89,12 @@ impl Dropped {
         *self == Self::default()
     }
 
-    pub(super) fn add_scope<S, P>(&mut self, scope: &Scope<S, P>) {
+    pub(super) fn add_scope<S, P>(&mut self, scope: &ScopeRecord<S, P>) {
         self.scopes += 1;
         self.failures += scope.failures.len() as u64;
     }
 
-    pub(super) fn add_process<S>(&mut self, process: &Process<S>) {
+    pub(super) fn add_process<S>(&mut self, process: &ProcessRecord<S>) {
         self.processes += 1;
         self.spans += process.spans.len() as u64;
     }

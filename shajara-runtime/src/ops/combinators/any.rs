@@ -13,6 +13,7 @@ use crate::kernel::{ArmMode, BorrowGuard, ChildScope, Cx, Job, Sleep, arms, runn
 use crate::ops::recover::Unreceived;
 
 /// `any!`.
+#[allow(clippy::type_complexity)]
 pub fn any<M, I, F, W, T>(
     _: Cx<'_>,
     site: &'static Site,

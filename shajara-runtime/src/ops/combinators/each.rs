@@ -16,6 +16,7 @@ use crate::kernel::{ArmMode, BorrowGuard, ChildScope, Cx, Job};
 const NO_ROOM: &str = "the `limit` of `each!` must be at least 1; leave it out for no limit";
 
 /// `each!`.
+#[allow(clippy::type_complexity)]
 #[track_caller]
 pub fn each<M, I, F, W, T>(
     _: Cx<'_>,

@@ -10,14 +10,14 @@ use crate::kernel::raw::ProcessKey;
 const FIRST_ROOM: usize = 8;
 const ROOM_KEPT: usize = 1024;
 
-pub(super) struct Ring {
+pub(super) struct RingBuffer {
     slots: Box<[ProcessKey]>,
     /// How many keys have been popped, and pushed. Both wrap.
     head: usize,
     tail: usize,
 }
 
-impl Ring {
+impl RingBuffer {
     pub(super) fn new() -> Self {
         let slots = Box::new([ProcessKey::null(); FIRST_ROOM]);
         Self {
