@@ -1,5 +1,5 @@
-//! The operations of a coordinator: the entry of `all!`, `race!`, `each!` or `any!`, which starts an
-//! arm for each piece of work, and hears of each one's end.
+//! The operations of a coordinator: the entry of `all!`, `race!`, `each!` or `any!`, which starts
+//! an arm for each piece of work, and is told when each one ends.
 
 use super::raw::{Job, Join};
 use super::tree::{ArmEnd, ArmKey, ArmMode, ScopeKind, with_running};

@@ -12,7 +12,7 @@
 //! | Reach a tree from any thread | [`TreeHandle`] |
 //! | Wait, and wake | [`Waiter`], [`WaitList`], [`Latch`], [`Sleep`], [`budgeted`] |
 //! | Close a handle when its scope ends | [`Owner`] |
-//! | Hear what happens | [`Observer`] |
+//! | Be told what happens | [`Observer`] |
 
 pub(crate) mod arms;
 mod driver;

@@ -37,11 +37,8 @@ pub(crate) fn label() -> Label {
 pub(crate) fn position() -> (ProcessId, ScopeId, Arc<Ancestry>) {
     with_running(|state, key| {
         let scope = state.scope_of(key);
-        (
-            state.process_id(key),
-            state.scope_id(scope),
-            state.ancestry(scope),
-        )
+        let (process, ancestry) = (state.process_id(key), state.ancestry(scope));
+        (process, state.scope_id(scope), ancestry)
     })
 }
 
@@ -115,11 +112,8 @@ pub(crate) fn closing_latch() -> (Arc<Latch>, bool) {
     with_running(|state, key| {
         let scope = state.scope_of(key);
         let scope = &mut state.scopes[scope];
-        let latch = scope
-            .cold()
-            .signal
-            .get_or_insert_with(|| Latch::new(tree))
-            .clone();
+        let signal = &mut scope.cold().signal;
+        let latch = signal.get_or_insert_with(|| Latch::new(tree)).clone();
         if scope.closing {
             latch.set_quietly();
         }

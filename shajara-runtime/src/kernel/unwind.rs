@@ -99,11 +99,8 @@ fn observe_cleanup(defer: Option<&'static Site>) {
 #[cold]
 pub(crate) fn suppress_error(failure: RawFailure) {
     with_running(|state, key| {
-        state
-            .side_entry(key)
-            .cold()
-            .suppressed
-            .push(failure.in_cleanup());
+        let cold = state.side_entry(key).cold();
+        cold.suppressed.push(failure.in_cleanup());
         state.processes[key].flags |= Flags::SUPPRESSED_ERROR;
     });
 }

@@ -1,10 +1,8 @@
-//! The one alarm that wakes a resting tree.
+//! The one alarm that wakes a parked tree for its earliest timer.
 
-use std::task::{Wake, Waker};
+use std::task::Wake;
 use std::time::Duration;
 
-use crate::base::sync::Arc;
-use crate::kernel::schedule::TreeHandle;
 use crate::kernel::time::Clock;
 use crate::kernel::tree::Tree;
 use crate::sys::{Instant, TimerId};
@@ -12,34 +10,23 @@ use crate::sys::{Instant, TimerId};
 pub(super) struct Alarm {
     pub(super) clock: Clock,
     set: Option<TimerId>,
-    pub(super) waker: Option<Arc<AlarmWaker>>,
-}
-
-/// Holds one count of the inbox for the alarm, whether or not the clock has a waker just now.
-pub(super) struct AlarmWaker(Arc<TreeHandle>);
-
-impl Wake for AlarmWaker {
-    fn wake(self: Arc<Self>) {
-        self.0.wake_by_ref();
-    }
 }
 
 impl Alarm {
     pub(super) fn new(clock: Clock) -> Self {
-        let (set, waker) = (None, None);
-        Self { clock, set, waker }
+        Self { clock, set: None }
     }
 
-    /// Has the tree woken at `deadline`. Says whether that is still to come. `now` spares a look at
-    /// the clock, if that has been read since the inbox was.
+    /// Arranges for the tree to be woken at `deadline`, and returns whether that is still in the
+    /// future. `now` saves a read of the clock, if the caller has read it since it read the inbox.
     pub(super) fn set(
         &mut self,
         deadline: Option<Instant>,
         now: Option<Instant>,
         tree: &Tree,
     ) -> bool {
-        // A real alarm that comes too early costs one look, and most are never reached. A virtual
-        // one would move the clock.
+        // Keep a real alarm that is too early: it costs one tick, and most are never reached. An
+        // early virtual alarm would move the clock.
         let serves = |set: TimerId| {
             !self.clock.is_virtual()
                 && deadline.is_none_or(|deadline| set.deadline <= deadline)
@@ -52,10 +39,7 @@ impl Alarm {
         let Some(deadline) = deadline else {
             return true;
         };
-        let waker = self
-            .waker
-            .get_or_insert_with(|| Arc::new(AlarmWaker(tree.handle.clone())));
-        match self.clock.set_alarm(deadline, Waker::from(waker.clone())) {
+        match self.clock.set_alarm(deadline, tree.handle.clone().into()) {
             Ok(set) => self.set = set,
             // With no timer thread, the scope that needs one fails. Its cleanup may still sleep,
             // and then this thread keeps the time itself.

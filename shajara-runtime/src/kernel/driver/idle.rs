@@ -1,8 +1,8 @@
-//! Which trees of a run are at rest: its root, and those of its `parallel!`s.
+//! Tracks which trees of a run are parked: its root tree, and those of its `parallel!`s.
 //!
 //! The virtual clock may jump, and a stall may be declared, only when all of them are. A tree
-//! counts as busy from before it reads its inbox, and a resting tree with mail counts as busy too,
-//! so a message on its way is never missed.
+//! counts as busy from before it reads its inbox, and a parked tree with a message counts as busy
+//! too, so a message on its way is never missed.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -16,7 +16,7 @@ pub(crate) struct IdleTracker(Mutex<Count>);
 
 struct Count {
     busy: usize,
-    /// By the address of their inbox.
+    /// The parked trees, by the address of their handle.
     parked: HashMap<usize, Arc<TreeHandle>>,
     /// When a tree last did anything, in real time.
     since: Instant,
@@ -29,7 +29,7 @@ impl Count {
 }
 
 impl IdleTracker {
-    /// With one busy tree.
+    /// Makes a tracker with one busy tree.
     pub(crate) fn new() -> Arc<Self> {
         let count = Count {
             busy: 1,
@@ -39,12 +39,12 @@ impl IdleTracker {
         Arc::new(Self(Mutex::new(count)))
     }
 
-    /// A busy tree starts another.
+    /// Counts a tree that a busy tree has started.
     pub(crate) fn add(&self) {
         self.0.lock().busy += 1;
     }
 
-    /// A busy tree has heard of the end of another, which counted as busy until now.
+    /// Stops counting a tree whose end its parent tree has seen. It counted as busy until now.
     pub(crate) fn remove(&self) {
         self.0.lock().busy -= 1;
     }
@@ -53,8 +53,9 @@ impl IdleTracker {
         self.0.lock().is_last_awake()
     }
 
-    /// Counts the tree as resting, and gives the earliest time that a stall can have begun. If it
-    /// is for this tree to move the clock instead, it stays busy and gets `None`.
+    /// Counts the tree as parked, and returns the earliest time that a stall can have begun.
+    /// Returns `None`, and leaves the tree busy, if this tree should move the virtual clock
+    /// instead.
     pub(crate) fn park(
         &self,
         handle: &Arc<TreeHandle>,
@@ -75,7 +76,7 @@ impl IdleTracker {
         Some(count.since)
     }
 
-    /// Counts a resting tree as busy. Gives how long all had been at rest.
+    /// Counts a parked tree as busy, and returns how long all the trees had been parked.
     pub(crate) fn unpark(&self, handle: &Arc<TreeHandle>) -> Duration {
         let mut count = self.0.lock();
         count.parked.remove(&Arc::as_ptr(handle).addr());

@@ -1,7 +1,7 @@
-//! Before a timeout fires, the host gets to poll its I/O once.
+//! Before a timeout fires, the executor gets to poll its I/O once.
 //!
-//! A reply may have reached a socket in time while this thread was busy. Only the host's reactor
-//! can tell, and it then wakes the process, which gets a last turn (rule 13).
+//! A reply may have reached a socket in time while this thread was busy. Only the executor's
+//! reactor can tell, and it then wakes the process, which gets a last poll (rule 13).
 
 use std::task::{Wake, Waker};
 use std::time::Duration;
@@ -10,7 +10,7 @@ use crate::base::sync::{Arc, AtomicBool, Ordering::*};
 use crate::kernel::schedule::TreeHandle;
 use crate::sys::{Instant, executor};
 
-/// How long a timeout waits for a host that is not running, as under a nested `block_on`.
+/// How long a timeout waits for an executor that is not running, as under a nested `block_on`.
 const PATIENCE: Duration = Duration::from_millis(5);
 
 pub(super) struct IoCheck {
@@ -19,7 +19,7 @@ pub(super) struct IoCheck {
     polled: Arc<Polled>,
 }
 
-/// Is woken once the host has polled its I/O.
+/// Is woken once the executor has polled its I/O.
 struct Polled(AtomicBool, Arc<TreeHandle>);
 
 impl Wake for Polled {
@@ -36,7 +36,7 @@ impl IoCheck {
         Self { began, polled }
     }
 
-    /// When to give up on the host, or `None` if the timers may fire now.
+    /// When to give up on the executor, or `None` if the timers may fire now.
     pub(super) fn pending_until(&self) -> Option<Instant> {
         let limit = self.began + PATIENCE;
         (!self.polled.0.load(Acquire) && Instant::now() < limit).then_some(limit)

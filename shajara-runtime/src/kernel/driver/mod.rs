@@ -1,4 +1,5 @@
-//! A tree as a future: it gives turns, reads its inbox and its clock, yields, and rests.
+//! A tree as a future. Each tick reads the inbox, polls some ready processes and fires the timers
+//! that are due. Between ticks the driver may yield to its executor, or park.
 
 mod alarm;
 mod idle;
@@ -25,7 +26,8 @@ use self::io_check::IoCheck;
 pub(crate) use self::shared::SharedTree;
 use self::time_slice::TimeSlice;
 
-/// After this many cedes in a row, the virtual clock stops waiting for the tree to rest (rule 6).
+/// After this many cedes in a row, the virtual clock stops waiting for the tree to go idle (rule
+/// 6).
 const CEDES: u64 = 1_000_000;
 
 /// For how many messages a tree keeps room after a burst.
@@ -36,19 +38,21 @@ struct Driver {
     state: DriverState,
 }
 
-/// What only the driver touches, apart from the tree, which it shares with the processes.
+/// What only the driver touches. The tree is kept apart because the processes use it too.
 struct DriverState {
     spare: Arc<WakerState>,
     messages: Vec<Message>,
-    /// Stands for the tree's earliest timer while it rests.
+    /// Wakes the parked tree for its earliest timer.
     alarm: Alarm,
     stall: Option<Stall>,
     io_check: Option<IoCheck>,
-    /// How often it has yielded. A tree that never rests trims its memory every so often.
+    /// How often the driver has yielded. A tree that never parks trims its memory whenever this
+    /// wraps.
     yields: u8,
-    /// Whether the census counts it as resting.
+    /// Whether the idle tracker counts the tree as parked.
     parked: bool,
-    /// Whether it has given a turn since it last rested, and since it last yielded to look again.
+    /// Whether any process was polled since the tree last parked, and since it last yielded before
+    /// a jump of the virtual clock.
     worked: bool,
     must_yield_first: bool,
     ended: bool,
@@ -83,7 +87,7 @@ impl Driver {
         Self { tree, state }
     }
 
-    /// Must not be called again once it is ready.
+    /// Polls the tree. This must not be called again once it has returned `Ready`.
     fn poll(&mut self, context: &mut Context<'_>) -> Poll<Outcome> {
         signals::with_fresh_signals(|| {
             enter_tree(&self.tree, || self.state.work(&self.tree, context))
@@ -154,7 +158,8 @@ impl DriverState {
         }
     }
 
-    /// Before the virtual clock jumps, the host gets a chance to deliver wake-ups that it deferred.
+    /// Before the virtual clock jumps, the executor gets a chance to deliver wake-ups that it
+    /// deferred.
     fn take_must_yield_first(&mut self) -> bool {
         self.alarm.clock.is_virtual() && mem::take(&mut self.must_yield_first)
     }
@@ -178,8 +183,8 @@ impl DriverState {
         }
     }
 
-    /// Arranges to be woken for the next timer. Says whether there is anything to wait for: there
-    /// is not if the virtual clock has moved.
+    /// Sets the alarm for the next timer, and returns whether the tree should now wait. It should
+    /// not if the virtual clock has moved.
     fn park(&mut self, tree: &Tree, now: Option<Instant>) -> bool {
         let clock = self.alarm.clock.clone();
         tree.state.borrow_mut().trim();

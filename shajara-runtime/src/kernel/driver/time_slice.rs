@@ -1,27 +1,27 @@
-//! How long a busy tree goes without looking at its clock, and without yielding to its host.
+//! How long a busy tree goes without checking its clock, and without yielding to its executor.
 
 use std::cmp;
 use std::time::Duration;
 
 use crate::sys::Instant;
 
-/// The turns between two looks at the inbox and the clock. On the real clock their number starts
-/// low, and grows for as long as turns prove short.
+/// The number of polls in a tick, after which the driver checks the inbox and the clock. On the
+/// real clock it starts low, and grows for as long as polls prove short.
 const FEW_POLLS: u32 = 4;
 const MANY_POLLS: u32 = 256;
 const SHORT: Duration = Duration::from_micros(25);
-/// How long a busy tree keeps its host's thread (rule 7). On the virtual clock this is counted in
-/// turns instead, so that a run does not depend on the machine's speed.
+/// How long a busy tree keeps its executor's thread (rule 7). On the virtual clock this is counted
+/// in polls instead, so that a run does not depend on the machine's speed.
 const TIME_SLICE: Duration = Duration::from_micros(200);
 const VIRTUAL_POLLS: u32 = 61;
 const VIRTUAL_TICKS: u32 = 16;
 
-/// The pace of one poll.
+/// The time slice of one poll of the whole tree.
 pub(super) struct TimeSlice {
     is_virtual: bool,
     pub(super) polls: u32,
     ticks: u32,
-    /// The first look and the last.
+    /// The times of the first tick and the latest.
     span: Option<(Instant, Instant)>,
 }
 
@@ -36,7 +36,7 @@ impl TimeSlice {
         }
     }
 
-    /// Says whether it is time to yield.
+    /// Ends a tick, and returns whether it is time to yield.
     pub(super) fn tick(&mut self, now: Instant) -> bool {
         self.ticks += 1;
         if self.is_virtual {

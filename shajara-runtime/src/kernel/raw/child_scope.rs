@@ -91,8 +91,8 @@ impl<W, T> Future for ChildScope<W, T> {
     }
 }
 
-/// This is dropped before anything that its frame has lent, and never while the scope is open.
-/// Should a bug in the runtime lead there, the program ends before a child reads freed memory.
+/// This is dropped before anything that the child scope borrows, and never while the scope is open.
+/// If a bug in the runtime breaks that, the program ends before a child reads freed memory.
 impl<W, T> Drop for ChildScope<W, T> {
     #[inline(always)]
     fn drop(&mut self) {
@@ -111,7 +111,8 @@ fn abort_if_open(scope: ScopeKey) {
     }
 }
 
-/// If the caller is cancelled, this drops the work instead, and the caller stops at its `await`.
+/// Opens the scope. If the caller is cancelled, this drops the work instead, and the caller stops
+/// at its `await`.
 #[inline(never)]
 fn open(task: Task, opening: impl Opening) -> Option<ScopeKey> {
     struct AbortGuard;
@@ -165,7 +166,7 @@ type Start<'a> = dyn Fn(ScopeError) -> (Task, Box<dyn Any>) + 'a;
 unsafe impl Send for Handler {}
 
 impl<F, H, W, T> ChildScope<(F, H, W), T> {
-    /// Opens the scope of a `guard!`, whose handler answers for values of type `V` (rule 22).
+    /// Opens the scope of a `guard!`, whose handler supplies values of type `V` (rule 22).
     pub(crate) fn guard<V: 'static>(handler: F, job: Job<W, T>) -> Self
     where
         F: Fn(ScopeError) -> Job<H, Option<V>>,

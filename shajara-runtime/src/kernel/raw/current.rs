@@ -9,7 +9,7 @@ use crate::kernel::tree::Tree;
 
 thread_local! {
     static TREE: Cell<Option<NonNull<Tree>>> = const { Cell::new(None) };
-    /// Is set only while the task's allocation is alive.
+    /// The running task. It is set only while the task's allocation is alive.
     pub(super) static RUNNING: Cell<Option<NonNull<Header>>> = const { Cell::new(None) };
 }
 
@@ -28,7 +28,7 @@ pub(in crate::kernel) fn enter_tree<R>(tree: &Tree, drive: impl FnOnce() -> R) -
     drive()
 }
 
-/// Lends out the current tree, if there is one.
+/// Calls `read` with the current tree, if there is one.
 #[inline(always)]
 pub(in crate::kernel) fn with_tree<R>(read: impl FnOnce(Option<&Tree>) -> R) -> R {
     // SAFETY: the pointer is set only while `enter_tree`, further up this stack, borrows the tree.

@@ -13,7 +13,7 @@ const SIZES: usize = 32;
 const KEPT: usize = 4;
 const WORD: usize = 8;
 
-/// For each size, a list through the free blocks themselves.
+/// One free list for each size, linked through the blocks themselves.
 #[derive(Default)]
 pub(crate) struct BlockCache([Cell<Option<NonNull<Spare>>>; SIZES]);
 
@@ -26,7 +26,8 @@ struct Spare {
 // SAFETY: the blocks are plain memory of the global allocator, and nothing else points to them.
 unsafe impl Send for BlockCache {}
 
-/// Lends out the current tree's list for blocks of exactly this layout, if it has one.
+/// Calls `change` with the current tree's free list for blocks of exactly this layout, if it has
+/// one.
 #[inline(always)]
 fn with_list<R>(
     layout: Layout,
@@ -37,7 +38,7 @@ fn with_list<R>(
     with_tree(|tree| change(tree?.block_cache.0.get(index)?))
 }
 
-/// Gives uninitialised memory for a `T`, which must not be of size zero.
+/// Returns uninitialised memory for a `T`, which must not be of size zero.
 #[inline(always)]
 pub(super) fn allocate<T>() -> NonNull<T> {
     let layout = const {
@@ -70,7 +71,7 @@ unsafe fn allocate_block(layout: Layout) -> NonNull<u8> {
     }
 }
 
-/// Drops nothing.
+/// Frees the block, and drops nothing in it.
 ///
 /// # Safety
 ///

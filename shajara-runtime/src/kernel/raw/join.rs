@@ -1,4 +1,4 @@
-//! The claim on a task's value, and the word where it meets the task.
+//! The claim on a task's value, and the `join_state` word that it shares with the task.
 //!
 //! The [`Task`](super::Task) owns the frame, and the [`Join`] owns the value once the task has
 //! ended. Each gives up its share through the `join_state` word, and whichever comes second frees the
@@ -78,7 +78,8 @@ unsafe impl<T> Sync for Join<T> {}
 impl<T> Unpin for Join<T> {}
 
 impl<T> Join<T> {
-    /// Spares the task's end an atomic exchange.
+    /// Marks the join as held by the caller of the task's scope, which saves an atomic exchange at
+    /// the task's end.
     ///
     /// # Safety
     ///
@@ -112,7 +113,7 @@ impl<T> Join<T> {
         self.0.is_none()
     }
 
-    /// Gives the value, if any, of a task that has ended. Otherwise leaves a joiner for its end.
+    /// Returns the value, if any, of a task that has ended. Otherwise leaves a joiner for its end.
     #[inline]
     pub(crate) fn poll(&mut self, joiner: impl FnOnce() -> Joiner) -> Poll<Option<T>> {
         if let Some(raw) = self.0 {
@@ -135,7 +136,7 @@ impl<T> Join<T> {
         Poll::Ready(self.take())
     }
 
-    /// Gives up the claim, and gives the value if the task has ended with one.
+    /// Gives up the claim, and returns the value if the task has ended with one.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn take(&mut self) -> Option<T> {
         let raw = self.0.take()?;

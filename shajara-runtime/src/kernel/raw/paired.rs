@@ -26,7 +26,7 @@ impl<S, T> Paired<S, T> {
         &self.shared
     }
 
-    /// Lends out both halves under the lock.
+    /// Calls `change` with both halves, under the lock.
     #[inline(always)]
     pub(crate) fn with<R>(&self, change: impl FnOnce(&mut S, &mut T) -> R) -> R {
         let mut guard = self.shared.lock();

@@ -65,9 +65,7 @@ impl<W: Send, T: Send> Root<W, T> {
 impl<W: Send + 'static, T: Send + 'static> Root<W, T> {
     /// Lets the tree outlive this, since it borrows nothing.
     pub(crate) fn detach(mut self) -> (Arc<SharedTree>, Join<T>) {
-        (
-            self.tree.0.take().expect("it is taken only here"),
-            self.join,
-        )
+        let tree = self.tree.0.take().expect("it is taken only here");
+        (tree, self.join)
     }
 }

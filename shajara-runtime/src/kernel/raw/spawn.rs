@@ -22,7 +22,7 @@ pub trait Start<T> {
     /// Whether the process is a daemon.
     const DAEMON: bool;
 
-    /// Is called once the process is in the tree.
+    /// Makes the handle, once the process is in the tree.
     fn started(self, handle: JoinHandle<T>) -> Self::Handle;
 }
 
@@ -145,7 +145,7 @@ impl AbortHandle {
     }
 }
 
-/// Leaves its count of the tree's handle for the next `spawn!`, which saves two atomic operations.
+/// Leaves its clone of the tree's handle for the next `spawn!`, which saves two atomic operations.
 impl Drop for AbortHandle {
     #[inline(always)]
     fn drop(&mut self) {

@@ -115,12 +115,8 @@ impl<W: Routine, K: Kind<W::Output>, N: Title> Typed<W, K, N> {
     unsafe fn resume(raw: Raw, context: &mut Context<'_>, holds: &mut Holds) {
         // SAFETY: the task owns the frame, which stays in place until it is dropped. This is the
         // runtime resuming it.
-        let (frame, cx) = unsafe {
-            (
-                raw.byte_add(Self::VTABLE.contents_offset).cast::<W>(),
-                Cx::new(),
-            )
-        };
+        let (frame, cx) = unsafe { (raw.byte_add(Self::VTABLE.contents_offset), Cx::new()) };
+        let frame = frame.cast::<W>();
         // SAFETY: as above.
         let mut pinned = unsafe { Pin::new_unchecked(&mut *frame.as_ptr()) };
         let Poll::Ready(output) = pinned.as_mut().__resume(cx, context) else {
@@ -181,7 +177,7 @@ pub(crate) struct StoppedTask(Raw, Holds);
 
 pub(crate) struct TaskEnd {
     pub(crate) with_value: bool,
-    /// Who waits on the `Join`: one of these two at most.
+    /// The process or waker that waits on the `Join`. At most one of the two is set.
     pub(crate) process: Option<ProcessKey>,
     pub(crate) waker: Option<Box<Waker>>,
 }
@@ -226,14 +222,15 @@ impl Task {
         unsafe { Header::label(self.0) }
     }
 
-    /// Like `label`, for one that must not be copied while its parts are still being stored.
+    /// Like `label`, but writes in place. Copying a label right after its fields were stored stalls
+    /// the processor.
     #[inline]
     pub(crate) fn write_label(&self, label: &mut Label) {
         // SAFETY: a task keeps its allocation alive.
         unsafe { Header::write_label(self.0, label) }
     }
 
-    /// Whether the frame must get a turn even if it is cancelled before its first (rule 9). A plain
+    /// Whether the frame must be polled even if it is cancelled before its first (rule 9). A plain
     /// future never does.
     #[inline]
     pub(crate) fn has_opening_defers(&self) -> bool {
@@ -321,7 +318,8 @@ impl StoppedTask {
     }
 }
 
-/// Only work that never started is dropped so: the tree stops its own tasks.
+/// Only work that never started is dropped this way: the tree ends its own tasks through
+/// `StoppedTask`.
 impl Drop for Task {
     fn drop(&mut self) {
         struct Share(Raw);

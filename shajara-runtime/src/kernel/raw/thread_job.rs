@@ -42,13 +42,7 @@ impl<'a> ThreadJob<'a> {
     /// Returns what the other thread calls. That runs the closure, unless it has been withdrawn.
     pub(crate) fn runner(&self) -> impl FnOnce() + Send + use<> {
         let closure = self.closure.clone();
-        move || {
-            closure
-                .lock()
-                .take()
-                .into_iter()
-                .for_each(|closure| closure())
-        }
+        move || closure.lock().take().map_or((), |closure| closure())
     }
 
     /// Takes the closure back, if no thread has started it.

@@ -63,7 +63,7 @@ impl<W> Drop for BorrowGuard<W> {
 // that `Box` takes.
 unsafe impl<W: Send> Send for BorrowGuard<W> {}
 
-// SAFETY: a shared witness gives access to nothing.
+// SAFETY: a shared guard gives access to nothing.
 unsafe impl<W> Sync for BorrowGuard<W> {}
 
 /// The future of [`Cx::call`]. With `FORWARDS`, the call may stand for opening `defer!`s (rule 9).

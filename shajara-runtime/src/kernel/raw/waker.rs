@@ -4,7 +4,7 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 
-/// Lends out a waker for `target`. Its clones are counted as usual.
+/// Calls `poll` with a waker for `target`. Clones of that waker are counted as usual.
 #[inline(always)]
 pub(crate) fn with_waker<W, R>(target: &Arc<W>, poll: impl FnOnce(&Waker) -> R) -> R
 where

@@ -18,8 +18,8 @@ pub trait Kind<O>: Copy + Default + Send + Sync + 'static {
     /// Whether the output is an `Err`.
     fn is_err(output: &O) -> bool;
 
-    /// Turns an `Err` into a fault. A kind that would lose the error's type does so only as the
-    /// last resort.
+    /// Turns an `Err` into a raw failure. A kind that would lose the error's type does so only as
+    /// the last resort.
     fn check(output: O, last_resort: bool) -> Result<O, RawFailure>;
 
     /// Divides the output of `routine`.

@@ -23,10 +23,11 @@ pub trait Work<M> {
     /// The name that the work brings.
     type Title: Title;
 
-    /// Gives that name.
+    /// Returns that name.
     fn title(&self) -> Self::Title;
 
-    /// Always gives `Some`, for the allocation to take from.
+    /// Converts the work. The result is always `Some`, so that `Task::new` can move the frame out
+    /// in place.
     fn into_routine(self) -> Option<Self::Routine>;
 }
 
@@ -184,7 +185,7 @@ impl Title for &'static Site {
     }
 }
 
-/// The first, or else the second.
+/// The first name, or else the second.
 impl<A: Title, B: Title> Title for (A, B) {
     #[inline]
     fn name(&self) -> Option<Name> {

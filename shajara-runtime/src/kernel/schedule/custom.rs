@@ -1,8 +1,8 @@
 //! Running a subtree under a user's [`Scheduler`].
 //!
 //! A ready process of the subtree does not join the tree's queue. A proxy joins in its place, and
-//! when the proxy's turn comes, the scheduler says whose turn that is. The tree keeps its own list
-//! of who is waiting, so a scheduler can lose nothing.
+//! when the proxy reaches the front, the scheduler chooses the process to poll. The tree keeps its
+//! own list of the ready processes, so a scheduler cannot lose one.
 
 use std::collections::BTreeMap;
 use std::mem;
@@ -12,12 +12,13 @@ use crate::error::{RawFailure, catch};
 use crate::kernel::raw::{ProcessKey, ScopeKey};
 use crate::kernel::tree::{State, Tree};
 
+#[derive(Default)]
 pub(crate) struct CustomScheduler {
-    /// Is taken out for each call, and for good once it has misbehaved.
+    /// The user's scheduler. It is taken out for each call, and for good once it has misbehaved.
     pub(crate) scheduler: Option<Box<dyn Scheduler>>,
     /// Ready processes that the scheduler has not been told of, since telling runs user code.
     arrivals: Vec<ProcessKey>,
-    /// The rest, by ticket, and so oldest first.
+    /// Ready processes that the scheduler holds, by ticket, and so oldest first.
     waiting: BTreeMap<u64, ProcessKey>,
     tickets: u64,
 }
@@ -26,9 +27,7 @@ impl CustomScheduler {
     pub(crate) fn new(scheduler: Box<dyn Scheduler>) -> Self {
         Self {
             scheduler: Some(scheduler),
-            arrivals: Vec::new(),
-            waiting: BTreeMap::new(),
-            tickets: 0,
+            ..Self::default()
         }
     }
 }
@@ -46,22 +45,16 @@ impl State {
     }
 
     fn custom(&mut self, scope: ScopeKey) -> &mut CustomScheduler {
-        self.scopes[scope]
-            .cold()
-            .custom
-            .as_mut()
-            .expect("a proxy's scope has a scheduler")
+        let custom = self.scopes[scope].cold().custom.as_mut();
+        custom.expect("a proxy's scope has a scheduler")
     }
 
     /// Gives each arrival that is still alive a ticket.
     fn admit(&mut self, scope: ScopeKey) -> Vec<Ready> {
         let arrivals = mem::take(&mut self.custom(scope).arrivals);
         let admit = |key| {
-            let (process, scope_key) = self
-                .processes
-                .get(key)
-                .map(|p| (p.task.as_ref(), p.scope))?;
-            let process = process?.label();
+            let node = self.processes.get(key)?;
+            let (process, scope_key) = (node.task.as_ref()?.label(), node.scope);
             let custom = self.custom(scope);
             custom.tickets += 1;
             custom.waiting.insert(custom.tickets, key);
@@ -77,7 +70,7 @@ impl State {
 }
 
 impl Tree {
-    /// Finds the process whose turn the proxy's is.
+    /// Asks the scope's custom scheduler which process to poll in place of this proxy.
     pub(super) fn ask_scheduler(&self, proxy: ProcessKey) -> Option<ProcessKey> {
         let mut state = self.state.borrow_mut();
         let scope = state.processes[proxy].scope;

@@ -1,4 +1,4 @@
-//! How a tree hears from outside: other threads, other trees, and its executor's drivers.
+//! A tree's inbox, through which other threads, other trees and the executor's drivers reach it.
 
 use std::sync::mpsc::{self, Sender};
 use std::task::{Wake, Waker};
@@ -15,20 +15,22 @@ use crate::kernel::raw::ProcessKey;
 use crate::kernel::tree::{Flags, PartialSnapshot, Tree};
 use crate::sys::{Instant, TimerId};
 
-/// Its address is also the identity of its tree.
+/// The part of a tree that any thread may use. Its address also identifies the tree.
 #[derive(Default)]
 pub(crate) struct TreeHandle {
-    /// Whether the tree has to look. A busy tree reads this without the lock.
+    /// Whether the tree has to check its inbox and its clock. A busy tree reads this without the
+    /// lock.
     notified: AtomicBool,
     inbox: Mutex<Inbox>,
-    /// Whether the root has been told to stop, which a tree in a long turn has yet to read.
+    /// Whether the root has been told to stop, which a tree in a long poll has not yet read from
+    /// its inbox.
     cancel_requested: AtomicBool,
 }
 
 #[derive(Default)]
 struct Inbox {
     messages: Vec<Message>,
-    /// Who polls the tree, while it rests.
+    /// The waker of the task that polls the tree, while the tree is parked.
     executor: Option<Waker>,
     closed: bool,
     /// The `parallel!` trees that a cancellation of this one reaches at once.
@@ -51,13 +53,11 @@ pub(in crate::kernel) enum Message {
 }
 
 impl TreeHandle {
-    /// Does nothing if the tree has ended.
+    /// Sends a message to the tree. Does nothing if the tree has ended.
     pub(in crate::kernel) fn post(&self, message: Message) {
-        let cancels = matches!(message, Message::CancelRoot | Message::ForceRoot);
-        let mut below = if cancels {
-            self.request_cancel()
-        } else {
-            Vec::new()
+        let mut below = match message {
+            Message::CancelRoot | Message::ForceRoot => self.request_cancel(),
+            _ => Vec::new(),
         };
         self.deliver(Some(message));
         while let Some(handle) = below.pop() {
@@ -97,17 +97,14 @@ impl TreeHandle {
         if_current(self, |tree| tree.running.get())
     }
 
-    /// Has a waiting process take the result of its wait even if it is cancelled first. Returns
+    /// Makes a waiting process take the result of its wait even if it is cancelled first. Returns
     /// false if it is about to be stopped. On another thread, that is not known, and this is true.
     pub(crate) fn complete_wait(self: &Arc<Self>, key: ProcessKey) -> bool {
         let complete = |tree: &Tree| {
             let mut state = tree.state.borrow_mut();
             // A future that was forgotten can outlast its process.
-            let Some(process) = state
-                .processes
-                .get_mut(key)
-                .filter(|it| !it.flags.must_stop())
-            else {
+            let process = state.processes.get_mut(key);
+            let Some(process) = process.filter(|it| !it.flags.must_stop()) else {
                 return false;
             };
             // A process that is running, or has a child scope, is not suspended in that wait.
@@ -127,13 +124,13 @@ impl TreeHandle {
     ) -> Option<PartialSnapshot> {
         const RETRY: Duration = Duration::from_millis(1);
         let (reply, replies) = mpsc::channel();
-        // With a sender kept, a tree that ends without answering does not make the loop spin.
+        // With a sender kept, a tree that ends without replying does not make the loop spin.
         self.post(Message::Snapshot(reply.clone()));
         let mut tries = iter::repeat(()).take_while(|()| Instant::now() < deadline);
         tries.find_map(|()| replies.recv_timeout(RETRY).ok().or_else(&otherwise))
     }
 
-    /// Gives the trees that the cancellation goes on to, the first time.
+    /// Notes that the root is being cancelled. The first call returns the subtrees to cancel too.
     fn request_cancel(&self) -> Vec<Arc<Self>> {
         let inbox = self.inbox.lock();
         match self.cancel_requested.swap(true, AcqRel) {
@@ -142,8 +139,8 @@ impl TreeHandle {
         }
     }
 
-    /// Has a cancellation of this tree's root cancel that of `below`, even while a process keeps
-    /// this tree's thread.
+    /// Makes a cancellation of this tree's root cancel the root of `below` too, even while a
+    /// process blocks this tree's thread.
     pub(crate) fn expose(&self, below: &Arc<Self>) -> DefaultKey {
         let key = self.inbox.lock().exposed.insert(below.clone());
         if self.is_cancel_requested() {
@@ -190,7 +187,7 @@ impl TreeHandle {
         mem::swap(&mut inbox.messages, into);
     }
 
-    /// Has the next message wake `executor`. Fails if one has come already.
+    /// Makes the next message wake `executor`. Returns false if a message has come already.
     pub(crate) fn wait(&self, executor: &Waker) -> bool {
         let executor = executor.clone();
         let mut inbox = self.inbox.lock();
@@ -208,7 +205,7 @@ impl TreeHandle {
     }
 }
 
-/// Makes the tree look at its clock.
+/// Makes the tree check its clock.
 impl Wake for TreeHandle {
     fn wake(self: Arc<Self>) {
         self.deliver(None);

@@ -64,7 +64,7 @@ impl fmt::Debug for Policy {
 
 /// Chooses the order in which a subtree's ready processes run.
 ///
-/// The subtree gets as many turns as it would without a scheduler, so it cannot starve the rest of
+/// The subtree gets as many polls as it would without a scheduler, so it cannot starve the rest of
 /// the tree. A child scope still runs like a function call, without being scheduled, and so does
 /// the start of an item of `each!` or `any!`.
 ///

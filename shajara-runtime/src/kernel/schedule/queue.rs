@@ -4,17 +4,19 @@ use super::ring_buffer::RingBuffer;
 use crate::kernel::raw::ProcessKey;
 use crate::kernel::tree::Flags;
 
-/// How many child scopes may be entered ahead of the queue before it gets a turn.
+/// How many child scopes may be entered ahead of the queue before the queue's first process is
+/// polled.
 const ENTRIES_IN_A_ROW: u32 = 64;
 
 pub(crate) struct Queue {
     ready: RingBuffer,
     /// Runs before all of `ready`: the entry of a new scope, or the caller of one that converged.
     ahead: Option<ProcessKey>,
-    /// Whether `ahead` is such a caller. Nothing may come between the scope's end and its turn.
+    /// Whether `ahead` is such a caller. Nothing may come between the scope's end and that caller's
+    /// poll.
     returning: bool,
     entries: u32,
-    /// How many more turns may be given before the driver looks up.
+    /// How many more polls may be made in this tick.
     pub(crate) allowance: u32,
     /// Under a seed, picks the next process.
     shuffle: Option<fastrand::Rng>,
@@ -45,7 +47,8 @@ impl Queue {
         self.ready.push_front(process);
     }
 
-    /// Gives another turn to a process that has ceded, if nobody else is waiting for one.
+    /// Returns whether a process that has ceded may be polled again at once, because no other is
+    /// ready.
     #[inline(always)]
     pub(crate) fn try_again(&mut self) -> bool {
         let alone = self.ready.is_empty() && self.allowance > 0;
@@ -66,7 +69,7 @@ impl Queue {
         allowed
     }
 
-    /// Lets a caller run next. A turn ends at most one chain of scopes, so the place is free.
+    /// Lets a caller run next. A poll ends at most one chain of scopes, so `ahead` is free.
     #[inline]
     pub(crate) fn run_next(&mut self, caller: ProcessKey) {
         debug_assert!(self.ahead.is_none());
@@ -74,7 +77,7 @@ impl Queue {
         self.returning = true;
     }
 
-    /// Gives the next process, and `QUEUED` if it came from the queue rather than ahead of it.
+    /// Returns the next process, and `QUEUED` if it came from the queue rather than ahead of it.
     #[inline(always)]
     pub(crate) fn pop(&mut self) -> Option<(ProcessKey, Flags)> {
         match self.allowance.checked_sub(1) {
@@ -93,7 +96,7 @@ impl Queue {
         Some((self.ready.pop()?, Flags::QUEUED))
     }
 
-    /// Brings any ready process to the front.
+    /// Swaps a random ready process to the front.
     #[cold]
     fn draw(&mut self) {
         // With no choice, nothing is drawn, as when `try_again` skips the queue.

@@ -1,12 +1,12 @@
-//! A queue of keys in a ring whose size is a power of two, so that wrapping is a mask.
+//! A queue of keys in a ring buffer whose size is a power of two, so that wrapping is a mask.
 //!
-//! `VecDeque` does the same job, and makes every turn a tenth slower.
+//! `VecDeque` does the same job, and makes every poll a tenth slower.
 
 use slotmap::Key;
 
 use crate::kernel::raw::ProcessKey;
 
-/// The room that a ring starts with, and that it keeps however short the queue gets.
+/// The capacity to start with, and the capacity that is kept however short the queue gets.
 const FIRST_ROOM: usize = 8;
 const ROOM_KEPT: usize = 1024;
 

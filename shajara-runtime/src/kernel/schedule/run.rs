@@ -1,4 +1,4 @@
-//! The loop that gives processes their turns.
+//! The loop that polls ready processes.
 
 use std::num::NonZero;
 use std::task::Context;
@@ -11,8 +11,8 @@ use crate::kernel::raw::{ProcessKey, StoppedTask, Task, with_waker};
 use crate::kernel::tree::{Flags, Next, Tree};
 
 impl Tree {
-    /// Gives up to `polls` turns, and says whether there were any to give. It stops early if the
-    /// host's budget is spent, and never between a scope's end and its caller's turn.
+    /// Makes up to `polls` polls, and returns whether any process was ready. Stops early if the
+    /// executor's budget is spent, but never between a scope's end and the poll of its caller.
     pub(crate) fn run(&self, polls: u32, spare: &mut Arc<WakerState>) -> bool {
         let any = self.update(|state| {
             state.queue.allowance = polls;
@@ -27,7 +27,9 @@ impl Tree {
         any
     }
 
-    /// Gives turns until a process keeps the waker that it was lent, and gives that process.
+    /// Polls processes with the `spare` waker until one of them keeps a clone of it, and returns
+    /// that process. Processes with no unusual flag take a fast path, and the others go through
+    /// `poll_general`.
     #[inline(never)]
     fn run_with(&self, spare: &Arc<WakerState>, context: &mut Context<'_>) -> Option<ProcessKey> {
         const UNUSUAL: Flags = Flags::CANCELED
@@ -49,7 +51,7 @@ impl Tree {
                 let special =
                     UNUSUAL | Flags::SUSPENSION | Flags::RESULT_PENDING | Flags::UNSTARTED;
                 if process.flags & special == Flags::CANCELED {
-                    // Most cancelled processes have only a frame to drop.
+                    // Fast path: most cancelled processes have only a frame to drop.
                     let task = process.begin_poll(dequeued);
                     self.running.set(key);
                     drop(state);
@@ -91,7 +93,8 @@ impl Tree {
         }
     }
 
-    /// `dequeued` is `QUEUED` if the process came from the queue, and empty if it went ahead.
+    /// Polls any process, whatever its flags. `dequeued` is `QUEUED` if the process came from the
+    /// queue, and empty if it went ahead.
     #[inline(never)]
     fn poll_general(&self, key: ProcessKey, dequeued: Flags, context: &mut Context<'_>) {
         let mut state = self.state.borrow_mut();
@@ -148,7 +151,7 @@ impl Tree {
         let Some(own) = own else {
             return poll(context);
         };
-        // Its futures have kept its waker, so they are shown the same one.
+        // The process's futures have kept its waker, so it is polled with the same one.
         lend(&own, poll);
         self.state.borrow_mut().leave_waker(key, own);
     }
@@ -202,7 +205,7 @@ fn unwound(resumed: Result<Task, StoppedTask>) -> Result<Task, StoppedTask> {
     }
 }
 
-/// Makes `waker` that of the running process, for the turns that `run` gives.
+/// Makes `waker` the running process's own for the duration of `run`.
 #[inline(always)]
 fn lend<R>(waker: &Arc<WakerState>, run: impl FnOnce(&mut Context<'_>) -> R) -> R {
     let outer = signals::replace_waker(NonZero::new(Arc::as_ptr(waker).addr()));

@@ -8,7 +8,7 @@ use super::waker::is_own;
 use crate::base::label::Site;
 use crate::kernel::raw::with_tree;
 
-/// How many ready operations a process may do in one turn (rule 7).
+/// How many ready operations a process may do in one poll (rule 7).
 const BUDGET: u32 = 128;
 
 bitflags::bitflags! {
@@ -62,19 +62,19 @@ bitflags::bitflags! {
 type Address = Option<NonZero<usize>>;
 
 thread_local! {
-    /// The two bytes are read apart. A flag is set by a store of one byte, and a wider load that
-    /// follows it stalls for as long as the rest of a turn takes.
+    /// The two bytes are read separately. A signal is raised by a one-byte store, and a wider load
+    /// right after it would stall the processor for as long as the rest of a poll takes.
     static SIGNALS: [Cell<u8>; 2] = const { [Cell::new(0), Cell::new(0)] };
-    /// How many ready operations the turn has done.
+    /// How many ready operations the poll has done.
     static SPENT: Cell<u32> = const { Cell::new(0) };
-    /// The last wait that the frame came to.
+    /// Where the frame last waited, during this poll.
     static MARK: Cell<Option<&'static Site>> = const { Cell::new(None) };
-    /// The address of the bell behind the running process's waker. It is `None` outside a turn,
-    /// so that no foreign waker passes for a bell: that of `Waker::noop` has the address 0.
+    /// The address of the running process's `WakerState`. It is `None` outside a poll, and not 0,
+    /// because 0 is the data pointer of `Waker::noop`.
     static WAKER: Cell<Address> = const { Cell::new(None) };
 }
 
-/// Lends out the byte that holds `signals`, and their bits in it.
+/// Calls `change` with the byte that holds `signals`, and with their bits in that byte.
 #[inline(always)]
 fn byte_of<R>(signals: Signals, change: impl FnOnce(&Cell<u8>, u8) -> R) -> R {
     let [low, high] = signals.bits().to_le_bytes();
@@ -94,10 +94,10 @@ pub(super) fn begin(signals: Signals) {
     MARK.set(None);
 }
 
-/// Drives another tree, from within a turn that may be under way.
+/// Runs `drive` with the signals of the current poll saved, so that it may poll another tree.
 ///
-/// That turn is put back even after a panic, such as a waker's: an `UNWIND` that was left over from
-/// the inner tree would have the outer one drop a frame that has a child scope.
+/// The signals are restored even after a panic, such as a waker's. An `UNWIND` left over from the
+/// inner tree would make the outer one drop a frame that has a child scope.
 pub(crate) fn with_fresh_signals<R>(drive: impl FnOnce() -> R) -> R {
     struct Outer(Signals, u32, Option<&'static Site>, Address);
 
@@ -127,7 +127,7 @@ pub(super) fn own_waker() -> Address {
     WAKER.get()
 }
 
-/// Whether this thread is giving turns to processes.
+/// Whether this thread is polling processes.
 pub(crate) fn is_under_way() -> bool {
     own_waker().is_some()
 }
@@ -137,14 +137,8 @@ pub(crate) fn is_under_way() -> bool {
 pub(in crate::kernel) fn of_suspension() -> Signals {
     let signals = Signals::from_bits_retain(SIGNALS.with(|bytes| bytes[0].get()).into());
     let returning = signals.intersects(Signals::RETURNING | Signals::RETURNING_ERR);
-    debug_assert!(
-        !returning || signals.contains(Signals::CLEANING),
-        "{signals:?}"
-    );
-    debug_assert!(
-        !signals.intersects(Signals::LEAVE | Signals::UNWIND),
-        "{signals:?}"
-    );
+    debug_assert!(!returning || signals.contains(Signals::CLEANING));
+    debug_assert!(!signals.intersects(Signals::LEAVE | Signals::UNWIND));
     debug_assert!(!is_raised(Signals::IN_CLEANUP | Signals::HALT));
     signals
 }
@@ -183,7 +177,8 @@ pub(in crate::kernel) fn take(signal: Signals) -> bool {
     raised
 }
 
-/// Polls an operation that may be ready at once, unless the turn has had its share of those.
+/// Polls an operation that may be ready at once, unless the process has spent its budget for this
+/// poll.
 #[inline(always)]
 pub(crate) fn budgeted<T>(context: &Context<'_>, poll: impl FnOnce() -> Poll<T>) -> Poll<T> {
     if SPENT.get() >= BUDGET && must_yield(context) {

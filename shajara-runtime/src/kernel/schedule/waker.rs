@@ -1,7 +1,8 @@
-//! Wakers of processes, and the cheaper thing that shajara's own handles keep instead.
+//! The wakers of processes, and [`Waiter`], a cheaper stand-in that shajara's own handles keep.
 //!
 //! A wake on the process's own tree goes straight to the queue. From anywhere else it goes through
-//! the inbox. Either way it names the process by key, so after the process it does nothing.
+//! the inbox. Either way it names the process by key, so it does nothing once the process has
+//! ended.
 
 use std::num::NonZero;
 use std::task::{Context, Wake, Waker};
@@ -17,18 +18,18 @@ use crate::kernel::raw::{ProcessKey, with_tree};
 use crate::kernel::tree::{Flags, State, Tree, current};
 use crate::sys::executor;
 
-/// How many bells that nobody holds a tree keeps for later.
+/// How many unused waker states a tree keeps for reuse.
 const WAKERS_KEPT: usize = 16;
 
 /// What a process's waker points to.
 ///
-/// A tree lends one spare bell to process after process. Only when a future keeps a clone of the
-/// waker does the bell stay with that process.
+/// A tree polls process after process with one spare waker state. The state stays with a process
+/// only if a future keeps a clone of the waker.
 pub(crate) struct WakerState {
     handle: Arc<TreeHandle>,
     /// Only the tree's own thread touches this.
     process: AtomicU64,
-    /// Whether it is in the inbox, so that any number of wakes take the room of one.
+    /// Whether this is in the tree's inbox, so that any number of wakes post one message.
     posted: AtomicBool,
 }
 
@@ -41,19 +42,19 @@ impl WakerState {
         })
     }
 
-    /// Whether anything but the tree holds the bell. If not, it may be given to another process.
+    /// Whether anything but the tree holds this. If not, it may be used for another process.
     #[inline(always)]
     pub(crate) fn is_kept(self: &Arc<Self>) -> bool {
         Arc::strong_count(self) > 1
     }
 
-    /// A bell needs its process only once it has been kept. Until then a wake is either the
-    /// process's own, or is read from the inbox after the turn.
+    /// Sets the process to wake. That is needed only once a future has kept the waker: an earlier
+    /// wake either comes from the running process, or is read from the inbox after the poll.
     pub(crate) fn assign(&self, process: ProcessKey) {
         self.process.store(process.data().as_ffi(), Relaxed);
     }
 
-    /// Takes the bell out of the inbox, and gives the process to wake.
+    /// Takes the notification that was posted to the inbox, and returns the process to wake.
     pub(crate) fn take_notification(&self) -> ProcessKey {
         // A swap, so that the process sees what came before each wake that found the flag set.
         self.posted.swap(false, AcqRel);
@@ -91,7 +92,7 @@ impl Wake for WakerState {
     }
 }
 
-/// Lends out the tree whose inbox is `tree`, if this thread is driving it.
+/// Calls `read` with the tree of `handle`, if this thread is polling that tree.
 #[inline(always)]
 pub(in crate::kernel) fn if_current<R>(
     handle: &Arc<TreeHandle>,
@@ -118,10 +119,10 @@ pub(crate) fn own_process_in(tree: &Arc<TreeHandle>, context: &Context<'_>) -> O
     if_current(tree, |tree| tree.running.get()).filter(|_| is_own(context))
 }
 
-/// Who waits on a handle that belongs to some tree, its home.
+/// A process or task that waits on a handle, such as a channel, which belongs to some tree.
 #[derive(Clone)]
 pub(crate) enum Waiter {
-    /// A process of the home tree. Keeping it takes no atomic operation.
+    /// A process of the handle's own tree. Keeping it takes no atomic operation.
     Process(ProcessKey),
     Waker(Waker),
 }
@@ -136,8 +137,8 @@ impl Waiter {
         }
     }
 
-    /// The running process, on a handle of another tree. It gets a bell apart, because one that
-    /// keeps its own counts as waiting on a foreign future.
+    /// Makes the waiter for a process that waits on another tree's handle. It gets a separate waker
+    /// state, because a process whose own waker is kept counts as waiting on a foreign future.
     #[inline(never)]
     fn for_other_tree() -> Self {
         let (waker, process) = current(|tree| (WakerState::new(&tree.handle), tree.running.get()));
@@ -145,7 +146,8 @@ impl Waiter {
         Self::Waker(waker.into())
     }
 
-    /// This may run user code, whose panic goes to the hook and keeps no other waiter asleep.
+    /// Wakes the waiter. A panic in a foreign waker goes to the report hook, so other waiters are
+    /// still woken.
     #[inline(always)]
     pub(crate) fn wake(self, tree: &Arc<TreeHandle>) {
         match self {
@@ -213,7 +215,8 @@ impl State {
         self.wakers.pop().unwrap_or_else(|| WakerState::new(handle))
     }
 
-    /// Leaves the bell with the process that has just had it, for as long as anything holds it.
+    /// Stores the waker state with the process that was just polled, if a future holds it.
+    /// Otherwise keeps it for reuse.
     pub(super) fn leave_waker(&mut self, key: ProcessKey, waker: Arc<WakerState>) {
         if !waker.is_kept() {
             return self
@@ -228,8 +231,9 @@ impl State {
         self.check_executor_budget();
     }
 
-    /// Out of budget, tokio's futures refuse to work until the tree yields. Each refusal keeps the
-    /// waker or wakes it at once, so the tree asks after those, and at each look.
+    /// Ends the tick if the executor's cooperative budget is spent, since tokio's futures then
+    /// return `Pending` until the tree yields. Such a future keeps the waker or wakes it at once,
+    /// so the tree checks after both of those, and at each tick.
     pub(crate) fn check_executor_budget(&mut self) {
         if executor::is_budget_spent() {
             (self.budget_spent, self.queue.allowance) = (true, 0);

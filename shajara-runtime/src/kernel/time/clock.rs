@@ -48,8 +48,8 @@ impl Clock {
         self.now() - self.origin
     }
 
-    /// Gives `None`, and sets nothing, if there is no point in waiting: a virtual clock is past the
-    /// deadline, or has stopped.
+    /// Sets an alarm that wakes `waker` at `deadline`. Returns `None`, and sets nothing, if a
+    /// virtual clock is past the deadline or has stopped.
     pub(crate) fn set_alarm(&self, deadline: Instant, waker: Waker) -> io::Result<Option<TimerId>> {
         let Some(simulated) = &self.simulated else {
             return set_real_alarm(deadline, waker).map(Some);
@@ -67,14 +67,14 @@ impl Clock {
         drop(waker);
     }
 
-    /// Starts a virtual clock, which `root_waker` wakes a tree to look after.
+    /// Starts a virtual clock. `root_waker` wakes the tree that moves it.
     pub(crate) fn start(&self, root_waker: Waker) {
         if let Some(simulated) = &self.simulated {
             simulated.lock().root_waker = Some(root_waker);
         }
     }
 
-    /// Has the root tree look at a virtual clock.
+    /// Wakes the root tree to check a virtual clock.
     pub(crate) fn wake_root(&self) {
         self.change(|simulated| Vec::from_iter(simulated.root_waker.clone()));
     }

@@ -1,6 +1,6 @@
 //! Clocks and timers (rule 6).
 //!
-//! A tree keeps its own timers, and fires them between turns. While it rests, one alarm on its
+//! A tree keeps its own timers, and fires them between polls. While it is parked, one alarm on its
 //! clock stands for the earliest. A deadline too far off for an `Instant` never comes.
 
 mod clock;
@@ -27,7 +27,7 @@ impl Deadline for Duration {}
 impl Deadline for Instant {}
 
 pub trait Sealed: Copy {
-    /// `None` is never.
+    /// Returns the deadline, or `None` if it never comes.
     fn resolve(self, now: Instant) -> Option<Instant>;
 
     /// Whether it is an instant that has come. Even a zero duration leaves time to start work.

@@ -24,15 +24,11 @@ impl Sleep {
 
     pub(crate) fn new(when: impl Deadline) -> Self {
         with_running(|state, key| {
-            let now = state.clock.now();
+            let (now, wake) = (state.clock.now(), TimerAction::Wake(Waiter::Process(key)));
             Self(match when.resolve(now) {
                 None => Wait::Forever,
                 Some(deadline) if deadline <= now => Wait::Queue { queued: false },
-                Some(deadline) => Wait::Timer(
-                    state
-                        .timers
-                        .set(deadline, TimerAction::Wake(Waiter::Process(key))),
-                ),
+                Some(deadline) => Wait::Timer(state.timers.set(deadline, wake)),
             })
         })
     }

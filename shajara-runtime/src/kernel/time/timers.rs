@@ -17,9 +17,11 @@ pub(crate) enum TimerAction {
     Grace(ScopeKey),
 }
 
+#[derive(Default)]
 pub(crate) struct Timers {
     sorted: BTreeMap<TimerId, TimerAction>,
-    /// Most timeouts end before another is set, and so are never sorted.
+    /// The latest timer, kept out of the map. Most timeouts end before another is set, and so are
+    /// never sorted.
     newest: Option<(TimerId, TimerAction)>,
     serial: u64,
     /// Every timer with a deadline up to this has fired.
@@ -27,16 +29,6 @@ pub(crate) struct Timers {
 }
 
 impl Timers {
-    pub(crate) fn new() -> Self {
-        let (sorted, newest, serial, fired_until) = Default::default();
-        Self {
-            sorted,
-            newest,
-            serial,
-            fired_until,
-        }
-    }
-
     #[inline(always)]
     pub(crate) fn set(&mut self, deadline: Instant, due: TimerAction) -> TimerId {
         let id = self.reserve(deadline);
@@ -59,7 +51,7 @@ impl Timers {
         if self.newest.is_some() {
             self.sort_newest();
         }
-        // The place is empty. Forgetting spares the test of that.
+        // The old value is `None`, and forgetting it saves the check for that.
         std::mem::forget(self.newest.replace((id, due)));
     }
 
@@ -71,18 +63,14 @@ impl Timers {
     /// Unsets a timer that holds no waker.
     #[inline(always)]
     pub(crate) fn discard(&mut self, id: TimerId) {
-        if self
-            .newest
-            .as_ref()
-            .is_some_and(|newest| newest.0.serial == id.serial)
-        {
+        if matches!(&self.newest, Some((newest, _)) if newest.serial == id.serial) {
             std::mem::forget(self.newest.take());
         } else {
             self.unset(id);
         }
     }
 
-    /// Dropping what this gives may run user code.
+    /// Removes a timer. Dropping the result may run user code.
     #[inline(never)]
     pub(crate) fn unset(&mut self, id: TimerId) -> Option<TimerAction> {
         match self.newest.take_if(|newest| newest.0.serial == id.serial) {
@@ -100,10 +88,8 @@ impl Timers {
 
     pub(crate) fn next(&self) -> Option<TimerId> {
         let sorted = self.sorted.first_key_value().map(|(&id, _)| id);
-        sorted
-            .into_iter()
-            .chain(self.newest.as_ref().map(|newest| newest.0))
-            .min()
+        let newest = self.newest.as_ref().map(|newest| newest.0);
+        sorted.into_iter().chain(newest).min()
     }
 }
 
@@ -134,7 +120,7 @@ impl TreeHandle {
 }
 
 impl Tree {
-    /// Fires the timers that are due at `now`, and says whether that was all of them. Unless
+    /// Fires the timers that are due at `now`, and returns whether that was all of them. Unless
     /// `timeouts` is set, it stops at the first timeout.
     pub(crate) fn fire_timers(&self, now: Instant, timeouts: bool) -> bool {
         let all = loop {
@@ -163,15 +149,13 @@ impl Tree {
                     let expired = state.grace(scope).zip(state.force(scope));
                     drop(state);
                     if let Some((grace, stuck)) = expired {
-                        self.fail_scope(
-                            scope,
-                            RawFailure::error(GraceExpired { grace, stuck }).in_cleanup(),
-                        );
+                        let expired = RawFailure::error(GraceExpired { grace, stuck });
+                        self.fail_scope(scope, expired.in_cleanup());
                     }
                 }
             }
         };
-        // A signal that a timeout has set may make a process ready, so the tree must not rest yet.
+        // A signal that a timeout has set may make a process ready, so the tree must not park yet.
         self.run_deferred();
         all
     }
@@ -195,9 +179,10 @@ impl Tree {
         is_open
     }
 
-    /// Wakes whatever outside the tree still waits on one of its timers, to look elsewhere.
+    /// Wakes the futures outside the tree that still wait on its timers, so that they set an alarm
+    /// on the clock instead.
     pub(crate) fn abandon_timers(&self) {
-        let timers = std::mem::replace(&mut self.state.borrow_mut().timers, Timers::new());
+        let timers = std::mem::take(&mut self.state.borrow_mut().timers);
         for (_, due) in timers.sorted.into_iter().chain(timers.newest) {
             if let TimerAction::Wake(waiter) = due {
                 waiter.wake(&self.handle);

@@ -1,6 +1,6 @@
 //! The names of a scope and its ancestors, which can be read from outside its tree.
 //!
-//! A scope gets a lineage only when `here!` or `parallel!` is used at or below it.
+//! A scope gets an [`Ancestry`] only when `here!` or `parallel!` is used at or below it.
 
 use std::iter;
 
@@ -24,7 +24,7 @@ impl Ancestry {
     }
 }
 
-/// Frees a long line in a loop (rule 28).
+/// Frees a long chain in a loop, without recursion (rule 28).
 impl Drop for Ancestry {
     fn drop(&mut self) {
         while let Some(mut parent) = self.parent.take().and_then(Arc::into_inner) {
@@ -38,7 +38,8 @@ impl State {
         self.caller.as_ref().map(|caller| caller.ancestry.clone())
     }
 
-    /// The scope's lineage. Each scope's is made once, so the cost does not grow with depth.
+    /// Returns the scope's ancestry. Each scope's is made once, so the cost does not grow with
+    /// depth.
     pub(crate) fn ancestry(&mut self, key: ScopeKey) -> Arc<Ancestry> {
         let known = |key: ScopeKey| self.scopes[key].cold.as_ref()?.ancestry.clone();
         let missing = Vec::from_iter(self.ancestors(key).take_while(|&key| known(key).is_none()));

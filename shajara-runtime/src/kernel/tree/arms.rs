@@ -1,49 +1,48 @@
 //! The tree's part in `all!`, `race!`, `each!` and `any!`.
 //!
-//! The primitive's entry, its driver, opens a scope for each arm and hears of each one's end.
+//! The combinator's entry process, its coordinator, opens a scope for each arm and is told when
+//! each one ends.
 
 use super::State;
 use super::cancel::Cause;
 use super::flags::Flags;
-use super::scope::ScopeKind;
-use crate::error::{NodeItem, ScopeError, StopReason};
+use crate::error::{ScopeError, StopReason};
 use crate::kernel::raw::{ProcessKey, ScopeKey};
 
 slotmap::new_key_type! {
-    /// The driver's own name for an arm.
+    /// The coordinator's key for an arm.
     pub(crate) struct ArmKey;
 }
 
 /// What an arm's result does to the others.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum ArmMode {
-    /// A failure fails the primitive.
+    /// A failure fails the combinator.
     Every,
-    /// So does a failure here, and a value cancels the other arms.
+    /// A failure fails the combinator, and a value cancels the other arms.
     First,
-    /// Nothing: the driver decides.
+    /// Neither affects the other arms: the coordinator decides.
     Success,
 }
 
 pub(crate) struct ArmEnd {
     pub(crate) key: ArmKey,
-    /// Without one, the arm has a value. Only under `ArmMode::Success` does it hold failures.
+    /// `None` if the arm has a value. The error holds failures only under `ArmMode::Success`.
     pub(crate) error: Option<ScopeError>,
     /// Whether it was cancelled because another arm won, before it had begun to fail.
     pub(crate) lost: bool,
 }
 
 impl State {
-    /// Cancels the arms of a primitive's scope, but for `winner`.
+    /// Cancels every arm of a combinator's scope except `winner`.
     pub(crate) fn cancel_arms(&mut self, scope: ScopeKey, winner: Option<ScopeKey>) {
         let mut next = self.scopes[scope].members.first;
         while let Some(key) = next {
             next = self.processes[key].links.next;
             if let Some(arm) = self.child(key).filter(|&arm| Some(arm) != winner) {
-                let cause = if self.is_failing(arm) {
-                    Cause::Failure
-                } else {
-                    Cause::Lost
+                let cause = match self.is_failing(arm) {
+                    true => Cause::Failure,
+                    false => Cause::Lost,
                 };
                 self.cancel_scope(arm, cause);
             }
@@ -74,36 +73,23 @@ impl State {
             self.scopes[scope].cold().ended_arms.push_back(end);
             self.queue.run_next(coordinator);
         } else if let Some(error) = end.error.filter(ScopeError::has_failures) {
-            // The driver has panicked, in the user's iterator or closure.
-            let (process, failure) = (None, error.into_raw());
-            self.fail(scope, NodeItem { process, failure });
+            // The coordinator has panicked, in the user's iterator or closure.
+            self.fail(scope, error.into());
         }
     }
 
-    /// `cancel!()`. Says whether the process must unwind by itself, being shielded from the result.
+    /// Cancels the process's own scope, for `cancel!()`. Returns whether the process is shielded
+    /// from that cancellation, and so must unwind by itself.
     pub(crate) fn cancel_own_scope(&mut self, key: ProcessKey) -> bool {
         let scope = self.scope_of(key);
         let fresh = self.scopes[scope].stop.is_none();
         self.cancel_scope(scope, Cause::Cancel);
-        if fresh
-            && let ScopeKind::Arm {
-                mode: ArmMode::Every | ArmMode::First,
-                ..
-            } = self.scopes[scope].kind
-        {
-            // The primitive needs the arm's value, so this is a cancellation passed up (rule 18).
-            let arm = ScopeError::new(
-                self.scopes[scope].label.clone(),
-                StopReason::Canceled {
-                    foreign_wait: false,
-                },
-                Vec::new(),
-            );
-            let (process, failure) = (None, arm.into_raw());
-            self.fail(
-                self.parent(scope).expect("an arm has a parent"),
-                NodeItem { process, failure },
-            );
+        if fresh && self.scopes[scope].kind.fails_parent() {
+            // The combinator needs the arm's value, so this is a cancellation passed up (rule 18).
+            let foreign_wait = false;
+            let error = self.error_of(scope, StopReason::Canceled { foreign_wait }, Vec::new());
+            let parent = self.parent(scope).expect("an arm has a parent");
+            self.fail(parent, error.into());
         }
         self.processes[key].flags.contains(Flags::SHIELDED)
     }

@@ -1,6 +1,6 @@
 //! Cancellation, and dropping by force (rules 9 to 11 and 14).
 //!
-//! Cancelling only marks and queues. Each process then unwinds in a turn of its own.
+//! Cancelling only marks processes and queues them. Each then unwinds in a poll of its own.
 
 use std::fmt::Write;
 use std::time::Duration;
@@ -32,18 +32,18 @@ pub(crate) enum Cause {
     Handle,
     /// Another arm won.
     Lost,
-    /// A daemon's turn came.
+    /// The scope is releasing this daemon.
     Released,
     /// The grace period ran out.
     Forced,
 }
 
 impl State {
-    /// Marks the whole subtree, and queues its processes depth first. Says whether one of them was
-    /// waiting on a foreign future.
+    /// Marks the whole subtree, and queues its processes depth first. Returns whether one of them
+    /// was waiting on a foreign future.
     pub(crate) fn cancel_scope(&mut self, scope: ScopeKey, cause: Cause) -> bool {
         // A real timer is noticed late. What a process was waiting for may have come in time, so a
-        // process that has been woken gets one more turn, in which it may finish.
+        // process that has been woken gets one more poll, in which it may finish.
         let is_real_timeout = cause == Cause::Timeout && !self.clock.is_virtual();
         let mut foreign_wait = false;
         let mut next = self.stop_scope(scope, cause);
@@ -69,8 +69,9 @@ impl State {
         foreign_wait
     }
 
-    /// Notes that a foreign wait in `scope` was stopped, where the error will tell of it: at the
-    /// timeout that stopped it, or else at the root, since that timeout may be on another thread.
+    /// Notes that a wait on a foreign future was stopped in `scope`, so that the error can say so.
+    /// The note goes on the scope whose timeout stopped the wait, or else on the root, since that
+    /// timeout may be on another thread.
     #[cold]
     pub(crate) fn note_foreign_wait(&mut self, scope: ScopeKey) {
         if self.clock.is_virtual() {
@@ -80,7 +81,8 @@ impl State {
         }
     }
 
-    /// Cancels one process, with the child scope that it waits for. It may have ended.
+    /// Cancels one process, with the child scope that it waits for. Does nothing if the process has
+    /// ended.
     pub(crate) fn cancel_process(&mut self, key: ProcessKey) {
         let Some(process) = self.processes.get_mut(key) else {
             return;
@@ -93,7 +95,8 @@ impl State {
         }
     }
 
-    /// Gives the first member to mark, unless the scope was stopped before.
+    /// Stops a scope, and returns its first member for the caller to mark. Returns `None` if the
+    /// scope was already stopped.
     #[inline]
     fn stop_scope(&mut self, key: ScopeKey, cause: Cause) -> Option<ProcessKey> {
         let scope = &mut self.scopes[key];
@@ -109,7 +112,8 @@ impl State {
         first
     }
 
-    /// Gives the child scope that the cancellation goes on into.
+    /// Marks a process as cancelled, and returns its child scope if the cancellation continues
+    /// there.
     #[inline(always)]
     fn mark(&mut self, key: ProcessKey, cause: Cause) -> Option<ScopeKey> {
         let process = &mut self.processes[key];
@@ -138,7 +142,8 @@ impl State {
             .filter(|&child| self.scopes[child].kind != ScopeKind::Shield)
     }
 
-    /// Tells what a cancelled process waits on, before any other process runs.
+    /// Passes a process's cancellation on to the subtree or stream that it waits for, before any
+    /// other process runs.
     #[inline]
     fn cancel_waits(&mut self, key: ProcessKey) {
         if let Some(cold) = &mut self.side_table.entry(key, &self.processes).cold {
@@ -160,7 +165,7 @@ impl State {
         }
     }
 
-    /// Sets the scope's signal and starts its grace, the first time.
+    /// Sets the scope's cancel signal and starts its grace period, unless it is closing already.
     #[inline]
     pub(super) fn begin_closing(&mut self, key: ScopeKey, cause: Cause) {
         let scope = &mut self.scopes[key];
@@ -180,7 +185,8 @@ impl State {
 
     #[cold]
     fn start_grace(&mut self, key: ScopeKey) {
-        // A group closes within the grace of its host.
+        // A daemon group has no grace period of its own: it closes within that of its visible
+        // scope.
         if self.visible_scope(key) == key
             && let Some(deadline) = self
                 .grace(key)
@@ -200,7 +206,7 @@ impl State {
     }
 
     /// Marks every process of the subtree to be dropped, cleanup, shields and daemons included.
-    /// Names those that were stuck, unless all of them have been forced before.
+    /// Returns a description of the stuck processes, unless all of them have been forced before.
     ///
     /// A caller is dropped only when its child scope has converged, so the innermost go first.
     pub(crate) fn force(&mut self, scope: ScopeKey) -> Option<String> {
@@ -232,7 +238,8 @@ impl State {
         (count > 0).then_some(stuck)
     }
 
-    /// Stacks the members to mark, the oldest on top, unless the scope has been forced before.
+    /// Pushes the scope's members onto `rest`, the oldest on top, unless the scope has been forced
+    /// before.
     fn force_scope(&mut self, key: ScopeKey, rest: &mut Vec<ProcessKey>) {
         if std::mem::replace(&mut self.scopes[key].cold().forced, true) {
             return;
@@ -240,7 +247,8 @@ impl State {
         self.stop_scope(key, Cause::Forced);
         let (scope, below) = (&self.scopes[key], rest.len());
         rest.extend(self.list(scope.members));
-        // Daemons are left to their turn, newest first, unless that has come.
+        // Daemons are released after the members, newest first. If the members are gone, force the
+        // daemon that is being released.
         rest.extend(scope.daemons.last.filter(|_| scope.members.is_empty()));
         rest[below..].reverse();
     }

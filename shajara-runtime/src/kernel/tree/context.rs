@@ -19,7 +19,7 @@ type Value = Arc<dyn Any + Send + Sync>;
 /// A process's context.
 #[derive(Default)]
 pub(crate) struct ProcessContext {
-    /// What it started with, which `unbind!` goes back to.
+    /// What the process started with, which `unbind!` goes back to.
     inherited: Bindings,
     current: Bindings,
 }
@@ -42,8 +42,8 @@ impl Bindings {
 }
 
 impl ProcessContext {
-    /// Gives the values that this may be the last to hold, newest first. Dropping them runs user
-    /// code, and dropping them one at a time keeps two panics from aborting the program.
+    /// Returns the bound values, newest first, for the caller to drop one at a time. Dropping them
+    /// runs user code, and two panics in one drop would abort the program.
     pub(super) fn into_values(self) -> Vec<impl Sized> {
         let all = self.inherited.all().iter().chain(self.current.all());
         all.rev().map(|binding| binding.1.clone()).collect()
@@ -51,13 +51,10 @@ impl ProcessContext {
 }
 
 impl State {
-    /// What a process that `key` starts now inherits.
+    /// Returns the bindings that a process started by `key` would inherit.
     pub(crate) fn bindings(&self, key: ProcessKey) -> Bindings {
-        let context = self
-            .side_table
-            .get(key)
-            .and_then(|side_table| side_table.cold.as_ref());
-        context.map_or_else(Bindings::default, |cold| cold.context.current.clone())
+        let cold = self.cold_of(key);
+        cold.map_or_else(Bindings::default, |cold| cold.context.current.clone())
     }
 
     /// Gives a new process the bindings of its starter, if that has any.

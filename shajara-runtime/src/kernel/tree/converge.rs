@@ -7,7 +7,7 @@ use super::cancel::Cause;
 use super::deferred::DeferredAction;
 use super::flags::Flags;
 use super::process::SideEntry;
-use super::scope::{ScopeKind, ScopeNode};
+use super::scope::ScopeKind;
 use super::{State, Tree};
 use crate::error::{ScopeError, StopReason};
 use crate::kernel::raw::{ProcessKey, ScopeKey, TaskEnd};
@@ -30,10 +30,8 @@ impl Tree {
     fn close_side_entry(&self, key: ProcessKey, flags: Flags, with_value: bool) {
         if flags.contains(Flags::HAS_CONTEXT) {
             let mut state = self.state.borrow_mut();
-            let (scope_key, context) = (
-                state.scope_of(key),
-                mem::take(&mut state.side_entry(key).cold().context),
-            );
+            let context = mem::take(&mut state.side_entry(key).cold().context);
+            let scope_key = state.scope_of(key);
             drop(state);
             for value in context.into_values() {
                 self.drop_for(scope_key, value);
@@ -48,7 +46,7 @@ impl State {
     fn end_process(&mut self, key: ProcessKey, ended: TaskEnd) {
         self.cedes = None;
         let process = self.processes.remove(key).expect("a process ends once");
-        // The frame has ended. Forgetting spares the test of that.
+        // The task is `None`, and forgetting it saves the check for that.
         mem::forget(process.task);
         if let Some(joiner) = ended.process {
             self.wake(joiner);
@@ -60,7 +58,8 @@ impl State {
         scope.members.unlink(&mut self.processes, process.links);
         let empty = scope.members.is_empty();
         if empty && let Some(caller) = scope.caller.filter(|_| scope.is_plain(None)) {
-            // What `decide`, `settle` and `converge` come to for most scopes.
+            // Fast path: for most scopes, this is all that `decide`, `settle` and `converge` would
+            // do.
             if let Some(timeout) = scope.timeout {
                 self.timers.discard(timeout);
             }
@@ -96,7 +95,8 @@ impl State {
         }
     }
 
-    /// Counts one member less at work. With none left, the scope's result is decided (rule 13).
+    /// Notes that one member has finished its work. When none is left working, the scope's result
+    /// is decided (rule 13).
     #[inline(always)]
     pub(super) fn finish_work(&mut self, key: ScopeKey) {
         let scope = &mut self.scopes[key];
@@ -132,7 +132,8 @@ impl State {
         }
     }
 
-    /// Takes a scope with no members as far towards its end as it can go now, and then its parent.
+    /// Releases the daemons and values of a scope that has no members left, and removes the scope
+    /// once nothing is left to wait for. Then does the same for its parent.
     #[inline(never)]
     pub(super) fn settle(&mut self, mut key: ScopeKey) {
         loop {
@@ -141,7 +142,8 @@ impl State {
                 return;
             }
             if let Some(newest) = scope.daemons.last {
-                // The daemons of a daemon that has ended by itself wait for the group's turn.
+                // If daemon A started daemon B and has ended by itself, B stays until A's group is
+                // released.
                 if scope.stop.is_none() && matches!(scope.kind, ScopeKind::Group { .. }) {
                     if scope.daemons.first == Some(newest) {
                         self.dissolve(key, newest);
@@ -149,7 +151,7 @@ impl State {
                     return;
                 }
                 let forced = scope.cold.as_ref().is_some_and(|cold| cold.forced);
-                key = self.child(newest).expect("a holder has a group");
+                key = self.child(newest).expect("an anchor has a group");
                 if forced {
                     self.force(key);
                 } else {
@@ -167,20 +169,22 @@ impl State {
         }
     }
 
-    /// Frees a group whose only member is `anchor`, and puts the group that hangs from that in its
-    /// place. So daemons that each start a successor take no room once they have ended (rule 29).
+    /// Frees a group whose only member is `anchor`, and puts that anchor's group in its place. So a
+    /// chain of daemons that each start a successor takes no room for those that have ended (rule
+    /// 29).
     fn dissolve(&mut self, group: ScopeKey, anchor: ProcessKey) {
         if self.scopes[group].inherited.flags.contains(Flags::OBSERVED) {
             self.observe_convergence(group, None);
         }
         let outer = self.scopes.remove(group).and_then(|group| group.caller);
-        let inner = self.child(anchor).expect("a holder has a group");
+        let inner = self.child(anchor).expect("an anchor has a group");
         self.processes.remove(anchor);
-        self.set_child(outer.expect("a group has a holder"), inner);
+        self.set_child(outer.expect("a group has an anchor"), inner);
         self.scopes[inner].caller = outer;
     }
 
-    /// Removes the scope and tells its caller. Gives the parent, if that has lost a member.
+    /// Removes the scope and tells its caller. Returns the parent scope, if the parent has lost a
+    /// member.
     #[inline]
     fn converge(&mut self, key: ScopeKey) -> Option<ScopeKey> {
         let scope = &mut self.scopes[key];
@@ -188,7 +192,7 @@ impl State {
         if let Some(caller) =
             caller.filter(|_| scope.cut_short && scope.is_plain(Some(Cause::Parent)))
         {
-            // The caller is unwinding too, so no error need be made for it.
+            // Fast path: the caller is unwinding too, so it needs no error.
             self.scopes.delete(key);
             self.return_to_caller(caller, kind, None);
             self.processes[caller].flags -= Flags::RESULT_PENDING;
@@ -210,7 +214,7 @@ impl State {
         let anchor = self
             .processes
             .remove(caller)
-            .expect("a holder outlives its scope");
+            .expect("an anchor outlives its scope");
         let parent = &mut self.scopes[anchor.scope];
         if let ScopeKind::Arm { key, .. } = kind {
             parent.members.unlink(&mut self.processes, anchor.links);
@@ -222,35 +226,27 @@ impl State {
         Some(anchor.scope)
     }
 
-    /// Why the scope gives no value, if it does not. Also frees what it holds in the tree.
+    /// Returns why the scope has no value, if it has none. Also frees the scope's grace timer and
+    /// proxy.
     #[inline(never)]
     fn final_error(&mut self, key: ScopeKey) -> Option<ScopeError> {
-        let ScopeNode {
-            stop,
-            has_value,
-            cut_short,
-            inherited,
-            label,
-            cold,
-            kind,
-            ..
-        } = &mut self.scopes[key];
+        let scope = &mut self.scopes[key];
         let (mut failures, mut foreign_wait) = (Vec::new(), false);
-        if let Some(cold) = cold {
+        if let Some(cold) = &mut scope.cold {
             (failures, foreign_wait) = (mem::take(&mut cold.failures), cold.foreign_wait);
             if let Some(timer) = cold.grace_timer {
                 self.timers.discard(timer);
             }
-            if let (Some(_), Some(proxy)) = (&cold.custom, inherited.proxy) {
+            if let (Some(_), Some(proxy)) = (&cold.custom, scope.inherited.proxy) {
                 self.processes.remove(proxy);
             }
         }
-        let reason = match *stop {
-            _ if matches!(kind, ScopeKind::Group { .. }) => return None,
+        let reason = match scope.stop {
+            _ if matches!(scope.kind, ScopeKind::Group { .. }) => return None,
             None => return None,
             // Work that was not cut short keeps its value (rules 5 and 13).
             Some(Cause::Timeout | Cause::Parent | Cause::Outside)
-                if *has_value && !*cut_short && failures.is_empty() =>
+                if scope.has_value && !scope.cut_short && failures.is_empty() =>
             {
                 return None;
             }
@@ -259,7 +255,7 @@ impl State {
             _ if !failures.is_empty() => StopReason::Failed,
             Some(_) => StopReason::Canceled { foreign_wait },
         };
-        Some(ScopeError::new(label.clone(), reason, failures))
+        Some(self.error_of(key, reason, failures))
     }
 
     /// Lets the caller of a scope that has converged run next: to take the result, or to unwind.
@@ -284,7 +280,7 @@ impl State {
         self.queue.run_next(caller);
     }
 
-    /// How the process's child scope ended, if it gave no value.
+    /// Takes the error of the process's child scope, if there is one.
     pub(crate) fn take_error(&mut self, key: ProcessKey) -> Option<ScopeError> {
         let flags = &mut self.processes[key].flags;
         if !flags.contains(Flags::CHILD_ERROR) {

@@ -1,4 +1,5 @@
-//! What a change to the state leaves for later, because it runs user code.
+//! Actions that a change to the state postpones, because they run user code and the state is
+//! borrowed.
 
 use std::mem;
 use std::task::Waker;
@@ -13,19 +14,19 @@ use crate::kernel::wait::Latch;
 
 pub(crate) enum DeferredAction {
     Wake(Waker),
-    /// Wake those who wait for a signal that has been set.
+    /// Wake the waiters of a cancel signal that has been set.
     Notify(Arc<Latch>),
-    /// Let go of what a scope holds, and then let it converge.
+    /// Revoke a scope's handles and drop its user values, and then let it converge.
     Release(ScopeKey),
     Report(ScopeError),
     /// Cancel the root of a `parallel!` tree.
     CancelSubtree(Arc<dyn Subtree>),
-    /// Drop what an observer has let go of.
+    /// Drop a value that an observer has given up.
     Drop(Box<dyn Send>),
 }
 
 impl ColdScope {
-    /// Whether there is anything to release, the first time that it is asked.
+    /// Returns whether there is anything to release. Later calls return false.
     pub(super) fn begin_release(&mut self) -> bool {
         let holds = self.owner.is_some() || self.guard.is_some() || self.custom.is_some();
         holds && !mem::replace(&mut self.released, true)

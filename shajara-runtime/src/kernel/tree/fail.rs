@@ -2,12 +2,10 @@
 
 use std::mem;
 
-use super::arms::ArmMode;
 use super::cancel::Cause;
 use super::deferred::DeferredAction;
 use super::flags::Flags;
 use super::open::is_spared;
-use super::scope::ScopeKind;
 use super::{State, Tree};
 use crate::base::label::Label;
 use crate::error::{NodeItem, RawFailure, ScopeError, StopReason, catch};
@@ -44,13 +42,11 @@ impl Tree {
         }
     }
 
-    /// Fails a scope on account of no process.
+    /// Fails a scope with a failure that belongs to no process.
     pub(crate) fn fail_scope(&self, scope: ScopeKey, failure: RawFailure) {
         self.observe_failure(scope, None, &failure);
-        let process = None;
-        self.state
-            .borrow_mut()
-            .fail(scope, NodeItem { process, failure });
+        let (process, mut state) = (None, self.state.borrow_mut());
+        state.fail(scope, NodeItem { process, failure });
     }
 
     /// Drops a user's value that belongs to `scope`.
@@ -62,26 +58,18 @@ impl Tree {
 }
 
 impl State {
-    /// Adds a failure to a scope, which is no group, and cancels it.
+    /// Adds a failure to a scope, which must not be a daemon group, and cancels it.
     pub(super) fn fail(&mut self, mut scope: ScopeKey, mut item: NodeItem) {
-        // What comes out of a forced drop, but for its own panics, was held from before it.
+        // A failure that surfaces during a forced drop happened before it, unless it is a panic of
+        // the drop itself. So it is listed before the `GraceExpired`.
         let held = self.scopes[scope].cold().forced
             && !item.failure.has_panic()
             && !item.failure.is_expiry();
         self.cancel_scope(scope, Cause::Failure);
-        if let ScopeKind::Arm {
-            mode: ArmMode::Every | ArmMode::First,
-            ..
-        } = self.scopes[scope].kind
-        {
-            // It goes straight to the primitive, so that the other arms do not wait for cleanup.
-            let arm = ScopeError::new(
-                self.scopes[scope].label.clone(),
-                StopReason::Failed,
-                vec![item],
-            );
-            let (process, failure) = (None, arm.into_raw());
-            item = NodeItem { process, failure };
+        if self.scopes[scope].kind.fails_parent() {
+            // The failure goes straight to the combinator's scope, so that the other arms do not
+            // wait for cleanup.
+            item = self.error_of(scope, StopReason::Failed, vec![item]).into();
             scope = self.parent(scope).expect("an arm has a parent");
             self.cancel_scope(scope, Cause::Failure);
         }
@@ -98,7 +86,7 @@ impl State {
         }
     }
 
-    /// `None` only for a process whose frame has gone, or that never had one.
+    /// Returns a process's label, or `None` if its frame has gone or it never had one.
     pub(super) fn label_of(&self, key: ProcessKey) -> Option<Label> {
         let process = &self.processes[key];
         match &process.task {
@@ -117,7 +105,7 @@ impl State {
         mem::take(&mut self.side_entry(key).cold().suppressed)
     }
 
-    /// Sends to the hook the late errors whose `Err` was handled.
+    /// Sends to the hook the suppressed errors whose `Err` was handled.
     pub(super) fn report_suppressed(&mut self, key: ProcessKey) {
         let process = self.label_of(key);
         let item = |failure| NodeItem {
@@ -125,11 +113,24 @@ impl State {
             failure,
         };
         let items = self.take_suppressed(key).into_iter().map(item).collect();
-        let scope = self.scopes[self.scope_of(key)].label.clone();
-        self.deferred.push(DeferredAction::Report(ScopeError::new(
-            scope,
-            StopReason::Failed,
-            items,
-        )));
+        let error = self.error_of(self.scope_of(key), StopReason::Failed, items);
+        self.deferred.push(DeferredAction::Report(error));
+    }
+
+    pub(super) fn error_of(
+        &self,
+        scope: ScopeKey,
+        why: StopReason,
+        items: Vec<NodeItem>,
+    ) -> ScopeError {
+        ScopeError::new(self.scopes[scope].label.clone(), why, items)
+    }
+}
+
+/// The error of an arm, as a failure of its combinator that belongs to no process.
+impl From<ScopeError> for NodeItem {
+    fn from(error: ScopeError) -> Self {
+        let (process, failure) = (None, error.into_raw());
+        Self { process, failure }
     }
 }

@@ -1,16 +1,16 @@
 //! The flags of a process. Only the thread that polls the tree touches them.
 //!
-//! Each comment says who sets the flag, who clears it, and what it implies or excludes. A flag
-//! with nobody to clear it stays until the process ends. `RULES` lists the constraints that debug
-//! builds check before and after every poll.
+//! Each comment says who sets the flag, who clears it, and what it implies or excludes. A flag that
+//! nothing clears stays until the process ends. `RULES` lists the constraints that debug builds
+//! check before and after every poll.
 
 use crate::kernel::schedule::Signals;
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, PartialEq)]
     pub(in crate::kernel) struct Flags: u32 {
-        // How it is suspended. `put_back` copies these from the poll's `Signals`, and `begin_poll`
-        // clears them.
+        // How the process is suspended. `put_back` copies these from the poll's `Signals`, and
+        // `begin_poll` clears them.
         /// Suspended in a block that a `defer!` guards, so a cancellation resumes the frame to run
         /// the cleanup. Excludes `UNSTARTED`.
         const GUARDED = Signals::GUARDED.bits() as u32;
@@ -22,14 +22,14 @@ bitflags::bitflags! {
         /// A routine will return an `Err` after the cleanup. Implies `CLEANING`.
         const RETURNING_ERR = Signals::RETURNING_ERR.bits() as u32;
 
-        // What it is. These are set when it is created, and never cleared.
+        // What the process is. These are set when it is created, and never cleared.
         /// Its value is its scope's. Excludes `DAEMON`, `SHIELDED` and `UNSTARTED`.
         const ENTRY = 1 << 8;
         /// Was spawned by cleanup, so its scope's cancellation spares it (rule 11). Excludes
         /// `WORKING`.
         const SHIELDED = 1 << 9;
-        /// An anchor: a member with no frame, for an arm or a daemon's group to hang from. It is
-        /// always `WAITING`, and never polled.
+        /// An anchor: a member with no frame, for the scope of an arm or a daemon group to belong
+        /// to. It is always `WAITING`, and never polled.
         const FRAMELESS = 1 << 10;
         /// A queue entry that stands for the processes of a custom scheduler. It is in no scope's
         /// list, has no other flag, and is never polled.
@@ -101,12 +101,13 @@ bitflags::bitflags! {
         /// A `Suspension` follows its wait. `Suspension::next` sets it, and its next poll clears it.
         const HAS_SUSPENSION = 1 << 6;
 
-        /// The four flags that say how it is suspended.
+        /// The four flags that say how the process is suspended.
         const SUSPENSION = 0b1111;
     }
 }
 
-/// Each rule is: any of these flags, imply all of these, and exclude all of these.
+/// Each rule has three lists: any flag of the first implies all of the second, and excludes all of
+/// the third.
 #[rustfmt::skip]
 const RULES: &[(&[Flags], &[Flags], &[Flags])] = &[
     (&[Flags::all()], &[], &[Flags::FRAMELESS, Flags::PROXY]),

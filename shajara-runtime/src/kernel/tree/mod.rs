@@ -1,11 +1,12 @@
 //! The scope tree: its state, and every change to it.
 //!
-//! Scopes and processes live in slot maps, and name each other by key. A scope lists its
-//! processes. A child scope hangs from a process: from its caller, or else from a member with no
-//! frame, as an arm or a daemon's group does.
+//! Scopes and processes live in slabs, and name each other by key. A scope lists its processes.
+//! Every child scope belongs to one process of its parent: its caller, or else an anchor, which is
+//! a member with no frame. Arms and daemon groups have anchors.
 //!
-//! Two invariants hold throughout. No user code runs while the state is borrowed: what would run
-//! some is left as a [`DeferredAction`]. And nothing recurses over the tree (rule 28).
+//! Two invariants hold throughout. No user code runs while the state is borrowed: anything that
+//! would run user code is queued as a [`DeferredAction`]. And nothing recurses over the tree (rule
+//! 28).
 
 mod ancestry;
 mod arms;
@@ -61,7 +62,7 @@ pub(crate) type Outcome = Result<(), ScopeError>;
 
 /// What a tree starts with.
 pub(crate) struct TreeOptions {
-    /// It is made first, so that the tree can be cancelled before it exists.
+    /// The handle is made first, so that the tree can be cancelled before it exists.
     pub(crate) handle: Arc<TreeHandle>,
     pub(crate) clock: Clock,
     /// With a seed, ready processes are polled in a random order.
@@ -92,25 +93,26 @@ impl TreeOptions {
     }
 }
 
-/// A tree's state, and what may be used while that is not borrowed.
+/// A tree's [`State`], and the parts of the tree that may be used without borrowing it.
 pub(in crate::kernel) struct Tree {
     pub(crate) state: RefCell<State>,
     pub(crate) handle: Arc<TreeHandle>,
     pub(crate) observers: Vec<Arc<dyn Observer>>,
-    /// Is kept if the clock is virtual or stalls are looked for.
+    /// Present if the clock is virtual or stall detection is on.
     pub(crate) idle: Option<Arc<IdleTracker>>,
-    /// The process whose turn it is.
+    /// The process that is being polled.
     pub(crate) running: Cell<ProcessKey>,
     pub(crate) block_cache: BlockCache,
-    /// A count of the inbox that a handle has given back, for the next to take with no atomic
-    /// operation.
+    /// A clone of `handle` that a dropped `AbortHandle` gave back. The next `spawn!` takes it,
+    /// which saves two atomic operations.
     pub(crate) spare_handle: Cell<Option<Arc<TreeHandle>>>,
 }
 
 pub(in crate::kernel) struct State {
     pub(crate) scopes: Slab<ScopeKey, ScopeNode>,
     pub(crate) processes: Slab<ProcessKey, ProcessNode>,
-    /// What only some processes need, apart so that the others stay small.
+    /// Per-process data that most processes never need, kept apart so that `ProcessNode` stays
+    /// small.
     pub(crate) side_table: SideTable<SideEntry>,
     /// The child scope of each `WAITING` process.
     children: SideTable<ScopeKey>,
@@ -118,7 +120,7 @@ pub(in crate::kernel) struct State {
     pub(crate) deferred: Vec<DeferredAction>,
     pub(crate) clock: Clock,
     pub(crate) timers: Timers,
-    /// Bells that nobody holds.
+    /// Waker states that no future holds, kept for reuse.
     pub(crate) wakers: Vec<Arc<WakerState>>,
     pub(crate) root: ScopeKey,
     /// How the root converged, once it has.
@@ -129,12 +131,12 @@ pub(in crate::kernel) struct State {
     interruption: Option<Arc<Interruption>>,
     /// Tells this tree's ids from every other's.
     serial: u64,
-    /// How many turns in a row have ended with the process still ready (rule 6). Any other turn
-    /// clears it, and the driver adds up those between two of its looks.
+    /// How many polls in a row have ended with the process still ready (rule 6). Any other poll
+    /// resets this to `None`, and the driver adds the polls of each tick.
     pub(crate) cedes: Option<u64>,
     /// How many `blocking!` calls are being waited for.
     pub(crate) threads: usize,
-    /// Whether the host's cooperative budget has run out.
+    /// Whether the executor's cooperative budget has run out.
     pub(crate) budget_spent: bool,
 }
 
@@ -153,7 +155,7 @@ impl Tree {
             children: SideTable::default(),
             queue: Queue::new(options.seed),
             deferred: Vec::new(),
-            timers: Timers::new(),
+            timers: Timers::default(),
             clock: options.clock,
             wakers: Vec::new(),
             root: ScopeKey::null(),
@@ -178,7 +180,7 @@ impl Tree {
         }
     }
 
-    /// Changes the state, and then does the chores that the change left.
+    /// Changes the state, and then runs the deferred actions that the change queued.
     #[inline(always)]
     pub(crate) fn update<R>(&self, change: impl FnOnce(&mut State) -> R) -> R {
         let mut state = self.state.borrow_mut();
@@ -210,8 +212,8 @@ impl State {
     }
 }
 
-/// Frames borrow from their callers, so those that are left over cannot be dropped in any order.
-/// Only a panic of the runtime leaves some.
+/// Leaks any frames that are left, which happens only after a panic in the runtime. Frames borrow
+/// from their callers, so dropping them in an arbitrary order would be unsound.
 impl Drop for State {
     fn drop(&mut self) {
         if !self.processes.is_empty() {
@@ -221,7 +223,7 @@ impl Drop for State {
     }
 }
 
-/// The tree of the running process. Only a primitive may call this.
+/// Calls `read` with the tree of the running process. Only a primitive may call this.
 #[inline(always)]
 pub(in crate::kernel) fn current<R>(read: impl FnOnce(&Tree) -> R) -> R {
     with_tree(

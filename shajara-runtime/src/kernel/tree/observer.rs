@@ -13,7 +13,7 @@ use crate::error::{RawFailure, ScopeError, call_out};
 use crate::kernel::raw::{ProcessKey, ScopeKey};
 use crate::kernel::schedule::signals;
 
-/// Hears what happens in a tree. It cannot change the tree.
+/// Is told what happens in a tree. It cannot change the tree.
 pub(crate) trait Observer: Send + Sync {
     /// Is called while the tree's state is borrowed, so it must run no user code. The tree drops
     /// what this returns once that is allowed.
@@ -28,7 +28,7 @@ pub(crate) trait Observer: Send + Sync {
     /// Is called after that poll, and after the frame's drop if it ended. It may run user code.
     fn after_poll(&self, _: ProcessId) {}
 
-    /// Whether it also hears of the tree's subtrees on other threads.
+    /// Whether the observer is also attached to the tree's subtrees on other threads.
     fn spans_trees(&self) -> bool {
         false
     }
@@ -39,13 +39,13 @@ pub(crate) trait Observer: Send + Sync {
     }
 }
 
-/// A change in a tree. A daemon's group is no scope here, as it is none to users.
+/// A change in a tree. Daemon groups are not reported as scopes, since users do not see them.
 #[derive(Clone, Copy)]
-#[cfg_attr(not(feature = "record"), allow(dead_code))]
 pub(crate) enum Event<'a> {
-    /// With the parent, and the process that waits for the scope. An arm has no such process.
+    /// Holds the parent scope, and the process that waits for the new scope. An arm has no such
+    /// process.
     ScopeOpened(ScopeId, &'a Label, Option<(ScopeId, Option<ProcessId>)>),
-    /// It may come twice, since a scope that has finished its work can still be cancelled.
+    /// This may come twice, since a scope that has finished its work can still be cancelled.
     ScopeClosing(ScopeId, Cause, Option<&'static Site>),
     ScopeEnded(ScopeId, End),
     ProcessCreated(ProcessId, &'a Label, ScopeId, Role),
@@ -74,9 +74,8 @@ pub(crate) enum End {
 
 /// What a process is doing.
 #[derive(Clone, Copy)]
-#[cfg_attr(not(feature = "record"), allow(dead_code))]
 pub(crate) enum Activity {
-    /// With the `defer!`, where its cleanup begins.
+    /// Holds the site of the `defer!`, when a cleanup begins.
     Running(Option<&'static Site>),
     Waiting(Option<&'static Site>),
     WaitingForChild,
@@ -84,48 +83,33 @@ pub(crate) enum Activity {
 
 impl State {
     fn emit(&mut self, event: Event<'_>) {
-        let leftovers = self
-            .observers
-            .iter()
-            .filter_map(|observer| observer.observe(event));
-        self.deferred.extend(leftovers.map(DeferredAction::Drop));
+        for observer in &self.observers {
+            let leftover = observer.observe(event);
+            self.deferred.extend(leftover.map(DeferredAction::Drop));
+        }
     }
 
     #[cold]
     pub(super) fn observe_scope(&mut self, key: ScopeKey) {
-        let scope = &self.scopes[key];
-        let has_frame = |&key: &ProcessKey| !self.processes[key].flags.contains(Flags::FRAMELESS);
-        let caller = scope
-            .caller
-            .filter(has_frame)
-            .map(|caller| self.process_id(caller));
-        let parent = self
-            .parent(key)
-            .map(|parent| (self.scope_id(parent), caller));
-        let remote = self
-            .caller
-            .as_ref()
-            .map(|caller| (caller.scope, Some(caller.process)));
-        if self.visible_scope(key) == key {
-            let label = scope.label.clone();
-            self.emit(Event::ScopeOpened(
-                self.scope_id(key),
-                &label,
-                parent.or(remote),
-            ));
+        if self.visible_scope(key) != key {
+            return;
         }
+        let has_frame = |&key: &ProcessKey| !self.processes[key].flags.contains(Flags::FRAMELESS);
+        let caller = self.scopes[key].caller.filter(has_frame);
+        let caller = caller.map(|caller| self.process_id(caller));
+        let parent = match (self.parent(key), &self.caller) {
+            (Some(parent), _) => Some((self.scope_id(parent), caller)),
+            (None, remote) => remote.as_ref().map(|it| (it.scope, Some(it.process))),
+        };
+        let label = self.scopes[key].label.clone();
+        self.emit(Event::ScopeOpened(self.scope_id(key), &label, parent));
     }
 
     #[cold]
     pub(super) fn observe_process(&mut self, key: ProcessKey, role: Role) {
         let label = self.label_of(key).expect("a new process has a frame");
-        let scope = self.scope_id(self.scope_of(key));
-        self.emit(Event::ProcessCreated(
-            self.process_id(key),
-            &label,
-            scope,
-            role,
-        ));
+        let (id, scope) = (self.process_id(key), self.scope_id(self.scope_of(key)));
+        self.emit(Event::ProcessCreated(id, &label, scope, role));
     }
 
     #[cold]
@@ -200,14 +184,11 @@ impl Tree {
         let state = self.state.borrow();
         let label = by.and_then(|process| state.label_of(process));
         let site = label.map_or(state.scopes[scope].label.site, |label| label.site);
-        let (scope, by) = (
-            state.scope_id(scope),
-            by.map(|process| state.process_id(process)),
-        );
+        let (scope, by) = (state.scope_id(scope), by.map(|key| state.process_id(key)));
         drop(state);
-        self.observers
-            .iter()
-            .for_each(|observer| observer.failed(scope, by, failure, site));
+        for observer in &self.observers {
+            observer.failed(scope, by, failure, site);
+        }
     }
 
     /// Runs one poll of a process between its observers' hooks.
@@ -218,11 +199,8 @@ impl Tree {
         poll: impl FnOnce() -> R,
     ) -> R {
         let mut state = self.state.borrow_mut();
-        state.observe_activity(
-            key,
-            Activity::Running(None),
-            flags.contains(Flags::CLEANING),
-        );
+        let cleaning = flags.contains(Flags::CLEANING);
+        state.observe_activity(key, Activity::Running(None), cleaning);
         let (process, scope) = (state.process_id(key), state.scope_id(state.scope_of(key)));
         drop(state);
         self.observers

@@ -15,13 +15,14 @@ use crate::kernel::time::{Deadline, TimerAction};
 
 /// What a primitive asks of its child scope.
 ///
-/// Opening is compiled apart for each implementation, so the common ones carry no other's steps.
+/// The code that opens a scope is compiled once for each implementation, so a plain scope pays for
+/// no timeout or policy.
 pub(in crate::kernel) trait Opening: Sized {
     fn kind(&self) -> ScopeKind {
         ScopeKind::Plain
     }
 
-    /// Finishes the new scope. `starts_now` is whether its entry's turn is the very next thing.
+    /// Finishes setting up the new scope. `starts_now` is whether its entry is polled next.
     fn apply(self, _: &mut State, _scope: ScopeKey, _entry: ProcessKey, _starts_now: bool) {}
 }
 
@@ -68,7 +69,8 @@ impl Opening for (TypeId, Handler) {
     }
 }
 
-/// The scope that runs the handler of this guard. Its own requests go to the guards outside that.
+/// Opens the scope that runs this guard's handler. Requests from within the handler go to the
+/// guards outside that one.
 pub(crate) struct Handling(pub(crate) ScopeKey);
 
 impl Opening for Handling {
@@ -87,11 +89,8 @@ impl Opening for Policy {
         }
         if let Some(scheduler) = self.scheduler {
             scope.cold().custom = Some(CustomScheduler::new(scheduler));
-            scope.inherited.proxy = Some(state.processes.insert(ProcessNode::new(
-                None,
-                key,
-                Flags::PROXY,
-            )));
+            let proxy = ProcessNode::new(None, key, Flags::PROXY);
+            scope.inherited.proxy = Some(state.processes.insert(proxy));
             scope.inherited.flags |= Flags::CUSTOM_SCHEDULED;
             state.processes[entry].flags |= Flags::CUSTOM_SCHEDULED;
         }
@@ -113,8 +112,8 @@ impl State {
         self.schedule(entry);
     }
 
-    /// Has the running process wait for a child scope, unless it must stop at that suspension
-    /// (rule 9).
+    /// Makes the running process wait for a child scope. Returns false if the process must stop at
+    /// that suspension instead (rule 9).
     #[inline(always)]
     pub(crate) fn try_wait_for_child(&mut self, caller: ProcessKey, shield: bool) -> bool {
         let process = &mut self.processes[caller];
@@ -145,7 +144,7 @@ impl State {
         scope
     }
 
-    /// Sets the timeout that was held back for an `TIMEOUT_HELD` entry.
+    /// Sets the timeout that was held back for a `TIMEOUT_HELD` entry.
     pub(crate) fn set_held_timeout(&mut self, entry: ProcessKey) {
         let process = &mut self.processes[entry];
         process.flags -= Flags::TIMEOUT_HELD;
@@ -155,14 +154,10 @@ impl State {
         }
     }
 
-    /// `spawn!`.
+    /// Adds a process to the spawner's scope, for `spawn!`.
     #[inline(always)]
     pub(crate) fn spawn(&mut self, spawner: ProcessKey, task: Task) -> ProcessKey {
-        let ProcessNode {
-            scope: scope_key,
-            flags,
-            ..
-        } = self.processes[spawner];
+        let (scope_key, flags) = (self.processes[spawner].scope, self.processes[spawner].flags);
         let scope = &mut self.scopes[scope_key];
         let mut born = scope.inherited.flags | Flags::QUEUED | Flags::UNSTARTED;
         if is_spared(flags) {
@@ -183,8 +178,8 @@ impl State {
         key
     }
 
-    /// `daemon!`. The group hangs from the spawner's own, so a daemon outlives the one that it
-    /// was started for.
+    /// Adds a daemon in a group of its own, for `daemon!`. If the spawner is a daemon too, the new
+    /// group goes inside the spawner's, so the new daemon outlives its spawner.
     pub(crate) fn spawn_daemon(&mut self, spawner: ProcessKey, task: Task) -> ProcessKey {
         let scope_key = self.processes[spawner].scope;
         let anchor = self.scopes[scope_key]
@@ -198,7 +193,8 @@ impl State {
         daemon
     }
 
-    /// Opens the scope of an arm, under the driver's. Gives its entry, which is not yet queued.
+    /// Opens the scope of an arm, under the coordinator's scope. Returns the arm's entry, which is
+    /// not yet queued.
     pub(crate) fn open_arm(
         &mut self,
         coordinator: ProcessKey,
@@ -216,8 +212,8 @@ impl State {
         entry
     }
 
-    /// Makes the scope, and then its first process (rule 3). `origin` is the process that it hangs
-    /// from, and the running process.
+    /// Makes a scope, and then its first process (rule 3). `origin` holds the caller or anchor that
+    /// the scope belongs to, and the running process.
     #[inline(always)]
     fn add_scope(
         &mut self,

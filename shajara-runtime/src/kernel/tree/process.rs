@@ -12,7 +12,7 @@ use crate::kernel::raw::{ProcessKey, ScopeKey, Task};
 use crate::kernel::schedule::{Signals, WakerState};
 
 pub(crate) struct ProcessNode {
-    /// Is taken out for each turn. A `FRAMELESS` member has none.
+    /// The frame, which is taken out for each poll. Anchors and proxies have none.
     pub(crate) task: Option<Task>,
     pub(crate) scope: ScopeKey,
     pub(crate) links: Links<ProcessKey>,
@@ -21,23 +21,25 @@ pub(crate) struct ProcessNode {
 
 #[derive(Default)]
 pub(crate) struct SideEntry {
-    /// Its waker's, while a future holds that.
+    /// The process's waker state, while a future holds a clone of its waker.
     pub(crate) waker: Option<Arc<WakerState>>,
-    /// The last wait that it came to.
+    /// Where the process last waited.
     pub(crate) mark: Option<&'static Site>,
     pub(crate) cold: Option<Box<ColdProcess>>,
 }
 
 #[derive(Default)]
 pub(crate) struct ColdProcess {
-    /// Errors of cleanups that ran behind an `Err`, to follow it if it fails the process (rule 17).
+    /// Errors of cleanups that ran while the process was returning an `Err`. They follow that `Err`
+    /// if it fails the process (rule 17).
     pub(crate) suppressed: Vec<RawFailure>,
-    /// How its child scope ended, until it takes that.
+    /// The error of the child scope, until the process takes it.
     pub(crate) error: Option<ScopeError>,
-    /// The tree of the `parallel!` that it waits for.
+    /// The tree of the `parallel!` that the process waits for.
     pub(crate) subtree: Option<Arc<dyn Subtree>>,
     pub(super) context: ProcessContext,
-    /// What a [`Suspension`](super::Suspension) reads, and the wait that it was made in.
+    /// The flag that a [`Suspension`](super::Suspension) reads, and the site of the wait that made
+    /// it.
     pub(super) suspension: Option<(Arc<AtomicBool>, Option<&'static Site>)>,
 }
 
@@ -59,7 +61,8 @@ impl ProcessNode {
         }
     }
 
-    /// A member with no frame, for a child scope to hang from.
+    /// Makes an anchor: a member with no frame, which the scope of an arm or a daemon group belongs
+    /// to.
     pub(super) fn anchor(scope: ScopeKey) -> Self {
         Self::new(None, scope, Flags::FRAMELESS | Flags::WAITING)
     }
@@ -74,10 +77,10 @@ impl ProcessNode {
             .expect("only a process with a frame is ready")
     }
 
-    /// Ends a turn that raised `signals`.
+    /// Stores the frame again, after a poll that raised `signals`.
     #[inline(always)]
     pub(super) fn put_back(&mut self, task: Task, signals: Signals, more: Flags) {
-        // The place is empty. Forgetting spares the test of that.
+        // The old value is `None`, and forgetting it saves the check for that.
         std::mem::forget(self.task.replace(task));
         self.flags |= more | (Flags::from_bits_retain(signals.bits().into()) & Flags::SUSPENSION);
         self.flags.debug_check();
@@ -95,17 +98,16 @@ impl State {
     #[inline]
     pub(crate) fn child(&self, key: ProcessKey) -> Option<ScopeKey> {
         let waiting = self.processes[key].flags.contains(Flags::WAITING);
-        waiting.then(|| {
-            *self
-                .children
-                .get(key)
-                .expect("a waiting process has a child")
-        })
+        waiting.then(|| *self.children.get(key).expect("`set_child` has run"))
     }
 
     #[inline(always)]
     pub(super) fn set_child(&mut self, key: ProcessKey, child: ScopeKey) {
         *self.children.entry(key, &self.processes) = child;
+    }
+
+    pub(super) fn cold_of(&self, key: ProcessKey) -> Option<&ColdProcess> {
+        self.side_table.get(key)?.cold.as_deref()
     }
 
     #[inline]

@@ -23,16 +23,17 @@ use crate::sys::TimerId;
 
 pub(crate) struct ScopeNode {
     pub(crate) label: Label,
-    /// The process that it hangs from. The root has none.
+    /// The caller or anchor that the scope belongs to. The root has none.
     pub(crate) caller: Option<ProcessKey>,
     pub(crate) kind: ScopeKind,
     /// Its processes, oldest first.
     pub(crate) members: List<ProcessKey>,
-    /// The frameless members that its daemons' groups hang from, oldest first.
+    /// The anchors of its daemon groups, oldest first.
     pub(crate) daemons: List<ProcessKey>,
-    /// How many members are neither started by cleanup, nor an entry with its value (rule 13).
+    /// How many members are still working: all but those spawned by cleanup, and an entry that
+    /// already has its value (rule 13).
     pub(crate) working: u32,
-    /// What first cancelled it.
+    /// What first cancelled the scope.
     pub(crate) stop: Option<Cause>,
     pub(crate) closing: bool,
     /// Whether `working` has reached zero.
@@ -59,14 +60,22 @@ pub(crate) enum ScopeKind {
         mode: ArmMode,
         key: ArmKey,
     },
-    /// No scope to users: a daemon and what it spawned, which are released together (rule 12).
-    /// All else that they create, and their failures, go to `visible`.
+    /// A daemon and the processes that it spawned, which are released together (rule 12). Users do
+    /// not see this scope: everything else that its processes create, and their failures, go to
+    /// `visible`.
     Group {
         visible: ScopeKey,
     },
 }
 
-/// What a scope hands down.
+impl ScopeKind {
+    /// Whether this is an arm whose failure fails its combinator.
+    pub(super) fn fails_parent(self) -> bool {
+        matches!(self, Self::Arm { mode, .. } if mode != ArmMode::Success)
+    }
+}
+
+/// The settings that a child scope inherits from its parent.
 #[derive(Clone, Copy)]
 pub(crate) struct Inherited {
     /// The nearest scope with a grace period.
@@ -81,11 +90,12 @@ pub(crate) struct Inherited {
     pub(crate) flags: Flags,
 }
 
-/// What most scopes never have.
+/// The cold fields of a scope, which most scopes never allocate.
 #[derive(Default)]
 pub(crate) struct ColdScope {
     pub(crate) failures: Vec<NodeItem>,
-    /// On the virtual clock, it was stopped while a process waited on a foreign future.
+    /// Whether, on the virtual clock, the scope was stopped while a process waited on a foreign
+    /// future.
     pub(crate) foreign_wait: bool,
     pub(crate) forced: bool,
     pub(crate) grace: Option<Duration>,
@@ -95,9 +105,10 @@ pub(crate) struct ColdScope {
     pub(crate) owner: Option<Arc<Owner>>,
     pub(crate) ancestry: Option<Arc<Ancestry>>,
     pub(crate) guard: Option<Guard>,
-    /// Arms that the entry has yet to hear of.
+    /// Arms that have ended, and that the coordinator has not yet taken.
     pub(crate) ended_arms: VecDeque<ArmEnd>,
-    /// Whether the chore that drops its user values, such as a handler, has been set.
+    /// Whether the deferred action that drops the scope's user values, such as a handler, has been
+    /// queued.
     pub(crate) released: bool,
 }
 
@@ -109,7 +120,7 @@ pub(crate) struct Guard {
 }
 
 impl ScopeNode {
-    /// Its label is yet to be written, and its first process to be added.
+    /// Makes a scope. The caller then writes its label and adds its first process.
     #[inline(always)]
     pub(crate) fn new(caller: Option<ProcessKey>, kind: ScopeKind, inherited: Inherited) -> Self {
         Self {
@@ -133,7 +144,7 @@ impl ScopeNode {
         }
     }
 
-    /// Whether it was stopped for just this cause, and its end concerns nobody but its caller.
+    /// Whether the scope's `stop` is exactly this, and only its caller needs to hear of its end.
     #[inline(always)]
     pub(super) fn is_plain(&self, stop: Option<Cause>) -> bool {
         self.stop == stop
@@ -149,7 +160,7 @@ impl ScopeNode {
 }
 
 impl State {
-    /// The scope that users know `scope` as.
+    /// Returns the scope that users see in place of `scope`, which differs for a daemon group.
     #[inline]
     pub(crate) fn visible_scope(&self, scope: ScopeKey) -> ScopeKey {
         match self.scopes[scope].kind {

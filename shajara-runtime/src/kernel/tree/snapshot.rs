@@ -1,4 +1,4 @@
-//! Taking a [`Snapshot`]: each tree sketches its own part, and the parts are joined.
+//! Taking a [`Snapshot`]: each tree describes its own part, and the parts are joined.
 
 use std::time::Duration;
 
@@ -8,13 +8,13 @@ use super::subtree::Subtree;
 use crate::base::label::{Label, Site, Text};
 use crate::base::snapshot::{ProcessSnapshot, ScopeSnapshot, Snapshot};
 use crate::base::sync::Arc;
-use crate::kernel::raw::{ProcessKey, ScopeKey};
+use crate::kernel::raw::ProcessKey;
 use crate::sys::Instant;
 
-/// How long a snapshot waits, in all, for trees that are in the middle of a turn on other threads.
+/// How long a snapshot waits, in all, for trees that are in the middle of a poll on other threads.
 const PATIENCE: Duration = Duration::from_millis(250);
 
-/// One tree's part of a snapshot, with the trees that hang from its scopes.
+/// One tree's part of a snapshot, and the subtrees that are still to be added under its scopes.
 #[derive(Default)]
 pub(crate) struct PartialSnapshot {
     scopes: Vec<ScopeSnapshot>,
@@ -35,19 +35,14 @@ impl PartialSnapshot {
         }
     }
 
-    /// Stands for a tree that did not answer.
+    /// Makes the placeholder for a tree that did not reply in time.
     pub(crate) fn busy(root: &Label) -> Self {
-        let scope = ScopeSnapshot {
-            busy: true,
-            ..ScopeSnapshot::new(root.name().into_owned(), None)
-        };
-        Self {
-            scopes: vec![scope],
-            subtrees: Vec::new(),
-        }
+        let mut partial = Self::owner(&root.name(), false, Vec::new());
+        partial.scopes[0].busy = true;
+        partial
     }
 
-    /// Adds the subtrees, and theirs.
+    /// Adds the subtrees, at any depth.
     pub(crate) fn complete(self) -> Snapshot {
         let (mut scopes, mut subtrees) = (self.scopes, self.subtrees);
         let deadline = Instant::now() + PATIENCE;
@@ -62,13 +57,8 @@ impl PartialSnapshot {
                 scope.children.iter_mut().for_each(|child| *child += offset);
                 scope
             }));
-            subtrees.extend(
-                graft
-                    .subtrees
-                    .into_iter()
-                    .rev()
-                    .map(|(at, tree)| (at + offset, tree)),
-            );
+            let below = graft.subtrees.into_iter().rev();
+            subtrees.extend(below.map(|(at, tree)| (at + offset, tree)));
         }
         Snapshot { scopes }
     }
@@ -77,39 +67,29 @@ impl PartialSnapshot {
 impl State {
     pub(crate) fn partial_snapshot(&self) -> PartialSnapshot {
         let mut partial = PartialSnapshot::default();
-        // Each with the place of its parent or, for a group, of its host.
-        let mut rest: Vec<(ScopeKey, Option<usize>)> = Vec::new();
-        rest.extend(
-            self.scopes
-                .contains_key(self.root)
-                .then_some((self.root, None)),
-        );
+        // Scopes still to visit, each with the index of its parent or, for a daemon group, of its
+        // visible scope.
+        let is_open = self.scopes.contains_key(self.root);
+        let mut rest = Vec::from_iter(is_open.then_some((self.root, None::<usize>)));
         while let Some((key, above)) = rest.pop() {
             let scope = &self.scopes[key];
-            let place = above
-                .filter(|_| self.visible_scope(key) != key)
-                .unwrap_or_else(|| {
-                    let (place, name) = (partial.scopes.len(), scope.label.name().into_owned());
-                    let closing = scope.closing;
-                    partial.scopes.push(ScopeSnapshot {
-                        closing,
-                        ..ScopeSnapshot::new(name, above)
-                    });
-                    if let Some(parent) = above {
-                        partial.scopes[parent].children.push(place);
-                    }
-                    place
-                });
+            let is_group = self.visible_scope(key) != key;
+            let place = above.filter(|_| is_group).unwrap_or(partial.scopes.len());
+            if !is_group {
+                let name = scope.label.name().into_owned();
+                partial.scopes.push(ScopeSnapshot::new(name, above));
+                partial.scopes[place].closing = scope.closing;
+                if let Some(parent) = above {
+                    partial.scopes[parent].children.push(place);
+                }
+            }
             let older = rest.len();
             for member in self.list(scope.members).chain(self.list(scope.daemons)) {
                 partial.scopes[place]
                     .processes
                     .extend(self.snapshot_process(member));
                 rest.extend(self.child(member).map(|child| (child, Some(place))));
-                let subtree = self
-                    .side_table
-                    .get(member)
-                    .and_then(|side_table| side_table.cold.as_ref()?.subtree.clone());
+                let subtree = self.cold_of(member).and_then(|cold| cold.subtree.clone());
                 partial.subtrees.extend(subtree.map(|tree| (place, tree)));
             }
             rest[older..].reverse();
@@ -141,13 +121,14 @@ impl State {
         })
     }
 
-    /// Whether the process is the entry of a primitive such as `all!`, with an arm still open.
+    /// Whether the process is the coordinator of a combinator such as `all!`, with an arm still
+    /// open.
     pub(super) fn waits_for_arms(&self, key: ProcessKey) -> bool {
         let next = self.processes[key].links.next;
         next.is_some_and(|next| self.processes[next].flags.contains(Flags::FRAMELESS))
     }
 
-    /// The last wait that the process came to.
+    /// Where the process last waited.
     pub(super) fn mark_of(&self, key: ProcessKey) -> Option<&'static Site> {
         self.side_table.get(key)?.mark
     }

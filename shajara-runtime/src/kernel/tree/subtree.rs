@@ -18,7 +18,7 @@ pub(crate) trait Subtree: Send + Sync {
     /// Cancels the subtree's root. This may wake an executor, so no state may be borrowed.
     fn cancel(&self);
 
-    /// Describes the subtree, or says that it is busy if it has not answered by `deadline`.
+    /// Describes the subtree, or says that it is busy if it has not replied by `deadline`.
     fn partial_snapshot(&self, deadline: Instant) -> PartialSnapshot;
 }
 
@@ -66,7 +66,7 @@ impl TreeOptions {
 /// Ties a subtree to the running process, so that cancellations and snapshots reach it.
 #[must_use]
 pub(crate) struct Attachment {
-    /// Its place among the trees that a cancellation of the root reaches at once.
+    /// The subtree's key among the trees that a cancellation of the root reaches at once.
     exposure: Option<DefaultKey>,
 }
 
@@ -81,7 +81,7 @@ impl Attachment {
         Self { exposure }
     }
 
-    /// Is called when the subtree has ended.
+    /// Detaches a subtree that has ended.
     pub(crate) fn end(self, outcome: &Outcome) {
         let _subtree = with_running(|state, key| state.side_entry(key).cold().subtree.take());
         current(|tree| {
@@ -90,7 +90,8 @@ impl Attachment {
                 .iter()
                 .for_each(|&key| tree.handle.unexpose(key));
             if outcome.is_err() {
-                // The subtree may have been cancelled along with this tree, which has yet to hear.
+                // The subtree may have been cancelled along with this tree, which has not yet read
+                // its inbox.
                 tree.apply_cancel_request();
             }
         });

@@ -1,4 +1,4 @@
-//! The end of a turn that leaves its process suspended.
+//! What the tree does when a poll leaves its process suspended.
 
 use std::ptr;
 
@@ -10,7 +10,7 @@ use crate::base::sync::{Arc, AtomicBool, Ordering::*, Weak};
 use crate::kernel::raw::{ProcessKey, Task, with_tree};
 use crate::kernel::schedule::{Signals, signals};
 
-/// What comes after a suspension.
+/// What the run loop does after a suspension.
 pub(crate) enum Next {
     Queue,
     DeferredActions,
@@ -19,7 +19,8 @@ pub(crate) enum Next {
 }
 
 impl State {
-    /// Takes the short way where there is nothing to tell anyone.
+    /// Stores a suspended frame. A process with no unusual flag takes a fast path, and any other
+    /// goes through `act_on`.
     #[inline(always)]
     pub(crate) fn suspend(&mut self, key: ProcessKey, task: Task) -> Next {
         const UNUSUAL: Flags = Flags::CANCELED
@@ -52,13 +53,14 @@ impl State {
         self.act_on(key, task, signals);
     }
 
-    /// Keeps where the process waits, and gives the signals of its turn.
+    /// Saves where the process waits, and returns the signals of its poll.
     #[inline(always)]
     fn note_poll(&mut self, key: ProcessKey) -> Signals {
         let (signals, mark) = (signals::of_suspension(), signals::last_mark());
         if mark.is_some() {
             self.side_entry(key).mark = mark;
-            // A cede from a new wait may be the host's refusal to work.
+            // tokio signals an exhausted budget by waking the task and returning `Pending`, so
+            // check its budget.
             if signals.contains(Signals::CEDED) {
                 self.check_executor_budget();
             }
@@ -98,7 +100,7 @@ impl State {
             self.finish_work(self.processes[key].scope);
         }
         if flags.must_stop() && !flags.intersects(Flags::QUEUED | Flags::WAITING) {
-            // It stops at this suspension (rule 9).
+            // The process stops at this suspension (rule 9).
             self.queue.run_next(key);
         }
         if flags.contains(Flags::OBSERVED) {
@@ -115,7 +117,8 @@ impl State {
 pub(crate) struct Suspension(Weak<AtomicBool>);
 
 impl Suspension {
-    /// For the wait that the running process is in. Outside a process, it is never current.
+    /// Makes one for the wait that the running process is in. Outside a process, it is never
+    /// current.
     pub(crate) fn next() -> Self {
         with_tree(|tree| {
             let Some(tree) = tree.filter(|_| signals::is_under_way()) else {
@@ -145,7 +148,7 @@ fn is_last_mark(mark: Option<&'static Site>) -> bool {
 }
 
 impl State {
-    /// Ends the process's [`Suspension`], at the start of its turn.
+    /// Ends the process's [`Suspension`], at the start of its poll.
     pub(crate) fn end_suspension(&mut self, key: ProcessKey) {
         self.processes[key].flags -= Flags::HAS_SUSPENSION;
         self.side_entry(key).cold().suspension = None;

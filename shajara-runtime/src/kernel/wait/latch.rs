@@ -40,7 +40,8 @@ impl Latch {
         self.seen.load(Acquire)
     }
 
-    /// Runs no user code, and so wakes nobody: `set` must follow.
+    /// Sets the flag without waking the waiters, which would run user code. A call of `set` must
+    /// follow.
     pub(crate) fn set_quietly(&self) {
         self.set.store(true, Release);
     }

@@ -1,4 +1,4 @@
-//! Those who wait on a handle, first come first served.
+//! The waiters of a handle, first come first served.
 
 use slotmap::DefaultKey;
 
@@ -10,7 +10,7 @@ use crate::kernel::schedule::Waiter;
 /// A place in a list. A future whose place has gone knows that it was woken.
 #[derive(Clone, Copy)]
 pub(crate) enum WaitPosition {
-    /// With the number of those who have been in front.
+    /// In the `front` slot. The number tells this use of the slot from earlier and later ones.
     Front(u64),
     Behind(DefaultKey),
 }
@@ -18,12 +18,14 @@ pub(crate) enum WaitPosition {
 /// Each waiter has a tag of type `X`.
 #[derive(Default)]
 pub(crate) struct WaitList<X = ()> {
-    /// A process of the home tree, ahead of all in `nodes`. Most handles have no other waiter.
+    /// A process of the handle's own tree, ahead of all in `nodes`. Most handles have no other
+    /// waiter.
     front: Option<ProcessKey>,
     fronts: u64,
     nodes: Slab<DefaultKey, Node<X>>,
     order: List<DefaultKey>,
-    /// The last of those at the head of `order` that were woken in vain.
+    /// The last of the waiters at the head of `order` that were woken, found nothing, and came
+    /// back.
     returned: Option<DefaultKey>,
 }
 
@@ -50,7 +52,7 @@ impl<X: Default> WaitList<X> {
         self.front.is_none() && self.nodes.is_empty()
     }
 
-    /// Whether whoever had `place` has been taken off the list to be woken.
+    /// Whether the waiter at `place` has been taken off the list to be woken.
     pub(crate) fn has_woken(&self, place: Option<WaitPosition>) -> bool {
         match place {
             None => false,
@@ -59,21 +61,22 @@ impl<X: Default> WaitList<X> {
         }
     }
 
-    /// Makes a process of the home tree the first of an empty list, with the default tag.
+    /// Makes a process of the handle's own tree the first of an empty list, with the default tag.
     #[inline(always)]
     pub(crate) fn wait_alone(&mut self, process: ProcessKey) -> WaitPosition {
         (self.front, self.fronts) = (Some(process), self.fronts + 1);
         WaitPosition::Front(self.fronts)
     }
 
-    /// Takes the first waiter, if that takes no more than `wait_alone` did. Otherwise `None`.
+    /// Takes the `front` waiter, if there is one. Returns `None` if the list has other waiters, so
+    /// that the caller must use `pop`.
     #[inline(always)]
     pub(crate) fn pop_alone(&mut self) -> Option<Option<ProcessKey>> {
         self.nodes.is_empty().then(|| self.front.take())
     }
 
-    /// Keeps the place, or takes one: ahead of those not yet woken, for a waiter that was woken in
-    /// vain. Gives the waiter that was there before.
+    /// Adds a waiter, or updates the one at `place`. A waiter that was woken and found nothing goes
+    /// back ahead of those not yet woken. Returns the waiter that it replaces.
     pub(crate) fn wait(
         &mut self,
         place: &mut Option<WaitPosition>,
@@ -86,14 +89,8 @@ impl<X: Default> WaitList<X> {
             node.tag = tag;
             return Some(std::mem::replace(&mut node.waiter, waiter));
         }
-        let (node, had_one) = (
-            Node {
-                waiter,
-                tag,
-                links: Links::default(),
-            },
-            place.is_some(),
-        );
+        let (links, had_one) = (Links::default(), place.is_some());
+        let node = Node { waiter, tag, links };
         let previous = self.leave(place);
         *place = Some(WaitPosition::Behind(match had_one {
             true => {
@@ -107,7 +104,7 @@ impl<X: Default> WaitList<X> {
         previous
     }
 
-    /// Gives up the place, and gives the waiter if it was still there.
+    /// Gives up the place, and returns the waiter if it was still in the list.
     pub(crate) fn leave(&mut self, place: &mut Option<WaitPosition>) -> Option<Waiter> {
         match place.take()? {
             WaitPosition::Front(number) => self

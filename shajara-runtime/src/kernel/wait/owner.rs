@@ -32,17 +32,16 @@ impl Owner {
         let tree = running::tree();
         let owner = with_running(|state, key| {
             let scope = state.scope_of(key);
-            let (label, handles) = (state.scopes[scope].label.clone(), Mutex::default());
-            let owner = &mut state.scopes[scope].cold().owner;
-            owner
-                .get_or_insert_with(|| {
-                    Arc::new(Self {
-                        label,
-                        tree,
-                        handles,
-                    })
+            let scope = &mut state.scopes[scope];
+            let (label, handles) = (scope.label.clone(), Mutex::default());
+            let new = || {
+                Arc::new(Self {
+                    label,
+                    tree,
+                    handles,
                 })
-                .clone()
+            };
+            scope.cold().owner.get_or_insert_with(new).clone()
         });
         Arc::new_cyclic(|handle: &Weak<R>| {
             let key = owner.handles.lock().insert(handle.clone());
@@ -50,13 +49,10 @@ impl Owner {
         })
     }
 
-    /// Gives the handles that are left to revoke.
+    /// Returns the handles that are left to revoke.
     pub(crate) fn end(&self) -> Vec<Arc<dyn Revoke>> {
-        self.handles
-            .lock()
-            .values()
-            .filter_map(Weak::upgrade)
-            .collect()
+        let handles = self.handles.lock();
+        handles.values().filter_map(Weak::upgrade).collect()
     }
 }
 
