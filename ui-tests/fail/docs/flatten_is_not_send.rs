@@ -1,0 +1,9 @@
+//! An example of docs/compile-errors.md, with its hidden lines.
+
+use shajara::prelude::*;
+#[routine(Send)]
+fn double_all(rows: &[Vec<u32>]) -> Result<Vec<u32>> {
+    Ok(each!(rows.iter().map(|row| row.iter()).flatten(), |n| n * 2)?)
+}
+
+fn main() {}

@@ -1,0 +1,12 @@
+//! An example of docs/compile-errors.md, with its hidden lines.
+
+use shajara::prelude::*;
+use std::sync::Mutex;
+#[routine(Send)]
+fn report(count: &Mutex<u32>) {
+    let guard = count.lock().unwrap();
+    let seen = *guard;
+    spawn!(move || println!("{seen}"));
+}
+
+fn main() {}

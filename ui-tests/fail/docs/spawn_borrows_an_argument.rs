@@ -1,0 +1,9 @@
+//! An example of docs/compile-errors.md, with its hidden lines.
+
+use shajara::prelude::*;
+#[routine]
+fn announce(name: &str) {
+    spawn!(move || println!("{name}"));
+}
+
+fn main() {}
