@@ -15,3 +15,5 @@ mod soundness;
 mod support;
 mod threads;
 mod time;
+
+use shajara_time_limit as _;

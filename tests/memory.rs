@@ -9,6 +9,7 @@ use futures_lite::future::{block_on, poll_once};
 use shajara::Runtime;
 use shajara::prelude::*;
 use shajara_tests::{fail, refuse, reply};
+use shajara_time_limit as _;
 
 static KEY: ContextKey<u32> = ContextKey::new("key");
 

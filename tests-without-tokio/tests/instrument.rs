@@ -5,6 +5,7 @@ use std::cell::{Cell, RefCell};
 
 use shajara::Runtime;
 use shajara::prelude::*;
+use shajara_time_limit as _;
 use tracing::{Span, instrument};
 use tracing_subscriber::Registry;
 use tracing_subscriber::registry::LookupSpan;

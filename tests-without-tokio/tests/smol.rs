@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use shajara::prelude::*;
 use shajara::{Scope, launch, run};
+use shajara_time_limit as _;
 use smol::future::poll_once;
 use smol::io::{AsyncReadExt, AsyncWriteExt};
 use smol::net::{TcpListener, TcpStream};

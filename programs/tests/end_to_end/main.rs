@@ -6,3 +6,5 @@ mod crates;
 mod linkcheck;
 mod orders;
 mod support;
+
+use shajara_time_limit as _;
