@@ -8,7 +8,7 @@
 //! ```
 //!
 //! It stops at closures, `async` blocks and items, and leaves other macros' arguments as they are.
-//! Primitives are among those macros: each walks its own arguments when its turn comes.
+//! Primitives are among those macros: each walks its own arguments when it is expanded.
 
 use std::mem;
 

@@ -25,7 +25,7 @@ use crate::tokens::{mentions, ungroup};
 const RUNS_AT_ONCE: &str = "this `defer!` ends its branch, so its cleanup would run at once: for \
     conditional cleanup, write `defer!(if cond { .. });` before the `if` or `match`";
 
-/// Checks a block's own statements. Nested blocks have their own turn.
+/// Checks a block's own statements. Nested blocks are visited separately.
 pub fn check(hidden: &Hidden, stmts: &mut Vec<Stmt>) {
     for stmt in &mut *stmts {
         Branches { hidden }.visit_stmt_mut(stmt);

@@ -27,7 +27,7 @@ pub fn take_mark(input: TokenStream) -> (bool, TokenStream) {
     }
 }
 
-/// Marks the handles that a block's own statements discard. Nested blocks have their own turn.
+/// Marks the handles that a block's own statements discard. Nested blocks are visited separately.
 pub fn mark_statements(hidden: &Hidden, stmts: &mut [Stmt]) {
     let mut marker = Marker { hidden };
     let mut remaining = stmts;

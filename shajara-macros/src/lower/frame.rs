@@ -85,7 +85,7 @@ impl<'a> Frame<'a> {
         self.define_token_macro(false)
     }
 
-    /// The same, but a `call!` gets the token that forwards a cancellation before the first turn.
+    /// The same, but a `call!` gets the token that forwards a cancellation before the first poll.
     pub fn define_forwarding_token(&self) -> TokenStream {
         self.define_token_macro(true)
     }

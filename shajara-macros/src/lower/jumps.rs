@@ -1,6 +1,6 @@
 //! Carries `break` and `continue` out of the `async` block that follows a `defer!`.
 //!
-//! Inside the block, each loop or label that the code aims at gets a stand-in, which notes the
+//! Inside the block, each loop or label that the code jumps to gets a stand-in, which records the
 //! jump. After the cleanup the jump is made again:
 //!
 //! ```text

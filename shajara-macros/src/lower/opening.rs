@@ -10,7 +10,7 @@
 //! frame's first wait. A frame *forwards* if a `call!` with simple arguments is its first statement,
 //! or the first after its last opening `defer!`. The callee then decides where to stop.
 //!
-//! Soundness does not rest on this reading. If it misses a wait, the process stops at that wait.
+//! Soundness does not depend on this analysis. If it misses a wait, the process stops at that wait.
 
 use std::ops::ControlFlow;
 use std::slice;
@@ -94,8 +94,8 @@ fn has_defer(hidden: &Hidden, stmts: &mut [Stmt]) -> bool {
     })
 }
 
-/// Sets `last` to each `defer!` in turn, as the positions of the blocks around it and its own, and
-/// breaks at the first wait. `blocks` leads to `stmts`.
+/// Walks `stmts` up to the first wait, and sets `last` to the path of each `defer!` found: the
+/// indices of the blocks around it, then its own. `blocks` is the path to `stmts`.
 fn find_last(
     hidden: &Hidden,
     stmts: &mut [Stmt],
@@ -120,7 +120,7 @@ fn find_last(
     ControlFlow::Continue(())
 }
 
-/// Whether the code that it has visited may suspend its frame.
+/// Whether the visited code may suspend its frame.
 struct Waits(bool);
 
 impl VisitMut for Waits {

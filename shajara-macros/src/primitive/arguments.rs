@@ -15,7 +15,7 @@ use crate::tokens::{ends, ungroup};
 
 pub struct Arguments {
     positional: VecDeque<Expr>,
-    /// Those written `name = value`.
+    /// The arguments written as `name = value`.
     options: Vec<ExprAssign>,
 }
 
@@ -61,7 +61,7 @@ impl Call<'_> {
         })
     }
 
-    /// Reports too few arguments before any is taken for what it is not.
+    /// Reports too few arguments up front, before one is mistaken for another.
     pub(super) fn require(&mut self, count: usize, what: &str) {
         if self.remaining() < count {
             self.arguments.positional.clear();

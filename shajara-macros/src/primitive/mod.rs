@@ -25,9 +25,9 @@ pub struct Call<'a> {
     /// The form that works, for errors to show.
     usage: &'static str,
     input: TokenStream,
-    /// Those that have not been taken yet.
+    /// The arguments that have not been taken yet.
     arguments: Arguments,
-    /// Whether the code around it throws its value away.
+    /// Whether the surrounding code discards the primitive's value.
     is_discarded: bool,
     errors: Errors,
 }

@@ -6,7 +6,7 @@ use std::fmt;
 /// of the tree.
 const MAX_INDENT: usize = 64;
 
-/// Writes one `line` for each node, joined by newlines, with none at the end.
+/// Draws the tree under `root`, calling `line` for each node. The output has no trailing newline.
 pub(crate) fn tree<N, I: Iterator<Item = N>>(
     f: &mut fmt::Formatter<'_>,
     root: N,

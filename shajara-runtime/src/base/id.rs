@@ -29,11 +29,11 @@ macro_rules! id {
 }
 
 id! {
-    /// Tells a scope from the others of the program, including those that have ended.
+    /// Identifies a scope. It is unique in the program, even among scopes that have ended.
     ScopeId
 }
 
 id! {
-    /// Tells a process from the others of the program, including those that have ended.
+    /// Identifies a process. It is unique in the program, even among processes that have ended.
     ProcessId
 }

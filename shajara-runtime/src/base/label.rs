@@ -7,14 +7,14 @@ use std::sync::Arc;
 /// A place in the user's source.
 #[derive(Debug)]
 pub struct Site {
-    /// What stands there: a routine's name, a primitive, or the text of a wait.
+    /// The text at this place: a routine's name, a primitive, or the source of a wait.
     pub what: &'static str,
     /// The file, as `file!()` gives it.
     pub file: &'static str,
     /// The line, counted from 1.
     pub line: u32,
-    /// Whether this defines a frame that has opening `defer!`s, or starts by calling a routine that
-    /// may have them (rule 9).
+    /// Whether the frame defined here has opening `defer!`s, or starts by calling a routine that
+    /// may have some (rule 9).
     pub opening_defers: bool,
 }
 
@@ -36,13 +36,13 @@ pub enum Name {
 /// The name of a scope or a process, and the place that started it.
 #[derive(Clone)]
 pub(crate) struct Label {
-    /// Without one, the place is the name.
+    /// If `None`, the site's file and line serve as the name.
     pub(crate) name: Option<Name>,
     pub(crate) site: &'static Site,
 }
 
 impl Label {
-    /// Stands for the scope of code that runs in none, such as a foreign waker's.
+    /// The label for failures of code that runs outside any scope, such as a foreign waker.
     pub(crate) const OUTSIDE: Self = Self {
         name: Some(Name::Static("shajara")),
         site: &Site {
@@ -62,20 +62,20 @@ impl Label {
     }
 }
 
-/// The name in backquotes, safe for a terminal.
+/// Writes the name in backquotes, escaped for a terminal.
 impl fmt::Display for Label {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "`{}`", Text(&self.name()))
     }
 }
 
-/// Shows users' text on one line, with nothing in it that a terminal would obey.
+/// Displays a user's text on one line, escaping every character that a terminal would interpret.
 pub(crate) struct Text<'a>(pub &'a str);
 
 impl fmt::Display for Text<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for character in self.0.chars() {
-            // The two ranges hold the separators of lines and the overrides of direction.
+            // The two ranges hold Unicode's line separators and bidirectional overrides.
             let layout = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
             if character.is_control() || layout {
                 write!(f, "{}", character.escape_default())?;

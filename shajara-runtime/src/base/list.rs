@@ -1,4 +1,6 @@
-//! A doubly linked list through the values of a slot map: in order, with removal in one step.
+//! An intrusive doubly linked list over the values of a [`Slab`], with O(1) removal.
+//!
+//! A value is in at most one list. Whoever removes a value from the slab must also unlink it.
 
 use slotmap::Key;
 
@@ -27,8 +29,10 @@ impl<K: Key> List<K> {
         self.first.is_none()
     }
 
-    /// Adds the value that `make` gives to the map, and to the back of the list. It is made in its
-    /// slot: a copy of what has just been written field by field would stall the processor.
+    /// Inserts the value that `make` returns into `map`, and links it at the back of the list.
+    ///
+    /// The value is built in its slot: copying a value that was just written field by field would
+    /// stall the processor.
     #[inline(always)]
     pub(crate) fn push_back<V: Linked<K>>(
         &mut self,
@@ -51,7 +55,8 @@ impl<K: Key> List<K> {
         key
     }
 
-    /// Adds `value` to the map, and to the list after `previous`, or else at its front.
+    /// Inserts `value` into `map`, and links it after `previous`, or at the front if that is
+    /// `None`.
     pub(crate) fn insert_after<V: Linked<K>>(
         &mut self,
         map: &mut Slab<K, V>,

@@ -11,7 +11,7 @@ use std::ops::{Index, IndexMut};
 
 use slotmap::{Key, KeyData};
 
-/// A slab is trimmed once it has more slots than `SLOTS_KEPT`, and `SPARSE` times its values.
+/// A slab is trimmed once its slots outnumber both `SLOTS_KEPT` and `SPARSE` times its values.
 const SLOTS_KEPT: usize = 512;
 const SPARSE: usize = 16;
 /// Ends the free list.
@@ -23,7 +23,8 @@ pub(crate) struct Slab<K, V> {
     spilled: BTreeMap<usize, Slot<V>>,
     first_free: u32,
     len: usize,
-    /// The version that a new slot starts with. No key of a trimmed slot has a later one.
+    /// The version that a new slot starts with. No stale key of a trimmed slot has a later version,
+    /// so such a key never matches a new value.
     first_version: u32,
     key: PhantomData<fn(K) -> K>,
 }
@@ -118,7 +119,7 @@ impl<K: Key, V> Slab<K, V> {
         };
         let version = slot.version | 1;
         let key = KeyData::from_ffi(u64::from(version) << 32 | u64::from(index)).into();
-        // The old entry is vacant, so forgetting it only skips a test.
+        // The old entry is vacant, so `forget` leaks nothing and saves the check in the drop glue.
         mem::forget(mem::replace(&mut slot.entry, Entry::Occupied(make(key))));
         (slot.version, self.first_free, self.len) = (version, next_free, self.len + 1);
         key
@@ -161,7 +162,7 @@ impl<K: Key, V> Slab<K, V> {
         }
     }
 
-    /// Like `remove`, but drops the value in its slot, which spares a large one a copy.
+    /// Removes a value and drops it in its slot, which saves copying a large value out.
     #[inline(always)]
     pub(crate) fn delete(&mut self, key: K) {
         let (index, version) = split(key);
@@ -175,7 +176,8 @@ impl<K: Key, V> Slab<K, V> {
         }
     }
 
-    /// Gives back the memory of a burst, if most slots are vacant. The growth paid for this.
+    /// Frees the memory of a burst, if most slots are vacant. The cost is amortized over the
+    /// growth.
     #[inline]
     pub(crate) fn trim(&mut self) {
         if self.slots.len() > SLOTS_KEPT.max(SPARSE * self.len) {
@@ -253,7 +255,7 @@ impl<K: Key, V> IndexMut<K> for Slab<K, V> {
 
 /// Extra data for some values of a [`Slab`], which shrinks when the slab does.
 ///
-/// It ignores versions, so it must be given only keys that are in the slab.
+/// The table ignores versions, so callers must pass only keys that are in the slab.
 #[derive(Default)]
 pub(crate) struct SideTable<V> {
     dense: Vec<V>,
@@ -268,7 +270,7 @@ impl<V: Default> SideTable<V> {
         self.dense.get(index).or_else(|| find(&self.spilled, index))
     }
 
-    /// The entry of `key`, which is added if it is missing.
+    /// Returns the entry of `key`, inserting the default if there is none.
     #[inline(always)]
     pub(crate) fn entry<K: Key, X>(&mut self, key: K, slab: &Slab<K, X>) -> &mut V {
         let (index, _) = split(key);
@@ -290,7 +292,7 @@ impl<V: Default> SideTable<V> {
         &mut self.dense[index]
     }
 
-    /// Follows a [`Slab::trim`].
+    /// Shrinks the table to match `slab`. Call this after [`Slab::trim`].
     pub(crate) fn trim<K: Key, X>(&mut self, slab: &Slab<K, X>) {
         let kept = slab.slots.len();
         if self.dense.len() > kept {

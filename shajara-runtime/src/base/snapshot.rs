@@ -1,4 +1,6 @@
-//! The live tree as data.
+//! A copy of a live tree's state, as plain data that can be inspected or drawn.
+//!
+//! Scopes are stored in one vector and refer to each other by index, parents before children.
 
 use std::fmt;
 
@@ -39,7 +41,7 @@ pub struct ScopeSnapshot {
     pub(crate) children: Vec<usize>,
     pub(crate) processes: Vec<ProcessSnapshot>,
     pub(crate) closing: bool,
-    /// Its thread did not answer, so nothing is known of what it holds.
+    /// The scope's thread did not respond in time, so the scope's contents are unknown.
     pub(crate) busy: bool,
 }
 
@@ -68,30 +70,29 @@ impl ScopeSnapshot {
         &self.name
     }
 
-    /// The place of its parent in [`Snapshot::scopes`].
+    /// The index of the scope's parent in [`Snapshot::scopes`].
     pub fn parent(&self) -> Option<usize> {
         self.parent
     }
 
-    /// Its processes, oldest first, and then its daemons.
+    /// The scope's processes, oldest first, and then its daemons.
     pub fn processes(&self) -> &[ProcessSnapshot] {
         &self.processes
     }
 
-    /// Whether it has begun to close.
+    /// Whether the scope has begun to close.
     pub fn is_closing(&self) -> bool {
         self.closing
     }
 
     pub(crate) fn new(name: String, parent: Option<usize>) -> Self {
-        let (children, processes, closing, busy) = Default::default();
         Self {
             name,
             parent,
-            children,
-            processes,
-            closing,
-            busy,
+            children: Vec::new(),
+            processes: Vec::new(),
+            closing: false,
+            busy: false,
         }
     }
 }
@@ -102,27 +103,27 @@ impl ProcessSnapshot {
         &self.name
     }
 
-    /// What it waits for, unless it is running or ready to.
+    /// What the process waits for, or `None` if it is running or ready to run.
     pub fn waits_for(&self) -> Option<&str> {
         self.wait.as_deref()
     }
 
-    /// The file and line where it waits. If that is not known, where it was started.
+    /// The file and line where the process waits or, if that is unknown, where it was started.
     pub fn location(&self) -> (&'static str, u32) {
         (self.site.file, self.site.line)
     }
 
-    /// Whether it is suspended in cleanup.
+    /// Whether the process is suspended in cleanup.
     pub fn is_cleaning_up(&self) -> bool {
         self.cleaning
     }
 
-    /// Whether it has been cancelled.
+    /// Whether the process has been cancelled.
     pub fn is_canceled(&self) -> bool {
         self.canceled
     }
 
-    /// Whether it is a daemon.
+    /// Whether the process is a daemon.
     pub fn is_daemon(&self) -> bool {
         self.daemon
     }
@@ -157,34 +158,25 @@ impl fmt::Display for Snapshot {
         let Some(root) = self.scopes.first() else {
             return f.write_str("no scope is open");
         };
-        draw::tree(
-            f,
-            Line::Scope(root),
-            |line| {
-                let scope = match *line {
-                    Line::Scope(scope) => Some(scope),
-                    Line::Process(_) => None,
+        let children = |line: &_| {
+            let (processes, scopes) = match *line {
+                Line::Scope(scope) => (&scope.processes[..], &scope.children[..]),
+                Line::Process(_) => Default::default(),
+            };
+            let scopes = scopes.iter().map(|&child| Line::Scope(&self.scopes[child]));
+            processes.iter().map(Line::Process).chain(scopes)
+        };
+        draw::tree(f, Line::Scope(root), children, |f, line| match line {
+            Line::Process(process) => write!(f, "{process}"),
+            Line::Scope(scope) => {
+                let remark = match (scope.busy, scope.closing) {
+                    (true, _) => " (its thread is busy, or blocked in a process)",
+                    (_, true) => " (closing)",
+                    _ => "",
                 };
-                scope.into_iter().flat_map(|scope| {
-                    let children = scope
-                        .children
-                        .iter()
-                        .map(|&child| Line::Scope(&self.scopes[child]));
-                    scope.processes.iter().map(Line::Process).chain(children)
-                })
-            },
-            |f, line| match line {
-                Line::Process(process) => write!(f, "{process}"),
-                Line::Scope(scope) => {
-                    let note = match (scope.busy, scope.closing) {
-                        (true, _) => " (its thread is busy, or blocked in a process)",
-                        (_, true) => " (closing)",
-                        _ => "",
-                    };
-                    write!(f, "{} scope{note}", Text(&scope.name))
-                }
-            },
-        )
+                write!(f, "{} scope{remark}", Text(&scope.name))
+            }
+        })
     }
 }
 

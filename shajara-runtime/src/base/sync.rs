@@ -1,5 +1,7 @@
-//! The types through which threads meet, named in one place. `threads/` swaps this module for one
-//! over shuttle, to try the orders in which they can meet.
+//! The runtime's synchronization primitives, named in one place.
+//!
+//! Under `--cfg shajara_shuttle` the `shuttle_sync` crate replaces this module, so that the tests
+//! in `threads/` can explore thread interleavings. The two must offer the same names.
 
 use std::pin::pin;
 pub(crate) use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -9,7 +11,8 @@ use std::task::{Context, Poll, Waker};
 pub(crate) use std::thread;
 use std::time::Duration;
 
-/// Blocks this thread on `future`. It keeps no thread-local, so it works in the destructor of one.
+/// Blocks this thread on `future`. Uses no thread-local, so a thread-local's destructor may call
+/// it.
 pub(crate) fn block_on<T>(future: impl Future<Output = T>) -> T {
     let (parker, unparker) = parking::pair();
     let (waker, mut future) = (Waker::from(unparker), pin!(future));
@@ -21,8 +24,8 @@ pub(crate) fn block_on<T>(future: impl Future<Output = T>) -> T {
     }
 }
 
-/// A mutex that ignores poisoning: what it guards is whole between any two statements that can
-/// panic, and cleanup has to go on after a panic.
+/// A mutex that ignores poisoning. The runtime keeps guarded data consistent wherever a panic can
+/// happen, and cleanup has to continue after a panic.
 #[derive(Default)]
 pub(crate) struct Mutex<T>(std::sync::Mutex<T>);
 
@@ -61,7 +64,8 @@ impl Condvar {
         self.0.notify_one();
     }
 
-    /// Waits for a notification, for at most `limit`. Also says whether the time ran out.
+    /// Waits for a notification, for at most `limit`. Returns the guard, and whether the wait timed
+    /// out.
     pub(crate) fn wait<'a, T>(
         &self,
         guard: MutexGuard<'a, T>,

@@ -11,8 +11,8 @@ use crate::base::snapshot::Snapshot;
 #[error("cancelled")]
 pub struct Canceled;
 
-/// The source of the error that a cancelled blocking send or receive gives. A cancelled process
-/// that returns such an error has only stopped.
+/// The source of the error that a cancelled blocking send or receive returns. A cancelled process
+/// that returns such an error counts as cancelled, not as failed.
 #[derive(Debug, Error)]
 #[error("its `blocking!` closure is being stopped")]
 pub(crate) struct Interrupted(#[source] pub(crate) Canceled);
@@ -53,7 +53,7 @@ pub struct GraceExpired {
     pub(crate) stuck: String,
 }
 
-/// A tree waited for its whole [`stall_limit`](crate::Runtime::stall_limit) with nothing due.
+/// A tree was idle for its whole [`stall_limit`](crate::Runtime::stall_limit), with no timer set.
 #[derive(Clone, Debug, Error)]
 #[error("stalled: nothing happened for {limit:?}, and no timer is set\n{snapshot}")]
 pub struct Stalled {
@@ -62,7 +62,7 @@ pub struct Stalled {
 }
 
 impl Stalled {
-    /// The tree as it was stuck.
+    /// The tree at the moment when it stalled.
     pub fn snapshot(&self) -> &Snapshot {
         &self.snapshot
     }

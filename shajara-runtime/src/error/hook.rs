@@ -1,4 +1,7 @@
-//! The last receiver of failures.
+//! The report hook, which receives the failures that no scope or caller can.
+//!
+//! The hook is user code, so no lock is held while it runs or is dropped, and its panics are
+//! caught.
 
 use std::io::{Write, stderr};
 use std::sync::{Arc, PoisonError, RwLock};
@@ -14,9 +17,9 @@ static HOOK: RwLock<Option<Arc<Hook>>> = RwLock::new(None);
 /// Sets what is done with a failure that nobody is left to receive, for the whole program.
 ///
 /// Such failures come from the cleanup of a dropped [`launch`](crate::launch), from abandoned
-/// `blocking!` work, from a `defer!` that failed behind an `Err` which was then handled, from
-/// what [`ScopeError::downcast`] leaves behind, and from a foreign waker that panics. By default the report is written to standard error, and so it is if
-/// the hook panics.
+/// `blocking!` work, from a `defer!` that failed behind an `Err` which was then handled, from what
+/// [`ScopeError::downcast`] leaves behind, and from a foreign waker that panics. The report is
+/// written to standard error if no hook is set, or if the hook panics.
 ///
 /// The hook may be called on any thread, and should not block.
 ///
@@ -43,7 +46,7 @@ pub fn set_report_hook(hook: impl Fn(&ScopeError) + Send + Sync + 'static) {
     drop(previous);
 }
 
-/// Gives `error` to the hook, if it holds a failure. Never panics.
+/// Passes `error` to the hook, unless it is a bare timeout or cancellation. Never panics.
 pub(crate) fn report(error: ScopeError) {
     if !error.has_failures() {
         return;

@@ -1,8 +1,9 @@
 //! Failures: how they are caught, gathered, merged and shown.
 //!
-//! A failure starts as a [`RawFailure`]. A scope gathers its raw failures into an [`ErrorNode`], and
-//! a node that is passed up becomes one raw failure of the parent. So passing up costs the same
-//! whatever is passed, and the list of [`Failure`]s with their traces is built only on request.
+//! A failure starts as a [`RawFailure`]. A scope gathers its raw failures into an
+//! [`ErrorNode`](node::ErrorNode), and a node that is passed up becomes one raw failure of the
+//! parent. So passing an error up takes constant time, and the list of [`Failure`]s with their
+//! traces is built only on request.
 
 mod errors;
 mod hook;

@@ -1,4 +1,8 @@
-//! How one scope ended: its faults in order, of which some are the accounts of its children.
+//! The tree of failures behind a `ScopeError`.
+//!
+//! An [`ErrorNode`] says how one scope ended, and lists its raw failures in order. Some of those
+//! are the nodes of child scopes. A node is immutable while shared, and caches totals for its
+//! subtree. Every traversal is a loop, since the tree may be very deep (rule 28).
 
 use std::error::Error;
 use std::sync::Arc;
@@ -16,7 +20,7 @@ pub(crate) struct ErrorNode {
     pub(super) scope: Label,
     pub(super) reason: StopReason,
     pub(super) items: Vec<NodeItem>,
-    /// The first failure, the number of all, and whether one is a panic, at any depth.
+    /// The subtree's first failure. This and the fields below cover every depth.
     pub(super) cause: Option<Arc<Original>>,
     pub(super) count: usize,
     pub(super) has_panic: bool,
@@ -29,11 +33,12 @@ pub(crate) enum StopReason {
     /// A failure, or a cancellation from above that a failure then outranked.
     Failed,
     Canceled {
-        /// It stopped a wait on a foreign future, which the caller of a `parallel!` passes on.
+        /// The cancellation interrupted a wait on a foreign future. The caller of a `parallel!`
+        /// passes this flag on to its own scope.
         foreign_wait: bool,
     },
     TimedOut {
-        /// The virtual clock jumped past a wait that it knows nothing of.
+        /// The virtual clock jumped ahead while a process was waiting on a foreign future.
         foreign_wait: bool,
     },
 }
@@ -55,11 +60,19 @@ impl StopReason {
     }
 }
 
-/// A fault, and the process that brought it to the scope.
+/// A raw failure, and the process that brought it to the scope.
 #[derive(Clone)]
 pub(crate) struct NodeItem {
     pub(crate) process: Option<Label>,
     pub(crate) failure: RawFailure,
+}
+
+impl NodeItem {
+    /// Returns an item for a failure that no process brought to the scope.
+    pub(super) fn unattributed(failure: RawFailure) -> Self {
+        let process = None;
+        Self { process, failure }
+    }
 }
 
 impl ErrorNode {
@@ -69,30 +82,27 @@ impl ErrorNode {
             scope,
             reason,
             cause: failures().next().map(|failure| failure.cause().clone()),
-            count: failures()
-                .map(RawFailure::count)
-                .fold(0, usize::saturating_add),
+            count: failures().fold(0, |sum, failure| sum.saturating_add(failure.count())),
             has_panic: failures().any(RawFailure::has_panic),
             has_failed_cleanup: failures().any(RawFailure::has_failed_cleanup),
             items,
         })
     }
 
-    /// A bare timeout or cancellation that is passed up becomes a failure (rule 18).
+    /// Returns this node if it has a failure. Otherwise returns a copy whose one failure is the
+    /// timeout or cancellation, since passing either up makes it a failure (rule 18).
     pub(super) fn with_a_failure(self: Arc<Self>) -> Arc<Self> {
         let error = match self.reason {
             _ if self.count > 0 => return self,
             StopReason::TimedOut { .. } => Original::Advised(TimedOut.into(), self.reason.advice()),
             _ => Original::Boxed(Canceled.into()),
         };
-        let item = NodeItem {
-            process: None,
-            failure: RawFailure::of(Payload::Own(Arc::new(error))),
-        };
+        let item = NodeItem::unattributed(RawFailure::of(Payload::Own(Arc::new(error))));
         Self::new(self.scope.clone(), self.reason, vec![item])
     }
 
-    /// This account, then that of its first item, and so on to the one that holds the cause.
+    /// Iterates over this node, the node of its first item, and so on down to the node with the
+    /// cause.
     pub(super) fn path_to_cause(&self) -> impl Iterator<Item = &Self> {
         iter::successors(Some(self), |outer| {
             match &outer.items.first()?.failure.0.payload {
@@ -102,7 +112,8 @@ impl ErrorNode {
         })
     }
 
-    /// A copy without the first item of the account that is `depth` along the path to the cause.
+    /// Returns a copy of the tree in which the node at `depth` on the path to the cause has lost
+    /// its first item.
     pub(super) fn without_first_at(&self, depth: usize) -> Arc<Self> {
         let path = Vec::from_iter(self.path_to_cause().take(depth + 1));
         let copy = |inner: Option<Arc<Self>>, outer: &Self| {
@@ -110,19 +121,15 @@ impl ErrorNode {
                 process: outer.items[0].process.clone(),
                 failure: RawFailure::merged(inner, None),
             });
-            let items = first.into_iter().chain(outer.items[1..].iter().cloned());
-            Some(Self::new(
-                outer.scope.clone(),
-                outer.reason,
-                items.collect(),
-            ))
+            let items = Vec::from_iter(first.into_iter().chain(outer.items[1..].iter().cloned()));
+            Some(Self::new(outer.scope.clone(), outer.reason, items))
         };
-        path.into_iter()
-            .rfold(None, copy)
-            .expect("the path starts here")
+        let root = path.into_iter().rfold(None, copy);
+        root.expect("the path includes this node")
     }
 
-    /// Every item of the subtree, depth first, each with the number of accounts above its own.
+    /// Iterates over the subtree's items, depth first, each with the depth of the node that holds
+    /// it.
     pub(super) fn walk(&self) -> impl Iterator<Item = (usize, &NodeItem)> {
         let mut open = vec![self.items.iter()];
         iter::from_fn(move || {
@@ -144,13 +151,13 @@ impl ErrorNode {
 /// Takes the subtree apart in a loop (rule 28).
 impl Drop for ErrorNode {
     fn drop(&mut self) {
-        let mut rest = mem::take(&mut self.items);
-        while let Some(item) = rest.pop() {
+        let mut pending = mem::take(&mut self.items);
+        while let Some(item) = pending.pop() {
             if let Payload::Merged { node, wrapper } = item.failure.0.payload {
-                // The wrapper shares the account, so it goes first.
+                // The wrapper holds a reference to the node, so drop the wrapper first.
                 drop(wrapper);
                 if let Some(mut node) = Arc::into_inner(node) {
-                    rest.append(&mut node.items);
+                    pending.append(&mut node.items);
                 }
             }
         }

@@ -1,4 +1,6 @@
-//! Panics, caught and turned into faults.
+//! Catches panics from user code, and converts them to raw failures.
+//!
+//! A payload's destructor is user code too, so a caught panic is dropped with [`Panic::discard`].
 
 use std::any::Any;
 use std::mem;
@@ -10,10 +12,12 @@ use super::raw_failure::RawFailure;
 /// A panic that has been caught.
 pub(crate) struct Panic(Box<dyn Any + Send>);
 
-/// The payload of a panic that goes on after cleanup, and is already a failure.
+/// The payload of a panic that resumes after cleanup. The original is already recorded as a
+/// failure.
 struct Reported;
 
-/// Runs user code. Whatever it left half done is only dropped afterwards, as in a thread.
+/// Runs user code and catches its panic. Asserting unwind safety is fine: as with a thread that
+/// panics, any state left half updated is only dropped afterwards.
 #[inline(always)]
 pub(crate) fn catch<R>(code: impl FnOnce() -> R) -> Result<R, Panic> {
     catch_unwind(AssertUnwindSafe(code)).map_err(Panic)
@@ -34,7 +38,8 @@ impl Panic {
         RawFailure::error(Panicked { message })
     }
 
-    /// Drops the payload, which may panic in turn.
+    /// Drops the payload, whose destructor may itself panic. After two such panics, leaks the last
+    /// payload.
     pub(crate) fn discard(self) {
         if let Err(Self(again)) = catch(|| drop(self.0))
             && let Err(endless) = catch(|| drop(again))
@@ -43,12 +48,12 @@ impl Panic {
         }
     }
 
-    /// Panics on in the user's frame, with the original payload.
+    /// Resumes the panic in the user's frame, with the original payload.
     pub(crate) fn rethrow(self) -> ! {
         resume_unwind(self.0)
     }
 
-    /// Goes on unwinding after cleanup, so that the outer locals see a panic and poison their
+    /// Resumes unwinding after cleanup, so that the outer locals see a panic and poison their
     /// locks.
     pub(crate) fn resume() -> ! {
         resume_unwind(Box::new(Reported))

@@ -1,4 +1,7 @@
-//! An error on its way to a scope.
+//! A failure before a scope has gathered it: a user's error, a panic, or a child's error node.
+//!
+//! An error that has a `ScopeError` in its source chain is merged and not nested (rule 18). A
+//! merged node always holds at least one failure.
 
 use std::error::Error;
 use std::sync::Arc;
@@ -11,16 +14,15 @@ use super::panic::catch;
 use super::scope_error::{Link, ScopeError};
 
 type Dyn = dyn Error + 'static;
-type Chain = dyn AsRef<dyn Error + Send + Sync> + Send + Sync;
 
-/// One error, or all that a child scope gathered.
+/// One error, or all the failures of a child scope.
 #[derive(Clone)]
 pub struct RawFailure(pub(super) Box<Contents>);
 
 #[derive(Clone)]
 pub(super) struct Contents {
     pub(super) payload: Payload,
-    /// Whether cleanup failed with it.
+    /// Whether the failure came from cleanup.
     in_cleanup: bool,
 }
 
@@ -29,21 +31,21 @@ pub(super) enum Payload {
     Own(Arc<Original>),
     Merged {
         node: Arc<ErrorNode>,
-        /// The user's error that the `ScopeError` came in, such as an enum or a context.
+        /// The user's error that wrapped the `ScopeError`, such as an enum variant or added
+        /// context.
         wrapper: Option<Arc<Original>>,
     },
 }
 
 impl RawFailure {
     pub(super) fn of(payload: Payload) -> Self {
-        let in_cleanup = false;
         Self(Box::new(Contents {
             payload,
-            in_cleanup,
+            in_cleanup: false,
         }))
     }
 
-    /// Marks it as a failure of cleanup, which no success of another attempt excuses.
+    /// Marks this as a failure of cleanup, which is reported even if another attempt succeeds.
     pub(crate) fn in_cleanup(mut self) -> Self {
         self.0.in_cleanup = true;
         self
@@ -54,7 +56,7 @@ impl RawFailure {
             || matches!(&self.0.payload, Payload::Merged { node, .. } if node.has_failed_cleanup)
     }
 
-    /// Whether it is only the error of a cancelled blocking send or receive. This runs user code.
+    /// Whether this is only the error of a cancelled blocking send or receive. Runs user code.
     pub(crate) fn is_interruption(&self) -> bool {
         matches!(&self.0.payload, Payload::Own(error) if error.find::<Interrupted>().is_some())
     }
@@ -71,7 +73,8 @@ impl RawFailure {
         Self::new(Original::Chain(Box::new(error)))
     }
 
-    /// Merges with a `ScopeError` anywhere in the error's chain (rule 18).
+    /// Wraps `error`, or merges with the `ScopeError` in its source chain if there is one (rule
+    /// 18).
     fn new(error: Original) -> Self {
         let link = sources(error.get()).find_map(Dyn::downcast_ref::<Link>);
         match link.map(|link| link.node.clone()) {
@@ -104,19 +107,17 @@ impl RawFailure {
 
     pub(crate) fn has_panic(&self) -> bool {
         match &self.0.payload {
-            Payload::Own(error) => error.is_panic(),
+            Payload::Own(error) => error.is::<Panicked>(),
             Payload::Merged { node, .. } => node.has_panic,
         }
     }
 
-    /// Whether its cause is the end of a grace period.
+    /// Whether the first failure is [`GraceExpired`].
     pub(crate) fn is_expiry(&self) -> bool {
-        self.cause()
-            .boxed()
-            .is_some_and(|error| error.is::<GraceExpired>())
+        self.cause().is::<GraceExpired>()
     }
 
-    /// The message of the first failure. This runs user code.
+    /// Returns the message of the first failure. Runs user code, and catches its panic.
     pub(crate) fn message(&self) -> String {
         catch(|| self.cause().to_string()).unwrap_or_else(|panic| {
             panic.discard();
@@ -128,8 +129,8 @@ impl RawFailure {
 /// A user's error, as it was returned.
 pub(super) enum Original {
     Boxed(BoxError),
-    Chain(Box<Chain>),
-    /// One of the runtime's, with advice to add to its message.
+    Chain(Box<dyn AsRef<dyn Error + Send + Sync> + Send + Sync>),
+    /// One of the runtime's own errors, with advice to append to its message.
     Advised(BoxError, &'static str),
 }
 
@@ -141,25 +142,19 @@ impl Original {
         }
     }
 
-    /// The error, if it can be moved out.
-    pub(super) fn boxed(&self) -> Option<&BoxError> {
-        match self {
-            Self::Boxed(error) | Self::Advised(error, _) => Some(error),
-            Self::Chain(_) => None,
-        }
+    /// Whether the error itself is an `E` that can be moved out. A `Chain` never is.
+    pub(super) fn is<E: Error + 'static>(&self) -> bool {
+        matches!(self, Self::Boxed(error) | Self::Advised(error, _) if error.is::<E>())
     }
 
-    /// Whether it forwards to a `ScopeError`, as `#[error(transparent)]` does. Such a wrapper has
-    /// that error's source as its own.
+    /// Whether this error forwards to a `ScopeError`, as `#[error(transparent)]` does. Such a
+    /// wrapper's `source` is the `ScopeError`'s own, a [`Link`].
     pub(super) fn is_transparent(&self) -> bool {
         self.get().source().is_some_and(Dyn::is::<Link>)
     }
 
-    pub(super) fn is_panic(&self) -> bool {
-        self.boxed().is_some_and(|error| error.is::<Panicked>())
-    }
-
-    /// Looks through the error and its sources, as far as a `ScopeError`, which has been merged.
+    /// Finds an `E` among the error and its sources. Stops at a `ScopeError`, whose failures have
+    /// been merged and are searched separately.
     pub(super) fn find<E: Error + 'static>(&self) -> Option<&E> {
         sources(self.get())
             .take_while(|error| !error.is::<Link>())
@@ -180,7 +175,7 @@ impl fmt::Display for Original {
     }
 }
 
-/// `error`, then its source, and so on.
+/// Iterates over `error` and its chain of sources.
 pub(super) fn sources(error: &Dyn) -> impl Iterator<Item = &Dyn> {
     iter::successors(Some(error), |&error| error.source())
 }

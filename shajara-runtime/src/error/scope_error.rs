@@ -1,4 +1,6 @@
-//! What a scope gives its caller in place of a value.
+//! [`ScopeError`], which a scope returns to its caller in place of a value.
+//!
+//! It is a handle to a shared [`ErrorNode`], plus a list of failures that is built on first use.
 
 use std::error::Error;
 use std::fmt;
@@ -36,7 +38,7 @@ use crate::base::label::{Label, Text};
 pub struct ScopeError(Box<Link>);
 
 /// The first `source` of a `ScopeError`. A transparent wrapper hides the error that it wraps but
-/// not that error's source, so this is what merging looks for.
+/// not that error's source, so merging searches a source chain for this type.
 pub(super) struct Link {
     pub(super) node: Arc<ErrorNode>,
     failures: OnceLock<Vec<Failure>>,
@@ -123,7 +125,7 @@ impl ScopeError {
             Payload::Own(cause) => Some((true, depth, cause)),
             Payload::Merged { wrapper, .. } => Some((false, depth, wrapper.as_ref()?)),
         });
-        let wanted = candidates.filter(|(.., error)| error.boxed().is_some_and(|it| it.is::<E>()));
+        let wanted = candidates.filter(|(.., error)| error.is::<E>());
         let Some((_, depth, error)) = wanted.min_by_key(|&(is_cause, depth, _)| (!is_cause, depth))
         else {
             return Err(self);
@@ -136,12 +138,11 @@ impl ScopeError {
                 Ok(*error.downcast().expect("its type was checked"))
             }
             Ok(Original::Chain(_)) => unreachable!("only a boxed error is wanted"),
-            // Someone shares these failures, as the clones of a promise do, and so still has all.
+            // Another owner, such as a clone of a promise, shares the error, so it cannot be moved
+            // out. That owner still has every failure.
             Err(shared) => {
-                let cause = Self::of(
-                    rest.node().scope.clone(),
-                    RawFailure::of(Payload::Own(shared)),
-                );
+                let failure = RawFailure::of(Payload::Own(shared));
+                let cause = Self::of(rest.node().scope.clone(), failure);
                 Err(if rest.has_failures() {
                     cause.and(rest.into_raw())
                 } else {
@@ -155,14 +156,10 @@ impl ScopeError {
         Self::from_node(ErrorNode::new(scope, reason, items))
     }
 
-    /// The error of a scope with one fault.
+    /// Returns the error of a scope that has one raw failure.
     pub(crate) fn of(scope: Label, failure: RawFailure) -> Self {
-        let process = None;
-        Self::new(
-            scope,
-            StopReason::Failed,
-            vec![NodeItem { process, failure }],
-        )
+        let item = NodeItem::unattributed(failure);
+        Self::new(scope, StopReason::Failed, vec![item])
     }
 
     fn from_node(node: Arc<ErrorNode>) -> Self {
@@ -170,28 +167,24 @@ impl ScopeError {
         Self(Box::new(Link { node, failures }))
     }
 
-    /// This error, followed by one more fault.
+    /// Appends one more raw failure to this error.
     pub(crate) fn and(self, failure: RawFailure) -> Self {
         let scope = self.node().scope.clone();
         let reason = self.node().reason;
         let mut items = match Arc::try_unwrap(self.0.node) {
             Ok(mut node) => std::mem::take(&mut node.items),
-            Err(shared) => vec![NodeItem {
-                process: None,
-                failure: RawFailure::merged(shared, None),
-            }],
+            Err(shared) => vec![NodeItem::unattributed(RawFailure::merged(shared, None))],
         };
-        let process = None;
-        items.push(NodeItem { process, failure });
+        items.push(NodeItem::unattributed(failure));
         Self::new(scope, reason, items)
     }
 
-    /// A second view of the same failures, for a handler to borrow.
+    /// Returns a second handle to the same failures, for a handler to borrow.
     pub(crate) fn share(&self) -> Self {
         Self::from_node(self.node().clone())
     }
 
-    /// This runs no user code.
+    /// Converts the error to a raw failure of the parent scope. Runs no user code.
     pub(crate) fn into_raw(self) -> RawFailure {
         RawFailure::merged(self.0.node, None)
     }

@@ -1,14 +1,17 @@
-//! One failure, with the way that it came.
+//! The user's view of one failure: the error, and the trace of scopes that it passed through.
+//!
+//! A trace is a linked list from the innermost step outward, whose tail is shared between failures.
 
 use std::error::Error;
 use std::sync::Arc;
 use std::{fmt, iter, ptr};
 
+use super::errors::Panicked;
 use super::node::ErrorNode;
 use super::raw_failure::{Original, Payload, sources};
 use crate::base::label::{Label, Text};
 
-/// A trace prints this many steps, so that a report grows with its failures and not their depth.
+/// The most steps that a trace prints, so that a report's size does not grow with the tree's depth.
 const STEPS_SHOWN: usize = 64;
 
 /// One error or panic from a subtree.
@@ -38,7 +41,7 @@ pub struct Failure {
     trace: Arc<TraceFrame>,
 }
 
-/// A step of a trace. Failures that came the same way share it.
+/// One step of a trace. Failures that passed through the same scopes share their outer frames.
 struct TraceFrame {
     step: Step,
     outer: Option<Arc<TraceFrame>>,
@@ -76,7 +79,7 @@ impl Failure {
         for (depth, item) in node.walk() {
             scopes.truncate(depth + 1);
             let mut trace = scopes[depth].clone();
-            // An entry has its scope's name and line, so one step does for both.
+            // An entry process has its scope's name and line, so one step stands for both.
             if let Some(process) = &item.process
                 && !matches!(&trace.step, Step::Scope(scope) if is_entry(process, scope))
             {
@@ -98,7 +101,7 @@ impl Failure {
         failures
     }
 
-    /// The error as it was returned. For a panic it is a [`Panicked`](super::Panicked).
+    /// The error as it was returned. For a panic it is a [`Panicked`].
     pub fn error(&self) -> &(dyn Error + Send + Sync + 'static) {
         self.error.get()
     }
@@ -110,7 +113,7 @@ impl Failure {
 
     /// Whether this is a panic.
     pub fn is_panic(&self) -> bool {
-        self.error.is_panic()
+        self.error.is::<Panicked>()
     }
 
     /// The names of the scopes that the failure came through, outermost first, joined by `/`.
@@ -148,10 +151,8 @@ impl fmt::Display for Failure {
         let mut steps = self.steps();
         for step in steps.by_ref().take(STEPS_SHOWN) {
             match step {
-                Step::Scope(scope) => write!(f, "\n    in scope {scope} at {}", scope.site)?,
-                Step::Process(process) => {
-                    write!(f, "\n    in process {process} at {}", process.site)?
-                }
+                Step::Scope(label) => write!(f, "\n    in scope {label} at {}", label.site)?,
+                Step::Process(label) => write!(f, "\n    in process {label} at {}", label.site)?,
                 Step::Wrapper(wrapper) => {
                     write!(f, "\n    passed up as: {}", Text(&wrapper.to_string()))?
                 }

@@ -1,7 +1,8 @@
-//! A `tracing` span for each scope, entered for each turn of its processes.
+//! A `tracing` span for each scope, entered around each poll of the scope's processes.
 //!
-//! Spans call the subscriber, which is user code, so a scope's is made at its first turn and
-//! closed as a chore.
+//! Creating or closing a span calls the subscriber, which is user code and must not run while the
+//! tree's state is borrowed. So a scope's span is created at the scope's first poll, and closed in
+//! a deferred action.
 
 use std::cell::Cell;
 use std::collections::HashMap;
@@ -10,6 +11,7 @@ use std::iter;
 use tracing::subscriber::NoSubscriber;
 use tracing::{Span, dispatcher};
 
+use super::Parent;
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::label::Label;
 use crate::base::sync::Mutex;
@@ -21,9 +23,9 @@ const TARGET: &str = "shajara";
 
 /// The spans of one tree.
 pub(super) struct Spans {
-    /// What was current where the tree was made.
+    /// The context that was current where the tree was created.
     outer: SpanContext,
-    /// Is never locked while a span is made, entered or closed.
+    /// Never locked while a span is created, entered or closed.
     open: Mutex<OpenSpans>,
 }
 
@@ -32,14 +34,14 @@ struct OpenSpans {
     scopes: HashMap<ScopeId, ScopeSpan>,
     /// The user's own spans that a suspended process is inside, innermost first.
     suspended: HashMap<ProcessId, Vec<Span>>,
-    /// The context of the poll under way, and what was current once that had been entered.
+    /// The context of the poll in progress, and the span that was current just after entering it.
     polling: Option<(EnteredContext, Span)>,
 }
 
 struct ScopeSpan {
     label: Label,
-    parent: Option<(ScopeId, Option<ProcessId>)>,
-    /// Is made at the scope's first poll that has a subscriber.
+    parent: Parent,
+    /// Created at the scope's first poll that has a subscriber.
     context: Option<SpanContext>,
 }
 
@@ -48,7 +50,7 @@ pub(crate) fn is_traced() -> bool {
     dispatcher::get_default(|dispatch| !dispatch.is::<NoSubscriber>())
 }
 
-/// The span that work runs in, and the nearest of the user's spans above it.
+/// The span that work runs in, and the nearest user span above that span.
 ///
 /// Both are entered. A layer whose filter hides scopes' spans looks for the current span among
 /// those that the thread has entered, and not among their parents.
@@ -56,51 +58,51 @@ pub(crate) fn is_traced() -> bool {
 pub(crate) struct SpanContext {
     span: Span,
     /// `None` if `span` is itself the user's.
-    users: Option<Span>,
+    user: Option<Span>,
 }
 
 thread_local! {
-    /// The `users` of the place that this thread entered last.
-    static USERS: Cell<Option<Span>> = const { Cell::new(None) };
+    /// The `user` span of the context that this thread entered last.
+    static USER_SPAN: Cell<Option<Span>> = const { Cell::new(None) };
 }
 
-fn replace_users(span: Option<Span>) -> Option<Span> {
-    USERS.try_with(|users| users.replace(span)).ok().flatten()
+fn replace_user_span(span: Option<Span>) -> Option<Span> {
+    USER_SPAN.try_with(|user| user.replace(span)).ok().flatten()
 }
 
 impl SpanContext {
     pub(crate) fn current() -> Self {
         let mut context = Self::of(Span::current());
-        if context.is_a_scopes() {
-            let users = replace_users(None);
-            context.users.clone_from(&users);
-            replace_users(users);
+        if context.is_scope_span() {
+            let user = replace_user_span(None);
+            context.user.clone_from(&user);
+            replace_user_span(user);
         }
         context
     }
 
     fn of(span: Span) -> Self {
-        Self { span, users: None }
+        Self { span, user: None }
     }
 
-    fn is_a_scopes(&self) -> bool {
+    fn is_scope_span(&self) -> bool {
         self.span.metadata().is_some_and(|it| it.target() == TARGET)
     }
 
-    /// The place of the scope span `span`, whose parent is this place.
+    /// Returns the context of the scope span `span`, whose parent is this context.
     fn child(self, span: Span) -> Self {
-        let users = if self.is_a_scopes() {
-            self.users
+        let user = if self.is_scope_span() {
+            self.user
         } else {
             Some(self.span)
         };
-        Self { span, users }
+        Self { span, user }
     }
 
     pub(crate) fn enter(self) -> EnteredContext {
-        self.users.iter().chain([&self.span]).for_each(enter);
+        self.user.iter().chain([&self.span]).for_each(enter);
         EnteredContext {
-            outer_users: replace_users(self.users.clone()),
+            outer_user: replace_user_span(self.user.clone()),
             context: self,
         }
     }
@@ -109,14 +111,14 @@ impl SpanContext {
 /// Exits a [`SpanContext`] when it is dropped.
 pub(crate) struct EnteredContext {
     context: SpanContext,
-    outer_users: Option<Span>,
+    outer_user: Option<Span>,
 }
 
 impl Drop for EnteredContext {
     fn drop(&mut self) {
-        replace_users(self.outer_users.take());
+        replace_user_span(self.outer_user.take());
         exit(&self.context.span);
-        self.context.users.iter().for_each(exit);
+        self.context.user.iter().for_each(exit);
     }
 }
 
@@ -130,30 +132,25 @@ fn exit(span: &Span) {
 
 impl Observer for Spans {
     fn observe(&self, event: Event<'_>) -> Option<Box<dyn Send>> {
-        let OpenSpans {
-            scopes, suspended, ..
-        } = &mut *self.open.lock();
+        let open = &mut *self.open.lock();
         match event {
             Event::ScopeOpened(scope, label, parent) => {
-                let (label, context) = (label.clone(), None);
-                scopes.insert(
-                    scope,
-                    ScopeSpan {
-                        label,
-                        parent,
-                        context,
-                    },
-                );
+                let span = ScopeSpan {
+                    label: label.clone(),
+                    parent,
+                    context: None,
+                };
+                open.scopes.insert(scope, span);
                 None
             }
             Event::ScopeEnded(scope, _) => {
-                if scopes.capacity() > 16 * scopes.len() + 512 {
-                    scopes.shrink_to_fit();
-                    suspended.shrink_to_fit();
+                if open.scopes.capacity() > 16 * open.scopes.len() + 512 {
+                    open.scopes.shrink_to_fit();
+                    open.suspended.shrink_to_fit();
                 }
-                Some(Box::new(scopes.remove(&scope)?.context?))
+                Some(Box::new(open.scopes.remove(&scope)?.context?))
             }
-            Event::ProcessEnded(process, _) => Some(Box::new(suspended.remove(&process)?)),
+            Event::ProcessEnded(process, _) => Some(Box::new(open.suspended.remove(&process)?)),
             _ => None,
         }
     }
@@ -165,7 +162,8 @@ impl Observer for Spans {
         own.iter().flatten().rev().for_each(enter);
     }
 
-    /// Exits whatever the process is still inside, so that other processes are not.
+    /// Exits and saves the spans that the process is still inside, so that other processes do not
+    /// run in them.
     fn after_poll(&self, process: ProcessId) {
         let Some((entered, base)) = self.open.lock().polling.take() else {
             return;
@@ -198,7 +196,8 @@ impl Spans {
         Self { outer, open }
     }
 
-    /// The context of a scope. If the subscriber came late, the scope's ancestors get theirs first.
+    /// Returns a scope's context, creating its span if needed. If the subscriber was installed
+    /// late, first creates the missing spans of the scope's ancestors.
     fn context_of(&self, scope: ScopeId) -> SpanContext {
         let open = self.open.lock();
         if let Some(context) = &open.scopes[&scope].context {
@@ -217,20 +216,18 @@ impl Spans {
             .expect("the scope itself had none")
     }
 
-    /// Makes a scope's span, under the span that its caller was in.
+    /// Creates a scope's span, under the span that the scope's caller was in.
     fn open_span(&self, scope: ScopeId) -> SpanContext {
         let open = self.open.lock();
         let ScopeSpan { label, parent, .. } = &open.scopes[&scope];
         let own = parent.and_then(|(_, caller)| open.suspended.get(&caller?)?.first());
         let inherited = parent.and_then(|(parent, _)| open.scopes.get(&parent)?.context.as_ref());
         let inherited = || inherited.unwrap_or(&self.outer).clone();
-        let (parent, label) = (
-            own.cloned().map_or_else(inherited, SpanContext::of),
-            label.clone(),
-        );
+        let parent = own.cloned().map_or_else(inherited, SpanContext::of);
+        let label = label.clone();
         drop(open);
         let span = tracing::info_span!(target: TARGET, parent: &parent.span, "scope", name = &*label.name());
-        // If scopes' spans are filtered out, the work still runs in the nearest that is not.
+        // If scope spans are filtered out, the work runs in the nearest enabled span.
         let context = if span.is_disabled() {
             parent
         } else {

@@ -1,6 +1,7 @@
-//! Wakers to be woken at deadlines, and the thread that does so on the real clock.
+//! Alarms, which are wakers with deadlines, and the timer thread that wakes them on the real clock.
 //!
-//! The thread is why shajara's timers need nothing from the host. It starts with the first alarm.
+//! With this thread, shajara's timers need nothing from the executor. The thread starts with the
+//! first alarm, and never wakes a waker while it holds the lock.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -13,7 +14,7 @@ use crate::base::sync::{Condvar, Mutex};
 use crate::error::call_out;
 
 /// The longest that the thread sleeps at a time.
-const NAP: Duration = Duration::from_secs(3600);
+const MAX_SLEEP: Duration = Duration::from_secs(3600);
 
 /// A deadline, and a serial number that orders timers with the same deadline.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,10 +38,8 @@ impl Alarms {
 
     pub(crate) fn set(&mut self, deadline: Instant, waker: Waker) -> TimerId {
         self.serial += 1;
-        let id = TimerId {
-            deadline,
-            serial: self.serial,
-        };
+        let serial = self.serial;
+        let id = TimerId { deadline, serial };
         self.sorted.insert(id, waker);
         id
     }
@@ -54,13 +53,11 @@ impl Alarms {
     }
 
     pub(crate) fn take_due(&mut self, now: Instant) -> Vec<Waker> {
-        let due = self.sorted.extract_if(
-            ..=TimerId {
-                deadline: now,
-                serial: u64::MAX,
-            },
-            |_, _| true,
-        );
+        let last_due = TimerId {
+            deadline: now,
+            serial: u64::MAX,
+        };
+        let due = self.sorted.extract_if(..=last_due, |_, _| true);
         due.map(|(_, waker)| waker).collect()
     }
 
@@ -70,14 +67,14 @@ impl Alarms {
 }
 
 pub(crate) fn wake_all(wakers: Vec<Waker>) {
-    wakers
-        .into_iter()
-        .for_each(|waker| call_out(|| waker.wake()));
+    for waker in wakers {
+        call_out(|| waker.wake());
+    }
 }
 
 struct Real {
     alarms: Alarms,
-    /// When the thread will next look, if it is asleep.
+    /// When the timer thread will next wake, if it is asleep and has not been notified.
     asleep_until: Option<Instant>,
     started: bool,
 }
@@ -87,22 +84,20 @@ static REAL: Mutex<Real> = Mutex::new(Real {
     asleep_until: None,
     started: false,
 });
-static EARLIER: Condvar = Condvar::new();
+static EARLIER_ALARM: Condvar = Condvar::new();
 
-/// Fails if the thread has yet to start, and the system refuses it.
+/// Sets an alarm on the real clock. Fails if the timer thread is not running and cannot be started.
 pub(crate) fn set_real_alarm(deadline: Instant, waker: Waker) -> io::Result<TimerId> {
     let mut real = REAL.lock();
     if !real.started {
-        spawn_thread("shajara-timer", keep_time)?;
+        spawn_thread("shajara-timer", run_timer_thread)?;
         real.started = true;
     }
-    // The thread is not told of a later alarm or a removed one, so a timeout costs no system call.
-    if real
-        .asleep_until
-        .take_if(|until| deadline < *until)
-        .is_some()
-    {
-        EARLIER.notify_one();
+    // Only an alarm that is due before the thread wakes notifies it. So setting and removing a
+    // timeout usually costs no system call.
+    if real.asleep_until.is_some_and(|until| deadline < until) {
+        real.asleep_until = None;
+        EARLIER_ALARM.notify_one();
     }
     Ok(real.alarms.set(deadline, waker))
 }
@@ -111,18 +106,19 @@ pub(crate) fn unset_real_alarm(id: TimerId) -> Option<Waker> {
     REAL.lock().alarms.unset(id)
 }
 
-fn keep_time() {
+fn run_timer_thread() {
     let mut latest = None;
     loop {
         let mut real = REAL.lock();
         let now = Instant::now();
         let due = real.alarms.take_due(now);
         if due.is_empty() {
-            // With no alarm left, it keeps the last appointment, for the next alarm to come after.
+            // With no alarm left, keep the last wake-up time. The next alarm will probably be later
+            // than that, and so need no notification.
             latest = real.alarms.next().or(latest.filter(|&latest| latest > now));
-            let nap = latest.map_or(NAP, |next| (next - now).min(NAP));
-            real.asleep_until = Some(now + nap);
-            EARLIER.wait(real, nap).0.asleep_until = None;
+            let sleep = latest.map_or(MAX_SLEEP, |next| (next - now).min(MAX_SLEEP));
+            real.asleep_until = Some(now + sleep);
+            EARLIER_ALARM.wait(real, sleep).0.asleep_until = None;
         } else {
             drop(real);
             wake_all(due);

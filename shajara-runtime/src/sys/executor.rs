@@ -2,7 +2,8 @@
 
 use std::task::Waker;
 
-/// Whether the executor's cooperative budget has run out, so that its futures refuse to work.
+/// Whether tokio's cooperative budget has run out, so that its futures return `Pending` even if
+/// ready.
 #[inline]
 pub(crate) fn is_budget_spent() -> bool {
     #[cfg(feature = "tokio")]
@@ -11,8 +12,8 @@ pub(crate) fn is_budget_spent() -> bool {
     false
 }
 
-/// Gives `poll` tokio's cooperative budget on a pool thread. Without one, a loop of ready tokio
-/// operations would never suspend. Outside a task, only `block_on` sets a budget.
+/// Runs `poll` with tokio's cooperative budget, on a pool thread. Without a budget, a loop of ready
+/// tokio operations would never suspend. Outside a task, only `block_on` sets a budget.
 pub(crate) fn with_budget<R>(poll: impl FnOnce() -> R) -> R {
     #[cfg(feature = "tokio")]
     if let Ok(runtime) = tokio::runtime::Handle::try_current() {
@@ -23,8 +24,8 @@ pub(crate) fn with_budget<R>(poll: impl FnOnce() -> R) -> R {
 
 /// Wakes `waker` once the executor has polled its I/O.
 ///
-/// tokio wakes a task that yields after it has polled its drivers, or at once on a thread that has
-/// none. Other executors' reactors have threads of their own.
+/// tokio defers the wake of `yield_now` until it has polled its drivers, or wakes at once on a
+/// thread that has no drivers. Other executors' reactors have threads of their own.
 pub(crate) fn wake_after_io(waker: &Waker) {
     #[cfg(feature = "tokio")]
     let _ =

@@ -1,4 +1,6 @@
-//! All that touches the platform: the clock, threads, and the executor around a tree.
+//! Everything that touches the platform: the clock, threads, and the executor that polls a tree.
+//!
+//! This layer knows nothing of scopes or processes.
 
 mod alarms;
 pub(crate) mod executor;

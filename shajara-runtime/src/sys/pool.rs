@@ -1,4 +1,7 @@
-//! Threads that start when there is work for them, up to a limit, and end when there is none.
+//! The thread pools for `blocking!` and `parallel!`.
+//!
+//! A pool starts threads on demand up to its limit, and a thread ends after idling for
+//! `KEEP_ALIVE`. Work runs, and is dropped, with the pool's lock released.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -11,9 +14,9 @@ use crate::base::sync::{Condvar, Mutex, MutexGuard, thread};
 use crate::error::call_out;
 
 /// How long a thread waits for work before it ends.
-const LINGER: Duration = Duration::from_secs(10);
+const KEEP_ALIVE: Duration = Duration::from_secs(10);
 
-/// For how much work an empty queue keeps room.
+/// The capacity that an empty queue keeps.
 const QUEUE_KEPT: usize = 1024;
 
 /// Runs `blocking!` work.
@@ -33,12 +36,12 @@ pub(crate) struct Pool {
     name: &'static str,
     limit: LazyLock<usize>,
     state: Mutex<PoolState>,
-    posted: Condvar,
+    work_queued: Condvar,
 }
 
 struct PoolState {
     queue: VecDeque<Work>,
-    /// Those that count against the limit, and those of them that have no work.
+    /// The threads that count against the limit. `idle` is how many of them have no work.
     threads: usize,
     idle: usize,
 }
@@ -54,37 +57,38 @@ impl Pool {
             name,
             limit: LazyLock::new(limit),
             state,
-            posted: Condvar::new(),
+            work_queued: Condvar::new(),
         }
     }
 
-    /// Fails if the pool has no thread, and the system will not give it one. The work has then been
-    /// dropped, so no later thread can run it after what it borrows has gone.
+    /// Queues `work`. Fails if the pool has no thread and cannot start one. `work` has then been
+    /// dropped, so no later thread can run it after the data that it borrows has gone.
     pub(crate) fn run(&'static self, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
         let mut work: Option<Work> = Some(Box::new(work));
         self.dispatch(self.state.lock(), &mut work)
     }
 
-    /// Polls `future` on this pool whenever it is woken. If no thread can be had for a poll, the
-    /// future is dropped after a call of `refused`.
+    /// Polls `future` on this pool whenever it is woken. If there is no thread for a poll, calls
+    /// `on_spawn_error` and then drops the future.
     pub(crate) fn spawn<T: Send + 'static>(
         &'static self,
         future: impl Future<Output = T> + Send + 'static,
-        refused: impl Fn(io::Error) + Send + Sync + 'static,
+        on_spawn_error: impl Fn(io::Error) + Send + Sync + 'static,
     ) -> async_task::Task<T> {
         let schedule = move |runnable: async_task::Runnable| {
             let mut work: Option<Work> = Some(Box::new(move || {
                 runnable.run();
             }));
             self.dispatch(self.state.lock(), &mut work)
-                .unwrap_or_else(&refused);
+                .unwrap_or_else(&on_spawn_error);
         };
         let (first_poll, task) = async_task::spawn(future, schedule);
         first_poll.schedule();
         task
     }
 
-    /// Finds a thread for the queue, to which `work` is moved unless there is none.
+    /// Moves `work`, if any, to the queue, and wakes or starts a thread for the queue. Fails, and
+    /// leaves `work` with the caller, if the pool has no thread and cannot start one.
     fn dispatch(
         &'static self,
         mut state: MutexGuard<'_, PoolState>,
@@ -94,33 +98,33 @@ impl Pool {
         if !enough && state.threads < *self.limit {
             match spawn_thread(self.name, || self.serve()) {
                 Ok(()) => (state.threads, state.idle) = (state.threads + 1, state.idle + 1),
-                Err(refusal) if state.threads == 0 => return Err(refusal),
+                Err(error) if state.threads == 0 => return Err(error),
                 Err(_) => {}
             }
         }
         state.queue.extend(work.take());
         drop(state);
         if enough {
-            self.posted.notify_one();
+            self.work_queued.notify_one();
         }
         Ok(())
     }
 
     fn serve(&'static self) {
         OWN_POOL.set(Some(self));
-        let (mut state, mut lingered) = (self.state.lock(), false);
+        let (mut state, mut timed_out) = (self.state.lock(), false);
         while state.threads <= *self.limit {
             if let Some(work) = state.queue.pop_front() {
                 state.idle -= 1;
                 drop(state);
                 call_out(work);
-                (state, lingered) = (self.state.lock(), false);
+                (state, timed_out) = (self.state.lock(), false);
                 state.idle += 1;
-            } else if lingered {
+            } else if timed_out {
                 break;
             } else {
                 state.queue.shrink_to(QUEUE_KEPT);
-                (state, lingered) = self.posted.wait(state, LINGER);
+                (state, timed_out) = self.work_queued.wait(state, KEEP_ALIVE);
             }
         }
         (state.threads, state.idle) = (state.threads - 1, state.idle - 1);
@@ -131,8 +135,8 @@ impl Pool {
     }
 }
 
-/// While this lives, the current thread does not count against its pool's limit, because it waits
-/// for work that may need a thread of that pool.
+/// Stops the current thread from counting against its pool's limit until the guard is dropped. A
+/// pool thread holds one while it blocks on work that may need another thread of the same pool.
 pub(crate) struct BlockingGuard(&'static Pool);
 
 impl BlockingGuard {
@@ -140,7 +144,7 @@ impl BlockingGuard {
         let guard = Self(OWN_POOL.get()?);
         let mut state = guard.0.state.lock();
         state.threads -= 1;
-        // With no other thread to be had, the queue waits until this one is back.
+        // If no other thread can be started, the queue waits until this thread unblocks.
         let _ = guard.0.dispatch(state, &mut None);
         Some(guard)
     }
@@ -152,17 +156,11 @@ impl Drop for BlockingGuard {
     }
 }
 
-/// Starts a thread of the library's, with an error that names it.
+/// Starts a detached thread. The error, if any, includes the thread's name.
 pub(crate) fn spawn_thread(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    let explain = |error: io::Error| {
-        io::Error::new(
-            error.kind(),
-            format!("cannot start the thread `{name}`: {error}"),
-        )
-    };
-    thread::Builder::new()
-        .name(name.into())
-        .spawn(work)
-        .map(drop)
-        .map_err(explain)
+    let spawned = thread::Builder::new().name(name.into()).spawn(work);
+    spawned.map(drop).map_err(|error| {
+        let message = format!("cannot start the thread `{name}`: {error}");
+        io::Error::new(error.kind(), message)
+    })
 }

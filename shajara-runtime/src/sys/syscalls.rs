@@ -1,6 +1,6 @@
-//! Asks Linux what a thread of this program is doing. Other systems give no answer.
+//! Reads from Linux's `/proc` what a thread of this program is doing. Other systems report nothing.
 //!
-//! The end of a program waits for threads that cannot say so themselves: one of tokio's may be
+//! At exit the runtime waits for threads that cannot report their own state: a tokio thread may be
 //! writing a file or reading standard input, and any thread may be stuck in a second `exit`.
 
 // Which of these a build uses depends on the system.
@@ -15,13 +15,13 @@ use std::path::{Path, PathBuf};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum ThreadState {
-    /// It is running or ready to run, or the system does not say.
+    /// Running or runnable, or the system does not say.
     Busy,
-    /// It is in a call that writes, or waits for a disk.
+    /// In a system call that writes, or waiting for a disk.
     Writing,
-    /// It is in `pause`, where the standard library keeps a thread that calls `exit` second.
+    /// In `pause`, where the standard library parks a thread that calls `exit` after another has.
     Paused,
-    /// It sleeps in any other call, such as a read.
+    /// Asleep in any other system call, such as a read.
     Waiting,
 }
 
@@ -57,7 +57,7 @@ fn classify(number: c_long, arguments: &str) -> ThreadState {
         libc::SYS_write | libc::SYS_writev | libc::SYS_pwrite64 => ThreadState::Writing,
         #[cfg(any(target_arch = "x86", target_arch = "x86_64", target_arch = "arm"))]
         libc::SYS_pause => ThreadState::Paused,
-        // Newer processors have no `pause`, and poll nothing for ever instead.
+        // Newer architectures have no `pause`, and use a `ppoll` with no descriptors or timeout.
         #[cfg(target_pointer_width = "64")]
         libc::SYS_ppoll if arguments.starts_with("0x0 0x0 0x0 ") => ThreadState::Paused,
         _ => ThreadState::Waiting,

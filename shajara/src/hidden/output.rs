@@ -1,4 +1,4 @@
-//! Names a frame's output type, and steers its inference.
+//! Names a frame's output type, and guides its inference.
 //!
 //! Most of these functions stand under `if false`, for their types alone.
 

@@ -1,12 +1,13 @@
-//! Lets a check look at the type of a work's value without steering its inference.
+//! Lets a check inspect the type of a work's value without affecting its inference.
 //!
 //! A check is a method call on a chain of tiers, as in `kind`. If the value's type `V` is not
-//! inferred yet, rustc takes the first tier that might fit, and holds `V` to it from then on. So the
-//! tiers are asked about a stand-in `X`, which a witness of `V` gives through `Reveals<X>`:
+//! inferred yet, rustc takes the first tier that might fit, and holds `V` to it from then on. So
+//! the tiers are asked about a stand-in `X`, which the result of [`Inferred::witness`] determines
+//! through `Reveals<X>`:
 //!
-//! - If `V` is inferred, its witness is an `impl Reveals<Known<V>>`, and rustc prefers the bound of
+//! - If `V` is inferred, that result is an `impl Reveals<Known<V>>`, and rustc prefers the bound of
 //!   an opaque type to a blanket implementation. So `X` is `Known<V>`.
-//! - If not, `X` is still open, and the first tier makes it `Unknown`. Every witness allows that.
+//! - If not, `X` is still open, and the first tier makes it `Unknown`. Every type allows that.
 //!
 //! A compiler without that preference would always give `Unknown`, and so refuse nothing.
 
@@ -51,8 +52,8 @@ pub trait Reveals<X> {}
 impl<W> Reveals<Unknown> for W {}
 impl<V> Reveals<Known<V>> for Known<V> {}
 
-/// A reference or a `Box`. The checks let these pass before they ask about any other trait, since
-/// the answer would depend on a target that may not be inferred yet.
+/// A reference or a `Box`. The checks let these pass before they test any other trait, since the
+/// result would depend on a target that may not be inferred yet.
 pub trait Pointer {}
 
 impl<T: ?Sized> Pointer for &T {}

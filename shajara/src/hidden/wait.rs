@@ -2,7 +2,7 @@
 
 use shajara_runtime::hidden::{IsFuture, Site, mark};
 
-/// Notes where the process is about to wait, for snapshots.
+/// Records where the process is about to wait, for snapshots.
 #[inline]
 pub fn wait<M, F: Awaitable<M>>(site: &'static Site, future: F) -> F::Future {
     mark(site);

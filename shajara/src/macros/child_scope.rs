@@ -130,7 +130,7 @@ pub use shajara_macros::autonomy;
 /// ```
 pub use shajara_macros::interruptible;
 
-/// Like [`branch!`](crate::branch), with a handler that can answer each failed
+/// Like [`branch!`](crate::branch), with a handler that can supply a value for each failed
 /// [`resumable!`](crate::resumable) inside: `guard!(|error| .., work)`.
 ///
 /// The handler gets a `&ScopeError` and may wait. It gives `Ok(Some(substitute))`, or `Ok(None)` to
@@ -162,7 +162,8 @@ pub use shajara_macros::guard;
 /// [`guard!`](crate::guard) for a substitute value.
 ///
 /// # Failure and cancellation
-/// The work's cleanup runs before a guard is asked. If no guard answers, the caller gets the error.
+/// The work's cleanup runs before a guard is asked. If no guard supplies a value, the caller gets
+/// the error.
 ///
 /// ```
 /// # use shajara::prelude::*;

@@ -153,7 +153,7 @@ pub use shajara_macros::here;
 /// process waits for, and at which line. `Display` draws it.
 ///
 /// It does not suspend and cannot fail. It blocks for up to 250 ms if `parallel!` work of this tree
-/// is in a long turn.
+/// is in a long poll.
 ///
 /// ```
 /// # use shajara::prelude::*;

@@ -1,96 +1,86 @@
-//! A recording in the Trace Event format.
+//! Exports a recording in Chrome's Trace Event format.
 //!
-//! The format's processes and threads stand for our trees and processes. A process is one slice on
-//! its thread, with its spans nested inside. Scopes overlap freely, so they are async slices.
+//! A shajara tree becomes a trace process (`pid`), and a shajara process a trace thread (`tid`). A
+//! process is one slice on its thread, with its spans nested inside. Scopes overlap freely, so they
+//! are async slices.
 
 use std::collections::HashMap;
-use std::fmt::{self, Display, Formatter};
 
 use serde_json::{Value, json};
 
 use super::Recording;
 use super::entry::{Moment, ProcessRecord, ScopeRecord};
 
-pub(super) struct Trace<'a>(pub(super) &'a Recording);
+/// Returns the whole trace as JSON.
+pub(super) fn trace(recording: &Recording) -> String {
+    let out = r#"{"displayTimeUnit":"ns","traceEvents":["#.to_owned();
+    let mut events = Events { recording, out };
 
-impl Display for Trace<'_> {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let recording = self.0;
-        f.write_str(r#"{"displayTimeUnit":"ns","traceEvents":["#)?;
-        let mut events = Events {
-            recording,
-            f,
-            separator: "",
-        };
-
-        let mut pids = HashMap::new();
-        for (id, scope) in recording.scopes.iter().enumerate() {
-            let unused = pids.len() + 1;
-            let pid = *pids.entry(scope.tree_id).or_insert(unused);
-            if pid == unused {
-                events.name("process_name", Track::of(pid, None), &scope.life.name)?;
-            }
-            events.scope(pid, id, scope)?;
+    let mut pids = HashMap::new();
+    for (id, scope) in recording.scopes.iter().enumerate() {
+        let unused = pids.len() + 1;
+        let pid = *pids.entry(scope.tree_id).or_insert(unused);
+        if pid == unused {
+            events.name("process_name", Track(pid, None), &scope.life.name);
         }
-        for (index, process) in recording.processes.iter().enumerate() {
-            let pid = pids[&recording.scopes[process.scope].tree_id];
-            events.process(Track::of(pid, Some(index)), process)?;
-        }
-
-        let dropped = (!recording.dropped.is_empty()).then(|| recording.dropped.to_string());
-        let other = json!({"virtualClock": recording.virtual_clock, "dropped": dropped});
-        writeln!(f, "\n],\"otherData\":{other}}}")
+        events.scope(pid, id, scope);
     }
+    for (index, process) in recording.processes.iter().enumerate() {
+        let pid = pids[&recording.scopes[process.scope].tree_id];
+        events.process(Track(pid, Some(index)), process);
+    }
+
+    let dropped = (!recording.dropped.is_empty()).then(|| recording.dropped.to_string());
+    let other = json!({"virtualClock": recording.virtual_clock, "dropped": dropped});
+    events.out + &format!("\n],\"otherData\":{other}}}\n")
 }
 
 /// Writes the events one at a time, so that only one is ever held as a [`Value`].
-struct Events<'a, 'f> {
+struct Events<'a> {
     recording: &'a Recording,
-    f: &'a mut Formatter<'f>,
-    separator: &'static str,
+    out: String,
 }
 
-impl Events<'_, '_> {
-    fn scope(&mut self, pid: usize, id: usize, scope: &ScopeRecord) -> fmt::Result {
+impl Events<'_> {
+    fn scope(&mut self, pid: usize, id: usize, scope: &ScopeRecord) {
         let (life, recording) = (&scope.life, self.recording);
         let mut mark = |phase: char, name: &str, at, args: Value| {
             let id2 = json!({"local": format!("{id:#x}")});
             let event = json!({"ph": phase, "name": name, "cat": "scope", "id2": id2});
-            self.write(Track::of(pid, None), at, None, event, args)
+            self.write(Track(pid, None), at, None, event, args)
         };
 
         let (outcome, parent, source) = (life.outcome(), scope.parent, life.site.to_string());
         let args = json!({"outcome": outcome, "scope": id, "parent": parent, "source": source});
-        mark('b', &life.name, life.began, args)?;
+        mark('b', &life.name, life.began, args);
         for closing in &life.closings {
             let args = json!({"source": closing.site.map(ToString::to_string)});
-            mark('n', closing.cause.sentence(), closing.at, args)?;
+            mark('n', closing.cause.sentence(), closing.at, args);
         }
-        mark('e', &life.name, life.until(recording.taken), json!({}))?;
+        mark('e', &life.name, life.until(recording.taken), json!({}));
 
-        let lane_of = |index: usize| recording.scopes[recording.processes[index].scope].tree_id;
+        let tree_of = |index: usize| recording.scopes[recording.processes[index].scope].tree_id;
         for failure in &scope.failures {
             let name = if failure.panic { "panic" } else { "failure" };
             let event = json!({"ph": "i", "name": name, "cat": "failure", "s": "t"});
             let source = failure.site.to_string();
             let args = json!({"message": *failure.message, "scope": id, "source": source});
             // A failure is marked on its process only if that process is in this tree.
-            let process = (failure.process).filter(|&index| lane_of(index) == scope.tree_id);
-            self.write(Track::of(pid, process), failure.at, None, event, args)?;
+            let process = (failure.process).filter(|&index| tree_of(index) == scope.tree_id);
+            self.write(Track(pid, process), failure.at, None, event, args);
         }
-        Ok(())
     }
 
-    fn process(&mut self, track: Track, process: &ProcessRecord) -> fmt::Result {
+    fn process(&mut self, track: Track, process: &ProcessRecord) {
         let life = &process.life;
         let until = life.until(self.recording.taken);
-        self.name("thread_name", track, &life.name)?;
+        self.name("thread_name", track, &life.name);
 
         let (outcome, role, scope) = (life.outcome(), process.role.word(), process.scope);
         let source = life.site.to_string();
         let event = json!({"ph": "X", "name": *life.name, "cat": "process"});
         let args = json!({"outcome": outcome, "role": role, "scope": scope, "source": source});
-        self.write(track, life.began, Some(until), event, args)?;
+        self.write(track, life.began, Some(until), event, args);
 
         let ends = process.spans.iter().skip(1).map(|span| span.from);
         for (span, end) in process.spans.iter().zip(ends.chain([until])) {
@@ -102,45 +92,37 @@ impl Events<'_, '_> {
                 json!({"ph": "X", "name": what, "cat": "work"})
             };
             let args = json!({"source": site.map(ToString::to_string)});
-            self.write(track, span.from, Some(end), event, args)?;
+            self.write(track, span.from, Some(end), event, args);
         }
         for closing in &life.closings {
             let name = closing.cause.sentence();
             let event = json!({"ph": "i", "name": name, "cat": "cancellation", "s": "t"});
-            self.write(track, closing.at, None, event, json!({}))?;
+            self.write(track, closing.at, None, event, json!({}));
         }
-        Ok(())
     }
 
-    fn name(&mut self, of: &str, track: Track, name: &str) -> fmt::Result {
+    fn name(&mut self, of: &str, track: Track, name: &str) {
         let event = json!({"ph": "M", "name": of, "cat": "__metadata"});
         self.write(track, Moment::default(), None, event, json!({"name": name}))
     }
 
     /// Writes the fields of `event`, with its track, times and arguments. Only a slice has an `end`.
-    fn write(
-        &mut self,
-        Track { pid, tid }: Track,
-        at: Moment,
-        end: Option<Moment>,
-        event: Value,
-        args: Value,
-    ) -> fmt::Result {
-        let separator = std::mem::replace(&mut self.separator, ",");
-        let ts = Micros(self.nanos(at));
-        write!(self.f, "{separator}\n{{")?;
+    fn write(&mut self, track: Track, at: Moment, end: Option<Moment>, event: Value, args: Value) {
+        let Track(pid, process) = track;
+        let (tid, start) = (process.map_or(0, |index| index + 1), self.nanos(at));
+        let is_first = self.out.ends_with('[');
+        self.out += if is_first { "\n{" } else { ",\n{" };
         for (key, value) in event.as_object().into_iter().flatten() {
-            write!(self.f, r#""{key}":{value},"#)?;
+            self.out += &format!(r#""{key}":{value},"#);
         }
         if let Some(end) = end {
-            write!(self.f, r#""dur":{},"#, Micros(self.nanos(end) - ts.0))?;
+            self.out += &format!(r#""dur":{},"#, micros(self.nanos(end) - start));
         }
-        write!(
-            self.f,
-            r#""pid":{pid},"tid":{tid},"ts":{ts},"args":{args}}}"#
-        )
+        let ts = micros(start);
+        self.out += &format!(r#""pid":{pid},"tid":{tid},"ts":{ts},"args":{args}}}"#);
     }
 
+    /// Returns an event's timestamp. On the virtual clock each event adds a nanosecond, for order.
     fn nanos(&self, at: Moment) -> u64 {
         if self.recording.virtual_clock {
             at.nanos.saturating_add(at.step)
@@ -150,25 +132,11 @@ impl Events<'_, '_> {
     }
 }
 
+/// A row of the trace: a tree's `pid`, and the index of a process, or `None` for the tree's own row.
 #[derive(Clone, Copy)]
-struct Track {
-    pid: usize,
-    tid: usize,
-}
+struct Track(usize, Option<usize>);
 
-impl Track {
-    /// A process's track, or else the tree's own.
-    fn of(pid: usize, process: Option<usize>) -> Self {
-        let tid = process.map_or(0, |index| index + 1);
-        Self { pid, tid }
-    }
-}
-
-/// Nanoseconds, written as microseconds. A [`Value`] would round a long run's times to an `f64`.
-struct Micros(u64);
-
-impl Display for Micros {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{:03}", self.0 / 1000, self.0 % 1000)
-    }
+/// Formats nanoseconds as microseconds. A [`Value`] would round a long run's times to an `f64`.
+fn micros(nanos: u64) -> String {
+    format!("{}.{:03}", nanos / 1000, nanos % 1000)
 }

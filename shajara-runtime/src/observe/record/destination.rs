@@ -9,7 +9,7 @@ use thiserror::Error;
 
 use super::{Recorder, Recording};
 
-/// A file that has been seen to be writable.
+/// A file that was writable when the run started, and the format to write to it.
 pub(crate) struct Destination {
     /// Absolute, since the program may change its directory.
     path: PathBuf,
@@ -25,15 +25,13 @@ pub(crate) enum Unwritable {
 }
 
 impl Destination {
-    /// Gives `None` if no recording is asked for. A test's name goes before the extension, so that
-    /// each test has a file of its own.
+    /// Reads `SHAJARA_RECORD`, and returns `None` if it is unset or empty. A test's name goes
+    /// before the extension, so that each test has a file of its own.
     pub(crate) fn from_env(test: Option<&str>) -> Result<Option<Self>, Unwritable> {
-        let Some(mut path) = env::var_os("SHAJARA_RECORD")
-            .filter(|path| !path.is_empty())
-            .map(PathBuf::from)
-        else {
+        let mut path = PathBuf::from(env::var_os("SHAJARA_RECORD").unwrap_or_default());
+        if path.as_os_str().is_empty() {
             return Ok(None);
-        };
+        }
         let extension = path.extension().and_then(OsStr::to_str);
         let extension = extension.unwrap_or_default().to_owned();
         let export = match extension.to_ascii_lowercase().as_str() {
@@ -45,14 +43,14 @@ impl Destination {
             path.set_extension(format!("{test}.{extension}"));
         }
         let path = path::absolute(&path).map_err(|error| Unwritable::Io(path, error))?;
-        // An earlier recording stays until there is a new one.
+        // Do not truncate: an earlier recording stays until there is a new one.
         match OpenOptions::new().create(true).append(true).open(&path) {
             Ok(_) => Ok(Some(Self { path, export })),
             Err(error) => Err(Unwritable::Io(path, error)),
         }
     }
 
-    /// Gives the path that it wrote.
+    /// Writes the recording so far, and returns the file's path.
     pub(crate) fn save(&self, recorder: &Recorder) -> Result<&Path, Unwritable> {
         match fs::write(&self.path, (self.export)(&recorder.recording())) {
             Ok(()) => Ok(&self.path),

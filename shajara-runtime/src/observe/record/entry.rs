@@ -1,4 +1,4 @@
-//! What is kept of each scope and process.
+//! The records that the recorder keeps for each scope and process, and their wording in exports.
 
 use std::collections::VecDeque;
 
@@ -54,7 +54,8 @@ impl Activity {
 pub(super) struct Moment {
     /// Nanoseconds since the run began, on the tree's clock.
     pub(super) nanos: u64,
-    /// The event's place in the whole run. On the virtual clock, only this tells most events apart.
+    /// The event's sequence number in the run. On the virtual clock, most events differ only in
+    /// this.
     pub(super) step: u64,
 }
 
@@ -79,7 +80,7 @@ impl Lifecycle {
         }
     }
 
-    /// When it ended, or `taken` if it was still open then.
+    /// Returns the moment of the end, or `taken` if the scope or process was still open then.
     pub(super) fn until(&self, taken: Moment) -> Moment {
         self.ended.map_or(taken, |(at, _)| at)
     }
@@ -93,13 +94,14 @@ pub(super) struct Closing {
     pub(super) site: Option<&'static Site>,
 }
 
-/// A scope. `S` and `P` name scopes and processes: by key while recording, and by index afterwards.
+/// The record of a scope. `S` and `P` refer to scopes and processes: by id while recording, and by
+/// index in a finished `Recording`.
 #[derive(Clone)]
 pub(super) struct ScopeRecord<S = usize, P = usize> {
     pub(super) life: Lifecycle,
     pub(super) parent: Option<S>,
     pub(super) caller: Option<P>,
-    /// The tree that runs it, which differs under `parallel!`.
+    /// The tree that runs the scope. Work under `parallel!` has a tree of its own.
     pub(super) tree_id: u64,
     pub(super) failures: Vec<FailureRecord<P>>,
 }
@@ -109,9 +111,9 @@ pub(super) struct ProcessRecord<S = usize> {
     pub(super) life: Lifecycle,
     pub(super) scope: S,
     pub(super) role: Role,
-    /// Each lasts until the next begins, and the last until the process ends.
+    /// Each span lasts until the next begins, and the last span until the process ends.
     pub(super) spans: VecDeque<ActivityRecord>,
-    /// Whether older spans were dropped for room.
+    /// Whether older spans were dropped to save memory.
     pub(super) cut: bool,
 }
 

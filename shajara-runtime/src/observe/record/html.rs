@@ -1,10 +1,9 @@
-//! A recording as one web page: the files of `page/`, joined, around the recording as JSON.
+//! Exports a recording as one web page: the files of `page/`, joined, around the recording as JSON.
 //!
 //! `page/model.js` declares the layout of the JSON. Users' text is only ever in that JSON, never in
 //! markup.
 
 use std::collections::HashMap;
-use std::fmt::{self, Display, Formatter};
 use std::hash::Hash;
 
 use serde_json::{Value, json};
@@ -31,44 +30,41 @@ const AFTER_DATA: &str = concat!(
     "</script>\n",
 );
 
-pub(super) struct Page<'a>(pub(super) &'a Recording);
-
-impl Display for Page<'_> {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let (recording, taken) = (self.0, self.0.taken);
-        let mut data = Data {
-            taken,
-            words: Table::default(),
-            sites: Table::default(),
-        };
-        write!(f, r#"{BEFORE_DATA}{{"scopes":["#)?;
-        join(f, recording.scopes.iter().map(|scope| data.scope(scope)))?;
-        f.write_str(r#"],"processes":["#)?;
-        join(f, recording.processes.iter().map(|one| data.process(one)))?;
-        let rest = json!({
-            "virtualClock": recording.virtual_clock,
-            "taken": [taken.nanos, taken.step],
-            "dropped": (!recording.dropped.is_empty()).then(|| recording.dropped.to_string()),
-            "words": data.words.values,
-            "sites": data.sites.values,
-        });
-        // All text is in `rest`, where a `<` could end the `<script>`. Its `{` is already written.
-        let rest = rest.to_string().replace('<', "\\u003c");
-        write!(f, "],{}{AFTER_DATA}", &rest[1..])
-    }
+/// Returns the whole page.
+pub(super) fn page(recording: &Recording) -> String {
+    let taken = recording.taken;
+    let mut data = Data {
+        taken,
+        ..Data::default()
+    };
+    let mut page = format!(r#"{BEFORE_DATA}{{"scopes":["#);
+    join(&mut page, &recording.scopes, |scope| data.scope(scope));
+    page += r#"],"processes":["#;
+    join(&mut page, &recording.processes, |one| data.process(one));
+    let rest = json!({
+        "virtualClock": recording.virtual_clock,
+        "taken": [taken.nanos, taken.step],
+        "dropped": (!recording.dropped.is_empty()).then(|| recording.dropped.to_string()),
+        "words": data.words.values,
+        "sites": data.sites.values,
+    });
+    // All text is in `rest`, where a `<` could end the `<script>`. Its `{` is already written.
+    let rest = rest.to_string().replace('<', "\\u003c");
+    page + "]," + &rest[1..] + AFTER_DATA
 }
 
 type Json = serde_json::Result<String>;
 
-/// Writes the elements of an array one at a time.
-fn join(f: &mut Formatter<'_>, elements: impl Iterator<Item = Json>) -> fmt::Result {
-    elements.enumerate().try_for_each(|(index, element)| {
-        let separator = if index == 0 { "" } else { "," };
-        write!(f, "{separator}{}", element.map_err(|_| fmt::Error)?)
-    })
+/// Appends the JSON of each entry to `page`, with commas between.
+fn join<'a, T>(page: &mut String, entries: &'a [T], mut to_json: impl FnMut(&'a T) -> Json) {
+    for (index, entry) in entries.iter().enumerate() {
+        *page += if index == 0 { "" } else { "," };
+        *page += &to_json(entry).expect("numbers and arrays always serialize");
+    }
 }
 
-/// Turns entries into JSON, with each text and site replaced by its index in a table.
+/// Converts entries to JSON, with each text and site replaced by its index in a table.
+#[derive(Default)]
 struct Data<'a> {
     taken: Moment,
     words: Table<&'a str>,
@@ -116,7 +112,7 @@ impl<'a> Data<'a> {
     }
 }
 
-/// Numbers distinct values in the order it meets them.
+/// Interns values: gives each distinct value an index, in order of first use.
 #[derive(Default)]
 struct Table<T> {
     values: Vec<T>,

@@ -1,8 +1,8 @@
-//! What happened in a run: the [`Recorder`] that listens, and the [`Recording`] that it gives.
+//! Recording a run: the [`Recorder`] observes it, and produces a [`Recording`].
 //!
-//! The runtime tells the recorder of each change as it happens. The recorder keeps the newest part
-//! of the run that fits in its room, and runs no user code, so it may be called while the tree's
-//! state is borrowed.
+//! The kernel reports each change as it happens, and the recorder keeps the newest part of the run
+//! that fits its memory limit. Handling an event runs no user code, so the kernel may report one
+//! while the tree's state is borrowed.
 
 mod chrome;
 mod destination;

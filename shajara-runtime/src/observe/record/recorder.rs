@@ -1,8 +1,8 @@
 //! Collects a run's events, from any thread, in bounded memory.
 //!
-//! When its room is full the recorder forgets what ended longest ago. A scope ends after all that
-//! it owns, so leaves go first and what remains is still a tree. If all that it holds is still
-//! open, it refuses what is new.
+//! At its memory limit the recorder evicts the entry that ended longest ago. A scope ends after
+//! everything that it owns, so leaves go first and the remainder is still a tree. If every entry is
+//! still open, new entries are dropped instead.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -15,10 +15,11 @@ use crate::base::id::{ProcessId, ScopeId};
 use crate::base::label::{Label, Site};
 use crate::error::RawFailure;
 use crate::kernel::{Activity, Cause, Clock, Event, Observer, Role};
+use crate::observe::Parent;
 
 /// The bytes that the entries of one recording may take.
-const ROOM: usize = 128 << 20;
-/// The most spans of one process, so that a busy loop does not push out everything else.
+const MAX_BYTES: usize = 128 << 20;
+/// The most spans kept for one process, so that a busy loop does not evict everything else.
 const MAX_SPANS: usize = 1 << 19;
 /// The most bytes of a name or a message.
 const MAX_TEXT: usize = 4096;
@@ -33,24 +34,24 @@ impl Recorder {
     pub(crate) fn new(clock: Clock) -> Self {
         let log = Mutex::new(Log {
             virtual_clock: clock.is_virtual(),
-            room: ROOM,
+            free_bytes: MAX_BYTES,
             ..Log::default()
         });
         Self { clock, log }
     }
 
-    /// What has happened so far. The run may still be going on, on any thread.
+    /// Returns a copy of the run so far. The run may still be going on, on any thread.
     pub(crate) fn recording(&self) -> Recording {
         self.advance().recording()
     }
 
-    /// The scopes so far with their processes, as text.
+    /// Draws the scopes so far, with their processes, as text.
     pub(crate) fn drawing(&self) -> String {
         self.recording().tree().with_processes().to_string()
     }
 
-    /// Locks the log for the next event. Threads read the clock before they lock, so time is kept
-    /// from going back.
+    /// Locks the log and advances its clock for the next event. Threads read the clock before they
+    /// lock, so `max` keeps time from going backwards.
     fn advance(&self) -> MutexGuard<'_, Log> {
         let nanos = u64::try_from(self.clock.elapsed().as_nanos()).unwrap_or(u64::MAX);
         let mut log = self.log.lock().unwrap_or_else(PoisonError::into_inner);
@@ -61,7 +62,7 @@ impl Recorder {
 }
 
 impl Observer for Recorder {
-    /// An event about a scope or process that found no room, or has been forgotten, is ignored.
+    /// Records `event`, unless its scope or process was dropped or evicted.
     fn observe(&self, event: Event<'_>) -> Option<Box<dyn Send>> {
         let log = &mut *self.advance();
         match event {
@@ -71,7 +72,7 @@ impl Observer for Recorder {
             }
             Event::ScopeEnded(id, end) => {
                 log.scopes.get_mut(&id)?.life.ended = Some((log.now, end));
-                log.ended.push_back(Evictable::ScopeRecord(id));
+                log.ended.push_back(Evictable::Scope(id));
             }
             Event::ProcessCreated(id, label, scope, role) => {
                 log.create_process(id, label, scope, role)
@@ -84,7 +85,7 @@ impl Observer for Recorder {
                 let process = log.processes.get_mut(&id)?;
                 process.life.ended = Some((log.now, end));
                 process.spans.shrink_to_fit();
-                log.ended.push_back(Evictable::ProcessRecord(id));
+                log.ended.push_back(Evictable::Process(id));
             }
         }
         None
@@ -107,14 +108,11 @@ impl Observer for Recorder {
             site,
         };
         let is_open = (log.scopes.get(&id)).is_some_and(|scope| scope.life.ended.is_none());
-        match is_open && log.reserve(failure.weight()) {
-            true => log
-                .scopes
-                .get_mut(&id)
-                .expect("it is open")
-                .failures
-                .push(failure),
-            false => log.dropped.failures += 1,
+        if is_open && log.reserve(failure.bytes()) {
+            let scope = log.scopes.get_mut(&id).expect("an open scope is kept");
+            scope.failures.push(failure);
+        } else {
+            log.dropped.failures += 1;
         }
     }
 
@@ -129,57 +127,51 @@ struct Log {
     now: Moment,
     scopes: BTreeMap<ScopeId, ScopeRecord<ScopeId, ProcessId>>,
     processes: BTreeMap<ProcessId, ProcessRecord<ScopeId>>,
-    /// What may be forgotten, oldest first.
+    /// The entries that have ended and so may be evicted, oldest first.
     ended: VecDeque<Evictable>,
-    /// The bytes that are still free.
-    room: usize,
+    /// How much of `MAX_BYTES` is unused.
+    free_bytes: usize,
     dropped: Dropped,
 }
 
 enum Evictable {
-    ScopeRecord(ScopeId),
-    ProcessRecord(ProcessId),
+    Scope(ScopeId),
+    Process(ProcessId),
 }
 
 impl Log {
-    fn open_scope(
-        &mut self,
-        id: ScopeId,
-        label: &Label,
-        parent: Option<(ScopeId, Option<ProcessId>)>,
-    ) {
+    fn open_scope(&mut self, id: ScopeId, label: &Label, parent: Parent) {
+        let (parent, caller) = parent.unzip();
         let scope = ScopeRecord {
             life: Lifecycle::new(label, self.now),
-            parent: parent.map(|(scope, _)| scope),
-            caller: parent.and_then(|(_, caller)| caller),
+            parent,
+            caller: caller.flatten(),
             tree_id: id.tree,
             failures: Vec::new(),
         };
-        let has_place = scope
-            .parent
-            .is_none_or(|key| self.scopes.contains_key(&key));
-        match has_place && self.reserve(scope.weight()) {
+        let has_parent = parent.is_none_or(|key| self.scopes.contains_key(&key));
+        match has_parent && self.reserve(scope.bytes()) {
             true => drop(self.scopes.insert(id, scope)),
             false => self.dropped.scopes += 1,
         }
     }
 
     fn create_process(&mut self, id: ProcessId, label: &Label, scope: ScopeId, role: Role) {
-        let (life, spans, cut) = (Lifecycle::new(label, self.now), VecDeque::new(), false);
         let process = ProcessRecord {
-            life,
+            life: Lifecycle::new(label, self.now),
             scope,
             role,
-            spans,
-            cut,
+            spans: VecDeque::new(),
+            cut: false,
         };
-        match self.scopes.contains_key(&scope) && self.reserve(process.weight()) {
+        match self.scopes.contains_key(&scope) && self.reserve(process.bytes()) {
             true => drop(self.processes.insert(id, process)),
             false => self.dropped.processes += 1,
         }
     }
 
-    /// Without room, the new span takes the place of the process's oldest.
+    /// Records a process's new activity. If memory is short, the new span replaces the process's
+    /// oldest.
     fn add_span(&mut self, id: ProcessId, activity: Activity, cleaning: bool) {
         let may_grow = |process: &ProcessRecord<ScopeId>| {
             process.life.ended.is_none() && process.spans.len() < MAX_SPANS
@@ -200,26 +192,27 @@ impl Log {
         }
     }
 
-    /// Takes `bytes` of room, if forgetting what has ended can free that much.
+    /// Reserves `bytes`, evicting ended entries as needed. Returns `false` if that frees too
+    /// little.
     fn reserve(&mut self, bytes: usize) -> bool {
-        while self.room < bytes {
+        while self.free_bytes < bytes {
             match self.ended.pop_front() {
-                Some(Evictable::ScopeRecord(key)) => {
+                Some(Evictable::Scope(key)) => {
                     if let Some(scope) = self.scopes.remove(&key) {
-                        self.room += scope.weight();
+                        self.free_bytes += scope.bytes();
                         self.dropped.add_scope(&scope);
                     }
                 }
-                Some(Evictable::ProcessRecord(key)) => {
+                Some(Evictable::Process(key)) => {
                     if let Some(process) = self.processes.remove(&key) {
-                        self.room += process.weight();
+                        self.free_bytes += process.bytes();
                         self.dropped.add_process(&process);
                     }
                 }
                 None => return false,
             }
         }
-        self.room -= bytes;
+        self.free_bytes -= bytes;
         true
     }
 
@@ -231,15 +224,14 @@ impl Log {
         kept_scopes.sort_unstable_by_key(|(_, scope)| scope.life.began.step);
         let mut scope_index = HashMap::new();
         kept_scopes.retain(|&(&key, scope)| {
-            let has_place = scope
-                .parent
-                .is_none_or(|key| scope_index.contains_key(&key));
-            if has_place {
+            let is_kept = |parent| scope_index.contains_key(&parent);
+            let has_parent = scope.parent.is_none_or(is_kept);
+            if has_parent {
                 scope_index.insert(key, scope_index.len());
             } else {
                 dropped.add_scope(scope);
             }
-            has_place
+            has_parent
         });
 
         let mut kept_processes: Vec<_> = self.processes.iter().collect();
@@ -297,7 +289,7 @@ impl Lifecycle {
         }
     }
 
-    /// Each cause is kept once, which bounds the list.
+    /// Records a closing. Each cause is kept once, which bounds the list.
     fn close(&mut self, at: Moment, cause: Cause, site: Option<&'static Site>) {
         if self.closings.iter().all(|closing| closing.cause != cause) {
             self.closings.reserve_exact(1);
@@ -305,27 +297,27 @@ impl Lifecycle {
         }
     }
 
-    /// The bytes on the heap, with the one closing that most entries get.
-    fn weight(&self) -> usize {
+    /// Estimates the heap bytes, assuming the one closing that most entries get.
+    fn bytes(&self) -> usize {
         self.name.len() + size_of::<Closing>() + size_of::<Evictable>()
     }
 }
 
 impl ScopeRecord<ScopeId, ProcessId> {
-    fn weight(&self) -> usize {
-        let failures: usize = self.failures.iter().map(FailureRecord::weight).sum();
-        size_of::<Self>() + self.life.weight() + failures
+    fn bytes(&self) -> usize {
+        let failures: usize = self.failures.iter().map(FailureRecord::bytes).sum();
+        size_of::<Self>() + self.life.bytes() + failures
     }
 }
 
 impl ProcessRecord<ScopeId> {
-    fn weight(&self) -> usize {
-        size_of::<Self>() + self.life.weight() + self.spans.len() * size_of::<ActivityRecord>()
+    fn bytes(&self) -> usize {
+        size_of::<Self>() + self.life.bytes() + self.spans.len() * size_of::<ActivityRecord>()
     }
 }
 
 impl FailureRecord<ProcessId> {
-    fn weight(&self) -> usize {
+    fn bytes(&self) -> usize {
         size_of::<Self>() + self.message.len()
     }
 }

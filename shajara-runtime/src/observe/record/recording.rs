@@ -2,10 +2,8 @@
 
 use std::fmt;
 
-use super::RecordedTree;
-use super::chrome::Trace;
 use super::entry::{Moment, ProcessRecord, ScopeRecord};
-use super::html::Page;
+use super::{RecordedTree, chrome, html};
 
 /// What happened in a run: its scopes and processes, with their waits, cancellations, cleanups and
 /// failures.
@@ -25,7 +23,7 @@ use super::html::Page;
 #[derive(Clone)]
 pub struct Recording {
     pub(super) virtual_clock: bool,
-    /// Where whatever is still open stops.
+    /// When the recording was taken. Entries that are still open are shown as lasting until then.
     pub(super) taken: Moment,
     /// In the order they opened.
     pub(super) scopes: Vec<ScopeRecord>,
@@ -37,12 +35,15 @@ pub struct Recording {
 impl Recording {
     /// Every scope that existed, to be drawn with `Display`.
     pub fn tree(&self) -> RecordedTree<'_> {
-        RecordedTree::new(self)
+        RecordedTree {
+            recording: self,
+            with_processes: false,
+        }
     }
 
     /// A web page that shows the tree beside a timeline. It is one file, and uses no network.
     pub fn html(&self) -> String {
-        Page(self).to_string()
+        html::page(self)
     }
 
     /// JSON in the Trace Event format, for [Perfetto](https://ui.perfetto.dev).
@@ -50,7 +51,7 @@ impl Recording {
     /// Each process is a thread, and each scope an async slice. On the virtual clock, where running
     /// takes no time, every event is given one nanosecond, so that zooming in shows their order.
     pub fn chrome_trace(&self) -> String {
-        Trace(self).to_string()
+        chrome::trace(self)
     }
 
     /// What was left out to keep memory bounded.
@@ -84,7 +85,7 @@ pub struct Dropped {
 }
 
 impl Dropped {
-    /// Whether the recording is whole.
+    /// Whether nothing is missing from the recording.
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }

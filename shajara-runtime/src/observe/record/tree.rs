@@ -18,18 +18,11 @@ use crate::base::label::Text;
 #[derive(Clone, Copy, Debug)]
 #[must_use = "a tree does nothing until it is displayed"]
 pub struct RecordedTree<'a> {
-    recording: &'a Recording,
-    with_processes: bool,
+    pub(super) recording: &'a Recording,
+    pub(super) with_processes: bool,
 }
 
-impl<'a> RecordedTree<'a> {
-    pub(super) fn new(recording: &'a Recording) -> Self {
-        Self {
-            recording,
-            with_processes: false,
-        }
-    }
-
+impl RecordedTree<'_> {
     /// Adds each scope's processes to its line, in the order they were created:
     /// `[entry, spawned, ..]`.
     pub fn with_processes(mut self) -> Self {
@@ -40,13 +33,7 @@ impl<'a> RecordedTree<'a> {
 
 impl fmt::Display for RecordedTree<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Recording {
-            scopes,
-            processes,
-            dropped,
-            ..
-        } = self.recording;
-
+        let (scopes, dropped) = (&self.recording.scopes, self.recording.dropped);
         let mut roots = Vec::new();
         let mut children = vec![Vec::new(); scopes.len()];
         for (index, scope) in scopes.iter().enumerate() {
@@ -56,18 +43,15 @@ impl fmt::Display for RecordedTree<'_> {
             }
         }
         let mut members = vec![Vec::new(); scopes.len()];
-        for process in processes.iter().filter(|_| self.with_processes) {
+        let processes = self.recording.processes.iter();
+        for process in processes.filter(|_| self.with_processes) {
             members[process.scope].push(&*process.life.name);
         }
 
         let line = |f: &mut fmt::Formatter<'_>, &scope: &usize| {
             write!(f, "{} scope", Text(&scopes[scope].life.name))?;
-            if let Some((first, rest)) = members[scope].split_first() {
-                write!(f, " [{}", Text(first))?;
-                for name in rest {
-                    write!(f, ", {}", Text(name))?;
-                }
-                f.write_str("]")?;
+            if !members[scope].is_empty() {
+                write!(f, " [{}]", Text(&members[scope].join(", ")))?;
             }
             Ok(())
         };

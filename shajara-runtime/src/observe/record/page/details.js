@@ -18,7 +18,7 @@ const HELP = {
 /** @typedef {(row: Row) => void} Select */
 
 /**
- * What the panel shows while no row is selected.
+ * Returns what the panel shows while no row is selected.
  * @type {(run: Run, select: Select) => HTMLElement[]}
  */
 function overview(run, select) {
@@ -120,7 +120,7 @@ function eventList(row, spans) {
 }
 
 /**
- * What lies under the pointer at `x`.
+ * Describes what lies under the pointer at `x`.
  * @type {(lens: Lens, row: Row, x: number) => HTMLElement[]}
  */
 function tooltipOf(lens, row, x) {

@@ -1,4 +1,4 @@
-// Joins the parts to the page's controls.
+// Wires the outline, timeline and panel to the page's controls.
 
 const run = readRun(JSON.parse(byId("data").textContent));
 byId("data").remove();
@@ -15,7 +15,7 @@ let selected = null;
 /** @type {?Outcome} */
 let onlyOutcome = null;
 
-/** Draws the rows that are in sight. @type {() => void} */
+/** Draws the visible rows. @type {() => void} */
 function render() {
   const height = scroller.clientHeight;
   byId("extent").style.height = `${RULER_HEIGHT + outline.listed.length * ROW_HEIGHT}px`;
@@ -160,7 +160,7 @@ searchBox.onkeydown = (event) => {
   if (event.key === "Enter" && outline.found) step([...outline.found], event.shiftKey ? -1 : 1);
 };
 
-/** How far the pointer has moved on the timeline since it was pressed. A drag is no click. */
+/** How far the pointer has moved on the timeline since it was pressed. A drag does not count as a click. */
 let dragged = 0;
 let lastX = 0;
 canvas.onpointerdown = (event) => {

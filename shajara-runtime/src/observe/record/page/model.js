@@ -149,7 +149,7 @@ function depthFirst(roots) {
 }
 
 /**
- * The spans that cover a process's whole life. They are read when first shown.
+ * Returns the spans that cover a process's whole life, decoding them on first use.
  * @type {(run: Run, process: Process) => Span[]}
  */
 function spansOf(run, process) {
@@ -172,7 +172,7 @@ function spansOf(run, process) {
 }
 
 /**
- * The cancellations of a row's scope and process, in order. One that reached both is given once.
+ * Returns the cancellations of a row's scope and process, in order. One that reached both is listed once.
  * @type {(row: Row) => Closing[]}
  */
 function cancellationsOf(row) {

@@ -1,4 +1,4 @@
-// The tree: which rows are listed, after folding and search, and how one looks.
+// The tree: which rows are listed, after folding and search, and how a row is rendered.
 
 /** Deeper rows show their depth as a number. */
 const MAX_INDENT = 8;

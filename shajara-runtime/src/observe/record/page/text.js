@@ -58,7 +58,7 @@ function showSite({ place }) {
   return place.replace(/^.*[/\\]/, "");
 }
 
-/** Work without a name is called after its site. @type {(life: Life) => string} */
+/** Work without a name is named after its site. @type {(life: Life) => string} */
 function showName({ name, site }) {
   return name === site.place ? showSite(site) : name;
 }

@@ -25,7 +25,7 @@ class Lens {
   }
 
   /**
-   * Keeps what is far out of view just out of view, since a canvas loses precision with distance.
+   * Returns the x of `moment`, clamped to just outside the view, since a canvas loses precision with distance.
    * @type {(moment: Moment) => number}
    */
   xOf(moment) {
@@ -163,7 +163,7 @@ class Pen {
     for (let at = x - 16; cleaning && at < x + width; at += 6) {
       this.#polygon(stripe, [[at, y + 8], [at + 1.3, y + 8], [at + 17.3, y - 8], [at + 16, y - 8]]);
     }
-    // A label leaves some of the hatching in sight.
+    // A label leaves some of the hatching visible.
     const left = Math.max(x, 0) + (cleaning ? 16 : 8);
     const room = x + width - left - (cleaning ? 14 : 6);
     const label = site ? this.#shorten(site.what, room) : "";
