@@ -1,4 +1,7 @@
-//! Waiting on a handle from a plain thread, and the cancellation that ends such a wait.
+//! Blocking waits on a handle from a plain thread.
+//!
+//! In a `blocking!` closure, a thread-local holds the cancel signal that ends a blocking send or
+//! receive.
 
 use std::cell::RefCell;
 
@@ -8,17 +11,17 @@ use super::signal::CancelSignal;
 use crate::base::sync;
 use crate::kernel::running;
 
-/// How many operations that need not wait may go on after a cancellation, as in rule 7.
+/// How many immediately ready operations may still run after a cancellation, as in rule 7.
 const BUDGET: usize = 128;
 
 thread_local! {
-    /// Is set while the thread runs a `blocking!` closure.
+    /// `Some` while the thread runs a `blocking!` closure.
     static WORK: RefCell<Option<Interruptible>> = const { RefCell::new(None) };
 }
 
 struct Interruptible {
     signal: CancelSignal,
-    /// What is left of the budget, once the cancellation has been noticed.
+    /// The remaining budget. `None` until the cancellation has been noticed.
     budget: Option<usize>,
 }
 
@@ -47,10 +50,12 @@ pub(super) fn block_thread_on<T>(method: &str, future: impl Future<Output = T>) 
     sync::block_on(future)
 }
 
-/// Blocks this thread on a send or a receive. Gives `None` if its `blocking!` was cancelled first.
+/// Blocks this thread on a send or a receive. Returns `None` if the enclosing `blocking!` was
+/// cancelled first.
 ///
-/// An operation that is ready goes ahead, so that a cancelled closure can drain a channel, whose
-/// length `backlog` gives. The budget stops a loop that never has to wait.
+/// A ready operation still completes, so that a cancelled closure can drain a channel. `backlog`
+/// returns the channel's length, which is added to the budget. The budget stops a loop that never
+/// has to wait.
 #[track_caller]
 pub(super) fn block_unless_canceled<T>(
     method: &str,
@@ -80,7 +85,8 @@ pub(super) fn block_unless_canceled<T>(
 
 /// Whether this thread runs a `blocking!` closure that has been cancelled.
 ///
-/// A cancellation also drops the channel's other end, so a closed channel may be its first sign.
+/// A cancellation also drops the channel's other end, so the closure may see a closed channel
+/// first.
 pub(super) fn is_thread_canceled() -> bool {
     let is_set = |work: &Interruptible| work.signal.is_set();
     let canceled = WORK.try_with(|work| work.borrow().as_ref().is_some_and(is_set));

@@ -7,7 +7,8 @@ use std::{fmt, ptr};
 use crate::base::sync::Arc;
 use crate::kernel::{Cx, running};
 
-/// Names a value that a process can `bind!`, and that it and what it starts can `lookup!`.
+/// Names a value that a process can `bind!`. That process, and the work that it starts afterwards,
+/// can `lookup!` the value.
 ///
 /// A key is a `static`: `static USER: ContextKey<u64> = ContextKey::new("user");`. Its identity is
 /// its address, so two keys with one name are still two keys.
@@ -25,20 +26,19 @@ use crate::kernel::{Cx, running};
 /// ```
 pub struct ContextKey<T> {
     name: &'static str,
-    /// Keeps a `const` key, whose address would differ from use to use, from being borrowed for
-    /// `'static`.
+    /// Interior mutability keeps a `const` key, whose address would differ from use to use, from
+    /// being borrowed for `'static`.
     _identity: AtomicU8,
     value: PhantomData<fn(T) -> T>,
 }
 
 impl<T> ContextKey<T> {
-    /// Makes a key. The name is only for people.
+    /// Makes a key. The name is only for display.
     pub const fn new(name: &'static str) -> Self {
-        let (_identity, value) = (AtomicU8::new(0), PhantomData);
         Self {
             name,
-            _identity,
-            value,
+            _identity: AtomicU8::new(0),
+            value: PhantomData,
         }
     }
 
@@ -58,17 +58,17 @@ impl<T> fmt::Debug for ContextKey<T> {
     }
 }
 
-/// `bind!`.
+/// Implements `bind!`.
 pub fn bind<T: Clone + Send + Sync + 'static>(_: Cx<'_>, key: &'static ContextKey<T>, value: T) {
     running::bind(key.address(), Some(Arc::new(value)));
 }
 
-/// `unbind!`.
+/// Implements `unbind!`.
 pub fn unbind<T>(_: Cx<'_>, key: &'static ContextKey<T>) {
     running::bind(key.address(), None);
 }
 
-/// `lookup!`.
+/// Implements `lookup!`.
 pub fn lookup<T: Clone + Send + Sync + 'static>(
     _: Cx<'_>,
     key: &'static ContextKey<T>,

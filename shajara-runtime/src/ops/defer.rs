@@ -1,8 +1,10 @@
-//! `defer!`: run the rest of a block, then the cleanup, then go on leaving as the block did.
+//! `defer!`: runs the rest of a block, then the cleanup, and then continues the exit that ended the
+//! block.
 //!
-//! The macro turns both into async blocks of the routine's own output type. [`body`] and
-//! [`cleanup`] poll them, and tell the tree what they are doing through [`unwind`].
-//! Each drops its block before it gives its result, so both may use the same locals.
+//! The macro turns the rest of the block and the cleanup into async blocks of the routine's own
+//! output type. [`body`] and [`cleanup`] poll them, and report their progress to the tree through
+//! [`unwind`]. Each future drops its block before it returns, so both blocks may use the same
+//! locals.
 
 use std::convert::Infallible;
 use std::future::poll_fn;
@@ -37,8 +39,8 @@ pub fn leave() -> impl Future<Output = Infallible> {
     poll_fn(|_| unwind::leave())
 }
 
-/// Follows the last opening `defer!` of a frame. It is ready at once, unless the process was
-/// cancelled before its first poll (rule 9).
+/// Returns the future that a frame awaits after its last opening `defer!`. It is ready immediately,
+/// unless the process was cancelled before its first poll: then the process stops here (rule 9).
 #[inline]
 pub fn opened() -> impl Future<Output = ()> {
     poll_fn(|_| match unwind::is_unstarted() {
@@ -47,7 +49,7 @@ pub fn opened() -> impl Future<Output = ()> {
     })
 }
 
-/// Polls a block, or only drops it if `halt`. A block that has ended is dropped.
+/// Polls a block, or with `halt` drops it without polling. Also drops a block that has ended.
 fn drive<F: Future>(
     block: &mut Pin<&mut Option<F>>,
     context: &mut Context<'_>,
@@ -78,7 +80,8 @@ fn drive<F: Future>(
     }
 }
 
-/// A function of its own, since in a debug build the `None` takes as much stack as the block does.
+/// Drops the block. This is a separate function because in a debug build the `None` takes as much
+/// stack as the block does.
 #[inline]
 fn drop_block<F>(block: &mut Pin<&mut Option<F>>) {
     block.set(None);
@@ -121,8 +124,8 @@ impl<F: Future> Future for Body<'_, F> {
     }
 }
 
-/// Runs the cleanup of a block that was left by `exit`, and then goes on leaving. `Some` is what
-/// the routine must return.
+/// Runs the cleanup of a block that was left by `exit`, and then continues that exit. An output of
+/// `Some` is the value that the routine must return.
 #[inline]
 pub fn cleanup<'a, G, O, K>(
     _: Returns<O, K>,
@@ -174,7 +177,8 @@ impl<G: Future<Output = O>, O, K: Kind<O>> Future for Cleanup<'_, G, O, K> {
 /// How a block was left, kept while its cleanup runs.
 struct Leaving<O> {
     exit: Exit<O>,
-    /// Whether the process must stop after its opening `defer!`s, which the cleanup must not see.
+    /// Whether the process must stop after its opening `defer!`s. The signal is saved here so that
+    /// the cleanup does not see it.
     unstarted: bool,
     /// Fails the process if the output is an `Err`.
     report: fn(O),
@@ -201,7 +205,7 @@ impl<O> Leaving<O> {
                 }
                 return Poll::Ready(Some(second));
             }
-            // The routine will not return, so only its scope is left to hear of an `Err`.
+            // The routine will not return, so any `Err` has to go directly to its scope.
             (first, second) => {
                 if let Exit::Returned(output) = first {
                     (self.report)(output);
@@ -223,7 +227,8 @@ impl<O> Leaving<O> {
     }
 }
 
-/// Cleanup that is dropped by force must not take with it the `Err` that it was cleaning up after.
+/// Reports the `Err` that the block returned, which would be lost if its cleanup is dropped by
+/// force.
 impl<O> Drop for Leaving<O> {
     fn drop(&mut self) {
         if let Exit::Returned(output) = mem::replace(&mut self.exit, Exit::Left) {

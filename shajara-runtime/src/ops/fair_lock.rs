@@ -1,4 +1,6 @@
-//! A line that lets one waiter through at a time, first come first served.
+//! An async lock that is granted in FIFO order.
+//!
+//! Unlocking hands the lock directly to the first waiter, so a newcomer cannot jump the queue.
 
 use std::future::poll_fn;
 use std::task::{Context, Poll};
@@ -13,15 +15,16 @@ pub(crate) struct FairLock {
 
 #[derive(Default)]
 struct LockState {
-    /// Whether someone is through, or has been woken to come through.
+    /// Whether the lock is held, or has been handed to a woken waiter.
     taken: bool,
     waiters: WaitList,
 }
 
-/// A place in the line, and then the right of way. Dropping it passes either on.
+/// A position in the wait list, and then the held lock. Dropping the guard leaves the list, or
+/// hands the lock to the next waiter.
 pub(crate) struct FairLockGuard<'a> {
     lock: &'a FairLock,
-    place: Option<WaitPosition>,
+    position: Option<WaitPosition>,
     holds: bool,
 }
 
@@ -31,11 +34,11 @@ impl FairLock {
         Self { state, tree }
     }
 
-    /// Waits until all who came earlier have dropped their tickets.
+    /// Acquires the lock, after every earlier caller has dropped its guard.
     pub(crate) async fn lock(&self) -> FairLockGuard<'_> {
         let mut guard = FairLockGuard {
             lock: self,
-            place: None,
+            position: None,
             holds: false,
         };
         poll_fn(|context| budgeted(context, || guard.poll(context))).await;
@@ -47,11 +50,11 @@ impl FairLockGuard<'_> {
     fn poll(&mut self, context: &Context<'_>) -> Poll<()> {
         let waiter = Waiter::new(context, &self.lock.tree);
         let mut state = self.lock.state.lock();
-        if !state.taken || state.waiters.has_woken(self.place) {
-            (state.taken, self.holds, self.place) = (true, true, None);
+        if !state.taken || state.waiters.has_woken(self.position) {
+            (state.taken, self.holds, self.position) = (true, true, None);
             return Poll::Ready(());
         }
-        let previous = state.waiters.wait(&mut self.place, waiter, ());
+        let previous = state.waiters.wait(&mut self.position, waiter, ());
         drop((state, previous));
         Poll::Pending
     }
@@ -60,7 +63,7 @@ impl FairLockGuard<'_> {
 impl Drop for FairLockGuard<'_> {
     fn drop(&mut self) {
         let mut state = self.lock.state.lock();
-        if self.holds || state.waiters.has_woken(self.place) {
+        if self.holds || state.waiters.has_woken(self.position) {
             let next = state.waiters.pop();
             state.taken = next.is_some();
             drop(state);
@@ -68,7 +71,7 @@ impl Drop for FairLockGuard<'_> {
                 next.wake(&self.lock.tree);
             }
         } else {
-            let waiter = state.waiters.leave(&mut self.place);
+            let waiter = state.waiters.leave(&mut self.position);
             drop((state, waiter));
         }
     }

@@ -58,7 +58,7 @@ impl fmt::Debug for Here {
     }
 }
 
-/// `here!()`.
+/// Implements `here!()`.
 pub fn here(_: Cx<'_>) -> Here {
     let (process_id, scope_id, scope) = running::position();
     Here {
@@ -69,7 +69,7 @@ pub fn here(_: Cx<'_>) -> Here {
     }
 }
 
-/// `snapshot!()`.
+/// Implements `snapshot!()`.
 pub fn snapshot(_: Cx<'_>) -> Snapshot {
     running::snapshot()
 }

@@ -1,15 +1,16 @@
 //! `#[tracing::instrument]`: polls the body of a routine inside its span.
 //!
-//! The span's type is a parameter, so this needs no dependency on `tracing`. Entering and leaving it
-//! are user code, which runs while the body may have a child scope. So that code never gets the
-//! body, its panics are caught, and it cannot change the turn's signals.
+//! The span's type is a parameter, so this module does not depend on `tracing`. Entering and
+//! exiting the span are user code, which runs while the body may have a child scope open. So that
+//! code never gets access to the body, its panics are caught, and it cannot change the signals of
+//! the current poll.
 
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use crate::kernel::{Cx, running};
 
-/// Runs `block`, and holds the guard that `enter` gives whenever the block is polled or dropped.
+/// Runs `block`, and holds the guard that `enter` returns whenever the block is polled or dropped.
 #[inline]
 pub fn in_span<'a, S, G, F: Future>(
     _: Cx<'_>,
@@ -39,10 +40,11 @@ impl<S, G, F: Future> Future for InSpan<'_, S, G, F> {
         let block = this.block.as_mut().as_pin_mut();
         let poll = block.expect("only `drop` takes the block").poll(context);
         if poll.is_ready() {
-            // With no span left to enter, the drop enters none.
+            // Clear the span, so that `drop` does not enter it again.
             this.entry.span = None;
         } else if !running::keeps_spans() {
-            // Otherwise the guard is kept, so that the tree sees the span and puts child scopes under it.
+            // If an observer manages spans, the span stays entered instead, so that the observer
+            // sees it and puts child scopes under it.
             this.entry.exit();
         }
         poll

@@ -25,13 +25,13 @@ use crate::sys::Instant;
 pub struct Interval {
     source: TimerSource,
     period: Duration,
-    /// `None` is never.
+    /// When the next tick is due. `None` means never.
     next: Mutex<Option<Instant>>,
-    /// Only the first waiter sets a timer, so a tick wakes one, however many wait.
+    /// Queues the callers of `tick`. Only the holder sets a timer, so each tick wakes one waiter.
     lock: FairLock,
 }
 
-/// `interval!(period)`.
+/// Implements `interval!(period)`.
 #[track_caller]
 pub fn interval(_: Cx<'_>, period: Duration) -> Interval {
     assert!(
@@ -50,13 +50,13 @@ pub fn interval(_: Cx<'_>, period: Duration) -> Interval {
 }
 
 impl Interval {
-    /// Waits for the next tick, and gives the instant that it was due.
+    /// Waits for the next tick, and returns the instant at which it was due.
     ///
-    /// The first comes one period after `interval!`. A tick that is overdue comes at once, and the
-    /// others that were missed are skipped, so later ticks keep to the same beat. Each tick goes to
-    /// one waiter, in the order that they came. A wait that is cancelled takes no tick.
+    /// The first tick comes one period after `interval!`. An overdue tick comes immediately, and
+    /// any other missed ticks are skipped, so later ticks keep to the original schedule. Each tick
+    /// goes to one waiter, in order of arrival. A cancelled wait consumes no tick.
     pub async fn tick(&self) -> Instant {
-        let _first = self.lock.lock().await;
+        let _guard = self.lock.lock().await;
         let due = *self.next.lock();
         self.source.clone().timer(due).await;
         let due = due.expect("a timer with no deadline is never ready");

@@ -1,10 +1,21 @@
 //! The primitives, built on the kernel's operations.
 //!
-//! Handles, such as channels and promises, are ordinary futures and values that work from any thread
-//! (rules 19 and 20). Each changes its state under its own lock, and wakes or drops things only
-//! after unlocking.
+//! Handles, such as channels and promises, are ordinary futures and values that work from any
+//! thread (rules 19 and 20). Each handle changes its state under its own lock. Waking a waker or
+//! dropping a value can run user code, so both happen only after unlocking.
 
 #![deny(clippy::mem_forget)]
+
+/// Implements `Debug` as `Name { .. }`, without requiring `T: Debug`.
+macro_rules! opaque_debug {
+    ($name:ident<$($lifetime:lifetime,)? T>) => {
+        impl<T> std::fmt::Debug for $name<$($lifetime,)? T> {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.debug_struct(stringify!($name)).finish_non_exhaustive()
+            }
+        }
+    };
+}
 
 mod block_on;
 mod branch;

@@ -1,6 +1,5 @@
-//! `spawn!` and `daemon!`, and the handle that they give.
+//! `spawn!` and `daemon!`, and the handle that they return.
 
-use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
@@ -9,9 +8,9 @@ use crate::kernel::{Cx, Job, JoinHandle, Spawn, Start};
 
 /// A handle to a process that `spawn!` or `daemon!` started.
 ///
-/// Awaiting it gives the process's value, or [`Canceled`] if it ended without one. A failure never
-/// comes this way: it goes to the process's scope, whether or not anyone holds the handle.
-/// Dropping the handle changes nothing.
+/// Awaiting the handle gives the process's value, or [`Canceled`] if the process ended without one.
+/// The handle never gives a failure: that goes to the process's scope, whether or not anyone holds
+/// the handle. Dropping the handle does not affect the process.
 ///
 /// ```
 /// # use shajara::prelude::*;
@@ -29,8 +28,8 @@ pub struct Process<T> {
 }
 
 impl<T> Process<T> {
-    /// Cancels this process, and the child scope that it may be waiting for. What it has spawned
-    /// belongs to the scope, and goes on. Await the handle to wait for the cleanup.
+    /// Cancels this process, and the child scope that it may be waiting for. Processes that it has
+    /// spawned belong to the scope, and keep running. Await the handle to wait for the cleanup.
     pub fn cancel(&self) {
         self.handle.abort_handle().cancel();
     }
@@ -46,13 +45,9 @@ impl<T> Future for Process<T> {
     }
 }
 
-impl<T> fmt::Debug for Process<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Process").finish_non_exhaustive()
-    }
-}
+opaque_debug!(Process<T>);
 
-/// Starts a process or a daemon, and gives its [`Process`].
+/// Starts a process or a daemon, and returns its [`Process`].
 pub struct AsProcess<const DAEMON: bool>;
 
 impl<T, const DAEMON: bool> Start<T> for AsProcess<DAEMON> {
@@ -65,7 +60,7 @@ impl<T, const DAEMON: bool> Start<T> for AsProcess<DAEMON> {
     }
 }
 
-/// `spawn!`.
+/// Implements `spawn!`.
 #[inline]
 pub fn spawn<'env, W: 'env, T: 'env>(
     cx: Cx<'env>,
@@ -74,7 +69,7 @@ pub fn spawn<'env, W: 'env, T: 'env>(
     Spawn::new(cx, job, AsProcess)
 }
 
-/// `daemon!`.
+/// Implements `daemon!`.
 pub fn daemon<'env, W: 'env, T: 'env>(
     cx: Cx<'env>,
     job: Job<W, T>,

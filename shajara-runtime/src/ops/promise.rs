@@ -1,4 +1,7 @@
 //! `future!`: one value, settled by one end and awaited at the other.
+//!
+//! The first settlement wins: a value, an error, the drop of the `Settle`, or the end of the owning
+//! scope. Waiters are woken after the lock is released.
 
 use std::error::Error;
 use std::fmt;
@@ -13,7 +16,8 @@ use crate::kernel::{
     Cx, Owner, OwnerEntry, Paired, Revoke, WaitList, WaitPosition, Waiter, budgeted,
 };
 
-/// Settles a [`Promise`]. The first settlement wins, and dropping this unfulfils the promise.
+/// Settles a [`Promise`]. The first settlement wins. Dropping an unused `Settle` leaves the promise
+/// unfulfilled.
 ///
 /// ```
 /// # use shajara::prelude::*;
@@ -27,10 +31,10 @@ use crate::kernel::{
 /// ```
 pub struct Settle<T>(Arc<Shared<T>>);
 
-/// Awaits to the value that its [`Settle`] gives. `future!` makes the pair.
+/// A future of the value that its [`Settle`] provides. `future!` makes the pair.
 ///
-/// It can be cloned if `T` can, and then every clone gets the value. It is unfulfilled if the scope
-/// that made it converges first.
+/// A promise can be cloned if `T` can, and then every clone gets the value. It is unfulfilled if
+/// the scope that made it converges before it is settled.
 ///
 /// ```
 /// # use shajara::prelude::*;
@@ -45,12 +49,13 @@ pub struct Settle<T>(Arc<Shared<T>>);
 #[must_use = "a promise does nothing unless it is awaited"]
 pub struct Promise<T> {
     shared: Arc<Shared<T>>,
-    place: Option<WaitPosition>,
+    position: Option<WaitPosition>,
 }
 
 struct Shared<T> {
     cell: Paired<PromiseState, Option<T>>,
-    /// Is set by the first clone. Without it, the one promise takes the value.
+    /// `T::clone`, stored when the promise is first cloned. Until then, the only promise moves the
+    /// value out.
     copy: OnceLock<fn(&T) -> T>,
 }
 
@@ -61,7 +66,7 @@ struct PromiseState {
     owner_entry: OwnerEntry,
 }
 
-/// `future!()`.
+/// Implements `future!()`.
 pub fn promise<T>(_: Cx<'_>) -> (Settle<T>, Promise<T>) {
     let state = Owner::adopt(|owner_entry| {
         let (settled, waiters) = Default::default();
@@ -73,17 +78,17 @@ pub fn promise<T>(_: Cx<'_>) -> (Settle<T>, Promise<T>) {
     });
     let (cell, copy) = (Paired::new(state, None), OnceLock::new());
     let shared = Arc::new(Shared { cell, copy });
-    (
-        Settle(shared.clone()),
-        Promise {
-            shared,
-            place: None,
-        },
-    )
+    let settle = Settle(shared.clone());
+    let promise = Promise {
+        shared,
+        position: None,
+    };
+    (settle, promise)
 }
 
 impl PromiseState {
-    /// Gives what to do once the lock has been let go, if this settlement is the first.
+    /// Records the result, if this is the first settlement. Returns a closure that wakes the
+    /// waiters, to be called after unlocking.
     fn settle(&mut self, result: &Result<(), PromiseError>) -> Option<impl FnOnce() + use<>> {
         if self.settled.is_some() {
             return None;
@@ -112,7 +117,7 @@ impl Revoke for Mutex<PromiseState> {
 }
 
 impl<T> Settle<T> {
-    /// Gives the promise its value. Says whether this was the first settlement.
+    /// Gives the promise its value. Returns whether this was the first settlement.
     pub fn settle(&self, value: T) -> bool {
         let mut value = Some(value);
         let wake = self
@@ -122,13 +127,13 @@ impl<T> Settle<T> {
         wake.map(|wake| wake()).is_some()
     }
 
-    /// Has the promise give an error. Says whether this was the first settlement.
+    /// Fails the promise with an error. Returns whether this was the first settlement.
     pub fn fail(&self, error: impl Into<BoxError>) -> bool {
         reject(self.0.cell.shared(), Reason::Failed(error.into().into()))
     }
 }
 
-/// Can fail a promise without knowing the type of its value, which may borrow.
+/// A handle that can fail a promise without naming the value's type, which may borrow.
 pub(crate) struct Rejecter(Arc<Mutex<PromiseState>>);
 
 impl Rejecter {
@@ -136,7 +141,7 @@ impl Rejecter {
         Self(promise.shared.cell.shared().clone())
     }
 
-    /// Says whether this was the first settlement.
+    /// Returns whether this was the first settlement.
     pub(crate) fn fail(&self, error: impl Into<BoxError>) -> bool {
         reject(&self.0, Reason::Failed(error.into().into()))
     }
@@ -152,12 +157,12 @@ impl<T> Future for Promise<T> {
     type Output = Result<T, PromiseError>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let Self { shared, place } = self.get_mut();
+        let Self { shared, position } = self.get_mut();
         let mut previous = None;
         let poll = |state: &mut PromiseState, cell: &mut Option<T>| match &state.settled {
             None => {
                 let waiter = Waiter::new(context, &state.owner_entry.owner.tree);
-                previous = state.waiters.wait(place, waiter, ());
+                previous = state.waiters.wait(position, waiter, ());
                 Poll::Pending
             }
             Some(Err(error)) => Poll::Ready(Err(error.clone())),
@@ -178,39 +183,25 @@ impl<T: Clone> Clone for Promise<T> {
         self.shared.copy.get_or_init(|| T::clone);
         Self {
             shared: self.shared.clone(),
-            place: None,
+            position: None,
         }
     }
 }
 
 impl<T> Drop for Promise<T> {
     fn drop(&mut self) {
-        if self.place.is_some() {
-            let waiter = self
-                .shared
-                .cell
-                .shared()
-                .lock()
-                .waiters
-                .leave(&mut self.place);
+        if self.position.is_some() {
+            let state = self.shared.cell.shared();
+            let waiter = state.lock().waiters.leave(&mut self.position);
             drop(waiter);
         }
     }
 }
 
-impl<T> fmt::Debug for Settle<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Settle").finish_non_exhaustive()
-    }
-}
+opaque_debug!(Settle<T>);
+opaque_debug!(Promise<T>);
 
-impl<T> fmt::Debug for Promise<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Promise").finish_non_exhaustive()
-    }
-}
-
-/// Why a [`Promise`] gave no value. If it was failed, that error is the `source`.
+/// Why a [`Promise`] gave no value. After [`Settle::fail`], the given error is the `source`.
 ///
 /// ```
 /// # use shajara::prelude::*;
@@ -235,12 +226,12 @@ enum Reason {
 }
 
 impl PromiseError {
-    /// Whether it was never settled: its `Settle` was dropped, or its scope converged.
+    /// Whether the promise was never settled: its `Settle` was dropped, or its scope converged.
     pub fn is_unfulfilled(&self) -> bool {
         matches!(self.0, Reason::Dropped | Reason::Revoked(_))
     }
 
-    /// The error that it was failed with, or the first of that one's sources, that is an `E`.
+    /// Returns the first `E` among the error given to [`Settle::fail`] and its chain of sources.
     pub fn find<E: Error + 'static>(&self) -> Option<&E> {
         std::iter::successors(self.source(), |&error| error.source())
             .find_map(|error| error.downcast_ref())

@@ -1,10 +1,13 @@
 //! `guard!` and `resumable!` (rule 22).
+//!
+//! When its work fails, `resumable!` asks the enclosing guards, innermost first, for a substitute
+//! value.
 
 use super::branch::branch;
 use crate::error::ScopeError;
 use crate::kernel::{ChildScope, Cx, Job, running};
 
-/// `guard!`.
+/// Implements `guard!`.
 pub fn guard<F, H, V: 'static, W, T>(
     _: Cx<'_>,
     handler: F,
@@ -16,7 +19,7 @@ where
     ChildScope::guard(handler, job)
 }
 
-/// `resumable!`.
+/// Implements `resumable!`.
 pub async fn resumable<W, T: 'static>(cx: Cx<'_>, job: Job<W, T>) -> Result<T, ScopeError> {
     let mut held = match branch(cx, job).await {
         Ok(value) => return Ok(value),
@@ -36,7 +39,8 @@ pub async fn resumable<W, T: 'static>(cx: Cx<'_>, job: Job<W, T>) -> Result<T, S
     Err(held.0.remove(0))
 }
 
-/// Errors that a primitive holds while it waits. If it is stopped there, they pass to its scope.
+/// Errors that a primitive holds while it waits. If the primitive is dropped meanwhile, the errors
+/// that contain failures pass to its scope.
 #[derive(Default)]
 pub(crate) struct Unreceived(pub(crate) Vec<ScopeError>);
 

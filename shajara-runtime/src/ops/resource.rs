@@ -13,10 +13,11 @@ use crate::base::sync::{Arc, Mutex};
 use crate::error::{RawFailure, ScopeError, StopReason, TimedOut};
 use crate::kernel::{AbortHandle, Cx, Job, JoinHandle, Spawn, Start};
 
-/// What the closure of a `resource!` hands its value to.
+/// The handle through which the closure of a `resource!` provides its value.
 pub struct Provider<V>(Settle<V>, TimeoutGuard);
 
-/// The timeout of a resource, as the waker of its timer. It is empty once it is off or has fired.
+/// A resource's timeout, which is also the waker of its timer. Holds `None` once the timeout has
+/// been disarmed or has fired.
 #[derive(Default)]
 pub struct ResourceTimeout(Mutex<Option<(Timer, Rejecter, AbortHandle)>>);
 
@@ -36,7 +37,7 @@ impl Wake for ResourceTimeout {
     }
 }
 
-/// Turns the timeout off when the resource ends without providing.
+/// Disarms the timeout when the resource ends without providing a value.
 struct TimeoutGuard(Arc<ResourceTimeout>);
 
 impl Drop for TimeoutGuard {
@@ -56,11 +57,12 @@ impl<V> Provider<V> {
     }
 }
 
-/// Awaits to the value of a `resource!`.
+/// A future of the value of a `resource!`.
 ///
-/// It gives an error if the resource ends without providing one, or if its `timeout` expires first,
-/// which cancels the resource whether or not anyone awaits it. A resource that fails, before or after it provides, fails its
-/// scope like any process. Dropping this does not release the resource: the end of its scope does.
+/// It gives an error if the resource ends without providing a value, or if its `timeout` expires
+/// first. An expired timeout cancels the resource, whether or not anyone awaits it. A resource that
+/// fails, before or after it provides, fails its scope like any process. Dropping this future does
+/// not release the resource: the end of its scope does.
 ///
 /// ```
 /// # use shajara::prelude::*;
@@ -79,16 +81,15 @@ pub struct Resource<V> {
     label: Label,
 }
 
-/// The first half of `resource!`.
+/// Implements the first half of `resource!`: makes the provider that the closure captures, and the
+/// state to pass to [`resource`].
 pub fn provider<V>(cx: Cx<'_>) -> (Provider<V>, (Promise<V>, Arc<ResourceTimeout>)) {
     let ((settle, promise), timeout) = (promise(cx), Arc::<ResourceTimeout>::default());
-    (
-        Provider(settle, TimeoutGuard(timeout.clone())),
-        (promise, timeout),
-    )
+    let provider = Provider(settle, TimeoutGuard(timeout.clone()));
+    (provider, (promise, timeout))
 }
 
-/// The second half of `resource!`.
+/// Implements the second half of `resource!`: starts the daemon.
 pub fn resource<'env, W: 'env, T: 'env, V>(
     cx: Cx<'env>,
     limit: Option<Duration>,
@@ -96,14 +97,11 @@ pub fn resource<'env, W: 'env, T: 'env, V>(
     job: Job<W, T>,
 ) -> Spawn<W, T, AsResource<V>> {
     let (timer, label) = (limit.map(|limit| timer(cx, limit)), job.label());
-    Spawn::new(
-        cx,
-        job,
-        AsResource(Resource { promise, label }, timeout, timer),
-    )
+    let start = AsResource(Resource { promise, label }, timeout, timer);
+    Spawn::new(cx, job, start)
 }
 
-/// Starts a daemon, sets its timeout, and gives its [`Resource`].
+/// Starts a daemon, sets its timeout, and returns its [`Resource`].
 pub struct AsResource<V>(Resource<V>, Arc<ResourceTimeout>, Option<Timer>);
 
 impl<T, V> Start<T> for AsResource<V> {
@@ -131,12 +129,10 @@ impl<V> Future for Resource<V> {
         let Self { promise, label } = self.get_mut();
         let explain = |error: PromiseError| match error.find::<TimedOut>() {
             Some(_) => {
-                let foreign_wait = false;
-                ScopeError::new(
-                    label.clone(),
-                    StopReason::TimedOut { foreign_wait },
-                    Vec::new(),
-                )
+                let reason = StopReason::TimedOut {
+                    foreign_wait: false,
+                };
+                ScopeError::new(label.clone(), reason, Vec::new())
             }
             None => {
                 let failure = RawFailure::error("the resource ended without providing a value");
@@ -147,11 +143,7 @@ impl<V> Future for Resource<V> {
     }
 }
 
-impl<V> fmt::Debug for Provider<V> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Provider").finish_non_exhaustive()
-    }
-}
+opaque_debug!(Provider<T>);
 
 impl<V> fmt::Debug for Resource<V> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

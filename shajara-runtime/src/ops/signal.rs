@@ -7,9 +7,9 @@ use std::task::{Context, Poll};
 use super::block_on::block_thread_on;
 use crate::kernel::{Cx, Wait, running};
 
-/// Is set when its scope begins to close, on every path. `cancel_signal!` gives one.
+/// A flag that is set when its scope begins to close, for any reason. `cancel_signal!` returns one.
 ///
-/// Ask [`is_set`](Self::is_set) from code that cannot be cancelled, or await it.
+/// Check [`is_set`](Self::is_set) from code that cannot be cancelled, or await the signal.
 ///
 /// ```
 /// # use shajara::prelude::*;
@@ -25,16 +25,16 @@ use crate::kernel::{Cx, Wait, running};
 /// ```
 pub struct CancelSignal {
     wait: Wait,
-    /// Whether a cancellation of its tree's root reaches its scope at once.
+    /// Whether cancelling the tree's root immediately cancels the signal's scope too.
     exposed: bool,
 }
 
-/// `cancel_signal!()`.
+/// Implements `cancel_signal!()`.
 pub fn cancel_signal(_: Cx<'_>) -> CancelSignal {
     current_signal()
 }
 
-/// The signal of the running process's scope.
+/// Returns the signal of the running process's scope.
 pub(crate) fn current_signal() -> CancelSignal {
     let (latch, exposed) = running::closing_latch();
     let wait = latch.wait();
@@ -44,8 +44,9 @@ pub(crate) fn current_signal() -> CancelSignal {
 impl CancelSignal {
     /// Whether the scope has begun to close.
     ///
-    /// When another thread cancels the whole tree, that shows here at once, even while a process
-    /// keeps the tree's thread. So a computation in `parallel!` can poll this, and need not cede.
+    /// When another thread cancels the whole tree, this returns `true` immediately, even while a
+    /// process occupies the tree's thread. So a computation in `parallel!` can check this, and need
+    /// not cede.
     ///
     /// Work that sees a cancellation this way counts as cut short, so its scope gives no value.
     pub fn is_set(&self) -> bool {

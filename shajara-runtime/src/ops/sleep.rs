@@ -3,19 +3,19 @@
 use crate::kernel::{Cx, Deadline, Sleep, running};
 use crate::sys::Instant;
 
-/// `now!()`.
+/// Implements `now!()`.
 #[inline]
 pub fn now(_: Cx<'_>) -> Instant {
     running::clock().now()
 }
 
-/// `cede!()`.
+/// Implements `cede!()`.
 #[inline]
 pub fn cede(_: Cx<'_>) -> Sleep {
     Sleep::CEDE
 }
 
-/// `sleep!(when)`.
+/// Implements `sleep!(when)`.
 #[inline]
 pub fn sleep(_: Cx<'_>, when: impl Deadline) -> Sleep {
     Sleep::new(when)

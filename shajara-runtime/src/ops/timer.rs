@@ -1,4 +1,7 @@
 //! `timer!`: a deadline as a plain future.
+//!
+//! A timer polled in its own tree is registered with the tree's timers. Polled anywhere else, it
+//! sets an alarm on the clock. Every poll cancels the previous registration first.
 
 use std::fmt;
 use std::pin::Pin;
@@ -25,13 +28,13 @@ use crate::sys::{Instant, TimerId};
 /// # Ok(())
 /// # })).unwrap();
 /// ```
-#[must_use = "a timer does nothing unless it is awaited; `sleep!` waits in place"]
+#[must_use = "a timer does nothing unless it is awaited; `sleep!` waits in reserved"]
 pub struct Timer {
-    pub(super) source: TimerSource,
+    source: TimerSource,
     setting: Mutex<Setting>,
 }
 
-/// Where a timer gets its time.
+/// The clock and the tree that a timer belongs to.
 #[derive(Clone)]
 pub(super) struct TimerSource {
     pub(super) clock: Clock,
@@ -40,21 +43,21 @@ pub(super) struct TimerSource {
 
 #[derive(Default)]
 struct Setting {
-    /// `None` is never.
+    /// `None` means never.
     deadline: Option<Instant>,
-    /// Its place among the timers of its tree, which decides ties.
-    place: Option<TimerId>,
+    /// The timer's reserved id among its tree's timers, which orders equal deadlines.
+    reserved: Option<TimerId>,
     armed: Option<(Armed, Waiter)>,
 }
 
 #[derive(Clone, Copy)]
 enum Armed {
     InTree(TimerId),
-    /// It was polled away from its tree.
+    /// The timer was polled outside its tree, so it is an alarm on the clock.
     AsAlarm(TimerId),
 }
 
-/// `timer!(when)`.
+/// Implements `timer!(when)`.
 pub fn timer(_: Cx<'_>, when: impl Deadline) -> Timer {
     let source = TimerSource::current();
     let deadline = when.resolve(source.clock.now());
@@ -78,12 +81,12 @@ impl TimerSource {
     fn setting(&self, deadline: Option<Instant>) -> Setting {
         Setting {
             deadline,
-            place: deadline.and_then(|deadline| self.tree.reserve_timer(deadline)),
+            reserved: deadline.and_then(|deadline| self.tree.reserve_timer(deadline)),
             armed: None,
         }
     }
 
-    /// Gives who was waiting.
+    /// Cancels a timer's registration, and returns its waiter.
     fn disarm(&self, armed: Option<(Armed, Waiter)>) -> Option<Waiter> {
         let (armed, waiter) = armed?;
         match armed {
@@ -103,20 +106,23 @@ impl TimerSource {
             return Poll::Ready(());
         }
         let waiter = Waiter::new(context, &self.tree);
-        setting.place = setting.place.or_else(|| self.tree.reserve_timer(deadline));
+        setting.reserved = setting
+            .reserved
+            .or_else(|| self.tree.reserve_timer(deadline));
         let armed = match setting
-            .place
+            .reserved
             .filter(|&id| self.tree.set_timer(id, waiter.clone()))
         {
             Some(id) => Armed::InTree(id),
             None => {
-                // The tree may yet act on a message to drop that place, so it is not used again.
-                setting.place.take_if(|_| was_in_tree);
+                // A request to unset the old id may still be on its way to the tree, so the id must
+                // not be reused.
+                setting.reserved.take_if(|_| was_in_tree);
                 let alarm = self.clock.set_alarm(deadline, context.waker().clone());
                 let Some(id) = alarm.unwrap_or_else(|refusal| panic!("{refusal}")) else {
                     return Poll::Ready(());
                 };
-                // A virtual clock jumps only when a tree looks at it.
+                // A virtual clock advances only when a tree is polled.
                 self.clock.wake_root();
                 Armed::AsAlarm(id)
             }
@@ -134,14 +140,16 @@ impl Timer {
         let previous = std::mem::replace(&mut *self.setting.lock(), setting);
         let running = source.tree.running_process();
         match source.disarm(previous.armed) {
-            // It will poll the timer before it waits for it.
+            // The waiter is the running process, which will poll the timer again before it
+            // suspends.
             Some(Waiter::Process(waiter)) if Some(waiter) == running => {}
             Some(waiter) => waiter.wake(&source.tree),
             None => {}
         }
     }
 
-    /// Has `waker` woken at the deadline, and at no other time. Says whether that is still to come.
+    /// Registers `waker` to be woken at the deadline, and at no other time. Returns whether the
+    /// deadline is still ahead.
     pub(crate) fn notify(&self, waker: &Waker) -> bool {
         let context = Context::from_waker(waker);
         self.source
@@ -149,7 +157,7 @@ impl Timer {
             .is_pending()
     }
 
-    /// When it is due, or `None` if that is too far off for an `Instant`.
+    /// Returns the deadline, or `None` if it is too far off for an `Instant`.
     pub fn deadline(&self) -> Option<Instant> {
         self.setting.lock().deadline
     }

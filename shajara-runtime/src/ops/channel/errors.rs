@@ -11,14 +11,14 @@ use crate::error::{Canceled, Interrupted};
 /// The channel is closed, the scope that owns it has ended, or a blocking receive was cancelled.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RecvError {
-    /// `None` if the channel is only closed. It is a thin pointer, so that a `Result` of a word and
-    /// this fits in two registers.
+    /// `None` if the channel is merely closed. A thin pointer keeps `Result<usize, RecvError>` in
+    /// two registers.
     reason: Option<Arc<Reason>>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
 enum Reason {
-    /// With the name of the scope that has ended.
+    /// The owning scope, which has this name, has ended.
     Revoked(String),
     Canceled,
 }
@@ -42,7 +42,7 @@ impl RecvError {
     }
 
     /// Whether the `blocking!` closure that waited was cancelled. Returning this error from the
-    /// closure is no failure.
+    /// closure does not count as a failure.
     pub fn is_canceled(&self) -> bool {
         matches!(self.reason.as_deref(), Some(Reason::Canceled))
     }
@@ -87,12 +87,12 @@ impl<T> SendError<T> {
         }
     }
 
-    /// Gives the value back.
+    /// Returns the value that was not sent.
     pub fn into_inner(self) -> T {
         self.value
     }
 
-    /// Drops the value, and gives an error that borrows nothing and can cross threads.
+    /// Drops the value, and returns an error that borrows nothing and can cross threads.
     ///
     /// ```
     /// # use shajara::prelude::*;
@@ -114,7 +114,7 @@ impl<T> SendError<T> {
     }
 
     /// Whether the `blocking!` closure that waited was cancelled. Returning this error from the
-    /// closure is no failure.
+    /// closure does not count as a failure.
     pub fn is_canceled(&self) -> bool {
         self.reason.is_canceled()
     }
@@ -146,13 +146,13 @@ pub enum TrySendError<T> {
     /// There is no room.
     #[error("the channel is full")]
     Full(T),
-    /// There never will be.
+    /// The channel is closed, or its scope has ended.
     #[error("{0}")]
     Closed(SendError<T>),
 }
 
 impl<T> TrySendError<T> {
-    /// Gives the value back.
+    /// Returns the value that was not sent.
     pub fn into_inner(self) -> T {
         match self {
             Self::Full(value) => value,
@@ -173,10 +173,10 @@ impl<T> fmt::Debug for TrySendError<T> {
 /// Why no value could be received at once.
 #[derive(Clone, Debug, PartialEq, Eq, Error)]
 pub enum TryRecvError {
-    /// There is none yet.
+    /// The channel is empty, but still open.
     #[error("the channel is empty")]
     Empty,
-    /// There never will be.
+    /// The channel is empty, and is closed or its scope has ended.
     #[error("{0}")]
     Closed(RecvError),
 }

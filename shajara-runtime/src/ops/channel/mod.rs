@@ -1,12 +1,14 @@
 //! `channel!`: a queue between any number of senders and receivers (rule 20).
 //!
 //! A value moves only in the poll that completes its own operation: a sender puts it in the buffer,
-//! and a receiver takes it out. Waking hands over no value, so an operation that is cancelled has
-//! done nothing, and need only pass its wake-up on. A rendezvous is a buffer with room for as many
-//! values as there are receivers waiting. The one exception is `try_recv` at a rendezvous, which
-//! completes a waiting send by taking its offer.
+//! and a receiver takes it out. A wake-up carries no value, so a cancelled operation has had no
+//! effect, and only has to pass its wake-up to the next waiter.
 //!
-//! `send` and `recv` first try a short way, for when at most one process waits on the channel.
+//! A rendezvous channel (capacity 0) is a buffer with one slot for each waiting receiver. A sender
+//! that waits there leaves its value in the channel as an *offer*. `try_recv` can take the offer,
+//! which is the only case where a send completes outside its own poll.
+//!
+//! `send` and `recv` each have a fast path, for when at most one process waits on the channel.
 
 mod errors;
 mod receiver;
@@ -24,7 +26,7 @@ use crate::base::slab::Slab;
 use crate::base::sync::{Arc, Mutex};
 use crate::kernel::{Cx, Owner, Paired, TreeHandle};
 
-/// `channel!(capacity)`, or `channel!()`.
+/// Implements `channel!(capacity)`, and the unbounded `channel!()`.
 pub fn channel<T>(_: Cx<'_>, capacity: Option<usize>) -> (Sender<T>, Receiver<T>) {
     let capacity = capacity.unwrap_or(usize::MAX);
     let state = Owner::adopt(|owner_entry| Mutex::new(ChannelState::new(capacity, owner_entry)));
@@ -45,6 +47,8 @@ struct Channel<T> {
     tree: Arc<TreeHandle>,
 }
 
+/// The channel's values. They are kept apart from [`ChannelState`], which the owning scope reaches
+/// without knowing `T`.
 struct Store<T> {
     buffer: VecDeque<T>,
     /// The values of senders that wait at a rendezvous, where `try_recv` can reach them.
@@ -52,17 +56,17 @@ struct Store<T> {
 }
 
 impl<T> Store<T> {
-    /// A buffer of up to this many values, or 64 KiB, is never shrunk.
-    const ROOM_KEPT: usize = match size_of::<T>() {
+    /// The capacity up to which a buffer is never shrunk: about 64 KiB of values.
+    const KEPT_CAPACITY: usize = match size_of::<T>() {
         0 => usize::MAX,
         size => 4 + (64 << 10) / size,
     };
 
-    /// Takes the next value, and gives back the memory of a burst as the buffer drains.
+    /// Takes the next value, and shrinks a large buffer that has mostly drained.
     #[inline(always)]
     fn pop(&mut self) -> Option<T> {
         let room = self.buffer.capacity();
-        if room > Self::ROOM_KEPT && self.buffer.len() < room / 8 {
+        if room > Self::KEPT_CAPACITY && self.buffer.len() < room / 8 {
             self.buffer.shrink_to(room / 4);
         }
         self.buffer.pop_front()
@@ -76,7 +80,7 @@ impl<T> Store<T> {
 }
 
 impl<T> Channel<T> {
-    /// Changes the channel under its lock, and then wakes whoever the change picked.
+    /// Runs `change` under the lock, then unlocks and delivers the wake-ups that it chose.
     fn with<R>(
         &self,
         change: impl FnOnce(&mut ChannelState, &mut Store<T>, &mut Wakeups) -> R,
@@ -99,9 +103,5 @@ impl<T> Channel<T> {
 
     fn is_closed(&self) -> bool {
         self.state.shared().lock().closed.is_some()
-    }
-
-    fn len(&self) -> usize {
-        self.state.shared().lock().len
     }
 }

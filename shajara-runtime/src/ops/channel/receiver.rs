@@ -15,8 +15,8 @@ use crate::ops::block_on::{block_unless_canceled, is_thread_canceled};
 
 /// Receives values from a channel that `channel!` made. Each value goes to one receiver.
 ///
-/// As a `Stream`, it ends when the channel is closed and empty. Dropping every receiver closes the
-/// channel, and drops what is in it.
+/// As a `Stream`, a receiver ends when the channel is closed and empty. Dropping every receiver
+/// closes the channel, and drops the buffered values.
 ///
 /// ```
 /// # use shajara::prelude::*;
@@ -33,15 +33,15 @@ use crate::ops::block_on::{block_unless_canceled, is_thread_canceled};
 /// ```
 pub struct Receiver<T> {
     channel: Arc<Channel<T>>,
-    /// Where it waits as a stream.
-    place: Option<WaitPosition>,
+    /// The receiver's position in the wait list, while it waits as a `Stream`.
+    position: Option<WaitPosition>,
 }
 
 impl<T> Receiver<T> {
     pub(super) fn new(channel: Arc<Channel<T>>) -> Self {
         Self {
             channel,
-            place: None,
+            position: None,
         }
     }
 
@@ -56,13 +56,14 @@ impl<T> Receiver<T> {
     pub fn recv(&self) -> Receiving<'_, T> {
         Receiving {
             channel: &self.channel,
-            place: None,
+            position: None,
         }
     }
 
     /// Takes a value if there is one now.
     ///
-    /// At a rendezvous it takes that of a waiting sender, whose send is complete from then on.
+    /// On a rendezvous channel, this takes the value of a waiting sender, which completes that
+    /// send.
     ///
     /// # Errors
     ///
@@ -80,7 +81,8 @@ impl<T> Receiver<T> {
         })
     }
 
-    /// [`recv`](Self::recv), for a plain thread or `blocking!`.
+    /// Like [`recv`](Self::recv), but blocks the thread. Use it on a plain thread or in
+    /// `blocking!`.
     ///
     /// # Errors
     ///
@@ -98,7 +100,7 @@ impl<T> Receiver<T> {
         }
     }
 
-    /// Closes the channel for every sender. What is in it can still be received.
+    /// Closes the channel for every sender. Buffered values can still be received.
     pub fn close(&self) {
         self.channel.close();
     }
@@ -110,7 +112,7 @@ impl<T> Receiver<T> {
 
     /// How many values the channel holds.
     pub fn len(&self) -> usize {
-        self.channel.len()
+        self.channel.state.shared().lock().len
     }
 
     /// Whether the channel holds no value.
@@ -127,11 +129,13 @@ fn take<T>(state: &mut ChannelState, store: &mut Store<T>, wakeups: &mut Wakeups
 }
 
 impl<T> Channel<T> {
-    /// Receives or waits, if nobody else is waiting.
+    /// The fast path: receives, or waits as the only waiter. Returns `None` if the slow path is
+    /// needed: the channel has other waiters, or it is empty and either closed or polled with a
+    /// foreign waker.
     #[inline(always)]
-    fn poll_alone(
+    fn poll_fast(
         &self,
-        place: &mut Option<WaitPosition>,
+        position: &mut Option<WaitPosition>,
         context: &Context<'_>,
     ) -> Option<Poll<T>> {
         self.state.with(
@@ -141,50 +145,55 @@ impl<T> Channel<T> {
                     return None;
                 }
                 if let Some(value) = store.pop() {
-                    (state.len, *place) = (state.len - 1, None);
+                    (state.len, *position) = (state.len - 1, None);
                     return Some(Poll::Ready(value));
                 }
                 let process =
                     own_process_in(&self.tree, context).filter(|_| state.closed.is_none())?;
-                *place = Some(state.receiving.wait_alone(process));
+                *position = Some(state.receiving.wait_alone(process));
                 Some(Poll::Pending)
             },
         )
     }
 
     #[inline(never)]
-    fn poll_recv(
+    fn poll_slow(
         &self,
-        place: &mut Option<WaitPosition>,
+        position: &mut Option<WaitPosition>,
         mode: ReceiveMode,
         context: &Context<'_>,
     ) -> Poll<Result<T, RecvError>> {
         let poll = |state: &mut ChannelState, store: &mut Store<T>, wakeups: &mut Wakeups| {
-            let is_apart = mode == ReceiveMode::Stream && state.capacity == 0;
+            let is_rendezvous_stream = mode == ReceiveMode::Stream && state.capacity == 0;
             if state.len == 0 && state.closed.is_none() {
                 let waiter = Waiter::new(context, &self.tree);
-                if is_apart {
-                    wakeups.replaced = state.streams.wait(place, waiter, Suspension::next());
+                if is_rendezvous_stream {
+                    wakeups.replaced = state.streams.wait(position, waiter, Suspension::next());
                     state.invite_sender(wakeups);
                 } else {
-                    wakeups.replaced = state.receiving.wait(place, waiter, mode);
+                    wakeups.replaced = state.receiving.wait(position, waiter, mode);
                     state.admit_sender(wakeups);
                 }
                 return Poll::Pending;
             }
-            wakeups.replaced = state.leave_receivers(place, mode);
+            wakeups.replaced = state.leave_receivers(position, mode);
             let value = take(state, store, wakeups);
-            Poll::Ready(value.ok_or_else(|| state.closed.clone().expect("it is empty")))
+            Poll::Ready(value.ok_or_else(|| {
+                state
+                    .closed
+                    .clone()
+                    .expect("an empty channel is ready only when closed")
+            }))
         };
         self.with(poll)
     }
 
-    /// Gives up a place, and passes on the wake-up that it may have had.
+    /// Removes a receiver from its wait list. If it was already woken, wakes the next one instead.
     #[inline(never)]
-    fn stop_receiving(&self, place: &mut Option<WaitPosition>, mode: ReceiveMode) {
-        if place.is_some() {
+    fn stop_receiving(&self, position: &mut Option<WaitPosition>, mode: ReceiveMode) {
+        if position.is_some() {
             self.with(|state, _, wakeups| {
-                wakeups.replaced = state.leave_receivers(place, mode);
+                wakeups.replaced = state.leave_receivers(position, mode);
                 if wakeups.replaced.is_none() {
                     state.wake_receiver(wakeups);
                 }
@@ -192,7 +201,8 @@ impl<T> Channel<T> {
         }
     }
 
-    /// Completes the send of the first sender at a rendezvous that is not about to be stopped.
+    /// Takes the offer of the first waiting sender that is not about to be cancelled, which
+    /// completes that send.
     fn take_offer(
         &self,
         state: &mut ChannelState,
@@ -210,7 +220,8 @@ impl<T> Channel<T> {
                 wakeups.next = Some(sender);
                 return store.remove_offer(offer?);
             }
-            // It is passed over only once. Off the list it counts as admitted, until it gives up.
+            // The cancelled sender stays off the list, so it is skipped only once. A sender that is
+            // off the list holds a grant, which it releases when it stops.
             state.granted += 1;
         }
     }
@@ -220,9 +231,9 @@ impl<T> Stream for Receiver<T> {
     type Item = T;
 
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<T>> {
-        let Self { channel, place } = self.get_mut();
+        let Self { channel, position } = self.get_mut();
         budgeted(context, || {
-            channel.poll_recv(place, ReceiveMode::Stream, context)
+            channel.poll_slow(position, ReceiveMode::Stream, context)
         })
         .map(Result::ok)
     }
@@ -238,14 +249,15 @@ impl<T> Clone for Receiver<T> {
 impl<T> Drop for Receiver<T> {
     fn drop(&mut self) {
         self.channel
-            .stop_receiving(&mut self.place, ReceiveMode::Stream);
+            .stop_receiving(&mut self.position, ReceiveMode::Stream);
         let last = self.channel.with(|state, _, _| {
             state.receivers -= 1;
             state.receivers == 0
         });
         if last {
             self.close();
-            // A value may hold something that is waited for, such as the `Settle` of a reply.
+            // Drop the values now: one may hold something that is awaited, such as the `Settle` of
+            // a reply.
             drop(self.channel.with(|state, store, _| {
                 state.len = 0;
                 mem::take(&mut store.buffer)
@@ -267,7 +279,7 @@ impl<T> fmt::Debug for Receiver<T> {
 #[must_use = "nothing is received unless this is awaited"]
 pub struct Receiving<'a, T> {
     channel: &'a Channel<T>,
-    place: Option<WaitPosition>,
+    position: Option<WaitPosition>,
 }
 
 impl<T> Future for Receiving<'_, T> {
@@ -275,13 +287,13 @@ impl<T> Future for Receiving<'_, T> {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let Self { channel, place } = self.get_mut();
+        let Self { channel, position } = self.get_mut();
         budgeted(
             context,
             #[inline(always)]
-            || match channel.poll_alone(place, context) {
+            || match channel.poll_fast(position, context) {
                 Some(poll) => poll.map(Ok),
-                None => channel.poll_recv(place, ReceiveMode::Once, context),
+                None => channel.poll_slow(position, ReceiveMode::Once, context),
             },
         )
     }
@@ -290,15 +302,11 @@ impl<T> Future for Receiving<'_, T> {
 impl<T> Drop for Receiving<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        if self.place.is_some() {
+        if self.position.is_some() {
             self.channel
-                .stop_receiving(&mut self.place, ReceiveMode::Once);
+                .stop_receiving(&mut self.position, ReceiveMode::Once);
         }
     }
 }
 
-impl<T> fmt::Debug for Receiving<'_, T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Receiving").finish_non_exhaustive()
-    }
-}
+opaque_debug!(Receiving<'_, T>);

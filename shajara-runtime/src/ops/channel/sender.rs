@@ -41,12 +41,12 @@ impl<T> Sender<T> {
         Sending {
             channel: &self.0,
             value: Some(value),
-            place: None,
+            position: None,
             offer: None,
         }
     }
 
-    /// Sends if there is room now. At a rendezvous, that means a receiver is waiting: in
+    /// Sends if there is room now. A rendezvous channel has room when a receiver is waiting: in
     /// [`recv`](super::Receiver::recv), or as a stream that a process is suspended on.
     ///
     /// # Errors
@@ -70,7 +70,8 @@ impl<T> Sender<T> {
         })
     }
 
-    /// [`send`](Self::send), for a plain thread or `blocking!`.
+    /// Like [`send`](Self::send), but blocks the thread. Use it on a plain thread or in
+    /// `blocking!`.
     ///
     /// # Errors
     ///
@@ -98,8 +99,8 @@ impl<T> Sender<T> {
             Some(Err(closed)) if is_thread_canceled() => Some(closed.into_inner()),
             Some(sent) => return sent,
             None => {
-                sending.give_up();
-                // With no value left, `try_recv` has completed the send.
+                sending.stop_sending();
+                // If the value is gone, `try_recv` took the offer and so completed the send.
                 sending.value.take()
             }
         };
@@ -108,7 +109,7 @@ impl<T> Sender<T> {
         })
     }
 
-    /// Closes the channel for every sender. What is in it can still be received.
+    /// Closes the channel for every sender. Buffered values can still be received.
     pub fn close(&self) {
         self.0.close();
     }
@@ -156,28 +157,31 @@ impl<T> fmt::Debug for Sender<T> {
 #[must_use = "nothing is sent unless this is awaited"]
 pub struct Sending<'a, T> {
     channel: &'a Channel<T>,
-    /// While it waits at a rendezvous, the value is under `offer` instead.
+    /// The value to send. While the send waits on a rendezvous channel, the value is in the store
+    /// instead, under the key `offer`.
     value: Option<T>,
     offer: Option<Offer>,
-    place: Option<WaitPosition>,
+    position: Option<WaitPosition>,
 }
 
 impl<T> Unpin for Sending<'_, T> {}
 
 impl<T> Sending<'_, T> {
-    /// Takes back the offer and the grant, if it has them. Says whether it may send now.
+    /// Takes back this send's offer and releases its grant, if it has them. Returns whether the
+    /// value may be sent now.
     fn take_back(&mut self, state: &mut ChannelState, store: &mut Store<T>) -> bool {
         if let Some(offer) = self.offer.take() {
             self.value = store.remove_offer(offer);
         }
-        let granted = self.value.is_some() && state.sending.has_woken(self.place);
+        let granted = self.value.is_some() && state.sending.has_woken(self.position);
         state.granted -= usize::from(granted);
         granted && (mem::take(&mut state.invited) || state.room() > 0)
     }
 
-    /// Sends, if there is room and no receiver to wake but one that waits alone.
+    /// The fast path: sends if there is room and at most one receiver waits, on its own fast path.
+    /// Returns whether the value was sent.
     #[inline]
-    fn send_at_once(&mut self) -> bool {
+    fn send_fast(&mut self) -> bool {
         let sent = self.channel.state.with(
             #[inline(always)]
             |state, store| {
@@ -201,10 +205,10 @@ impl<T> Sending<'_, T> {
     }
 
     #[inline(never)]
-    fn poll_in_full(&mut self, context: &Context<'_>) -> Poll<Result<(), SendError<T>>> {
+    fn poll_slow(&mut self, context: &Context<'_>) -> Poll<Result<(), SendError<T>>> {
         let channel = self.channel;
         let poll = |state: &mut ChannelState, store: &mut Store<T>, wakeups: &mut Wakeups| {
-            let fits = match self.place {
+            let fits = match self.position {
                 None => state.room() > state.granted,
                 Some(_) => self.take_back(state, store),
             };
@@ -222,21 +226,22 @@ impl<T> Sending<'_, T> {
                         _ => self.value = Some(value),
                     }
                     let waiter = Waiter::new(context, &channel.tree);
-                    wakeups.replaced = state.sending.wait(&mut self.place, waiter, self.offer);
+                    wakeups.replaced = state.sending.wait(&mut self.position, waiter, self.offer);
                     return Poll::Pending;
                 }
             };
-            self.place = None;
+            self.position = None;
             Poll::Ready(result)
         };
         channel.with(poll)
     }
 
+    /// Cancels a waiting send, and passes its grant, if any, to the next sender.
     #[inline(never)]
-    fn give_up(&mut self) {
+    fn stop_sending(&mut self) {
         self.channel.with(|state, store, wakeups| {
             self.take_back(state, store);
-            wakeups.replaced = state.sending.leave(&mut self.place);
+            wakeups.replaced = state.sending.leave(&mut self.position);
             state.admit_sender(wakeups);
         });
     }
@@ -252,10 +257,10 @@ impl<T> Future for Sending<'_, T> {
             context,
             #[inline(always)]
             || {
-                if this.place.is_none() && this.send_at_once() {
+                if this.position.is_none() && this.send_fast() {
                     Poll::Ready(Ok(()))
                 } else {
-                    this.poll_in_full(context)
+                    this.poll_slow(context)
                 }
             },
         )
@@ -265,14 +270,10 @@ impl<T> Future for Sending<'_, T> {
 impl<T> Drop for Sending<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        if self.place.is_some() {
-            self.give_up();
+        if self.position.is_some() {
+            self.stop_sending();
         }
     }
 }
 
-impl<T> fmt::Debug for Sending<'_, T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Sending").finish_non_exhaustive()
-    }
-}
+opaque_debug!(Sending<'_, T>);

@@ -1,4 +1,9 @@
-//! All of a channel but its values: who waits, who is next, and whether it is closed.
+//! The state of a channel, apart from its values: the wait lists, the counts, and whether it is
+//! closed.
+//!
+//! A sender that is taken off its wait list to be woken holds a *grant*: a reserved slot, which the
+//! sender gives back when it is next polled or is dropped. Nothing is woken under the lock: an
+//! operation collects its wake-ups in [`Wakeups`], and delivers them after unlocking.
 
 use std::task::{Wake, Waker};
 
@@ -7,6 +12,7 @@ use crate::base::sync::{Arc, Mutex};
 use crate::kernel::{OwnerEntry, Revoke, Suspension, TreeHandle, WaitList, WaitPosition, Waiter};
 
 slotmap::new_key_type! {
+    /// The key of a value that a waiting sender has left in a rendezvous channel.
     pub(super) struct Offer;
 }
 
@@ -14,17 +20,19 @@ pub(super) struct ChannelState {
     pub(super) capacity: usize,
     /// The length of the buffer.
     pub(super) len: usize,
-    /// Room that is promised to senders that have been woken, so that none can jump the queue.
+    /// The number of slots reserved for woken senders, so that a new sender cannot jump the queue.
     pub(super) granted: usize,
     pub(super) closed: Option<RecvError>,
     pub(super) sending: WaitList<Option<Offer>>,
     pub(super) receiving: WaitList<ReceiveMode>,
-    /// At a rendezvous, streams wait here instead. One may have stopped waiting without a word, so
-    /// none counts as room. A sender wakes one, and that one invites the sender if it is polled.
+    /// In a rendezvous channel, receivers polled as a `Stream` wait here instead of in `receiving`.
+    /// A stream's caller can stop waiting without notice, so a stream does not count as a free
+    /// slot. Instead a sender wakes a stream, and the stream invites the sender if it is polled
+    /// again.
     pub(super) streams: WaitList<Suspension>,
-    /// Whether a stream has granted room that no receiver in `receiving` stands for.
+    /// Whether a stream has granted a slot that no receiver in `receiving` backs.
     pub(super) invited: bool,
-    /// How many of each end there are.
+    /// The numbers of live `Sender` and `Receiver` handles.
     pub(super) senders: usize,
     pub(super) receivers: usize,
     owner_entry: OwnerEntry,
@@ -33,20 +41,21 @@ pub(super) struct ChannelState {
 /// How a receiver waits.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(super) enum ReceiveMode {
-    /// By `recv`, whose future passes its wake-up on when it is dropped.
+    /// Through `recv`, whose future passes its wake-up to the next receiver when it is dropped.
     #[default]
     Once,
     /// As a `Stream`, which is not told when its caller stops waiting.
     Stream,
 }
 
-/// What an operation leaves to do once the lock has been let go.
+/// What an operation must wake or drop after it has released the lock.
 #[derive(Default)]
 pub(super) struct Wakeups {
     pub(super) next: Option<Waiter>,
-    /// Is only dropped.
+    /// A waiter that was replaced or removed. It is dropped without being woken.
     pub(super) replaced: Option<Waiter>,
-    /// Whether to come back and see that a stream has taken the value that it was woken for.
+    /// Whether `next` is a stream with other receivers behind it. The stream may never be polled
+    /// again, so a later check wakes the next receiver if the value is still there.
     follow_up: bool,
 }
 
@@ -71,6 +80,7 @@ impl ChannelState {
         self.owner_entry.owner.tree.clone()
     }
 
+    /// Returns the number of free slots, including the granted ones.
     #[inline(always)]
     pub(super) fn room(&self) -> usize {
         match self.capacity {
@@ -79,7 +89,7 @@ impl ChannelState {
         }
     }
 
-    /// Wakes the next sender, if there is room for it.
+    /// Grants a slot to the next sender and picks it to be woken, if a slot is free.
     pub(super) fn admit_sender(&mut self, wakeups: &mut Wakeups) {
         if self.room() > self.granted
             && let Some((sender, _)) = self.sending.pop()
@@ -89,7 +99,7 @@ impl ChannelState {
         }
     }
 
-    /// Wakes the next receiver, if there is a value for it.
+    /// Picks the next receiver to be woken, if there is a value for it.
     pub(super) fn wake_receiver(&mut self, wakeups: &mut Wakeups) {
         if self.len > 0
             && let Some((receiver, mode)) = self.receiving.pop()
@@ -99,19 +109,19 @@ impl ChannelState {
         }
     }
 
-    /// Takes a receiver off its list, and gives its waiter if that had not been woken.
+    /// Removes a receiver from its wait list. Returns its waiter, unless it was already woken.
     pub(super) fn leave_receivers(
         &mut self,
-        place: &mut Option<WaitPosition>,
+        position: &mut Option<WaitPosition>,
         mode: ReceiveMode,
     ) -> Option<Waiter> {
         match (mode, self.capacity) {
-            (ReceiveMode::Stream, 0) => self.streams.leave(place),
-            _ => self.receiving.leave(place),
+            (ReceiveMode::Stream, 0) => self.streams.leave(position),
+            _ => self.receiving.leave(position),
         }
     }
 
-    /// Lets the first waiting sender send to a stream that has just been polled.
+    /// Grants a slot to the first waiting sender, on behalf of a stream that has just been polled.
     pub(super) fn invite_sender(&mut self, wakeups: &mut Wakeups) {
         if !self.invited
             && let Some((sender, _)) = self.sending.pop()
@@ -121,7 +131,7 @@ impl ChannelState {
         }
     }
 
-    /// Wakes the next stream of a rendezvous, if there is a value or a sender for it.
+    /// Picks the next of `streams` to be woken, if there is a value or a sender for it.
     pub(super) fn wake_stream(&mut self, wakeups: &mut Wakeups) {
         if wakeups.next.is_none()
             && (self.len > 0 || !(self.invited || self.sending.is_empty()))
@@ -144,7 +154,8 @@ impl Wakeups {
     }
 }
 
-/// The follow-up. Waking every stream for every value would do too, at a cost in their number.
+/// The later check that [`Wakeups::follow_up`] asks for. Waking every stream for every value would
+/// also be correct, but would take time linear in the number of streams.
 impl Wake for Mutex<ChannelState> {
     fn wake(self: Arc<Self>) {
         let (mut wakeups, mut state) = (Wakeups::default(), self.lock());
@@ -156,6 +167,7 @@ impl Wake for Mutex<ChannelState> {
     }
 }
 
+/// Closes the channel and wakes every waiter. Only a revocation replaces an earlier reason.
 pub(super) fn close_channel(state: &Mutex<ChannelState>, reason: RecvError) {
     let mut state = state.lock();
     if reason.is_revoked() || state.closed.is_none() {
@@ -166,10 +178,9 @@ pub(super) fn close_channel(state: &Mutex<ChannelState>, reason: RecvError) {
     state.granted += senders.len();
     let tree = state.tree();
     drop(state);
-    senders
-        .into_iter()
-        .chain(receivers)
-        .for_each(|waiter| waiter.wake(&tree));
+    for waiter in senders.into_iter().chain(receivers) {
+        waiter.wake(&tree);
+    }
 }
 
 impl Revoke for Mutex<ChannelState> {

@@ -1,4 +1,7 @@
-//! `any!`.
+//! `any!`: the first success among several attempts.
+//!
+//! A success cancels the other attempts and discards their errors, except for panics and failures
+//! in cleanup. If no attempt succeeds, the scope fails with every error.
 
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
@@ -12,7 +15,7 @@ use crate::error::RawFailure;
 use crate::kernel::{ArmMode, BorrowGuard, ChildScope, Cx, Job, Sleep, arms, running};
 use crate::ops::recover::Unreceived;
 
-/// `any!`.
+/// Implements `any!`.
 #[allow(clippy::type_complexity)]
 pub fn any<M, I, F, W, T>(
     _: Cx<'_>,
@@ -36,7 +39,7 @@ where
                 winner: None,
                 errors: Unreceived::default(),
             };
-            // How many items are due to start, and the wait until one more is.
+            // `due` counts the items that may start now. `delay` is the stagger until the next.
             let (mut due, mut delay) = (1_usize, None::<Sleep>);
             poll_fn(|context| {
                 while let Some(ended) = set.ended() {
@@ -55,7 +58,7 @@ where
                 {
                     let job = work(item);
                     (due, delay) = (due.saturating_sub(1), stagger.map(Sleep::new));
-                    // Its next turn polls the delay, if nothing else is due.
+                    // `true` has the coordinator polled again, which registers the new delay.
                     set.start_now(job, true);
                 }
                 if set.live() == 0 {
@@ -88,7 +91,7 @@ impl<T> Attempts<T> {
                 arms::cancel_all();
                 self.errors.0.drain(..).for_each(discard);
             }
-            // No success excuses a panic, or a failure in cleanup.
+            // A panic or a failure in cleanup fails the scope even if another attempt succeeds.
             Err(error)
                 if error.is_panic()
                     || error.has_failed_cleanup()

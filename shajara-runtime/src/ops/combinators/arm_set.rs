@@ -1,7 +1,7 @@
-//! What the entries of `all!`, `race!`, `each!` and `any!` have in common.
+//! What the coordinators of `all!`, `race!`, `each!` and `any!` have in common.
 //!
-//! Such an entry, a driver, outlasts its arms even when cancelled, so a value that an arm has
-//! finished is not lost (rule 5). To stop, it suspends with no arm left.
+//! A coordinator outlives its arms even when cancelled, so the value of a finished arm is not lost
+//! (rule 5). To let the cancellation stop it, the coordinator returns `Pending` with no arm left.
 
 use std::future::{pending, poll_fn};
 use std::task::Poll;
@@ -15,7 +15,8 @@ pub(super) async fn next_arm_end() -> ArmEnd {
     poll_fn(|_| arms::next_end().map_or_else(running::wait_through_cancel, Poll::Ready)).await
 }
 
-/// Gives the value. Without one the scope has been cancelled, and the driver stops here.
+/// Returns the value. `None` means that the scope has been cancelled, so the coordinator suspends
+/// here until it is dropped.
 pub(super) async fn finish<T>(value: Option<T>) -> T {
     match value {
         Some(value) => value,
@@ -23,18 +24,18 @@ pub(super) async fn finish<T>(value: Option<T>) -> T {
     }
 }
 
-/// Drops a value that nobody will claim. A panic fails the primitive without unwinding the driver,
-/// since a second value that panicked then would abort the program.
+/// Drops a value that nobody will claim. A panic in the drop fails the combinator without unwinding
+/// the coordinator: during unwinding, a second value's panic would abort the program.
 pub(super) fn discard(value: impl Sized) {
     if let Err(panic) = catch(|| drop(value)) {
         running::fail_with_panic(panic);
     }
 }
 
-/// The live arms of a driver whose arms all give a `T`.
+/// The live arms of a coordinator whose arms all return a `T`.
 pub(super) struct ArmSet<T> {
     mode: ArmMode,
-    /// Each with its number in the order of starting.
+    /// Each arm's index in start order, and its join state.
     live: Slab<ArmKey, (usize, Join<T>)>,
     started: usize,
 }
@@ -65,8 +66,8 @@ impl<T> ArmSet<T> {
         self.started += 1;
     }
 
-    /// Starts an arm that runs as soon as the driver suspends, which it must do next. With `more`,
-    /// the driver runs again straight after.
+    /// Starts an arm that is polled as soon as the coordinator suspends, which the coordinator must
+    /// do next. With `more`, the coordinator is polled again right after the arm.
     pub(super) fn start_now<W>(&mut self, job: Job<W, T>, more: bool) {
         let (mode, number) = (self.mode, self.started);
         self.live
@@ -74,7 +75,7 @@ impl<T> ArmSet<T> {
         self.started += 1;
     }
 
-    /// An arm that has ended, if there is one now.
+    /// Returns the result of the next arm that has ended, without waiting.
     pub(super) fn ended(&mut self) -> Option<ArmResult<T>> {
         arms::next_end().map(|end| self.collect(end))
     }
@@ -96,7 +97,7 @@ impl<T> ArmSet<T> {
         }
     }
 
-    /// Suspends the driver, which can be stopped only if no arm is live.
+    /// Suspends the coordinator. A cancellation drops it only if no arm is live.
     pub(super) fn wait<X>(&self) -> Poll<X> {
         if self.live.is_empty() {
             Poll::Pending

@@ -1,4 +1,4 @@
-//! `each!`.
+//! `each!`: runs work for each item, at most `limit` at once, and returns the values in item order.
 
 use std::collections::VecDeque;
 use std::future::poll_fn;
@@ -15,7 +15,7 @@ use crate::kernel::{ArmMode, BorrowGuard, ChildScope, Cx, Job};
 
 const NO_ROOM: &str = "the `limit` of `each!` must be at least 1; leave it out for no limit";
 
-/// `each!`.
+/// Implements `each!`.
 #[allow(clippy::type_complexity)]
 #[track_caller]
 pub fn each<M, I, F, W, T>(
@@ -44,7 +44,7 @@ where
                     Err(_) => whole = false,
                 }
             }
-            // With a limit of 0, only the end of the items may come.
+            // A limit of 0 is valid only for an empty source, so pull once to check.
             if set.live() < limit.max(1)
                 && let Some(item) = feed.pull(context)
             {
@@ -64,10 +64,10 @@ where
     })
 }
 
-/// Puts values that come in any order into the order of their numbers.
+/// A reorder buffer: accepts values in any order, and sorts them by their index.
 struct InOrder<T> {
     done: Vec<T>,
-    /// Those that have come ahead of their turn, from the number `done.len()` on.
+    /// The values that arrived before an earlier one. Slot 0 is for the index `done.len()`.
     early: VecDeque<Option<T>>,
 }
 
@@ -89,7 +89,8 @@ impl<T> Drop for InOrder<T> {
 
 impl<T> InOrder<T> {
     fn put(&mut self, number: usize, value: T) {
-        // Values of no size have no order, so a server's loop over a channel takes no room.
+        // Zero-sized values need no reordering, so a server's endless loop over a channel uses no
+        // memory here.
         if size_of::<T>() == 0 {
             return self.done.push(value);
         }

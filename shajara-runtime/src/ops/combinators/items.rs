@@ -1,4 +1,4 @@
-//! The items of `each!` and `any!`.
+//! The item source of `each!` and `any!`: an iterator or a stream, pulled one item at a time.
 
 use std::pin::Pin;
 use std::task::{Context, Poll};
@@ -7,8 +7,8 @@ use futures_lite::{Stream, stream};
 
 use crate::kernel::running;
 
-/// How many items are started in a row. It is large, since "all at once" should look so, but an
-/// endless source must not starve the tree (rule 7).
+/// How many items start before the coordinator yields. The number is large so that items appear to
+/// start all at once, and finite so that an endless source cannot starve the tree (rule 7).
 const BATCH: u32 = 4096;
 
 /// An iterator or a stream. `M` tells which, so that the two implementations do not overlap.
@@ -22,7 +22,7 @@ pub trait Items<M> {
     /// What the items are pulled from.
     type Source: Stream<Item = Self::Item>;
 
-    /// Converts it.
+    /// Converts the items to a stream.
     fn into_source(self) -> Self::Source;
 }
 
@@ -50,14 +50,14 @@ impl<S: Stream> Items<IsStream> for S {
     }
 }
 
-/// Pulls items for a driver, each at a moment when its work can start at once.
+/// Pulls items for a coordinator, each only when the item's work can start immediately.
 ///
-/// An item that waited in the queue would be lost if the scope were cancelled meanwhile. So the
-/// driver waits there in its place, and then starts one item in each of its turns.
+/// An item whose arm waited in the run queue would be lost if the scope were cancelled meanwhile.
+/// So the coordinator waits in the queue instead, and then starts one item in each poll.
 pub(super) struct Feed<'a, S> {
     source: Pin<&'a mut S>,
     pub(super) exhausted: bool,
-    /// How many more items may start before the driver goes to the back of the queue again.
+    /// How many more items may start before the coordinator yields again.
     batch: u32,
 }
 
@@ -70,9 +70,9 @@ impl<'a, S: Stream> Feed<'a, S> {
         }
     }
 
-    /// The next item, if it may start now. If more may come, the driver will be woken.
+    /// Returns the next item, if it may start now. If more may come, the coordinator will be woken.
     pub(super) fn pull(&mut self, context: &mut Context<'_>) -> Option<S::Item> {
-        // A source that is about to end is asked at once, so that finished values are not lost.
+        // Poll an empty source immediately, so that a cancellation cannot lose finished values.
         let must_wait = self.source.size_hint().1 != Some(0);
         if self.exhausted || must_wait && (running::is_canceled() || running::is_queued()) {
             return None;
@@ -89,7 +89,7 @@ impl<'a, S: Stream> Feed<'a, S> {
         item
     }
 
-    /// Ends the batch, when the driver has no room for another item.
+    /// Ends the batch. Called when the coordinator has reached its limit of live arms.
     pub(super) fn pause(&mut self) {
         self.batch = 0;
     }

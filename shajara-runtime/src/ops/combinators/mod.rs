@@ -1,4 +1,7 @@
-//! `all!`, `race!`, `each!` and `any!`, which run several pieces of work side by side.
+//! `all!`, `race!`, `each!` and `any!`, which run several pieces of work concurrently.
+//!
+//! Each combinator opens a child scope. The scope's entry process, the *coordinator*, starts one
+//! *arm* for each piece of work and collects the results.
 
 mod any;
 mod arm_set;

@@ -6,7 +6,7 @@ use super::arm_set::{ArmSet, discard, finish, next_arm_end};
 use crate::base::label::Site;
 use crate::kernel::{ArmKey, ArmMode, ChildScope, Cx, Job, Join, arms};
 
-/// `all!`.
+/// Implements `all!`.
 pub fn all<A: AllArms>(_: Cx<'_>, site: &'static Site, arms: A) -> ChildScope<A, A::Values> {
     ChildScope::coordinate(site, arms, |arms| async move {
         let joins = arms.start();
@@ -18,7 +18,7 @@ pub fn all<A: AllArms>(_: Cx<'_>, site: &'static Site, arms: A) -> ChildScope<A,
     })
 }
 
-/// Arms that each give a type of their own.
+/// The arms of `all!`, which may each return a different type.
 pub trait AllArms {
     type Values;
     type Joins;
@@ -29,7 +29,7 @@ pub trait AllArms {
     fn take(joins: Self::Joins) -> Self::Values;
 }
 
-/// Keeps a private type out of [`AllArms`].
+/// Wraps the private [`Join`], so that the public [`AllArms`] can name it.
 pub struct ArmJoin<T>(Join<T>);
 
 impl<T> Drop for ArmJoin<T> {
@@ -66,7 +66,7 @@ impl<W, T, Rest: AllArms> AllArms for (Job<W, T>, Rest) {
     }
 }
 
-/// `race!`.
+/// Implements `race!`.
 pub fn race<T, A: RaceArms<T>>(_: Cx<'_>, site: &'static Site, arms: A) -> ChildScope<A, T> {
     ChildScope::coordinate(site, arms, |arms| async move {
         let mut set = RaceSet(ArmSet::new(ArmMode::First));
@@ -80,7 +80,7 @@ pub fn race<T, A: RaceArms<T>>(_: Cx<'_>, site: &'static Site, arms: A) -> Child
     })
 }
 
-/// Arms that all give a `T`.
+/// The arms of `race!`, which all return a `T`.
 #[diagnostic::on_unimplemented(
     message = "the arms of `race!` must all give the same type",
     note = "have each arm give a variant of one enum"
@@ -89,7 +89,7 @@ pub trait RaceArms<T> {
     fn start(self, set: &mut RaceSet<T>);
 }
 
-/// Keeps a private type out of [`RaceArms`].
+/// Wraps the private [`ArmSet`], so that the public [`RaceArms`] can name it.
 pub struct RaceSet<T>(ArmSet<T>);
 
 impl<T> RaceArms<T> for () {
