@@ -39,13 +39,11 @@ pub fn interval(_: Cx<'_>, period: Duration) -> Interval {
         "the period of `interval!` must be more than zero; to yield in a loop, use `cede!()`"
     );
     let source = TimerSource::current();
-    let next = Mutex::new(after(source.clock.now(), period));
-    let lock = FairLock::new(source.tree.clone());
     Interval {
-        source,
         period,
-        next,
-        lock,
+        next: Mutex::new(after(source.clock.now(), period)),
+        lock: FairLock::new(source.tree.clone()),
+        source,
     }
 }
 

@@ -69,10 +69,9 @@ struct PromiseState {
 /// Implements `future!()`.
 pub fn promise<T>(_: Cx<'_>) -> (Settle<T>, Promise<T>) {
     let state = Owner::adopt(|owner_entry| {
-        let (settled, waiters) = Default::default();
         Mutex::new(PromiseState {
-            settled,
-            waiters,
+            settled: None,
+            waiters: WaitList::default(),
             owner_entry,
         })
     });

@@ -72,11 +72,9 @@ impl<T> Receiver<T> {
         self.channel.with(|state, store, wakeups| {
             let value = take(state, store, wakeups);
             let value = value.or_else(|| self.channel.take_offer(state, store, wakeups));
-            value.ok_or_else(|| {
-                state
-                    .closed
-                    .clone()
-                    .map_or(TryRecvError::Empty, TryRecvError::Closed)
+            value.ok_or_else(|| match &state.closed {
+                Some(reason) => TryRecvError::Closed(reason.clone()),
+                None => TryRecvError::Empty,
             })
         })
     }

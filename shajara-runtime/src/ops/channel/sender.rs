@@ -178,8 +178,8 @@ impl<T> Sending<'_, T> {
         granted && (mem::take(&mut state.invited) || state.room() > 0)
     }
 
-    /// The fast path: sends if there is room and at most one receiver waits, on its own fast path.
-    /// Returns whether the value was sent.
+    /// The fast path: sends if there is room, and no receiver waits except one that used its own
+    /// fast path. Returns whether the value was sent.
     #[inline]
     fn send_fast(&mut self) -> bool {
         let sent = self.channel.state.with(
