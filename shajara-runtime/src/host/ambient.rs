@@ -1,11 +1,11 @@
-//! What a thread has set up for the code on it, and work carries to other threads.
+//! The thread-local context that work takes with it when it moves to another thread.
 
 use super::cleanups::{Cleanups, Inside};
 use crate::base::sync::Arc;
 #[cfg(feature = "tracing")]
 use crate::observe::spans;
 
-/// The `run` around the code, the tokio runtime, and the `tracing` subscriber and span.
+/// The enclosing `run`, the tokio runtime, and the `tracing` subscriber and span.
 #[derive(Clone)]
 pub(super) struct Ambient {
     pub(super) run: Option<Arc<Cleanups>>,
@@ -29,16 +29,15 @@ impl Ambient {
         }
     }
 
+    /// Runs `work` with this context installed on the current thread.
     pub(super) fn enter<R>(&self, work: impl FnOnce() -> R) -> R {
         let _inside = Inside::enter(self.run.clone());
         #[cfg(feature = "tokio")]
         let _runtime = self.runtime.as_ref().map(tokio::runtime::Handle::enter);
         #[cfg(feature = "tracing")]
         let _tracing = self.tracing.as_ref().map(|(dispatch, context)| {
-            (
-                context.clone().enter(),
-                tracing::dispatcher::set_default(dispatch),
-            )
+            let span = context.clone().enter();
+            (span, tracing::dispatcher::set_default(dispatch))
         });
         work()
     }

@@ -1,8 +1,9 @@
-//! Where a launched tree finishes when its future no longer drives it (rule 23).
+//! Finishes a launched tree in the background, once its future no longer drives it (rule 23).
 //!
-//! Each poll of such a tree is offered to its home: the tokio runtime that last polled the launch.
-//! If the home has shut down or leaves the poll waiting, a thread of the library's takes it. A poll
-//! is a value that only one of them can take, and none of them may lose it.
+//! Each poll of such a tree is offered to the tokio runtime that last polled the launch. If that
+//! runtime has shut down or leaves the poll waiting, one of shajara's own threads (the *library*)
+//! takes it. A poll is a `Runnable`: only one thread can take it, and it must never be dropped
+//! without being run.
 
 use std::future::poll_fn;
 
@@ -24,10 +25,10 @@ pub(super) fn start(launched: Arc<Launched>, mut ambient: Ambient) {
     #[cfg(feature = "tokio")]
     let last_runtime = super::last_runtime::LastRuntime::of(&ambient);
     ambient.run = ambient.run.or(dropper);
-    let registered = exit::register(
+    let registered = exit::register(exit::Cleanup {
         #[cfg(feature = "tokio")]
-        last_runtime.clone(),
-    );
+        last_runtime: last_runtime.clone(),
+    });
     #[cfg(feature = "tokio")]
     let polled_in = last_runtime.clone();
     let cleanup = async move {
@@ -58,7 +59,7 @@ pub(super) fn run(poll: Runnable) {
     call_out(|| _ = poll.run());
 }
 
-/// Has a thread of the library's run `poll`, or else whoever waits for cleanup.
+/// Sends `poll` to one of shajara's own threads. If none can start, the poll is [`stranded`].
 pub(super) fn send_to_library(poll: Runnable) {
     let poll = Sent(Some(poll));
     #[cfg(feature = "tokio")]
@@ -69,7 +70,7 @@ pub(super) fn send_to_library(poll: Runnable) {
     let _refusal = crate::sys::CORES.run(move || poll.run());
 }
 
-/// A poll on its way to a thread. It is stranded if it is dropped on the way.
+/// A poll on its way to a thread. If dropped before it runs, it goes to the [`stranded`] queue.
 struct Sent(Option<Runnable>);
 
 impl Sent {

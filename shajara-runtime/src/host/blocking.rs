@@ -1,4 +1,7 @@
-//! `blocking!`: the entry of its scope is a future that waits for a pool thread.
+//! `blocking!`: runs a closure on the blocking pool, while the entry of a child scope waits for it.
+//!
+//! A closure that borrows is always waited for once it has started. Only a `'static` closure can be
+//! abandoned.
 
 use std::future::{pending, poll_fn};
 use std::pin::Pin;
@@ -13,18 +16,16 @@ use crate::kernel::{Kind, Latch, ThreadJob, mark, running};
 use crate::ops::{current_signal, interruptible_by};
 use crate::sys::BLOCKING;
 
-/// Runs `work`, which may borrow. Once it has started, it is waited for even when cancelled.
+/// Runs `work`, which may borrow. Once `work` has started, even a cancelled caller waits for it.
 pub async fn blocking<O: Send>(work: impl FnOnce() -> O + Send) -> O {
     let mut output = None;
-    on_pool(ThreadJob::borrowing(Box::new(|| {
-        output = Some(catch(work))
-    })))
-    .await;
+    let work = Box::new(|| output = Some(catch(work)));
+    on_pool(ThreadJob::borrowing(work)).await;
     let output = output.expect("the work has run");
     output.unwrap_or_else(|panic| panic.rethrow())
 }
 
-/// Runs `work`, and leaves it behind when cancelled. If it fails then, the hook hears of it.
+/// Runs `work`, and abandons it on cancellation. A later failure goes to the report hook.
 pub async fn abandonable<O: Send + 'static, K: Kind<O>>(
     work: impl FnOnce() -> O + Send + 'static,
     _: K,
@@ -45,7 +46,8 @@ pub async fn abandonable<O: Send + 'static, K: Kind<O>>(
     output.unwrap_or_else(|panic| panic.rethrow())
 }
 
-/// What abandoned work gave, until it is taken or both sides have let go.
+/// The output of abandonable work, shared by the caller and the pool thread. If neither takes it,
+/// dropping it reports any failure.
 struct Unclaimed<O> {
     output: Option<Result<O, Panic>>,
     scope: Label,
@@ -65,17 +67,13 @@ impl<O> Drop for Unclaimed<O> {
     }
 }
 
-/// Waits until a pool thread has run `work`. If the process is cancelled before a thread has taken
-/// the work, that is dropped here, and the process stops.
+/// Waits until a pool thread has run `job`. If the process is cancelled before a thread has taken
+/// the job, the job is dropped here, and the process stops.
 async fn on_pool(job: ThreadJob<'_>) {
     mark(running::label().site);
     let (_at_work, latch) = (ThreadAtWork::new(), Latch::new(running::tree()));
-    let (run, signal, ambient, mut done) = (
-        job.runner(),
-        current_signal(),
-        Ambient::current(),
-        latch.wait(),
-    );
+    let (run, signal) = (job.runner(), current_signal());
+    let (ambient, mut done) = (Ambient::current(), latch.wait());
     let mut task = Some(move || {
         let ran = catch(|| ambient.enter(|| interruptible_by(signal, run)));
         latch.set();
@@ -85,7 +83,7 @@ async fn on_pool(job: ThreadJob<'_>) {
         if Pin::new(&mut done).poll(context).is_ready() {
             return Poll::Ready(None);
         }
-        // The task is posted only now, so that the process suspends however soon a thread is done.
+        // Submit the task only now, so that the process suspends however soon the thread finishes.
         if let Some(Err(refusal)) = task.take().map(|task| BLOCKING.run(task)) {
             running::fail(RawFailure::error(refusal));
         }

@@ -8,11 +8,12 @@ use std::future::poll_fn;
 use std::task::{Poll, Waker};
 
 use super::stranded;
-use crate::base::sync::{Arc, Mutex, block_on};
+use crate::base::sync::{Arc, Mutex};
 
 thread_local! {
     static CURRENT: RefCell<Option<Arc<Cleanups>>> = const { RefCell::new(None) };
-    /// Has no destructor, so that it can still be read while the program exits.
+    /// Whether the thread is working for a tree. This has no destructor, so it can still be read
+    /// while the program exits.
     static INSIDE: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -26,9 +27,10 @@ pub(super) struct Cleanups {
 
 #[derive(Default)]
 struct Count {
-    unfinished: usize,
-    #[cfg(feature = "tokio")]
+    /// Whether the run has had any background cleanup.
+    #[cfg_attr(not(feature = "tokio"), allow(dead_code))]
     any: bool,
+    unfinished: usize,
     waiter: Option<Waker>,
 }
 
@@ -41,7 +43,7 @@ impl Cleanups {
         }
     }
 
-    /// Returns those of the run that this thread is working for.
+    /// Returns the cleanup count of the run that this thread is working for.
     #[inline]
     pub(super) fn current() -> Option<Arc<Self>> {
         let current = || CURRENT.try_with(|current| current.borrow().clone()).ok();
@@ -52,10 +54,7 @@ impl Cleanups {
     pub(super) fn add(self: Arc<Self>) -> Unfinished {
         let mut count = self.count.lock();
         count.unfinished += 1;
-        #[cfg(feature = "tokio")]
-        {
-            count.any = true;
-        }
+        count.any = true;
         drop(count);
         Unfinished(self)
     }
@@ -80,12 +79,6 @@ impl Cleanups {
         });
         stranded::run_during(finished).await;
     }
-
-    pub(super) fn block_until_finished(&self) {
-        if !self.are_finished() {
-            block_on(self.finished());
-        }
-    }
 }
 
 pub(super) struct Unfinished(Arc<Cleanups>);
@@ -100,7 +93,8 @@ impl Drop for Unfinished {
     }
 }
 
-/// While this lives, the thread works for a tree, and what it drops counts for the given run.
+/// A guard that marks the thread as working for a tree. Launches that the thread drops meanwhile
+/// count for the given run. The fields are the previous values of `INSIDE` and `CURRENT`.
 pub(super) struct Inside(bool, Option<Arc<Cleanups>>);
 
 impl Inside {

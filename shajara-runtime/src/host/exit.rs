@@ -1,7 +1,7 @@
 //! Makes the end of the program wait for background cleanup, under any `main` (rule 23).
 //!
-//! The wait is a hook of the C library's `exit`, so the thread that runs it has already lost its
-//! thread locals. It gives up only where it could otherwise never end.
+//! The wait is an `atexit` hook, so the thread that runs it has already destroyed its
+//! thread-locals. The hook gives up only when the wait could otherwise never end.
 
 use std::io::{Write, stderr};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
@@ -19,67 +19,63 @@ use crate::kernel::{os, running};
 use crate::sys::syscalls::ThreadState;
 use crate::sys::{Instant, syscalls};
 
-/// How long to wait for a cleanup whose runtime nobody drives. It may be waiting for a socket or a
-/// timer of that runtime, which will then never be ready.
+/// How long to wait for a cleanup whose last tokio runtime is not being driven. The cleanup may be
+/// waiting for a socket or a timer of that runtime, which will then never be ready.
 #[cfg(feature = "tokio")]
 const UNDRIVEN_LIMIT: Duration = Duration::from_secs(10);
-const LONGEST_NAP: Duration = Duration::from_millis(20);
+const MAX_SLEEP: Duration = Duration::from_millis(20);
 
 static UNFINISHED: LazyLock<Mutex<SlotMap<DefaultKey, Cleanup>>> = LazyLock::new(Mutex::default);
 
-struct Cleanup {
+/// A background cleanup that the end of the program waits for.
+pub(super) struct Cleanup {
     #[cfg(feature = "tokio")]
-    last_runtime: Option<std::sync::Arc<LastRuntime>>,
-    /// A task that was given to the home when the wait began, to see whether anyone drives it.
-    #[cfg(feature = "tokio")]
-    probe: Option<tokio::task::JoinHandle<()>>,
+    pub(super) last_runtime: Option<std::sync::Arc<LastRuntime>>,
 }
 
 fn unfinished() -> MutexGuard<'static, SlotMap<DefaultKey, Cleanup>> {
     UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Holds up the end of the program until it is dropped.
+/// Delays the end of the program until this guard is dropped.
 pub(super) struct Registered(DefaultKey);
 
-pub(super) fn register(
-    #[cfg(feature = "tokio")] last_runtime: Option<std::sync::Arc<LastRuntime>>,
-) -> Registered {
+pub(super) fn register(cleanup: Cleanup) -> Registered {
     // shuttle's thread locals do not exist once its tests have ended.
     if cfg!(not(shajara_shuttle)) {
         static HOOKED: std::sync::Once = std::sync::Once::new();
         HOOKED.call_once(|| os::at_exit(on_exit));
     }
-    Registered(unfinished().insert(Cleanup {
-        #[cfg(feature = "tokio")]
-        last_runtime,
-        #[cfg(feature = "tokio")]
-        probe: None,
-    }))
+    Registered(unfinished().insert(cleanup))
 }
 
 impl Drop for Registered {
     fn drop(&mut self) {
-        // The entry is dropped after the lock is.
+        // The binding makes the entry drop after the lock is released.
         let _cleanup = unfinished().remove(self.0);
     }
 }
 
 extern "C" fn on_exit() {
-    // Code that a tree runs has asked to exit now, and a cleanup may be waiting for that very code.
+    // Do not wait if code run by a tree called `exit`: a cleanup may be waiting for that very code.
     if !Inside::is_entered() && !running::is_in_tree() {
         call_out(wait);
     }
 }
 
-/// Blocks until every background cleanup has ended, and what it wrote has reached its file.
+/// Blocks until every background cleanup has ended, and its pending writes have finished.
 pub(super) fn wait() {
     let start = Instant::now();
     while !unfinished().is_empty() {
         #[cfg(feature = "tokio")]
         {
-            leave_runtimes();
-            if start.elapsed() > UNDRIVEN_LIMIT && are_all_undriven() {
+            // The exiting thread may be the one that drives a cleanup's last tokio runtime.
+            let runtimes = Vec::from_iter(unfinished().values().map(|it| it.last_runtime.clone()));
+            runtimes.iter().flatten().for_each(|last| last.leave());
+            let is_undriven =
+                |last: &Option<_>| last.as_ref().is_some_and(LastRuntime::is_undriven);
+            let all_undriven = !runtimes.is_empty() && runtimes.iter().all(is_undriven);
+            if all_undriven && start.elapsed() > UNDRIVEN_LIMIT {
                 give_up("nothing drives the tokio runtime that it was polled in");
                 break;
             }
@@ -91,38 +87,14 @@ pub(super) fn wait() {
             give_up("`exit` was called again");
             break;
         }
-        thread::sleep((start.elapsed() / 8).min(LONGEST_NAP));
+        thread::sleep((start.elapsed() / 8).min(MAX_SLEEP));
     }
     #[cfg(feature = "tokio")]
     super::tokio_runtime::finish_library_writes();
 }
 
-/// Moves each cleanup to the library's thread. The exiting thread may be the one its home needs.
-#[cfg(feature = "tokio")]
-fn leave_runtimes() {
-    let unprobed = |(key, cleanup): (_, &Cleanup)| match cleanup.probe {
-        None => Some((key, cleanup.last_runtime.clone()?)),
-        Some(_) => None,
-    };
-    let runtimes = Vec::from_iter(unfinished().iter().filter_map(unprobed));
-    for (key, last_runtime) in runtimes {
-        last_runtime.leave();
-        let probe = last_runtime.runtime.spawn(async {});
-        if let Some(cleanup) = unfinished().get_mut(key) {
-            cleanup.probe = Some(probe);
-        }
-    }
-}
-
-#[cfg(feature = "tokio")]
-fn are_all_undriven() -> bool {
-    let is_undriven = |cleanup: &Cleanup| cleanup.probe.as_ref().is_some_and(|p| !p.is_finished());
-    let unfinished = unfinished();
-    !unfinished.is_empty() && unfinished.values().all(is_undriven)
-}
-
 fn give_up(why: &str) {
     let text = "shajara: the program ends before the cleanup of a dropped launch";
-    // With standard error closed, there is nowhere left to say so.
+    // If standard error is closed, there is nowhere to report that.
     let _ = writeln!(stderr(), "{text}: {why}");
 }

@@ -1,5 +1,10 @@
-//! The tokio runtime that last polled a dropped launch, and that may stop at any moment.
+//! The tokio runtime that last polled a dropped launch.
+//!
+//! That runtime may go idle or shut down at any moment. So each poll of the cleanup waits in a
+//! shared slot, and goes to whichever takes it first: a task on that runtime, or shajara's own
+//! runtime (the *library*).
 
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use async_task::Runnable;
@@ -15,18 +20,21 @@ use crate::sys::Instant;
 const IDLE_AFTER: Duration = Duration::from_millis(20);
 
 pub(super) struct LastRuntime {
-    pub(super) runtime: Handle,
-    /// Whether a `run` drives it until the cleanup has ended.
+    runtime: Handle,
+    /// Whether a `run` drives the runtime until the cleanup has ended.
     driven: bool,
-    /// Whether a test has paused its clock, which the cleanup's timers must then follow.
+    /// Whether a test has paused the runtime's clock, which the cleanup's timers must then follow.
     paused: bool,
     slot: Mutex<Slot>,
+    /// An empty task, spawned when the program begins to exit, to see if the runtime is driven.
+    probe: OnceLock<tokio::task::JoinHandle<()>>,
 }
 
 #[derive(Default)]
 struct Slot {
-    /// The poll that has been offered to the runtime, and how many have been.
+    /// The poll that is on offer to the runtime.
     poll: Option<Runnable>,
+    /// How many polls have been offered, which identifies the latest offer.
     offers: u64,
     state: State,
 }
@@ -35,7 +43,7 @@ struct Slot {
 enum State {
     #[default]
     Running,
-    /// It has yet to get to the last offer, which the library took instead.
+    /// The runtime has not reached the last offer, which the library took instead.
     Idle,
     /// The program is ending, so the runtime may never get to another offer.
     Left,
@@ -51,10 +59,11 @@ impl LastRuntime {
             paused: is_paused(&runtime),
             runtime,
             slot: Mutex::default(),
+            probe: OnceLock::new(),
         }))
     }
 
-    /// Has the runtime run `poll`, or the library if the runtime does not.
+    /// Offers `poll` to the runtime. The library runs the poll if the runtime does not.
     pub(super) fn offer(self: &Arc<Self>, poll: Runnable) {
         let mut slot = self.slot.lock();
         if slot.state != State::Running {
@@ -87,9 +96,18 @@ impl LastRuntime {
         }
     }
 
-    /// Sends this poll and all later ones to the library, since the program is ending.
+    /// Sends the pending poll and all later ones to the library, because the program is ending, and
+    /// spawns the probe. Later calls do nothing.
     pub(super) fn leave(&self) {
-        self.give_up(State::Left);
+        if self.probe.get().is_none() {
+            self.give_up(State::Left);
+            let _ = self.probe.set(self.runtime.spawn(async {}));
+        }
+    }
+
+    /// Whether the probe that [`leave`](Self::leave) spawned has yet to run.
+    pub(super) fn is_undriven(self: &Arc<Self>) -> bool {
+        self.probe.get().is_some_and(|probe| !probe.is_finished())
     }
 
     fn give_up(&self, state: State) {
@@ -105,20 +123,18 @@ impl LastRuntime {
 
 /// Returns the runtime in which a cleanup makes new sockets, timers and tasks.
 ///
-/// That is the library's, since those of a home fail when it shuts down, as it does at the end of
-/// `#[tokio::main]`, and never become ready while it is idle.
+/// This is normally the library's runtime. Resources of the last runtime fail when it shuts down,
+/// as it does at the end of `#[tokio::main]`, and never become ready while it is idle. The last
+/// runtime is used only if a `run` drives it, its clock is paused, or the library's cannot start.
 pub(super) fn context(last_runtime: Option<&LastRuntime>) -> Option<Handle> {
     if !can_enter() {
         return None;
     }
-    let alive =
-        last_runtime.filter(|last_runtime| last_runtime.slot.lock().state != State::ShutDown);
-    let own = alive.filter(|last_runtime| last_runtime.driven || last_runtime.paused);
-    let runtime = own.map(|last_runtime| &last_runtime.runtime);
+    let alive = last_runtime.filter(|last| last.slot.lock().state != State::ShutDown);
+    let chosen = alive.filter(|last| last.driven || last.paused);
+    let runtime = chosen.map(|last| &last.runtime);
     let runtime = runtime.or_else(|| library_runtime().ok());
-    runtime
-        .or(last_runtime.map(|last_runtime| &last_runtime.runtime))
-        .cloned()
+    runtime.or(last_runtime.map(|last| &last.runtime)).cloned()
 }
 
 /// Returns false on a thread that is ending, where `Handle::enter` would panic.
@@ -126,7 +142,7 @@ fn can_enter() -> bool {
     !Handle::try_current().is_err_and(|error| error.is_thread_local_destroyed())
 }
 
-/// Returns whether the clock of `runtime` has left the real one, by `tokio::time::pause`.
+/// Returns whether `tokio::time::pause` has made the clock of `runtime` differ from the real one.
 fn is_paused(runtime: &Handle) -> bool {
     can_enter() && {
         let (_entered, before) = (runtime.enter(), Instant::now());
@@ -135,7 +151,8 @@ fn is_paused(runtime: &Handle) -> bool {
     }
 }
 
-/// A task of the home runtime, which runs the poll that is on offer.
+/// A task on the last runtime, which runs the poll that is on offer. If the task is dropped without
+/// running, the runtime has shut down.
 struct Offer(Option<Arc<LastRuntime>>);
 
 impl Offer {

@@ -2,7 +2,7 @@
 //!
 //! The future drives the tree until it is dropped, or its [`Scope`](super::Scope) is cancelled.
 //! Then the tree is cancelled and orphaned: it finishes in the background, and its outcome goes to
-//! the future if that is still there.
+//! the future, unless the future has been dropped.
 
 use std::fmt;
 use std::pin::Pin;
@@ -22,9 +22,9 @@ use crate::observe::default_observers;
 /// The routine is the entry of a new tree, on the real clock, and returns a `Result` or `()`.
 ///
 /// Dropping the future cancels the tree, and its cleanup still finishes: on the tokio runtime that
-/// polled it, or else on a thread of the library's. What fails then goes to the
-/// [report hook](crate::set_report_hook). The end of a [`run`](crate::run) waits for that cleanup,
-/// and so does the end of the program. To cancel many launches and wait for them, use a
+/// last polled the future, or else on one of shajara's own threads. Failures in that cleanup go to
+/// the [report hook](crate::set_report_hook). The end of a [`run`](crate::run) waits for the
+/// cleanup, and so does the end of the program. To cancel many launches and wait for them, use a
 /// [`Scope`](crate::Scope).
 ///
 /// ```
@@ -45,18 +45,18 @@ pub fn launch<R>(routine: R) -> Launch<<R::Output as RootOutput>::Value>
 where
     R: Routine<Output: RootOutput<Value: Send + 'static>> + Send + 'static,
 {
-    let (launched, join) = Launched::new(root_job(routine));
-    Launch::new(Arc::new(launched), join)
+    Launch::new(root_job(routine), Arc::new)
 }
 
 /// The future of [`launch`] or [`Scope::launch`](crate::Scope::launch).
 #[must_use = "a launch does nothing unless it is awaited or spawned, and dropping it cancels it"]
 pub struct Launch<T> {
-    /// Is taken with the result.
+    /// `None` once the future has returned its result.
     launched: Option<Arc<Launched>>,
     join: Join<T>,
 }
 
+/// The state of a launch, shared by its future, its `Scope` and the background task.
 pub(super) struct Launched {
     pub(super) tree: Arc<SharedTree>,
     orphaned: AtomicBool,
@@ -64,32 +64,16 @@ pub(super) struct Launched {
     pub(super) owner: Option<Registration>,
 }
 
-/// What the future and the background leave for each other.
+/// The state that the future and the background task exchange.
 #[derive(Default)]
 struct Handover {
-    /// Where the future was last polled, and who polled it.
+    /// The ambient context and the waker of the future's last poll.
     poller: Option<(Ambient, Waker)>,
     outcome: Option<Outcome>,
     dropped: bool,
 }
 
 impl Launched {
-    pub(super) fn new<W: Send + 'static, T: Send + 'static>(job: Job<W, T>) -> (Self, Join<T>) {
-        let mut options = TreeOptions::new(Clock::new(false));
-        options.observers = default_observers(false);
-        let (tree, join) = Root::new(job, options).detach();
-        let (orphaned, handover, owner) = Default::default();
-        (
-            Self {
-                tree,
-                orphaned,
-                handover,
-                owner,
-            },
-            join,
-        )
-    }
-
     fn poll_in_foreground(&self, context: &mut Context<'_>) -> Poll<Outcome> {
         let attached = || !self.orphaned.load(Acquire);
         if attached()
@@ -105,31 +89,25 @@ impl Launched {
         outcome.map_or(Poll::Pending, Poll::Ready)
     }
 
-    /// Cancels the tree, and has it finish without its future.
+    /// Cancels the tree, and moves it to the background to finish without its future.
     pub(super) fn orphan(self: &Arc<Self>) {
         if self.orphaned.swap(true, AcqRel) {
             return;
         }
         self.tree.cancel();
         let handover = self.handover.lock();
-        let (ambient, dropped) = (
-            handover.poller.as_ref().map(|poller| poller.0.clone()),
-            handover.dropped,
-        );
+        let ambient = handover.poller.as_ref().map(|poller| poller.0.clone());
+        let unpolled = handover.dropped && ambient.is_none();
         drop(handover);
-        // A tree that was never polled has only its entry to drop, which is done on the spot.
-        let unpolled = dropped && ambient.is_none();
-        if !unpolled
-            || self
-                .poll_in_background(&mut Context::from_waker(Waker::noop()))
-                .is_pending()
-        {
+        // A dropped launch that was never polled has only its entry to drop, so try that inline.
+        let mut context = Context::from_waker(Waker::noop());
+        if !unpolled || self.poll_in_background(&mut context).is_pending() {
             background::start(self.clone(), ambient.unwrap_or_else(Ambient::current));
         }
     }
 
     pub(super) fn poll_in_background(&self, context: &mut Context<'_>) -> Poll<()> {
-        // With no tree left, a last poll of the future has finished it.
+        // `None` means that a last poll of the future has already finished the tree.
         let Some(poll) = self.tree.poll(context, || true) else {
             return Poll::Ready(());
         };
@@ -148,7 +126,7 @@ impl Launched {
         })
     }
 
-    /// Finds a receiver for an outcome that the future will never give.
+    /// Sends an error that the future will never return to the owning scope, or to the report hook.
     fn report(&self, outcome: Outcome) {
         match (outcome, &self.owner) {
             (Ok(()), _) => {}
@@ -158,12 +136,23 @@ impl Launched {
     }
 }
 
-impl<T> Launch<T> {
-    pub(super) fn new(launched: Arc<Launched>, join: Join<T>) -> Self {
-        Self {
-            launched: Some(launched),
-            join,
-        }
+impl<T: Send + 'static> Launch<T> {
+    /// Makes a tree for `job`. `share` puts the launch in an `Arc`, and may give it an owner first.
+    pub(super) fn new<W: Send + 'static>(
+        job: Job<W, T>,
+        share: impl FnOnce(Launched) -> Arc<Launched>,
+    ) -> Self {
+        let mut options = TreeOptions::new(Clock::new(false));
+        options.observers = default_observers(false);
+        let (tree, join) = Root::new(job, options).detach();
+        let (orphaned, handover, owner) = Default::default();
+        let launched = Some(share(Launched {
+            tree,
+            orphaned,
+            handover,
+            owner,
+        }));
+        Self { launched, join }
     }
 }
 
@@ -196,20 +185,16 @@ impl<T> Drop for Launch<T> {
             None => launched.orphan(),
         }
         if let Err(panic) = catch(|| drop(self.join.take())) {
-            launched.report(Err(ScopeError::of(
-                launched.tree.label.clone(),
-                panic.into_raw(),
-            )));
+            let label = launched.tree.label.clone();
+            launched.report(Err(ScopeError::of(label, panic.into_raw())));
         }
     }
 }
 
 impl<T> fmt::Debug for Launch<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = self
-            .launched
-            .as_ref()
-            .map(|launched| launched.tree.label.name());
+        let launched = self.launched.as_ref();
+        let name = launched.map(|launched| launched.tree.label.name());
         f.debug_struct("Launch").field("name", &name).finish()
     }
 }

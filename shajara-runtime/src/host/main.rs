@@ -1,4 +1,4 @@
-//! `#[shajara::main]`.
+//! `#[shajara::main]`: a `run` that listens for signals, and turns its result into an exit status.
 
 use std::io::{Write, stderr, stdout};
 use std::process::{ExitCode, Termination};
@@ -15,12 +15,12 @@ use crate::base::sync::{Arc, AtomicBool, Mutex, Ordering::*};
 use crate::kernel::{PartialSnapshot, Routine, TreeHandle};
 use crate::sys::Instant;
 
-/// How long a second request waits for the tree to describe itself, and then for standard error.
-const LAST_WORDS: Duration = Duration::from_millis(250);
+/// How long a second signal waits for a snapshot of the tree, and then again for standard error.
+const REPORT_LIMIT: Duration = Duration::from_millis(250);
 
-/// Runs the routine of `fn main`, with signals, and gives the program's status.
+/// Runs the routine of `fn main`, listening for signals, and returns the program's exit status.
 ///
-/// If a signal cancelled it and nothing failed, the program dies of that signal instead.
+/// If a signal cancelled the routine and nothing failed, the program dies of that signal instead.
 pub fn main<R>(routine: R) -> ExitCode
 where
     R: Routine<Output: RootOutput<Value: Termination>>,
@@ -35,40 +35,37 @@ where
     let program = Arc::new(Program {
         tree: run.options.handle.clone(),
         canceled_by: OnceLock::new(),
-        has_ended: AtomicBool::new(false),
+        has_converged: run.has_converged.clone(),
         unsaved: Mutex::new(recording),
     });
     let _listening = match Listening::start(program.clone()) {
         Ok(listening) => listening,
         Err(error) => return fail(format_args!("cannot listen for signals: {error}")),
     };
-    let outcome = run.run_then(routine, &|| program.has_ended.store(true, Release));
-    let status = match (outcome, program.canceled_by.get()) {
-        (Err(error), _) if error.has_failures() => Some(fail(format_args!("{error:?}"))),
-        (_, Some(_)) => None,
-        (Err(error), None) => Some(fail(format_args!("{error:?}"))),
-        (Ok(value), None) => Some(value.report()),
+    let status = match (run.run(routine), program.canceled_by.get()) {
+        (Err(error), _) if error.has_failures() => Ok(fail(format_args!("{error:?}"))),
+        (_, Some(signal)) => Err(signal),
+        (Err(error), None) => Ok(fail(format_args!("{error:?}"))),
+        (Ok(value), None) => Ok(value.report()),
     };
     match program.save() {
-        Some(Ok(note)) => say(format_args!("{note}")),
+        Some(Ok(note)) => print_line(format_args!("{note}")),
         Some(Err(error)) => return fail(format_args!("{error}")),
         None => {}
     }
-    status.unwrap_or_else(|| {
+    status.unwrap_or_else(|signal| {
         // Dying of a signal skips what a return from `main` does.
         exit::wait();
         let _ = stdout().flush();
-        let signal = program.canceled_by.get().expect("it was there above");
         signal.die()
     })
 }
 
-/// What `main` shares with the thread that hears signals.
+/// What `main` shares with the thread that receives signals.
 struct Program {
     tree: Arc<TreeHandle>,
     canceled_by: OnceLock<Signal>,
-    /// Whether the tree has converged.
-    has_ended: AtomicBool,
+    has_converged: Arc<AtomicBool>,
     /// The recording that `SHAJARA_RECORD` asked for, until one of the two threads saves it.
     unsaved: Mutex<Option<(Destination, Arc<Recorder>)>>,
 }
@@ -76,7 +73,7 @@ struct Program {
 impl Program {
     /// Saves the recording, if there is one, and returns what to tell the user.
     fn save(&self) -> Option<Result<String, String>> {
-        // It stays locked, so that the other thread cannot end the program on half a file.
+        // Hold the lock while saving, so that the other thread cannot exit on a half-written file.
         let mut unsaved = self.unsaved.lock();
         let (destination, recorder) = unsaved.take()?;
         Some(match destination.save(&recorder) {
@@ -92,39 +89,39 @@ impl Listener for Program {
         self.tree.cancel_root();
     }
 
-    fn say_last_words(&self) {
-        let partial = self
-            .tree
-            .request_snapshot(Instant::now() + LAST_WORDS, || None);
+    fn report_forced_exit(&self) {
+        let deadline = Instant::now() + REPORT_LIMIT;
+        let partial = self.tree.request_snapshot(deadline, || None);
         let state = match partial.map(PartialSnapshot::complete) {
             Some(snapshot) => format!("with this still open:\n{snapshot}"),
-            None if self.has_ended.load(Acquire) => {
+            None if self.has_converged.load(Acquire) => {
                 "during the cleanup of a dropped launch, or a last write.".to_owned()
             }
             None => "while a process blocks the main thread.".to_owned(),
         };
         let saved = self.save();
-        // Standard error may be locked, or a full pipe, so another thread risks the write.
-        let (done, said) = mpsc::channel::<()>();
+        // Standard error may be locked, or a full pipe, so write from a thread that can be
+        // abandoned.
+        let (done, printed) = mpsc::channel::<()>();
         let _ = thread::Builder::new().spawn(move || {
-            say(format_args!("Stopped by a second signal, {state}"));
+            print_line(format_args!("Stopped by a second signal, {state}"));
             match saved {
-                Some(Ok(note)) => say(format_args!("{note}")),
-                Some(Err(error)) => say(format_args!("Error: {error}")),
+                Some(Ok(note)) => print_line(format_args!("{note}")),
+                Some(Err(error)) => print_line(format_args!("Error: {error}")),
                 None => {}
             }
             drop(done);
         });
-        let _ = said.recv_timeout(LAST_WORDS);
+        let _ = printed.recv_timeout(REPORT_LIMIT);
     }
 }
 
 fn fail(report: std::fmt::Arguments<'_>) -> ExitCode {
-    say(format_args!("Error: {report}"));
+    print_line(format_args!("Error: {report}"));
     ExitCode::FAILURE
 }
 
-fn say(text: std::fmt::Arguments<'_>) {
-    // With standard error closed, the status still tells.
+fn print_line(text: std::fmt::Arguments<'_>) {
+    // If standard error is closed, the exit status still reports the failure.
     let _ = writeln!(stderr(), "{text}");
 }

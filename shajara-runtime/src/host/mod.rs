@@ -1,4 +1,7 @@
-//! Where a tree meets the program around it: executors, threads, signals and tests.
+//! The layer that hosts trees: it connects them to executors, threads, signals and tests.
+//!
+//! Every tree that starts here is driven until it converges, even if its future is dropped (rule
+//! 23).
 
 #![deny(clippy::mem_forget)]
 

@@ -1,8 +1,8 @@
-//! `parallel!`: the child scope is the root of a tree of its own, which the pool of cores drives.
+//! `parallel!`: the child scope is the root of a tree of its own, driven by the CPU pool.
 //!
-//! The caller does what a tree does for a child scope: it passes a cancellation down, is not
-//! dropped before the scope has converged, and passes failures up if it is no longer there to take
-//! them.
+//! The calling process does what a tree does for an ordinary child scope. It passes a cancellation
+//! down, is not dropped before the scope has converged, and passes failures to its own scope if it
+//! has to stop before it can return them.
 
 use std::future::poll_fn;
 use std::pin::Pin;
@@ -18,7 +18,7 @@ use crate::kernel::{Attachment, Cx, Job, Outcome, Root, SharedTree, TreeOptions,
 use crate::observe::default_observers;
 use crate::sys::{CORES, executor};
 
-/// `parallel!`.
+/// Implements `parallel!`.
 pub fn parallel<W: Send, T: Send>(_: Cx<'_>, job: Job<W, T>) -> Parallel<W, T> {
     let (job, started) = (Some(job), None);
     Parallel { job, started }
@@ -43,22 +43,22 @@ impl<W: Send, T: Send> Future for Parallel<W, T> {
             let root = Root::new(job, options);
             let subtree = RemoteSubtree::start(root.share(), ambient);
             this.started = Some((root, subtree));
-            // Entering is a suspension however soon the work ends, so a loop of these starves
-            // nobody.
+            // Always suspend once, however soon the work ends, so that a loop of `parallel!` cannot
+            // starve other processes.
             context.waker().wake_by_ref();
             return running::wait_through_cancel();
         }
-        // With no tree, the caller is cancelled, and stops here.
+        // No tree was started because the caller is cancelled. The caller stops here.
         let Some((_, subtree)) = &mut this.started else {
             return Poll::Pending;
         };
         let Poll::Ready(outcome) = subtree.poll(context) else {
             return running::wait_through_cancel();
         };
-        let (root, subtree) = this.started.take().expect("it was there above");
+        let (root, subtree) = this.started.take().expect("the subtree was just polled");
         subtree.attachment.end(&outcome);
         match root.conclude(outcome) {
-            // The same grace may run out on both threads at once, and is reported only once.
+            // The same grace period may expire on both threads at once, and is reported only once.
             Err(error) if running::is_forced() && error.is_only_an_expiry() => {}
             Err(error) if running::must_stop() => running::pass_up(error),
             Ok(_) if running::is_forced() => {}
@@ -68,13 +68,13 @@ impl<W: Send, T: Send> Future for Parallel<W, T> {
     }
 }
 
-/// A tree on the pool.
+/// The caller's handle to a tree that runs on the pool.
 struct RemoteSubtree {
     tree: Arc<SharedTree>,
     attachment: Attachment,
     handover: Arc<PoolHandover>,
-    /// Gives `None` if the caller has claimed the tree. Without this, the caller polls the tree
-    /// itself, which then only has to stop.
+    /// The pool task, whose output is `None` if the caller claimed the tree first. When there is no
+    /// task, the caller polls the tree itself, and the tree then only has to stop.
     on_pool: Option<FallibleTask<Option<Outcome>>>,
     forced: bool,
 }
@@ -82,9 +82,9 @@ struct RemoteSubtree {
 /// What the caller and the pool share.
 #[derive(Default)]
 struct PoolHandover {
-    /// Is set by the first to poll the tree: a pool thread, or a cancelled caller.
+    /// Set by whichever polls the tree first: a pool thread, or a cancelled caller.
     claimed: AtomicBool,
-    /// Why the pool has given the tree up.
+    /// The error with which the pool failed to spawn a thread, and so dropped the task.
     refusal: Mutex<Option<io::Error>>,
 }
 
@@ -131,6 +131,8 @@ impl RemoteSubtree {
             self.tree.handle.fail_root(RawFailure::error(refusal));
             self.on_pool = None;
         }
-        self.tree.poll(context, || true).expect("it has not ended")
+        self.tree
+            .poll(context, || true)
+            .expect("a subtree is not polled after its outcome")
     }
 }

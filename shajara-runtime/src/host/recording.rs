@@ -1,5 +1,5 @@
-//! The recording of a run under `#[shajara::main]` or a test. Without the feature `record`, there is
-//! never one, and asking for it is an error.
+//! The recorder types that `#[shajara::main]` and tests use. Without the feature `record` they are
+//! uninhabited, and setting `SHAJARA_RECORD` is an error.
 
 #[cfg(feature = "record")]
 pub(super) use crate::observe::record::{Destination, Recorder};

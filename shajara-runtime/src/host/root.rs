@@ -14,7 +14,7 @@ pub(super) type Value<R> = <<R as Routine>::Output as RootOutput>::Value;
     note = "`Box<dyn Error>` does not: write `shajara::Result<T>`, whose error is `Send` and `Sync`"
 )]
 pub trait RootOutput: Sized {
-    /// What the tree gives: the `T` of a `Result`.
+    /// The tree's value: the `T` of a `Result`.
     type Value;
 
     #[doc(hidden)]

@@ -1,4 +1,6 @@
-//! Running a tree on the current thread, until it has converged.
+//! `run` and `Runtime`: blocks the current thread on a tree until the tree has converged.
+//!
+//! A run also waits for the background cleanup of the launches that were dropped in it.
 
 use std::future::poll_fn;
 use std::io;
@@ -10,10 +12,12 @@ use super::recording::Recorder;
 use super::root::{RootOutput, Value, root_job};
 #[cfg(feature = "tokio")]
 use super::tokio_runtime::{TokioRuntime, finish_library_writes};
-use crate::base::sync::Arc;
+use crate::base::sync::{Arc, AtomicBool, Ordering, block_on};
 use crate::error::{RawFailure, ScopeError};
 use crate::kernel::{Clock, Outcome, Policy, Root, Routine, TreeOptions, running};
 use crate::observe::default_observers;
+#[cfg(feature = "record")]
+use crate::observe::record::Recording;
 use crate::sys::BlockingGuard;
 
 /// Runs a routine on this thread, as the entry of a new tree, until the tree has converged.
@@ -31,8 +35,7 @@ use crate::sys::BlockingGuard;
 ///
 /// # Panics
 ///
-/// Inside a routine, where `call!` is what is meant, and in an async tokio task, where
-/// [`launch`](crate::launch) is.
+/// Inside a routine (use `call!` there), or in an async tokio task (use [`launch`](crate::launch)).
 ///
 /// # Examples
 ///
@@ -111,9 +114,9 @@ impl Runtime {
         self
     }
 
-    /// Fails a tree that has waited for `limit` of real time, with no timer set and no thread at
-    /// work, with [`Stalled`](crate::Stalled). If its cleanup then stalls, that is dropped by
-    /// force.
+    /// Fails the tree with [`Stalled`](crate::Stalled) once it has waited for `limit` of real time,
+    /// with no timer set and no thread working for it. If its cleanup then stalls too, the cleanup
+    /// is dropped by force.
     ///
     /// ```
     /// use shajara::{Runtime, Stalled, prelude::*};
@@ -144,16 +147,13 @@ impl Runtime {
         self.prepare().run(routine)
     }
 
-    /// Like [`run`](Self::run), and also gives a [`Recording`](crate::Recording) of what happened.
+    /// Like [`run`](Self::run), and also returns a [`Recording`] of what happened.
     #[cfg(feature = "record")]
     #[track_caller]
     pub fn record<R: Routine<Output: RootOutput>>(
         self,
         routine: R,
-    ) -> (
-        Result<Value<R>, ScopeError>,
-        crate::observe::record::Recording,
-    ) {
+    ) -> (Result<Value<R>, ScopeError>, Recording) {
         let mut run = self.prepare();
         let recorder = run.record().expect("the feature is on");
         (run.run(routine), recorder.recording())
@@ -163,10 +163,10 @@ impl Runtime {
         let mut options = TreeOptions::new(Clock::new(self.virtual_clock));
         (options.seed, options.stall_limit, options.policy) =
             (self.seed, self.stall_limit, self.policy);
-        let expects_subscriber = false;
         Run {
             options,
-            expects_subscriber,
+            expects_subscriber: false,
+            has_converged: Arc::default(),
         }
     }
 }
@@ -176,10 +176,12 @@ pub(super) struct Run {
     pub(super) options: TreeOptions,
     /// Whether to keep spans although there is no `tracing` subscriber yet.
     pub(super) expects_subscriber: bool,
+    /// Set when the tree has converged, before the wait for dropped launches.
+    pub(super) has_converged: Arc<AtomicBool>,
 }
 
 impl Run {
-    /// Has the run recorded, if the feature `record` is on.
+    /// Attaches a recorder to the run. Returns `None` if the feature `record` is off.
     pub(super) fn record(&mut self) -> Option<Arc<Recorder>> {
         #[cfg(feature = "record")]
         {
@@ -191,40 +193,30 @@ impl Run {
         None
     }
 
+    /// Runs the tree until it converges, and then waits for the launches that were dropped in it.
     #[track_caller]
     pub(super) fn run<R: Routine<Output: RootOutput>>(
-        self,
-        routine: R,
-    ) -> Result<Value<R>, ScopeError> {
-        self.run_then(routine, &|| ())
-    }
-
-    /// Calls `converged` between the end of the tree and the wait for dropped launches.
-    #[track_caller]
-    pub(super) fn run_then<R: Routine<Output: RootOutput>>(
         mut self,
         routine: R,
-        converged: &dyn Fn(),
     ) -> Result<Value<R>, ScopeError> {
         let job = root_job(routine);
         let executor = Executor::enter()
             .map_err(|error| ScopeError::of(job.label(), RawFailure::error(error)))?;
         let clock = self.options.clock.clone();
         clock.start(Waker::from(self.options.handle.clone()));
-        self.options
-            .observers
-            .extend(default_observers(self.expects_subscriber));
+        let observers = default_observers(self.expects_subscriber);
+        self.options.observers.extend(observers);
         let root = Root::new(job, self.options);
         let outcome = executor.block_on(&mut |context| root.poll(context));
         clock.stop();
         let result = root.conclude(outcome);
-        converged();
+        self.has_converged.store(true, Ordering::Release);
         executor.finish();
         result
     }
 }
 
-/// What a run sets up on its thread.
+/// The executor of a run, and the guards that the run holds on its thread.
 struct Executor {
     #[cfg(feature = "tokio")]
     tokio: TokioRuntime,
@@ -263,10 +255,10 @@ impl Executor {
         #[cfg(feature = "tokio")]
         return self.tokio.runtime().block_on(poll_fn(poll));
         #[cfg(not(feature = "tokio"))]
-        crate::base::sync::block_on(poll_fn(poll))
+        block_on(poll_fn(poll))
     }
 
-    /// Ends the runtime, and waits for the launches that were dropped in the run.
+    /// Shuts down the tokio runtime, and waits for the launches that were dropped in the run.
     fn finish(self) {
         #[cfg(feature = "tokio")]
         if !self.cleanups.are_finished() {
@@ -275,7 +267,9 @@ impl Executor {
         // This drops tokio's tasks, and so the launches that they hold.
         #[cfg(feature = "tokio")]
         drop(self.tokio);
-        self.cleanups.block_until_finished();
+        if !self.cleanups.are_finished() {
+            block_on(self.cleanups.finished());
+        }
         #[cfg(feature = "tokio")]
         if self.cleanups.were_any() {
             finish_library_writes();

@@ -1,4 +1,7 @@
 //! The public [`Scope`]: a long-lived owner for launches (rule 23).
+//!
+//! A launch stays registered until its tree has converged. A cancelled scope registers no more
+//! launches, so once it is empty it stays empty.
 
 use std::{fmt, mem};
 
@@ -46,14 +49,15 @@ const NAME: &str = "launches";
 #[derive(Clone, Default)]
 pub struct Scope(Arc<CancelOnDrop>);
 
-/// Is dropped with the last clone. The launches hold only the register.
+/// Cancels the launches when the last `Scope` is dropped. The launches hold only [`Shared`], so
+/// they do not keep this guard alive.
 #[derive(Default)]
 struct CancelOnDrop(Arc<Shared>);
 
 #[derive(Default)]
 struct Shared {
     state: Mutex<ScopeState>,
-    /// Is set when the scope is cancelled and its last launch has ended.
+    /// Set when the scope is cancelled and its last launch has ended.
     emptied: Arc<Latch>,
 }
 
@@ -66,11 +70,11 @@ struct ScopeState {
     errors: Vec<ScopeError>,
 }
 
-/// Has the scope keep errors for a future of `cancel`. If the last such future is dropped before
-/// it has taken them, they go to the hook.
+/// A guard that makes the scope keep errors for a future of `cancel`. If the last such future is
+/// dropped before it has taken the errors, they go to the report hook.
 struct CancelWaiter(Arc<Shared>);
 
-/// A launch's place in its scope.
+/// A launch's entry in its scope.
 pub(super) struct Registration(Arc<Shared>, DefaultKey);
 
 impl Scope {
@@ -86,8 +90,7 @@ impl Scope {
     where
         R: Routine<Output: RootOutput<Value: Send + 'static>> + Send + 'static,
     {
-        let (launched, join) = Launched::new(root_job(routine));
-        Launch::new(self.0.0.admit(launched), join)
+        Launch::new(root_job(routine), |launched| self.0.0.admit(launched))
     }
 
     /// Cancels every launch, now and from now on. The future waits until all have cleaned up,
@@ -97,9 +100,10 @@ impl Scope {
     ///
     /// The failures of dropped launches that end between this call and the end of the wait. If
     /// the future is dropped first, they go to the report hook. A launch whose future is still held
-    /// gives its own.
+    /// returns its error through that future.
     pub fn cancel(&self) -> impl Future<Output = Result<(), ScopeError>> + Send + 'static + use<> {
-        let waiter = CancelWaiter::new(self.0.0.clone());
+        let waiter = CancelWaiter(self.0.0.clone());
+        waiter.0.state.lock().waiters += 1;
         waiter.0.cancel();
         async move {
             stranded::run_during(waiter.0.emptied.wait()).await;
@@ -108,16 +112,14 @@ impl Scope {
         }
     }
 
-    /// The live trees of its launches, for a debug endpoint.
+    /// Returns the live trees of the launches, for a debug endpoint.
     ///
-    /// A tree that is in the middle of a turn on another thread is waited for, but for no more than
-    /// a quarter of a second in all.
+    /// This waits for trees that are being polled on other threads, but for no more than a quarter
+    /// of a second in all.
     pub fn snapshot(&self) -> Snapshot {
         let state = self.0.0.state.lock();
-        let trees = state
-            .launches
-            .values()
-            .map(|launched| launched.tree.clone() as _);
+        let launches = state.launches.values();
+        let trees = launches.map(|launched| launched.tree.clone() as _);
         let partial = PartialSnapshot::owner(NAME, state.canceled, trees.collect());
         drop(state);
         partial.complete()
@@ -129,7 +131,7 @@ impl Shared {
         let mut state = self.state.lock();
         if state.canceled {
             drop(state);
-            // It will run nothing, so it is not waited for.
+            // The tree will run nothing, so it is not registered or waited for.
             launched.tree.cancel();
             return Arc::new(launched);
         }
@@ -140,34 +142,15 @@ impl Shared {
         state.launches[key].clone()
     }
 
-    fn release(&self, key: DefaultKey) {
-        let mut state = self.state.lock();
-        let launched = state.launches.remove(key);
-        state.launches.trim();
-        let emptied = state.canceled && state.launches.is_empty();
-        drop((state, launched));
-        if emptied {
-            self.emptied.set();
-        }
-    }
-
     fn cancel(&self) {
         let mut state = self.state.lock();
         state.canceled = true;
         let launches: Vec<_> = state.launches.values().cloned().collect();
-        let emptied = state.launches.is_empty();
         drop(state);
         launches.iter().for_each(Launched::orphan);
-        if emptied {
+        if launches.is_empty() {
             self.emptied.set();
         }
-    }
-}
-
-impl CancelWaiter {
-    fn new(shared: Arc<Shared>) -> Self {
-        shared.state.lock().waiters += 1;
-        Self(shared)
     }
 }
 
@@ -181,7 +164,7 @@ impl Drop for CancelWaiter {
     }
 }
 
-/// Makes one error of the errors of several launches.
+/// Merges the errors of several launches into one.
 fn merge(errors: Vec<ScopeError>) -> Result<(), ScopeError> {
     if errors.is_empty() {
         return Ok(());
@@ -199,10 +182,19 @@ fn merge(errors: Vec<ScopeError>) -> Result<(), ScopeError> {
 }
 
 impl Registration {
+    /// Removes the launch from its scope, once its tree has converged.
     pub(super) fn end(&self) {
-        self.0.release(self.1);
+        let mut state = self.0.state.lock();
+        let launched = state.launches.remove(self.1);
+        state.launches.trim();
+        let emptied = state.canceled && state.launches.is_empty();
+        drop((state, launched));
+        if emptied {
+            self.0.emptied.set();
+        }
     }
 
+    /// Keeps a failure for a waiting `cancel`, or else sends the error to the report hook.
     pub(super) fn report(&self, error: ScopeError) {
         let mut state = self.0.state.lock();
         if error.has_failures() && state.waiters > 0 {

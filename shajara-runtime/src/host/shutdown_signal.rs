@@ -5,9 +5,9 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use super::signals::Claim;
-use crate::kernel::Wait;
 
-/// Takes over the first Ctrl-C, SIGTERM or SIGHUP, to drain instead. It works under any `main`.
+/// Intercepts the first Ctrl-C, SIGTERM or SIGHUP, so that the program can drain its work instead
+/// of being cancelled. This works under any `main`.
 ///
 /// For as long as the future exists, the first signal makes it ready, and neither cancels the root
 /// of `#[shajara::main]` nor ends the program. The program then ends when it chooses, with the
@@ -35,24 +35,17 @@ use crate::kernel::Wait;
 /// }
 /// ```
 pub fn shutdown_signal() -> ShutdownSignal {
-    let (claim, requested) = Claim::new();
-    ShutdownSignal {
-        requested: requested.wait(),
-        _claim: claim,
-    }
+    ShutdownSignal(Claim::new())
 }
 
 /// The future of [`shutdown_signal`].
 #[must_use = "the signal is taken over only while this exists"]
-pub struct ShutdownSignal {
-    requested: Wait,
-    _claim: Claim,
-}
+pub struct ShutdownSignal(Claim);
 
 impl ShutdownSignal {
-    /// Whether the signal has come.
+    /// Whether the signal has arrived.
     pub fn is_set(&self) -> bool {
-        self.requested.latch.is_set()
+        self.0.requested.latch.is_set()
     }
 }
 
@@ -60,7 +53,7 @@ impl Future for ShutdownSignal {
     type Output = ();
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
-        Pin::new(&mut self.requested).poll(context)
+        Pin::new(&mut self.0.requested).poll(context)
     }
 }
 

@@ -4,7 +4,7 @@
 //! it, and the second ends the program. The handlers are installed only while a `main` or a claim
 //! needs them. Requests are served on a thread of their own, so a blocked tree can still be stopped.
 
-#![cfg_attr(not(unix), allow(dead_code))]
+#![cfg_attr(not(unix), allow(dead_code, unused_imports))]
 
 use std::ffi::c_int;
 use std::io;
@@ -18,11 +18,12 @@ use self::system::Handlers;
 use crate::base::label::Label;
 use crate::base::sync::{Arc, Mutex};
 use crate::error::{RawFailure, ScopeError, call_out, report};
-use crate::kernel::Latch;
+use crate::kernel::{Latch, Wait};
 use crate::sys::Instant;
 
-/// Signals this soon after the first are the same request. `timeout` signals both its child and
-/// its process group, and a wrapper forwards a Ctrl-C that the terminal has already delivered.
+/// Signals this soon after the first count as the same request. The `timeout` command signals both
+/// its child and its process group, and a wrapper program may forward a Ctrl-C that the terminal
+/// has already delivered.
 const REPEAT: Duration = Duration::from_millis(500);
 
 static REQUESTS: LazyLock<Mutex<Requests>> = LazyLock::new(Mutex::default);
@@ -32,8 +33,9 @@ struct Requests {
     handlers: Handlers,
     listeners: SlotMap<DefaultKey, Arc<dyn Listener>>,
     claims: usize,
-    /// When the first request came, and the latch that it sets.
+    /// When the first request arrived.
     first: Option<Instant>,
+    /// Set by the first request.
     requested: Arc<Latch>,
 }
 
@@ -42,23 +44,22 @@ pub(super) struct Signal(c_int);
 
 /// A running `#[shajara::main]`.
 pub(super) trait Listener: Send + Sync {
-    /// Is called at the first request, unless that is claimed.
+    /// Called on the first request, unless a [`Claim`] exists.
     fn cancel(&self, signal: Signal);
 
-    /// Is called at the second request, just before the program ends. It must not wait for long.
-    fn say_last_words(&self);
+    /// Prints what is still running. Called on the second request, just before the program ends, so
+    /// it must not block for long.
+    fn report_forced_exit(&self);
 }
 
-/// Keeps a listener informed until it is dropped.
+/// Keeps a listener registered until this guard is dropped.
 pub(super) struct Listening(DefaultKey);
 
 impl Listening {
     pub(super) fn start(listener: Arc<dyn Listener>) -> io::Result<Self> {
         let mut requests = REQUESTS.lock();
         requests.handlers.install()?;
-        if requests.listeners.is_empty() {
-            requests.forget_unclaimed();
-        }
+        requests.reset_if_unused();
         Ok(Self(requests.listeners.insert(listener)))
     }
 }
@@ -67,29 +68,29 @@ impl Drop for Listening {
     fn drop(&mut self) {
         let mut requests = REQUESTS.lock();
         let listener = requests.listeners.remove(self.0);
-        if requests.listeners.is_empty() {
-            requests.forget_unclaimed();
-        }
+        requests.reset_if_unused();
         requests.remove_unneeded_handlers();
         drop((requests, listener));
     }
 }
 
-/// Takes over the first request until it is dropped.
-pub(super) struct Claim(());
+/// While a claim exists, the first request sets a latch and cancels nothing.
+pub(super) struct Claim {
+    /// Ready once the first request has arrived.
+    pub(super) requested: Wait,
+}
 
 impl Claim {
-    /// Also returns the latch that the first request sets.
-    pub(super) fn new() -> (Self, Arc<Latch>) {
+    pub(super) fn new() -> Self {
         let mut requests = REQUESTS.lock();
         requests.claims += 1;
-        let (installed, requested) = (requests.handlers.install(), requests.requested.clone());
+        let (installed, requested) = (requests.handlers.install(), requests.requested.wait());
         drop(requests);
         if let Err(error) = installed {
             let error = io::Error::new(error.kind(), format!("cannot listen for signals: {error}"));
             report(ScopeError::of(Label::OUTSIDE, RawFailure::error(error)));
         }
-        (Self(()), requested)
+        Self { requested }
     }
 }
 
@@ -102,14 +103,15 @@ impl Drop for Claim {
 }
 
 impl Requests {
-    /// Lets the next signal be a first request again.
-    fn forget_unclaimed(&mut self) {
-        if self.claims == 0 && self.first.take().is_some() {
+    /// Lets the next signal count as a first request again, if no listener or claim is left.
+    fn reset_if_unused(&mut self) {
+        if self.listeners.is_empty() && self.claims == 0 && self.first.take().is_some() {
             self.requested = Arc::default();
         }
     }
 
-    /// A program that is draining keeps them, to tell a repeat from a second request.
+    /// Removes the handlers if nothing needs them. A program that is draining after a first request
+    /// keeps them, to tell a repeat from a second request.
     fn remove_unneeded_handlers(&mut self) {
         if self.listeners.is_empty() && self.claims == 0 && self.first.is_none() {
             self.handlers.remove();
@@ -117,11 +119,13 @@ impl Requests {
     }
 }
 
+/// Handles one signal, on the signal thread.
+#[cfg(unix)]
 fn receive(signal: Signal) {
     let mut requests = REQUESTS.lock();
     let is_shared = requests.handlers.is_shared(signal);
     // A program that handles SIGHUP itself reloads on it.
-    if is_shared && signal.is_hangup() {
+    if is_shared && signal.0 == libc::SIGHUP {
         return;
     }
     let listeners = Vec::from_iter(requests.listeners.values().cloned());
@@ -131,11 +135,12 @@ fn receive(signal: Signal) {
         Some(_) => {
             drop(requests);
             for listener in listeners {
-                call_out(|| listener.say_last_words());
+                call_out(|| listener.report_forced_exit());
             }
             signal.die();
         }
-        // It came just as the handlers were removed, or through another handler that calls ours.
+        // The signal arrived just as our handlers were removed, or through another handler that
+        // calls ours.
         None if listeners.is_empty() && !is_claimed => {
             if !is_shared {
                 signal.die();
@@ -165,7 +170,7 @@ mod system {
 
     pub(super) struct Handlers {
         catchers: [Catcher; 3],
-        /// Leads to the thread, once that has started.
+        /// The socket that the handlers write to, once the thread that reads it has started.
         output: Option<&'static UnixStream>,
     }
 
@@ -179,7 +184,7 @@ mod system {
     }
 
     impl Handlers {
-        /// If it fails, signals keep the actions that they had.
+        /// Installs the handlers. On failure, the signals keep their previous actions.
         pub(super) fn install(&mut self) -> io::Result<()> {
             let output = match self.output {
                 Some(output) => output,
@@ -195,6 +200,7 @@ mod system {
             self.catchers.iter_mut().for_each(Catcher::remove);
         }
 
+        /// Whether the program also has a handler of its own for `signal`.
         pub(super) fn is_shared(&self, signal: Signal) -> bool {
             (self.catchers.iter()).any(|own| own.signal() == signal.0 && own.is_shared())
         }
@@ -214,10 +220,6 @@ mod system {
     }
 
     impl Signal {
-        pub(super) fn is_hangup(self) -> bool {
-            self.0 == libc::SIGHUP
-        }
-
         /// Ends the program so that its parent sees this signal as the cause.
         pub(crate) fn die(self) -> ! {
             die_of(self.0)
@@ -225,7 +227,7 @@ mod system {
     }
 }
 
-/// Elsewhere, signals are left to the system.
+/// On other platforms, signals keep their default behaviour.
 #[cfg(not(unix))]
 mod system {
     use super::Signal;
@@ -239,17 +241,9 @@ mod system {
         }
 
         pub(super) fn remove(&mut self) {}
-
-        pub(super) fn is_shared(&self, _: Signal) -> bool {
-            false
-        }
     }
 
     impl Signal {
-        pub(super) fn is_hangup(self) -> bool {
-            false
-        }
-
         pub(crate) fn die(self) -> ! {
             std::process::exit(128 + self.0)
         }

@@ -1,7 +1,7 @@
-//! Polls of background cleanup for which the system refused a thread.
+//! A queue of *stranded* polls: polls of background cleanup for which no thread could be spawned.
 //!
-//! Whoever waits for cleanup runs them on its own thread: `Scope::cancel`, the end of a `run`, and
-//! the end of the program.
+//! Any thread that waits for cleanup runs these polls itself: in `Scope::cancel`, at the end of a
+//! `run`, and at the end of the program.
 
 use std::collections::VecDeque;
 use std::future::poll_fn;
@@ -40,7 +40,7 @@ pub(super) fn run_one() -> bool {
     poll.map(background::run).is_some()
 }
 
-/// Awaits `future`, and meanwhile runs the polls that have no thread.
+/// Awaits `future`, and meanwhile runs stranded polls.
 pub(super) async fn run_during<F: Future>(future: F) -> F::Output {
     let (mut future, mut _waiting) = (pin!(future), None);
     poll_fn(|context| {
@@ -55,6 +55,7 @@ pub(super) async fn run_during<F: Future>(future: F) -> F::Output {
     .await
 }
 
+/// Unregisters a waker on drop.
 struct Waiting(DefaultKey);
 
 impl Drop for Waiting {

@@ -13,17 +13,17 @@ use crate::kernel::{Interruption, Routine};
 
 /// How long a test on the virtual clock may wait with nothing due.
 const STALL_LIMIT: Duration = Duration::from_secs(5);
-/// The most bytes of a tree in a report.
+/// The maximum size of the drawing of a tree in a report, in bytes.
 const TREE_SHOWN: usize = 8192;
 
 const SEED: &str = "SHAJARA_SEED";
 const CANCEL_AT: &str = "SHAJARA_CANCEL_AT";
 
-/// What the attribute was given.
+/// The arguments of `#[shajara::test]`, and the identity of the test.
 pub struct TestOptions {
     /// The test's module path and name.
     pub path: &'static str,
-    /// The package that it is in.
+    /// The package that the test is in.
     pub package: &'static str,
     /// `real_clock`.
     pub real_clock: bool,
@@ -33,7 +33,7 @@ pub struct TestOptions {
     pub explore_cancel: bool,
 }
 
-/// Runs the routines that `make` gives, and panics with the report if one fails.
+/// Runs the routines that `make` returns, and panics with the report if one fails.
 #[track_caller]
 pub fn test<R>(options: TestOptions, make: impl Fn() -> R)
 where
@@ -44,48 +44,50 @@ where
         Ok(_) => Err("the test returned a failing status".to_owned()),
         Err(error) => Err(format!("{error:?}")),
     };
-    if let Err(report) = Trials::run(&options, &body) {
+    if let Err(report) = TestRuns::run(&options, &body) {
         panic!("{report}");
     }
 }
 
-/// An error is the report to print.
-type Verdict<T = ()> = Result<T, String>;
+/// The result of a test. An `Err` holds the report to print.
+type TestResult<T = ()> = Result<T, String>;
 
 /// The runs of one test, up to the first that fails.
-struct Trials<'a> {
+struct TestRuns<'a> {
     options: &'a TestOptions,
-    body: &'a dyn Fn(Run) -> Verdict,
+    body: &'a dyn Fn(Run) -> TestResult,
     record: bool,
     /// The recording of the latest run.
     recorder: Option<Arc<Recorder>>,
 }
 
-impl<'a> Trials<'a> {
-    fn run(options: &'a TestOptions, body: &'a dyn Fn(Run) -> Verdict) -> Verdict {
-        let destination = Destination::from_env(Some(&options.file_name()));
+impl<'a> TestRuns<'a> {
+    fn run(options: &'a TestOptions, body: &'a dyn Fn(Run) -> TestResult) -> TestResult {
+        // No other test in the workspace has this file name.
+        let file_name = format!("{}.{}", options.package, options.path.replace("::", "."));
+        let destination = Destination::from_env(Some(&file_name));
         let destination = destination.map_err(|error| error.to_string())?;
-        let mut trials = Self {
+        let mut runs = Self {
             options,
             body,
             record: destination.is_some() || options.explores(),
             recorder: None,
         };
-        let verdict = trials.each_seed();
-        let (Some(destination), Some(recorder)) = (destination, trials.recorder) else {
-            return verdict;
+        let result = runs.each_seed();
+        let (Some(destination), Some(recorder)) = (destination, runs.recorder) else {
+            return result;
         };
-        match (destination.save(&recorder), verdict) {
-            (Ok(path), verdict) => {
+        match (destination.save(&recorder), result) {
+            (Ok(path), result) => {
                 eprintln!("Recorded to {}", path.display());
-                verdict
+                result
             }
             (Err(error), Ok(())) => Err(error.to_string()),
             (Err(error), Err(report)) => Err(format!("{report}\n{error}")),
         }
     }
 
-    fn each_seed(&mut self) -> Verdict {
+    fn each_seed(&mut self) -> TestResult {
         let Some(seeds) = self.options.explore else {
             return self.each_cancellation(None);
         };
@@ -96,9 +98,9 @@ impl<'a> Trials<'a> {
         }
     }
 
-    fn each_cancellation(&mut self, seed: Option<u64>) -> Verdict {
+    fn each_cancellation(&mut self, seed: Option<u64>) -> TestResult {
         if !self.options.explore_cancel {
-            return self.trial(seed, None);
+            return self.run_once(seed, None);
         }
         if let Some(at) = number_in(CANCEL_AT)? {
             return match self.interrupt(seed, at)? {
@@ -118,17 +120,22 @@ impl<'a> Trials<'a> {
         }
     }
 
-    /// Cancels the work at a suspension, or with 0 at none. Gives how many it came to.
-    fn interrupt(&mut self, seed: Option<u64>, at: u64) -> Verdict<u64> {
+    /// Runs the test, and cancels the work at suspension number `at`, or never if `at` is 0.
+    /// Returns how many suspensions the work reached.
+    fn interrupt(&mut self, seed: Option<u64>, at: u64) -> TestResult<u64> {
         let interruption = Arc::new(Interruption {
             at,
             ..Interruption::default()
         });
-        self.trial(seed, Some(&interruption))?;
+        self.run_once(seed, Some(&interruption))?;
         Ok(interruption.seen.load(Ordering::Relaxed))
     }
 
-    fn trial(&mut self, seed: Option<u64>, interruption: Option<&Arc<Interruption>>) -> Verdict {
+    fn run_once(
+        &mut self,
+        seed: Option<u64>,
+        interruption: Option<&Arc<Interruption>>,
+    ) -> TestResult {
         let mut runtime = Runtime::new();
         if !self.options.real_clock {
             runtime = runtime.virtual_clock().stall_limit(STALL_LIMIT);
@@ -155,12 +162,7 @@ impl TestOptions {
         self.explore.is_some() || self.explore_cancel
     }
 
-    /// A name that no other test of the workspace has.
-    fn file_name(&self) -> String {
-        format!("{}.{}", self.package, self.path.replace("::", "."))
-    }
-
-    /// Says which run failed, and how to repeat it.
+    /// Returns text that says which run failed, and how to repeat it.
     fn replay(&self, seed: Option<u64>, interruption: Option<&Interruption>) -> String {
         let (mut text, mut variables) = ("It failed".to_owned(), String::new());
         if let Some(seed) = seed {
@@ -190,8 +192,8 @@ fn drawing(recorder: &Recorder) -> String {
     tree + "\n\n"
 }
 
-/// The number that a variable holds, if it is set.
-fn number_in(variable: &str) -> Verdict<Option<u64>> {
+/// Parses an environment variable as a number. Returns `None` if it is unset or empty.
+fn number_in(variable: &str) -> TestResult<Option<u64>> {
     let Some(value) = env::var_os(variable).filter(|value| !value.is_empty()) else {
         return Ok(None);
     };

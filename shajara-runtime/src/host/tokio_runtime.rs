@@ -30,7 +30,7 @@ impl TokioRuntime {
 
     #[track_caller]
     pub(super) fn assert_thread_may_block(&self) {
-        // Only by trying can one learn whether tokio lets this thread block.
+        // tokio has no way to ask whether this thread may block, so try it.
         if let Err(refusal) = catch(|| self.runtime().block_on(async {})) {
             refusal.discard();
             panic!(
@@ -41,7 +41,7 @@ impl TokioRuntime {
     }
 
     pub(super) fn runtime(&self) -> &Runtime {
-        (self.runtime.as_ref()).expect("it is taken only to be dropped")
+        (self.runtime.as_ref()).expect("only `drop` takes the runtime")
     }
 }
 
@@ -76,7 +76,7 @@ pub(super) fn library_runtime() -> io::Result<&'static Handle> {
     Ok(&LIBRARY.get_or_init(|| library).0)
 }
 
-/// Waits for the pending writes of the library's runtime, if that has started.
+/// Waits for the pending writes of the library's runtime, if it has started.
 pub(super) fn finish_library_writes() {
     if let Some((handle, threads)) = LIBRARY.get() {
         threads.drain_queue(handle);

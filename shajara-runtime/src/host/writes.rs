@@ -1,8 +1,9 @@
 //! Waits for the writes that are still on the blocking pool of one of shajara's tokio runtimes.
 //!
-//! `write_all` on tokio's file or standard output returns once the write is queued on that pool.
-//! tokio can wait only for all of the pool's tasks, and a read of standard input may never end. So
-//! this waits for the threads that are working, and not for those that sleep in another call.
+//! `write_all` on tokio's `File` or `Stdout` returns once the write is queued on that pool. tokio
+//! can wait only for all of the pool's tasks, and a read of standard input may never end. So this
+//! module samples each thread's state, and waits for the threads that are writing or running, but
+//! not for threads that are blocked in another system call.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -21,7 +22,8 @@ use crate::sys::{Instant, syscalls};
 
 /// How long to wait for a thread that is not seen to be writing. It may only be computing.
 const BUSY_LIMIT: Duration = Duration::from_secs(1);
-/// For how long every thread must sleep, since one may only be waiting its turn at a lock.
+/// How long every thread must stay blocked before the wait ends. A thread may only be waiting
+/// briefly for a lock.
 const QUIET: Duration = Duration::from_millis(20);
 const SAMPLE: Duration = Duration::from_micros(200);
 
@@ -32,7 +34,7 @@ thread_local! {
 /// The threads of a runtime's blocking pool.
 #[derive(Default)]
 pub(super) struct BlockingThreads {
-    /// Counts a thread from before it is spawned.
+    /// The number of threads, including any that are about to be spawned.
     count: AtomicUsize,
     started: Mutex<HashMap<ThreadId, Option<PathBuf>>>,
 }
@@ -60,19 +62,19 @@ impl BlockingThreads {
         threads
     }
 
-    /// Waits until threads have taken the tasks that are queued, which a shutdown could discard.
+    /// Waits until threads have taken all queued tasks, which a shutdown could otherwise discard.
     pub(super) fn drain_queue(&self, runtime: &Handle) {
         if self.count.load(SeqCst) == 0 {
             return;
         }
-        // The queue is first in, first out. tokio panics if it is refused a thread.
+        // The queue is first in, first out. tokio panics if it cannot spawn a thread.
         match catch(|| runtime.spawn_blocking(|| ())) {
             Ok(last) => self.wait(|| last.is_finished()),
             Err(panic) => panic.discard(),
         }
     }
 
-    /// Waits until every thread has ended, or sleeps in a call that is not a write.
+    /// Waits until every thread has ended, or is blocked in a call that is not a write.
     pub(super) fn finish_writes(&self) {
         self.wait(|| self.count.load(SeqCst) == 0);
     }
@@ -97,13 +99,11 @@ impl BlockingThreads {
     fn states(&self) -> Vec<ThreadState> {
         let paths = Vec::from_iter(self.started.lock().values().cloned());
         let starting = self.count.load(SeqCst) > paths.len();
-        let of = |path: Option<PathBuf>| {
-            path.as_deref()
-                .map_or(ThreadState::Busy, syscalls::state_of)
-        };
-        let started = paths.into_iter().map(of);
-        started
-            .chain(starting.then_some(ThreadState::Busy))
-            .collect()
+        let mut states = Vec::from_iter(paths.iter().map(|path| match path {
+            Some(path) => syscalls::state_of(path),
+            None => ThreadState::Busy,
+        }));
+        states.extend(starting.then_some(ThreadState::Busy));
+        states
     }
 }
