@@ -8,7 +8,8 @@
 //!
 //! A `defer!` is opening if it stands at the frame's top level, or in plain blocks there, before the
 //! frame's first wait. A frame *forwards* if a `call!` with simple arguments is its first statement,
-//! or the first after its last opening `defer!`. The callee then decides where to stop.
+//! or the first after its last opening `defer!`, not counting `let`s with simple values. The callee
+//! then decides where to stop.
 //!
 //! Soundness does not rest on this reading. If it misses a wait, the process stops at that wait.
 
@@ -46,6 +47,23 @@ const SUSPENDING: &[&str] = &[
     "sleep",
     "timeout",
 ];
+
+/// The methods that only copy or convert their receiver.
+const CONVERTING_METHODS: &[&str] = &[
+    "as_ref",
+    "as_str",
+    "boxed",
+    "boxed_local",
+    "clone",
+    "into",
+    "to_owned",
+    "to_path_buf",
+    "to_string",
+    "to_vec",
+];
+
+/// The functions that only copy, convert or wrap their argument.
+const CONVERTING_FUNCTIONS: &[&str] = &["Some", "clone", "from", "from_millis", "from_secs"];
 
 /// Marks the stop in a frame's statements, and says whether the frame has opening `defer!`s or
 /// forwards. Call it before the statements are lowered.
@@ -158,7 +176,7 @@ impl VisitMut for Waits {
 /// If the first statement from `start` on is a forwarding `call!`, gives that statement a token that
 /// says so. The call's own tokens stay as they are, since the macro may be the user's.
 fn forward(frame: &Frame<'_>, stmts: &mut Vec<Stmt>, start: usize) -> bool {
-    let Some(index) = (start..stmts.len()).find(|&it| !matches!(stmts[it], Stmt::Item(_))) else {
+    let Some(index) = (start..stmts.len()).find(|&it| !takes_nothing(&stmts[it])) else {
         return false;
     };
     if let Some(inner) = plain_block(&mut stmts[index]) {
@@ -180,6 +198,18 @@ fn forward(frame: &Frame<'_>, stmts: &mut Vec<Stmt>, start: usize) -> bool {
         stmts.insert(index, in_place(frame.define_forwarding_token()));
     }
     forwards
+}
+
+/// An item, or a `let` that gives a name to a simple value.
+fn takes_nothing(stmt: &Stmt) -> bool {
+    match stmt {
+        Stmt::Item(_) => true,
+        Stmt::Local(local) => local
+            .init
+            .as_ref()
+            .is_some_and(|init| init.diverge.is_none() && is_simple(&init.expr)),
+        _ => false,
+    }
 }
 
 /// A simple `call!`, bare or under `?`, `return` or `Ok(..)`.
@@ -223,11 +253,13 @@ fn is_simple(expr: &Expr) -> bool {
         Expr::Reference(it) => is_simple(&it.expr),
         Expr::Field(it) => is_simple(&it.base),
         Expr::Unary(it) => matches!(it.op, UnOp::Deref(_) | UnOp::Neg(_)) && is_simple(&it.expr),
-        Expr::Call(it) => ends_in(&it.func, "clone") && it.args.iter().all(is_simple),
+        Expr::Call(it) => {
+            let is_called = |name: &&str| ends_in(&it.func, name);
+            CONVERTING_FUNCTIONS.iter().any(is_called) && it.args.iter().all(is_simple)
+        }
         Expr::MethodCall(it) => {
-            let methods = ["clone", "boxed", "boxed_local"];
             it.args.is_empty()
-                && methods.iter().any(|name| it.method == name)
+                && CONVERTING_METHODS.iter().any(|name| it.method == name)
                 && is_simple(&it.receiver)
         }
         _ => false,
