@@ -9,6 +9,7 @@ mod cleanup;
 mod combinators;
 mod context;
 mod daemons;
+mod edges;
 mod error_crates;
 mod exit;
 mod exploration;
