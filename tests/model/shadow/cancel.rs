@@ -154,9 +154,8 @@ impl Shadow {
 
     /// Whether it is a resource whose timeout has come.
     pub(super) fn is_overdue(&self, id: Id) -> bool {
-        self.processes[id]
-            .expires
-            .is_some_and(|expiry| expiry <= self.now())
+        let process = &self.processes[id];
+        process.tied || process.expires.is_some_and(|expiry| expiry <= self.now())
     }
 
     /// A shield does not start for a cancellation that has already waited for one.

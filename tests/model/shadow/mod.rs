@@ -117,6 +117,8 @@ struct Process {
     binding: Option<u8>,
     /// As a resource, when it times out unless it has provided.
     expires: Option<Instant>,
+    /// As a resource, it provided at the instant of its timeout, so either may have come first.
+    tied: bool,
     /// It was cancelled alone, and whether that was surely before its scope.
     aborted: Option<bool>,
     valued: bool,

@@ -78,7 +78,8 @@ impl Shadow {
 
     pub fn provide(&mut self, id: Id) {
         let now = self.now();
-        self.processes[id].expires.take_if(|expiry| now <= *expiry);
+        let process = &mut self.processes[id];
+        process.tied = process.expires.take_if(|expiry| now <= *expiry) == Some(now);
     }
 
     /// The wait for a resource is over.
