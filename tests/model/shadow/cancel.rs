@@ -173,9 +173,21 @@ impl Shadow {
                 (scope.tainted || self.was_forceable(id))
                     && (self.has_panicked() || in_cleanup || self.has_winner(id))
             }
-            _ => scope.tainted,
+            _ => scope.tainted || self.may_inherit_a_failure(id),
         };
         failed || self.has_expired(id) || self.may_be_stopped_from_outside(id)
+    }
+
+    /// Whether a failed child scope has converged under a caller that was cancelled alone (rule 17).
+    /// Another thread can see the effect before that caller unwinds and tells the model.
+    fn may_inherit_a_failure(&self, scope: Id) -> bool {
+        let has_failed = |child: Id| self.scopes[child].tainted && self.scopes[child].alive == 0;
+        self.processes.iter().enumerate().any(|(id, process)| {
+            !process.ended
+                && (process.canceled || self.is_overdue(id))
+                && process.child.is_some_and(has_failed)
+                && self.home(id) == scope
+        })
     }
 
     pub(super) fn may_be_stopped_from_outside(&self, id: Id) -> bool {
