@@ -2,4 +2,5 @@
 
 mod cleanup;
 mod grace;
+mod losses;
 mod spreading;
