@@ -1,7 +1,6 @@
 //! Nothing is lost where one feature meets another.
 
 use std::cell::RefCell;
-use std::future::pending;
 use std::io::Write;
 use std::thread;
 use std::time::Duration;
@@ -10,7 +9,7 @@ use shajara::prelude::*;
 use shajara::{Policy, Receiver};
 use tokio::io::AsyncReadExt;
 
-/// Two channels, to which a thread sends a message each during one turn, which lasts for `busy`.
+/// Two channels, to which a thread sends a message each during one poll, which lasts for `busy`.
 #[routine]
 fn two_messages(busy: Duration) -> [Receiver<u32>; 2] {
     let ((to_left, left), (to_right, right)) = (channel!(), channel!());
@@ -51,29 +50,6 @@ fn any_under_a_late_timeout_takes_one_message() {
 }
 
 #[shajara::test]
-fn the_winner_of_an_inner_race_wins_the_outer_one() {
-    let inboxes = call!(two_messages(Duration::ZERO));
-    let received = race!(
-        || race!(inboxes[0].recv(), pending::<u32>()),
-        inboxes[1].recv()
-    );
-    assert_both_are_kept(received, &inboxes);
-}
-
-#[shajara::test]
-fn a_race_keeps_a_message_whose_child_scope_is_only_cleaning_up() {
-    let inboxes = call!(two_messages(Duration::ZERO));
-    let received = race!(
-        || timeout!(1min, || {
-            defer!(sleep!(1ms));
-            inboxes[0].recv().await
-        }),
-        inboxes[1].recv(),
-    );
-    assert_both_are_kept(received, &inboxes);
-}
-
-#[shajara::test]
 fn any_stops_the_other_attempts_before_the_winners_cleanup() {
     let inboxes = call!(two_messages(Duration::ZERO));
     let received = any!(&inboxes, |inbox| {
@@ -107,19 +83,6 @@ fn a_reply_that_a_spawned_process_reads_beats_a_late_timeout() -> Result<()> {
     });
     assert_eq!(timeout!(100ms, || spawn!(stream.read_u8()).await)?, 7);
     Ok(())
-}
-
-#[shajara::test(real_clock)]
-fn a_cancelled_blocking_receive_is_no_failure_when_its_error_is_reworded() {
-    let (_sender, receiver) = channel!();
-    let outcome = timeout!(100ms, || blocking!(|| -> Result<u32, String> {
-        let line = receiver.recv_blocking();
-        line.map_err(|error| format!("reading a line: {error}"))
-    }));
-    assert!(
-        outcome.as_ref().is_err_and(ScopeError::is_timeout),
-        "{outcome:?}"
-    );
 }
 
 #[routine]

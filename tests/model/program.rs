@@ -75,7 +75,7 @@ pub enum Child {
     Shield(Work),
     Grace(u64, Work),
     /// Under a scheduler that runs the newest first.
-    Steered(Work),
+    Scheduled(Work),
     All(Work, Work),
     Race(Work, Work, Work),
     Each(usize, Vec<Work>),
@@ -103,7 +103,7 @@ pub enum OnError {
 enum Theme {
     Even,
     /// Many processes on one channel.
-    Traffic(usize),
+    Channel(usize),
     /// Cleanup within cleanup, that waits and fails.
     Unwinding,
 }
@@ -111,7 +111,7 @@ enum Theme {
 pub fn program() -> impl Strategy<Value = Child> {
     let work = |theme| work(&step(theme, 3));
     let crowd = |channel| {
-        let process = self::work(&step(Theme::Traffic(channel), 1));
+        let process = self::work(&step(Theme::Channel(channel), 1));
         vec(process.prop_map(Step::Spawn), 3..9).prop_map(|body| {
             let (cleanup, body) = (None, body.into());
             Child::Branch(Work { cleanup, body })
@@ -133,7 +133,7 @@ fn step(theme: Theme, depth: u32) -> BoxedStrategy<Step> {
     let (block, work) = (vec(inner.clone(), 0..3), work(&inner));
     let on_error = prop_oneof![Just(OnError::Handle), Just(OnError::PassUp)];
     prop_oneof![
-        if let Theme::Traffic(_) = theme { 60 } else { 16 } => leaf(theme),
+        if let Theme::Channel(_) = theme { 60 } else { 16 } => leaf(theme),
         if theme == Theme::Unwinding { 10 } else { 4 } => block.clone().prop_map(Step::Defer),
         1 => block.prop_map(Step::Try),
         4 => work.clone().prop_map(Step::Spawn),
@@ -151,7 +151,7 @@ fn time() -> impl Strategy<Value = u64> + Clone {
 fn leaf(theme: Theme) -> impl Strategy<Value = Step> {
     let (failures, wires, channels) = match theme {
         Theme::Even => (3, 14, 0..CAPACITIES.len()),
-        Theme::Traffic(channel) => (1, 150, channel..channel + 1),
+        Theme::Channel(channel) => (1, 150, channel..channel + 1),
         Theme::Unwinding => (8, 4, 0..CAPACITIES.len()),
     };
     let burn = |(scopes, short_by)| Step::Burn { scopes, short_by };
@@ -205,7 +205,7 @@ fn child_of(work: &BoxedStrategy<Work>) -> BoxedStrategy<Child> {
         8 => (time(), one()).prop_map(|(time, work)| Child::Timeout(time, work)),
         3 => one().prop_map(Child::Shield),
         2 => (time(), one()).prop_map(|(time, work)| Child::Grace(time, work)),
-        2 => one().prop_map(Child::Steered),
+        2 => one().prop_map(Child::Scheduled),
         3 => (one(), one()).prop_map(|(a, b)| Child::All(a, b)),
         3 => (one(), one(), one()).prop_map(|(a, b, c)| Child::Race(a, b, c)),
         2 => (1..4_usize, many()).prop_map(|(limit, items)| Child::Each(limit, items)),

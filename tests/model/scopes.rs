@@ -51,7 +51,7 @@ fn single(actor: &Actor, child: &Child) -> Result<Value, ScopeError> {
                 entry(Kind::Grace(ms(*time)), work)
             )
         }
-        Child::Steered(work) => {
+        Child::Scheduled(work) => {
             let policy = Policy::new().scheduler(NewestFirst(Vec::new()));
             autonomy!(policy, entry(Kind::Plain, work))
         }

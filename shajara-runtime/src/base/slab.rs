@@ -29,10 +29,12 @@ pub(crate) struct Slab<K, V> {
     key: PhantomData<fn(K) -> K>,
 }
 
+/// The entry comes first so that its words are aligned, even in a packed value.
+#[repr(C)]
 struct Slot<V> {
+    entry: Entry<V>,
     /// Odd while the slot is occupied, as in slotmap's keys.
     version: u32,
-    entry: Entry<V>,
 }
 
 enum Entry<V> {
@@ -90,10 +92,15 @@ impl<K: Key, V> Slab<K, V> {
             Some(slot) => slot,
             None => find_mut(&mut self.spilled, index)?,
         };
-        match &mut slot.entry {
-            Entry::Occupied(value) if slot.version == version => Some(value),
-            _ => None,
-        }
+        slot.value_mut(version)
+    }
+
+    /// Like `get_mut`, but does not find a value that `trim` has moved. It makes no call, which
+    /// keeps a fast path's variables in registers.
+    #[inline(always)]
+    pub(crate) fn get_unspilled(&mut self, key: K) -> Option<&mut V> {
+        let (index, version) = split(key);
+        self.slots.get_mut(index)?.value_mut(version)
     }
 
     pub(crate) fn values(&self) -> impl Iterator<Item = &V> {
@@ -210,6 +217,14 @@ impl<K: Key, V> Slab<K, V> {
 }
 
 impl<V> Slot<V> {
+    #[inline(always)]
+    fn value_mut(&mut self, version: u32) -> Option<&mut V> {
+        match &mut self.entry {
+            Entry::Occupied(value) if self.version == version => Some(value),
+            _ => None,
+        }
+    }
+
     #[inline(always)]
     fn value(&self) -> Option<&V> {
         match &self.entry {

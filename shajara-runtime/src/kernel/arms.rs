@@ -32,7 +32,11 @@ pub(crate) fn next_end() -> Option<ArmEnd> {
     })
 }
 
-/// Cancels every open arm, because one has won.
-pub(crate) fn cancel_all() {
-    with_running(|state, coordinator| state.cancel_arms(state.scope_of(coordinator), None));
+/// Whether an arm has its value and has cancelled the others, and is still cleaning up.
+pub(crate) fn has_winner() -> bool {
+    with_running(|state, coordinator| {
+        let cold = state.scopes[state.scope_of(coordinator)].cold.as_ref();
+        let winner = cold.and_then(|cold| cold.winner);
+        winner.is_some_and(|arm| state.scopes.contains_key(arm))
+    })
 }

@@ -73,6 +73,10 @@ impl Shadow {
         self.scopes[scope]
             .deadline
             .take_if(|deadline| now < *deadline);
+        // An attempt runs under `call!`, so it wins only when its entry ends, which may be later.
+        if let Some((any, Kind::Any)) = self.contest(scope) {
+            self.scopes[any].won = true;
+        }
         if let Some((race, Kind::Race)) = self.contest(scope) {
             let losers = self.arms(race).into_iter().filter(|&arm| arm != scope);
             losers.for_each(|arm| self.stop(arm));
@@ -171,7 +175,7 @@ impl Shadow {
             Kind::Any => {
                 let in_cleanup = self.cleanup_tainted || self.was_forceable(id);
                 (scope.tainted || self.was_forceable(id))
-                    && (self.has_panicked() || in_cleanup || self.has_winner(id))
+                    && (self.has_panicked() || in_cleanup || scope.won || self.has_winner(id))
             }
             _ => scope.tainted || self.may_inherit_a_failure(id),
         };
@@ -193,7 +197,9 @@ impl Shadow {
     pub(super) fn may_be_stopped_from_outside(&self, id: Id) -> bool {
         let by_caller = |caller| self.exposed_child(caller) == Some(id) && self.may_stop(caller);
         let by_contest = |(primitive, kind)| {
-            self.may_be_stopped(primitive) || (kind == Kind::Any && self.has_winner(primitive))
+            self.may_be_stopped(primitive)
+                || self.scopes[primitive].won
+                || (kind == Kind::Any && self.has_winner(primitive))
         };
         self.scopes[id].stopped
             || self.is_forceable(id)

@@ -77,6 +77,8 @@ struct Scope {
     forceable: Option<Instant>,
     /// It must have been cancelled.
     stopped: bool,
+    /// It is an `any!`, and one of its attempts may have cancelled the others.
+    won: bool,
     /// It must give an error.
     barred: bool,
     /// It may have failed, or cancelled itself.

@@ -1,7 +1,7 @@
 //! Before a timeout fires, the executor gets to poll its I/O once.
 //!
 //! A reply may have reached a socket in time while this thread was busy. Only the executor's
-//! reactor can tell, and it then wakes the process, which gets a last poll (rule 13).
+//! reactor can tell, and it then wakes the process, which runs first (rule 13).
 
 use std::task::{Wake, Waker};
 use std::time::Duration;

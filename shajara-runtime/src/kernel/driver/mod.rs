@@ -30,6 +30,9 @@ use self::time_slice::TimeSlice;
 /// 6).
 const CEDES: u64 = 1_000_000;
 
+/// How many times the ready queue may run through before a late timeout fires (rule 13).
+const LATE_ROUNDS: u32 = 6;
+
 /// For how many messages a tree keeps room after a burst.
 const MESSAGES_KEPT: usize = 1024;
 
@@ -110,7 +113,7 @@ impl DriverState {
                 continue;
             }
             if let Some(check) = self.io_check.take() {
-                tree.fire_timers(check.began, true);
+                self.fire_late_timeouts(tree, check.began);
             }
             if tree.run(slice.polls, &mut self.spare) {
                 (self.worked, self.must_yield_first) = (true, true);
@@ -136,7 +139,7 @@ impl DriverState {
             let now = (timed || busy || tree.handle.is_notified()).then(|| self.alarm.clock.now());
             let overdue = now.is_some_and(|now| slice.tick(now));
             if let Some(now) = now
-                && !tree.fire_timers(now, self.alarm.clock.is_virtual())
+                && !tree.fire_timers(now, |state, _| state.clock.is_virtual())
             {
                 self.io_check = Some(IoCheck::begin(now, &tree.handle));
                 continue;
@@ -156,6 +159,19 @@ impl DriverState {
                 return Poll::Pending;
             }
         }
+    }
+
+    /// Fires timeouts on the real clock, which are always noticed a little late. What their work
+    /// waited for may have come in time, so its woken processes run first, and those that they wake.
+    fn fire_late_timeouts(&mut self, tree: &Tree, now: Instant) {
+        for _ in 0..LATE_ROUNDS {
+            if tree.fire_timers(now, |state, scope| !state.has_woken_process(scope)) {
+                return;
+            }
+            let ready = tree.state.borrow().queue.len();
+            self.worked |= tree.run(ready.try_into().unwrap_or(u32::MAX), &mut self.spare);
+        }
+        tree.fire_timers(now, |_, _| true);
     }
 
     /// Before the virtual clock jumps, the executor gets a chance to deliver wake-ups that it

@@ -34,6 +34,15 @@ impl Queue {
         }
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.ready.len() + usize::from(self.ahead.is_some())
+    }
+
+    /// Whether a process is about to be polled with nothing in between (rule 5).
+    pub(crate) fn is_handing_over(&self) -> bool {
+        self.returning && self.ahead.is_some()
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.ahead.is_none() && self.ready.is_empty()
     }
@@ -82,7 +91,7 @@ impl Queue {
     pub(crate) fn pop(&mut self) -> Option<(ProcessKey, Flags)> {
         match self.allowance.checked_sub(1) {
             Some(left) => self.allowance = left,
-            None if self.returning && self.ahead.is_some() => {}
+            None if self.is_handing_over() => {}
             None => return None,
         }
         if let Some(ahead) = self.ahead {

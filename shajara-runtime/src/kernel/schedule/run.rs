@@ -41,44 +41,47 @@ impl Tree {
             .union(Flags::TIMEOUT_HELD)
             .union(Flags::HAS_SUSPENSION)
             .union(Flags::OBSERVED);
+        const SPECIAL: Flags = UNUSUAL
+            .union(Flags::SUSPENSION)
+            .union(Flags::RESULT_PENDING)
+            .union(Flags::UNSTARTED);
         let mut state = self.state.borrow_mut();
         'polls: loop {
             let (key, dequeued) = state.queue.pop()?;
-            let Some(process) = state.processes.get_mut(key) else {
-                continue;
-            };
-            if process.flags.intersects(UNUSUAL) {
-                let special =
-                    UNUSUAL | Flags::SUSPENSION | Flags::RESULT_PENDING | Flags::UNSTARTED;
-                if process.flags & special == Flags::CANCELED {
-                    // Fast path: most cancelled processes have only a frame to drop.
+            match state.processes.get_unspilled(key) {
+                Some(process) if !process.flags.intersects(UNUSUAL) => {
+                    let mut task = process.begin_poll(dequeued);
+                    self.running.set(key);
+                    loop {
+                        drop(state);
+                        signals::begin(Signals::empty());
+                        task = match task.resume(context) {
+                            Ok(task)
+                                if !spare.is_kept() && !signals::is_raised(Signals::UNWIND) =>
+                            {
+                                task
+                            }
+                            Ok(task) => break self.end_poll(key, Ok(task)),
+                            Err(stopped) => break self.end_process(key, stopped),
+                        };
+                        state = self.state.borrow_mut();
+                        task = match state.suspend(key, task) {
+                            Next::Queue => continue 'polls,
+                            Next::DeferredActions => break drop(state),
+                            Next::Again(task) => task,
+                        };
+                    }
+                }
+                // Most cancelled processes have only a frame to drop.
+                Some(process) if process.flags & SPECIAL == Flags::CANCELED => {
                     let task = process.begin_poll(dequeued);
                     self.running.set(key);
                     drop(state);
                     self.end_process(key, task.stop());
-                } else {
+                }
+                _ => {
                     drop(state);
                     self.poll_general(key, dequeued, context);
-                }
-            } else {
-                let mut task = process.begin_poll(dequeued);
-                self.running.set(key);
-                loop {
-                    drop(state);
-                    signals::begin(Signals::empty());
-                    task = match task.resume(context) {
-                        Ok(task) if !spare.is_kept() && !signals::is_raised(Signals::UNWIND) => {
-                            task
-                        }
-                        Ok(task) => break self.end_poll(key, Ok(task)),
-                        Err(stopped) => break self.end_process(key, stopped),
-                    };
-                    state = self.state.borrow_mut();
-                    task = match state.suspend(key, task) {
-                        Next::Queue => continue 'polls,
-                        Next::DeferredActions => break drop(state),
-                        Next::Again(task) => task,
-                    };
                 }
             }
             if spare.is_kept() {

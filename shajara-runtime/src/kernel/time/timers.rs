@@ -7,7 +7,7 @@ use crate::base::sync::Arc;
 use crate::error::{GraceExpired, RawFailure};
 use crate::kernel::raw::ScopeKey;
 use crate::kernel::schedule::{Message, TreeHandle, Waiter, if_current};
-use crate::kernel::tree::{Cause, Tree};
+use crate::kernel::tree::{Cause, State, Tree};
 use crate::sys::{Instant, TimerId};
 
 /// What a timer does.
@@ -120,16 +120,22 @@ impl TreeHandle {
 }
 
 impl Tree {
-    /// Fires the timers that are due at `now`, and returns whether that was all of them. Unless
-    /// `timeouts` is set, it stops at the first timeout.
-    pub(crate) fn fire_timers(&self, now: Instant, timeouts: bool) -> bool {
+    /// Fires the timers that are due at `now`, and returns whether that was all of them. It stops
+    /// at the first timeout whose scope `may_expire` refuses.
+    pub(in crate::kernel) fn fire_timers(
+        &self,
+        now: Instant,
+        may_expire: impl Fn(&State, ScopeKey) -> bool,
+    ) -> bool {
         let all = loop {
             let mut state = self.state.borrow_mut();
             let Some(id) = state.timers.next().filter(|id| id.deadline <= now) else {
                 state.timers.fired_until = state.timers.fired_until.max(Some(now));
                 break true;
             };
-            if !timeouts && matches!(state.timers.get(id), TimerAction::Timeout(_)) {
+            if let &TimerAction::Timeout(scope) = state.timers.get(id)
+                && !may_expire(&state, scope)
+            {
                 break false;
             }
             state.timers.fired_until = state.timers.fired_until.max(Some(id.deadline));

@@ -21,7 +21,7 @@ pub(crate) enum ArmMode {
     Every,
     /// A failure fails the combinator, and a value cancels the other arms.
     First,
-    /// Neither affects the other arms: the coordinator decides.
+    /// A value cancels the other arms, and a failure is left to the coordinator.
     Success,
 }
 
@@ -35,11 +35,11 @@ pub(crate) struct ArmEnd {
 
 impl State {
     /// Cancels every arm of a combinator's scope except `winner`.
-    pub(crate) fn cancel_arms(&mut self, scope: ScopeKey, winner: Option<ScopeKey>) {
+    fn cancel_arms(&mut self, scope: ScopeKey, winner: ScopeKey) {
         let mut next = self.scopes[scope].members.first;
         while let Some(key) = next {
             next = self.processes[key].links.next;
-            if let Some(arm) = self.child(key).filter(|&arm| Some(arm) != winner) {
+            if let Some(arm) = self.child(key).filter(|&arm| arm != winner) {
                 let cause = match self.is_failing(arm) {
                     true => Cause::Failure,
                     false => Cause::Lost,
@@ -60,8 +60,10 @@ impl State {
     }
 
     pub(super) fn arm_decided(&mut self, arm: ScopeKey, mode: ArmMode) {
-        if mode == ArmMode::First {
-            self.cancel_arms(self.parent(arm).expect("an arm has a parent"), Some(arm));
+        if mode != ArmMode::Every {
+            let parent = self.parent(arm).expect("an arm has a parent");
+            self.scopes[parent].cold().winner = Some(arm);
+            self.cancel_arms(parent, arm);
         }
     }
 

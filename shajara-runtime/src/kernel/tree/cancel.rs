@@ -42,9 +42,6 @@ impl State {
     /// Marks the whole subtree, and queues its processes depth first. Returns whether one of them
     /// was waiting on a foreign future.
     pub(crate) fn cancel_scope(&mut self, scope: ScopeKey, cause: Cause) -> bool {
-        // A real timer is noticed late. What a process was waiting for may have come in time, so a
-        // process that has been woken gets one more poll, in which it may finish.
-        let is_real_timeout = cause == Cause::Timeout && !self.clock.is_virtual();
         let mut foreign_wait = false;
         let mut next = self.stop_scope(scope, cause);
         // The later siblings of the callers whose child scopes are being marked.
@@ -55,10 +52,6 @@ impl State {
             if process.flags.contains(Flags::SHIELDED) {
                 continue;
             }
-            let wait = process.flags & (Flags::WOKEN | Flags::CANCELED | Flags::WAITING);
-            if is_real_timeout && wait == Flags::WOKEN {
-                process.flags |= Flags::RESULT_PENDING;
-            }
             foreign_wait |=
                 process.flags & (Flags::HAS_WAKER | Flags::HANDLES_CANCEL) == Flags::HAS_WAKER;
             if let Some(child) = self.mark(key, cause) {
@@ -67,6 +60,20 @@ impl State {
             }
         }
         foreign_wait
+    }
+
+    /// Whether cancelling the scope would stop a process whose wait is already over.
+    pub(crate) fn has_woken_process(&self, scope: ScopeKey) -> bool {
+        let mut scopes = vec![scope];
+        while let Some(scope) = scopes.pop() {
+            for key in self.list(self.scopes[scope].members) {
+                if self.processes[key].flags.contains(Flags::WOKEN) {
+                    return true;
+                }
+                scopes.extend(self.child(key));
+            }
+        }
+        false
     }
 
     /// Notes that a wait on a foreign future was stopped in `scope`, so that the error can say so.

@@ -74,7 +74,7 @@ bitflags::bitflags! {
         /// `CANCELED`.
         const ABORTED = 1 << 31;
         /// Has a result to take, so its next poll happens even if it is cancelled (rule 5).
-        /// `return_to_caller`, `complete_wait` and a late timeout set it, and `begin_poll` clears
+        /// `return_to_caller` and `complete_wait` set it, and `begin_poll` clears
         /// it. Excludes `WAITING`.
         const RESULT_PENDING = 1 << 21;
         /// Its cancellation has waited for a shield, and will not wait for another.

@@ -26,6 +26,7 @@ impl State {
         if let Some(interruption) = &self.interruption
             && let Some(work) = self.ancestors(self.scope_of(key)).filter(is_work).last()
             && self.scopes[work].stop.is_none()
+            && !self.queue.is_handing_over()
             && interruption.place.get().is_none()
             && interruption.seen.fetch_add(1, Relaxed) + 1 == interruption.at
         {

@@ -105,6 +105,8 @@ pub(crate) struct ColdScope {
     pub(crate) owner: Option<Arc<Owner>>,
     pub(crate) ancestry: Option<Arc<Ancestry>>,
     pub(crate) guard: Option<Guard>,
+    /// The arm that has cancelled the others. It may have ended since.
+    pub(crate) winner: Option<ScopeKey>,
     /// Arms that have ended, and that the coordinator has not yet taken.
     pub(crate) ended_arms: VecDeque<ArmEnd>,
     /// Whether the deferred action that drops the scope's user values, such as a handler, has been

@@ -5,6 +5,7 @@ use std::ptr;
 use super::State;
 use super::cancel::Cause;
 use super::flags::Flags;
+use super::process::ProcessNode;
 use crate::base::label::Site;
 use crate::base::sync::{Arc, AtomicBool, Ordering::*, Weak};
 use crate::kernel::raw::{ProcessKey, Task, with_tree};
@@ -30,17 +31,19 @@ impl State {
             .union(Flags::QUEUED)
             .union(Flags::CUSTOM_SCHEDULED);
         let signals = self.note_poll(key);
-        let process = &mut self.processes[key];
-        let ceded = signals & (Signals::CEDED | Signals::RETURNING) == Signals::CEDED;
-        if ceded && !process.flags.intersects(UNUSUAL | Flags::WAITING) {
+        let usual = |process: &&mut ProcessNode| {
+            !process.flags.intersects(UNUSUAL) && !signals.contains(Signals::RETURNING)
+        };
+        let Some(process) = self.processes.get_unspilled(key).filter(usual) else {
+            self.act_on(key, task, signals);
+            return Next::DeferredActions;
+        };
+        if signals.contains(Signals::CEDED) && !process.flags.contains(Flags::WAITING) {
             if self.queue.try_again() {
                 return Next::Again(task);
             }
             process.put_back(task, signals, Flags::QUEUED);
             self.queue.push(key);
-        } else if process.flags.intersects(UNUSUAL) || signals.intersects(Signals::RETURNING) {
-            self.act_on(key, task, signals);
-            return Next::DeferredActions;
         } else {
             process.put_back(task, signals, Flags::empty());
             self.cedes = None;

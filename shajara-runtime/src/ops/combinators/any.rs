@@ -53,6 +53,7 @@ where
                     (due, delay) = (due.max(1), None);
                 }
                 if attempts.winner.is_none()
+                    && !arms::has_winner()
                     && (due > 0 || stagger.is_none())
                     && let Some(item) = feed.pull(context)
                 {
@@ -88,7 +89,6 @@ impl<T> Attempts<T> {
             Ok(value) if self.winner.is_some() => discard(value),
             Ok(value) => {
                 self.winner = Some(value);
-                arms::cancel_all();
                 self.errors.0.drain(..).for_each(discard);
             }
             // A panic or a failure in cleanup fails the scope even if another attempt succeeds.
@@ -101,7 +101,7 @@ impl<T> Attempts<T> {
                 self.give_up();
             }
             Err(error) if self.winner.is_some() => discard(error),
-            Err(error) if error.has_failures() || !running::is_canceled() => {
+            Err(error) if error.has_failures() || !(ended.lost || running::is_canceled()) => {
                 self.errors.0.push(error)
             }
             Err(_) => {}
