@@ -186,11 +186,12 @@ impl Shadow {
     /// Another thread can see the effect before that caller unwinds and tells the model.
     fn may_inherit_a_failure(&self, scope: Id) -> bool {
         let has_failed = |child: Id| self.scopes[child].tainted && self.scopes[child].alive == 0;
+        let fails = |own: Id| own == scope || self.contest(own).is_some_and(|it| it.0 == scope);
         self.processes.iter().enumerate().any(|(id, process)| {
             !process.ended
                 && (process.canceled || self.is_overdue(id))
                 && process.child.is_some_and(has_failed)
-                && self.home(id) == scope
+                && fails(self.home(id))
         })
     }
 
