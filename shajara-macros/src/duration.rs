@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use proc_macro2::TokenStream;
+use proc_macro2::{TokenStream, TokenTree};
+use quote::ToTokens;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Expr, Lit, UnOp};
+use syn::{Expr, Lit, Macro, UnOp};
 
-use crate::tokens::Errors;
+use crate::tokens::{Errors, is_named};
 
 /// Each unit, in nanoseconds.
 const UNITS: [(&str, u128); 4] = [
@@ -48,6 +49,18 @@ impl VisitMut for Literals<'_> {
                 Err(message) => self.0.at(expr, message),
             },
             _ => visit_mut::visit_expr_mut(self, expr),
+        }
+    }
+
+    fn visit_macro_mut(&mut self, mac: &mut Macro) {
+        let items = &mac.tokens;
+        if is_named(mac, &["vec"])
+            && let Ok(mut array) = syn::parse2(code!([#items]))
+        {
+            self.visit_expr_mut(&mut array);
+            if let Some(TokenTree::Group(items)) = array.into_token_stream().into_iter().next() {
+                mac.tokens = items.stream();
+            }
         }
     }
 }

@@ -60,6 +60,12 @@ pub fn misplaced(input: TokenStream) -> TokenStream {
     misplaced::primitive(input.into()).into()
 }
 
+#[doc(hidden)]
+#[proc_macro]
+pub fn misplaced_emit(input: TokenStream) -> TokenStream {
+    misplaced::emit(input.into()).into()
+}
+
 /// Declares each primitive: its name, the function that expands it, and the form that errors show.
 macro_rules! primitives {
     ($($name:ident: $module:ident::$expand:ident, $usage:literal;)*) => {
@@ -99,8 +105,8 @@ primitives! {
 
     branch: child::branch, "branch!(work)";
     shield: child::branch, "shield!(work)";
-    interruptible: child::branch, "interruptible!(work)";
-    resumable: child::branch, "resumable!(work)";
+    interruptible: child::plain, "interruptible!(work)";
+    resumable: child::plain, "resumable!(work)";
     parallel: child::parallel, "parallel!(work)";
     timeout: child::timeout, "timeout!(duration, work)";
     autonomy: child::autonomy, "autonomy!(policy, work)";
@@ -110,4 +116,10 @@ primitives! {
     race: child::race, "race!(work, work, ..)";
     each: child::each, "each!(items, limit = n, |item| ..)";
     any: child::any, "any!(items, stagger = duration, |item| ..)";
+    retry: child::retry, "retry!(delays, when = |error| .., work)";
+
+    flow: flow::flow, "flow!(|| ..)";
+    emit: flow::emit, "emit!(item)";
+    consume: flow::consume, "consume!(flow, |items| ..)";
+    map: flow::map, "map!(items, limit = n, |item| ..)";
 }

@@ -36,3 +36,10 @@ pub fn primitive(input: TokenStream) -> TokenStream {
     };
     syn::Error::new(name.span(), message).into_compile_error()
 }
+
+/// Stands in for a flow's emitter. The input is the word `emit`.
+pub fn emit(input: TokenStream) -> TokenStream {
+    let message = "`emit!` works only in a flow: put `#[routine(yields = Item)]` on the enclosing \
+        function, or write this code in `flow!(|| ..)`";
+    syn::Error::new_spanned(input, message).into_compile_error()
+}

@@ -36,9 +36,9 @@ pub use kernel::{BoxRoutine, Deadline, LocalBoxRoutine, Policy, Ready, Routine, 
 #[cfg(feature = "record")]
 pub use observe::record::{Dropped, RecordedTree, Recording};
 pub use ops::{
-    CancelSignal, ContextKey, Here, Interval, Process, Promise, PromiseError, Provider, Receiver,
-    Receiving, RecvError, Resource, SendError, Sender, Sending, Settle, Timer, TryRecvError,
-    TrySendError,
+    BoxFlow, CancelSignal, ContextKey, Exit, Flow, FlowItems, FlowStream, Here, Interval,
+    LocalBoxFlow, Process, Promise, PromiseError, Provider, Receiver, Receiving, RecvError,
+    Resource, SendError, Sender, Sending, Settle, Timer, TryRecvError, TrySendError,
 };
 
 /// What the macros' expansions name. None of it is stable, and misusing it is unsound.
@@ -52,12 +52,13 @@ pub mod hidden {
     pub use crate::host::{TestOptions, abandonable, blocking, main, parallel, test};
     pub use crate::kernel::{
         Awaited, Chained, ChildScope, Cx, Debugged, Fallible, Forwarding, Frame, IsFuture,
-        IsRoutine, Job, Kind, Naming, Opaque, Plain, Unnamed, Work, frame, mark,
+        IsRoutine, Job, Keep, Kind, Naming, Opaque, Plain, Unnamed, Work, frame, mark,
     };
     pub use crate::ops::{
-        Exit, IsIterator, IsStream, Items, all, any, autonomy, bind, body, branch, cancel,
-        cancel_signal, cede, channel, cleanup, daemon, each, guard, here, in_span, interruptible,
-        interval, leave, lookup, now, opened, promise, provider, race, resource, resumable, shield,
-        sleep, snapshot, spawn, timeout, timer, unbind,
+        Emitter, IsFlow, IsIterator, IsStream, Items, all, any, autonomy, bind, body, branch,
+        cancel, cancel_signal, cede, channel, cleanup, connect, consume, daemon, each, emit,
+        exit_of, flow, guard, here, in_span, interruptible, interval, leave, lookup, map, now,
+        opened, promise, provider, race, resource, resumable, retry, shield, sleep, snapshot,
+        spawn, timeout, timer, unbind,
     };
 }

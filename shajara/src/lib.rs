@@ -39,7 +39,8 @@
 //! | Pass values down the tree | [`bind!`], [`unbind!`], [`lookup!`] |
 //! | Open a child scope | [`branch!`], [`timeout!`], [`shield!`], [`autonomy!`] |
 //! | Run several at once | [`all!`], [`race!`], [`each!`], [`any!`] |
-//! | Recover from a failure | [`guard!`], [`resumable!`] |
+//! | Make and read a [`Flow`] | [`flow!`], [`emit!`], [`map!`], [`consume!`] |
+//! | Recover from a failure | [`retry!`], [`guard!`], [`resumable!`] |
 //! | Use other threads | [`parallel!`], [`blocking!`] |
 //! | See and test | [`here!`], [`snapshot!`], [`interruptible!`] |
 //!
@@ -83,12 +84,13 @@ pub mod prelude;
 
 #[doc(inline)]
 pub use shajara_runtime::{
-    BoxError, BoxRoutine, CancelSignal, Canceled, ContextKey, Deadline, Failure, GraceExpired,
-    Here, Interval, Launch, LocalBoxRoutine, Panicked, Policy, Process, ProcessId, ProcessSnapshot,
-    Promise, PromiseError, Provider, Ready, Receiver, Receiving, RecvError, Resource, Result,
-    RootOutput, Routine, Runtime, Scheduler, Scope, ScopeError, ScopeId, ScopeSnapshot, SendError,
-    Sender, Sending, Settle, ShutdownSignal, Snapshot, Stalled, TimedOut, Timer, TryRecvError,
-    TrySendError, launch, run, set_report_hook, shutdown_signal,
+    BoxError, BoxFlow, BoxRoutine, CancelSignal, Canceled, ContextKey, Deadline, Exit, Failure,
+    Flow, FlowItems, FlowStream, GraceExpired, Here, Interval, Launch, LocalBoxFlow,
+    LocalBoxRoutine, Panicked, Policy, Process, ProcessId, ProcessSnapshot, Promise, PromiseError,
+    Provider, Ready, Receiver, Receiving, RecvError, Resource, Result, RootOutput, Routine,
+    Runtime, Scheduler, Scope, ScopeError, ScopeId, ScopeSnapshot, SendError, Sender, Sending,
+    Settle, ShutdownSignal, Snapshot, Stalled, TimedOut, Timer, TryRecvError, TrySendError, launch,
+    run, set_report_hook, shutdown_signal,
 };
 #[cfg(feature = "record")]
 #[doc(inline)]

@@ -7,10 +7,14 @@
 #[doc(hidden)]
 pub use shajara_macros::misplaced as __shajara_primitive_outside_a_routine;
 
+// Likewise, found only outside a flow.
+#[doc(hidden)]
+pub use shajara_macros::misplaced_emit as __shajara_emit_outside_a_flow;
+
 #[doc(no_inline)]
 pub use crate::{
-    BoxError, ContextKey, Result, Routine, ScopeError, all, any, autonomy, bind, blocking, branch,
-    call, cancel, cancel_signal, cede, channel, daemon, defer, each, future, guard, here,
-    interruptible, interval, lookup, now, parallel, race, resource, resumable, routine, shield,
-    sleep, snapshot, spawn, timeout, timer, unbind, work,
+    BoxError, ContextKey, Flow, Result, Routine, ScopeError, all, any, autonomy, bind, blocking,
+    branch, call, cancel, cancel_signal, cede, channel, consume, daemon, defer, each, emit, flow,
+    future, guard, here, interruptible, interval, lookup, map, now, parallel, race, resource,
+    resumable, retry, routine, shield, sleep, snapshot, spawn, timeout, timer, unbind, work,
 };

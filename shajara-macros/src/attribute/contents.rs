@@ -5,7 +5,7 @@
 //! one macro call, which rustc expands after every attribute:
 //!
 //! ```text
-//! fn f(a: A) -> impl Routine<Output = T> { contents! { f defined { let a = a; } (-> T) { body } } }
+//! fn f(a: A) -> impl Routine<Output = T> { contents! { f defined { let a = a; } (-> T) [] { body } } }
 //! ```
 //!
 //! The attribute may rewrite that input. Whatever it writes, the call gives a routine or an error.
@@ -13,12 +13,12 @@
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream};
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream, Parser};
-use syn::{Attribute, Block, Stmt};
+use syn::{Attribute, Block, Stmt, Type};
 
 use crate::crate_path::Hidden;
 use crate::lower::frame::{Frame, as_argument, for_types_only, verbatim};
-use crate::lower::signature::Output;
-use crate::lower::{opening, work};
+use crate::lower::signature::{Output, nameable};
+use crate::lower::{emitter, opening, work};
 use crate::site::frame_site;
 
 /// Attributes that rustc handles itself, and that no import can turn into a macro.
@@ -43,6 +43,8 @@ pub struct Contents {
     /// The `let` statements that move the arguments into the frame.
     pub bindings: TokenStream,
     pub output: Output,
+    /// The type of the items, if the function makes a flow.
+    pub yields: Option<Type>,
     pub body: Group,
 }
 
@@ -58,10 +60,11 @@ impl Contents {
             check,
             bindings,
             output,
+            yields,
             body,
         } = self;
         let output = output.written().map(|ty| code!(-> #ty));
-        code!(#hidden::contents! { #name #check { #bindings } (#output) #body })
+        code!(#hidden::contents! { #name #check { #bindings } (#output) [#yields] #body })
     }
 
     pub fn lower(self, hidden: &Hidden) -> TokenStream {
@@ -70,6 +73,7 @@ impl Contents {
             check,
             bindings,
             output,
+            yields,
             body,
         } = self;
         // What does not parse is passed on as it is: rustc has the better message.
@@ -82,9 +86,10 @@ impl Contents {
         let what = name.unraw().to_string();
         let site = frame_site(hidden, &what, name.span(), opening_defers);
         let frame = frame.statements(stmts, braces, span);
-        let frame = as_argument(&code!(braces=> async move { #bindings #frame }));
+        let emitter = yields.as_ref().map(|_| emitter::define(&code!(__second)));
+        let frame = as_argument(&code!(braces=> async move { #bindings #emitter #frame }));
         let (at_output, check) = (hidden.at(span), check.to_string());
-        match output.nameable() {
+        let routine = match output.nameable() {
             None => code! {span=>
                 let __ret = #hidden::Ret::<(), #hidden::Plain>::NEW;
                 #at_output::routine(__ret, #site, #frame)
@@ -106,6 +111,13 @@ impl Contents {
                     #at_output::work(__ret, #site, #frame, #check)
                 }
             }
+        };
+        let Some((item, _)) = yields.map(nameable) else {
+            return routine;
+        };
+        code! {span=>
+            let (__first, __second) = #hidden::emitters::<#item>();
+            #at_output::flow(__first, { #routine })
         }
     }
 }
@@ -113,9 +125,10 @@ impl Contents {
 impl Parse for Contents {
     fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
         let (name, check): (Ident, Ident) = (input.parse()?, input.parse()?);
-        let (bindings, output);
+        let (bindings, output, yields);
         syn::braced!(bindings in input);
         syn::parenthesized!(output in input);
+        syn::bracketed!(yields in input);
         let (bindings, body): (_, Group) = (bindings.call(Block::parse_within)?, input.parse()?);
         // A `let` ends in its semicolon, so it cannot take in the frame that follows it.
         let are_lets = bindings.iter().all(|stmt| matches!(stmt, Stmt::Local(_)));
@@ -125,6 +138,7 @@ impl Parse for Contents {
         }
         Ok(Self {
             output: Output::new(output.parse()?, name.span()),
+            yields: (!yields.is_empty()).then(|| yields.parse()).transpose()?,
             bindings: code!(#(#bindings)*),
             name,
             check,

@@ -3,13 +3,15 @@
 //! A function with a mistake in it is still generated, beside the error, so that its callers stay
 //! quiet and an editor can still complete in its body.
 
+mod boxed;
 mod contents;
 mod error_type;
 mod function;
 mod options;
 
 use proc_macro2::{Ident, Span, TokenStream};
-use syn::ReturnType;
+use quote::ToTokens;
+use syn::{ReturnType, Type};
 
 use self::contents::Contents;
 use self::function::{Function, take_inner_attributes};
@@ -79,8 +81,15 @@ fn generate(hidden: &Hidden, kind: Kind, options: &Options, function: Function) 
     } = function;
     let output = std::mem::replace(&mut sig.output, ReturnType::Default);
     let output = Output::new(output, sig.ident.span());
+    let borrows = output
+        .written()
+        .is_some_and(|ty| error_type::may_borrow(ty, &sig.generics));
+    if options.boxed || options.boxed_local {
+        let gives = Vec::from_iter(output.written().into_iter().chain(&options.yields));
+        boxed::bound(&mut sig, &gives, options.boxed && body.is_some());
+    }
     if kind == Kind::Routine {
-        sig.output = output.of_routine(hidden, options.is_send);
+        sig.output = return_type(hidden, options, &output);
     }
     let Some(body) = body else {
         return code!(#(#attrs)* #vis #sig;);
@@ -93,21 +102,33 @@ fn generate(hidden: &Hidden, kind: Kind, options: &Options, function: Function) 
         );
     }
     let (braces, span) = (body.span(), output.span);
-    let borrows = output
-        .written()
-        .is_some_and(|ty| error_type::may_borrow(ty, &sig.generics));
     let check = if borrows { "borrowing" } else { "defined" };
     let contents = Contents {
         name: sig.ident.clone(),
         check: Ident::new(check, Span::mixed_site()),
         bindings: move_parameters(&mut sig),
         output,
+        yields: options.yields.clone(),
         body,
     };
     let routine = contents.under(&attrs, hidden);
 
+    let root = hidden.root(Span::mixed_site().located_at(span));
     let hidden = hidden.at(span);
     let stmts = match kind {
+        Kind::Routine if options.boxed || options.boxed_local => {
+            let r#trait = if options.yields.is_some() {
+                code!(Flow)
+            } else {
+                code!(Routine)
+            };
+            let method = if options.boxed {
+                code!(span=> boxed)
+            } else {
+                code!(span=> boxed_local)
+            };
+            code!(span=> #root::#r#trait::#method({ #routine }))
+        }
         Kind::Routine => routine,
         Kind::Main => {
             sig.output = syn::parse_quote!(-> ::std::process::ExitCode);
@@ -121,6 +142,29 @@ fn generate(hidden: &Hidden, kind: Kind, options: &Options, function: Function) 
     // With the user's braces the function is theirs, for `dead_code` and its like.
     let block = quote::quote_spanned!(braces=> { #stmts });
     code!(#(#attrs)* #vis #sig #block)
+}
+
+/// `-> impl Routine<Output = T>`, or what the options make of it. The macro's edition makes an
+/// `impl` capture every lifetime.
+fn return_type(hidden: &Hidden, options: &Options, output: &Output) -> ReturnType {
+    let (span, lifetime) = (output.span, boxed::lifetime());
+    let root = hidden.root(Span::mixed_site().located_at(span));
+    let send = options
+        .is_send
+        .then(|| code!(span=> + ::core::marker::Send));
+    let (is_flow, gives) = match &options.yields {
+        Some(item) => (true, item.to_token_stream()),
+        None => (false, output.or_unit()),
+    };
+    let ty = match (is_flow, options.boxed, options.boxed_local) {
+        (false, true, _) => code!(span=> #root::BoxRoutine<#lifetime, #gives>),
+        (false, _, true) => code!(span=> #root::LocalBoxRoutine<#lifetime, #gives>),
+        (false, ..) => code!(span=> impl #root::Routine<Output = #gives> #send),
+        (true, true, _) => code!(span=> #root::BoxFlow<#lifetime, #gives>),
+        (true, _, true) => code!(span=> #root::LocalBoxFlow<#lifetime, #gives>),
+        (true, ..) => code!(span=> impl #root::Flow<Item = #gives> #send),
+    };
+    ReturnType::Type(syn::Token![->](span), Box::new(Type::Verbatim(ty)))
 }
 
 /// Expands the call that [`Contents::under`] left in a function.

@@ -3,7 +3,7 @@
 use proc_macro2::{Ident, TokenStream};
 use syn::meta::ParseNestedMeta;
 use syn::parse::Parser;
-use syn::{Expr, Lit, Token};
+use syn::{Expr, Lit, Token, Type};
 
 use super::Kind;
 use crate::tokens::Errors;
@@ -11,6 +11,10 @@ use crate::tokens::Errors;
 #[derive(Default)]
 pub struct Options {
     pub is_send: bool,
+    pub boxed: bool,
+    pub boxed_local: bool,
+    /// The type of the items, if the function makes a flow.
+    pub yields: Option<Type>,
     real_clock: bool,
     explore: Option<Expr>,
     explore_cancel: bool,
@@ -33,7 +37,19 @@ impl Options {
             .map(Ident::to_string)
             .unwrap_or_default();
         let flag = match (kind, name.as_str()) {
+            (Kind::Routine, "boxed_local") if self.is_send || self.boxed => {
+                return Err(not_send(option));
+            }
+            (Kind::Routine, "Send" | "boxed") if self.boxed_local => return Err(not_send(option)),
             (Kind::Routine, "Send") => &mut self.is_send,
+            (Kind::Routine, "boxed") => &mut self.boxed,
+            (Kind::Routine, "boxed_local") => &mut self.boxed_local,
+            (Kind::Routine, "yields") => {
+                let message = "`yields` needs the type of the items, as in `yields = String`";
+                let item = option.value().and_then(|value| value.parse());
+                let item = item.map_err(|_| option.error(message))?;
+                return once(self.yields.replace(item).is_some(), option, &name);
+            }
             (Kind::Test, "real_clock") => &mut self.real_clock,
             (Kind::Test, "explore_cancel") => &mut self.explore_cancel,
             (Kind::Test, "explore") => {
@@ -41,9 +57,9 @@ impl Options {
                 return once(repeated, option, &name);
             }
             (Kind::Routine, _) => {
-                return Err(
-                    option.error("unknown option: write `#[routine]` or `#[routine(Send)]`")
-                );
+                return Err(option.error(
+                    "unknown option: write `Send`, `boxed`, `boxed_local` or `yields = Item`",
+                ));
             }
             (Kind::Main, _) => {
                 return Err(option.error(
@@ -95,6 +111,12 @@ fn seeds(option: &ParseNestedMeta<'_>) -> syn::Result<Expr> {
         }
         _ => Ok(seeds),
     }
+}
+
+fn not_send(option: &ParseNestedMeta<'_>) -> syn::Error {
+    option.error(
+        "`boxed_local` is for a routine that need not be `Send`: write it alone, or write `boxed`",
+    )
 }
 
 fn once(repeated: bool, option: &ParseNestedMeta<'_>, name: &str) -> syn::Result<()> {

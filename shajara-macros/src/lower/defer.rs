@@ -16,8 +16,9 @@
 use std::mem;
 
 use proc_macro2::{Ident, Span, TokenStream};
+use quote::ToTokens;
 use syn::parse::Parser;
-use syn::{Attribute, Block, Expr, Item, Macro, Stmt};
+use syn::{Attribute, Block, Expr, ExprClosure, Item, Macro, Pat, ReturnType, Stmt};
 
 use super::body::Body;
 use super::frame::Frame;
@@ -106,7 +107,10 @@ impl Deferred<'_> {
         if is_tail {
             body.lower_block(&mut self.rest, true);
             let rest = &self.rest;
-            let run = self.run(&self.frame.returning(&code!(span=> { #(#rest)* }), span));
+            let run = self.run(
+                &self.frame.returning(&code!(span=> { #(#rest)* }), span),
+                &code!(false),
+            );
             return code!(span=> #run #hidden::taken(__out));
         }
 
@@ -117,7 +121,12 @@ impl Deferred<'_> {
         let rest = code! {span=>
             __value = #hidden::Some(if false { #hidden::type_of(&__value) } else { #(#rest)* });
         };
-        let run = self.run(&self.frame.leaving(&jumps.catch(hidden, rest), span));
+        let gave_err =
+            code!(#hidden::block_value(#hidden::Inferred::witness(&__value)).is_err(&__value));
+        let run = self.run(
+            &self.frame.leaving(&jumps.catch(hidden, rest), span),
+            &gave_err,
+        );
         let (declare, resume) = (jumps.declare(hidden), jumps.resume(hidden));
         let run = code! {span=>
             #declare
@@ -148,24 +157,46 @@ impl Deferred<'_> {
     }
 
     /// Runs the frame `rest` and then the cleanup. `__out` is then what to return, if anything.
-    fn run(&self, rest: &TokenStream) -> TokenStream {
+    /// `gave_err` tells whether the block's own value is an `Err`.
+    fn run(&self, rest: &TokenStream, gave_err: &TokenStream) -> TokenStream {
         let span = self.span();
         let (hidden, cx) = (self.frame.hidden.at(span), self.frame.cx(span));
         let pinned = |frame| code!(span=> #hidden::pin!(#hidden::Some(async { #frame })));
-        let cleanup = self.frame.leaving(&self.cleanup(), span);
+        let (pattern, cleanup) = self.parts();
+        let exit = pattern
+            .as_ref()
+            .map(|_| code!(span=> let __how = #hidden::exit_of(__ret.0, &__exit, #gave_err);));
+        let cleanup = self.frame.leaving(&self.cleanup(pattern, &cleanup), span);
         let (rest, cleanup) = (pinned(rest), pinned(&cleanup));
         let what = format!("defer!({})", quotation(self.mac.tokens.clone()));
         let site = site(self.frame.hidden, &what, span);
         code! {span=>
             let __exit = #hidden::body(#cx, __ret.0, #rest).await;
+            #exit
             let __out = #hidden::cleanup(__ret.0, #site, __exit, #cleanup).await;
+        }
+    }
+
+    /// The pattern of `defer!(|exit| ..)`, if it has that form, and the cleanup's code.
+    fn parts(&self) -> (Option<Pat>, TokenStream) {
+        match self.mac.parse_body::<ExprClosure>() {
+            Ok(closure)
+                if closure.inputs.len() == 1
+                    && closure.asyncness.is_none()
+                    && matches!(closure.output, ReturnType::Default) =>
+            {
+                (
+                    closure.inputs.into_iter().next(),
+                    closure.body.into_token_stream(),
+                )
+            }
+            _ => (None, self.mac.tokens.clone()),
         }
     }
 
     /// The cleanup as a statement. It must give `()`, so that no error or routine is dropped
     /// unseen.
-    fn cleanup(&self) -> TokenStream {
-        let tokens = &self.mac.tokens;
+    fn cleanup(&self, pattern: Option<Pat>, tokens: &TokenStream) -> TokenStream {
         let parse = |tokens| Block::parse_within.parse2(tokens);
         // A last `let` needs no semicolon, as in `defer!(let _ = file.close().await);`.
         let stmts = match parse(tokens.clone()).or_else(|_| parse(code!(#tokens;))) {
@@ -179,13 +210,14 @@ impl Deferred<'_> {
         let (first, last) = ends(tokens);
         let (hidden, arguments) = (self.frame.hidden.at(first), code!(last=> ()));
         let nothing = code!(first=> #hidden::nothing #arguments);
-        code!(span=> #(#attrs)* let _ = if false { #nothing } else { #path!(#lowered); #stmts };)
+        let exit = pattern.map(|pattern| code!(span=> let #pattern = __how;));
+        code!(span=> #(#attrs)* let _ = if false { #nothing } else { #path!(#lowered); #exit #stmts };)
     }
 
     fn lower_cleanup(&self, mut stmts: Vec<Stmt>) -> TokenStream {
         if let [Stmt::Expr(wrapped @ (Expr::Closure(_) | Expr::Async(_)), None)] = &stmts[..] {
             let message = "this cleanup would never run: write the code itself, as in \
-                `defer!(file.close().await?);` or `defer!({ .. });`";
+                `defer!(file.close().await?);`, `defer!({ .. });` or `defer!(|exit| ..);`";
             return syn::Error::new_spanned(wrapped, message).into_compile_error();
         }
         // Its own braces would be called unnecessary.

@@ -5,6 +5,7 @@ pub mod body;
 mod defer;
 mod defer_order;
 pub mod discard;
+pub mod emitter;
 pub mod frame;
 pub mod instrument;
 mod jumps;

@@ -15,7 +15,6 @@ use quote::{ToTokens, format_ident};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, FnArg, Pat, ReturnType, Signature, Type};
 
-use crate::crate_path::Hidden;
 use crate::tokens::ends;
 
 /// Gives each parameter a plain name, and returns the statements that bind the user's patterns.
@@ -99,36 +98,34 @@ impl Output {
         self.written.as_ref()
     }
 
-    /// `-> impl Routine<Output = T>`. The macro's edition makes it capture every lifetime.
-    pub fn of_routine(&self, hidden: &Hidden, is_send: bool) -> ReturnType {
+    /// The type, which is `()` if none is written.
+    pub fn or_unit(&self) -> TokenStream {
         let span = self.span;
-        let root = hidden.root(Span::mixed_site().located_at(span));
-        let output = self
-            .written
-            .as_ref()
-            .map_or_else(|| code!(span=> ()), Type::to_token_stream);
-        let send = is_send.then(|| code!(span=> + ::core::marker::Send));
-        let routine = code!(span=> impl #root::Routine<Output = #output> #send);
-        ReturnType::Type(syn::Token![->](span), Box::new(Type::Verbatim(routine)))
+        (self.written.as_ref()).map_or_else(|| code!(span=> ()), Type::to_token_stream)
     }
 
     /// The type as a body can name it, with `_` for each `impl Trait`, and whether there was one.
     pub fn nameable(&self) -> Option<(Type, bool)> {
-        struct Erase(bool);
-
-        impl VisitMut for Erase {
-            fn visit_type_mut(&mut self, ty: &mut Type) {
-                if let Type::ImplTrait(opaque) = ty {
-                    let span = opaque.impl_token.span;
-                    *ty = Type::Verbatim(code!(span=> _));
-                    self.0 = true;
-                }
-                visit_mut::visit_type_mut(self, ty);
-            }
-        }
-
-        let (mut ty, mut erase) = (self.written.clone()?, Erase(false));
-        erase.visit_type_mut(&mut ty);
-        Some((ty, erase.0))
+        self.written.clone().map(nameable)
     }
+}
+
+/// Returns `ty` with `_` for each `impl Trait`, and whether there was one.
+pub fn nameable(mut ty: Type) -> (Type, bool) {
+    struct Erase(bool);
+
+    impl VisitMut for Erase {
+        fn visit_type_mut(&mut self, ty: &mut Type) {
+            if let Type::ImplTrait(opaque) = ty {
+                let span = opaque.impl_token.span;
+                *ty = Type::Verbatim(code!(span=> _));
+                self.0 = true;
+            }
+            visit_mut::visit_type_mut(self, ty);
+        }
+    }
+
+    let mut erase = Erase(false);
+    erase.visit_type_mut(&mut ty);
+    (ty, erase.0)
 }

@@ -17,8 +17,8 @@ use quote::ToTokens;
 use syn::{Expr, ExprClosure, Pat, Stmt};
 
 use super::frame::{Frame, as_argument, for_types_only};
-use super::opening;
 use super::signature::{Output, bind};
+use super::{emitter, opening};
 use crate::crate_path::Hidden;
 use crate::site::frame_site;
 use crate::tokens::ends;
@@ -33,6 +33,8 @@ pub struct Closure<'a> {
     pub name: &'a str,
     /// Whether it may become a spawned process. Only those run their opening `defer!`s.
     pub may_be_spawned: bool,
+    /// The emitter, if it is the body of a `flow!`.
+    pub emitter: Option<TokenStream>,
 }
 
 /// What the closure's parameter is bound to. The primitive declares `__item`.
@@ -59,8 +61,14 @@ impl Closure<'_> {
             parameter,
             name,
             may_be_spawned,
+            emitter,
         } = self;
-        let (first, last) = ends(&closure.to_token_stream());
+        let written = closure.to_token_stream();
+        let (first, last) = ends(&written);
+        let emitter = emitter.or_else(|| {
+            let nearest = emitter::nearest(&may_be_spawned.then(|| emitter::first_use(&written))??);
+            Some(code!(#hidden::Clone::clone(#nearest)))
+        });
         let (mut stmts, braces) = match *closure.body {
             Expr::Block(body) if body.label.is_none() && body.attrs.is_empty() => {
                 (body.block.stmts, body.block.brace_token.span.join())
@@ -80,10 +88,17 @@ impl Closure<'_> {
             Parameter::None => code!(()),
             Parameter::Item | Parameter::BorrowedItem => code!(__item),
         };
+        let (item, place, emitter) = match emitter {
+            None => (item, code!(the_scope.2), None),
+            Some(emitter) => {
+                let own = emitter::define(&code!((the_scope.2).1));
+                (code!((#item, #emitter)), code!((the_scope.2).0), Some(own))
+            }
+        };
         let binding = closure
             .inputs
             .first()
-            .map(|pattern| bind_item(pattern, parameter));
+            .map(|pattern| bind_item(pattern, parameter, &place));
         let scope = Some(code!(the_scope.0));
         let frame = Frame { hidden, scope };
         let opening_defers = may_be_spawned && opening::mark(&frame, &mut stmts);
@@ -95,6 +110,7 @@ impl Closure<'_> {
         let block = code!(last=> {
             #take_carrier
             let __ret = the_scope.1;
+            #emitter
             #binding
             #frame
         });
@@ -110,11 +126,11 @@ impl Closure<'_> {
     }
 }
 
-fn bind_item(pattern: &Pat, parameter: Parameter) -> TokenStream {
+fn bind_item(pattern: &Pat, parameter: Parameter, place: &TokenStream) -> TokenStream {
     let item = Ident::new("__item", Span::mixed_site());
     let borrow = (parameter == Parameter::BorrowedItem).then(|| code!(let #item = &#item;));
     let binding = bind(&[], pattern, &item);
-    code!(let #item = the_scope.2; #borrow #binding)
+    code!(let #item = #place; #borrow #binding)
 }
 
 /// The closure that picks a kind with `method`. Its errors underline the tokens between `ends`.

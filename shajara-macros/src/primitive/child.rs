@@ -4,15 +4,35 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident};
 
 use super::Call;
-use super::job::Placement::ChildScope;
+use super::job::Placement::{self, ChildScope, Keeping};
 use crate::duration;
 use crate::lower::work::{Parameter, kind_check};
 use crate::tokens::ends;
 
 impl Call<'_> {
     fn open(&self, arguments: &[TokenStream]) -> TokenStream {
-        let scope = self.invoke(arguments);
-        code!(#scope.await)
+        self.wait_for(&self.invoke(arguments), ChildScope)
+    }
+
+    /// Takes the option `keep`, if it is the next argument.
+    fn placement(&mut self) -> Placement {
+        if self.flag("keep") {
+            Keeping
+        } else {
+            ChildScope
+        }
+    }
+
+    /// Awaits `scope`, whose work was placed as `placement`.
+    fn wait_for(&self, scope: &TokenStream, placement: Placement) -> TokenStream {
+        let (hidden, token) = (self.hidden, self.token());
+        match placement {
+            // The work's closures have the token `__cx`, which is what `Keep` asks for.
+            Keeping => {
+                code!(match #token { __cx => #scope.keep(unsafe { #hidden::Keep::new() }).await })
+            }
+            _ => code!(#scope.await),
+        }
     }
 
     /// The site of `all!`, `race!`, `each!` or `any!`, which names their scope.
@@ -21,10 +41,10 @@ impl Call<'_> {
     }
 
     /// The jobs of all the arguments, as nested pairs.
-    fn arms(&mut self) -> TokenStream {
+    fn arms(&mut self, placement: Placement) -> TokenStream {
         let unnamed = self.unnamed();
         let count = self.remaining().max(1);
-        nest((0..count).map(|_| self.job(&unnamed, ChildScope)).collect())
+        nest((0..count).map(|_| self.job(&unnamed, placement)).collect())
     }
 }
 
@@ -35,8 +55,15 @@ fn nest(parts: Vec<TokenStream>) -> TokenStream {
         .rfold(code!(()), |rest, part| code!((#part, #rest)))
 }
 
-/// `branch!`, `shield!`, `resumable!` and `interruptible!`.
+/// `branch!` and `shield!`.
 pub fn branch(call: &mut Call<'_>) -> TokenStream {
+    let placement = call.placement();
+    let job = call.named_job(placement);
+    call.wait_for(&call.invoke(&[job]), placement)
+}
+
+/// `resumable!` and `interruptible!`, which take no `keep`.
+pub fn plain(call: &mut Call<'_>) -> TokenStream {
     let job = call.named_job(ChildScope);
     call.open(&[job])
 }
@@ -48,8 +75,9 @@ pub fn parallel(call: &mut Call<'_>) -> TokenStream {
 
 pub fn timeout(call: &mut Call<'_>) -> TokenStream {
     call.require(2, "a duration and work");
-    let (when, job) = (call.duration(), call.named_job(ChildScope));
-    call.open(&[when, job])
+    let (when, placement) = (call.duration(), call.placement());
+    let job = call.named_job(placement);
+    call.wait_for(&call.invoke(&[when, job]), placement)
 }
 
 pub fn autonomy(call: &mut Call<'_>) -> TokenStream {
@@ -63,7 +91,7 @@ pub fn autonomy(call: &mut Call<'_>) -> TokenStream {
 
 pub fn guard(call: &mut Call<'_>) -> TokenStream {
     call.require(2, "a handler and work");
-    let handler = call.job_maker(Parameter::BorrowedItem);
+    let handler = call.job_maker(ChildScope, Parameter::BorrowedItem);
     let job = call.named_job(ChildScope);
     call.open(&[handler, job])
 }
@@ -85,9 +113,11 @@ pub fn blocking(call: &mut Call<'_>) -> TokenStream {
 pub fn all(call: &mut Call<'_>) -> TokenStream {
     let name =
         |index| format_ident!("__value{index}", span = Span::mixed_site()).into_token_stream();
+    let placement = call.placement();
     let values: Vec<_> = (0..call.remaining()).map(name).collect();
-    let (nested, arms) = (nest(values.clone()), call.arms());
-    let (hidden, scope) = (call.hidden, call.open(&[call.group_site(), arms]));
+    let (nested, arms) = (nest(values.clone()), call.arms(placement));
+    let hidden = call.hidden;
+    let scope = call.wait_for(&call.invoke(&[call.group_site(), arms]), placement);
     code! {
         match #scope {
             #hidden::Ok(#nested) => #hidden::Ok((#(#values,)*)),
@@ -97,8 +127,9 @@ pub fn all(call: &mut Call<'_>) -> TokenStream {
 }
 
 pub fn race(call: &mut Call<'_>) -> TokenStream {
-    let arms = call.arms();
-    call.open(&[call.group_site(), arms])
+    let placement = call.placement();
+    let arms = call.arms(placement);
+    call.wait_for(&call.invoke(&[call.group_site(), arms]), placement)
 }
 
 pub fn each(call: &mut Call<'_>) -> TokenStream {
@@ -115,6 +146,37 @@ pub fn any(call: &mut Call<'_>) -> TokenStream {
 
 fn over_items(call: &mut Call<'_>, option: TokenStream) -> TokenStream {
     call.require(2, "items and a closure");
-    let (items, maker) = (call.value("items"), call.job_maker(Parameter::Item));
-    call.open(&[call.group_site(), items, option, maker])
+    let (items, placement) = (call.value("items"), call.placement());
+    let maker = call.job_maker(placement, Parameter::Item);
+    let scope = call.invoke(&[call.group_site(), items, option, maker]);
+    call.wait_for(&scope, placement)
+}
+
+/// A loop of `branch!` and `sleep!`. The labelled block refuses a `break` or `continue` in the work's
+/// arguments, which would otherwise act on this loop.
+pub fn retry(call: &mut Call<'_>) -> TokenStream {
+    call.require(2, "delays and work");
+    let mut delays = call.next("delays");
+    duration::lower_within(&mut delays, &mut call.errors);
+    let delays = call.lower(delays).into_token_stream();
+    let when = call
+        .option("when")
+        .map(|when| call.lower(when).into_token_stream());
+    let retry = call.invoke(&[delays, when.unwrap_or_else(|| code!(|_| true))]);
+    let placement = call.placement();
+    let (job, hidden, token) = (call.named_job(placement), call.hidden, call.token());
+    let attempt = call.wait_for(&code!(#hidden::branch(#token, #job)), placement);
+    let delay = call.wait(&code!(#hidden::sleep(#token, __delay)));
+    code! {
+        match #retry {
+            mut __retry => loop {
+                let __result = 'work_of_retry: { #attempt };
+                let __delay = match __retry.after(__result) {
+                    #hidden::ControlFlow::Break(__result) => break __result,
+                    #hidden::ControlFlow::Continue(__delay) => __delay,
+                };
+                #delay;
+            },
+        }
+    }
 }

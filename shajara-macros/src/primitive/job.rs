@@ -14,6 +14,9 @@ use crate::tokens::ends;
 pub enum Placement {
     CurrentScope,
     ChildScope,
+    /// A child scope under `keep`, whose daemons may go on in the current one. The primitive declares
+    /// `__cx`, the current scope's token.
+    Keeping,
 }
 
 impl Call<'_> {
@@ -93,6 +96,7 @@ impl Call<'_> {
         let hidden = self.hidden;
         let token = match placement {
             Placement::CurrentScope => self.token(),
+            Placement::Keeping => code!(__cx),
             // The job holds this token, and the caller holds the job's type until the scope has
             // converged. So the lifetime that is inferred for it lasts that long.
             Placement::ChildScope => code!(unsafe { #hidden::Cx::new() }),
@@ -103,17 +107,18 @@ impl Call<'_> {
             parameter,
             name: "",
             may_be_spawned: matches!(placement, Placement::CurrentScope),
+            emitter: None,
         }
         .lower(closure, "entry", &[name, &self.job_site()], "closure")
     }
 
     /// A real closure that makes a job of each value, from closure syntax with one parameter.
-    pub(super) fn job_maker(&mut self, parameter: Parameter) -> TokenStream {
+    pub(super) fn job_maker(&mut self, placement: Placement, parameter: Parameter) -> TokenStream {
         let Some(closure) = self.closure() else {
             return TokenStream::new();
         };
         let (capture, (first, last)) = (closure.capture, ends(&closure.to_token_stream()));
-        let job = self.closure_job(&self.unnamed(), closure, Placement::ChildScope, parameter);
+        let job = self.closure_job(&self.unnamed(), closure, placement, parameter);
         let job = code!(last=> { #job });
         code!(first=> #capture |__item| #job)
     }

@@ -6,6 +6,7 @@
 
 mod arguments;
 pub mod child;
+pub mod flow;
 mod job;
 pub mod process;
 pub mod scope;

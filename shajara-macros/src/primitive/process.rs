@@ -56,31 +56,42 @@ pub fn timer(call: &mut Call<'_>) -> TokenStream {
 }
 
 pub fn work(call: &mut Call<'_>) -> TokenStream {
-    let name = match (call.remaining() > 1).then(|| call.next("a name")) {
-        None => String::new(),
-        Some(Expr::Lit(ExprLit {
-            lit: Lit::Str(name),
-            ..
-        })) => name.value(),
-        Some(other) => {
-            let message = "the name of `work!` is a string literal: give any other name to the \
-                primitive that runs it, as in `branch!(name, work)`";
-            call.errors.at(other, message);
-            String::new()
-        }
-    };
-    let Some(closure) = call.closure() else {
-        return TokenStream::new();
-    };
-    call.check_closure(&closure, Parameter::None);
-    let hidden = call.hidden;
-    let token = any_scope(hidden);
-    let work = Closure {
-        hidden,
-        token,
-        parameter: Parameter::None,
-        name: &name,
-        may_be_spawned: true,
-    };
-    work.lower(closure, "work", &[], "made")
+    call.routine(None)
+}
+
+impl Call<'_> {
+    /// The routine of `work!`, or that of `flow!` with its emitter.
+    pub(super) fn routine(&mut self, emitter: Option<TokenStream>) -> TokenStream {
+        let name = match (self.remaining() > 1).then(|| self.next("a name")) {
+            None => String::new(),
+            Some(Expr::Lit(ExprLit {
+                lit: Lit::Str(name),
+                ..
+            })) => name.value(),
+            Some(other) => {
+                let message = format!(
+                    "the name of `{}!` is a string literal: give any other name to the \
+                primitive that runs it, as in `branch!(name, work)`",
+                    self.name
+                );
+                self.errors.at(other, message);
+                String::new()
+            }
+        };
+        let Some(closure) = self.closure() else {
+            return TokenStream::new();
+        };
+        self.check_closure(&closure, Parameter::None);
+        let hidden = self.hidden;
+        let token = any_scope(hidden);
+        let work = Closure {
+            hidden,
+            token,
+            parameter: Parameter::None,
+            name: &name,
+            may_be_spawned: emitter.is_none(),
+            emitter,
+        };
+        work.lower(closure, "work", &[], "made")
+    }
 }

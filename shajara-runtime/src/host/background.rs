@@ -6,11 +6,14 @@
 //! without being run.
 
 use std::future::poll_fn;
+use std::task::{Context, Poll};
 
 use async_task::Runnable;
 
 use super::ambient::Ambient;
 use super::cleanups::Cleanups;
+#[cfg(feature = "tokio")]
+use super::last_runtime::LastRuntime;
 use super::launch::Launched;
 #[cfg(feature = "tokio")]
 use super::tokio_runtime::library_runtime;
@@ -23,7 +26,7 @@ pub(super) fn start(launched: Arc<Launched>, mut ambient: Ambient) {
     let (poller, dropper) = (ambient.run.clone(), Cleanups::current());
     let counts = [poller, dropper.clone()].map(|run| run.map(Cleanups::add));
     #[cfg(feature = "tokio")]
-    let last_runtime = super::last_runtime::LastRuntime::of(&ambient);
+    let last_runtime = LastRuntime::of(&ambient);
     ambient.run = ambient.run.or(dropper);
     let registered = exit::register(exit::Cleanup {
         #[cfg(feature = "tokio")]
@@ -38,10 +41,37 @@ pub(super) fn start(launched: Arc<Launched>, mut ambient: Ambient) {
             {
                 ambient.runtime = super::last_runtime::context(polled_in.as_deref());
             }
-            ambient.enter(|| launched.poll_in_background(context))
+            ambient.enter(|| launched.poll_in_background(context, || true))
         })
         .await;
     };
+    spawn(
+        cleanup,
+        #[cfg(feature = "tokio")]
+        last_runtime,
+    );
+}
+
+/// Calls `poll` whenever it is woken, with `ambient` around it, until it is ready. Nothing waits for
+/// this task, since its tree has not been cancelled.
+pub(super) fn drive(
+    ambient: Ambient,
+    mut poll: impl FnMut(&mut Context<'_>) -> Poll<()> + Send + 'static,
+) {
+    #[cfg(feature = "tokio")]
+    let last_runtime = LastRuntime::of(&ambient);
+    let task = poll_fn(move |context| ambient.enter(|| poll(context)));
+    spawn(
+        task,
+        #[cfg(feature = "tokio")]
+        last_runtime,
+    );
+}
+
+fn spawn(
+    future: impl Future<Output = ()> + Send + 'static,
+    #[cfg(feature = "tokio")] last_runtime: Option<Arc<LastRuntime>>,
+) {
     let schedule = move |poll| {
         #[cfg(feature = "tokio")]
         if let Some(last_runtime) = &last_runtime {
@@ -49,7 +79,7 @@ pub(super) fn start(launched: Arc<Launched>, mut ambient: Ambient) {
         }
         send_to_library(poll);
     };
-    let (first_poll, task) = async_task::spawn(cleanup, schedule);
+    let (first_poll, task) = async_task::spawn(future, schedule);
     task.detach();
     first_poll.schedule();
 }

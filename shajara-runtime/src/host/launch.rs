@@ -60,6 +60,8 @@ pub struct Launch<T> {
 pub(super) struct Launched {
     pub(super) tree: Arc<SharedTree>,
     orphaned: AtomicBool,
+    /// Whether a background task drives the tree from the start, and the future only waits.
+    is_detached: bool,
     handover: Mutex<Handover>,
     pub(super) owner: Option<Registration>,
 }
@@ -76,7 +78,8 @@ struct Handover {
 impl Launched {
     fn poll_in_foreground(&self, context: &mut Context<'_>) -> Poll<Outcome> {
         let attached = || !self.orphaned.load(Acquire);
-        if attached()
+        if !self.is_detached
+            && attached()
             && let Some(Poll::Ready(outcome)) = self.tree.poll(context, attached)
         {
             self.owner.iter().for_each(Registration::end);
@@ -87,6 +90,19 @@ impl Launched {
         let (outcome, previous) = (handover.outcome.take(), handover.poller.replace(poller));
         drop((handover, previous));
         outcome.map_or(Poll::Pending, Poll::Ready)
+    }
+
+    /// Hands the tree to a background task, which drives it until it ends or is orphaned.
+    pub(super) fn drive_in_background(mut self) -> Arc<Self> {
+        let ambient = Ambient::current();
+        self.handover.get_mut().poller = Some((ambient.clone(), Waker::noop().clone()));
+        self.is_detached = true;
+        let launched = Arc::new(self);
+        let driven = launched.clone();
+        background::drive(ambient, move |context| {
+            driven.poll_in_background(context, || !driven.orphaned.load(Acquire))
+        });
+        launched
     }
 
     /// Cancels the tree, and moves it to the background to finish without its future.
@@ -101,14 +117,18 @@ impl Launched {
         drop(handover);
         // A dropped launch that was never polled has only its entry to drop, so try that inline.
         let mut context = Context::from_waker(Waker::noop());
-        if !unpolled || self.poll_in_background(&mut context).is_pending() {
+        if !unpolled || self.poll_in_background(&mut context, || true).is_pending() {
             background::start(self.clone(), ambient.unwrap_or_else(Ambient::current));
         }
     }
 
-    pub(super) fn poll_in_background(&self, context: &mut Context<'_>) -> Poll<()> {
-        // `None` means that a last poll of the future has already finished the tree.
-        let Some(poll) = self.tree.poll(context, || true) else {
+    pub(super) fn poll_in_background(
+        &self,
+        context: &mut Context<'_>,
+        allowed: impl FnOnce() -> bool,
+    ) -> Poll<()> {
+        // `None` means that another task has finished the tree, or will.
+        let Some(poll) = self.tree.poll(context, allowed) else {
             return Poll::Ready(());
         };
         poll.map(|outcome| {
@@ -149,6 +169,7 @@ impl<T: Send + 'static> Launch<T> {
         let launched = Some(share(Launched {
             tree,
             orphaned,
+            is_detached: false,
             handover,
             owner,
         }));

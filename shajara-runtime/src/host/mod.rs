@@ -10,6 +10,7 @@ mod background;
 mod blocking;
 mod cleanups;
 mod exit;
+mod flow_stream;
 #[cfg(feature = "tokio")]
 mod last_runtime;
 mod launch;

@@ -24,6 +24,11 @@ pub(crate) fn start_now<W, T>(job: Job<W, T>, mode: ArmMode, key: ArmKey, more: 
     join
 }
 
+/// Starts the daemon that drives the flow of the coordinator's items, before any arm has started.
+pub(crate) fn start_source<W>(job: Job<W, ()>) {
+    job.into_source();
+}
+
 /// Takes the oldest arm that has ended. The coordinator is polled whenever one does.
 pub(crate) fn next_end() -> Option<ArmEnd> {
     with_running(|state, coordinator| {

@@ -28,7 +28,7 @@ mod wait;
 pub(crate) use self::driver::SharedTree;
 pub(crate) use self::raw::os;
 pub(crate) use self::raw::{AbortHandle, Join, Paired, Root, ThreadJob};
-pub use self::raw::{BorrowGuard, ChildScope, Cx, Forwarding, Job, JoinHandle, Spawn, Start};
+pub use self::raw::{BorrowGuard, ChildScope, Cx, Forwarding, Job, JoinHandle, Keep, Spawn, Start};
 pub use self::routine::{
     Awaited, BoxRoutine, Chained, Debugged, Fallible, Frame, IsFuture, IsRoutine, Kind,
     LocalBoxRoutine, Naming, Opaque, Plain, Routine, Unnamed, Work, frame,

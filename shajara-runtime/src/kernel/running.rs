@@ -1,6 +1,6 @@
 //! Operations on the running process: the one that this thread is polling or dropping.
 //!
-//! Except for [`is_in_tree`] and [`isolated`], each panics outside a process.
+//! Except for [`is_in_tree`], [`is_stopping`] and [`isolated`], each panics outside a process.
 
 use std::any::Any;
 use std::task::Poll;
@@ -82,6 +82,14 @@ pub(crate) fn must_stop() -> bool {
     is_forced() || is_canceled() && !signals::is_raised(Signals::IN_CLEANUP)
 }
 
+/// Whether this thread is polling a process that will stop at its next suspension.
+pub(crate) fn is_stopping() -> bool {
+    signals::is_under_way() && {
+        current(|tree| tree.apply_cancel_request());
+        must_stop()
+    }
+}
+
 /// Whether the process has a place in the queue besides this poll.
 pub(crate) fn is_queued() -> bool {
     flags().contains(Flags::QUEUED)
@@ -107,11 +115,15 @@ pub(crate) fn cancel_scope<T>() -> Poll<T> {
 
 /// The latch that is set when the process's scope begins to close, and whether a cancellation of
 /// the root reaches that scope at once.
+///
+/// A daemon that may be kept, and a flow's driver, go on after their scope has begun to close. So
+/// their latch is their group's, which is set when they are released.
 pub(crate) fn closing_latch() -> (Arc<Latch>, bool) {
     let tree = tree();
     with_running(|state, key| {
-        let scope = state.scope_of(key);
-        let scope = &mut state.scopes[scope];
+        let (own, visible) = (state.processes[key].scope, state.scope_of(key));
+        let is_apart = state.scopes[visible].keeps || state.scopes[own].is_source();
+        let scope = &mut state.scopes[if is_apart { own } else { visible }];
         let signal = &mut scope.cold().signal;
         let latch = signal.get_or_insert_with(|| Latch::new(tree)).clone();
         if scope.closing {

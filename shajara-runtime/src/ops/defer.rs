@@ -21,8 +21,48 @@ use crate::kernel::{Cx, Kind, running, unwind};
 /// Names the output of the enclosing routine, and its kind.
 type Returns<O, K> = PhantomData<fn(O, K) -> (O, K)>;
 
-/// How a block was left.
-pub enum Exit<O> {
+/// How a block was left, as `defer!(|exit| ..)` is told.
+///
+/// ```
+/// # use shajara::prelude::*;
+/// use shajara::Exit;
+///
+/// # shajara::Runtime::new().virtual_clock().run(work!(|| {
+/// let mut seen = None;
+/// let _ = timeout!(1s, || {
+///     defer!(|exit| seen = Some(exit));
+///     sleep!(60min);
+/// });
+/// assert_eq!(seen, Some(Exit::Canceled));
+/// # Ok(())
+/// # })).unwrap();
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Exit {
+    /// By its end, by `break` or `continue`, or with a value that is no `Err`.
+    Done,
+    /// With an `Err`, which may be that of an inner cleanup.
+    Failed,
+    /// By a panic.
+    Panicked,
+    /// By a cancellation, such as a timeout's.
+    Canceled,
+}
+
+/// Returns the [`Exit`] of a block. `gave_err` is whether its own value, if it has one, is an `Err`.
+#[inline]
+pub fn exit_of<O, K: Kind<O>>(_: Returns<O, K>, end: &BlockEnd<O>, gave_err: bool) -> Exit {
+    match end {
+        BlockEnd::Returned(output) if K::is_err(output) => Exit::Failed,
+        BlockEnd::Left if gave_err => Exit::Failed,
+        BlockEnd::Left | BlockEnd::Returned(_) => Exit::Done,
+        BlockEnd::Canceled => Exit::Canceled,
+        BlockEnd::Panicked => Exit::Panicked,
+    }
+}
+
+/// How a block was left, with the routine's output if it is returning.
+pub enum BlockEnd<O> {
     /// At its end, or by `break` or `continue`.
     Left,
     /// By returning from the routine.
@@ -54,18 +94,18 @@ fn drive<F: Future>(
     block: &mut Pin<&mut Option<F>>,
     context: &mut Context<'_>,
     halt: bool,
-) -> Poll<Result<Exit<F::Output>, Panic>> {
+) -> Poll<Result<BlockEnd<F::Output>, Panic>> {
     let driven = catch(|| {
         let exit = match block.as_mut().as_pin_mut() {
             Some(future) if !halt => match future.poll(context) {
-                Poll::Ready(output) => Exit::Returned(output),
+                Poll::Ready(output) => BlockEnd::Returned(output),
                 Poll::Pending => match unwind::take_stop() {
-                    Some(Stopped::Left) => Exit::Left,
-                    Some(Stopped::Canceled) => Exit::Canceled,
+                    Some(Stopped::Left) => BlockEnd::Left,
+                    Some(Stopped::Canceled) => BlockEnd::Canceled,
                     None => return Poll::Pending,
                 },
             },
-            _ => Exit::Canceled,
+            _ => BlockEnd::Canceled,
         };
         drop_block(block);
         Poll::Ready(exit)
@@ -105,7 +145,7 @@ pub struct Body<'a, F> {
 }
 
 impl<F: Future> Future for Body<'_, F> {
-    type Output = Exit<F::Output>;
+    type Output = BlockEnd<F::Output>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.get_mut();
@@ -114,7 +154,7 @@ impl<F: Future> Future for Body<'_, F> {
             Poll::Ready(Ok(exit)) => Poll::Ready(exit),
             Poll::Ready(Err(panic)) => {
                 running::fail_with_panic(panic);
-                Poll::Ready(Exit::Panicked)
+                Poll::Ready(BlockEnd::Panicked)
             }
             Poll::Pending => {
                 this.innermost = unwind::suspend_guarded();
@@ -130,7 +170,7 @@ impl<F: Future> Future for Body<'_, F> {
 pub fn cleanup<'a, G, O, K>(
     _: Returns<O, K>,
     site: &'static Site,
-    exit: Exit<O>,
+    exit: BlockEnd<O>,
     block: Pin<&'a mut Option<G>>,
 ) -> Cleanup<'a, G, O, K>
 where
@@ -166,7 +206,7 @@ impl<G: Future<Output = O>, O, K: Kind<O>> Future for Cleanup<'_, G, O, K> {
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<O>> {
         let Self { block, leaving, .. } = self.get_mut();
         let returns_err = || match &leaving.exit {
-            Exit::Returned(output) => Some(K::is_err(output)),
+            BlockEnd::Returned(output) => Some(K::is_err(output)),
             _ => None,
         };
         let driven = unwind::poll_cleanup(returns_err, || drive(block, context, false));
@@ -176,7 +216,7 @@ impl<G: Future<Output = O>, O, K: Kind<O>> Future for Cleanup<'_, G, O, K> {
 
 /// How a block was left, kept while its cleanup runs.
 struct Leaving<O> {
-    exit: Exit<O>,
+    exit: BlockEnd<O>,
     /// Whether the process must stop after its opening `defer!`s. The signal is saved here so that
     /// the cleanup does not see it.
     unstarted: bool,
@@ -186,20 +226,20 @@ struct Leaving<O> {
 
 impl<O> Leaving<O> {
     /// Combines the block's exit with its cleanup's, so that no failure is lost (rule 17).
-    fn go_on<K: Kind<O>>(&mut self, second: Result<Exit<O>, Panic>) -> Poll<Option<O>> {
+    fn go_on<K: Kind<O>>(&mut self, second: Result<BlockEnd<O>, Panic>) -> Poll<Option<O>> {
         unwind::replace_unstarted(self.unstarted);
-        let first = mem::replace(&mut self.exit, Exit::Left);
-        let panicked = second.is_err() || matches!(first, Exit::Panicked);
+        let first = mem::replace(&mut self.exit, BlockEnd::Left);
+        let panicked = second.is_err() || matches!(first, BlockEnd::Panicked);
         match (first, second) {
-            (Exit::Left, Ok(Exit::Left)) => return Poll::Ready(None),
-            (Exit::Returned(output), Ok(Exit::Left)) => return Poll::Ready(Some(output)),
-            (Exit::Returned(output), Ok(Exit::Returned(second))) if K::is_err(&output) => {
+            (BlockEnd::Left, Ok(BlockEnd::Left)) => return Poll::Ready(None),
+            (BlockEnd::Returned(output), Ok(BlockEnd::Left)) => return Poll::Ready(Some(output)),
+            (BlockEnd::Returned(output), Ok(BlockEnd::Returned(second))) if K::is_err(&output) => {
                 if let Err(failure) = K::check(second, true) {
                     unwind::suppress_error(failure);
                 }
                 return Poll::Ready(Some(output));
             }
-            (Exit::Left | Exit::Returned(_), Ok(Exit::Returned(second))) => {
+            (BlockEnd::Left | BlockEnd::Returned(_), Ok(BlockEnd::Returned(second))) => {
                 if K::is_err(&second) {
                     unwind::note_failed_cleanup();
                 }
@@ -207,11 +247,11 @@ impl<O> Leaving<O> {
             }
             // The routine will not return, so any `Err` has to go directly to its scope.
             (first, second) => {
-                if let Exit::Returned(output) = first {
+                if let BlockEnd::Returned(output) = first {
                     (self.report)(output);
                 }
                 match second {
-                    Ok(Exit::Returned(output)) => {
+                    Ok(BlockEnd::Returned(output)) => {
                         unwind::note_failed_cleanup();
                         (self.report)(output);
                     }
@@ -231,7 +271,7 @@ impl<O> Leaving<O> {
 /// force.
 impl<O> Drop for Leaving<O> {
     fn drop(&mut self) {
-        if let Exit::Returned(output) = mem::replace(&mut self.exit, Exit::Left) {
+        if let BlockEnd::Returned(output) = mem::replace(&mut self.exit, BlockEnd::Left) {
             (self.report)(output);
         }
     }

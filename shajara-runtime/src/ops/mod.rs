@@ -24,6 +24,7 @@ mod combinators;
 mod context;
 mod defer;
 mod fair_lock;
+mod flow;
 mod here;
 mod instrument;
 mod interval;
@@ -31,6 +32,7 @@ mod process;
 mod promise;
 mod recover;
 mod resource;
+mod retry;
 mod signal;
 mod sleep;
 mod timer;
@@ -42,7 +44,12 @@ pub use self::channel::{
 };
 pub use self::combinators::{IsIterator, IsStream, Items, all, any, each, race};
 pub use self::context::{ContextKey, bind, lookup, unbind};
-pub use self::defer::{Exit, body, cleanup, leave, opened};
+pub use self::defer::{Exit, body, cleanup, exit_of, leave, opened};
+pub use self::flow::{
+    BoxFlow, Emitter, Flow, FlowItems, FlowStream, IsFlow, LocalBoxFlow, connect, consume, emit,
+    flow, map,
+};
+pub(crate) use self::flow::{Driver, StreamState, drive};
 pub use self::here::{Here, here, snapshot};
 pub use self::instrument::in_span;
 pub use self::interval::{Interval, interval};
@@ -50,6 +57,7 @@ pub use self::process::{Process, daemon, spawn};
 pub use self::promise::{Promise, PromiseError, Settle, promise};
 pub use self::recover::{guard, resumable};
 pub use self::resource::{Provider, Resource, provider, resource};
+pub use self::retry::retry;
 pub(crate) use self::signal::current_signal;
 pub use self::signal::{CancelSignal, cancel_signal};
 pub use self::sleep::{cede, now, sleep};

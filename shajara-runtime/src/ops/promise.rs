@@ -109,9 +109,8 @@ fn reject(state: &Mutex<PromiseState>, reason: Reason) -> bool {
 }
 
 impl Revoke for Mutex<PromiseState> {
-    fn revoke(&self) {
-        let owner = self.lock().owner_entry.owner.label.clone();
-        reject(self, Reason::Revoked(owner));
+    fn revoke(&self, owner: &Label) {
+        reject(self, Reason::Revoked(owner.clone()));
     }
 }
 

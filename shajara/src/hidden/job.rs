@@ -3,7 +3,9 @@
 //! The closure that some of these take is never called: `kind` says what it is for.
 
 use shajara_runtime::Routine;
-use shajara_runtime::hidden::{Cx, Frame, Job, Kind, Naming, Site, Work, abandonable, frame};
+use shajara_runtime::hidden::{
+    Cx, Emitter, Frame, Job, Kind, Naming, Site, Work, abandonable, frame,
+};
 
 use super::Ret;
 
@@ -34,6 +36,13 @@ where
     K: Kind<O>,
 {
     frame(K::default(), site, body)
+}
+
+/// The emitters of a new flow: one for the flow itself, and one for its frame.
+#[inline]
+pub fn emitters<T>() -> (Emitter<T>, Emitter<T>) {
+    let emitter = Emitter::default();
+    (emitter.clone(), emitter)
 }
 
 /// The job of a routine or a future.

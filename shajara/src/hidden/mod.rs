@@ -1,6 +1,7 @@
 //! All that expansions name, as `shajara::__private`. None of it is public API, and the promise
 //! that safe code causes no undefined behaviour does not cover code that uses it.
 
+mod block_value;
 mod discarded;
 mod job;
 mod kind;
@@ -9,6 +10,8 @@ mod output;
 mod probe;
 mod wait;
 
+pub use core::clone::Clone;
+pub use core::ops::ControlFlow;
 pub use core::option::Option::{None, Some};
 pub use core::result::Result::{Err, Ok};
 // A crate can give the name `core` to another, whose `pin!` would be handed a frame.
@@ -16,8 +19,9 @@ pub use core::pin::pin;
 
 pub use shajara_runtime::hidden::*;
 
+pub use self::block_value::block_value;
 pub use self::discarded::discarded;
-pub use self::job::{Carrier, abandoned_job, entry, job, routine, work};
+pub use self::job::{Carrier, abandoned_job, emitters, entry, job, routine, work};
 pub use self::never_run::value;
 pub use self::output::{Ret, never, nothing, taken, type_of, value_defaults_to};
 pub use self::probe::Inferred;

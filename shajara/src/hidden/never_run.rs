@@ -1,11 +1,13 @@
-//! Refuses work whose value is a routine or a future, which nothing would run (rule 27).
+//! Refuses work whose value is a routine, a flow or a future, which nothing would run (rule 27).
 //!
 //! The macros write `value(Inferred::witness(&__ret)).runs(&())`, which is never run. `probe`
 //! explains how a tier is chosen.
 
 use std::marker::PhantomData;
 
-use shajara_runtime::{CancelSignal, Process, Promise, Resource, Routine, ShutdownSignal, Timer};
+use shajara_runtime::{
+    CancelSignal, Flow, Process, Promise, Resource, Routine, ShutdownSignal, Timer,
+};
 
 use super::probe::{Known, Pointer, Reveals, Unknown, tiers};
 
@@ -14,7 +16,7 @@ pub fn value<X>(_: impl Reveals<X>) -> Value<X> {
     Value(PhantomData)
 }
 
-tiers!(Value -> IsPointer -> IsHandle -> IsRoutine -> IsFuture -> Anything);
+tiers!(Value -> IsPointer -> IsHandle -> IsRoutine -> IsFlow -> IsFuture -> Anything);
 
 impl Value<Unknown> {
     pub fn runs(&self, _: &()) {}
@@ -30,6 +32,10 @@ impl<V: Handle> IsHandle<Known<V>> {
 
 impl<V: Routine> IsRoutine<Known<V>> {
     pub fn runs(&self, _: &impl RunsItsRoutine) {}
+}
+
+impl<V: Flow> IsFlow<Known<V>> {
+    pub fn runs(&self, _: &impl ReadsItsFlow) {}
 }
 
 impl<V: IntoFuture> IsFuture<Known<V>> {
@@ -69,3 +75,11 @@ pub trait RunsItsRoutine {}
     note = "to hand the future out as a value, wrap it: `Some(future)`"
 )]
 pub trait RunsItsFuture {}
+
+#[diagnostic::on_unimplemented(
+    message = "this work gives a flow, which would never run",
+    label = "nothing reads the flow that this gives",
+    note = "read it in the work, with `consume!(flow, |items| ..)` or `each!(flow, |item| ..)`",
+    note = "to hand the flow out as a value, wrap it: `Some(flow)`"
+)]
+pub trait ReadsItsFlow {}

@@ -47,6 +47,11 @@ impl<W, V> Gives for Job<W, V> {
     type Value = V;
 }
 
+/// The slot for the value of a block that has a `defer!`.
+impl<V> Gives for Option<V> {
+    type Value = V;
+}
+
 pub trait Reveals<X> {}
 
 impl<W> Reveals<Unknown> for W {}

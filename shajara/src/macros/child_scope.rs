@@ -180,3 +180,29 @@ pub use shajara_macros::guard;
 /// # }
 /// ```
 pub use shajara_macros::resumable;
+
+/// Runs [work](crate#work) in a child scope, and again after each delay for as long as it fails:
+/// `retry!(delays, work)` or `retry!(delays, when = |error| .., work)`.
+///
+/// `delays` is any iterator of durations. `work` is evaluated afresh for each try, so it may borrow
+/// mutably. `when` is a plain closure that gets the `&`[`ScopeError`](crate::ScopeError), and says
+/// whether to try again.
+///
+/// # Failure and cancellation
+/// The error is the last try's. A panic, a failed cleanup and a [`cancel!`](crate::cancel) are never
+/// retried. A cancellation of the caller stops the current try, or the delay.
+///
+/// ```
+/// # use shajara::prelude::*;
+/// # #[shajara::main]
+/// # fn main() -> Result<()> {
+/// let mut tries = 0;
+/// retry!([1ms, 2ms, 4ms], || {
+///     tries += 1;
+///     if tries < 3 { Err("busy") } else { Ok(()) }
+/// })?;
+/// assert_eq!(tries, 3);
+/// # Ok(())
+/// # }
+/// ```
+pub use shajara_macros::retry;

@@ -11,7 +11,7 @@ use super::job::Job;
 use super::join::Join;
 use super::key::{ProcessKey, ScopeKey};
 use super::task::Task;
-use super::token::BorrowGuard;
+use super::token::{BorrowGuard, Keep};
 use crate::base::label::Site;
 use crate::error::ScopeError;
 use crate::kernel::routine::Plain;
@@ -53,6 +53,28 @@ impl<W, T> ChildScope<W, T> {
         let job = Job::new(body(captures), site.what, site, Plain);
         // SAFETY: the coordinator and its arms hold only what `W` does.
         unsafe { Self::new(job.task, job.join, ()) }
+    }
+
+    /// Like [`open`](Self::open), with a daemon that drives a flow. As in
+    /// [`coordinate`](Self::coordinate), all that the daemon borrows or starts comes from `captures`.
+    pub(crate) fn open_with_source<C, F: Future<Output = ()>>(
+        job: Job<W, T>,
+        name: &'static str,
+        site: &'static Site,
+        captures: C,
+        body: fn(C) -> F,
+    ) -> ChildScope<(W, C), T> {
+        let source = Job::new(body(captures), name, site, Plain).task;
+        // SAFETY: the guard covers the entry and the daemon, which ends before the scope does.
+        unsafe { ChildScope::new(job.task, job.join, source) }
+    }
+
+    /// `keep`: makes the scope, and those of its arms, pass their daemons and handles on.
+    pub fn keep(self, _: Keep) -> Self {
+        if let Some(scope) = self.scope {
+            current(|tree| tree.state.borrow_mut().scopes[scope].keeps = true);
+        }
+        self
     }
 
     /// # Safety
@@ -151,6 +173,11 @@ impl<W, T> Job<W, T> {
     pub(in crate::kernel) fn into_arm(self, kind: ScopeKind) -> (ProcessKey, Join<T>) {
         let entry = with_running(|state, coordinator| state.open_arm(coordinator, self.task, kind));
         (entry, self.join)
+    }
+
+    /// Adds the daemon that drives the running coordinator's flow.
+    pub(in crate::kernel) fn into_source(self) {
+        with_running(|state, coordinator| state.spawn_source(coordinator, self.task));
     }
 }
 

@@ -12,7 +12,7 @@
 //! 3. **Work outlives its scope.** A primitive's future holds a [`BorrowGuard`] of the work that it
 //!    starts, so all that the work borrows stays borrowed until the scope has converged. Spawned
 //!    work outlives the `'env` of its token, which the entry's type captures, and that is `'static`
-//!    where the scope is unknown.
+//!    where the scope is unknown. Under [`Keep`], it is the `'env` of the caller's scope.
 //! 4. **A tree is `Send` only if all its frames are.** The same guards make a frame `Send` only if
 //!    all that it can start is. Only trees whose entry is `Send` leave their thread.
 //!
@@ -77,5 +77,5 @@ pub(crate) use self::spawn::AbortHandle;
 pub use self::spawn::{JoinHandle, Spawn, Start};
 pub(crate) use self::task::{StoppedTask, Task, TaskEnd};
 pub(crate) use self::thread_job::ThreadJob;
-pub use self::token::{BorrowGuard, Cx, Forwarding};
+pub use self::token::{BorrowGuard, Cx, Forwarding, Keep};
 pub(crate) use self::waker::with_waker;

@@ -42,6 +42,21 @@ impl Forwarding<'_> {
     }
 }
 
+/// Proof that whatever a child scope's work starts may outlive that scope, and live in its caller's.
+pub struct Keep(());
+
+impl Keep {
+    /// # Safety
+    ///
+    /// Each closure that is the scope's work must have the caller's own token, so that its daemons
+    /// borrow only what the caller's could. A routine's token is `'static`, and a future has none.
+    #[allow(clippy::new_without_default)]
+    #[must_use]
+    pub const unsafe fn new() -> Self {
+        Self(())
+    }
+}
+
 /// Stands, in a frame, for a `W` that lives in the tree.
 ///
 /// Until it is dropped, it keeps borrowed all that a `W` borrows. It is `Send` if `W` is.

@@ -137,11 +137,12 @@ impl State {
     #[inline(never)]
     pub(super) fn settle(&mut self, mut key: ScopeKey) {
         loop {
-            let scope = &mut self.scopes[key];
-            if !scope.members.is_empty() {
+            if !self.scopes[key].members.is_empty() {
                 return;
             }
-            if let Some(newest) = scope.daemons.last {
+            let next = self.next_to_release(key);
+            let scope = &mut self.scopes[key];
+            if let Some(newest) = next {
                 // If daemon A started daemon B and has ended by itself, B stays until A's group is
                 // released.
                 if scope.stop.is_none() && matches!(scope.kind, ScopeKind::Group { .. }) {
@@ -151,7 +152,7 @@ impl State {
                     return;
                 }
                 let forced = scope.cold.as_ref().is_some_and(|cold| cold.forced);
-                key = self.child(newest).expect("an anchor has a group");
+                key = self.group_of(newest);
                 if forced {
                     self.force(key);
                 } else {
@@ -177,7 +178,7 @@ impl State {
             self.observe_convergence(group, None);
         }
         let outer = self.scopes.remove(group).and_then(|group| group.caller);
-        let inner = self.child(anchor).expect("an anchor has a group");
+        let inner = self.group_of(anchor);
         self.processes.remove(anchor);
         self.set_child(outer.expect("a group has an anchor"), inner);
         self.scopes[inner].caller = outer;
@@ -231,6 +232,7 @@ impl State {
     #[inline(never)]
     fn final_error(&mut self, key: ScopeKey) -> Option<ScopeError> {
         let scope = &mut self.scopes[key];
+        let has_no_error = scope.gives_value() || matches!(scope.kind, ScopeKind::Group { .. });
         let (mut failures, mut foreign_wait) = (Vec::new(), false);
         if let Some(cold) = &mut scope.cold {
             (failures, foreign_wait) = (mem::take(&mut cold.failures), cold.foreign_wait);
@@ -242,18 +244,11 @@ impl State {
             }
         }
         let reason = match scope.stop {
-            _ if matches!(scope.kind, ScopeKind::Group { .. }) => return None,
-            None => return None,
-            // Work that was not cut short keeps its value (rules 5 and 13).
-            Some(Cause::Timeout | Cause::Parent | Cause::Outside)
-                if scope.has_value && !scope.cut_short && failures.is_empty() =>
-            {
-                return None;
-            }
+            _ if has_no_error => return None,
             Some(Cause::Timeout) => StopReason::TimedOut { foreign_wait },
             Some(Cause::Cancel) => StopReason::Canceled { foreign_wait },
             _ if !failures.is_empty() => StopReason::Failed,
-            Some(_) => StopReason::Canceled { foreign_wait },
+            _ => StopReason::Canceled { foreign_wait },
         };
         Some(self.error_of(key, reason, failures))
     }

@@ -10,7 +10,7 @@ use super::{State, Tree};
 use crate::base::sync::Arc;
 use crate::error::{ScopeError, call_out, report};
 use crate::kernel::raw::ScopeKey;
-use crate::kernel::wait::Latch;
+use crate::kernel::wait::{Latch, Owner};
 
 pub(crate) enum DeferredAction {
     Wake(Waker),
@@ -63,6 +63,7 @@ impl Tree {
 
     fn release(&self, scope: ScopeKey) {
         let mut state = self.state.borrow_mut();
+        let label = state.scopes[scope].label.clone();
         let cold = state.scopes[scope].cold();
         let (owner, guard) = (cold.owner.take(), cold.guard.take());
         let scheduler = cold
@@ -70,8 +71,8 @@ impl Tree {
             .as_mut()
             .and_then(|custom| custom.scheduler.take());
         drop(state);
-        for handle in owner.iter().flat_map(|owner| owner.end()) {
-            call_out(|| handle.revoke());
+        for handle in owner.into_iter().flat_map(Owner::end) {
+            call_out(|| handle.revoke(&label));
         }
         self.drop_for(scope, guard);
         self.drop_for(scope, scheduler);

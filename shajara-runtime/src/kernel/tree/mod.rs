@@ -17,6 +17,7 @@ mod deferred;
 mod fail;
 mod flags;
 mod interrupt;
+mod keep;
 mod observer;
 mod open;
 mod process;

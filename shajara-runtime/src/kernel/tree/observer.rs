@@ -51,6 +51,8 @@ pub(crate) enum Event<'a> {
     ProcessCreated(ProcessId, &'a Label, ScopeId, Role),
     /// What the process does from now on, and whether that is cleanup.
     ProcessIs(ProcessId, Activity, bool),
+    /// `keep` has moved the process to this scope, with the child scope that it waits for, if any.
+    ProcessMoved(ProcessId, ScopeId, Option<ScopeId>),
     ProcessCanceled(ProcessId, Cause),
     ProcessEnded(ProcessId, End),
 }
@@ -125,6 +127,18 @@ impl State {
             (None, mark) => Activity::Waiting(mark),
         };
         self.observe_activity(key, activity, flags.contains(Flags::CLEANING));
+    }
+
+    #[cold]
+    pub(super) fn observe_move(&mut self, group: ScopeKey, to: ScopeKey) {
+        for key in Vec::from_iter(self.list(self.scopes[group].members)) {
+            let child = self.child(key).map(|child| self.scope_id(child));
+            self.emit(Event::ProcessMoved(
+                self.process_id(key),
+                self.scope_id(to),
+                child,
+            ));
+        }
     }
 
     #[cold]

@@ -80,6 +80,13 @@ impl Opening for Handling {
     }
 }
 
+/// A `consume!`: the driver of its flow.
+impl Opening for Task {
+    fn apply(self, state: &mut State, _: ScopeKey, entry: ProcessKey, _: bool) {
+        state.spawn_source(entry, self);
+    }
+}
+
 impl Opening for Policy {
     fn apply(self, state: &mut State, key: ScopeKey, entry: ProcessKey, _: bool) {
         let scope = &mut state.scopes[key];
@@ -193,6 +200,12 @@ impl State {
         daemon
     }
 
+    /// Adds the daemon that drives a flow. It must be the first daemon of the spawner's scope.
+    pub(crate) fn spawn_source(&mut self, spawner: ProcessKey, task: Task) {
+        let daemon = self.spawn_daemon(spawner, task);
+        self.scopes[self.processes[daemon].scope].cold().is_source = true;
+    }
+
     /// Opens the scope of an arm, under the coordinator's scope. Returns the arm's entry, which is
     /// not yet queued.
     pub(crate) fn open_arm(
@@ -206,6 +219,7 @@ impl State {
             .members
             .push_back(&mut self.processes, || ProcessNode::anchor(scope_key));
         let (arm, entry) = self.add_scope(Some((anchor, coordinator)), task, &kind);
+        self.scopes[arm].keeps = self.scopes[scope_key].keeps;
         if self.scopes[scope_key].stop.is_some() {
             self.cancel_scope(arm, Cause::Parent);
         }

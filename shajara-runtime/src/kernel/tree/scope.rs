@@ -43,6 +43,8 @@ pub(crate) struct ScopeNode {
     /// Whether its cancellation has cut its work short: it stopped a process, or the work saw the
     /// cancel signal set.
     pub(crate) cut_short: bool,
+    /// Whether it passes its daemons and handles to its caller's scope, if it gives a value.
+    pub(crate) keeps: bool,
     pub(crate) timeout: Option<TimerId>,
     pub(crate) inherited: Inherited,
     pub(crate) cold: Option<Box<ColdScope>>,
@@ -98,6 +100,8 @@ pub(crate) struct ColdScope {
     /// future.
     pub(crate) foreign_wait: bool,
     pub(crate) forced: bool,
+    /// Whether it is the group of a flow's driver, which is never passed on under `keep`.
+    pub(crate) is_source: bool,
     pub(crate) grace: Option<Duration>,
     pub(crate) grace_timer: Option<TimerId>,
     pub(crate) custom: Option<CustomScheduler>,
@@ -140,6 +144,7 @@ impl ScopeNode {
             decided: false,
             has_value: false,
             cut_short: false,
+            keeps: false,
             timeout: None,
             inherited,
             cold: None,
@@ -154,6 +159,23 @@ impl ScopeNode {
             && self.daemons.is_empty()
             && matches!(self.kind, ScopeKind::Plain)
             && !self.inherited.flags.contains(Flags::OBSERVED)
+    }
+
+    /// Whether a scope with no members left gives its entry's value, unless a daemon fails it. Work
+    /// that was not cut short keeps its value (rules 5 and 13).
+    pub(super) fn gives_value(&self) -> bool {
+        let has_failed = (self.cold.as_ref()).is_some_and(|cold| !cold.failures.is_empty());
+        match self.stop {
+            None => true,
+            Some(Cause::Timeout | Cause::Parent | Cause::Outside) => {
+                self.has_value && !self.cut_short && !has_failed
+            }
+            Some(_) => false,
+        }
+    }
+
+    pub(crate) fn is_source(&self) -> bool {
+        self.cold.as_ref().is_some_and(|cold| cold.is_source)
     }
 
     pub(crate) fn cold(&mut self) -> &mut ColdScope {

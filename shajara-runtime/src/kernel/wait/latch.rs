@@ -1,7 +1,7 @@
 //! A flag that is set once, and can be awaited by many.
 
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
 use super::list::{WaitList, WaitPosition};
 use crate::base::sync::{Arc, AtomicBool, Mutex, Ordering::*};
@@ -52,6 +52,16 @@ impl Latch {
         waiters
             .into_iter()
             .for_each(|waiter| waiter.wake(&self.tree));
+    }
+
+    /// Wakes `waker` when the latch is set, unless the result has been dropped by then.
+    pub(crate) fn notify(self: &Arc<Self>, waker: Waker) -> Wait {
+        let (mut wait, waiter) = (self.wait(), Waiter::Waker(waker));
+        self.waiters.lock().wait(&mut wait.place, waiter, ());
+        if self.is_set() {
+            self.set();
+        }
+        wait
     }
 
     pub(crate) fn wait(self: &Arc<Self>) -> Wait {

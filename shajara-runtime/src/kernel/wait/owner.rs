@@ -1,4 +1,4 @@
-//! A scope as the owner of channels and promises (rules 19 and 29).
+//! A scope as the owner of channels and promises (rules 19, 29 and 36).
 
 use slotmap::DefaultKey;
 
@@ -10,14 +10,22 @@ use crate::kernel::schedule::TreeHandle;
 use crate::kernel::tree::with_running;
 
 pub(crate) struct Owner {
-    pub(crate) label: Label,
     pub(crate) tree: Arc<TreeHandle>,
-    handles: Mutex<Slab<DefaultKey, Weak<dyn Revoke>>>,
+    handles: Mutex<Slab<DefaultKey, Owned>>,
+    /// Its place with the owner that it has passed its handles to, under `keep`.
+    heir: Mutex<Option<OwnerEntry>>,
+}
+
+enum Owned {
+    Handle(Weak<dyn Revoke>),
+    /// All the handles of a scope that has passed them on.
+    Kept(Weak<Owner>),
 }
 
 /// The part of a handle that its owner knows, which holds nothing of the user's type.
 pub(crate) trait Revoke: Send + Sync {
-    fn revoke(&self);
+    /// Is called when the scope `owner` has ended.
+    fn revoke(&self, owner: &Label);
 }
 
 /// A handle's place with its owner. Dropping it frees the place.
@@ -27,32 +35,53 @@ pub(crate) struct OwnerEntry {
 }
 
 impl Owner {
-    /// Makes the shared part of a handle that the current scope owns.
-    pub(crate) fn adopt<R: Revoke + 'static>(make: impl FnOnce(OwnerEntry) -> R) -> Arc<R> {
-        let tree = running::tree();
-        let owner = with_running(|state, key| {
-            let scope = state.scope_of(key);
-            let scope = &mut state.scopes[scope];
-            let (label, handles) = (scope.label.clone(), Mutex::default());
-            let new = || {
-                Arc::new(Self {
-                    label,
-                    tree,
-                    handles,
-                })
-            };
-            scope.cold().owner.get_or_insert_with(new).clone()
-        });
-        Arc::new_cyclic(|handle: &Weak<R>| {
-            let key = owner.handles.lock().insert(handle.clone());
-            make(OwnerEntry { owner, key })
+    pub(in crate::kernel) fn new(tree: Arc<TreeHandle>) -> Arc<Self> {
+        let (handles, heir) = Default::default();
+        Arc::new(Self {
+            tree,
+            handles,
+            heir,
         })
     }
 
+    /// Makes the shared part of a handle that the current scope owns.
+    pub(crate) fn adopt<R: Revoke + 'static>(make: impl FnOnce(OwnerEntry) -> R) -> Arc<R> {
+        let owner = with_running(|state, key| state.owner_of(state.scope_of(key), running::tree));
+        Arc::new_cyclic(|handle: &Weak<R>| make(owner.insert(Owned::Handle(handle.clone()))))
+    }
+
+    /// Makes `heir` revoke this owner's handles with its own.
+    pub(in crate::kernel) fn pass_to(self: &Arc<Self>, heir: Arc<Self>) {
+        *self.heir.lock() = Some(heir.insert(Owned::Kept(Arc::downgrade(self))));
+    }
+
+    fn insert(self: Arc<Self>, owned: Owned) -> OwnerEntry {
+        let key = self.handles.lock().insert(owned);
+        OwnerEntry { owner: self, key }
+    }
+
     /// Returns the handles that are left to revoke.
-    pub(crate) fn end(&self) -> Vec<Arc<dyn Revoke>> {
-        let handles = self.handles.lock();
-        handles.values().filter_map(Weak::upgrade).collect()
+    pub(in crate::kernel) fn end(self: Arc<Self>) -> Vec<Arc<dyn Revoke>> {
+        let (mut owners, mut handles) = (vec![self], Vec::new());
+        while let Some(owner) = owners.pop() {
+            for owned in owner.handles.lock().values() {
+                match owned {
+                    Owned::Handle(handle) => handles.extend(handle.upgrade()),
+                    Owned::Kept(kept) => owners.extend(kept.upgrade()),
+                }
+            }
+        }
+        handles
+    }
+}
+
+/// Frees a long chain of heirs in a loop, without recursion (rule 28).
+impl Drop for Owner {
+    fn drop(&mut self) {
+        while let Some(heir) = self.heir.get_mut().take().map(|entry| entry.owner.clone()) {
+            *self.heir.get_mut() =
+                Arc::into_inner(heir).and_then(|mut it| it.heir.get_mut().take());
+        }
     }
 }
 

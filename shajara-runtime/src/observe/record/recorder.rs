@@ -78,6 +78,10 @@ impl Observer for Recorder {
                 log.create_process(id, label, scope, role)
             }
             Event::ProcessIs(id, activity, cleaning) => log.add_span(id, activity, cleaning),
+            Event::ProcessMoved(id, scope, child) => {
+                log.processes.get_mut(&id)?.scope = scope;
+                log.scopes.get_mut(&child?)?.parent = Some(scope);
+            }
             Event::ProcessCanceled(id, cause) => {
                 log.processes.get_mut(&id)?.life.close(log.now, cause, None)
             }

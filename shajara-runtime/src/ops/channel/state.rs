@@ -8,6 +8,7 @@
 use std::task::{Wake, Waker};
 
 use super::errors::RecvError;
+use crate::base::label::Label;
 use crate::base::sync::{Arc, Mutex};
 use crate::kernel::{OwnerEntry, Revoke, Suspension, TreeHandle, WaitList, WaitPosition, Waiter};
 
@@ -184,8 +185,7 @@ pub(super) fn close_channel(state: &Mutex<ChannelState>, reason: RecvError) {
 }
 
 impl Revoke for Mutex<ChannelState> {
-    fn revoke(&self) {
-        let owner = self.lock().owner_entry.owner.label.name().into_owned();
-        close_channel(self, RecvError::revoked(owner));
+    fn revoke(&self, owner: &Label) {
+        close_channel(self, RecvError::revoked(owner.name().into_owned()));
     }
 }

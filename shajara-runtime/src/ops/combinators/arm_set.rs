@@ -11,13 +11,13 @@ use crate::error::{ScopeError, catch};
 use crate::kernel::{ArmEnd, ArmKey, ArmMode, Job, Join, arms, running};
 
 /// Waits for the next arm to end.
-pub(super) async fn next_arm_end() -> ArmEnd {
+pub(crate) async fn next_arm_end() -> ArmEnd {
     poll_fn(|_| arms::next_end().map_or_else(running::wait_through_cancel, Poll::Ready)).await
 }
 
 /// Returns the value. `None` means that the scope has been cancelled, so the coordinator suspends
 /// here until it is dropped.
-pub(super) async fn finish<T>(value: Option<T>) -> T {
+pub(crate) async fn finish<T>(value: Option<T>) -> T {
     match value {
         Some(value) => value,
         None => pending().await,
@@ -26,28 +26,28 @@ pub(super) async fn finish<T>(value: Option<T>) -> T {
 
 /// Drops a value that nobody will claim. A panic in the drop fails the combinator without unwinding
 /// the coordinator: during unwinding, a second value's panic would abort the program.
-pub(super) fn discard(value: impl Sized) {
+pub(crate) fn discard(value: impl Sized) {
     if let Err(panic) = catch(|| drop(value)) {
         running::fail_with_panic(panic);
     }
 }
 
 /// The live arms of a coordinator whose arms all return a `T`.
-pub(super) struct ArmSet<T> {
+pub(crate) struct ArmSet<T> {
     mode: ArmMode,
     /// Each arm's index in start order, and its join state.
     live: Slab<ArmKey, (usize, Join<T>)>,
     started: usize,
 }
 
-pub(super) struct ArmResult<T> {
-    pub(super) number: usize,
-    pub(super) result: Result<T, ScopeError>,
-    pub(super) lost: bool,
+pub(crate) struct ArmResult<T> {
+    pub(crate) number: usize,
+    pub(crate) result: Result<T, ScopeError>,
+    pub(crate) lost: bool,
 }
 
 impl<T> ArmSet<T> {
-    pub(super) fn new(mode: ArmMode) -> Self {
+    pub(crate) fn new(mode: ArmMode) -> Self {
         Self {
             mode,
             live: Slab::default(),
@@ -55,11 +55,11 @@ impl<T> ArmSet<T> {
         }
     }
 
-    pub(super) fn live(&self) -> usize {
+    pub(crate) fn live(&self) -> usize {
         self.live.len()
     }
 
-    pub(super) fn start<W>(&mut self, job: Job<W, T>) {
+    pub(crate) fn start<W>(&mut self, job: Job<W, T>) {
         let (mode, number) = (self.mode, self.started);
         self.live
             .insert_with_key(|key| (number, arms::start(job, mode, key)));
@@ -68,7 +68,7 @@ impl<T> ArmSet<T> {
 
     /// Starts an arm that is polled as soon as the coordinator suspends, which the coordinator must
     /// do next. With `more`, the coordinator is polled again right after the arm.
-    pub(super) fn start_now<W>(&mut self, job: Job<W, T>, more: bool) {
+    pub(crate) fn start_now<W>(&mut self, job: Job<W, T>, more: bool) {
         let (mode, number) = (self.mode, self.started);
         self.live
             .insert_with_key(|key| (number, arms::start_now(job, mode, key, more)));
@@ -76,11 +76,11 @@ impl<T> ArmSet<T> {
     }
 
     /// Returns the result of the next arm that has ended, without waiting.
-    pub(super) fn ended(&mut self) -> Option<ArmResult<T>> {
+    pub(crate) fn ended(&mut self) -> Option<ArmResult<T>> {
         arms::next_end().map(|end| self.collect(end))
     }
 
-    pub(super) fn collect(&mut self, end: ArmEnd) -> ArmResult<T> {
+    pub(crate) fn collect(&mut self, end: ArmEnd) -> ArmResult<T> {
         let (number, mut join) = self.live.remove(end.key).expect("an arm ends once");
         self.live.trim();
         let result = match end.error {
@@ -98,7 +98,7 @@ impl<T> ArmSet<T> {
     }
 
     /// Suspends the coordinator. A cancellation drops it only if no arm is live.
-    pub(super) fn wait<X>(&self) -> Poll<X> {
+    pub(crate) fn wait<X>(&self) -> Poll<X> {
         if self.live.is_empty() {
             Poll::Pending
         } else {

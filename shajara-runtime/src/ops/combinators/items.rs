@@ -1,4 +1,4 @@
-//! The item source of `each!` and `any!`: an iterator or a stream, pulled one item at a time.
+//! The item source of `each!`, `any!` and `map!`, pulled one item at a time.
 
 use std::pin::Pin;
 use std::task::{Context, Poll};
@@ -11,10 +11,10 @@ use crate::kernel::running;
 /// start all at once, and finite so that an endless source cannot starve the tree (rule 7).
 const BATCH: u32 = 4096;
 
-/// An iterator or a stream. `M` tells which, so that the two implementations do not overlap.
+/// An iterator, a stream or a flow. `M` tells which, so that the implementations do not overlap.
 #[diagnostic::on_unimplemented(
-    message = "`{Self}` is neither an iterator nor a stream",
-    label = "expected something that implements `IntoIterator` or `Stream`"
+    message = "`{Self}` is not an iterator, a stream or a flow",
+    label = "expected something that implements `IntoIterator`, `Stream` or `Flow`"
 )]
 pub trait Items<M> {
     /// One item.
@@ -54,15 +54,15 @@ impl<S: Stream> Items<IsStream> for S {
 ///
 /// An item whose arm waited in the run queue would be lost if the scope were cancelled meanwhile.
 /// So the coordinator waits in the queue instead, and then starts one item in each poll.
-pub(super) struct Feed<'a, S> {
+pub(crate) struct Feed<'a, S> {
     source: Pin<&'a mut S>,
-    pub(super) exhausted: bool,
+    pub(crate) exhausted: bool,
     /// How many more items may start before the coordinator yields again.
     batch: u32,
 }
 
 impl<'a, S: Stream> Feed<'a, S> {
-    pub(super) fn new(source: Pin<&'a mut S>) -> Self {
+    pub(crate) fn new(source: Pin<&'a mut S>) -> Self {
         Self {
             source,
             exhausted: false,
@@ -71,7 +71,7 @@ impl<'a, S: Stream> Feed<'a, S> {
     }
 
     /// Returns the next item, if it may start now. If more may come, the coordinator will be woken.
-    pub(super) fn pull(&mut self, context: &mut Context<'_>) -> Option<S::Item> {
+    pub(crate) fn pull(&mut self, context: &mut Context<'_>) -> Option<S::Item> {
         // Poll an empty source immediately, so that a cancellation cannot lose finished values.
         let must_wait = self.source.size_hint().1 != Some(0);
         if self.exhausted || must_wait && (running::is_canceled() || running::is_queued()) {
@@ -90,7 +90,7 @@ impl<'a, S: Stream> Feed<'a, S> {
     }
 
     /// Ends the batch. Called when the coordinator has reached its limit of live arms.
-    pub(super) fn pause(&mut self) {
+    pub(crate) fn pause(&mut self) {
         self.batch = 0;
     }
 }

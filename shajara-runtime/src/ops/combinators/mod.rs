@@ -10,6 +10,8 @@ mod items;
 mod tuples;
 
 pub use self::any::any;
+pub(super) use self::arm_set::{ArmSet, discard};
 pub use self::each::each;
+pub(super) use self::items::Feed;
 pub use self::items::{IsIterator, IsStream, Items};
 pub use self::tuples::{all, race};

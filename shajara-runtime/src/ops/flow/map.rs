@@ -1,0 +1,122 @@
+//! `map!`: the flow of an `each!`'s values (rule 33).
+
+use std::collections::VecDeque;
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::task::Poll;
+
+use futures_lite::Stream;
+
+use super::port::{Emitter, Port};
+use super::{Driver, Flow, Sealed};
+use crate::base::label::Site;
+use crate::base::sync::Arc;
+use crate::kernel::{ArmMode, BorrowGuard, ChildScope, Job, Outcome};
+use crate::ops::combinators::{ArmSet, Feed, Items, discard};
+
+/// Implements `map!`.
+#[track_caller]
+pub fn map<M, I, F, W, T>(
+    site: &'static Site,
+    items: I,
+    limit: usize,
+    ordered: bool,
+    work: F,
+) -> Map<I::Source, F, W, T>
+where
+    I: Items<M>,
+    F: FnMut(I::Item) -> Job<W, T>,
+{
+    assert!(limit > 0, "the `limit` of `map!` must be at least 1");
+    Map {
+        site,
+        source: items.into_source(),
+        limit,
+        ordered,
+        work,
+        emitter: Emitter::default(),
+        _guard: BorrowGuard::new(),
+    }
+}
+
+/// The flow of [`map`].
+#[must_use = "a flow does nothing until `consume!`, `each!`, `any!` or `into_stream` reads it"]
+pub struct Map<S, F, W, T> {
+    site: &'static Site,
+    source: S,
+    limit: usize,
+    ordered: bool,
+    work: F,
+    emitter: Emitter<T>,
+    _guard: BorrowGuard<W>,
+}
+
+impl<S, F, W, T> Sealed for Map<S, F, W, T> {}
+
+impl<S: Stream, F: FnMut(S::Item) -> Job<W, T>, W, T> Flow for Map<S, F, W, T> {
+    type Item = T;
+
+    fn __port(&self) -> &Arc<Port<T>> {
+        &self.emitter.0
+    }
+
+    fn __site(&self) -> &'static Site {
+        self.site
+    }
+
+    async fn __run(self, _: &Driver) -> Outcome {
+        ChildScope::coordinate(self.site, self, Self::coordinate).await
+    }
+}
+
+impl<S: Stream, F: FnMut(S::Item) -> Job<W, T>, W, T> Map<S, F, W, T> {
+    async fn coordinate(mut self) {
+        let source = pin!(self.source);
+        let (mut feed, mut set) = (Feed::new(source), ArmSet::new(ArmMode::Every));
+        let (mut values, mut emitting) = (Values(VecDeque::new()), None);
+        // An item is held from its start until the consumer asks for the one after it.
+        let (mut held, mut emitted, mut whole) = (0, 0, true);
+        poll_fn(|context| {
+            while let Some(ended) = set.ended() {
+                match ended.result {
+                    Ok(value) if self.ordered => values.0[ended.number - emitted] = Some(value),
+                    Ok(value) => values.0.push_back(Some(value)),
+                    Err(_) => whole = false,
+                }
+            }
+            loop {
+                if whole
+                    && emitting.is_none()
+                    && let Some(value) = values.0.pop_front_if(|value| value.is_some())
+                {
+                    (emitting, emitted) = (Some(self.emitter.0.emit(value)), emitted + 1);
+                }
+                match emitting.as_mut().map(|emit| Pin::new(emit).poll(context)) {
+                    Some(Poll::Ready(())) => (emitting, held) = (None, held - 1),
+                    _ => break,
+                }
+            }
+            if held < self.limit
+                && let Some(item) = feed.pull(context)
+            {
+                held += 1;
+                values.0.extend(self.ordered.then_some(None));
+                set.start_now((self.work)(item), held < self.limit);
+            }
+            if whole && feed.exhausted && held == 0 {
+                return Poll::Ready(());
+            }
+            set.wait()
+        })
+        .await;
+    }
+}
+
+/// The values to emit, in order. Under `ordered`, each item that is still running has a gap.
+struct Values<T>(VecDeque<Option<T>>);
+
+impl<T> Drop for Values<T> {
+    fn drop(&mut self) {
+        self.0.drain(..).for_each(discard);
+    }
+}
