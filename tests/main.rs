@@ -5,6 +5,7 @@ mod channels;
 mod combinators;
 mod exploration;
 mod failures;
+mod flows;
 mod hosts;
 mod macros;
 mod model;

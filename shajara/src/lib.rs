@@ -64,6 +64,11 @@
 //! `timeout!(2s, "fetch", || ..)`. Otherwise a routine has its function's name, and other work its
 //! `file:line`.
 //!
+//! The word `keep` may stand before that, as in `timeout!(1s, keep, connect())`. The daemons,
+//! resources, channels and promises of successful work then pass to the caller's scope, instead of
+//! ending with the child scope. [`branch!`], [`timeout!`], [`shield!`], [`all!`], [`race!`],
+//! [`each!`], [`any!`] and [`retry!`] take it.
+//!
 //! # Starting a tree
 //! | From | Use |
 //! |---|---|

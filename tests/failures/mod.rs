@@ -5,4 +5,5 @@ mod error_crates;
 mod hook;
 mod panics;
 mod recovery;
+mod retry;
 mod scope_error;

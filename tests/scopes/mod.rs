@@ -4,5 +4,6 @@ mod borrowing;
 mod context;
 mod daemons;
 mod handles;
+mod keep;
 mod placement;
 mod scale;

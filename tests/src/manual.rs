@@ -15,6 +15,9 @@ mod combinators {}
 #[doc = include_str!("../../docs/channels.md")]
 mod channels {}
 
+#[doc = include_str!("../../docs/flows.md")]
+mod flows {}
+
 #[doc = include_str!("../../docs/time.md")]
 mod time {}
 

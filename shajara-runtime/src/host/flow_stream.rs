@@ -9,7 +9,7 @@ use futures_lite::Stream;
 use super::launch::{Launch, Launched};
 use crate::error::ScopeError;
 use crate::kernel::{ChildScope, Fallible, Job, running};
-use crate::ops::{BoxFlow, Driver, Flow, FlowStream, StreamState, drive};
+use crate::ops::{BoxFlow, Flow, FlowStream, Source, StreamState, run_source};
 
 impl<T: Send + 'static> Stream for FlowStream<T> {
     type Item = Result<T, ScopeError>;
@@ -35,8 +35,8 @@ impl<T: Send + 'static> Stream for FlowStream<T> {
 fn launch<T: Send + 'static>(flow: BoxFlow<'static, T>) -> Launch<()> {
     let (site, port) = (flow.__site(), flow.__port().clone());
     let entry = async move {
-        let driver = Driver::new(flow.__port(), running::tree());
-        ChildScope::coordinate(site, (flow, driver), drive).await
+        let source = Source::new(flow.__port(), running::tree());
+        ChildScope::coordinate(site, (flow, source), run_source).await
     };
     let job = Job::new(entry, "into_stream", site, Fallible);
     Launch::new(job, |launched| {

@@ -116,7 +116,7 @@ pub(crate) fn cancel_scope<T>() -> Poll<T> {
 /// The latch that is set when the process's scope begins to close, and whether a cancellation of
 /// the root reaches that scope at once.
 ///
-/// A daemon that may be kept, and a flow's driver, go on after their scope has begun to close. So
+/// A daemon that may be kept, and a flow's source daemon, go on after their scope has begun to close. So
 /// their latch is their group's, which is set when they are released.
 pub(crate) fn closing_latch() -> (Arc<Latch>, bool) {
     let tree = tree();

@@ -49,7 +49,7 @@ pub use self::flow::{
     BoxFlow, Emitter, Flow, FlowItems, FlowStream, IsFlow, LocalBoxFlow, connect, consume, emit,
     flow, map,
 };
-pub(crate) use self::flow::{Driver, StreamState, drive};
+pub(crate) use self::flow::{Source, StreamState, run_source};
 pub use self::here::{Here, here, snapshot};
 pub use self::instrument::in_span;
 pub use self::interval::{Interval, interval};

@@ -12,6 +12,11 @@
 /// A routine is `Send` when it and all that it can start are. `#[routine(Send)]` puts that in the
 /// signature, which trait methods and recursion through [`boxed`](crate::Routine::boxed) need.
 ///
+/// | Option | The function returns |
+/// |---|---|
+/// | `boxed`, `boxed_local` | A [`BoxRoutine`](crate::BoxRoutine) or a [`LocalBoxRoutine`](crate::LocalBoxRoutine), for a method of a `dyn` trait and its impls |
+/// | `yields = T` | A [`Flow`](crate::Flow) of the items that its body gives to [`emit!`](crate::emit) |
+///
 /// # Failure and cancellation
 /// Under `call!`, an `Err` goes to the caller. As the body of a process, an `Err` or a panic fails
 /// the process's scope. A cancelled routine stops where it is suspended, and its locals and

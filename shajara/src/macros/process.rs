@@ -36,6 +36,8 @@ pub use shajara_macros::call;
 /// before it. `defer!` is no suspension, so nothing can come between taking a thing and the
 /// `defer!` that gives it back.
 ///
+/// `defer!(|exit| ..)` tells the cleanup how the block was left, as an [`Exit`](crate::Exit).
+///
 /// # Failure and cancellation
 /// Cleanup is shielded: no cancellation or failure cuts it short, though a
 /// [`timeout!`](crate::timeout) inside it works. `?` in the cleanup makes the routine return that

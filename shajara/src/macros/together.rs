@@ -47,9 +47,9 @@ pub use shajara_macros::race;
 /// Runs closure work for each item, in a scope of its own, and gives the values in input order:
 /// `each!(items, limit = n, |item| ..)`.
 ///
-/// `items` is an iterator or a `Stream`, and an item is taken only when its work starts. Without
-/// `limit`, all run at once. A limit of 0 panics if there is an item. The closure shares what it borrows with its other runs,
-/// and a `move` closure can capture only `Copy` values.
+/// `items` is an iterator, a `Stream` or a [flow](crate::Flow), and an item is taken only when its
+/// work starts. Without `limit`, all run at once. A limit of 0 panics if there is an item. The closure
+/// shares what it borrows with its other runs, and a `move` closure can capture only `Copy` values.
 ///
 /// # Failure and cancellation
 /// One failure cancels the running items and starts no more. The caller gets a

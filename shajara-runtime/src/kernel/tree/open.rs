@@ -80,7 +80,7 @@ impl Opening for Handling {
     }
 }
 
-/// A `consume!`: the driver of its flow.
+/// A `consume!`: the source daemon of its flow.
 impl Opening for Task {
     fn apply(self, state: &mut State, _: ScopeKey, entry: ProcessKey, _: bool) {
         state.spawn_source(entry, self);

@@ -100,7 +100,7 @@ pub(crate) struct ColdScope {
     /// future.
     pub(crate) foreign_wait: bool,
     pub(crate) forced: bool,
-    /// Whether it is the group of a flow's driver, which is never passed on under `keep`.
+    /// Whether it is the group of a flow's source daemon, which is never passed on under `keep`.
     pub(crate) is_source: bool,
     pub(crate) grace: Option<Duration>,
     pub(crate) grace_timer: Option<TimerId>,

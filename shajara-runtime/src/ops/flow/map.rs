@@ -8,7 +8,7 @@ use std::task::Poll;
 use futures_lite::Stream;
 
 use super::port::{Emitter, Port};
-use super::{Driver, Flow, Sealed};
+use super::{Flow, Sealed, Source};
 use crate::base::label::Site;
 use crate::base::sync::Arc;
 use crate::kernel::{ArmMode, BorrowGuard, ChildScope, Job, Outcome};
@@ -64,7 +64,7 @@ impl<S: Stream, F: FnMut(S::Item) -> Job<W, T>, W, T> Flow for Map<S, F, W, T> {
         self.site
     }
 
-    async fn __run(self, _: &Driver) -> Outcome {
+    async fn __run(self, _: &Source) -> Outcome {
         ChildScope::coordinate(self.site, self, Self::coordinate).await
     }
 }

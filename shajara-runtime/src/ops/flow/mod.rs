@@ -1,7 +1,7 @@
 //! Flows: generators that borrow, and whose cleanup awaits (rules 30 to 33).
 //!
 //! A flow runs in a scope of its own, so its timeouts and failures never touch its consumer's code.
-//! That scope's caller is a daemon of the consuming scope, the flow's *driver*. So the flow is
+//! That scope's caller is a daemon of the consuming scope, the flow's *source daemon*. So the flow is
 //! cancelled when the consumer has ended, and its failure cancels the consumer. Items pass through
 //! a [`Port`].
 
@@ -16,8 +16,8 @@ use crate::base::label::Site;
 use crate::base::sync::Arc;
 use crate::kernel::{ChildScope, Job, Outcome, Plain, Routine, Unnamed};
 
-pub(crate) use self::consume::{Driver, drive};
 pub use self::consume::{FlowItems, IsFlow, connect, consume};
+pub(crate) use self::consume::{Source, run_source};
 pub use self::map::map;
 pub(crate) use self::port::Port;
 pub use self::port::{Emitter, emit};
@@ -127,9 +127,9 @@ pub trait Flow: Sealed + Sized {
     #[doc(hidden)]
     fn __site(&self) -> &'static Site;
 
-    /// Runs the flow in a child scope. Only its driver can call this.
+    /// Runs the flow in a child scope. Only its source daemon can call this.
     #[doc(hidden)]
-    fn __run(self, driver: &Driver) -> impl Future<Output = Outcome>;
+    fn __run(self, source: &Source) -> impl Future<Output = Outcome>;
 }
 
 pub trait Sealed {}
@@ -170,7 +170,7 @@ impl<T, R: Routine> Flow for Generator<T, R> {
         self.1.__site()
     }
 
-    async fn __run(self, _: &Driver) -> Outcome {
+    async fn __run(self, _: &Source) -> Outcome {
         let site = self.1.__site();
         let job = Job::new(self.1, Unnamed, site, Plain);
         ChildScope::open(job, ()).await.map(drop)
@@ -185,7 +185,7 @@ trait Erased<T> {
 
     fn site(&self) -> &'static Site;
 
-    fn run<'a>(self: Box<Self>, driver: &'a Driver) -> Running<'a>
+    fn run<'a>(self: Box<Self>, source: &'a Source) -> Running<'a>
     where
         Self: 'a;
 }
@@ -199,11 +199,11 @@ impl<F: Flow> Erased<F::Item> for F {
         self.__site()
     }
 
-    fn run<'a>(self: Box<Self>, driver: &'a Driver) -> Running<'a>
+    fn run<'a>(self: Box<Self>, source: &'a Source) -> Running<'a>
     where
         Self: 'a,
     {
-        Box::pin(self.__run(driver))
+        Box::pin(self.__run(source))
     }
 }
 
@@ -226,8 +226,8 @@ macro_rules! boxed_flow {
                 (*self.0).site()
             }
 
-            async fn __run(self, driver: &Driver) -> Outcome {
-                self.0.run(driver).await
+            async fn __run(self, source: &Source) -> Outcome {
+                self.0.run(source).await
             }
         }
 

@@ -1,0 +1,105 @@
+//! The flow's side: children that emit side by side, and emitting after the reader has gone.
+
+use futures_lite::StreamExt;
+use shajara::prelude::*;
+use shajara_tests::{Log, ms};
+
+#[shajara::test]
+fn emitters_are_served_in_the_order_that_they_came() -> Result<()> {
+    let flow = flow!(|| {
+        each!(["a", "b", "c"], |name| {
+            for round in 0..2 {
+                emit!(format!("{name}{round}"));
+            }
+        })?;
+        Ok(())
+    });
+    let items = each!(flow, limit = 1, |item| item)?;
+    assert_eq!(items, ["a0", "b0", "c0", "a1", "b1", "c1"]);
+    Ok(())
+}
+
+#[shajara::test]
+fn the_items_end_only_after_what_the_flow_spawned() -> Result<()> {
+    let flow = flow!(|| {
+        for delay in [20, 10] {
+            spawn!(move || {
+                sleep!(ms(delay));
+                emit!(delay);
+            });
+        }
+    });
+    assert_eq!(each!(flow, |item| item)?, [10, 20]);
+    Ok(())
+}
+
+#[shajara::test(explore = 20)]
+fn threads_may_emit_side_by_side() -> Result<()> {
+    let flow = flow!(|| {
+        each!(0..4, |part| parallel!(|| {
+            for number in 25 * part..25 * (part + 1) {
+                emit!(number);
+            }
+        }))?;
+        Ok(())
+    });
+    let mut items = each!(flow, |item| item)?;
+    items.sort_unstable();
+    assert_eq!(items, Vec::from_iter(0..100));
+    Ok(())
+}
+
+#[shajara::test(explore = 50)]
+fn a_cancelled_emitter_delivers_nothing_and_passes_its_wake_up_on() -> Result<()> {
+    let flow = flow!(|| {
+        spawn!(|| emit!("first"));
+        sleep!(1ms);
+        spawn!(|| _ = timeout!(999ms, || emit!("withdrawn")));
+        sleep!(1ms);
+        emit!("last");
+    });
+    let items = consume!(flow, |mut items| {
+        items.next().await;
+        sleep!(1s);
+        items.collect::<Vec<_>>().await
+    })?;
+    assert_eq!(items, ["last"]);
+    Ok(())
+}
+
+#[shajara::test]
+fn cleanup_that_emits_reaches_a_live_reader_and_does_not_wait_for_a_gone_one() -> Result<()> {
+    #[routine(yields = &'static str)]
+    fn framed(log: &Log) {
+        defer!({
+            emit!("footer");
+            log.push("closed");
+        });
+        emit!("body");
+    }
+    let log = Log::default();
+    assert_eq!(each!(framed(&log), |item| item)?, ["body", "footer"]);
+    assert_eq!(
+        consume!(framed(&log), |mut items| items.next().await)?,
+        Some("body")
+    );
+    assert_eq!(log.take(), ["closed", "closed"]);
+    Ok(())
+}
+
+#[shajara::test]
+fn a_shielded_emit_does_not_wait_for_a_gone_reader() -> Result<()> {
+    let flow = flow!(|| shield!(|| emit!(1)));
+    assert_eq!(consume!(flow, |mut items| items.next().await)?, Some(1));
+    Ok(())
+}
+
+#[shajara::test]
+fn an_inner_flow_has_an_emitter_of_its_own() -> Result<()> {
+    let outer = flow!(|| {
+        each!(flow!(|| emit!(1)), |number| emit!(format!("got {number}")))?;
+        Ok(())
+    });
+    assert_eq!(each!(outer, |item| item)?, ["got 1"]);
+    Ok(())
+}
