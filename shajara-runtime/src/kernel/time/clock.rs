@@ -2,14 +2,12 @@
 
 use std::io;
 use std::task::Waker;
-use std::time::Duration;
 
 use crate::base::sync::{Arc, Mutex};
 use crate::sys::{Alarms, Instant, TimerId, set_real_alarm, unset_real_alarm, wake_all};
 
 #[derive(Clone)]
 pub(crate) struct Clock {
-    origin: Instant,
     simulated: Option<Arc<Mutex<Simulated>>>,
 }
 
@@ -22,14 +20,13 @@ struct Simulated {
 
 impl Clock {
     pub(crate) fn new(is_virtual: bool) -> Self {
-        let origin = Instant::now();
         let simulated = || Simulated {
-            now: origin,
+            now: Instant::now(),
             alarms: Alarms::new(),
             root_waker: None,
         };
         let simulated = is_virtual.then(|| Arc::new(Mutex::new(simulated())));
-        Self { origin, simulated }
+        Self { simulated }
     }
 
     pub(crate) fn is_virtual(&self) -> bool {
@@ -42,10 +39,6 @@ impl Clock {
             None => Instant::now(),
             Some(simulated) => simulated.lock().now,
         }
-    }
-
-    pub(crate) fn elapsed(&self) -> Duration {
-        self.now() - self.origin
     }
 
     /// Sets an alarm that wakes `waker` at `deadline`. Returns `None`, and sets nothing, if a

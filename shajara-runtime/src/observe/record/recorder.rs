@@ -16,6 +16,7 @@ use crate::base::label::{Label, Site};
 use crate::error::RawFailure;
 use crate::kernel::{Activity, Cause, Clock, Event, Observer, Role};
 use crate::observe::Parent;
+use crate::sys::Instant;
 
 /// The bytes that the entries of one recording may take.
 const MAX_BYTES: usize = 128 << 20;
@@ -27,6 +28,7 @@ const MAX_TEXT: usize = 4096;
 /// Observes one run, with its `parallel!` subtrees.
 pub(crate) struct Recorder {
     clock: Clock,
+    began: Instant,
     log: Mutex<Log>,
 }
 
@@ -37,7 +39,8 @@ impl Recorder {
             free_bytes: MAX_BYTES,
             ..Log::default()
         });
-        Self { clock, log }
+        let began = clock.now();
+        Self { clock, began, log }
     }
 
     /// Returns a copy of the run so far. The run may still be going on, on any thread.
@@ -53,7 +56,8 @@ impl Recorder {
     /// Locks the log and advances its clock for the next event. Threads read the clock before they
     /// lock, so `max` keeps time from going backwards.
     fn advance(&self) -> MutexGuard<'_, Log> {
-        let nanos = u64::try_from(self.clock.elapsed().as_nanos()).unwrap_or(u64::MAX);
+        let elapsed = self.clock.now() - self.began;
+        let nanos = u64::try_from(elapsed.as_nanos()).unwrap_or(u64::MAX);
         let mut log = self.log.lock().unwrap_or_else(PoisonError::into_inner);
         log.now.nanos = log.now.nanos.max(nanos);
         log.now.step += 1;
