@@ -13,6 +13,7 @@ use axum::response::{Html, IntoResponse, Redirect, Response};
 use rustix::process::Signal;
 use rustix::pty::{self, OpenptFlags};
 use shajara::prelude::*;
+use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::TcpSocket;
 use tokio::process::Command;
 use tokio::sync::Semaphore;
@@ -81,11 +82,21 @@ fn linkcheck(arguments: &[&str]) -> Command {
     command
 }
 
-/// The status and the report, with `SITE` for the site's URL.
+/// The status and the report, with `SITE` for the site's URL. The findings come in the order that
+/// they finish, so they are sorted here.
 fn report(output: Output, url: &str) -> (Option<i32>, String) {
     assert_eq!(String::from_utf8_lossy(&output.stderr), "");
     let text = String::from_utf8(output.stdout).unwrap();
-    (shell_status(output.status), text.replace(url, "SITE"))
+    let mut findings = Vec::<String>::new();
+    for line in text.replace(url, "SITE").split_inclusive('\n') {
+        match findings.last_mut() {
+            Some(finding) if line.starts_with(' ') => *finding += line,
+            _ => findings.push(line.into()),
+        }
+    }
+    let totals = findings.pop().unwrap();
+    findings.sort();
+    (shell_status(output.status), findings.concat() + &totals)
 }
 
 fn held(count: usize) -> String {
@@ -115,6 +126,36 @@ SITE/missing.png: 404 Not Found
     assert_eq!(report(output, &url), (Some(1), expected.into()));
     let hits = ["/good", "/missing.png", "/flaky", "/down"].map(|path| site.hits(path));
     assert_eq!(hits, [2, 1, 3, 3]);
+    Ok(())
+}
+
+#[shajara::test(real_clock)]
+fn a_broken_link_is_printed_while_an_earlier_one_is_pending() -> Result<()> {
+    let (site, url) = call!(Site::start(format!("{}<a href=/missing>", held(1))))?;
+    let mut program = linkcheck(&["--timeout", "10min", &url]).spawn()?;
+    let mut lines = BufReader::new(program.stdout.take().unwrap()).lines();
+    for expected in [
+        format!("{url}/missing: 404 Not Found"),
+        format!("    on {url}/"),
+    ] {
+        assert_eq!(timeout!(PATIENCE, lines.next_line())?, Some(expected));
+    }
+    site.gate.add_permits(1);
+    let totals = timeout!(PATIENCE, lines.next_line())?;
+    assert_eq!(totals.as_deref(), Some("2 good, 1 broken"));
+    assert_eq!(timeout!(PATIENCE, program.wait())?.code(), Some(1));
+    Ok(())
+}
+
+#[shajara::test(real_clock)]
+fn a_broken_page_is_printed_again_when_a_later_page_links_to_it() -> Result<()> {
+    let (_, url) = call!(Site::start("<a href=/absent><a href=/absent>".into()))?;
+    let pages = ["/absent", "/docs/new"].map(|path| format!("{url}{path}"));
+    let mut command = linkcheck(&["--timeout", "10min", "--jobs", "1"]);
+    let output = command.args(pages).output().await?;
+    let expected = "SITE/absent: 404 Not Found\n\
+        SITE/absent: 404 Not Found\n    on SITE/docs/new\n1 good, 1 broken\n";
+    assert_eq!(report(output, &url), (Some(1), expected.into()));
     Ok(())
 }
 

@@ -1,17 +1,17 @@
-//! A link checker, with bounded concurrency, timeouts, retries, and a report even on Ctrl-C.
+//! A link checker, with bounded concurrency, timeouts, retries, and results as they finish.
 
 mod fetch;
 mod html;
 mod report;
 
-use std::io::stdout;
 use std::num::NonZero;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::Parser;
-use reqwest::Url;
+use futures_util::StreamExt;
 use shajara::prelude::*;
+use url::{ParseError, Url};
 
 use crate::fetch::Fetcher;
 use crate::report::Report;
@@ -37,32 +37,58 @@ struct Options {
 fn main() -> Result<ExitCode> {
     let options = Options::parse();
     let fetcher = Fetcher::new(options.timeout, options.retries)?;
-    let report = Report::new();
-    // Ctrl-C cancels `main`, and this prints what is known by then.
-    defer!(report.print(&mut stdout().lock())?);
+    let jobs = options.jobs.get();
+    let mut report = Report::new();
+    // Ctrl-C cancels `main`, and this sums up what is known by then.
+    defer!(report.finish()?);
 
     for page in &options.pages {
         report.add(page, Url::parse(page), None);
     }
-    // The work borrows the fetcher and the report. A broken URL is a finding and not a failure, so
-    // it cancels nothing.
-    each!(report.unchecked(), limit = options.jobs.get(), |page| {
-        report.settle(&page, call!(read_page(&page, &fetcher, &report)));
+    call!(report.print_findings())?;
+
+    // A broken URL is a finding and not a failure, so it cancels nothing. With `unordered`, a slow
+    // URL holds back no other result.
+    let pages = report.unchecked();
+    let pages = map!(pages, limit = jobs, unordered, |page| {
+        let links = call!(read_links(&page, &fetcher));
+        (page, links)
+    });
+    consume!(pages, |mut pages| {
+        while let Some((page, links)) = pages.next().await {
+            let outcome = links.map(|links| {
+                for (href, target) in links {
+                    report.add(&href, target, Some(&page));
+                }
+            });
+            report.settle(&page, outcome);
+            call!(report.print_findings())?;
+        }
+        Ok(())
     })?;
-    each!(report.unchecked(), limit = options.jobs.get(), |link| {
-        report.settle(&link, call!(fetcher.check(&link)));
+
+    let links = report.unchecked();
+    let checks = map!(links, limit = jobs, unordered, |link| {
+        let outcome = call!(fetcher.check(&link));
+        (link, outcome)
+    });
+    consume!(checks, |mut checks| {
+        while let Some((link, outcome)) = checks.next().await {
+            report.settle(&link, outcome);
+            call!(report.print_findings())?;
+        }
+        Ok(())
     })?;
     Ok(ExitCode::from(u8::from(report.has_broken())))
 }
 
-/// Adds the page's links to the report.
+/// A link's text, and where it leads.
+type Link = (String, Result<Url, ParseError>);
+
+/// Fetches the page and gives its links.
 #[routine]
-fn read_page(page: &Url, fetcher: &Fetcher, report: &Report) -> Result<(), ScopeError> {
+fn read_links(page: &Url, fetcher: &Fetcher) -> Result<Vec<Link>, ScopeError> {
     let (address, text) = call!(fetcher.page(page))?;
     // Parsing a large page would hold up the other requests, and Ctrl-C need not wait for it.
-    let links = blocking!(abandon, move || html::links(&text, &address))?;
-    for (href, target) in links {
-        report.add(&href, target, Some(page));
-    }
-    Ok(())
+    blocking!(abandon, move || html::links(&text, &address))
 }
