@@ -17,6 +17,9 @@ mod pages {
     #[doc = include_str!("../../README.md")]
     struct Readme;
 
+    #[doc = include_str!("../../docs/recipes-services.md")]
+    struct RecipesForServices;
+
     #[doc = include_str!("../../docs/tokio.md")]
     struct Tokio;
 

@@ -36,9 +36,6 @@ mod policies {}
 #[doc = include_str!("../../docs/recipes.md")]
 mod recipes {}
 
-#[doc = include_str!("../../docs/recipes-services.md")]
-mod recipes_services {}
-
 #[doc = include_str!("../../docs/debugging.md")]
 mod debugging {}
 

@@ -186,7 +186,8 @@ pub use shajara_macros::resumable;
 ///
 /// `delays` is any iterator of durations. `work` is evaluated afresh for each try, so it may borrow
 /// mutably. `when` is a plain closure that gets the `&`[`ScopeError`](crate::ScopeError), and says
-/// whether to try again.
+/// whether to try again. A `timeout!` inside the work reaches it as the try's failure, which
+/// `error.find::<TimedOut>()` finds.
 ///
 /// # Failure and cancellation
 /// The error is the last try's. A panic, a failed cleanup and a [`cancel!`](crate::cancel) are never
