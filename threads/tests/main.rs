@@ -5,6 +5,7 @@
 
 mod channels;
 mod clock;
+mod flows;
 mod launches;
 mod pools;
 mod wakes;

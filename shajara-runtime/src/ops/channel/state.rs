@@ -149,7 +149,7 @@ impl Wakeups {
         if let Some(next) = self.next {
             next.wake(tree);
             if self.follow_up {
-                tree.wake_later(Waker::from(state.clone()));
+                tree.wake_later(Waker::from(Arc::new(FollowUp(state.clone()))));
             }
         }
     }
@@ -157,14 +157,16 @@ impl Wakeups {
 
 /// The later check that [`Wakeups::follow_up`] asks for. Waking every stream for every value would
 /// also be correct, but would take time linear in the number of streams.
-impl Wake for Mutex<ChannelState> {
+struct FollowUp(Arc<Mutex<ChannelState>>);
+
+impl Wake for FollowUp {
     fn wake(self: Arc<Self>) {
-        let (mut wakeups, mut state) = (Wakeups::default(), self.lock());
+        let (mut wakeups, mut state) = (Wakeups::default(), self.0.lock());
         state.wake_receiver(&mut wakeups);
         state.wake_stream(&mut wakeups);
         let tree = state.tree();
         drop(state);
-        wakeups.deliver(&self, &tree);
+        wakeups.deliver(&self.0, &tree);
     }
 }
 
