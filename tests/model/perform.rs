@@ -2,7 +2,7 @@
 
 use futures_lite::future::yield_now;
 use shajara::prelude::*;
-use shajara::{BoxRoutine, Provider};
+use shajara::{BoxRoutine, Exit, Provider};
 use shajara_tests::ms;
 
 use super::actor::{Actor, Value, failures_in};
@@ -20,8 +20,8 @@ pub fn process(actor: Actor, work: Work) -> Result<Value> {
         return Ok(actor.value());
     };
     let place = actor.shadow().push(actor.id, true);
-    defer!(actor.heed(call!(cleanup(&actor, place, steps).boxed()))?);
-    actor.heed(call!(block(&actor, &work.body).boxed()))?;
+    defer!(|exit| actor.heed(call!(cleanup(&actor, place, exit, steps).boxed()))?);
+    actor.heed(actor.leave(place, call!(block(&actor, &work.body).boxed())))?;
     Ok(actor.value())
 }
 
@@ -31,9 +31,9 @@ fn guarded(actor: Actor, work: Work) -> Result<Value> {
     actor.shadow().start_opening(actor.id);
     let place = actor.shadow().push(actor.id, true);
     let steps = work.cleanup.unwrap_or_default();
-    defer!(actor.heed(call!(cleanup(&actor, place, &steps).boxed()))?);
+    defer!(|exit| actor.heed(call!(cleanup(&actor, place, exit, &steps).boxed()))?);
     actor.shadow().start(actor.id);
-    actor.heed(call!(block(&actor, &work.body).boxed()))?;
+    actor.heed(actor.leave(place, call!(block(&actor, &work.body).boxed())))?;
     Ok(actor.value())
 }
 
@@ -51,15 +51,23 @@ fn provide(actor: Actor, work: Work, provider: Provider<()>) -> Result<()> {
     actor.shadow().start_opening(actor.id);
     let place = actor.shadow().push(actor.id, true);
     let steps = work.cleanup.unwrap_or_default();
-    defer!(actor.heed(call!(cleanup(&actor, place, &steps).boxed()))?);
+    defer!(|exit| actor.heed(call!(cleanup(&actor, place, exit, &steps).boxed()))?);
     actor.shadow().start(actor.id);
-    actor.heed(call!(block(&actor, &work.body).boxed()))?;
+    if let Err(error) = call!(block(&actor, &work.body).boxed()) {
+        return actor.heed(actor.leave(place, Err(error)));
+    }
     actor.shadow().provide(actor.id);
     let _wait = actor.waits(Wait::Plain);
     provider.provide(()).await
 }
 
 impl Actor {
+    /// Records the result of the block that the `defer!` at `place` guards.
+    fn leave(&self, place: Id, result: Result<()>) -> Result<()> {
+        self.shadow().leave(place, result.is_ok());
+        result
+    }
+
     /// Records an `Err` that nothing is left to handle.
     fn heed(&self, result: Result<()>) -> Result<()> {
         result.inspect_err(|_| self.shadow().doom(self.id))
@@ -67,8 +75,8 @@ impl Actor {
 }
 
 #[routine(Send)]
-fn cleanup(actor: &Actor, place: Id, steps: &[Step]) -> Result<()> {
-    actor.shadow().begin_cleanup(actor.id, place);
+fn cleanup(actor: &Actor, place: Id, exit: Exit, steps: &[Step]) -> Result<()> {
+    actor.shadow().begin_cleanup(actor.id, place, exit);
     let fuse = actor.unless_defused(|actor| actor.shadow().end_cleanup(actor.id, false));
     let result = call!(block(actor, steps).boxed());
     fuse.defuse().end_cleanup(actor.id, true);
@@ -82,8 +90,8 @@ pub fn block(actor: &Actor, steps: &[Step]) -> Result<()> {
         match step {
             Step::Defer(steps) => {
                 let place = actor.shadow().push(actor.id, true);
-                defer!(call!(cleanup(actor, place, steps).boxed())?);
-                return call!(rest());
+                defer!(|exit| call!(cleanup(actor, place, exit, steps).boxed())?);
+                return actor.leave(place, call!(rest()));
             }
             &Step::Local { explodes } => {
                 let place = actor.shadow().push(actor.id, false);

@@ -1,5 +1,7 @@
 //! Each failure is heard once, and each scope gives the right result (rules 5 and 15 to 18).
 
+use shajara::Exit;
+
 use super::{Id, Kind, Shadow};
 
 pub(super) struct Failure {
@@ -33,6 +35,8 @@ impl Shadow {
         self.taint(id);
         if is_panic {
             self.processes[id].quit = true;
+            let places = self.processes[id].stack.iter();
+            (self.exits).extend(places.map(|&(place, _)| (place, Exit::Panicked)));
             self.fail(id);
         }
         self.failures.len() - 1

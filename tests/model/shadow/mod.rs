@@ -10,9 +10,10 @@ mod failures;
 mod handles;
 mod processes;
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use shajara::{CancelSignal, ScopeId};
+use shajara::{CancelSignal, Exit, ScopeId};
 
 use self::failures::Failure;
 pub use self::failures::Outcome;
@@ -30,6 +31,8 @@ pub struct Shadow {
     failures: Vec<Failure>,
     channels: Vec<Channel>,
     promises: Vec<Option<Id>>,
+    /// How the block of each cleanup was left. One that is not here can only have been cancelled.
+    exits: BTreeMap<Id, Exit>,
     /// The last number given to a message, a local or a cleanup.
     serial: Id,
     /// Some cleanup may have failed.

@@ -1,8 +1,8 @@
-//! Where processes go, and the order in which each unwinds (rules 1 to 3, 8, 9, 11 and 21).
+//! Where processes go, and the order in which each unwinds (rules 1 to 3, 8, 9, 11, 21 and 34).
 
 use std::time::{Duration, Instant};
 
-use shajara::{CancelSignal, ScopeId};
+use shajara::{CancelSignal, Exit, ScopeId};
 
 use super::{Id, Kind, Process, Scope, Shadow, Wait};
 
@@ -273,7 +273,15 @@ impl Shadow {
         );
     }
 
-    pub fn begin_cleanup(&mut self, id: Id, place: Id) {
+    /// The block that the `defer!` at `place` guards has given a result.
+    pub fn leave(&mut self, place: Id, is_ok: bool) {
+        let exit = if is_ok { Exit::Done } else { Exit::Failed };
+        self.exits.insert(place, exit);
+    }
+
+    pub fn begin_cleanup(&mut self, id: Id, place: Id, exit: Exit) {
+        let due = self.exits.remove(&place).unwrap_or(Exit::Canceled);
+        self.require(exit == due, "rule 34: a cleanup was told the wrong exit");
         let on_top = self.processes[id].stack.last() == Some(&(place, true));
         self.require(on_top, "rule 9: a cleanup ran out of its order");
         self.pop(id, place);
