@@ -86,6 +86,12 @@ pub enum Child {
         work: Work,
     },
     Resumable(Work),
+    /// There is a delay between each two tries. `when` accepts the first `accepts` errors.
+    Retry {
+        first: Work,
+        later: Vec<(u64, Work)>,
+        accepts: usize,
+    },
     Parallel(Work),
     Blocking {
         fails: bool,
@@ -200,6 +206,19 @@ fn child_of(work: &BoxedStrategy<Work>) -> BoxedStrategy<Child> {
         handler,
         work,
     };
+    let retry = |(first, later, accepts)| Child::Retry {
+        first,
+        later,
+        accepts,
+    };
+    // Most work succeeds, which would leave the later tries unused.
+    let failing = || {
+        (one(), any::<bool>()).prop_map(|(mut work, fails)| {
+            let last = fails.then_some(Step::Fail);
+            work.body = work.body.iter().cloned().chain(last).collect();
+            work
+        })
+    };
     prop_oneof![
         4 => one().prop_map(Child::Branch),
         8 => (time(), one()).prop_map(|(time, work)| Child::Timeout(time, work)),
@@ -212,6 +231,7 @@ fn child_of(work: &BoxedStrategy<Work>) -> BoxedStrategy<Child> {
         2 => (option::of(time()), many()).prop_map(|(time, items)| Child::Any(time, items)),
         3 => (any::<bool>(), one(), one()).prop_map(guard),
         4 => one().prop_map(Child::Resumable),
+        4 => (failing(), vec((time(), failing()), 0..3), 0..5_usize).prop_map(retry),
         1 => one().prop_map(Child::Parallel),
         1 => any::<bool>().prop_map(|fails| Child::Blocking { fails }),
     ]

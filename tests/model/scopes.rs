@@ -1,5 +1,8 @@
 //! Runs the primitives that open a child scope.
 
+use std::sync::Mutex;
+use std::time::Instant;
+
 use shajara::prelude::*;
 use shajara::{Policy, Ready, Scheduler};
 use shajara_tests::ms;
@@ -65,6 +68,11 @@ fn single(actor: &Actor, child: &Child) -> Result<Value, ScopeError> {
         ),
         // The name tells a handler who is asking.
         Child::Resumable(work) => resumable!(actor.id.to_string(), entry(Kind::Plain, work)),
+        Child::Retry {
+            first,
+            later,
+            accepts,
+        } => call!(retry(actor, first, later, *accepts).boxed()),
         Child::Parallel(work) => {
             let (mut entry, work) = (actor.entry(Kind::Remote), work.clone());
             parallel!(move || {
@@ -85,6 +93,65 @@ fn single(actor: &Actor, child: &Child) -> Result<Value, ScopeError> {
         }
         _ => unreachable!("it has several arms"),
     }
+}
+
+/// How far a `retry!` has come.
+#[derive(Default)]
+struct Tries {
+    started: usize,
+    /// How many errors `when` has been shown.
+    judged: usize,
+    /// When the next try must start, if there must be one.
+    due: Option<Instant>,
+}
+
+#[routine(Send)]
+fn retry(
+    actor: &Actor,
+    first: &Work,
+    later: &[(u64, Work)],
+    accepts: usize,
+) -> Result<Value, ScopeError> {
+    let tries = Mutex::new(Tries::default());
+    let judge = |error: &ScopeError| {
+        let (mut tries, mut shadow) = (tries.lock().unwrap(), actor.shadow());
+        let failures = failures_in(error);
+        shadow.check_retriable(&failures, error.is_canceled());
+        let delay = later.get(tries.judged).map(|&(delay, _)| ms(delay));
+        tries.judged += 1;
+        let accepted = tries.judged <= accepts;
+        if let Some(delay) = delay.filter(|_| accepted) {
+            shadow.receive(&actor.world.reported());
+            shadow.converged(actor.id, &Outcome::Failed(failures.clone()));
+            shadow.receive(&failures);
+            shadow.wait(actor.id, Wait::Plain);
+            tries.due = Some(shadow.now() + delay);
+        }
+        accepted
+    };
+    let next = || {
+        let mut tries = tries.lock().unwrap();
+        let mut work = first;
+        if let Some(number) = tries.started.checked_sub(1) {
+            work = &later[number].1;
+            let (due, mut shadow) = (tries.due.take(), actor.shadow());
+            shadow.require(due.is_some(), "rule 35: one try too many");
+            due.inspect(|&due| shadow.wake(actor.id, due));
+            shadow.wait(actor.id, Wait::Child);
+        }
+        tries.started += 1;
+        process(actor.entry(Kind::Plain), work.clone())
+    };
+    let delays = Vec::from_iter(later.iter().map(|&(delay, _)| ms(delay)));
+    let result = retry!(delays, when = |error| judge(error), next());
+    let (tries, mut shadow) = (tries.lock().unwrap(), actor.shadow());
+    shadow.require(tries.due.is_none(), "rule 35: one try too few");
+    if let Err(error) = &result
+        && tries.judged < tries.started
+    {
+        shadow.check_final(actor.id, &failures_in(error), error.is_canceled());
+    }
+    result
 }
 
 #[routine(Send)]

@@ -1,4 +1,4 @@
-//! Each failure is heard once, and each scope gives the right result (rules 5 and 15 to 18).
+//! Each failure is heard once, and each scope gives the right result (rules 5, 15 to 18 and 35).
 
 use shajara::Exit;
 
@@ -84,6 +84,29 @@ impl Shadow {
         for &failure in failures {
             self.failures[failure].excused = true;
         }
+    }
+
+    /// `retry!` has shown a try's error to `when`.
+    pub fn check_retriable(&mut self, failures: &[Id], canceled: bool) {
+        self.require(
+            !canceled && !self.has_final(failures),
+            "rule 35: a panic, a failed cleanup or a cancellation was up for a retry",
+        );
+    }
+
+    /// `retry!` has given a try's error without asking `when`.
+    pub fn check_final(&mut self, caller: Id, failures: &[Id], canceled: bool) {
+        let child = self.processes[caller].child;
+        let forced = child.is_some_and(|child| self.was_forceable(child));
+        self.require(
+            canceled || self.has_final(failures) || self.cleanup_tainted || forced,
+            "rule 35: an ordinary failure was not retried",
+        );
+    }
+
+    fn has_final(&self, failures: &[Id]) -> bool {
+        let is_final = |&id: &Id| self.failures[id].is_panic || self.failures[id].in_cleanup;
+        failures.iter().any(is_final)
     }
 
     pub(super) fn has_panicked(&self) -> bool {

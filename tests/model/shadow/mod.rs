@@ -172,13 +172,13 @@ impl Shadow {
         std::mem::take(&mut self.broken)
     }
 
-    fn require(&mut self, holds: bool, otherwise: &str) {
+    pub fn require(&mut self, holds: bool, otherwise: &str) {
         if !holds {
             self.broken.push(otherwise.to_owned());
         }
     }
 
-    fn now(&self) -> Instant {
+    pub fn now(&self) -> Instant {
         self.now.unwrap()
     }
 
