@@ -10,6 +10,7 @@ use shajara::Timer;
 use shajara::prelude::*;
 use shajara_tests::Reports;
 
+use super::flows::{Inlet, Outlet};
 use super::shadow::{Id, Kind, Shadow, Wait};
 use super::wires::Wires;
 
@@ -105,6 +106,10 @@ pub struct Actor {
     pub world: Arc<World>,
     pub wires: Arc<Wires>,
     pub id: Id,
+    /// The innermost flow that it runs in.
+    pub outlet: Option<Outlet>,
+    /// The flow that it reads. What it starts does not inherit this.
+    pub inlet: Option<Inlet>,
 }
 
 impl Actor {
@@ -113,7 +118,13 @@ impl Actor {
         world.clock.set(timer!(0ms)).unwrap();
         let wires = call!(Wires::new(world.clone()));
         let id = world.shadow().root();
-        Self { world, wires, id }
+        Self {
+            world,
+            wires,
+            id,
+            outlet: None,
+            inlet: None,
+        }
     }
 
     pub fn shadow(&self) -> MutexGuard<'_, Shadow> {
@@ -127,7 +138,13 @@ impl Actor {
             self.wires.clone(),
             add(&mut self.shadow()),
         );
-        Self { world, wires, id }
+        Self {
+            world,
+            wires,
+            id,
+            outlet: self.outlet.clone(),
+            inlet: None,
+        }
     }
 
     /// The entry of a new child scope.

@@ -1,12 +1,16 @@
 //! Random programs, run against a model of the rules.
 //!
 //! `program` makes them, and `perform` runs them with the real primitives. At each step it tells
-//! `shadow`, which keeps a tree of its own and records whatever the rules forbid.
+//! `shadow`, which keeps a tree of its own and records whatever the rules forbid. `keep` and
+//! `map` have smaller programs and checks of their own.
 //!
 //! `SHAJARA_PROGRAMS` sets how many programs are tried, and `SHAJARA_PROGRAM_SEED` which. One that
 //! breaks a rule is shrunk, and printed with what it broke.
 
 mod actor;
+mod flows;
+mod keep;
+mod map;
 mod perform;
 mod program;
 mod scopes;
@@ -29,6 +33,17 @@ const PROGRAMS: u64 = 1000;
 
 #[test]
 fn random_programs_keep_the_rules() {
+    for_all(program::program(), |program, seed| {
+        check(program, seed, false)?;
+        seed.map_or(Ok(()), |seed| check(program, Some(!seed), true))
+    });
+}
+
+/// Checks each random program twice: in FIFO order, and under a seed.
+fn for_all<S: Strategy>(
+    programs: S,
+    check: impl Fn(&S::Value, Option<u64>) -> Result<(), TestCaseError>,
+) {
     let number = |variable, default| {
         env::var(variable).map_or(default, |number| number.parse().expect(variable))
     };
@@ -39,21 +54,22 @@ fn random_programs_keep_the_rules() {
         failure_persistence: None,
         ..Config::default()
     });
-    let verdict = runner.run(&(program::program(), any::<u64>()), |(program, seed)| {
-        check(&program, None, false)?;
-        check(&program, Some(seed), false)?;
-        check(&program, Some(!seed), true)
+    let verdict = runner.run(&(programs, any::<u64>()), |(program, seed)| {
+        check(&program, None)?;
+        check(&program, Some(seed))
     });
     verdict.unwrap();
 }
 
+fn runtime(seed: Option<u64>) -> Runtime {
+    let stall_limit = Duration::from_secs(2);
+    let runtime = Runtime::new().virtual_clock().stall_limit(stall_limit);
+    seed.into_iter().fold(runtime, Runtime::seed)
+}
+
 /// A tree that is being recorded takes other paths through the runtime, so some runs are.
 fn check(program: &Child, seed: Option<u64>, recorded: bool) -> Result<(), TestCaseError> {
-    let stall_limit = Duration::from_secs(2);
-    let mut runtime = Runtime::new().virtual_clock().stall_limit(stall_limit);
-    if let Some(seed) = seed {
-        runtime = runtime.seed(seed);
-    }
+    let runtime = runtime(seed);
     let world = Arc::new(World::new());
     let root = root(world.clone(), program);
     let ran = if recorded {

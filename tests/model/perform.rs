@@ -6,6 +6,7 @@ use shajara::{BoxRoutine, Exit, Provider};
 use shajara_tests::ms;
 
 use super::actor::{Actor, Value, failures_in};
+use super::flows::{emit, read};
 use super::program::{Step, Work};
 use super::scopes::open;
 use super::shadow::{Id, Wait};
@@ -185,8 +186,18 @@ fn perform(actor: &Actor, step: &Step) -> Result<()> {
             let mut shadow = actor.shadow();
             shadow.look(id, lookup!(KEY), here!().scope_id(), cancel_signal!());
         }
+        Step::Emit => call!(emit(actor)),
+        Step::Read(time) => call!(read(actor, *time)),
         Step::Wire(wire) => call!(actor.wires.perform(actor, *wire)),
         Step::Defer(_) | Step::Local { .. } => unreachable!("these take the rest of their block"),
     }
     Ok(())
+}
+
+/// Sleeps, but for a time of zero does not even suspend.
+#[routine]
+pub fn pause(time: u64) {
+    if time > 0 {
+        sleep!(ms(time));
+    }
 }

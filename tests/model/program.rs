@@ -8,6 +8,7 @@ use std::sync::Arc;
 use proptest::collection::vec;
 use proptest::option;
 use proptest::prelude::*;
+use proptest::sample::Index;
 use proptest::strategy::Union;
 
 pub const CAPACITIES: [Option<usize>; 4] = [Some(0), Some(1), Some(2), None];
@@ -44,6 +45,10 @@ pub enum Step {
     /// `lookup!`, `here!` and `cancel_signal!`.
     Look,
     Wire(Wire),
+    /// `emit!`, in whatever flow the process runs in.
+    Emit,
+    /// Takes the next item of a flow, but gives up after this time.
+    Read(u64),
 }
 
 /// A use of a handle that the processes of one thread share. A wait is given up after its time.
@@ -92,6 +97,10 @@ pub enum Child {
         later: Vec<(u64, Work)>,
         accepts: usize,
     },
+    Consume {
+        flow: Work,
+        reader: Work,
+    },
     Parallel(Work),
     Blocking {
         fails: bool,
@@ -112,6 +121,8 @@ enum Theme {
     Channel(usize),
     /// Cleanup within cleanup, that waits and fails.
     Unwinding,
+    /// Many processes that emit.
+    Emitting,
 }
 
 pub fn program() -> impl Strategy<Value = Child> {
@@ -127,6 +138,7 @@ pub fn program() -> impl Strategy<Value = Child> {
         4 => child_of(&work(Theme::Even)),
         2 => child_of(&work(Theme::Unwinding)),
         1 => (time(), work(Theme::Unwinding)).prop_map(|(time, work)| Child::Grace(time, work)),
+        2 => consume(&work(Theme::Emitting), &self::work(&step(Theme::Emitting, 1))),
         3 => Union::new((0..CAPACITIES.len()).map(crowd)),
     ]
 }
@@ -158,6 +170,7 @@ fn leaf(theme: Theme) -> impl Strategy<Value = Step> {
     let (failures, wires, channels) = match theme {
         Theme::Even => (3, 14, 0..CAPACITIES.len()),
         Theme::Channel(channel) => (1, 150, channel..channel + 1),
+        Theme::Emitting => (1, 4, 0..CAPACITIES.len()),
         Theme::Unwinding => (8, 4, 0..CAPACITIES.len()),
     };
     let burn = |(scopes, short_by)| Step::Burn { scopes, short_by };
@@ -172,6 +185,7 @@ fn leaf(theme: Theme) -> impl Strategy<Value = Step> {
         3 => prop::bool::weighted(0.3).prop_map(|explodes| Step::Local { explodes }),
         1 => option::of(0..9_u8).prop_map(Step::Bind),
         2 => Just(Step::Look),
+        if theme == Theme::Emitting { 40 } else { 2 } => Just(Step::Emit),
         wires => (0..40_u8, channels, 0..6_usize, time()).prop_map(wire),
     ]
 }
@@ -197,6 +211,31 @@ fn work(step: &BoxedStrategy<Step>) -> BoxedStrategy<Work> {
         body: body.into(),
     };
     (cleanup, vec(step.clone(), 0..5)).prop_map(work).boxed()
+}
+
+fn consume(flow: &BoxedStrategy<Work>, reader: &BoxedStrategy<Work>) -> BoxedStrategy<Child> {
+    let read = prop_oneof![Just(LONG), time()].prop_map(Step::Read);
+    let works = (mixed(flow, Just(Step::Emit), 3), mixed(reader, read, 8));
+    let consume = |(flow, reader)| Child::Consume { flow, reader };
+    works.prop_map(consume).boxed()
+}
+
+/// Work with up to `most` steps put at random places in its body.
+fn mixed(
+    work: &BoxedStrategy<Work>,
+    step: impl Strategy<Value = Step> + 'static,
+    most: usize,
+) -> BoxedStrategy<Work> {
+    let mix = |(mut work, steps): (Work, Vec<(Index, Step)>)| {
+        let mut body = work.body.to_vec();
+        for (place, step) in steps {
+            body.insert(place.index(body.len() + 1), step);
+        }
+        work.body = body.into();
+        work
+    };
+    let steps = vec((any::<Index>(), step), 0..=most);
+    (work.clone(), steps).prop_map(mix).boxed()
 }
 
 fn child_of(work: &BoxedStrategy<Work>) -> BoxedStrategy<Child> {
@@ -232,6 +271,7 @@ fn child_of(work: &BoxedStrategy<Work>) -> BoxedStrategy<Child> {
         3 => (any::<bool>(), one(), one()).prop_map(guard),
         4 => one().prop_map(Child::Resumable),
         4 => (failing(), vec((time(), failing()), 0..3), 0..5_usize).prop_map(retry),
+        4 => consume(work, work),
         1 => one().prop_map(Child::Parallel),
         1 => any::<bool>().prop_map(|fails| Child::Blocking { fails }),
     ]

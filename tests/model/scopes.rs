@@ -8,6 +8,7 @@ use shajara::{Policy, Ready, Scheduler};
 use shajara_tests::ms;
 
 use super::actor::{Actor, Value, failures_in};
+use super::flows::consume;
 use super::perform::process;
 use super::program::{Child, OnError, Work};
 use super::shadow::{Kind, Outcome, Wait};
@@ -73,10 +74,12 @@ fn single(actor: &Actor, child: &Child) -> Result<Value, ScopeError> {
             later,
             accepts,
         } => call!(retry(actor, first, later, *accepts).boxed()),
+        Child::Consume { flow, reader } => call!(consume(actor, flow, reader).boxed()),
         Child::Parallel(work) => {
             let (mut entry, work) = (actor.entry(Kind::Remote), work.clone());
             parallel!(move || {
                 entry.wires = call!(Wires::new(entry.world.clone()));
+                entry.outlet = None;
                 call!(process(entry, work))
             })
         }

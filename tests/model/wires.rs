@@ -152,7 +152,12 @@ impl Drop for Wires {
 
 /// Waits for `future`, but for no more than `time`.
 #[routine(Send)]
-fn within<F: Future + Send>(actor: &Actor, what: Wait, time: u64, future: F) -> Option<F::Output> {
+pub fn within<F: Future + Send>(
+    actor: &Actor,
+    what: Wait,
+    time: u64,
+    future: F,
+) -> Option<F::Output> {
     let (timer, wait) = (timer!(ms(time)), actor.waits(what));
     let expiry = async {
         timer.await;

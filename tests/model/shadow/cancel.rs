@@ -139,8 +139,10 @@ impl Shadow {
             allowed,
             "rules 10 to 13: a process was stopped with no cause",
         );
-        if let Some(Wait::Send(channel, message)) = self.processes[id].wait.take() {
-            self.withdraw(channel, message, forceable);
+        match self.processes[id].wait.take() {
+            Some(Wait::Send(channel, message)) => self.withdraw(channel, message, forceable),
+            Some(Wait::Emit(port, item)) => self.retract(port, item),
+            _ => {}
         }
         self.processes[id].unwinding = true;
         if let Some(child) = self.close_child(id) {
@@ -236,10 +238,12 @@ impl Shadow {
         self.arms(primitive).into_iter().any(won)
     }
 
-    /// Whether it is the next group to cancel: the other processes have ended, and so have the
+    /// Whether it is the next group or flow to cancel: the other processes have ended, and so have the
     /// newer daemons (rule 12).
-    fn is_released(&self, id: Id) -> bool {
-        let (Kind::Group, Some(parent)) = (self.scopes[id].kind, self.scopes[id].parent) else {
+    pub(super) fn is_released(&self, id: Id) -> bool {
+        let (Kind::Group | Kind::Flow, Some(parent)) =
+            (self.scopes[id].kind, self.scopes[id].parent)
+        else {
             return false;
         };
         let host = &self.scopes[parent];

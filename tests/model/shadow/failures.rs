@@ -55,6 +55,9 @@ impl Shadow {
         if let Some((primitive, _)) = self.contest(home) {
             self.scopes[primitive].tainted = true;
         }
+        if let (Kind::Flow, Some(reading)) = (self.scopes[home].kind, self.scopes[home].parent) {
+            self.scopes[reading].tainted = true;
+        }
     }
 
     fn is_cleanup(&self, id: Id) -> bool {

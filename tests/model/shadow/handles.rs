@@ -139,7 +139,7 @@ impl Shadow {
             Wait::Receive(id) => self.channels[id].closed || !self.channels[id].queue.is_empty(),
             Wait::Promise(id) => self.promises[id].is_some(),
             Wait::Join(id) => self.processes[id].ended,
-            Wait::Plain | Wait::Child => false,
+            _ => false,
         };
         let lost = self.waits().any(is_ready);
         self.require(!lost, "rules 19 and 20: a wake-up was lost");

@@ -7,6 +7,7 @@
 
 mod cancel;
 mod failures;
+mod flows;
 mod handles;
 mod processes;
 
@@ -17,6 +18,7 @@ use shajara::{CancelSignal, Exit, ScopeId};
 
 use self::failures::Failure;
 pub use self::failures::Outcome;
+use self::flows::Port;
 use self::handles::Channel;
 pub use self::handles::{Received, Sent};
 
@@ -30,6 +32,7 @@ pub struct Shadow {
     processes: Vec<Process>,
     failures: Vec<Failure>,
     channels: Vec<Channel>,
+    ports: Vec<Port>,
     promises: Vec<Option<Id>>,
     /// How the block of each cleanup was left. One that is not here can only have been cancelled.
     exits: BTreeMap<Id, Exit>,
@@ -59,6 +62,8 @@ pub enum Kind {
     Arm,
     /// A daemon with what it spawned. To the program it is part of its parent.
     Group,
+    /// The scope of a flow, within that of its reader.
+    Flow,
 }
 
 #[derive(Default)]
@@ -66,7 +71,7 @@ struct Scope {
     kind: Kind,
     parent: Option<Id>,
     caller: Option<Id>,
-    /// Its arms and its groups, oldest first.
+    /// Its arms, its groups and its flow, oldest first.
     parts: Vec<Id>,
     entry: Option<Id>,
     /// How many processes are alive in it, and in its whole subtree.
@@ -147,6 +152,10 @@ pub enum Wait {
     Receive(Id),
     Promise(Id),
     Join(Id),
+    /// These three name a port, and `Emit` an item too.
+    FirstAsk(Id),
+    Emit(Id, Id),
+    Read(Id),
 }
 
 impl Shadow {
@@ -154,7 +163,9 @@ impl Shadow {
     pub fn advance(&mut self, now: Instant) {
         if self.now.replace(now).is_some_and(|before| before < now) {
             self.expire(|deadline| deadline < now);
+            self.fail_readers_at_rest();
             self.check_cancellations_at_rest();
+            self.check_flows_at_rest();
             self.check_handles_at_rest();
             // Another thread's tree may be polled before it sees its own timers.
             if self.scopes.iter().all(|scope| scope.kind != Kind::Remote) {

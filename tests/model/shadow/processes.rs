@@ -90,9 +90,9 @@ impl Shadow {
         );
     }
 
-    fn add_scope(&mut self, parent: Id, kind: Kind) -> Id {
+    pub(super) fn add_scope(&mut self, parent: Id, kind: Kind) -> Id {
         let (id, now) = (self.scopes.len(), self.now());
-        if let Kind::Arm | Kind::Group = kind {
+        if let Kind::Arm | Kind::Group | Kind::Flow = kind {
             self.scopes[parent].parts.push(id);
         }
         let mut scope = Scope {
