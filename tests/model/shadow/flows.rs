@@ -76,7 +76,7 @@ impl Shadow {
         self.go_on(id);
         let allowed = self.ports[port].is_past(item) || self.may_be_closed(port);
         self.require(allowed, "rule 31: `emit!` returned before the next ask");
-        // On a closed port, `emit!` returns without suspending, although rule 31 does not allow for that.
+        // In a cancelled flow, `emit!` returns without suspending, which rule 31 does not allow.
         let stopped = self.must_stop(id) && !self.may_be_closed(port);
         self.require(!stopped, "rule 31: a cancelled emitter went on");
         self.retract(port, item);
