@@ -7,15 +7,18 @@
 
 mod cancel;
 mod failures;
+mod flows;
 mod handles;
 mod processes;
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use shajara::{CancelSignal, ScopeId};
+use shajara::{CancelSignal, Exit, ScopeId};
 
 use self::failures::Failure;
 pub use self::failures::Outcome;
+use self::flows::Port;
 use self::handles::Channel;
 pub use self::handles::{Received, Sent};
 
@@ -29,7 +32,10 @@ pub struct Shadow {
     processes: Vec<Process>,
     failures: Vec<Failure>,
     channels: Vec<Channel>,
+    ports: Vec<Port>,
     promises: Vec<Option<Id>>,
+    /// How the block of each cleanup was left. One that is not here can only have been cancelled.
+    exits: BTreeMap<Id, Exit>,
     /// The last number given to a message, a local or a cleanup.
     serial: Id,
     /// Some cleanup may have failed.
@@ -56,6 +62,8 @@ pub enum Kind {
     Arm,
     /// A daemon with what it spawned. To the program it is part of its parent.
     Group,
+    /// The scope of a flow, within that of its reader.
+    Flow,
 }
 
 #[derive(Default)]
@@ -63,7 +71,7 @@ struct Scope {
     kind: Kind,
     parent: Option<Id>,
     caller: Option<Id>,
-    /// Its arms and its groups, oldest first.
+    /// Its arms, its groups and its flow, oldest first.
     parts: Vec<Id>,
     entry: Option<Id>,
     /// How many processes are alive in it, and in its whole subtree.
@@ -144,6 +152,10 @@ pub enum Wait {
     Receive(Id),
     Promise(Id),
     Join(Id),
+    /// These three name a port, and `Emit` an item too.
+    FirstAsk(Id),
+    Emit(Id, Id),
+    Read(Id),
 }
 
 impl Shadow {
@@ -151,7 +163,9 @@ impl Shadow {
     pub fn advance(&mut self, now: Instant) {
         if self.now.replace(now).is_some_and(|before| before < now) {
             self.expire(|deadline| deadline < now);
+            self.fail_readers_at_rest();
             self.check_cancellations_at_rest();
+            self.check_flows_at_rest();
             self.check_handles_at_rest();
             // Another thread's tree may be polled before it sees its own timers.
             if self.scopes.iter().all(|scope| scope.kind != Kind::Remote) {
@@ -169,13 +183,13 @@ impl Shadow {
         std::mem::take(&mut self.broken)
     }
 
-    fn require(&mut self, holds: bool, otherwise: &str) {
+    pub fn require(&mut self, holds: bool, otherwise: &str) {
         if !holds {
             self.broken.push(otherwise.to_owned());
         }
     }
 
-    fn now(&self) -> Instant {
+    pub fn now(&self) -> Instant {
         self.now.unwrap()
     }
 
