@@ -95,6 +95,22 @@ fn a_shielded_emit_does_not_wait_for_a_gone_reader() -> Result<()> {
 }
 
 #[shajara::test]
+fn a_cancelled_flow_stops_at_its_next_emit() -> Result<()> {
+    let log = Log::default();
+    let flow = flow!(|| {
+        shield!(|| sleep!(2s))?;
+        emit!(1);
+        log.push("went on");
+        Ok(())
+    });
+    consume!(flow, |mut items| assert!(
+        timeout!(1s, items.next()).is_err()
+    ))?;
+    assert!(log.take().is_empty());
+    Ok(())
+}
+
+#[shajara::test]
 fn an_inner_flow_has_an_emitter_of_its_own() -> Result<()> {
     let outer = flow!(|| {
         each!(flow!(|| emit!(1)), |number| emit!(format!("got {number}")))?;

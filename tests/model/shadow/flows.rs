@@ -1,6 +1,6 @@
 //! A flow reads nothing ahead, loses and repeats no item, and ends only well (rules 30 to 32).
 //!
-//! The shadow has no process for a flow's driver. The flow's scope is instead the oldest part of the
+//! The shadow has no process for a flow's source daemon. The flow's scope is instead the oldest part of the
 //! reader's, and is released as a daemon's group is.
 
 use std::collections::VecDeque;
@@ -16,11 +16,6 @@ pub(super) struct Port {
     asked: bool,
     /// The items that have not been read, oldest first, each with whether its emitter still waits.
     offered: VecDeque<(Id, bool)>,
-    /// The items that were offered during the latest ask. One of these can overtake an emitter that
-    /// has been woken for the ask and has not yet run, although rule 31 does not allow for that.
-    fresh: Vec<Id>,
-    /// That has happened. Several emitters may now be awake, and are served as they are polled.
-    overtaken: bool,
     read: Vec<Id>,
 }
 
@@ -66,9 +61,7 @@ impl Shadow {
 
     /// An `emit!` begins.
     pub fn offer(&mut self, port: Id, item: Id) {
-        let port = &mut self.ports[port];
-        port.offered.push_back((item, true));
-        port.fresh.extend(port.asked.then_some(item));
+        self.ports[port].offered.push_back((item, true));
     }
 
     /// The `emit!` has returned.
@@ -76,9 +69,7 @@ impl Shadow {
         self.go_on(id);
         let allowed = self.ports[port].is_past(item) || self.may_be_closed(port);
         self.require(allowed, "rule 31: `emit!` returned before the next ask");
-        // In a cancelled flow, `emit!` returns without suspending, which rule 31 does not allow.
-        let stopped = self.must_stop(id) && !self.may_be_closed(port);
-        self.require(!stopped, "rule 31: a cancelled emitter went on");
+        self.require(!self.must_stop(id), "rule 31: a cancelled emitter went on");
         self.retract(port, item);
     }
 
@@ -99,12 +90,7 @@ impl Shadow {
     pub fn read(&mut self, port: Id, next: Option<Id>) {
         let port = &mut self.ports[port];
         (port.offered).retain(|&(item, waits)| waits || Some(item) == next);
-        let is_free = port.overtaken || next.is_some_and(|item| port.fresh.contains(&item));
-        let place = (port.offered.iter()).position(|&(item, _)| is_free && Some(item) == next);
-        let first = port.offered.remove(place.unwrap_or(0));
-        let in_order = first.map(|(item, _)| item) == next;
-        port.overtaken |= place.is_some_and(|place| place > 0);
-        port.fresh.clear();
+        let in_order = port.offered.pop_front().map(|(item, _)| item) == next;
         port.read.extend(next);
         port.asked = next.is_none();
         let scope = &self.scopes[port.scope];

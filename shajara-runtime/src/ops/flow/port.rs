@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use std::task::{Context, Poll, Wake};
 
 use crate::base::sync::{Arc, AtomicU64, Mutex, Ordering::*};
-use crate::kernel::{Cx, Paired, TreeHandle, WaitList, WaitPosition, Waiter, budgeted};
+use crate::kernel::{Cx, Paired, TreeHandle, WaitList, WaitPosition, Waiter, budgeted, running};
 
 /// What a flow's emitters share with its consumer.
 pub struct Port<T> {
@@ -26,6 +26,8 @@ struct PortState {
     end: Option<Result<(), Unfinished>>,
     /// Whether the latest ask is still without an item.
     asked: bool,
+    /// Whether a waiting emitter has been woken for that ask, so that no other may serve it.
+    reserved: bool,
     consumer: Option<Waiter>,
     /// The emitter of the latest item, which waits for the next ask.
     previous: Option<Waiter>,
@@ -69,7 +71,6 @@ impl<T> Port<T> {
             }
             Poll::Pending
         });
-        // An emitter that has been waiting goes first, so that a fast one does not starve it.
         self.wake(next);
         self.wake(previous);
         poll
@@ -97,7 +98,8 @@ impl<T> Port<T> {
 impl PortState {
     #[inline]
     fn next_emitter(&mut self) -> Option<Waiter> {
-        if self.waiting.is_empty() {
+        self.reserved = !self.waiting.is_empty();
+        if !self.reserved {
             return None;
         }
         self.waiting.pop().map(|(waiter, ())| waiter)
@@ -190,7 +192,7 @@ impl<T> Future for Emit<'_, T> {
                 return true;
             }
             if this.value.is_some() {
-                let is_first = state.waiting.is_empty() || state.waiting.has_woken(this.position);
+                let is_first = !state.reserved || state.waiting.has_woken(this.position);
                 if !(state.asked && is_first) {
                     _replaced = state.waiting.wait(&mut this.position, waiter, ());
                     return false;
@@ -203,6 +205,7 @@ impl<T> Future for Emit<'_, T> {
         });
         port.wake(consumer);
         match is_over {
+            true if running::is_stopping() => Poll::Pending,
             true => budgeted(context, || Poll::Ready(())),
             false => Poll::Pending,
         }
