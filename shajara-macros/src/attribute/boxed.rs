@@ -8,12 +8,15 @@
 //!
 //! A trait's method and its impls get the same lifetimes and bounds, so their signatures match.
 
+use std::collections::HashSet;
+
 use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
 use syn::visit_mut::{self, VisitMut};
 use syn::{
-    FnArg, GenericParam, Lifetime, ParenthesizedGenericArguments, Receiver, ReceiverKind,
-    Signature, Type, TypeFnPtr, TypeImplTrait, TypeParamBound, TypeReference, parse_quote,
+    FnArg, GenericArgument, GenericParam, Generics, Lifetime, ParenthesizedGenericArguments,
+    PathArguments, Receiver, ReceiverKind, Signature, TraitBound, Type, TypeFnPtr, TypeImplTrait,
+    TypeParamBound, TypeReference, parse_quote,
 };
 
 use crate::tokens::mentions;
@@ -50,11 +53,11 @@ pub fn bound(sig: &mut Signature, gives: &[&Type], sends_self: bool) {
     let declared = sig.generics.lifetimes().map(|it| it.lifetime.clone());
     let lifetimes: Vec<_> = elided.named.iter().cloned().chain(declared).collect();
     for &given in gives.iter().filter(|given| is_nameable(given)) {
-        // An elided lifetime in the output is that of `self`, or the only one.
+        // An elided lifetime in the output is that of an argument, which is bounded already.
         let (mut given, mut elided) = (given.clone(), Elided::default());
-        elided.all_as = lifetimes.first().cloned();
+        elided.all_as = Some(lifetime());
         elided.visit_type_mut(&mut given);
-        outliving.extend(elided.named.is_empty().then(|| given.into_token_stream()));
+        outliving.push(given.into_token_stream());
     }
     outliving.extend(lifetimes.iter().map(ToTokens::to_token_stream));
     outliving.extend(
@@ -69,12 +72,77 @@ pub fn bound(sig: &mut Signature, gives: &[&Type], sends_self: bool) {
         let parameter: GenericParam = parse_quote!(#lifetime);
         sig.generics.params.insert(index, parameter);
     }
-    let predicates = &mut sig.generics.make_where_clause().predicates;
-    for outliving in outliving {
-        predicates.push(parse_quote!(#outliving: #boxed));
+    let mut seen = HashSet::new();
+    for outliving in outliving.iter().filter(|it| seen.insert(it.to_string())) {
+        outlive_the_box(&mut sig.generics, outliving);
     }
     if let Some(auto_traits) = auto_traits {
+        let predicates = &mut sig.generics.make_where_clause().predicates;
         predicates.push(parse_quote!(Self: #auto_traits));
+    }
+}
+
+/// Bounds a type or a lifetime. A parameter's bounds stay in one place, as clippy wants.
+fn outlive_the_box(generics: &mut Generics, outliving: &TokenStream) {
+    let (boxed, name) = (lifetime(), outliving.to_string());
+    for parameter in &mut generics.params {
+        match parameter {
+            GenericParam::Type(it) if it.ident == name && !it.bounds.is_empty() => {
+                return it.bounds.push(TypeParamBound::Lifetime(boxed));
+            }
+            GenericParam::Lifetime(it)
+                if it.lifetime.to_string() == name && !it.bounds.is_empty() =>
+            {
+                return it.bounds.push(boxed);
+            }
+            _ => {}
+        }
+    }
+    let predicates = &mut generics.make_where_clause().predicates;
+    predicates.push(parse_quote!(#outliving: #boxed));
+}
+
+/// Returns the output type `ty` with its elided lifetimes named, as those of `sig` are by now.
+/// rustc would warn of the mixture.
+pub fn name_elided(sig: &Signature, ty: &Type) -> Type {
+    let of_receiver = sig.receiver().and_then(|receiver| {
+        let mut found = Lifetimes::default();
+        found.visit_receiver_mut(&mut receiver.clone());
+        found.0.into_iter().next()
+    });
+    let only_one = || {
+        let mut found = Lifetimes::default();
+        for mut parameter in sig.inputs.clone() {
+            found.visit_fn_arg_mut(&mut parameter);
+        }
+        found.0.dedup();
+        found.0.pop().filter(|_| found.0.is_empty())
+    };
+    let mut ty = ty.clone();
+    if let all_as @ Some(_) = of_receiver.or_else(only_one) {
+        let named = Vec::new();
+        Elided { named, all_as }.visit_type_mut(&mut ty);
+    }
+    ty
+}
+
+/// Collects the lifetimes that elision chooses among.
+#[derive(Default)]
+struct Lifetimes(Vec<Lifetime>);
+
+impl VisitMut for Lifetimes {
+    fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
+        self.0.push(lifetime.clone());
+    }
+
+    fn visit_type_impl_trait_mut(&mut self, _: &mut TypeImplTrait) {}
+
+    fn visit_type_fn_ptr_mut(&mut self, _: &mut TypeFnPtr) {}
+
+    fn visit_trait_bound_mut(&mut self, bound: &mut TraitBound) {
+        if bound.lifetimes.is_none() {
+            visit_mut::visit_trait_bound_mut(self, bound);
+        }
     }
 }
 
@@ -84,10 +152,20 @@ fn auto_traits(receiver: &Receiver) -> TokenStream {
     match &receiver.kind {
         ReceiverKind::Reference(_, _, None) => sync,
         ReceiverKind::Typed(_, ty) if mentions(ty, &|word| word == "Arc") => code!(#send + #sync),
-        ReceiverKind::Typed(_, ty) if matches!(&**ty, Type::Reference(it) if it.mutability.is_none()) => {
-            sync
-        }
+        ReceiverKind::Typed(_, ty) if is_shared_reference(ty) => sync,
         _ => send,
+    }
+}
+
+/// Whether `ty` is `&T` or `Pin<&T>`.
+fn is_shared_reference(ty: &Type) -> bool {
+    match ty {
+        Type::Reference(reference) => reference.mutability.is_none(),
+        Type::Path(path) => path.path.segments.iter().any(|segment| {
+            matches!(&segment.arguments, PathArguments::AngleBracketed(it)
+                if matches!(it.args.first(), Some(GenericArgument::Type(ty)) if is_shared_reference(ty)))
+        }),
+        _ => false,
     }
 }
 
@@ -95,11 +173,11 @@ fn is_nameable(ty: &Type) -> bool {
     !mentions(ty, &|word| word == "impl")
 }
 
-/// Names each elided lifetime, and bounds each `impl Trait`.
+/// Names each elided lifetime, and bounds each `impl Trait` of an argument.
 #[derive(Default)]
 struct Elided {
     named: Vec<Lifetime>,
-    /// The name for all of them, in place of a new one for each.
+    /// In an output, the name for all of them, in place of a new one for each.
     all_as: Option<Lifetime>,
 }
 
@@ -120,11 +198,19 @@ impl VisitMut for Elided {
             .lifetime
             .get_or_insert_with(|| Lifetime::new("'_", span));
         visit_mut::visit_type_reference_mut(self, reference);
+        // The bound that was added would make `&impl Trait + 'routine` ambiguous.
+        if let opaque @ Type::ImplTrait(_) = &mut *reference.elem
+            && self.all_as.is_none()
+        {
+            *opaque = parse_quote!((#opaque));
+        }
     }
 
     fn visit_type_impl_trait_mut(&mut self, opaque: &mut TypeImplTrait) {
         visit_mut::visit_type_impl_trait_mut(self, opaque);
-        opaque.bounds.push(TypeParamBound::Lifetime(lifetime()));
+        if self.all_as.is_none() {
+            opaque.bounds.push(TypeParamBound::Lifetime(lifetime()));
+        }
     }
 
     // The lifetimes that are elided in `fn(&T)` and `Fn(&T)` are their own.

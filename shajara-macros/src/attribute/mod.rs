@@ -11,7 +11,7 @@ mod options;
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::ToTokens;
-use syn::{ReturnType, Type};
+use syn::{ReturnType, Signature, Type};
 
 use self::contents::Contents;
 use self::function::{Function, take_inner_attributes};
@@ -89,7 +89,7 @@ fn generate(hidden: &Hidden, kind: Kind, options: &Options, function: Function) 
         boxed::bound(&mut sig, &gives, options.boxed && body.is_some());
     }
     if kind == Kind::Routine {
-        sig.output = return_type(hidden, options, &output);
+        sig.output = return_type(hidden, options, &sig, &output);
     }
     let Some(body) = body else {
         return code!(#(#attrs)* #vis #sig;);
@@ -146,15 +146,19 @@ fn generate(hidden: &Hidden, kind: Kind, options: &Options, function: Function) 
 
 /// `-> impl Routine<Output = T>`, or what the options make of it. The macro's edition makes an
 /// `impl` capture every lifetime.
-fn return_type(hidden: &Hidden, options: &Options, output: &Output) -> ReturnType {
+fn return_type(hidden: &Hidden, options: &Options, sig: &Signature, output: &Output) -> ReturnType {
     let (span, lifetime) = (output.span, boxed::lifetime());
     let root = hidden.root(Span::mixed_site().located_at(span));
     let send = options
         .is_send
         .then(|| code!(span=> + ::core::marker::Send));
-    let (is_flow, gives) = match &options.yields {
-        Some(item) => (true, item.to_token_stream()),
-        None => (false, output.or_unit()),
+    let is_flow = options.yields.is_some();
+    let gives = match options.yields.as_ref().or(output.written()) {
+        Some(ty) if options.boxed || options.boxed_local => {
+            boxed::name_elided(sig, ty).into_token_stream()
+        }
+        Some(ty) => ty.to_token_stream(),
+        None => code!(span=> ()),
     };
     let ty = match (is_flow, options.boxed, options.boxed_local) {
         (false, true, _) => code!(span=> #root::BoxRoutine<#lifetime, #gives>),

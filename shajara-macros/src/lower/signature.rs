@@ -98,12 +98,6 @@ impl Output {
         self.written.as_ref()
     }
 
-    /// The type, which is `()` if none is written.
-    pub fn or_unit(&self) -> TokenStream {
-        let span = self.span;
-        (self.written.as_ref()).map_or_else(|| code!(span=> ()), Type::to_token_stream)
-    }
-
     /// The type as a body can name it, with `_` for each `impl Trait`, and whether there was one.
     pub fn nameable(&self) -> Option<(Type, bool)> {
         self.written.clone().map(nameable)
