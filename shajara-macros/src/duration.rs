@@ -34,6 +34,33 @@ pub fn lower(expr: &mut Expr, errors: &mut Errors) {
     }
 }
 
+/// Rewrites an argument that is an iterator of durations.
+pub fn lower_list(expr: &mut Expr, errors: &mut Errors) {
+    match expr {
+        Expr::Array(array) => array.elems.iter_mut().for_each(|it| lower(it, errors)),
+        Expr::Repeat(array) => lower(&mut array.expr, errors),
+        Expr::Macro(it) => as_array(&mut it.mac, |array| lower_list(array, errors)),
+        _ if number(expr).is_some() => {
+            let message = "expected one delay for each retry: write a list, as in `[100ms; 3]`";
+            errors.at(expr, message);
+        }
+        _ => lower_within(expr, errors),
+    }
+}
+
+/// Lets `edit` change the arguments of a `vec!`, as an array.
+fn as_array(mac: &mut Macro, edit: impl FnOnce(&mut Expr)) {
+    let items = &mac.tokens;
+    if is_named(mac, &["vec"])
+        && let Ok(mut array) = syn::parse2(code!([#items]))
+    {
+        edit(&mut array);
+        if let Some(TokenTree::Group(items)) = array.into_token_stream().into_iter().next() {
+            mac.tokens = items.stream();
+        }
+    }
+}
+
 /// Rewrites the literals with a unit anywhere in `expr`, as in `100ms * attempt`.
 pub fn lower_within(expr: &mut Expr, errors: &mut Errors) {
     Literals(errors).visit_expr_mut(expr);
@@ -53,15 +80,7 @@ impl VisitMut for Literals<'_> {
     }
 
     fn visit_macro_mut(&mut self, mac: &mut Macro) {
-        let items = &mac.tokens;
-        if is_named(mac, &["vec"])
-            && let Ok(mut array) = syn::parse2(code!([#items]))
-        {
-            self.visit_expr_mut(&mut array);
-            if let Some(TokenTree::Group(items)) = array.into_token_stream().into_iter().next() {
-                mac.tokens = items.stream();
-            }
-        }
+        as_array(mac, |array| self.visit_expr_mut(array));
     }
 }
 

@@ -23,10 +23,14 @@ pub fn primitive(input: TokenStream) -> TokenStream {
     let Some(name) = words.next() else {
         return TokenStream::new();
     };
-    let message = if words
+    let is_nested = words
         .next()
-        .is_some_and(|word| word.to_string() == "nested")
-    {
+        .is_some_and(|word| word.to_string() == "nested");
+    let message = if is_nested && name.to_string() == "emit" {
+        "`emit!` cannot be used in a plain closure, `async` block or function: move it out into \
+         the flow, as with a `for` loop in place of `for_each`"
+            .to_owned()
+    } else if is_nested {
         format!(
             "`{name}!` cannot be used in a plain closure, `async` block or function: move it out \
              into the routine, or make this code a routine with `work!(|| ..)` or `#[routine]`"

@@ -86,7 +86,10 @@ impl Contents {
         let what = name.unraw().to_string();
         let site = frame_site(hidden, &what, name.span(), opening_defers);
         let frame = frame.statements(stmts, braces, span);
-        let emitter = yields.as_ref().map(|_| emitter::define(&code!(__second)));
+        let emitter = match yields {
+            Some(_) => Some(emitter::define(&code!(the_flow))),
+            None => emitter::fence(hidden, &body.stream()),
+        };
         let frame = as_argument(&code!(braces=> async move { #bindings #emitter #frame }));
         let (at_output, check) = (hidden.at(span), check.to_string());
         let routine = match output.nameable() {
@@ -116,8 +119,8 @@ impl Contents {
             return routine;
         };
         code! {span=>
-            let (__first, __second) = #hidden::emitters::<#item>();
-            #at_output::flow(__first, { #routine })
+            let (__port, the_flow) = #hidden::emitters::<#item>();
+            #at_output::flow(__port, { #routine })
         }
     }
 }

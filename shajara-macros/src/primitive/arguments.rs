@@ -64,9 +64,13 @@ impl Call<'_> {
     /// Reports too few arguments up front, before one is mistaken for another.
     pub(super) fn require(&mut self, count: usize, what: &str) {
         if self.remaining() < count {
-            self.arguments.positional.clear();
+            self.skip_the_rest();
             self.next(what);
         }
+    }
+
+    pub(super) fn skip_the_rest(&mut self) {
+        self.arguments.positional.clear();
     }
 
     /// Takes the next argument if it is just `word`, and is not the last.
@@ -74,6 +78,42 @@ impl Call<'_> {
         let is_last = self.remaining() == 1;
         let flag = |next: &mut Expr| !is_last && is_word(next, word);
         self.arguments.positional.pop_front_if(flag).is_some()
+    }
+
+    /// Refuses a `keep` that the primitive has not taken as its option.
+    pub(super) fn reject_keep(&mut self) {
+        let word = self.arguments.positional.front().to_token_stream();
+        if !self.flag("keep") {
+            return;
+        }
+        let name = &self.name;
+        let message = if matches!(name.to_string().as_str(), "spawn" | "daemon" | "resource") {
+            format!(
+                "`{name}!` needs no `keep`, since its work runs in the current scope: remove it"
+            )
+        } else {
+            format!(
+                "`{name}!` takes no `keep`: remove it, and open what you want to keep under \
+                `branch!`, `timeout!`, `shield!`, `all!`, `each!`, `race!`, `any!` or `retry!`"
+            )
+        };
+        self.errors.at(word, message);
+    }
+
+    /// Takes the option `keep`, if it is the next argument. It is an error further on.
+    pub(super) fn keep(&mut self) -> bool {
+        let keeps = self.flag("keep");
+        let positional = &mut self.arguments.positional;
+        let late = positional
+            .iter()
+            .rev()
+            .skip(1)
+            .position(|it| is_word(it, "keep"));
+        if let Some(word) = late.and_then(|late| positional.remove(positional.len() - 2 - late)) {
+            let message = "`keep` stands once, before the first piece of work and its name";
+            self.errors.at(word, message);
+        }
+        keeps
     }
 
     pub(super) fn option(&mut self, name: &str) -> Option<Expr> {

@@ -16,11 +16,7 @@ impl Call<'_> {
 
     /// Takes the option `keep`, if it is the next argument.
     fn placement(&mut self) -> Placement {
-        if self.flag("keep") {
-            Keeping
-        } else {
-            ChildScope
-        }
+        if self.keep() { Keeping } else { ChildScope }
     }
 
     /// Awaits `scope`, whose work was placed as `placement`.
@@ -157,7 +153,7 @@ fn over_items(call: &mut Call<'_>, option: TokenStream) -> TokenStream {
 pub fn retry(call: &mut Call<'_>) -> TokenStream {
     call.require(2, "delays and work");
     let mut delays = call.next("delays");
-    duration::lower_within(&mut delays, &mut call.errors);
+    duration::lower_list(&mut delays, &mut call.errors);
     let delays = call.lower(delays).into_token_stream();
     let when = call
         .option("when")

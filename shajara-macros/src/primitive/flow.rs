@@ -11,10 +11,10 @@ use crate::tokens::ends;
 
 pub fn flow(call: &mut Call<'_>) -> TokenStream {
     let (hidden, (first, _)) = (call.hidden, call.last_argument_ends());
-    let routine = call.routine(Some(code!(__second)));
-    let flow = code!(first=> #hidden::flow(__first, #routine));
+    let routine = call.routine(Some(code!(the_flow)));
+    let flow = code!(first=> #hidden::flow(__port, #routine));
     code!({
-        let (__first, __second) = #hidden::emitters();
+        let (__port, the_flow) = #hidden::emitters();
         #flow
     })
 }
@@ -54,5 +54,5 @@ pub fn map(call: &mut Call<'_>) -> TokenStream {
     }
     let maker = call.job_maker(Placement::ChildScope, Parameter::Item);
     let (hidden, site) = (call.hidden, call.site("map"));
-    code!(#hidden::map(#site, #items, #limit, #ordered, #maker))
+    code!(#hidden::opaque_flow(#hidden::map(#site, #items, #limit, #ordered, #maker)))
 }

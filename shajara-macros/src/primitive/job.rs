@@ -28,6 +28,7 @@ impl Call<'_> {
 
     /// Takes the name that may stand before the last argument.
     pub(super) fn job_name(&mut self) -> TokenStream {
+        self.reject_keep();
         if self.remaining() < 2 {
             return self.unnamed();
         }
@@ -125,11 +126,13 @@ impl Call<'_> {
 
     /// The next argument, which must be closure syntax.
     pub(super) fn closure(&mut self) -> Option<ExprClosure> {
+        self.reject_keep();
         match self.next("a closure") {
             Expr::Closure(closure) => return Some(closure),
             other if self.errors.is_empty() => {
                 let message = format!("expected closure syntax here: write `{}`", self.usage);
                 self.errors.at(other, message);
+                self.skip_the_rest();
             }
             _ => {}
         }

@@ -2,10 +2,10 @@
 //!
 //! The closure that some of these take is never called: `kind` says what it is for.
 
-use shajara_runtime::Routine;
 use shajara_runtime::hidden::{
     Cx, Emitter, Frame, Job, Kind, Naming, Site, Work, abandonable, frame,
 };
+use shajara_runtime::{Flow, Routine};
 
 use super::Ret;
 
@@ -43,6 +43,12 @@ where
 pub fn emitters<T>() -> (Emitter<T>, Emitter<T>) {
     let emitter = Emitter::default();
     (emitter.clone(), emitter)
+}
+
+/// The value of `map!`, which is opaque for the same reason as that of `work!`.
+#[inline]
+pub fn opaque_flow<T>(flow: impl Flow<Item = T>) -> impl Flow<Item = T> {
+    flow
 }
 
 /// The job of a routine or a future.

@@ -21,9 +21,9 @@ pub use shajara_runtime::hidden::*;
 
 pub use self::block_value::block_value;
 pub use self::discarded::discarded;
-pub use self::job::{Carrier, abandoned_job, emitters, entry, job, routine, work};
+pub use self::job::{Carrier, abandoned_job, emitters, entry, job, opaque_flow, routine, work};
 pub use self::never_run::value;
 pub use self::output::{Ret, never, nothing, taken, type_of, value_defaults_to};
 pub use self::probe::Inferred;
 pub use self::wait::wait;
-pub use shajara_macros::{contents, misplaced};
+pub use shajara_macros::{contents, misplaced, misplaced_emit};
