@@ -1,6 +1,8 @@
 //! What the macros make of ordinary Rust: signatures, control flow around `defer!`, and inference.
 
+mod boxed;
 mod control_flow;
+mod flow_signatures;
 mod frames;
 mod hygiene;
 mod inference;

@@ -97,6 +97,50 @@ pub fn with_cleanup(log: &mut Vec<u32>) -> Result<u32> {
     Ok(parsed)
 }
 
+/// Makes a flow that borrows.
+#[routine(yields = &str)]
+pub fn words(text: &str) {
+    defer!(|exit| assert_ne!(exit, tree::Exit::Panicked));
+    for word in text.split(' ') {
+        emit!(word);
+    }
+}
+
+/// Makes and reads flows in every way, retries, and keeps.
+#[routine(Send)]
+pub fn with_flows(text: &str) -> Result<usize> {
+    let lengths = map!(words(text), limit = 2, unordered, |word| word.len());
+    let mut total = each!(lengths, keep, |length| length)?.len();
+    let spawning = flow!(|| spawn!(|| emit!(1)).await);
+    total += consume!(spawning, |_items| 1)?;
+    total += {
+        defer!(|_| cede!());
+        retry!([1ms; 2], when = |error| !error.is_panic(), keep, || 1)?
+    };
+    Ok(total + retry!([], || 1)?)
+}
+
+/// Has boxed routines.
+pub trait Store<K> {
+    /// Gives a borrow.
+    #[routine(boxed)]
+    fn get(&self, key: &K) -> Result<&str>;
+
+    /// Has a default body.
+    #[routine(boxed_local, yields = &str)]
+    fn words(&self, key: &K) -> Result<()> {
+        emit!(call!(self.get(key))?);
+        Ok(())
+    }
+}
+
+impl Store<u8> for String {
+    #[routine(boxed)]
+    fn get(&self, _key: &u8) -> Result<&str> {
+        Ok(self)
+    }
+}
+
 /// Gives a value that could itself be awaited.
 #[routine]
 pub fn start() -> tree::Process<u32> {
@@ -119,6 +163,7 @@ mod tests {
         assert_eq!(call!(super::in_the_current_scope(1))?, 6);
         assert_eq!(call!(super::in_child_scopes(&["a", "bb"]))?, 11);
         assert_eq!(call!(super::with_cleanup(&mut log))?, 6);
+        assert_eq!(call!(super::with_flows("a b"))?, 5);
         assert_eq!(log, [1, 2, 3, 4, 5, 0]);
         Ok(())
     }
