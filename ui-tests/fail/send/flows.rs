@@ -19,7 +19,7 @@ fn boxes_a_frame() {
 }
 
 fn boxes_items() {
-    _ = local_items().boxed();
+    _ = work!(|| each!(local_items(), |_| ())).boxed();
 }
 
 fn streams_a_map() {
