@@ -143,6 +143,24 @@ fn keep_goes_up_one_scope_for_each_time_that_it_is_written() -> Result<()> {
 }
 
 #[shajara::test]
+fn only_the_first_arm_to_finish_a_cancelled_race_keeps() -> Result<()> {
+    #[routine]
+    fn shielded(log: Log, name: &'static str, delay: u64) -> Result<&'static str> {
+        Ok(shield!(keep, connect(log, name, delay))?)
+    }
+    assert_closes!(
+        |log| timeout!(1s, keep, || race!(
+            keep,
+            shielded(log.clone(), "a", 3000),
+            shielded(log.clone(), "b", 2000)
+        )),
+        ["a"],
+        ["b"]
+    );
+    Ok(())
+}
+
+#[shajara::test]
 fn kept_daemons_take_their_place_in_the_order_of_release() -> Result<()> {
     assert_closes!(
         |log| {

@@ -21,18 +21,25 @@ use crate::sys::{CORES, executor};
 /// Implements `parallel!`.
 pub fn parallel<W: Send, T: Send>(_: Cx<'_>, job: Job<W, T>) -> Parallel<W, T> {
     let (job, started) = (Some(job), None);
-    Parallel { job, started }
+    let share = Root::share;
+    Parallel {
+        job,
+        started,
+        share,
+    }
 }
 
 /// The future of [`parallel`].
 pub struct Parallel<W, T> {
     job: Option<Job<W, T>>,
     started: Option<(Root<W, T>, RemoteSubtree)>,
+    /// Stands for the `Send` bounds, which rustc would report a second time if the future had them.
+    share: fn(&Root<W, T>) -> Arc<SharedTree>,
 }
 
 impl<W, T> Unpin for Parallel<W, T> {}
 
-impl<W: Send, T: Send> Future for Parallel<W, T> {
+impl<W, T> Future for Parallel<W, T> {
     type Output = Result<T, ScopeError>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
@@ -41,7 +48,7 @@ impl<W: Send, T: Send> Future for Parallel<W, T> {
             let (mut options, ambient) = (TreeOptions::for_subtree(), Ambient::current());
             options.observers.extend(default_observers(false));
             let root = Root::new(job, options);
-            let subtree = RemoteSubtree::start(root.share(), ambient);
+            let subtree = RemoteSubtree::start((this.share)(&root), ambient);
             this.started = Some((root, subtree));
             // Always suspend once, however soon the work ends, so that a loop of `parallel!` cannot
             // starve other processes.

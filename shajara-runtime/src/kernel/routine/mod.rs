@@ -41,7 +41,8 @@ pub use self::work::{Awaited, IsFuture, IsRoutine, Naming, Title, Unnamed, Work}
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a routine",
     label = "expected the result of calling a `#[routine]` function, or of `work!`",
-    note = "a future is awaited with `.await`, and `work!(|| future.await)` makes a routine of it"
+    note = "a future is awaited with `.await`, and `work!(|| future.await)` makes a routine of it",
+    note = "a flow is read with `consume!(flow, |items| ..)`"
 )]
 pub trait Routine: Sealed {
     /// What the routine returns.

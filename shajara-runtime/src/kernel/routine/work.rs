@@ -13,7 +13,8 @@ use crate::kernel::raw::Cx;
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not work",
     label = "expected a routine, a future, or closure syntax written in place",
-    note = "to run plain code, write `|| ..` here; to pass closure syntax around, use `work!(|| ..)`"
+    note = "to run plain code, write `|| ..` here; to pass closure syntax around, use `work!(|| ..)`",
+    note = "a flow is read with `consume!(flow, |items| ..)`"
 )]
 pub trait Work<M> {
     /// What the work returns.

@@ -2,6 +2,7 @@
 //! of releasing them (rule 36).
 
 use super::State;
+use super::arms::ArmMode;
 use super::flags::Flags;
 use super::scope::ScopeKind;
 use crate::base::sync::Arc;
@@ -15,16 +16,27 @@ impl State {
     #[inline]
     pub(super) fn next_to_release(&mut self, key: ScopeKey) -> Option<ProcessKey> {
         let scope = &self.scopes[key];
-        if !scope.keeps || !scope.gives_value() {
-            return scope.daemons.last;
+        if !scope.keeps || !scope.gives_value() || !self.claim_win(key) {
+            return self.scopes[key].daemons.last;
         }
         // A flow borrows only for as long as this scope lives, and its cleanup may yet fail.
         let is_source = |&anchor: &ProcessKey| self.scopes[self.group_of(anchor)].is_source();
-        let source = scope.daemons.first.filter(is_source);
+        let source = self.scopes[key].daemons.first.filter(is_source);
         if source.is_none() {
             self.pass_to_caller(key);
         }
         source
+    }
+
+    /// Whether the scope's value will be used. In a `race!` or `any!` that was cancelled, several
+    /// arms may still finish, and only the first wins.
+    fn claim_win(&mut self, key: ScopeKey) -> bool {
+        match (self.scopes[key].kind, self.parent(key)) {
+            (ScopeKind::Arm { mode, .. }, Some(parent)) if mode != ArmMode::Every => {
+                *self.scopes[parent].cold().winner.get_or_insert(key) == key
+            }
+            _ => true,
+        }
     }
 
     pub(super) fn group_of(&self, anchor: ProcessKey) -> ScopeKey {

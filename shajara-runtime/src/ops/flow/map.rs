@@ -53,6 +53,7 @@ pub struct Map<S, F, W, T> {
 
 impl<S, F, W, T> Sealed for Map<S, F, W, T> {}
 
+#[diagnostic::do_not_recommend]
 impl<S: Stream, F: FnMut(S::Item) -> Job<W, T>, W, T> Flow for Map<S, F, W, T> {
     type Item = T;
 

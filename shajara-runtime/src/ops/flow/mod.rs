@@ -142,6 +142,7 @@ pub trait Sealed {}
 )]
 pub trait FlowOutput {}
 
+#[diagnostic::do_not_recommend]
 impl FlowOutput for () {}
 
 #[diagnostic::do_not_recommend]
@@ -159,6 +160,7 @@ struct Generator<T, R>(Emitter<T>, R);
 
 impl<T, R> Sealed for Generator<T, R> {}
 
+#[diagnostic::do_not_recommend]
 impl<T, R: Routine> Flow for Generator<T, R> {
     type Item = T;
 
@@ -215,6 +217,7 @@ macro_rules! boxed_flow {
 
         impl<T> Sealed for $name<'_, T> {}
 
+        #[diagnostic::do_not_recommend]
         impl<T> Flow for $name<'_, T> {
             type Item = T;
 
