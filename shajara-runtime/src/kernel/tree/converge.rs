@@ -17,27 +17,31 @@ impl Tree {
     #[inline(always)]
     pub(crate) fn remove_process(&self, key: ProcessKey, ended: TaskEnd) {
         let mut state = self.state.borrow_mut();
-        let flags = state.processes[key].flags;
-        if flags.intersects(Flags::HAS_SIDE_ENTRY | Flags::OBSERVED) {
+        let flags = state
+            .processes
+            .get_unspilled(key)
+            .map(|process| process.flags);
+        if flags.is_none_or(|flags| flags.intersects(Flags::HAS_SIDE_ENTRY | Flags::OBSERVED)) {
             drop(state);
-            self.close_side_entry(key, flags, ended.with_value);
+            self.close_side_entry(key, ended.with_value);
             state = self.state.borrow_mut();
         }
         state.end_process(key, ended);
     }
 
     #[inline(never)]
-    fn close_side_entry(&self, key: ProcessKey, flags: Flags, with_value: bool) {
-        if flags.contains(Flags::HAS_CONTEXT) {
-            let mut state = self.state.borrow_mut();
+    fn close_side_entry(&self, key: ProcessKey, with_value: bool) {
+        let mut state = self.state.borrow_mut();
+        if state.processes[key].flags.contains(Flags::HAS_CONTEXT) {
             let context = mem::take(&mut state.side_entry(key).cold().context);
             let scope_key = state.scope_of(key);
             drop(state);
             for value in context.into_values() {
                 self.drop_for(scope_key, value);
             }
+            state = self.state.borrow_mut();
         }
-        self.state.borrow_mut().close_side_entry(key, with_value);
+        state.close_side_entry(key, with_value);
     }
 }
 
@@ -71,8 +75,8 @@ impl State {
         } else {
             scope.cut_short |= scope.stop.is_some() && !process.flags.contains(Flags::ABORTED);
         }
-        if process.flags.contains(Flags::WORKING) {
-            self.finish_work(process.scope);
+        if process.flags.contains(Flags::WORKING) && scope.finish_work() {
+            self.decide(process.scope);
         }
         if empty {
             self.settle(process.scope);
@@ -95,19 +99,9 @@ impl State {
         }
     }
 
-    /// Notes that one member has finished its work. When none is left working, the scope's result
-    /// is decided (rule 13).
-    #[inline(always)]
-    pub(super) fn finish_work(&mut self, key: ScopeKey) {
-        let scope = &mut self.scopes[key];
-        scope.working -= 1;
-        if scope.working == 0 {
-            self.decide(key);
-        }
-    }
-
+    /// Decides the result of a scope whose members have all finished their work (rule 13).
     #[inline(never)]
-    fn decide(&mut self, key: ScopeKey) {
+    pub(super) fn decide(&mut self, key: ScopeKey) {
         let scope = &mut self.scopes[key];
         let signal = scope.cold.as_ref().and_then(|cold| cold.signal.as_ref());
         if signal.is_some_and(|signal| signal.was_seen()) && !scope.decided {

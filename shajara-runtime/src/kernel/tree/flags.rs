@@ -87,7 +87,7 @@ bitflags::bitflags! {
         const CLEANUP_FAILED = 1 << 4;
 
         // What its entry in the side table holds. The last five imply the first.
-        /// Has an entry to clear at its end. `side_entry` sets it.
+        /// Has an entry to clear at its end. `side_entry` and `note_poll` set it.
         const HAS_SIDE_ENTRY = 1 << 24;
         /// A future holds its waker. `leave_waker` sets it, and `begin_poll` clears it.
         const HAS_WAKER = 1 << 25;

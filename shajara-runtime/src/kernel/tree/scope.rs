@@ -174,6 +174,13 @@ impl ScopeNode {
         }
     }
 
+    /// Notes that one member has finished its work, and returns whether it was the last.
+    #[inline(always)]
+    pub(super) fn finish_work(&mut self) -> bool {
+        self.working -= 1;
+        self.working == 0
+    }
+
     pub(crate) fn is_source(&self) -> bool {
         self.cold.as_ref().is_some_and(|cold| cold.is_source)
     }

@@ -30,50 +30,53 @@ impl State {
             .union(Flags::HAS_SUSPENSION)
             .union(Flags::QUEUED)
             .union(Flags::CUSTOM_SCHEDULED);
-        let signals = self.note_poll(key);
+        let (signals, gained) = self.note_poll(key);
         let usual = |process: &&mut ProcessNode| {
             !process.flags.intersects(UNUSUAL) && !signals.contains(Signals::RETURNING)
         };
         let Some(process) = self.processes.get_unspilled(key).filter(usual) else {
-            self.act_on(key, task, signals);
+            self.act_on(key, task, signals, gained);
             return Next::DeferredActions;
         };
         if signals.contains(Signals::CEDED) && !process.flags.contains(Flags::WAITING) {
             if self.queue.try_again() {
+                process.flags |= gained;
                 return Next::Again(task);
             }
-            process.put_back(task, signals, Flags::QUEUED);
+            process.put_back(task, signals, gained | Flags::QUEUED);
             self.queue.push(key);
         } else {
-            process.put_back(task, signals, Flags::empty());
+            process.put_back(task, signals, gained);
             self.cedes = None;
         }
         Next::Queue
     }
 
     pub(crate) fn suspend_in_full(&mut self, key: ProcessKey, task: Task) {
-        let signals = self.note_poll(key);
-        self.act_on(key, task, signals);
+        let (signals, gained) = self.note_poll(key);
+        self.act_on(key, task, signals, gained);
     }
 
-    /// Saves where the process waits, and returns the signals of its poll.
+    /// Saves where the process waits. Returns the signals of its poll, and the flags that it gains.
     #[inline(always)]
-    fn note_poll(&mut self, key: ProcessKey) -> Signals {
+    fn note_poll(&mut self, key: ProcessKey) -> (Signals, Flags) {
         let (signals, mark) = (signals::of_suspension(), signals::last_mark());
+        let mut gained = Flags::empty();
         if mark.is_some() {
-            self.side_entry(key).mark = mark;
+            gained = Flags::HAS_SIDE_ENTRY;
+            self.side_table.entry(key, &self.processes).mark = mark;
             // tokio signals an exhausted budget by waking the task and returning `Pending`, so
             // check its budget.
             if signals.contains(Signals::CEDED) {
                 self.check_executor_budget();
             }
         }
-        signals
+        (signals, gained)
     }
 
     #[inline(never)]
-    fn act_on(&mut self, key: ProcessKey, task: Task, signals: Signals) {
-        self.processes[key].put_back(task, signals, Flags::empty());
+    fn act_on(&mut self, key: ProcessKey, task: Task, signals: Signals, gained: Flags) {
+        self.processes[key].put_back(task, signals, gained);
         if signals.contains(Signals::CEDED) {
             self.schedule(key);
         }
@@ -100,7 +103,10 @@ impl State {
             && flags.contains(Flags::ENTRY | Flags::WORKING)
         {
             self.processes[key].flags -= Flags::WORKING;
-            self.finish_work(self.processes[key].scope);
+            let scope = self.processes[key].scope;
+            if self.scopes[scope].finish_work() {
+                self.decide(scope);
+            }
         }
         if flags.must_stop() && !flags.intersects(Flags::QUEUED | Flags::WAITING) {
             // The process stops at this suspension (rule 9).
