@@ -70,6 +70,11 @@ impl<K: Key, V> Slab<K, V> {
         self.len == 0
     }
 
+    /// How many slots it has, occupied or not.
+    pub(crate) fn slots(&self) -> usize {
+        self.slots.len()
+    }
+
     #[inline(always)]
     pub(crate) fn contains_key(&self, key: K) -> bool {
         self.get(key).is_some()

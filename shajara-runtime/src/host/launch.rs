@@ -163,7 +163,7 @@ impl<T: Send + 'static> Launch<T> {
         share: impl FnOnce(Launched) -> Arc<Launched>,
     ) -> Self {
         let mut options = TreeOptions::new(Clock::new(false));
-        options.observers = default_observers(false);
+        (options.observers, options.is_reusable) = (default_observers(false), true);
         let (tree, join) = Root::new(job, options).detach();
         let (orphaned, handover, owner) = Default::default();
         let launched = Some(share(Launched {

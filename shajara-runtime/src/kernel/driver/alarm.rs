@@ -3,6 +3,8 @@
 use std::task::Wake;
 use std::time::Duration;
 
+use crate::base::sync::{Arc, Mutex};
+use crate::kernel::schedule::TreeHandle;
 use crate::kernel::time::Clock;
 use crate::kernel::tree::Tree;
 use crate::sys::{Instant, TimerId};
@@ -10,11 +12,30 @@ use crate::sys::{Instant, TimerId};
 pub(super) struct Alarm {
     pub(super) clock: Clock,
     set: Option<TimerId>,
+    waker: Option<Arc<AlarmWaker>>,
+}
+
+/// Wakes the tree when its next timer is due. An alarm may stay set while its driver is reused, so
+/// the tree can be changed.
+struct AlarmWaker(Mutex<Arc<TreeHandle>>);
+
+impl Wake for AlarmWaker {
+    fn wake(self: Arc<Self>) {
+        let tree = self.0.lock().clone();
+        tree.wake();
+    }
 }
 
 impl Alarm {
     pub(super) fn new(clock: Clock) -> Self {
-        Self { clock, set: None }
+        let (set, waker) = (None, None);
+        Self { clock, set, waker }
+    }
+
+    pub(super) fn retarget(&self, tree: &Arc<TreeHandle>) {
+        if let Some(waker) = &self.waker {
+            waker.0.lock().clone_from(tree);
+        }
     }
 
     /// Arranges for the tree to be woken at `deadline`, and returns whether that is still in the
@@ -39,7 +60,9 @@ impl Alarm {
         let Some(deadline) = deadline else {
             return true;
         };
-        match self.clock.set_alarm(deadline, tree.handle.clone().into()) {
+        let new = || Arc::new(AlarmWaker(Mutex::new(tree.handle.clone())));
+        let waker = self.waker.get_or_insert_with(new).clone();
+        match self.clock.set_alarm(deadline, waker.into()) {
             Ok(set) => self.set = set,
             // With no timer thread, the scope that needs one fails. Its cleanup may still sleep,
             // and then this thread keeps the time itself.

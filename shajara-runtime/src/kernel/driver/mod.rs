@@ -4,6 +4,7 @@
 mod alarm;
 mod idle;
 mod io_check;
+mod reuse;
 mod shared;
 mod time_slice;
 
@@ -58,7 +59,7 @@ struct DriverState {
     /// a jump of the virtual clock.
     worked: bool,
     must_yield_first: bool,
-    ended: bool,
+    is_reusable: bool,
 }
 
 struct Stall {
@@ -69,7 +70,8 @@ struct Stall {
 
 impl Driver {
     fn new(entry: Task, options: TreeOptions) -> Self {
-        let (stall_limit, tree) = (options.stall_limit, Tree::new(entry, options));
+        let (stall_limit, is_reusable) = (options.stall_limit, options.is_reusable);
+        let tree = Tree::new(entry, options);
         let stall = |limit| Stall {
             limit,
             alarm: Alarm::new(Clock::new(false)),
@@ -85,7 +87,7 @@ impl Driver {
             parked: false,
             worked: false,
             must_yield_first: false,
-            ended: false,
+            is_reusable,
         };
         Self { tree, state }
     }
@@ -124,7 +126,6 @@ impl DriverState {
                 tree.handle.close();
                 tree.abandon_timers();
                 self.alarm.set(None, None, tree);
-                self.ended = true;
                 return Poll::Ready(outcome);
             }
             let given = u64::from(slice.polls - state.queue.allowance);

@@ -14,8 +14,8 @@ pub(crate) struct SharedTree {
     pub(crate) handle: Arc<TreeHandle>,
     /// The label of its root.
     pub(crate) label: Label,
-    /// Is locked for each poll.
-    driver: Mutex<Driver>,
+    /// Is locked for each poll, and is `None` once the tree has ended.
+    driver: Mutex<Option<Box<Driver>>>,
 }
 
 impl SharedTree {
@@ -23,7 +23,7 @@ impl SharedTree {
         Arc::new(Self {
             handle: options.handle.clone(),
             label: entry.label(),
-            driver: Mutex::new(Driver::new(entry, options)),
+            driver: Mutex::new(Some(Driver::start(entry, options))),
         })
     }
 
@@ -35,11 +35,15 @@ impl SharedTree {
         allowed: impl FnOnce() -> bool,
     ) -> Option<Poll<Outcome>> {
         let mut driver = self.driver.lock();
-        (!driver.state.ended && allowed()).then(|| driver.poll(context))
+        let poll = driver.as_mut().filter(|_| allowed())?.poll(context);
+        let ended = driver.take_if(|_| poll.is_ready());
+        drop(driver);
+        ended.into_iter().for_each(Driver::retire);
+        Some(poll)
     }
 
     pub(crate) fn has_ended(&self) -> bool {
-        self.driver.lock().state.ended
+        self.driver.lock().is_none()
     }
 }
 
@@ -51,8 +55,15 @@ impl Subtree for SharedTree {
     fn partial_snapshot(&self, deadline: Instant) -> PartialSnapshot {
         let describe = |tree: &Tree| tree.state.borrow().partial_snapshot();
         let directly = || {
-            if_current(&self.handle, describe)
-                .or_else(|| Some(describe(&self.driver.try_lock()?.tree)))
+            if_current(&self.handle, describe).or_else(|| {
+                let driver = self.driver.try_lock()?;
+                Some(
+                    driver
+                        .as_ref()
+                        .map(|it| describe(&it.tree))
+                        .unwrap_or_default(),
+                )
+            })
         };
         let reply = directly().or_else(|| self.handle.request_snapshot(deadline, directly));
         reply.unwrap_or_else(|| PartialSnapshot::busy(&self.label))

@@ -42,6 +42,12 @@ impl WakerState {
         })
     }
 
+    /// Makes this a waker state of another tree.
+    pub(crate) fn retarget(&mut self, handle: &Arc<TreeHandle>) {
+        self.handle.clone_from(handle);
+        self.posted.store(false, Relaxed);
+    }
+
     /// Whether anything but the tree holds this. If not, it may be used for another process.
     #[inline(always)]
     pub(crate) fn is_kept(self: &Arc<Self>) -> bool {
@@ -211,7 +217,7 @@ impl State {
         }
     }
 
-    pub(super) fn spare_waker(&mut self, handle: &Arc<TreeHandle>) -> Arc<WakerState> {
+    pub(crate) fn spare_waker(&mut self, handle: &Arc<TreeHandle>) -> Arc<WakerState> {
         self.wakers.pop().unwrap_or_else(|| WakerState::new(handle))
     }
 

@@ -72,6 +72,9 @@ pub(crate) struct TreeOptions {
     pub(crate) stall_limit: Option<Duration>,
     pub(crate) observers: Vec<Arc<dyn Observer>>,
     pub(crate) interruption: Option<Arc<Interruption>>,
+    /// Whether the tree may take over the memory of an earlier one, and leave its own to a later
+    /// one. Only `observers` may differ from the defaults on the real clock.
+    pub(crate) is_reusable: bool,
     idle: Option<Arc<IdleTracker>>,
     caller: Option<RemoteCaller>,
 }
@@ -88,6 +91,7 @@ impl TreeOptions {
             stall_limit,
             observers,
             interruption,
+            is_reusable: false,
             idle,
             caller,
         }
@@ -141,17 +145,22 @@ pub(in crate::kernel) struct State {
     pub(crate) budget_spent: bool,
 }
 
+/// Returns a number that no other run of a tree has.
+fn next_serial() -> u64 {
+    static SERIALS: AtomicU64 = AtomicU64::new(1);
+    SERIALS.fetch_add(1, Ordering::Relaxed)
+}
+
 impl Tree {
     pub(crate) fn new(entry: Task, mut options: TreeOptions) -> Self {
-        static SERIALS: AtomicU64 = AtomicU64::new(1);
         let bindings = options
             .caller
             .as_mut()
             .map(|caller| mem::take(&mut caller.bindings));
         let tracks_idle = options.clock.is_virtual() || options.stall_limit.is_some();
         let mut state = State {
-            scopes: Slab::with_capacity(3),
-            processes: Slab::with_capacity(7),
+            scopes: Slab::with_capacity(4),
+            processes: Slab::with_capacity(8),
             side_table: SideTable::default(),
             children: SideTable::default(),
             queue: Queue::new(options.seed),
@@ -164,7 +173,7 @@ impl Tree {
             caller: options.caller,
             observers: options.observers.clone(),
             interruption: options.interruption,
-            serial: SERIALS.fetch_add(1, Ordering::Relaxed),
+            serial: next_serial(),
             cedes: None,
             threads: 0,
             budget_spent: false,
@@ -179,6 +188,23 @@ impl Tree {
             spare_handle: Cell::new(None),
             running: Cell::new(ProcessKey::null()),
         }
+    }
+
+    /// Opens a new root in a reusable tree that has ended. Keys have versions, so the keys that are
+    /// left in its queue name nothing.
+    pub(crate) fn restart(&mut self, entry: Task, options: TreeOptions) {
+        (self.handle, self.observers) = (options.handle, options.observers);
+        self.spare_handle.set(None);
+        let state = self.state.get_mut();
+        state.observers.clone_from(&self.observers);
+        state.serial = next_serial();
+        state.open_root(entry, options.policy, Bindings::default());
+    }
+
+    /// Drops the observers of a tree that has ended, which closes its spans.
+    pub(crate) fn drop_observers(&mut self) {
+        self.observers.clear();
+        self.state.get_mut().observers.clear();
     }
 
     /// Changes the state, and then runs the deferred actions that the change queued.
