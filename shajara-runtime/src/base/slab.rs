@@ -331,7 +331,7 @@ impl<V: Default> SideTable<V> {
 mod tests {
     use slotmap::DefaultKey;
 
-    use super::{SideTable, Slab};
+    use super::{SLOTS_KEPT, SPARSE, SideTable, Slab};
 
     #[test]
     fn keys_keep_their_meaning_through_bursts_and_trims() {
@@ -351,7 +351,8 @@ mod tests {
                 slab.trim();
                 side.trim(&slab);
             }
-            assert!(slab.slots.capacity() <= 512 && side.dense.capacity() <= 512);
+            let most = SLOTS_KEPT.max(SPARSE * live.len());
+            assert!(slab.slots.capacity() <= most && side.dense.capacity() <= most);
             assert_eq!(
                 (slab.len(), slab.values().count()),
                 (live.len(), live.len())
