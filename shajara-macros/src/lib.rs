@@ -87,6 +87,7 @@ primitives! {
     cede: process::cede, "cede!()";
     cancel: process::cancel, "cancel!()";
     now: process::query, "now!()";
+    deadline: process::query, "deadline!()";
     here: process::query, "here!()";
     snapshot: process::query, "snapshot!()";
     timer: process::timer, "timer!(duration)";
@@ -115,6 +116,7 @@ primitives! {
     all: child::all, "all!(work, work, ..)";
     race: child::race, "race!(work, work, ..)";
     each: child::each, "each!(items, limit = n, |item| ..)";
+    serve: child::serve, "serve!(items, limit = n, |item| ..)";
     any: child::any, "any!(items, stagger = duration, |item| ..)";
     retry: child::retry, "retry!(delays, when = |error| .., work)";
 

@@ -32,6 +32,8 @@ pub use error::{
     set_report_hook,
 };
 pub use host::{Launch, RootOutput, Runtime, Scope, ShutdownSignal, launch, run, shutdown_signal};
+#[cfg(feature = "tower")]
+pub use host::{ScopeLayer, Scoped, ScopedBody, ScopedFuture};
 pub use kernel::{BoxRoutine, Deadline, LocalBoxRoutine, Policy, Ready, Routine, Scheduler};
 #[cfg(feature = "record")]
 pub use observe::record::{Dropped, RecordedTree, Recording};
@@ -49,16 +51,19 @@ pub mod hidden {
 
     pub use crate::base::label::Site;
     pub use crate::error::RawFailure;
-    pub use crate::host::{TestOptions, abandonable, blocking, main, parallel, test};
+    pub use crate::host::{
+        AsyncRoutine, TestOptions, abandonable, async_routine, blocking, main, on_cores,
+        on_workers, parallel, test,
+    };
     pub use crate::kernel::{
         Awaited, Chained, ChildScope, Cx, Debugged, Fallible, Forwarding, Frame, IsFuture,
         IsRoutine, Job, Keep, Kind, Naming, Opaque, Plain, Unnamed, Work, frame, mark,
     };
     pub use crate::ops::{
         Emitter, IsFlow, IsIterator, IsStream, Items, all, any, autonomy, bind, body, branch,
-        cancel, cancel_signal, cede, channel, cleanup, connect, consume, daemon, each, emit,
-        exit_of, flow, guard, here, in_span, interruptible, interval, leave, lookup, map, now,
-        opened, promise, provider, race, resource, resumable, retry, shield, sleep, snapshot,
-        spawn, timeout, timer, unbind,
+        cancel, cancel_signal, cede, channel, cleanup, connect, consume, daemon, deadline, each,
+        emit, exit_of, flow, guard, here, in_span, in_tree, interruptible, interval, leave, lookup,
+        map, now, opened, promise, provider, race, resource, resumable, retry, serve, shield,
+        sleep, snapshot, spawn, timeout, timer, unbind,
     };
 }

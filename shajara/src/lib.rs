@@ -33,12 +33,12 @@
 //! | To | Use |
 //! |---|---|
 //! | Act in the calling process | [`call!`], [`defer!`], [`cancel!`], [`cede!`], [`work!`] |
-//! | Use the clock | [`sleep!`], [`now!`], [`timer!`], [`interval!`] |
+//! | Use the clock | [`sleep!`], [`now!`], [`deadline!`], [`timer!`], [`interval!`] |
 //! | Add to the current scope | [`spawn!`], [`daemon!`], [`resource!`] |
 //! | Pass messages and signals | [`channel!`], [`future!`], [`cancel_signal!`] |
 //! | Pass values down the tree | [`bind!`], [`unbind!`], [`lookup!`] |
 //! | Open a child scope | [`branch!`], [`timeout!`], [`shield!`], [`autonomy!`] |
-//! | Run several at once | [`all!`], [`race!`], [`each!`], [`any!`] |
+//! | Run several at once | [`all!`], [`race!`], [`each!`], [`any!`], [`serve!`] |
 //! | Make and read a [`Flow`] | [`flow!`], [`emit!`], [`map!`], [`consume!`] |
 //! | Recover from a failure | [`retry!`], [`guard!`], [`resumable!`] |
 //! | Use other threads | [`parallel!`], [`blocking!`] |
@@ -74,11 +74,12 @@
 //! |---|---|
 //! | `main`, or a test | [`#[shajara::main]`](macro@main), [`#[shajara::test]`](macro@test) |
 //! | Blocking code | [`run`], or a [`Runtime`] to set options |
-//! | tokio or any other executor | [`launch`], or a [`Scope`] that owns the launches |
+//! | tokio or any other executor | [`#[routine] async fn`](routine#async-routines), [`launch`], or a [`Scope`] that owns the launches |
 //!
 //! # Features
 //! - `tokio` (default): crates built on tokio work inside any tree, with no set-up.
 //! - `record` (default): recordings of a run, as a page or a trace.
+//! - `tower`: `Scope::layer`, which owns the launches of each request.
 //! - `tracing`: a span for each scope.
 
 #[doc(hidden)]
@@ -100,5 +101,8 @@ pub use shajara_runtime::{
 #[cfg(feature = "record")]
 #[doc(inline)]
 pub use shajara_runtime::{Dropped, RecordedTree, Recording};
+#[cfg(feature = "tower")]
+#[doc(inline)]
+pub use shajara_runtime::{ScopeLayer, Scoped, ScopedBody, ScopedFuture};
 
 pub use self::macros::*;

@@ -4,3 +4,4 @@ mod all;
 mod any;
 mod each;
 mod race;
+mod serve;

@@ -1,7 +1,10 @@
 //! What drives a tree: a launch, tokio, or a program's `main`.
 
+mod async_routines;
+mod drain;
 mod exit;
 mod launch;
 mod launch_scope;
+mod parents;
 mod signals;
 mod tokio_inside;

@@ -1,5 +1,6 @@
 //! Clocks, timers and timeouts.
 
 mod clocks;
+mod deadline;
 mod shared_interval;
 mod timeouts;

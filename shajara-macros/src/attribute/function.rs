@@ -65,11 +65,9 @@ impl Function {
     pub fn validate(&mut self, kind: Kind, errors: &mut Errors) {
         let attribute = kind.attribute();
         let sig = &mut self.sig;
-        if let Some(word) = sig.asyncness.take() {
-            errors.at(
-                word,
-                format!("remove `async`: under `{attribute}` a plain `fn` can `.await`"),
-            );
+        if kind != Kind::Routine {
+            // Other attributes may need the word, and it changes nothing here.
+            sig.asyncness = None;
         }
         if let Some(word) = sig.constness.take() {
             errors.at(word, "remove `const`: a routine cannot run at compile time");

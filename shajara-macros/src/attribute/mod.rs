@@ -3,6 +3,7 @@
 //! A function with a mistake in it is still generated, beside the error, so that its callers stay
 //! quiet and an editor can still complete in its body.
 
+mod asynchronous;
 mod boxed;
 mod contents;
 mod error_type;
@@ -68,7 +69,10 @@ pub fn expand(kind: Kind, options: TokenStream, item: TokenStream) -> TokenStrea
     }
     let options = Options::parse(kind, options, &mut errors);
     function.validate(kind, &mut errors);
-    let function = generate(&hidden, kind, &options, function);
+    let function = match asynchronous::applies_to(&function.sig) {
+        true => asynchronous::generate(&hidden, &options, function, &mut errors),
+        false => generate(&hidden, kind, &options, function),
+    };
     code!(#errors #function)
 }
 
@@ -132,7 +136,8 @@ fn generate(hidden: &Hidden, kind: Kind, options: &Options, function: Function) 
         Kind::Routine => routine,
         Kind::Main => {
             sig.output = syn::parse_quote!(-> ::std::process::ExitCode);
-            code!(span=> #hidden::main({ #routine }))
+            let threads = options.threads(&hidden);
+            code!(span=> #hidden::main(#threads, { #routine }))
         }
         Kind::Test => {
             let options = options.of_test(&hidden, &sig.ident);

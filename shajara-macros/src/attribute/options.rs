@@ -15,6 +15,7 @@ pub struct Options {
     pub boxed_local: bool,
     /// The type of the items, if the function makes a flow.
     pub yields: Option<Type>,
+    threads: Option<Expr>,
     real_clock: bool,
     explore: Option<Expr>,
     explore_cancel: bool,
@@ -50,11 +51,18 @@ impl Options {
                 let item = item.map_err(|_| option.error(message))?;
                 return once(self.yields.replace(item).is_some(), option, &name);
             }
+            (Kind::Main, "threads") => {
+                let threads = count(option, "`threads` needs a number, as in `threads = 4`")?;
+                return once(self.threads.replace(threads).is_some(), option, &name);
+            }
             (Kind::Test, "real_clock") => &mut self.real_clock,
             (Kind::Test, "explore_cancel") => &mut self.explore_cancel,
             (Kind::Test, "explore") => {
-                let repeated = self.explore.replace(seeds(option)?).is_some();
-                return once(repeated, option, &name);
+                let seeds = count(
+                    option,
+                    "`explore` needs a number of seeds, as in `explore = 1000`",
+                )?;
+                return once(self.explore.replace(seeds).is_some(), option, &name);
             }
             (Kind::Routine, _) => {
                 return Err(option.error(
@@ -63,7 +71,7 @@ impl Options {
             }
             (Kind::Main, _) => {
                 return Err(option.error(
-                    "`#[shajara::main]` takes no options: to set any, call `Runtime::new()` in a plain `main`",
+                    "unknown option: write `threads = 4`, or for any other call `Runtime::new()` in a plain `main`",
                 ));
             }
             (Kind::Test, _) => {
@@ -78,6 +86,11 @@ impl Options {
         once(std::mem::replace(flag, true), option, &name)
     }
 
+    /// The number of workers for `main`, as an `Option`.
+    pub fn threads(&self, hidden: &TokenStream) -> TokenStream {
+        optional(hidden, self.threads.as_ref())
+    }
+
     /// The `TestOptions` of the test `name`.
     pub fn of_test(&self, hidden: &TokenStream, name: &Ident) -> TokenStream {
         let Self {
@@ -86,10 +99,7 @@ impl Options {
             ..
         } = self;
         let name = name.to_string();
-        let explore = match &self.explore {
-            Some(seeds) => code!(#hidden::Some(#seeds)),
-            None => code!(#hidden::None),
-        };
+        let explore = optional(hidden, self.explore.as_ref());
         code! {
             #hidden::TestOptions {
                 path: ::core::concat!(::core::module_path!(), "::", #name),
@@ -102,14 +112,21 @@ impl Options {
     }
 }
 
-fn seeds(option: &ParseNestedMeta<'_>) -> syn::Result<Expr> {
-    let needs_seeds = || option.error("`explore` needs a number of seeds, as in `explore = 1000`");
-    let seeds = option.value().map_err(|_| needs_seeds())?.parse()?;
-    match &seeds {
+fn optional(hidden: &TokenStream, value: Option<&Expr>) -> TokenStream {
+    value.map_or_else(
+        || code!(#hidden::None),
+        |value| code!(#hidden::Some(#value)),
+    )
+}
+
+/// Parses the value of an option that must be a whole number other than 0.
+fn count(option: &ParseNestedMeta<'_>, message: &str) -> syn::Result<Expr> {
+    let count = option.value().map_err(|_| option.error(message))?.parse()?;
+    match &count {
         Expr::Lit(literal) if !matches!(&literal.lit, Lit::Int(n) if n.base10_digits() != "0") => {
-            Err(needs_seeds())
+            Err(option.error(message))
         }
-        _ => Ok(seeds),
+        _ => Ok(count),
     }
 }
 

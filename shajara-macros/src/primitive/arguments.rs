@@ -80,6 +80,18 @@ impl Call<'_> {
         self.arguments.positional.pop_front_if(flag).is_some()
     }
 
+    /// Takes an option that is just `word`, from between the first argument and the last.
+    pub(super) fn word(&mut self, word: &str) -> Option<Expr> {
+        let positional = &mut self.arguments.positional;
+        let mut between = 1..positional.len().saturating_sub(1);
+        positional.remove(between.find(|&index| is_word(&positional[index], word))?)
+    }
+
+    pub(super) fn limit(&mut self) -> Option<TokenStream> {
+        let limit = self.option("limit")?;
+        Some(self.lower(limit).into_token_stream())
+    }
+
     /// Refuses a `keep` that the primitive has not taken as its option.
     pub(super) fn reject_keep(&mut self) {
         let word = self.arguments.positional.front().to_token_stream();

@@ -1,7 +1,8 @@
 //! The primitives that open a child scope and wait for it.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident};
+use syn::Expr;
 
 use super::Call;
 use super::job::Placement::{self, ChildScope, Keeping};
@@ -34,6 +35,19 @@ impl Call<'_> {
     /// The site of `all!`, `race!`, `each!` or `any!`, which names their scope.
     fn group_site(&self) -> TokenStream {
         self.site(&self.name.to_string())
+    }
+
+    /// The function that makes the arms: `elsewhere` under the option `parallel`. An error about
+    /// `Send` is shown at that word.
+    pub(super) fn new_arms(&self, parallel: Option<&Expr>, elsewhere: &str) -> TokenStream {
+        let Some(word) = parallel else {
+            let hidden = self.hidden;
+            return code!(#hidden::in_tree);
+        };
+        let (span, _) = ends(&word.to_token_stream());
+        let function = Ident::new(elsewhere, Span::mixed_site().located_at(span));
+        let hidden = self.hidden.at(span);
+        code!(span=> #hidden::#function)
     }
 
     /// The jobs of all the arguments, as nested pairs.
@@ -129,22 +143,38 @@ pub fn race(call: &mut Call<'_>) -> TokenStream {
 }
 
 pub fn each(call: &mut Call<'_>) -> TokenStream {
-    let limit = call.option("limit");
-    let limit = limit.map(|limit| call.lower(limit).into_token_stream());
-    let limit = call.optional(limit);
-    over_items(call, limit)
+    let limit = call.limit();
+    let (limit, parallel) = (call.optional(limit), call.word("parallel"));
+    let arms = call.new_arms(parallel.as_ref(), "on_cores");
+    call.require(2, "items and a closure");
+    let (items, placement) = (call.value("items"), call.placement());
+    if let (Some(word), Keeping) = (parallel, placement) {
+        let message = "nothing can be kept from another core: remove `parallel` or `keep`";
+        call.errors.at(word, message);
+    }
+    over_items(call, &[items, limit, arms], placement)
+}
+
+pub fn serve(call: &mut Call<'_>) -> TokenStream {
+    let limit = call.limit();
+    let (limit, parallel) = (call.optional(limit), call.word("parallel"));
+    let arms = call.new_arms(parallel.as_ref(), "on_workers");
+    call.require(2, "items and a closure");
+    let items = call.value("items");
+    over_items(call, &[items, limit, arms], ChildScope)
 }
 
 pub fn any(call: &mut Call<'_>) -> TokenStream {
     let stagger = call.duration_option("stagger");
-    over_items(call, stagger)
-}
-
-fn over_items(call: &mut Call<'_>, option: TokenStream) -> TokenStream {
     call.require(2, "items and a closure");
     let (items, placement) = (call.value("items"), call.placement());
+    over_items(call, &[items, stagger], placement)
+}
+
+/// Awaits the primitive's function, which takes `arguments` and then the closure.
+fn over_items(call: &mut Call<'_>, arguments: &[TokenStream], placement: Placement) -> TokenStream {
     let maker = call.job_maker(placement, Parameter::Item);
-    let scope = call.invoke(&[call.group_site(), items, option, maker]);
+    let scope = call.invoke(&[&[call.group_site()], arguments, &[maker]].concat());
     call.wait_for(&scope, placement)
 }
 

@@ -1,7 +1,6 @@
 //! The primitives that make flows and read them.
 
 use proc_macro2::{Span, TokenStream};
-use quote::ToTokens;
 
 use super::Call;
 use super::job::Placement;
@@ -40,11 +39,10 @@ pub fn consume(call: &mut Call<'_>) -> TokenStream {
 
 /// It takes no token, since nothing runs until the flow is read.
 pub fn map(call: &mut Call<'_>) -> TokenStream {
+    let (ordered, parallel) = (call.word("unordered").is_none(), call.word("parallel"));
+    let arms = call.new_arms(parallel.as_ref(), "on_cores");
     call.require(2, "items and a closure");
-    let (items, ordered) = (call.value("items"), !call.flag("unordered"));
-    let limit = call
-        .option("limit")
-        .map(|limit| call.lower(limit).into_token_stream());
+    let (items, limit) = (call.value("items"), call.limit());
     if limit.is_none() && call.errors.is_empty() {
         let message = format!(
             "`map!` needs a limit on the items that it holds: write `{}`",
@@ -54,5 +52,5 @@ pub fn map(call: &mut Call<'_>) -> TokenStream {
     }
     let maker = call.job_maker(Placement::ChildScope, Parameter::Item);
     let (hidden, site) = (call.hidden, call.site("map"));
-    code!(#hidden::opaque_flow(#hidden::map(#site, #items, #limit, #ordered, #maker)))
+    code!(#hidden::opaque_flow(#hidden::map(#site, #items, #limit, #ordered, #arms, #maker)))
 }

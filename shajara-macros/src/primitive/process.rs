@@ -44,7 +44,7 @@ pub fn cancel(call: &mut Call<'_>) -> TokenStream {
     code!(match #never {})
 }
 
-/// `now!`, `here!`, `snapshot!` and `cancel_signal!`.
+/// `now!`, `deadline!`, `here!`, `snapshot!` and `cancel_signal!`.
 pub fn query(call: &mut Call<'_>) -> TokenStream {
     call.invoke(&[])
 }

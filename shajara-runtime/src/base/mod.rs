@@ -4,6 +4,7 @@ pub(crate) mod draw;
 pub(crate) mod id;
 pub(crate) mod label;
 pub(crate) mod list;
+pub(crate) mod sharded;
 pub(crate) mod slab;
 pub(crate) mod snapshot;
 #[cfg(not(shajara_shuttle))]

@@ -1,9 +1,12 @@
 //! The errors that the runtime itself puts in a [`ScopeError`](super::ScopeError).
 
+use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use thiserror::Error;
 
+use super::panic::Payload;
 use crate::base::snapshot::Snapshot;
 
 /// A process or a scope was cancelled before it had a value.
@@ -32,16 +35,40 @@ pub struct TimedOut;
 /// # Ok(())
 /// # })).unwrap();
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq, Error)]
+#[derive(Clone, Error)]
 #[error("panicked: {message}")]
 pub struct Panicked {
     pub(super) message: String,
+    pub(super) payload: Arc<Payload>,
+}
+
+impl PartialEq for Panicked {
+    fn eq(&self, other: &Self) -> bool {
+        self.message == other.message
+    }
+}
+
+impl Eq for Panicked {}
+
+impl fmt::Debug for Panicked {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Panicked");
+        fields.field("message", &self.message).finish()
+    }
 }
 
 impl Panicked {
     /// What was passed to `panic!`.
     pub fn message(&self) -> &str {
         &self.message
+    }
+
+    /// Goes on with the panic: with its own payload the first time, and after that with its message.
+    pub(crate) fn resume(&self) -> ! {
+        match self.payload.take() {
+            Some(panic) => panic.rethrow(),
+            None => std::panic::resume_unwind(Box::new(self.message.clone())),
+        }
     }
 }
 

@@ -5,12 +5,28 @@
 use std::any::Any;
 use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::{Arc, Mutex};
 
 use super::errors::Panicked;
 use super::raw_failure::RawFailure;
 
 /// A panic that has been caught.
 pub(crate) struct Panic(Box<dyn Any + Send>);
+
+/// A panic that has become a failure, kept so that an async routine can resume it.
+pub(super) struct Payload(Mutex<Option<Panic>>);
+
+impl Payload {
+    pub(super) fn take(&self) -> Option<Panic> {
+        self.0.lock().ok()?.take()
+    }
+}
+
+impl Drop for Payload {
+    fn drop(&mut self) {
+        self.take().into_iter().for_each(Panic::discard);
+    }
+}
 
 /// The payload of a panic that resumes after cleanup. The original is already recorded as a
 /// failure.
@@ -34,8 +50,8 @@ impl Panic {
         let text = self.0.downcast_ref::<String>().map(String::as_str);
         let text = text.or_else(|| self.0.downcast_ref::<&str>().copied());
         let message = text.unwrap_or("a payload that is not text").to_owned();
-        self.discard();
-        RawFailure::error(Panicked { message })
+        let payload = Arc::new(Payload(Mutex::new(Some(self))));
+        RawFailure::error(Panicked { message, payload })
     }
 
     /// Drops the payload, whose destructor may itself panic. After two such panics, leaks the last

@@ -156,6 +156,12 @@ impl ScopeError {
         Self::from_node(ErrorNode::new(scope, reason, items))
     }
 
+    /// Returns the error of a scope that was cancelled before it started.
+    pub(crate) fn canceled(scope: Label) -> Self {
+        let foreign_wait = false;
+        Self::new(scope, StopReason::Canceled { foreign_wait }, Vec::new())
+    }
+
     /// Returns the error of a scope that has one raw failure.
     pub(crate) fn of(scope: Label, failure: RawFailure) -> Self {
         let item = NodeItem::unattributed(failure);
@@ -177,6 +183,11 @@ impl ScopeError {
         };
         items.push(NodeItem::unattributed(failure));
         Self::new(scope, reason, items)
+    }
+
+    /// Returns a bare cancellation of the same scope.
+    pub(crate) fn without_failures(&self) -> Self {
+        Self::canceled(self.node().scope.clone())
     }
 
     /// Returns a second handle to the same failures, for a handler to borrow.

@@ -31,9 +31,14 @@ impl Ambient {
 
     /// Runs `work` with this context installed on the current thread.
     pub(super) fn enter<R>(&self, work: impl FnOnce() -> R) -> R {
-        let _inside = Inside::enter(self.run.clone());
         #[cfg(feature = "tokio")]
         let _runtime = self.runtime.as_ref().map(tokio::runtime::Handle::enter);
+        self.enter_on_runtime(work)
+    }
+
+    /// Like `enter`, in a task of the context's own runtime.
+    pub(super) fn enter_on_runtime<R>(&self, work: impl FnOnce() -> R) -> R {
+        let _inside = (!Inside::is_of(self.run.as_ref())).then(|| Inside::enter(self.run.clone()));
         #[cfg(feature = "tracing")]
         let _tracing = self.tracing.as_ref().map(|(dispatch, context)| {
             let span = context.clone().enter();

@@ -14,15 +14,19 @@ use super::ambient::Ambient;
 use super::cleanups::Cleanups;
 #[cfg(feature = "tokio")]
 use super::last_runtime::LastRuntime;
-use super::launch::Launched;
 #[cfg(feature = "tokio")]
 use super::tokio_runtime::library_runtime;
 use super::{exit, stranded};
+#[cfg(feature = "tokio")]
 use crate::base::sync::Arc;
 use crate::error::call_out;
 
-/// Drives a cancelled launch to its end, with `ambient` around each poll.
-pub(super) fn start(launched: Arc<Launched>, mut ambient: Ambient) {
+/// Drives a cancelled tree to its end by calling `poll`, with `ambient` around it. The end of a `run`
+/// waits for that, and so does the end of the program.
+pub(super) fn finish(
+    mut ambient: Ambient,
+    mut poll: impl FnMut(&mut Context<'_>) -> Poll<()> + Send + 'static,
+) {
     let (poller, dropper) = (ambient.run.clone(), Cleanups::current());
     let counts = [poller, dropper.clone()].map(|run| run.map(Cleanups::add));
     #[cfg(feature = "tokio")]
@@ -41,7 +45,7 @@ pub(super) fn start(launched: Arc<Launched>, mut ambient: Ambient) {
             {
                 ambient.runtime = super::last_runtime::context(polled_in.as_deref());
             }
-            ambient.enter(|| launched.poll_in_background(context, || true))
+            ambient.enter(|| poll(context))
         })
         .await;
     };
@@ -66,6 +70,52 @@ pub(super) fn drive(
         #[cfg(feature = "tokio")]
         last_runtime,
     );
+}
+
+/// Like [`drive`], but as an ordinary task of the ambient tokio runtime, if there is one. So `poll` is
+/// dropped if that shuts down.
+pub(super) fn spawn_task(
+    ambient: Ambient,
+    #[allow(unused_mut)] mut poll: impl FnMut(&mut Context<'_>) -> Poll<()> + Send + 'static,
+) {
+    #[cfg(feature = "tokio")]
+    if let Some(runtime) = ambient.runtime.clone() {
+        runtime.spawn(poll_fn(move |context| {
+            ambient.enter_on_runtime(|| poll(context))
+        }));
+        return;
+    }
+    drive(ambient, poll);
+}
+
+/// Like [`spawn_task`], for a tree that borrows and so must be polled to its end. If the runtime shuts
+/// down first, the rest is done as a cleanup is.
+#[cfg(feature = "tokio")]
+pub(super) fn spawn_to_end<F>(ambient: Ambient, poll: F)
+where
+    F: FnMut(&mut Context<'_>) -> Poll<()> + Send + 'static,
+{
+    struct Unfinished<F: FnMut(&mut Context<'_>) -> Poll<()> + Send + 'static>(
+        Option<(Ambient, F)>,
+    );
+
+    impl<F: FnMut(&mut Context<'_>) -> Poll<()> + Send + 'static> Drop for Unfinished<F> {
+        fn drop(&mut self) {
+            if let Some((ambient, poll)) = self.0.take() {
+                finish(ambient, poll);
+            }
+        }
+    }
+
+    let mut task = Unfinished(Some((ambient.clone(), poll)));
+    spawn_task(ambient, move |context| {
+        let Unfinished(unfinished) = &mut task;
+        let poll = unfinished
+            .as_mut()
+            .map_or(Poll::Ready(()), |(_, poll)| poll(context));
+        unfinished.take_if(|_| poll.is_ready());
+        poll
+    });
 }
 
 fn spawn(
@@ -97,7 +147,9 @@ pub(super) fn send_to_library(poll: Runnable) {
         library.spawn(async move { poll.run() });
     }
     #[cfg(not(feature = "tokio"))]
-    let _refusal = crate::sys::CORES.run(move || poll.run());
+    if let Ok(cores) = super::pools::cores() {
+        cores.spawn(async move { poll.run() });
+    }
 }
 
 /// A poll on its way to a thread. If dropped before it runs, it goes to the [`stranded`] queue.

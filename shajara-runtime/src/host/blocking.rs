@@ -8,13 +8,12 @@ use std::pin::Pin;
 use std::task::Poll;
 
 use super::ambient::Ambient;
+use super::pools::BLOCKING;
 use crate::base::label::Label;
 use crate::base::sync::{Arc, Mutex};
 use crate::error::{Panic, RawFailure, ScopeError, catch, report};
-use crate::kernel::running::ThreadAtWork;
-use crate::kernel::{Kind, Latch, ThreadJob, mark, running};
+use crate::kernel::{Kind, Latch, ThreadJob, Tracked, mark, running};
 use crate::ops::{current_signal, interruptible_by};
-use crate::sys::BLOCKING;
 
 /// Runs `work`, which may borrow. Once `work` has started, even a cancelled caller waits for it.
 pub async fn blocking<O: Send>(work: impl FnOnce() -> O + Send) -> O {
@@ -67,16 +66,27 @@ impl<O> Drop for Unclaimed<O> {
     }
 }
 
+/// Lets the virtual clock leave an abandoned closure behind.
+struct Awaited(Arc<Tracked>);
+
+impl Drop for Awaited {
+    fn drop(&mut self) {
+        self.0.end();
+    }
+}
+
 /// Waits until a pool thread has run `job`. If the process is cancelled before a thread has taken
 /// the job, the job is dropped here, and the process stops.
 async fn on_pool(job: ThreadJob<'_>) {
     mark(running::label().site);
-    let (_at_work, latch) = (ThreadAtWork::new(), Latch::new(running::tree()));
+    let (tracked, latch) = (Arc::new(running::tracked()), Latch::new(running::tree()));
+    let _awaited = Awaited(tracked.clone());
     let (run, signal) = (job.runner(), current_signal());
     let (ambient, mut done) = (Ambient::current(), latch.wait());
     let mut task = Some(move || {
-        let ran = catch(|| ambient.enter(|| interruptible_by(signal, run)));
+        let ran = catch(|| ambient.enter(|| interruptible_by(signal, tracked.clone(), run)));
         latch.set();
+        tracked.end();
         ran.unwrap_or_else(|panic| panic.rethrow());
     });
     let withdrawn = poll_fn(|context| {

@@ -8,7 +8,7 @@ use std::future::poll_fn;
 use std::task::{Poll, Waker};
 
 use super::stranded;
-use crate::base::sync::{Arc, Mutex};
+use crate::base::sync::{Arc, AtomicBool, AtomicU64, Mutex, Ordering::SeqCst};
 
 thread_local! {
     static CURRENT: RefCell<Option<Arc<Cleanups>>> = const { RefCell::new(None) };
@@ -21,28 +21,16 @@ thread_local! {
 pub(super) struct Cleanups {
     /// The tokio runtime that the run drives.
     #[cfg(feature = "tokio")]
-    pub(super) runtime: Option<tokio::runtime::Id>,
-    count: Mutex<Count>,
-}
-
-#[derive(Default)]
-struct Count {
+    pub(super) runtime: std::sync::OnceLock<tokio::runtime::Id>,
     /// Whether the run has had any background cleanup.
-    #[cfg_attr(not(feature = "tokio"), allow(dead_code))]
-    any: bool,
-    unfinished: usize,
-    waiter: Option<Waker>,
+    were_any: AtomicBool,
+    unfinished: AtomicU64,
+    /// Whether the run has begun to wait. Until then, the end of a cleanup takes no lock.
+    is_waiting: AtomicBool,
+    waiter: Mutex<Option<Waker>>,
 }
 
 impl Cleanups {
-    #[cfg(feature = "tokio")]
-    pub(super) fn on(runtime: &tokio::runtime::Handle) -> Self {
-        Self {
-            runtime: Some(runtime.id()),
-            count: Mutex::default(),
-        }
-    }
-
     /// Returns the cleanup count of the run that this thread is working for.
     #[inline]
     pub(super) fn current() -> Option<Arc<Self>> {
@@ -52,30 +40,28 @@ impl Cleanups {
 
     /// Counts a cleanup as unfinished until the guard is dropped.
     pub(super) fn add(self: Arc<Self>) -> Unfinished {
-        let mut count = self.count.lock();
-        count.unfinished += 1;
-        count.any = true;
-        drop(count);
+        self.unfinished.fetch_add(1, SeqCst);
+        self.were_any.store(true, SeqCst);
         Unfinished(self)
     }
 
     #[cfg(feature = "tokio")]
     pub(super) fn were_any(&self) -> bool {
-        self.count.lock().any
+        self.were_any.load(SeqCst)
     }
 
     pub(super) fn are_finished(&self) -> bool {
-        self.count.lock().unfinished == 0
+        self.unfinished.load(SeqCst) == 0
     }
 
     pub(super) async fn finished(&self) {
         let finished = poll_fn(|context| {
-            let mut count = self.count.lock();
-            if count.unfinished == 0 {
-                return Poll::Ready(());
+            *self.waiter.lock() = Some(context.waker().clone());
+            self.is_waiting.store(true, SeqCst);
+            match self.are_finished() {
+                true => Poll::Ready(()),
+                false => Poll::Pending,
             }
-            count.waiter = Some(context.waker().clone());
-            Poll::Pending
         });
         stranded::run_during(finished).await;
     }
@@ -85,11 +71,10 @@ pub(super) struct Unfinished(Arc<Cleanups>);
 
 impl Drop for Unfinished {
     fn drop(&mut self) {
-        let mut count = self.0.count.lock();
-        count.unfinished -= 1;
-        let waiter = (count.unfinished == 0).then(|| count.waiter.take());
-        drop(count);
-        waiter.flatten().into_iter().for_each(Waker::wake);
+        if self.0.unfinished.fetch_sub(1, SeqCst) == 1 && self.0.is_waiting.load(SeqCst) {
+            let waiter = self.0.waiter.lock().take();
+            waiter.into_iter().for_each(Waker::wake);
+        }
     }
 }
 
@@ -101,6 +86,14 @@ impl Inside {
     pub(super) fn enter(run: Option<Arc<Cleanups>>) -> Self {
         let outer = CURRENT.try_with(|current| current.replace(run));
         Self(INSIDE.replace(true), outer.ok().flatten())
+    }
+
+    /// Whether the thread is working for a tree already, and for exactly this run.
+    pub(super) fn is_of(run: Option<&Arc<Cleanups>>) -> bool {
+        let is_same = |current: &RefCell<Option<_>>| {
+            current.borrow().as_ref().map(Arc::as_ptr) == run.map(Arc::as_ptr)
+        };
+        INSIDE.get() && CURRENT.try_with(is_same).unwrap_or(false)
     }
 
     pub(super) fn is_entered() -> bool {

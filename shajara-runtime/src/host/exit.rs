@@ -14,6 +14,7 @@ use super::cleanups::Inside;
 #[cfg(feature = "tokio")]
 use super::last_runtime::LastRuntime;
 use super::stranded;
+use crate::base::sharded::Sharded;
 use crate::error::call_out;
 use crate::kernel::{os, running};
 use crate::sys::syscalls::ThreadState;
@@ -25,20 +26,30 @@ use crate::sys::{Instant, syscalls};
 const UNDRIVEN_LIMIT: Duration = Duration::from_secs(10);
 const MAX_SLEEP: Duration = Duration::from_millis(20);
 
-static UNFINISHED: LazyLock<Mutex<SlotMap<DefaultKey, Cleanup>>> = LazyLock::new(Mutex::default);
+type Shard = Mutex<SlotMap<DefaultKey, Cleanup>>;
+
+static UNFINISHED: LazyLock<Sharded<Shard>> = LazyLock::new(|| Sharded::new(|_| Mutex::default()));
 
 /// A background cleanup that the end of the program waits for.
+#[derive(Clone)]
 pub(super) struct Cleanup {
     #[cfg(feature = "tokio")]
     pub(super) last_runtime: Option<std::sync::Arc<LastRuntime>>,
 }
 
-fn unfinished() -> MutexGuard<'static, SlotMap<DefaultKey, Cleanup>> {
-    UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
+fn lock(shard: &Shard) -> MutexGuard<'_, SlotMap<DefaultKey, Cleanup>> {
+    shard.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Returns the unfinished cleanups. All shards are locked at once, since a cleanup that ends may have
+/// started another on any.
+fn unfinished() -> Vec<Cleanup> {
+    let shards = Vec::from_iter(UNFINISHED.iter().map(lock));
+    shards.iter().flat_map(|it| it.values()).cloned().collect()
 }
 
 /// Delays the end of the program until this guard is dropped.
-pub(super) struct Registered(DefaultKey);
+pub(super) struct Registered(&'static Shard, DefaultKey);
 
 pub(super) fn register(cleanup: Cleanup) -> Registered {
     // shuttle's thread locals do not exist once its tests have ended.
@@ -46,13 +57,14 @@ pub(super) fn register(cleanup: Cleanup) -> Registered {
         static HOOKED: std::sync::Once = std::sync::Once::new();
         HOOKED.call_once(|| os::at_exit(on_exit));
     }
-    Registered(unfinished().insert(cleanup))
+    let shard = UNFINISHED.local();
+    Registered(shard, lock(shard).insert(cleanup))
 }
 
 impl Drop for Registered {
     fn drop(&mut self) {
         // The binding makes the entry drop after the lock is released.
-        let _cleanup = unfinished().remove(self.0);
+        let _cleanup = lock(self.0).remove(self.1);
     }
 }
 
@@ -70,7 +82,7 @@ pub(super) fn wait() {
         #[cfg(feature = "tokio")]
         {
             // The exiting thread may be the one that drives a cleanup's last tokio runtime.
-            let runtimes = Vec::from_iter(unfinished().values().map(|it| it.last_runtime.clone()));
+            let runtimes = Vec::from_iter(unfinished().into_iter().map(|it| it.last_runtime));
             runtimes.iter().flatten().for_each(|last| last.leave());
             let is_undriven =
                 |last: &Option<_>| last.as_ref().is_some_and(LastRuntime::is_undriven);

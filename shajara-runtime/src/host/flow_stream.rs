@@ -6,10 +6,11 @@ use std::task::{Context, Poll, ready};
 
 use futures_lite::Stream;
 
-use super::launch::{Launch, Launched};
+use super::launch::Launch;
+use crate::base::sync::Arc;
 use crate::error::ScopeError;
-use crate::kernel::{ChildScope, Fallible, Job, running};
-use crate::ops::{BoxFlow, Flow, FlowStream, Source, StreamState, run_source};
+use crate::kernel::{ChildScope, Fallible, Job, TreeHandle};
+use crate::ops::{BoxFlow, Flow, FlowStream, LaunchedFlow, Source, StreamState, run_source};
 
 impl<T: Send + 'static> Stream for FlowStream<T> {
     type Item = Result<T, ScopeError>;
@@ -17,30 +18,35 @@ impl<T: Send + 'static> Stream for FlowStream<T> {
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         let Self { port, state } = self.get_mut();
         *state = match mem::replace(state, StreamState::Ended) {
-            StreamState::Unstarted(flow) => StreamState::Launched(Box::pin(launch(flow))),
+            StreamState::Unstarted(flow) => StreamState::Launched(Box::new(launch(flow))),
             state => state,
         };
         let StreamState::Launched(launch) = state else {
             return Poll::Ready(None);
         };
+        launch.visit();
         if let Ok(Some(item)) = ready!(port.poll_next(context)) {
             return Poll::Ready(Some(Ok(item)));
         }
-        let outcome = ready!(launch.as_mut().poll(context));
+        let outcome = ready!(Pin::new(launch).poll(context));
         *state = StreamState::Ended;
         Poll::Ready(outcome.err().map(Err))
     }
 }
 
+impl LaunchedFlow for Launch<()> {
+    fn visit(&mut self) {
+        self.find_owner();
+    }
+}
+
 fn launch<T: Send + 'static>(flow: BoxFlow<'static, T>) -> Launch<()> {
-    let (site, port) = (flow.__site(), flow.__port().clone());
-    let entry = async move {
-        let source = Source::new(flow.__port(), running::tree());
-        ChildScope::coordinate(site, (flow, source), run_source).await
-    };
-    let job = Job::new(entry, "into_stream", site, Fallible);
-    Launch::new(job, |launched| {
-        port.bind(launched.tree.handle.clone());
-        Launched::drive_in_background(launched)
-    })
+    let (site, handle) = (flow.__site(), Arc::<TreeHandle>::default());
+    // This ends the port even if the tree is cancelled before it starts.
+    let source = Source::new(flow.__port(), handle.clone());
+    let entry = async move { ChildScope::coordinate(site, (flow, source), run_source).await };
+    let mut launch = Launch::new(Job::new(entry, "into_stream", site, Fallible), handle);
+    launch.find_owner();
+    launch.launched().drive_in_background();
+    launch
 }

@@ -53,7 +53,10 @@ enum State {
 impl LastRuntime {
     pub(super) fn of(ambient: &Ambient) -> Option<Arc<Self>> {
         let runtime = ambient.runtime.clone()?;
-        let of_run = ambient.run.as_ref().and_then(|run| run.runtime);
+        let of_run = ambient
+            .run
+            .as_ref()
+            .and_then(|run| run.runtime.get().copied());
         Some(Arc::new(Self {
             driven: of_run == Some(runtime.id()),
             paused: is_paused(&runtime),

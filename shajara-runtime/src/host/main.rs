@@ -21,7 +21,7 @@ const REPORT_LIMIT: Duration = Duration::from_millis(250);
 /// Runs the routine of `fn main`, listening for signals, and returns the program's exit status.
 ///
 /// If a signal cancelled the routine and nothing failed, the program dies of that signal instead.
-pub fn main<R>(routine: R) -> ExitCode
+pub fn main<R>(threads: Option<usize>, routine: R) -> ExitCode
 where
     R: Routine<Output: RootOutput<Value: Termination>>,
 {
@@ -29,11 +29,16 @@ where
         Ok(destination) => destination,
         Err(error) => return fail(format_args!("{error}")),
     };
+    if threads == Some(0) {
+        return fail(format_args!(
+            "`threads` of `#[shajara::main]` must be at least 1"
+        ));
+    }
     let mut run = Runtime::new().prepare();
-    run.expects_subscriber = true;
+    (run.threads, run.expects_subscriber) = (threads, true);
     let recording = destination.and_then(|destination| Some((destination, run.record()?)));
     let program = Arc::new(Program {
-        tree: run.options.handle.clone(),
+        tree: run.handle.clone(),
         canceled_by: OnceLock::new(),
         has_converged: run.has_converged.clone(),
         unsaved: Mutex::new(recording),

@@ -2,23 +2,18 @@
 //!
 //! A run also waits for the background cleanup of the launches that were dropped in it.
 
-use std::future::poll_fn;
-use std::io;
-use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use super::cleanups::{Cleanups, Inside};
+use super::executor::Executor;
 use super::recording::Recorder;
 use super::root::{RootOutput, Value, root_job};
-#[cfg(feature = "tokio")]
-use super::tokio_runtime::{TokioRuntime, finish_library_writes};
-use crate::base::sync::{Arc, AtomicBool, Ordering, block_on};
+use super::supervisor::Supervisor;
+use crate::base::sync::{Arc, AtomicBool, Ordering};
 use crate::error::{RawFailure, ScopeError};
-use crate::kernel::{Clock, Outcome, Policy, Root, Routine, TreeOptions, running};
+use crate::kernel::{Policy, Root, Routine, TreeHandle, TreeOptions};
 use crate::observe::default_observers;
 #[cfg(feature = "record")]
 use crate::observe::record::Recording;
-use crate::sys::BlockingGuard;
 
 /// Runs a routine on this thread, as the entry of a new tree, until the tree has converged.
 ///
@@ -160,11 +155,16 @@ impl Runtime {
     }
 
     pub(super) fn prepare(self) -> Run {
-        let mut options = TreeOptions::new(Clock::new(self.virtual_clock));
-        (options.seed, options.stall_limit, options.policy) =
-            (self.seed, self.stall_limit, self.policy);
+        let supervisor = Supervisor::new(self.virtual_clock, self.stall_limit);
+        let mut options = TreeOptions::default();
+        (options.clock, options.idle) = (supervisor.clock.clone(), supervisor.tracker.clone());
+        (options.seed, options.grace, options.is_run) = (self.seed, self.policy.grace, true);
+        *options.scheduler.get_mut() = self.policy.scheduler;
         Run {
             options,
+            handle: Arc::default(),
+            supervisor,
+            threads: Some(1),
             expects_subscriber: false,
             has_converged: Arc::default(),
         }
@@ -174,6 +174,11 @@ impl Runtime {
 /// A run that is about to start.
 pub(super) struct Run {
     pub(super) options: TreeOptions,
+    /// The handle is made first, so that the tree can be cancelled before it exists.
+    pub(super) handle: Arc<TreeHandle>,
+    supervisor: Supervisor,
+    /// How many workers its tokio runtime has. `None` leaves that to tokio, and with 1 there are none.
+    pub(super) threads: Option<usize>,
     /// Whether to keep spans although there is no `tracing` subscriber yet.
     pub(super) expects_subscriber: bool,
     /// Set when the tree has converged, before the wait for dropped launches.
@@ -200,79 +205,15 @@ impl Run {
         routine: R,
     ) -> Result<Value<R>, ScopeError> {
         let job = root_job(routine);
-        let executor = Executor::enter()
+        let executor = Executor::enter(self.threads)
             .map_err(|error| ScopeError::of(job.label(), RawFailure::error(error)))?;
-        let clock = self.options.clock.clone();
-        clock.start(Waker::from(self.options.handle.clone()));
         let observers = default_observers(self.expects_subscriber);
         self.options.observers.extend(observers);
-        let root = Root::new(job, self.options);
-        let outcome = executor.block_on(&mut |context| root.poll(context));
-        clock.stop();
+        let root = Root::new(job, self.handle);
+        let outcome = executor.drive(root.local(), self.options, &self.supervisor);
         let result = root.conclude(outcome);
         self.has_converged.store(true, Ordering::Release);
-        executor.finish();
+        executor.finish(&self.supervisor);
         result
-    }
-}
-
-/// The executor of a run, and the guards that the run holds on its thread.
-struct Executor {
-    #[cfg(feature = "tokio")]
-    tokio: TokioRuntime,
-    cleanups: Arc<Cleanups>,
-    _guards: (Option<BlockingGuard>, Inside),
-}
-
-impl Executor {
-    #[track_caller]
-    fn enter() -> io::Result<Self> {
-        assert!(
-            !running::is_in_tree(),
-            "`shajara::run` was called inside a routine, where it would block the whole tree; \
-             use `call!(routine)`, or `branch!(routine)` for a scope of its own"
-        );
-        #[cfg(feature = "tokio")]
-        let tokio = TokioRuntime::new()?;
-        #[cfg(feature = "tokio")]
-        tokio.assert_thread_may_block();
-        #[cfg(feature = "tokio")]
-        let cleanups = Arc::new(Cleanups::on(tokio.runtime().handle()));
-        #[cfg(not(feature = "tokio"))]
-        let cleanups = Arc::new(Cleanups::default());
-        Ok(Self {
-            #[cfg(feature = "tokio")]
-            tokio,
-            _guards: (
-                BlockingGuard::enter(),
-                Inside::enter(Some(cleanups.clone())),
-            ),
-            cleanups,
-        })
-    }
-
-    fn block_on(&self, poll: &mut dyn FnMut(&mut Context<'_>) -> Poll<Outcome>) -> Outcome {
-        #[cfg(feature = "tokio")]
-        return self.tokio.runtime().block_on(poll_fn(poll));
-        #[cfg(not(feature = "tokio"))]
-        block_on(poll_fn(poll))
-    }
-
-    /// Shuts down the tokio runtime, and waits for the launches that were dropped in the run.
-    fn finish(self) {
-        #[cfg(feature = "tokio")]
-        if !self.cleanups.are_finished() {
-            self.tokio.runtime().block_on(self.cleanups.finished());
-        }
-        // This drops tokio's tasks, and so the launches that they hold.
-        #[cfg(feature = "tokio")]
-        drop(self.tokio);
-        if !self.cleanups.are_finished() {
-            block_on(self.cleanups.finished());
-        }
-        #[cfg(feature = "tokio")]
-        if self.cleanups.were_any() {
-            finish_library_writes();
-        }
     }
 }

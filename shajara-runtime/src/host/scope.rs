@@ -1,28 +1,27 @@
-//! The public [`Scope`]: a long-lived owner for launches (rule 23).
-//!
-//! A launch stays registered until its tree has converged. A cancelled scope registers no more
-//! launches, so once it is empty it stays empty.
+//! The public [`Scope`]: a long-lived owner for launches (rules 23 and 40).
 
-use std::{fmt, mem};
+use std::fmt;
 
-use slotmap::DefaultKey;
+use futures_lite::future::or;
 
-use super::launch::{Launch, Launched};
+use super::launch::Launch;
 use super::root::{RootOutput, root_job};
-use super::stranded;
-use crate::base::label::{Label, Name};
-use crate::base::slab::Slab;
+use super::scope_shard::{CancelWaiter, Common, NAME, Phase, Shard};
+use super::{request, stranded};
+use crate::base::sharded::Sharded;
 use crate::base::snapshot::Snapshot;
-use crate::base::sync::{Arc, Mutex};
-use crate::error::{NodeItem, ScopeError, StopReason, report};
-use crate::kernel::{Latch, PartialSnapshot, Routine, Subtree};
+use crate::base::sync::Arc;
+use crate::error::ScopeError;
+use crate::kernel::{Deadline, PartialSnapshot, Routine, Wait};
+use crate::ops::Timer;
 
-const NAME: &str = "launches";
-
-/// Owns launches, such as a server's requests, so that they can be cancelled and waited for.
+/// Owns launches, such as a server's requests, so that they can be drained, cancelled and waited for.
 ///
-/// Clones are the same scope. One launch that fails does not disturb the others. If its future has
-/// been dropped, the error goes at once to the [report hook](crate::set_report_hook), or to
+/// Its launches inherit the context, the deadline, the clock and the grace period that were in force
+/// where it was made. One that is first polled inside a process inherits from that instead.
+///
+/// Clones are the same scope. One launch that fails does not disturb the others. If it has no future
+/// to give its error to, that goes at once to the [report hook](crate::set_report_hook), or to
 /// [`cancel`](Self::cancel) if that is waiting.
 ///
 /// Dropping the last clone cancels the launches without waiting.
@@ -46,51 +45,99 @@ const NAME: &str = "launches";
 ///     assert_eq!(lines.try_recv(), Ok("cleaned up"));
 /// });
 /// ```
-#[derive(Clone, Default)]
-pub struct Scope(Arc<CancelOnDrop>);
+#[derive(Clone)]
+pub struct Scope(Arc<Shards>);
 
-/// Cancels the launches when the last `Scope` is dropped. The launches hold only [`Shared`], so
-/// they do not keep this guard alive.
-#[derive(Default)]
-struct CancelOnDrop(Arc<Shared>);
-
-#[derive(Default)]
-struct Shared {
-    state: Mutex<ScopeState>,
-    /// Set when the scope is cancelled and its last launch has ended.
-    emptied: Arc<Latch>,
+/// Cancels the launches when the last `Scope` is dropped. A launch holds only its own shard, so it
+/// does not keep this alive.
+struct Shards {
+    shards: Sharded<Arc<Shard>>,
+    common: Arc<Common>,
 }
-
-#[derive(Default)]
-struct ScopeState {
-    launches: Slab<DefaultKey, Arc<Launched>>,
-    canceled: bool,
-    /// How many futures of `cancel` are waiting, and the errors that are kept for them.
-    waiters: usize,
-    errors: Vec<ScopeError>,
-}
-
-/// A guard that makes the scope keep errors for a future of `cancel`. If the last such future is
-/// dropped before it has taken the errors, they go to the report hook.
-struct CancelWaiter(Arc<Shared>);
-
-/// A launch's entry in its scope.
-pub(super) struct Registration(Arc<Shared>, DefaultKey);
 
 impl Scope {
     /// Makes a scope with no launches.
     pub fn new() -> Self {
-        Self::default()
+        let common = Arc::new(Common::here());
+        let shards = Sharded::new(|_| Shard::new(common.clone()));
+        Self(Arc::new(Shards { shards, common }))
     }
 
     /// Like [`launch`](crate::launch), for a tree that this scope owns.
     ///
-    /// After [`cancel`](Self::cancel), the routine does not start, and the launch ends cancelled.
+    /// After [`drain`](Self::drain) or [`cancel`](Self::cancel), the routine does not start, and the
+    /// launch ends cancelled.
     pub fn launch<R>(&self, routine: R) -> Launch<<R::Output as RootOutput>::Value>
     where
         R: Routine<Output: RootOutput<Value: Send + 'static>> + Send + 'static,
     {
-        Launch::new(root_job(routine), |launched| self.0.0.admit(launched))
+        let launch = Launch::new(root_job(routine), Arc::default());
+        match request::shard_in_flight(&self.0.common) {
+            Some(shard) => launch.launched().join(&shard, true),
+            None => launch.launched().join(self.shard(), false),
+        }
+        launch
+    }
+
+    /// Starts a routine that this scope owns, and that runs without being polled: as a task of the
+    /// current tokio runtime, or else on one of shajara's own threads.
+    ///
+    /// Its failure is reported. It does not belong to the process that calls this, which neither waits
+    /// for it nor cancels it. After [`drain`](Self::drain) or [`cancel`](Self::cancel), the routine is
+    /// dropped without starting.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// use shajara::{Scope, prelude::*};
+    ///
+    /// let (jobs, (log, lines)) = (Scope::new(), std::sync::mpsc::channel());
+    /// jobs.spawn(work!(move || log.send("mail sent")));
+    /// futures_lite::future::block_on(jobs.drain(Duration::from_secs(60))).unwrap();
+    /// assert_eq!(lines.try_recv(), Ok("mail sent"));
+    /// ```
+    pub fn spawn<R>(&self, routine: R)
+    where
+        R: Routine<Output: RootOutput<Value: Send + 'static>> + Send + 'static,
+    {
+        self.launch(routine).spawn();
+    }
+
+    /// How many launches the scope owns, including those that are cleaning up.
+    pub fn len(&self) -> usize {
+        self.0.shards.iter().map(|shard| shard.len()).sum()
+    }
+
+    /// Whether the scope owns no launch.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Admits nothing new, from this call on. The future waits for the launches until `when`, which is
+    /// a duration or an instant. It then does what [`cancel`](Self::cancel) does.
+    ///
+    /// It also waits for the requests that are in flight under the scope's layer, and still admits
+    /// their launches, such as that of a streamed reply.
+    ///
+    /// # Errors
+    ///
+    /// As `cancel`. A failure before the cancellation goes to the report hook at once.
+    pub fn drain<D: Deadline>(
+        &self,
+        when: D,
+    ) -> impl Future<Output = Result<(), ScopeError>> + Send + 'static + use<D> {
+        let shards = self.0.shards.iter();
+        let emptied = Vec::from_iter(shards.map(|shard| shard.close(Phase::Draining)));
+        let (scope, timer) = (self.clone(), Timer::on(self.0.common.clock(), when));
+        async move {
+            let drained = async {
+                for shard in emptied {
+                    shard.await;
+                }
+            };
+            stranded::run_during(or(drained, timer)).await;
+            scope.cancel().await
+        }
     }
 
     /// Cancels every launch, now and from now on. The future waits until all have cleaned up,
@@ -102,13 +149,13 @@ impl Scope {
     /// the future is dropped first, they go to the report hook. A launch whose future is still held
     /// returns its error through that future.
     pub fn cancel(&self) -> impl Future<Output = Result<(), ScopeError>> + Send + 'static + use<> {
-        let waiter = CancelWaiter(self.0.0.clone());
-        waiter.0.state.lock().waiters += 1;
-        waiter.0.cancel();
+        let waiter = CancelWaiter::new(self.0.common.clone());
+        let emptied = self.0.cancel();
         async move {
-            stranded::run_during(waiter.0.emptied.wait()).await;
-            let errors = mem::take(&mut waiter.0.state.lock().errors);
-            merge(errors)
+            for shard in emptied {
+                stranded::run_during(shard).await;
+            }
+            waiter.take_errors()
         }
     }
 
@@ -117,108 +164,45 @@ impl Scope {
     /// This waits for trees that are being polled on other threads, but for no more than a quarter
     /// of a second in all.
     pub fn snapshot(&self) -> Snapshot {
-        let state = self.0.0.state.lock();
-        let launches = state.launches.values();
-        let trees = launches.map(|launched| launched.tree.clone() as _);
-        let partial = PartialSnapshot::owner(NAME, state.canceled, trees.collect());
-        drop(state);
-        partial.complete()
+        let launches = self.0.shards.iter().flat_map(|shard| shard.launches());
+        let trees = launches.map(|launched| launched as _).collect();
+        PartialSnapshot::owner(NAME, self.shard().phase() != Phase::Open, trees).complete()
+    }
+
+    /// The shard for this thread's launches.
+    pub(super) fn shard(&self) -> &Arc<Shard> {
+        self.0.shards.local()
     }
 }
 
-impl Shared {
-    fn admit(self: &Arc<Self>, mut launched: Launched) -> Arc<Launched> {
-        let mut state = self.state.lock();
-        if state.canceled {
-            drop(state);
-            // The tree will run nothing, so it is not registered or waited for.
-            launched.tree.cancel();
-            return Arc::new(launched);
-        }
-        let key = state.launches.insert_with_key(|key| {
-            launched.owner = Some(Registration(self.clone(), key));
-            Arc::new(launched)
-        });
-        state.launches[key].clone()
-    }
-
-    fn cancel(&self) {
-        let mut state = self.state.lock();
-        state.canceled = true;
-        let launches: Vec<_> = state.launches.values().cloned().collect();
-        drop(state);
-        launches.iter().for_each(Launched::orphan);
-        if launches.is_empty() {
-            self.emptied.set();
-        }
+impl Shards {
+    /// Returns a future for each shard, which is ready when that has no launches left.
+    fn cancel(&self) -> Vec<Wait> {
+        let emptied = self.shards.iter().map(|shard| shard.close(Phase::Canceled));
+        let emptied = emptied.collect();
+        let launches = self.shards.iter().flat_map(|shard| shard.launches());
+        launches.for_each(|launched| launched.orphan());
+        emptied
     }
 }
 
-impl Drop for CancelWaiter {
+impl Drop for Shards {
     fn drop(&mut self) {
-        let mut state = self.0.state.lock();
-        state.waiters -= 1;
-        let unclaimed = (state.waiters == 0).then(|| mem::take(&mut state.errors));
-        drop(state);
-        unclaimed.into_iter().flatten().for_each(report);
+        self.cancel();
     }
 }
 
-/// Merges the errors of several launches into one.
-fn merge(errors: Vec<ScopeError>) -> Result<(), ScopeError> {
-    if errors.is_empty() {
-        return Ok(());
-    }
-    let item = |error: ScopeError| NodeItem {
-        process: None,
-        failure: error.into_raw(),
-    };
-    let items: Vec<_> = errors.into_iter().map(item).collect();
-    let label = Label {
-        name: Some(Name::Static(NAME)),
-        ..Label::OUTSIDE
-    };
-    Err(ScopeError::new(label, StopReason::Failed, items))
-}
-
-impl Registration {
-    /// Removes the launch from its scope, once its tree has converged.
-    pub(super) fn end(&self) {
-        let mut state = self.0.state.lock();
-        let launched = state.launches.remove(self.1);
-        state.launches.trim();
-        let emptied = state.canceled && state.launches.is_empty();
-        drop((state, launched));
-        if emptied {
-            self.0.emptied.set();
-        }
-    }
-
-    /// Keeps a failure for a waiting `cancel`, or else sends the error to the report hook.
-    pub(super) fn report(&self, error: ScopeError) {
-        let mut state = self.0.state.lock();
-        if error.has_failures() && state.waiters > 0 {
-            return state.errors.push(error);
-        }
-        drop(state);
-        report(error);
-    }
-}
-
-impl Drop for CancelOnDrop {
-    fn drop(&mut self) {
-        self.0.cancel();
+impl Default for Scope {
+    fn default() -> Self {
+        Self::new()
     }
 }
 
 impl fmt::Debug for Scope {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let state = self.0.0.state.lock();
-        let (launches, canceled) = (state.launches.len(), state.canceled);
-        drop(state);
         f.debug_struct("Scope")
-            .field("launches", &launches)
-            .field("canceled", &canceled)
+            .field("launches", &self.len())
+            .field("phase", &self.shard().phase())
             .finish()
     }
 }

@@ -5,26 +5,39 @@ use std::{io, thread};
 
 use tokio::runtime::{Builder, Handle, Runtime};
 
-use super::cleanups::Inside;
-use super::writes::BlockingThreads;
+use super::cleanups::{Cleanups, Inside};
+use super::pools::stack_size;
+use super::writes::RuntimeThreads;
 use crate::base::sync::Mutex;
 use crate::error::catch;
 
-static LIBRARY: OnceLock<(Handle, Arc<BlockingThreads>)> = OnceLock::new();
+static LIBRARY: OnceLock<(Handle, Arc<RuntimeThreads>)> = OnceLock::new();
 
-/// A current-thread runtime with every driver that the program's tokio has been built with.
+/// A runtime with every driver that the program's tokio has been built with.
 ///
 /// Dropping it waits for its pending writes, and for no other blocking task.
 pub(super) struct TokioRuntime {
     runtime: Option<Runtime>,
-    threads: Arc<BlockingThreads>,
+    threads: Arc<RuntimeThreads>,
 }
 
 impl TokioRuntime {
-    pub(super) fn new() -> io::Result<Self> {
-        let mut builder = Builder::new_current_thread();
-        let threads = BlockingThreads::of(&mut builder);
-        let runtime = Some(builder.enable_all().build()?);
+    /// Makes a runtime with that many workers, or with tokio's default. With 1, it is a current-thread
+    /// runtime. Launches that are dropped on its threads count for `run`.
+    pub(super) fn new(workers: Option<usize>, run: Option<Arc<Cleanups>>) -> io::Result<Self> {
+        let mut builder = match workers {
+            Some(1) => Builder::new_current_thread(),
+            _ => Builder::new_multi_thread(),
+        };
+        workers.map(|workers| builder.worker_threads(workers));
+        let threads = RuntimeThreads::of(&mut builder, run);
+        builder.thread_stack_size(stack_size()).enable_all();
+        // tokio panics if the system refuses it a worker.
+        let runtime = Some(
+            catch(|| builder.build())
+                .map_err(|panic| io::Error::other(panic.into_raw().message()))??,
+        );
+        threads.note_built();
         Ok(Self { runtime, threads })
     }
 
@@ -49,7 +62,9 @@ impl Drop for TokioRuntime {
     fn drop(&mut self) {
         if let Some(runtime) = self.runtime.take() {
             self.threads.drain_queue(runtime.handle());
+            let tasks = runtime.metrics();
             runtime.shutdown_background();
+            self.threads.join_workers(&tasks);
             self.threads.finish_writes();
         }
     }
@@ -66,9 +81,11 @@ pub(super) fn library_runtime() -> io::Result<&'static Handle> {
     if let Some((handle, _)) = LIBRARY.get() {
         return Ok(handle);
     }
-    let tokio = TokioRuntime::new()?;
+    let tokio = TokioRuntime::new(Some(1), None)?;
     let library = (tokio.runtime().handle().clone(), tokio.threads.clone());
-    let thread = thread::Builder::new().name("shajara-cleanup".into());
+    let thread = thread::Builder::new()
+        .name("shajara-cleanup".into())
+        .stack_size(stack_size());
     thread.spawn(move || {
         let _inside = Inside::enter(None);
         tokio.runtime().block_on(std::future::pending::<()>());

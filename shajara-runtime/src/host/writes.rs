@@ -8,13 +8,13 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
-use tokio::runtime::{Builder, Handle};
+use tokio::runtime::{Builder, Handle, RuntimeMetrics};
 
-use super::cleanups::Inside;
+use super::cleanups::{Cleanups, Inside};
 use crate::base::sync::Mutex;
 use crate::error::catch;
 use crate::sys::syscalls::ThreadState;
@@ -27,39 +27,69 @@ const BUSY_LIMIT: Duration = Duration::from_secs(1);
 const QUIET: Duration = Duration::from_millis(20);
 const SAMPLE: Duration = Duration::from_micros(200);
 
+const WORKER: &str = "tokio-rt-worker";
+
 thread_local! {
     static MARK: std::cell::RefCell<Option<Inside>> = const { std::cell::RefCell::new(None) };
 }
 
-/// The threads of a runtime's blocking pool.
+/// The threads of a runtime: its workers, and its blocking pool.
 #[derive(Default)]
-pub(super) struct BlockingThreads {
-    /// The number of threads, including any that are about to be spawned.
+pub(super) struct RuntimeThreads {
+    /// Whether the runtime has been built. The threads that start before that are its workers.
+    is_built: AtomicBool,
+    /// The number of workers that are running.
+    workers: AtomicUsize,
+    /// The number of the pool's threads, including any that are about to be spawned.
     count: AtomicUsize,
     started: Mutex<HashMap<ThreadId, Option<PathBuf>>>,
 }
 
-impl BlockingThreads {
+impl RuntimeThreads {
     /// Keeps track of the threads of the runtime that `builder` makes.
-    pub(super) fn of(builder: &mut Builder) -> Arc<Self> {
+    pub(super) fn of(builder: &mut Builder, run: Option<Arc<Cleanups>>) -> Arc<Self> {
         let threads = Arc::new(Self::default());
         let [named, started, stopped] = [(); 3].map(|()| threads.clone());
+        let is_worker = || thread::current().name() == Some(WORKER);
         builder.thread_name_fn(move || {
+            if !named.is_built.load(SeqCst) {
+                return WORKER.to_owned();
+            }
             named.count.fetch_add(1, SeqCst);
-            "tokio-rt-worker".to_owned()
+            "tokio-blocking".to_owned()
         });
         builder.on_thread_start(move || {
             // A cleanup may be waiting for this thread, so an `exit` here must not wait for it.
-            MARK.set(Some(Inside::enter(None)));
-            let path = syscalls::this_thread();
-            started.started.lock().insert(thread::current().id(), path);
+            MARK.set(Some(Inside::enter(run.clone())));
+            if is_worker() {
+                started.workers.fetch_add(1, SeqCst);
+            } else {
+                let path = syscalls::this_thread();
+                started.started.lock().insert(thread::current().id(), path);
+            }
         });
         builder.on_thread_stop(move || {
             MARK.take();
-            stopped.started.lock().remove(&thread::current().id());
-            stopped.count.fetch_sub(1, SeqCst);
+            if is_worker() {
+                stopped.workers.fetch_sub(1, SeqCst);
+            } else {
+                stopped.started.lock().remove(&thread::current().id());
+                stopped.count.fetch_sub(1, SeqCst);
+            }
         });
         threads
+    }
+
+    pub(super) fn note_built(&self) {
+        self.is_built.store(true, SeqCst);
+    }
+
+    /// Waits until the workers of a runtime that is shutting down have dropped its tasks, and ended.
+    pub(super) fn join_workers(&self, tasks: &RuntimeMetrics) {
+        let start = Instant::now();
+        while tasks.num_alive_tasks() > 0 || self.workers.load(SeqCst) > 0 {
+            thread::sleep((start.elapsed() / 8).min(QUIET));
+        }
     }
 
     /// Waits until threads have taken all queued tasks, which a shutdown could otherwise discard.

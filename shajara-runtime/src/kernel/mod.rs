@@ -10,6 +10,8 @@
 //! | Ask about, or act on, the running process | [`running`] |
 //! | Run cleanup, and unwind a frame | [`unwind`] |
 //! | Reach a tree from any thread | [`TreeHandle`] |
+//! | Put another tree under the running process | [`TreeOptions::of_process`], and an [`Attachment`] or an [`Adoption`] |
+//! | Tell a run that work is under way | [`Tracked`] |
 //! | Wait, and wake | [`Waiter`], [`WaitList`], [`Latch`], [`Sleep`], [`budgeted`] |
 //! | Close a handle when its scope ends | [`Owner`] |
 //! | Be told what happens | [`Observer`] |
@@ -25,9 +27,9 @@ mod tree;
 pub(crate) mod unwind;
 mod wait;
 
-pub(crate) use self::driver::SharedTree;
+pub(crate) use self::driver::{IdleTracker, Idleness, SharedTree, Tracked};
 pub(crate) use self::raw::os;
-pub(crate) use self::raw::{AbortHandle, Join, Paired, Root, ThreadJob};
+pub(crate) use self::raw::{AbortHandle, Join, LocalTree, Paired, Root, ThreadJob};
 pub use self::raw::{BorrowGuard, ChildScope, Cx, Forwarding, Job, JoinHandle, Keep, Spawn, Start};
 pub use self::routine::{
     Awaited, BoxRoutine, Chained, Debugged, Fallible, Frame, IsFuture, IsRoutine, Kind,
@@ -38,7 +40,8 @@ pub(crate) use self::schedule::{TreeHandle, Waiter, budgeted, own_process_in};
 pub(crate) use self::time::{Clock, after};
 pub use self::time::{Deadline, Sleep};
 pub(crate) use self::tree::{
-    Activity, Ancestry, ArmEnd, ArmKey, ArmMode, Attachment, Cause, End, Event, Interruption,
-    Observer, Outcome, PartialSnapshot, Role, ScopeKind, Subtree, Suspension, Timeout, TreeOptions,
+    Activity, Adoption, Ancestry, ArmEnd, ArmKey, ArmMode, Attachment, Cause, ChildLaunch, End,
+    Event, Interruption, Member, Observer, Outcome, PartialSnapshot, Role, ScopeKind, Subtree,
+    Suspension, Timeout, TreeOptions,
 };
 pub(crate) use self::wait::{Latch, Owner, OwnerEntry, Revoke, Wait, WaitList, WaitPosition};

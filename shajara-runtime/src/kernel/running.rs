@@ -1,14 +1,15 @@
 //! Operations on the running process: the one that this thread is polling or dropping.
 //!
-//! Except for [`is_in_tree`], [`is_stopping`] and [`isolated`], each panics outside a process.
+//! Except for [`is_in_tree`], [`is_process`], [`is_stopping`] and [`isolated`], each panics outside a process.
 
 use std::any::Any;
 use std::task::Poll;
 
-use super::raw::{running_label, with_tree};
-use super::schedule::{Signals, TreeHandle};
+use super::driver::Tracked;
+use super::raw::{is_task_running, running_label, with_tree};
+use super::schedule::{Signals, TreeHandle, Waiter};
 use super::time::Clock;
-use super::tree::{Ancestry, Bindings, Flags, current, with_running};
+use super::tree::{Ancestry, Bindings, Cause, Flags, current, with_running};
 use super::unwind;
 use super::wait::Latch;
 use crate::base::id::{ProcessId, ScopeId};
@@ -17,10 +18,17 @@ use crate::base::snapshot::Snapshot;
 use crate::base::sync::Arc;
 use crate::error::{Panic, RawFailure, ScopeError, call_out};
 use crate::kernel::schedule::signals;
+use crate::sys::Instant;
 
 /// Whether this thread is polling a tree, so that blocking would stop all its processes.
 pub(crate) fn is_in_tree() -> bool {
     with_tree(|tree| tree.is_some())
+}
+
+/// Whether this thread is polling or dropping a process.
+#[inline]
+pub(crate) fn is_process() -> bool {
+    is_task_running()
 }
 
 /// Runs user code in the middle of a poll, such that it cannot change how that poll ends.
@@ -45,6 +53,16 @@ pub(crate) fn position() -> (ProcessId, ScopeId, Arc<Ancestry>) {
 /// The process's tree.
 pub(crate) fn tree() -> Arc<TreeHandle> {
     current(|tree| tree.handle.clone())
+}
+
+/// What wakes the process, given its tree.
+pub(crate) fn waiter() -> Waiter {
+    Waiter::Process(current(|tree| tree.running.get()))
+}
+
+/// When a timeout will cancel the process.
+pub(crate) fn deadline() -> Option<Instant> {
+    with_running(|state, key| state.deadline(key))
 }
 
 /// The tree's clock.
@@ -139,6 +157,16 @@ pub(crate) fn fail(failure: RawFailure) {
     current(|tree| tree.fail_process(tree.running.get(), failure));
 }
 
+/// Cancels the rest of the process's scope as a failure would, for an `Err` that the process keeps as
+/// its value.
+#[cold]
+pub(crate) fn fail_with_value() {
+    with_running(|state, key| {
+        state.processes[key].flags |= Flags::FAILED;
+        state.cancel_scope(state.scope_of(key), Cause::Failure);
+    });
+}
+
 /// Fails the process, unless this panic already has.
 #[cold]
 pub(crate) fn fail_with_panic(panic: Panic) {
@@ -167,18 +195,7 @@ pub(crate) fn bind(key: usize, value: Option<Arc<dyn Any + Send + Sync>>) {
     let _replaced = with_running(|state, process| state.rebind(process, key, value));
 }
 
-/// While this lives, a thread works for the process, so the tree is neither idle nor stalled.
-pub(crate) struct ThreadAtWork(());
-
-impl ThreadAtWork {
-    pub(crate) fn new() -> Self {
-        with_running(|state, _| state.threads += 1);
-        Self(())
-    }
-}
-
-impl Drop for ThreadAtWork {
-    fn drop(&mut self) {
-        with_running(|state, _| state.threads -= 1);
-    }
+/// Makes what keeps the run busy for a thread that works for the process.
+pub(crate) fn tracked() -> Tracked {
+    current(|tree| Tracked::new(tree.idle.as_ref()))
 }

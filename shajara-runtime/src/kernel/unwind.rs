@@ -6,7 +6,7 @@
 use std::task::Poll;
 
 use super::schedule::Signals;
-use super::tree::{Activity, Flags, with_running};
+use super::tree::{Activity, Flags, current, with_running};
 use crate::base::label::Site;
 use crate::error::RawFailure;
 use crate::kernel::schedule::signals;
@@ -59,6 +59,13 @@ pub(crate) fn begin_cleanup(site: &'static Site) {
     if signals::is_raised(Signals::OBSERVED) {
         observe_cleanup(Some(site));
     }
+}
+
+/// Whether cleanup must first wait for a launch that the process has dropped. If so, the process
+/// will be woken.
+#[inline]
+pub(crate) fn waits_for_launches() -> bool {
+    current(|tree| tree.waits_for_launches())
 }
 
 /// Polls cleanup, which no cancellation stops. `returns_err` tells, if the routine returns after the

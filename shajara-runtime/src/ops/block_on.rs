@@ -4,12 +4,14 @@
 //! receive.
 
 use std::cell::RefCell;
+use std::future::poll_fn;
+use std::pin::pin;
 
 use futures_lite::future::or;
 
 use super::signal::CancelSignal;
-use crate::base::sync;
-use crate::kernel::running;
+use crate::base::sync::{self, Arc};
+use crate::kernel::{Tracked, running};
 
 /// How many immediately ready operations may still run after a cancellation, as in rule 7.
 const BUDGET: usize = 128;
@@ -21,12 +23,18 @@ thread_local! {
 
 struct Interruptible {
     signal: CancelSignal,
+    /// Lets the virtual clock move while the thread waits on a handle.
+    tracked: Arc<Tracked>,
     /// The remaining budget. `None` until the cancellation has been noticed.
     budget: Option<usize>,
 }
 
 /// Runs `work`, whose blocking sends and receives end when `signal` is set.
-pub(crate) fn interruptible_by<R>(signal: CancelSignal, work: impl FnOnce() -> R) -> R {
+pub(crate) fn interruptible_by<R>(
+    signal: CancelSignal,
+    tracked: Arc<Tracked>,
+    work: impl FnOnce() -> R,
+) -> R {
     struct Reset;
 
     impl Drop for Reset {
@@ -36,7 +44,13 @@ pub(crate) fn interruptible_by<R>(signal: CancelSignal, work: impl FnOnce() -> R
     }
 
     let (budget, _reset) = (None, Reset);
-    WORK.with(|work| work.replace(Some(Interruptible { signal, budget })));
+    WORK.with(|work| {
+        work.replace(Some(Interruptible {
+            signal,
+            tracked,
+            budget,
+        }))
+    });
     work()
 }
 
@@ -47,7 +61,14 @@ pub(super) fn block_thread_on<T>(method: &str, future: impl Future<Output = T>) 
         !running::is_in_tree(),
         "`{method}` would block every process of this tree; use `.await` here, or `blocking!`"
     );
-    sync::block_on(future)
+    let tracked = WORK.try_with(|work| Some(work.borrow().as_ref()?.tracked.clone()));
+    let Ok(Some(tracked)) = tracked else {
+        return sync::block_on(future);
+    };
+    let mut future = pin!(future);
+    sync::block_on(poll_fn(|context| {
+        tracked.poll(context, |context| future.as_mut().poll(context))
+    }))
 }
 
 /// Blocks this thread on a send or a receive. Returns `None` if the enclosing `blocking!` was

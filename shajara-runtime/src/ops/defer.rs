@@ -181,6 +181,7 @@ where
     let leaving = Leaving {
         exit,
         unstarted: unwind::replace_unstarted(false),
+        has_begun: false,
         report: |output| drop(K::check(output, true).map_err(running::fail)),
     };
     let kind = PhantomData;
@@ -205,11 +206,16 @@ impl<G: Future<Output = O>, O, K: Kind<O>> Future for Cleanup<'_, G, O, K> {
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<O>> {
         let Self { block, leaving, .. } = self.get_mut();
+        let must_wait = !leaving.has_begun && unwind::waits_for_launches();
+        leaving.has_begun = !must_wait;
         let returns_err = || match &leaving.exit {
             BlockEnd::Returned(output) => Some(K::is_err(output)),
             _ => None,
         };
-        let driven = unwind::poll_cleanup(returns_err, || drive(block, context, false));
+        let driven = unwind::poll_cleanup(returns_err, || match must_wait {
+            true => Poll::Pending,
+            false => drive(block, context, false),
+        });
         leaving.go_on::<K>(ready!(driven))
     }
 }
@@ -220,6 +226,8 @@ struct Leaving<O> {
     /// Whether the process must stop after its opening `defer!`s. The signal is saved here so that
     /// the cleanup does not see it.
     unstarted: bool,
+    /// Whether the cleanup has been polled. Dropped launches finish their own before that (rule 38).
+    has_begun: bool,
     /// Fails the process if the output is an `Err`.
     report: fn(O),
 }

@@ -42,14 +42,15 @@ pub use self::branch::{autonomy, branch, cancel, interruptible, shield, timeout}
 pub use self::channel::{
     Receiver, Receiving, RecvError, SendError, Sender, Sending, TryRecvError, TrySendError, channel,
 };
-pub use self::combinators::{IsIterator, IsStream, Items, all, any, each, race};
+pub(crate) use self::combinators::{ArmResult, Arms};
+pub use self::combinators::{IsIterator, IsStream, Items, all, any, each, in_tree, race, serve};
 pub use self::context::{ContextKey, bind, lookup, unbind};
 pub use self::defer::{Exit, body, cleanup, exit_of, leave, opened};
 pub use self::flow::{
     BoxFlow, Emitter, Flow, FlowItems, FlowStream, IsFlow, LocalBoxFlow, connect, consume, emit,
     flow, map,
 };
-pub(crate) use self::flow::{Source, StreamState, run_source};
+pub(crate) use self::flow::{LaunchedFlow, Source, StreamState, run_source};
 pub use self::here::{Here, here, snapshot};
 pub use self::instrument::in_span;
 pub use self::interval::{Interval, interval};
@@ -60,5 +61,5 @@ pub use self::resource::{Provider, Resource, provider, resource};
 pub use self::retry::retry;
 pub(crate) use self::signal::current_signal;
 pub use self::signal::{CancelSignal, cancel_signal};
-pub use self::sleep::{cede, now, sleep};
+pub use self::sleep::{cede, deadline, now, sleep};
 pub use self::timer::{Timer, timer};

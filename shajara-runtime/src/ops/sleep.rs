@@ -1,4 +1,4 @@
-//! `sleep!`, `cede!` and `now!`.
+//! `sleep!`, `cede!`, `now!` and `deadline!`.
 
 use crate::kernel::{Cx, Deadline, Sleep, running};
 use crate::sys::Instant;
@@ -7,6 +7,11 @@ use crate::sys::Instant;
 #[inline]
 pub fn now(_: Cx<'_>) -> Instant {
     running::clock().now()
+}
+
+/// Implements `deadline!()`.
+pub fn deadline(_: Cx<'_>) -> Option<Instant> {
+    running::deadline()
 }
 
 /// Implements `cede!()`.

@@ -28,7 +28,7 @@ use crate::sys::{Instant, TimerId};
 /// # Ok(())
 /// # })).unwrap();
 /// ```
-#[must_use = "a timer does nothing unless it is awaited; `sleep!` waits in reserved"]
+#[must_use = "a timer does nothing unless it is awaited; `sleep!` waits in place"]
 pub struct Timer {
     source: TimerSource,
     setting: Mutex<Setting>,
@@ -122,8 +122,6 @@ impl TimerSource {
                 let Some(id) = alarm.unwrap_or_else(|refusal| panic!("{refusal}")) else {
                     return Poll::Ready(());
                 };
-                // A virtual clock advances only when a tree is polled.
-                self.clock.wake_root();
                 Armed::AsAlarm(id)
             }
         };
@@ -133,6 +131,12 @@ impl TimerSource {
 }
 
 impl Timer {
+    /// Makes a timer that belongs to no tree.
+    pub(crate) fn on(clock: Clock, when: impl Deadline) -> Self {
+        let (deadline, tree) = (when.resolve(clock.now()), Arc::default());
+        TimerSource { clock, tree }.timer(deadline)
+    }
+
     /// Moves the deadline, whether or not it has passed.
     pub fn reset(&self, when: impl Deadline) {
         let source = &self.source;

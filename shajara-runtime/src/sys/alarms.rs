@@ -1,16 +1,19 @@
 //! Alarms, which are wakers with deadlines, and the timer thread that wakes them on the real clock.
 //!
 //! With this thread, shajara's timers need nothing from the executor. The thread starts with the
-//! first alarm, and never wakes a waker while it holds the lock.
+//! first alarm, and never wakes a waker while it holds a lock. Each core has alarms of its own.
 
 use std::collections::BTreeMap;
 use std::io;
+use std::mem;
+use std::sync::LazyLock;
 use std::task::Waker;
 use std::time::Duration;
 
 use super::Instant;
 use super::pool::spawn_thread;
-use crate::base::sync::{Condvar, Mutex};
+use crate::base::sharded::{MAX_SHARDS, Sharded};
+use crate::base::sync::{AtomicU64, Condvar, Mutex, Ordering::SeqCst};
 use crate::error::call_out;
 
 /// The longest that the thread sleeps at a time.
@@ -37,7 +40,8 @@ impl Alarms {
     }
 
     pub(crate) fn set(&mut self, deadline: Instant, waker: Waker) -> TimerId {
-        self.serial += 1;
+        // The remainder stays the index of the shard.
+        self.serial += MAX_SHARDS as u64;
         let serial = self.serial;
         let id = TimerId { deadline, serial };
         self.sorted.insert(id, waker);
@@ -62,7 +66,7 @@ impl Alarms {
     }
 
     pub(crate) fn take_all(&mut self) -> Vec<Waker> {
-        std::mem::take(&mut self.sorted).into_values().collect()
+        mem::take(&mut self.sorted).into_values().collect()
     }
 }
 
@@ -73,55 +77,88 @@ pub(crate) fn wake_all(wakers: Vec<Waker>) {
 }
 
 struct Real {
-    alarms: Alarms,
-    /// When the timer thread will next wake, if it is asleep and has not been notified.
-    asleep_until: Option<Instant>,
-    started: bool,
+    shards: Sharded<Mutex<Alarms>>,
+    epoch: Instant,
+    /// When the timer thread will next wake, in nanoseconds after `epoch`. It is 0 while the thread
+    /// is awake, and the maximum until the thread has started.
+    wakes_at: AtomicU64,
 }
 
-static REAL: Mutex<Real> = Mutex::new(Real {
-    alarms: Alarms::new(),
-    asleep_until: None,
-    started: false,
+static REAL: LazyLock<Real> = LazyLock::new(|| Real {
+    shards: Sharded::new(|index| {
+        let serial = index as u64;
+        Mutex::new(Alarms {
+            serial,
+            ..Alarms::new()
+        })
+    }),
+    epoch: Instant::now(),
+    wakes_at: AtomicU64::new(u64::MAX),
 });
+
+/// Whether the timer thread has been told of an earlier alarm. It is `None` until that has started.
+static IS_NOTIFIED: Mutex<Option<bool>> = Mutex::new(None);
 static EARLIER_ALARM: Condvar = Condvar::new();
+
+impl Real {
+    fn nanos(&self, instant: Instant) -> u64 {
+        let since = instant.saturating_duration_since(self.epoch);
+        since.as_nanos().min((u64::MAX - 1).into()) as u64
+    }
+
+    fn next(&self) -> Option<Instant> {
+        self.shards.iter().filter_map(|it| it.lock().next()).min()
+    }
+}
 
 /// Sets an alarm on the real clock. Fails if the timer thread is not running and cannot be started.
 pub(crate) fn set_real_alarm(deadline: Instant, waker: Waker) -> io::Result<TimerId> {
-    let mut real = REAL.lock();
-    if !real.started {
-        spawn_thread("shajara-timer", run_timer_thread)?;
-        real.started = true;
-    }
+    let id = REAL.shards.local().lock().set(deadline, waker);
     // Only an alarm that is due before the thread wakes notifies it. So setting and removing a
-    // timeout usually costs no system call.
-    if real.asleep_until.is_some_and(|until| deadline < until) {
-        real.asleep_until = None;
-        EARLIER_ALARM.notify_one();
+    // timeout usually costs no system call, and no lock that cores share.
+    if REAL.nanos(deadline) < REAL.wakes_at.load(SeqCst) {
+        notify_timer_thread().inspect_err(|_| drop(unset_real_alarm(id)))?;
     }
-    Ok(real.alarms.set(deadline, waker))
+    Ok(id)
 }
 
 pub(crate) fn unset_real_alarm(id: TimerId) -> Option<Waker> {
-    REAL.lock().alarms.unset(id)
+    REAL.shards.get(id.serial as usize).lock().unset(id)
+}
+
+fn notify_timer_thread() -> io::Result<()> {
+    let mut is_notified = IS_NOTIFIED.lock();
+    if is_notified.is_none() {
+        spawn_thread("shajara-timer", None, run_timer_thread)?;
+    }
+    if is_notified.replace(true) == Some(false) {
+        EARLIER_ALARM.notify_one();
+    }
+    Ok(())
 }
 
 fn run_timer_thread() {
     let mut latest = None;
     loop {
-        let mut real = REAL.lock();
+        REAL.wakes_at.store(0, SeqCst);
         let now = Instant::now();
-        let due = real.alarms.take_due(now);
-        if due.is_empty() {
-            // With no alarm left, keep the last wake-up time. The next alarm will probably be later
-            // than that, and so need no notification.
-            latest = real.alarms.next().or(latest.filter(|&latest| latest > now));
-            let sleep = latest.map_or(MAX_SLEEP, |next| (next - now).min(MAX_SLEEP));
-            real.asleep_until = Some(now + sleep);
-            EARLIER_ALARM.wait(real, sleep).0.asleep_until = None;
-        } else {
-            drop(real);
+        for shard in REAL.shards.iter() {
+            let due = shard.lock().take_due(now);
             wake_all(due);
+        }
+        // With no alarm left, keep the last wake-up time. The next alarm will probably be later than
+        // that, and so need no notification.
+        latest = REAL.next().or(latest.filter(|&latest| latest > now));
+        let until = latest.map_or(now + MAX_SLEEP, |next| next.min(now + MAX_SLEEP));
+        REAL.wakes_at.store(REAL.nanos(until), SeqCst);
+        // An alarm that was set before that store has notified nobody.
+        if REAL.next().is_none_or(|next| next >= until) {
+            let mut is_notified = IS_NOTIFIED.lock();
+            let sleep = until.saturating_duration_since(Instant::now());
+            if *is_notified == Some(false) && !sleep.is_zero() {
+                is_notified = EARLIER_ALARM.wait(is_notified, sleep).0;
+            }
+            *is_notified = Some(false);
         }
     }
 }

@@ -13,12 +13,21 @@ pub(crate) fn is_budget_spent() -> bool {
 }
 
 /// Runs `poll` with tokio's cooperative budget, on a pool thread. Without a budget, a loop of ready
-/// tokio operations would never suspend. Outside a task, only `block_on` sets a budget.
+/// tokio operations would never suspend.
+///
+/// Outside a task, only `block_on` sets a budget. That takes a lock of its runtime, so each thread
+/// has an empty runtime for the purpose, and `poll` must enter the one that it is to use.
 pub(crate) fn with_budget<R>(poll: impl FnOnce() -> R) -> R {
     #[cfg(feature = "tokio")]
-    if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-        return runtime.block_on(async { poll() });
+    {
+        use tokio::runtime::{Builder, Runtime};
+        thread_local! {
+            static OWN: Runtime = (Builder::new_current_thread().build())
+                .expect("a runtime with no drivers needs nothing from the system");
+        }
+        OWN.with(|own| own.handle().block_on(async { poll() }))
     }
+    #[cfg(not(feature = "tokio"))]
     poll()
 }
 

@@ -3,6 +3,8 @@
 //! This layer knows nothing of scopes or processes.
 
 mod alarms;
+#[cfg(not(shajara_shuttle))]
+mod cores;
 pub(crate) mod executor;
 mod pool;
 pub(crate) mod syscalls;
@@ -10,4 +12,8 @@ pub(crate) mod syscalls;
 pub(crate) use std::time::Instant;
 
 pub(crate) use self::alarms::{Alarms, TimerId, set_real_alarm, unset_real_alarm, wake_all};
-pub(crate) use self::pool::{BLOCKING, BlockingGuard, CORES};
+#[cfg(not(shajara_shuttle))]
+pub(crate) use self::cores::Cores;
+pub(crate) use self::pool::{BlockingGuard, Pool};
+#[cfg(shajara_shuttle)]
+pub(crate) use shuttle_sync::Cores;

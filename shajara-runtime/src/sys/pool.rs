@@ -1,13 +1,11 @@
-//! The thread pools for `blocking!` and `parallel!`.
+//! The pool of threads for `blocking!`.
 //!
-//! A pool starts threads on demand up to its limit, and a thread ends after idling for
-//! `KEEP_ALIVE`. Work runs, and is dropped, with the pool's lock released.
+//! It starts threads on demand up to its limit, and a thread ends after idling for `KEEP_ALIVE`. Work
+//! runs, and is dropped, with the pool's lock released.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::io;
-use std::num::NonZero;
-use std::sync::LazyLock;
 use std::time::Duration;
 
 use crate::base::sync::{Condvar, Mutex, MutexGuard, thread};
@@ -19,12 +17,8 @@ const KEEP_ALIVE: Duration = Duration::from_secs(10);
 /// The capacity that an empty queue keeps.
 const QUEUE_KEPT: usize = 1024;
 
-/// Runs `blocking!` work.
-pub(crate) static BLOCKING: Pool = Pool::new("shajara-blocking", || 512);
-/// Polls the trees of `parallel!`. A tree that waits holds no thread, so nesting cannot deadlock.
-pub(crate) static CORES: Pool = Pool::new("shajara-parallel", || {
-    thread::available_parallelism().map_or(1, NonZero::get)
-});
+/// The most threads that a pool has.
+const LIMIT: usize = 512;
 
 thread_local! {
     static OWN_POOL: Cell<Option<&'static Pool>> = const { Cell::new(None) };
@@ -33,8 +27,7 @@ thread_local! {
 type Work = Box<dyn FnOnce() + Send>;
 
 pub(crate) struct Pool {
-    name: &'static str,
-    limit: LazyLock<usize>,
+    stack_size: fn() -> usize,
     state: Mutex<PoolState>,
     work_queued: Condvar,
 }
@@ -47,15 +40,14 @@ struct PoolState {
 }
 
 impl Pool {
-    const fn new(name: &'static str, limit: fn() -> usize) -> Self {
+    pub(crate) const fn new(stack_size: fn() -> usize) -> Self {
         let state = Mutex::new(PoolState {
             queue: VecDeque::new(),
             threads: 0,
             idle: 0,
         });
         Self {
-            name,
-            limit: LazyLock::new(limit),
+            stack_size,
             state,
             work_queued: Condvar::new(),
         }
@@ -68,25 +60,6 @@ impl Pool {
         self.dispatch(self.state.lock(), &mut work)
     }
 
-    /// Polls `future` on this pool whenever it is woken. If there is no thread for a poll, calls
-    /// `on_spawn_error` and then drops the future.
-    pub(crate) fn spawn<T: Send + 'static>(
-        &'static self,
-        future: impl Future<Output = T> + Send + 'static,
-        on_spawn_error: impl Fn(io::Error) + Send + Sync + 'static,
-    ) -> async_task::Task<T> {
-        let schedule = move |runnable: async_task::Runnable| {
-            let mut work: Option<Work> = Some(Box::new(move || {
-                runnable.run();
-            }));
-            self.dispatch(self.state.lock(), &mut work)
-                .unwrap_or_else(&on_spawn_error);
-        };
-        let (first_poll, task) = async_task::spawn(future, schedule);
-        first_poll.schedule();
-        task
-    }
-
     /// Moves `work`, if any, to the queue, and wakes or starts a thread for the queue. Fails, and
     /// leaves `work` with the caller, if the pool has no thread and cannot start one.
     fn dispatch(
@@ -95,8 +68,10 @@ impl Pool {
         work: &mut Option<Work>,
     ) -> io::Result<()> {
         let enough = state.queue.len() + usize::from(work.is_some()) <= state.idle;
-        if !enough && state.threads < *self.limit {
-            match spawn_thread(self.name, || self.serve()) {
+        if !enough && state.threads < LIMIT {
+            match spawn_thread("shajara-blocking", Some((self.stack_size)()), || {
+                self.serve()
+            }) {
                 Ok(()) => (state.threads, state.idle) = (state.threads + 1, state.idle + 1),
                 Err(error) if state.threads == 0 => return Err(error),
                 Err(_) => {}
@@ -113,7 +88,7 @@ impl Pool {
     fn serve(&'static self) {
         OWN_POOL.set(Some(self));
         let (mut state, mut timed_out) = (self.state.lock(), false);
-        while state.threads <= *self.limit {
+        while state.threads <= LIMIT {
             if let Some(work) = state.queue.pop_front() {
                 state.idle -= 1;
                 drop(state);
@@ -157,8 +132,16 @@ impl Drop for BlockingGuard {
 }
 
 /// Starts a detached thread. The error, if any, includes the thread's name.
-pub(crate) fn spawn_thread(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    let spawned = thread::Builder::new().name(name.into()).spawn(work);
+pub(super) fn spawn_thread(
+    name: &str,
+    stack_size: Option<usize>,
+    work: impl FnOnce() + Send + 'static,
+) -> io::Result<()> {
+    let builder = thread::Builder::new().name(name.into());
+    let spawned = stack_size
+        .into_iter()
+        .fold(builder, thread::Builder::stack_size)
+        .spawn(work);
     spawned.map(drop).map_err(|error| {
         let message = format!("cannot start the thread `{name}`: {error}");
         io::Error::new(error.kind(), message)

@@ -1,6 +1,7 @@
 //! All that expansions name, as `shajara::__private`. None of it is public API, and the promise
 //! that safe code causes no undefined behaviour does not cover code that uses it.
 
+mod async_routine;
 mod block_value;
 mod discarded;
 mod job;
@@ -19,6 +20,7 @@ pub use core::pin::pin;
 
 pub use shajara_runtime::hidden::*;
 
+pub use self::async_routine::{launch_body, output_of};
 pub use self::block_value::block_value;
 pub use self::discarded::discarded;
 pub use self::job::{Carrier, abandoned_job, emitters, entry, job, opaque_flow, routine, work};

@@ -48,11 +48,40 @@
 ///
 /// assert_eq!(shajara::run(greet(&Echo)).unwrap(), "HELLO, ADA");
 /// ```
+///
+/// # Async routines
+/// On an `async fn`, the attribute leaves an `async fn` with a `Send` future, which any framework can
+/// take as a handler. Its body may use every primitive, and runs as a [`launch`](crate::launch): if
+/// the future is dropped, the body is cancelled and its cleanup finishes. Its arguments must be `Send`
+/// and `'static`, so a method takes `self: Arc<Self>`. It works under `#[async_trait]`.
+///
+/// | If | The caller gets, after all cleanup |
+/// |---|---|
+/// | The body returns | Its output. An `Err` first cancels what the body spawned. |
+/// | A spawned process fails | `Err(error.into())` if the error type is `From<ScopeError>`, and otherwise a panic |
+/// | The body or a spawned process panics | That panic |
+/// | Its owner cancels it | That same `Err` if it can. Otherwise a `Scope`'s layer answers 503, and with no layer the awaiting task unwinds. |
+///
+/// ```
+/// use shajara::prelude::*;
+///
+/// #[routine]
+/// async fn quote(item: String) -> Result<usize, u16> {
+///     defer!(println!("done with {item}"));
+///     timeout!(2s, || item.len()).map_err(|_| 504)
+/// }
+///
+/// assert_eq!(futures_lite::future::block_on(quote("tea".into())), Ok(3));
+/// ```
 pub use shajara_macros::routine;
 
 /// Makes `main` a routine, and runs it as the root of a tree on the real clock.
 ///
 /// The function returns `()`, an [`ExitCode`](std::process::ExitCode), or a `Result` of either.
+///
+/// It starts tokio's multi-thread runtime, as `#[tokio::main]` does. `#[shajara::main(threads = n)]`
+/// sets the number of workers, and with 1, tasks share the main thread. The root stays on the main
+/// thread, so it need not be `Send`.
 ///
 /// # Failure and cancellation
 /// A failure prints its report and exits with status 1. On Unix, Ctrl-C, SIGTERM or SIGHUP cancels

@@ -3,7 +3,7 @@
 /// Like [`branch!`](crate::branch), but the child scope and all under it run on another core.
 ///
 /// The work and its value must be `Send`, and the work may borrow.
-/// `each!(items, |item| parallel!(..))` uses every core.
+/// To use every core, write `each!(items, parallel, |item| ..)`.
 ///
 /// # Failure and cancellation
 /// Both cross the thread boundary as they do any scope's. The work stops at its next suspension,
@@ -14,8 +14,7 @@
 /// # #[shajara::main]
 /// # fn main() -> Result<()> {
 /// let numbers: Vec<u64> = (1..=1000).collect();
-/// let sums = each!(numbers.chunks(250), |chunk| parallel!(|| chunk.iter().sum::<u64>()))?;
-/// assert_eq!(sums.iter().sum::<u64>(), 500_500);
+/// assert_eq!(parallel!(|| numbers.iter().sum::<u64>())?, 500_500);
 /// # Ok(())
 /// # }
 /// ```

@@ -40,6 +40,24 @@ pub use shajara_macros::sleep;
 /// ```
 pub use shajara_macros::now;
 
+/// Gives the earliest [`Instant`](std::time::Instant) at which a [`timeout!`](crate::timeout) around
+/// this process will cancel it, or `None` if there is none. Pass it on to a service that you call.
+///
+/// It reaches through [`parallel!`](crate::parallel) and launches. No timeout outside a
+/// [`shield!`](crate::shield) or cleanup cancels the code in it, so there it starts again from `None`.
+///
+/// ```
+/// # use shajara::prelude::*;
+/// # #[shajara::main]
+/// # fn main() -> Result<()> {
+/// let soon = now!() + std::time::Duration::from_secs(60);
+/// assert_eq!(timeout!(soon, || timeout!(5min, || deadline!()))?, Some(soon));
+/// assert_eq!(timeout!(soon, || shield!(|| deadline!()))?, None);
+/// # Ok(())
+/// # }
+/// ```
+pub use shajara_macros::deadline;
+
 /// Gives a [`Timer`](crate::Timer): a plain future that is ready after a duration, or at an
 /// [`Instant`](std::time::Instant), on the tree's clock. Use it in any crate's `select!`.
 ///

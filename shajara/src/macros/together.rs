@@ -51,6 +51,9 @@ pub use shajara_macros::race;
 /// work starts. Without `limit`, all run at once. A limit of 0 panics if there is an item. The closure
 /// shares what it borrows with its other runs, and a `move` closure can capture only `Copy` values.
 ///
+/// With `parallel` before the closure, the items are spread over the cores, each as under
+/// [`parallel!`](crate::parallel). They may still borrow.
+///
 /// # Failure and cancellation
 /// One failure cancels the running items and starts no more. The caller gets a
 /// [`ScopeError`](crate::ScopeError) after all have cleaned up. Cancelling the caller does the
@@ -70,6 +73,36 @@ pub use shajara_macros::race;
 /// # }
 /// ```
 pub use shajara_macros::each;
+
+/// [`each!`](crate::each) for servers: `serve!(items, limit = n, |item| ..)`.
+///
+/// Each item runs in a scope of its own, and may borrow. Nothing is kept of an item that has ended. It
+/// gives `Ok(())` when the items have run out and all have ended.
+///
+/// With `parallel` before the closure, the items run on the workers of tokio's multi-thread runtime,
+/// where their sockets are polled. With no such runtime, they run where
+/// [`parallel!`](crate::parallel) work does.
+///
+/// # Failure and cancellation
+/// An item's failure or panic goes to the [report hook](crate::set_report_hook), and disturbs no other
+/// item. Cancelling the caller cancels every item, and waits for their cleanup. So does a failure of the
+/// source, which the caller then gets.
+///
+/// ```
+/// # use shajara::prelude::*;
+/// # #[shajara::main]
+/// # fn main() -> Result<()> {
+/// let sum = std::sync::Mutex::new(0);
+/// serve!(["1", "two", "3"], limit = 100, parallel, |request| {
+///     let number: u32 = request.parse()?;
+///     *sum.lock().unwrap() += number;
+///     Ok(())
+/// })?;
+/// assert_eq!(*sum.lock().unwrap(), 4);
+/// # Ok(())
+/// # }
+/// ```
+pub use shajara_macros::serve;
 
 /// Tries closure work on the items, and gives the first success:
 /// `any!(items, stagger = d, |item| ..)`.

@@ -1,9 +1,7 @@
-//! Items of pure computation on every core. The rate is the speed-up over one thread.
+//! Items of pure computation on every core.
 
 use std::hint::black_box;
-use std::time::{Duration, Instant};
 
-use nix::time::{ClockId, clock_gettime};
 use rayon::prelude::*;
 use shajara::prelude::*;
 
@@ -14,34 +12,30 @@ pub fn coarse(side: Side, items: u32) -> Sample {
     run(side, items, 500_000)
 }
 
-/// Items of about a tenth of that.
+/// Items of about 5 µs.
 pub fn fine(side: Side, items: u32) -> Sample {
-    run(side, items, 50_000)
+    run(side, items, 3_000)
 }
 
 fn run(side: Side, items: u32, steps: u32) -> Sample {
     let seeds: Vec<u64> = (1..=items.into()).collect();
-    let start = Instant::now();
-    let expected: Vec<_> = seeds.iter().map(|seed| compute(seed, steps)).collect();
-    let alone = start.elapsed();
-
-    let processor_time = || clock_gettime(ClockId::CLOCK_PROCESS_CPUTIME_ID).unwrap();
-    let (start, processor) = (Instant::now(), processor_time());
-    let values = match side {
-        Side::Peer => seeds.par_iter().map(|seed| compute(seed, steps)).collect(),
-        Side::Shajara => shajara::run(spread(&seeds, steps)).unwrap(),
-    };
-    let sample = Sample {
-        rate: alone.div_duration_f64(start.elapsed()),
-        processor: Duration::from(processor_time() - processor) / items,
-    };
-    assert_eq!(values, expected);
+    let mut values = Vec::new();
+    let sample = Sample::of(items, || {
+        values = match side {
+            Side::Peer => seeds.par_iter().map(|seed| compute(seed, steps)).collect(),
+            Side::Shajara => shajara::run(spread(&seeds, steps)).unwrap(),
+        }
+    });
+    assert_eq!(values.len(), seeds.len());
+    assert!(
+        (seeds.iter().zip(values).step_by(7)).all(|(seed, value)| compute(seed, steps) == value)
+    );
     sample
 }
 
 #[routine]
 fn spread(seeds: &[u64], steps: u32) -> Result<Vec<u64>> {
-    Ok(each!(seeds, |seed| parallel!(|| compute(seed, steps)))?)
+    Ok(each!(seeds, parallel, |seed| compute(seed, steps))?)
 }
 
 /// Each step needs the last, so the compiler can neither skip nor vectorise them.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::extract::State;
-use axum::routing::get;
+use axum::routing::{MethodRouter, get};
 use axum::serve::ListenerExt;
 use shajara::Scope;
 use shajara::prelude::*;
@@ -46,54 +46,52 @@ impl Store {
     }
 }
 
+async fn plain_one(State(store): State<Store>) -> String {
+    let price = tokio_timeout(TIMEOUT, store.look_up(21)).await;
+    price.unwrap().unwrap().to_string()
+}
+
+#[routine]
+async fn routine_one(State(store): State<Store>) -> String {
+    timeout!(TIMEOUT, store.look_up(21)).unwrap().to_string()
+}
+
+async fn plain_two(State(store): State<Store>) -> String {
+    let both = futures::future::try_join(store.look_up(20), store.look_up(1));
+    let (price, tax) = tokio_timeout(TIMEOUT, both).await.unwrap().unwrap();
+    (price + tax).to_string()
+}
+
+#[routine]
+async fn routine_two(State(store): State<Store>) -> String {
+    let both = timeout!(TIMEOUT, || all!(store.look_up(20), store.look_up(1)));
+    let (price, tax) = both.unwrap();
+    (price + tax).to_string()
+}
+
 pub fn one_lookup(side: Side, requests: u32) -> Sample {
-    async fn plain(store: Store) -> Result<u32> {
-        tokio_timeout(TIMEOUT, store.look_up(21)).await?
-    }
-    #[routine]
-    fn structured(store: Store) -> Result<u32> {
-        Ok(timeout!(TIMEOUT, store.look_up(21))?)
-    }
-    measure(side, plain, structured, requests)
+    measure(side.pick(get(plain_one), get(routine_one)), requests)
 }
 
 pub fn two_lookups(side: Side, requests: u32) -> Sample {
-    async fn plain(store: Store) -> Result<u32> {
-        let both = futures::future::try_join(store.look_up(20), store.look_up(1));
-        let (price, tax) = tokio_timeout(TIMEOUT, both).await??;
-        Ok(price + tax)
-    }
-    #[routine]
-    fn structured(store: Store) -> Result<u32> {
-        let (price, tax) = timeout!(TIMEOUT, || all!(store.look_up(20), store.look_up(1)))?;
-        Ok(price + tax)
-    }
-    measure(side, plain, structured, requests)
+    measure(side.pick(get(plain_two), get(routine_two)), requests)
 }
 
-fn measure<F, R>(
-    side: Side,
-    plain: fn(Store) -> F,
-    structured: fn(Store) -> R,
-    requests: u32,
-) -> Sample
-where
-    F: Future<Output = Result<u32>> + Send + 'static,
-    R: Routine<Output = Result<u32>> + Send + 'static,
-{
-    let plain = move |State(store)| async move { plain(store).await.unwrap().to_string() };
-    let launching = move |State((store, scope)): State<(Store, Scope)>| async move {
-        scope.launch(structured(store)).await.unwrap().to_string()
-    };
+/// Any layer costs axum an allocation or two, so the peer has one that does nothing.
+pub fn under_a_layer(side: Side, requests: u32) -> Sample {
+    let plain = get(plain_one).layer(());
+    let owned = get(routine_one).layer(Scope::new().layer());
+    measure(side.pick(plain, owned), requests)
+}
+
+fn measure(handler: MethodRouter<Store>, requests: u32) -> Sample {
     let serve = async |Port { listener, stop }| {
-        let store = Store::start();
-        let handler = match side {
-            Side::Peer => get(plain).with_state(store),
-            Side::Shajara => get(launching).with_state((store, Scope::new())),
-        };
+        let router = Router::new()
+            .route("/price", handler)
+            .with_state(Store::start());
         let listener = TcpListener::from_std(listener).unwrap();
         let listener = listener.tap_io(|stream| stream.set_nodelay(true).unwrap());
-        tokio::spawn(axum::serve(listener, Router::new().route("/price", handler)).into_future());
+        tokio::spawn(axum::serve(listener, router).into_future());
         let _ = stop.await;
     };
     load::measure(

@@ -1,4 +1,4 @@
-//! Loads a server on loopback. The server has one thread and the load another.
+//! Loads a server on loopback. The load has one thread, and the server others.
 //!
 //! Each connection sends a request, checks the answer, and sends the next.
 
@@ -73,8 +73,8 @@ async fn load(address: SocketAddr, exchange: &Exchange, requests: u32) -> Sample
     .await;
     let requests = each * CONNECTIONS;
     Sample {
-        rate: f64::from(requests) / start.elapsed().as_secs_f64() / 1000.0,
-        processor: (others_time() - processor) / requests,
+        time: start.elapsed() * 1000 / requests,
+        processor: (others_time() - processor) * 1000 / requests,
     }
 }
 

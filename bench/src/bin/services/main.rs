@@ -7,11 +7,16 @@
 
 mod echo;
 mod fan_out;
+mod foreign;
 mod http;
 mod load;
+mod neighbour;
+mod store;
 
 use std::process::ExitCode;
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+use nix::time::{ClockId, clock_gettime};
 
 const ROUNDS: usize = 31;
 
@@ -21,67 +26,57 @@ enum Side {
     Shajara,
 }
 
-/// The cost of one run.
+impl Side {
+    fn pick<T>(self, peer: T, shajara: T) -> T {
+        match self {
+            Self::Peer => peer,
+            Self::Shajara => shajara,
+        }
+    }
+}
+
+/// The cost of a thousand operations in a run. A `Duration` is too coarse for that of one.
 struct Sample {
-    /// What the throughput is counted in: thousands of requests a second, or times one thread's
-    /// speed.
-    rate: f64,
-    /// Processor time per operation, apart from the load's.
+    time: Duration,
+    /// Processor time, apart from the load's.
     processor: Duration,
 }
 
-struct Workload {
-    name: &'static str,
-    peer: &'static str,
-    unit: &'static str,
-    /// Operations in a run.
-    size: u32,
-    run: fn(Side, u32) -> Sample,
+impl Sample {
+    /// Measures `run`, which does that many operations.
+    fn of(operations: u32, run: impl FnOnce()) -> Self {
+        let processor_time = || clock_gettime(ClockId::CLOCK_PROCESS_CPUTIME_ID).unwrap();
+        let (start, processor) = (Instant::now(), processor_time());
+        run();
+        Self {
+            time: start.elapsed() * 1000 / operations,
+            processor: Duration::from(processor_time() - processor) * 1000 / operations,
+        }
+    }
 }
 
-const WORKLOADS: [Workload; 5] = [
-    Workload {
-        name: "echo",
-        peer: "tokio",
-        unit: "k/s",
-        size: 32_000,
-        run: echo::run,
-    },
-    Workload {
-        name: "axum",
-        peer: "tokio",
-        unit: "k/s",
-        size: 16_000,
-        run: http::one_lookup,
-    },
-    Workload {
-        name: "axum_all",
-        peer: "tokio",
-        unit: "k/s",
-        size: 16_000,
-        run: http::two_lookups,
-    },
-    Workload {
-        name: "fan_out",
-        peer: "rayon",
-        unit: "×",
-        size: 160,
-        run: fan_out::coarse,
-    },
-    Workload {
-        name: "fan_out_fine",
-        peer: "rayon",
-        unit: "×",
-        size: 1600,
-        run: fan_out::fine,
-    },
+/// A name, the number of operations in a run, and the function that does one.
+type Workload = (&'static str, u32, fn(Side, u32) -> Sample);
+
+const WORKLOADS: [Workload; 11] = [
+    ("echo", 32_000, echo::run),
+    ("axum", 16_000, http::one_lookup),
+    ("axum_all", 16_000, http::two_lookups),
+    ("axum_layer", 16_000, http::under_a_layer),
+    ("store", 32_000, store::run),
+    ("token_ring", 500_000, foreign::token_ring),
+    ("ready_read", 500_000, foreign::ready_read),
+    ("producers", 200_000, foreign::producers),
+    ("fan_out", 160, fan_out::coarse),
+    ("fan_out_fine", 20_000, fan_out::fine),
+    ("neighbour", 100, neighbour::run),
 ];
 
 fn main() -> ExitCode {
     let mut names: Vec<_> = std::env::args().skip(1).collect();
     // One short round is enough for a tool that counts instructions or system calls.
     let quick = names.extract_if(.., |name| name == "--quick").count() > 0;
-    let known = WORKLOADS.map(|workload| workload.name);
+    let known = WORKLOADS.map(|(name, ..)| name);
     if let Some(name) = names.iter().find(|name| !known.contains(&name.as_str())) {
         eprintln!(
             "unknown workload `{name}`; choose from {}",
@@ -89,53 +84,45 @@ fn main() -> ExitCode {
         );
         return ExitCode::FAILURE;
     }
-    println!(
-        "| Workload | Peer | Peer's rate | shajara's rate | Ratio | Middle half | Processor time |"
-    );
-    println!("|---|---|--:|--:|--:|--:|--:|");
-    for workload in WORKLOADS {
-        if names.is_empty() || names.iter().any(|name| name == workload.name) {
-            let round = |number, size| round(&workload, number, size);
-            let short = round(0, workload.size / 10);
+    println!("| Workload | Peer | shajara | Time | Middle half | Rate | Processor time |");
+    println!("|---|--:|--:|--:|--:|--:|--:|");
+    for (name, size, run) in WORKLOADS {
+        if names.is_empty() || names.iter().any(|wanted| wanted == name) {
+            let short = round(run, 0, size / 10);
             let rounds = match quick {
                 true => vec![short],
-                false => (0..ROUNDS)
-                    .map(|number| round(number, workload.size))
-                    .collect(),
+                false => (0..ROUNDS).map(|number| round(run, number, size)).collect(),
             };
-            print_row(&workload, &rounds);
+            print_row(name, &rounds);
         }
     }
     ExitCode::SUCCESS
 }
 
 /// Gives the peer's sample and shajara's.
-fn round(workload: &Workload, number: usize, size: u32) -> [Sample; 2] {
+fn round(run: fn(Side, u32) -> Sample, number: usize, size: u32) -> [Sample; 2] {
     let mut sides = [Side::Peer, Side::Shajara];
     sides.rotate_left(number % 2);
-    let mut samples = sides.map(|side| (workload.run)(side, size));
+    let mut samples = sides.map(|side| run(side, size));
     samples.rotate_left(number % 2);
     samples
 }
 
-fn print_row(
-    Workload {
-        name, peer, unit, ..
-    }: &Workload,
-    rounds: &[[Sample; 2]],
-) {
+fn print_row(name: &str, rounds: &[[Sample; 2]]) {
     let quartiles = |figure: fn(&[Sample; 2]) -> f64| {
         let mut figures: Vec<_> = rounds.iter().map(figure).collect();
         figures.sort_by(f64::total_cmp);
         [1, 2, 3].map(|quarter| figures[figures.len() * quarter / 4])
     };
-    let [_, theirs, _] = quartiles(|[peer, _]| peer.rate);
-    let [_, ours, _] = quartiles(|[_, shajara]| shajara.rate);
-    let [low, ratio, high] = quartiles(|[peer, shajara]| shajara.rate / peer.rate);
+    let each = |thousand: f64| Duration::from_secs_f64(thousand / 1000.0);
+    let [_, theirs, _] = quartiles(|[peer, _]| peer.time.as_secs_f64()).map(each);
+    let [_, ours, _] = quartiles(|[_, shajara]| shajara.time.as_secs_f64()).map(each);
+    let [low, time, high] = quartiles(|[peer, shajara]| shajara.time.div_duration_f64(peer.time));
     let [_, processor, _] =
         quartiles(|[peer, shajara]| shajara.processor.div_duration_f64(peer.processor));
+    let rate = time.recip();
     println!(
-        "| `{name}` | {peer} | {theirs:.2} {unit} | {ours:.2} {unit} | **{ratio:.2}** \
-         | {low:.2} to {high:.2} | {processor:.2} |"
+        "| `{name}` | {theirs:.1?} | {ours:.1?} | **{time:.2}** | {low:.2} to {high:.2} | {rate:.2} \
+         | {processor:.2} |"
     );
 }

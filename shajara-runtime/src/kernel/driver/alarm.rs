@@ -1,5 +1,6 @@
 //! The one alarm that wakes a parked tree for its earliest timer.
 
+use std::io;
 use std::task::Wake;
 use std::time::Duration;
 
@@ -46,6 +47,24 @@ impl Alarm {
         now: Option<Instant>,
         tree: &Tree,
     ) -> bool {
+        self.try_set(deadline, now, tree).unwrap_or_else(|refusal| {
+            // With no timer thread, the scope that needs one fails. Its cleanup may still sleep, and
+            // then this thread keeps the time itself.
+            if !tree.fail_next_timer(refusal) {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+            tree.handle.wake_by_ref();
+            true
+        })
+    }
+
+    /// Like `set`, but gives the error if the timer thread cannot start.
+    pub(super) fn try_set(
+        &mut self,
+        deadline: Option<Instant>,
+        now: Option<Instant>,
+        tree: &Tree,
+    ) -> io::Result<bool> {
         // Keep a real alarm that is too early: it costs one tick, and most are never reached. An
         // early virtual alarm would move the clock.
         let serves = |set: TimerId| {
@@ -54,27 +73,16 @@ impl Alarm {
                 && (deadline.is_none() || set.deadline > now.unwrap_or_else(Instant::now))
         };
         if self.set.is_some_and(serves) {
-            return true;
+            return Ok(true);
         }
         self.unset();
         let Some(deadline) = deadline else {
-            return true;
+            return Ok(true);
         };
         let new = || Arc::new(AlarmWaker(Mutex::new(tree.handle.clone())));
         let waker = self.waker.get_or_insert_with(new).clone();
-        match self.clock.set_alarm(deadline, waker.into()) {
-            Ok(set) => self.set = set,
-            // With no timer thread, the scope that needs one fails. Its cleanup may still sleep,
-            // and then this thread keeps the time itself.
-            Err(refusal) => {
-                if !tree.fail_next_timer(refusal) {
-                    std::thread::sleep(Duration::from_millis(1));
-                }
-                tree.handle.wake_by_ref();
-                return true;
-            }
-        }
-        self.set.is_some()
+        self.set = self.clock.set_alarm(deadline, waker.into())?;
+        Ok(self.set.is_some())
     }
 
     fn unset(&mut self) {

@@ -1,90 +1,163 @@
-//! Tracks which trees of a run are parked: its root tree, and those of its `parallel!`s.
+//! Tracks whether anything of a run is at work: its root tree, its trees on other threads or in the
+//! background, and its `blocking!` closures.
 //!
-//! The virtual clock may jump, and a stall may be declared, only when all of them are. A tree
-//! counts as busy from before it reads its inbox, and a parked tree with a message counts as busy
-//! too, so a message on its way is never missed.
+//! The virtual clock may jump, and a stall may be declared, only when nothing is. Each of these counts
+//! as busy from the moment that it is woken, so a wake-up on its way is never missed. A launch that is
+//! awaited does not count, since it is polled only as a part of whatever awaits it.
 
-use std::collections::HashMap;
-use std::time::Duration;
+use std::mem;
+use std::task::{Context, Poll, Wake, Waker};
 
 use crate::base::sync::{Arc, Mutex};
-use crate::kernel::schedule::TreeHandle;
-use crate::kernel::time::Clock;
-use crate::sys::Instant;
 
+#[derive(Default)]
 pub(crate) struct IdleTracker(Mutex<Count>);
 
+#[derive(Default)]
 struct Count {
     busy: usize,
-    /// The parked trees, by the address of their handle.
-    parked: HashMap<usize, Arc<TreeHandle>>,
-    /// When a tree last did anything, in real time.
-    since: Instant,
+    /// Whether anything has worked since the run last found all idle.
+    has_worked: bool,
+    /// The run, while it waits for `busy` to reach zero or for anything to work.
+    run: Option<Waker>,
 }
 
-impl Count {
-    fn is_last_awake(&self) -> bool {
-        self.busy == 1 && !self.parked.values().any(|handle| handle.is_notified())
-    }
+/// What a run finds.
+#[derive(PartialEq)]
+pub(crate) enum Idleness {
+    Busy,
+    /// Nothing is busy now, but something has been since the run last looked.
+    JustIdle,
+    Idle,
 }
 
 impl IdleTracker {
-    /// Makes a tracker with one busy tree.
-    pub(crate) fn new() -> Arc<Self> {
-        let count = Count {
-            busy: 1,
-            parked: HashMap::new(),
-            since: Instant::now(),
-        };
-        Arc::new(Self(Mutex::new(count)))
+    /// Says whether anything is busy. `run` is woken when some work next ends and leaves all idle.
+    pub(crate) fn check(&self, run: &Waker) -> Idleness {
+        let count = &mut *self.0.lock();
+        count.run = Some(run.clone());
+        match count.busy {
+            0 if mem::take(&mut count.has_worked) => Idleness::JustIdle,
+            0 => Idleness::Idle,
+            _ => Idleness::Busy,
+        }
     }
 
-    /// Counts a tree that a busy tree has started.
-    pub(crate) fn add(&self) {
+    /// Whether nothing is busy but the caller.
+    pub(super) fn is_caller_alone(&self) -> bool {
+        self.0.lock().busy <= 1
+    }
+
+    pub(super) fn busy(self: &Arc<Self>) -> Busy {
         self.0.lock().busy += 1;
+        Busy(self.clone())
     }
 
-    /// Stops counting a tree whose end its parent tree has seen. It counted as busy until now.
-    pub(crate) fn remove(&self) {
-        self.0.lock().busy -= 1;
+    /// Notes that a tree has worked, whether or not it counts as busy.
+    pub(super) fn note_work(&self) {
+        self.end_work(0);
     }
 
-    pub(crate) fn is_last_awake(&self) -> bool {
-        self.0.lock().is_last_awake()
+    fn end_work(&self, ended: usize) {
+        let mut count = self.0.lock();
+        (count.busy, count.has_worked) = (count.busy - ended, true);
+        let run = (count.busy == 0).then(|| count.run.take());
+        drop(count);
+        run.flatten().into_iter().for_each(Waker::wake);
+    }
+}
+
+/// Keeps a run busy until it is dropped.
+pub(super) struct Busy(Arc<IdleTracker>);
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        self.0.end_work(1);
+    }
+}
+
+/// A task or a thread that keeps its run busy, except between a poll that is pending and the next
+/// wake-up.
+pub(crate) struct Tracked(Option<Arc<TrackedWaker>>);
+
+struct TrackedWaker {
+    tracker: Arc<IdleTracker>,
+    state: Mutex<TrackedState>,
+}
+
+struct TrackedState {
+    busy: Option<Busy>,
+    is_woken: bool,
+    has_ended: bool,
+    waker: Option<Waker>,
+}
+
+impl Tracked {
+    /// Starts as busy. With no tracker, it does nothing.
+    pub(crate) fn new(tracker: Option<&Arc<IdleTracker>>) -> Self {
+        Self(tracker.map(|tracker| {
+            let state = Mutex::new(TrackedState {
+                busy: Some(tracker.busy()),
+                is_woken: true,
+                has_ended: false,
+                waker: None,
+            });
+            let tracker = tracker.clone();
+            Arc::new(TrackedWaker { tracker, state })
+        }))
     }
 
-    /// Counts the tree as parked, and returns the earliest time that a stall can have begun.
-    /// Returns `None`, and leaves the tree busy, if this tree should move the virtual clock
-    /// instead.
-    pub(crate) fn park(
+    /// Calls `poll` with a waker that is tracked, unless it has not been woken since its last
+    /// `Pending`. After `Ready`, this stays busy.
+    #[inline]
+    pub(crate) fn poll<T>(
         &self,
-        handle: &Arc<TreeHandle>,
-        worked: bool,
-        clock: &Clock,
-    ) -> Option<Instant> {
-        let mut count = self.0.lock();
-        if worked || count.busy > 1 {
-            count.since = Instant::now();
+        context: &mut Context<'_>,
+        poll: impl FnOnce(&mut Context<'_>) -> Poll<T>,
+    ) -> Poll<T> {
+        let Some(tracked) = &self.0 else {
+            return poll(context);
+        };
+        let mut state = tracked.state.lock();
+        state.waker = Some(context.waker().clone());
+        if !mem::take(&mut state.is_woken) {
+            return Poll::Pending;
         }
-        if count.is_last_awake() && !handle.is_notified() && clock.can_jump() {
-            return None;
-        }
-        count.busy -= 1;
-        count
-            .parked
-            .insert(Arc::as_ptr(handle).addr(), handle.clone());
-        Some(count.since)
+        drop(state);
+        let poll = poll(&mut Context::from_waker(&tracked.clone().into()));
+        let mut state = tracked.state.lock();
+        state.is_woken |= poll.is_ready();
+        let idle = (!state.is_woken).then(|| state.busy.take());
+        drop((state, idle));
+        poll
     }
 
-    /// Counts a parked tree as busy, and returns how long all the trees had been parked.
-    pub(crate) fn unpark(&self, handle: &Arc<TreeHandle>) -> Duration {
-        let mut count = self.0.lock();
-        count.parked.remove(&Arc::as_ptr(handle).addr());
-        count.busy += 1;
-        if count.busy == 1 {
-            count.since.elapsed()
-        } else {
-            Duration::ZERO
+    /// Stops counting, for good.
+    pub(crate) fn end(&self) {
+        if let Some(tracked) = &self.0 {
+            let mut state = tracked.state.lock();
+            state.has_ended = true;
+            let busy = state.busy.take();
+            drop((state, busy));
         }
+    }
+}
+
+impl Wake for TrackedWaker {
+    fn wake(self: Arc<Self>) {
+        let mut state = self.state.lock();
+        state.is_woken = true;
+        if !state.has_ended {
+            state.busy.get_or_insert_with(|| self.tracker.busy());
+        }
+        let waker = state.waker.take();
+        drop(state);
+        waker.into_iter().for_each(Waker::wake);
+    }
+}
+
+impl Drop for Tracked {
+    fn drop(&mut self) {
+        self.end();
     }
 }

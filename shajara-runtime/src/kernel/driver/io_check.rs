@@ -1,4 +1,4 @@
-//! Before a timeout fires, the executor gets to poll its I/O once.
+//! Before a timeout fires, and after a time slice, the executor gets to poll its I/O once.
 //!
 //! A reply may have reached a socket in time while this thread was busy. Only the executor's
 //! reactor can tell, and it then wakes the process, which runs first (rule 13).
@@ -10,7 +10,7 @@ use crate::base::sync::{Arc, AtomicBool, Ordering::*};
 use crate::kernel::schedule::TreeHandle;
 use crate::sys::{Instant, executor};
 
-/// How long a timeout waits for an executor that is not running, as under a nested `block_on`.
+/// How long a tree waits for an executor that is not running, as under a nested `block_on`.
 const PATIENCE: Duration = Duration::from_millis(5);
 
 pub(super) struct IoCheck {
@@ -36,9 +36,13 @@ impl IoCheck {
         Self { began, polled }
     }
 
+    pub(super) fn is_answered(&self) -> bool {
+        self.polled.0.load(Acquire)
+    }
+
     /// When to give up on the executor, or `None` if the timers may fire now.
     pub(super) fn pending_until(&self) -> Option<Instant> {
         let limit = self.began + PATIENCE;
-        (!self.polled.0.load(Acquire) && Instant::now() < limit).then_some(limit)
+        (!self.is_answered() && Instant::now() < limit).then_some(limit)
     }
 }

@@ -8,21 +8,19 @@ mod reuse;
 mod shared;
 mod time_slice;
 
-use std::mem;
 use std::task::{Context, Poll};
-use std::time::Duration;
 
 use super::raw::{Task, enter_tree};
-use super::schedule::{Message, WakerState};
-use super::time::{Clock, after};
+use super::schedule::{Message, TreeHandle, WakerState};
 use super::tree::{Outcome, State, Tree, TreeOptions};
 use crate::base::sync::Arc;
-use crate::error::{RawFailure, Stalled, call_out};
+use crate::error::call_out;
 use crate::kernel::schedule::signals;
 use crate::sys::Instant;
 
 use self::alarm::Alarm;
-pub(crate) use self::idle::IdleTracker;
+use self::idle::Busy;
+pub(crate) use self::idle::{IdleTracker, Idleness, Tracked};
 use self::io_check::IoCheck;
 pub(crate) use self::shared::SharedTree;
 use self::time_slice::TimeSlice;
@@ -48,47 +46,30 @@ struct DriverState {
     messages: Vec<Message>,
     /// Wakes the parked tree for its earliest timer.
     alarm: Alarm,
-    stall: Option<Stall>,
     io_check: Option<IoCheck>,
+    /// The check with which the tree last yielded, if it was busy at the end of its last poll.
+    yielded: Option<IoCheck>,
     /// How often the driver has yielded. A tree that never parks trims its memory whenever this
     /// wraps.
     yields: u8,
-    /// Whether the idle tracker counts the tree as parked.
-    parked: bool,
-    /// Whether any process was polled since the tree last parked, and since it last yielded before
-    /// a jump of the virtual clock.
-    worked: bool,
-    must_yield_first: bool,
+    /// Is held while the tree waits for a timer on the real clock, which is no stall.
+    timed: Option<Busy>,
     is_reusable: bool,
 }
 
-struct Stall {
-    limit: Duration,
-    alarm: Alarm,
-    declared: bool,
-}
-
 impl Driver {
-    fn new(entry: Task, options: TreeOptions) -> Self {
-        let (stall_limit, is_reusable) = (options.stall_limit, options.is_reusable);
-        let tree = Tree::new(entry, options);
-        let stall = |limit| Stall {
-            limit,
-            alarm: Alarm::new(Clock::new(false)),
-            declared: false,
-        };
+    fn new(entry: Task, handle: Arc<TreeHandle>, options: TreeOptions) -> Self {
         let state = DriverState {
-            spare: WakerState::new(&tree.handle),
+            spare: WakerState::new(&handle),
             messages: Vec::new(),
-            alarm: Alarm::new(tree.state.borrow().clock.clone()),
-            stall: stall_limit.map(stall),
+            alarm: Alarm::new(options.clock.clone()),
             io_check: None,
+            yielded: None,
             yields: 0,
-            parked: false,
-            worked: false,
-            must_yield_first: false,
-            is_reusable,
+            timed: None,
+            is_reusable: options.is_reusable(),
         };
+        let tree = Tree::new(entry, handle, options);
         Self { tree, state }
     }
 
@@ -102,11 +83,11 @@ impl Driver {
 
 impl DriverState {
     fn work(&mut self, tree: &Tree, context: &mut Context<'_>) -> Poll<Outcome> {
-        let mut slice = TimeSlice::new(self.alarm.clock.is_virtual());
+        let mut slice = TimeSlice::new(self.alarm.clock.is_virtual(), self.yielded.is_some());
         tree.state.borrow_mut().budget_spent = false;
         loop {
             let pending_until = self.io_check.as_ref().and_then(IoCheck::pending_until);
-            self.unpark(tree);
+            self.read_inbox(tree);
             if pending_until.is_some() {
                 self.alarm.set(pending_until, None, tree);
                 if tree.handle.wait(context.waker()) {
@@ -118,7 +99,7 @@ impl DriverState {
                 self.fire_late_timeouts(tree, check.began);
             }
             if tree.run(slice.polls, &mut self.spare) {
-                (self.worked, self.must_yield_first) = (true, true);
+                tree.idle.iter().for_each(|idle| idle.note_work());
             }
             let mut state = tree.state.borrow_mut();
             if let Some(outcome) = state.outcome.take() {
@@ -147,19 +128,38 @@ impl DriverState {
             }
             let (is_idle, spent) =
                 tree.update(|state| (state.queue.is_empty(), state.budget_spent));
-            if is_idle && !tree.handle.is_notified() && !self.take_must_yield_first() {
+            if is_idle && !tree.handle.is_notified() {
                 if self.park(tree, now) && tree.handle.wait(context.waker()) {
                     return Poll::Pending;
                 }
-            } else if overdue || spent || (is_idle && !tree.handle.is_notified()) {
-                self.yields = self.yields.wrapping_add(1);
-                if self.yields == 0 {
-                    tree.state.borrow_mut().trim();
-                }
-                context.waker().wake_by_ref();
+            } else if overdue || spent {
+                self.yield_now(tree, now, context);
                 return Poll::Pending;
             }
         }
+    }
+
+    /// Lets the executor run its other tasks, and poll its I/O, before it polls this tree again.
+    ///
+    /// A task that merely wakes itself would get 61 time slices before tokio next looked at a socket.
+    fn yield_now(&mut self, tree: &Tree, now: Option<Instant>, context: &Context<'_>) {
+        self.yields = self.yields.wrapping_add(1);
+        if self.yields == 0 {
+            tree.state.borrow_mut().trim();
+        }
+        if self.alarm.clock.is_virtual() {
+            // Another tree that only cedes may move the clock, and must not pass this one's timer.
+            self.alarm.set(next_deadline(tree), None, tree);
+        } else if let Some(now) = now
+            // An executor that has not answered the last check may be blocked further up the stack.
+            && self.yielded.as_ref().is_none_or(IoCheck::is_answered)
+            && let limit @ Some(_) = self.yielded.insert(IoCheck::begin(now, &tree.handle)).pending_until()
+            && self.alarm.try_set(limit, Some(now), tree).is_ok()
+            && tree.handle.wait(context.waker())
+        {
+            return;
+        }
+        context.waker().wake_by_ref();
     }
 
     /// Fires timeouts on the real clock, which are always noticed a little late. What their work
@@ -170,21 +170,12 @@ impl DriverState {
                 return;
             }
             let ready = tree.state.borrow().queue.len();
-            self.worked |= tree.run(ready.try_into().unwrap_or(u32::MAX), &mut self.spare);
+            tree.run(ready.try_into().unwrap_or(u32::MAX), &mut self.spare);
         }
         tree.fire_timers(now, |_, _| true);
     }
 
-    /// Before the virtual clock jumps, the executor gets a chance to deliver wake-ups that it
-    /// deferred.
-    fn take_must_yield_first(&mut self) -> bool {
-        self.alarm.clock.is_virtual() && mem::take(&mut self.must_yield_first)
-    }
-
-    /// Counts the tree as busy, reads its inbox, and sees whether it has stalled.
-    fn unpark(&mut self, tree: &Tree) {
-        let idle = tree.idle.as_ref().filter(|_| mem::take(&mut self.parked));
-        let quiet = idle.map(|idle| idle.unpark(&tree.handle));
+    fn read_inbox(&mut self, tree: &Tree) {
         if tree.handle.is_notified() {
             tree.handle.collect(&mut self.messages);
             self.messages
@@ -192,54 +183,40 @@ impl DriverState {
                 .for_each(|message| receive(tree, message));
             self.messages.shrink_to(MESSAGES_KEPT);
         }
-        if let (Some(quiet), Some(stall)) = (quiet, self.stall.as_mut())
-            && quiet >= stall.limit
-            && tree.state.borrow().queue.is_empty()
-        {
-            stall.declare(tree);
-        }
     }
 
     /// Sets the alarm for the next timer, and returns whether the tree should now wait. It should
-    /// not if the virtual clock has moved.
+    /// not if the virtual clock has reached that timer.
     fn park(&mut self, tree: &Tree, now: Option<Instant>) -> bool {
-        let clock = self.alarm.clock.clone();
         tree.state.borrow_mut().trim();
-        let (next, threads) = pending_work(tree);
-        if !self.alarm.set(next, now, tree) {
-            return false;
+        let next = next_deadline(tree);
+        self.yielded = None;
+        if let Some(idle) = tree
+            .idle
+            .as_ref()
+            .filter(|_| !self.alarm.clock.is_virtual())
+        {
+            self.timed = next.map(|_| idle.busy());
         }
-        let quiet = threads == 0 && (clock.is_virtual() || next.is_none());
-        let Some(idle) = tree.idle.as_ref().filter(|_| quiet) else {
-            return true;
-        };
-        let Some(since) = idle.park(&tree.handle, mem::take(&mut self.worked), &clock) else {
-            self.worked = true;
-            clock.jump();
-            return false;
-        };
-        self.parked = true;
-        if let Some(stall) = &mut self.stall {
-            stall.alarm.set(after(since, stall.limit), None, tree);
-        }
-        true
+        self.alarm.set(next, now, tree)
     }
 
     fn jump_while_ceding(&mut self, tree: &Tree) {
-        let (next, threads) = pending_work(tree);
-        if threads == 0 && tree.idle.as_ref().is_some_and(|idle| idle.is_last_awake()) {
+        if tree
+            .idle
+            .as_ref()
+            .is_some_and(|idle| idle.is_caller_alone())
+        {
             tree.state.borrow_mut().cedes = None;
-            if self.alarm.set(next, None, tree) {
+            if self.alarm.set(next_deadline(tree), None, tree) {
                 self.alarm.clock.jump();
             }
         }
     }
 }
 
-/// The deadline of the next timer, and how many `blocking!` calls are under way.
-fn pending_work(tree: &Tree) -> (Option<Instant>, usize) {
-    let state = tree.state.borrow();
-    (state.timers.next().map(|id| id.deadline), state.threads)
+fn next_deadline(tree: &Tree) -> Option<Instant> {
+    tree.state.borrow().timers.next().map(|id| id.deadline)
 }
 
 fn receive(tree: &Tree, message: Message) {
@@ -253,21 +230,9 @@ fn receive(tree: &Tree, message: Message) {
             tree.fail_scope(tree.update(|state| state.root), failure);
             tree.run_deferred();
         }
+        Message::Deadline(deadline) => tree.state.borrow_mut().outer_deadline = deadline,
         Message::DropTimer(id) => call_out(|| drop(tree.update(|state| state.timers.unset(id)))),
         Message::Later(waker) => call_out(|| waker.wake()),
         Message::Snapshot(asker) => drop(asker.send(tree.state.borrow().partial_snapshot())),
-    }
-}
-
-impl Stall {
-    /// Fails the root. If its cleanup stalls too, drops that by force.
-    fn declare(&mut self, tree: &Tree) {
-        let (root, partial) = tree.update(|state| (state.root, state.partial_snapshot()));
-        let (limit, snapshot) = (self.limit, partial.complete());
-        tree.fail_scope(root, RawFailure::error(Stalled { limit, snapshot }));
-        if mem::replace(&mut self.declared, true) {
-            tree.update(|state| state.force(root));
-        }
-        tree.run_deferred();
     }
 }

@@ -1,7 +1,7 @@
-//! Reuses the drivers of launches that have ended. Without this, a server that launches a tree for
+//! Reuses the drivers of launches and `parallel!` trees that have ended. Without this, a server that launches a tree for
 //! each request spends a sixth more time on a request that does nothing else.
 //!
-//! A reused tree gets a new [`TreeHandle`](crate::kernel::TreeHandle). Wakers and handles from its
+//! A reused tree gets a new [`TreeHandle`]. Wakers and handles from its
 //! last run know only the old one, which is closed, so none of them can reach the new run.
 
 use std::cell::RefCell;
@@ -9,6 +9,7 @@ use std::cell::RefCell;
 use super::Driver;
 use crate::base::sync::Arc;
 use crate::kernel::raw::Task;
+use crate::kernel::schedule::TreeHandle;
 use crate::kernel::tree::TreeOptions;
 
 /// How many drivers a thread keeps, and the most slots or messages that one may have had room for.
@@ -22,14 +23,14 @@ thread_local! {
 
 impl Driver {
     /// Returns a driver for a new tree, which is a spare one if `options` allow that.
-    pub(super) fn start(entry: Task, options: TreeOptions) -> Box<Self> {
+    pub(super) fn start(entry: Task, handle: Arc<TreeHandle>, options: TreeOptions) -> Box<Self> {
         let take = |spare: &RefCell<Vec<_>>| spare.borrow_mut().pop();
-        let spare = options.is_reusable.then(|| SPARE.try_with(take).ok());
+        let spare = options.is_reusable().then(|| SPARE.try_with(take).ok());
         let Some(mut driver): Option<Box<Self>> = spare.flatten().flatten() else {
-            return Box::new(Self::new(entry, options));
+            return Box::new(Self::new(entry, handle, options));
         };
         let Self { tree, state } = &mut *driver;
-        tree.restart(entry, options);
+        tree.restart(entry, handle, options);
         state.alarm.retarget(&tree.handle);
         let wakers = &mut tree.state.get_mut().wakers;
         wakers.retain_mut(|waker| {
@@ -53,8 +54,8 @@ impl Driver {
             self.state.messages.capacity(),
         ];
         if self.state.is_reusable && sizes.iter().all(|&size| size <= SMALL) {
-            self.tree.drop_observers();
-            self.state.io_check = None;
+            self.tree.drop_options();
+            (self.state.io_check, self.state.yielded) = (None, None);
             let _ = SPARE.try_with(|spare| {
                 let mut spare = spare.borrow_mut();
                 if spare.len() < KEPT {

@@ -1,5 +1,6 @@
 //! A tree under a lock, so that any thread may poll it or take its snapshot.
 
+use std::mem;
 use std::task::{Context, Poll};
 
 use super::Driver;
@@ -14,17 +15,46 @@ pub(crate) struct SharedTree {
     pub(crate) handle: Arc<TreeHandle>,
     /// The label of its root.
     pub(crate) label: Label,
-    /// Is locked for each poll, and is `None` once the tree has ended.
-    driver: Mutex<Option<Box<Driver>>>,
+    /// Is locked for each poll.
+    stage: Mutex<Stage>,
+}
+
+enum Stage {
+    /// Only the entry exists, since what the tree inherits is not known before its first poll.
+    Unstarted(Task),
+    Running(Box<Driver>),
+    Ended,
 }
 
 impl SharedTree {
-    pub(in crate::kernel) fn new(entry: Task, options: TreeOptions) -> Arc<Self> {
-        Arc::new(Self {
-            handle: options.handle.clone(),
+    pub(in crate::kernel) fn new(entry: Task, handle: Arc<TreeHandle>) -> Self {
+        Self {
+            handle,
             label: entry.label(),
-            driver: Mutex::new(Some(Driver::start(entry, options))),
-        })
+            stage: Mutex::new(Stage::Unstarted(entry)),
+        }
+    }
+
+    /// Builds the tree, unless that has been done. A tree that is polled without this inherits nothing.
+    pub(crate) fn start(&self, options: TreeOptions) {
+        self.start_locked(&mut self.stage.lock(), options);
+    }
+
+    fn start_locked(&self, stage: &mut Stage, options: TreeOptions) {
+        *stage = match mem::replace(stage, Stage::Ended) {
+            Stage::Unstarted(entry) => {
+                Stage::Running(Driver::start(entry, self.handle.clone(), options))
+            }
+            other => other,
+        };
+    }
+
+    /// Drops the entry of a tree that has not been started, which ends the tree. This runs user code.
+    pub(crate) fn discard(&self) {
+        let mut stage = self.stage.lock();
+        assert!(matches!(*stage, Stage::Unstarted(_)));
+        let entry = mem::replace(&mut *stage, Stage::Ended);
+        drop((stage, entry));
     }
 
     /// Polls the tree, if `allowed` says so once the lock is held. Returns `None` if it does not, or
@@ -34,35 +64,38 @@ impl SharedTree {
         context: &mut Context<'_>,
         allowed: impl FnOnce() -> bool,
     ) -> Option<Poll<Outcome>> {
-        let mut driver = self.driver.lock();
-        let poll = driver.as_mut().filter(|_| allowed())?.poll(context);
-        let ended = driver.take_if(|_| poll.is_ready());
-        drop(driver);
-        ended.into_iter().for_each(Driver::retire);
+        let mut stage = Some(self.stage.lock()).filter(|_| allowed())?;
+        if let Stage::Unstarted(_) = *stage {
+            self.start_locked(&mut stage, TreeOptions::default());
+        }
+        let Stage::Running(driver) = &mut *stage else {
+            return None;
+        };
+        let poll = driver.poll(context);
+        if poll.is_ready()
+            && let Stage::Running(driver) = mem::replace(&mut *stage, Stage::Ended)
+        {
+            drop(stage);
+            driver.retire();
+        }
         Some(poll)
     }
 
     pub(crate) fn has_ended(&self) -> bool {
-        self.driver.lock().is_none()
+        matches!(*self.stage.lock(), Stage::Ended)
     }
 }
 
 impl Subtree for SharedTree {
-    fn cancel(&self) {
-        self.handle.cancel_root();
-    }
-
     fn partial_snapshot(&self, deadline: Instant) -> PartialSnapshot {
         let describe = |tree: &Tree| tree.state.borrow().partial_snapshot();
         let directly = || {
             if_current(&self.handle, describe).or_else(|| {
-                let driver = self.driver.try_lock()?;
-                Some(
-                    driver
-                        .as_ref()
-                        .map(|it| describe(&it.tree))
-                        .unwrap_or_default(),
-                )
+                Some(match &*self.stage.try_lock()? {
+                    Stage::Unstarted(_) => PartialSnapshot::unstarted(&self.label),
+                    Stage::Running(driver) => describe(&driver.tree),
+                    Stage::Ended => PartialSnapshot::default(),
+                })
             })
         };
         let reply = directly().or_else(|| self.handle.request_snapshot(deadline, directly));

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::sys::Instant;
 
 /// The number of polls in a tick, after which the driver checks the inbox and the clock. On the
-/// real clock it starts low, and grows for as long as polls prove short.
+/// real clock it starts low, and follows how long polls prove to be.
 const FEW_POLLS: u32 = 4;
 const MANY_POLLS: u32 = 256;
 const SHORT: Duration = Duration::from_micros(25);
@@ -21,18 +21,23 @@ pub(super) struct TimeSlice {
     is_virtual: bool,
     pub(super) polls: u32,
     ticks: u32,
-    /// The times of the first tick and the latest.
+    /// When the slice began, and when the latest tick ended.
     span: Option<(Instant, Instant)>,
 }
 
 impl TimeSlice {
-    pub(super) fn new(is_virtual: bool) -> Self {
-        let polls = if is_virtual { VIRTUAL_POLLS } else { FEW_POLLS };
+    /// Most polls of a tree end within one tick, so the clock is read now only if it `was_busy`.
+    pub(super) fn new(is_virtual: bool, was_busy: bool) -> Self {
+        let polls = match (is_virtual, was_busy) {
+            (true, _) => VIRTUAL_POLLS,
+            (false, true) => 1,
+            (false, false) => FEW_POLLS,
+        };
         Self {
             is_virtual,
             polls,
             ticks: 0,
-            span: None,
+            span: was_busy.then(Instant::now).map(|now| (now, now)),
         }
     }
 
@@ -42,13 +47,14 @@ impl TimeSlice {
         if self.is_virtual {
             return self.ticks >= VIRTUAL_TICKS;
         }
-        let (first, last) = self.span.unwrap_or((now, now));
+        let Some((first, last)) = self.span else {
+            self.span = Some((now, now));
+            return false;
+        };
         self.span = Some((first, now));
-        let short = self.ticks > 1 && now - last < SHORT;
-        self.polls = if short {
-            cmp::min(2 * self.polls, MANY_POLLS)
-        } else {
-            FEW_POLLS
+        self.polls = match now - last < SHORT {
+            true => cmp::min(2 * self.polls, MANY_POLLS),
+            false => self.polls.div_ceil(2),
         };
         now - first >= TIME_SLICE
     }

@@ -40,3 +40,9 @@ pub(crate) fn running_label() -> Option<Label> {
     // SAFETY: `Task` clears the pointer before it gives up the allocation.
     RUNNING.get().map(|header| unsafe { Header::label(header) })
 }
+
+/// Whether a task is being resumed or dropped.
+#[inline]
+pub(crate) fn is_task_running() -> bool {
+    RUNNING.get().is_some()
+}

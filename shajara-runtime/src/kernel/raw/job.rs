@@ -35,3 +35,10 @@ impl<W, T> Job<W, T> {
         self.task.label()
     }
 }
+
+impl<W: Send + 'static> Job<W, ()> {
+    /// Gives up the guard, which work that is `Send` and borrows nothing does not need.
+    pub(in crate::kernel) fn into_stand_in(self) -> Task {
+        self.task
+    }
+}

@@ -1,4 +1,4 @@
-//! The calls to the C library behind signals and the end of the program.
+//! The calls to the C library behind signals, stack sizes and the end of the program.
 //!
 //! The signal handler is shajara's own because it has to be removed again, which
 //! `signal-hook-registry` cannot do. It coexists with that crate, and so with `tokio::signal`: each
@@ -19,6 +19,22 @@ pub(crate) fn at_exit(hook: extern "C" fn()) {
         // SAFETY: this is C's signature, and `hook` is a safe function that cannot unwind.
         unsafe { atexit(hook) };
     }
+}
+
+/// Returns the limit on the main thread's stack, in bytes, if the system has one.
+pub(crate) fn stack_limit() -> Option<usize> {
+    #[cfg(unix)]
+    {
+        let (rlim_cur, rlim_max) = (libc::RLIM_INFINITY, 0);
+        let mut limit = libc::rlimit { rlim_cur, rlim_max };
+        // SAFETY: the call writes only to `limit`.
+        unsafe { libc::getrlimit(libc::RLIMIT_STACK, &raw mut limit) };
+        usize::try_from(limit.rlim_cur)
+            .ok()
+            .filter(|_| limit.rlim_cur != rlim_cur)
+    }
+    #[cfg(not(unix))]
+    None
 }
 
 #[cfg(unix)]

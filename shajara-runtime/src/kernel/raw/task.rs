@@ -175,6 +175,20 @@ unsafe impl Send for Task {}
 #[must_use]
 pub(crate) struct StoppedTask(Raw, Holds);
 
+/// A stopped task whose end is put off, and that is not the running task meanwhile.
+pub(crate) struct ShelvedTask(Raw, Holds);
+
+// SAFETY: as for `Task`. Its value is a part of its frame's type.
+unsafe impl Send for ShelvedTask {}
+
+impl ShelvedTask {
+    /// Makes it the running task again.
+    pub(crate) fn unshelve(self) -> StoppedTask {
+        RUNNING.set(Some(self.0));
+        StoppedTask(self.0, self.1)
+    }
+}
+
 pub(crate) struct TaskEnd {
     pub(crate) with_value: bool,
     /// The process or waker that waits on the `Join`. At most one of the two is set.
@@ -272,22 +286,36 @@ impl Task {
 }
 
 impl StoppedTask {
+    pub(crate) fn has_value(&self) -> bool {
+        self.1 == Holds::Value
+    }
+
+    /// Drops the frame, if it is still there. A panic fails the running process.
+    #[inline(always)]
+    pub(crate) fn drop_frame(&mut self) {
+        if self.1 == Holds::Frame {
+            let raw = self.0;
+            self.1 = Holds::Nothing;
+            // SAFETY: the task owned the frame, and has noted that it is gone.
+            if let Err(panic) = catch(|| unsafe { (raw.as_ref().vtable.drop_frame)(raw) }) {
+                running::fail_with_panic(panic);
+            }
+        }
+    }
+
+    pub(crate) fn shelve(self) -> ShelvedTask {
+        RUNNING.set(None);
+        ShelvedTask(self.0, self.1)
+    }
+
     /// Drops what is left and nobody will take, and gives up the task's share. Failures go to the
     /// running process.
     #[inline(always)]
-    pub(crate) fn end(self) -> TaskEnd {
+    pub(crate) fn end(mut self) -> TaskEnd {
+        self.drop_frame();
         let Self(raw, holds) = self;
         // SAFETY: the allocation lives until the task's share is given up, below.
         let (vtable, join_state) = unsafe { (raw.as_ref().vtable, &raw.as_ref().join_state) };
-        let discard = |drop: unsafe fn(Raw)| {
-            // SAFETY: each use below passes the function for what the allocation holds.
-            if let Err(panic) = catch(|| unsafe { drop(raw) }) {
-                running::fail_with_panic(panic);
-            }
-        };
-        if holds == Holds::Frame {
-            discard(vtable.drop_frame);
-        }
         let with_value = holds == Holds::Value;
         let mut state = join_state.load(Acquire);
         let left = if with_value { VALUE } else { NOTHING };
@@ -297,8 +325,12 @@ impl StoppedTask {
             _ => state = join_state.swap(left, AcqRel),
         }
         if state == DETACHED {
-            if with_value && let Some(drop_value) = vtable.drop_value {
-                discard(drop_value);
+            if with_value
+                && let Some(drop_value) = vtable.drop_value
+                // SAFETY: the allocation holds the value, which nobody will take.
+                && let Err(panic) = catch(|| unsafe { drop_value(raw) })
+            {
+                running::fail_with_panic(panic);
             }
             // SAFETY: the `Join` has gone, and the contents are dropped.
             unsafe { (vtable.free)(raw) };

@@ -141,6 +141,15 @@ impl Naming for String {
     }
 }
 
+#[diagnostic::do_not_recommend]
+impl Naming for Option<Name> {
+    type Title = Self;
+
+    fn into_title(self) -> Self {
+        self
+    }
+}
+
 /// A name as it is stored beside a frame, where the lack of one takes no room.
 pub trait Title: Send + Sync + 'static {
     /// The name, if there is one.
@@ -164,6 +173,12 @@ impl Title for &'static str {
     #[inline]
     fn name(&self) -> Option<Name> {
         Some(Name::Static(self))
+    }
+}
+
+impl Title for Option<Name> {
+    fn name(&self) -> Option<Name> {
+        self.clone()
     }
 }
 

@@ -46,6 +46,8 @@ pub(in crate::kernel) enum Message {
     CancelRoot,
     ForceRoot,
     FailRoot(RawFailure),
+    /// The timeouts around the tree have changed.
+    Deadline(Option<Instant>),
     DropTimer(TimerId),
     /// Wake this, once the processes that are ready have had a chance to run.
     Later(Waker),
@@ -78,6 +80,11 @@ impl TreeHandle {
 
     pub(crate) fn fail_root(&self, failure: RawFailure) {
         self.post(Message::FailRoot(failure));
+    }
+
+    /// Tells the tree when a timeout outside it will cancel it.
+    pub(crate) fn set_outer_deadline(&self, deadline: Option<Instant>) {
+        self.post(Message::Deadline(deadline));
     }
 
     /// Cancels one process: at once on the tree's thread, and otherwise through the inbox.

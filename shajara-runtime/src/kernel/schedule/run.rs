@@ -139,7 +139,8 @@ impl Tree {
         let poll = |context: &mut Context<'_>| {
             // A frame is dropped between the observers' hooks, since it may hold the guard of a span.
             let poll = || {
-                unwound(self.resume_or_stop(key, task, flags, context)).map_err(StoppedTask::end)
+                let resumed = unwound(self.resume_or_stop(key, task, flags, context));
+                resumed.or_else(|stopped| self.end_task(key, stopped))
             };
             let left = if flags.contains(Flags::OBSERVED) {
                 self.observe_poll(key, flags, poll)
@@ -195,7 +196,10 @@ impl Tree {
 
     #[inline(always)]
     fn end_process(&self, key: ProcessKey, stopped: StoppedTask) {
-        self.remove_process(key, stopped.end());
+        match self.end_task(key, stopped) {
+            Ok(stand_in) => self.state.borrow_mut().suspend_in_full(key, stand_in),
+            Err(ended) => self.remove_process(key, ended),
+        }
     }
 }
 

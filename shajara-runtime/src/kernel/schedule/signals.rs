@@ -83,7 +83,7 @@ fn byte_of<R>(signals: Signals, change: impl FnOnce(&Cell<u8>, u8) -> R) -> R {
 }
 
 #[inline(always)]
-pub(super) fn begin(signals: Signals) {
+pub(in crate::kernel) fn begin(signals: Signals) {
     debug_assert!(
         !(signals.contains(Signals::UNSTARTED)
             && signals.intersects(Signals::HALT | Signals::CHILD_ERROR))

@@ -1,4 +1,4 @@
-//! The real clock, and the virtual one that trees share across `parallel!`.
+//! The real clock, and the virtual one that the trees of a run share.
 
 use std::io;
 use std::task::Waker;
@@ -6,7 +6,8 @@ use std::task::Waker;
 use crate::base::sync::{Arc, Mutex};
 use crate::sys::{Alarms, Instant, TimerId, set_real_alarm, unset_real_alarm, wake_all};
 
-#[derive(Clone)]
+/// The default is the real clock.
+#[derive(Clone, Default)]
 pub(crate) struct Clock {
     simulated: Option<Arc<Mutex<Simulated>>>,
 }
@@ -14,8 +15,9 @@ pub(crate) struct Clock {
 struct Simulated {
     now: Instant,
     alarms: Alarms,
-    /// Wakes the root tree. Once the run has ended there is none, and the clock has stopped.
-    root_waker: Option<Waker>,
+    /// The run that moves the clock, while it waits for an alarm to move it to.
+    run: Option<Waker>,
+    has_stopped: bool,
 }
 
 impl Clock {
@@ -23,7 +25,8 @@ impl Clock {
         let simulated = || Simulated {
             now: Instant::now(),
             alarms: Alarms::new(),
-            root_waker: None,
+            run: None,
+            has_stopped: false,
         };
         let simulated = is_virtual.then(|| Arc::new(Mutex::new(simulated())));
         Self { simulated }
@@ -42,14 +45,20 @@ impl Clock {
     }
 
     /// Sets an alarm that wakes `waker` at `deadline`. Returns `None`, and sets nothing, if a
-    /// virtual clock is past the deadline or has stopped.
+    /// virtual clock has reached the deadline, which one that has stopped does at once.
     pub(crate) fn set_alarm(&self, deadline: Instant, waker: Waker) -> io::Result<Option<TimerId>> {
         let Some(simulated) = &self.simulated else {
             return set_real_alarm(deadline, waker).map(Some);
         };
         let mut simulated = simulated.lock();
-        let moving = simulated.root_waker.is_some() && simulated.now < deadline;
-        Ok(moving.then(|| simulated.alarms.set(deadline, waker)))
+        if simulated.has_stopped || simulated.now >= deadline {
+            simulated.now = simulated.now.max(deadline);
+            return Ok(None);
+        }
+        let (id, run) = (simulated.alarms.set(deadline, waker), simulated.run.take());
+        drop(simulated);
+        run.into_iter().for_each(Waker::wake);
+        Ok(Some(id))
     }
 
     pub(crate) fn unset_alarm(&self, id: TimerId) {
@@ -60,23 +69,15 @@ impl Clock {
         drop(waker);
     }
 
-    /// Starts a virtual clock. `root_waker` wakes the tree that moves it.
-    pub(crate) fn start(&self, root_waker: Waker) {
-        if let Some(simulated) = &self.simulated {
-            simulated.lock().root_waker = Some(root_waker);
-        }
-    }
-
-    /// Wakes the root tree to check a virtual clock.
-    pub(crate) fn wake_root(&self) {
-        self.change(|simulated| Vec::from_iter(simulated.root_waker.clone()));
-    }
-
-    /// Whether this is a virtual clock with somewhere to jump to.
-    pub(crate) fn can_jump(&self) -> bool {
-        self.simulated
-            .as_ref()
-            .is_some_and(|simulated| simulated.lock().alarms.next().is_some())
+    /// Whether this is a virtual clock with somewhere to jump to. If it has nowhere, the next alarm
+    /// that is set wakes `run`.
+    pub(crate) fn can_jump(&self, run: &Waker) -> bool {
+        self.simulated.as_ref().is_some_and(|simulated| {
+            let mut simulated = simulated.lock();
+            let can_jump = simulated.alarms.next().is_some();
+            simulated.run = (!can_jump).then(|| run.clone());
+            can_jump
+        })
     }
 
     /// Moves a virtual clock to its next alarm.
@@ -90,7 +91,7 @@ impl Clock {
     /// Ends a virtual clock. A timer that outlives it fires at once, rather than never.
     pub(crate) fn stop(&self) {
         self.change(|simulated| {
-            simulated.root_waker = None;
+            (simulated.run, simulated.has_stopped) = (None, true);
             simulated.alarms.take_all()
         });
     }

@@ -1,6 +1,6 @@
 //! The names of a scope and its ancestors, which can be read from outside its tree.
 //!
-//! A scope gets an [`Ancestry`] only when `here!` or `parallel!` is used at or below it.
+//! A scope gets an [`Ancestry`] only when `here!`, `parallel!` or a launch is used at or below it.
 
 use std::iter;
 
@@ -35,7 +35,7 @@ impl Drop for Ancestry {
 
 impl State {
     fn outer_ancestry(&self) -> Option<Arc<Ancestry>> {
-        self.caller.as_ref().map(|caller| caller.ancestry.clone())
+        Some(self.origin.as_ref()?.process.as_ref()?.1.clone())
     }
 
     /// Returns the scope's ancestry. Each scope's is made once, so the cost does not grow with

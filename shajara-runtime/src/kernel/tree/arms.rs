@@ -16,18 +16,27 @@ slotmap::new_key_type! {
 
 /// What an arm's result does to the others.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum ArmMode {
+pub enum ArmMode {
     /// A failure fails the combinator.
     Every,
     /// A failure fails the combinator, and a value cancels the other arms.
     First,
     /// A value cancels the other arms, and a failure is left to the coordinator.
     Success,
+    /// Neither a value nor a failure disturbs the other arms, and a failure is reported.
+    Alone,
+}
+
+impl ArmMode {
+    /// Whether the first arm with a value cancels the others.
+    pub(super) fn has_winner(self) -> bool {
+        matches!(self, Self::First | Self::Success)
+    }
 }
 
 pub(crate) struct ArmEnd {
     pub(crate) key: ArmKey,
-    /// `None` if the arm has a value. The error holds failures only under `ArmMode::Success`.
+    /// `None` if the arm has a value. The error holds failures only under `Success` and `Alone`.
     pub(crate) error: Option<ScopeError>,
     /// Whether it was cancelled because another arm won, before it had begun to fail.
     pub(crate) lost: bool,
@@ -60,7 +69,7 @@ impl State {
     }
 
     pub(super) fn arm_decided(&mut self, arm: ScopeKey, mode: ArmMode) {
-        if mode != ArmMode::Every {
+        if mode.has_winner() {
             let parent = self.parent(arm).expect("an arm has a parent");
             self.scopes[parent].cold().winner = Some(arm);
             self.cancel_arms(parent, arm);

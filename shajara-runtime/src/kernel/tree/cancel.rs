@@ -155,15 +155,19 @@ impl State {
     fn cancel_waits(&mut self, key: ProcessKey) {
         if let Some(cold) = &mut self.side_table.entry(key, &self.processes).cold {
             cold.suspension = None;
+            let subtrees = cold.subtrees.as_ref().map(|it| it.handle.clone());
             self.deferred
-                .extend(cold.subtree.clone().map(DeferredAction::CancelSubtree));
+                .extend(subtrees.map(DeferredAction::CancelSubtrees));
         }
     }
 
     /// Cancels the root, on a request from outside the tree.
     pub(crate) fn cancel_root(&mut self) {
-        // Under `parallel!`, only the caller cancels the root.
-        let cause = match self.caller {
+        let cause = match self
+            .origin
+            .as_ref()
+            .and_then(|origin| origin.process.as_ref())
+        {
             Some(_) => Cause::Parent,
             None => Cause::Outside,
         };

@@ -32,6 +32,18 @@ impl Tree {
     #[inline(never)]
     fn close_side_entry(&self, key: ProcessKey, with_value: bool) {
         let mut state = self.state.borrow_mut();
+        if self.parents.get() > 0
+            && let Some(parent) = state
+                .side_entry(key)
+                .cold
+                .as_mut()
+                .and_then(|it| it.parent.take())
+        {
+            self.parents.set(self.parents.get() - 1);
+            drop(state);
+            parent.end(with_value);
+            state = self.state.borrow_mut();
+        }
         if state.processes[key].flags.contains(Flags::HAS_CONTEXT) {
             let context = mem::take(&mut state.side_entry(key).cold().context);
             let scope_key = state.scope_of(key);

@@ -5,11 +5,11 @@ use std::mem;
 use std::task::Waker;
 
 use super::scope::ColdScope;
-use super::subtree::Subtree;
 use super::{State, Tree};
 use crate::base::sync::Arc;
 use crate::error::{ScopeError, call_out, report};
 use crate::kernel::raw::ScopeKey;
+use crate::kernel::schedule::TreeHandle;
 use crate::kernel::wait::{Latch, Owner};
 
 pub(crate) enum DeferredAction {
@@ -19,8 +19,8 @@ pub(crate) enum DeferredAction {
     /// Revoke a scope's handles and drop its user values, and then let it converge.
     Release(ScopeKey),
     Report(ScopeError),
-    /// Cancel the root of a `parallel!` tree.
-    CancelSubtree(Arc<dyn Subtree>),
+    /// Cancel the roots of a process's trees on other threads.
+    CancelSubtrees(Arc<TreeHandle>),
     /// Drop a value that an observer has given up.
     Drop(Box<dyn Send>),
 }
@@ -54,7 +54,7 @@ impl Tree {
                     DeferredAction::Notify(signal) => call_out(|| signal.set()),
                     DeferredAction::Release(scope) => self.release(scope),
                     DeferredAction::Report(error) => report(error),
-                    DeferredAction::CancelSubtree(subtree) => subtree.cancel(),
+                    DeferredAction::CancelSubtrees(subtrees) => subtrees.cancel_root(),
                     DeferredAction::Drop(value) => call_out(|| drop(value)),
                 }
             }

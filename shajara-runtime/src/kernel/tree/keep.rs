@@ -2,7 +2,6 @@
 //! of releasing them (rule 36).
 
 use super::State;
-use super::arms::ArmMode;
 use super::flags::Flags;
 use super::scope::ScopeKind;
 use crate::base::sync::Arc;
@@ -32,7 +31,7 @@ impl State {
     /// arms may still finish, and only the first wins.
     fn claim_win(&mut self, key: ScopeKey) -> bool {
         match (self.scopes[key].kind, self.parent(key)) {
-            (ScopeKind::Arm { mode, .. }, Some(parent)) if mode != ArmMode::Every => {
+            (ScopeKind::Arm { mode, .. }, Some(parent)) if mode.has_winner() => {
                 *self.scopes[parent].cold().winner.get_or_insert(key) == key
             }
             _ => true,

@@ -18,8 +18,10 @@ mod fail;
 mod flags;
 mod interrupt;
 mod keep;
+mod launches;
 mod observer;
 mod open;
+mod options;
 mod process;
 mod scope;
 mod snapshot;
@@ -29,7 +31,6 @@ mod suspend;
 use std::cell::{Cell, RefCell};
 use std::mem;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
 
 use slotmap::Key;
 
@@ -41,6 +42,7 @@ use crate::base::id::{ProcessId, ScopeId};
 use crate::base::slab::{SideTable, Slab};
 use crate::base::sync::Arc;
 use crate::error::ScopeError;
+use crate::sys::Instant;
 
 pub(crate) use self::ancestry::Ancestry;
 pub(crate) use self::arms::{ArmEnd, ArmKey, ArmMode};
@@ -49,54 +51,20 @@ pub(crate) use self::context::Bindings;
 pub(crate) use self::deferred::DeferredAction;
 pub(in crate::kernel) use self::flags::Flags;
 pub(crate) use self::interrupt::Interruption;
+pub(crate) use self::launches::{Adoption, ChildLaunch};
 pub(crate) use self::observer::{Activity, End, Event, Observer, Role};
 pub(in crate::kernel) use self::open::Opening;
 pub(crate) use self::open::{Handling, Timeout};
+use self::options::Origin;
+pub(crate) use self::options::TreeOptions;
 pub(crate) use self::process::{ProcessNode, SideEntry};
 pub(crate) use self::scope::{ScopeKind, ScopeNode};
 pub(crate) use self::snapshot::PartialSnapshot;
-pub(crate) use self::subtree::{Attachment, RemoteCaller, Subtree};
+pub(crate) use self::subtree::{Attachment, Member, Subtree};
 pub(crate) use self::suspend::{Next, Suspension};
 
 /// How a tree's root converged. The entry's value goes through its `Join`.
 pub(crate) type Outcome = Result<(), ScopeError>;
-
-/// What a tree starts with.
-pub(crate) struct TreeOptions {
-    /// The handle is made first, so that the tree can be cancelled before it exists.
-    pub(crate) handle: Arc<TreeHandle>,
-    pub(crate) clock: Clock,
-    /// With a seed, ready processes are polled in a random order.
-    pub(crate) seed: Option<u64>,
-    pub(crate) policy: Policy,
-    pub(crate) stall_limit: Option<Duration>,
-    pub(crate) observers: Vec<Arc<dyn Observer>>,
-    pub(crate) interruption: Option<Arc<Interruption>>,
-    /// Whether the tree may take over the memory of an earlier one, and leave its own to a later
-    /// one. Only `observers` may differ from the defaults on the real clock.
-    pub(crate) is_reusable: bool,
-    idle: Option<Arc<IdleTracker>>,
-    caller: Option<RemoteCaller>,
-}
-
-impl TreeOptions {
-    pub(crate) fn new(clock: Clock) -> Self {
-        let (handle, seed, policy, stall_limit, observers, interruption, idle, caller) =
-            Default::default();
-        Self {
-            handle,
-            clock,
-            seed,
-            policy,
-            stall_limit,
-            observers,
-            interruption,
-            is_reusable: false,
-            idle,
-            caller,
-        }
-    }
-}
 
 /// A tree's [`State`], and the parts of the tree that may be used without borrowing it.
 pub(in crate::kernel) struct Tree {
@@ -107,6 +75,8 @@ pub(in crate::kernel) struct Tree {
     pub(crate) idle: Option<Arc<IdleTracker>>,
     /// The process that is being polled.
     pub(crate) running: Cell<ProcessKey>,
+    /// How many processes have a [`Parent`](launches::Parent).
+    pub(crate) parents: Cell<usize>,
     pub(crate) block_cache: BlockCache,
     /// A clone of `handle` that a dropped `AbortHandle` gave back. The next `spawn!` takes it,
     /// which saves two atomic operations.
@@ -130,8 +100,10 @@ pub(in crate::kernel) struct State {
     pub(crate) root: ScopeKey,
     /// How the root converged, once it has.
     pub(crate) outcome: Option<Outcome>,
-    /// Under `parallel!`, the process that waits for this tree.
-    caller: Option<RemoteCaller>,
+    /// Where the tree stands in another.
+    origin: Option<Origin>,
+    /// When a timeout in that other tree will cancel this one.
+    pub(crate) outer_deadline: Option<Instant>,
     observers: Vec<Arc<dyn Observer>>,
     interruption: Option<Arc<Interruption>>,
     /// Tells this tree's ids from every other's.
@@ -139,26 +111,29 @@ pub(in crate::kernel) struct State {
     /// How many polls in a row have ended with the process still ready (rule 6). Any other poll
     /// resets this to `None`, and the driver adds the polls of each tick.
     pub(crate) cedes: Option<u64>,
-    /// How many `blocking!` calls are being waited for.
-    pub(crate) threads: usize,
     /// Whether the executor's cooperative budget has run out.
     pub(crate) budget_spent: bool,
 }
 
 /// Returns a number that no other run of a tree has.
 fn next_serial() -> u64 {
-    static SERIALS: AtomicU64 = AtomicU64::new(1);
-    SERIALS.fetch_add(1, Ordering::Relaxed)
+    /// Each thread takes this many numbers at a time, so that cores rarely share the counter.
+    const BLOCK: u64 = 1024;
+    static BLOCKS: AtomicU64 = AtomicU64::new(0);
+    thread_local! {
+        static NEXT: Cell<u64> = const { Cell::new(0) };
+    }
+    let serial = match NEXT.get() {
+        next if next.is_multiple_of(BLOCK) => BLOCKS.fetch_add(BLOCK, Ordering::Relaxed),
+        next => next,
+    };
+    NEXT.set(serial + 1);
+    serial
 }
 
 impl Tree {
-    pub(crate) fn new(entry: Task, mut options: TreeOptions) -> Self {
-        let bindings = options
-            .caller
-            .as_mut()
-            .map(|caller| mem::take(&mut caller.bindings));
-        let tracks_idle = options.clock.is_virtual() || options.stall_limit.is_some();
-        let mut state = State {
+    pub(crate) fn new(entry: Task, handle: Arc<TreeHandle>, mut options: TreeOptions) -> Self {
+        let state = State {
             scopes: Slab::with_capacity(4),
             processes: Slab::with_capacity(8),
             side_table: SideTable::default(),
@@ -166,45 +141,56 @@ impl Tree {
             queue: Queue::new(options.seed),
             deferred: Vec::new(),
             timers: Timers::default(),
-            clock: options.clock,
+            clock: options.clock.clone(),
             wakers: Vec::new(),
             root: ScopeKey::null(),
             outcome: None,
-            caller: options.caller,
-            observers: options.observers.clone(),
-            interruption: options.interruption,
-            serial: next_serial(),
+            origin: None,
+            outer_deadline: None,
+            observers: Vec::new(),
+            interruption: options.interruption.take(),
+            serial: 0,
             cedes: None,
-            threads: 0,
             budget_spent: false,
         };
-        state.open_root(entry, options.policy, bindings.unwrap_or_default());
-        Self {
+        let mut tree = Self {
             state: RefCell::new(state),
-            handle: options.handle,
-            observers: options.observers,
-            idle: options.idle.or_else(|| tracks_idle.then(IdleTracker::new)),
+            handle,
+            observers: Vec::new(),
+            idle: options.idle.take(),
+            parents: Cell::new(0),
             block_cache: BlockCache::default(),
             spare_handle: Cell::new(None),
             running: Cell::new(ProcessKey::null()),
-        }
+        };
+        tree.open_root(entry, options);
+        tree
     }
 
     /// Opens a new root in a reusable tree that has ended. Keys have versions, so the keys that are
     /// left in its queue name nothing.
-    pub(crate) fn restart(&mut self, entry: Task, options: TreeOptions) {
-        (self.handle, self.observers) = (options.handle, options.observers);
+    pub(crate) fn restart(&mut self, entry: Task, handle: Arc<TreeHandle>, options: TreeOptions) {
+        self.handle = handle;
         self.spare_handle.set(None);
-        let state = self.state.get_mut();
-        state.observers.clone_from(&self.observers);
-        state.serial = next_serial();
-        state.open_root(entry, options.policy, Bindings::default());
+        self.open_root(entry, options);
     }
 
-    /// Drops the observers of a tree that has ended, which closes its spans.
-    pub(crate) fn drop_observers(&mut self) {
+    fn open_root(&mut self, entry: Task, mut options: TreeOptions) {
+        let state = self.state.get_mut();
+        self.observers = options.observers;
+        state.observers.clone_from(&self.observers);
+        (state.origin, state.outer_deadline) = (options.origin, options.deadline);
+        state.serial = next_serial();
+        let (grace, scheduler) = (options.grace, options.scheduler.get_mut().take());
+        state.open_root(entry, Policy { grace, scheduler }, options.bindings);
+    }
+
+    /// Drops what a tree that has ended was started with, which closes its spans.
+    pub(crate) fn drop_options(&mut self) {
+        let state = self.state.get_mut();
         self.observers.clear();
-        self.state.get_mut().observers.clear();
+        state.observers.clear();
+        state.origin = None;
     }
 
     /// Changes the state, and then runs the deferred actions that the change queued.

@@ -28,7 +28,7 @@ pub(crate) trait Observer: Send + Sync {
     /// Is called after that poll, and after the frame's drop if it ended. It may run user code.
     fn after_poll(&self, _: ProcessId) {}
 
-    /// Whether the observer is also attached to the tree's subtrees on other threads.
+    /// Whether the observer is also attached to the tree's subtrees and launches.
     fn spans_trees(&self) -> bool {
         false
     }
@@ -99,9 +99,11 @@ impl State {
         let has_frame = |&key: &ProcessKey| !self.processes[key].flags.contains(Flags::FRAMELESS);
         let caller = self.scopes[key].caller.filter(has_frame);
         let caller = caller.map(|caller| self.process_id(caller));
-        let parent = match (self.parent(key), &self.caller) {
+        let parent = match (self.parent(key), &self.origin) {
             (Some(parent), _) => Some((self.scope_id(parent), caller)),
-            (None, remote) => remote.as_ref().map(|it| (it.scope, Some(it.process))),
+            (None, origin) => {
+                (origin.as_ref()).map(|it| (it.scope, it.process.as_ref().map(|it| it.0)))
+            }
         };
         let label = self.scopes[key].label.clone();
         self.emit(Event::ScopeOpened(self.scope_id(key), &label, parent));

@@ -48,7 +48,10 @@ impl<D: Deadline> Opening for Timeout<D> {
             return;
         };
         let timeout = state.timers.reserve(deadline);
-        state.scopes[scope].timeout = Some(timeout);
+        let node = &mut state.scopes[scope];
+        node.timeout = Some(timeout);
+        let outer = node.inherited.deadline;
+        node.inherited.deadline = Some(outer.map_or(deadline, |outer| outer.min(deadline)));
         if starts_now {
             state.timers.insert(timeout, TimerAction::Timeout(scope));
         } else {
@@ -193,8 +196,19 @@ impl State {
             .daemons
             .push_back(&mut self.processes, || ProcessNode::anchor(scope_key));
         let visible = self.visible_scope(scope_key);
-        let (_, daemon) =
+        let (group, daemon) =
             self.add_scope(Some((anchor, spawner)), task, &ScopeKind::Group { visible });
+        if self.scopes[visible].keeps {
+            // The daemon is meant to outlive the timeouts of the scopes that keep it.
+            let home = self.ancestors(visible).find(|&it| !self.scopes[it].keeps);
+            let Inherited {
+                unshielded,
+                deadline,
+                ..
+            } = self.scopes[home.unwrap_or(self.root)].inherited;
+            let inherited = &mut self.scopes[group].inherited;
+            (inherited.unshielded, inherited.deadline) = (unshielded, deadline);
+        }
         self.processes[daemon].flags |= Flags::UNSTARTED;
         self.schedule(daemon);
         daemon
@@ -242,8 +256,11 @@ impl State {
         let inherited = match starter {
             Some((_, scope, flags)) => {
                 let mut inherited = self.scopes[scope].inherited;
-                inherited.exposed &= !is_spared(flags)
-                    && !matches!(kind, ScopeKind::Shield | ScopeKind::Group { .. });
+                if is_spared(flags) || matches!(kind, ScopeKind::Shield) {
+                    (inherited.exposed, inherited.unshielded) = (false, false);
+                    inherited.deadline = None;
+                }
+                inherited.exposed &= !matches!(kind, ScopeKind::Group { .. });
                 inherited
             }
             None => Inherited {
@@ -251,6 +268,8 @@ impl State {
                 proxy: None,
                 guard: None,
                 exposed: true,
+                unshielded: true,
+                deadline: None,
                 flags: match self.observers.is_empty() && self.interruption.is_none() {
                     true => Flags::empty(),
                     false => Flags::OBSERVED,

@@ -3,12 +3,13 @@
 use super::State;
 use super::context::ProcessContext;
 use super::flags::Flags;
-use super::subtree::Subtree;
+use super::launches::Parent;
+use super::subtree::Subtrees;
 use crate::base::label::Site;
 use crate::base::list::{Linked, Links};
 use crate::base::sync::{Arc, AtomicBool};
 use crate::error::{RawFailure, ScopeError};
-use crate::kernel::raw::{ProcessKey, ScopeKey, Task};
+use crate::kernel::raw::{ProcessKey, ScopeKey, ShelvedTask, Task};
 use crate::kernel::schedule::{Signals, WakerState};
 
 pub(crate) struct ProcessNode {
@@ -35,8 +36,12 @@ pub(crate) struct ColdProcess {
     pub(crate) suppressed: Vec<RawFailure>,
     /// The error of the child scope, until the process takes it.
     pub(crate) error: Option<ScopeError>,
-    /// The tree of the `parallel!` that the process waits for.
-    pub(crate) subtree: Option<Arc<dyn Subtree>>,
+    /// The trees on other threads that the process waits for.
+    pub(super) subtrees: Option<Arc<Subtrees>>,
+    /// The list of the process's launches.
+    pub(super) parent: Option<Arc<Parent>>,
+    /// The process's own task, which has stopped, while another waits for its launches.
+    pub(super) shelved: Option<ShelvedTask>,
     pub(super) context: ProcessContext,
     /// The flag that a [`Suspension`](super::Suspension) reads, and the site of the wait that made
     /// it.

@@ -12,6 +12,7 @@ use super::ancestry::Ancestry;
 use super::arms::{ArmEnd, ArmKey, ArmMode};
 use super::cancel::Cause;
 use super::flags::Flags;
+use super::open::is_spared;
 use crate::base::label::Label;
 use crate::base::list::List;
 use crate::base::sync::Arc;
@@ -19,7 +20,7 @@ use crate::error::NodeItem;
 use crate::kernel::raw::{Handler, ProcessKey, ScopeKey};
 use crate::kernel::schedule::CustomScheduler;
 use crate::kernel::wait::{Latch, Owner};
-use crate::sys::TimerId;
+use crate::sys::{Instant, TimerId};
 
 pub(crate) struct ScopeNode {
     pub(crate) label: Label,
@@ -73,7 +74,7 @@ pub(crate) enum ScopeKind {
 impl ScopeKind {
     /// Whether this is an arm whose failure fails its combinator.
     pub(super) fn fails_parent(self) -> bool {
-        matches!(self, Self::Arm { mode, .. } if mode != ArmMode::Success)
+        matches!(self, Self::Arm { mode, .. } if matches!(mode, ArmMode::Every | ArmMode::First))
     }
 }
 
@@ -88,6 +89,10 @@ pub(crate) struct Inherited {
     pub(crate) guard: Option<ScopeKey>,
     /// Whether a cancellation of the root reaches the scope at once.
     pub(crate) exposed: bool,
+    /// Whether no shield or cleanup stands between the scope and the root.
+    pub(crate) unshielded: bool,
+    /// The earliest of the tree's timeouts that will cancel the scope.
+    pub(crate) deadline: Option<Instant>,
     /// What each new process starts with: `CUSTOM_SCHEDULED` and `OBSERVED`.
     pub(crate) flags: Flags,
 }
@@ -210,6 +215,15 @@ impl State {
         self.scopes[scope]
             .caller
             .map(|caller| self.scope_of(caller))
+    }
+
+    /// When a timeout, in this tree or around it, will cancel the running process (rule 39).
+    pub(crate) fn deadline(&self, process: ProcessKey) -> Option<Instant> {
+        let process = &self.processes[process];
+        let inherited = &self.scopes[process.scope].inherited;
+        let outer = self.outer_deadline.filter(|_| inherited.unshielded);
+        let earliest = inherited.deadline.into_iter().chain(outer).min();
+        earliest.filter(|_| !is_spared(process.flags))
     }
 
     /// `scope`, then its parent, and so on to the root.

@@ -35,6 +35,21 @@ impl PartialSnapshot {
         }
     }
 
+    /// Describes a tree that has yet to be polled.
+    pub(crate) fn unstarted(root: &Label) -> Self {
+        let mut partial = Self::owner(&root.name(), false, Vec::new());
+        partial.scopes[0].processes.push(ProcessSnapshot {
+            name: root.name().into_owned(),
+            wait: None,
+            site: root.site,
+            cleaning: false,
+            canceled: false,
+            daemon: false,
+            running: false,
+        });
+        partial
+    }
+
     /// Makes the placeholder for a tree that did not reply in time.
     pub(crate) fn busy(root: &Label) -> Self {
         let mut partial = Self::owner(&root.name(), false, Vec::new());
@@ -89,8 +104,11 @@ impl State {
                     .processes
                     .extend(self.snapshot_process(member));
                 rest.extend(self.child(member).map(|child| (child, Some(place))));
-                let subtree = self.cold_of(member).and_then(|cold| cold.subtree.clone());
-                partial.subtrees.extend(subtree.map(|tree| (place, tree)));
+                if let Some(cold) = self.cold_of(member) {
+                    let subtrees = cold.subtrees.iter().flat_map(|it| it.trees());
+                    let trees = subtrees.chain(cold.parent.iter().flat_map(|it| it.trees()));
+                    partial.subtrees.extend(trees.map(|tree| (place, tree)));
+                }
             }
             rest[older..].reverse();
         }
@@ -99,15 +117,25 @@ impl State {
 
     fn snapshot_process(&self, key: ProcessKey) -> Option<ProcessSnapshot> {
         let (label, process) = (self.label_of(key)?, &self.processes[key]);
-        let running = process.task.is_none();
+        let (running, cold) = (process.task.is_none(), self.cold_of(key));
         let (wait, site) = match (self.child(key), self.mark_of(key)) {
             (Some(child), _) => {
                 let child = &self.scopes[child].label;
                 (Some(format!("scope `{}`", child.name())), child.site)
             }
             _ if running || process.flags.contains(Flags::QUEUED) => (None, label.site),
+            _ if cold
+                .and_then(|it| it.parent.as_ref())
+                .is_some_and(|it| it.is_waiting()) =>
+            {
+                (Some("a launch that it dropped".to_owned()), label.site)
+            }
             (None, Some(mark)) => (Some(format!("`{}`", mark.what)), mark),
-            (None, None) if self.waits_for_arms(key) => (Some("its arms".to_owned()), label.site),
+            (None, None)
+                if self.waits_for_arms(key) || cold.is_some_and(|it| it.subtrees.is_some()) =>
+            {
+                (Some("its arms".to_owned()), label.site)
+            }
             (None, None) => (Some("its future".to_owned()), label.site),
         };
         Some(ProcessSnapshot {

@@ -1,99 +1,84 @@
-//! A child scope that is the root of a tree of its own, which another thread polls.
+//! Child scopes that are the roots of trees of their own, which other threads poll.
 
 use slotmap::DefaultKey;
 
-use super::ancestry::Ancestry;
-use super::context::Bindings;
 use super::open::is_spared;
 use super::snapshot::PartialSnapshot;
-use super::{Outcome, TreeOptions, current, with_running};
-use crate::base::id::{ProcessId, ScopeId};
-use crate::base::sync::Arc;
-use crate::kernel::running;
-use crate::kernel::schedule::{Policy, TreeHandle};
+use super::{current, with_running};
+use crate::base::slab::Slab;
+use crate::base::sync::{Arc, Mutex};
+use crate::kernel::driver::SharedTree;
+use crate::kernel::schedule::TreeHandle;
 use crate::sys::Instant;
 
-/// What a tree needs of a subtree on another thread.
+/// What a snapshot needs of a tree under another.
 pub(crate) trait Subtree: Send + Sync {
-    /// Cancels the subtree's root. This may wake an executor, so no state may be borrowed.
-    fn cancel(&self);
-
     /// Describes the subtree, or says that it is busy if it has not replied by `deadline`.
     fn partial_snapshot(&self, deadline: Instant) -> PartialSnapshot;
 }
 
-/// What a subtree knows of the process that waits for it.
-pub(crate) struct RemoteCaller {
-    pub(super) process: ProcessId,
-    pub(super) scope: ScopeId,
-    pub(super) ancestry: Arc<Ancestry>,
-    pub(super) bindings: Bindings,
+/// The subtrees that one process waits for.
+#[derive(Default)]
+pub(super) struct Subtrees {
+    /// Has no tree of its own. Cancelling its root cancels those of the subtrees.
+    pub(super) handle: Arc<TreeHandle>,
+    trees: Mutex<Slab<DefaultKey, Arc<SharedTree>>>,
 }
 
-impl TreeOptions {
-    /// The options of a subtree of the running process, which shares the clock, the grace period,
-    /// the context and the observers that follow work across threads.
-    pub(crate) fn for_subtree() -> Self {
-        let (process, scope, ancestry) = running::position();
-        let bindings = running::bindings();
-        let caller = Some(RemoteCaller {
-            process,
-            scope,
-            ancestry,
-            bindings,
-        });
-        let mut options = with_running(|state, key| Self {
-            seed: state.queue.fork_seed(),
-            policy: Policy {
-                grace: state.grace(state.scope_of(key)),
-                scheduler: None,
-            },
-            caller,
-            ..Self::new(state.clock.clone())
-        });
-        current(|tree| {
-            let shared = tree
-                .observers
-                .iter()
-                .filter(|observer| observer.spans_trees());
-            options.observers.extend(shared.cloned());
-            options.idle = tree.idle.clone().inspect(|idle| idle.add());
-        });
-        options
+impl Subtrees {
+    pub(super) fn trees(&self) -> Vec<Arc<dyn Subtree>> {
+        let trees = self.trees.lock();
+        trees.values().map(|tree| tree.clone() as _).collect()
     }
 }
 
-/// Ties a subtree to the running process, so that cancellations and snapshots reach it.
-#[must_use]
+/// Ties subtrees to the running process, so that cancellations and snapshots reach them. It must be
+/// dropped by that process.
 pub(crate) struct Attachment {
-    /// The subtree's key among the trees that a cancellation of the root reaches at once.
+    subtrees: Arc<Subtrees>,
+    /// Their key among the trees that a cancellation of the root reaches at once.
     exposure: Option<DefaultKey>,
 }
 
+/// A subtree's place in an [`Attachment`].
+pub(crate) struct Member(DefaultKey, DefaultKey);
+
 impl Attachment {
-    pub(crate) fn new(subtree: Arc<dyn Subtree>, handle: &Arc<TreeHandle>) -> Self {
+    pub(crate) fn new() -> Self {
+        let subtrees = Arc::<Subtrees>::default();
         let is_exposed = with_running(|state, key| {
-            state.side_entry(key).cold().subtree = Some(subtree);
+            state.side_entry(key).cold().subtrees = Some(subtrees.clone());
             let process = &state.processes[key];
             state.scopes[process.scope].inherited.exposed && !is_spared(process.flags)
         });
-        let exposure = is_exposed.then(|| current(|tree| tree.handle.expose(handle)));
-        Self { exposure }
+        let exposure = is_exposed.then(|| current(|tree| tree.handle.expose(&subtrees.handle)));
+        Self { subtrees, exposure }
     }
 
-    /// Detaches a subtree that has ended.
-    pub(crate) fn end(self, outcome: &Outcome) {
-        let _subtree = with_running(|state, key| state.side_entry(key).cold().subtree.take());
-        current(|tree| {
-            tree.idle.iter().for_each(|idle| idle.remove());
-            self.exposure
-                .iter()
-                .for_each(|&key| tree.handle.unexpose(key));
-            if outcome.is_err() {
-                // The subtree may have been cancelled along with this tree, which has not yet read
-                // its inbox.
-                tree.apply_cancel_request();
-            }
-        });
+    pub(crate) fn add(&self, tree: Arc<SharedTree>) -> Member {
+        let exposure = self.subtrees.handle.expose(&tree.handle);
+        Member(self.subtrees.trees.lock().insert(tree), exposure)
+    }
+
+    pub(crate) fn remove(&self, member: Member) {
+        self.subtrees.handle.unexpose(member.1);
+        let mut trees = self.subtrees.trees.lock();
+        trees.remove(member.0);
+        trees.trim();
+    }
+
+    /// Drops every process of the subtrees by force.
+    pub(crate) fn force(&self) {
+        let trees = Vec::from_iter(self.subtrees.trees.lock().values().cloned());
+        trees.iter().for_each(|tree| tree.handle.force_root());
+    }
+}
+
+impl Drop for Attachment {
+    fn drop(&mut self) {
+        with_running(|state, key| state.side_entry(key).cold().subtrees = None);
+        if let Some(key) = self.exposure {
+            current(|tree| tree.handle.unexpose(key));
+        }
     }
 }

@@ -4,10 +4,10 @@
 //! (rule 5). To let the cancellation stop it, the coordinator returns `Pending` with no arm left.
 
 use std::future::{pending, poll_fn};
-use std::task::Poll;
+use std::task::{Context, Poll};
 
 use crate::base::slab::Slab;
-use crate::error::{ScopeError, catch};
+use crate::error::{ScopeError, catch, report};
 use crate::kernel::{ArmEnd, ArmKey, ArmMode, Job, Join, arms, running};
 
 /// Waits for the next arm to end.
@@ -32,15 +32,99 @@ pub(crate) fn discard(value: impl Sized) {
     }
 }
 
+/// The arms of a coordinator over items: in its own tree, or each in a tree on another core.
+pub trait Arms<W, T> {
+    /// How many arms have started, and have not been returned by `ended`.
+    fn live(&self) -> usize;
+
+    /// Whether another arm may start in this poll of the coordinator. If not, that will be woken.
+    fn has_room(&self) -> bool;
+
+    /// Starts an arm. `more` is whether the coordinator wants to start another.
+    fn start(&mut self, job: Job<W, T>, more: bool);
+
+    /// Returns the result of the next arm that has ended, without waiting.
+    fn ended(&mut self) -> Option<ArmResult<T>>;
+
+    /// Suspends the coordinator until an arm has ended. If it `wants_all`, only a failure or the last
+    /// end need wake it.
+    fn wait<X>(&mut self, wants_all: bool) -> Poll<X>;
+}
+
+/// Makes the arms of a combinator without the option `parallel`.
+pub fn in_tree<T>(mode: ArmMode) -> ArmSet<T> {
+    ArmSet::new(mode)
+}
+
+impl<W, T> Arms<W, T> for ArmSet<T> {
+    fn live(&self) -> usize {
+        self.live.len()
+    }
+
+    fn has_room(&self) -> bool {
+        !self.has_handed_over
+    }
+
+    fn start(&mut self, job: Job<W, T>, more: bool) {
+        self.start_now(job, more);
+        self.has_handed_over = true;
+    }
+
+    fn ended(&mut self) -> Option<ArmResult<T>> {
+        Self::ended(self)
+    }
+
+    fn wait<X>(&mut self, _: bool) -> Poll<X> {
+        self.has_handed_over = false;
+        Self::wait(self)
+    }
+}
+
+/// Calls `poll` at each poll of a coordinator. If that panics, in the user's iterator or closure, the
+/// combinator fails, and the coordinator stays until its arms have ended.
+pub(crate) async fn coordinate<W, T, A: Arms<W, T>, R>(
+    arms: &mut A,
+    mut poll: impl FnMut(&mut A, &mut Context<'_>) -> Poll<R>,
+) -> R {
+    let mut has_panicked = false;
+    poll_fn(|context| {
+        if !has_panicked {
+            match catch(|| poll(arms, context)) {
+                Ok(poll) => return poll,
+                Err(panic) => running::fail_with_panic(panic),
+            }
+            has_panicked = true;
+        }
+        while let Some(ended) = arms.ended() {
+            ended.finish();
+        }
+        arms.wait(true)
+    })
+    .await
+}
+
+impl<T> ArmResult<T> {
+    /// Drops the arm's value, or reports the failures that its mode has left with it. A panic in
+    /// that drop is reported too.
+    pub(crate) fn finish(self) {
+        match self.result {
+            Ok(value) => running::isolated(|| drop(value)),
+            Err(error) => running::isolated(|| report(error)),
+        }
+    }
+}
+
 /// The live arms of a coordinator whose arms all return a `T`.
-pub(crate) struct ArmSet<T> {
+pub struct ArmSet<T> {
     mode: ArmMode,
     /// Each arm's index in start order, and its join state.
     live: Slab<ArmKey, (usize, Join<T>)>,
     started: usize,
+    /// Whether an arm is to be polled as soon as the coordinator suspends.
+    has_handed_over: bool,
 }
 
-pub(crate) struct ArmResult<T> {
+pub struct ArmResult<T> {
     pub(crate) number: usize,
     pub(crate) result: Result<T, ScopeError>,
     pub(crate) lost: bool,
@@ -52,6 +136,7 @@ impl<T> ArmSet<T> {
             mode,
             live: Slab::default(),
             started: 0,
+            has_handed_over: false,
         }
     }
 

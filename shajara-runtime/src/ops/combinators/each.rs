@@ -1,14 +1,13 @@
 //! `each!`: runs work for each item, at most `limit` at once, and returns the values in item order.
 
 use std::collections::VecDeque;
-use std::future::poll_fn;
 use std::pin::pin;
 use std::task::Poll;
 use std::{iter, mem};
 
 use futures_lite::Stream;
 
-use super::arm_set::{ArmSet, discard};
+use super::arm_set::{Arms, coordinate, discard};
 use super::items::{Feed, Items};
 use crate::base::label::Site;
 use crate::kernel::{ArmMode, BorrowGuard, ChildScope, Cx, Job};
@@ -18,50 +17,50 @@ const NO_ROOM: &str = "the `limit` of `each!` must be at least 1; leave it out f
 /// Implements `each!`.
 #[allow(clippy::type_complexity)]
 #[track_caller]
-pub fn each<M, I, F, W, T>(
+pub fn each<M, I, A, F, W, T>(
     _: Cx<'_>,
     site: &'static Site,
     items: I,
     limit: Option<usize>,
+    new_arms: fn(ArmMode) -> A,
     work: F,
-) -> ChildScope<(I::Source, usize, F, BorrowGuard<W>), Vec<T>>
+) -> ChildScope<(I::Source, usize, fn(ArmMode) -> A, F, BorrowGuard<W>), Vec<T>>
 where
     I: Items<M>,
     F: FnMut(I::Item) -> Job<W, T>,
+    A: Arms<W, T>,
 {
     let limit = limit.unwrap_or(usize::MAX);
     let source = items.into_source();
     assert!(limit > 0 || source.size_hint().0 == 0, "{NO_ROOM}");
-    let captures = (source, limit, work, BorrowGuard::new());
-    ChildScope::coordinate(site, captures, |(source, limit, mut work, _)| async move {
-        let source = pin!(source);
-        let (mut feed, mut set) = (Feed::new(source), ArmSet::new(ArmMode::Every));
-        let (mut values, mut whole) = (InOrder::default(), true);
-        poll_fn(|context| {
-            while let Some(ended) = set.ended() {
-                match ended.result {
-                    Ok(value) => values.put(ended.number, value),
-                    Err(_) => whole = false,
+    let captures = (source, limit, new_arms, work, BorrowGuard::new());
+    ChildScope::coordinate(
+        site,
+        captures,
+        |(source, limit, new_arms, mut work, _)| async move {
+            let source = pin!(source);
+            let (mut feed, mut arms) = (Feed::new(source), new_arms(ArmMode::Every));
+            let (mut values, mut whole) = (InOrder::default(), true);
+            coordinate(&mut arms, |arms, context| {
+                while let Some(ended) = arms.ended() {
+                    match ended.result {
+                        Ok(value) => values.put(ended.number, value),
+                        Err(_) => whole = false,
+                    }
                 }
-            }
-            // A limit of 0 is valid only for an empty source, so pull once to check.
-            if set.live() < limit.max(1)
-                && let Some(item) = feed.pull(context)
-            {
-                assert!(limit > 0, "{NO_ROOM}");
-                let more = set.live() + 1 < limit;
-                set.start_now(work(item), more);
-                if !more {
-                    feed.pause();
+                // A limit of 0 is valid only for an empty source, so pull once to check.
+                let is_full = feed.fill(context, arms, limit.max(1), |item| {
+                    assert!(limit > 0, "{NO_ROOM}");
+                    work(item)
+                });
+                if whole && feed.exhausted && arms.live() == 0 {
+                    return Poll::Ready(mem::take(&mut values.done));
                 }
-            }
-            if whole && feed.exhausted && set.live() == 0 {
-                return Poll::Ready(mem::take(&mut values.done));
-            }
-            set.wait()
-        })
-        .await
-    })
+                arms.wait(feed.exhausted || is_full)
+            })
+            .await
+        },
+    )
 }
 
 /// A reorder buffer: accepts values in any order, and sorts them by their index.

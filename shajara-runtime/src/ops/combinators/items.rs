@@ -1,11 +1,12 @@
-//! The item source of `each!`, `any!` and `map!`, pulled one item at a time.
+//! The item source of `each!`, `serve!`, `any!` and `map!`, pulled one item at a time.
 
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use futures_lite::{Stream, stream};
 
-use crate::kernel::running;
+use super::arm_set::Arms;
+use crate::kernel::{Job, running};
 
 /// How many items start before the coordinator yields. The number is large so that items appear to
 /// start all at once, and finite so that an endless source cannot starve the tree (rule 7).
@@ -89,8 +90,28 @@ impl<'a, S: Stream> Feed<'a, S> {
         item
     }
 
-    /// Ends the batch. Called when the coordinator has reached its limit of live arms.
-    pub(crate) fn pause(&mut self) {
-        self.batch = 0;
+    /// Starts an arm for each item that may start now, up to `limit` live arms. Returns whether it
+    /// stopped because `arms` had no room.
+    pub(crate) fn fill<W, T>(
+        &mut self,
+        context: &mut Context<'_>,
+        arms: &mut impl Arms<W, T>,
+        limit: usize,
+        mut work: impl FnMut(S::Item) -> Job<W, T>,
+    ) -> bool {
+        while arms.live() < limit {
+            if !arms.has_room() {
+                return true;
+            }
+            let Some(item) = self.pull(context) else {
+                break;
+            };
+            let more = arms.live() + 1 < limit;
+            arms.start(work(item), more);
+            if !more {
+                self.batch = 0;
+            }
+        }
+        false
     }
 }

@@ -1,4 +1,4 @@
-//! `all!`, `race!`, `each!` and `any!`, which run several pieces of work concurrently.
+//! `all!`, `race!`, `each!`, `serve!` and `any!`, which run several pieces of work concurrently.
 //!
 //! Each combinator opens a child scope. The scope's entry process, the *coordinator*, starts one
 //! *arm* for each piece of work and collects the results.
@@ -7,11 +7,15 @@ mod any;
 mod arm_set;
 mod each;
 mod items;
+mod serve;
 mod tuples;
 
 pub use self::any::any;
-pub(super) use self::arm_set::{ArmSet, discard};
+pub use self::arm_set::in_tree;
+pub(crate) use self::arm_set::{ArmResult, Arms};
+pub(super) use self::arm_set::{coordinate, discard};
 pub use self::each::each;
 pub(super) use self::items::Feed;
 pub use self::items::{IsIterator, IsStream, Items};
+pub use self::serve::serve;
 pub use self::tuples::{all, race};

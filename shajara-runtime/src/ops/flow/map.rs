@@ -1,7 +1,6 @@
 //! `map!`: the flow of an `each!`'s values (rule 33).
 
 use std::collections::VecDeque;
-use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::task::Poll;
 
@@ -12,20 +11,22 @@ use super::{Flow, Sealed, Source};
 use crate::base::label::Site;
 use crate::base::sync::Arc;
 use crate::kernel::{ArmMode, BorrowGuard, ChildScope, Job, Outcome};
-use crate::ops::combinators::{ArmSet, Feed, Items, discard};
+use crate::ops::combinators::{Arms, Feed, Items, coordinate, discard};
 
 /// Implements `map!`.
 #[track_caller]
-pub fn map<M, I, F, W, T>(
+pub fn map<M, I, A, F, W, T>(
     site: &'static Site,
     items: I,
     limit: usize,
     ordered: bool,
+    new_arms: fn(ArmMode) -> A,
     work: F,
-) -> Map<I::Source, F, W, T>
+) -> Map<I::Source, A, F, W, T>
 where
     I: Items<M>,
     F: FnMut(I::Item) -> Job<W, T>,
+    A: Arms<W, T>,
 {
     assert!(limit > 0, "the `limit` of `map!` must be at least 1");
     Map {
@@ -33,6 +34,7 @@ where
         source: items.into_source(),
         limit,
         ordered,
+        new_arms,
         work,
         emitter: Emitter::default(),
         _guard: BorrowGuard::new(),
@@ -41,20 +43,21 @@ where
 
 /// The flow of [`map`].
 #[must_use = "a flow does nothing until `consume!`, `each!`, `any!` or `into_stream` reads it"]
-pub struct Map<S, F, W, T> {
+pub struct Map<S, A, F, W, T> {
     site: &'static Site,
     source: S,
     limit: usize,
     ordered: bool,
+    new_arms: fn(ArmMode) -> A,
     work: F,
     emitter: Emitter<T>,
     _guard: BorrowGuard<W>,
 }
 
-impl<S, F, W, T> Sealed for Map<S, F, W, T> {}
+impl<S, A, F, W, T> Sealed for Map<S, A, F, W, T> {}
 
 #[diagnostic::do_not_recommend]
-impl<S: Stream, F: FnMut(S::Item) -> Job<W, T>, W, T> Flow for Map<S, F, W, T> {
+impl<S: Stream, A: Arms<W, T>, F: FnMut(S::Item) -> Job<W, T>, W, T> Flow for Map<S, A, F, W, T> {
     type Item = T;
 
     fn __port(&self) -> &Arc<Port<T>> {
@@ -70,14 +73,14 @@ impl<S: Stream, F: FnMut(S::Item) -> Job<W, T>, W, T> Flow for Map<S, F, W, T> {
     }
 }
 
-impl<S: Stream, F: FnMut(S::Item) -> Job<W, T>, W, T> Map<S, F, W, T> {
+impl<S: Stream, A: Arms<W, T>, F: FnMut(S::Item) -> Job<W, T>, W, T> Map<S, A, F, W, T> {
     async fn coordinate(mut self) {
         let source = pin!(self.source);
-        let (mut feed, mut set) = (Feed::new(source), ArmSet::new(ArmMode::Every));
+        let (mut feed, mut set) = (Feed::new(source), (self.new_arms)(ArmMode::Every));
         let (mut values, mut emitting) = (Values(VecDeque::new()), None);
         // An item is held from its start until the consumer asks for the one after it.
         let (mut held, mut emitted, mut whole) = (0, 0, true);
-        poll_fn(|context| {
+        coordinate(&mut set, |set, context| {
             while let Some(ended) = set.ended() {
                 match ended.result {
                     Ok(value) if self.ordered => values.0[ended.number - emitted] = Some(value),
@@ -97,17 +100,18 @@ impl<S: Stream, F: FnMut(S::Item) -> Job<W, T>, W, T> Map<S, F, W, T> {
                     _ => break,
                 }
             }
-            if held < self.limit
+            while held < self.limit
+                && set.has_room()
                 && let Some(item) = feed.pull(context)
             {
                 held += 1;
                 values.0.extend(self.ordered.then_some(None));
-                set.start_now((self.work)(item), held < self.limit);
+                set.start((self.work)(item), held < self.limit);
             }
             if whole && feed.exhausted && held == 0 {
                 return Poll::Ready(());
             }
-            set.wait()
+            set.wait(false)
         })
         .await;
     }

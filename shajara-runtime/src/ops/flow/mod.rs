@@ -261,9 +261,14 @@ pub struct FlowStream<T> {
 
 pub(crate) enum StreamState<T> {
     Unstarted(BoxFlow<'static, T>),
-    /// Holds the launch that runs the flow.
-    Launched(Pin<Box<dyn Future<Output = Outcome> + Send>>),
+    Launched(Box<dyn LaunchedFlow>),
     Ended,
+}
+
+/// The launch that runs the flow of a stream.
+pub(crate) trait LaunchedFlow: Future<Output = Outcome> + Send + Unpin {
+    /// Tells the launch that the stream is being polled, here.
+    fn visit(&mut self);
 }
 
 opaque_debug!(FlowStream<T>);

@@ -1,0 +1,265 @@
+//! `#[routine] async fn`, which stays an `async fn` and launches its body.
+//!
+//! ```text
+//! async fn f(a: A) -> T { body }      =>  async fn f(a: A) -> T { launch_body(routine of body, ..).await }
+//! ```
+//!
+//! `#[async_trait]` and `#[instrument]` expand first, and move the body into an `async` block of their
+//! own. The launch then goes in that block. Nothing here trusts those shapes: wherever it stands, a
+//! launch takes only a routine that is `Send` and `'static`.
+
+use std::mem;
+
+use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream};
+use quote::ToTokens;
+use syn::parse::Parser;
+use syn::visit_mut::{self, VisitMut};
+use syn::{
+    AssocType, Attribute, Block, Expr, FnArg, Local, ParenthesizedGenericArguments, Pat,
+    ReturnType, Signature, Stmt, Type, TypeFnPtr, TypeReference,
+};
+
+use super::contents::Contents;
+use super::function::{Function, take_inner_attributes};
+use super::options::Options;
+use crate::crate_path::Hidden;
+use crate::lower::frame::verbatim;
+use crate::lower::signature::{Output, move_parameters};
+use crate::tokens::{Errors, mentions, ungroup};
+
+/// Whether the function was written as an `async fn`.
+pub fn applies_to(sig: &Signature) -> bool {
+    sig.asyncness.is_some() || is_from_async_trait(sig)
+}
+
+fn is_from_async_trait(sig: &Signature) -> bool {
+    (sig.generics.lifetimes()).any(|it| it.lifetime.ident == "async_trait")
+}
+
+pub fn generate(
+    hidden: &Hidden,
+    options: &Options,
+    function: Function,
+    errors: &mut Errors,
+) -> TokenStream {
+    let Function {
+        mut attrs,
+        vis,
+        mut sig,
+        body,
+    } = function;
+    validate(options, &sig, errors);
+    let output = Output::new(written_output(&sig), sig.ident.span());
+    let Some(body) = body else {
+        if sig.asyncness.take().is_some() {
+            let ty = output
+                .written()
+                .map_or_else(|| code!(()), Type::to_token_stream);
+            let future = code!(impl ::core::future::Future<Output = #ty> + ::core::marker::Send);
+            sig.output = ReturnType::Type(Default::default(), Box::new(Type::Verbatim(future)));
+        }
+        return code!(#(#attrs)* #vis #sig;);
+    };
+    let body = take_inner_attributes(&body, &mut attrs);
+    let launch = Launch {
+        hidden,
+        name: sig.ident.clone(),
+        attrs: &attrs,
+        output,
+        is_valid: errors.is_empty(),
+    };
+    let (braces, mut stmts) = (
+        body.span(),
+        Block::parse_within
+            .parse2(body.stream())
+            .unwrap_or_default(),
+    );
+    let stmts = match wrapped_body(&mut stmts, is_from_async_trait(&sig)) {
+        Some(block) => {
+            let inner = mem::take(&mut block.stmts);
+            let mut inner = Group::new(Delimiter::Brace, code!(#(#inner)*));
+            inner.set_span(braces);
+            block.stmts = vec![verbatim(launch.of(TokenStream::new(), inner))];
+            code!(#(#stmts)*)
+        }
+        None => launch.of(move_parameters(&mut sig), body),
+    };
+    let block = quote::quote_spanned!(braces=> { #stmts });
+    code!(#(#attrs)* #vis #sig #block)
+}
+
+struct Launch<'a> {
+    hidden: &'a Hidden,
+    name: Ident,
+    attrs: &'a [Attribute],
+    output: Output,
+    /// If not, the body is only checked, so that rustc does not repeat the error in its own words.
+    is_valid: bool,
+}
+
+impl Launch<'_> {
+    fn of(self, bindings: TokenStream, body: Group) -> TokenStream {
+        let span = self.name.span();
+        let contents = Contents {
+            name: self.name,
+            check: Ident::new("defined", Span::mixed_site()),
+            bindings,
+            output: self.output,
+            yields: None,
+            body,
+        };
+        let (routine, hidden) = (
+            contents.under(self.attrs, self.hidden),
+            self.hidden.at(span),
+        );
+        if !self.is_valid {
+            return code!(#hidden::output_of({ #routine }));
+        }
+        code! {span=>
+            #hidden::launch_body({ #routine }, |__ret| { __ret.defined(&__ret); __ret.conversion() }).await
+        }
+    }
+}
+
+fn validate(options: &Options, sig: &Signature, errors: &mut Errors) {
+    let word = sig.asyncness.map_or(sig.ident.span(), |word| word.span);
+    if options.yields.is_some() {
+        let message = "a flow is not `async`: remove the word, and give async code `into_stream()`";
+        errors.add(syn::Error::new(word, message));
+    } else if options.boxed || options.boxed_local {
+        let message = "a boxed routine is not `async`: remove the word, or use `#[async_trait]` without `boxed`";
+        errors.add(syn::Error::new(word, message));
+    }
+    for parameter in &sig.inputs {
+        let mut borrows = Borrows(false);
+        borrows.visit_fn_arg_mut(&mut parameter.clone());
+        let (tokens, own) = match parameter {
+            FnArg::Receiver(receiver) => {
+                borrows.0 |= matches!(&receiver.kind, syn::ReceiverKind::Reference(_, None, _));
+                (receiver.to_token_stream(), "take `self: Arc<Self>`")
+            }
+            FnArg::Typed(typed) => (typed.ty.to_token_stream(), "take an owned value"),
+        };
+        if borrows.0 {
+            let message = format!(
+                "an async routine cannot borrow, since its cleanup may outlast its future: leave out \
+                 `async` and run it with `call!`, or {own}"
+            );
+            errors.at(tokens, message);
+        }
+    }
+}
+
+/// Finds a lifetime other than `'static` in the type of a parameter.
+struct Borrows(bool);
+
+impl VisitMut for Borrows {
+    fn visit_lifetime_mut(&mut self, lifetime: &mut syn::Lifetime) {
+        self.0 |= lifetime.ident != "static" && lifetime.ident != "async_trait";
+    }
+
+    fn visit_type_reference_mut(&mut self, reference: &mut TypeReference) {
+        self.0 |= reference.lifetime.is_none();
+        visit_mut::visit_type_reference_mut(self, reference);
+    }
+
+    // The lifetimes in `fn(&T)`, `Fn(&T)` and `for<'a> Trait<'a>` are their own.
+    fn visit_type_fn_ptr_mut(&mut self, _: &mut TypeFnPtr) {}
+
+    fn visit_parenthesized_generic_arguments_mut(&mut self, _: &mut ParenthesizedGenericArguments) {
+    }
+
+    fn visit_trait_bound_mut(&mut self, bound: &mut syn::TraitBound) {
+        if bound.lifetimes.is_none() {
+            visit_mut::visit_trait_bound_mut(self, bound);
+        }
+    }
+}
+
+/// The return type that the user wrote. `#[async_trait]` has made it the `Output` of a boxed future.
+fn written_output(sig: &Signature) -> ReturnType {
+    struct FirstAssociated(Option<Type>);
+
+    impl VisitMut for FirstAssociated {
+        fn visit_assoc_type_mut(&mut self, associated: &mut AssocType) {
+            self.0.get_or_insert_with(|| associated.ty.clone());
+        }
+    }
+
+    let (mut output, mut found) = (sig.output.clone(), FirstAssociated(None));
+    if is_from_async_trait(sig) {
+        found.visit_return_type_mut(&mut output);
+    }
+    (found.0).map_or(output, |ty| {
+        ReturnType::Type(Default::default(), Box::new(ty))
+    })
+}
+
+/// The innermost `async` block that another attribute has moved the user's body into, if one has.
+fn wrapped_body(stmts: &mut [Stmt], is_boxed: bool) -> Option<&mut Block> {
+    if !is_boxed {
+        return instrumented_body(stmts);
+    }
+    let Stmt::Expr(Expr::Call(pin), None) = stmts.last_mut()? else {
+        return None;
+    };
+    let mut block = async_block(pin.args.first_mut()?)?;
+    if instrumented_body(&mut block.stmts).is_some() {
+        block = instrumented_body(&mut block.stmts)?;
+    }
+    restore_tail(&mut block.stmts);
+    Some(block)
+}
+
+fn instrumented_body(stmts: &mut [Stmt]) -> Option<&mut Block> {
+    const FUTURE: &str = "__tracing_instrument_future";
+    let stmt = stmts
+        .iter_mut()
+        .find(|stmt| mentions(stmt, &|word| word == FUTURE))?;
+    let outer = match stmt {
+        Stmt::Local(Local {
+            init: Some(init), ..
+        }) => async_block(&mut init.expr)?,
+        Stmt::Expr(Expr::Block(inner), None) => return instrumented_body(&mut inner.block.stmts),
+        _ => return None,
+    };
+    // Under `err` or `ret`, the block awaits another, and looks at its value.
+    fn awaited(block: &mut Block) -> Option<&mut Block> {
+        let value = match block.stmts.first_mut()? {
+            Stmt::Local(local) => &mut local.init.as_mut()?.expr,
+            Stmt::Expr(Expr::Match(choice), None) => &mut choice.expr,
+            _ => return None,
+        };
+        let Expr::Await(wait) = &mut **value else {
+            return None;
+        };
+        async_block(&mut wait.base)
+    }
+    match awaited(outer) {
+        Some(_) => awaited(outer),
+        None => Some(outer),
+    }
+}
+
+fn async_block(expr: &mut Expr) -> Option<&mut Block> {
+    ungroup(expr);
+    match expr {
+        Expr::Async(it) => Some(&mut it.block),
+        _ => None,
+    }
+}
+
+/// Makes `let __ret: T = { body }; __ret` and `let _: () = { body };` plain `{ body }` again.
+fn restore_tail(stmts: &mut Vec<Stmt>) {
+    let is_body = |stmt: &Stmt| {
+        matches!(stmt, Stmt::Local(Local { pat: Pat::Type(_), init: Some(init), .. })
+            if matches!(*init.expr, Expr::Block(_)))
+    };
+    if let Some(position) = stmts.iter().rposition(is_body)
+        && let Stmt::Local(Local {
+            init: Some(init), ..
+        }) = stmts.drain(position..).collect::<Vec<_>>().swap_remove(0)
+    {
+        stmts.push(Stmt::Expr(*init.expr, None));
+    }
+}

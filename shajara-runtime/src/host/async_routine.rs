@@ -1,0 +1,144 @@
+//! `#[routine] async fn`: a launch that gives its routine's own output (rule 37).
+
+use std::marker::PhantomData;
+use std::panic::resume_unwind;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use super::launch::Launch;
+use super::request;
+use crate::base::label::{Label, Name, Site};
+use crate::base::sync::Arc;
+use crate::error::{Failure, Panicked, RawFailure, ScopeError, report};
+use crate::kernel::{Job, Kind, Routine, Unnamed, running};
+
+/// Turns a [`ScopeError`] into an output, if the output is a `Result` whose error converts from one.
+type Conversion<O> = Option<fn(ScopeError) -> O>;
+
+/// Launches the body of an async routine, whose output is of kind `K`.
+pub fn async_routine<R, K>(
+    body: R,
+    _: K,
+    convert: Conversion<R::Output>,
+) -> AsyncRoutine<R::Output, K>
+where
+    R: Routine<Output: Send + 'static> + Send + 'static,
+    K: Kind<R::Output>,
+{
+    let site = body.__site();
+    let job = Job::new(body, Unnamed, site, KeepsErr::<K>::default());
+    let launch = Some(Launch::new(job, Arc::default()));
+    AsyncRoutine { launch, convert }
+}
+
+/// The future of [`async_routine`].
+pub struct AsyncRoutine<O, K: Kind<O>> {
+    /// `None` once the routine has been cancelled with no way to say so.
+    launch: Option<Launch<Output<O, K>>>,
+    convert: Conversion<O>,
+}
+
+impl<O, K: Kind<O>> Future for AsyncRoutine<O, K> {
+    type Output = O;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<O> {
+        let this = self.get_mut();
+        let Some(launch) = &mut this.launch else {
+            return Poll::Pending;
+        };
+        let (outcome, join) = ready!(launch.poll_outcome(context));
+        let mut output = join.take();
+        let Err(error) = outcome else {
+            let output = output.and_then(|mut output| output.value.take());
+            return Poll::Ready(output.expect("a scope with no error has a value"));
+        };
+        let error = resume_any_panic(error);
+        let own_err = output
+            .as_mut()
+            .and_then(|it| it.value.take_if(|value| K::is_err(value)));
+        let was_canceled = launch.was_canceled();
+        this.launch = None;
+        match (own_err, this.convert) {
+            (Some(own_err), _) => {
+                report(error);
+                Poll::Ready(own_err)
+            }
+            (None, Some(convert)) => Poll::Ready(convert(error)),
+            (None, None) => give_no_output(error, was_canceled),
+        }
+    }
+}
+
+/// Resumes the first panic of the tree, if it had one. Any other failure is then reported.
+fn resume_any_panic(error: ScopeError) -> ScopeError {
+    if !error.is_panic() {
+        return error;
+    }
+    let mut panics = error.failures().iter().filter(|failure| failure.is_panic());
+    let Some(panic) = panics.find_map(Failure::find::<Panicked>).cloned() else {
+        return error;
+    };
+    if error.failures().len() > 1 {
+        report(error);
+    }
+    panic.resume()
+}
+
+/// Ends an async routine whose output cannot hold `error`.
+fn give_no_output<O>(error: ScopeError, was_canceled: bool) -> Poll<O> {
+    assert!(was_canceled || !error.has_failures(), "{error:?}");
+    let message = format!("{error}, and its output cannot say so");
+    report(error);
+    // A process that is stopping drops this future, and so does a request that is abandoned. Anywhere
+    // else, only unwinding ends the wait. That skips the panic hook, since nothing has gone wrong.
+    if running::is_process() && running::is_stopping()
+        || request::abandon()
+        || cfg!(panic = "abort")
+    {
+        return Poll::Pending;
+    }
+    resume_unwind(Box::new(message))
+}
+
+/// The kind of an async routine's entry. Its `Err` stops its scope, and yet is its value.
+#[derive(Clone, Copy, Default)]
+struct KeepsErr<K>(K);
+
+impl<O, K: Kind<O>> Kind<O> for KeepsErr<K> {
+    type Value = Output<O, K>;
+
+    fn is_err(output: &O) -> bool {
+        K::is_err(output)
+    }
+
+    fn check(output: O, last_resort: bool) -> Result<O, RawFailure> {
+        K::check(output, last_resort)
+    }
+
+    fn split(output: O, routine: &impl Routine<Output = O>) -> Result<Output<O, K>, RawFailure> {
+        if K::is_err(&output) {
+            running::fail_with_value();
+        }
+        Ok(Output {
+            value: Some(output),
+            site: routine.__site(),
+            kind: PhantomData,
+        })
+    }
+}
+
+/// The output of an async routine. An `Err` that no caller takes is reported.
+struct Output<O, K: Kind<O>> {
+    value: Option<O>,
+    site: &'static Site,
+    kind: PhantomData<K>,
+}
+
+impl<O, K: Kind<O>> Drop for Output<O, K> {
+    fn drop(&mut self) {
+        if let Some(Err(failure)) = self.value.take().map(|value| K::check(value, true)) {
+            let (name, site) = (Some(Name::Static(self.site.what)), self.site);
+            report(ScopeError::of(Label { name, site }, failure));
+        }
+    }
+}

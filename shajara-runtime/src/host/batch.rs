@@ -1,0 +1,226 @@
+//! The queues between a process and its trees on other threads, and the tasks that poll those trees.
+//!
+//! A few *starters*, at most one for each thread, take new trees off the queue and poll each once. Most
+//! small items end there. A tree that suspends gets a task of its own, so it can move to any thread.
+//! No lock is shared by the threads, and the process is woken only as often as it asks.
+
+use std::future::poll_fn;
+use std::io;
+use std::sync::OnceLock;
+use std::task::{Context, Poll, Waker};
+
+use concurrent_queue::ConcurrentQueue;
+use slotmap::DefaultKey;
+
+use super::ambient::Ambient;
+use super::pools;
+use crate::base::sharded::core_count;
+use crate::base::sync::{Arc, AtomicBool, AtomicU64, Ordering::SeqCst};
+use crate::kernel::{Outcome, SharedTree, Tracked, TreeHandle, TreeOptions, Waiter, running};
+use crate::observe::default_observers;
+use crate::sys::{Cores, executor};
+
+/// How many trees may wait to be started, for each core. The process takes no more items until half of
+/// them have started, so a long source is not read into memory ahead of its work.
+const BACKLOG: usize = 512;
+/// How many trees a starter polls before it lets other tasks run.
+const STARTS_IN_A_ROW: usize = 32;
+
+pub(super) struct Batch {
+    /// The trees that no thread has started, each with its key and its number.
+    unstarted: ConcurrentQueue<(DefaultKey, usize, Arc<SharedTree>)>,
+    ended: ConcurrentQueue<(DefaultKey, Outcome)>,
+    starters: AtomicU64,
+    /// How many trees have ended, and at what count the process is woken.
+    ends: AtomicU64,
+    wake_at: AtomicU64,
+    /// Whether the process is to be woken when `unstarted` has room.
+    wants_room: AtomicBool,
+    process: (Waiter, Arc<TreeHandle>),
+    options: TreeOptions,
+    ambient: Ambient,
+    /// It is looked for at the first tree, so that no thread starts for an empty source.
+    executor: (OnceLock<Executor>, fn() -> io::Result<Executor>),
+}
+
+/// Where the trees of a batch are polled.
+pub(super) enum Executor {
+    Cores(&'static Cores),
+    /// The workers of the ambient tokio runtime, and their number.
+    #[cfg(feature = "tokio")]
+    Workers(usize),
+}
+
+impl Executor {
+    pub(super) fn cores() -> io::Result<Self> {
+        pools::cores().map(Self::Cores)
+    }
+
+    pub(super) fn workers() -> io::Result<Self> {
+        #[cfg(feature = "tokio")]
+        if let Ok(runtime) = tokio::runtime::Handle::try_current()
+            && runtime.runtime_flavor() == tokio::runtime::RuntimeFlavor::MultiThread
+        {
+            return Ok(Self::Workers(runtime.metrics().num_workers()));
+        }
+        Self::cores()
+    }
+
+    fn threads(&self) -> usize {
+        match *self {
+            Self::Cores(_) => core_count(),
+            #[cfg(feature = "tokio")]
+            Self::Workers(count) => count,
+        }
+    }
+}
+
+/// The side of the process.
+impl Batch {
+    pub(super) fn new(executor: fn() -> io::Result<Executor>) -> Arc<Self> {
+        Arc::new(Self {
+            unstarted: ConcurrentQueue::unbounded(),
+            ended: ConcurrentQueue::unbounded(),
+            starters: AtomicU64::new(0),
+            ends: AtomicU64::new(0),
+            wake_at: AtomicU64::new(0),
+            wants_room: AtomicBool::new(false),
+            process: (running::waiter(), running::tree()),
+            options: TreeOptions::of_process(),
+            ambient: Ambient::current(),
+            executor: (OnceLock::new(), executor),
+        })
+    }
+
+    /// Queues a tree. If this fails for want of a thread, the tree must be withdrawn.
+    pub(super) fn push(
+        self: &Arc<Self>,
+        key: DefaultKey,
+        number: usize,
+        tree: Arc<SharedTree>,
+    ) -> io::Result<()> {
+        let _never_closed = self.unstarted.push((key, number, tree));
+        if self.executor.0.get().is_none() {
+            let _ = self.executor.0.set(self.executor.1()?);
+        }
+        if self.claim_starter() {
+            self.spawn(Task::Starter);
+        }
+        Ok(())
+    }
+
+    /// Returns whether another tree may be queued. If not, the process is woken when one may.
+    pub(super) fn has_room(&self) -> bool {
+        let has_room = || self.unstarted.len() < BACKLOG * core_count();
+        has_room() || {
+            self.wants_room.store(true, SeqCst);
+            has_room()
+        }
+    }
+
+    /// Takes back a tree that no thread has started.
+    pub(super) fn withdraw(&self) -> Option<(DefaultKey, Arc<SharedTree>)> {
+        let (key, _, tree) = self.unstarted.pop().ok()?;
+        Some((key, tree))
+    }
+
+    pub(super) fn next_end(&self) -> Option<(DefaultKey, Outcome)> {
+        self.ended.pop().ok()
+    }
+
+    /// Has the process woken once `count` trees have ended in all. A failure always wakes it.
+    pub(super) fn wake_at(&self, count: usize) {
+        self.wake_at.store(count as u64, SeqCst);
+        if self.ends.load(SeqCst) >= count as u64 {
+            self.wake();
+        }
+    }
+
+    fn wake(&self) {
+        let (process, tree) = &self.process;
+        process.clone().wake(tree);
+    }
+}
+
+enum Task {
+    Starter,
+    /// Drives a tree that has suspended.
+    Tree(DefaultKey, Arc<SharedTree>),
+}
+
+/// The side of the other threads.
+impl Batch {
+    pub(super) fn end(&self, key: DefaultKey, outcome: Outcome) {
+        let has_failed = outcome.is_err();
+        let _never_closed = self.ended.push((key, outcome));
+        if self.ends.fetch_add(1, SeqCst) + 1 == self.wake_at.load(SeqCst) || has_failed {
+            self.wake();
+        }
+    }
+
+    fn executor(&self) -> &Executor {
+        self.executor.0.get().expect("`push` has found it")
+    }
+
+    /// Counts one more starter, unless every thread has one.
+    fn claim_starter(&self) -> bool {
+        let threads = self.executor().threads() as u64;
+        let add = |count| (count < threads).then_some(count + 1);
+        self.starters.fetch_update(SeqCst, SeqCst, add).is_ok()
+    }
+
+    fn spawn(self: &Arc<Self>, task: Task) {
+        let (batch, tracked) = (self.clone(), Tracked::new(self.options.idle.as_ref()));
+        let poll = move |context: &mut Context<'_>| {
+            tracked.poll(context, |context| match &task {
+                Task::Starter => batch.start_some(context),
+                Task::Tree(key, tree) => batch.poll_tree(*key, tree, context),
+            })
+        };
+        let ambient = self.ambient.clone();
+        match self.executor() {
+            Executor::Cores(cores) => cores.spawn(poll_fn(move |context| {
+                executor::with_budget(|| ambient.enter(|| poll(context)))
+            })),
+            #[cfg(feature = "tokio")]
+            Executor::Workers(_) => super::background::spawn_to_end(ambient, poll),
+        }
+    }
+
+    fn start_some(self: &Arc<Self>, context: &Context<'_>) -> Poll<()> {
+        for _ in 0..STARTS_IN_A_ROW {
+            let Ok((key, number, tree)) = self.unstarted.pop() else {
+                self.starters.fetch_sub(1, SeqCst);
+                // A tree that came before that subtraction may have found no room for a starter.
+                match !self.unstarted.is_empty() && self.claim_starter() {
+                    true => continue,
+                    false => return Poll::Ready(()),
+                }
+            };
+            if self.wants_room.load(SeqCst)
+                && self.unstarted.len() <= BACKLOG * core_count() / 2
+                && self.wants_room.swap(false, SeqCst)
+            {
+                self.wake();
+            }
+            let mut options = self.options.fork(number);
+            options.observers.extend(default_observers(false));
+            tree.start(options);
+            if self
+                .poll_tree(key, &tree, &mut Context::from_waker(Waker::noop()))
+                .is_pending()
+            {
+                self.spawn(Task::Tree(key, tree));
+            }
+        }
+        context.waker().wake_by_ref();
+        Poll::Pending
+    }
+
+    fn poll_tree(&self, key: DefaultKey, tree: &SharedTree, context: &mut Context<'_>) -> Poll<()> {
+        let poll = tree
+            .poll(context, || true)
+            .expect("a tree is not polled after its end");
+        poll.map(|outcome| self.end(key, outcome))
+    }
+}

@@ -1,0 +1,134 @@
+//! The arms of `parallel!` and of the option `parallel`: each is the root of a tree of its own.
+//!
+//! This is the side of the process that waits for them. It queues each new tree in a [`Batch`], whose
+//! tasks poll the trees on other threads and queue their outcomes.
+
+use std::mem;
+use std::task::Poll;
+
+use slotmap::DefaultKey;
+
+use super::batch::{Batch, Executor};
+use crate::base::slab::Slab;
+use crate::base::sync::Arc;
+use crate::error::{RawFailure, ScopeError, catch};
+use crate::kernel::{ArmMode, Attachment, Job, Member, Outcome, Root, SharedTree, running};
+use crate::ops::{ArmResult, Arms};
+
+/// Makes arms that run on the threads that compute.
+pub fn on_cores<W: Send, T: Send>(mode: ArmMode) -> Subtrees<W, T> {
+    Subtrees::new(mode, Executor::cores)
+}
+
+/// Makes arms that run where sockets are polled: on tokio's workers, if the runtime has any.
+pub fn on_workers<W: Send, T: Send>(mode: ArmMode) -> Subtrees<W, T> {
+    Subtrees::new(mode, Executor::workers)
+}
+
+/// The subtrees of the running process. Dropping this while one is live aborts the program.
+pub struct Subtrees<W, T> {
+    mode: ArmMode,
+    /// Each arm's index in start order, and its tree.
+    live: Slab<DefaultKey, (usize, Root<W, T>, Member)>,
+    started: usize,
+    batch: Arc<Batch>,
+    attachment: Attachment,
+    has_forced: bool,
+    /// Stands for the `Send` bounds.
+    share: fn(&Root<W, T>) -> Arc<SharedTree>,
+}
+
+impl<W: Send, T: Send> Subtrees<W, T> {
+    fn new(mode: ArmMode, executor: fn() -> std::io::Result<Executor>) -> Self {
+        Self {
+            mode,
+            live: Slab::default(),
+            started: 0,
+            batch: Batch::new(executor),
+            attachment: Attachment::new(),
+            has_forced: false,
+            share: Root::share,
+        }
+    }
+}
+
+impl<W, T> Subtrees<W, T> {
+    /// Ends the trees that no thread has started, which needs no free thread. The first gets `failure`.
+    fn withdraw(&self, mut failure: Option<RawFailure>) {
+        while let Some((key, tree)) = self.batch.withdraw() {
+            let mut error = match failure.take() {
+                Some(failure) => ScopeError::of(tree.label.clone(), failure),
+                None => ScopeError::canceled(tree.label.clone()),
+            };
+            if let Err(panic) = catch(|| tree.discard()) {
+                error = error.and(panic.into_raw());
+            }
+            self.batch.end(key, Err(error));
+        }
+    }
+
+    /// Does with an arm's error what the tree does for an arm in it, and returns what is left.
+    fn settle(&self, error: ScopeError) -> ScopeError {
+        // The arm may have been cancelled along with this tree, which has not yet read its inbox.
+        let is_stopping = running::is_stopping();
+        let bare = error.without_failures();
+        match self.mode {
+            // The same grace period may expire on both threads at once, and is reported only once.
+            _ if running::is_forced() && error.is_only_an_expiry() => {}
+            ArmMode::Every if is_stopping => running::pass_up(error),
+            ArmMode::Every => running::fail(error.into_raw()),
+            _ => return error,
+        }
+        bare
+    }
+}
+
+impl<W, T> Arms<W, T> for Subtrees<W, T> {
+    fn live(&self) -> usize {
+        self.live.len()
+    }
+
+    fn has_room(&self) -> bool {
+        self.batch.has_room()
+    }
+
+    fn start(&mut self, job: Job<W, T>, _: bool) {
+        let root = Root::new(job, Arc::default());
+        let tree = (self.share)(&root);
+        let member = self.attachment.add(tree.clone());
+        let key = self.live.insert((self.started, root, member));
+        if let Err(refusal) = self.batch.push(key, self.started, tree) {
+            self.withdraw(Some(RawFailure::error(refusal)));
+        }
+        self.started += 1;
+    }
+
+    fn ended(&mut self) -> Option<ArmResult<T>> {
+        let (key, outcome): (_, Outcome) = self.batch.next_end()?;
+        let (number, root, member) = self.live.remove(key).expect("an arm ends once");
+        self.live.trim();
+        self.attachment.remove(member);
+        let result = root.conclude(outcome).map_err(|error| self.settle(error));
+        let lost = false;
+        Some(ArmResult {
+            number,
+            result,
+            lost,
+        })
+    }
+
+    fn wait<X>(&mut self, wants_all: bool) -> Poll<X> {
+        if self.live.is_empty() {
+            return Poll::Pending;
+        }
+        if running::is_forced() && !mem::replace(&mut self.has_forced, true) {
+            self.attachment.force();
+        }
+        if running::must_stop() {
+            self.withdraw(None);
+        }
+        let wanted = if wants_all { self.live.len() } else { 1 };
+        self.batch.wake_at(self.started - self.live.len() + wanted);
+        running::wait_through_cancel()
+    }
+}

@@ -1,0 +1,98 @@
+//! What a tree starts with, and what it inherits from a process of another tree.
+
+use std::time::Duration;
+
+use super::ancestry::Ancestry;
+use super::context::Bindings;
+use super::{Interruption, Observer, current};
+use crate::base::id::{ProcessId, ScopeId};
+use crate::base::sync::{Arc, Mutex};
+use crate::kernel::driver::IdleTracker;
+use crate::kernel::schedule::Scheduler;
+use crate::kernel::time::Clock;
+use crate::sys::Instant;
+
+/// By default, a tree is on the real clock and inherits nothing.
+#[derive(Default)]
+pub(crate) struct TreeOptions {
+    pub(crate) clock: Clock,
+    /// With a seed, ready processes are polled in a random order.
+    pub(crate) seed: Option<u64>,
+    pub(crate) grace: Option<Duration>,
+    /// The lock only makes the options `Sync`.
+    pub(crate) scheduler: Mutex<Option<Box<dyn Scheduler>>>,
+    pub(crate) observers: Vec<Arc<dyn Observer>>,
+    pub(crate) interruption: Option<Arc<Interruption>>,
+    /// Present if the clock is virtual or stall detection is on.
+    pub(crate) idle: Option<Arc<IdleTracker>>,
+    /// When a timeout outside the tree will cancel it.
+    pub(crate) deadline: Option<Instant>,
+    /// Whether this is the one tree of a `run`, whose memory is not kept for another.
+    pub(crate) is_run: bool,
+    pub(super) bindings: Bindings,
+    pub(super) origin: Option<Origin>,
+}
+
+/// Where a tree stands in another.
+#[derive(Clone)]
+pub(super) struct Origin {
+    pub(super) scope: ScopeId,
+    /// The process that the tree belongs to, and the names of its scopes. A `Scope`'s launch has none.
+    pub(super) process: Option<(ProcessId, Arc<Ancestry>)>,
+}
+
+impl TreeOptions {
+    /// The options of a tree that belongs to the running process. It shares the context, the
+    /// deadline, the clock, the grace period, and the observers that follow work across trees.
+    pub(crate) fn of_process() -> Self {
+        current(|tree| {
+            let (mut state, key) = (tree.state.borrow_mut(), tree.running.get());
+            let scope = state.scope_of(key);
+            let observers = tree.observers.iter().filter(|it| it.spans_trees());
+            Self {
+                clock: state.clock.clone(),
+                seed: state.queue.fork_seed(),
+                grace: state.grace(scope),
+                observers: observers.cloned().collect(),
+                idle: tree.idle.clone(),
+                deadline: state.deadline(key),
+                bindings: state.bindings(key),
+                origin: Some(Origin {
+                    scope: state.scope_id(scope),
+                    process: Some((state.process_id(key), state.ancestry(scope))),
+                }),
+                ..Self::default()
+            }
+        })
+    }
+
+    /// The same, for trees that the running process will not wait for.
+    pub(crate) fn of_scope() -> Self {
+        let mut options = Self::of_process();
+        options
+            .origin
+            .iter_mut()
+            .for_each(|origin| origin.process = None);
+        options
+    }
+
+    /// Copies inherited options, for the tree with this number among those that share them.
+    pub(crate) fn fork(&self, number: usize) -> Self {
+        Self {
+            clock: self.clock.clone(),
+            seed: self.seed.map(|seed| seed.wrapping_add(number as u64)),
+            grace: self.grace,
+            observers: self.observers.clone(),
+            idle: self.idle.clone(),
+            deadline: self.deadline,
+            bindings: self.bindings.clone(),
+            origin: self.origin.clone(),
+            ..Self::default()
+        }
+    }
+
+    /// Whether the tree may take over the memory of an earlier one, and leave its own to a later one.
+    pub(in crate::kernel) fn is_reusable(&self) -> bool {
+        !self.is_run && self.idle.is_none() && self.seed.is_none()
+    }
+}
