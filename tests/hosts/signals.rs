@@ -184,7 +184,11 @@ fn a_signal_waits_for_the_cleanup_of_a_launch() {
 fn a_second_signal_does_not_wait_for_the_cleanup_of_a_launch() {
     let program = Program::start("launch-and-stick").after("ready", Signal::TERM);
     let end = program.pause(LATER).signal(Signal::INT).end();
-    assert!(end.errors.contains("dropped launch"), "{}", end.errors);
+    assert!(
+        end.errors.contains("a launch that it dropped"),
+        "{}",
+        end.errors
+    );
     assert_died_of(&end, Signal::INT);
 }
 

@@ -28,7 +28,8 @@ fn unwinds_slowly() {
 #[test]
 fn a_waker_that_panics_out_of_an_inner_tree_leaves_the_outer_turn_as_it_was() {
     let log = Log::default();
-    let ran = run(work!(|| {
+    // On the virtual clock, a busy tree yields by waking its task directly.
+    let ran = shajara::Runtime::new().virtual_clock().run(work!(|| {
         let treasure = Treasure::new(&log, "gold");
         let (mut inner, waker) = (launch(unwinds_slowly()), waker(|| panic!("bomb")));
         let poll = || Pin::new(&mut inner).poll(&mut Context::from_waker(&waker));

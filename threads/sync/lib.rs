@@ -116,6 +116,24 @@ impl Condvar {
     }
 }
 
+/// Stands in for the threads that compute, with a thread for each task.
+pub struct Cores;
+
+impl Cores {
+    #[allow(clippy::new_without_default)]
+    pub const fn new() -> Self {
+        Self
+    }
+
+    pub fn start(&self, _stack_size: fn() -> usize) -> std::io::Result<()> {
+        Ok(())
+    }
+
+    pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        shuttle::thread::spawn(|| block_on(task));
+    }
+}
+
 /// Runs a test once, and then has the pools' threads end, which leaves the pools as they began.
 pub fn execute(test: impl FnOnce()) {
     TIME_IS_UP.set(false);

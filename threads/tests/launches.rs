@@ -118,3 +118,28 @@ fn a_late_wake_for_a_launch_that_has_ended_does_not_cost_the_next_its_own() {
         }
     });
 }
+
+#[test]
+fn a_process_ends_only_after_the_cleanup_of_a_launch_that_it_dropped() {
+    check(|| {
+        let steps = Arc::new(Steps::default());
+        let ran = crate::run(work!(|| {
+            branch!(|| _ = poll_once(launch(serve(steps.clone()))).await)?;
+            Ok(steps.cleaned.get())
+        }));
+        assert_eq!((ran.unwrap(), REPORTED.get()), (1, 1));
+    });
+}
+
+#[test]
+fn a_drain_misses_no_work_that_its_scope_admitted() {
+    check(|| {
+        let (scope, ran) = (Scope::new(), Arc::new(Count::default()));
+        let (spawner, own) = (scope.clone(), ran.clone());
+        let spawning = thread::spawn(move || spawner.spawn(work!(move || own.add())));
+        block_on(scope.drain(std::time::Duration::MAX)).unwrap();
+        let by_the_end = ran.get();
+        spawning.join().unwrap();
+        assert_eq!((ran.get(), scope.len()), (by_the_end, 0));
+    });
+}

@@ -109,3 +109,16 @@ fn the_failure_of_abandoned_work_is_heard_once() {
         assert_eq!(failures + REPORTED.get(), started.get());
     });
 }
+
+#[test]
+fn parallel_items_all_end_whether_they_start_fail_or_are_withdrawn() {
+    check(|| {
+        let drops = Arc::new(Count::default());
+        let items = [0, 1, 2].map(|number| (number, Counted(drops.clone())));
+        let ran = run(work!(|| each!(items, parallel, |(number, _held)| {
+            cede!();
+            if number == 1 { Err("bad item") } else { Ok(()) }
+        })));
+        assert_eq!((ran.unwrap_err().failures().len(), drops.get()), (1, 3));
+    });
+}

@@ -14,8 +14,16 @@ use std::time::Duration;
 /// Blocks this thread on `future`. Uses no thread-local, so a thread-local's destructor may call
 /// it.
 pub(crate) fn block_on<T>(future: impl Future<Output = T>) -> T {
+    let mut future = pin!(future);
+    // Most sends and receives are ready at once, and then need no allocation.
+    if let Poll::Ready(output) = future
+        .as_mut()
+        .poll(&mut Context::from_waker(Waker::noop()))
+    {
+        return output;
+    }
     let (parker, unparker) = parking::pair();
-    let (waker, mut future) = (Waker::from(unparker), pin!(future));
+    let waker = Waker::from(unparker);
     loop {
         match future.as_mut().poll(&mut Context::from_waker(&waker)) {
             Poll::Ready(output) => return output,
@@ -36,6 +44,21 @@ impl<T> Mutex<T> {
 
     #[inline]
     pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
+        self.try_lock().unwrap_or_else(|| self.lock_contended())
+    }
+
+    /// Backs off before it sleeps. The thread that has the lock then gets to take it several times in a
+    /// row, which is far faster than passing a busy channel from core to core for each message.
+    #[cold]
+    fn lock_contended(&self) -> MutexGuard<'_, T> {
+        let backoff = crossbeam_utils::Backoff::new();
+        while !backoff.is_completed() {
+            backoff.snooze();
+            backoff.snooze();
+            if let Some(guard) = self.try_lock() {
+                return guard;
+            }
+        }
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -43,6 +66,7 @@ impl<T> Mutex<T> {
         self.0.get_mut().unwrap_or_else(PoisonError::into_inner)
     }
 
+    #[inline]
     pub(crate) fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
         match self.0.try_lock() {
             Ok(guard) => Some(guard),

@@ -88,6 +88,14 @@ impl Inside {
         Self(INSIDE.replace(true), outer.ok().flatten())
     }
 
+    /// Marks a thread until it ends. A guard in a thread-local would not do, since `exit` drops those
+    /// before it runs its hooks.
+    #[cfg(feature = "tokio")]
+    pub(super) fn enter_for_good(run: Option<Arc<Cleanups>>) {
+        CURRENT.set(run);
+        INSIDE.set(true);
+    }
+
     /// Whether the thread is working for a tree already, and for exactly this run.
     pub(super) fn is_of(run: Option<&Arc<Cleanups>>) -> bool {
         let is_same = |current: &RefCell<Option<_>>| {

@@ -49,6 +49,8 @@ impl Supervisor {
                         context.waker().wake_by_ref();
                     }
                     Idleness::Idle if self.clock.can_jump(context.waker()) => {
+                        // The jump may wake a task that is not tracked.
+                        tracker.note_work();
                         self.clock.jump();
                         continue;
                     }

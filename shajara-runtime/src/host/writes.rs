@@ -29,10 +29,6 @@ const SAMPLE: Duration = Duration::from_micros(200);
 
 const WORKER: &str = "tokio-rt-worker";
 
-thread_local! {
-    static MARK: std::cell::RefCell<Option<Inside>> = const { std::cell::RefCell::new(None) };
-}
-
 /// The threads of a runtime: its workers, and its blocking pool.
 #[derive(Default)]
 pub(super) struct RuntimeThreads {
@@ -60,7 +56,7 @@ impl RuntimeThreads {
         });
         builder.on_thread_start(move || {
             // A cleanup may be waiting for this thread, so an `exit` here must not wait for it.
-            MARK.set(Some(Inside::enter(run.clone())));
+            Inside::enter_for_good(run.clone());
             if is_worker() {
                 started.workers.fetch_add(1, SeqCst);
             } else {
@@ -69,7 +65,6 @@ impl RuntimeThreads {
             }
         });
         builder.on_thread_stop(move || {
-            MARK.take();
             if is_worker() {
                 stopped.workers.fetch_sub(1, SeqCst);
             } else {

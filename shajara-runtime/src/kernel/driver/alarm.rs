@@ -4,7 +4,7 @@ use std::io;
 use std::task::Wake;
 use std::time::Duration;
 
-use crate::base::sync::{Arc, Mutex};
+use crate::base::sync::{Arc, AtomicBool, Mutex, Ordering::*};
 use crate::kernel::schedule::TreeHandle;
 use crate::kernel::time::Clock;
 use crate::kernel::tree::Tree;
@@ -18,11 +18,15 @@ pub(super) struct Alarm {
 
 /// Wakes the tree when its next timer is due. An alarm may stay set while its driver is reused, so
 /// the tree can be changed.
-struct AlarmWaker(Mutex<Arc<TreeHandle>>);
+struct AlarmWaker {
+    tree: Mutex<Arc<TreeHandle>>,
+    has_fired: AtomicBool,
+}
 
 impl Wake for AlarmWaker {
     fn wake(self: Arc<Self>) {
-        let tree = self.0.lock().clone();
+        self.has_fired.store(true, Release);
+        let tree = self.tree.lock().clone();
         tree.wake();
     }
 }
@@ -35,19 +39,24 @@ impl Alarm {
 
     pub(super) fn retarget(&self, tree: &Arc<TreeHandle>) {
         if let Some(waker) = &self.waker {
-            waker.0.lock().clone_from(tree);
+            waker.tree.lock().clone_from(tree);
         }
     }
 
+    /// Whether the tree will be woken by `deadline` as things are, so that it need not read the clock.
+    ///
+    /// A real alarm that is too early serves: it costs one tick, and most are never reached. An early
+    /// virtual alarm would move the clock.
+    pub(super) fn serves(&self, deadline: Instant) -> bool {
+        !self.clock.is_virtual()
+            && self.set.is_some_and(|set| set.deadline <= deadline)
+            && (self.waker.as_ref()).is_some_and(|waker| !waker.has_fired.load(Acquire))
+    }
+
     /// Arranges for the tree to be woken at `deadline`, and returns whether that is still in the
-    /// future. `now` saves a read of the clock, if the caller has read it since it read the inbox.
-    pub(super) fn set(
-        &mut self,
-        deadline: Option<Instant>,
-        now: Option<Instant>,
-        tree: &Tree,
-    ) -> bool {
-        self.try_set(deadline, now, tree).unwrap_or_else(|refusal| {
+    /// future.
+    pub(super) fn set(&mut self, deadline: Option<Instant>, tree: &Tree) -> bool {
+        self.try_set(deadline, tree).unwrap_or_else(|refusal| {
             // With no timer thread, the scope that needs one fails. Its cleanup may still sleep, and
             // then this thread keeps the time itself.
             if !tree.fail_next_timer(refusal) {
@@ -59,29 +68,20 @@ impl Alarm {
     }
 
     /// Like `set`, but gives the error if the timer thread cannot start.
-    pub(super) fn try_set(
-        &mut self,
-        deadline: Option<Instant>,
-        now: Option<Instant>,
-        tree: &Tree,
-    ) -> io::Result<bool> {
-        // Keep a real alarm that is too early: it costs one tick, and most are never reached. An
-        // early virtual alarm would move the clock.
-        let serves = |set: TimerId| {
-            !self.clock.is_virtual()
-                && deadline.is_none_or(|deadline| set.deadline <= deadline)
-                && (deadline.is_none() || set.deadline > now.unwrap_or_else(Instant::now))
-        };
-        if self.set.is_some_and(serves) {
+    pub(super) fn try_set(&mut self, deadline: Option<Instant>, tree: &Tree) -> io::Result<bool> {
+        if deadline.map_or(!self.clock.is_virtual(), |deadline| self.serves(deadline)) {
             return Ok(true);
         }
         self.unset();
         let Some(deadline) = deadline else {
             return Ok(true);
         };
-        let new = || Arc::new(AlarmWaker(Mutex::new(tree.handle.clone())));
-        let waker = self.waker.get_or_insert_with(new).clone();
-        self.set = self.clock.set_alarm(deadline, waker.into())?;
+        let waker = self.waker.get_or_insert_with(|| {
+            let (tree, has_fired) = (Mutex::new(tree.handle.clone()), AtomicBool::new(false));
+            Arc::new(AlarmWaker { tree, has_fired })
+        });
+        waker.has_fired.store(false, Release);
+        self.set = self.clock.set_alarm(deadline, waker.clone().into())?;
         Ok(self.set.is_some())
     }
 

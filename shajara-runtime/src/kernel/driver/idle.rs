@@ -53,8 +53,8 @@ impl IdleTracker {
         Busy(self.clone())
     }
 
-    /// Notes that a tree has worked, whether or not it counts as busy.
-    pub(super) fn note_work(&self) {
+    /// Notes that something has worked, whether or not it counts as busy.
+    pub(crate) fn note_work(&self) {
         self.end_work(0);
     }
 

@@ -47,8 +47,10 @@ struct DriverState {
     /// Wakes the parked tree for its earliest timer.
     alarm: Alarm,
     io_check: Option<IoCheck>,
-    /// The check with which the tree last yielded, if it was busy at the end of its last poll.
+    /// The check with which the tree last yielded.
     yielded: Option<IoCheck>,
+    /// How many polls fit in a tick, if the tree was still busy at the end of its last time slice.
+    pace: Option<u32>,
     /// How often the driver has yielded. A tree that never parks trims its memory whenever this
     /// wraps.
     yields: u8,
@@ -65,6 +67,7 @@ impl Driver {
             alarm: Alarm::new(options.clock.clone()),
             io_check: None,
             yielded: None,
+            pace: None,
             yields: 0,
             timed: None,
             is_reusable: options.is_reusable(),
@@ -83,13 +86,13 @@ impl Driver {
 
 impl DriverState {
     fn work(&mut self, tree: &Tree, context: &mut Context<'_>) -> Poll<Outcome> {
-        let mut slice = TimeSlice::new(self.alarm.clock.is_virtual(), self.yielded.is_some());
+        let mut slice = TimeSlice::new(self.alarm.clock.is_virtual(), self.pace.take());
         tree.state.borrow_mut().budget_spent = false;
         loop {
             let pending_until = self.io_check.as_ref().and_then(IoCheck::pending_until);
             self.read_inbox(tree);
             if pending_until.is_some() {
-                self.alarm.set(pending_until, None, tree);
+                self.alarm.set(pending_until, tree);
                 if tree.handle.wait(context.waker()) {
                     return Poll::Pending;
                 }
@@ -106,14 +109,15 @@ impl DriverState {
                 drop(state);
                 tree.handle.close();
                 tree.abandon_timers();
-                self.alarm.set(None, None, tree);
+                self.alarm.set(None, tree);
                 return Poll::Ready(outcome);
             }
             let given = u64::from(slice.polls - state.queue.allowance);
             state.check_executor_budget();
             state.cedes = Some(state.cedes.map_or(0, |cedes| cedes + given));
             let only_cedes = self.alarm.clock.is_virtual() && state.cedes >= Some(CEDES);
-            let (timed, busy) = (state.timers.next().is_some(), !state.queue.is_empty());
+            let timed = (state.timers.next()).is_some_and(|next| !self.alarm.serves(next.deadline));
+            let busy = !state.queue.is_empty();
             drop(state);
             if only_cedes {
                 self.jump_while_ceding(tree);
@@ -129,10 +133,11 @@ impl DriverState {
             let (is_idle, spent) =
                 tree.update(|state| (state.queue.is_empty(), state.budget_spent));
             if is_idle && !tree.handle.is_notified() {
-                if self.park(tree, now) && tree.handle.wait(context.waker()) {
+                if self.park(tree) && tree.handle.wait(context.waker()) {
                     return Poll::Pending;
                 }
             } else if overdue || spent {
+                self.pace = Some(slice.polls);
                 self.yield_now(tree, now, context);
                 return Poll::Pending;
             }
@@ -149,12 +154,12 @@ impl DriverState {
         }
         if self.alarm.clock.is_virtual() {
             // Another tree that only cedes may move the clock, and must not pass this one's timer.
-            self.alarm.set(next_deadline(tree), None, tree);
+            self.alarm.set(next_deadline(tree), tree);
         } else if let Some(now) = now
             // An executor that has not answered the last check may be blocked further up the stack.
             && self.yielded.as_ref().is_none_or(IoCheck::is_answered)
             && let limit @ Some(_) = self.yielded.insert(IoCheck::begin(now, &tree.handle)).pending_until()
-            && self.alarm.try_set(limit, Some(now), tree).is_ok()
+            && self.alarm.try_set(limit, tree).is_ok()
             && tree.handle.wait(context.waker())
         {
             return;
@@ -187,10 +192,9 @@ impl DriverState {
 
     /// Sets the alarm for the next timer, and returns whether the tree should now wait. It should
     /// not if the virtual clock has reached that timer.
-    fn park(&mut self, tree: &Tree, now: Option<Instant>) -> bool {
+    fn park(&mut self, tree: &Tree) -> bool {
         tree.state.borrow_mut().trim();
         let next = next_deadline(tree);
-        self.yielded = None;
         if let Some(idle) = tree
             .idle
             .as_ref()
@@ -198,7 +202,7 @@ impl DriverState {
         {
             self.timed = next.map(|_| idle.busy());
         }
-        self.alarm.set(next, now, tree)
+        self.alarm.set(next, tree)
     }
 
     fn jump_while_ceding(&mut self, tree: &Tree) {
@@ -208,7 +212,7 @@ impl DriverState {
             .is_some_and(|idle| idle.is_caller_alone())
         {
             tree.state.borrow_mut().cedes = None;
-            if self.alarm.set(next_deadline(tree), None, tree) {
+            if self.alarm.set(next_deadline(tree), tree) {
                 self.alarm.clock.jump();
             }
         }

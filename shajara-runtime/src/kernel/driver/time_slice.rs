@@ -26,18 +26,19 @@ pub(super) struct TimeSlice {
 }
 
 impl TimeSlice {
-    /// Most polls of a tree end within one tick, so the clock is read now only if it `was_busy`.
-    pub(super) fn new(is_virtual: bool, was_busy: bool) -> Self {
-        let polls = match (is_virtual, was_busy) {
-            (true, _) => VIRTUAL_POLLS,
-            (false, true) => 1,
-            (false, false) => FEW_POLLS,
+    /// `pace` is the `polls` of the last slice, if that left the tree busy. Most polls of a tree end
+    /// within one tick, so only then is the clock read now.
+    pub(super) fn new(is_virtual: bool, pace: Option<u32>) -> Self {
+        let polls = if is_virtual {
+            VIRTUAL_POLLS
+        } else {
+            pace.unwrap_or(FEW_POLLS)
         };
         Self {
             is_virtual,
             polls,
             ticks: 0,
-            span: was_busy.then(Instant::now).map(|now| (now, now)),
+            span: pace.map(|_| Instant::now()).map(|now| (now, now)),
         }
     }
 
@@ -54,7 +55,8 @@ impl TimeSlice {
         self.span = Some((first, now));
         self.polls = match now - last < SHORT {
             true => cmp::min(2 * self.polls, MANY_POLLS),
-            false => self.polls.div_ceil(2),
+            false if now - last < 2 * SHORT => self.polls,
+            false => self.polls.div_ceil(8),
         };
         now - first >= TIME_SLICE
     }

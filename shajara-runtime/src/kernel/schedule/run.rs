@@ -65,12 +65,20 @@ impl Tree {
                             Err(stopped) => break self.end_process(key, stopped),
                         };
                         state = self.state.borrow_mut();
-                        task = match state.suspend(key, task) {
+                        task = match state.suspend(key, task, true) {
                             Next::Queue => continue 'polls,
                             Next::DeferredActions => break drop(state),
                             Next::Again(task) => task,
                         };
                     }
+                }
+                // Most processes that wait on a foreign future need only their own waker.
+                Some(process) if process.flags & UNUSUAL == Flags::HAS_WAKER => {
+                    let task = process.begin_poll(dequeued | Flags::HAS_WAKER);
+                    let own = state.side_entry(key).waker.take();
+                    self.running.set(key);
+                    drop(state);
+                    self.poll_with_own_waker(key, task, own.expect("it has a waker"));
                 }
                 // Most cancelled processes have only a frame to drop.
                 Some(process) if process.flags & SPECIAL == Flags::CANCELED => {
@@ -94,6 +102,16 @@ impl Tree {
                 state = self.state.borrow_mut();
             }
         }
+    }
+
+    #[inline(never)]
+    fn poll_with_own_waker(&self, key: ProcessKey, task: Task, own: Arc<WakerState>) {
+        signals::begin(Signals::empty());
+        lend(&own, |context| match unwound(task.resume(context)) {
+            Ok(task) => _ = self.state.borrow_mut().suspend(key, task, false),
+            Err(stopped) => self.end_process(key, stopped),
+        });
+        self.state.borrow_mut().leave_waker(key, own);
     }
 
     /// Polls any process, whatever its flags. `dequeued` is `QUEUED` if the process came from the

@@ -21,9 +21,9 @@ pub(crate) enum Next {
 
 impl State {
     /// Stores a suspended frame. A process with no unusual flag takes a fast path, and any other
-    /// goes through `act_on`.
+    /// goes through `act_on`. The result is `Again` only if it `may_go_again`.
     #[inline(always)]
-    pub(crate) fn suspend(&mut self, key: ProcessKey, task: Task) -> Next {
+    pub(crate) fn suspend(&mut self, key: ProcessKey, task: Task, may_go_again: bool) -> Next {
         const UNUSUAL: Flags = Flags::CANCELED
             .union(Flags::SUPPRESSED_ERROR)
             .union(Flags::CLEANUP_FAILED)
@@ -39,7 +39,7 @@ impl State {
             return Next::DeferredActions;
         };
         if signals.contains(Signals::CEDED) && !process.flags.contains(Flags::WAITING) {
-            if self.queue.try_again() {
+            if may_go_again && self.queue.try_again() {
                 process.flags |= gained;
                 return Next::Again(task);
             }
