@@ -9,16 +9,39 @@ const QUOTE_LIMIT: usize = 60;
 
 /// A `&'static Site` for the line on which `span` starts.
 pub fn site(hidden: &Hidden, what: &str, span: Span) -> TokenStream {
-    frame_site(hidden, what, span, false)
+    frame_site(hidden, what, span, false, 0)
 }
 
-/// The site of a frame, which also says whether that has opening `defer!`s.
-pub fn frame_site(hidden: &Hidden, what: &str, span: Span, opening_defers: bool) -> TokenStream {
+/// The site of a frame, which also says whether that has opening `defer!`s, and the line of its tail.
+pub fn frame_site(
+    hidden: &Hidden,
+    what: &str,
+    span: Span,
+    opening_defers: bool,
+    tail: usize,
+) -> TokenStream {
     // `line!()` would give the line of the outermost macro, which is the attribute's.
     let span = span.unwrap();
     let file = span.file();
     let line = proc_macro2::Literal::usize_unsuffixed(span.line());
-    code!(&#hidden::Site { what: #what, file: #file, line: #line, opening_defers: #opening_defers })
+    let tail = proc_macro2::Literal::usize_unsuffixed(tail);
+    code!(&#hidden::Site { what: #what, file: #file, line: #line, opening_defers: #opening_defers, tail: #tail })
+}
+
+/// A `&'static Line` for the line on which `span` starts.
+pub fn line(hidden: &Hidden, span: Span, key: u32) -> TokenStream {
+    let span = span.unwrap();
+    let (file, line) = (
+        span.file(),
+        proc_macro2::Literal::usize_unsuffixed(span.line()),
+    );
+    code!(&#hidden::Line(#file, #line, #key))
+}
+
+/// Tells the `call!` that starts at `span` from the others of its file.
+pub fn call_key(span: Span) -> u32 {
+    let span = span.unwrap();
+    ((span.line() << 10 | span.column() & 1023) & 0x7fff_ffff) as u32
 }
 
 /// The start of `tokens` as one line of source.

@@ -34,7 +34,9 @@ pub use error::{
 pub use host::{Launch, RootOutput, Runtime, Scope, ShutdownSignal, launch, run, shutdown_signal};
 #[cfg(feature = "tower")]
 pub use host::{ScopeLayer, Scoped, ScopedBody, ScopedFuture};
-pub use kernel::{BoxRoutine, Deadline, LocalBoxRoutine, Policy, Ready, Routine, Scheduler};
+pub use kernel::{
+    BoxRoutine, Counters, Deadline, LocalBoxRoutine, Policy, Ready, Routine, Scheduler, counters,
+};
 #[cfg(feature = "record")]
 pub use observe::record::{Dropped, RecordedTree, Recording};
 pub use ops::{
@@ -49,12 +51,13 @@ pub mod hidden {
     #[cfg(feature = "tokio")]
     pub use tokio;
 
-    pub use crate::base::label::Site;
+    pub use crate::base::label::{Line, Site};
     pub use crate::error::RawFailure;
     pub use crate::host::{
         AsyncRoutine, TestOptions, abandonable, async_routine, blocking, main, on_cores,
         on_workers, parallel, test,
     };
+    pub use crate::kernel::trail::note_exit;
     pub use crate::kernel::{
         Awaited, Chained, ChildScope, Cx, Debugged, Fallible, Forwarding, Frame, IsFuture,
         IsRoutine, Job, Keep, Kind, Naming, Opaque, Plain, Unnamed, Work, frame, mark,

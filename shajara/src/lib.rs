@@ -90,13 +90,13 @@ pub mod prelude;
 
 #[doc(inline)]
 pub use shajara_runtime::{
-    BoxError, BoxFlow, BoxRoutine, CancelSignal, Canceled, ContextKey, Deadline, Exit, Failure,
-    Flow, FlowItems, FlowStream, GraceExpired, Here, Interval, Launch, LocalBoxFlow,
+    BoxError, BoxFlow, BoxRoutine, CancelSignal, Canceled, ContextKey, Counters, Deadline, Exit,
+    Failure, Flow, FlowItems, FlowStream, GraceExpired, Here, Interval, Launch, LocalBoxFlow,
     LocalBoxRoutine, Panicked, Policy, Process, ProcessId, ProcessSnapshot, Promise, PromiseError,
     Provider, Ready, Receiver, Receiving, RecvError, Resource, Result, RootOutput, Routine,
     Runtime, Scheduler, Scope, ScopeError, ScopeId, ScopeSnapshot, SendError, Sender, Sending,
-    Settle, ShutdownSignal, Snapshot, Stalled, TimedOut, Timer, TryRecvError, TrySendError, launch,
-    run, set_report_hook, shutdown_signal,
+    Settle, ShutdownSignal, Snapshot, Stalled, TimedOut, Timer, TryRecvError, TrySendError,
+    counters, launch, run, set_report_hook, shutdown_signal,
 };
 #[cfg(feature = "record")]
 #[doc(inline)]

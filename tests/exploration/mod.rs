@@ -1,6 +1,7 @@
 //! Seeds, `explore` and `explore_cancel`: planted bugs are found, replayed, and gone once fixed.
 
 mod interruptions;
+mod laggards;
 mod races;
 mod runs;
 

@@ -3,6 +3,7 @@
 mod delivery;
 mod error_crates;
 mod hook;
+mod locations;
 mod panics;
 mod recovery;
 mod retry;

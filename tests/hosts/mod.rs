@@ -7,4 +7,5 @@ mod launch;
 mod launch_scope;
 mod parents;
 mod signals;
+mod tests;
 mod tokio_inside;

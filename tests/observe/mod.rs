@@ -1,5 +1,6 @@
 //! Seeing what a tree does: recordings, snapshots and `tracing` spans.
 
+mod counters;
 mod recording;
 mod snapshots;
 mod spans;

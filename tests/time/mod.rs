@@ -2,5 +2,6 @@
 
 mod clocks;
 mod deadline;
+mod outside;
 mod shared_interval;
 mod timeouts;

@@ -82,33 +82,37 @@ impl<T> Mutex<T> {
 }
 
 /// No wait runs out until the test has ended, so a lost notification shows as a deadlock.
-pub struct Condvar(shuttle::sync::Condvar);
+pub struct Condvar(std::sync::OnceLock<Arc<shuttle::sync::Condvar>>);
 
 std::thread_local! {
     static TIME_IS_UP: Cell<bool> = const { Cell::new(false) };
     /// A condition variable for each thread that waits.
-    static WAITS: std::cell::RefCell<Vec<&'static Condvar>> = const { std::cell::RefCell::new(Vec::new()) };
+    static WAITS: std::cell::RefCell<Vec<Arc<shuttle::sync::Condvar>>> = const { std::cell::RefCell::new(Vec::new()) };
 }
 
 impl Condvar {
     pub const fn new() -> Self {
-        Self(shuttle::sync::Condvar::new())
+        Self(std::sync::OnceLock::new())
+    }
+
+    fn inner(&self) -> &Arc<shuttle::sync::Condvar> {
+        self.0.get_or_init(Arc::default)
     }
 
     pub fn notify_one(&self) {
-        self.0.notify_one();
+        self.inner().notify_one();
     }
 
     pub fn wait<'a, T>(
-        &'static self,
+        &self,
         mut guard: MutexGuard<'a, T>,
         _: Duration,
     ) -> (MutexGuard<'a, T>, bool) {
         if !TIME_IS_UP.get() {
-            WAITS.with_borrow_mut(|waits| waits.push(self));
-            guard = self.0.wait(guard).unwrap();
+            WAITS.with_borrow_mut(|waits| waits.push(self.inner().clone()));
+            guard = self.inner().wait(guard).unwrap();
             WAITS.with_borrow_mut(|waits| {
-                let own = waits.iter().position(|&wait| std::ptr::eq(wait, self));
+                let own = waits.iter().position(|wait| Arc::ptr_eq(wait, self.inner()));
                 waits.swap_remove(own.unwrap())
             });
         }
@@ -120,13 +124,8 @@ impl Condvar {
 pub struct Cores;
 
 impl Cores {
-    #[allow(clippy::new_without_default)]
-    pub const fn new() -> Self {
-        Self
-    }
-
-    pub fn start(&self, _stack_size: fn() -> usize) -> std::io::Result<()> {
-        Ok(())
+    pub fn start(_stack_size: usize) -> std::io::Result<Arc<Self>> {
+        Ok(Arc::new(Self))
     }
 
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
@@ -139,8 +138,8 @@ pub fn execute(test: impl FnOnce()) {
     TIME_IS_UP.set(false);
     test();
     TIME_IS_UP.set(true);
-    while let Some(wait) = WAITS.with_borrow(|waits| waits.last().copied()) {
-        wait.0.notify_all();
+    while let Some(wait) = WAITS.with_borrow(|waits| waits.last().cloned()) {
+        wait.notify_all();
         shuttle::thread::yield_now();
     }
 }

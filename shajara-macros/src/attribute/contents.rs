@@ -18,7 +18,7 @@ use syn::{Attribute, Block, Stmt, Type};
 use crate::crate_path::Hidden;
 use crate::lower::frame::{Frame, as_argument, for_types_only, verbatim};
 use crate::lower::signature::{Output, nameable};
-use crate::lower::{emitter, opening, work};
+use crate::lower::{emitter, exits, opening, work};
 use crate::site::frame_site;
 
 /// Attributes that rustc handles itself, and that no import can turn into a macro.
@@ -81,10 +81,11 @@ impl Contents {
             .parse2(body.stream())
             .unwrap_or_else(|_| vec![verbatim(body.stream())]);
         let (span, braces) = (output.span, body.span());
-        let frame = Frame::in_any_scope(hidden);
+        let frame = Frame::in_any_scope(hidden, output.is_result());
+        let tail = exits::tail_line(&stmts);
         let opening_defers = opening::mark(&frame, &mut stmts);
         let what = name.unraw().to_string();
-        let site = frame_site(hidden, &what, name.span(), opening_defers);
+        let site = frame_site(hidden, &what, name.span(), opening_defers, tail);
         let frame = frame.statements(stmts, braces, span);
         let emitter = match yields {
             Some(_) => Some(emitter::define(&code!(the_flow))),

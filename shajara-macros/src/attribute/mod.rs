@@ -5,6 +5,7 @@
 
 mod asynchronous;
 mod boxed;
+mod build;
 mod contents;
 mod error_type;
 mod function;

@@ -5,7 +5,7 @@ use syn::meta::ParseNestedMeta;
 use syn::parse::Parser;
 use syn::{Expr, Lit, Token, Type};
 
-use super::Kind;
+use super::{Kind, build};
 use crate::tokens::Errors;
 
 #[derive(Default)]
@@ -98,12 +98,14 @@ impl Options {
             explore_cancel,
             ..
         } = self;
-        let name = name.to_string();
+        let (name, target, features) = (name.to_string(), build::target(), build::features());
         let explore = optional(hidden, self.explore.as_ref());
         code! {
             #hidden::TestOptions {
                 path: ::core::concat!(::core::module_path!(), "::", #name),
                 package: ::core::env!("CARGO_PKG_NAME"),
+                target: #target,
+                features: #features,
                 real_clock: #real_clock,
                 explore: #explore,
                 explore_cancel: #explore_cancel,

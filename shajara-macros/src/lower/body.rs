@@ -1,6 +1,6 @@
 //! The walk over code that stands directly in a frame.
 //!
-//! It lowers each `defer!`, and makes each wait record its site:
+//! It lowers each `defer!`, has [`exits`] note each way out, and makes each wait record its site:
 //!
 //! ```text
 //! rx.recv().await     =>  wait(&SITE, rx.recv()).await
@@ -14,16 +14,21 @@ use std::mem;
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
+use syn::punctuated::Punctuated;
 use syn::token::{Brace, Paren};
 use syn::visit_mut::{self, VisitMut};
-use syn::{Arm, Block, Expr, ExprAwait, Item, Macro, Stmt, UseTree};
+use syn::{
+    Arm, Block, Expr, ExprAwait, ExprMatch, ExprReturn, Item, Local, Macro, Stmt, StmtMacro, Token,
+    UseTree,
+};
 
+use super::exits::{self, Sources, Wrapper, is_variant};
 use super::frame::{self, Frame};
 use super::jumps::Targets;
 use super::{defer, instrument};
 use crate::PRIMITIVES;
 use crate::crate_path::Hidden;
-use crate::site::{quotation, site};
+use crate::site::{line, quotation, site};
 use crate::tokens::{ends, invokes, is_named, mentions, ungroup};
 
 /// Macros of other crates that await, though the word may not be among their arguments.
@@ -37,6 +42,8 @@ pub struct Body<'a> {
     pub(super) targets: Targets,
     /// The call of `mark` that is to precede the statement being walked.
     mark: Option<TokenStream>,
+    pub notes_exits: bool,
+    sources: Sources,
 }
 
 impl<'a> Body<'a> {
@@ -53,6 +60,8 @@ impl<'a> Body<'a> {
             frame: None,
             targets: Targets::default(),
             mark: None,
+            notes_exits: true,
+            sources: Sources::default(),
         }
     }
 
@@ -64,7 +73,7 @@ impl<'a> Body<'a> {
         super::discard::mark_statements(self.hidden, stmts);
         super::defer_order::check(self.hidden, stmts);
         let deferred = self.frame.and_then(|frame| defer::split(frame, stmts));
-        let outer_mark = self.mark.take();
+        let (outer_mark, variables) = (self.mark.take(), self.sources.0.len());
 
         let mut lowered = Vec::with_capacity(stmts.len());
         // The prelude has a stand-in for the token. If a block imports it, rustc calls the name
@@ -89,6 +98,7 @@ impl<'a> Body<'a> {
         }
         *stmts = lowered;
         self.mark = outer_mark;
+        self.sources.0.truncate(variables);
     }
 
     fn lower_braced(&mut self, block: &mut Block, is_tail: bool) {
@@ -108,20 +118,79 @@ impl<'a> Body<'a> {
             }
             Expr::Unsafe(block) => self.lower_braced(&mut block.block, true),
             Expr::If(choice) => {
+                let variables = self.sources.0.len();
                 self.visit_expr_mut(&mut choice.cond);
                 self.lower_braced(&mut choice.then_branch, true);
+                self.sources.0.truncate(variables);
                 if let Some((_, otherwise)) = &mut choice.else_branch {
                     self.lower_tail(otherwise);
                 }
             }
-            Expr::Match(choice) => {
-                self.visit_expr_mut(&mut choice.expr);
-                for arm in &mut choice.arms {
-                    self.lower_arm(arm, Self::lower_tail);
-                }
-            }
-            _ => self.visit_expr_mut(expr),
+            Expr::Match(choice) => self.lower_match(choice, Self::lower_tail),
+            _ => self.lower_output(expr, false),
         }
+    }
+
+    /// Lowers a value that the frame gives, as its tail or by `return`.
+    fn lower_output(&mut self, expr: &mut Expr, is_returned: bool) {
+        ungroup(expr);
+        let (source, (at, _)) = (self.sources.of(expr), ends(&expr.to_token_stream()));
+        let is_result = is_returned && self.frame.is_some_and(|frame| frame.gives_result);
+        let wrapper = match source {
+            _ if is_variant(expr, "Ok") => None,
+            _ if is_variant(expr, "Err") => Some(Wrapper::Tried),
+            Some(_) => self.frame.map(|_| Wrapper::Given),
+            None => is_result.then_some(Wrapper::Given),
+        };
+        self.visit_expr_mut(expr);
+        if let Some(wrapper) = wrapper.filter(|_| self.notes_exits) {
+            exits::wrap(self.hidden, expr, wrapper, at, source);
+        }
+    }
+
+    fn lower_match(&mut self, choice: &mut ExprMatch, lower: fn(&mut Self, &mut Expr)) {
+        let source = self.sources.of(&choice.expr);
+        self.visit_expr_mut(&mut choice.expr);
+        for arm in &mut choice.arms {
+            let variables = self.sources.0.len();
+            self.sources.bind(&mut arm.pat, source);
+            self.lower_arm(arm, lower);
+            self.sources.0.truncate(variables);
+        }
+    }
+
+    /// Notes the ways out that stand in the arguments of a well-known macro, or that it is itself.
+    fn lower_exits_of(&mut self, mac: &mut Macro) {
+        let is_ensure = is_named(mac, &["ensure"]);
+        let has_try = || mac.tokens.to_string().contains('?');
+        if !(is_ensure || is_named(mac, exits::TRANSPARENT) && has_try()) {
+            return;
+        }
+        let Ok(mut arguments) =
+            mac.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)
+        else {
+            return;
+        };
+        // Without a message, `ensure!` quotes its condition.
+        if is_ensure && arguments.len() > 1 {
+            exits::wrap(
+                self.hidden,
+                &mut arguments[0],
+                Wrapper::Ensured,
+                mac.bang_token.span,
+                None,
+            );
+        } else if !is_ensure {
+            arguments.iter_mut().for_each(|it| self.visit_expr_mut(it));
+        }
+        mac.tokens = arguments.into_token_stream();
+    }
+
+    /// The statement that goes before `mac`, if that is a `bail!`.
+    fn note_bail(&self, mac: &Macro) -> Option<TokenStream> {
+        let (hidden, at) = (self.hidden, mac.bang_token.span);
+        let line = (self.notes_exits && is_named(mac, &["bail"])).then(|| line(hidden, at, 0))?;
+        Some(code!(#hidden::note_exit(#line);))
     }
 
     /// An arm drops its own temporaries, so a block around it changes nothing.
@@ -169,8 +238,21 @@ impl VisitMut for Body<'_> {
         self.lower_braced(block, false);
     }
 
-    fn visit_arm_mut(&mut self, arm: &mut Arm) {
-        self.lower_arm(arm, Self::visit_expr_mut);
+    fn visit_local_mut(&mut self, local: &mut Local) {
+        let source = local
+            .init
+            .as_ref()
+            .and_then(|init| self.sources.of(&init.expr));
+        visit_mut::visit_local_mut(self, local);
+        self.sources.bind(&mut local.pat, source);
+    }
+
+    fn visit_stmt_macro_mut(&mut self, stmt: &mut StmtMacro) {
+        self.visit_macro_mut(&mut stmt.mac);
+        self.mark = self
+            .note_bail(&stmt.mac)
+            .filter(|_| stmt.attrs.is_empty())
+            .or(self.mark.take());
     }
 
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
@@ -188,7 +270,42 @@ impl VisitMut for Body<'_> {
                     prepend(frame::fence(self.hidden), &mut nested.body);
                 }
             }
-            _ => Targets::walk(self, |body| &mut body.targets, expr),
+            Expr::Match(choice) => self.lower_match(choice, Self::visit_expr_mut),
+            Expr::Return(ExprReturn {
+                expr: Some(value), ..
+            }) => self.lower_output(value, true),
+            Expr::Try(it) if self.notes_exits => {
+                let source = self.sources.of(&it.expr);
+                self.visit_expr_mut(&mut it.expr);
+                exits::wrap(
+                    self.hidden,
+                    &mut it.expr,
+                    Wrapper::Tried,
+                    it.question_token.span,
+                    source,
+                );
+            }
+            Expr::Let(it) => {
+                let source = self.sources.of(&it.expr);
+                self.visit_expr_mut(&mut it.expr);
+                self.sources.bind(&mut it.pat, source);
+            }
+            Expr::Macro(it) => {
+                self.visit_macro_mut(&mut it.mac);
+                if let Some(note) = self.note_bail(&it.mac) {
+                    prepend(frame::verbatim(note), expr);
+                }
+            }
+            // The variables of a `let` in a condition last beyond it.
+            Expr::Binary(_) => Targets::walk(self, |body| &mut body.targets, expr),
+            _ => {
+                let variables = self.sources.0.len();
+                if let Expr::ForLoop(it) = expr {
+                    self.sources.bind(&mut it.pat, None);
+                }
+                Targets::walk(self, |body| &mut body.targets, expr);
+                self.sources.0.truncate(variables);
+            }
         }
     }
 
@@ -211,6 +328,9 @@ impl VisitMut for Body<'_> {
             self.mark = Some(code!(#hidden::mark(#site);));
         }
         super::discard::mark_in_arguments(self.hidden, mac);
+        if self.notes_exits {
+            self.lower_exits_of(mac);
+        }
         visit_mut::visit_macro_mut(self, mac);
     }
 }

@@ -27,13 +27,16 @@ pub struct Frame<'a> {
     /// The token of the scope that the frame runs in, if that is known. It is written out at each
     /// use, since rustc would blame a `let` of it for every `spawn!` that borrows too much.
     pub scope: Option<TokenStream>,
+    /// Whether its output is written as some kind of `Result`.
+    pub gives_result: bool,
 }
 
 impl<'a> Frame<'a> {
-    pub fn in_any_scope(hidden: &'a Hidden) -> Self {
+    pub fn in_any_scope(hidden: &'a Hidden, gives_result: bool) -> Self {
         Self {
             hidden,
             scope: None,
+            gives_result,
         }
     }
 

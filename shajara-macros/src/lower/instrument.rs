@@ -145,3 +145,9 @@ fn wrapped_body(expr: &mut Expr) -> Option<&mut Block> {
     let first = body.block.stmts.first()?;
     mentions(first, &|word| word == "__tracing_attr_fake_return").then_some(&mut body.block)
 }
+
+/// Whether `expr` is the body as `err` or `ret` wraps it.
+pub fn is_wrapped_body(expr: &Expr) -> bool {
+    matches!(expr, Expr::Call(call) if matches!(*call.func, Expr::Paren(_)))
+        && wrapped_body(&mut expr.clone()).is_some()
+}

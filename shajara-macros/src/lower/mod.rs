@@ -6,6 +6,7 @@ mod defer;
 mod defer_order;
 pub mod discard;
 pub mod emitter;
+pub mod exits;
 pub mod frame;
 pub mod instrument;
 mod jumps;

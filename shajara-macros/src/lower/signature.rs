@@ -98,6 +98,14 @@ impl Output {
         self.written.as_ref()
     }
 
+    /// Whether the type is evidently some kind of `Result`.
+    pub fn is_result(&self) -> bool {
+        let Some(Type::Path(ty)) = &self.written else {
+            return false;
+        };
+        (ty.path.segments.last()).is_some_and(|it| it.ident == "Result")
+    }
+
     /// The type as a body can name it, with `_` for each `impl Trait`, and whether there was one.
     pub fn nameable(&self) -> Option<(Type, bool)> {
         self.written.clone().map(nameable)

@@ -18,7 +18,7 @@ use syn::{Expr, ExprClosure, Pat, Stmt};
 
 use super::frame::{Frame, as_argument, for_types_only};
 use super::signature::{Output, bind};
-use super::{emitter, opening};
+use super::{emitter, exits, opening};
 use crate::crate_path::Hidden;
 use crate::site::frame_site;
 use crate::tokens::ends;
@@ -100,9 +100,14 @@ impl Closure<'_> {
             .first()
             .map(|pattern| bind_item(pattern, parameter, &place));
         let scope = Some(code!(the_scope.0));
-        let frame = Frame { hidden, scope };
+        let (gives_result, tail) = (output.is_result(), exits::tail_line(&stmts));
+        let frame = Frame {
+            hidden,
+            scope,
+            gives_result,
+        };
         let opening_defers = may_be_spawned && opening::mark(&frame, &mut stmts);
-        let site = frame_site(hidden, name, Span::call_site(), opening_defers);
+        let site = frame_site(hidden, name, Span::call_site(), opening_defers, tail);
         let frame = frame.statements(stmts, braces, output.span);
         let capture = closure.capture;
         // This makes even a block without `move` take the carrier by value.

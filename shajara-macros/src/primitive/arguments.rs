@@ -142,7 +142,10 @@ impl Call<'_> {
 
     /// An expression that is evaluated in the caller's frame.
     pub(super) fn lower(&self, mut expr: Expr) -> Expr {
-        Body::of_arguments(self.hidden).visit_expr_mut(&mut expr);
+        let mut body = Body::of_arguments(self.hidden);
+        // `map!` takes no token, and so may stand outside a routine.
+        body.notes_exits = self.name != "map";
+        body.visit_expr_mut(&mut expr);
         expr
     }
 

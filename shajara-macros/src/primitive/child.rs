@@ -7,6 +7,7 @@ use syn::Expr;
 use super::Call;
 use super::job::Placement::{self, ChildScope, Keeping};
 use crate::duration;
+use crate::lower::exits;
 use crate::lower::work::{Parameter, kind_check};
 use crate::tokens::ends;
 
@@ -109,7 +110,9 @@ pub fn guard(call: &mut Call<'_>) -> TokenStream {
 /// A `branch!` over a future that runs a plain closure on another thread.
 pub fn blocking(call: &mut Call<'_>) -> TokenStream {
     let is_abandoned = call.flag("abandon");
-    let (name, closure) = (call.job_name(), call.value("a closure"));
+    let (name, mut closure) = (call.job_name(), call.next("a closure"));
+    exits::lower_closure(call.hidden, &mut closure);
+    let closure = call.lower(closure).into_token_stream();
     let (hidden, token, site) = (call.hidden, call.token(), call.job_site());
     let check = kind_check(hidden, "closure", ends(&closure), true);
     let job = if is_abandoned {

@@ -7,6 +7,7 @@ use syn::{Expr, ExprLit, ExprMatch, Lit};
 use super::Call;
 use crate::lower::frame::any_scope;
 use crate::lower::work::{Closure, Parameter};
+use crate::site::{call_key, line};
 use crate::tokens::ends;
 
 /// `match routine { mut __routine => cx.call(&mut __routine).await }`: the routine is pinned
@@ -22,7 +23,9 @@ pub fn call(call: &mut Call<'_>) -> TokenStream {
     let (first, last) = ends(&routine.to_token_stream());
     let (borrow, place) = (code!(first=> &mut), code!(last=> __routine));
     let token = call.token();
-    let run = code!(#token.call(#borrow #place));
+    let here = proc_macro2::Span::call_site();
+    let line = line(call.hidden, here, call_key(here));
+    let run = code!(#token.call(#borrow #place, #line));
     // syn knows which scrutinees need parentheses.
     let mut expansion: ExprMatch = syn::parse_quote_spanned!(proc_macro2::Span::mixed_site()=> match () { mut __routine => () });
     *expansion.expr = routine;

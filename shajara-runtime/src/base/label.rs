@@ -16,7 +16,15 @@ pub struct Site {
     /// Whether the frame defined here has opening `defer!`s, or starts by calling a routine that
     /// may have some (rule 9).
     pub opening_defers: bool,
+    /// The line of the frame's last expression, where an `Err` came from unless the frame has said
+    /// otherwise. It is 0 if that is not known.
+    pub tail: u32,
 }
+
+/// A `call!`, or a way out of a routine with an `Err`: its file, its line, and a key. The key of a
+/// `call!` tells it from the others. That of a way out is of the `call!` whose error it passes on, or 0.
+#[derive(Debug)]
+pub struct Line(pub &'static str, pub u32, pub u32);
 
 impl fmt::Display for Site {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -50,6 +58,7 @@ impl Label {
             file: file!(),
             line: line!(),
             opening_defers: false,
+            tail: 0,
         },
     };
 

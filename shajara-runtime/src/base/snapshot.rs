@@ -3,17 +3,18 @@
 //! Scopes are stored in one vector and refer to each other by index, parents before children.
 
 use std::fmt;
+use std::time::Duration;
 
 use super::draw;
-use super::label::{Site, Text};
+use super::label::{Line, Site, Text};
 
 /// A tree at one moment: its scopes, and what each process waits for. `Display` draws it.
 ///
 /// ```text
 /// checkout scope
-/// ├─ checkout: waits for scope `charge` at src/shop.rs:12
+/// ├─ checkout: waits for scope `charge` at src/shop.rs:12 (for 4s)
 /// └─ charge scope
-///    └─ charge: waits for `receipts.recv()` at src/shop.rs:31
+///    └─ charge: waits for `receipts.recv()` at src/bank.rs:31, in `settle` called at src/shop.rs:20 (for 4s)
 /// ```
 ///
 /// ```
@@ -31,6 +32,8 @@ use super::label::{Site, Text};
 #[derive(Clone)]
 pub struct Snapshot {
     pub(crate) scopes: Vec<ScopeSnapshot>,
+    /// How long ago the oldest timer that has yet to fire was set.
+    pub(crate) oldest_timer: Duration,
 }
 
 /// A scope in a [`Snapshot`].
@@ -55,12 +58,23 @@ pub struct ProcessSnapshot {
     pub(crate) canceled: bool,
     pub(crate) daemon: bool,
     pub(crate) running: bool,
+    pub(crate) waited: Option<Duration>,
+    /// Each `call!` that it waits in, innermost first, and where the callee is defined.
+    pub(crate) calls: Vec<(&'static Line, &'static Site)>,
+    /// Whether it holds its run open, and waits for something other than the end of other work.
+    pub(crate) is_blocked: bool,
 }
 
 impl Snapshot {
     /// Every scope. The root is first, and a parent comes before its children.
     pub fn scopes(&self) -> &[ScopeSnapshot] {
         &self.scopes
+    }
+
+    /// Whether a process has been blocked for all of `period`, while only short timers came and went.
+    pub(crate) fn is_stuck_for(&self, period: Duration) -> bool {
+        let mut processes = self.scopes.iter().flat_map(|scope| &scope.processes);
+        self.oldest_timer < period && processes.any(|it| it.is_blocked && it.waited >= Some(period))
     }
 }
 
@@ -113,6 +127,19 @@ impl ProcessSnapshot {
         (self.site.file, self.site.line)
     }
 
+    /// How long the process has waited, on its tree's clock, or `None` if that is not known.
+    ///
+    /// The wait is timed from the start of the tree's batch of polls in which it began.
+    pub fn waited(&self) -> Option<Duration> {
+        self.waited
+    }
+
+    /// The routines that the process waits in through `call!`, innermost first: each one's name, and the
+    /// file and line of its `call!`. The innermost 32 are known.
+    pub fn calls(&self) -> impl Iterator<Item = (&'static str, (&'static str, u32))> {
+        (self.calls.iter()).map(|&(&Line(file, line, _), callee)| (callee.what, (file, line)))
+    }
+
     /// Whether the process is suspended in cleanup.
     pub fn is_cleaning_up(&self) -> bool {
         self.cleaning
@@ -142,16 +169,28 @@ impl fmt::Display for ProcessSnapshot {
             write!(f, " ({})", remarks.join(", "))?;
         }
         match &self.wait {
-            Some(wait) => write!(f, ": waits for {} at {}", Text(wait), self.site),
-            None if self.running => f.write_str(": running"),
-            None => f.write_str(": ready"),
+            Some(wait) => write!(f, ": waits for {} at {}", Text(wait), self.site)?,
+            None if self.running => return f.write_str(": running"),
+            None => return f.write_str(": ready"),
+        }
+        for (routine, (file, line)) in self.calls() {
+            let routine = if routine.is_empty() { "work!" } else { routine };
+            write!(f, ", in `{}` called at {file}:{line}", Text(routine))?;
+        }
+        match self.waited.filter(|waited| waited.as_millis() > 0) {
+            Some(waited) => write!(
+                f,
+                " (for {:?})",
+                Duration::new(waited.as_secs(), 1_000_000 * waited.subsec_millis())
+            ),
+            None => Ok(()),
         }
     }
 }
 
 impl fmt::Display for Snapshot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        enum Line<'a> {
+        enum Row<'a> {
             Scope(&'a ScopeSnapshot),
             Process(&'a ProcessSnapshot),
         }
@@ -160,15 +199,15 @@ impl fmt::Display for Snapshot {
         };
         let children = |line: &_| {
             let (processes, scopes) = match *line {
-                Line::Scope(scope) => (&scope.processes[..], &scope.children[..]),
-                Line::Process(_) => Default::default(),
+                Row::Scope(scope) => (&scope.processes[..], &scope.children[..]),
+                Row::Process(_) => Default::default(),
             };
-            let scopes = scopes.iter().map(|&child| Line::Scope(&self.scopes[child]));
-            processes.iter().map(Line::Process).chain(scopes)
+            let scopes = scopes.iter().map(|&child| Row::Scope(&self.scopes[child]));
+            processes.iter().map(Row::Process).chain(scopes)
         };
-        draw::tree(f, Line::Scope(root), children, |f, line| match line {
-            Line::Process(process) => write!(f, "{process}"),
-            Line::Scope(scope) => {
+        draw::tree(f, Row::Scope(root), children, |f, line| match line {
+            Row::Process(process) => write!(f, "{process}"),
+            Row::Scope(scope) => {
                 let remark = match (scope.busy, scope.closing) {
                     (true, _) => " (its thread is busy, or blocked in a process)",
                     (_, true) => " (closing)",

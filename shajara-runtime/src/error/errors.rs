@@ -80,10 +80,15 @@ pub struct GraceExpired {
     pub(crate) stuck: String,
 }
 
-/// A tree was idle for its whole [`stall_limit`](crate::Runtime::stall_limit), with no timer set.
+/// A tree got nowhere for its whole [`stall_limit`](crate::Runtime::stall_limit).
 #[derive(Clone, Debug, Error)]
-#[error("stalled: nothing happened for {limit:?}, and no timer is set\n{snapshot}")]
+#[error("stalled: {}\n{snapshot}", if *beside_timers {
+    format!("a process has waited for {limit:?} of real time, while only other processes' timers fired")
+} else {
+    format!("nothing happened for {limit:?}, and no timer is set")
+})]
 pub struct Stalled {
+    pub(crate) beside_timers: bool,
     pub(crate) limit: Duration,
     pub(crate) snapshot: Snapshot,
 }

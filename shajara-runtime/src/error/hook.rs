@@ -4,7 +4,7 @@
 //! caught.
 
 use std::io::{Write, stderr};
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
 use super::panic::catch;
 use super::scope_error::ScopeError;
@@ -13,13 +13,15 @@ use crate::base::label::Label;
 type Hook = dyn Fn(&ScopeError) + Send + Sync;
 
 static HOOK: RwLock<Option<Arc<Hook>>> = RwLock::new(None);
+static ON_DEFAULT: OnceLock<fn(&str)> = OnceLock::new();
 
 /// Sets what is done with a failure that nobody is left to receive, for the whole program.
 ///
-/// Such failures come from the cleanup of a dropped [`launch`](crate::launch), from abandoned
+/// Such failures come from the items of `serve!`, from the cleanup of a dropped [`launch`](crate::launch), from abandoned
 /// `blocking!` work, from a `defer!` that failed behind an `Err` which was then handled, from what
 /// [`ScopeError::downcast`] leaves behind, and from a foreign waker that panics. The report is
-/// written to standard error if no hook is set, or if the hook panics.
+/// written to standard error if no hook is set, or if the hook panics. It then also fails the
+/// `#[shajara::test]` that it came from, unless it came from `downcast`.
 ///
 /// The hook may be called on any thread, and should not block.
 ///
@@ -48,6 +50,20 @@ pub fn set_report_hook(hook: impl Fn(&ScopeError) + Send + Sync + 'static) {
 
 /// Passes `error` to the hook, unless it is a bare timeout or cancellation. Never panics.
 pub(crate) fn report(error: ScopeError) {
+    deliver(error, ON_DEFAULT.get().copied());
+}
+
+/// Like [`report`], for failures that the user's code has chosen to leave behind.
+pub(crate) fn report_set_aside(error: ScopeError) {
+    deliver(error, None);
+}
+
+/// Has `listener` called too, on the reporting thread, with each report that no hook of the user's takes.
+pub(crate) fn on_default_report(listener: fn(&str)) {
+    ON_DEFAULT.get_or_init(|| listener);
+}
+
+fn deliver(error: ScopeError, listener: Option<fn(&str)>) {
     if !error.has_failures() {
         return;
     }
@@ -56,6 +72,7 @@ pub(crate) fn report(error: ScopeError) {
         let hooked = hook.map(|hook| catch(|| hook(&error)).map_err(|panic| panic.discard()));
         if hooked != Some(Ok(())) {
             let text = format!("shajara: a failure had nobody to receive it: {error:?}\n");
+            listener.inspect(|listener| listener(&text));
             // With standard error closed, there is nowhere left to say so.
             let _ = stderr().write_all(text.as_bytes());
         }

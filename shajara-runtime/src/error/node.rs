@@ -119,7 +119,7 @@ impl ErrorNode {
         let copy = |inner: Option<Arc<Self>>, outer: &Self| {
             let first = inner.filter(|inner| inner.count > 0).map(|inner| NodeItem {
                 process: outer.items[0].process.clone(),
-                failure: RawFailure::merged(inner, None),
+                failure: RawFailure::merged(inner, None).on(outer.items[0].failure.0.trail.clone()),
             });
             let items = Vec::from_iter(first.into_iter().chain(outer.items[1..].iter().cloned()));
             Some(Self::new(outer.scope.clone(), outer.reason, items))

@@ -3,15 +3,37 @@
 //! A payload's destructor is user code too, so a caught panic is dropped with [`Panic::discard`].
 
 use std::any::Any;
+use std::cell::Cell;
 use std::mem;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::{Arc, Mutex};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind, set_hook, take_hook};
+use std::sync::{Arc, Mutex, Once};
 
 use super::errors::Panicked;
 use super::raw_failure::RawFailure;
+use super::trail::{Stop, Trail};
 
 /// A panic that has been caught.
-pub(crate) struct Panic(Box<dyn Any + Send>);
+pub(crate) struct Panic(Box<dyn Any + Send>, Option<Box<Stop>>);
+
+std::thread_local! {
+    /// Where the panic that is unwinding this thread began.
+    static PLACE: Cell<Option<Box<Stop>>> = const { Cell::new(None) };
+}
+
+/// Adds a panic hook that notes where each panic began, and then calls the hook that was there.
+pub(crate) fn note_panic_locations() {
+    static HOOKED: Once = Once::new();
+    HOOKED.call_once(|| {
+        let previous = take_hook();
+        set_hook(Box::new(move |panic| {
+            let place = panic
+                .location()
+                .map(|it| Stop::at(it.file().to_owned(), it.line()));
+            let _ = PLACE.try_with(|slot| slot.set(place.map(Box::new)));
+            previous(panic);
+        }));
+    });
+}
 
 /// A panic that has become a failure, kept so that an async routine can resume it.
 pub(super) struct Payload(Mutex<Option<Panic>>);
@@ -36,10 +58,15 @@ struct Reported;
 /// panics, any state left half updated is only dropped afterwards.
 #[inline(always)]
 pub(crate) fn catch<R>(code: impl FnOnce() -> R) -> Result<R, Panic> {
-    catch_unwind(AssertUnwindSafe(code)).map_err(Panic)
+    catch_unwind(AssertUnwindSafe(code)).map_err(Panic::caught)
 }
 
 impl Panic {
+    #[cold]
+    fn caught(payload: Box<dyn Any + Send>) -> Self {
+        Self(payload, PLACE.try_with(Cell::take).ok().flatten())
+    }
+
     /// Whether this panic has already failed its process, and is only unwinding further.
     pub(crate) fn is_reported(&self) -> bool {
         self.0.is::<Reported>()
@@ -47,17 +74,25 @@ impl Panic {
 
     #[cold]
     pub(crate) fn into_raw(self) -> RawFailure {
+        self.into_raw_on(Trail::default())
+    }
+
+    /// Like `into_raw`, for a panic that has left the routines of `trail`.
+    pub(crate) fn into_raw_on(self, trail: Trail) -> RawFailure {
+        if let Some(place) = &self.1 {
+            trail.start_at(Stop::clone(place));
+        }
         let text = self.0.downcast_ref::<String>().map(String::as_str);
         let text = text.or_else(|| self.0.downcast_ref::<&str>().copied());
         let message = text.unwrap_or("a payload that is not text").to_owned();
         let payload = Arc::new(Payload(Mutex::new(Some(self))));
-        RawFailure::error(Panicked { message, payload })
+        RawFailure::error(Panicked { message, payload }).on(Some(trail))
     }
 
     /// Drops the payload, whose destructor may itself panic. After two such panics, leaks the last
     /// payload.
     pub(crate) fn discard(self) {
-        if let Err(Self(again)) = catch(|| drop(self.0))
+        if let Err(Self(again, _)) = catch(|| drop(self.0))
             && let Err(endless) = catch(|| drop(again))
         {
             mem::forget(endless);
@@ -66,6 +101,7 @@ impl Panic {
 
     /// Resumes the panic in the user's frame, with the original payload.
     pub(crate) fn rethrow(self) -> ! {
+        let _ = PLACE.try_with(|slot| slot.set(self.1));
         resume_unwind(self.0)
     }
 

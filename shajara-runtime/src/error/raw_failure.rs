@@ -12,6 +12,7 @@ use super::errors::{GraceExpired, Interrupted, Panicked};
 use super::node::ErrorNode;
 use super::panic::catch;
 use super::scope_error::{Link, ScopeError};
+use super::trail::Trail;
 
 type Dyn = dyn Error + 'static;
 
@@ -24,6 +25,8 @@ pub(super) struct Contents {
     pub(super) payload: Payload,
     /// Whether the failure came from cleanup.
     in_cleanup: bool,
+    /// The routines that it left in the process that it failed.
+    pub(super) trail: Option<Trail>,
 }
 
 #[derive(Clone)]
@@ -42,7 +45,14 @@ impl RawFailure {
         Self(Box::new(Contents {
             payload,
             in_cleanup: false,
+            trail: None,
         }))
+    }
+
+    /// Says where the failure happened, unless that is known already.
+    pub(crate) fn on(mut self, trail: Option<Trail>) -> Self {
+        self.0.trail = self.0.trail.take().or(trail);
+        self
     }
 
     /// Marks this as a failure of cleanup, which is reported even if another attempt succeeds.

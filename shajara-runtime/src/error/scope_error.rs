@@ -6,7 +6,7 @@ use std::error::Error;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use super::hook::report;
+use super::hook::report_set_aside;
 use super::node::{ErrorNode, NodeItem, StopReason};
 use super::raw_failure::{Original, Payload, RawFailure};
 use super::trace::Failure;
@@ -134,7 +134,7 @@ impl ScopeError {
         drop((self, node));
         match Arc::try_unwrap(error) {
             Ok(Original::Boxed(error) | Original::Advised(error, _)) => {
-                report(rest);
+                report_set_aside(rest);
                 Ok(*error.downcast().expect("its type was checked"))
             }
             Ok(Original::Chain(_)) => unreachable!("only a boxed error is wanted"),

@@ -9,6 +9,7 @@ use std::{fmt, iter, ptr};
 use super::errors::Panicked;
 use super::node::ErrorNode;
 use super::raw_failure::{Original, Payload, sources};
+use super::trail::Stop;
 use crate::base::label::{Label, Text};
 
 /// The most steps that a trace prints, so that a report's size does not grow with the tree's depth.
@@ -16,11 +17,13 @@ const STEPS_SHOWN: usize = 64;
 
 /// One error or panic from a subtree.
 ///
-/// It displays as its message, its sources, and its trace: the process in which it happened and
-/// the scopes that it came through, innermost first, each with the line that started it.
+/// It displays as its message, its sources, and its trace, innermost first: the line where it
+/// happened, each `call!` that it left, and then its process and scopes, with the lines that started them.
 ///
 /// ```text
 /// connection refused
+///     at src/net.rs:12 in `connect`
+///     at src/page.rs:44 in `fetch`
 ///     in process `fetch` at src/page.rs:31
 ///     in scope `render_profile` at src/page.rs:30
 ///     in scope `render_page` at src/page.rs:24
@@ -48,6 +51,8 @@ struct TraceFrame {
 }
 
 enum Step {
+    /// A line of a routine.
+    At(Stop),
     Scope(Label),
     Process(Label),
     /// A user's error that adds its own message to the `ScopeError` inside it.
@@ -85,6 +90,16 @@ impl Failure {
             {
                 trace = trace.inward(Step::Process(process.clone()));
             }
+            for stop in item
+                .failure
+                .0
+                .trail
+                .iter()
+                .flat_map(|it| it.stops().clone())
+                .rev()
+            {
+                trace = trace.inward(Step::At(stop));
+            }
             match &item.failure.0.payload {
                 Payload::Own(error) => {
                     let error = error.clone();
@@ -114,6 +129,20 @@ impl Failure {
     /// Whether this is a panic.
     pub fn is_panic(&self) -> bool {
         self.error.is::<Panicked>()
+    }
+
+    /// The file and line where the failure happened: those of the `?`, the `return Err` or the panic.
+    ///
+    /// If that is not known, as for a future's error, this is where the work was started. A panic's line is
+    /// known once `#[shajara::main]` or `#[shajara::test]` has run, unless a later panic hook has replaced
+    /// theirs.
+    pub fn location(&self) -> (&str, u32) {
+        let location = self.steps().find_map(|step| match step {
+            Step::At(stop) => Some((&*stop.file, stop.line)),
+            Step::Scope(label) | Step::Process(label) => Some((label.site.file, label.site.line)),
+            Step::Wrapper(_) => None,
+        });
+        location.expect("every failure has a scope")
     }
 
     /// The names of the scopes that the failure came through, outermost first, joined by `/`.
@@ -151,6 +180,16 @@ impl fmt::Display for Failure {
         let mut steps = self.steps();
         for step in steps.by_ref().take(STEPS_SHOWN) {
             match step {
+                Step::At(Stop {
+                    file,
+                    line,
+                    routine: "",
+                }) => write!(f, "\n    at {file}:{line}")?,
+                Step::At(Stop {
+                    file,
+                    line,
+                    routine,
+                }) => write!(f, "\n    at {file}:{line} in `{}`", Text(routine))?,
                 Step::Scope(label) => write!(f, "\n    in scope {label} at {}", label.site)?,
                 Step::Process(label) => write!(f, "\n    in process {label} at {}", label.site)?,
                 Step::Wrapper(wrapper) => {

@@ -1,6 +1,6 @@
 //! The thread-local context that work takes with it when it moves to another thread.
 
-use super::cleanups::{Cleanups, Inside};
+use super::run_state::{Inside, RunState};
 use crate::base::sync::Arc;
 #[cfg(feature = "tracing")]
 use crate::observe::spans;
@@ -8,7 +8,7 @@ use crate::observe::spans;
 /// The enclosing `run`, the tokio runtime, and the `tracing` subscriber and span.
 #[derive(Clone)]
 pub(super) struct Ambient {
-    pub(super) run: Option<Arc<Cleanups>>,
+    pub(super) run: Option<Arc<RunState>>,
     #[cfg(feature = "tokio")]
     pub(super) runtime: Option<tokio::runtime::Handle>,
     #[cfg(feature = "tracing")]
@@ -18,7 +18,7 @@ pub(super) struct Ambient {
 impl Ambient {
     pub(super) fn current() -> Self {
         Self {
-            run: Cleanups::current(),
+            run: RunState::current(),
             #[cfg(feature = "tokio")]
             runtime: tokio::runtime::Handle::try_current().ok(),
             #[cfg(feature = "tracing")]

@@ -9,8 +9,8 @@ use super::launch::Launch;
 use super::request;
 use crate::base::label::{Label, Name, Site};
 use crate::base::sync::Arc;
-use crate::error::{Failure, Panicked, RawFailure, ScopeError, report};
-use crate::kernel::{Job, Kind, Routine, Unnamed, running};
+use crate::error::{Failure, Panicked, RawFailure, ScopeError, Trail, report};
+use crate::kernel::{Job, Kind, Routine, Unnamed, running, trail};
 
 /// Turns a [`ScopeError`] into an output, if the output is a `Result` whose error converts from one.
 type Conversion<O> = Option<fn(ScopeError) -> O>;
@@ -116,12 +116,15 @@ impl<O, K: Kind<O>> Kind<O> for KeepsErr<K> {
     }
 
     fn split(output: O, routine: &impl Routine<Output = O>) -> Result<Output<O, K>, RawFailure> {
+        let mut trail = None;
         if K::is_err(&output) {
+            trail = trail::take();
             running::fail_with_value();
         }
         Ok(Output {
             value: Some(output),
             site: routine.__site(),
+            trail,
             kind: PhantomData,
         })
     }
@@ -131,6 +134,7 @@ impl<O, K: Kind<O>> Kind<O> for KeepsErr<K> {
 struct Output<O, K: Kind<O>> {
     value: Option<O>,
     site: &'static Site,
+    trail: Option<Trail>,
     kind: PhantomData<K>,
 }
 
@@ -138,7 +142,10 @@ impl<O, K: Kind<O>> Drop for Output<O, K> {
     fn drop(&mut self) {
         if let Some(Err(failure)) = self.value.take().map(|value| K::check(value, true)) {
             let (name, site) = (Some(Name::Static(self.site.what)), self.site);
-            report(ScopeError::of(Label { name, site }, failure));
+            report(ScopeError::of(
+                Label { name, site },
+                failure.on(self.trail.take()),
+            ));
         }
     }
 }

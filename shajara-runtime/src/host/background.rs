@@ -11,9 +11,9 @@ use std::task::{Context, Poll};
 use async_task::Runnable;
 
 use super::ambient::Ambient;
-use super::cleanups::Cleanups;
 #[cfg(feature = "tokio")]
 use super::last_runtime::LastRuntime;
+use super::run_state::RunState;
 #[cfg(feature = "tokio")]
 use super::tokio_runtime::library_runtime;
 use super::{exit, stranded};
@@ -27,8 +27,8 @@ pub(super) fn finish(
     mut ambient: Ambient,
     mut poll: impl FnMut(&mut Context<'_>) -> Poll<()> + Send + 'static,
 ) {
-    let (poller, dropper) = (ambient.run.clone(), Cleanups::current());
-    let counts = [poller, dropper.clone()].map(|run| run.map(Cleanups::add));
+    let (poller, dropper) = (ambient.run.clone(), RunState::current());
+    let counts = [poller, dropper.clone()].map(|run| run.map(RunState::add_cleanup));
     #[cfg(feature = "tokio")]
     let last_runtime = LastRuntime::of(&ambient);
     ambient.run = ambient.run.or(dropper);
@@ -148,7 +148,7 @@ pub(super) fn send_to_library(poll: Runnable) {
     }
     #[cfg(not(feature = "tokio"))]
     if let Ok(cores) = super::pools::cores() {
-        cores.spawn(async move { poll.run() });
+        cores.clone().spawn(async move { (poll.run(), cores).0 });
     }
 }
 

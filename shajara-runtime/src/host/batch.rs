@@ -45,7 +45,7 @@ pub(super) struct Batch {
 
 /// Where the trees of a batch are polled.
 pub(super) enum Executor {
-    Cores(&'static Cores),
+    Cores(Arc<Cores>),
     /// The workers of the ambient tokio runtime, and their number.
     #[cfg(feature = "tokio")]
     Workers(usize),

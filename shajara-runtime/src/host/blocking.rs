@@ -8,19 +8,31 @@ use std::pin::Pin;
 use std::task::Poll;
 
 use super::ambient::Ambient;
-use super::pools::BLOCKING;
-use crate::base::label::Label;
+use super::pools;
+use crate::base::label::{Label, Line};
 use crate::base::sync::{Arc, Mutex};
-use crate::error::{Panic, RawFailure, ScopeError, catch, report};
-use crate::kernel::{Kind, Latch, ThreadJob, Tracked, mark, running};
+use crate::error::{Panic, RawFailure, ScopeError, Trail, catch, report};
+use crate::kernel::{Kind, Latch, ThreadJob, Tracked, mark, running, trail};
 use crate::ops::{current_signal, interruptible_by};
 
 /// Runs `work`, which may borrow. Once `work` has started, even a cancelled caller waits for it.
 pub async fn blocking<O: Send>(work: impl FnOnce() -> O + Send) -> O {
     let mut output = None;
-    let work = Box::new(|| output = Some(catch(work)));
+    let work = Box::new(|| output = Some(run_closure(work)));
     on_pool(ThreadJob::borrowing(work)).await;
-    let output = output.expect("the work has run");
+    deliver(output.expect("the work has run"))
+}
+
+/// How a closure ended, and the line at which it was left with an `Err`.
+type Ran<O> = (Result<O, Panic>, Option<&'static Line>);
+
+fn run_closure<O>(work: impl FnOnce() -> O) -> Ran<O> {
+    (catch(work), trail::take_exit_of_thread())
+}
+
+/// Ends the process as its closure ended.
+fn deliver<O>((output, exit): Ran<O>) -> O {
+    exit.into_iter().for_each(trail::note_exit);
     output.unwrap_or_else(|panic| panic.rethrow())
 }
 
@@ -37,18 +49,18 @@ pub async fn abandonable<O: Send + 'static, K: Kind<O>>(
     let result = Arc::new(Mutex::new(unclaimed));
     let slot = result.clone();
     let work = Box::new(move || {
-        let output = catch(work);
+        let output = run_closure(work);
         slot.lock().output = Some(output);
     });
     on_pool(ThreadJob::owned(work)).await;
-    let output = result.lock().output.take().expect("the work has run");
-    output.unwrap_or_else(|panic| panic.rethrow())
+    let output = result.lock().output.take();
+    deliver(output.expect("the work has run"))
 }
 
 /// The output of abandonable work, shared by the caller and the pool thread. If neither takes it,
 /// dropping it reports any failure.
 struct Unclaimed<O> {
-    output: Option<Result<O, Panic>>,
+    output: Option<Ran<O>>,
     scope: Label,
     check: fn(O) -> Option<RawFailure>,
 }
@@ -56,8 +68,8 @@ struct Unclaimed<O> {
 impl<O> Drop for Unclaimed<O> {
     fn drop(&mut self) {
         let failure = match self.output.take() {
-            Some(Ok(output)) => (self.check)(output),
-            Some(Err(panic)) => Some(panic.into_raw()),
+            Some((Ok(output), exit)) => (self.check)(output).map(|it| it.on(exit.map(Trail::at))),
+            Some((Err(panic), _)) => Some(panic.into_raw()),
             None => None,
         };
         if let Some(failure) = failure.filter(|failure| !failure.is_interruption()) {
@@ -94,7 +106,7 @@ async fn on_pool(job: ThreadJob<'_>) {
             return Poll::Ready(None);
         }
         // Submit the task only now, so that the process suspends however soon the thread finishes.
-        if let Some(Err(refusal)) = task.take().map(|task| BLOCKING.run(task)) {
+        if let Some(Err(refusal)) = task.take().map(|task| pools::blocking().run(task)) {
             running::fail(RawFailure::error(refusal));
         }
         match running::is_canceled().then(|| job.withdraw()).flatten() {

@@ -3,8 +3,10 @@
 use std::io;
 use std::pin::pin;
 
-use super::cleanups::{Cleanups, Inside};
+use super::patience::Patience;
+use super::run_state::{Inside, RunState};
 use super::supervisor::Supervisor;
+use super::test_state::TestState;
 #[cfg(feature = "tokio")]
 use super::tokio_runtime::{TokioRuntime, finish_library_writes};
 use crate::base::sync::{self, Arc};
@@ -15,35 +17,34 @@ use crate::sys::BlockingGuard;
 pub(super) struct Executor {
     #[cfg(feature = "tokio")]
     tokio: TokioRuntime,
-    cleanups: Arc<Cleanups>,
+    state: Arc<RunState>,
     _guards: (Option<BlockingGuard>, Inside),
 }
 
 impl Executor {
     #[track_caller]
-    pub(super) fn enter(_threads: Option<usize>) -> io::Result<Self> {
+    pub(super) fn enter(
+        _threads: Option<usize>,
+        _is_virtual: bool,
+        test: Option<Arc<TestState>>,
+    ) -> io::Result<Self> {
         assert!(
             !running::is_in_tree(),
             "`shajara::run` was called inside a routine, where it would block the whole tree; \
              use `call!(routine)`, or `branch!(routine)` for a scope of its own"
         );
-        let cleanups = Arc::<Cleanups>::default();
+        let state = Arc::new(RunState::of(test));
         #[cfg(feature = "tokio")]
-        let tokio = TokioRuntime::new(_threads, Some(cleanups.clone()))?;
+        let tokio = TokioRuntime::new(_threads, _is_virtual, Some(state.clone()))?;
         #[cfg(feature = "tokio")]
         tokio.assert_thread_may_block();
         #[cfg(feature = "tokio")]
-        cleanups
-            .runtime
-            .get_or_init(|| tokio.runtime().handle().id());
+        state.runtime.get_or_init(|| tokio.runtime().handle().id());
         Ok(Self {
             #[cfg(feature = "tokio")]
             tokio,
-            _guards: (
-                BlockingGuard::enter(),
-                Inside::enter(Some(cleanups.clone())),
-            ),
-            cleanups,
+            _guards: (BlockingGuard::enter(), Inside::enter(Some(state.clone()))),
+            state,
         })
     }
 
@@ -55,7 +56,20 @@ impl Executor {
         supervisor: &Supervisor,
     ) -> Outcome {
         tree.start(options);
-        self.block_on(supervisor.supervise(Some(tree), |context| tree.poll(context)))
+        self.block_on(
+            supervisor.supervise(Some(tree), self.patience(supervisor), |context| {
+                tree.poll(context)
+            }),
+        )
+    }
+
+    fn patience(&self, supervisor: &Supervisor) -> Option<Patience> {
+        let outside = supervisor.tracker.as_ref()?.outside.clone()?;
+        #[cfg(feature = "tokio")]
+        let has_blocking_threads = self.tokio.has_blocking_threads();
+        #[cfg(not(feature = "tokio"))]
+        let has_blocking_threads = || false;
+        Some(Patience::new(outside, Box::new(has_blocking_threads)))
     }
 
     fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
@@ -67,25 +81,25 @@ impl Executor {
 
     /// Shuts down the tokio runtime, and waits for the launches that were dropped in the run.
     pub(super) fn finish(self, supervisor: &Supervisor) {
-        let cleanups = self.cleanups.clone();
-        let finished = async || {
-            let mut finished = pin!(cleanups.finished());
+        let state = self.state.clone();
+        let finished = async |patience| {
+            let mut finished = pin!(state.cleanups_finished());
             supervisor
-                .supervise(None, |context| finished.as_mut().poll(context))
+                .supervise(None, patience, |context| finished.as_mut().poll(context))
                 .await;
         };
-        if !cleanups.are_finished() {
-            self.block_on(finished());
+        if !state.has_no_cleanups() {
+            self.block_on(finished(self.patience(supervisor)));
         }
         // This drops tokio's tasks, and so the launches that they hold.
         #[cfg(feature = "tokio")]
         drop(self.tokio);
-        if !cleanups.are_finished() {
-            sync::block_on(finished());
+        if !state.has_no_cleanups() {
+            sync::block_on(finished(None));
         }
         supervisor.clock.stop();
         #[cfg(feature = "tokio")]
-        if cleanups.were_any() {
+        if state.had_cleanups() {
             finish_library_writes();
         }
     }

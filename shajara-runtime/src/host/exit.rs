@@ -10,9 +10,9 @@ use std::time::Duration;
 
 use slotmap::{DefaultKey, SlotMap};
 
-use super::cleanups::Inside;
 #[cfg(feature = "tokio")]
 use super::last_runtime::LastRuntime;
+use super::run_state::Inside;
 use super::stranded;
 use crate::base::sharded::Sharded;
 use crate::error::call_out;

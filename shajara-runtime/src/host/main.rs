@@ -12,6 +12,7 @@ use super::root::RootOutput;
 use super::run::Runtime;
 use super::signals::{Listener, Listening, Signal};
 use crate::base::sync::{Arc, AtomicBool, Mutex, Ordering::*};
+use crate::error::note_panic_locations;
 use crate::kernel::{PartialSnapshot, Routine, TreeHandle};
 use crate::sys::Instant;
 
@@ -34,6 +35,7 @@ where
             "`threads` of `#[shajara::main]` must be at least 1"
         ));
     }
+    note_panic_locations();
     let mut run = Runtime::new().prepare();
     (run.threads, run.expects_subscriber) = (threads, true);
     let recording = destination.and_then(|destination| Some((destination, run.record()?)));

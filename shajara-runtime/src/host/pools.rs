@@ -1,18 +1,66 @@
-//! The program's two pools of threads: for blocking calls, and for computing.
+//! The two pools of threads: for blocking calls, and for computing. The program has one pair, and each test
+//! has its own.
 
 use std::io;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
+use super::test_state::TestState;
+use crate::base::sync::{Arc, Mutex};
 use crate::kernel::os;
 use crate::sys::{Cores, Pool};
 
-/// Runs `blocking!` work.
-pub(super) static BLOCKING: Pool = Pool::new(stack_size);
+static SHARED: Pools = Pools::new();
 
-/// Returns the threads that compute, which start at the first call.
-pub(super) fn cores() -> io::Result<&'static Cores> {
-    static CORES: Cores = Cores::new();
-    CORES.start(stack_size).map(|()| &CORES)
+/// Neither pool has a thread until it is used, and their threads end after this is dropped.
+pub(super) struct Pools {
+    blocking: OnceLock<Arc<Pool>>,
+    cores: OnceLock<Arc<Cores>>,
+    starting: Mutex<()>,
+}
+
+impl Pools {
+    pub(super) const fn new() -> Self {
+        Self {
+            blocking: OnceLock::new(),
+            cores: OnceLock::new(),
+            starting: Mutex::new(()),
+        }
+    }
+
+    fn with<R>(read: impl FnOnce(&Self) -> R) -> R {
+        read(
+            TestState::current()
+                .as_ref()
+                .map_or(&SHARED, |test| &test.pools),
+        )
+    }
+}
+
+impl Drop for Pools {
+    fn drop(&mut self) {
+        self.blocking.get().inspect(|pool| pool.close());
+    }
+}
+
+/// Returns the pool that runs `blocking!` work.
+pub(super) fn blocking() -> Arc<Pool> {
+    Pools::with(|pools| {
+        pools
+            .blocking
+            .get_or_init(|| Pool::new(stack_size()))
+            .clone()
+    })
+}
+
+/// Returns the threads that compute, which start at the first call that the system allows.
+pub(super) fn cores() -> io::Result<Arc<Cores>> {
+    Pools::with(|pools| {
+        let _starting = pools.cores.get().is_none().then(|| pools.starting.lock());
+        if pools.cores.get().is_none() {
+            let _ = pools.cores.set(Cores::start(stack_size())?);
+        }
+        Ok(pools.cores.get().expect("they have been started").clone())
+    })
 }
 
 /// The stack size of every thread that runs users' work: that of the main thread, so that work which

@@ -8,6 +8,7 @@ use super::executor::Executor;
 use super::recording::Recorder;
 use super::root::{RootOutput, Value, root_job};
 use super::supervisor::Supervisor;
+use super::test_state::TestState;
 use crate::base::sync::{Arc, AtomicBool, Ordering};
 use crate::error::{RawFailure, ScopeError};
 use crate::kernel::{Policy, Root, Routine, TreeHandle, TreeOptions};
@@ -79,7 +80,8 @@ impl Runtime {
     }
 
     /// Uses a clock that stands still while there is work to do, and otherwise jumps to the next
-    /// deadline. It does not wait for I/O, or for other crates' timers.
+    /// deadline. Unless there is a seed, it first gives tokio's sockets and blocking pool a quarter of a
+    /// second to answer. It does not wait for other crates' timers.
     pub fn virtual_clock(mut self) -> Self {
         self.virtual_clock = true;
         self
@@ -112,6 +114,10 @@ impl Runtime {
     /// Fails the tree with [`Stalled`](crate::Stalled) once it has waited for `limit` of real time,
     /// with no timer set and no thread working for it. If its cleanup then stalls too, the cleanup
     /// is dropped by force.
+    ///
+    /// On the virtual clock, a tree has also stalled if one of its processes waits for all that time while
+    /// others' timers keep firing, as beside a heartbeat. A daemon's wait does not count, and nor does one
+    /// that a timer, a timeout or the end of other work will end.
     ///
     /// ```
     /// use shajara::{Runtime, Stalled, prelude::*};
@@ -155,7 +161,7 @@ impl Runtime {
     }
 
     pub(super) fn prepare(self) -> Run {
-        let supervisor = Supervisor::new(self.virtual_clock, self.stall_limit);
+        let supervisor = Supervisor::new(self.virtual_clock, self.seed.is_some(), self.stall_limit);
         let mut options = TreeOptions::default();
         (options.clock, options.idle) = (supervisor.clock.clone(), supervisor.tracker.clone());
         (options.seed, options.grace, options.is_run) = (self.seed, self.policy.grace, true);
@@ -165,6 +171,7 @@ impl Runtime {
             handle: Arc::default(),
             supervisor,
             threads: Some(1),
+            test: TestState::current(),
             expects_subscriber: false,
             has_converged: Arc::default(),
         }
@@ -179,6 +186,8 @@ pub(super) struct Run {
     supervisor: Supervisor,
     /// How many workers its tokio runtime has. `None` leaves that to tokio, and with 1 there are none.
     pub(super) threads: Option<usize>,
+    /// The test that the run is, or is a part of.
+    pub(super) test: Option<Arc<TestState>>,
     /// Whether to keep spans although there is no `tracing` subscriber yet.
     pub(super) expects_subscriber: bool,
     /// Set when the tree has converged, before the wait for dropped launches.
@@ -205,7 +214,7 @@ impl Run {
         routine: R,
     ) -> Result<Value<R>, ScopeError> {
         let job = root_job(routine);
-        let executor = Executor::enter(self.threads)
+        let executor = Executor::enter(self.threads, self.supervisor.clock.is_virtual(), self.test)
             .map_err(|error| ScopeError::of(job.label(), RawFailure::error(error)))?;
         let observers = default_observers(self.expects_subscriber);
         self.options.observers.extend(observers);

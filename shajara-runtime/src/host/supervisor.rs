@@ -2,10 +2,12 @@
 //! 6).
 
 use std::future::poll_fn;
-use std::mem;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
+use std::{io, mem};
 
+use super::patience::Patience;
+use crate::base::snapshot::Snapshot;
 use crate::base::sync::Arc;
 use crate::error::{RawFailure, Stalled};
 use crate::kernel::{Clock, IdleTracker, Idleness, LocalTree, Tracked, after};
@@ -19,10 +21,13 @@ pub(super) struct Supervisor {
 }
 
 impl Supervisor {
-    pub(super) fn new(is_virtual: bool, stall_limit: Option<Duration>) -> Self {
+    /// A run with a seed must repeat exactly, so it does not wait for the world outside.
+    pub(super) fn new(is_virtual: bool, has_seed: bool, stall_limit: Option<Duration>) -> Self {
+        let waits_for_outside = is_virtual && !has_seed && cfg!(feature = "tokio");
+        let is_tracked = is_virtual || stall_limit.is_some();
         Self {
             clock: Clock::new(is_virtual),
-            tracker: (is_virtual || stall_limit.is_some()).then(Arc::default),
+            tracker: is_tracked.then(|| IdleTracker::new(waits_for_outside)),
             stall_limit,
         }
     }
@@ -31,6 +36,7 @@ impl Supervisor {
     pub(super) async fn supervise<T>(
         &self,
         root: Option<LocalTree<'_>>,
+        mut patience: Option<Patience>,
         mut poll: impl FnMut(&mut Context<'_>) -> Poll<T>,
     ) -> T {
         let tracked = Tracked::new(self.tracker.as_ref());
@@ -41,20 +47,32 @@ impl Supervisor {
                 let Some(tracker) = self.tracker.as_ref().filter(|_| poll.is_pending()) else {
                     return poll;
                 };
-                match tracker.check(context.waker()) {
+                let run = context.waker();
+                match tracker.check(run) {
                     Idleness::Busy => {}
                     // The executor gets a chance to deliver the wake-ups that it has deferred.
                     Idleness::JustIdle => {
                         stall.iter_mut().for_each(|stall| stall.since = None);
-                        context.waker().wake_by_ref();
+                        run.wake_by_ref();
                     }
-                    Idleness::Idle if self.clock.can_jump(context.waker()) => {
-                        // The jump may wake a task that is not tracked.
-                        tracker.note_work();
-                        self.clock.jump();
-                        continue;
-                    }
-                    Idleness::Idle => stall.iter_mut().for_each(|it| it.check(context.waker())),
+                    Idleness::Idle => match self.clock.next_jump(run) {
+                        None => stall.iter_mut().for_each(|stall| stall.check_idle(run)),
+                        Some(distance)
+                            if patience.as_mut().is_some_and(|it| it.holds(distance, run)) => {}
+                        Some(_)
+                            if stall
+                                .as_mut()
+                                .is_some_and(|it| it.check_timers(&self.clock)) =>
+                        {
+                            continue;
+                        }
+                        Some(_) => {
+                            // The jump may wake a task that is not tracked.
+                            tracker.note_work();
+                            self.clock.jump();
+                            continue;
+                        }
+                    },
                 }
                 return Poll::Pending;
             }
@@ -68,7 +86,9 @@ struct Stall<'a> {
     limit: Duration,
     /// When the run became idle, in real time.
     since: Option<Instant>,
-    alarm: Option<TimerId>,
+    /// When the current period of jumps began, on the real clock and on the virtual one.
+    period: Option<(Instant, Instant)>,
+    alarm: RealAlarm,
     is_declared: bool,
 }
 
@@ -78,26 +98,47 @@ impl<'a> Stall<'a> {
             root,
             limit,
             since: None,
-            alarm: None,
+            period: None,
+            alarm: RealAlarm::default(),
             is_declared: false,
         }
     }
 
     /// Declares a stall if the run has been idle for too long. Otherwise has `run` woken then.
-    fn check(&mut self, run: &Waker) {
+    fn check_idle(&mut self, run: &Waker) {
         let now = Instant::now();
-        let Some(deadline) = after(*self.since.get_or_insert(now), self.limit) else {
-            return;
-        };
-        if deadline <= now {
-            let (limit, snapshot) = (self.limit, self.root.snapshot());
-            self.fail(RawFailure::error(Stalled { limit, snapshot }));
-        } else if self.alarm.is_none_or(|alarm| alarm.deadline <= now) {
-            match set_real_alarm(deadline, run.clone()) {
-                Ok(alarm) => self.alarm = Some(alarm),
-                Err(refusal) => self.fail(RawFailure::error(refusal)),
-            }
+        match after(*self.since.get_or_insert(now), self.limit) {
+            Some(deadline) if deadline <= now => self.declare(self.root.snapshot(), false),
+            Some(deadline) => (self.alarm.set(deadline, run))
+                .unwrap_or_else(|it| self.fail(RawFailure::error(it))),
+            None => {}
         }
+    }
+
+    /// Declares a stall, and returns true, if timers have kept firing for the whole limit while a process
+    /// stayed blocked.
+    fn check_timers(&mut self, clock: &Clock) -> bool {
+        let now = (Instant::now(), clock.now());
+        let (real, simulated) = *self.period.get_or_insert(now);
+        if now.0 - real < self.limit {
+            return false;
+        }
+        self.period = Some(now);
+        // A process that blocked a little after the period began is stuck all the same.
+        let snapshot =
+            Some(self.root.snapshot()).filter(|it| it.is_stuck_for((now.1 - simulated) / 10 * 9));
+        snapshot
+            .map(|snapshot| self.declare(snapshot, true))
+            .is_some()
+    }
+
+    fn declare(&mut self, snapshot: Snapshot, beside_timers: bool) {
+        let limit = self.limit;
+        self.fail(RawFailure::error(Stalled {
+            limit,
+            snapshot,
+            beside_timers,
+        }));
     }
 
     /// Fails the root. If its cleanup stalls too, drops that by force.
@@ -109,8 +150,25 @@ impl<'a> Stall<'a> {
     }
 }
 
-impl Drop for Stall<'_> {
+/// An alarm that always wakes the same task, and that is unset when it is dropped.
+#[derive(Default)]
+pub(super) struct RealAlarm(Option<TimerId>);
+
+impl RealAlarm {
+    /// Has `waker` woken at `deadline`, or before.
+    pub(super) fn set(&mut self, deadline: Instant, waker: &Waker) -> io::Result<()> {
+        if !self
+            .0
+            .is_some_and(|set| Instant::now() < set.deadline && set.deadline <= deadline)
+        {
+            *self = Self(Some(set_real_alarm(deadline, waker.clone())?));
+        }
+        Ok(())
+    }
+}
+
+impl Drop for RealAlarm {
     fn drop(&mut self) {
-        self.alarm.map(unset_real_alarm);
+        self.0.map(unset_real_alarm);
     }
 }

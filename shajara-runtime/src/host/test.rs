@@ -8,13 +8,17 @@ use std::time::Duration;
 use super::recording::{Destination, Recorder};
 use super::root::RootOutput;
 use super::run::{Run, Runtime};
+use super::test_state::TestState;
 use crate::base::sync::{Arc, Ordering};
+use crate::error::note_panic_locations;
 use crate::kernel::{Interruption, Routine};
 
 /// How long a test on the virtual clock may wait with nothing due.
 const STALL_LIMIT: Duration = Duration::from_secs(5);
 /// The maximum size of the drawing of a tree in a report, in bytes.
 const TREE_SHOWN: usize = 8192;
+
+const UNRECEIVED: &str = "To expect such a failure, take it with `shajara::set_report_hook`.";
 
 const SEED: &str = "SHAJARA_SEED";
 const CANCEL_AT: &str = "SHAJARA_CANCEL_AT";
@@ -25,6 +29,10 @@ pub struct TestOptions {
     pub path: &'static str,
     /// The package that the test is in.
     pub package: &'static str,
+    /// The kind of its target, with a dot after it, or nothing for an integration test.
+    pub target: &'static str,
+    /// The arguments that make cargo choose the features that it was built with.
+    pub features: &'static str,
     /// `real_clock`.
     pub real_clock: bool,
     /// `explore = n`.
@@ -56,6 +64,7 @@ type TestResult<T = ()> = Result<T, String>;
 struct TestRuns<'a> {
     options: &'a TestOptions,
     body: &'a dyn Fn(Run) -> TestResult,
+    state: Arc<TestState>,
     record: bool,
     /// The recording of the latest run.
     recorder: Option<Arc<Recorder>>,
@@ -64,12 +73,20 @@ struct TestRuns<'a> {
 impl<'a> TestRuns<'a> {
     fn run(options: &'a TestOptions, body: &'a dyn Fn(Run) -> TestResult) -> TestResult {
         // No other test in the workspace has this file name.
-        let file_name = format!("{}.{}", options.package, options.path.replace("::", "."));
+        let TestOptions {
+            package,
+            target,
+            path,
+            ..
+        } = options;
+        let file_name = format!("{package}.{target}{}", path.replace("::", "."));
+        note_panic_locations();
         let destination = Destination::from_env(Some(&file_name));
         let destination = destination.map_err(|error| error.to_string())?;
         let mut runs = Self {
             options,
             body,
+            state: TestState::new(),
             record: destination.is_some() || options.explores(),
             recorder: None,
         };
@@ -146,7 +163,13 @@ impl<'a> TestRuns<'a> {
         let mut run = runtime.prepare();
         run.options.interruption = interruption.cloned();
         self.recorder = self.record.then(|| run.record()).flatten();
-        (self.body)(run).map_err(|failure| {
+        run.test = Some(self.state.clone());
+        let result = match ((self.body)(run), self.state.take_unreceived()) {
+            (result, unreceived) if unreceived.is_empty() => result,
+            (Ok(()), unreceived) => Err(format!("{unreceived}{UNRECEIVED}")),
+            (Err(failure), unreceived) => Err(format!("{failure}\n{}", unreceived.trim_end())),
+        };
+        result.map_err(|failure| {
             if !self.options.explores() {
                 return failure;
             }
@@ -178,8 +201,12 @@ impl TestOptions {
         }
         // The harness names a test without its crate.
         let name = (self.path.split_once("::")).map_or(self.path, |(_, name)| name);
-        let package = self.package;
-        format!("{text}\nTo replay: {variables}cargo test -p {package} -- --exact {name}")
+        let Self {
+            package, features, ..
+        } = self;
+        format!(
+            "{text}\nTo replay: {variables}cargo test -p {package}{features} -- --include-ignored --exact {name}"
+        )
     }
 }
 

@@ -5,8 +5,8 @@ use std::{io, thread};
 
 use tokio::runtime::{Builder, Handle, Runtime};
 
-use super::cleanups::{Cleanups, Inside};
 use super::pools::stack_size;
+use super::run_state::{Inside, RunState};
 use super::writes::RuntimeThreads;
 use crate::base::sync::Mutex;
 use crate::error::catch;
@@ -24,12 +24,20 @@ pub(super) struct TokioRuntime {
 impl TokioRuntime {
     /// Makes a runtime with that many workers, or with tokio's default. With 1, it is a current-thread
     /// runtime. Launches that are dropped on its threads count for `run`.
-    pub(super) fn new(workers: Option<usize>, run: Option<Arc<Cleanups>>) -> io::Result<Self> {
+    pub(super) fn new(
+        workers: Option<usize>,
+        is_virtual: bool,
+        run: Option<Arc<RunState>>,
+    ) -> io::Result<Self> {
         let mut builder = match workers {
             Some(1) => Builder::new_current_thread(),
             _ => Builder::new_multi_thread(),
         };
         workers.map(|workers| builder.worker_threads(workers));
+        if is_virtual {
+            // The virtual clock takes a thread of the blocking pool for a task that is under way.
+            builder.thread_keep_alive(std::time::Duration::from_millis(1));
+        }
         let threads = RuntimeThreads::of(&mut builder, run);
         builder.thread_stack_size(stack_size()).enable_all();
         // tokio panics if the system refuses it a worker.
@@ -51,6 +59,12 @@ impl TokioRuntime {
                  runtime's thread; use `shajara::launch(routine).await`"
             );
         }
+    }
+
+    /// Returns a function that says whether the blocking pool has a thread.
+    pub(super) fn has_blocking_threads(&self) -> impl Fn() -> bool + use<> {
+        let threads = self.threads.clone();
+        move || threads.has_blocking_threads()
     }
 
     pub(super) fn runtime(&self) -> &Runtime {
@@ -81,7 +95,7 @@ pub(super) fn library_runtime() -> io::Result<&'static Handle> {
     if let Some((handle, _)) = LIBRARY.get() {
         return Ok(handle);
     }
-    let tokio = TokioRuntime::new(Some(1), None)?;
+    let tokio = TokioRuntime::new(Some(1), false, None)?;
     let library = (tokio.runtime().handle().clone(), tokio.threads.clone());
     let thread = thread::Builder::new()
         .name("shajara-cleanup".into())

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use tokio::runtime::{Builder, Handle, RuntimeMetrics};
 
-use super::cleanups::{Cleanups, Inside};
+use super::run_state::{Inside, RunState};
 use crate::base::sync::Mutex;
 use crate::error::catch;
 use crate::sys::syscalls::ThreadState;
@@ -43,7 +43,7 @@ pub(super) struct RuntimeThreads {
 
 impl RuntimeThreads {
     /// Keeps track of the threads of the runtime that `builder` makes.
-    pub(super) fn of(builder: &mut Builder, run: Option<Arc<Cleanups>>) -> Arc<Self> {
+    pub(super) fn of(builder: &mut Builder, run: Option<Arc<RunState>>) -> Arc<Self> {
         let threads = Arc::new(Self::default());
         let [named, started, stopped] = [(); 3].map(|()| threads.clone());
         let is_worker = || thread::current().name() == Some(WORKER);
@@ -73,6 +73,10 @@ impl RuntimeThreads {
             }
         });
         threads
+    }
+
+    pub(super) fn has_blocking_threads(&self) -> bool {
+        self.count.load(SeqCst) > 0
     }
 
     pub(super) fn note_built(&self) {

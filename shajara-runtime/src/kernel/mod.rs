@@ -8,6 +8,7 @@
 //! | Start work | A [`Job`], given to [`Spawn`], [`ChildScope`] or [`Root`] |
 //! | Run the arms of a combinator | [`ChildScope::coordinate`], and [`arms`] |
 //! | Ask about, or act on, the running process | [`running`] |
+//! | Say where a failure happened | [`trail`] |
 //! | Run cleanup, and unwind a frame | [`unwind`] |
 //! | Reach a tree from any thread | [`TreeHandle`] |
 //! | Put another tree under the running process | [`TreeOptions::of_process`], and an [`Attachment`] or an [`Adoption`] |
@@ -17,17 +18,21 @@
 //! | Be told what happens | [`Observer`] |
 
 pub(crate) mod arms;
+mod counters;
 mod driver;
 mod raw;
 mod routine;
 pub(crate) mod running;
 mod schedule;
 mod time;
+pub(crate) mod trail;
 mod tree;
 pub(crate) mod unwind;
 mod wait;
 
-pub(crate) use self::driver::{IdleTracker, Idleness, SharedTree, Tracked};
+pub(crate) use self::counters::InCleanup;
+pub use self::counters::{Counters, counters};
+pub(crate) use self::driver::{IdleTracker, Idleness, Outside, SharedTree, Tracked};
 pub(crate) use self::raw::os;
 pub(crate) use self::raw::{AbortHandle, Join, LocalTree, Paired, Root, ThreadJob};
 pub use self::raw::{BorrowGuard, ChildScope, Cx, Forwarding, Job, JoinHandle, Keep, Spawn, Start};

@@ -16,7 +16,7 @@ use crate::base::id::{ProcessId, ScopeId};
 use crate::base::label::Label;
 use crate::base::snapshot::Snapshot;
 use crate::base::sync::Arc;
-use crate::error::{Panic, RawFailure, ScopeError, call_out};
+use crate::error::{Panic, RawFailure, ScopeError, Trail, call_out};
 use crate::kernel::schedule::signals;
 use crate::sys::Instant;
 
@@ -154,7 +154,7 @@ pub(crate) fn closing_latch() -> (Arc<Latch>, bool) {
 /// Fails the process, and so its scope.
 #[cold]
 pub(crate) fn fail(failure: RawFailure) {
-    current(|tree| tree.fail_process(tree.running.get(), failure));
+    current(|tree| tree.fail_process(tree.running.get(), failure.on(tree.trail.take())));
 }
 
 /// Cancels the rest of the process's scope as a failure would, for an `Err` that the process keeps as
@@ -170,9 +170,17 @@ pub(crate) fn fail_with_value() {
 /// Fails the process, unless this panic already has.
 #[cold]
 pub(crate) fn fail_with_panic(panic: Panic) {
+    fail_with_unwinding(panic);
+}
+
+/// Like [`fail_with_panic`], for a panic that will go on unwinding. Returns its trail.
+#[cold]
+pub(crate) fn fail_with_unwinding(panic: Panic) -> Trail {
+    let trail = super::trail::take().unwrap_or_default();
     if !panic.is_reported() {
-        fail(panic.into_raw());
+        fail(panic.into_raw_on(trail.clone()));
     }
+    trail
 }
 
 /// Gives to the process's scope the error of a child scope, which the process will not receive.

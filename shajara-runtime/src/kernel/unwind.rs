@@ -36,7 +36,8 @@ pub(crate) fn unwind<T>() -> Poll<T> {
 #[inline]
 pub(crate) fn take_stop() -> Option<Stopped> {
     let left = signals::take(Signals::LEAVE).then_some(Stopped::Left);
-    left.or_else(|| signals::take(Signals::UNWIND).then_some(Stopped::Canceled))
+    let stopped = left.or_else(|| signals::take(Signals::UNWIND).then_some(Stopped::Canceled));
+    stopped.inspect(|_| signals::forget_calls())
 }
 
 /// Notes that the process suspends in a guarded block. Returns whether that block is the innermost.
@@ -105,6 +106,7 @@ fn observe_cleanup(defer: Option<&'static Site>) {
 /// fails, and goes to the hook if the `Err` is handled (rule 17).
 #[cold]
 pub(crate) fn suppress_error(failure: RawFailure) {
+    let failure = failure.on(super::trail::take());
     with_running(|state, key| {
         let cold = state.side_entry(key).cold();
         cold.suppressed.push(failure.in_cleanup());

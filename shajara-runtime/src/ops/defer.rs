@@ -11,12 +11,12 @@ use std::future::poll_fn;
 use std::marker::PhantomData;
 use std::mem;
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 
 use crate::base::label::Site;
-use crate::error::{Panic, catch};
+use crate::error::{Panic, Trail, catch};
 use crate::kernel::unwind::Stopped;
-use crate::kernel::{Cx, Kind, running, unwind};
+use crate::kernel::{Cx, InCleanup, Kind, running, trail, unwind};
 
 /// Names the output of the enclosing routine, and its kind.
 type Returns<O, K> = PhantomData<fn(O, K) -> (O, K)>;
@@ -153,7 +153,7 @@ impl<F: Future> Future for Body<'_, F> {
         match drive(&mut this.block, context, halt) {
             Poll::Ready(Ok(exit)) => Poll::Ready(exit),
             Poll::Ready(Err(panic)) => {
-                running::fail_with_panic(panic);
+                trail::restore(Some(running::fail_with_unwinding(panic)));
                 Poll::Ready(BlockEnd::Panicked)
             }
             Poll::Pending => {
@@ -178,8 +178,14 @@ where
     K: Kind<O>,
 {
     unwind::begin_cleanup(site);
+    let has_failed = match &exit {
+        BlockEnd::Returned(output) => K::is_err(output),
+        exit => matches!(exit, BlockEnd::Panicked),
+    };
     let leaving = Leaving {
         exit,
+        trail: has_failed.then(trail::take).flatten(),
+        counted: None,
         unstarted: unwind::replace_unstarted(false),
         has_begun: false,
         report: |output| drop(K::check(output, true).map_err(running::fail)),
@@ -216,13 +222,21 @@ impl<G: Future<Output = O>, O, K: Kind<O>> Future for Cleanup<'_, G, O, K> {
             true => Poll::Pending,
             false => drive(block, context, false),
         });
-        leaving.go_on::<K>(ready!(driven))
+        let Poll::Ready(end) = driven else {
+            leaving.counted.get_or_insert_with(InCleanup::new);
+            return Poll::Pending;
+        };
+        leaving.go_on::<K>(end)
     }
 }
 
 /// How a block was left, kept while its cleanup runs.
 struct Leaving<O> {
     exit: BlockEnd<O>,
+    /// Where the block failed, if it did.
+    trail: Option<Trail>,
+    /// Counts the cleanup as under way, once it has suspended.
+    counted: Option<InCleanup>,
     /// Whether the process must stop after its opening `defer!`s. The signal is saved here so that
     /// the cleanup does not see it.
     unstarted: bool,
@@ -238,13 +252,20 @@ impl<O> Leaving<O> {
         unwind::replace_unstarted(self.unstarted);
         let first = mem::replace(&mut self.exit, BlockEnd::Left);
         let panicked = second.is_err() || matches!(first, BlockEnd::Panicked);
+        let mut own_trail = self.trail.take();
         match (first, second) {
             (BlockEnd::Left, Ok(BlockEnd::Left)) => return Poll::Ready(None),
-            (BlockEnd::Returned(output), Ok(BlockEnd::Left)) => return Poll::Ready(Some(output)),
+            (BlockEnd::Returned(output), Ok(BlockEnd::Left)) => {
+                own_trail
+                    .into_iter()
+                    .for_each(|it| trail::restore(Some(it)));
+                return Poll::Ready(Some(output));
+            }
             (BlockEnd::Returned(output), Ok(BlockEnd::Returned(second))) if K::is_err(&output) => {
                 if let Err(failure) = K::check(second, true) {
                     unwind::suppress_error(failure);
                 }
+                trail::restore(own_trail);
                 return Poll::Ready(Some(output));
             }
             (BlockEnd::Left | BlockEnd::Returned(_), Ok(BlockEnd::Returned(second))) => {
@@ -256,7 +277,10 @@ impl<O> Leaving<O> {
             // The routine will not return, so any `Err` has to go directly to its scope.
             (first, second) => {
                 if let BlockEnd::Returned(output) = first {
+                    let of_cleanup = trail::take();
+                    trail::restore(own_trail.take());
                     (self.report)(output);
+                    trail::restore(of_cleanup);
                 }
                 match second {
                     Ok(BlockEnd::Returned(output)) => {
@@ -264,11 +288,14 @@ impl<O> Leaving<O> {
                         (self.report)(output);
                     }
                     Ok(_) => {}
-                    Err(panic) => running::fail_with_panic(panic),
+                    Err(panic) => {
+                        own_trail = own_trail.or(Some(running::fail_with_unwinding(panic)))
+                    }
                 }
             }
         }
         if panicked {
+            trail::restore(own_trail);
             Panic::resume();
         }
         unwind::unwind()
@@ -280,6 +307,7 @@ impl<O> Leaving<O> {
 impl<O> Drop for Leaving<O> {
     fn drop(&mut self) {
         if let BlockEnd::Returned(output) = mem::replace(&mut self.exit, BlockEnd::Left) {
+            trail::restore(self.trail.take());
             (self.report)(output);
         }
     }

@@ -4,48 +4,75 @@
 //! behind all others. rayon-core would run such a task again ahead of work from outside the pool, and
 //! tokio keeps a woken task for the thread that woke it, however long that goes on computing.
 
-use std::future::pending;
+use std::future::poll_fn;
 use std::io;
+use std::task::{Poll, Waker};
 
 use async_executor::StaticExecutor;
 
 use super::pool::spawn_thread;
 use crate::base::sharded::core_count;
-use crate::base::sync::{AtomicBool, Mutex, Ordering::*, block_on};
+use crate::base::sync::{Arc, Mutex, block_on};
 
-pub(crate) struct Cores {
-    executor: StaticExecutor,
-    has_threads: AtomicBool,
-    starting: Mutex<()>,
+/// Executors whose threads have ended. Only one that lives for ever spawns without a lock.
+static SPARE: Mutex<Vec<&'static StaticExecutor>> = Mutex::new(Vec::new());
+
+/// The threads end when this is dropped, so each task should hold it.
+pub(crate) struct Cores(Arc<Threads>);
+
+struct Threads {
+    executor: &'static StaticExecutor,
+    /// What wakes each thread, or `None` once they are to end.
+    wakers: Mutex<Option<Vec<Waker>>>,
 }
 
 impl Cores {
-    pub(crate) const fn new() -> Self {
-        Self {
-            executor: StaticExecutor::new(),
-            has_threads: AtomicBool::new(false),
-            starting: Mutex::new(()),
-        }
+    /// Starts the threads. Fails only if the system gives none.
+    pub(crate) fn start(stack_size: usize) -> io::Result<Arc<Self>> {
+        let spare = SPARE.lock().pop();
+        let threads = Arc::new(Threads {
+            executor: spare.unwrap_or_else(|| Box::leak(Box::default())),
+            wakers: Mutex::new(Some(Vec::new())),
+        });
+        let spawn = || {
+            let threads = threads.clone();
+            spawn_thread("shajara-parallel", Some(stack_size), move || threads.work())
+        };
+        spawn()?;
+        let _refusal = (1..core_count()).try_for_each(|_| spawn());
+        Ok(Arc::new(Self(threads)))
     }
 
-    /// Starts the threads, unless they have been started. Fails only if the system gives none.
-    pub(crate) fn start(&'static self, stack_size: fn() -> usize) -> io::Result<()> {
-        if self.has_threads.load(Acquire) {
-            return Ok(());
-        }
-        let _starting = self.starting.lock();
-        if !self.has_threads.load(Acquire) {
-            let work = || block_on(self.executor.run(pending::<()>()));
-            let spawn = || spawn_thread("shajara-parallel", Some(stack_size()), work);
-            spawn()?;
-            let _refusal = (1..core_count()).try_for_each(|_| spawn());
-            self.has_threads.store(true, Release);
-        }
-        Ok(())
+    /// Polls `task` to its end on the threads.
+    pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.0.executor.spawn(task).detach();
     }
+}
 
-    /// Polls `task` to its end on the threads, which must have been started.
-    pub(crate) fn spawn(&'static self, task: impl Future<Output = ()> + Send + 'static) {
-        self.executor.spawn(task).detach();
+impl Threads {
+    fn work(&self) {
+        let ended = poll_fn(|context| {
+            let Some(wakers) = &mut *self.wakers.lock() else {
+                return Poll::Ready(());
+            };
+            if !wakers.iter().any(|waker| waker.will_wake(context.waker())) {
+                wakers.push(context.waker().clone());
+            }
+            Poll::Pending
+        });
+        block_on(self.executor.run(ended));
+    }
+}
+
+impl Drop for Cores {
+    fn drop(&mut self) {
+        let wakers = self.0.wakers.lock().take();
+        wakers.into_iter().flatten().for_each(Waker::wake);
+    }
+}
+
+impl Drop for Threads {
+    fn drop(&mut self) {
+        SPARE.lock().push(self.executor);
     }
 }

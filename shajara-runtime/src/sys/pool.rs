@@ -3,12 +3,12 @@
 //! It starts threads on demand up to its limit, and a thread ends after idling for `KEEP_ALIVE`. Work
 //! runs, and is dropped, with the pool's lock released.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::io;
 use std::time::Duration;
 
-use crate::base::sync::{Condvar, Mutex, MutexGuard, thread};
+use crate::base::sync::{Arc, Condvar, Mutex, MutexGuard, thread};
 use crate::error::call_out;
 
 /// How long a thread waits for work before it ends.
@@ -21,13 +21,13 @@ const QUEUE_KEPT: usize = 1024;
 const LIMIT: usize = 512;
 
 thread_local! {
-    static OWN_POOL: Cell<Option<&'static Pool>> = const { Cell::new(None) };
+    static OWN_POOL: RefCell<Option<Arc<Pool>>> = const { RefCell::new(None) };
 }
 
 type Work = Box<dyn FnOnce() + Send>;
 
 pub(crate) struct Pool {
-    stack_size: fn() -> usize,
+    stack_size: usize,
     state: Mutex<PoolState>,
     work_queued: Condvar,
 }
@@ -37,25 +37,35 @@ struct PoolState {
     /// The threads that count against the limit. `idle` is how many of them have no work.
     threads: usize,
     idle: usize,
+    /// Whether a thread ends as soon as it is idle.
+    is_closed: bool,
 }
 
 impl Pool {
-    pub(crate) const fn new(stack_size: fn() -> usize) -> Self {
+    pub(crate) fn new(stack_size: usize) -> Arc<Self> {
         let state = Mutex::new(PoolState {
             queue: VecDeque::new(),
             threads: 0,
             idle: 0,
+            is_closed: false,
         });
-        Self {
+        Arc::new(Self {
             stack_size,
             state,
             work_queued: Condvar::new(),
-        }
+        })
+    }
+
+    /// Lets the threads end as soon as they are idle.
+    pub(crate) fn close(&self) {
+        let mut state = self.state.lock();
+        state.is_closed = true;
+        (0..state.idle).for_each(|_| self.work_queued.notify_one());
     }
 
     /// Queues `work`. Fails if the pool has no thread and cannot start one. `work` has then been
     /// dropped, so no later thread can run it after the data that it borrows has gone.
-    pub(crate) fn run(&'static self, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    pub(crate) fn run(self: &Arc<Self>, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
         let mut work: Option<Work> = Some(Box::new(work));
         self.dispatch(self.state.lock(), &mut work)
     }
@@ -63,14 +73,15 @@ impl Pool {
     /// Moves `work`, if any, to the queue, and wakes or starts a thread for the queue. Fails, and
     /// leaves `work` with the caller, if the pool has no thread and cannot start one.
     fn dispatch(
-        &'static self,
+        self: &Arc<Self>,
         mut state: MutexGuard<'_, PoolState>,
         work: &mut Option<Work>,
     ) -> io::Result<()> {
         let enough = state.queue.len() + usize::from(work.is_some()) <= state.idle;
         if !enough && state.threads < LIMIT {
-            match spawn_thread("shajara-blocking", Some((self.stack_size)()), || {
-                self.serve()
+            let pool = self.clone();
+            match spawn_thread("shajara-blocking", Some(self.stack_size), move || {
+                pool.serve()
             }) {
                 Ok(()) => (state.threads, state.idle) = (state.threads + 1, state.idle + 1),
                 Err(error) if state.threads == 0 => return Err(error),
@@ -85,8 +96,8 @@ impl Pool {
         Ok(())
     }
 
-    fn serve(&'static self) {
-        OWN_POOL.set(Some(self));
+    fn serve(self: &Arc<Self>) {
+        OWN_POOL.with(|own| own.replace(Some(self.clone())));
         let (mut state, mut timed_out) = (self.state.lock(), false);
         while state.threads <= LIMIT {
             if let Some(work) = state.queue.pop_front() {
@@ -95,7 +106,7 @@ impl Pool {
                 call_out(work);
                 (state, timed_out) = (self.state.lock(), false);
                 state.idle += 1;
-            } else if timed_out {
+            } else if timed_out || state.is_closed {
                 break;
             } else {
                 state.queue.shrink_to(QUEUE_KEPT);
@@ -112,11 +123,11 @@ impl Pool {
 
 /// Stops the current thread from counting against its pool's limit until the guard is dropped. A
 /// pool thread holds one while it blocks on work that may need another thread of the same pool.
-pub(crate) struct BlockingGuard(&'static Pool);
+pub(crate) struct BlockingGuard(Arc<Pool>);
 
 impl BlockingGuard {
     pub(crate) fn enter() -> Option<Self> {
-        let guard = Self(OWN_POOL.get()?);
+        let guard = Self(OWN_POOL.try_with(|own| own.borrow().clone()).ok()??);
         let mut state = guard.0.state.lock();
         state.threads -= 1;
         // If no other thread can be started, the queue waits until this thread unblocks.

@@ -4,6 +4,7 @@
 mod async_routine;
 mod block_value;
 mod discarded;
+mod exit;
 mod job;
 mod kind;
 mod never_run;
@@ -23,6 +24,7 @@ pub use shajara_runtime::hidden::*;
 pub use self::async_routine::{launch_body, output_of};
 pub use self::block_value::block_value;
 pub use self::discarded::discarded;
+pub use self::exit::{ensured, given, tried};
 pub use self::job::{Carrier, abandoned_job, emitters, entry, job, opaque_flow, routine, work};
 pub use self::never_run::value;
 pub use self::output::{Ret, never, nothing, taken, type_of, value_defaults_to};

@@ -1,5 +1,6 @@
 //! Snapshots: from inside a tree, from its owner, and when it stalls.
 
+mod calls;
 mod live;
 mod stalls;
 

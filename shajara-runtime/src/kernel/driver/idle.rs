@@ -8,10 +8,14 @@
 use std::mem;
 use std::task::{Context, Poll, Wake, Waker};
 
+use super::Outside;
 use crate::base::sync::{Arc, Mutex};
 
-#[derive(Default)]
-pub(crate) struct IdleTracker(Mutex<Count>);
+pub(crate) struct IdleTracker {
+    count: Mutex<Count>,
+    /// Present if the virtual clock waits for the world outside.
+    pub(crate) outside: Option<Arc<Outside>>,
+}
 
 #[derive(Default)]
 struct Count {
@@ -32,9 +36,14 @@ pub(crate) enum Idleness {
 }
 
 impl IdleTracker {
+    pub(crate) fn new(waits_for_outside: bool) -> Arc<Self> {
+        let (count, outside) = (Mutex::default(), waits_for_outside.then(Arc::default));
+        Arc::new(Self { count, outside })
+    }
+
     /// Says whether anything is busy. `run` is woken when some work next ends and leaves all idle.
     pub(crate) fn check(&self, run: &Waker) -> Idleness {
-        let count = &mut *self.0.lock();
+        let count = &mut *self.count.lock();
         count.run = Some(run.clone());
         match count.busy {
             0 if mem::take(&mut count.has_worked) => Idleness::JustIdle,
@@ -45,11 +54,11 @@ impl IdleTracker {
 
     /// Whether nothing is busy but the caller.
     pub(super) fn is_caller_alone(&self) -> bool {
-        self.0.lock().busy <= 1
+        self.count.lock().busy <= 1
     }
 
     pub(super) fn busy(self: &Arc<Self>) -> Busy {
-        self.0.lock().busy += 1;
+        self.count.lock().busy += 1;
         Busy(self.clone())
     }
 
@@ -59,7 +68,7 @@ impl IdleTracker {
     }
 
     fn end_work(&self, ended: usize) {
-        let mut count = self.0.lock();
+        let mut count = self.count.lock();
         (count.busy, count.has_worked) = (count.busy - ended, true);
         let run = (count.busy == 0).then(|| count.run.take());
         drop(count);

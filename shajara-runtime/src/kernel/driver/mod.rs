@@ -4,6 +4,7 @@
 mod alarm;
 mod idle;
 mod io_check;
+mod outside;
 mod reuse;
 mod shared;
 mod time_slice;
@@ -12,6 +13,7 @@ use std::task::{Context, Poll};
 
 use super::raw::{Task, enter_tree};
 use super::schedule::{Message, TreeHandle, WakerState};
+use super::time::Stamp;
 use super::tree::{Outcome, State, Tree, TreeOptions};
 use crate::base::sync::Arc;
 use crate::error::call_out;
@@ -22,6 +24,7 @@ use self::alarm::Alarm;
 use self::idle::Busy;
 pub(crate) use self::idle::{IdleTracker, Idleness, Tracked};
 use self::io_check::IoCheck;
+pub(crate) use self::outside::Outside;
 pub(crate) use self::shared::SharedTree;
 use self::time_slice::TimeSlice;
 
@@ -78,18 +81,25 @@ impl Driver {
 
     /// Polls the tree. This must not be called again once it has returned `Ready`.
     fn poll(&mut self, context: &mut Context<'_>) -> Poll<Outcome> {
-        signals::with_fresh_signals(|| {
+        let poll = signals::with_fresh_signals(|| {
             enter_tree(&self.tree, || self.state.work(&self.tree, context))
-        })
+        });
+        self.tree.state.get_mut().tally.flush();
+        poll
     }
 }
 
 impl DriverState {
     fn work(&mut self, tree: &Tree, context: &mut Context<'_>) -> Poll<Outcome> {
-        let mut slice = TimeSlice::new(self.alarm.clock.is_virtual(), self.pace.take());
+        let mut latest = self.alarm.clock.now();
+        let mut slice = TimeSlice::new(self.alarm.clock.is_virtual(), self.pace.take(), latest);
         tree.state.borrow_mut().budget_spent = false;
         loop {
             let pending_until = self.io_check.as_ref().and_then(IoCheck::pending_until);
+            if self.alarm.clock.is_virtual() {
+                latest = self.alarm.clock.now();
+            }
+            tree.state.borrow_mut().now = Stamp::new(latest);
             self.read_inbox(tree);
             if pending_until.is_some() {
                 self.alarm.set(pending_until, tree);
@@ -123,6 +133,7 @@ impl DriverState {
                 self.jump_while_ceding(tree);
             }
             let now = (timed || busy || tree.handle.is_notified()).then(|| self.alarm.clock.now());
+            latest = now.unwrap_or(latest);
             let overdue = now.is_some_and(|now| slice.tick(now));
             if let Some(now) = now
                 && !tree.fire_timers(now, |state, _| state.clock.is_virtual())
@@ -225,7 +236,13 @@ fn next_deadline(tree: &Tree) -> Option<Instant> {
 
 fn receive(tree: &Tree, message: Message) {
     match message {
-        Message::Notified(waker) => tree.update(|state| state.wake(waker.take_notification())),
+        Message::Notified(waker) => tree.update(|state| {
+            state
+                .outside
+                .iter()
+                .for_each(|outside| outside.note_answer(&waker));
+            state.wake(waker.take_notification());
+        }),
         Message::Wake(key) => tree.update(|state| state.wake(key)),
         Message::CancelProcess(key) => tree.update(|state| state.cancel_process(key)),
         Message::CancelRoot => tree.update(State::cancel_root),

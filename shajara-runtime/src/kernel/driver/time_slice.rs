@@ -22,13 +22,12 @@ pub(super) struct TimeSlice {
     pub(super) polls: u32,
     ticks: u32,
     /// When the slice began, and when the latest tick ended.
-    span: Option<(Instant, Instant)>,
+    span: (Instant, Instant),
 }
 
 impl TimeSlice {
-    /// `pace` is the `polls` of the last slice, if that left the tree busy. Most polls of a tree end
-    /// within one tick, so only then is the clock read now.
-    pub(super) fn new(is_virtual: bool, pace: Option<u32>) -> Self {
+    /// `pace` is the `polls` of the last slice, if that left the tree busy.
+    pub(super) fn new(is_virtual: bool, pace: Option<u32>, now: Instant) -> Self {
         let polls = if is_virtual {
             VIRTUAL_POLLS
         } else {
@@ -38,7 +37,7 @@ impl TimeSlice {
             is_virtual,
             polls,
             ticks: 0,
-            span: pace.map(|_| Instant::now()).map(|now| (now, now)),
+            span: (now, now),
         }
     }
 
@@ -48,11 +47,8 @@ impl TimeSlice {
         if self.is_virtual {
             return self.ticks >= VIRTUAL_TICKS;
         }
-        let Some((first, last)) = self.span else {
-            self.span = Some((now, now));
-            return false;
-        };
-        self.span = Some((first, now));
+        let (first, last) = self.span;
+        self.span.1 = now;
         self.polls = match now - last < SHORT {
             true => cmp::min(2 * self.polls, MANY_POLLS),
             false if now - last < 2 * SHORT => self.polls,

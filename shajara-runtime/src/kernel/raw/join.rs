@@ -48,6 +48,12 @@ impl Joiner {
         }
     }
 
+    /// The process that `word` names, if it names one.
+    #[inline(always)]
+    pub(super) fn process_in(word: u64) -> Option<ProcessKey> {
+        (word & 1 == 1).then(|| KeyData::from_ffi((word - FIRST_KEY).rotate_left(32)).into())
+    }
+
     /// # Safety
     ///
     /// The caller must have taken `word` out of `join_state`, or never have put it in.
@@ -55,9 +61,7 @@ impl Joiner {
     pub(super) unsafe fn from_word(word: u64) -> Option<Self> {
         match word {
             ..=CALLER => None,
-            _ if word & 1 == 1 => Some(Self::Process(
-                KeyData::from_ffi((word - FIRST_KEY).rotate_left(32)).into(),
-            )),
+            _ if word & 1 == 1 => Self::process_in(word).map(Self::Process),
             // SAFETY: the word came from `into_word`, and the caller is its only owner.
             _ => Some(Self::Waker(unsafe {
                 Box::from_raw(ptr::with_exposed_provenance_mut(word as usize))

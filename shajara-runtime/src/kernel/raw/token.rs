@@ -1,12 +1,14 @@
 //! The zero-size types that carry lifetimes and `Send` through a frame, and `call!`.
 
 use std::marker::PhantomData;
+use std::mem;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
+use crate::base::label::{Line, Site};
 use crate::kernel::routine::Routine;
 use crate::kernel::schedule::{Signals, signals};
-use crate::kernel::unwind;
+use crate::kernel::{trail, unwind};
 
 /// Proof that code stands directly in a frame, in a scope that `'env` outlives.
 #[derive(Clone, Copy)]
@@ -26,8 +28,8 @@ impl Cx<'_> {
 
     /// `call!`: resumes `routine` where it lies.
     #[inline]
-    pub fn call<R: Routine>(self, routine: &mut R) -> Call<'_, R> {
-        Call(routine)
+    pub fn call<'a, R: Routine>(self, routine: &'a mut R, line: &'static Line) -> Call<'a, R> {
+        Call(routine, line)
     }
 }
 
@@ -37,8 +39,12 @@ pub struct Forwarding<'env>(pub Cx<'env>);
 impl Forwarding<'_> {
     /// `call!`. A process that must stop goes on into `routine` only if that has opening `defer!`s.
     #[inline]
-    pub fn call<R: Routine>(self, routine: &mut R) -> Call<'_, R, true> {
-        Call(routine)
+    pub fn call<'a, R: Routine>(
+        self,
+        routine: &'a mut R,
+        line: &'static Line,
+    ) -> Call<'a, R, true> {
+        Call(routine, line)
     }
 }
 
@@ -82,7 +88,7 @@ unsafe impl<W: Send> Send for BorrowGuard<W> {}
 unsafe impl<W> Sync for BorrowGuard<W> {}
 
 /// The future of [`Cx::call`]. With `FORWARDS`, the call may stand for opening `defer!`s (rule 9).
-pub struct Call<'a, R, const FORWARDS: bool = false>(&'a mut R);
+pub struct Call<'a, R, const FORWARDS: bool = false>(&'a mut R, &'static Line);
 
 // SAFETY: this is what would be inferred, in fewer levels of recursion.
 unsafe impl<R: Send, const FORWARDS: bool> Send for Call<'_, R, FORWARDS> {}
@@ -95,11 +101,18 @@ impl<R: Routine, const FORWARDS: bool> Future for Call<'_, R, FORWARDS> {
         if FORWARDS && unwind::is_unstarted() && !self.0.__site().opening_defers {
             return unwind::stop_unstarted();
         }
+        let (line, site) = (self.1, self.0.__site());
         // SAFETY: the routine is a local of the expansion, which awaits this future directly in a
         // frame and then drops the routine without moving it.
-        let (routine, cx) = unsafe { (Pin::new_unchecked(&mut *self.0), Cx::new()) };
-        let poll = routine.__resume(cx, context);
+        let (mut routine, cx) = unsafe { (Pin::new_unchecked(&mut *self.0), Cx::new()) };
+        let on_panic = OnPanic(site, line);
+        let poll = routine.as_mut().__resume(cx, context);
+        mem::forget(on_panic);
+        if matches!(&poll, Poll::Ready(output) if routine.__is_err(output)) {
+            trail::return_to(line);
+        }
         if poll.is_pending() {
+            signals::pass_call((line, site));
             // What a callee is about to return says nothing of how its process will end.
             signals::lower(Signals::RETURNING);
         } else if FORWARDS {
@@ -108,5 +121,14 @@ impl<R: Routine, const FORWARDS: bool> Future for Call<'_, R, FORWARDS> {
             signals::lower(Signals::UNSTARTED);
         }
         poll
+    }
+}
+
+/// Adds a `call!` to the trail of a panic that unwinds through it.
+struct OnPanic(&'static Site, &'static Line);
+
+impl Drop for OnPanic {
+    fn drop(&mut self) {
+        trail::unwind_to(self.0, self.1);
     }
 }

@@ -9,6 +9,7 @@ use super::{Routine, Sealed};
 use crate::base::label::Site;
 use crate::error::RawFailure;
 use crate::kernel::raw::Cx;
+use crate::kernel::trail;
 
 pin_project_lite::pin_project! {
     /// The routine that runs `F`, whose output is of kind `K`.
@@ -34,12 +35,22 @@ impl<F: Future, K: Kind<F::Output>> Routine for Frame<F, K> {
 
     #[inline]
     fn __resume(self: Pin<&mut Self>, _: Cx<'_>, context: &mut Context<'_>) -> Poll<F::Output> {
-        self.project().body.poll(context)
+        let this = self.project();
+        let poll = this.body.poll(context);
+        if matches!(&poll, Poll::Ready(output) if K::is_err(output)) {
+            trail::leave_frame(this.site);
+        }
+        poll
     }
 
     #[inline]
     fn __site(&self) -> &'static Site {
         self.site
+    }
+
+    #[inline]
+    fn __is_err(&self, output: &F::Output) -> bool {
+        K::is_err(output)
     }
 
     #[inline]

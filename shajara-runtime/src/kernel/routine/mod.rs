@@ -96,6 +96,10 @@ pub trait Routine: Sealed {
     #[doc(hidden)]
     fn __site(&self) -> &'static Site;
 
+    /// [`Kind::is_err`](Kind::is_err), for the kind that its definition saw.
+    #[doc(hidden)]
+    fn __is_err(&self, output: &Self::Output) -> bool;
+
     /// [`Kind::check`](Kind::check), for the kind that its definition saw.
     #[doc(hidden)]
     fn __check(&self, output: Self::Output, last_resort: bool) -> Result<Self::Output, RawFailure>;
@@ -121,6 +125,10 @@ macro_rules! boxed_routine {
 
             fn __site(&self) -> &'static Site {
                 self.0.__site()
+            }
+
+            fn __is_err(&self, output: &T) -> bool {
+                self.0.__is_err(output)
             }
 
             fn __check(&self, output: T, last_resort: bool) -> Result<T, RawFailure> {

@@ -93,6 +93,10 @@ impl<F: Future> Routine for Awaited<F> {
         unreachable!("a future has no title, and is never handed out as a routine")
     }
 
+    fn __is_err(&self, _: &F::Output) -> bool {
+        false
+    }
+
     #[inline]
     fn __check(&self, output: F::Output, _: bool) -> Result<F::Output, RawFailure> {
         Ok(output)

@@ -6,6 +6,7 @@ mod policy;
 mod queue;
 mod ring_buffer;
 mod run;
+mod shuffle;
 pub(super) mod signals;
 mod waker;
 

@@ -1,6 +1,7 @@
 //! The processes that are ready, in the order that they will run (rules 4, 5 and 7).
 
 use super::ring_buffer::RingBuffer;
+use super::shuffle::Shuffle;
 use crate::kernel::raw::ProcessKey;
 use crate::kernel::tree::Flags;
 
@@ -19,7 +20,7 @@ pub(crate) struct Queue {
     /// How many more polls may be made in this tick.
     pub(crate) allowance: u32,
     /// Under a seed, picks the next process.
-    shuffle: Option<fastrand::Rng>,
+    shuffle: Option<Box<Shuffle>>,
 }
 
 impl Queue {
@@ -30,7 +31,7 @@ impl Queue {
             returning: false,
             entries: 0,
             allowance: 0,
-            shuffle: seed.map(fastrand::Rng::with_seed),
+            shuffle: seed.map(Shuffle::new),
         }
     }
 
@@ -109,16 +110,14 @@ impl Queue {
     #[cold]
     fn draw(&mut self) {
         // With no choice, nothing is drawn, as when `try_again` skips the queue.
-        if let (Some(shuffle), last @ 1..) = (&mut self.shuffle, self.ready.len().saturating_sub(1))
-        {
-            // Drawn as a `u64`, so that a seed means the same on every platform.
-            self.ready.promote(shuffle.u64(0..=last as u64) as usize);
+        if let Some(shuffle) = self.shuffle.as_mut().filter(|_| self.ready.len() > 1) {
+            self.ready.promote(shuffle.draw(&self.ready));
         }
     }
 
     /// A seed for a tree that this one starts.
     pub(crate) fn fork_seed(&mut self) -> Option<u64> {
-        self.shuffle.as_mut().map(|shuffle| shuffle.u64(..))
+        self.shuffle.as_mut().map(|shuffle| shuffle.fork())
     }
 
     /// Gives back the room that a burst took.

@@ -69,6 +69,11 @@ impl RingBuffer {
         Some(key)
     }
 
+    /// Returns the key that is `place` behind the first.
+    pub(super) fn get(&self, place: usize) -> ProcessKey {
+        self.slots[self.index(self.head.wrapping_add(place))]
+    }
+
     /// Swaps the first key with the one that is `place` behind it.
     pub(super) fn promote(&mut self, place: usize) {
         self.slots.swap(

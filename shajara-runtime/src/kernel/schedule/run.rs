@@ -74,8 +74,9 @@ impl Tree {
                 }
                 // Most processes that wait on a foreign future need only their own waker.
                 Some(process) if process.flags & UNUSUAL == Flags::HAS_WAKER => {
+                    let flags = process.flags;
                     let task = process.begin_poll(dequeued | Flags::HAS_WAKER);
-                    let own = state.side_entry(key).waker.take();
+                    let own = state.take_waker(key, flags);
                     self.running.set(key);
                     drop(state);
                     self.poll_with_own_waker(key, task, own.expect("it has a waker"));
@@ -150,9 +151,7 @@ impl Tree {
             return self.end_poll(key, self.resume_or_stop(key, task, flags, context));
         }
         let has_waker = flags.contains(Flags::HAS_WAKER);
-        let own = has_waker
-            .then(|| state.side_entry(key).waker.take())
-            .flatten();
+        let own = has_waker.then(|| state.take_waker(key, flags)).flatten();
         drop(state);
         let poll = |context: &mut Context<'_>| {
             // A frame is dropped between the observers' hooks, since it may hold the guard of a span.

@@ -5,7 +5,7 @@ use std::num::NonZero;
 use std::task::{Context, Poll};
 
 use super::waker::is_own;
-use crate::base::label::Site;
+use crate::base::label::{Line, Site};
 use crate::kernel::raw::with_tree;
 
 /// How many ready operations a process may do in one poll (rule 7).
@@ -59,12 +59,21 @@ bitflags::bitflags! {
     }
 }
 
+/// A `call!`, and where its callee is defined.
+pub(crate) type Call = (&'static Line, &'static Site);
+
+/// How many `call!`s of one wait are remembered, counted from the innermost.
+const MAX_CALLS: usize = 32;
+
 type Address = Option<NonZero<usize>>;
 
 thread_local! {
     /// The two bytes are read separately. A signal is raised by a one-byte store, and a wider load
     /// right after it would stall the processor for as long as the rest of a poll takes.
     static SIGNALS: [Cell<u8>; 2] = const { [Cell::new(0), Cell::new(0)] };
+    /// The `call!`s that a `Pending` has passed on its way out, and their number.
+    static CALLS: [Cell<Option<Call>>; MAX_CALLS] = const { [const { Cell::new(None) }; MAX_CALLS] };
+    static DEPTH: Cell<usize> = const { Cell::new(0) };
     /// How many ready operations the poll has done.
     static SPENT: Cell<u32> = const { Cell::new(0) };
     /// Where the frame last waited, during this poll.
@@ -92,6 +101,7 @@ pub(in crate::kernel) fn begin(signals: Signals) {
     SIGNALS.with(|bytes| (bytes[0].set(low), bytes[1].set(high)));
     SPENT.set(0);
     MARK.set(None);
+    DEPTH.set(0);
 }
 
 /// Runs `drive` with the signals of the current poll saved, so that it may poll another tree.
@@ -99,21 +109,22 @@ pub(in crate::kernel) fn begin(signals: Signals) {
 /// The signals are restored even after a panic, such as a waker's. An `UNWIND` left over from the
 /// inner tree would make the outer one drop a frame that has a child scope.
 pub(crate) fn with_fresh_signals<R>(drive: impl FnOnce() -> R) -> R {
-    struct Outer(Signals, u32, Option<&'static Site>, Address);
+    struct Outer(Signals, u32, Option<&'static Site>, Address, usize);
 
     impl Drop for Outer {
         fn drop(&mut self) {
-            let Self(signals, spent, mark, waker) = *self;
+            let Self(signals, spent, mark, waker, depth) = *self;
             begin(signals);
             SPENT.set(spent);
             MARK.set(mark);
             WAKER.set(waker);
+            DEPTH.set(depth);
         }
     }
 
     let signals = SIGNALS.with(|bytes| u16::from_le_bytes(bytes.each_ref().map(Cell::get)));
     let signals = Signals::from_bits_retain(signals);
-    let _outer = Outer(signals, SPENT.get(), MARK.get(), WAKER.take());
+    let _outer = Outer(signals, SPENT.get(), MARK.get(), WAKER.take(), DEPTH.get());
     drive()
 }
 
@@ -146,6 +157,31 @@ pub(in crate::kernel) fn of_suspension() -> Signals {
 #[inline(always)]
 pub(crate) fn last_mark() -> Option<&'static Site> {
     MARK.get()
+}
+
+/// Notes that the process is suspending inside `call`.
+#[inline]
+pub(in crate::kernel) fn pass_call(call: Call) {
+    let depth = DEPTH.replace(DEPTH.get() + 1);
+    CALLS.with(|calls| calls.get(depth).map(|slot| slot.set(Some(call))));
+}
+
+/// Forgets the calls so far, since the `Pending` that passed them was no suspension.
+#[inline]
+pub(in crate::kernel) fn forget_calls() {
+    DEPTH.set(0);
+}
+
+#[inline(always)]
+pub(in crate::kernel) fn has_calls() -> bool {
+    DEPTH.get() > 0
+}
+
+/// Replaces the contents of `into` with the calls of this suspension.
+#[inline]
+pub(in crate::kernel) fn copy_calls(into: &mut Vec<Call>) {
+    into.clear();
+    CALLS.with(|calls| into.extend(calls.iter().take(DEPTH.get()).filter_map(Cell::get)));
 }
 
 /// Notes where the running process is about to wait, for snapshots and recordings.

@@ -2,7 +2,9 @@
 
 use std::io;
 use std::task::Waker;
+use std::time::Duration;
 
+use super::Stamp;
 use crate::base::sync::{Arc, Mutex};
 use crate::sys::{Alarms, Instant, TimerId, set_real_alarm, unset_real_alarm, wake_all};
 
@@ -22,6 +24,8 @@ struct Simulated {
 
 impl Clock {
     pub(crate) fn new(is_virtual: bool) -> Self {
+        // The first stamp fixes their origin, which must come before a virtual clock's first instant.
+        Stamp::new(Instant::now());
         let simulated = || Simulated {
             now: Instant::now(),
             alarms: Alarms::new(),
@@ -69,15 +73,12 @@ impl Clock {
         drop(waker);
     }
 
-    /// Whether this is a virtual clock with somewhere to jump to. If it has nowhere, the next alarm
-    /// that is set wakes `run`.
-    pub(crate) fn can_jump(&self, run: &Waker) -> bool {
-        self.simulated.as_ref().is_some_and(|simulated| {
-            let mut simulated = simulated.lock();
-            let can_jump = simulated.alarms.next().is_some();
-            simulated.run = (!can_jump).then(|| run.clone());
-            can_jump
-        })
+    /// How far a virtual clock has to jump. If it has nowhere to go, the next alarm that is set wakes `run`.
+    pub(crate) fn next_jump(&self, run: &Waker) -> Option<Duration> {
+        let mut simulated = self.simulated.as_ref()?.lock();
+        let next = simulated.alarms.next();
+        simulated.run = next.is_none().then(|| run.clone());
+        Some(next? - simulated.now)
     }
 
     /// Moves a virtual clock to its next alarm.

@@ -7,6 +7,8 @@ mod clock;
 mod sleep;
 mod timers;
 
+use std::num::NonZero;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use crate::sys::Instant;
@@ -53,6 +55,24 @@ impl Sealed for Instant {
     #[inline]
     fn has_passed(self, now: Instant) -> bool {
         self <= now
+    }
+}
+
+/// An instant in one word, which is cheap to store at every suspension. The default is no instant.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Stamp(Option<NonZero<u64>>);
+
+impl Stamp {
+    pub(crate) fn new(instant: Instant) -> Self {
+        static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
+        let nanos = instant.saturating_duration_since(*EPOCH).as_nanos();
+        Self(NonZero::new(u64::try_from(nanos + 1).unwrap_or(u64::MAX)))
+    }
+
+    pub(crate) fn since(self, earlier: Self) -> Option<Duration> {
+        Some(Duration::from_nanos(
+            self.0?.get().saturating_sub(earlier.0?.get()),
+        ))
     }
 }
 

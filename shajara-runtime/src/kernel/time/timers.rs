@@ -86,6 +86,12 @@ impl Timers {
         }
     }
 
+    pub(crate) fn actions(&self) -> impl Iterator<Item = &TimerAction> {
+        self.sorted
+            .values()
+            .chain(self.newest.as_ref().map(|newest| &newest.1))
+    }
+
     pub(crate) fn next(&self) -> Option<TimerId> {
         let sorted = self.sorted.first_key_value().map(|(&id, _)| id);
         let newest = self.newest.as_ref().map(|newest| newest.0);

@@ -6,6 +6,7 @@ use super::arms::ArmEnd;
 use super::cancel::Cause;
 use super::deferred::DeferredAction;
 use super::flags::Flags;
+use super::observer::End;
 use super::process::SideEntry;
 use super::scope::ScopeKind;
 use super::{State, Tree};
@@ -80,6 +81,7 @@ impl State {
                 self.timers.discard(timeout);
             }
             self.scopes.delete(process.scope);
+            self.tally.end(End::Done);
             return self.return_to_caller(caller, ScopeKind::Plain, None);
         }
         if ended.with_value {
@@ -201,11 +203,15 @@ impl State {
         {
             // Fast path: the caller is unwinding too, so it needs no error.
             self.scopes.delete(key);
+            self.tally.end(End::Canceled);
             self.return_to_caller(caller, kind, None);
             self.processes[caller].flags -= Flags::RESULT_PENDING;
             return None;
         }
         let error = self.final_error(key);
+        if !matches!(kind, ScopeKind::Group { .. }) {
+            self.tally.end(self.end_of(key, error.as_ref()));
+        }
         if self.scopes[key].inherited.flags.contains(Flags::OBSERVED) {
             self.observe_convergence(key, error.as_ref());
         }

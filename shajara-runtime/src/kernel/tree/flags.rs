@@ -101,6 +101,10 @@ bitflags::bitflags! {
         /// A `Suspension` follows its wait. `Suspension::next` sets it, and its next poll clears it.
         const HAS_SUSPENSION = 1 << 6;
 
+        /// Is suspended inside `call!`s, which `State::calls` lists. `note_poll` sets it, and
+        /// `begin_poll` clears it. Excludes `UNSTARTED`.
+        const HAS_CALLS = 1 << 7;
+
         /// The four flags that say how the process is suspended.
         const SUSPENSION = 0b1111;
     }
@@ -116,7 +120,7 @@ const RULES: &[(&[Flags], &[Flags], &[Flags])] = &[
     (&[Flags::SHIELDED], &[], &[Flags::ENTRY, Flags::DAEMON, Flags::WORKING]),
     (&[Flags::WAITING], &[], &[Flags::HANDLES_CANCEL, Flags::RESULT_PENDING, Flags::CHILD_ERROR]),
     (&[Flags::REQUEUED, Flags::WOKEN, Flags::UNSTARTED], &[Flags::QUEUED], &[]),
-    (&[Flags::UNSTARTED], &[], &[Flags::SUSPENSION, Flags::FAILED, Flags::CLEANUP_FAILED]),
+    (&[Flags::UNSTARTED], &[], &[Flags::SUSPENSION, Flags::FAILED, Flags::CLEANUP_FAILED, Flags::HAS_CALLS]),
     (&[Flags::TIMEOUT_HELD], &[Flags::ENTRY], &[]),
     (&[Flags::REQUEUED, Flags::FORCED, Flags::ABORTED, Flags::SHIELD_WAITED], &[Flags::CANCELED], &[]),
     (&[Flags::HAS_WAKER, Flags::SUPPRESSED_ERROR, Flags::CHILD_ERROR], &[Flags::HAS_SIDE_ENTRY], &[]),

@@ -10,7 +10,7 @@ use std::task::{Context, Poll, Waker};
 use slotmap::DefaultKey;
 
 use super::subtree::Subtree;
-use super::{Tree, current};
+use super::{State, Tree, current};
 use crate::base::slab::Slab;
 use crate::base::sync::{Arc, Mutex};
 use crate::kernel::raw::{Job, ProcessKey, StoppedTask, Task, TaskEnd};
@@ -139,6 +139,14 @@ impl Parent {
         let mut state = self.state.lock();
         state.is_waiting = state.cleaning > 0;
         state.is_waiting
+    }
+}
+
+impl State {
+    /// Whether any launch belongs to the process.
+    pub(crate) fn has_launches(&self, key: ProcessKey) -> bool {
+        let parent = self.cold_of(key).and_then(|cold| cold.parent.as_ref());
+        parent.is_some_and(|parent| !parent.state.lock().entries.is_empty())
     }
 }
 

@@ -34,14 +34,15 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use slotmap::Key;
 
-use super::driver::IdleTracker;
+use super::counters::Tally;
+use super::driver::{IdleTracker, Outside};
 use super::raw::{BlockCache, ProcessKey, ScopeKey, Task, with_tree};
-use super::schedule::{Policy, Queue, TreeHandle, WakerState};
-use super::time::{Clock, Timers};
+use super::schedule::{Policy, Queue, TreeHandle, WakerState, signals};
+use super::time::{Clock, Stamp, Timers};
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::slab::{SideTable, Slab};
 use crate::base::sync::Arc;
-use crate::error::ScopeError;
+use crate::error::{ScopeError, Trail};
 use crate::sys::Instant;
 
 pub(crate) use self::ancestry::Ancestry;
@@ -77,6 +78,8 @@ pub(in crate::kernel) struct Tree {
     pub(crate) running: Cell<ProcessKey>,
     /// How many processes have a [`Parent`](launches::Parent).
     pub(crate) parents: Cell<usize>,
+    /// The trail of the failure that is on its way out of a frame.
+    pub(crate) trail: Cell<Option<Trail>>,
     pub(crate) block_cache: BlockCache,
     /// A clone of `handle` that a dropped `AbortHandle` gave back. The next `spawn!` takes it,
     /// which saves two atomic operations.
@@ -91,9 +94,16 @@ pub(in crate::kernel) struct State {
     pub(crate) side_table: SideTable<SideEntry>,
     /// The child scope of each `WAITING` process.
     children: SideTable<ScopeKey>,
+    /// The `call!`s of each process with `HAS_CALLS`, innermost first.
+    calls: SideTable<Vec<signals::Call>>,
     pub(crate) queue: Queue,
     pub(crate) deferred: Vec<DeferredAction>,
     pub(crate) clock: Clock,
+    /// When the current tick began.
+    pub(crate) now: Stamp,
+    pub(crate) tally: Tally,
+    /// Present if the virtual clock waits for the world outside.
+    pub(crate) outside: Option<Arc<Outside>>,
     pub(crate) timers: Timers,
     /// Waker states that no future holds, kept for reuse.
     pub(crate) wakers: Vec<Arc<WakerState>>,
@@ -138,6 +148,10 @@ impl Tree {
             processes: Slab::with_capacity(8),
             side_table: SideTable::default(),
             children: SideTable::default(),
+            calls: SideTable::default(),
+            now: Stamp::default(),
+            tally: Tally::default(),
+            outside: options.idle.as_ref().and_then(|idle| idle.outside.clone()),
             queue: Queue::new(options.seed),
             deferred: Vec::new(),
             timers: Timers::default(),
@@ -159,6 +173,7 @@ impl Tree {
             observers: Vec::new(),
             idle: options.idle.take(),
             parents: Cell::new(0),
+            trail: Cell::new(None),
             block_cache: BlockCache::default(),
             spare_handle: Cell::new(None),
             running: Cell::new(ProcessKey::null()),
@@ -222,6 +237,7 @@ impl State {
         self.processes.trim();
         self.side_table.trim(&self.processes);
         self.children.trim(&self.processes);
+        self.calls.trim(&self.processes);
     }
 }
 

@@ -174,16 +174,21 @@ impl State {
         }
     }
 
-    #[cold]
-    pub(super) fn observe_convergence(&mut self, key: ScopeKey, error: Option<&ScopeError>) {
+    /// How a scope that converges with `error` has ended.
+    pub(super) fn end_of(&self, key: ScopeKey, error: Option<&ScopeError>) -> End {
         // An arm's failures have gone straight to its primitive, so its error holds none.
         let has_failed = self.scopes[key].stop == Some(Cause::Failure);
-        let end = match error {
+        match error {
             None => End::Done,
             Some(error) if error.is_timeout() => End::TimedOut,
             Some(error) if error.is_canceled() && !has_failed => End::Canceled,
             Some(_) => End::Failed,
-        };
+        }
+    }
+
+    #[cold]
+    pub(super) fn observe_convergence(&mut self, key: ScopeKey, error: Option<&ScopeError>) {
+        let end = self.end_of(key, error);
         if self.visible_scope(key) == key {
             self.emit(Event::ScopeEnded(self.scope_id(key), end));
         }

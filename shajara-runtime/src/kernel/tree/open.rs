@@ -281,9 +281,11 @@ impl State {
             _ => (Flags::ENTRY, Role::Entry),
         };
         let flags = inherited.flags | what | Flags::WORKING;
+        let now = self.now;
+        self.tally.opened += u64::from(role == Role::Entry);
         let scope_key = self
             .scopes
-            .insert_with_key(move |_| ScopeNode::new(caller, kind, inherited));
+            .insert_with_key(move |_| ScopeNode::new(caller, kind, inherited, now));
         let scope = &mut self.scopes[scope_key];
         task.write_label(&mut scope.label);
         let first = scope.members.push_back(&mut self.processes, move || {

@@ -8,9 +8,10 @@ use super::subtree::Subtrees;
 use crate::base::label::Site;
 use crate::base::list::{Linked, Links};
 use crate::base::sync::{Arc, AtomicBool};
-use crate::error::{RawFailure, ScopeError};
+use crate::error::{RawFailure, ScopeError, Trail};
 use crate::kernel::raw::{ProcessKey, ScopeKey, ShelvedTask, Task};
 use crate::kernel::schedule::{Signals, WakerState};
+use crate::kernel::time::Stamp;
 
 pub(crate) struct ProcessNode {
     /// The frame, which is taken out for each poll. Anchors and proxies have none.
@@ -26,6 +27,8 @@ pub(crate) struct SideEntry {
     pub(crate) waker: Option<Arc<WakerState>>,
     /// Where the process last waited.
     pub(crate) mark: Option<&'static Site>,
+    /// When it began that wait.
+    pub(crate) since: Stamp,
     pub(crate) cold: Option<Box<ColdProcess>>,
 }
 
@@ -42,6 +45,8 @@ pub(crate) struct ColdProcess {
     pub(super) parent: Option<Arc<Parent>>,
     /// The process's own task, which has stopped, while another waits for its launches.
     pub(super) shelved: Option<ShelvedTask>,
+    /// The trail of the latest `Err` of each `call!`, by its key.
+    trails: Vec<(u32, Trail)>,
     pub(super) context: ProcessContext,
     /// The flag that a [`Suspension`](super::Suspension) reads, and the site of the wait that made
     /// it.
@@ -75,8 +80,12 @@ impl ProcessNode {
     #[inline(always)]
     pub(crate) fn begin_poll(&mut self, dequeued: Flags) -> Task {
         self.flags.debug_check();
-        self.flags -=
-            dequeued | Flags::SUSPENSION | Flags::RESULT_PENDING | Flags::UNSTARTED | Flags::WOKEN;
+        self.flags -= dequeued
+            | Flags::SUSPENSION
+            | Flags::RESULT_PENDING
+            | Flags::UNSTARTED
+            | Flags::WOKEN
+            | Flags::HAS_CALLS;
         self.task
             .take()
             .expect("only a process with a frame is ready")
@@ -109,6 +118,20 @@ impl State {
     #[inline(always)]
     pub(super) fn set_child(&mut self, key: ProcessKey, child: ScopeKey) {
         *self.children.entry(key, &self.processes) = child;
+    }
+
+    pub(crate) fn put_trail(&mut self, process: ProcessKey, call: u32, trail: Trail) {
+        self.take_trail(process, call);
+        self.side_entry(process).cold().trails.push((call, trail));
+    }
+
+    pub(crate) fn take_trail(&mut self, process: ProcessKey, call: u32) -> Option<Trail> {
+        let index = self
+            .cold_of(process)?
+            .trails
+            .iter()
+            .position(|it| it.0 == call)?;
+        Some(self.side_entry(process).cold().trails.swap_remove(index).1)
     }
 
     pub(super) fn cold_of(&self, key: ProcessKey) -> Option<&ColdProcess> {

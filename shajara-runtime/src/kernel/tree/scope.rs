@@ -19,6 +19,7 @@ use crate::base::sync::Arc;
 use crate::error::NodeItem;
 use crate::kernel::raw::{Handler, ProcessKey, ScopeKey};
 use crate::kernel::schedule::CustomScheduler;
+use crate::kernel::time::Stamp;
 use crate::kernel::wait::{Latch, Owner};
 use crate::sys::{Instant, TimerId};
 
@@ -47,6 +48,7 @@ pub(crate) struct ScopeNode {
     /// Whether it passes its daemons and handles to its caller's scope, if it gives a value.
     pub(crate) keeps: bool,
     pub(crate) timeout: Option<TimerId>,
+    pub(crate) opened: Stamp,
     pub(crate) inherited: Inherited,
     pub(crate) cold: Option<Box<ColdScope>>,
 }
@@ -133,7 +135,12 @@ pub(crate) struct Guard {
 impl ScopeNode {
     /// Makes a scope. The caller then writes its label and adds its first process.
     #[inline(always)]
-    pub(crate) fn new(caller: Option<ProcessKey>, kind: ScopeKind, inherited: Inherited) -> Self {
+    pub(crate) fn new(
+        caller: Option<ProcessKey>,
+        kind: ScopeKind,
+        inherited: Inherited,
+        opened: Stamp,
+    ) -> Self {
         Self {
             label: Label {
                 name: None,
@@ -151,6 +158,7 @@ impl ScopeNode {
             cut_short: false,
             keeps: false,
             timeout: None,
+            opened,
             inherited,
             cold: None,
         }

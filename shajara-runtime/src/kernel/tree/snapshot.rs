@@ -1,5 +1,6 @@
 //! Taking a [`Snapshot`]: each tree describes its own part, and the parts are joined.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use super::State;
@@ -8,7 +9,9 @@ use super::subtree::Subtree;
 use crate::base::label::{Label, Site, Text};
 use crate::base::snapshot::{ProcessSnapshot, ScopeSnapshot, Snapshot};
 use crate::base::sync::Arc;
-use crate::kernel::raw::ProcessKey;
+use crate::kernel::raw::{ProcessKey, Task};
+use crate::kernel::schedule::Waiter;
+use crate::kernel::time::{Stamp, TimerAction};
 use crate::sys::Instant;
 
 /// How long a snapshot waits, in all, for trees that are in the middle of a poll on other threads.
@@ -18,7 +21,9 @@ const PATIENCE: Duration = Duration::from_millis(250);
 #[derive(Default)]
 pub(crate) struct PartialSnapshot {
     scopes: Vec<ScopeSnapshot>,
-    subtrees: Vec<(usize, Arc<dyn Subtree>)>,
+    /// Each with the index of its parent scope, and whether that belongs to a daemon.
+    subtrees: Vec<((usize, bool), Arc<dyn Subtree>)>,
+    oldest_timer: Duration,
 }
 
 impl PartialSnapshot {
@@ -28,10 +33,11 @@ impl PartialSnapshot {
             closing,
             ..ScopeSnapshot::new(name.to_owned(), None)
         };
-        let subtrees = trees.into_iter().map(|tree| (0, tree)).collect();
+        let subtrees = trees.into_iter().map(|tree| ((0, false), tree)).collect();
         Self {
             scopes: vec![scope],
             subtrees,
+            oldest_timer: Duration::ZERO,
         }
     }
 
@@ -46,6 +52,9 @@ impl PartialSnapshot {
             canceled: false,
             daemon: false,
             running: false,
+            waited: None,
+            calls: Vec::new(),
+            is_blocked: false,
         });
         partial
     }
@@ -62,33 +71,53 @@ impl PartialSnapshot {
         let (mut scopes, mut subtrees) = (self.scopes, self.subtrees);
         let deadline = Instant::now() + PATIENCE;
         subtrees.reverse();
-        while let Some((parent, tree)) = subtrees.pop() {
+        let mut oldest_timer = self.oldest_timer;
+        while let Some(((parent, in_daemon), tree)) = subtrees.pop() {
             let (graft, offset) = (tree.partial_snapshot(deadline), scopes.len());
+            oldest_timer = oldest_timer.max(graft.oldest_timer);
             if !graft.scopes.is_empty() {
                 scopes[parent].children.push(offset);
             }
             scopes.extend(graft.scopes.into_iter().map(|mut scope| {
                 scope.parent = Some(scope.parent.map_or(parent, |parent| parent + offset));
+                scope
+                    .processes
+                    .iter_mut()
+                    .for_each(|it| it.is_blocked &= !in_daemon);
                 scope.children.iter_mut().for_each(|child| *child += offset);
                 scope
             }));
             let below = graft.subtrees.into_iter().rev();
-            subtrees.extend(below.map(|(at, tree)| (at + offset, tree)));
+            subtrees.extend(below.map(|((at, own), tree)| ((at + offset, own || in_daemon), tree)));
         }
-        Snapshot { scopes }
+        Snapshot {
+            scopes,
+            oldest_timer,
+        }
     }
 }
 
 impl State {
     pub(crate) fn partial_snapshot(&self) -> PartialSnapshot {
-        let mut partial = PartialSnapshot::default();
+        let (mut partial, now) = (PartialSnapshot::default(), Stamp::new(self.clock.now()));
+        let ages = self.timers.actions().filter_map(|action| match *action {
+            TimerAction::Wake(Waiter::Process(key)) => self.waited(key, now),
+            TimerAction::Timeout(scope) | TimerAction::Grace(scope) => {
+                now.since(self.scopes.get(scope)?.opened)
+            }
+            TimerAction::Wake(Waiter::Waker(_)) => None,
+        });
+        partial.oldest_timer = ages.max().unwrap_or_default();
+        let mut joiners = HashSet::new();
+        let mut rows = Vec::new();
         // Scopes still to visit, each with the index of its parent or, for a daemon group, of its
         // visible scope.
         let is_open = self.scopes.contains_key(self.root);
-        let mut rest = Vec::from_iter(is_open.then_some((self.root, None::<usize>)));
-        while let Some((key, above)) = rest.pop() {
+        let mut rest = Vec::from_iter(is_open.then_some((self.root, None::<usize>, false)));
+        while let Some((key, above, in_daemon)) = rest.pop() {
             let scope = &self.scopes[key];
             let is_group = self.visible_scope(key) != key;
+            let in_daemon = in_daemon || is_group;
             let place = above.filter(|_| is_group).unwrap_or(partial.scopes.len());
             if !is_group {
                 let name = scope.label.name().into_owned();
@@ -100,22 +129,47 @@ impl State {
             }
             let older = rest.len();
             for member in self.list(scope.members).chain(self.list(scope.daemons)) {
-                partial.scopes[place]
-                    .processes
-                    .extend(self.snapshot_process(member));
-                rest.extend(self.child(member).map(|child| (child, Some(place))));
+                rows.push((place, member, in_daemon));
+                let task = self.processes[member].task.as_ref().filter(|_| !in_daemon);
+                joiners.extend(task.and_then(Task::joiner));
+                rest.extend(
+                    self.child(member)
+                        .map(|child| (child, Some(place), in_daemon)),
+                );
                 if let Some(cold) = self.cold_of(member) {
                     let subtrees = cold.subtrees.iter().flat_map(|it| it.trees());
                     let trees = subtrees.chain(cold.parent.iter().flat_map(|it| it.trees()));
-                    partial.subtrees.extend(trees.map(|tree| (place, tree)));
+                    partial
+                        .subtrees
+                        .extend(trees.map(|tree| ((place, in_daemon), tree)));
                 }
             }
             rest[older..].reverse();
         }
+        for (place, key, in_daemon) in rows {
+            let may_be_blocked = !in_daemon && !joiners.contains(&key);
+            partial.scopes[place]
+                .processes
+                .extend(self.snapshot_process(key, now, may_be_blocked));
+        }
         partial
     }
 
-    fn snapshot_process(&self, key: ProcessKey) -> Option<ProcessSnapshot> {
+    /// How long a process that is suspended has been.
+    fn waited(&self, key: ProcessKey, now: Stamp) -> Option<Duration> {
+        self.processes.get(key)?;
+        now.since(match self.child(key) {
+            Some(child) => self.scopes[child].opened,
+            None => self.side_table.get(key)?.since,
+        })
+    }
+
+    fn snapshot_process(
+        &self,
+        key: ProcessKey,
+        now: Stamp,
+        may_be_blocked: bool,
+    ) -> Option<ProcessSnapshot> {
         let (label, process) = (self.label_of(key)?, &self.processes[key]);
         let (running, cold) = (process.task.is_none(), self.cold_of(key));
         let (wait, site) = match (self.child(key), self.mark_of(key)) {
@@ -138,8 +192,19 @@ impl State {
             }
             (None, None) => (Some("its future".to_owned()), label.site),
         };
+        let has_work_below = self.child(key).is_some()
+            || self.waits_for_arms(key)
+            || self.has_launches(key)
+            || cold.is_some_and(|it| it.subtrees.is_some());
+        let calls = self
+            .calls
+            .get(key)
+            .filter(|_| process.flags.contains(Flags::HAS_CALLS));
         Some(ProcessSnapshot {
             name: label.name().into_owned(),
+            waited: wait.as_ref().and_then(|_| self.waited(key, now)),
+            calls: calls.cloned().unwrap_or_default(),
+            is_blocked: may_be_blocked && !has_work_below,
             wait,
             site,
             cleaning: process.flags.contains(Flags::CLEANING),
@@ -154,6 +219,11 @@ impl State {
     pub(super) fn waits_for_arms(&self, key: ProcessKey) -> bool {
         let next = self.processes[key].links.next;
         next.is_some_and(|next| self.processes[next].flags.contains(Flags::FRAMELESS))
+    }
+
+    /// Where the process last waited or, if that is not known, where its scope was opened.
+    pub(crate) fn site_of(&self, key: ProcessKey) -> &'static Site {
+        (self.mark_of(key)).unwrap_or(self.scopes[self.processes[key].scope].label.site)
     }
 
     /// Where the process last waited.

@@ -62,14 +62,23 @@ impl State {
     fn note_poll(&mut self, key: ProcessKey) -> (Signals, Flags) {
         let (signals, mark) = (signals::of_suspension(), signals::last_mark());
         let mut gained = Flags::empty();
-        if mark.is_some() {
+        // On the virtual clock, the search for a stall needs the age of every wait.
+        if mark.is_some() || self.clock.is_virtual() {
             gained = Flags::HAS_SIDE_ENTRY;
-            self.side_table.entry(key, &self.processes).mark = mark;
+            let entry = self.side_table.entry(key, &self.processes);
+            (entry.mark, entry.since) = (mark, self.now);
+            if let Some(outside) = &self.outside {
+                outside.note_suspension(self.site_of(key));
+            }
             // tokio signals an exhausted budget by waking the task and returning `Pending`, so
             // check its budget.
             if signals.contains(Signals::CEDED) {
                 self.check_executor_budget();
             }
+        }
+        if signals::has_calls() && !signals.contains(Signals::CEDED) {
+            gained |= Flags::HAS_CALLS;
+            signals::copy_calls(self.calls.entry(key, &self.processes));
         }
         (signals, gained)
     }

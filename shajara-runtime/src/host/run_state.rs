@@ -1,4 +1,4 @@
-//! Counts the background cleanups that one `run` has to wait for.
+//! What the threads of one `run` share: chiefly the count of the background cleanups that it has to wait for.
 //!
 //! A launch counts for the run in which it was last polled, and for the run in which it was dropped.
 //! So runs on different threads never wait for each other's launches.
@@ -8,30 +8,40 @@ use std::future::poll_fn;
 use std::task::{Poll, Waker};
 
 use super::stranded;
+use super::test_state::TestState;
 use crate::base::sync::{Arc, AtomicBool, AtomicU64, Mutex, Ordering::SeqCst};
 
 thread_local! {
-    static CURRENT: RefCell<Option<Arc<Cleanups>>> = const { RefCell::new(None) };
+    static CURRENT: RefCell<Option<Arc<RunState>>> = const { RefCell::new(None) };
     /// Whether the thread is working for a tree. This has no destructor, so it can still be read
     /// while the program exits.
     static INSIDE: Cell<bool> = const { Cell::new(false) };
 }
 
 #[derive(Default)]
-pub(super) struct Cleanups {
+pub(super) struct RunState {
     /// The tokio runtime that the run drives.
     #[cfg(feature = "tokio")]
     pub(super) runtime: std::sync::OnceLock<tokio::runtime::Id>,
+    /// The test that the run is, or is a part of.
+    pub(super) test: Option<Arc<TestState>>,
     /// Whether the run has had any background cleanup.
-    were_any: AtomicBool,
+    had_cleanups: AtomicBool,
     unfinished: AtomicU64,
     /// Whether the run has begun to wait. Until then, the end of a cleanup takes no lock.
     is_waiting: AtomicBool,
     waiter: Mutex<Option<Waker>>,
 }
 
-impl Cleanups {
-    /// Returns the cleanup count of the run that this thread is working for.
+impl RunState {
+    pub(super) fn of(test: Option<Arc<TestState>>) -> Self {
+        Self {
+            test,
+            ..Self::default()
+        }
+    }
+
+    /// Returns the state of the run that this thread is working for.
     #[inline]
     pub(super) fn current() -> Option<Arc<Self>> {
         let current = || CURRENT.try_with(|current| current.borrow().clone()).ok();
@@ -39,26 +49,26 @@ impl Cleanups {
     }
 
     /// Counts a cleanup as unfinished until the guard is dropped.
-    pub(super) fn add(self: Arc<Self>) -> Unfinished {
+    pub(super) fn add_cleanup(self: Arc<Self>) -> Unfinished {
         self.unfinished.fetch_add(1, SeqCst);
-        self.were_any.store(true, SeqCst);
+        self.had_cleanups.store(true, SeqCst);
         Unfinished(self)
     }
 
     #[cfg(feature = "tokio")]
-    pub(super) fn were_any(&self) -> bool {
-        self.were_any.load(SeqCst)
+    pub(super) fn had_cleanups(&self) -> bool {
+        self.had_cleanups.load(SeqCst)
     }
 
-    pub(super) fn are_finished(&self) -> bool {
+    pub(super) fn has_no_cleanups(&self) -> bool {
         self.unfinished.load(SeqCst) == 0
     }
 
-    pub(super) async fn finished(&self) {
+    pub(super) async fn cleanups_finished(&self) {
         let finished = poll_fn(|context| {
             *self.waiter.lock() = Some(context.waker().clone());
             self.is_waiting.store(true, SeqCst);
-            match self.are_finished() {
+            match self.has_no_cleanups() {
                 true => Poll::Ready(()),
                 false => Poll::Pending,
             }
@@ -67,7 +77,7 @@ impl Cleanups {
     }
 }
 
-pub(super) struct Unfinished(Arc<Cleanups>);
+pub(super) struct Unfinished(Arc<RunState>);
 
 impl Drop for Unfinished {
     fn drop(&mut self) {
@@ -80,10 +90,10 @@ impl Drop for Unfinished {
 
 /// A guard that marks the thread as working for a tree. Launches that the thread drops meanwhile
 /// count for the given run. The fields are the previous values of `INSIDE` and `CURRENT`.
-pub(super) struct Inside(bool, Option<Arc<Cleanups>>);
+pub(super) struct Inside(bool, Option<Arc<RunState>>);
 
 impl Inside {
-    pub(super) fn enter(run: Option<Arc<Cleanups>>) -> Self {
+    pub(super) fn enter(run: Option<Arc<RunState>>) -> Self {
         let outer = CURRENT.try_with(|current| current.replace(run));
         Self(INSIDE.replace(true), outer.ok().flatten())
     }
@@ -91,13 +101,13 @@ impl Inside {
     /// Marks a thread until it ends. A guard in a thread-local would not do, since `exit` drops those
     /// before it runs its hooks.
     #[cfg(feature = "tokio")]
-    pub(super) fn enter_for_good(run: Option<Arc<Cleanups>>) {
+    pub(super) fn enter_for_good(run: Option<Arc<RunState>>) {
         CURRENT.set(run);
         INSIDE.set(true);
     }
 
     /// Whether the thread is working for a tree already, and for exactly this run.
-    pub(super) fn is_of(run: Option<&Arc<Cleanups>>) -> bool {
+    pub(super) fn is_of(run: Option<&Arc<RunState>>) -> bool {
         let is_same = |current: &RefCell<Option<_>>| {
             current.borrow().as_ref().map(Arc::as_ptr) == run.map(Arc::as_ptr)
         };

@@ -1,0 +1,240 @@
+//! Makes each way out of a frame say where it is, if it is taken with an `Err` (rule 43).
+//!
+//! ```text
+//! value?              =>  tried(value, &LINE)?
+//! return Err(error)   =>  return tried(Err(error), &LINE)
+//! call!(load(id))     =>  given(__ret, call!(load(id)), &LINE)        // as the frame's value
+//! ```
+//!
+//! A way out that evidently passes on the error of a `call!` has that call's key in its `LINE`, and the
+//! runtime then continues the callee's trail. Any other starts a new one. The frame's other values are not
+//! wrapped, since they may diverge: its site has their line instead.
+
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
+use quote::ToTokens;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Block, Expr, Item, Pat, Stmt};
+
+use super::instrument;
+use crate::PRIMITIVES;
+use crate::crate_path::Hidden;
+use crate::site::{call_key, line};
+use crate::tokens::{ends, is_named, mentions};
+
+/// The key of a way out that only passes on what the frame within it gave.
+const PENDING: u32 = u32::MAX;
+
+/// Methods of a `Result` that give an `Err` only if they were called on one.
+const ADAPTERS: &[&str] = &[
+    "context",
+    "inspect",
+    "inspect_err",
+    "into",
+    "map",
+    "map_err",
+    "with_context",
+    "wrap_err",
+    "wrap_err_with",
+];
+
+/// Macros whose arguments are expressions that they evaluate in place, and do not quote.
+pub const TRANSPARENT: &[&str] = &[
+    "eprint", "eprintln", "format", "print", "println", "vec", "write", "writeln",
+];
+
+/// Other macros that are known not to return from the function.
+const STAYING: &[&str] = &[
+    "anyhow",
+    "assert",
+    "assert_eq",
+    "assert_ne",
+    "bail",
+    "dbg",
+    "debug",
+    "defer",
+    "error",
+    "info",
+    "json",
+    "matches",
+    "panic",
+    "todo",
+    "trace",
+    "unreachable",
+    "warn",
+];
+
+/// The variables in scope, innermost last, each with the key of the `call!` whose result or error it holds.
+#[derive(Default)]
+pub struct Sources(pub Vec<(Ident, Option<u32>)>);
+
+impl Sources {
+    /// The key of the `call!` whose error `expr` gives, if it gives an `Err`.
+    pub fn of(&self, expr: &Expr) -> Option<u32> {
+        match expr {
+            Expr::Group(it) => self.of(&it.expr),
+            Expr::Paren(it) => self.of(&it.expr),
+            Expr::Macro(it) if is_named(&it.mac, &["call"]) => {
+                Some(call_key(ends(&it.mac.to_token_stream()).0))
+            }
+            Expr::MethodCall(it) if ADAPTERS.iter().any(|name| it.method == name) => {
+                self.of(&it.receiver)
+            }
+            Expr::Path(it) => self.of_variable(it.path.get_ident()?),
+            _ if instrument::is_wrapped_body(expr) => Some(PENDING),
+            Expr::Call(it) if is_variant(expr, "Err") => {
+                let holds = |name: &&Ident| mentions(&it.args, &|word| word == *name);
+                let names = self.0.iter().rev().map(|variable| &variable.0);
+                names.filter(holds).find_map(|name| self.of_variable(name))
+            }
+            _ => None,
+        }
+    }
+
+    fn of_variable(&self, name: &Ident) -> Option<u32> {
+        self.0.iter().rfind(|variable| variable.0 == *name)?.1
+    }
+
+    /// Declares the variables of `pattern`, which is matched against a value from `source`.
+    pub fn bind(&mut self, pattern: &mut Pat, source: Option<u32>) {
+        struct Binder<'a>(&'a mut Sources, Option<u32>);
+
+        impl VisitMut for Binder<'_> {
+            fn visit_pat_mut(&mut self, pattern: &mut Pat) {
+                let source = self.1;
+                match pattern {
+                    Pat::Ident(it) => self
+                        .0
+                        .0
+                        .push((it.ident.clone(), source.filter(|_| it.mutability.is_none()))),
+                    Pat::TupleStruct(it) if it.path.is_ident("Ok") => self.1 = None,
+                    _ => {}
+                }
+                visit_mut::visit_pat_mut(self, pattern);
+                self.1 = source;
+            }
+
+            fn visit_expr_mut(&mut self, _: &mut Expr) {}
+        }
+
+        Binder(self, source).visit_pat_mut(pattern);
+    }
+}
+
+pub fn is_variant(expr: &Expr, name: &str) -> bool {
+    let Expr::Call(call) = expr else { return false };
+    matches!(&*call.func, Expr::Path(it) if it.path.segments.last().is_some_and(|it| it.ident == name))
+}
+
+/// Makes `expr` the argument of `function`, with the line of `at` and the key of its source.
+pub fn wrap(hidden: &Hidden, expr: &mut Expr, function: Wrapper, at: Span, source: Option<u32>) {
+    // In an argument, parentheses would be linted as needless.
+    let value = match &*expr {
+        Expr::Paren(parentheses) => parentheses.expr.to_token_stream(),
+        value => value.to_token_stream(),
+    };
+    let ((first, last), line) = (
+        ends(&expr.to_token_stream()),
+        line(hidden, at, source.unwrap_or(0)),
+    );
+    let path = hidden.at(first);
+    let (function, arguments) = match function {
+        Wrapper::Tried => (code!(first=> #path::tried), code!(last=> (#value, #line))),
+        Wrapper::Ensured => (code!(first=> #path::ensured), code!(last=> (#value, #line))),
+        Wrapper::Given => (
+            code!(first=> #path::given),
+            code!(last=> (__ret, #value, #line)),
+        ),
+    };
+    *expr = Expr::Verbatim(code!(#function #arguments));
+}
+
+#[derive(Clone, Copy)]
+pub enum Wrapper {
+    Tried,
+    Given,
+    Ensured,
+}
+
+/// Does the same for each `?` and `return Err` of a plain closure, for `blocking!`.
+pub fn lower_closure(hidden: &Hidden, closure: &mut Expr) {
+    struct Exits<'a>(&'a Hidden);
+
+    impl VisitMut for Exits<'_> {
+        fn visit_expr_mut(&mut self, expr: &mut Expr) {
+            if !matches!(expr, Expr::Closure(_) | Expr::Async(_) | Expr::Const(_)) {
+                visit_mut::visit_expr_mut(self, expr);
+            }
+            let (at, value) = match expr {
+                Expr::Try(it) => (it.question_token.span, &mut it.expr),
+                Expr::Return(syn::ExprReturn {
+                    expr: Some(it),
+                    return_token,
+                    ..
+                }) if is_variant(it, "Err") => (return_token.span, it),
+                _ => return,
+            };
+            wrap(self.0, value, Wrapper::Tried, at, None);
+        }
+
+        fn visit_item_mut(&mut self, _: &mut Item) {}
+    }
+
+    if let Expr::Closure(closure) = closure {
+        Exits(hidden).visit_expr_mut(&mut closure.body);
+    }
+}
+
+/// The line that an `Err` of the frame came from, if no way out has said. It is 0 if some macro in the
+/// frame may return too.
+pub fn tail_line(stmts: &[Stmt]) -> usize {
+    fn unwrapped<'a>(expr: &'a Expr, found: &mut Vec<&'a Expr>) {
+        let of_block = |block: &'a Block, found: &mut Vec<&'a Expr>| {
+            if let Some(Stmt::Expr(value, None)) = block.stmts.last() {
+                unwrapped(value, found);
+            }
+        };
+        match expr {
+            Expr::Block(it) => of_block(&it.block, found),
+            Expr::If(it) => {
+                of_block(&it.then_branch, found);
+                it.else_branch
+                    .iter()
+                    .for_each(|(_, it)| unwrapped(it, found));
+            }
+            Expr::Match(it) => it.arms.iter().for_each(|arm| unwrapped(&arm.body, found)),
+            _ if is_variant(expr, "Ok") || is_variant(expr, "Err") => {}
+            _ => found.push(expr),
+        }
+    }
+
+    let Some(Stmt::Expr(tail, None)) = stmts.last() else {
+        return 0;
+    };
+    let mut values = Vec::new();
+    unwrapped(tail, &mut values);
+    let value = match values[..] {
+        [] => return 0,
+        [only] => only,
+        _ => tail,
+    };
+    match stmts
+        .iter()
+        .any(|stmt| has_unknown_macro(stmt.to_token_stream()))
+    {
+        true => 0,
+        false => ends(&value.to_token_stream()).0.unwrap().line(),
+    }
+}
+
+fn has_unknown_macro(tokens: TokenStream) -> bool {
+    let tokens = Vec::from_iter(tokens);
+    tokens.iter().enumerate().any(|(index, token)| {
+        let TokenTree::Group(group) = token else {
+            return false;
+        };
+        let is_unknown = matches!(&tokens[..index], [.., TokenTree::Ident(name), TokenTree::Punct(bang)]
+            if bang.as_char() == '!' && name != "if" && name != "while"
+                && ![PRIMITIVES, TRANSPARENT, STAYING].concat().iter().any(|known| name == known));
+        is_unknown || has_unknown_macro(group.stream())
+    })
+}
