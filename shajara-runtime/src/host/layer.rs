@@ -108,8 +108,8 @@ where
         let (response, request) = (ready!(poll), this.request.take());
         Poll::Ready(response.map(|response| {
             response.map(|body| ScopedBody {
-                // A body whose size is known is taken to be in memory, and to launch nothing.
-                request: request.filter(|_| body.size_hint().exact().is_none()),
+                // A body of a known size may still be streamed, as one from another server is.
+                request: request.filter(|_| !body.is_end_stream()),
                 inner: Some(body),
             })
         }))
@@ -148,7 +148,14 @@ impl<B: Body<Error: Into<BoxError>>> Body for ScopedBody<B> {
             return Poll::Ready(Some(Err(Canceled.into())));
         }
         let frame = ready!(poll);
-        this.request.take_if(|_| frame.is_none());
+        // A reader need not poll again once the body says that it has ended.
+        let has_ended = frame.is_none()
+            || this
+                .inner
+                .as_ref()
+                .as_pin_ref()
+                .is_some_and(|it| it.is_end_stream());
+        this.request.take_if(|_| has_ended);
         Poll::Ready(frame.map(|frame| frame.map_err(Into::into)))
     }
 
