@@ -1,12 +1,16 @@
-//! `orders` leaves no lease behind, where the plain handler does.
+//! `orders` cleans up after every kind of request, where the plain handler leaves its lease behind.
 
 use std::cell::Cell;
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::process::Output;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
 
 use axum::Router;
 use axum::extract::{Path, RawQuery, State};
-use axum::routing::get;
+use axum::http::{HeaderMap, Method, StatusCode};
+use axum::routing::any;
+use futures_util::StreamExt;
 use rustix::process::Signal;
 use shajara::prelude::*;
 use sqlx::SqlitePool;
@@ -14,13 +18,22 @@ use sqlx::sqlite::SqliteConnectOptions;
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio::process::Child;
+use tokio::sync::Semaphore;
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::Message;
 
 use crate::support::*;
 
-/// The suppliers never answer for this item and those above it.
+/// The suppliers' prices for this item and those above it wait for the gate.
 const SLOW: usize = 1_000_000;
 /// They give no price for this one.
 const UNPRICED: usize = 0;
+/// They refuse to sell this one.
+const REFUSED: usize = 101;
+/// The dearer supplier's price for this one waits for the gate.
+const SLOW_QUOTE: usize = 102;
+/// Its purchase, and the withdrawal of that, wait for the gate.
+const SLOW_PURCHASE: usize = 103;
 const SUPPLIERS: usize = 2;
 /// How many orders are in flight at a time. Each takes three sockets here, of perhaps 1,024.
 const BATCH: usize = 50;
@@ -28,53 +41,84 @@ const BATCH: usize = 50;
 struct Shop {
     address: SocketAddr,
     database: SqlitePool,
-    /// Each request that a supplier leaves unanswered holds a clone.
-    unanswered: Arc<()>,
+    suppliers: Arc<Suppliers>,
+    client: reqwest::Client,
     _directory: tempfile::TempDir,
 }
 
-async fn price(
-    State(unanswered): State<std::sync::Weak<()>>,
+struct Suppliers {
+    /// Each permit lets one waiting request be answered.
+    gate: Semaphore,
+    waiting: AtomicUsize,
+    /// The purchases and withdrawals, each with its request id.
+    told: Mutex<Vec<(Method, String)>>,
+}
+
+#[routine]
+async fn supply(
+    State(suppliers): State<Arc<Suppliers>>,
     Path(markup): Path<usize>,
     RawQuery(query): RawQuery,
-) -> String {
+    method: Method,
+    headers: HeaderMap,
+) -> Result<String, StatusCode> {
     let item: usize = query.unwrap().trim_start_matches("item=").parse().unwrap();
-    match item {
-        UNPRICED => "sold out".into(),
-        SLOW.. => {
-            let _counted = unanswered.upgrade();
-            std::future::pending().await
-        }
-        _ => (item + markup).to_string(),
+    if let Some(id) = headers.get("x-request-id") {
+        let told = (method.clone(), id.to_str().unwrap().to_owned());
+        suppliers.told.lock().unwrap().push(told);
     }
+    match (method.as_str(), item, markup) {
+        ("GET", UNPRICED, _) => return Ok("sold out".into()),
+        ("POST", REFUSED, _) => return Err(StatusCode::GONE),
+        ("GET", SLOW.., _) | ("GET", SLOW_QUOTE, 20) | ("POST" | "DELETE", SLOW_PURCHASE, _) => {}
+        _ => return Ok((item + markup).to_string()),
+    }
+    suppliers.waiting.fetch_add(1, SeqCst);
+    defer!({
+        suppliers.waiting.fetch_sub(1, SeqCst);
+    });
+    suppliers.gate.acquire().await.unwrap().forget();
+    Ok((item + markup).to_string())
 }
 
 impl Shop {
     #[routine]
-    fn start(timeout: &str) -> Result<(Child, Self)> {
-        let (unanswered, directory) = (Arc::new(()), tempfile::tempdir()?);
-        let router = Router::new().route("/{markup}", get(price));
-        let suppliers = call!(serve(router.with_state(Arc::downgrade(&unanswered))))?;
+    fn start(timeout: &str, drain: &str) -> Result<(Child, Self)> {
+        let suppliers = Arc::new(Suppliers {
+            gate: Semaphore::new(0),
+            waiting: AtomicUsize::new(0),
+            told: Mutex::default(),
+        });
+        let router = Router::new().route("/{markup}", any(supply));
+        let url = call!(serve(router.with_state(suppliers.clone())))?;
+        let directory = tempfile::tempdir()?;
         let file = directory.path().join("orders.db");
         let mut command = command(env!("CARGO_BIN_EXE_orders"));
-        command
-            .args(["--timeout", timeout, "--database"])
-            .arg(&file);
-        command.args([20, 10].map(|markup| format!("{suppliers}/{markup}")));
+        command.args(["--timeout", timeout, "--drain", drain]);
+        command.arg("--database").arg(&file);
+        command.args([20, 10].map(|markup| format!("{url}/{markup}")));
         let (program, address) = call!(start_server(&mut command))?;
         let options = SqliteConnectOptions::new()
             .filename(file)
             .busy_timeout(PATIENCE);
-        let database = SqlitePool::connect_with(options).await?;
-        Ok((
-            program,
-            Self {
-                address,
-                database,
-                unanswered,
-                _directory: directory,
-            },
-        ))
+        let shop = Self {
+            address,
+            database: SqlitePool::connect_with(options).await?,
+            suppliers,
+            client: client(),
+            _directory: directory,
+        };
+        Ok((program, shop))
+    }
+
+    /// The request ids of the orders that have been committed.
+    async fn orders(&self) -> Vec<String> {
+        let ids = sqlx::query_scalar("SELECT request FROM orders");
+        ids.fetch_all(&self.database).await.unwrap()
+    }
+
+    fn told(&self) -> Vec<(Method, String)> {
+        self.suppliers.told.lock().unwrap().clone()
     }
 
     async fn leases(&self) -> usize {
@@ -86,8 +130,25 @@ impl Shop {
     /// Waits until exactly that many orders are waiting for every supplier.
     #[routine]
     fn until_in_flight(&self, orders: usize) {
-        let unanswered = async || Arc::strong_count(&self.unanswered) - 1;
-        call!(until(orders * SUPPLIERS, unanswered));
+        call!(self.until_waiting(orders * SUPPLIERS));
+    }
+
+    /// Waits until exactly that many requests are at the suppliers' gate.
+    #[routine]
+    fn until_waiting(&self, requests: usize) {
+        call!(until(requests, async || self
+            .suppliers
+            .waiting
+            .load(SeqCst)));
+    }
+
+    /// Waits until the program has stopped listening.
+    #[routine]
+    fn until_closed(&self) {
+        call!(until(0, async || TcpStream::connect(self.address)
+            .await
+            .iter()
+            .len()));
     }
 
     /// Sends orders and reads no answers. Dropping a stream hangs up.
@@ -103,17 +164,43 @@ impl Shop {
         Ok(streams)
     }
 
-    async fn order(&self, client: &reqwest::Client, item: usize) -> Result<(u16, String)> {
+    async fn order(&self, item: usize) -> Result<(u16, String)> {
         let url = format!("http://{}/orders/{item}", self.address);
-        let response = client.post(url).send().await?;
+        let response = self.client.post(url).send().await?;
         Ok((response.status().as_u16(), response.text().await?))
     }
+
+    /// Gives a streamed reply, once the cheaper supplier's line has been read from it.
+    async fn half_read_quotes(&self) -> Result<reqwest::Response> {
+        let url = format!("http://{}/quotes/{SLOW_QUOTE}", self.address);
+        let mut response = self.client.get(url).send().await?;
+        assert!(response.chunk().await?.unwrap().ends_with(b"/10 112\n"));
+        Ok(response)
+    }
+
+    /// Opens a WebSocket, and gives it with its first message.
+    async fn hold(&self, item: usize) -> Result<(WebSocketStream<TcpStream>, String)> {
+        let url = format!("ws://{}/holds/{item}", self.address);
+        let stream = TcpStream::connect(self.address).await?;
+        let (mut socket, _) = tokio_tungstenite::client_async(url, stream).await?;
+        let first = socket.next().await.unwrap()?.to_string();
+        Ok((socket, first))
+    }
+}
+
+/// Waits for a program that was told to stop, which must succeed and report nothing.
+#[routine]
+fn ends_well(end: impl Future<Output = std::io::Result<Output>>) -> Result<()> {
+    let end = timeout!(PATIENCE, end)?;
+    let log = String::from_utf8(end.stderr)?;
+    assert_eq!((shell_status(end.status), &*log), (Some(0), ""));
+    Ok(())
 }
 
 /// Hangs up on 1,000 orders, and then stops the program under load. Gives the leases that are left.
 #[routine]
 fn hang_up_and_stop(route: &str, leaks: bool) -> Result<usize> {
-    let (program, shop) = call!(Shop::start("10min"))?;
+    let (program, shop) = call!(Shop::start("10min", "50ms"))?;
     let mut leaked = 0;
     for first in (SLOW..SLOW + 1000).step_by(BATCH) {
         let clients = call!(shop.send(route, first..first + BATCH))?;
@@ -127,42 +214,32 @@ fn hang_up_and_stop(route: &str, leaks: bool) -> Result<usize> {
 
     let _waiting = call!(shop.send(route, 2 * SLOW..2 * SLOW + BATCH))?;
     call!(shop.until_in_flight(BATCH));
-    let (client, served) = (client(), Cell::new(0));
-    let load = |item| {
-        let (shop, client, served) = (&shop, &client, &served);
-        async move {
-            while let Ok((200, _)) = shop.order(client, item).await {
+    let served = Cell::new(0);
+    all!(
+        || each!(1..=10, |item| {
+            while let Ok((200, _)) = shop.order(item).await {
                 served.set(served.get() + 1);
             }
-        }
-    };
-    let (_, end) = timeout!(PATIENCE, || {
-        all!(|| each!(1..=10, |item| load(item).await), || {
+        }),
+        || {
             call!(until(1, async || usize::from(served.get() >= 100)));
-            stop(program, Signal::TERM).await
-        })
-    })?;
-    assert_eq!(
-        (shell_status(end.status), &*end.stderr),
-        (Some(143), &b""[..])
-    );
+            call!(ends_well(stop(program, Signal::TERM)))
+        }
+    )?;
     Ok(shop.leases().await)
 }
 
 #[shajara::test(real_clock)]
 fn hang_ups_and_sigterm_leave_no_lease_where_a_plain_handler_leaks_every_one() -> Result<()> {
     assert_eq!(branch!(hang_up_and_stop("/orders", false))?, 0);
-    assert_eq!(
-        branch!(hang_up_and_stop("/plain/orders", true))?,
-        1000 + BATCH
-    );
+    assert!(branch!(hang_up_and_stop("/plain/orders", true))? >= 1000 + BATCH);
     Ok(())
 }
 
 /// These hang up while the inserts are queued or under way, which is what the shield is for.
 #[shajara::test(real_clock)]
 fn hanging_up_while_the_lease_is_being_taken_leaves_none() -> Result<()> {
-    let (program, shop) = call!(Shop::start("10min"))?;
+    let (program, shop) = call!(Shop::start("10min", "10min"))?;
     let (client, nowhere) = (client(), format!("http://{}/", shop.address));
     let mut lock = shop.database.acquire().await?;
     sqlx::query("BEGIN IMMEDIATE").execute(&mut *lock).await?;
@@ -172,37 +249,125 @@ fn hanging_up_while_the_lease_is_being_taken_leaves_none() -> Result<()> {
     drop(clients);
     client.get(&nowhere).send().await?;
     sqlx::query("COMMIT").execute(&mut *lock).await?;
-    let end = timeout!(PATIENCE, stop(program, Signal::TERM))?;
-    assert_eq!(
-        (shell_status(end.status), shop.leases().await),
-        (Some(143), 0)
-    );
+    call!(ends_well(stop(program, Signal::TERM)))?;
+    assert_eq!(shop.leases().await, 0);
     Ok(())
 }
 
 #[shajara::test(real_clock)]
 fn an_order_gets_the_lowest_price_or_a_reason() -> Result<()> {
-    let ((_program, shop), client) = (call!(Shop::start("10min"))?, client());
-    assert_eq!(shop.order(&client, 7).await?, (200, "17\n".into()));
-    assert_eq!(
-        shop.order(&client, UNPRICED).await?,
-        (500, "the order failed\n".into())
-    );
-    assert_eq!(shop.leases().await, 0);
+    let (_program, shop) = call!(Shop::start("10min", "10min"))?;
+    assert_eq!(shop.order(7).await?, (200, "17\n".into()));
+    for item in [UNPRICED, REFUSED] {
+        assert_eq!(shop.order(item).await?, (500, "the order failed\n".into()));
+    }
+    assert_eq!((shop.leases().await, shop.orders().await.len()), (0, 1));
 
     let _first = call!(shop.send("/orders", SLOW..SLOW + 1))?;
     call!(shop.until_in_flight(1));
-    let second = shop.order(&client, SLOW).await?;
-    assert_eq!(second, (409, "another order holds this item\n".into()));
+    let second = shop.order(SLOW).await?;
+    assert_eq!(second, (409, "another client holds this item\n".into()));
     assert_eq!(shop.leases().await, 1);
     Ok(())
 }
 
 #[shajara::test(real_clock)]
-fn a_slow_supplier_times_out_and_the_lease_is_back_before_the_answer() -> Result<()> {
-    let (_program, shop) = call!(Shop::start("20ms"))?;
-    let answer = shop.order(&client(), SLOW).await?;
-    assert_eq!(answer, (504, "a supplier is too slow\n".into()));
+fn the_request_id_reaches_the_client_the_supplier_and_the_database() -> Result<()> {
+    let (_program, shop) = call!(Shop::start("10min", "10min"))?;
+    let url = format!("http://{}/orders/7", shop.address);
+    let response = shop.client.post(url).send().await?;
+    let id = response.headers()["x-request-id"].to_str()?;
+    assert_eq!(shop.told(), [(Method::POST, id.into())]);
+    assert_eq!(shop.orders().await, [id]);
+    Ok(())
+}
+
+#[shajara::test(real_clock)]
+fn a_hang_up_in_the_transaction_rolls_it_back_and_withdraws_the_purchase() -> Result<()> {
+    let (_program, shop) = call!(Shop::start("10min", "10min"))?;
+    let client = call!(shop.send("/orders", SLOW_PURCHASE..SLOW_PURCHASE + 1))?;
+    call!(shop.until_waiting(1));
+    drop(client);
+    call!(until(2, async || shop.told().len()));
+    let id = shop.told().remove(0).1;
+    assert_eq!(shop.told()[1], (Method::DELETE, id));
+    shop.suppliers.gate.add_permits(2);
+    call!(until(0, async || shop.leases().await));
+    assert!(shop.orders().await.is_empty());
+    Ok(())
+}
+
+#[shajara::test(real_clock)]
+fn the_deadline_answers_while_the_cleanup_goes_on_and_a_drain_waits_for_that() -> Result<()> {
+    let (program, shop) = call!(Shop::start("2s", "0s"))?;
+    let answer = timeout!(PATIENCE, shop.order(SLOW_PURCHASE))?;
+    assert_eq!(answer, (504, "the order took too long\n".into()));
+    call!(until(2, async || shop.told().len()));
+
+    let end = stop(program, Signal::TERM);
+    call!(shop.until_closed());
+    assert_eq!(shop.leases().await, 1);
+    shop.suppliers.gate.add_permits(2);
+    call!(ends_well(end))?;
+    assert_eq!((shop.leases().await, shop.orders().await.len()), (0, 0));
+    Ok(())
+}
+
+#[shajara::test(real_clock)]
+fn a_hang_up_on_a_streamed_reply_stops_its_requests() -> Result<()> {
+    let (program, shop) = call!(Shop::start("10min", "10min"))?;
+    let quotes = shop.half_read_quotes().await?;
+    call!(shop.until_waiting(1));
+    drop(quotes);
+    call!(shop.until_waiting(0));
+    call!(ends_well(stop(program, Signal::TERM)))
+}
+
+#[shajara::test(real_clock)]
+fn a_websocket_holds_its_item_until_a_hang_up_or_sigterm() -> Result<()> {
+    let (program, shop) = call!(Shop::start("10min", "10min"))?;
+    let (socket, first) = shop.hold(7).await?;
+    assert_eq!((&*first, shop.order(7).await?.0), ("held", 409));
+    assert_eq!(shop.hold(7).await?.1, "another client holds this item");
+    drop(socket);
+    call!(until(0, async || shop.leases().await));
+
+    let (mut socket, _) = shop.hold(7).await?;
+    call!(ends_well(stop(program, Signal::TERM)))?;
+    assert_eq!(socket.next().await.unwrap()?, Message::Close(None));
     assert_eq!(shop.leases().await, 0);
+    Ok(())
+}
+
+#[shajara::test(real_clock)]
+fn sigterm_lets_the_replies_in_flight_finish() -> Result<()> {
+    let (program, shop) = call!(Shop::start("10min", "10min"))?;
+    let quotes = shop.half_read_quotes().await?;
+    let impatient = call!(shop.send("/orders", SLOW + 1..SLOW + 2))?;
+    let (answer, rest, ()) = all!(shop.order(SLOW), quotes.text(), || {
+        call!(shop.until_waiting(1 + 2 * SUPPLIERS));
+        let end = stop(program, Signal::TERM);
+        call!(shop.until_closed());
+        drop(impatient);
+        call!(shop.until_waiting(1 + SUPPLIERS));
+        shop.suppliers.gate.add_permits(1 + SUPPLIERS);
+        call!(ends_well(end))
+    })?;
+    assert_eq!(answer, (200, format!("{}\n", SLOW + 10)));
+    assert!(rest.ends_with("/20 122\n"), "{rest}");
+    assert_eq!((shop.leases().await, shop.orders().await.len()), (0, 1));
+    Ok(())
+}
+
+#[shajara::test(real_clock)]
+fn a_request_that_outlasts_the_drain_gets_503_and_a_stream_is_cut_off() -> Result<()> {
+    let (program, shop) = call!(Shop::start("10min", "20ms"))?;
+    let quotes = shop.half_read_quotes().await?;
+    let (answer, ()) = all!(shop.order(SLOW), || {
+        call!(shop.until_waiting(1 + SUPPLIERS));
+        call!(ends_well(stop(program, Signal::TERM)))
+    })?;
+    assert_eq!((answer.0, shop.leases().await), (503, 0));
+    assert!(quotes.text().await.is_err());
     Ok(())
 }

@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitStatus, Output, Stdio};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::Router;
@@ -11,6 +12,7 @@ use shajara::prelude::*;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::TcpListener;
 use tokio::process::{Child, Command};
+use tokio::sync::Notify;
 
 /// How long a test waits for anything. Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(120);
@@ -69,6 +71,35 @@ pub fn serve(router: Router) -> Result<String> {
 
 pub fn client() -> reqwest::Client {
     shajara_programs::http_client().no_proxy().build().unwrap()
+}
+
+/// Lets a test follow a handler in its own process, and hold it up.
+#[derive(Clone, Default)]
+pub struct Probe(Arc<(Mutex<Vec<&'static str>>, Notify)>);
+
+impl Probe {
+    pub fn note(&self, event: &'static str) {
+        self.0.0.lock().unwrap().push(event);
+    }
+
+    /// Notes the event, and waits for `resume`.
+    pub async fn pause(&self, event: &'static str) {
+        let resumed = self.0.1.notified();
+        self.note(event);
+        resumed.await;
+    }
+
+    pub fn resume(&self) {
+        self.0.1.notify_waiters();
+    }
+
+    /// Waits for the next events, which must be these and no more.
+    #[routine]
+    pub fn expect(&self, events: &[&str]) {
+        let count = async || self.0.0.lock().unwrap().len().min(events.len());
+        call!(until(events.len(), count));
+        assert_eq!(std::mem::take(&mut *self.0.0.lock().unwrap()), events);
+    }
 }
 
 /// Waits until `look` gives `expected`.

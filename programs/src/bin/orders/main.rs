@@ -1,8 +1,8 @@
-//! An axum service whose cleanup finishes when a client hangs up, and at shutdown.
-//!
-//! `POST /orders/{item}` leases the item in the database, asks every supplier for its price, and
-//! gives the lease back. `POST /plain/orders/{item}` is the same without shajara, for comparison.
+//! An axum service whose cleanup finishes after a hang-up, a missed deadline and a shutdown.
 
+mod error;
+mod handlers;
+mod middleware;
 mod plain;
 mod shop;
 
@@ -11,18 +11,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
-use axum::extract::{Path, State};
-use axum::http::StatusCode;
-use axum::routing::post;
+use axum::middleware::{from_fn, from_fn_with_state};
+use axum::routing::{get, post};
+use axum::{Extension, Router};
 use clap::Parser;
 use shajara::prelude::*;
-use shajara::{Scope, TimedOut};
+use shajara::{Scope, shutdown_signal};
 use tokio::net::TcpListener;
 
-use crate::shop::{AlreadyLeased, Shop};
+use crate::shop::Shop;
 
-/// Takes orders over HTTP, and finds the lowest price for each.
+/// Takes orders over HTTP, and buys each item from its cheapest supplier.
 #[derive(Parser)]
 struct Options {
     /// The address to listen on.
@@ -31,76 +30,45 @@ struct Options {
     /// The SQLite file, which is made if it is missing.
     #[arg(long, default_value = "orders.db")]
     database: PathBuf,
-    /// How long an order waits for the suppliers.
+    /// How long a client waits for an answer.
     #[arg(long, default_value = "2s", value_parser = humantime::parse_duration)]
     timeout: Duration,
-    /// The suppliers' URLs. Each answers `GET <url>?item=<number>` with a whole number.
+    /// How long the requests in flight have to finish, after Ctrl-C or SIGTERM.
+    #[arg(long, default_value = "30s", value_parser = humantime::parse_duration)]
+    drain: Duration,
+    /// The suppliers' URLs. Each answers `GET <url>?item=<number>` with a price. `POST` buys the
+    /// item, and `DELETE` withdraws the purchase.
     #[arg(required = true)]
     suppliers: Vec<reqwest::Url>,
-}
-
-#[derive(Clone)]
-struct App {
-    shop: Arc<Shop>,
-    requests: Scope,
 }
 
 #[shajara::main]
 fn main() -> Result<()> {
     let options = Options::parse();
     let shop = Arc::new(Shop::open(&options).await?);
-    defer!(shop.close().await);
+    defer!(shop.database.close().await);
 
-    // SIGTERM cancels `main`. Cleanup runs in reverse, so every request has given its lease back
-    // before the database closes.
-    let requests = Scope::new();
-    defer!(requests.cancel().await?);
-
-    let app = App {
-        shop: shop.clone(),
-        requests: requests.clone(),
-    };
-    let router = Router::new()
-        .route("/orders/{item}", post(order))
+    let (requests, sockets) = (Scope::new(), Scope::new());
+    let app = Router::new()
+        .route("/orders/{item}", post(handlers::order))
+        .route("/quotes/{item}", get(handlers::quotes))
+        .route("/holds/{item}", get(handlers::hold))
         .route("/plain/orders/{item}", post(plain::order))
-        .with_state(app);
+        .layer(from_fn(middleware::request_id))
+        .layer(from_fn_with_state(options.timeout, middleware::deadline))
+        .layer(requests.layer())
+        .layer(Extension(sockets.clone()))
+        .with_state(shop.clone());
+
     let listener = TcpListener::bind(options.listen).await?;
-    println!("listening on {}", listener.local_addr()?);
-    Ok(axum::serve(listener, router).await?)
-}
+    let (address, stop) = (listener.local_addr()?, shutdown_signal());
+    let server = daemon!(axum::serve(listener, app).with_graceful_shutdown(shutdown_signal()));
+    println!("listening on {address}");
 
-/// When the client hangs up, axum drops this future. That cancels the launch, which cleans up.
-async fn order(State(app): State<App>, Path(item): Path<u32>) -> (StatusCode, String) {
-    match app.requests.launch(lowest_price(app.shop, item)).await {
-        Ok(price) => (StatusCode::OK, format!("{price}\n")),
-        Err(error) => explain(&error),
-    }
-}
-
-#[routine]
-fn lowest_price(shop: Arc<Shop>, item: u32) -> Result<u64> {
-    // Without the shield, a cancellation could come after the insert and before its reply.
-    let lease = shield!(shop.lease(item))?;
-    defer!(shop.release(lease).await?);
-
-    let prices = timeout!(shop.timeout, "suppliers", || {
-        each!(&shop.suppliers, |supplier| shop.price(supplier, item).await)
-    })?;
-    Ok(prices.into_iter().min().ok_or("there are no suppliers")?)
-}
-
-fn explain(error: &ScopeError) -> (StatusCode, String) {
-    let (status, why) = if error.is_canceled() {
-        (StatusCode::SERVICE_UNAVAILABLE, "the shop is closing")
-    } else if error.find::<AlreadyLeased>().is_some() {
-        (StatusCode::CONFLICT, "another order holds this item")
-    } else {
-        // The report has every failure, a failed release included. It is not for the client.
-        eprintln!("{error:?}");
-        match error.find::<TimedOut>() {
-            Some(_) => (StatusCode::GATEWAY_TIMEOUT, "a supplier is too slow"),
-            None => (StatusCode::INTERNAL_SERVER_ERROR, "the order failed"),
-        }
-    };
-    (status, format!("{why}\n"))
+    stop.await;
+    // A WebSocket has no end to wait for, so it is cancelled at once.
+    let ended = tokio::join!(requests.drain(options.drain), sockets.cancel());
+    // The last replies may still be on their way out. A client that does not read loses its own.
+    let _ = timeout!(5s, server);
+    Ok(ended.0.and(ended.1)?)
 }

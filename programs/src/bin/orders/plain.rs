@@ -1,30 +1,29 @@
-//! The same handler as a plain `async fn`. It is here to be compared, not copied.
+//! The order as a plain `async fn`. It is here to be compared, not copied.
 //!
-//! It gives the lease back after a success, an error and a timeout. But when the client hangs up or
-//! the server stops, the future is dropped at an `.await`, and the item stays leased for ever.
+//! It gives the lease back after a success and an error. But after a hang-up, a missed deadline or a
+//! shutdown, the future is dropped at an `.await`, and the item stays leased for ever.
+
+use std::sync::Arc;
 
 use axum::extract::{Path, State};
-use axum::http::StatusCode;
 use futures_util::future::try_join_all;
-use shajara::BoxError;
 
-use crate::App;
-use crate::shop::Shop;
+use crate::error::Error;
+use crate::shop::{Shop, record};
 
-pub async fn order(State(app): State<App>, Path(item): Path<u32>) -> (StatusCode, String) {
-    match lowest_price(&app.shop, item).await {
-        Ok(price) => (StatusCode::OK, format!("{price}\n")),
-        Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, format!("{error}\n")),
-    }
+pub async fn order(State(shop): State<Arc<Shop>>, Path(item): Path<u32>) -> Result<String, Error> {
+    let lease = shop.lease(item).await?.ok_or(Error::Leased)?;
+    let answer = buy(&shop, item).await;
+    shop.release(lease).await?;
+    answer
 }
 
-async fn lowest_price(shop: &Shop, item: u32) -> Result<u64, BoxError> {
-    let lease = shop.lease(item).await?;
-    let asks = shop
-        .suppliers
-        .iter()
-        .map(|supplier| shop.price(supplier, item));
-    let prices = tokio::time::timeout(shop.timeout, try_join_all(asks)).await;
-    shop.release(lease).await?;
-    Ok(prices??.into_iter().min().ok_or("there are no suppliers")?)
+async fn buy(shop: &Shop, item: u32) -> Result<String, Error> {
+    let quotes = try_join_all(shop.suppliers.iter().map(|it| shop.quote(it, item))).await?;
+    let best = quotes.iter().min().expect("there is a supplier");
+    let mut transaction = shop.database.begin().await?;
+    record(&mut transaction, best, "plain").await?;
+    shop.buy(best, "plain").await?;
+    transaction.commit().await?;
+    Ok(format!("{}\n", best.price))
 }

@@ -2,27 +2,35 @@
 
 use std::time::Duration;
 
-use reqwest::{Client, Url};
+use reqwest::{Client, Method, Url};
 use shajara::BoxError;
-use sqlx::SqlitePool;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
+use sqlx::{SqliteConnection, SqlitePool};
 
 use crate::Options;
+use crate::error::Error;
+
+const SCHEMA: &str = "
+    CREATE TABLE IF NOT EXISTS leases (item INTEGER PRIMARY KEY);
+    CREATE TABLE IF NOT EXISTS orders (request TEXT, url TEXT, price INTEGER)";
 
 pub struct Shop {
-    database: SqlitePool,
+    pub database: SqlitePool,
     client: Client,
     pub suppliers: Vec<Url>,
     pub timeout: Duration,
 }
 
-/// A row in the table `leases`, which keeps other orders from the item.
+/// A row in the table `leases`, which keeps other clients from the item.
 #[must_use]
 pub struct Lease(u32);
 
-#[derive(Debug, thiserror::Error)]
-#[error("item {0} is already leased")]
-pub struct AlreadyLeased(u32);
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Quote {
+    pub price: u32,
+    /// The supplier's URL for the item.
+    url: Url,
+}
 
 impl Shop {
     pub async fn open(options: &Options) -> Result<Self, BoxError> {
@@ -36,9 +44,7 @@ impl Shop {
             .max_connections(1)
             .connect_with(file)
             .await?;
-        sqlx::query("CREATE TABLE IF NOT EXISTS leases (item INTEGER PRIMARY KEY)")
-            .execute(&database)
-            .await?;
+        sqlx::raw_sql(SCHEMA).execute(&database).await?;
         Ok(Self {
             database,
             client: shajara_programs::http_client().build()?,
@@ -47,16 +53,11 @@ impl Shop {
         })
     }
 
-    pub async fn close(&self) {
-        self.database.close().await;
-    }
-
-    pub async fn lease(&self, item: u32) -> Result<Lease, BoxError> {
+    /// Gives `None` if the item is leased already.
+    pub async fn lease(&self, item: u32) -> sqlx::Result<Option<Lease>> {
         let insert = sqlx::query("INSERT OR IGNORE INTO leases (item) VALUES (?)").bind(item);
-        match insert.execute(&self.database).await?.rows_affected() {
-            0 => Err(AlreadyLeased(item).into()),
-            _ => Ok(Lease(item)),
-        }
+        let inserted = insert.execute(&self.database).await?.rows_affected();
+        Ok((inserted == 1).then_some(Lease(item)))
     }
 
     pub async fn release(&self, Lease(item): Lease) -> sqlx::Result<()> {
@@ -64,11 +65,32 @@ impl Shop {
         delete.execute(&self.database).await.map(drop)
     }
 
-    pub async fn price(&self, supplier: &Url, item: u32) -> Result<u64, BoxError> {
+    pub async fn quote(&self, supplier: &Url, item: u32) -> Result<Quote, Error> {
         let mut url = supplier.clone();
         url.query_pairs_mut().append_pair("item", &item.to_string());
-        let response = self.client.get(url).send().await?.error_for_status()?;
-        let price = response.text().await?.trim().parse();
-        Ok(price.map_err(|error| format!("{supplier} gave no price: {error}"))?)
+        let response = self.client.get(url.clone()).send().await?;
+        let price = response.error_for_status()?.text().await?.trim().parse()?;
+        Ok(Quote { price, url })
     }
+
+    pub async fn buy(&self, quote: &Quote, id: &str) -> reqwest::Result<()> {
+        self.tell(Method::POST, quote, id).await
+    }
+
+    pub async fn withdraw(&self, quote: &Quote, id: &str) -> reqwest::Result<()> {
+        self.tell(Method::DELETE, quote, id).await
+    }
+
+    async fn tell(&self, method: Method, quote: &Quote, id: &str) -> reqwest::Result<()> {
+        let request = self.client.request(method, quote.url.clone());
+        let response = request.header("x-request-id", id).send().await?;
+        response.error_for_status().map(drop)
+    }
+}
+
+/// Adds a row to the table `orders`.
+pub async fn record(database: &mut SqliteConnection, quote: &Quote, id: &str) -> sqlx::Result<()> {
+    let insert = sqlx::query("INSERT INTO orders VALUES (?, ?, ?)");
+    let insert = insert.bind(id).bind(quote.url.as_str()).bind(quote.price);
+    insert.execute(database).await.map(drop)
 }
