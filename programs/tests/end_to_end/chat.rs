@@ -61,9 +61,10 @@ const GOODBYE: &str = "* goodbye: the server is shutting down";
 fn a_failure_or_a_panic_ends_one_connection_alone() -> Result<()> {
     let (program, address) = call!(start("10min"))?;
     let mut witness = call!(Guest::join(address))?;
-    let endings: [(&[u8], &str); 4] = [
+    let endings: [(&[u8], &str); 5] = [
         (b"/panic", "panicked: guest2 asked for it"),
         (&[b'x'; 5000], "max line length exceeded"),
+        (&[b'x'; 4097], "max line length exceeded"),
         (b"\xff\xfe", "Unable to decode input as UTF8"),
         (b"/quit", "come again"),
     ];
@@ -78,8 +79,8 @@ fn a_failure_or_a_panic_ends_one_connection_alone() -> Result<()> {
     let reset = call!(Guest::join(address))?;
     rustix::net::sockopt::set_socket_linger(reset.0.get_ref(), Some(std::time::Duration::ZERO))?;
     drop(reset);
-    assert_eq!(call!(witness.hear())?, "* guest6 joined");
-    assert_eq!(call!(witness.hear())?, "* guest6 left");
+    assert_eq!(call!(witness.hear())?, "* guest7 joined");
+    assert_eq!(call!(witness.hear())?, "* guest7 left");
 
     witness.say("still\x1b[2Jhere").await?;
     assert_eq!(call!(witness.hear())?, "guest1: still [2Jhere");
@@ -89,7 +90,26 @@ fn a_failure_or_a_panic_ends_one_connection_alone() -> Result<()> {
         (Some(130), vec![GOODBYE.to_owned()])
     );
     let log = String::from_utf8(end.stderr)?;
-    assert!(log.contains("scope `guest2` failed: panicked"), "{log}");
+    assert!(
+        log.contains("failed: panicked: guest2") && log.contains("in scope `guest2`"),
+        "{log}"
+    );
+    Ok(())
+}
+
+#[shajara::test(real_clock)]
+fn the_longest_line_may_end_in_lf_or_crlf() -> Result<()> {
+    let (_program, address) = call!(start("10min"))?;
+    let (mut guest, line) = (call!(Guest::join(address))?, "x".repeat(4096));
+    for ending in ["", "\r"] {
+        guest.say(format!("{line}{ending}")).await?;
+        assert_eq!(call!(guest.hear())?, format!("guest1: {line}"));
+    }
+    guest.say(format!("{line}x\r")).await?;
+    assert_eq!(
+        call!(guest.hear_out())?,
+        ["* goodbye: max line length exceeded"]
+    );
     Ok(())
 }
 

@@ -7,10 +7,11 @@ use tokio::net::TcpStream;
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
-use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec};
+use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec, LinesCodecError};
 
 use crate::Room;
 
+/// In bytes, without the line's ending.
 const LONGEST_LINE: usize = 4096;
 
 type Input = FramedRead<OwnedReadHalf, LinesCodec>;
@@ -21,7 +22,8 @@ type Output = FramedWrite<OwnedWriteHalf, LinesCodec>;
 pub fn serve(stream: TcpStream, name: &str, room: &Room) -> Result<()> {
     stream.set_nodelay(true)?;
     let (reader, writer) = stream.into_split();
-    let mut input = FramedRead::new(reader, LinesCodec::new_with_max_length(LONGEST_LINE));
+    // The codec counts the CR of a CRLF.
+    let mut input = FramedRead::new(reader, LinesCodec::new_with_max_length(LONGEST_LINE + 1));
     let mut output = FramedWrite::new(writer, LinesCodec::new());
 
     let mut reason = String::from("the server is shutting down");
@@ -47,13 +49,14 @@ pub fn serve(stream: TcpStream, name: &str, room: &Room) -> Result<()> {
 fn talk(input: &mut Input, name: &str, room: &Room) -> Result<()> {
     while let Some(line) = input.next().await {
         match line?.as_str() {
+            text if text.len() > LONGEST_LINE => Err(LinesCodecError::MaxLineLengthExceeded)?,
             "/quit" => break,
             "/panic" => panic!("{name} asked for it"),
             // Control characters would reach the others' terminals.
             text => room.say(format!("{name}: {}", text.replace(char::is_control, " "))),
         }
-        // A burst of lines comes in one read. This lets the listeners keep up with it.
-        cede!();
+        // A burst of lines comes in one read. This lets the other clients' tasks keep up with it.
+        tokio::task::yield_now().await;
     }
     Ok(())
 }

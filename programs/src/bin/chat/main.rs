@@ -1,4 +1,4 @@
-//! A chat server over TCP. No client can harm another, and each gets a goodbye at shutdown.
+//! A chat server over TCP, on every core. No client can harm another, and each gets a goodbye.
 
 mod client;
 
@@ -23,6 +23,8 @@ struct Options {
 
 /// How many lines a client may fall behind before it misses some.
 const BACKLOG: usize = 256;
+/// Further clients wait until one leaves.
+const MOST_CLIENTS: usize = 10_000;
 
 struct Room {
     lines: broadcast::Sender<String>,
@@ -41,25 +43,27 @@ impl Room {
 fn main() -> Result<()> {
     let Options { listen, farewell } = Options::parse();
     let lines = broadcast::Sender::new(BACKLOG);
-    let room = &Room { lines, farewell };
+    let room = Room { lines, farewell };
     let listener = TcpListener::bind(listen).await?;
     println!("listening on {}", listener.local_addr()?);
 
-    // The clients are processes of this scope, so they can borrow the room. Ctrl-C cancels them
-    // all, and the scope stays open until each has said goodbye.
-    branch!("clients", || {
-        for number in 1_u64.. {
-            let stream = call!(accept(&listener));
-            spawn!(move || {
-                let name = format!("guest{number}");
-                // In a scope of its own, a client's error or panic is a value, and stops here.
-                if let Err(error) = branch!(name.clone(), client::serve(stream, &name, room)) {
-                    eprintln!("{error:?}");
-                }
-            });
-        }
+    // A client's error or panic goes to the hook, and disturbs no other. Ctrl-C cancels all the
+    // clients, and `serve!` waits until each has said goodbye.
+    shajara::set_report_hook(|error| eprintln!("{error:?}"));
+    serve!(guests(&listener), limit = MOST_CLIENTS, parallel, |guest| {
+        let (name, stream) = guest;
+        branch!(name.clone(), client::serve(stream, &name, &room))
     })?;
     Ok(())
+}
+
+/// Accepts clients, and gives each a name.
+#[routine(yields = (String, TcpStream))]
+fn guests(listener: &TcpListener) {
+    for number in 1_u64.. {
+        let stream = call!(accept(listener));
+        emit!((format!("guest{number}"), stream));
+    }
 }
 
 #[routine]
