@@ -2,19 +2,21 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::process::Output;
 use std::sync::{Arc, Mutex};
 
 use axum::Router;
 use axum::extract::State;
-use axum::http::{StatusCode, Uri, header};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, Uri, header};
 use axum::response::{Html, IntoResponse, Redirect, Response};
+use axum::routing::get;
+use flate2::write::GzEncoder;
 use rustix::process::Signal;
 use rustix::pty::{self, OpenptFlags};
 use shajara::prelude::*;
-use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::net::TcpSocket;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{TcpListener, TcpSocket};
 use tokio::process::Command;
 use tokio::sync::Semaphore;
 
@@ -205,6 +207,130 @@ fn links_resolve_against_the_base_or_else_where_a_redirect_led() -> Result<()> {
         assert_eq!(report(output, &url), (Some(0), "2 good, 0 broken\n".into()));
         assert_eq!(site.hits(path), 1);
     }
+    Ok(())
+}
+
+/// Checks one page, on a site that has nothing else. Gives the broken links, and the page's own verdict
+/// if it is broken.
+#[routine]
+fn broken_on(headers: &[(&'static str, &'static str)], body: &[u8]) -> Result<Vec<String>> {
+    let header = |&(name, value)| {
+        (
+            HeaderName::from_static(name),
+            HeaderValue::from_static(value),
+        )
+    };
+    let page = (
+        HeaderMap::from_iter(headers.iter().map(header)),
+        body.to_vec(),
+    );
+    let url = call!(serve(Router::new().route("/", get(async move || page))))?;
+    let (_, text) = report(
+        linkcheck(&["--timeout", "10min", &url]).output().await?,
+        &url,
+    );
+    let findings = text.lines().filter_map(|line| line.strip_prefix("SITE/"));
+    Ok(findings
+        .map(|it| it.replace(": 404 Not Found", ""))
+        .collect())
+}
+
+const HTML: (&str, &str) = ("content-type", "text/html");
+const XHTML: (&str, &str) = ("content-type", "application/xhtml+xml");
+
+fn gzip(text: &str) -> std::io::Result<Vec<u8>> {
+    let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(text.as_bytes())?;
+    encoder.finish()
+}
+
+#[shajara::test(real_clock)]
+fn media_and_noscript_are_checked_and_a_template_is_not() -> Result<()> {
+    let page = br#"<head><noscript><link rel=Stylesheet href=a></noscript></head>
+        <template><base href=/inert/><p><a href="{{url}}"></p></template>
+        <img src=b srcset="c,1 1x, d 2x,data:image/png;base64,AAAA 3x">
+        <picture><source srcset=e></picture>
+        <video src=f poster=g><source src=h><track src=i></video><audio src=j></audio>
+        <embed src=k><object data=l></object><noscript><img src=m></noscript>
+        <div><template shadowrootmode=open><a href=n></a></template></div>"#;
+    let broken = call!(broken_on(&[HTML], page))?;
+    assert_eq!(broken.join(" "), "a b c,1 d e f g h i j k l m n");
+    Ok(())
+}
+
+#[shajara::test(real_clock)]
+fn xhtml_is_read_as_xml() -> Result<()> {
+    let page = b"<?xml version='1.0' encoding='ISO-8859-2'?>
+        <!DOCTYPE html><html xmlns='http://www.w3.org/1999/xhtml'>
+        <head><title/><script src='a'/></head>
+        <body><![CDATA[ > <a href='text'> ]]><a href='b\xb1'/>
+        <template><a href='inert'/></template></body></html>";
+    assert_eq!(call!(broken_on(&[XHTML], page))?, ["a", "b%C4%85"]);
+    Ok(())
+}
+
+#[shajara::test(real_clock)]
+fn the_encoding_comes_from_the_mark_or_the_header_or_the_page() -> Result<()> {
+    let latin_2 = ("content-type", "text/html; charset=\"ISO-8859-2\"");
+    let utf_16 = "\u{feff}<a href=ą>"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes);
+    let pages: [(_, &[u8]); 8] = [
+        (latin_2, "\u{feff}<a href=ą>".as_bytes()),
+        (HTML, &Vec::from_iter(utf_16)),
+        (latin_2, b"<meta charset=utf-8><a href=\xb1>"),
+        (
+            HTML,
+            b"<!-- <meta charset=utf-8> --><meta charset=iso-8859-2><a href=\xb1>",
+        ),
+        (
+            HTML,
+            b"<meta http-equiv=Content-Type content='text/html; charset=latin2'><a href=\xb1>",
+        ),
+        (
+            HTML,
+            b"<meta charset=unknown><meta charset=latin2><a href=\xb1>",
+        ),
+        (HTML, "<meta charset=utf-16><a href=ą>".as_bytes()),
+        (HTML, "<a href=ą>".as_bytes()),
+    ];
+    for (header, page) in pages {
+        let broken = call!(broken_on(&[header], page))?;
+        assert_eq!(broken, ["%C4%85"], "{}", page.escape_ascii());
+    }
+    let undeclared = call!(broken_on(&[HTML], b"<a href=\xe9?\xe9>"))?;
+    assert_eq!(undeclared, ["%C3%A9?%E9"]);
+    Ok(())
+}
+
+#[shajara::test(real_clock)]
+fn a_compressed_page_is_read_or_else_is_broken() -> Result<()> {
+    let headers = [HTML, ("content-encoding", "gzip")];
+    assert_eq!(call!(broken_on(&headers, &gzip("<a href=a>")?))?, ["a"]);
+    let huge = gzip(&" ".repeat(17 << 20))?;
+    assert_eq!(call!(broken_on(&headers, &huge))?, [": larger than 16 MiB"]);
+    let brotli = call!(broken_on(&[HTML, ("content-encoding", "br")], b"\x0b"))?;
+    assert_eq!(
+        brotli,
+        [r#": compressed with "br", which was not asked for"#]
+    );
+    Ok(())
+}
+
+#[shajara::test(real_clock)]
+fn a_page_that_is_cut_off_is_fetched_again() -> Result<()> {
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    let url = format!("http://{}", listener.local_addr()?);
+    let (output, ()) = all!(linkcheck(&["--timeout", "10min", &url]).output(), || {
+        for body in ["<p>", "<p>whole"] {
+            let mut stream = BufReader::new(timeout!(PATIENCE, listener.accept())?.0);
+            while stream.read_line(&mut String::new()).await? > "\r\n".len() {}
+            let reply = format!("HTTP/1.1 200 OK\r\ncontent-length: 8\r\n\r\n{body}");
+            stream.write_all(reply.as_bytes()).await?;
+        }
+        Ok(())
+    })?;
+    assert_eq!(report(output, &url), (Some(0), "1 good, 0 broken\n".into()));
     Ok(())
 }
 

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use reqwest::header::CONTENT_TYPE;
+use mime::Mime;
+use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use reqwest::{Body, Client, Response, StatusCode, Url};
 use shajara::prelude::*;
 
@@ -15,12 +16,21 @@ pub struct Fetcher {
     retries: u32,
 }
 
+pub struct Page {
+    /// Where any redirects led.
+    pub address: Url,
+    pub content_type: Option<Mime>,
+    pub body: Vec<u8>,
+}
+
 #[derive(Debug, thiserror::Error)]
 enum Refusal {
     #[error("{0}")]
     Status(StatusCode),
     #[error("not an HTML page, but {0:?}")]
     NotHtml(String),
+    #[error("compressed with {0:?}, which was not asked for")]
+    Compressed(String),
     #[error("larger than {LARGEST_PAGE_MIB} MiB")]
     TooLarge,
 }
@@ -43,9 +53,8 @@ impl Fetcher {
         call!(self.persist(|| self.get(url))).map(drop)
     }
 
-    /// Gives the page's address after any redirects, and its text.
     #[routine]
-    pub fn page(&self, url: &Url) -> Result<(Url, String), ScopeError> {
+    pub fn page(&self, url: &Url) -> Result<Page, ScopeError> {
         call!(self.persist(|| self.read(url)))
     }
 
@@ -73,31 +82,38 @@ impl Fetcher {
         }
     }
 
-    async fn read(&self, url: &Url) -> Result<(Url, String)> {
+    async fn read(&self, url: &Url) -> Result<Page> {
         let response = self.get(url).await?;
-        if let Some(kind) = response.headers().get(CONTENT_TYPE) {
-            let kind = String::from_utf8_lossy(kind.as_bytes()).to_lowercase();
-            if !kind.contains("html") {
-                return Err(Refusal::NotHtml(kind).into());
-            }
+        let header = |name| {
+            let value = response.headers().get(name)?;
+            Some(String::from_utf8_lossy(value.as_bytes()).to_lowercase())
+        };
+        let content_type = match header(CONTENT_TYPE) {
+            Some(kind) if !kind.contains("html") => return Err(Refusal::NotHtml(kind).into()),
+            kind => kind.and_then(|kind| kind.parse().ok()),
+        };
+        // reqwest removes this header when it undoes gzip.
+        if let Some(coding) = header(CONTENT_ENCODING).filter(|coding| coding != "identity") {
+            return Err(Refusal::Compressed(coding).into());
         }
         let address = response.url().clone();
-        let response = Response::from(http::Response::from(response).map(bounded));
-        Ok((address, response.text().await?))
+        let body = Limited::new(Body::from(response), LARGEST_PAGE_MIB << 20);
+        match body.collect().await {
+            Ok(body) => Ok(Page {
+                address,
+                content_type,
+                body: body.to_bytes().into(),
+            }),
+            Err(error) if error.is::<LengthLimitError>() => Err(Refusal::TooLarge.into()),
+            Err(error) => Err(error),
+        }
     }
-}
-
-fn bounded(body: Body) -> Body {
-    let explain = |error: BoxError| match error.is::<LengthLimitError>() {
-        true => Refusal::TooLarge.into(),
-        false => error,
-    };
-    Body::wrap(Limited::new(body, LARGEST_PAGE_MIB << 20).map_err(explain))
 }
 
 fn may_pass(error: &ScopeError) -> bool {
     if let Some(Refusal::Status(status)) = error.find() {
         return status.is_server_error() || *status == StatusCode::TOO_MANY_REQUESTS;
     }
-    error.is_timeout() || error.find().is_some_and(reqwest::Error::is_request)
+    let is_network = |it: &reqwest::Error| it.is_request() || it.is_body() || it.is_decode();
+    error.is_timeout() || error.find().is_some_and(is_network)
 }

@@ -88,7 +88,7 @@ type Link = (String, Result<Url, ParseError>);
 /// Fetches the page and gives its links.
 #[routine]
 fn read_links(page: &Url, fetcher: &Fetcher) -> Result<Vec<Link>, ScopeError> {
-    let (address, text) = call!(fetcher.page(page))?;
+    let page = call!(fetcher.page(page))?;
     // Parsing a large page would hold up the other requests, and Ctrl-C need not wait for it.
-    blocking!(abandon, move || html::links(&text, &address))
+    blocking!(abandon, move || html::links(&page))
 }
