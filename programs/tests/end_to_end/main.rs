@@ -3,6 +3,8 @@
 
 mod chat;
 mod crates;
+mod grpc;
+mod layer;
 mod linkcheck;
 mod orders;
 mod support;
