@@ -20,6 +20,9 @@ mod pages {
     #[doc = include_str!("../../docs/recipes-services.md")]
     struct RecipesForServices;
 
+    #[doc = include_str!("../../docs/servers.md")]
+    struct Servers;
+
     #[doc = include_str!("../../docs/tokio.md")]
     struct Tokio;
 
