@@ -66,7 +66,7 @@ fn check_replay(module: &str) {
     let (_, command) = found.stderr.split_once("To replay: ").unwrap();
     let command = command.lines().next().unwrap();
     let (variables, name) = command
-        .split_once(" cargo test -p shajara-tests -- --exact ")
+        .split_once(" cargo test -p shajara-tests -- --include-ignored --exact ")
         .unwrap();
     assert_eq!(format!("main::{name}"), format!("{module}::is_found"));
 

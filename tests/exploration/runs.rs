@@ -156,7 +156,7 @@ fn a_report_has_the_failure_the_tree_and_the_command() {
          It failed under seed 0 when cancelled at suspension 1: \
          `helper`, in `cede!()` at {}:{CEDE_LINE}\n\
          To replay: SHAJARA_SEED=0 SHAJARA_CANCEL_AT=1 \
-         cargo test -p shajara-tests -- --exact exploration::runs::both",
+         cargo test -p shajara-tests -- --include-ignored --exact exploration::runs::both",
         file!()
     );
     assert_eq!(rest, expected);

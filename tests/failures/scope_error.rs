@@ -211,10 +211,11 @@ fn debug_is_a_report_of_every_failure_even_in_a_box() {
     });
     let error: BoxError = outcome.unwrap_err().into();
     let (file, save, flush) = (file!(), line + 1, line + 2);
+    let botch = "tests/src/routines.rs:44";
     let expected = format!(
         "scope `save` failed after it timed out\n\
-         1. disk full\n    in process `flush` at {file}:{flush}\n    in scope `save` at {file}:{save}\n\
-         2. rollback failed\n    in scope `save` at {file}:{save}"
+         1. disk full\n    at {botch}\n    in process `flush` at {file}:{flush}\n    in scope `save` at {file}:{save}\n\
+         2. rollback failed\n    at {botch}\n    in scope `save` at {file}:{save}"
     );
     assert_eq!(format!("{error:?}"), expected);
 }

@@ -50,7 +50,7 @@ fn a_failure_or_a_panic_exits_with_1_and_the_report() {
         ),
         (
             "panic",
-            "Error: scope `main` failed: panicked: bang\n    in scope `main` at ",
+            "Error: scope `main` failed: panicked: bang\n    at tests/src/bin/signalled.rs:17\n    in scope `main` at ",
         ),
     ];
     for (behaviour, report) in reports {

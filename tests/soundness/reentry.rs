@@ -13,12 +13,12 @@ use shajara_tests::{Log, ms};
 
 use super::{OnDrop, Treasure, messages, read_at_the_last, run, waker};
 
-/// Has many polls that unwind a process, each long enough to make the tree yield to its host.
+/// Has many polls that unwind a process, enough to make the tree yield to its host.
 #[routine]
 fn unwinds_slowly() {
-    defer!(for _ in 0..16 {
+    defer!(for _ in 0..1000 {
         spawn!(|| {
-            defer!(thread::sleep(ms(1)));
+            defer!(thread::yield_now());
             cancel!()
         });
     });

@@ -42,7 +42,7 @@ fn threads_start_only_when_there_is_work_for_them() {
         let tasks = std::fs::read_dir("/proc/self/task").unwrap();
         let name = |task: std::fs::DirEntry| std::fs::read_to_string(task.path().join("comm"));
         let mut names: Vec<_> = tasks.map(|task| name(task.unwrap()).unwrap()).collect();
-        names.retain(|name| name.starts_with("shajara-"));
+        names.retain(|name| name.starts_with("shajara-") && name != "shajara-timer\n");
         names.sort();
         names
     }

@@ -197,7 +197,6 @@ fn a_stream_that_the_handler_peeked_goes_on_as_the_body_through_a_drain() -> Res
 
 /// This is what a hang-up does between the handler's end and the first poll of the body.
 #[shajara::test(real_clock)]
-#[ignore = "a launch that outlives its parent has no owner until it is next polled"]
 fn the_scope_owns_a_peeked_stream_whose_body_is_never_polled() -> Result<()> {
     let (requests, probe) = (Scope::new(), Probe::default());
     let request = Request::get("/peeked").body(Body::empty())?;

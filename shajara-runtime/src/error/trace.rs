@@ -98,7 +98,12 @@ impl Failure {
                 .flat_map(|it| it.stops().clone())
                 .rev()
             {
-                trace = trace.inward(Step::At(stop));
+                // Closure work that fails on its first line needs no step of its own.
+                let is_repeat = matches!(&trace.step, Step::Scope(label) | Step::Process(label)
+                    if stop.routine.is_empty() && (label.site.file, label.site.line) == (&stop.file, stop.line));
+                if !is_repeat {
+                    trace = trace.inward(Step::At(stop));
+                }
             }
             match &item.failure.0.payload {
                 Payload::Own(error) => {

@@ -314,6 +314,9 @@ impl ChildLaunch for Launched {
             .owners
             .parent
             .take_if(|_| !self.orphaned.load(SeqCst));
+        if parent.is_some() && handover.owners.scope.is_none() {
+            handover.owners.scope = request::take_over(&self);
+        }
         drop(handover);
         if parent.is_some() {
             self.needs_owner.store(true, Release);

@@ -25,6 +25,8 @@ mod present {
         shard: Arc<Shard>,
         /// Whether it began before the scope closed, so that a drain waits for it.
         is_in_flight: bool,
+        /// Whether a launch of the request is being polled. What that polls belongs to its processes.
+        is_hidden: bool,
         /// Whether an async routine in it was cancelled, and has no output to give.
         pub(in crate::host) is_abandoned: bool,
     }
@@ -36,6 +38,7 @@ mod present {
                 _scope: scope.clone(),
                 is_in_flight: shard.begin_request(),
                 shard,
+                is_hidden: false,
                 is_abandoned: false,
             }
         }
@@ -76,10 +79,24 @@ mod present {
 
     #[inline]
     pub(in crate::host) fn hide<R>(poll: impl FnOnce() -> R) -> R {
-        enter(&mut None, poll)
+        struct Hidden(bool);
+
+        impl Drop for Hidden {
+            fn drop(&mut self) {
+                self.0
+                    .then(|| with_hidden(|request| request.is_hidden = false));
+            }
+        }
+
+        let _hidden = Hidden(with(|request| request.is_hidden = true).is_some());
+        poll()
     }
 
     fn with<R>(read: impl FnOnce(&mut Request) -> R) -> Option<R> {
+        with_hidden(|request| (!request.is_hidden).then(|| read(request)))?
+    }
+
+    fn with_hidden<R>(read: impl FnOnce(&mut Request) -> R) -> Option<R> {
         CURRENT
             .try_with(|current| current.borrow_mut().as_mut().map(read))
             .ok()?
@@ -88,6 +105,11 @@ mod present {
     /// Offers a launch to the scope of the request, if there is a request.
     pub(in crate::host) fn admit(launched: &Arc<Launched>) -> Option<Option<Registration>> {
         with(|request| request.shard.admit(launched, request.is_in_flight))
+    }
+
+    /// The same, for a launch that has outlived its process in one of the request's launches.
+    pub(in crate::host) fn take_over(launched: &Arc<Launched>) -> Option<Registration> {
+        with_hidden(|request| request.shard.admit(launched, request.is_in_flight))?
     }
 
     /// Returns the shard of the request, if that is in flight in the scope that has `common`.
@@ -114,6 +136,10 @@ mod absent {
     }
 
     pub(in crate::host) fn admit(_: &Arc<Launched>) -> Option<Option<Registration>> {
+        None
+    }
+
+    pub(in crate::host) fn take_over(_: &Arc<Launched>) -> Option<Registration> {
         None
     }
 

@@ -152,7 +152,12 @@ main scope (closing)
 └─ job scope (closing)
    └─ job (cancelled, in cleanup): waits for `pending::<()>()` at tests/src/bin/observed.rs:23
 ";
-    assert_eq!(stderr(&output).split("Recorded to ").next(), Some(expected));
+    let errors = stderr(&output);
+    let lines = errors
+        .lines()
+        .map(|line| line.split(" (for ").next().unwrap());
+    assert!(lines.take(5).eq(expected.lines()), "{errors}");
+    assert_eq!(errors.matches(" (for ").count(), 2);
 }
 
 #[shajara::test]

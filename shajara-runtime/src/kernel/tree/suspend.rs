@@ -66,7 +66,7 @@ impl State {
         if mark.is_some() || self.clock.is_virtual() {
             gained = Flags::HAS_SIDE_ENTRY;
             let entry = self.side_table.entry(key, &self.processes);
-            (entry.mark, entry.since) = (mark, self.now);
+            (entry.mark, entry.since) = (mark.or(entry.mark), self.now);
             if let Some(outside) = &self.outside {
                 outside.note_suspension(self.site_of(key));
             }
