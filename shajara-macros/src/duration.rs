@@ -128,7 +128,10 @@ fn parse(digits: &str, unit: &str) -> Result<Duration, String> {
     if nanos > Duration::MAX.as_nanos() {
         return Err(too_long());
     }
-    Ok(Duration::from_nanos_u128(nanos))
+    Ok(Duration::new(
+        (nanos / 1_000_000_000) as u64,
+        (nanos % 1_000_000_000) as u32,
+    ))
 }
 
 fn construct(duration: Duration, literal: &Expr) -> TokenStream {

@@ -75,9 +75,8 @@ impl Call<'_> {
 
     /// Takes the next argument if it is just `word`, and is not the last.
     pub(super) fn flag(&mut self, word: &str) -> bool {
-        let is_last = self.remaining() == 1;
-        let flag = |next: &mut Expr| !is_last && is_word(next, word);
-        self.arguments.positional.pop_front_if(flag).is_some()
+        let is_flag = self.remaining() > 1 && is_word(&self.arguments.positional[0], word);
+        is_flag && self.arguments.positional.pop_front().is_some()
     }
 
     /// Takes an option that is just `word`, from between the first argument and the last.

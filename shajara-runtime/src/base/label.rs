@@ -95,3 +95,11 @@ impl fmt::Display for Text<'_> {
         Ok(())
     }
 }
+
+/// Returns the longest start of `text` that has at most `bytes`, and only whole characters.
+pub(crate) fn head(text: &str, bytes: usize) -> &str {
+    (0..=bytes.min(text.len()))
+        .rev()
+        .find_map(|end| text.get(..end))
+        .unwrap_or_default()
+}

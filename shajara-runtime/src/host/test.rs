@@ -9,6 +9,7 @@ use super::recording::{Destination, Recorder};
 use super::root::RootOutput;
 use super::run::{Run, Runtime};
 use super::test_state::TestState;
+use crate::base::label::head;
 use crate::base::sync::{Arc, Ordering};
 use crate::error::note_panic_locations;
 use crate::kernel::{Interruption, Routine};
@@ -213,7 +214,7 @@ impl TestOptions {
 fn drawing(recorder: &Recorder) -> String {
     let mut tree = recorder.drawing();
     if tree.len() > TREE_SHOWN {
-        tree.truncate(tree.floor_char_boundary(TREE_SHOWN));
+        tree.truncate(head(&tree, TREE_SHOWN).len());
         tree.push_str("…\n(to see it all, replay with SHAJARA_RECORD=out.html)");
     }
     tree + "\n\n"

@@ -59,8 +59,7 @@ impl Interval {
         self.source.clone().timer(due).await;
         let due = due.expect("a timer with no deadline is never ready");
         let now = self.source.clock.now().max(due);
-        let into_period =
-            Duration::from_nanos_u128((now - due).as_nanos() % self.period.as_nanos());
+        let into_period = from_nanos((now - due).as_nanos() % self.period.as_nanos());
         *self.next.lock() = after(now, self.period - into_period);
         due
     }
@@ -77,4 +76,12 @@ impl fmt::Debug for Interval {
             .field("period", &self.period)
             .finish_non_exhaustive()
     }
+}
+
+/// Makes a duration of no more nanoseconds than some other has.
+fn from_nanos(nanos: u128) -> Duration {
+    Duration::new(
+        (nanos / 1_000_000_000) as u64,
+        (nanos % 1_000_000_000) as u32,
+    )
 }

@@ -57,12 +57,15 @@ impl Alarms {
     }
 
     pub(crate) fn take_due(&mut self, now: Instant) -> Vec<Waker> {
-        let last_due = TimerId {
-            deadline: now,
-            serial: u64::MAX,
+        let next_due = || {
+            Some(
+                self.sorted
+                    .first_entry()
+                    .filter(|it| it.key().deadline <= now)?
+                    .remove(),
+            )
         };
-        let due = self.sorted.extract_if(..=last_due, |_, _| true);
-        due.map(|(_, waker)| waker).collect()
+        std::iter::from_fn(next_due).collect()
     }
 
     pub(crate) fn take_all(&mut self) -> Vec<Waker> {

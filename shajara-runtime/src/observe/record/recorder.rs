@@ -12,7 +12,7 @@ use super::entry::{
 };
 use super::{Dropped, Recording};
 use crate::base::id::{ProcessId, ScopeId};
-use crate::base::label::{Label, Site};
+use crate::base::label::{Label, Site, head};
 use crate::error::RawFailure;
 use crate::kernel::{Activity, Cause, Clock, Event, Observer, Role};
 use crate::observe::Parent;
@@ -334,6 +334,6 @@ fn clip(text: &str) -> Box<str> {
     if text.len() <= MAX_TEXT {
         text.into()
     } else {
-        format!("{}…", &text[..text.floor_char_boundary(MAX_TEXT)]).into()
+        format!("{}…", head(text, MAX_TEXT)).into()
     }
 }

@@ -63,6 +63,13 @@ where
     )
 }
 
+/// Takes the first of `values`, unless that is a gap.
+pub(crate) fn pop_ready<T>(values: &mut VecDeque<Option<T>>) -> Option<T> {
+    let value = values.front_mut()?.take()?;
+    values.pop_front();
+    Some(value)
+}
+
 /// A reorder buffer: accepts values in any order, and sorts them by their index.
 struct InOrder<T> {
     done: Vec<T>,
@@ -98,9 +105,8 @@ impl<T> InOrder<T> {
             self.early.resize_with(place + 1, || None);
         }
         self.early[place] = Some(value);
-        self.done.extend(iter::from_fn(|| {
-            self.early.pop_front_if(|front| front.is_some())?
-        }));
+        self.done
+            .extend(iter::from_fn(|| pop_ready(&mut self.early)));
         if self.early.len() < self.early.capacity() / 16 {
             self.early.shrink_to(self.early.capacity() / 4 + 64);
         }

@@ -15,6 +15,7 @@ pub use self::arm_set::in_tree;
 pub(crate) use self::arm_set::{ArmResult, Arms};
 pub(super) use self::arm_set::{coordinate, discard};
 pub use self::each::each;
+pub(super) use self::each::pop_ready;
 pub(super) use self::items::Feed;
 pub use self::items::{IsIterator, IsStream, Items};
 pub use self::serve::serve;

@@ -11,7 +11,7 @@ use super::{Flow, Sealed, Source};
 use crate::base::label::Site;
 use crate::base::sync::Arc;
 use crate::kernel::{ArmMode, BorrowGuard, ChildScope, Job, Outcome};
-use crate::ops::combinators::{Arms, Feed, Items, coordinate, discard};
+use crate::ops::combinators::{Arms, Feed, Items, coordinate, discard, pop_ready};
 
 /// Implements `map!`.
 #[track_caller]
@@ -91,9 +91,9 @@ impl<S: Stream, A: Arms<W, T>, F: FnMut(S::Item) -> Job<W, T>, W, T> Map<S, A, F
             loop {
                 if whole
                     && emitting.is_none()
-                    && let Some(value) = values.0.pop_front_if(|value| value.is_some())
+                    && let Some(value) = pop_ready(&mut values.0)
                 {
-                    (emitting, emitted) = (Some(self.emitter.0.emit(value)), emitted + 1);
+                    (emitting, emitted) = (Some(self.emitter.0.emit(Some(value))), emitted + 1);
                 }
                 match emitting.as_mut().map(|emit| Pin::new(emit).poll(context)) {
                     Some(Poll::Ready(())) => (emitting, held) = (None, held - 1),
