@@ -112,7 +112,9 @@ impl Condvar {
             WAITS.with_borrow_mut(|waits| waits.push(self.inner().clone()));
             guard = self.inner().wait(guard).unwrap();
             WAITS.with_borrow_mut(|waits| {
-                let own = waits.iter().position(|wait| Arc::ptr_eq(wait, self.inner()));
+                let own = waits
+                    .iter()
+                    .position(|wait| Arc::ptr_eq(wait, self.inner()));
                 waits.swap_remove(own.unwrap())
             });
         }

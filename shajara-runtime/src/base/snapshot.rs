@@ -129,7 +129,7 @@ impl ProcessSnapshot {
 
     /// How long the process has waited, on its tree's clock, or `None` if that is not known.
     ///
-    /// The wait is timed from the start of the tree's batch of polls in which it began.
+    /// The wait is timed to within the batch of polls in which it began.
     pub fn waited(&self) -> Option<Duration> {
         self.waited
     }

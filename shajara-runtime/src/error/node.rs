@@ -12,8 +12,8 @@ use super::errors::{Canceled, TimedOut};
 use super::raw_failure::{Original, Payload, RawFailure};
 use crate::base::label::Label;
 
-const FOREIGN_WAIT: &str = " on the virtual clock, which does not wait for the future from outside \
-    shajara that a process was waiting on; for real I/O or tokio's timers, use \
+const FOREIGN_WAIT: &str = " on the virtual clock, which did not wait for the future from outside \
+    shajara that a process was waiting on; for slow I/O, threads or tokio's timers, use \
     `#[shajara::test(real_clock)]`";
 
 pub(crate) struct ErrorNode {

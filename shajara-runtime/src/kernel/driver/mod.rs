@@ -91,15 +91,11 @@ impl Driver {
 
 impl DriverState {
     fn work(&mut self, tree: &Tree, context: &mut Context<'_>) -> Poll<Outcome> {
-        let mut latest = self.alarm.clock.now();
-        let mut slice = TimeSlice::new(self.alarm.clock.is_virtual(), self.pace.take(), latest);
+        let mut slice = TimeSlice::new(self.alarm.clock.is_virtual(), self.pace.take());
         tree.state.borrow_mut().budget_spent = false;
         loop {
             let pending_until = self.io_check.as_ref().and_then(IoCheck::pending_until);
-            if self.alarm.clock.is_virtual() {
-                latest = self.alarm.clock.now();
-            }
-            tree.state.borrow_mut().now = Stamp::new(latest);
+            tree.state.borrow_mut().now = Stamp::default();
             self.read_inbox(tree);
             if pending_until.is_some() {
                 self.alarm.set(pending_until, tree);
@@ -133,7 +129,6 @@ impl DriverState {
                 self.jump_while_ceding(tree);
             }
             let now = (timed || busy || tree.handle.is_notified()).then(|| self.alarm.clock.now());
-            latest = now.unwrap_or(latest);
             let overdue = now.is_some_and(|now| slice.tick(now));
             if let Some(now) = now
                 && !tree.fire_timers(now, |state, _| state.clock.is_virtual())

@@ -22,12 +22,13 @@ pub(super) struct TimeSlice {
     pub(super) polls: u32,
     ticks: u32,
     /// When the slice began, and when the latest tick ended.
-    span: (Instant, Instant),
+    span: Option<(Instant, Instant)>,
 }
 
 impl TimeSlice {
-    /// `pace` is the `polls` of the last slice, if that left the tree busy.
-    pub(super) fn new(is_virtual: bool, pace: Option<u32>, now: Instant) -> Self {
+    /// `pace` is the `polls` of the last slice, if that left the tree busy. Most polls of a tree end
+    /// within one tick, so only then is the clock read now.
+    pub(super) fn new(is_virtual: bool, pace: Option<u32>) -> Self {
         let polls = if is_virtual {
             VIRTUAL_POLLS
         } else {
@@ -37,7 +38,7 @@ impl TimeSlice {
             is_virtual,
             polls,
             ticks: 0,
-            span: (now, now),
+            span: pace.map(|_| Instant::now()).map(|now| (now, now)),
         }
     }
 
@@ -47,8 +48,11 @@ impl TimeSlice {
         if self.is_virtual {
             return self.ticks >= VIRTUAL_TICKS;
         }
-        let (first, last) = self.span;
-        self.span.1 = now;
+        let Some((first, last)) = self.span else {
+            self.span = Some((now, now));
+            return false;
+        };
+        self.span = Some((first, now));
         self.polls = match now - last < SHORT {
             true => cmp::min(2 * self.polls, MANY_POLLS),
             false if now - last < 2 * SHORT => self.polls,

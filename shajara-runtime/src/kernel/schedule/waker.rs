@@ -248,7 +248,7 @@ impl State {
             {
                 outside.begin_wait(&waker, self.site_of(key));
             }
-            let (now, entry) = (self.now, self.side_entry(key));
+            let (now, entry) = (self.stamp(), self.side_entry(key));
             (entry.waker, entry.since) = (Some(waker), now);
         }
         self.check_executor_budget();

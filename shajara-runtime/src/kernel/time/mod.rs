@@ -63,10 +63,19 @@ impl Sealed for Instant {
 pub(crate) struct Stamp(Option<NonZero<u64>>);
 
 impl Stamp {
+    #[cold]
     pub(crate) fn new(instant: Instant) -> Self {
         static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
         let nanos = instant.saturating_duration_since(*EPOCH).as_nanos();
         Self(NonZero::new(u64::try_from(nanos + 1).unwrap_or(u64::MAX)))
+    }
+
+    #[inline(always)]
+    pub(crate) fn or_read(&mut self, read: impl FnOnce() -> Instant) -> Self {
+        if self.0.is_none() {
+            *self = Self::new(read());
+        }
+        *self
     }
 
     pub(crate) fn since(self, earlier: Self) -> Option<Duration> {

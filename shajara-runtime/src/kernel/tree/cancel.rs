@@ -40,7 +40,7 @@ pub(crate) enum Cause {
 
 impl State {
     /// Marks the whole subtree, and queues its processes depth first. Returns whether one of them
-    /// was waiting on a foreign future.
+    /// was waiting on a foreign future, on the virtual clock.
     pub(crate) fn cancel_scope(&mut self, scope: ScopeKey, cause: Cause) -> bool {
         let mut foreign_wait = false;
         let mut next = self.stop_scope(scope, cause);
@@ -52,8 +52,9 @@ impl State {
             if process.flags.contains(Flags::SHIELDED) {
                 continue;
             }
-            foreign_wait |=
+            let has_waker =
                 process.flags & (Flags::HAS_WAKER | Flags::HANDLES_CANCEL) == Flags::HAS_WAKER;
+            foreign_wait |= has_waker && self.clock.is_virtual() && !self.has_launches(key);
             if let Some(child) = self.mark(key, cause) {
                 resume.extend(next);
                 next = self.stop_scope(child, Cause::Parent);

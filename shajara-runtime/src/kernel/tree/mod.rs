@@ -99,7 +99,7 @@ pub(in crate::kernel) struct State {
     pub(crate) queue: Queue,
     pub(crate) deferred: Vec<DeferredAction>,
     pub(crate) clock: Clock,
-    /// When the current tick began.
+    /// The time, as it was first needed in the current tick.
     pub(crate) now: Stamp,
     pub(crate) tally: Tally,
     /// Present if the virtual clock waits for the world outside.
@@ -228,6 +228,12 @@ impl State {
 
     pub(crate) fn process_id(&self, key: ProcessKey) -> ProcessId {
         ProcessId::new(self.serial, key)
+    }
+
+    /// Returns the time, to within the current tick. The clock is read at most once in each.
+    #[inline(always)]
+    pub(crate) fn stamp(&mut self) -> Stamp {
+        self.now.or_read(|| self.clock.now())
     }
 
     /// Gives back the memory that a burst took.

@@ -11,13 +11,16 @@ use super::process::ProcessNode;
 use super::scope::{Guard, Inherited, ScopeKind, ScopeNode};
 use crate::kernel::raw::{Handler, ProcessKey, ScopeKey, Task};
 use crate::kernel::schedule::{CustomScheduler, Policy, Signals, signals};
-use crate::kernel::time::{Deadline, TimerAction};
+use crate::kernel::time::{Deadline, Stamp, TimerAction};
 
 /// What a primitive asks of its child scope.
 ///
 /// The code that opens a scope is compiled once for each implementation, so a plain scope pays for
 /// no timeout or policy.
 pub(in crate::kernel) trait Opening: Sized {
+    /// Whether `apply` reads the clock, and so also notes when the scope was opened.
+    const IS_TIMEOUT: bool = false;
+
     fn kind(&self) -> ScopeKind {
         ScopeKind::Plain
     }
@@ -37,9 +40,12 @@ impl Opening for ScopeKind {
 pub(crate) struct Timeout<D>(pub(crate) D);
 
 impl<D: Deadline> Opening for Timeout<D> {
+    const IS_TIMEOUT: bool = true;
+
     #[inline(always)]
     fn apply(self, state: &mut State, scope: ScopeKey, entry: ProcessKey, starts_now: bool) {
         let now = state.clock.now();
+        state.scopes[scope].opened = state.now.or_read(|| now);
         if self.0.has_passed(now) {
             state.cancel_scope(scope, Cause::Timeout);
             return;
@@ -243,11 +249,11 @@ impl State {
     /// Makes a scope, and then its first process (rule 3). `origin` holds the caller or anchor that
     /// the scope belongs to, and the running process.
     #[inline(always)]
-    fn add_scope(
+    fn add_scope<O: Opening>(
         &mut self,
         origin: Option<(ProcessKey, ProcessKey)>,
         task: Task,
-        opening: &impl Opening,
+        opening: &O,
     ) -> (ScopeKey, ProcessKey) {
         let kind = opening.kind();
         let caller = origin.map(|(caller, _)| caller);
@@ -281,7 +287,11 @@ impl State {
             _ => (Flags::ENTRY, Role::Entry),
         };
         let flags = inherited.flags | what | Flags::WORKING;
-        let now = self.now;
+        let now = if origin.is_none() || O::IS_TIMEOUT {
+            Stamp::default()
+        } else {
+            self.stamp()
+        };
         self.tally.opened += u64::from(role == Role::Entry);
         let scope_key = self
             .scopes

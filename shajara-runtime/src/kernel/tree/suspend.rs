@@ -65,8 +65,9 @@ impl State {
         // On the virtual clock, the search for a stall needs the age of every wait.
         if mark.is_some() || self.clock.is_virtual() {
             gained = Flags::HAS_SIDE_ENTRY;
+            let now = self.stamp();
             let entry = self.side_table.entry(key, &self.processes);
-            (entry.mark, entry.since) = (mark.or(entry.mark), self.now);
+            (entry.mark, entry.since) = (mark.or(entry.mark), now);
             if let Some(outside) = &self.outside {
                 outside.note_suspension(self.site_of(key));
             }
