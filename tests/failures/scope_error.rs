@@ -164,6 +164,7 @@ fn a_trace_names_each_scope_and_process_with_its_line() {
         format!("in process `fetch` {}", at(4)),
         format!("in scope `profile` {}", at(3)),
         "passed up as: checkout failed".to_owned(),
+        at(3),
         format!("in process `loader` {}", at(2)),
         format!("in scope `page` {}", at(1)),
     ];

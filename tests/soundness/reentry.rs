@@ -9,7 +9,7 @@ use std::thread;
 use futures_lite::future::{block_on, poll_once};
 use shajara::launch;
 use shajara::prelude::*;
-use shajara_tests::{Log, ms};
+use shajara_tests::Log;
 
 use super::{OnDrop, Treasure, messages, read_at_the_last, run, waker};
 
