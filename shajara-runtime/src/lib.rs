@@ -34,6 +34,8 @@ pub use error::{
 pub use host::{Launch, RootOutput, Runtime, Scope, ShutdownSignal, launch, run, shutdown_signal};
 #[cfg(feature = "tower")]
 pub use host::{ScopeLayer, Scoped, ScopedBody, ScopedFuture};
+#[cfg(feature = "record")]
+pub use host::{recording, start_recording, stop_recording};
 pub use kernel::{
     BoxRoutine, Counters, Deadline, LocalBoxRoutine, Policy, Ready, Routine, Scheduler, counters,
 };
@@ -54,8 +56,8 @@ pub mod hidden {
     pub use crate::base::label::{Line, Site};
     pub use crate::error::RawFailure;
     pub use crate::host::{
-        AsyncRoutine, TestOptions, abandonable, async_routine, blocking, main, on_cores,
-        on_workers, parallel, test,
+        AsyncRoutine, ByDisplay, ByError, ByKind, Describe, TestOptions, abandonable,
+        async_routine, blocking, main, on_cores, on_workers, parallel, test,
     };
     pub use crate::kernel::trail::note_exit;
     pub use crate::kernel::{

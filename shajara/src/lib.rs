@@ -100,7 +100,9 @@ pub use shajara_runtime::{
 };
 #[cfg(feature = "record")]
 #[doc(inline)]
-pub use shajara_runtime::{Dropped, RecordedTree, Recording};
+pub use shajara_runtime::{
+    Dropped, RecordedTree, Recording, recording, start_recording, stop_recording,
+};
 #[cfg(feature = "tower")]
 #[doc(inline)]
 pub use shajara_runtime::{ScopeLayer, Scoped, ScopedBody, ScopedFuture};

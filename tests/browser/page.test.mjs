@@ -1,8 +1,11 @@
-// The page of a recording, in Chromium. `.ci/browser` records the pages, and sets PAGES and CHROMIUM.
+// The page of a recording, in Chromium. `.ci/browser` records the pages, and sets PAGES, CHROMIUM and OBSERVED.
 
 import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { join } from "node:path";
 import { after, test } from "node:test";
+import { setTimeout } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { chromium } from "playwright-core";
 
@@ -11,6 +14,14 @@ const browser = await chromium.launch({
   args: ["--disable-gpu", "--disable-quic"],
 });
 after(() => browser.close());
+
+// Records a program whose cleanup is stuck, and which two signals end.
+const stuck = spawn(process.env.OBSERVED, ["stuck"], { env: { SHAJARA_RECORD: join(process.env.PAGES, "stopped.html") } });
+stuck.stdout.on("data", async (lines) => {
+  if (lines.includes("cleaning")) await setTimeout(800);
+  if (/waiting|cleaning/.test(lines)) stuck.kill("SIGTERM");
+});
+await once(stuck, "exit");
 
 /** A test on one page, which must also log no error and ask for nothing but itself. */
 function check(title, name, body, options = {}) {
@@ -36,6 +47,11 @@ const row = (page, name) => page.locator(".row").filter({ has: page.getByText(na
 const text = (page, selector) => page.locator(selector).textContent();
 const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
 const picture = (page) => page.locator("#timeline").evaluate((canvas) => canvas.toDataURL());
+const texts = (page, selector) => page.locator(selector).allTextContents();
+const events = (page) =>
+  page.locator(".events li").evaluateAll((items) =>
+    items.map((item) => [...item.children].map((part) => part.textContent.replace(/.*\.rs:\d+$/, "line")).join(" | ")),
+  );
 const screenshot = (page, name) => page.screenshot({ path: join(process.env.PAGES, `${name}.png`) });
 
 /** Where a time of `checkout` lies on a row, while the whole run is in view. */
@@ -66,7 +82,7 @@ check("running, waiting and cleanup differ in shape", "checkout", async (page) =
       return Array.from({ length: data.length / 4 }, (_, pixel) => Number(isInked(4 * pixel))).join("");
     }),
   );
-  assert.equal(new Set(shapes).size, 8);
+  assert.equal(new Set(shapes).size, 9);
 });
 
 check("scopes fold and unfold", "checkout", async (page) => {
@@ -140,17 +156,14 @@ check("search finds names, waits and messages, inside folded scopes too", "check
 
 check("a click shows a row's events, with their times and lines", "checkout", async (page) => {
   await page.mouse.click(...(await pointAt(page, "hold_stock", 90)));
-  const events = await page.locator(".events li").evaluateAll((items) =>
-    items.map((item) => [...item.children].map((part) => part.textContent.replace(/.*\.rs:\d+$/, "line")).join(" | ")),
-  );
-  assert.deepEqual(events, [
+  assert.deepEqual(await events(page), [
     "72 ms | queued",
     "72 ms | running",
-    "72 ms | waiting on sleep!(5s) | line",
+    "72 ms | waiting on sleep!(5s) | 30 ms | line",
     "102 ms | ▼ cancelled by a failure",
     "102 ms | running",
     "102 ms | cleanup: running defer!(sleep!(28ms)) | line",
-    "102 ms | cleanup: waiting on sleep!(28ms) | line",
+    "102 ms | cleanup: waiting on sleep!(28ms) | 28 ms | line",
     "130 ms | cleanup: running",
     "130 ms | running",
     "130 ms | ⊘ cancelled",
@@ -185,11 +198,13 @@ check("names and messages stay text", "hostile", async (page) => {
     '"quoted" \\ &amp; ${x} \u2028 \0 \x1b[31m\nnext line',
     "__proto__ شجرة 🌳",
   ];
-  assert.deepEqual(await names(page), ["hostile", ...hostile]);
-  assert.deepEqual(await page.locator(".message").allTextContents(), hostile);
+  const messages = hostile.with(3, '"quoted" \\ &amp; ${x} \\u{2028} \\u{0} \\u{1b}[31m\nnext line');
+  const shown = messages.map((message) => message.replace("\n", "\\u{a}"));
+  assert.deepEqual(await names(page), ["hostile", ...shown]);
+  assert.deepEqual(await texts(page, ".message"), messages);
   await screenshot(page, "hostile");
   await page.keyboard.press("Home");
-  for (const name of hostile) {
+  for (const name of shown) {
     await page.keyboard.press("ArrowDown");
     assert.equal(await text(page, "h2"), `✕${name}`);
   }
@@ -216,4 +231,145 @@ check("a tree 20,000 deep stays readable", "deep", async (page) => {
   await page.keyboard.press("End");
   assert.equal(await text(page, "#selected .indent"), "depth 20,000");
   await screenshot(page, "deep");
+});
+
+check("every failure of the report is shown, with its sources and its own line", "rollback", async (page) => {
+  assert.deepEqual(await texts(page, ".message"), ["card declined", "rollback failed"]);
+  assert.deepEqual(await texts(page, ".source"), Array(2).fill("caused by: connection reset"));
+  assert.deepEqual(await texts(page, ".fate"), Array(2).fill("ended rollback"));
+  const [declined, failed] = (await texts(page, ".line code")).map((place) => Number(place.split(":")[1]));
+  assert.equal(declined, failed + 1);
+  await screenshot(page, "rollback");
+});
+
+check("an error that is passed up is one failure, ahead of one that was handled", "passed", async (page) => {
+  assert.equal(await page.locator("h3").first().textContent(), "2 failures, 1 handled");
+  assert.deepEqual(await texts(page, ".message"), ["disk full", "cache miss"]);
+  assert.deepEqual(await texts(page, ".fate"), ["ended passed", "handled"]);
+  const borders = await page.locator(".failure").evaluateAll((cards) => cards.map((card) => getComputedStyle(card).borderLeftStyle));
+  assert.deepEqual(borders, ["solid", "dotted"]);
+  await screenshot(page, "passed");
+});
+
+check("a process whose cleanup waits has failed at the time of its Err", "leaving", async (page) => {
+  assert.deepEqual(await texts(page, ".message"), ["bad row", "the writer has gone"]);
+  await row(page, "writer").click();
+  const marks = (await events(page)).filter((event) => /[◆▼✕]/.test(event));
+  assert.deepEqual(marks, ["10 ms | ◆ failure | line", "30 ms | ✕ failed"]);
+});
+
+check("late events are told apart, and each wait has its length", "late", async (page) => {
+  await row(page, "request").dblclick();
+  assert.deepEqual((await events(page)).slice(2), [
+    "100 s | waiting on sleep!(12ms) | 12 ms | line",
+    "100.012 s | running",
+    "100.012 s | waiting on sleep!(56ms) | 56 ms | line",
+    "100.068 s | running",
+    "100.068 s | ✓ done",
+  ]);
+  await screenshot(page, "late");
+});
+
+check("the keyboard leaves the search, zooms to a row and pans", "checkout", async (page) => {
+  await page.keyboard.press("/");
+  await page.keyboard.type("hold_stock");
+  for (const key of ["Enter", "Escape", "ArrowUp", "Enter"]) await page.keyboard.press(key);
+  assert.equal(await text(page, "#selected .name"), "charge");
+  assert.equal(await text(page, "#range"), "72 ms – 130 ms");
+  await page.keyboard.press("Shift+ArrowLeft");
+  assert.match(await text(page, "#range"), /^(59|60)(\.\d)? ms – 11[78](\.\d)? ms$/);
+  await page.keyboard.press("Shift+ArrowRight");
+  assert.equal(await text(page, "#range"), "72 ms – 130 ms");
+  for (const key of ["Escape", "Escape"]) await page.keyboard.press(key);
+  assert.equal(await page.inputValue("#search"), "");
+});
+
+check("a deep name comes before its tags, in a column that can be widened", "nested", async (page) => {
+  const name = page.locator(".name").last();
+  const isWhole = () => name.evaluate((node) => node.scrollWidth <= node.clientWidth);
+  assert.ok((await name.boundingBox()).width > 140 && !(await isWhole()));
+  await screenshot(page, "nested");
+  const { x, y } = await page.locator("#divider").boundingBox();
+  await page.mouse.move(x + 3, y + 50);
+  await page.mouse.down();
+  await page.mouse.move(x + 150, y + 50, { steps: 2 });
+  await page.mouse.up();
+  assert.ok(await isWhole());
+  for (const key of "[[[[") await page.keyboard.press(key);
+  assert.ok(!(await isWhole()));
+}, { viewport: { width: 1280, height: 660 } });
+
+check("a search keeps a match's children, and clearing it keeps the place", "items", async (page) => {
+  const top = () => page.locator("#scroller").evaluate((scroller) => scroller.scrollTop);
+  await page.locator("#scroller").evaluate((scroller) => (scroller.scrollTop = 500));
+  await page.fill("#search", "[20]");
+  assert.deepEqual([await text(page, "#found"), (await names(page)).at(-1)], ["1 match", "fetch"]);
+  await page.fill("#search", "");
+  assert.equal(await top(), 500);
+
+  await page.fill("#search", "[20]");
+  await page.keyboard.press("Enter");
+  const before = await page.locator("#selected").boundingBox();
+  await page.fill("#search", "");
+  assert.deepEqual([await text(page, "#selected .item"), await page.locator("#selected").boundingBox()], ["[20]", before]);
+});
+
+check("each item has its index", "items", async (page) => {
+  assert.deepEqual((await texts(page, ".item")).slice(0, 3), ["[0]", "[1]", "[2]"]);
+  await screenshot(page, "items");
+  await page.keyboard.press("End");
+  assert.equal((await texts(page, ".item")).at(-1), "[49]");
+});
+
+check("a blocking closure is drawn as work, apart from its queueing", "blocking", async (page) => {
+  await row(page, "deflate").click();
+  const all = await events(page);
+  const work = all.findIndex((event) => /\| running on a thread: .* \| \d{3}(\.\d)? ms/.test(event));
+  // There is no queueing if the thread started before the process had suspended.
+  assert.match(all[work - 1], /\| (waiting for a thread|running \|)/, all.join("\n"));
+  const { y, height } = await row(page, "deflate").boundingBox();
+  const colour = await page.locator("#timeline").evaluate((canvas, y) => {
+    const top = canvas.getBoundingClientRect().top;
+    return [...canvas.getContext("2d").getImageData(canvas.width / 2, y - top, 1, 1).data];
+  }, y + height / 2);
+  assert.deepEqual(colour, [0x25, 0x63, 0xeb, 255]);
+  await screenshot(page, "blocking");
+});
+
+check("in order, events have their step numbers", "instant", async (page) => {
+  await row(page, "first").click();
+  const steps = await texts(page, ".events li > :first-child");
+  assert.ok(steps.every((step) => /^#\d+$/.test(step)) && new Set(steps).size === 5, steps.join());
+  await press(page, "Time");
+  assert.deepEqual(await texts(page, ".events li > :first-child"), Array(5).fill("0"));
+});
+
+check("a run that a second signal stopped says so, and lists what is open", "stopped", async (page) => {
+  assert.match(await text(page, "#details > :first-child"), /^Stopped by a second signal/);
+  assert.deepEqual(await texts(page, ".open .link"), ["main", "job"]);
+  assert.match((await texts(page, ".open p"))[1], /^cleanup: waiting on pending::<\(\)>\(\) for .* observed\.rs:\d+$/);
+  await screenshot(page, "stopped");
+});
+
+check("all of 1,000 events can be reached, and the longest wait is named", "busy", async (page) => {
+  await row(page, "busy").click();
+  assert.match(await text(page, "dl"), /Longest wait3 s from 250 ms/);
+  await press(page, "Show 803 more");
+  const all = await events(page);
+  assert.equal(all.length, 1003);
+  assert.ok(all.includes("250 ms | waiting on sleep!(3s) | 3 s | line"));
+});
+
+check("an empty name and an override of direction are visible", "invisible", async (page) => {
+  assert.deepEqual(await names(page), ["invisible", '""', "invoice\\u{202e}fdp.exe"]);
+  await page.keyboard.press("End");
+  assert.equal(await text(page, "h2"), "✓invoice\\u{202e}fdp.exe");
+});
+
+check("a service shows what is open, with its age, above its past", "service", async (page) => {
+  assert.deepEqual((await names(page)).slice(0, 4), ["launches", "upload", "request", "order"]);
+  assert.deepEqual((await texts(page, "h3")).slice(0, 3), ["1 still open", "1 failure", "Slowest launches"]);
+  assert.match(await text(page, ".open li"), /^upload[\d.]+ m?swaiting on pending/);
+  assert.match(await text(page, ".failure"), /^out of stockcaused by: connection resetsample_pages\.rs:\d+ in order/);
+  await screenshot(page, "service");
 });

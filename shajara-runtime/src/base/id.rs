@@ -10,7 +10,7 @@ macro_rules! id {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub struct $name {
             pub(crate) tree: u64,
-            key: u64,
+            pub(crate) key: u64,
         }
 
         impl $name {

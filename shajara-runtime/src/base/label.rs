@@ -96,6 +96,14 @@ impl fmt::Display for Text<'_> {
     }
 }
 
+/// Returns the first 4 KiB of a name or a message, with an ellipsis if there was more.
+pub(crate) fn clip(text: &str) -> Box<str> {
+    match head(text, 4096) {
+        head if head.len() < text.len() => format!("{head}…").into(),
+        whole => whole.into(),
+    }
+}
+
 /// Returns the longest start of `text` that has at most `bytes`, and only whole characters.
 pub(crate) fn head(text: &str, bytes: usize) -> &str {
     (0..=bytes.min(text.len()))

@@ -49,6 +49,10 @@ impl<T> Sharded<T> {
         &self.0[number & (self.0.len() - 1)].0
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.0.len()
+    }
+
     pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
         self.0.iter().map(|shard| &shard.0)
     }

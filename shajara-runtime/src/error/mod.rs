@@ -5,6 +5,7 @@
 //! parent. So passing an error up takes constant time, and the list of [`Failure`]s with their
 //! traces is built only on request.
 
+mod account;
 mod errors;
 mod hook;
 mod node;
@@ -14,6 +15,7 @@ mod scope_error;
 mod trace;
 mod trail;
 
+pub(crate) use self::account::{Account, messages_of};
 pub(crate) use self::errors::Interrupted;
 pub use self::errors::{Canceled, GraceExpired, Panicked, Stalled, TimedOut};
 pub use self::hook::set_report_hook;
@@ -23,7 +25,7 @@ pub(crate) use self::panic::{Panic, catch, note_panic_locations};
 pub use self::raw_failure::RawFailure;
 pub use self::scope_error::ScopeError;
 pub use self::trace::Failure;
-pub(crate) use self::trail::Trail;
+pub(crate) use self::trail::{Stop, Trail};
 
 /// Any error that can cross threads.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;

@@ -217,7 +217,7 @@ impl ScopeError {
         self.node().count > 0
     }
 
-    fn node(&self) -> &Arc<ErrorNode> {
+    pub(super) fn node(&self) -> &Arc<ErrorNode> {
         &self.0.node
     }
 }

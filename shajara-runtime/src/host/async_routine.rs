@@ -1,5 +1,7 @@
 //! `#[routine] async fn`: a launch that gives its routine's own output (rule 37).
 
+use std::error::Error;
+use std::fmt::Display;
 use std::marker::PhantomData;
 use std::panic::resume_unwind;
 use std::pin::Pin;
@@ -9,24 +11,27 @@ use super::launch::Launch;
 use super::request;
 use crate::base::label::{Label, Name, Site};
 use crate::base::sync::Arc;
-use crate::error::{Failure, Panicked, RawFailure, ScopeError, Trail, report};
+use crate::error::{
+    Account, Failure, Panicked, RawFailure, ScopeError, Trail, messages_of, report,
+};
 use crate::kernel::{Job, Kind, Routine, Unnamed, running, trail};
 
 /// Turns a [`ScopeError`] into an output, if the output is a `Result` whose error converts from one.
 type Conversion<O> = Option<fn(ScopeError) -> O>;
 
 /// Launches the body of an async routine, whose output is of kind `K`.
-pub fn async_routine<R, K>(
+pub fn async_routine<R, K, D>(
     body: R,
     _: K,
-    convert: Conversion<R::Output>,
+    (convert, _): (Conversion<R::Output>, D),
 ) -> AsyncRoutine<R::Output, K>
 where
     R: Routine<Output: Send + 'static> + Send + 'static,
     K: Kind<R::Output>,
+    D: Describe<R::Output>,
 {
     let site = body.__site();
-    let job = Job::new(body, Unnamed, site, KeepsErr::<K>::default());
+    let job = Job::new(body, Unnamed, site, KeepsErr::<K, D>::default());
     let launch = Some(Launch::new(job, Arc::default()));
     AsyncRoutine { launch, convert }
 }
@@ -100,11 +105,45 @@ fn give_no_output<O>(error: ScopeError, was_canceled: bool) -> Poll<O> {
     resume_unwind(Box::new(message))
 }
 
+/// A way to read the `Err` in an output of type `O`, for a recording.
+pub trait Describe<O>: Copy + Default + Send + Sync + 'static {
+    /// Returns the error's message, and those of its sources.
+    fn messages(_: &O) -> Option<Vec<String>> {
+        None
+    }
+}
+
+/// Describes an `Error`, with its sources.
+#[derive(Clone, Copy, Default)]
+pub struct ByError;
+
+impl<T, E: Error + 'static> Describe<Result<T, E>> for ByError {
+    fn messages(output: &Result<T, E>) -> Option<Vec<String>> {
+        Some(messages_of(output.as_ref().err()?))
+    }
+}
+
+/// Describes an error by its alternate form, in which anyhow's has its sources.
+#[derive(Clone, Copy, Default)]
+pub struct ByDisplay;
+
+impl<T, E: Display> Describe<Result<T, E>> for ByDisplay {
+    fn messages(output: &Result<T, E>) -> Option<Vec<String>> {
+        Some(vec![format!("{:#}", output.as_ref().err()?)])
+    }
+}
+
+/// Leaves the description to [`Kind::debug`].
+#[derive(Clone, Copy, Default)]
+pub struct ByKind;
+
+impl<O> Describe<O> for ByKind {}
+
 /// The kind of an async routine's entry. Its `Err` stops its scope, and yet is its value.
 #[derive(Clone, Copy, Default)]
-struct KeepsErr<K>(K);
+struct KeepsErr<K, D>(K, D);
 
-impl<O, K: Kind<O>> Kind<O> for KeepsErr<K> {
+impl<O, K: Kind<O>, D: Describe<O>> Kind<O> for KeepsErr<K, D> {
     type Value = Output<O, K>;
 
     fn is_err(output: &O) -> bool {
@@ -119,7 +158,10 @@ impl<O, K: Kind<O>> Kind<O> for KeepsErr<K> {
         let mut trail = None;
         if K::is_err(&output) {
             trail = trail::take();
-            running::fail_with_value();
+            let messages = || D::messages(&output).or_else(|| Some(vec![K::debug(&output)?]));
+            running::fail_with_value(|| {
+                Account::of_value(|| messages().unwrap_or_default(), trail.clone())
+            });
         }
         Ok(Output {
             value: Some(output),

@@ -13,10 +13,12 @@ use concurrent_queue::ConcurrentQueue;
 use slotmap::DefaultKey;
 
 use super::ambient::Ambient;
-use super::pools;
+use super::{pools, recording};
 use crate::base::sharded::core_count;
 use crate::base::sync::{Arc, AtomicBool, AtomicU64, Ordering::SeqCst};
-use crate::kernel::{Outcome, SharedTree, Tracked, TreeHandle, TreeOptions, Waiter, running};
+use crate::kernel::{
+    ArmMode, Outcome, SharedTree, Tracked, TreeHandle, TreeOptions, Waiter, running,
+};
 use crate::observe::default_observers;
 use crate::sys::{Cores, executor};
 
@@ -38,6 +40,7 @@ pub(super) struct Batch {
     wants_room: AtomicBool,
     process: (Waiter, Arc<TreeHandle>),
     options: TreeOptions,
+    mode: ArmMode,
     ambient: Ambient,
     /// It is looked for at the first tree, so that no thread starts for an empty source.
     executor: (OnceLock<Executor>, fn() -> io::Result<Executor>),
@@ -77,7 +80,7 @@ impl Executor {
 
 /// The side of the process.
 impl Batch {
-    pub(super) fn new(executor: fn() -> io::Result<Executor>) -> Arc<Self> {
+    pub(super) fn new(mode: ArmMode, executor: fn() -> io::Result<Executor>) -> Arc<Self> {
         Arc::new(Self {
             unstarted: ConcurrentQueue::unbounded(),
             ended: ConcurrentQueue::unbounded(),
@@ -87,6 +90,7 @@ impl Batch {
             wants_room: AtomicBool::new(false),
             process: (running::waiter(), running::tree()),
             options: TreeOptions::of_process(),
+            mode,
             ambient: Ambient::current(),
             executor: (OnceLock::new(), executor),
         })
@@ -205,6 +209,7 @@ impl Batch {
             }
             let mut options = self.options.fork(number);
             options.observers.extend(default_observers(false));
+            recording::place(&mut options, None, Some((number, self.mode)));
             tree.start(options);
             if self
                 .poll_tree(key, &tree, &mut Context::from_waker(Waker::noop()))

@@ -12,7 +12,7 @@ use super::pools;
 use crate::base::label::{Label, Line};
 use crate::base::sync::{Arc, Mutex};
 use crate::error::{Panic, RawFailure, ScopeError, Trail, catch, report};
-use crate::kernel::{Kind, Latch, ThreadJob, Tracked, mark, running, trail};
+use crate::kernel::{Event, Kind, Latch, Stamp, ThreadJob, Tracked, mark, running, trail};
 use crate::ops::{current_signal, interruptible_by};
 
 /// Runs `work`, which may borrow. Once `work` has started, even a cancelled caller waits for it.
@@ -95,8 +95,16 @@ async fn on_pool(job: ThreadJob<'_>) {
     let _awaited = Awaited(tracked.clone());
     let (run, signal) = (job.runner(), current_signal());
     let (ambient, mut done) = (Ambient::current(), latch.wait());
+    let journal = running::journal();
+    let note_work = move |is_working| {
+        if let Some((journal, process)) = &journal {
+            journal.write(Event::OnThread(*process, is_working), Stamp::default());
+        }
+    };
     let mut task = Some(move || {
+        note_work(true);
         let ran = catch(|| ambient.enter(|| interruptible_by(signal, tracked.clone(), run)));
+        note_work(false);
         latch.set();
         tracked.end();
         ran.unwrap_or_else(|panic| panic.rethrow());

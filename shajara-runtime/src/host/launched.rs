@@ -9,7 +9,7 @@ use std::task::{Context, Poll, Waker};
 
 use super::ambient::Ambient;
 use super::scope_shard::{Registration, Shard};
-use super::{background, request};
+use super::{background, recording, request};
 use crate::base::sync::{Arc, AtomicBool, Mutex, Ordering::*};
 use crate::error::report;
 use crate::kernel::{
@@ -118,6 +118,8 @@ impl Launched {
                 None => TreeOptions::default(),
             };
             options.observers.extend(observers);
+            let scope = handover.owners.scope.as_ref().filter(|_| !is_in_process);
+            recording::place(&mut options, scope.map(Registration::owner), None);
             handover.idle.clone_from(&options.idle);
             options
         });

@@ -7,7 +7,7 @@ use std::thread;
 use std::time::Duration;
 
 use super::exit;
-use super::recording::{Destination, Recorder};
+use super::recording::{self, Destination, Recorder};
 use super::root::RootOutput;
 use super::run::Runtime;
 use super::signals::{Listener, Listening, Signal};
@@ -38,7 +38,7 @@ where
     note_panic_locations();
     let mut run = Runtime::new().prepare();
     (run.threads, run.expects_subscriber) = (threads, true);
-    let recording = destination.and_then(|destination| Some((destination, run.record()?)));
+    let recording = recording::start_for(destination);
     let program = Arc::new(Program {
         tree: run.handle.clone(),
         canceled_by: OnceLock::new(),
@@ -55,7 +55,7 @@ where
         (Err(error), None) => Ok(fail(format_args!("{error:?}"))),
         (Ok(value), None) => Ok(value.report()),
     };
-    match program.save() {
+    match program.save(false) {
         Some(Ok(note)) => print_line(format_args!("{note}")),
         Some(Err(error)) => return fail(format_args!("{error}")),
         None => {}
@@ -79,11 +79,11 @@ struct Program {
 
 impl Program {
     /// Saves the recording, if there is one, and returns what to tell the user.
-    fn save(&self) -> Option<Result<String, String>> {
+    fn save(&self, was_stopped: bool) -> Option<Result<String, String>> {
         // Hold the lock while saving, so that the other thread cannot exit on a half-written file.
         let mut unsaved = self.unsaved.lock();
         let (destination, recorder) = unsaved.take()?;
-        Some(match destination.save(&recorder) {
+        Some(match destination.save(&recorder, was_stopped) {
             Ok(path) => Ok(format!("Recorded to {}", path.display())),
             Err(error) => Err(error.to_string()),
         })
@@ -106,7 +106,7 @@ impl Listener for Program {
             }
             None => "while a process blocks the main thread.".to_owned(),
         };
-        let saved = self.save();
+        let saved = self.save(true);
         // Standard error may be locked, or a full pipe, so write from a thread that can be
         // abandoned.
         let (done, printed) = mpsc::channel::<()>();

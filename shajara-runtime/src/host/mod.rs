@@ -42,13 +42,15 @@ mod tokio_runtime;
 #[cfg(feature = "tokio")]
 mod writes;
 
-pub use self::async_routine::{AsyncRoutine, async_routine};
+pub use self::async_routine::{AsyncRoutine, ByDisplay, ByError, ByKind, Describe, async_routine};
 pub use self::blocking::{abandonable, blocking};
 pub use self::launch::{Launch, launch};
 #[cfg(feature = "tower")]
 pub use self::layer::{ScopeLayer, Scoped, ScopedBody, ScopedFuture};
 pub use self::main::main;
 pub use self::parallel::parallel;
+#[cfg(feature = "record")]
+pub use self::recording::{recording, start_recording, stop_recording};
 pub use self::root::RootOutput;
 pub use self::run::{Runtime, run};
 pub use self::scope::Scope;

@@ -1,19 +1,173 @@
-//! The recorder types that `#[shajara::main]` and tests use. Without the feature `record` they are
-//! uninhabited, and setting `SHAJARA_RECORD` is an error.
+//! Gives each new tree its place in a recording, and turns the program's recording on and off.
+//!
+//! Without the feature `record` the recorder's types are uninhabited, and setting `SHAJARA_RECORD` is
+//! an error.
 
+use std::io::{Write, stderr};
+use std::sync::{Mutex, Once, PoisonError};
+
+use crate::base::sync::Arc;
+use crate::error::call_out;
+use crate::kernel::{ArmMode, LaunchOwner, Placement, TreeOptions, os, running};
+#[cfg(feature = "record")]
+use crate::observe::record::{DEFAULT_BYTES, Recording, journal_of_program};
 #[cfg(feature = "record")]
 pub(super) use crate::observe::record::{Destination, Recorder};
 
 #[cfg(not(feature = "record"))]
+use self::absent::{DEFAULT_BYTES, journal_of_program};
+#[cfg(not(feature = "record"))]
 pub(super) use self::absent::{Destination, Recorder};
+
+/// Starts to record the whole program, in about `bytes` of memory. [`recording`] gives what has been kept.
+///
+/// It covers every launch and `run` that starts from now on, on any thread and under any
+/// [`Scope`](crate::Scope). Inside a routine, it also covers the rest of that routine's own tree. If the
+/// program is being recorded already, that goes on with the size that it has.
+///
+/// A small request takes about 1 KiB. A full recording forgets what went well first, and keeps what is
+/// open, what failed and what was slowest.
+///
+/// ```
+/// use shajara::prelude::*;
+///
+/// shajara::start_recording(32 << 20);
+/// futures_lite::future::block_on(shajara::launch(work!("request", || ()))).unwrap();
+/// assert_eq!(shajara::recording().tree().to_string(), "request scope");
+/// ```
+#[cfg(feature = "record")]
+pub fn start_recording(bytes: usize) {
+    read_variable();
+    let recorder = Recorder::start(bytes);
+    if running::is_process() && running::journal().is_none_or(|(journal, _)| journal.is_closed()) {
+        let placement = Placement {
+            is_virtual: running::clock().is_virtual(),
+            ..Placement::default()
+        };
+        recorder
+            .journal(placement)
+            .into_iter()
+            .for_each(running::adopt_journal);
+    }
+}
+
+/// Ends what [`start_recording`] began, and frees its memory.
+///
+/// ```
+/// shajara::start_recording(1 << 20);
+/// shajara::run(shajara::work!(|| ())).unwrap();
+/// shajara::stop_recording();
+/// assert_eq!(shajara::recording().tree().to_string(), "");
+/// ```
+#[cfg(feature = "record")]
+pub fn stop_recording() {
+    Recorder::stop();
+}
+
+/// Returns a copy of the program's recording so far, which is empty unless [`start_recording`] or
+/// `SHAJARA_RECORD` has turned it on. The program goes on meanwhile.
+///
+/// This takes time and memory in proportion to the recording's size, so a busy server should call it
+/// under `blocking!`.
+///
+/// ```
+/// async fn debug_page() -> String {
+///     shajara::recording().html()
+/// }
+///
+/// assert!(futures_lite::future::block_on(debug_page()).starts_with("<!doctype html>"));
+/// ```
+#[cfg(feature = "record")]
+pub fn recording() -> Recording {
+    Recorder::of_program().map_or_else(Recording::empty, |recorder| recorder.recording())
+}
+
+/// Gives a new tree a journal: a branch of the one that it inherits, or else one in the program's
+/// recording. `owner` is the `Scope` to show it under.
+#[inline]
+pub(super) fn place(
+    options: &mut TreeOptions,
+    owner: Option<LaunchOwner>,
+    item: Option<(usize, ArmMode)>,
+) {
+    let is_virtual = options.clock.is_virtual();
+    let placement = Placement {
+        is_virtual,
+        owner,
+        item,
+    };
+    options.journal = match options.journal.take().filter(|it| !it.is_closed()) {
+        Some(inherited) => inherited.branch(placement),
+        None => {
+            read_variable();
+            journal_of_program(placement)
+        }
+    };
+}
+
+static VARIABLE_READ: Once = Once::new();
+/// The recording to save at exit, under a `main` that is not shajara's.
+static UNSAVED: Mutex<Option<(Destination, Arc<Recorder>)>> = Mutex::new(None);
+
+/// Starts the recording that `SHAJARA_RECORD` asks for, if it does, for a caller that will save it.
+pub(super) fn start_for(destination: Option<Destination>) -> Option<(Destination, Arc<Recorder>)> {
+    VARIABLE_READ.call_once(|| ());
+    destination.map(|destination| (destination, Recorder::start(DEFAULT_BYTES)))
+}
+
+/// Acts on `SHAJARA_RECORD`, unless that has been done.
+#[inline]
+fn read_variable() {
+    VARIABLE_READ.call_once(|| match Destination::from_env(None) {
+        Ok(None) => {}
+        Ok(Some(destination)) => {
+            let unsaved = Some((destination, Recorder::start(DEFAULT_BYTES)));
+            *UNSAVED.lock().unwrap_or_else(PoisonError::into_inner) = unsaved;
+            // Hooks run last first, so this comes after the wait for the cleanup of dropped launches.
+            os::at_exit(save_at_exit);
+        }
+        Err(error) => _ = writeln!(stderr(), "shajara: {error}"),
+    });
+}
+
+extern "C" fn save_at_exit() {
+    call_out(|| {
+        let unsaved = UNSAVED
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .take();
+        // If standard error is closed, there is nowhere to say what happened.
+        let _ = match unsaved
+            .as_ref()
+            .map(|(destination, recorder)| destination.save(recorder, false))
+        {
+            Some(Ok(path)) => writeln!(stderr(), "Recorded to {}", path.display()),
+            Some(Err(error)) => writeln!(stderr(), "shajara: {error}"),
+            None => Ok(()),
+        };
+    });
+}
 
 #[cfg(not(feature = "record"))]
 mod absent {
+    use crate::base::sync::Arc;
+    use crate::kernel::{Journal, Placement};
+
+    pub(super) const DEFAULT_BYTES: usize = 0;
+
     pub(crate) enum Recorder {}
 
     pub(crate) enum Destination {}
 
+    pub(super) fn journal_of_program(_: Placement) -> Option<Arc<dyn Journal>> {
+        None
+    }
+
     impl Recorder {
+        pub(super) fn start(_: usize) -> Arc<Self> {
+            unreachable!("there is no destination")
+        }
+
         pub(crate) fn drawing(&self) -> String {
             match *self {}
         }
@@ -27,7 +181,7 @@ mod absent {
             }
         }
 
-        pub(crate) fn save(&self, _: &Recorder) -> Result<&std::path::Path, &'static str> {
+        pub(crate) fn save(&self, _: &Recorder, _: bool) -> Result<&std::path::Path, &'static str> {
             match *self {}
         }
     }

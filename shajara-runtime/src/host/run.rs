@@ -5,13 +5,13 @@
 use std::time::Duration;
 
 use super::executor::Executor;
-use super::recording::Recorder;
+use super::recording::{self, Recorder};
 use super::root::{RootOutput, Value, root_job};
 use super::supervisor::Supervisor;
 use super::test_state::TestState;
 use crate::base::sync::{Arc, AtomicBool, Ordering};
 use crate::error::{RawFailure, ScopeError};
-use crate::kernel::{Policy, Root, Routine, TreeHandle, TreeOptions};
+use crate::kernel::{Placement, Policy, Root, Routine, TreeHandle, TreeOptions};
 use crate::observe::default_observers;
 #[cfg(feature = "record")]
 use crate::observe::record::Recording;
@@ -199,8 +199,11 @@ impl Run {
     pub(super) fn record(&mut self) -> Option<Arc<Recorder>> {
         #[cfg(feature = "record")]
         {
-            let recorder = Arc::new(Recorder::new(self.options.clock.clone()));
-            self.options.observers.push(recorder.clone());
+            let recorder = Arc::new(Recorder::of_run(self.options.clock.clone()));
+            self.options.journal = recorder.journal(Placement {
+                is_virtual: self.options.clock.is_virtual(),
+                ..Placement::default()
+            });
             Some(recorder)
         }
         #[cfg(not(feature = "record"))]
@@ -218,6 +221,9 @@ impl Run {
             .map_err(|error| ScopeError::of(job.label(), RawFailure::error(error)))?;
         let observers = default_observers(self.expects_subscriber);
         self.options.observers.extend(observers);
+        if self.options.journal.is_none() {
+            recording::place(&mut self.options, None, None);
+        }
         let root = Root::new(job, self.handle);
         let outcome = executor.drive(root.local(), self.options, &self.supervisor);
         let result = root.conclude(outcome);

@@ -57,6 +57,7 @@ struct Shards {
 
 impl Scope {
     /// Makes a scope with no launches.
+    #[track_caller]
     pub fn new() -> Self {
         let common = Arc::new(Common::here());
         let shards = Sharded::new(|_| Shard::new(common.clone()));
@@ -193,6 +194,7 @@ impl Drop for Shards {
 }
 
 impl Default for Scope {
+    #[track_caller]
     fn default() -> Self {
         Self::new()
     }

@@ -5,6 +5,8 @@
 //! waited for one after another.
 
 use std::mem;
+use std::panic::Location;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use slotmap::{DefaultKey, Key};
 
@@ -13,7 +15,7 @@ use crate::base::label::{Label, Name};
 use crate::base::slab::Slab;
 use crate::base::sync::{Arc, Mutex};
 use crate::error::{NodeItem, ScopeError, StopReason, report};
-use crate::kernel::{Clock, Latch, TreeOptions, Wait, running};
+use crate::kernel::{Clock, Latch, LaunchOwner, TreeOptions, Wait, running};
 
 /// The name of a `Scope`, in snapshots and errors.
 pub(super) const NAME: &str = "launches";
@@ -22,6 +24,7 @@ pub(super) const NAME: &str = "launches";
 pub(super) struct Common {
     /// What was in force where the scope was made.
     inherited: Inherited,
+    owner: LaunchOwner,
     errors: Mutex<Errors>,
 }
 
@@ -65,7 +68,9 @@ struct ShardState {
 pub(super) struct Registration(Arc<Shard>, DefaultKey);
 
 impl Common {
+    #[track_caller]
     pub(super) fn here() -> Self {
+        static MADE: AtomicU64 = AtomicU64::new(0);
         let inherited = running::is_process().then(|| {
             let options = TreeOptions::of_scope();
             let deadline_is_over = options.deadline.map(|_| running::closing_latch().0);
@@ -76,6 +81,7 @@ impl Common {
         });
         Self {
             inherited: inherited.unwrap_or_default(),
+            owner: LaunchOwner(MADE.fetch_add(1, Relaxed), Location::caller()),
             errors: Mutex::default(),
         }
     }
@@ -159,6 +165,10 @@ impl Shard {
 }
 
 impl Registration {
+    pub(super) fn owner(&self) -> LaunchOwner {
+        self.0.common.owner
+    }
+
     /// What the launch inherits from its scope.
     pub(super) fn options(&self) -> TreeOptions {
         let Inherited {

@@ -44,7 +44,7 @@ impl<W: Send, T: Send> Subtrees<W, T> {
             mode,
             live: Slab::default(),
             started: 0,
-            batch: Batch::new(executor),
+            batch: Batch::new(mode, executor),
             attachment: Attachment::new(),
             has_forced: false,
             share: Root::share,

@@ -95,7 +95,7 @@ impl<'a> TestRuns<'a> {
         let (Some(destination), Some(recorder)) = (destination, runs.recorder) else {
             return result;
         };
-        match (destination.save(&recorder), result) {
+        match (destination.save(&recorder, false), result) {
             (Ok(path), result) => {
                 eprintln!("Recorded to {}", path.display());
                 result

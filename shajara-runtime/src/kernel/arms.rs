@@ -13,9 +13,18 @@ pub(crate) fn start<W, T>(job: Job<W, T>, mode: ArmMode, key: ArmKey) -> Join<T>
 
 /// Starts an arm that is polled as soon as the coordinator suspends, which it must do next. With
 /// `more`, the coordinator is polled again after the arm, ahead of the other ready processes.
-pub(crate) fn start_now<W, T>(job: Job<W, T>, mode: ArmMode, key: ArmKey, more: bool) -> Join<T> {
+pub(crate) fn start_now<W, T>(
+    job: Job<W, T>,
+    mode: ArmMode,
+    key: ArmKey,
+    index: usize,
+    more: bool,
+) -> Join<T> {
     let (entry, join) = job.into_arm(ScopeKind::Arm { mode, key });
     with_running(|state, coordinator| {
+        if state.journal.is_some() {
+            state.observe_item(entry, index);
+        }
         state.queue.run_next(entry);
         if more {
             state.schedule_first(coordinator);

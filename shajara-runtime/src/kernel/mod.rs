@@ -15,7 +15,7 @@
 //! | Tell a run that work is under way | [`Tracked`] |
 //! | Wait, and wake | [`Waiter`], [`WaitList`], [`Latch`], [`Sleep`], [`budgeted`] |
 //! | Close a handle when its scope ends | [`Owner`] |
-//! | Be told what happens | [`Observer`] |
+//! | Be told what happens | [`Observer`], [`Journal`] |
 
 pub(crate) mod arms;
 mod counters;
@@ -42,11 +42,11 @@ pub use self::routine::{
 };
 pub use self::schedule::{Policy, Ready, Scheduler, mark};
 pub(crate) use self::schedule::{TreeHandle, Waiter, budgeted, own_process_in};
-pub(crate) use self::time::{Clock, after};
+pub(crate) use self::time::{Clock, Stamp, after};
 pub use self::time::{Deadline, Sleep};
 pub(crate) use self::tree::{
     Activity, Adoption, Ancestry, ArmEnd, ArmKey, ArmMode, Attachment, Cause, ChildLaunch, End,
-    Event, Interruption, Member, Observer, Outcome, PartialSnapshot, Role, ScopeKind, Subtree,
-    Suspension, Timeout, TreeOptions,
+    Event, Interruption, Journal, LaunchOwner, Member, Observer, Outcome, PartialSnapshot,
+    Placement, Role, ScopeKind, Severity, Subtree, Suspension, Timeout, TreeOptions,
 };
 pub(crate) use self::wait::{Latch, Owner, OwnerEntry, Revoke, Wait, WaitList, WaitPosition};

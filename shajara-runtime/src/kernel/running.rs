@@ -9,14 +9,14 @@ use super::driver::Tracked;
 use super::raw::{is_task_running, running_label, with_tree};
 use super::schedule::{Signals, TreeHandle, Waiter};
 use super::time::Clock;
-use super::tree::{Ancestry, Bindings, Cause, Flags, current, with_running};
+use super::tree::{Ancestry, Bindings, Cause, Flags, Journal, Severity, current, with_running};
 use super::unwind;
 use super::wait::Latch;
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::label::Label;
 use crate::base::snapshot::Snapshot;
 use crate::base::sync::Arc;
-use crate::error::{Panic, RawFailure, ScopeError, Trail, call_out};
+use crate::error::{Account, Panic, RawFailure, ScopeError, Trail, call_out};
 use crate::kernel::schedule::signals;
 use crate::sys::Instant;
 
@@ -78,6 +78,16 @@ pub(crate) fn snapshot() -> Snapshot {
 /// Whether an observer exits the current `tracing` span after each poll, and enters it again.
 pub(crate) fn keeps_spans() -> bool {
     current(|tree| tree.observers.iter().any(|observer| observer.keeps_spans()))
+}
+
+/// The tree's journal, if it is recorded, and the process's id there.
+pub(crate) fn journal() -> Option<(Arc<dyn Journal>, ProcessId)> {
+    with_running(|state, key| Some((state.journal.clone()?, state.process_id(key))))
+}
+
+/// Records the tree from now on.
+pub(crate) fn adopt_journal(journal: Arc<dyn Journal>) {
+    with_running(|state, key| state.adopt_journal(journal, key));
 }
 
 #[inline]
@@ -158,9 +168,10 @@ pub(crate) fn fail(failure: RawFailure) {
 }
 
 /// Cancels the rest of the process's scope as a failure would, for an `Err` that the process keeps as
-/// its value.
+/// its value. `account` describes it, if the tree is recorded.
 #[cold]
-pub(crate) fn fail_with_value() {
+pub(crate) fn fail_with_value(account: impl FnOnce() -> Account) {
+    current(|tree| tree.observe_own_failure(Severity::Returned, account));
     with_running(|state, key| {
         state.processes[key].flags |= Flags::FAILED;
         state.cancel_scope(state.scope_of(key), Cause::Failure);

@@ -6,7 +6,7 @@
 use std::task::Poll;
 
 use super::schedule::Signals;
-use super::tree::{Activity, Flags, current, with_running};
+use super::tree::{Activity, Flags, Severity, current, with_running};
 use crate::base::label::Site;
 use crate::error::RawFailure;
 use crate::kernel::schedule::signals;
@@ -62,6 +62,12 @@ pub(crate) fn begin_cleanup(site: &'static Site) {
     }
 }
 
+/// Notes that the cleanup that is about to begin is of a block that has returned an `Err`.
+#[cold]
+pub(crate) fn note_failing() {
+    with_running(|state, key| state.observe_failing(key));
+}
+
 /// Whether cleanup must first wait for a launch that the process has dropped. If so, the process
 /// will be woken.
 #[inline]
@@ -107,6 +113,7 @@ fn observe_cleanup(defer: Option<&'static Site>) {
 #[cold]
 pub(crate) fn suppress_error(failure: RawFailure) {
     let failure = failure.on(super::trail::take());
+    current(|tree| tree.observe_own_failure(Severity::Behind, || failure.account()));
     with_running(|state, key| {
         let cold = state.side_entry(key).cold();
         cold.suppressed.push(failure.in_cleanup());

@@ -177,6 +177,9 @@ where
     G: Future<Output = O>,
     K: Kind<O>,
 {
+    if matches!(&exit, BlockEnd::Returned(output) if K::is_err(output)) {
+        unwind::note_failing();
+    }
     unwind::begin_cleanup(site);
     let has_failed = match &exit {
         BlockEnd::Returned(output) => K::is_err(output),

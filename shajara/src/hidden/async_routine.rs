@@ -1,23 +1,30 @@
 //! Launches the body of a `#[routine] async fn`.
 
-use shajara_runtime::hidden::{AsyncRoutine, Kind, async_routine};
+use std::error::Error;
+use std::fmt::Display;
+
+use shajara_runtime::hidden::{
+    AsyncRoutine, ByDisplay, ByError, ByKind, Describe, Kind, async_routine,
+};
 use shajara_runtime::{Routine, ScopeError};
 
 use super::Ret;
-use super::kind::{AnyResult, Anything};
+use super::kind::{AnyResult, Anything, Boxable, Boxed, Debuggable, WithChain};
 
 type Conversion<O> = Option<fn(ScopeError) -> O>;
 
-/// `probe` picks the kind of the output, and says whether a [`ScopeError`] converts to it.
+/// `probe` picks the kind of the output, says whether a [`ScopeError`] converts to it, and picks how
+/// to describe its `Err`.
 #[inline]
-pub fn launch_body<R, O, K>(
+pub fn launch_body<R, O, K, D>(
     body: R,
-    probe: impl FnOnce(Ret<O, K>) -> Conversion<O>,
+    probe: impl FnOnce(Ret<O, K>) -> (Conversion<O>, D),
 ) -> AsyncRoutine<O, K>
 where
     R: Routine<Output = O> + Send + 'static,
     O: Send + 'static,
     K: Kind<O>,
+    D: Describe<O>,
 {
     async_routine(body, K::default(), probe(Ret::NEW))
 }
@@ -27,14 +34,25 @@ pub fn output_of<R: Routine>(_: R) -> R::Output {
     unreachable!("the program does not compile")
 }
 
-impl<T, E: From<ScopeError>> AnyResult<Result<T, E>> {
-    pub fn conversion(&self) -> Conversion<Result<T, E>> {
-        Some(|error| Err(error.into()))
-    }
+/// Declares the method of one tier. The tiers serve only for their order here.
+macro_rules! conversion {
+    ($tier:ident, E: [$($bounds:tt)*], $convert:expr, $describe:ident) => {
+        impl<T, E: $($bounds)*> $tier<Result<T, E>> {
+            pub fn conversion(&self) -> (Conversion<Result<T, E>>, $describe) {
+                ($convert, $describe)
+            }
+        }
+    };
 }
 
+conversion!(Boxed, E: [From<ScopeError> + Error], Some(|error| Err(error.into())), ByError);
+conversion!(WithChain, E: [From<ScopeError> + Display], Some(|error| Err(error.into())), ByDisplay);
+conversion!(Boxable, E: [From<ScopeError>], Some(|error| Err(error.into())), ByKind);
+conversion!(Debuggable, E: [Error], None, ByError);
+conversion!(AnyResult, E: [Display], None, ByDisplay);
+
 impl<O> Anything<O> {
-    pub fn conversion(&self) -> Conversion<O> {
-        None
+    pub fn conversion(&self) -> (Conversion<O>, ByKind) {
+        (None, ByKind)
     }
 }

@@ -1,11 +1,13 @@
 //! Records a few runs into the directory that it is given, for the tests in `browser/`.
 
+use std::future::pending;
 use std::path::PathBuf;
 use std::time::Duration;
-use std::{env, fs};
+use std::{env, fs, io, thread};
 
-use shajara::Runtime;
+use futures_lite::future::{block_on, poll_once};
 use shajara::prelude::*;
+use shajara::{Recording, Runtime, Scope};
 
 fn main() -> Result<()> {
     let directory = PathBuf::from(env::args_os().nth(1).ok_or("usage: sample_pages DIR")?);
@@ -16,6 +18,16 @@ fn main() -> Result<()> {
         ("instant", runtime().record(instant()).1),
         ("wide", runtime().record(wide()).1),
         ("deep", runtime().record(deep(20_000)).1),
+        ("rollback", runtime().record(rollback()).1),
+        ("passed", runtime().record(passed()).1),
+        ("leaving", runtime().record(leaving()).1),
+        ("late", runtime().record(late()).1),
+        ("nested", runtime().record(nested(9)).1),
+        ("items", runtime().record(items()).1),
+        ("blocking", Runtime::new().record(compress()).1),
+        ("busy", runtime().record(busy()).1),
+        ("invisible", runtime().record(invisible()).1),
+        ("service", service()),
     ] {
         fs::write(directory.join(format!("{name}.html")), recording.html())?;
     }
@@ -128,4 +140,122 @@ fn deep(levels: u32) -> Result<()> {
         branch!(deep(levels - 1))?;
     }
     Ok(())
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Refusal(&'static str, #[source] io::Error);
+
+fn refuse(message: &'static str) -> Result<(), Refusal> {
+    Err(Refusal(message, io::Error::other("connection reset")))
+}
+
+#[routine]
+fn rollback() -> Result<()> {
+    branch!("pay", || -> Result<()> {
+        defer!(refuse("rollback failed")?);
+        refuse("card declined")?;
+        Ok(())
+    })?;
+    Ok(())
+}
+
+#[routine]
+fn passed() -> Result<()> {
+    let _handled = branch!("cache", || refuse("cache miss"));
+    branch!(pass_up(7))?;
+    Ok(())
+}
+
+#[routine(Send)]
+fn pass_up(levels: u32) -> Result<()> {
+    match levels {
+        0 => refuse("disk full")?,
+        _ => branch!(pass_up(levels - 1))?,
+    }
+    Ok(())
+}
+
+#[routine]
+fn leaving() {
+    spawn!("writer", || -> Result<()> {
+        defer!(sleep!(20ms));
+        sleep!(10ms);
+        Err("bad row".into())
+    });
+    spawn!("watcher", || -> Result<()> {
+        cancel_signal!().await;
+        sleep!(5ms);
+        Err("the writer has gone".into())
+    });
+}
+
+#[routine]
+fn late() -> Result<()> {
+    sleep!(100s);
+    branch!("request", || {
+        sleep!(12ms);
+        sleep!(56ms);
+    })?;
+    Ok(())
+}
+
+#[routine(Send)]
+fn nested(levels: u32) -> Result<()> {
+    match levels {
+        1 => _ = spawn!("refresh_exchange_rates_from_the_bank", || sleep!(1ms)),
+        _ => branch!(nested(levels - 1))?,
+    }
+    Ok(())
+}
+
+#[routine]
+fn items() -> Result<()> {
+    each!(0..50, |_| branch!("fetch", || sleep!(1ms)))?;
+    Ok(())
+}
+
+#[routine]
+fn compress() -> Result<()> {
+    blocking!("deflate", || thread::sleep(Duration::from_millis(200)))?;
+    Ok(())
+}
+
+#[routine]
+fn busy() {
+    for round in 0..500 {
+        match round {
+            250 => sleep!(3s),
+            _ => sleep!(1ms),
+        }
+    }
+}
+
+#[routine]
+fn invisible() {
+    for name in ["", "invoice\u{202e}fdp.exe"] {
+        let _done = branch!(name, || ());
+    }
+}
+
+#[routine]
+async fn order(item: u32) -> Result<(), Refusal> {
+    if item == 7 {
+        refuse("out of stock")?;
+    }
+    Ok(())
+}
+
+/// Some launches that have ended, and one that is still open.
+fn service() -> Recording {
+    let requests = Scope::new();
+    shajara::start_recording(1 << 20);
+    for item in 0..10 {
+        let request = work!("request", move || drop(order(item).await));
+        block_on(requests.launch(request)).expect("the request handles its error");
+    }
+    let mut stuck = requests.launch(work!("upload", || pending::<()>().await));
+    block_on(poll_once(&mut stuck));
+    thread::sleep(Duration::from_millis(20));
+    shajara::recording()
 }

@@ -113,6 +113,7 @@ impl DriverState {
             let mut state = tree.state.borrow_mut();
             if let Some(outcome) = state.outcome.take() {
                 drop(state);
+                tree.observe_outcome(&outcome);
                 tree.handle.close();
                 tree.abandon_timers();
                 self.alarm.set(None, tree);

@@ -22,6 +22,11 @@ pub trait Kind<O>: Copy + Default + Send + Sync + 'static {
     /// the last resort.
     fn check(output: O, last_resort: bool) -> Result<O, RawFailure>;
 
+    /// Returns the text of an `Err` whose type can only be printed with `Debug`.
+    fn debug(_: &O) -> Option<String> {
+        None
+    }
+
     /// Divides the output of `routine`.
     fn split(output: O, routine: &impl Routine<Output = O>) -> Result<Self::Value, RawFailure>;
 }
@@ -50,13 +55,15 @@ impl<O> Kind<O> for Plain {
 }
 
 macro_rules! result_kind {
-    ($(#[$doc:meta])* $name:ident, E: [$($bounds:tt)*], keeps_type: $typed:literal, $failure:expr) => {
+    ($(#[$doc:meta])* $name:ident, E: [$($bounds:tt)*], keeps_type: $typed:literal, $failure:expr $(, $method:item)?) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Default)]
         pub struct $name;
 
         impl<T, E: $($bounds)*> Kind<Result<T, E>> for $name {
             type Value = T;
+
+            $($method)?
 
             #[inline]
             fn is_err(output: &Result<T, E>) -> bool {
@@ -95,7 +102,10 @@ result_kind! {
 
 result_kind! {
     /// A `Result` whose error can only be printed.
-    Debugged, E: [Debug], keeps_type: false, debugged
+    Debugged, E: [Debug], keeps_type: false, debugged,
+    fn debug(output: &Result<T, E>) -> Option<String> {
+        output.as_ref().err().map(|error| format!("{error:?}"))
+    }
 }
 
 result_kind! {

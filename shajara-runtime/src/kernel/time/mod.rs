@@ -78,6 +78,12 @@ impl Stamp {
         *self
     }
 
+    /// Returns the nanoseconds since `earlier`, or 0 if that is later or either is no instant.
+    #[inline]
+    pub(crate) fn nanos_since(self, earlier: Self) -> u64 {
+        (self.0.zip(earlier.0)).map_or(0, |(end, start)| end.get().saturating_sub(start.get()))
+    }
+
     pub(crate) fn since(self, earlier: Self) -> Option<Duration> {
         Some(Duration::from_nanos(
             self.0?.get().saturating_sub(earlier.0?.get()),

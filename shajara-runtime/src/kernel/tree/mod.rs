@@ -53,7 +53,9 @@ pub(crate) use self::deferred::DeferredAction;
 pub(in crate::kernel) use self::flags::Flags;
 pub(crate) use self::interrupt::Interruption;
 pub(crate) use self::launches::{Adoption, ChildLaunch};
-pub(crate) use self::observer::{Activity, End, Event, Observer, Role};
+pub(crate) use self::observer::{
+    Activity, End, Event, Journal, LaunchOwner, Observer, Placement, Role, Severity,
+};
 pub(in crate::kernel) use self::open::Opening;
 pub(crate) use self::open::{Handling, Timeout};
 use self::options::Origin;
@@ -115,6 +117,7 @@ pub(in crate::kernel) struct State {
     /// When a timeout in that other tree will cancel this one.
     pub(crate) outer_deadline: Option<Instant>,
     observers: Vec<Arc<dyn Observer>>,
+    pub(crate) journal: Option<Arc<dyn Journal>>,
     interruption: Option<Arc<Interruption>>,
     /// Tells this tree's ids from every other's.
     serial: u64,
@@ -162,6 +165,7 @@ impl Tree {
             origin: None,
             outer_deadline: None,
             observers: Vec::new(),
+            journal: None,
             interruption: options.interruption.take(),
             serial: 0,
             cedes: None,
@@ -195,6 +199,7 @@ impl Tree {
         self.observers = options.observers;
         state.observers.clone_from(&self.observers);
         (state.origin, state.outer_deadline) = (options.origin, options.deadline);
+        state.journal = options.journal;
         state.serial = next_serial();
         let (grace, scheduler) = (options.grace, options.scheduler.get_mut().take());
         state.open_root(entry, Policy { grace, scheduler }, options.bindings);
@@ -205,7 +210,7 @@ impl Tree {
         let state = self.state.get_mut();
         self.observers.clear();
         state.observers.clear();
-        state.origin = None;
+        (state.origin, state.journal) = (None, None);
     }
 
     /// Changes the state, and then runs the deferred actions that the change queued.

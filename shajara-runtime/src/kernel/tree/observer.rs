@@ -1,17 +1,27 @@
-//! What the tree tells its observers, such as a recorder.
+//! What the tree tells its observers, and its journal in a recording.
 //!
 //! The tree calls in here only for processes and scopes with the flag `OBSERVED`, so a tree with no
 //! observer pays for one test of a word that it has already loaded.
 
+use std::mem;
+use std::panic::Location;
+
+use super::arms::ArmMode;
 use super::cancel::Cause;
 use super::deferred::DeferredAction;
 use super::flags::Flags;
-use super::{State, Tree};
+use super::{Outcome, ScopeKind, State, Tree};
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::label::{Label, Site};
-use crate::error::{RawFailure, ScopeError, call_out};
+use crate::base::sync::Arc;
+use crate::error::{Account, RawFailure, ScopeError, call_out};
 use crate::kernel::raw::{ProcessKey, ScopeKey};
 use crate::kernel::schedule::signals;
+use crate::kernel::time::Stamp;
+
+/// How many failures of one error a journal is told of, and how many of those with their messages.
+const FAILURES_LISTED: usize = 4096;
+const FAILURES_DESCRIBED: usize = 64;
 
 /// Is told what happens in a tree. It cannot change the tree.
 pub(crate) trait Observer: Send + Sync {
@@ -19,24 +29,60 @@ pub(crate) trait Observer: Send + Sync {
     /// what this returns once that is allowed.
     fn observe(&self, event: Event<'_>) -> Option<Box<dyn Send>>;
 
-    /// Is called when a failure reaches `scope`. It may run user code.
-    fn failed(&self, _scope: ScopeId, _by: Option<ProcessId>, _: &RawFailure, _: &'static Site) {}
-
     /// Is called before each poll of a process. It may run user code.
     fn before_poll(&self, _: ProcessId, _: ScopeId) {}
 
     /// Is called after that poll, and after the frame's drop if it ended. It may run user code.
     fn after_poll(&self, _: ProcessId) {}
 
-    /// Whether the observer is also attached to the tree's subtrees and launches.
-    fn spans_trees(&self) -> bool {
-        false
-    }
-
     /// Whether it exits the current `tracing` span after each poll, and enters it for the next.
     fn keeps_spans(&self) -> bool {
         false
     }
+}
+
+/// Keeps the events of one tree, for a recording. No method runs user code.
+pub(crate) trait Journal: Send + Sync {
+    /// Adds an event. `tick` is a time in the driver's current tick, at least for `PollBegan`.
+    fn write(&self, event: Event<'_>, tick: Stamp);
+
+    /// Returns the part that holds `process`, for the trees under that process to branch from.
+    fn part_of(self: Arc<Self>, process: ProcessId) -> Option<Arc<dyn Journal>>;
+
+    /// Starts the journal of a tree under this one, if there is room.
+    fn branch(self: Arc<Self>, placement: Placement) -> Option<Arc<dyn Journal>>;
+
+    /// Whether the recording is the whole program's, and not one run's.
+    fn is_of_program(&self) -> bool;
+
+    /// Whether the recording has ended.
+    fn is_closed(&self) -> bool;
+}
+
+/// What the host knows of a new tree, and its events do not say.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Placement {
+    pub(crate) is_virtual: bool,
+    pub(crate) owner: Option<LaunchOwner>,
+    /// For a tree of `parallel!` or of the option `parallel`: its index, and its primitive's mode.
+    pub(crate) item: Option<(usize, ArmMode)>,
+}
+
+/// A `Scope`: a number that no other has, and where it was made.
+#[derive(Clone, Copy)]
+pub(crate) struct LaunchOwner(pub(crate) u64, pub(crate) &'static Location<'static>);
+
+/// How far a failure has got.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Severity {
+    /// It has failed its scope.
+    Scope,
+    /// It is a cleanup's, behind an `Err`.
+    Behind,
+    /// It is the `Err` that an async routine returns.
+    Returned,
+    /// It is in the final error of a root, or of an item of `serve!`.
+    Final,
 }
 
 /// A change in a tree. Daemon groups are not reported as scopes, since users do not see them.
@@ -55,6 +101,22 @@ pub(crate) enum Event<'a> {
     ProcessMoved(ProcessId, ScopeId, Option<ScopeId>),
     ProcessCanceled(ProcessId, Cause),
     ProcessEnded(ProcessId, End),
+    /// The scope is the item with this index. Only a journal is told this, and those below.
+    Item(ScopeId, usize),
+    /// Holds whether the process is in cleanup.
+    PollBegan(ProcessId, bool),
+    /// The process is leaving a block with an `Err`, which will fail it if it is not handled.
+    Failing(ProcessId),
+    /// A pool thread begins or ends the work that the process waits for.
+    OnThread(ProcessId, bool),
+    /// Holds the process that brought the failure, and the site to give if there is no trail.
+    Failed(
+        ScopeId,
+        Option<ProcessId>,
+        &'a Account,
+        &'static Site,
+        Severity,
+    ),
 }
 
 /// Why a process is in its scope.
@@ -81,10 +143,63 @@ pub(crate) enum Activity {
     Running(Option<&'static Site>),
     Waiting(Option<&'static Site>),
     WaitingForChild,
+    /// A recording makes these two of a wait for `blocking!`.
+    WaitingForThread(Option<&'static Site>),
+    OnThread(Option<&'static Site>),
 }
 
 impl State {
+    #[inline]
+    fn write(&self, event: Event<'_>) {
+        if let Some(journal) = &self.journal {
+            journal.write(event, self.now);
+        }
+    }
+
+    /// Gives a journal to a tree that has started, and writes in it all that is open.
+    pub(crate) fn adopt_journal(&mut self, journal: Arc<dyn Journal>, running: ProcessKey) {
+        self.journal = Some(journal);
+        let observers = mem::take(&mut self.observers);
+        let mut scopes = vec![self.root];
+        while let Some(scope) = scopes.pop() {
+            self.scopes[scope].inherited.flags |= Flags::OBSERVED;
+            self.observe_scope(scope);
+            let lists = [self.scopes[scope].members, self.scopes[scope].daemons];
+            for key in Vec::from_iter(lists.into_iter().flat_map(|list| self.list(list))) {
+                scopes.extend(self.child(key));
+                let flags = self.processes[key].flags;
+                if flags.intersects(Flags::FRAMELESS | Flags::PROXY) {
+                    continue;
+                }
+                self.processes[key].flags |= Flags::OBSERVED;
+                let role = match flags {
+                    _ if flags.contains(Flags::ENTRY) => Role::Entry,
+                    _ if flags.contains(Flags::DAEMON) => Role::Daemon,
+                    _ => Role::Spawned,
+                };
+                self.observe_process(key, role);
+                if key == running {
+                    self.observe_activity(key, Activity::Running(None), false);
+                } else if !flags.contains(Flags::QUEUED) {
+                    self.observe_suspension(key, flags);
+                }
+            }
+        }
+        self.observers = observers;
+    }
+
+    #[cold]
+    pub(crate) fn observe_item(&self, entry: ProcessKey, index: usize) {
+        self.write(Event::Item(self.scope_id(self.scope_of(entry)), index));
+    }
+
+    #[cold]
+    pub(crate) fn observe_failing(&self, key: ProcessKey) {
+        self.write(Event::Failing(self.process_id(key)));
+    }
+
     fn emit(&mut self, event: Event<'_>) {
+        self.write(event);
         for observer in &self.observers {
             let leftover = observer.observe(event);
             self.deferred.extend(leftover.map(DeferredAction::Drop));
@@ -189,6 +304,25 @@ impl State {
     #[cold]
     pub(super) fn observe_convergence(&mut self, key: ScopeKey, error: Option<&ScopeError>) {
         let end = self.end_of(key, error);
+        if let (
+            Some(error),
+            ScopeKind::Arm {
+                mode: ArmMode::Alone,
+                ..
+            },
+        ) = (error, self.scopes[key].kind)
+        {
+            let (id, site) = (self.scope_id(key), self.scopes[key].label.site);
+            for failure in error.raw_failures().take(FAILURES_LISTED) {
+                self.write(Event::Failed(
+                    id,
+                    None,
+                    &failure.bare_account(),
+                    site,
+                    Severity::Final,
+                ));
+            }
+        }
         if self.visible_scope(key) == key {
             self.emit(Event::ScopeEnded(self.scope_id(key), end));
         }
@@ -202,13 +336,60 @@ impl Tree {
         by: Option<ProcessKey>,
         failure: &RawFailure,
     ) {
+        self.write_failure(scope, by, Severity::Scope, || failure.account());
+    }
+
+    /// Tells the journal of a failure of the running process that does not reach its scope now.
+    pub(crate) fn observe_own_failure(
+        &self,
+        severity: Severity,
+        account: impl FnOnce() -> Account,
+    ) {
+        let key = self.running.get();
+        let scope = self.state.borrow().scope_of(key);
+        self.write_failure(scope, Some(key), severity, account);
+    }
+
+    /// Calls `account`, which runs user code, only if the tree has a journal.
+    fn write_failure(
+        &self,
+        scope: ScopeKey,
+        by: Option<ProcessKey>,
+        severity: Severity,
+        account: impl FnOnce() -> Account,
+    ) {
+        if self.state.borrow().journal.is_none() {
+            return;
+        }
+        let account = account();
         let state = self.state.borrow();
         let label = by.and_then(|process| state.label_of(process));
         let site = label.map_or(state.scopes[scope].label.site, |label| label.site);
         let (scope, by) = (state.scope_id(scope), by.map(|key| state.process_id(key)));
-        drop(state);
-        for observer in &self.observers {
-            observer.failed(scope, by, failure, site);
+        state.write(Event::Failed(scope, by, &account, site, severity));
+    }
+
+    /// Tells the journal of the failures with which the root has converged.
+    #[inline]
+    pub(crate) fn observe_outcome(&self, outcome: &Outcome) {
+        if let Err(error) = outcome {
+            self.observe_error(error);
+        }
+    }
+
+    #[cold]
+    fn observe_error(&self, error: &ScopeError) {
+        if self.state.borrow().journal.is_none() {
+            return;
+        }
+        for (number, failure) in error.raw_failures().take(FAILURES_LISTED).enumerate() {
+            let account = match number < FAILURES_DESCRIBED {
+                true => failure.account(),
+                false => failure.bare_account(),
+            };
+            let (state, site) = (self.state.borrow(), error.site());
+            let root = state.scope_id(state.root);
+            state.write(Event::Failed(root, None, &account, site, Severity::Final));
         }
     }
 
@@ -220,8 +401,13 @@ impl Tree {
         poll: impl FnOnce() -> R,
     ) -> R {
         let mut state = self.state.borrow_mut();
-        let cleaning = flags.contains(Flags::CLEANING);
-        state.observe_activity(key, Activity::Running(None), cleaning);
+        if state.journal.is_some() {
+            state.stamp();
+            state.write(Event::PollBegan(
+                state.process_id(key),
+                flags.contains(Flags::CLEANING),
+            ));
+        }
         let (process, scope) = (state.process_id(key), state.scope_id(state.scope_of(key)));
         drop(state);
         self.observers

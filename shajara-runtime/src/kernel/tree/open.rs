@@ -276,7 +276,10 @@ impl State {
                 exposed: true,
                 unshielded: true,
                 deadline: None,
-                flags: match self.observers.is_empty() && self.interruption.is_none() {
+                flags: match self.observers.is_empty()
+                    && self.journal.is_none()
+                    && self.interruption.is_none()
+                {
                     true => Flags::empty(),
                     false => Flags::OBSERVED,
                 },

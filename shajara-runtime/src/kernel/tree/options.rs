@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::ancestry::Ancestry;
 use super::context::Bindings;
-use super::{Interruption, Observer, current};
+use super::{Interruption, Journal, Observer, current};
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::sync::{Arc, Mutex};
 use crate::kernel::driver::IdleTracker;
@@ -22,6 +22,8 @@ pub(crate) struct TreeOptions {
     /// The lock only makes the options `Sync`.
     pub(crate) scheduler: Mutex<Option<Box<dyn Scheduler>>>,
     pub(crate) observers: Vec<Arc<dyn Observer>>,
+    /// In inherited options this is the parent's, which the host must replace with a branch of it.
+    pub(crate) journal: Option<Arc<dyn Journal>>,
     pub(crate) interruption: Option<Arc<Interruption>>,
     /// Present if the clock is virtual or stall detection is on.
     pub(crate) idle: Option<Arc<IdleTracker>>,
@@ -43,17 +45,17 @@ pub(super) struct Origin {
 
 impl TreeOptions {
     /// The options of a tree that belongs to the running process. It shares the context, the
-    /// deadline, the clock, the grace period, and the observers that follow work across trees.
+    /// deadline, the clock, the grace period, and the recording.
     pub(crate) fn of_process() -> Self {
         current(|tree| {
             let (mut state, key) = (tree.state.borrow_mut(), tree.running.get());
             let scope = state.scope_of(key);
-            let observers = tree.observers.iter().filter(|it| it.spans_trees());
+            let journal = state.journal.clone();
             Self {
                 clock: state.clock.clone(),
                 seed: state.queue.fork_seed(),
                 grace: state.grace(scope),
-                observers: observers.cloned().collect(),
+                journal: journal.and_then(|it| it.part_of(state.process_id(key))),
                 idle: tree.idle.clone(),
                 deadline: state.deadline(key),
                 bindings: state.bindings(key),
@@ -73,6 +75,8 @@ impl TreeOptions {
             .origin
             .iter_mut()
             .for_each(|origin| origin.process = None);
+        // Their trees find the program's recording without it, and so share no count between cores.
+        options.journal.take_if(|journal| journal.is_of_program());
         options
     }
 
@@ -82,7 +86,7 @@ impl TreeOptions {
             clock: self.clock.clone(),
             seed: self.seed.map(|seed| seed.wrapping_add(number as u64)),
             grace: self.grace,
-            observers: self.observers.clone(),
+            journal: self.journal.clone(),
             idle: self.idle.clone(),
             deadline: self.deadline,
             bindings: self.bindings.clone(),

@@ -29,6 +29,7 @@ impl State {
             .union(Flags::CLEANUP_FAILED)
             .union(Flags::HAS_SUSPENSION)
             .union(Flags::QUEUED)
+            .union(Flags::OBSERVED)
             .union(Flags::CUSTOM_SCHEDULED);
         let (signals, gained) = self.note_poll(key);
         let usual = |process: &&mut ProcessNode| {

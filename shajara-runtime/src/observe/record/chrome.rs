@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::Recording;
 use super::entry::{Moment, ProcessRecord, ScopeRecord};
+use crate::kernel::Activity;
 
 /// Returns the whole trace as JSON.
 pub(super) fn trace(recording: &Recording) -> String {
@@ -51,7 +52,7 @@ impl Events<'_> {
         };
 
         let (outcome, parent, source) = (life.outcome(), scope.parent, life.site.to_string());
-        let args = json!({"outcome": outcome, "scope": id, "parent": parent, "source": source});
+        let args = json!({"outcome": outcome, "scope": id, "parent": parent, "item": scope.item, "source": source});
         mark('b', &life.name, life.began, args);
         for closing in &life.closings {
             let args = json!({"source": closing.site.map(ToString::to_string)});
@@ -63,8 +64,11 @@ impl Events<'_> {
         for failure in &scope.failures {
             let name = if failure.panic { "panic" } else { "failure" };
             let event = json!({"ph": "i", "name": name, "cat": "failure", "s": "t"});
-            let source = failure.site.to_string();
-            let args = json!({"message": *failure.message, "scope": id, "source": source});
+            let source = failure
+                .lines()
+                .next()
+                .map(|(_, file, line)| format!("{file}:{line}"));
+            let args = json!({"message": failure.message(), "fate": failure.fate.word(), "scope": id, "source": source});
             // A failure is marked on its process only if that process is in this tree.
             let process = (failure.process).filter(|&index| tree_of(index) == scope.tree_id);
             self.write(Track(pid, process), failure.at, None, event, args);
@@ -85,7 +89,10 @@ impl Events<'_> {
         let ends = process.spans.iter().skip(1).map(|span| span.from);
         for (span, end) in process.spans.iter().zip(ends.chain([until])) {
             let site = span.activity.site();
-            let what = site.map_or(span.activity.word(), |site| site.what);
+            let what = match (span.activity, site) {
+                (Activity::Running(_) | Activity::Waiting(_), Some(site)) => site.what,
+                (activity, _) => activity.word(),
+            };
             let event = if span.cleaning {
                 json!({"ph": "X", "name": format!("cleanup: {what}"), "cat": "cleanup"})
             } else {

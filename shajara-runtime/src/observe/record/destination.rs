@@ -50,9 +50,14 @@ impl Destination {
         }
     }
 
-    /// Writes the recording so far, and returns the file's path.
-    pub(crate) fn save(&self, recorder: &Recorder) -> Result<&Path, Unwritable> {
-        match fs::write(&self.path, (self.export)(&recorder.recording())) {
+    /// Writes the recording so far, and returns the file's path. `was_stopped` is whether a second signal
+    /// is ending the program.
+    pub(crate) fn save(&self, recorder: &Recorder, was_stopped: bool) -> Result<&Path, Unwritable> {
+        let recording = Recording {
+            was_stopped,
+            ..recorder.recording()
+        };
+        match fs::write(&self.path, (self.export)(&recording)) {
             Ok(()) => Ok(&self.path),
             Err(error) => Err(Unwritable::Io(self.path.clone(), error)),
         }

@@ -1,8 +1,9 @@
-//! The records that the recorder keeps for each scope and process, and their wording in exports.
+//! The records that a recording has of each scope and process, and their wording in exports.
 
-use std::collections::VecDeque;
+use std::fmt;
 
 use crate::base::label::Site;
+use crate::error::Stop;
 use crate::kernel::{Activity, Cause, End, Role};
 
 impl Role {
@@ -38,12 +39,17 @@ impl Activity {
             Self::Running(_) => "running",
             Self::Waiting(_) => "waiting",
             Self::WaitingForChild => "waiting for a child scope",
+            Self::WaitingForThread(_) => "waiting for a thread",
+            Self::OnThread(_) => "running on a thread",
         }
     }
 
     pub(super) fn site(self) -> Option<&'static Site> {
         match self {
-            Self::Running(site) | Self::Waiting(site) => site,
+            Self::Running(site)
+            | Self::Waiting(site)
+            | Self::WaitingForThread(site)
+            | Self::OnThread(site) => site,
             Self::WaitingForChild => None,
         }
     }
@@ -52,18 +58,42 @@ impl Activity {
 /// When something happened.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Moment {
-    /// Nanoseconds since the run began, on the tree's clock.
+    /// Nanoseconds since the recording began, on its clock.
     pub(super) nanos: u64,
     /// The event's sequence number in the run. On the virtual clock, most events differ only in
     /// this.
     pub(super) step: u64,
 }
 
+/// Where a scope or a process was started.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    pub(super) what: &'static str,
+    pub(super) file: &'static str,
+    pub(super) line: u32,
+}
+
+impl Place {
+    pub(super) fn of(
+        &Site {
+            what, file, line, ..
+        }: &Site,
+    ) -> Self {
+        Self { what, file, line }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
 /// What scopes and processes have in common.
 #[derive(Clone)]
 pub(super) struct Lifecycle {
     pub(super) name: Box<str>,
-    pub(super) site: &'static Site,
+    pub(super) site: Place,
     pub(super) began: Moment,
     pub(super) closings: Vec<Closing>,
     pub(super) ended: Option<(Moment, End)>,
@@ -94,25 +124,68 @@ pub(super) struct Closing {
     pub(super) site: Option<&'static Site>,
 }
 
-/// The record of a scope. `S` and `P` refer to scopes and processes: by id while recording, and by
-/// index in a finished `Recording`.
+/// The record of a scope. It refers to scopes and processes by their indices in the recording.
 #[derive(Clone)]
-pub(super) struct ScopeRecord<S = usize, P = usize> {
+pub(super) struct ScopeRecord {
     pub(super) life: Lifecycle,
-    pub(super) parent: Option<S>,
-    pub(super) caller: Option<P>,
-    /// The tree that runs the scope. Work under `parallel!` has a tree of its own.
+    pub(super) parent: Option<usize>,
+    pub(super) caller: Option<usize>,
+    /// The tree that runs the scope. A launch, and work under `parallel!`, has a tree of its own.
     pub(super) tree_id: u64,
-    pub(super) failures: Vec<FailureRecord<P>>,
+    /// Its index among the items of its primitive.
+    pub(super) item: Option<usize>,
+    pub(super) kind: ScopeKind,
+    pub(super) failures: Vec<FailureRecord>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum ScopeKind {
+    Child,
+    /// The root of a run or of a launch.
+    Root,
+    /// The root of a tree that `parallel` started.
+    Parallel,
+    /// Stands for a `Scope`.
+    Owner,
+}
+
+impl ScopeKind {
+    pub(super) fn word(self) -> &'static str {
+        match self {
+            Self::Child => "child",
+            Self::Root => "launch",
+            Self::Parallel => "parallel",
+            Self::Owner => "Scope",
+        }
+    }
+}
+
+impl ScopeRecord {
+    pub(super) fn new(
+        life: Lifecycle,
+        parent: Option<usize>,
+        caller: Option<usize>,
+        tree_id: u64,
+    ) -> Self {
+        Self {
+            life,
+            parent,
+            caller,
+            tree_id,
+            item: None,
+            kind: ScopeKind::Child,
+            failures: Vec::new(),
+        }
+    }
 }
 
 #[derive(Clone)]
-pub(super) struct ProcessRecord<S = usize> {
+pub(super) struct ProcessRecord {
     pub(super) life: Lifecycle,
-    pub(super) scope: S,
+    pub(super) scope: usize,
     pub(super) role: Role,
     /// Each span lasts until the next begins, and the last span until the process ends.
-    pub(super) spans: VecDeque<ActivityRecord>,
+    pub(super) spans: Vec<ActivityRecord>,
     /// Whether older spans were dropped to save memory.
     pub(super) cut: bool,
 }
@@ -125,10 +198,59 @@ pub(super) struct ActivityRecord {
 }
 
 #[derive(Clone)]
-pub(super) struct FailureRecord<P = usize> {
+pub(super) struct FailureRecord {
     pub(super) at: Moment,
-    pub(super) process: Option<P>,
-    pub(super) message: Box<str>,
+    pub(super) process: Option<usize>,
+    /// The error's message, and those of its sources.
+    pub(super) messages: Vec<Box<str>>,
     pub(super) panic: bool,
+    /// The lines that it passed in its process, innermost first.
+    pub(super) stops: Vec<Stop>,
+    /// Where its process or scope was started.
     pub(super) site: &'static Site,
+    pub(super) fate: Fate,
+}
+
+impl FailureRecord {
+    pub(super) fn message(&self) -> &str {
+        self.messages
+            .first()
+            .map_or("an error with no text", |message| message)
+    }
+
+    /// Iterates over the routine, file and line of each stop. There is always one.
+    pub(super) fn lines(&self) -> impl Iterator<Item = (&str, &str, u32)> {
+        let start = self
+            .stops
+            .is_empty()
+            .then_some(("", self.site.file, self.site.line));
+        let stops = self.stops.iter().map(|it| (it.routine, &*it.file, it.line));
+        stops.chain(start)
+    }
+}
+
+/// What became of a failure.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Fate {
+    /// It ended the scope with this index: a run, a launch or an item of `serve!`.
+    Final(usize),
+    /// A scope that it has reached is still open.
+    Pending,
+    Handled,
+    /// It is a cleanup's, and went to the hook because the `Err` before it was handled.
+    Reported,
+    /// It repeats an earlier failure, in a scope further up.
+    PassedUp,
+}
+
+impl Fate {
+    pub(super) fn word(self) -> &'static str {
+        match self {
+            Self::Final(_) => "final",
+            Self::Pending => "pending",
+            Self::Handled => "handled",
+            Self::Reported => "reported",
+            Self::PassedUp => "passed up",
+        }
+    }
 }

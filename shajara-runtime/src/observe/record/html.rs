@@ -9,7 +9,7 @@ use std::hash::Hash;
 use serde_json::{Value, json};
 
 use super::Recording;
-use super::entry::{Lifecycle, Moment, ProcessRecord, ScopeRecord};
+use super::entry::{Fate, Lifecycle, Moment, ProcessRecord, ScopeRecord};
 use crate::base::label::Site;
 
 const BEFORE_DATA: &str = concat!(
@@ -43,6 +43,7 @@ pub(super) fn page(recording: &Recording) -> String {
     join(&mut page, &recording.processes, |one| data.process(one));
     let rest = json!({
         "virtualClock": recording.virtual_clock,
+        "wasStopped": recording.was_stopped,
         "taken": [taken.nanos, taken.step],
         "dropped": (!recording.dropped.is_empty()).then(|| recording.dropped.to_string()),
         "words": data.words.values,
@@ -68,18 +69,47 @@ fn join<'a, T>(page: &mut String, entries: &'a [T], mut to_json: impl FnMut(&'a 
 struct Data<'a> {
     taken: Moment,
     words: Table<&'a str>,
-    sites: Table<(&'static str, &'static str, u32)>,
+    sites: Table<(&'a str, &'a str, u32)>,
 }
 
 impl<'a> Data<'a> {
     fn scope(&mut self, scope: &'a ScopeRecord) -> Json {
         let life = self.life(&scope.life);
         let failures = Vec::from_iter(scope.failures.iter().map(|failure| {
-            let (at, message) = (failure.at, self.words.index(&failure.message));
-            let (site, process) = (self.site(Some(failure.site)), failure.process);
-            (at.nanos, at.step, message, site, process, failure.panic)
+            let (at, fate) = (failure.at, self.words.index(failure.fate.word()));
+            let sources = failure.messages.iter().skip(1).map(|it| &**it);
+            let messages = [failure.message()].into_iter().chain(sources);
+            let messages = Vec::from_iter(messages.map(|it| self.words.index(it)));
+            let lines = Vec::from_iter(failure.lines().map(|line| self.sites.index(line)));
+            let ended = match failure.fate {
+                Fate::Final(scope) => Some(scope),
+                _ => None,
+            };
+            (
+                at.nanos,
+                at.step,
+                messages,
+                lines,
+                failure.process,
+                failure.panic,
+                fate,
+                ended,
+            )
         }));
-        serde_json::to_string(&(life, scope.parent, scope.caller, scope.tree_id, failures))
+        let (parent, caller, kind) = (
+            scope.parent,
+            scope.caller,
+            self.words.index(scope.kind.word()),
+        );
+        serde_json::to_string(&(
+            life,
+            parent,
+            caller,
+            scope.tree_id,
+            failures,
+            scope.item,
+            kind,
+        ))
     }
 
     fn process(&mut self, process: &'a ProcessRecord) -> Json {
@@ -95,7 +125,11 @@ impl<'a> Data<'a> {
     }
 
     fn life(&mut self, life: &'a Lifecycle) -> Value {
-        let (name, site) = (self.words.index(&life.name), self.site(Some(life.site)));
+        let (name, site) = (
+            self.words.index(&life.name),
+            self.sites
+                .index((life.site.what, life.site.file, life.site.line)),
+        );
         let (from, to) = (life.began, life.until(self.taken));
         let outcome = self.words.index(life.outcome());
         let closings = Vec::from_iter(life.closings.iter().map(|closing| {
@@ -107,7 +141,7 @@ impl<'a> Data<'a> {
         ])
     }
 
-    fn site(&mut self, site: Option<&Site>) -> Option<usize> {
+    fn site(&mut self, site: Option<&'static Site>) -> Option<usize> {
         site.map(|site| self.sites.index((site.what, site.file, site.line)))
     }
 }

@@ -1,18 +1,22 @@
-//! Recording a run: the [`Recorder`] observes it, and produces a [`Recording`].
+//! Recording: a [`Recorder`] keeps what trees do, and produces a [`Recording`].
 //!
-//! The kernel reports each change as it happens, and the recorder keeps the newest part of the run
-//! that fits its memory limit. Handling an event runs no user code, so the kernel may report one
-//! while the tree's state is borrowed.
+//! Each tree appends its events to a [`Segment`](segment::Segment). A segment that has ended goes whole
+//! to its core's [`Store`](store::Store), which decides what to forget. Nothing is decoded until a
+//! recording is taken. Handling an event runs no user code, so the kernel may report one while the
+//! tree's state is borrowed.
 
 mod chrome;
+mod decode;
 mod destination;
 mod entry;
 mod html;
 mod recorder;
 mod recording;
+mod segment;
+mod store;
 mod tree;
 
 pub(crate) use self::destination::Destination;
-pub(crate) use self::recorder::Recorder;
+pub(crate) use self::recorder::{DEFAULT_BYTES, Recorder, journal_of_program};
 pub use self::recording::{Dropped, Recording};
 pub use self::tree::RecordedTree;

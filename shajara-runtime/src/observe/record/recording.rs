@@ -8,9 +8,9 @@ use super::{RecordedTree, chrome, html};
 /// What happened in a run: its scopes and processes, with their waits, cancellations, cleanups and
 /// failures.
 ///
-/// `Runtime::record` gives one. It holds up to 128 MiB of entries, which is about 200,000 short
-/// scopes with a process each. Past that it keeps the newest part of the run, and
-/// [`dropped`](Self::dropped) says how much is missing.
+/// `Runtime::record` gives one of a run, in up to 128 MiB, and [`recording`](crate::recording) one of the
+/// whole program. When it is full it forgets what went well first, and [`dropped`](Self::dropped) says
+/// how much is missing.
 ///
 /// ```
 /// use shajara::{Runtime, prelude::*};
@@ -23,6 +23,8 @@ use super::{RecordedTree, chrome, html};
 #[derive(Clone)]
 pub struct Recording {
     pub(super) virtual_clock: bool,
+    /// Whether a second signal ended the program.
+    pub(super) was_stopped: bool,
     /// When the recording was taken. Entries that are still open are shown as lasting until then.
     pub(super) taken: Moment,
     /// In the order they opened.
@@ -33,6 +35,17 @@ pub struct Recording {
 }
 
 impl Recording {
+    pub(crate) fn empty() -> Self {
+        Self {
+            virtual_clock: false,
+            was_stopped: false,
+            taken: Moment::default(),
+            scopes: Vec::new(),
+            processes: Vec::new(),
+            dropped: Dropped::default(),
+        }
+    }
+
     /// Every scope that existed, to be drawn with `Display`.
     pub fn tree(&self) -> RecordedTree<'_> {
         RecordedTree {
@@ -78,7 +91,7 @@ pub struct Dropped {
     pub scopes: u64,
     /// The processes that are missing.
     pub processes: u64,
-    /// The stretches of running or waiting that are missing. A process keeps its newest 524,288.
+    /// The stretches of running or waiting that are missing. A busy process keeps its newest.
     pub spans: u64,
     /// The failures that are missing.
     pub failures: u64,
@@ -90,14 +103,20 @@ impl Dropped {
         *self == Self::default()
     }
 
-    pub(super) fn add_scope<S, P>(&mut self, scope: &ScopeRecord<S, P>) {
-        self.scopes += 1;
-        self.failures += scope.failures.len() as u64;
+    pub(super) fn add(&mut self, other: Self) {
+        self.scopes += other.scopes;
+        self.processes += other.processes;
+        self.spans += other.spans;
+        self.failures += other.failures;
     }
 
-    pub(super) fn add_process<S>(&mut self, process: &ProcessRecord<S>) {
-        self.processes += 1;
-        self.spans += process.spans.len() as u64;
+    pub(super) fn without(self, other: Self) -> Self {
+        Self {
+            scopes: self.scopes.saturating_sub(other.scopes),
+            processes: self.processes.saturating_sub(other.processes),
+            spans: self.spans.saturating_sub(other.spans),
+            failures: self.failures.saturating_sub(other.failures),
+        }
     }
 }
 

@@ -156,7 +156,7 @@ impl<T> ArmSet<T> {
     pub(crate) fn start_now<W>(&mut self, job: Job<W, T>, more: bool) {
         let (mode, number) = (self.mode, self.started);
         self.live
-            .insert_with_key(|key| (number, arms::start_now(job, mode, key, more)));
+            .insert_with_key(|key| (number, arms::start_now(job, mode, key, number, more)));
         self.started += 1;
     }
 

@@ -14,6 +14,8 @@ const searchBox = /** @type {HTMLInputElement} */ (byId("search"));
 let selected = null;
 /** @type {?Outcome} */
 let onlyOutcome = null;
+/** Where the tree was scrolled to, and what was selected, when the search began. */
+let beforeSearch = { top: 0, selected: /** @type {?Row} */ (null) };
 
 /** Draws the visible rows. @type {() => void} */
 function render() {
@@ -34,13 +36,18 @@ function render() {
   tooltip.hidden = true;
 }
 
+/** @type {() => void} */
+function drawPanel() {
+  const panel = byId("details");
+  if (panel.contains(document.activeElement)) scroller.focus();
+  panel.replaceChildren(...(selected ? detailsOf(lens, selected, select) : overview(lens, select)));
+  panel.scrollTop = 0;
+}
+
 /** @type {(row: ?Row) => void} */
 function select(row) {
   selected = row;
-  const panel = byId("details");
-  if (panel.contains(document.activeElement)) scroller.focus();
-  panel.replaceChildren(...(row ? detailsOf(run, row, select) : overview(run, select)));
-  panel.scrollTop = 0;
+  drawPanel();
   if (row) {
     if (outline.isFilteredOut(row)) search("", null);
     outline.reveal(row);
@@ -54,6 +61,9 @@ function select(row) {
 
 /** @type {(text: string, outcome: ?Outcome) => void} */
 function search(text, outcome) {
+  const wasSearching = outline.found !== null;
+  if (!wasSearching) beforeSearch = { top: scroller.scrollTop, selected };
+  const offset = selected ? outline.listed.indexOf(selected) * ROW_HEIGHT - scroller.scrollTop : 0;
   searchBox.value = text;
   onlyOutcome = outcome;
   outline.search(text.trim(), outcome);
@@ -61,7 +71,21 @@ function search(text, outcome) {
   for (const button of byId("outcomes").querySelectorAll("button")) {
     button.ariaPressed = String(button.value === outcome);
   }
-  scroller.scrollTop = 0;
+  if (outline.found) scroller.scrollTop = 0;
+  else if (wasSearching) {
+    // A row that was chosen during the search stays where it is on the screen.
+    const chosen = selected === beforeSearch.selected ? null : selected;
+    if (chosen) outline.reveal(chosen);
+    render();
+    const onScreen = Math.max(0, Math.min(offset, scroller.clientHeight - RULER_HEIGHT - ROW_HEIGHT));
+    scroller.scrollTop = chosen ? outline.listed.indexOf(chosen) * ROW_HEIGHT - onScreen : beforeSearch.top;
+  }
+}
+
+/** Sets the width of the column of names. @type {(pixels: number) => void} */
+function setTreeWidth(pixels) {
+  const width = Math.max(160, Math.min(pixels, scroller.clientWidth - 120));
+  document.documentElement.style.setProperty("--tree", `${width}px`);
 }
 
 /** @type {(rows: Row[], by: number) => void} */
@@ -77,6 +101,7 @@ function setAxis(axis) {
   lens.fit(run);
   byId("by-time").ariaPressed = String(axis === "nanos");
   byId("by-order").ariaPressed = String(axis === "step");
+  drawPanel();
 }
 
 /** @type {(event: MouseEvent) => Row | undefined} */
@@ -88,7 +113,8 @@ function rowAt(event) {
 /** @type {() => void} */
 function drawHeader() {
   const { data, rows } = run;
-  const name = rows[0]?.life.name ?? "Nothing ran";
+  const roots = rows.filter((row) => !row.parent);
+  const name = roots.length > 1 ? "The whole program" : roots[0] ? showName(roots[0].life) : "Nothing was recorded";
   document.title = `${name} · shajara`;
   byId("title").textContent = name;
   byId("summary").textContent = [
@@ -146,18 +172,37 @@ const KEYS = {
   "-": BUTTONS["zoom-out"],
   0: BUTTONS.fit,
   "/": () => searchBox.select(),
-  Escape: () => select(null),
+  "Shift+ArrowLeft": () => lens.pan(-lens.width / 5),
+  "Shift+ArrowRight": () => lens.pan(lens.width / 5),
+  Enter: () => selected && lens.fit(selected.life),
+  "[": () => setTreeWidth(byId("rows").offsetWidth - 40),
+  "]": () => setTreeWidth(byId("rows").offsetWidth + 40),
+  Escape: () => (selected ? select(null) : search("", null)),
 };
 document.onkeydown = (event) => {
   const isOurs = event.target !== searchBox && !event.ctrlKey && !event.metaKey && !event.altKey;
-  if (!isOurs || !Object.hasOwn(KEYS, event.key)) return;
+  const key = event.shiftKey && event.key.startsWith("Arrow") ? `Shift+${event.key}` : event.key;
+  const pressesButton = key === "Enter" && event.target instanceof HTMLButtonElement;
+  if (!isOurs || pressesButton || !Object.hasOwn(KEYS, key)) return;
   event.preventDefault();
-  rendering(KEYS[event.key])();
+  // Enter is for the row from now on, and not for the last button that was pressed.
+  if (/^(Arrow|Home|End)/.test(key)) scroller.focus();
+  rendering(KEYS[key])();
 };
 
 searchBox.oninput = rendering(() => search(searchBox.value, onlyOutcome));
 searchBox.onkeydown = (event) => {
   if (event.key === "Enter" && outline.found) step([...outline.found], event.shiftKey ? -1 : 1);
+  if (event.key === "Escape") {
+    event.preventDefault();
+    scroller.focus();
+  }
+};
+
+const divider = byId("divider");
+divider.onpointerdown = (event) => divider.setPointerCapture(event.pointerId);
+divider.onpointermove = (event) => {
+  if (divider.hasPointerCapture(event.pointerId)) rendering(() => setTreeWidth(event.clientX))();
 };
 
 /** How far the pointer has moved on the timeline since it was pressed. A drag does not count as a click. */
@@ -208,7 +253,10 @@ scroller.onscroll = render;
 new ResizeObserver(render).observe(scroller);
 matchMedia("(prefers-color-scheme: dark)").onchange = rendering(() => drawLegend(byId("legend")));
 
+const deepest = run.rows.reduce((most, row) => Math.max(most, row.depth), 0);
+const roomForNames = Math.min(260 + INDENT * Math.min(deepest, MAX_INDENT), 0.45 * scroller.clientWidth);
+setTreeWidth(Math.max(byId("rows").offsetWidth, roomForNames));
 drawHeader();
 drawLegend(byId("legend"));
 setAxis(run.to.nanos > 0 ? "nanos" : "step");
-select(null);
+render();

@@ -5,13 +5,16 @@
  * @typedef {[nanos: number, step: number, cause: number, site: ?number]} RawClosing
  * @typedef {[name: number, site: number, nanos: number, step: number, endNanos: number, endStep: number,
  *   outcome: number, closings: RawClosing[]]} RawLife
- * @typedef {[nanos: number, step: number, message: number, site: number, process: ?number, panic: boolean]} RawFailure
+ * @typedef {[nanos: number, step: number, messages: number[], lines: number[], process: ?number, panic: boolean,
+ *   fate: number, ended: ?number]} RawFailure
  * @typedef {[nanos: number, step: number, activity: number, site: ?number, cleaning: number]} RawSpan
  * @typedef {object} Data
  * @property {boolean} virtualClock
  * @property {[nanos: number, step: number]} taken
+ * @property {boolean} wasStopped
  * @property {?string} dropped
- * @property {[life: RawLife, parent: ?number, caller: ?number, lane: number, failures: RawFailure[]][]} scopes
+ * @property {[life: RawLife, parent: ?number, caller: ?number, lane: number, failures: RawFailure[],
+ *   item: ?number, kind: number][]} scopes
  * @property {[life: RawLife, scope: number, role: number, cut: number, spans: RawSpan[]][]} processes
  * @property {string[]} words
  * @property {[what: string, file: string, line: number][]} sites
@@ -23,9 +26,12 @@
  * @typedef {"done" | "failed" | "cancelled" | "timed out" | "open"} Outcome
  * @typedef {{at: Moment, cause: string, site: ?Site}} Closing
  * @typedef {{name: string, site: Site, from: Moment, to: Moment, outcome: Outcome, closings: Closing[]}} Life
- * @typedef {{at: Moment, message: string, site: Site, panic: boolean, row: Row}} Failure
+ * @typedef {"final" | "pending" | "reported" | "handled" | "passed up"} Fate
+ * @typedef {{at: Moment, message: string, sources: string[], lines: Site[], panic: boolean, row: Row, fate: Fate,
+ *   ended: ?Row}} Failure
  * @typedef {{life: Life, role: string, cut: boolean, rawSpans: RawSpan[], spans: ?Span[]}} Process
- * @typedef {"queued" | "not recorded" | "running" | "waiting" | "waiting for a child scope"} Activity
+ * @typedef {"queued" | "not recorded" | "running" | "waiting" | "waiting for a child scope"
+ *   | "waiting for a thread" | "running on a thread"} Activity
  * @typedef {{from: Moment, to: Moment, activity: Activity, site: ?Site, cleaning: boolean}} Span
  */
 
@@ -37,7 +43,8 @@
  * @property {?Process} process
  * @property {?Row} parent
  * @property {?Row} caller the row of the process that waited for this scope
- * @property {number} lane the tree that ran it
+ * @property {string} kind of a scope: "child", "launch", "parallel" or "Scope"
+ * @property {?number} item its index among the items of its primitive
  * @property {Row[]} children
  * @property {Failure[]} failures
  * @property {number} depth
@@ -53,7 +60,7 @@
  * @property {Moment} from
  * @property {Moment} to
  * @property {Row[]} rows depth first
- * @property {Failure[]} failures in the order they happened
+ * @property {Failure[]} failures each once: those that ended the run first, and those that were handled last
  */
 
 /** @type {(data: Data) => Run} */
@@ -77,13 +84,14 @@ function readRun(data) {
 
   /** @type {Row[]} */
   const scopeRows = [];
-  for (const [life, parent, , lane] of data.scopes) {
-    scopeRows.push(addRow(readLife(life), true, parent === null ? null : scopeRows[parent], lane));
+  for (const [life, parent, , , , item, kind] of data.scopes) {
+    const row = addRow(readLife(life), true, parent === null ? null : scopeRows[parent]);
+    scopeRows.push(Object.assign(row, { item, kind: words[kind] }));
   }
   const processRows = data.processes.map(([rawLife, scope, role, cut, rawSpans]) => {
     const life = readLife(rawLife);
     const owner = scopeRows[scope];
-    const row = words[role] === "entry" && !owner.process ? owner : addRow(life, false, owner, owner.lane);
+    const row = words[role] === "entry" && !owner.process ? owner : addRow(life, false, owner);
     row.process = { life, role: words[role], cut: Boolean(cut), rawSpans, spans: null };
     return row;
   });
@@ -93,15 +101,28 @@ function readRun(data) {
   data.scopes.forEach(([, , caller, , rawFailures], index) => {
     const scope = scopeRows[index];
     scope.caller = caller === null ? null : processRows[caller];
-    for (const [nanos, step, message, site, process, panic] of rawFailures) {
+    for (const [nanos, step, messages, lines, process, panic, fate, ended] of rawFailures) {
       const row = process === null ? scope : processRows[process];
-      const failure = { at: { nanos, step }, message: words[message], site: sites[site], panic, row };
-      failures.push(failure);
+      const [message, ...sources] = messages.map((word) => words[word]);
+      const failure = {
+        at: { nanos, step },
+        message,
+        sources,
+        lines: lines.map((site) => sites[site]),
+        panic,
+        row,
+        fate: /** @type {Fate} */ (words[fate]),
+        ended: ended === null ? null : scopeRows[ended],
+      };
+      if (failure.fate !== "passed up") failures.push(failure);
       row.failures.push(failure);
       if (row !== scope) scope.failures.push(failure);
     }
+    scope.failures.sort((a, b) => a.at.step - b.at.step);
   });
-  failures.sort((a, b) => a.at.step - b.at.step);
+  /** @type {(failure: Failure) => number} */
+  const rank = ({ fate, ended }) => (ended && !ended.parent ? 0 : fate === "handled" ? 2 : 1);
+  failures.sort((a, b) => rank(a) - rank(b) || a.at.step - b.at.step);
 
   const roots = scopeRows.filter((row) => !row.parent);
   const to = { nanos: data.taken[0], step: data.taken[1] };
@@ -115,14 +136,15 @@ function readRun(data) {
   return { data, sites, from: { nanos: 0, step: 0 }, to, rows, failures };
 }
 
-/** @type {(life: Life, isScope: boolean, parent: ?Row, lane: number) => Row} */
-function addRow(life, isScope, parent, lane) {
+/** @type {(life: Life, isScope: boolean, parent: ?Row) => Row} */
+function addRow(life, isScope, parent) {
   /** @type {Row} */
   const row = {
     life,
     isScope,
     parent,
-    lane,
+    kind: "",
+    item: null,
     process: null,
     caller: null,
     children: [],
@@ -136,16 +158,33 @@ function addRow(life, isScope, parent, lane) {
   return row;
 }
 
-/** @type {(roots: Row[]) => Row[]} */
+/** Lists what is open above what has ended, and each in the order it began. @type {(roots: Row[]) => Row[]} */
 function depthFirst(roots) {
   const rows = [];
-  const stack = roots.toReversed();
+  /** @type {(a: Row, b: Row) => number} */
+  const order = (a, b) => Number(isOpen(b)) - Number(isOpen(a)) || a.life.from.step - b.life.from.step;
+  const stack = roots.toSorted(order).reverse();
   for (let row; (row = stack.pop()); ) {
     rows.push(row);
-    row.children.sort((a, b) => a.life.from.step - b.life.from.step);
+    row.children.sort(order);
     for (const child of row.children.toReversed()) stack.push(child);
   }
   return rows;
+}
+
+/** @type {(row: Row) => boolean} */
+function isOpen(row) {
+  return row.life.outcome === "open";
+}
+
+/** @type {(stretch: {from: Moment, to: Moment}) => number} */
+function lengthOf({ from, to }) {
+  return to.nanos - from.nanos;
+}
+
+/** @type {(span: Pick<Span, "activity">) => boolean} */
+function isWork({ activity }) {
+  return activity === "running" || activity === "running on a thread";
 }
 
 /**
@@ -173,11 +212,14 @@ function spansOf(run, process) {
 
 /**
  * Returns the cancellations of a row's scope and process, in order. One that reached both is listed once.
+ * A row that had failed by itself was not cancelled by a failure.
  * @type {(row: Row) => Closing[]}
  */
 function cancellationsOf(row) {
   const all = [...row.life.closings, ...(row.process?.life.closings ?? [])];
+  const own = row.failures.find((failure) => failure.row === row);
   return all
-    .filter(({ cause }, index) => cause !== "work finished" && all.findIndex((c) => c.cause === cause) === index)
+    .filter(({ cause }, index) => all.findIndex((c) => c.cause === cause) === index)
+    .filter(({ cause, at }) => !(cause === "cancelled by a failure" && own && own.at.step < at.step))
     .sort((a, b) => a.at.step - b.at.step);
 }

@@ -2,14 +2,17 @@
 
 /** Deeper rows show their depth as a number. */
 const MAX_INDENT = 8;
+const INDENT = 14;
 
 class Outline {
   /** @type {Row[]} the rows that are listed, from top to bottom */
   listed = [];
   /** @type {?Set<Row>} the rows that the search found, from top to bottom */
   found = null;
-  /** @type {?Set<Row>} those rows and their ancestors */
+  /** @type {?Set<Row>} those rows, their ancestors, and what is inside those that the text matched */
   #kept = null;
+  /** @type {Row[]} the rows that were folded before the search */
+  #foldedBefore = [];
 
   /** @param {Run} run */
   constructor(run) {
@@ -24,10 +27,13 @@ class Outline {
   }
 
   /**
-   * Lists only the rows that mention `text` and ended with `outcome`, under their ancestors.
+   * Lists only the rows that mention `text` and ended with `outcome`, under their ancestors. With neither, the
+   * rows are folded as they were before.
    * @type {(text: string, outcome: ?Outcome) => void}
    */
   search(text, outcome) {
+    if (!this.found) this.#foldedBefore = this.run.rows.filter((row) => row.folded);
+    else if (!text && !outcome) for (const row of this.#foldedBefore) row.folded = true;
     this.found = this.#kept = null;
     if (text || outcome) {
       const mentions = mentioning(this.run, text.toLowerCase());
@@ -40,6 +46,11 @@ class Outline {
           this.#kept.add(row);
           row.folded &&= row === match;
         }
+      }
+      const { rows } = this.run;
+      for (let index = 0, last = -1; text && index < rows.length; index++) {
+        if (index <= last) this.#kept.add(rows[index]);
+        else if (this.found.has(rows[index])) last = index + rows[index].size;
       }
     }
     this.#list();
@@ -71,9 +82,9 @@ class Outline {
   /** @type {(row: Row, isSelected: boolean) => HTMLElement} */
   draw(row, isSelected) {
     const indent = element("span", "indent", row.depth > MAX_INDENT ? `depth ${showNumber(row.depth)}` : null);
-    indent.style.width = `${14 * Math.min(row.depth, MAX_INDENT)}px`;
+    indent.style.width = `${INDENT * Math.min(row.depth, MAX_INDENT)}px`;
     const name = element("span", "name", showName(row.life));
-    name.title = row.life.name;
+    name.title = visible(row.life.name);
     const node = element(
       "div",
       row.isScope ? "row scope" : "row",
@@ -81,13 +92,14 @@ class Outline {
       element("span", "twist"),
       glyph(row.life.outcome),
       name,
-      ...tagsOf(row),
+      row.item === null ? null : element("span", "item", `[${row.item}]`),
+      element("span", "tags", ...tagsOf(row)),
       element("span", "took", showLength(row.life)),
     );
     node.classList.toggle("context", this.found !== null && !this.found.has(row));
     node.role = "treeitem";
     node.ariaLevel = String(row.depth + 1);
-    node.ariaLabel = `${row.life.name}, ${row.life.outcome}`;
+    node.ariaLabel = `${showRow(row)}, ${row.life.outcome}`;
     node.ariaSelected = String(isSelected);
     if (isSelected) node.id = "selected";
     if (row.size > 0) node.ariaExpanded = String(!row.folded);
@@ -99,7 +111,7 @@ class Outline {
 function tagsOf(row) {
   const tags = [
     !row.isScope && row.process?.role,
-    row.parent && row.parent.lane !== row.lane && "parallel",
+    row.parent && row.kind !== "child" && row.parent.kind !== "Scope" && row.kind,
     row.folded && `+${showNumber(row.size)}`,
   ].flatMap((text) => (text ? [element("span", "tag", text)] : []));
   if (row.folded && row.failuresBelow > 0) {
@@ -115,9 +127,12 @@ function mentioning(run, text) {
   /** @type {(words: string) => boolean} */
   const has = (words) => words.toLowerCase().includes(text);
   const sites = new Set(run.sites.filter((site) => has(site.what) || has(site.place)));
+  /** @type {(failure: Failure) => boolean} */
+  const isInFailure = ({ message, sources, lines }) => has(message) || sources.some(has) || lines.some((it) => sites.has(it));
   return (row) =>
     has(row.life.name) ||
+    has(showRow(row)) ||
     sites.has(row.life.site) ||
-    row.failures.some((failure) => failure.row === row && (has(failure.message) || sites.has(failure.site))) ||
+    row.failures.some((failure) => failure.row === row && failure.fate !== "passed up" && isInFailure(failure)) ||
     (row.process?.rawSpans ?? []).some(([, , , site]) => site !== null && sites.has(run.sites[site]));
 }

@@ -12,14 +12,14 @@ const UNITS = [[3.6e12, "h"], [6e10, "min"], [1e9, "s"], [1e6, "ms"], [1e3, "µs
  */
 function showTime(nanos, resolution = nanos / 100) {
   if (nanos === 0) return "0";
-  const [unit, name] = UNITS.find(([unit]) => nanos >= (unit > 1e9 ? 10 * unit : unit)) ?? [1, "ns"];
+  const [unit, name] = UNITS.find(([unit]) => (unit > 1e9 ? nanos >= 10 * unit && resolution >= 1e9 : nanos >= unit)) ?? [1, "ns"];
   const digits = Math.min(12, Math.max(0, Math.ceil(Math.log10(unit / resolution))));
   return `${Number((nanos / unit).toFixed(digits))} ${name}`;
 }
 
 /** @type {(stretch: {from: Moment, to: Moment}) => string} */
-function showLength({ from, to }) {
-  return showTime(to.nanos - from.nanos);
+function showLength(stretch) {
+  return showTime(lengthOf(stretch));
 }
 
 /** @type {(n: number) => string} */
@@ -34,8 +34,18 @@ function showCount(n, one, many) {
 
 /** @type {(span: Span) => string} */
 function showSpan({ activity, site, cleaning }) {
-  const doing = site ? `${activity === "waiting" ? "waiting on" : activity} ${site.what}` : activity;
+  const verb = activity === "waiting" ? "waiting on" : activity === "running" ? activity : `${activity}:`;
+  const doing = site ? `${verb} ${site.what}` : activity;
   return cleaning ? `cleanup: ${doing}` : doing;
+}
+
+/** Control characters, line separators, and what is invisible or changes the direction of text. */
+const HIDDEN = /[\p{Cc}\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff]/gu;
+
+/** Escapes the characters that would not show as what they are, other than those in `kept`.
+ * @type {(text: string, kept?: string) => string} */
+function visible(text, kept = "") {
+  return text.replace(HIDDEN, (found) => (kept.includes(found) ? found : `\\u{${found.charCodeAt(0).toString(16)}}`));
 }
 
 /** @type {(tag: string, className: string, ...children: (Node | string | null)[]) => HTMLElement} */
@@ -60,7 +70,13 @@ function showSite({ place }) {
 
 /** Work without a name is named after its site. @type {(life: Life) => string} */
 function showName({ name, site }) {
-  return name === site.place ? showSite(site) : name;
+  if (name === site.place) return showSite(site);
+  return name.trim() ? visible(name) : `"${visible(name)}"`;
+}
+
+/** A row's name, with its index if it is an item. @type {(row: Row) => string} */
+function showRow({ life, item }) {
+  return item === null ? showName(life) : `${showName(life)} [${item}]`;
 }
 
 /** @type {(site: ?Site) => ?HTMLElement} */

@@ -54,9 +54,19 @@ class Lens {
     return this.axis === "nanos" ? showTime(value, resolution) : `#${showNumber(Math.round(value))}`;
   }
 
+  /**
+   * Returns a function that shows a moment as the axis does, finely enough to tell `moments` apart.
+   * @type {(moments: Moment[]) => (moment: Moment) => string}
+   */
+  labeller(moments) {
+    const times = moments.map(({ nanos }) => nanos).sort((a, b) => a - b);
+    const gap = times.reduce((least, time, index) => Math.min(least, time - times[index - 1] || Infinity), Infinity);
+    return (moment) => this.label(moment[this.axis], Math.min(gap / 10, moment.nanos / 100));
+  }
+
   /** @type {() => {x: number, label: string}[]} */
   ticks() {
-    const least = Math.max(1, (this.length * 90) / this.#room());
+    const least = Math.max(1, (this.length * (this.start > 1e4 * this.length ? 120 : 90)) / this.#room());
     const power = 10 ** Math.floor(Math.log10(least));
     const gap = power * ([1, 2, 5].find((n) => n * power >= least) ?? 10);
     const first = Math.ceil(this.start / gap);
@@ -145,12 +155,13 @@ class Pen {
    * @type {(span: Pick<Span, "activity" | "cleaning" | "site">, x: number, width: number, y: number) => void}
    */
   span({ activity, cleaning, site }, x, width, y) {
-    if (activity === "queued" || activity === "not recorded") {
+    if (activity === "queued" || activity === "not recorded" || activity === "waiting for a thread") {
       for (let dot = 0; dot < width; dot += 4) this.box("faint", x + dot, y, 1, 1);
       return;
     }
-    const half = activity === "running" ? 8 : activity === "waiting" ? 7 : cleaning ? 3 : 1;
-    this.box(cleaning ? "cleanup" : activity === "running" ? "running" : "edge", x, y - half, width, 2 * half);
+    const works = isWork({ activity });
+    const half = works ? 8 : activity === "waiting" ? 7 : cleaning ? 3 : 1;
+    this.box(cleaning ? "cleanup" : works ? "running" : "edge", x, y - half, width, 2 * half);
     if (width <= 3) return;
 
     const { context } = this;
@@ -158,8 +169,8 @@ class Pen {
     context.beginPath();
     context.rect(x + 1, y - half + 1, width - 2, 2 * half - 2);
     context.clip();
-    if (activity !== "running") this.box(cleaning ? "cleanup-fill" : "waiting", x, y - half, width, 2 * half);
-    const stripe = activity === "running" ? "cleanup-fill" : "cleanup";
+    if (!works) this.box(cleaning ? "cleanup-fill" : "waiting", x, y - half, width, 2 * half);
+    const stripe = works ? "cleanup-fill" : "cleanup";
     for (let at = x - 16; cleaning && at < x + width; at += 6) {
       this.#polygon(stripe, [[at, y + 8], [at + 1.3, y + 8], [at + 17.3, y - 8], [at + 16, y - 8]]);
     }
@@ -168,7 +179,7 @@ class Pen {
     const room = x + width - left - (cleaning ? 14 : 6);
     const label = site ? this.#shorten(site.what, room) : "";
     if (label && cleaning) this.box("cleanup-fill", left - 3, y - half, this.widthOf(label) + 6, 2 * half);
-    this.text("ink", label, left, y + 0.5);
+    this.text(works && !cleaning ? "paper" : "ink", label, left, y + 0.5);
     context.restore();
   }
 
@@ -184,10 +195,11 @@ class Pen {
     this.#polygon("ink", [[x - 4.5, y - 11], [x + 4.5, y - 11], [x, y - 4]]);
   }
 
-  /** @type {(x: number, y: number) => void} */
-  failure(x, y) {
+  /** A failure that was handled, or is only passing through, is hollow. @type {(x: number, y: number, isHollow?: boolean) => void} */
+  failure(x, y, isHollow = false) {
     this.#polygon("paper", [[x - 7.5, y], [x, y - 7.5], [x + 7.5, y], [x, y + 7.5]]);
     this.#polygon("failed", [[x - 6, y], [x, y - 6], [x + 6, y], [x, y + 6]]);
+    if (isHollow) this.#polygon("paper", [[x - 4, y], [x, y - 4], [x + 4, y], [x, y + 4]]);
   }
 
   /** @type {(outcome: Outcome, x: number, y: number) => void} */
@@ -229,7 +241,7 @@ function drawRow(pen, lens, row, y) {
   for (const running of [false, true]) {
     let drawnTo = -Infinity;
     for (const span of spans) {
-      if ((span.activity === "running") !== running) continue;
+      if (isWork(span) !== running) continue;
       const x = lens.xOf(span.from);
       const to = Math.max(lens.xOf(span.to), x + (running ? 3 : 0));
       if (to === x || (to <= drawnTo && !span.cleaning)) continue;
@@ -238,7 +250,10 @@ function drawRow(pen, lens, row, y) {
     }
   }
   for (const { at } of cancellationsOf(row)) pen.cancellation(lens.xOf(at), y);
-  for (const x of new Set(row.failures.map(({ at }) => lens.xOf(at)))) pen.failure(x, y);
+  for (const isHollow of [true, false]) {
+    const failures = row.failures.filter(({ fate }) => (fate === "handled" || fate === "passed up") === isHollow);
+    for (const x of new Set(failures.map(({ at }) => lens.xOf(at)))) pen.failure(x, y, isHollow);
+  }
   pen.outcome(row.life.outcome, end + 10, y);
 }
 
@@ -257,6 +272,7 @@ function drawLegend(legend) {
     "scope open": (pen) => pen.scope(0, 28, y - 6),
     cancellation: (pen) => pen.cancellation(22, y + 8),
     failure: (pen) => pen.failure(21, y),
+    "handled or passed up": (pen) => pen.failure(21, y, true),
   };
   legend.replaceChildren();
   for (const [name, draw] of Object.entries(marks)) {

@@ -1,0 +1,261 @@
+//! Keeps a recording's segments within its size, in a store for each core.
+//!
+//! A store takes its *allowance* from the recording's size a piece at a time, so one busy core may use
+//! nearly all. When none is left it evicts from itself, and from the others only to reach an even share.
+//! So a full recording's cores share no lock, and write to no shared memory.
+//!
+//! A segment is counted until it is dropped. An evicted one therefore stays, and still counts, for as
+//! long as a segment under it is kept.
+//!
+//! A store may be locked while a segment is, and never the other way round.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::sync::atomic::AtomicUsize;
+use std::{mem, ptr};
+
+use slotmap::DefaultKey;
+
+use super::Dropped;
+use super::segment::Segment;
+use crate::base::sharded::Sharded;
+use crate::base::slab::Slab;
+use crate::base::sync::{Arc, AtomicBool, AtomicU64, Mutex, MutexGuard, Ordering::*};
+use crate::kernel::{Clock, Stamp};
+
+/// What the cores of one recording share.
+pub(super) struct Core {
+    pub(super) clock: Clock,
+    pub(super) began: Stamp,
+    pub(super) limit: usize,
+    pub(super) is_of_program: bool,
+    pub(super) is_closed: AtomicBool,
+    /// Numbers the events on the virtual clock, where their times do not order them.
+    pub(super) steps: AtomicU64,
+    /// The bytes that no store has taken.
+    free: AtomicUsize,
+    /// Whether a reader holds the segments, so that evicting one would free nothing.
+    is_read: AtomicBool,
+    stores: Sharded<Mutex<Store>>,
+}
+
+/// A segment's way to its store. Each store has its own, so that cores share no reference count.
+#[repr(align(128))]
+pub(super) struct Lane {
+    pub(super) core: Arc<Core>,
+    index: usize,
+    /// The bytes of the store's segments.
+    pub(super) used: AtomicUsize,
+}
+
+#[derive(Default)]
+pub(super) struct Store {
+    index: usize,
+    /// `None` before the store's first segment, and once the recording is closed.
+    lane: Option<Arc<Lane>>,
+    allowance: usize,
+    pub(super) open: Slab<DefaultKey, Arc<Segment>>,
+    /// The segments that went well, oldest first. Those that leave may pass to `slow`.
+    recent: VecDeque<Kept>,
+    /// By length, and then by age.
+    slow: BTreeMap<(u64, Reverse<u64>), Kept>,
+    /// Oldest first.
+    failed: VecDeque<Kept>,
+    recent_bytes: usize,
+    slow_bytes: usize,
+    failed_bytes: usize,
+    /// How many segments have passed to `slow`.
+    promotions: u64,
+    /// All that the trees which have ended here, or were refused, held.
+    pub(super) seen: Dropped,
+}
+
+/// A segment that has ended.
+pub(super) struct Kept {
+    pub(super) segment: Arc<Segment>,
+    pub(super) bytes: usize,
+    /// How long it was open.
+    pub(super) nanos: u64,
+}
+
+impl Core {
+    pub(super) fn new(clock: Clock, limit: usize, is_of_program: bool) -> Arc<Self> {
+        let store = |index| Store {
+            index,
+            ..Store::default()
+        };
+        Arc::new(Self {
+            began: Stamp::new(clock.now()),
+            clock,
+            limit,
+            is_of_program,
+            is_closed: AtomicBool::new(false),
+            steps: AtomicU64::new(0),
+            free: AtomicUsize::new(limit),
+            is_read: AtomicBool::new(false),
+            stores: Sharded::new(|index| Mutex::new(store(index))),
+        })
+    }
+
+    /// Reads the clock.
+    #[inline]
+    pub(super) fn nanos(&self) -> u64 {
+        Stamp::new(self.clock.now()).nanos_since(self.began)
+    }
+
+    /// Locks this thread's store, unless the recording is closed.
+    pub(super) fn local(self: &Arc<Self>) -> Option<(MutexGuard<'_, Store>, Arc<Lane>)> {
+        let mut store = self.stores.local().lock();
+        if self.is_closed.load(SeqCst) {
+            return None;
+        }
+        let index = store.index;
+        let new = || {
+            let (core, used) = (self.clone(), AtomicUsize::new(0));
+            Arc::new(Lane { core, index, used })
+        };
+        let lane = store.lane.get_or_insert_with(new).clone();
+        Some((store, lane))
+    }
+
+    /// Calls `copy` once with each segment that is kept, or is above one that is. `copy` returns what
+    /// the segment's tree has held, if that has yet to be added to a store's count.
+    pub(super) fn read(&self, seen: &mut Dropped, mut copy: impl FnMut(&Segment) -> Dropped) {
+        self.is_read.store(true, SeqCst);
+        let mut segments = Vec::new();
+        for store in self.stores.iter().map(Mutex::lock) {
+            let kept = store.recent.iter().chain(store.slow.values());
+            let kept = kept.chain(&store.failed).map(|kept| &kept.segment);
+            segments.extend(kept.chain(store.open.values()).cloned());
+            seen.add(store.seen);
+        }
+        let mut copied = HashSet::new();
+        for segment in &segments {
+            let ancestry = std::iter::successors(Some(&**segment), |it| it.parent.as_deref());
+            for segment in ancestry.take_while(|&it| copied.insert(ptr::from_ref(it))) {
+                seen.add(copy(segment));
+            }
+        }
+        drop(segments);
+        self.is_read.store(false, SeqCst);
+    }
+
+    /// Frees the segments, which also ends the cycle from a store through its lane.
+    pub(super) fn close(&self) {
+        self.is_closed.store(true, SeqCst);
+        for store in self.stores.iter() {
+            let _dropped_unlocked = mem::take(&mut *store.lock());
+        }
+    }
+}
+
+impl Lane {
+    pub(super) fn store(&self) -> MutexGuard<'_, Store> {
+        self.core.stores.get(self.index).lock()
+    }
+}
+
+impl Store {
+    /// Makes room for `bytes` more, and returns whether it could. The caller then counts them.
+    pub(super) fn make_room(&mut self, lane: &Lane, bytes: usize) -> bool {
+        while lane.used.load(Relaxed) + bytes > self.allowance {
+            if self.take_free(&lane.core) {
+                continue;
+            }
+            if lane.core.is_read.load(SeqCst) {
+                break;
+            }
+            if !self.take_from_others(&lane.core) && !self.evict() {
+                return false;
+            }
+        }
+        true
+    }
+
+    /// The same, for more events of a segment that is open. Those may not crowd out the past.
+    pub(super) fn make_room_to_grow(&mut self, lane: &Lane, bytes: usize) -> bool {
+        let wanted = lane.used.load(Relaxed) + bytes;
+        while wanted > self.allowance && self.take_free(&lane.core) {}
+        let open = wanted.saturating_sub(self.recent_bytes + self.slow_bytes + self.failed_bytes);
+        wanted <= self.allowance || open <= self.allowance / 2 && self.make_room(lane, bytes)
+    }
+
+    pub(super) fn keep(&mut self, kept: Kept, has_failed: bool) {
+        let (list, bytes) = match has_failed {
+            true => (&mut self.failed, &mut self.failed_bytes),
+            false => (&mut self.recent, &mut self.recent_bytes),
+        };
+        *bytes += kept.bytes;
+        list.push_back(kept);
+    }
+
+    fn take_free(&mut self, core: &Core) -> bool {
+        let piece = |free: usize| free.min(core.limit / 256 + 1);
+        let take = |free| (free > 0).then(|| free - piece(free));
+        let taken = core.free.fetch_update(Relaxed, Relaxed, take).map(piece);
+        self.allowance += taken.unwrap_or(0);
+        taken.is_ok()
+    }
+
+    /// Takes allowance from a store that has more than an even share, if this one has less.
+    fn take_from_others(&mut self, core: &Core) -> bool {
+        let share = core.limit / core.stores.len();
+        if self.allowance >= share {
+            return false;
+        }
+        for mut other in core.stores.iter().filter_map(Mutex::try_lock) {
+            let Some(lane) = other.lane.clone().filter(|_| other.allowance > share) else {
+                continue;
+            };
+            let wanted = (other.allowance - share).min(core.limit / 256 + 1);
+            while lane.used.load(Relaxed) + wanted > other.allowance && other.evict() {}
+            let taken = wanted.min(other.allowance.saturating_sub(lane.used.load(Relaxed)));
+            other.allowance -= taken;
+            self.allowance += taken;
+            if taken > 0 {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Forgets one segment, or moves it to `slow`. Returns false if there is none to spare.
+    ///
+    /// What went well goes first, down to an eighth of the allowance for the newest and another for the
+    /// slowest. Failures then go, oldest first, down to a quarter.
+    fn evict(&mut self) -> bool {
+        let eighth = self.allowance / 8;
+        if self.slow_bytes > eighth {
+            self.evict_slow()
+        } else if self.recent_bytes > eighth {
+            self.evict_recent()
+        } else if self.failed_bytes > 2 * eighth {
+            self.failed_bytes -= self.failed.pop_front().map_or(0, |kept| kept.bytes);
+            true
+        } else {
+            self.evict_recent() || self.evict_slow()
+        }
+    }
+
+    fn evict_recent(&mut self) -> bool {
+        let Some(kept) = self.recent.pop_front() else {
+            return false;
+        };
+        self.recent_bytes -= kept.bytes;
+        let fastest = self.slow.first_key_value().map_or(0, |(key, _)| key.0);
+        if kept.nanos > fastest || self.slow_bytes + kept.bytes <= self.allowance / 8 {
+            self.promotions += 1;
+            self.slow_bytes += kept.bytes;
+            self.slow
+                .insert((kept.nanos, Reverse(self.promotions)), kept);
+        }
+        true
+    }
+
+    fn evict_slow(&mut self) -> bool {
+        let fastest = self.slow.pop_first();
+        fastest
+            .map(|(_, kept)| self.slow_bytes -= kept.bytes)
+            .is_some()
+    }
+}
