@@ -1,6 +1,7 @@
 //! `orders` cleans up after every kind of request, where the plain handler leaves its lease behind.
 
 use std::cell::Cell;
+use std::iter::successors;
 use std::net::SocketAddr;
 use std::process::Output;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -12,6 +13,7 @@ use axum::http::{HeaderMap, Method, StatusCode};
 use axum::routing::any;
 use futures_util::StreamExt;
 use rustix::process::Signal;
+use serde_json::Value;
 use shajara::prelude::*;
 use sqlx::SqlitePool;
 use sqlx::sqlite::SqliteConnectOptions;
@@ -40,6 +42,7 @@ const BATCH: usize = 50;
 
 struct Shop {
     address: SocketAddr,
+    debug: SocketAddr,
     database: SqlitePool,
     suppliers: Arc<Suppliers>,
     client: reqwest::Client,
@@ -94,15 +97,16 @@ impl Shop {
         let directory = tempfile::tempdir()?;
         let file = directory.path().join("orders.db");
         let mut command = command(env!("CARGO_BIN_EXE_orders"));
-        command.args(["--timeout", timeout, "--drain", drain]);
+        command.args(["--timeout", timeout, "--drain", drain, "--debug-port", "0"]);
         command.arg("--database").arg(&file);
         command.args([20, 10].map(|markup| format!("{url}/{markup}")));
-        let (program, address) = call!(start_server(&mut command))?;
+        let (program, addresses) = call!(start_listeners(&mut command, 2))?;
         let options = SqliteConnectOptions::new()
             .filename(file)
             .busy_timeout(PATIENCE);
         let shop = Self {
-            address,
+            address: addresses[0],
+            debug: addresses[1],
             database: SqlitePool::connect_with(options).await?,
             suppliers,
             client: client(),
@@ -369,5 +373,68 @@ fn a_request_that_outlasts_the_drain_gets_503_and_a_stream_is_cut_off() -> Resul
     })?;
     assert_eq!((answer.0, shop.leases().await), (503, 0));
     assert!(quotes.text().await.is_err());
+    Ok(())
+}
+
+#[shajara::test(real_clock)]
+fn the_debug_port_shows_one_failed_request_among_twenty_thousand() -> Result<()> {
+    let (_program, shop) = call!(Shop::start("10min", "1s"))?;
+    let get = async |address, path| {
+        let response = shop
+            .client
+            .get(format!("http://{address}{path}"))
+            .send()
+            .await?;
+        response.error_for_status()?.text().await
+    };
+    each!(0..20_000, limit = 8, |number| -> Result<()> {
+        match number {
+            1000 => assert_eq!(shop.order(REFUSED).await?.0, 500),
+            _ if number % 50 == 0 => assert_eq!(shop.order(200 + number).await?.0, 200),
+            _ => _ = get(shop.address, "/health").await?,
+        }
+        Ok(())
+    })?;
+    let _open = call!(shop.send("/orders", SLOW..SLOW + 1))?;
+    call!(shop.until_in_flight(1));
+
+    let page = get(shop.debug, "/").await?;
+    let data = page.split(r#"type="application/json">"#).nth(1).unwrap();
+    let data: Value = serde_json::from_str(data.split("</script>").next().unwrap())?;
+    let word = |index: &Value| {
+        data["words"][index.as_u64().unwrap() as usize]
+            .as_str()
+            .unwrap()
+    };
+    // `page/model.js` in the runtime has the layout.
+    let scopes = data["scopes"].as_array().unwrap();
+    let path = |scope| {
+        let parent = |scope: &&Value| Some(&scopes[scope[1].as_u64()? as usize]);
+        Vec::from_iter(successors(Some(scope), parent).map(|scope| word(&scope[0][0]))).join(" in ")
+    };
+    let with_outcome =
+        |outcome| Vec::from_iter(scopes.iter().filter(|scope| word(&scope[0][6]) == outcome));
+    let [failed] = with_outcome("failed")[..] else {
+        panic!("not one failure: {:?}", with_outcome("failed"));
+    };
+    assert_eq!(path(failed), "order in request_id in launches in main");
+    let failure = &failed[4][0];
+    assert_eq!(word(&failure[2][0]), "a supplier failed");
+    assert!(word(&failure[2][1]).contains("410 Gone"));
+    let file = &data["sites"][failure[3][0].as_u64().unwrap() as usize][1];
+    assert!(file.as_str().unwrap().ends_with("handlers.rs"));
+    assert!(
+        with_outcome("open")
+            .into_iter()
+            .any(|open| path(open) == path(failed))
+    );
+    assert!(data["dropped"].is_string() && scopes.len() < 40_000);
+
+    let metrics = get(shop.debug, "/metrics").await?;
+    assert!(
+        metrics.contains("\nshajara_scopes_failed_total 1\n"),
+        "{metrics}"
+    );
+    assert!(get(shop.address, "/metrics").await.is_err());
     Ok(())
 }

@@ -40,12 +40,23 @@ pub fn command(program: &str) -> Command {
 /// Starts a server program on a free port, and gives its address.
 #[routine]
 pub fn start_server(command: &mut Command) -> Result<(Child, SocketAddr)> {
+    let (child, addresses) = call!(start_listeners(command, 1))?;
+    Ok((child, addresses[0]))
+}
+
+/// The same, for a program that prints `count` addresses, each at the end of a line.
+#[routine]
+pub fn start_listeners(command: &mut Command, count: usize) -> Result<(Child, Vec<SocketAddr>)> {
     let mut child = command.args(["--listen", "127.0.0.1:0"]).spawn()?;
     let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
-    let Some(line) = timeout!(PATIENCE, lines.next_line())? else {
-        return Err(format!("{:?}", child.wait_with_output().await?).into());
-    };
-    Ok((child, line.trim_start_matches("listening on ").parse()?))
+    let mut addresses = Vec::new();
+    while addresses.len() < count {
+        let Some(line) = timeout!(PATIENCE, lines.next_line())? else {
+            return Err(format!("{:?}", child.wait_with_output().await?).into());
+        };
+        addresses.push(line.rsplit(' ').next().unwrap().parse()?);
+    }
+    Ok((child, addresses))
 }
 
 /// Sends a signal at once, and gives a future of the program's end.

@@ -5,12 +5,8 @@ pub(crate) mod record;
 #[cfg(feature = "tracing")]
 pub(crate) mod spans;
 
-use crate::base::id::{ProcessId, ScopeId};
 use crate::base::sync::Arc;
 use crate::kernel::Observer;
-
-/// The parent of a scope, and the process that waits for the scope, if there is one.
-type Parent = Option<(ScopeId, Option<ProcessId>)>;
 
 /// Returns the observers that every new tree gets: spans, if this thread has a `tracing` subscriber
 /// or the tree's root may install one.

@@ -11,7 +11,6 @@ use std::iter;
 use tracing::subscriber::NoSubscriber;
 use tracing::{Span, dispatcher};
 
-use super::Parent;
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::label::Label;
 use crate::base::sync::Mutex;
@@ -20,6 +19,9 @@ use crate::kernel::{Event, Observer};
 
 /// The target of scopes' spans.
 const TARGET: &str = "shajara";
+
+/// The parent of a scope, and the process that waits for the scope, if there is one.
+type Parent = Option<(ScopeId, Option<ProcessId>)>;
 
 /// The spans of one tree.
 pub(super) struct Spans {

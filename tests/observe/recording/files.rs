@@ -58,6 +58,30 @@ fn a_program_is_recorded_however_it_ends() {
 }
 
 #[test]
+fn under_another_main_the_launches_are_saved_at_exit() {
+    let directory = tempdir().unwrap();
+    let served = |file| {
+        let mut command = crate::support::hosts::command(env!("CARGO_BIN_EXE_served"));
+        command.current_dir(&directory).env("SHAJARA_RECORD", file);
+        command.output().unwrap()
+    };
+    assert!(stderr(&served("out.json")).starts_with("Recorded to "));
+    assert_eq!(
+        scopes_in(&directory.path().join("out.json")),
+        [
+            "launches: done",
+            "request: done",
+            "handle: failed",
+            "dropped: cancelled"
+        ]
+    );
+
+    let output = served("missing/out.json");
+    assert!(output.status.success());
+    assert!(stderr(&output).starts_with("shajara: SHAJARA_RECORD: cannot write "));
+}
+
+#[test]
 fn the_extension_chooses_the_format() {
     let directory = tempdir().unwrap();
     for file in ["", "my run.HTML"] {

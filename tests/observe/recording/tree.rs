@@ -98,3 +98,24 @@ fn a_very_deep_tree_is_drawn_in_lines_of_bounded_length() {
         (100_001, Some(&*last))
     );
 }
+
+// Rule 38.
+#[test]
+fn a_launch_hangs_from_its_parent_or_its_scope_even_if_that_has_ended() {
+    #[routine]
+    fn server() -> Result<()> {
+        shajara::launch(part()).await?;
+        let jobs = branch!("setup", || shajara::Scope::new())?;
+        jobs.spawn(work!("job", || sleep!(1s)));
+        jobs.drain(std::time::Duration::from_secs(2)).await?;
+        Ok(())
+    }
+
+    let expected = "\
+server scope
+├─ part scope
+└─ setup scope
+   └─ launches scope
+      └─ job scope";
+    assert_eq!(record(server()).tree().to_string(), expected);
+}

@@ -84,6 +84,17 @@ pub fn under_a_layer(side: Side, requests: u32) -> Sample {
     measure(side.pick(plain, owned), requests)
 }
 
+/// The peer is the same handler with recording off. The recording is full from its first few thousand
+/// requests on, as a service's is.
+pub fn recorded(side: Side, requests: u32) -> Sample {
+    if let Side::Shajara = side {
+        shajara::start_recording(4 << 20);
+    }
+    let sample = measure(get(routine_one), requests);
+    shajara::stop_recording();
+    sample
+}
+
 fn measure(handler: MethodRouter<Store>, requests: u32) -> Sample {
     let serve = async |Port { listener, stop }| {
         let router = Router::new()

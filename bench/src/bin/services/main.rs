@@ -58,11 +58,12 @@ impl Sample {
 /// A name, the number of operations in a run, and the function that does one.
 type Workload = (&'static str, u32, fn(Side, u32) -> Sample);
 
-const WORKLOADS: [Workload; 11] = [
+const WORKLOADS: [Workload; 12] = [
     ("echo", 32_000, echo::run),
     ("axum", 16_000, http::one_lookup),
     ("axum_all", 16_000, http::two_lookups),
     ("axum_layer", 16_000, http::under_a_layer),
+    ("axum_recorded", 16_000, http::recorded),
     ("store", 32_000, store::run),
     ("token_ring", 500_000, foreign::token_ring),
     ("ready_read", 500_000, foreign::ready_read),

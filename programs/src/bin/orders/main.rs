@@ -1,5 +1,6 @@
 //! An axum service whose cleanup finishes after a hang-up, a missed deadline and a shutdown.
 
+mod debug;
 mod error;
 mod handlers;
 mod middleware;
@@ -27,6 +28,9 @@ struct Options {
     /// The address to listen on.
     #[arg(long, default_value = "127.0.0.1:3000")]
     listen: SocketAddr,
+    /// Records the service, and serves the page and the counters on this port of 127.0.0.1.
+    #[arg(long)]
+    debug_port: Option<u16>,
     /// The SQLite file, which is made if it is missing.
     #[arg(long, default_value = "orders.db")]
     database: PathBuf,
@@ -53,6 +57,7 @@ fn main() -> Result<()> {
         .route("/orders/{item}", post(handlers::order))
         .route("/quotes/{item}", get(handlers::quotes))
         .route("/holds/{item}", get(handlers::hold))
+        .route("/health", get("ok\n"))
         .route("/plain/orders/{item}", post(plain::order))
         .layer(from_fn(middleware::request_id))
         .layer(from_fn_with_state(options.timeout, middleware::deadline))
@@ -63,7 +68,11 @@ fn main() -> Result<()> {
     let listener = TcpListener::bind(options.listen).await?;
     let (address, stop) = (listener.local_addr()?, shutdown_signal());
     let server = daemon!(axum::serve(listener, app).with_graceful_shutdown(shutdown_signal()));
-    println!("listening on {address}");
+    let debug = match options.debug_port {
+        Some(port) => format!("\ndebugging on {}", call!(debug::serve(port))?),
+        None => String::new(),
+    };
+    println!("listening on {address}{debug}");
 
     stop.await;
     // A WebSocket has no end to wait for, so it is cancelled at once.

@@ -13,7 +13,7 @@ use slotmap::DefaultKey;
 
 use super::Dropped;
 use super::entry::Moment;
-use super::store::{Core, Kept, Lane};
+use super::store::{Core, Kept, Lane, Trouble};
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::label::{Label, Name, Site, clip};
 use crate::base::sync::{Arc, Mutex, Ordering::Relaxed};
@@ -51,7 +51,7 @@ pub(super) struct Log {
     bytes: usize,
     lives: u32,
     open_lives: u32,
-    has_failed: bool,
+    trouble: Trouble,
 
     // The rest is used only in a tree's first segment.
     now: Moment,
@@ -72,7 +72,7 @@ pub(super) struct Origin {
     pub(super) caller: Option<u64>,
     pub(super) owner: Option<LaunchOwner>,
     pub(super) is_parallel: bool,
-    /// Whether a caller receives the root's error.
+    /// Whether the root's error goes to a caller, as a child scope's does.
     is_received: bool,
 }
 
@@ -150,7 +150,7 @@ impl Segment {
         let is_alone = matches!(placement.item, Some((_, ArmMode::Alone)));
         let mut log = Log::default();
         log.origin.owner = placement.owner;
-        log.origin.is_received = parent.is_some() && placement.owner.is_none() && !is_alone;
+        log.origin.is_received = placement.item.is_some() && !is_alone;
         // If the clock gives two trees' events the same time, the outer tree's come first.
         log.now.step = u64::from(depth) << 44;
         log.entries.reserve_exact(FIRST_ENTRIES);
@@ -283,7 +283,10 @@ impl Segment {
             Event::ProcessCanceled(id, cause) => (id.key, What::Canceled(cause)),
             Event::ProcessEnded(id, end) => (id.key, What::ProcessEnded(end)),
             Event::Failed(id, by, account, site, severity) => {
-                log.has_failed = true;
+                log.trouble = log.trouble.max(match severity {
+                    Severity::Scope => Trouble::Handled,
+                    _ => Trouble::Failed,
+                });
                 if severity != Severity::Final && log.extras.len() >= MAX_FAILURES {
                     return;
                 }
@@ -308,9 +311,11 @@ impl Segment {
         };
         self.push(log, at, key, what);
         if let What::ScopeEnded(end) | What::ProcessEnded(end) = what {
-            log.has_failed |= end == End::Failed;
             log.open_lives -= 1;
             if log.open_lives == 0 {
+                if end == End::Failed {
+                    log.trouble = Trouble::Failed;
+                }
                 self.retire(log, at);
             }
         }
@@ -409,7 +414,7 @@ impl Segment {
                     bytes,
                     nanos,
                 },
-                log.has_failed,
+                log.trouble,
             );
         }
     }

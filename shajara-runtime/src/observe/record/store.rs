@@ -56,18 +56,41 @@ pub(super) struct Store {
     allowance: usize,
     pub(super) open: Slab<DefaultKey, Arc<Segment>>,
     /// The segments that went well, oldest first. Those that leave may pass to `slow`.
-    recent: VecDeque<Kept>,
+    recent: Queue,
     /// By length, and then by age.
     slow: BTreeMap<(u64, Reverse<u64>), Kept>,
-    /// Oldest first.
-    failed: VecDeque<Kept>,
-    recent_bytes: usize,
+    handled: Queue,
+    failed: Queue,
     slow_bytes: usize,
-    failed_bytes: usize,
     /// How many segments have passed to `slow`.
     promotions: u64,
     /// All that the trees which have ended here, or were refused, held.
     pub(super) seen: Dropped,
+}
+
+/// The worst that has happened in a segment.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Trouble {
+    #[default]
+    None,
+    /// A failure that the segment's own work handled.
+    Handled,
+    Failed,
+}
+
+/// Segments in the order they ended.
+#[derive(Default)]
+struct Queue {
+    kept: VecDeque<Kept>,
+    bytes: usize,
+}
+
+impl Queue {
+    fn pop(&mut self) -> Option<Kept> {
+        self.kept
+            .pop_front()
+            .inspect(|kept| self.bytes -= kept.bytes)
+    }
 }
 
 /// A segment that has ended.
@@ -124,8 +147,9 @@ impl Core {
         self.is_read.store(true, SeqCst);
         let mut segments = Vec::new();
         for store in self.stores.iter().map(Mutex::lock) {
-            let kept = store.recent.iter().chain(store.slow.values());
-            let kept = kept.chain(&store.failed).map(|kept| &kept.segment);
+            let queues = [&store.recent, &store.handled, &store.failed];
+            let kept = queues.into_iter().flat_map(|queue| &queue.kept);
+            let kept = kept.chain(store.slow.values()).map(|kept| &kept.segment);
             segments.extend(kept.chain(store.open.values()).cloned());
             seen.add(store.seen);
         }
@@ -176,17 +200,19 @@ impl Store {
     pub(super) fn make_room_to_grow(&mut self, lane: &Lane, bytes: usize) -> bool {
         let wanted = lane.used.load(Relaxed) + bytes;
         while wanted > self.allowance && self.take_free(&lane.core) {}
-        let open = wanted.saturating_sub(self.recent_bytes + self.slow_bytes + self.failed_bytes);
+        let past = self.recent.bytes + self.slow_bytes + self.handled.bytes + self.failed.bytes;
+        let open = wanted.saturating_sub(past);
         wanted <= self.allowance || open <= self.allowance / 2 && self.make_room(lane, bytes)
     }
 
-    pub(super) fn keep(&mut self, kept: Kept, has_failed: bool) {
-        let (list, bytes) = match has_failed {
-            true => (&mut self.failed, &mut self.failed_bytes),
-            false => (&mut self.recent, &mut self.recent_bytes),
+    pub(super) fn keep(&mut self, kept: Kept, trouble: Trouble) {
+        let queue = match trouble {
+            Trouble::None => &mut self.recent,
+            Trouble::Handled => &mut self.handled,
+            Trouble::Failed => &mut self.failed,
         };
-        *bytes += kept.bytes;
-        list.push_back(kept);
+        queue.bytes += kept.bytes;
+        queue.kept.push_back(kept);
     }
 
     fn take_free(&mut self, core: &Core) -> bool {
@@ -222,26 +248,26 @@ impl Store {
     /// Forgets one segment, or moves it to `slow`. Returns false if there is none to spare.
     ///
     /// What went well goes first, down to an eighth of the allowance for the newest and another for the
-    /// slowest. Failures then go, oldest first, down to a quarter.
+    /// slowest. Handled failures go next, down to an eighth, and then the others, down to a quarter.
     fn evict(&mut self) -> bool {
         let eighth = self.allowance / 8;
         if self.slow_bytes > eighth {
             self.evict_slow()
-        } else if self.recent_bytes > eighth {
+        } else if self.recent.bytes > eighth {
             self.evict_recent()
-        } else if self.failed_bytes > 2 * eighth {
-            self.failed_bytes -= self.failed.pop_front().map_or(0, |kept| kept.bytes);
-            true
+        } else if self.handled.bytes > eighth {
+            self.handled.pop().is_some()
+        } else if self.failed.bytes > 2 * eighth {
+            self.failed.pop().is_some()
         } else {
             self.evict_recent() || self.evict_slow()
         }
     }
 
     fn evict_recent(&mut self) -> bool {
-        let Some(kept) = self.recent.pop_front() else {
+        let Some(kept) = self.recent.pop() else {
             return false;
         };
-        self.recent_bytes -= kept.bytes;
         let fastest = self.slow.first_key_value().map_or(0, |(key, _)| key.0);
         if kept.nanos > fastest || self.slow_bytes + kept.bytes <= self.allowance / 8 {
             self.promotions += 1;
