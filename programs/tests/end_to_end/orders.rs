@@ -387,10 +387,10 @@ fn the_debug_port_shows_one_failed_request_among_twenty_thousand() -> Result<()>
             .await?;
         response.error_for_status()?.text().await
     };
-    each!(0..20_000, limit = 8, |number| -> Result<()> {
+    each!(0..20_000_usize, limit = 8, |number| -> Result<()> {
         match number {
             1000 => assert_eq!(shop.order(REFUSED).await?.0, 500),
-            _ if number % 50 == 0 => assert_eq!(shop.order(200 + number).await?.0, 200),
+            _ if number.is_multiple_of(50) => assert_eq!(shop.order(200 + number).await?.0, 200),
             _ => _ = get(shop.address, "/health").await?,
         }
         Ok(())

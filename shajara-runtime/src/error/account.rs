@@ -69,7 +69,7 @@ impl RawFailure {
     pub(crate) fn account(&self) -> Account {
         self.bare_account().with(|| {
             let mut messages = messages_of(self.cause().get());
-            messages[0] = self.cause().to_string();
+            messages[0] = self.message();
             messages
         })
     }
