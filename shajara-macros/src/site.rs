@@ -3,6 +3,7 @@
 use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
 
 use crate::crate_path::Hidden;
+use crate::editor;
 
 /// The most characters of source that a site quotes.
 const QUOTE_LIMIT: usize = 60;
@@ -20,6 +21,9 @@ pub fn frame_site(
     opening_defers: bool,
     tail: usize,
 ) -> TokenStream {
+    if editor::is_active() {
+        return code!(#hidden::any_value());
+    }
     // `line!()` would give the line of the outermost macro, which is the attribute's.
     let span = span.unwrap();
     let file = span.file();
@@ -30,6 +34,9 @@ pub fn frame_site(
 
 /// A `&'static Line` for the line on which `span` starts.
 pub fn line(hidden: &Hidden, span: Span, key: u32) -> TokenStream {
+    if editor::is_active() {
+        return code!(#hidden::any_value());
+    }
     let span = span.unwrap();
     let (file, line) = (
         span.file(),
@@ -40,12 +47,18 @@ pub fn line(hidden: &Hidden, span: Span, key: u32) -> TokenStream {
 
 /// Tells the `call!` that starts at `span` from the others of its file.
 pub fn call_key(span: Span) -> u32 {
+    if editor::is_active() {
+        return 0;
+    }
     let span = span.unwrap();
     ((span.line() << 10 | span.column() & 1023) & 0x7fff_ffff) as u32
 }
 
 /// The start of `tokens` as one line of source.
 pub fn quotation(tokens: TokenStream) -> String {
+    if editor::is_active() {
+        return String::new();
+    }
     let mut line = Line::default();
     line.write_all(tokens);
     match line.text.char_indices().nth(QUOTE_LIMIT) {

@@ -3,6 +3,9 @@
 //! [`main`](crate::main) and [`test`](crate::test) are left out, so that `#[test]` keeps its
 //! meaning.
 
+// How expansions reach shajara from a crate that has it only through another.
+#[doc(hidden)]
+pub use crate::__shajara;
 // Found only where no frame defines this name, to say that the primitive needs a routine.
 #[doc(hidden)]
 pub use shajara_macros::misplaced as __shajara_primitive_outside_a_routine;

@@ -84,7 +84,8 @@ pub fn generate(
         }
         None => launch.of(move_parameters(&mut sig), body),
     };
-    let block = quote::quote_spanned!(braces=> { #stmts });
+    let import = hidden.import();
+    let block = quote::quote_spanned!(braces=> { #import #stmts });
     code!(#(#attrs)* #vis #sig #block)
 }
 
@@ -104,6 +105,7 @@ impl Launch<'_> {
             name: self.name,
             check: Ident::new("defined", Span::mixed_site()),
             bindings,
+            lent: Vec::new(),
             output: self.output,
             yields: None,
             body,

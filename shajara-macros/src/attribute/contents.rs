@@ -5,10 +5,12 @@
 //! one macro call, which rustc expands after every attribute:
 //!
 //! ```text
-//! fn f(a: A) -> impl Routine<Output = T> { contents! { f defined { let a = a; } (-> T) [] { body } } }
+//! fn f(a: A) -> impl Routine<Output = T> { contents! { f defined { let a = a; } [lent] (-> T) [] { body } } }
 //! ```
 //!
 //! The attribute may rewrite that input. Whatever it writes, the call gives a routine or an error.
+
+use std::iter;
 
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream};
 use syn::ext::IdentExt;
@@ -16,9 +18,10 @@ use syn::parse::{Parse, ParseStream, Parser};
 use syn::{Attribute, Block, Stmt, Type};
 
 use crate::crate_path::Hidden;
+use crate::editor;
 use crate::lower::frame::{Frame, as_argument, for_types_only, verbatim};
 use crate::lower::signature::{Output, nameable};
-use crate::lower::{emitter, exits, opening, work};
+use crate::lower::{borrowed, emitter, exits, opening, work};
 use crate::site::frame_site;
 
 /// Attributes that rustc handles itself, and that no import can turn into a macro.
@@ -35,6 +38,10 @@ const BUILT_IN: &[&str] = &[
     "warn",
 ];
 
+pub fn is_built_in(attr: &Attribute) -> bool {
+    BUILT_IN.iter().any(|name| attr.path().is_ident(name))
+}
+
 pub struct Contents {
     /// The function's name.
     pub name: Ident,
@@ -42,6 +49,8 @@ pub struct Contents {
     pub check: Ident,
     /// The `let` statements that move the arguments into the frame.
     pub bindings: TokenStream,
+    /// The parameters that are evidently borrowed.
+    pub lent: Vec<Ident>,
     pub output: Output,
     /// The type of the items, if the function makes a flow.
     pub yields: Option<Type>,
@@ -51,7 +60,6 @@ pub struct Contents {
 impl Contents {
     /// The statements of a function that has the attributes `attrs`.
     pub fn under(self, attrs: &[Attribute], hidden: &Hidden) -> TokenStream {
-        let is_built_in = |attr: &Attribute| BUILT_IN.iter().any(|name| attr.path().is_ident(name));
         if attrs.iter().all(is_built_in) {
             return self.lower(hidden);
         }
@@ -59,12 +67,13 @@ impl Contents {
             name,
             check,
             bindings,
+            lent,
             output,
             yields,
             body,
         } = self;
         let output = output.written().map(|ty| code!(-> #ty));
-        code!(#hidden::contents! { #name #check { #bindings } (#output) [#yields] #body })
+        code!(#hidden::contents! { #name #check { #bindings } [#(#lent)*] (#output) [#yields] #body })
     }
 
     pub fn lower(self, hidden: &Hidden) -> TokenStream {
@@ -72,18 +81,22 @@ impl Contents {
             name,
             check,
             bindings,
+            lent,
             output,
             yields,
             body,
         } = self;
         // What does not parse is passed on as it is: rustc has the better message.
         let mut stmts = Block::parse_within
-            .parse2(body.stream())
+            .parse2(editor::mend(body.stream(), Block::parse_within))
             .unwrap_or_else(|_| vec![verbatim(body.stream())]);
         let (span, braces) = (output.span, body.span());
         let frame = Frame::in_any_scope(hidden, output.is_result());
         let tail = exits::tail_line(&stmts);
         let opening_defers = opening::mark(&frame, &mut stmts);
+        if !editor::is_active() && borrowed::applies_to(&body.stream()) {
+            borrowed::check(hidden, &bindings, &lent, &mut stmts);
+        }
         let what = name.unraw().to_string();
         let site = frame_site(hidden, &what, name.span(), opening_defers, tail);
         let frame = frame.statements(stmts, braces, span);
@@ -100,7 +113,7 @@ impl Contents {
             },
             Some((ty, false)) => {
                 let check = Ident::new(&check, Span::mixed_site());
-                let check = for_types_only(&code!(span=> __ret.#check(&__ret);));
+                let check = for_types_only(hidden, &code!(span=> __ret.#check(&__ret);));
                 code! {span=>
                     let __ret = #hidden::Ret::<#ty, _>::NEW;
                     #check
@@ -129,8 +142,9 @@ impl Contents {
 impl Parse for Contents {
     fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
         let (name, check): (Ident, Ident) = (input.parse()?, input.parse()?);
-        let (bindings, output, yields);
+        let (bindings, lent, output, yields);
         syn::braced!(bindings in input);
+        syn::bracketed!(lent in input);
         syn::parenthesized!(output in input);
         syn::bracketed!(yields in input);
         let (bindings, body): (_, Group) = (bindings.call(Block::parse_within)?, input.parse()?);
@@ -144,6 +158,7 @@ impl Parse for Contents {
             output: Output::new(output.parse()?, name.span()),
             yields: (!yields.is_empty()).then(|| yields.parse()).transpose()?,
             bindings: code!(#(#bindings)*),
+            lent: iter::from_fn(|| lent.call(Ident::parse_any).ok()).collect(),
             name,
             check,
             body,

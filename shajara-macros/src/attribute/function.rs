@@ -6,6 +6,7 @@ use syn::parse::{Parse, ParseStream, Parser};
 use syn::{AttrStyle, Attribute, ReturnType, Signature, Token, Type, Visibility};
 
 use super::Kind;
+use super::contents::is_built_in;
 use crate::tokens::Errors;
 
 /// A free function, a method, or a trait's method with or without a body.
@@ -84,7 +85,9 @@ impl Function {
         if kind == Kind::Routine {
             return;
         }
-        if !sig.inputs.is_empty() {
+        // An attribute below, such as rstest's, may make the tests that pass a test its arguments.
+        let is_called = kind == Kind::Test && !self.attrs.iter().all(is_built_in);
+        if !sig.inputs.is_empty() && !is_called {
             let message = format!(
                 "nothing can pass arguments to a `{attribute}` function: make these values in its body"
             );

@@ -10,6 +10,7 @@ mod contents;
 mod error_type;
 mod function;
 mod options;
+mod test;
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::ToTokens;
@@ -19,8 +20,10 @@ use self::contents::Contents;
 use self::function::{Function, take_inner_attributes};
 use self::options::Options;
 use crate::crate_path::Hidden;
-use crate::lower::instrument;
+use crate::editor;
+use crate::editor::shown_at;
 use crate::lower::signature::{Output, move_parameters};
+use crate::lower::{borrowed, instrument};
 use crate::tokens::Errors;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -63,12 +66,16 @@ pub fn expand(kind: Kind, options: TokenStream, item: TokenStream) -> TokenStrea
             return code!(#errors #item);
         }
     };
-    let hidden = Hidden::find();
+    let (written, options) = (options.clone(), Options::parse(kind, options, &mut errors));
+    let hidden = options
+        .krate
+        .clone()
+        .map_or_else(Hidden::find, Hidden::Under);
     if let Some(instrument) = instrument::take(&mut function.attrs) {
         let (root, name) = (hidden.root(Span::call_site()), kind.name());
-        return quote::quote!(#instrument #[#root::#name(#options)] #function);
+        return quote::quote!(#instrument #[#root::#name(#written)] #function);
     }
-    let options = Options::parse(kind, options, &mut errors);
+
     function.validate(kind, &mut errors);
     let function = match asynchronous::applies_to(&function.sig) {
         true => asynchronous::generate(&hidden, &options, function, &mut errors),
@@ -89,22 +96,22 @@ fn generate(hidden: &Hidden, kind: Kind, options: &Options, function: Function) 
     let borrows = output
         .written()
         .is_some_and(|ty| error_type::may_borrow(ty, &sig.generics));
+    let lent = borrowed::lent_parameters(&sig);
     if options.boxed || options.boxed_local {
         let gives = Vec::from_iter(output.written().into_iter().chain(&options.yields));
         boxed::bound(&mut sig, &gives, options.boxed && body.is_some());
     }
     if kind == Kind::Routine {
-        sig.output = return_type(hidden, options, &sig, &output);
+        sig.output = return_type(hidden, options, &sig, &output, body.is_some());
     }
     let Some(body) = body else {
         return code!(#(#attrs)* #vis #sig;);
     };
     let body = take_inner_attributes(&body, &mut attrs);
+    let mut markers = Vec::new();
     if kind == Kind::Test {
-        attrs.insert(
-            0,
-            syn::parse_quote_spanned!(Span::mixed_site()=> #[::core::prelude::v1::test]),
-        );
+        test::register(&sig, &mut attrs);
+        markers = test::take_markers(&mut sig);
     }
     let (braces, span) = (body.span(), output.span);
     let check = if borrows { "borrowing" } else { "defined" };
@@ -112,13 +119,14 @@ fn generate(hidden: &Hidden, kind: Kind, options: &Options, function: Function) 
         name: sig.ident.clone(),
         check: Ident::new(check, Span::mixed_site()),
         bindings: move_parameters(&mut sig),
+        lent,
         output,
         yields: options.yields.clone(),
         body,
     };
-    let routine = contents.under(&attrs, hidden);
+    let (routine, import) = (contents.under(&attrs, hidden), hidden.import());
 
-    let root = hidden.root(Span::mixed_site().located_at(span));
+    let root = hidden.root(shown_at(span));
     let hidden = hidden.at(span);
     let stmts = match kind {
         Kind::Routine if options.boxed || options.boxed_local => {
@@ -141,20 +149,26 @@ fn generate(hidden: &Hidden, kind: Kind, options: &Options, function: Function) 
             code!(span=> #hidden::main(#threads, { #routine }))
         }
         Kind::Test => {
-            let options = options.of_test(&hidden, &sig.ident);
-            code!(span=> #hidden::test(#options, || { #routine });)
+            test::restore_markers(&mut sig, markers);
+            test::run(&hidden, options, &sig, &routine, span)
         }
     };
     // With the user's braces the function is theirs, for `dead_code` and its like.
-    let block = quote::quote_spanned!(braces=> { #stmts });
+    let block = quote::quote_spanned!(braces=> { #import #stmts });
     code!(#(#attrs)* #vis #sig #block)
 }
 
 /// `-> impl Routine<Output = T>`, or what the options make of it. The macro's edition makes an
 /// `impl` capture every lifetime.
-fn return_type(hidden: &Hidden, options: &Options, sig: &Signature, output: &Output) -> ReturnType {
+fn return_type(
+    hidden: &Hidden,
+    options: &Options,
+    sig: &Signature,
+    output: &Output,
+    has_body: bool,
+) -> ReturnType {
     let (span, lifetime) = (output.span, boxed::lifetime());
-    let root = hidden.root(Span::mixed_site().located_at(span));
+    let root = hidden.root(shown_at(span));
     let send = options
         .is_send
         .then(|| code!(span=> + ::core::marker::Send));
@@ -174,7 +188,17 @@ fn return_type(hidden: &Hidden, options: &Options, sig: &Signature, output: &Out
         (true, _, true) => code!(span=> #root::LocalBoxFlow<#lifetime, #gives>),
         (true, ..) => code!(span=> impl #root::Flow<Item = #gives> #send),
     };
-    ReturnType::Type(syn::Token![->](span), Box::new(Type::Verbatim(ty)))
+    let is_opaque = !options.boxed && !options.boxed_local;
+    let ty = match is_opaque && !has_body && !editor::is_active() {
+        true => code!(span=> #root::__private::for_dyn_write_routine_boxed!(#ty)),
+        false => ty,
+    };
+    let arrow = if editor::is_active() {
+        Span::call_site()
+    } else {
+        span
+    };
+    ReturnType::Type(syn::Token![->](arrow), Box::new(Type::Verbatim(ty)))
 }
 
 /// Expands the call that [`Contents::under`] left in a function.

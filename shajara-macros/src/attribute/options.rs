@@ -3,7 +3,7 @@
 use proc_macro2::{Ident, TokenStream};
 use syn::meta::ParseNestedMeta;
 use syn::parse::Parser;
-use syn::{Expr, Lit, Token, Type};
+use syn::{Expr, Lit, LitStr, Path, Token, Type};
 
 use super::{Kind, build};
 use crate::tokens::Errors;
@@ -15,6 +15,8 @@ pub struct Options {
     pub boxed_local: bool,
     /// The type of the items, if the function makes a flow.
     pub yields: Option<Type>,
+    /// A module that re-exports shajara.
+    pub krate: Option<Path>,
     threads: Option<Expr>,
     real_clock: bool,
     explore: Option<Expr>,
@@ -38,6 +40,16 @@ impl Options {
             .map(Ident::to_string)
             .unwrap_or_default();
         let flag = match (kind, name.as_str()) {
+            (_, "crate") => {
+                let message =
+                    "`crate` needs the path of shajara, as in `crate = framework::shajara`";
+                let path = option.value().and_then(|value| match value.peek(LitStr) {
+                    true => value.parse::<LitStr>()?.parse_with(Path::parse_mod_style),
+                    false => value.call(Path::parse_mod_style),
+                });
+                let path = path.map_err(|_| option.error(message))?;
+                return once(self.krate.replace(path).is_some(), option, &name);
+            }
             (Kind::Routine, "boxed_local") if self.is_send || self.boxed => {
                 return Err(not_send(option));
             }
@@ -86,6 +98,11 @@ impl Options {
         once(std::mem::replace(flag, true), option, &name)
     }
 
+    /// Whether a test may run more than once.
+    pub fn explores(&self) -> bool {
+        self.explore.is_some() || self.explore_cancel
+    }
+
     /// The number of workers for `main`, as an `Option`.
     pub fn threads(&self, hidden: &TokenStream) -> TokenStream {
         optional(hidden, self.threads.as_ref())
@@ -103,7 +120,7 @@ impl Options {
         code! {
             #hidden::TestOptions {
                 path: ::core::concat!(::core::module_path!(), "::", #name),
-                package: ::core::env!("CARGO_PKG_NAME"),
+                package: match ::core::option_env!("CARGO_PKG_NAME") { #hidden::Some(name) => name, #hidden::None => "" },
                 target: #target,
                 features: #features,
                 real_clock: #real_clock,

@@ -12,14 +12,14 @@
 
 use std::mem;
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::TokenStream;
 use quote::{ToTokens, quote_spanned};
 use syn::punctuated::Punctuated;
 use syn::token::{Brace, Paren};
 use syn::visit_mut::{self, VisitMut};
 use syn::{
-    Arm, Block, Expr, ExprAwait, ExprMatch, ExprReturn, Item, Local, Macro, Stmt, StmtMacro, Token,
-    UseTree,
+    Arm, Block, Expr, ExprAwait, ExprMatch, ExprReturn, ExprTry, Item, Local, Macro, Stmt,
+    StmtMacro, Token, UseTree,
 };
 
 use super::exits::{self, Sources, Wrapper, is_variant};
@@ -28,6 +28,8 @@ use super::jumps::Targets;
 use super::{defer, instrument};
 use crate::PRIMITIVES;
 use crate::crate_path::Hidden;
+use crate::editor;
+use crate::editor::shown_at;
 use crate::site::{line, quotation, site};
 use crate::tokens::{ends, invokes, is_named, mentions, ungroup};
 
@@ -60,7 +62,7 @@ impl<'a> Body<'a> {
             frame: None,
             targets: Targets::default(),
             mark: None,
-            notes_exits: true,
+            notes_exits: !editor::is_active(),
             sources: Sources::default(),
         }
     }
@@ -70,8 +72,10 @@ impl<'a> Body<'a> {
         if let Some(frame) = self.frame.filter(|_| is_tail) {
             instrument::lower_span(frame, stmts);
         }
-        super::discard::mark_statements(self.hidden, stmts);
-        super::defer_order::check(self.hidden, stmts);
+        if !editor::is_active() {
+            super::discard::mark_statements(self.hidden, stmts);
+            super::defer_order::check(self.hidden, stmts);
+        }
         let deferred = self.frame.and_then(|frame| defer::split(frame, stmts));
         let (outer_mark, variables) = (self.mark.take(), self.sources.0.len());
 
@@ -105,7 +109,7 @@ impl<'a> Body<'a> {
         // A block that ends in generated code becomes the macro's, or clippy would judge its style.
         if self.frame.is_some() && defer::position(self.hidden, &mut block.stmts).is_some() {
             let braces = block.brace_token.span.join();
-            block.brace_token = Brace(Span::mixed_site().located_at(braces));
+            block.brace_token = Brace(shown_at(braces));
         }
         self.lower_block(&mut block.stmts, is_tail);
     }
@@ -135,7 +139,10 @@ impl<'a> Body<'a> {
     fn lower_output(&mut self, expr: &mut Expr, is_returned: bool) {
         ungroup(expr);
         let (source, (at, _)) = (self.sources.of(expr), ends(&expr.to_token_stream()));
-        let is_result = is_returned && self.frame.is_some_and(|frame| frame.gives_result);
+        let is_result = is_returned && self.gives_result();
+        if self.gives_result() && exits::opens_a_scope(expr) {
+            return exits::convert(self.hidden, expr, at);
+        }
         let wrapper = match source {
             _ if is_variant(expr, "Ok") => None,
             _ if is_variant(expr, "Err") => Some(Wrapper::Tried),
@@ -146,6 +153,33 @@ impl<'a> Body<'a> {
         if let Some(wrapper) = wrapper.filter(|_| self.notes_exits) {
             exits::wrap(self.hidden, expr, wrapper, at, source);
         }
+    }
+
+    /// Whether the frame's `__ret` can be named, and is known to name a `Result`.
+    fn gives_result(&self) -> bool {
+        self.frame.is_some_and(|frame| frame.gives_result)
+    }
+
+    fn lower_try(&mut self, it: &mut ExprTry) {
+        ungroup(&mut it.expr);
+        let source = self.sources.of(&it.expr);
+        let is_primitive = exits::opens_a_scope(&it.expr) || source.is_some();
+        let wrapper = match is_primitive && self.gives_result() {
+            true => Wrapper::Passed,
+            false => Wrapper::Tried,
+        };
+        let is_send = self.frame.is_some() && exits::is_send(&it.expr);
+        self.visit_expr_mut(&mut it.expr);
+        if is_send {
+            exits::lower_send(self.hidden, &mut it.expr);
+        }
+        exits::wrap(
+            self.hidden,
+            &mut it.expr,
+            wrapper,
+            it.question_token.span,
+            source,
+        );
     }
 
     fn lower_match(&mut self, choice: &mut ExprMatch, lower: fn(&mut Self, &mut Expr)) {
@@ -209,7 +243,7 @@ impl<'a> Body<'a> {
         let site = site(self.hidden, &quotation(written), wait.await_token.span);
         self.visit_expr_mut(&mut wait.base);
         // As an argument, it would be told that its parentheses or braces are unnecessary.
-        let disowned = |span| Span::mixed_site().located_at(span);
+        let disowned = |span| shown_at(span);
         match &mut *wait.base {
             Expr::Paren(base) => base.paren_token = Paren(disowned(first)),
             Expr::Block(base) => base.block.brace_token = Brace(disowned(last)),
@@ -262,7 +296,7 @@ impl VisitMut for Body<'_> {
             instrument::lower_wrapped_body(frame, expr);
         }
         match expr {
-            Expr::Await(wait) => self.lower_await(wait),
+            Expr::Await(wait) if !editor::is_active() => self.lower_await(wait),
             Expr::Async(nested) => self.fence(&mut nested.block),
             Expr::Const(nested) => self.fence(&mut nested.block),
             Expr::Closure(nested) => {
@@ -274,17 +308,7 @@ impl VisitMut for Body<'_> {
             Expr::Return(ExprReturn {
                 expr: Some(value), ..
             }) => self.lower_output(value, true),
-            Expr::Try(it) if self.notes_exits => {
-                let source = self.sources.of(&it.expr);
-                self.visit_expr_mut(&mut it.expr);
-                exits::wrap(
-                    self.hidden,
-                    &mut it.expr,
-                    Wrapper::Tried,
-                    it.question_token.span,
-                    source,
-                );
-            }
+            Expr::Try(it) if self.notes_exits => self.lower_try(it),
             Expr::Let(it) => {
                 let source = self.sources.of(&it.expr);
                 self.visit_expr_mut(&mut it.expr);
@@ -319,6 +343,9 @@ impl VisitMut for Body<'_> {
     }
 
     fn visit_macro_mut(&mut self, mac: &mut Macro) {
+        if editor::is_active() {
+            return;
+        }
         let waits = is_named(mac, WAITING_MACROS)
             || !is_named(mac, PRIMITIVES) && mentions(&mac.tokens, &|word| word == "await");
         if waits && self.mark.is_none() {
@@ -342,7 +369,7 @@ fn prepend(stmt: Stmt, expr: &mut Expr) {
 }
 
 fn names_a_primitive(code: &impl ToTokens) -> bool {
-    invokes(code, PRIMITIVES)
+    !editor::is_active() && invokes(code, PRIMITIVES)
 }
 
 fn imports_a_glob(stmt: &Stmt) -> bool {

@@ -24,6 +24,7 @@ use super::body::Body;
 use super::frame::Frame;
 use super::jumps::Jumps;
 use crate::crate_path::Hidden;
+use crate::editor;
 use crate::misplaced::LOWERED;
 use crate::site::{quotation, site};
 use crate::tokens::{ends, is_named, mentions, ungroup};
@@ -43,7 +44,8 @@ pub fn split<'a>(frame: &'a Frame<'a>, stmts: &mut Vec<Stmt>) -> Option<Deferred
     let following = stmts.split_off(index + 1);
     let mut stmt = stmts.pop()?;
     let (attrs, mac) = as_macro(&mut stmt)?;
-    let (attrs, mac) = (mem::take(attrs), mac.clone());
+    let (attrs, mut mac) = (mem::take(attrs), mac.clone());
+    mac.tokens = editor::mend(mac.tokens, Block::parse_within);
 
     let mut rest = Vec::new();
     let mut macros = Vec::new();
@@ -86,17 +88,12 @@ fn as_macro(stmt: &mut Stmt) -> Option<(&mut Vec<Attribute>, &Macro)> {
 
 /// Another crate's `defer!`, such as `scopeguard::defer!`, is left alone if its path says so.
 fn is_defer(hidden: &Hidden, mac: &Macro) -> bool {
-    let ours = [
-        hidden.crate_name(),
-        "prelude",
-        "crate",
-        "$crate",
-        "self",
-        "super",
-    ];
+    let ours = ["crate", "$crate", "self", "super"];
     let module = mac.path.segments.iter().rev().nth(1);
     is_named(mac, &["defer"])
-        && module.is_none_or(|module| ours.iter().any(|name| module.ident == name))
+        && module.is_none_or(|module| {
+            hidden.is_named(&module.ident) || ours.iter().any(|name| module.ident == name)
+        })
 }
 
 impl Deferred<'_> {
@@ -206,7 +203,14 @@ impl Deferred<'_> {
         };
         let (attrs, path, span) = (&self.attrs, &self.mac.path, self.span());
         // The macro may be the user's own, which could forge the frame's label from a span of ours.
-        let lowered = Ident::new(LOWERED, span);
+        let lowered = Ident::new(
+            LOWERED,
+            if editor::is_active() {
+                Span::call_site()
+            } else {
+                span
+            },
+        );
         let (first, last) = ends(tokens);
         let (hidden, arguments) = (self.frame.hidden.at(first), code!(last=> ()));
         let nothing = code!(first=> #hidden::nothing #arguments);

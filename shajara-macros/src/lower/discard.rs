@@ -16,7 +16,7 @@ use crate::crate_path::Hidden;
 use crate::tokens::{is_named, mentions};
 
 const MARK: &str = "__shajara_discarded";
-const SPAWNERS: &[&str] = &["spawn", "daemon"];
+pub const SPAWNERS: &[&str] = &["spawn", "daemon"];
 
 /// Whether a primitive's input is marked, and the input without the mark.
 pub fn take_mark(input: TokenStream) -> (bool, TokenStream) {
@@ -87,7 +87,7 @@ fn discards(hidden: &Hidden, tokens: &[TokenTree]) -> bool {
     };
     let before = match before {
         [before @ .., TokenTree::Ident(root), _, colon]
-            if root == hidden.crate_name() && is_punct(colon, ':') =>
+            if hidden.is_named(root) && is_punct(colon, ':') =>
         {
             before
         }
@@ -102,6 +102,12 @@ fn discards(hidden: &Hidden, tokens: &[TokenTree]) -> bool {
     is_discarded && is_punct(bang, '!') && is_spawner(name)
 }
 
+/// Whether `mac` is `spawn!` or `daemon!`. Another crate's is left alone if its path says so.
+pub fn is_spawner_call(hidden: &Hidden, mac: &Macro) -> bool {
+    let module = mac.path.segments.iter().rev().nth(1);
+    is_named(mac, SPAWNERS) && module.is_none_or(|module| hidden.is_named(&module.ident))
+}
+
 fn is_spawner(word: &Ident) -> bool {
     SPAWNERS.iter().any(|name| word == name)
 }
@@ -110,7 +116,7 @@ fn is_punct(token: &TokenTree, wanted: char) -> bool {
     matches!(token, TokenTree::Punct(punct) if punct.as_char() == wanted)
 }
 
-fn marked(arguments: TokenStream) -> TokenStream {
+pub fn marked(arguments: TokenStream) -> TokenStream {
     let (mark, (_, arguments)) = (Ident::new(MARK, Span::mixed_site()), take_mark(arguments));
     code!(#mark #arguments)
 }
@@ -178,13 +184,8 @@ impl Marker<'_> {
         }
     }
 
-    /// Another crate's macro of the same name is left alone if its path says so.
     fn mark(&self, mac: &mut Macro) {
-        let ours = [self.hidden.crate_name(), "prelude"];
-        let module = mac.path.segments.iter().rev().nth(1);
-        if is_named(mac, SPAWNERS)
-            && module.is_none_or(|module| ours.iter().any(|name| module.ident == name))
-        {
+        if is_spawner_call(self.hidden, mac) {
             mac.tokens = marked(mac.tokens.clone());
         }
     }

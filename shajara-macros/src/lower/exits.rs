@@ -18,11 +18,32 @@ use syn::{Block, Expr, Item, Pat, Stmt};
 use super::instrument;
 use crate::PRIMITIVES;
 use crate::crate_path::Hidden;
+use crate::editor;
 use crate::site::{call_key, line};
 use crate::tokens::{ends, is_named, mentions};
 
 /// The key of a way out that only passes on what the frame within it gave.
 const PENDING: u32 = u32::MAX;
+
+/// The primitives that give a `Result<_, ScopeError>`.
+const SCOPED: &[&str] = &[
+    "all",
+    "any",
+    "autonomy",
+    "blocking",
+    "branch",
+    "consume",
+    "each",
+    "guard",
+    "interruptible",
+    "parallel",
+    "race",
+    "resumable",
+    "retry",
+    "serve",
+    "shield",
+    "timeout",
+];
 
 /// Methods of a `Result` that give an `Err` only if they were called on one.
 const ADAPTERS: &[&str] = &[
@@ -43,7 +64,7 @@ pub const TRANSPARENT: &[&str] = &[
 ];
 
 /// Other macros that are known not to return from the function.
-const STAYING: &[&str] = &[
+pub const STAYING: &[&str] = &[
     "anyhow",
     "assert",
     "assert_eq",
@@ -127,6 +148,9 @@ pub fn is_variant(expr: &Expr, name: &str) -> bool {
 
 /// Makes `expr` the argument of `function`, with the line of `at` and the key of its source.
 pub fn wrap(hidden: &Hidden, expr: &mut Expr, function: Wrapper, at: Span, source: Option<u32>) {
+    if editor::is_active() {
+        return;
+    }
     // In an argument, parentheses would be linted as needless.
     let value = match &*expr {
         Expr::Paren(parentheses) => parentheses.expr.to_token_stream(),
@@ -140,6 +164,10 @@ pub fn wrap(hidden: &Hidden, expr: &mut Expr, function: Wrapper, at: Span, sourc
     let (function, arguments) = match function {
         Wrapper::Tried => (code!(first=> #path::tried), code!(last=> (#value, #line))),
         Wrapper::Ensured => (code!(first=> #path::ensured), code!(last=> (#value, #line))),
+        Wrapper::Passed => (
+            code!(first=> #path::passed),
+            code!(last=> (__ret, #value, #line)),
+        ),
         Wrapper::Given => (
             code!(first=> #path::given),
             code!(last=> (__ret, #value, #line)),
@@ -151,11 +179,42 @@ pub fn wrap(hidden: &Hidden, expr: &mut Expr, function: Wrapper, at: Span, sourc
 #[derive(Clone, Copy)]
 pub enum Wrapper {
     Tried,
+    /// `Tried`, and a conversion to the frame's own error.
+    Passed,
     Given,
     Ensured,
 }
 
-/// Does the same for each `?` and `return Err` of a plain closure, for `blocking!`.
+/// Whether `expr` is a primitive that gives a `Result<_, ScopeError>`.
+pub fn opens_a_scope(expr: &Expr) -> bool {
+    matches!(expr, Expr::Macro(it) if is_named(&it.mac, SCOPED))
+}
+
+/// Converts the error of such a primitive, which is the frame's value, to the frame's own.
+pub fn convert(hidden: &Hidden, expr: &mut Expr, at: Span) {
+    match editor::is_active() {
+        true => *expr = Expr::Verbatim(code!(#expr.map_err(::core::convert::From::from))),
+        false => wrap(hidden, expr, Wrapper::Passed, at, None),
+    }
+}
+
+/// Lets the error of a send leave the value behind, which may borrow.
+pub fn lower_send(hidden: &Hidden, expr: &mut Expr) {
+    let (first, _) = ends(&expr.to_token_stream());
+    let path = hidden.at(first);
+    let sent = code!(first=> match (#expr) { __sent => #path::sent(__ret, &__sent).pass(__sent) });
+    *expr = Expr::Verbatim(sent);
+}
+
+pub fn is_send(expr: &Expr) -> bool {
+    match expr {
+        Expr::Await(it) => matches!(&*it.base, Expr::MethodCall(it) if it.method == "send"),
+        Expr::MethodCall(it) => it.method == "try_send",
+        _ => false,
+    }
+}
+
+/// Does the same as [`wrap`] for each `?` and `return Err` of a plain closure, for `blocking!`.
 pub fn lower_closure(hidden: &Hidden, closure: &mut Expr) {
     struct Exits<'a>(&'a Hidden);
 
@@ -207,7 +266,7 @@ pub fn tail_line(stmts: &[Stmt]) -> usize {
         }
     }
 
-    let Some(Stmt::Expr(tail, None)) = stmts.last() else {
+    let Some(Stmt::Expr(tail, None)) = stmts.last().filter(|_| !editor::is_active()) else {
         return 0;
     };
     let mut values = Vec::new();

@@ -3,7 +3,7 @@
 //! ```text
 //! if false { return never(__ret); }       // fixes the output type, so that the body coerces
 //! 'frame: {
-//!     macro_rules! token { () => {{ if false { break 'frame loop {} } cx }} }
+//!     macro_rules! token { () => {{ if false { break 'frame any_value() } cx }} }
 //!     { body }
 //! }
 //! ```
@@ -17,10 +17,13 @@
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::ToTokens;
+use syn::parse::{ParseStream, Parser};
 use syn::{Lifetime, Stmt};
 
 use super::body::Body;
 use crate::crate_path::Hidden;
+use crate::editor;
+use crate::editor::shown_at;
 
 pub struct Frame<'a> {
     pub hidden: &'a Hidden,
@@ -44,9 +47,7 @@ impl<'a> Frame<'a> {
     /// only directly in this frame. An error is shown at `span`.
     pub fn cx(&self, span: Span) -> TokenStream {
         let cx = self.scope.clone().unwrap_or_else(|| any_scope(self.hidden));
-        let mut label = label();
-        label.set_span(Span::mixed_site().located_at(span));
-        let check = for_types_only(&code!(span=> break #label (loop {});));
+        let check = break_to(self.hidden, label(), span);
         code!({ #check #cx })
     }
 
@@ -81,7 +82,7 @@ impl<'a> Frame<'a> {
 
     fn fix_output(&self, span: Span) -> TokenStream {
         let hidden = self.hidden.at(span);
-        for_types_only(&code!(span=> return #hidden::never(__ret);))
+        for_types_only(self.hidden, &code!(span=> return #hidden::never(__ret);))
     }
 
     pub fn define_token(&self) -> TokenStream {
@@ -97,17 +98,35 @@ impl<'a> Frame<'a> {
         let (token, label) = (token_macro(), label());
         // This macro is local to the user's crate, where an `unsafe` of its own may be forbidden.
         let cx = self.scope.clone().unwrap_or_else(|| code!($any_scope));
-        let check = for_types_only(&code!(break #label (loop {});));
         let hidden = self.hidden;
-        let forwarding = forwards
-            .then(|| code!((call $any_scope:expr) => {{ #check #hidden::Forwarding(#cx) }};));
+        let check = (!editor::is_active()).then(|| code!(#hidden::reach!(#label $name);));
+        let forwarding = forwards.then(
+            || code!((call $name:ident $any_scope:expr) => {{ #check #hidden::Forwarding(#cx) }};),
+        );
         code! {
             macro_rules! #token {
                 #forwarding
-                ($name:ident $any_scope:expr) => {{ #check #cx }};
+                ($primitive:ident $name:ident $any_scope:expr) => {{ #check #cx }};
             }
         }
     }
+}
+
+/// Expands `reach!('label name)`, by which the primitive `name` breaks to its frame's label. It is a
+/// macro of its own so that an error is shown at the primitive, and not where the label was written.
+pub fn reach(input: TokenStream) -> TokenStream {
+    let parser = |input: ParseStream<'_>| Ok((input.parse()?, input.parse::<Ident>()?));
+    match parser.parse2(input) {
+        Ok((label, name)) => break_to(&Hidden::find(), label, name.span()),
+        Err(error) => error.into_compile_error(),
+    }
+}
+
+/// A dead `break`, which compiles only directly in the frame that has `label`.
+fn break_to(hidden: &Hidden, mut label: Lifetime, span: Span) -> TokenStream {
+    label.set_span(label.ident.span().located_at(shown_at(span)));
+    let path = hidden.at(span);
+    for_types_only(hidden, &code!(span=> break #label (#path::any_value());))
 }
 
 /// A frame's `async` block, ready to be passed on. Its value may rightly be a future: a handle.
@@ -117,8 +136,11 @@ pub fn as_argument(block: &TokenStream) -> TokenStream {
 
 /// Statements that are type-checked and then found to be dead. They add no path to the frame, and
 /// the borrow checker spends no time on them.
-pub fn for_types_only(stmts: &TokenStream) -> TokenStream {
-    code!(#[allow(unreachable_code)] if false { loop {} #stmts })
+///
+/// The first call is inferred to give `!` only after rustc has looked for unreachable code. So no
+/// `allow` is needed, which the user's `forbid` would refuse.
+pub fn for_types_only(hidden: &Hidden, stmts: &TokenStream) -> TokenStream {
+    code!(if false { let _: #hidden::Never = #hidden::any_value(); #stmts })
 }
 
 /// The names of the label and the token's macro are what rustc shows when it cannot find them.
@@ -134,7 +156,8 @@ fn token_macro() -> Ident {
 /// The token of the nearest frame, as the primitive `name` asks for it.
 pub fn token(hidden: &Hidden, name: &Ident) -> TokenStream {
     let (token, any_scope) = (token_macro(), any_scope(hidden));
-    code!(#token!(#name #any_scope))
+    // The name is there twice: a rule that matches it as a word cannot also pass it on.
+    code!(#token!(#name #name #any_scope))
 }
 
 /// The token of a frame that may run in any scope, so that what it spawns may borrow nothing.
@@ -146,7 +169,7 @@ pub fn any_scope(hidden: &Hidden) -> TokenStream {
 pub fn fence(hidden: &Hidden) -> Stmt {
     let token = token_macro();
     verbatim(code! {
-        macro_rules! #token { ($name:ident $any_scope:expr) => { #hidden::misplaced!($name nested) }; }
+        macro_rules! #token { ($primitive:ident $name:ident $any_scope:expr) => { #hidden::misplaced!($name nested) }; }
     })
 }
 

@@ -2,6 +2,7 @@
 //! runtime can reach.
 
 pub mod body;
+pub mod borrowed;
 mod defer;
 mod defer_order;
 pub mod discard;

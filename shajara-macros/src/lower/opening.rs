@@ -25,6 +25,7 @@ use super::body::WAITING_MACROS;
 use super::frame::Frame;
 use super::{defer, instrument};
 use crate::crate_path::Hidden;
+use crate::editor;
 use crate::tokens::{invokes, is_named, mentions, ungroup};
 
 /// The primitives that may suspend their process.
@@ -71,6 +72,9 @@ const CONVERTING_FUNCTIONS: &[&str] = &["Some", "clone", "from", "from_millis", 
 /// Marks the stop in a frame's statements, and says whether the frame has opening `defer!`s or
 /// forwards. Call it before the statements are lowered.
 pub fn mark(frame: &Frame<'_>, stmts: &mut Vec<Stmt>) -> bool {
+    if editor::is_active() {
+        return false;
+    }
     let hidden = frame.hidden;
     let mut stmts = instrument::written_body(stmts);
     let mut last = None;

@@ -13,9 +13,10 @@ use std::mem;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident};
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, FnArg, Pat, ReturnType, Signature, Type};
+use syn::{Attribute, FnArg, Pat, PathArguments, ReturnType, Signature, Type};
 
-use crate::tokens::ends;
+use crate::editor::shown_at;
+use crate::tokens::{ends, mentions};
 
 /// Gives each parameter a plain name, and returns the statements that bind the user's patterns.
 pub fn move_parameters(signature: &mut Signature) -> TokenStream {
@@ -38,7 +39,7 @@ pub fn move_parameters(signature: &mut Signature) -> TokenStream {
                     _ => format_ident!("__arg{index}"),
                 };
                 let (span, _) = ends(&typed.pat.to_token_stream());
-                name.set_span(Span::mixed_site().located_at(span));
+                name.set_span(shown_at(span));
                 let pattern = mem::replace(&mut *typed.pat, Pat::Verbatim(name.to_token_stream()));
                 bindings.extend(bind(&typed.attrs, &pattern, &name));
                 typed.attrs.retain(is_cfg);
@@ -98,12 +99,20 @@ impl Output {
         self.written.as_ref()
     }
 
-    /// Whether the type is evidently some kind of `Result`.
+    /// Whether the type is evidently some kind of `Result`, whose error type is not left to be inferred.
     pub fn is_result(&self) -> bool {
         let Some(Type::Path(ty)) = &self.written else {
             return false;
         };
-        (ty.path.segments.last()).is_some_and(|it| it.ident == "Result")
+        let Some(last) = ty.path.segments.last().filter(|it| it.ident == "Result") else {
+            return false;
+        };
+        let PathArguments::AngleBracketed(it) = &last.arguments else {
+            return true;
+        };
+        !mentions(&it.args.iter().nth(1), &|word| {
+            word == "impl" || word == "_"
+        })
     }
 
     /// The type as a body can name it, with `_` for each `impl Trait`, and whether there was one.

@@ -16,7 +16,7 @@ pub fn discarded(hidden: &Hidden, job: &TokenStream, ends: (Span, Span)) -> Toke
     let (first, argument) = (ends.0, underlining(ends));
     let witness = code!(first=> #hidden::Inferred::witness(&__job));
     let check = code!(first=> #hidden::discarded(&__job, #witness).loses_nothing(#argument););
-    let check = for_types_only(&check);
+    let check = for_types_only(hidden, &check);
     code!(match #job { __job => { #check __job } })
 }
 

@@ -20,6 +20,7 @@ use super::frame::{Frame, as_argument, for_types_only};
 use super::signature::{Output, bind};
 use super::{emitter, exits, opening};
 use crate::crate_path::Hidden;
+use crate::editor::shown_at;
 use crate::site::frame_site;
 use crate::tokens::ends;
 
@@ -111,7 +112,7 @@ impl Closure<'_> {
         let frame = frame.statements(stmts, braces, output.span);
         let capture = closure.capture;
         // This makes even a block without `move` take the carrier by value.
-        let take_carrier = for_types_only(&code!(let _taken = the_scope;));
+        let take_carrier = for_types_only(hidden, &code!(let _taken = the_scope;));
         let block = code!(last=> {
             #take_carrier
             let __ret = the_scope.1;
@@ -119,7 +120,7 @@ impl Closure<'_> {
             #binding
             #frame
         });
-        let function = Ident::new(function, Span::mixed_site().located_at(first));
+        let function = Ident::new(function, shown_at(first));
         let work = as_argument(&code!(first=> async #capture #block));
         // Borrow errors name the carrier.
         let carrier = code!(first=> let the_scope = #hidden::Carrier(#token, __ret, #item););
@@ -148,10 +149,12 @@ pub fn kind_check(
     may_diverge: bool,
 ) -> TokenStream {
     let (first, last) = ends;
-    let method = Ident::new(method, Span::mixed_site().located_at(first));
+    let method = Ident::new(method, shown_at(first));
     let (open, close) = (code!(first=> &), code!(last=> __ret));
-    let default = may_diverge.then(|| code!(#hidden::value_defaults_to(__ret, loop {});));
+    let default = may_diverge.then(|| {
+        code!(let _ = match #hidden::value_of(__ret) { #hidden::Some(__value) => __value, _ => loop {} };)
+    });
     let runs = super::value_check::runs(hidden, ends);
-    let check = for_types_only(&code!(__ret.#method(#open #close); #runs #default));
+    let check = for_types_only(hidden, &code!(__ret.#method(#open #close); #runs #default));
     code!(|__ret| { #check })
 }

@@ -50,6 +50,15 @@ impl Call<'_> {
         ends(&self.arguments.positional.back().to_token_stream())
     }
 
+    pub(super) fn peek(&self) -> Option<&Expr> {
+        self.arguments.positional.front()
+    }
+
+    /// Whether the next argument is a `move` closure.
+    pub(super) fn next_moves(&self) -> bool {
+        matches!(self.peek(), Some(Expr::Closure(it)) if it.capture.is_some())
+    }
+
     /// The next argument as it was written. `what` names it if it is missing.
     pub(super) fn next(&mut self, what: &str) -> Expr {
         self.arguments.positional.pop_front().unwrap_or_else(|| {
@@ -143,7 +152,7 @@ impl Call<'_> {
     pub(super) fn lower(&self, mut expr: Expr) -> Expr {
         let mut body = Body::of_arguments(self.hidden);
         // `map!` takes no token, and so may stand outside a routine.
-        body.notes_exits = self.name != "map";
+        body.notes_exits &= self.name != "map";
         body.visit_expr_mut(&mut expr);
         expr
     }

@@ -2,12 +2,15 @@
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident};
-use syn::Expr;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Expr, Lit, ReturnType};
 
 use super::Call;
 use super::job::Placement::{self, ChildScope, Keeping};
 use crate::duration;
+use crate::editor::shown_at;
 use crate::lower::exits;
+use crate::lower::frame::for_types_only;
 use crate::lower::work::{Parameter, kind_check};
 use crate::tokens::ends;
 
@@ -46,7 +49,7 @@ impl Call<'_> {
             return code!(#hidden::in_tree);
         };
         let (span, _) = ends(&word.to_token_stream());
-        let function = Ident::new(elsewhere, Span::mixed_site().located_at(span));
+        let function = Ident::new(elsewhere, shown_at(span));
         let hidden = self.hidden.at(span);
         code!(span=> #hidden::#function)
     }
@@ -102,9 +105,65 @@ pub fn autonomy(call: &mut Call<'_>) -> TokenStream {
 
 pub fn guard(call: &mut Call<'_>) -> TokenStream {
     call.require(2, "a handler and work");
-    let handler = call.job_maker(ChildScope, Parameter::BorrowedItem);
+    let (hidden, moves) = (call.hidden, call.next_moves());
+    let number = call.peek().and_then(untyped_number);
+    let mut handler = call.job_maker(ChildScope, Parameter::BorrowedItem);
+    if moves {
+        handler = code!(#hidden::for_errors(#handler));
+    }
     let job = call.named_job(ChildScope);
-    call.open(&[handler, job])
+    let Some(number) = number else {
+        return call.open(&[handler, job]);
+    };
+    let check = code!(number=> #hidden::substitute(&__handler, &__job).has_a_type(&()););
+    let (check, scope) = (
+        for_types_only(hidden, &check),
+        call.invoke(&[code!(__handler), code!(__job)]),
+    );
+    code!(match (#hidden::handler(#handler), #job) { (__handler, __job) => { #check #scope } }.await)
+}
+
+/// A number with no suffix inside a `Some(..)` of a handler that names no return type.
+fn untyped_number(handler: &Expr) -> Option<Span> {
+    #[derive(Default)]
+    struct Finder {
+        is_in_some: bool,
+        found: Option<Span>,
+    }
+
+    impl VisitMut for Finder {
+        fn visit_expr_mut(&mut self, expr: &mut Expr) {
+            let outside = self.is_in_some;
+            match expr {
+                Expr::Lit(it) if outside && it.lit.suffix().is_empty() => {
+                    if matches!(it.lit, Lit::Int(_) | Lit::Float(_)) {
+                        self.found.get_or_insert(it.lit.span());
+                    }
+                }
+                Expr::Call(_) => self.is_in_some = exits::is_variant(expr, "Some"),
+                Expr::MethodCall(it) => self.is_in_some = it.method == "then_some",
+                Expr::Cast(_) | Expr::Index(_) | Expr::Struct(_) => self.is_in_some = false,
+                // An operand takes the type of the other, if that has one.
+                Expr::Binary(it)
+                    if !matches!((&*it.left, &*it.right), (Expr::Lit(_), Expr::Lit(_))) =>
+                {
+                    self.is_in_some = false;
+                }
+                _ => {}
+            }
+            visit_mut::visit_expr_mut(self, expr);
+            self.is_in_some = outside;
+        }
+    }
+
+    let Expr::Closure(closure) = handler else {
+        return None;
+    };
+    let mut finder = Finder::default();
+    finder.visit_expr_mut(&mut closure.body.clone());
+    finder
+        .found
+        .filter(|_| matches!(closure.output, ReturnType::Default))
 }
 
 /// A `branch!` over a future that runs a plain closure on another thread.
@@ -155,7 +214,7 @@ pub fn each(call: &mut Call<'_>) -> TokenStream {
         let message = "nothing can be kept from another core: remove `parallel` or `keep`";
         call.errors.at(word, message);
     }
-    over_items(call, &[items, limit, arms], placement)
+    over_items(call, items, &[limit, arms], placement)
 }
 
 pub fn serve(call: &mut Call<'_>) -> TokenStream {
@@ -164,20 +223,26 @@ pub fn serve(call: &mut Call<'_>) -> TokenStream {
     let arms = call.new_arms(parallel.as_ref(), "on_workers");
     call.require(2, "items and a closure");
     let items = call.value("items");
-    over_items(call, &[items, limit, arms], ChildScope)
+    over_items(call, items, &[limit, arms], ChildScope)
 }
 
 pub fn any(call: &mut Call<'_>) -> TokenStream {
     let stagger = call.duration_option("stagger");
     call.require(2, "items and a closure");
     let (items, placement) = (call.value("items"), call.placement());
-    over_items(call, &[items, stagger], placement)
+    over_items(call, items, &[stagger], placement)
 }
 
-/// Awaits the primitive's function, which takes `arguments` and then the closure.
-fn over_items(call: &mut Call<'_>, arguments: &[TokenStream], placement: Placement) -> TokenStream {
-    let maker = call.job_maker(placement, Parameter::Item);
-    let scope = call.invoke(&[&[call.group_site()], arguments, &[maker]].concat());
+/// Awaits the primitive's function, which takes the items, `options` and then the closure.
+fn over_items(
+    call: &mut Call<'_>,
+    items: TokenStream,
+    options: &[TokenStream],
+    placement: Placement,
+) -> TokenStream {
+    let scope = call.with_items(items, placement, |call, items, maker| {
+        call.invoke(&[&[call.group_site(), items], options, &[maker]].concat())
+    });
     call.wait_for(&scope, placement)
 }
 

@@ -50,7 +50,9 @@ pub fn map(call: &mut Call<'_>) -> TokenStream {
         );
         call.errors.add(syn::Error::new(Span::call_site(), message));
     }
-    let maker = call.job_maker(Placement::ChildScope, Parameter::Item);
+
     let (hidden, site) = (call.hidden, call.site("map"));
-    code!(#hidden::opaque_flow(#hidden::map(#site, #items, #limit, #ordered, #arms, #maker)))
+    call.with_items(items, Placement::ChildScope, |_, items, maker| {
+        code!(#hidden::opaque_flow(#hidden::map(#site, #items, #limit, #ordered, #arms, #maker)))
+    })
 }

@@ -124,6 +124,23 @@ impl Call<'_> {
         code!(first=> #capture |__item| #job)
     }
 
+    /// Calls `primitive` with `items` and the job maker of the next argument. A `move` closure is
+    /// checked first, since rustc would only say that it cannot move out of a capture.
+    pub(super) fn with_items(
+        &mut self,
+        items: TokenStream,
+        placement: Placement,
+        primitive: impl FnOnce(&Self, TokenStream, TokenStream) -> TokenStream,
+    ) -> TokenStream {
+        let moves = self.next_moves();
+        let maker = self.job_maker(placement, Parameter::Item);
+        if !moves {
+            return primitive(self, items, maker);
+        }
+        let (hidden, call) = (self.hidden, primitive(self, code!(__items), code!(__maker)));
+        code!(match #hidden::for_items(#items, #maker) { (__items, __maker) => #call })
+    }
+
     /// The next argument, which must be closure syntax.
     pub(super) fn closure(&mut self) -> Option<ExprClosure> {
         self.reject_keep();

@@ -12,10 +12,13 @@ pub mod process;
 pub mod scope;
 
 use proc_macro2::{Ident, Span, TokenStream};
+use syn::LitStr;
+use syn::parse::{Parse, ParseStream, Parser};
 
 use self::arguments::Arguments;
 use crate::crate_path::Hidden;
-use crate::lower::{discard, frame};
+use crate::editor;
+use crate::lower::{borrowed, discard, frame};
 use crate::site::{quotation, site};
 use crate::tokens::Errors;
 
@@ -24,12 +27,14 @@ pub struct Call<'a> {
     hidden: &'a Hidden,
     name: Ident,
     /// The form that works, for errors to show.
-    usage: &'static str,
+    usage: &'a str,
     input: TokenStream,
     /// The arguments that have not been taken yet.
     arguments: Arguments,
     /// Whether the surrounding code discards the primitive's value.
     is_discarded: bool,
+    /// Whether it stands at a routine's top level, and may borrow from the routine.
+    may_borrow: bool,
     errors: Errors,
 }
 
@@ -40,9 +45,58 @@ pub fn expand(
     expand: fn(&mut Call<'_>) -> TokenStream,
 ) -> TokenStream {
     let (is_discarded, input) = discard::take_mark(input);
-    let arguments = match syn::parse2(input.clone()) {
-        Ok(arguments) => arguments,
-        Err(error) => {
+    if let Some(input) = borrowed::take_mark(&input) {
+        let (hidden, name) = (Hidden::find(), Ident::new(name, Span::call_site()));
+        let input = if is_discarded {
+            discard::marked(input)
+        } else {
+            input
+        };
+        return code!(#hidden::to_borrow_spawn_inside_a_branch!(#name #usage #input));
+    }
+    expand_call(name, usage, input, is_discarded, false, expand)
+}
+
+/// Expands the `spawn!` or `daemon!` that [`expand`] passed on, after its name and its usage.
+pub fn expand_borrowing(input: TokenStream) -> TokenStream {
+    let parser = |input: ParseStream<'_>| {
+        Ok((
+            input.parse::<Ident>()?,
+            input.parse::<LitStr>()?,
+            input.parse()?,
+        ))
+    };
+    match parser.parse2(input) {
+        Ok((name, usage, input)) => {
+            let (is_discarded, input) = discard::take_mark(input);
+            expand_call(
+                &name.to_string(),
+                &usage.value(),
+                input,
+                is_discarded,
+                true,
+                scope::spawn,
+            )
+        }
+        Err(error) => error.into_compile_error(),
+    }
+}
+
+fn expand_call(
+    name: &str,
+    usage: &str,
+    input: TokenStream,
+    is_discarded: bool,
+    may_borrow: bool,
+    expand: fn(&mut Call<'_>) -> TokenStream,
+) -> TokenStream {
+    let input = editor::mend(input, Arguments::parse);
+    // Whatever is wrong with the arguments, an editor can still complete in them.
+    let unfinished = editor::is_active().then(|| code!({ let _ = (#input); loop {} }));
+    let arguments = match (syn::parse2(input.clone()), &unfinished) {
+        (Ok(arguments), _) => arguments,
+        (Err(_), Some(unfinished)) => return unfinished.clone(),
+        (Err(error), None) => {
             let message = format!("{error}: write `{usage}`");
             return syn::Error::new(error.span(), message).into_compile_error();
         }
@@ -54,6 +108,7 @@ pub fn expand(
         input,
         arguments,
         is_discarded,
+        may_borrow,
         errors: Errors::default(),
     };
     let expansion = expand(&mut call);
@@ -62,7 +117,7 @@ pub fn expand(
     if errors.is_empty() {
         expansion
     } else {
-        code!({ #errors })
+        unfinished.unwrap_or_else(|| code!({ #errors }))
     }
 }
 

@@ -16,6 +16,10 @@ pub fn spawn(call: &mut Call<'_>) -> TokenStream {
     if call.is_discarded {
         job = value_check::discarded(call.hidden, &job, work);
     }
+    if call.may_borrow {
+        let hidden = call.hidden;
+        job = code!(#hidden::owned(#job));
+    }
     let spawn = call.invoke(&[job]);
     code!({ let __spawn = #spawn; __spawn.await })
 }

@@ -94,3 +94,12 @@ pub fn abandoned_job<O: Send + 'static, K: Kind<O>>(
 ) -> Job<impl Send, K::Value> {
     Job::new(abandonable(work, K::default()), name, site, K::default())
 }
+
+/// Gives the job of a `spawn!` at a routine's top level. rustc quotes the line of the bound.
+#[inline]
+pub fn owned<W, T>(job: Job<W, T>) -> Job<W, T>
+where
+    W: 'static, // To borrow, put the `spawn!` or `daemon!` in `branch!(|| { .. })`.
+{
+    job
+}

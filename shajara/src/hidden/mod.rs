@@ -10,6 +10,7 @@ mod kind;
 mod never_run;
 mod output;
 mod probe;
+mod shared;
 mod wait;
 
 pub use core::clone::Clone;
@@ -24,10 +25,16 @@ pub use shajara_runtime::hidden::*;
 pub use self::async_routine::{launch_body, output_of};
 pub use self::block_value::block_value;
 pub use self::discarded::discarded;
-pub use self::exit::{ensured, given, tried};
-pub use self::job::{Carrier, abandoned_job, emitters, entry, job, opaque_flow, routine, work};
+pub use self::exit::{ensured, given, passed, sent, tried};
+pub use self::job::{
+    Carrier, abandoned_job, emitters, entry, job, opaque_flow, owned, routine, work,
+};
 pub use self::never_run::value;
-pub use self::output::{Ret, never, nothing, taken, type_of, value_defaults_to};
+pub use self::output::{Never, Ret, any_value, never, nothing, taken, type_of, value_of};
 pub use self::probe::Inferred;
+pub use self::shared::{for_errors, for_items, handler, substitute};
 pub use self::wait::wait;
-pub use shajara_macros::{contents, misplaced, misplaced_emit};
+pub use shajara_macros::{
+    contents, for_dyn_write_routine_boxed, misplaced, misplaced_emit, reach,
+    to_borrow_spawn_inside_a_branch,
+};

@@ -33,8 +33,19 @@ pub fn type_of<T>(_: &Option<T>) -> T {
     unreachable!("called only under `if false`")
 }
 
-/// Given `loop {}`, lets the value's type fall back as that of any diverging expression does.
-pub fn value_defaults_to<O, K: Kind<O>>(_: Ret<O, K>, _: K::Value) {}
+/// An expression of any type.
+pub fn any_value<T>() -> T {
+    unreachable!("called only under `if false`")
+}
+
+/// The type `!`, which stable Rust names only so.
+pub type Never = <fn() -> ! as Returns>::Output;
+
+/// Names the type of the value. In a `match` beside `loop {}`, that type then falls back as the type
+/// of any diverging expression does.
+pub fn value_of<O, K: Kind<O>>(_: Ret<O, K>) -> Option<K::Value> {
+    None
+}
 
 /// The value of a block that has a `defer!`.
 pub fn taken<T>(slot: Option<T>) -> T {
@@ -56,9 +67,9 @@ pub trait Nothing {}
 
 impl Nothing for () {}
 
-// A cleanup that always panics or returns has the type `!`, which stable Rust names only so.
+// A cleanup that always panics or returns has the type `!`.
 #[diagnostic::do_not_recommend]
-impl Nothing for <fn() -> ! as Returns>::Output {}
+impl Nothing for Never {}
 
 pub trait Returns {
     type Output;

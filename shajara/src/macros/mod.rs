@@ -1,21 +1,13 @@
-//! The macros, re-exported by topic. Their docs stand here, where the examples can run.
+//! The macros. Their docs stand on their definitions, where an editor finds them.
 
-mod attributes;
-mod child_scope;
-mod context;
-mod current_scope;
-mod flows;
-mod process;
-mod threads;
-mod time;
-mod together;
+#[doc(inline)]
+pub use shajara_macros::{
+    all, any, autonomy, bind, blocking, branch, call, cancel, cancel_signal, cede, channel,
+    consume, daemon, deadline, defer, each, emit, flow, future, guard, here, interruptible,
+    interval, lookup, main, map, now, parallel, race, resource, resumable, retry, routine, serve,
+    shield, sleep, snapshot, spawn, test, timeout, timer, unbind, work,
+};
 
-pub use self::attributes::*;
-pub use self::child_scope::*;
-pub use self::context::*;
-pub use self::current_scope::*;
-pub use self::flows::*;
-pub use self::process::*;
-pub use self::threads::*;
-pub use self::time::*;
-pub use self::together::*;
+// How expansions reach shajara from a crate that has it only through another.
+#[doc(hidden)]
+pub use crate as __shajara;

@@ -1,26 +1,26 @@
-//! The attributes that make functions into routines.
+// The attributes that make functions into routines.
 
 /// Makes a function a routine: `fn f() -> T` becomes `fn f() -> impl Routine<Output = T>`.
 ///
 /// The body may `.await` any future and use every primitive. Calling the function runs nothing.
-/// Pass its value to [`call!`](crate::call), to a primitive that takes work, or to
-/// [`run`](crate::run).
+/// Pass its value to [`call!`](../shajara/macro.call.html), to a primitive that takes work, or to
+/// [`run`](../shajara/fn.run.html).
 ///
 /// It goes on free functions, methods and trait methods, with or without a body. Arguments move
 /// into the routine and drop as those of an `async fn` do.
 ///
 /// A routine is `Send` when it and all that it can start are. `#[routine(Send)]` puts that in the
-/// signature, which trait methods and recursion through [`boxed`](crate::Routine::boxed) need.
+/// signature, which trait methods and recursion through [`boxed`](../shajara/trait.Routine.html#method.boxed) need.
 ///
 /// | Option | The function returns |
 /// |---|---|
-/// | `boxed`, `boxed_local` | A [`BoxRoutine`](crate::BoxRoutine) or a [`LocalBoxRoutine`](crate::LocalBoxRoutine), for a method of a `dyn` trait and its impls |
-/// | `yields = T` | A [`Flow`](crate::Flow) of the items that its body gives to [`emit!`](crate::emit) |
+/// | `boxed`, `boxed_local` | A [`BoxRoutine`](../shajara/struct.BoxRoutine.html) or a [`LocalBoxRoutine`](../shajara/struct.LocalBoxRoutine.html), for a method of a `dyn` trait and its impls |
+/// | `yields = T` | A [`Flow`](../shajara/trait.Flow.html) of the items that its body gives to [`emit!`](../shajara/macro.emit.html) |
 ///
 /// # Failure and cancellation
 /// Under `call!`, an `Err` goes to the caller. As the body of a process, an `Err` or a panic fails
 /// the process's scope. A cancelled routine stops where it is suspended, and its locals and
-/// [`defer!`](crate::defer)s unwind in one reverse order.
+/// [`defer!`](../shajara/macro.defer.html)s unwind in one reverse order.
 ///
 /// ```
 /// use shajara::prelude::*;
@@ -51,7 +51,7 @@
 ///
 /// # Async routines
 /// On an `async fn`, the attribute leaves an `async fn` with a `Send` future, which any framework can
-/// take as a handler. Its body may use every primitive, and runs as a [`launch`](crate::launch): if
+/// take as a handler. Its body may use every primitive, and runs as a [`launch`](../shajara/fn.launch.html): if
 /// the future is dropped, the body is cancelled and its cleanup finishes. Its arguments must be `Send`
 /// and `'static`, so a method takes `self: Arc<Self>`. It works under `#[async_trait]`.
 ///
@@ -73,7 +73,10 @@
 ///
 /// assert_eq!(futures_lite::future::block_on(quote("tea".into())), Ok(3));
 /// ```
-pub use shajara_macros::routine;
+#[proc_macro_attribute]
+pub fn routine(options: TokenStream, item: TokenStream) -> TokenStream {
+    attribute::expand(attribute::Kind::Routine, options.into(), item.into()).into()
+}
 
 /// Makes `main` a routine, and runs it as the root of a tree on the real clock.
 ///
@@ -102,7 +105,10 @@ pub use shajara_macros::routine;
 ///     Ok(())
 /// }
 /// ```
-pub use shajara_macros::main;
+#[proc_macro_attribute]
+pub fn main(options: TokenStream, item: TokenStream) -> TokenStream {
+    attribute::expand(attribute::Kind::Main, options.into(), item.into()).into()
+}
 
 /// Makes a test function a routine, and runs it on the virtual clock, where sleeping takes no time.
 ///
@@ -112,7 +118,7 @@ pub use shajara_macros::main;
 /// | `explore = n` | Runs it under `n` orders of ready processes. `SHAJARA_SEED` replays one. |
 /// | `explore_cancel` | Runs it once for each suspension in [`interruptible!`], cancelled there. |
 ///
-/// [`interruptible!`]: crate::interruptible
+/// [`interruptible!`]: ../shajara/macro.interruptible.html
 ///
 /// `#[should_panic]` and `#[ignore]` work as on any test.
 ///
@@ -130,4 +136,7 @@ pub use shajara_macros::main;
 ///     assert_eq!((now!() - start).as_secs(), 3600);
 /// }
 /// ```
-pub use shajara_macros::test;
+#[proc_macro_attribute]
+pub fn test(options: TokenStream, item: TokenStream) -> TokenStream {
+    attribute::expand(attribute::Kind::Test, options.into(), item.into()).into()
+}

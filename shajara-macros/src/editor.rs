@@ -1,0 +1,95 @@
+//! What changes when rust-analyzer, and not rustc, expands the macros.
+//!
+//! An editor needs the types of the user's code, and nothing that serves rustc's errors or the
+//! runtime's reports. Two things about it shape the expansion:
+//!
+//! - It takes every token that has the cursor's span to be the user's. So generated tokens get none
+//!   of the user's spans, and the user's expressions are not wrapped in calls.
+//! - To complete, it expands the code twice, with and without a word at the cursor, and expects the
+//!   cursor at the same offset in both. So no source is quoted, and half-typed code is mended.
+//!
+//! rustc never sees this form, so soundness does not depend on it.
+
+use std::env;
+use std::sync::LazyLock;
+
+use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
+use syn::parse::ParseStream;
+use syn::parse::Parser;
+
+/// Whether this process is rust-analyzer's macro server.
+pub fn is_active() -> bool {
+    static IS_ACTIVE: LazyLock<bool> = LazyLock::new(|| {
+        let program = env::current_exe().unwrap_or_default();
+        (program.file_name()).is_some_and(|it| it.to_string_lossy().starts_with("rust-analyzer"))
+    });
+    *IS_ACTIVE
+}
+
+/// The span of a generated token whose errors rustc should show at `span`.
+pub fn shown_at(span: Span) -> Span {
+    match is_active() {
+        true => Span::mixed_site(),
+        false => Span::mixed_site().located_at(span),
+    }
+}
+
+/// In an editor, adds the one name, `;` or block that `tokens` lack for `parser`, if there is one.
+pub fn mend<T>(tokens: TokenStream, parser: fn(ParseStream<'_>) -> syn::Result<T>) -> TokenStream {
+    let parses = |tokens: &TokenStream| parser.parse2(tokens.clone()).is_ok();
+    if !is_active() || parses(&tokens) {
+        return tokens;
+    }
+    find_mended(tokens.clone(), &parses).unwrap_or(tokens)
+}
+
+/// Tries each likely insertion, at any depth, until `parses` takes the result.
+fn find_mended(tokens: TokenStream, parses: &dyn Fn(&TokenStream) -> bool) -> Option<TokenStream> {
+    let tokens = Vec::from_iter(tokens);
+    (0..tokens.len()).find_map(|index| {
+        let (before, token, after) = (&tokens[..index], &tokens[index], &tokens[index + 1..]);
+        let spliced = |middle: TokenStream| code!(#(#before)* #middle #(#after)*);
+        if let TokenTree::Group(group) = token {
+            let with_contents = |contents: &TokenStream| {
+                let mut changed = Group::new(group.delimiter(), contents.clone());
+                changed.set_span(group.span());
+                spliced(code!(#changed))
+            };
+            if let Some(contents) = find_mended(group.stream(), &|it| parses(&with_contents(it))) {
+                return Some(with_contents(&contents));
+            }
+        }
+        let endings = likely_endings(token, after).into_iter();
+        (endings.map(|ending| spliced(code!(#token #ending)))).find(parses)
+    })
+}
+
+/// What may be missing between `token` and those `after` it.
+fn likely_endings(token: &TokenTree, after: &[TokenTree]) -> Vec<TokenStream> {
+    let is_name = |word: &Ident| syn::parse2::<Ident>(code!(#word)).is_ok();
+    let (is_last, starts_a_statement) = match after {
+        [] => (true, false),
+        [TokenTree::Punct(next), ..] => (matches!(next.as_char(), ';' | ','), false),
+        [TokenTree::Ident(_), TokenTree::Punct(bang), ..] if bang.as_char() == '!' => (false, true),
+        [TokenTree::Ident(next), ..] => (false, !is_name(next)),
+        _ => (false, false),
+    };
+    let ends_a_value = match token {
+        TokenTree::Punct(it) if it.as_char() != '?' => {
+            let lacks_a_name =
+                !matches!(it.as_char(), ';' | ',') && (is_last || starts_a_statement);
+            let name = code!(__unfinished);
+            return match lacks_a_name {
+                true => vec![name.clone(), code!(#name;), code!(#name {})],
+                false => Vec::new(),
+            };
+        }
+        TokenTree::Ident(word) => is_name(word) || word == "await" || word == "self",
+        TokenTree::Group(group) => group.delimiter() != Delimiter::Brace,
+        _ => true,
+    };
+    match ends_a_value && matches!(after, [] | [TokenTree::Ident(_), ..]) {
+        true => vec![code!(;), code!({})],
+        false => Vec::new(),
+    }
+}

@@ -1,0 +1,70 @@
+// The primitives that give a subtree values by key.
+
+primitive! {
+    /// Gives a [`ContextKey`](../shajara/struct.ContextKey.html) a value for the calling process, and for the
+    /// processes and scopes that it starts afterwards. [`lookup!`](../shajara/macro.lookup.html) finds it there.
+    ///
+    /// It does not suspend and cannot fail. The value is dropped with the last process that sees it.
+    ///
+    /// ```
+    /// # use shajara::prelude::*;
+    /// static LOCALE: ContextKey<&str> = ContextKey::new("locale");
+    ///
+    /// # #[shajara::main]
+    /// # fn main() -> Result<()> {
+    /// bind!(LOCALE, "en");
+    /// let inner = branch!(|| {
+    ///     bind!(LOCALE, "fr");
+    ///     lookup!(LOCALE)
+    /// })?;
+    /// assert_eq!((inner, lookup!(LOCALE)), (Some("fr"), Some("en")));
+    /// # Ok(())
+    /// # }
+    /// ```
+    bind: scope::bind, "bind!(KEY, value)";
+}
+
+primitive! {
+    /// Removes the calling process's own binding of a key, so that the one it inherited shows again.
+    ///
+    /// It does not suspend and cannot fail.
+    ///
+    /// ```
+    /// # use shajara::prelude::*;
+    /// static LOCALE: ContextKey<&str> = ContextKey::new("locale");
+    ///
+    /// # #[shajara::main]
+    /// # fn main() -> Result<()> {
+    /// bind!(LOCALE, "en");
+    /// unbind!(LOCALE);
+    /// assert_eq!(lookup!(LOCALE), None);
+    /// # Ok(())
+    /// # }
+    /// ```
+    unbind: scope::keyed, "unbind!(KEY)";
+}
+
+primitive! {
+    /// Gives a clone of the value that the calling process has bound to a key, or else of the one it
+    /// inherited, or `None`.
+    ///
+    /// It does not suspend and cannot fail.
+    ///
+    /// ```
+    /// # use shajara::prelude::*;
+    /// static REQUEST: ContextKey<u64> = ContextKey::new("request");
+    ///
+    /// #[routine]
+    /// fn describe() -> String {
+    ///     format!("request {}", lookup!(REQUEST).unwrap_or(0))
+    /// }
+    ///
+    /// # #[shajara::main]
+    /// # fn main() -> Result<()> {
+    /// bind!(REQUEST, 7);
+    /// assert_eq!(branch!(describe())?, "request 7");
+    /// # Ok(())
+    /// # }
+    /// ```
+    lookup: scope::keyed, "lookup!(KEY)";
+}

@@ -1,0 +1,186 @@
+// The primitives that act in the calling process.
+
+primitive! {
+    /// Runs a routine in the calling process, like a function call, and gives its output.
+    ///
+    /// It opens no scope and allocates nothing. What the routine spawns goes to the caller's scope. For
+    /// recursion, call a [`boxed`](../shajara/trait.Routine.html#method.boxed) routine.
+    ///
+    /// # Failure and cancellation
+    /// An `Err` comes back with its own type and fails nothing. A panic or a cancellation unwinds the
+    /// routine and then its caller.
+    ///
+    /// ```
+    /// # use shajara::prelude::*;
+    /// use std::num::ParseIntError;
+    ///
+    /// #[routine]
+    /// fn parse(text: &str) -> Result<u32, ParseIntError> {
+    ///     cede!();
+    ///     text.parse()
+    /// }
+    ///
+    /// # #[shajara::main]
+    /// # fn main() -> Result<()> {
+    /// assert_eq!(call!(parse("7"))?, 7);
+    /// assert!(call!(parse("seven")).is_err());
+    /// # Ok(())
+    /// # }
+    /// ```
+    call: process::call, "call!(routine)";
+}
+
+/// Runs cleanup when the enclosing block is left: by its end, a jump, `?`, a panic or a
+/// cancellation.
+///
+/// It is a statement, and cannot stand in another macro's arguments. Locals and `defer!`s unwind in
+/// one reverse order. The cleanup may `.await`, use every primitive, and change the locals declared
+/// before it. `defer!` is no suspension, so nothing can come between taking a thing and the
+/// `defer!` that gives it back.
+///
+/// `defer!(|exit| ..)` tells the cleanup how the block was left, as an [`Exit`](../shajara/enum.Exit.html).
+///
+/// # Failure and cancellation
+/// Cleanup is shielded: no cancellation or failure cuts it short, though a
+/// [`timeout!`](../shajara/macro.timeout.html) inside it works. `?` in the cleanup makes the routine return that
+/// error, and the outer `defer!`s still run. If the block was already being left by an `Err` or a
+/// panic, that stands and the cleanup's error follows it.
+///
+/// ```
+/// # use shajara::prelude::*;
+/// # #[shajara::main]
+/// # fn main() -> Result<()> {
+/// let mut events = Vec::new();
+/// let outcome = timeout!(5ms, || {
+///     events.push("opened");
+///     defer!({
+///         sleep!(1ms);
+///         events.push("closed");
+///     });
+///     sleep!(60min);
+///     events.push("finished");
+/// });
+/// assert!(outcome.unwrap_err().is_timeout());
+/// assert_eq!(events, ["opened", "closed"]);
+/// # Ok(())
+/// # }
+/// ```
+#[proc_macro]
+pub fn defer(input: TokenStream) -> TokenStream {
+    misplaced::defer(input.into()).into()
+}
+
+primitive! {
+    /// Cancels the current scope, the caller included. It never returns.
+    ///
+    /// # Failure and cancellation
+    /// Every process in the scope's subtree unwinds and runs its cleanup. Whoever opened the scope gets
+    /// an error that [`is_canceled`](../shajara/struct.ScopeError.html#method.is_canceled), unless a cleanup failed.
+    ///
+    /// ```
+    /// # use shajara::prelude::*;
+    /// # #[shajara::main]
+    /// # fn main() -> Result<()> {
+    /// let outcome = branch!(|| {
+    ///     spawn!(|| sleep!(60min));
+    ///     cancel!()
+    /// });
+    /// assert!(outcome.is_err_and(|error| error.is_canceled()));
+    /// # Ok(())
+    /// # }
+    /// ```
+    cancel: process::cancel, "cancel!()";
+}
+
+primitive! {
+    /// Lets the other ready processes run: the caller goes to the back of the queue.
+    ///
+    /// # Failure and cancellation
+    /// It cannot fail. It is a suspension, so a long computation that cedes can be cancelled there.
+    ///
+    /// ```
+    /// # use shajara::prelude::*;
+    /// # #[shajara::main]
+    /// # fn main() -> Result<()> {
+    /// let order = std::cell::RefCell::new(Vec::new());
+    /// branch!(|| {
+    ///     spawn!(|| order.borrow_mut().push("spawned"));
+    ///     cede!();
+    ///     order.borrow_mut().push("spawner");
+    /// })?;
+    /// assert_eq!(order.take(), ["spawned", "spawner"]);
+    /// # Ok(())
+    /// # }
+    /// ```
+    cede: process::cede, "cede!()";
+}
+
+primitive! {
+    /// Makes a routine of closure syntax, to hand to a combinator of your own.
+    ///
+    /// Nothing runs until the routine is called or started. It may borrow, but what it spawns may not,
+    /// since it could be run in any scope. A string literal before the closure names it. `work!` needs
+    /// no routine around it.
+    ///
+    /// # Failure and cancellation
+    /// As for any routine. Its error type is the one written, else that of its value, else
+    /// [`BoxError`](../shajara/type.BoxError.html).
+    ///
+    /// ```
+    /// # use shajara::prelude::*;
+    /// #[routine]
+    /// fn or_default<T: Default>(attempt: impl Routine<Output = Result<T>>) -> T {
+    ///     timeout!(5ms, attempt).unwrap_or_default()
+    /// }
+    ///
+    /// # #[shajara::main]
+    /// # fn main() -> Result<()> {
+    /// let name = String::from("ada");
+    /// let slow = work!(|| -> Result<usize> {
+    ///     sleep!(60min);
+    ///     Ok(name.len())
+    /// });
+    /// assert_eq!(call!(or_default(slow)), 0);
+    /// # Ok(())
+    /// # }
+    /// ```
+    work: process::work, "work!(|| ..)";
+}
+
+primitive! {
+    /// Gives a [`Here`](../shajara/struct.Here.html): the calling process, and the scopes from the root down to it.
+    ///
+    /// It does not suspend and cannot fail.
+    ///
+    /// ```
+    /// # use shajara::prelude::*;
+    /// # #[shajara::main]
+    /// # fn main() -> Result<()> {
+    /// let path = branch!("render", || here!().scope_path())?;
+    /// assert_eq!(path, "main/render");
+    /// # Ok(())
+    /// # }
+    /// ```
+    here: process::query, "here!()";
+}
+
+primitive! {
+    /// Gives a [`Snapshot`](../shajara/struct.Snapshot.html) of the live tree: its scopes and processes, what each
+    /// process waits for, and at which line. `Display` draws it.
+    ///
+    /// It does not suspend and cannot fail. It blocks for up to 250 ms if `parallel!` work of this tree
+    /// is in a long poll.
+    ///
+    /// ```
+    /// # use shajara::prelude::*;
+    /// # #[shajara::main]
+    /// # fn main() -> Result<()> {
+    /// daemon!("janitor", || sleep!(60min));
+    /// cede!();
+    /// let picture = snapshot!().to_string();
+    /// assert!(picture.contains("janitor") && picture.contains("sleep!(60min)"));
+    /// # Ok(())
+    /// # }
+    /// ```
+    snapshot: process::query, "snapshot!()";
+}

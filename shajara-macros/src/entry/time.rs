@@ -1,0 +1,109 @@
+// The primitives that read the tree's clock or wait on it.
+
+primitive! {
+    /// Waits for a duration, or until an [`Instant`](std::time::Instant), on the tree's clock.
+    ///
+    /// A duration is a [`Duration`](std::time::Duration) or a literal with a unit: `250us`, `5ms`,
+    /// `1.5s` or `2min`. A zero sleep is a [`cede!`](../shajara/macro.cede.html).
+    ///
+    /// # Failure and cancellation
+    /// It cannot fail, and never ends early. A cancelled process stops in it at once.
+    ///
+    /// ```
+    /// # use shajara::prelude::*;
+    /// # #[shajara::main]
+    /// # fn main() -> Result<()> {
+    /// let start = now!();
+    /// for attempt in 1..=2 {
+    ///     sleep!(2ms * attempt);
+    /// }
+    /// assert!((now!() - start).as_millis() >= 6);
+    /// # Ok(())
+    /// # }
+    /// ```
+    sleep: process::sleep, "sleep!(duration)";
+}
+
+primitive! {
+    /// Gives the [`Instant`](std::time::Instant) on the tree's clock, real or virtual.
+    ///
+    /// It does not suspend and cannot fail.
+    ///
+    /// ```
+    /// use shajara::{Runtime, prelude::*};
+    ///
+    /// #[routine]
+    /// fn nap() -> Result<u64> {
+    ///     let start = now!();
+    ///     sleep!(2min);
+    ///     Ok((now!() - start).as_secs())
+    /// }
+    ///
+    /// assert_eq!(Runtime::new().virtual_clock().run(nap()).unwrap(), 120);
+    /// ```
+    now: process::query, "now!()";
+}
+
+primitive! {
+    /// Gives the earliest [`Instant`](std::time::Instant) at which a [`timeout!`](../shajara/macro.timeout.html) around
+    /// this process will cancel it, or `None` if there is none. Pass it on to a service that you call.
+    ///
+    /// It reaches through [`parallel!`](../shajara/macro.parallel.html) and launches. No timeout outside a
+    /// [`shield!`](../shajara/macro.shield.html) or cleanup cancels the code in it, so there it starts again from `None`.
+    ///
+    /// ```
+    /// # use shajara::prelude::*;
+    /// # #[shajara::main]
+    /// # fn main() -> Result<()> {
+    /// let soon = now!() + std::time::Duration::from_secs(60);
+    /// assert_eq!(timeout!(soon, || timeout!(5min, || deadline!()))?, Some(soon));
+    /// assert_eq!(timeout!(soon, || shield!(|| deadline!()))?, None);
+    /// # Ok(())
+    /// # }
+    /// ```
+    deadline: process::query, "deadline!()";
+}
+
+primitive! {
+    /// Gives a [`Timer`](../shajara/struct.Timer.html): a plain future that is ready after a duration, or at an
+    /// [`Instant`](std::time::Instant), on the tree's clock. Use it in any crate's `select!`.
+    ///
+    /// # Failure and cancellation
+    /// It cannot fail. Dropping the timer, as a cancellation does, takes it off the clock.
+    ///
+    /// ```
+    /// # use shajara::prelude::*;
+    /// # #[shajara::main]
+    /// # fn main() -> Result<()> {
+    /// let start = now!();
+    /// let deadline = timer!(2ms);
+    /// deadline.await;
+    /// assert!((now!() - start).as_millis() >= 2);
+    /// # Ok(())
+    /// # }
+    /// ```
+    timer: process::timer, "timer!(duration)";
+}
+
+primitive! {
+    /// Gives an [`Interval`](../shajara/struct.Interval.html) on the tree's clock. Its first tick comes after one
+    /// period, and ticks that were missed are skipped.
+    ///
+    /// # Failure and cancellation
+    /// A zero period panics. A process can be cancelled while it waits for a tick.
+    ///
+    /// ```
+    /// # use shajara::prelude::*;
+    /// # #[shajara::main]
+    /// # fn main() -> Result<()> {
+    /// let start = now!();
+    /// let beat = interval!(1ms);
+    /// for _ in 0..3 {
+    ///     beat.tick().await;
+    /// }
+    /// assert!((now!() - start).as_millis() >= 3);
+    /// # Ok(())
+    /// # }
+    /// ```
+    interval: process::timer, "interval!(period)";
+}

@@ -1,0 +1,136 @@
+// The primitives that run several pieces of work side by side.
+
+primitive! {
+    /// Runs each piece of [work](../shajara/index.html#work) in a scope of its own, and gives their values as a tuple.
+    ///
+    /// # Failure and cancellation
+    /// One failure cancels the other arms at once. The caller gets a [`ScopeError`](../shajara/struct.ScopeError.html)
+    /// with every failure, after all have cleaned up. Cancelling the caller cancels every arm.
+    ///
+    /// ```
+    /// # use shajara::prelude::*;
+    /// # #[shajara::main]
+    /// # fn main() -> Result<()> {
+    /// let name = String::from("ada");
+    /// let (length, shout) = all!(async { name.len() }, || {
+    ///     sleep!(1ms);
+    ///     name.to_uppercase()
+    /// })?;
+    /// assert_eq!((length, shout.as_str()), (3, "ADA"));
+    /// # Ok(())
+    /// # }
+    /// ```
+    all: child::all, "all!(work, work, ..)";
+}
+
+primitive! {
+    /// Runs each piece of [work](../shajara/index.html#work) in a scope of its own, and gives the result of the first
+    /// to end. All arms give the same type.
+    ///
+    /// # Failure and cancellation
+    /// The first to end decides, by value or by failure. The others are cancelled, and the caller goes
+    /// on after their cleanup. For the first success, use [`any!`](../shajara/macro.any.html).
+    ///
+    /// ```
+    /// # use shajara::prelude::*;
+    /// #[routine]
+    /// fn reply(delay_ms: u64, text: &'static str) -> &'static str {
+    ///     sleep!(std::time::Duration::from_millis(delay_ms));
+    ///     text
+    /// }
+    ///
+    /// # #[shajara::main]
+    /// # fn main() -> Result<()> {
+    /// assert_eq!(race!(reply(60_000, "far"), reply(1, "near"))?, "near");
+    /// # Ok(())
+    /// # }
+    /// ```
+    race: child::race, "race!(work, work, ..)";
+}
+
+primitive! {
+    /// Runs closure work for each item, in a scope of its own, and gives the values in input order:
+    /// `each!(items, limit = n, |item| ..)`.
+    ///
+    /// `items` is an iterator, a `Stream` or a [flow](../shajara/trait.Flow.html), and an item is taken only when its
+    /// work starts. Without `limit`, all run at once. A limit of 0 panics if there is an item. The closure
+    /// shares what it borrows with its other runs, and a `move` closure can capture only `Copy` values.
+    ///
+    /// With `parallel` before the closure, the items are spread over the cores, each as under
+    /// [`parallel!`](../shajara/macro.parallel.html). They may still borrow.
+    ///
+    /// # Failure and cancellation
+    /// One failure cancels the running items and starts no more. The caller gets a
+    /// [`ScopeError`](../shajara/struct.ScopeError.html) after all have cleaned up. Cancelling the caller does the
+    /// same.
+    ///
+    /// ```
+    /// # use shajara::prelude::*;
+    /// # #[shajara::main]
+    /// # fn main() -> Result<()> {
+    /// let base = 10;
+    /// let sums = each!([3, 1, 2], limit = 2, |number| {
+    ///     sleep!(1ms * number);
+    ///     base + number
+    /// })?;
+    /// assert_eq!(sums, [13, 11, 12]);
+    /// # Ok(())
+    /// # }
+    /// ```
+    each: child::each, "each!(items, limit = n, |item| ..)";
+}
+
+primitive! {
+    /// [`each!`](../shajara/macro.each.html) for servers: `serve!(items, limit = n, |item| ..)`.
+    ///
+    /// Each item runs in a scope of its own, and may borrow. Nothing is kept of an item that has ended. It
+    /// gives `Ok(())` when the items have run out and all have ended.
+    ///
+    /// With `parallel` before the closure, the items run on the workers of tokio's multi-thread runtime,
+    /// where their sockets are polled. With no such runtime, they run where
+    /// [`parallel!`](../shajara/macro.parallel.html) work does.
+    ///
+    /// # Failure and cancellation
+    /// An item's failure or panic goes to the [report hook](../shajara/fn.set_report_hook.html), and disturbs no other
+    /// item. Cancelling the caller cancels every item, and waits for their cleanup. So does a failure of the
+    /// source, which the caller then gets.
+    ///
+    /// ```
+    /// # use shajara::prelude::*;
+    /// # #[shajara::main]
+    /// # fn main() -> Result<()> {
+    /// let sum = std::sync::Mutex::new(0);
+    /// serve!(["1", "two", "3"], limit = 100, parallel, |request| {
+    ///     let number: u32 = request.parse()?;
+    ///     *sum.lock().unwrap() += number;
+    ///     Ok(())
+    /// })?;
+    /// assert_eq!(*sum.lock().unwrap(), 4);
+    /// # Ok(())
+    /// # }
+    /// ```
+    serve: child::serve, "serve!(items, limit = n, |item| ..)";
+}
+
+primitive! {
+    /// Tries closure work on the items, and gives the first success:
+    /// `any!(items, stagger = d, |item| ..)`.
+    ///
+    /// The next item starts after `d`, or as soon as one fails. Without `stagger`, all start at once.
+    ///
+    /// # Failure and cancellation
+    /// A success cancels the other attempts, and discards earlier `Err`s but not a panic or a failed
+    /// cleanup. If all fail,
+    /// the [`ScopeError`](../shajara/struct.ScopeError.html) has every failure. Having no items is a failure.
+    ///
+    /// ```
+    /// # use shajara::prelude::*;
+    /// # #[shajara::main]
+    /// # fn main() -> Result<()> {
+    /// let port = any!(["http", "8080", "9090"], stagger = 1min, |text| text.parse::<u16>())?;
+    /// assert_eq!(port, 8080);
+    /// # Ok(())
+    /// # }
+    /// ```
+    any: child::any, "any!(items, stagger = duration, |item| ..)";
+}
