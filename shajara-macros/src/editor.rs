@@ -10,12 +10,12 @@
 //!
 //! rustc never sees this form, so soundness does not depend on it.
 
+use std::collections::HashMap;
 use std::env;
 use std::sync::LazyLock;
 
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
-use syn::parse::ParseStream;
-use syn::parse::Parser;
+use syn::parse::{ParseStream, Parser};
 
 /// Whether this process is rust-analyzer's macro server.
 pub fn is_active() -> bool {
@@ -32,6 +32,69 @@ pub fn shown_at(span: Span) -> Span {
         true => Span::mixed_site(),
         false => Span::mixed_site().located_at(span),
     }
+}
+
+/// Runs `expand` on `input`. In an editor, it then gives the user's brackets their own spans back.
+///
+/// syn gives both brackets of a pair the span of all that is between them. An editor would take them
+/// for every bracket inside, and so show the wrong call's signature.
+pub fn keeping_brackets(
+    input: TokenStream,
+    expand: impl FnOnce(TokenStream) -> TokenStream,
+) -> TokenStream {
+    if !is_active() {
+        return expand(input);
+    }
+    let mut written = Brackets::default();
+    written.add(input.clone());
+    written.restore(expand(input))
+}
+
+/// The user's groups, by their spans. Spans can be compared only as text.
+#[derive(Default)]
+struct Brackets(HashMap<String, Group>);
+
+impl Brackets {
+    fn add(&mut self, tokens: TokenStream) {
+        for token in tokens {
+            if let TokenTree::Group(group) = token {
+                self.add(group.stream());
+                self.0.insert(format!("{:?}", group.span()), group);
+            }
+        }
+    }
+
+    fn restore(&self, tokens: TokenStream) -> TokenStream {
+        let restored = tokens.into_iter().map(|token| {
+            let TokenTree::Group(group) = token else {
+                return token;
+            };
+            let span = match self.0.get(&format!("{:?}", group.span())) {
+                Some(written) if is_same(written, &group) => return written.clone().into(),
+                Some(written) => written.span_open(),
+                None => group.span(),
+            };
+            let mut changed = Group::new(group.delimiter(), self.restore(group.stream()));
+            changed.set_span(span);
+            changed.into()
+        });
+        restored.collect()
+    }
+}
+
+/// Whether the groups hold the same tokens, with the same spans on their names.
+fn is_same(left: &Group, right: &Group) -> bool {
+    let [lefts, rights] = [left, right].map(|it| Vec::from_iter(it.stream()));
+    let is_same_token = |pair| match pair {
+        (TokenTree::Group(left), TokenTree::Group(right)) => is_same(&left, &right),
+        (TokenTree::Ident(left), TokenTree::Ident(right)) => {
+            format!("{left:?}") == format!("{right:?}")
+        }
+        (left, right) => left.to_string() == right.to_string(),
+    };
+    left.delimiter() == right.delimiter()
+        && lefts.len() == rights.len()
+        && lefts.into_iter().zip(rights).all(is_same_token)
 }
 
 /// In an editor, adds the one name, `;` or block that `tokens` lack for `parser`, if there is one.
@@ -72,6 +135,7 @@ fn likely_endings(token: &TokenTree, after: &[TokenTree]) -> Vec<TokenStream> {
         [TokenTree::Punct(next), ..] => (matches!(next.as_char(), ';' | ','), false),
         [TokenTree::Ident(_), TokenTree::Punct(bang), ..] if bang.as_char() == '!' => (false, true),
         [TokenTree::Ident(next), ..] => (false, !is_name(next)),
+        [TokenTree::Group(next), ..] => (false, next.delimiter() == Delimiter::Brace),
         _ => (false, false),
     };
     let ends_a_value = match token {

@@ -2,6 +2,7 @@
 
 mod boxed;
 mod control_flow;
+mod conversions;
 mod flow_signatures;
 mod frames;
 mod hygiene;

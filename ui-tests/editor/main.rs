@@ -48,6 +48,7 @@ const EDITS: &[(&str, &str)] = &[
     ("definition", "let count = 1_u32;\nfetch(cou$nt).await?;"),
     ("definition", "fet$ch(1).await?;"),
     ("signatureHelp", "fetch($).await?;"),
+    ("signatureHelp", "drop(fetch(u32::max(1, $)));"),
 ];
 
 /// Edits in a primitive's own arguments. Each must complete as `job.$` does.

@@ -111,7 +111,7 @@ impl Contents {
                 let __ret = #hidden::Ret::<(), #hidden::Plain>::NEW;
                 #at_output::routine(__ret, #site, #frame)
             },
-            Some((ty, false)) => {
+            Some((ty, false)) if !output.is_erased() => {
                 let check = Ident::new(&check, Span::mixed_site());
                 let check = for_types_only(hidden, &code!(span=> __ret.#check(&__ret);));
                 code! {span=>
@@ -121,12 +121,17 @@ impl Contents {
                 }
             }
             // The kind of an `impl Trait` is known only once the body has been checked.
-            Some((ty, true)) => {
+            Some((ty, _)) => {
+                // This tells the body its output, from the function's own return type.
+                let any = code!(#hidden::any_value());
+                let infer = code!(return #hidden::work(__ret, #any, #any, #any););
+                let infer = output.is_erased().then(|| for_types_only(hidden, &infer));
                 let check = work::kind_check(hidden, &check, (span, span), false);
                 code! {span=>
-                    let __ret = #hidden::Ret::<#ty, _>::NEW;
-                    #at_output::work(__ret, #site, #frame, #check)
-                }
+                                   let __ret = #hidden::Ret::<#ty, _>::NEW;
+                                   #infer
+                #at_output::work(__ret, #site, #frame, #check)
+                               }
             }
         };
         let Some((item, _)) = yields.map(nameable) else {

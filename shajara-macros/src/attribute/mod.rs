@@ -54,6 +54,10 @@ impl Kind {
 }
 
 pub fn expand(kind: Kind, options: TokenStream, item: TokenStream) -> TokenStream {
+    editor::keeping_brackets(item, |item| expand_item(kind, options, item))
+}
+
+fn expand_item(kind: Kind, options: TokenStream, item: TokenStream) -> TokenStream {
     let mut errors = Errors::default();
     let mut function = match syn::parse2::<Function>(item.clone()) {
         Ok(function) => function,
@@ -92,7 +96,7 @@ fn generate(hidden: &Hidden, kind: Kind, options: &Options, function: Function) 
         body,
     } = function;
     let output = std::mem::replace(&mut sig.output, ReturnType::Default);
-    let output = Output::new(output, sig.ident.span());
+    let mut output = Output::new(output, sig.ident.span());
     let borrows = output
         .written()
         .is_some_and(|ty| error_type::may_borrow(ty, &sig.generics));
@@ -112,6 +116,10 @@ fn generate(hidden: &Hidden, kind: Kind, options: &Options, function: Function) 
     if kind == Kind::Test {
         test::register(&sig, &mut attrs);
         markers = test::take_markers(&mut sig);
+    }
+    let returns_it = !options.boxed && !options.boxed_local && options.yields.is_none();
+    if kind == Kind::Routine && returns_it && !editor::is_active() {
+        output.erase_macros();
     }
     let (braces, span) = (body.span(), output.span);
     let check = if borrows { "borrowing" } else { "defined" };
@@ -203,8 +211,8 @@ fn return_type(
 
 /// Expands the call that [`Contents::under`] left in a function.
 pub fn contents(input: TokenStream) -> TokenStream {
-    match syn::parse2::<Contents>(input) {
+    editor::keeping_brackets(input, |input| match syn::parse2::<Contents>(input) {
         Ok(contents) => contents.lower(&Hidden::find()),
         Err(error) => error.into_compile_error(),
-    }
+    })
 }

@@ -89,8 +89,12 @@ impl Output {
             };
         };
         let (span, _) = ends(&written.to_token_stream());
+        let mut written = *written;
+        while let Type::Group(group) = written {
+            written = *group.elem;
+        }
         Self {
-            written: Some(*written),
+            written: Some(written),
             span,
         }
     }
@@ -113,6 +117,42 @@ impl Output {
         !mentions(&it.args.iter().nth(1), &|word| {
             word == "impl" || word == "_"
         })
+    }
+
+    /// Writes `_` for each type that a macro gives, since that may hold an `impl Trait`.
+    pub fn erase_macros(&mut self) {
+        struct Erase;
+
+        impl VisitMut for Erase {
+            fn visit_type_mut(&mut self, ty: &mut Type) {
+                match ty {
+                    Type::Macro(_) => *ty = syn::parse_quote_spanned!(Span::mixed_site()=> _),
+                    _ => visit_mut::visit_type_mut(self, ty),
+                }
+            }
+        }
+
+        self.written
+            .iter_mut()
+            .for_each(|ty| Erase.visit_type_mut(ty));
+    }
+
+    /// Whether part of the type is left to be inferred from the function's return type.
+    pub fn is_erased(&self) -> bool {
+        struct Find(bool);
+
+        impl VisitMut for Find {
+            fn visit_type_infer_mut(&mut self, _: &mut syn::TypeInfer) {
+                self.0 = true;
+            }
+        }
+
+        let mut found = Find(false);
+        self.written
+            .clone()
+            .iter_mut()
+            .for_each(|ty| found.visit_type_mut(ty));
+        found.0
     }
 
     /// The type as a body can name it, with `_` for each `impl Trait`, and whether there was one.

@@ -54,7 +54,9 @@ pub fn expand(
         };
         return code!(#hidden::to_borrow_spawn_inside_a_branch!(#name #usage #input));
     }
-    expand_call(name, usage, input, is_discarded, false, expand)
+    editor::keeping_brackets(input, |input| {
+        expand_call(name, usage, input, is_discarded, false, expand)
+    })
 }
 
 /// Expands the `spawn!` or `daemon!` that [`expand`] passed on, after its name and its usage.

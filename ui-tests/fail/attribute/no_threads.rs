@@ -1,0 +1,4 @@
+//! `main` needs a thread.
+
+#[shajara::main(threads = 0)]
+fn main() {}
