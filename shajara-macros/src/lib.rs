@@ -50,11 +50,14 @@ pub fn to_borrow_spawn_inside_a_branch(input: TokenStream) -> TokenStream {
 #[doc(hidden)]
 #[proc_macro]
 pub fn for_dyn_write_routine_boxed(input: TokenStream) -> TokenStream {
-    let claimed = input.into_iter().map(|mut token| {
-        token.set_span(proc_macro::Span::mixed_site().located_at(token.span()));
-        token
-    });
-    claimed.collect()
+    let mut tokens = Vec::from_iter(input);
+    // The type's span is made of those of its two ends.
+    if let [first, .., last] = &mut tokens[..] {
+        for token in [first, last] {
+            token.set_span(proc_macro::Span::mixed_site().located_at(token.span()));
+        }
+    }
+    tokens.into_iter().collect()
 }
 
 #[doc(hidden)]

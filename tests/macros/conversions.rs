@@ -38,6 +38,12 @@ fn an_error_that_is_made_to_hold_the_value_gets_it() {
     }
     let (sender, _) = channel!();
     assert_eq!(call!(offer(&sender)).unwrap_err().into_inner(), 7);
+    let twice = branch!(|| {
+        sender.send(8).await?;
+        sender.send(9).await
+    });
+    let error = twice.unwrap_err().downcast::<SendError<u32>>();
+    assert_eq!(error.unwrap().into_inner(), 8);
 }
 
 #[shajara::test]

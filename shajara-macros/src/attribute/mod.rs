@@ -198,7 +198,7 @@ fn return_type(
     };
     let is_opaque = !options.boxed && !options.boxed_local;
     let ty = match is_opaque && !has_body && !editor::is_active() {
-        true => code!(span=> #root::__private::for_dyn_write_routine_boxed!(#ty)),
+        true => code!(#hidden::for_dyn_write_routine_boxed!(#ty)),
         false => ty,
     };
     let arrow = if editor::is_active() {

@@ -64,7 +64,10 @@ impl Options {
                 return once(self.yields.replace(item).is_some(), option, &name);
             }
             (Kind::Main, "threads") => {
-                let threads = count(option, "`threads` needs a number, as in `threads = 4`")?;
+                let threads = count(
+                    option,
+                    "`threads` needs a number above 0, as in `threads = 4`",
+                )?;
                 return once(self.threads.replace(threads).is_some(), option, &name);
             }
             (Kind::Test, "real_clock") => &mut self.real_clock,

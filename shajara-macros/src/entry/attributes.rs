@@ -15,6 +15,7 @@
 /// | Option | The function returns |
 /// |---|---|
 /// | `boxed`, `boxed_local` | A [`BoxRoutine`](../shajara/struct.BoxRoutine.html) or a [`LocalBoxRoutine`](../shajara/struct.LocalBoxRoutine.html), for a method of a `dyn` trait and its impls |
+/// | `crate = path` | The same. The path leads to shajara, for a crate that has it only through another. |
 /// | `yields = T` | A [`Flow`](../shajara/trait.Flow.html) of the items that its body gives to [`emit!`](../shajara/macro.emit.html) |
 ///
 /// # Failure and cancellation
@@ -120,7 +121,8 @@ pub fn main(options: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// [`interruptible!`]: ../shajara/macro.interruptible.html
 ///
-/// `#[should_panic]` and `#[ignore]` work as on any test.
+/// `#[should_panic]` and `#[ignore]` work as on any test, and so does a second test attribute, such as
+/// test-log's. Above rstest's or test-case's attributes, the function may take arguments.
 ///
 /// # Failure and cancellation
 /// The test panics with the report if its tree fails. One that is stuck on the virtual clock is

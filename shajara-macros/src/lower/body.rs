@@ -164,15 +164,12 @@ impl<'a> Body<'a> {
         ungroup(&mut it.expr);
         let source = self.sources.of(&it.expr);
         let is_primitive = exits::opens_a_scope(&it.expr) || source.is_some();
-        let wrapper = match is_primitive && self.gives_result() {
-            true => Wrapper::Passed,
-            false => Wrapper::Tried,
+        let wrapper = match self.frame {
+            Some(frame) if frame.gives_result && is_primitive => Wrapper::Passed,
+            Some(frame) if !frame.infers_error && exits::is_send(&it.expr) => Wrapper::Sent,
+            _ => Wrapper::Tried,
         };
-        let is_send = self.frame.is_some() && exits::is_send(&it.expr);
         self.visit_expr_mut(&mut it.expr);
-        if is_send {
-            exits::lower_send(self.hidden, &mut it.expr);
-        }
         exits::wrap(
             self.hidden,
             &mut it.expr,

@@ -3,6 +3,7 @@
 //! ```text
 //! value?              =>  tried(value, &LINE)?
 //! return Err(error)   =>  return tried(Err(error), &LINE)
+//! timeout!(..)?       =>  passed(__ret, timeout!(..), &LINE)?         // also as the frame's value
 //! call!(load(id))     =>  given(__ret, call!(load(id)), &LINE)        // as the frame's value
 //! ```
 //!
@@ -11,7 +12,7 @@
 //! wrapped, since they may diverge: its site has their line instead.
 
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
-use quote::ToTokens;
+use quote::{ToTokens, quote_spanned};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, Item, Pat, Stmt};
 
@@ -160,20 +161,20 @@ pub fn wrap(hidden: &Hidden, expr: &mut Expr, function: Wrapper, at: Span, sourc
         ends(&expr.to_token_stream()),
         line(hidden, at, source.unwrap_or(0)),
     );
-    let path = hidden.at(first);
-    let (function, arguments) = match function {
-        Wrapper::Tried => (code!(first=> #path::tried), code!(last=> (#value, #line))),
-        Wrapper::Ensured => (code!(first=> #path::ensured), code!(last=> (#value, #line))),
-        Wrapper::Passed => (
-            code!(first=> #path::passed),
-            code!(last=> (__ret, #value, #line)),
-        ),
-        Wrapper::Given => (
-            code!(first=> #path::given),
-            code!(last=> (__ret, #value, #line)),
-        ),
+    let (name, arguments) = match function {
+        Wrapper::Tried => ("tried", code!(#value, #line)),
+        Wrapper::Ensured => ("ensured", code!(#value, #line)),
+        Wrapper::Passed => ("passed", code!(__ret, #value, #line)),
+        Wrapper::Given => ("given", code!(__ret, #value, #line)),
+        Wrapper::Sent => {
+            let pass = code!(first=> #hidden::sent(__ret, &__sent).pass(__sent));
+            ("tried", code!(match (#value) { __sent => #pass }, #line))
+        }
     };
-    *expr = Expr::Verbatim(code!(#function #arguments));
+    // The call takes the user's own spans, so that an error in a `?` is shown at the `?`.
+    let (root, name) = (hidden.root(first), Ident::new(name, first));
+    let arguments = quote_spanned!(last=> (#arguments));
+    *expr = Expr::Verbatim(quote_spanned!(first=> #root::__private::#name #arguments));
 }
 
 #[derive(Clone, Copy)]
@@ -181,6 +182,8 @@ pub enum Wrapper {
     Tried,
     /// `Tried`, and a conversion to the frame's own error.
     Passed,
+    /// `Tried`, after the error of a send has dropped its value, which may borrow.
+    Sent,
     Given,
     Ensured,
 }
@@ -198,14 +201,7 @@ pub fn convert(hidden: &Hidden, expr: &mut Expr, at: Span) {
     }
 }
 
-/// Lets the error of a send leave the value behind, which may borrow.
-pub fn lower_send(hidden: &Hidden, expr: &mut Expr) {
-    let (first, _) = ends(&expr.to_token_stream());
-    let path = hidden.at(first);
-    let sent = code!(first=> match (#expr) { __sent => #path::sent(__ret, &__sent).pass(__sent) });
-    *expr = Expr::Verbatim(sent);
-}
-
+/// Whether `expr` may be a send on a channel. Its type decides.
 pub fn is_send(expr: &Expr) -> bool {
     match expr {
         Expr::Await(it) => matches!(&*it.base, Expr::MethodCall(it) if it.method == "send"),
@@ -243,35 +239,80 @@ pub fn lower_closure(hidden: &Hidden, closure: &mut Expr) {
     }
 }
 
-/// The line that an `Err` of the frame came from, if no way out has said. It is 0 if some macro in the
-/// frame may return too.
-pub fn tail_line(stmts: &[Stmt]) -> usize {
-    fn unwrapped<'a>(expr: &'a Expr, found: &mut Vec<&'a Expr>) {
-        let of_block = |block: &'a Block, found: &mut Vec<&'a Expr>| {
-            if let Some(Stmt::Expr(value, None)) = block.stmts.last() {
-                unwrapped(value, found);
-            }
-        };
-        match expr {
-            Expr::Block(it) => of_block(&it.block, found),
-            Expr::If(it) => {
-                of_block(&it.then_branch, found);
-                it.else_branch
-                    .iter()
-                    .for_each(|(_, it)| unwrapped(it, found));
-            }
-            Expr::Match(it) => it.arms.iter().for_each(|arm| unwrapped(&arm.body, found)),
-            _ if is_variant(expr, "Ok") || is_variant(expr, "Err") => {}
-            _ => found.push(expr),
+/// Whether a value that closure work gives may decide its error type, which otherwise is `BoxError`.
+pub fn decides_error(stmts: &[Stmt]) -> bool {
+    struct Returns(bool);
+
+    impl Returns {
+        fn add(&mut self, output: &Expr) {
+            let mut found = Vec::new();
+            values(output, &mut found);
+            self.0 |= found.into_iter().any(|value| match value {
+                Expr::Call(it) if is_variant(value, "Ok") => {
+                    let is_boxed =
+                        mentions(&it.func, &|word| word == "BoxError" || word == "anyhow");
+                    !is_boxed && mentions(&it.func, &|word| word != "Ok")
+                }
+                Expr::Call(it) if is_variant(value, "Err") => {
+                    !matches!(it.args.first(), Some(Expr::MethodCall(it)) if it.method == "into")
+                }
+                Expr::Loop(it) => mentions(&it.body, &|word| word == "break"),
+                Expr::Return(_) => false,
+                _ => true,
+            });
         }
     }
 
+    impl VisitMut for Returns {
+        fn visit_expr_mut(&mut self, expr: &mut Expr) {
+            if let Expr::Return(syn::ExprReturn { expr: Some(it), .. }) = expr {
+                self.add(it);
+            }
+            visit_mut::visit_expr_mut(self, expr);
+        }
+    }
+
+    let mut returns = Returns(false);
+    match stmts.last() {
+        Some(Stmt::Expr(tail, None)) => returns.add(tail),
+        Some(Stmt::Macro(tail)) => returns.0 = tail.semi_token.is_none(),
+        _ => {}
+    }
+    stmts
+        .to_vec()
+        .iter_mut()
+        .for_each(|stmt| returns.visit_stmt_mut(stmt));
+    returns.0
+}
+
+/// Adds the expressions that may give `expr` its value.
+fn values<'a>(expr: &'a Expr, found: &mut Vec<&'a Expr>) {
+    let of_block = |block: &'a Block, found: &mut Vec<&'a Expr>| {
+        if let Some(Stmt::Expr(value, None)) = block.stmts.last() {
+            values(value, found);
+        }
+    };
+    match expr {
+        Expr::Block(it) => of_block(&it.block, found),
+        Expr::If(it) => {
+            of_block(&it.then_branch, found);
+            it.else_branch.iter().for_each(|(_, it)| values(it, found));
+        }
+        Expr::Match(it) => it.arms.iter().for_each(|arm| values(&arm.body, found)),
+        _ => found.push(expr),
+    }
+}
+
+/// The line that an `Err` of the frame came from, if no way out has said. It is 0 if some macro in the
+/// frame may return too.
+pub fn tail_line(stmts: &[Stmt]) -> usize {
     let Some(Stmt::Expr(tail, None)) = stmts.last().filter(|_| !editor::is_active()) else {
         return 0;
     };
-    let mut values = Vec::new();
-    unwrapped(tail, &mut values);
-    let value = match values[..] {
+    let mut unwrapped = Vec::new();
+    values(tail, &mut unwrapped);
+    unwrapped.retain(|value| !is_variant(value, "Ok") && !is_variant(value, "Err"));
+    let value = match unwrapped[..] {
         [] => return 0,
         [only] => only,
         _ => tail,

@@ -32,6 +32,8 @@ pub struct Frame<'a> {
     pub scope: Option<TokenStream>,
     /// Whether its output is written as some kind of `Result`.
     pub gives_result: bool,
+    /// Whether its own code may decide its error type, which is then unknown at a `?`.
+    pub infers_error: bool,
 }
 
 impl<'a> Frame<'a> {
@@ -40,6 +42,7 @@ impl<'a> Frame<'a> {
             hidden,
             scope: None,
             gives_result,
+            infers_error: false,
         }
     }
 
@@ -137,10 +140,15 @@ pub fn as_argument(block: &TokenStream) -> TokenStream {
 /// Statements that are type-checked and then found to be dead. They add no path to the frame, and
 /// the borrow checker spends no time on them.
 ///
-/// The first call is inferred to give `!` only after rustc has looked for unreachable code. So no
-/// `allow` is needed, which the user's `forbid` would refuse.
+/// The first call is inferred to give `!` only after rustc has looked for unreachable code. So that lint
+/// needs no `allow`, which the user's `forbid` would refuse.
 pub fn for_types_only(hidden: &Hidden, stmts: &TokenStream) -> TokenStream {
-    code!(if false { let _: #hidden::Never = #hidden::any_value(); #stmts })
+    code!(if false {
+        let __never = #hidden::None;
+        #hidden::type_of(&__never);
+        let _: #hidden::MaybeNever = __never;
+        #stmts
+    })
 }
 
 /// The names of the label and the token's macro are what rustc shows when it cannot find them.

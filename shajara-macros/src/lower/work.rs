@@ -106,6 +106,7 @@ impl Closure<'_> {
             hidden,
             scope,
             gives_result,
+            infers_error: !gives_result && exits::decides_error(&stmts),
         };
         let opening_defers = may_be_spawned && opening::mark(&frame, &mut stmts);
         let site = frame_site(hidden, name, Span::call_site(), opening_defers, tail);

@@ -206,7 +206,7 @@ pub fn race(call: &mut Call<'_>) -> TokenStream {
 
 pub fn each(call: &mut Call<'_>) -> TokenStream {
     let limit = call.limit();
-    let (limit, parallel) = (call.optional(limit), call.word("parallel"));
+    let (limit, parallel) = (call.count(limit), call.word("parallel"));
     let arms = call.new_arms(parallel.as_ref(), "on_cores");
     call.require(2, "items and a closure");
     let (items, placement) = (call.value("items"), call.placement());
@@ -219,7 +219,7 @@ pub fn each(call: &mut Call<'_>) -> TokenStream {
 
 pub fn serve(call: &mut Call<'_>) -> TokenStream {
     let limit = call.limit();
-    let (limit, parallel) = (call.optional(limit), call.word("parallel"));
+    let (limit, parallel) = (call.count(limit), call.word("parallel"));
     let arms = call.new_arms(parallel.as_ref(), "on_workers");
     call.require(2, "items and a closure");
     let items = call.value("items");

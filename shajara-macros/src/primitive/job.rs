@@ -119,6 +119,7 @@ impl Call<'_> {
             return TokenStream::new();
         };
         let (capture, (first, last)) = (closure.capture, ends(&closure.to_token_stream()));
+        let capture = capture.map(|_| code!(first=> move));
         let job = self.closure_job(&self.unnamed(), closure, placement, parameter);
         let job = code!(last=> { #job });
         code!(first=> #capture |__item| #job)

@@ -150,6 +150,15 @@ impl Call<'_> {
         code!(#hidden::wait(#site, #future).await)
     }
 
+    /// An `Option<usize>` of `value`.
+    fn count(&self, value: Option<TokenStream>) -> TokenStream {
+        let hidden = self.hidden;
+        value.map_or_else(
+            || code!(#hidden::None),
+            |value| code!(#hidden::count(#value)),
+        )
+    }
+
     /// An `Option` of `value`.
     fn optional(&self, value: Option<TokenStream>) -> TokenStream {
         let hidden = self.hidden;

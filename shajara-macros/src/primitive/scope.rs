@@ -42,7 +42,7 @@ pub fn resource(call: &mut Call<'_>) -> TokenStream {
 
 pub fn channel(call: &mut Call<'_>) -> TokenStream {
     let capacity = (call.remaining() > 0).then(|| call.value("a capacity"));
-    call.invoke(&[call.optional(capacity)])
+    call.invoke(&[call.count(capacity)])
 }
 
 pub fn future(call: &mut Call<'_>) -> TokenStream {

@@ -11,7 +11,7 @@ use super::Ret;
 use super::probe::tiers;
 
 /// Stands round the operand of `?`, and round a `Result` that is returned.
-#[inline(always)]
+#[inline]
 pub fn tried<T: Tried>(value: T, line: &'static Line) -> T {
     if value.is_err() {
         note_exit(line);
@@ -21,9 +21,9 @@ pub fn tried<T: Tried>(value: T, line: &'static Line) -> T {
 
 /// Does as [`tried`] for the value of a primitive, and converts its error, with a message that says
 /// what to write if it cannot.
-#[inline(always)]
+#[inline]
 #[track_caller]
-pub fn passed<T, E: ErrorFrom<F>, F, U, K>(
+pub fn passed<T, F: ErrorInto<E>, E, U, K>(
     _: Ret<Result<U, E>, K>,
     value: Result<T, F>,
     line: &'static Line,
@@ -32,33 +32,33 @@ pub fn passed<T, E: ErrorFrom<F>, F, U, K>(
         Ok(value) => Ok(value),
         Err(error) => {
             note_exit(line);
-            Err(E::convert(error))
+            Err(error.convert())
         }
     }
 }
 
 #[diagnostic::on_unimplemented(
-    message = "this routine fails with `{Self}`, which cannot hold a `{F}`",
+    message = "this routine fails with `{E}`, which cannot hold a `{Self}`",
     label = "convert this error with `.map_err(..)`",
-    note = "for an `anyhow::Error`, write `.map_err(anyhow::Error::from_boxed)`",
-    note = "for an error type of your own, implement `From<{F}>`, as thiserror's `#[from]` does"
+    note = "from a `BoxError` to an `anyhow::Error`, write `.map_err(anyhow::Error::from_boxed)`",
+    note = "for an error type of your own, implement `From<{Self}>`, as thiserror's `#[from]` does"
 )]
-pub trait ErrorFrom<F> {
+pub trait ErrorInto<E> {
     #[track_caller]
-    fn convert(error: F) -> Self;
+    fn convert(self) -> E;
 }
 
 #[diagnostic::do_not_recommend]
-impl<E: From<F>, F> ErrorFrom<F> for E {
-    #[inline(always)]
-    fn convert(error: F) -> E {
-        E::from(error)
+impl<F, E: From<F>> ErrorInto<E> for F {
+    #[inline]
+    fn convert(self) -> E {
+        E::from(self)
     }
 }
 
 /// The first tier for the operand of `tx.send(value).await?`. The macros write
 /// `sent(__ret, &result).pass(result)?`.
-#[inline(always)]
+#[inline]
 pub fn sent<O, K, R>(_: Ret<O, K>, _: &R) -> Sent<(O, R)> {
     Sent(PhantomData)
 }
@@ -84,14 +84,14 @@ impl<T, E: From<TrySendError<()>>, V> Sent<(Result<T, E>, Result<(), TrySendErro
 }
 
 impl<O, R> Anything<(O, R)> {
-    #[inline(always)]
+    #[inline]
     pub fn pass(&self, result: R) -> R {
         result
     }
 }
 
 /// Stands round an output that may be of any type.
-#[inline(always)]
+#[inline]
 pub fn given<O, K: Kind<O>>(_: Ret<O, K>, output: O, line: &'static Line) -> O {
     if K::is_err(&output) {
         note_exit(line);
@@ -100,7 +100,7 @@ pub fn given<O, K: Kind<O>>(_: Ret<O, K>, output: O, line: &'static Line) -> O {
 }
 
 /// Stands round the condition of an `ensure!`.
-#[inline(always)]
+#[inline]
 pub fn ensured(condition: bool, line: &'static Line) -> bool {
     if !condition {
         note_exit(line);
@@ -121,7 +121,7 @@ pub trait Tried {
 
 #[diagnostic::do_not_recommend]
 impl<T, E> Tried for Result<T, E> {
-    #[inline(always)]
+    #[inline]
     fn is_err(&self) -> bool {
         Result::is_err(self)
     }

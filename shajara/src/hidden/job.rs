@@ -103,3 +103,9 @@ where
 {
     job
 }
+
+/// Gives a limit or a capacity. With a bare `Some`, a wrong type would be blamed on that variant.
+#[inline]
+pub fn count(count: usize) -> Option<usize> {
+    Some(count)
+}

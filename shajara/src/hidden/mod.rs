@@ -27,10 +27,10 @@ pub use self::block_value::block_value;
 pub use self::discarded::discarded;
 pub use self::exit::{ensured, given, passed, sent, tried};
 pub use self::job::{
-    Carrier, abandoned_job, emitters, entry, job, opaque_flow, owned, routine, work,
+    Carrier, abandoned_job, count, emitters, entry, job, opaque_flow, owned, routine, work,
 };
 pub use self::never_run::value;
-pub use self::output::{Never, Ret, any_value, never, nothing, taken, type_of, value_of};
+pub use self::output::{MaybeNever, Ret, any_value, never, nothing, taken, type_of, value_of};
 pub use self::probe::Inferred;
 pub use self::shared::{for_errors, for_items, handler, substitute};
 pub use self::wait::wait;

@@ -41,6 +41,8 @@ pub fn any_value<T>() -> T {
 /// The type `!`, which stable Rust names only so.
 pub type Never = <fn() -> ! as Returns>::Output;
 
+pub type MaybeNever = Option<Never>;
+
 /// Names the type of the value. In a `match` beside `loop {}`, that type then falls back as the type
 /// of any diverging expression does.
 pub fn value_of<O, K: Kind<O>>(_: Ret<O, K>) -> Option<K::Value> {

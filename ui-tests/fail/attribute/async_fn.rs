@@ -1,4 +1,4 @@
-//! The function is still defined, so its caller has no error.
+//! An async routine is a future, and is awaited.
 
 use shajara::prelude::*;
 

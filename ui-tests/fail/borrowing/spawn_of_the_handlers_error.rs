@@ -7,7 +7,7 @@ fn example() -> Result<()> {
     guard!(
         |error| {
             spawn!(move || error.is_panic());
-            Ok(Some(1))
+            Ok(Some(1_u32))
         },
         || ()
     )?;

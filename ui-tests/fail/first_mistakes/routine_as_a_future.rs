@@ -1,4 +1,4 @@
-//! Async code can neither await a routine nor take one as a handler.
+//! Async code cannot await a routine. With `async`, as rustc suggests, it can.
 
 use shajara::prelude::*;
 

@@ -1,7 +1,7 @@
 //! Every primitive, in edition 2021, with shajara under another name. The expansions must add no
 //! warning here, and no `unsafe` that the lint can see.
 
-#![forbid(unsafe_code)]
+#![forbid(unsafe_code, unreachable_code)]
 #![deny(
     warnings,
     missing_docs,

@@ -115,6 +115,7 @@ macro_rules! boxed_routine {
 
         impl<T> Sealed for $name<'_, T> {}
 
+        #[diagnostic::do_not_recommend]
         impl<T> Routine for $name<'_, T> {
             type Output = T;
 

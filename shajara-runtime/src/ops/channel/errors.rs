@@ -71,8 +71,9 @@ impl std::error::Error for RecvError {
 /// A value that was not sent, because the channel is closed, its scope has ended, or a blocking
 /// send was cancelled.
 ///
-/// It converts to a [`BoxError`](crate::BoxError) if `T` is `Send + Sync + 'static`. For another
-/// `T`, use [`without_value`](Self::without_value).
+/// It converts to a [`BoxError`](crate::BoxError) if `T` is `Send + Sync + 'static`. In a routine,
+/// `sender.send(value).await?` works for any `T`, since that `?` drops the value. Elsewhere, use
+/// [`without_value`](Self::without_value).
 #[derive(Clone, PartialEq, Eq)]
 pub struct SendError<T> {
     value: T,
