@@ -15,7 +15,13 @@ use syn::Path;
 use crate::editor::{self, shown_at};
 
 /// The module that holds all that expansions name. As tokens, it is that module's path.
-pub enum Hidden {
+pub struct Hidden {
+    route: Route,
+    /// Kept, since an expansion writes it many times.
+    path: TokenStream,
+}
+
+enum Route {
     /// The user's crate depends on shajara, under this name.
     Dependency(String),
     /// This module re-exports shajara.
@@ -26,37 +32,49 @@ pub enum Hidden {
 
 impl Hidden {
     pub fn find() -> Self {
-        match dependency() {
-            Some(name) => Self::Dependency(name),
-            None => written_module().map_or(Self::Imported, Self::Under),
-        }
+        Self::by(match dependency() {
+            Some(name) => Route::Dependency(name),
+            None => written_module().map_or(Route::Imported, Route::Under),
+        })
+    }
+
+    /// Reaches shajara through `module`, which re-exports it.
+    pub fn under(module: Path) -> Self {
+        Self::by(Route::Under(module))
+    }
+
+    fn by(route: Route) -> Self {
+        let path = TokenStream::new();
+        let mut hidden = Self { route, path };
+        hidden.path = hidden.at(Span::mixed_site());
+        hidden
     }
 
     /// Whether `module`, the last word before a macro's name, evidently leads to shajara.
     pub fn is_named(&self, module: &Ident) -> bool {
-        let is_own = match self {
-            Self::Dependency(name) => module == name,
-            Self::Under(path) => path.segments.last().is_some_and(|it| it.ident == *module),
-            Self::Imported => false,
+        let is_own = match &self.route {
+            Route::Dependency(name) => module == name,
+            Route::Under(path) => path.segments.last().is_some_and(|it| it.ident == *module),
+            Route::Imported => false,
         };
         is_own || module == "shajara" || module == "prelude"
     }
 
     /// The path of the crate's root.
     pub fn root(&self, span: Span) -> TokenStream {
-        match self {
-            Self::Dependency(name) => {
+        match &self.route {
+            Route::Dependency(name) => {
                 let name = Ident::new(name, span);
                 quote_spanned!(span=> ::#name)
             }
-            Self::Under(path) => {
+            Route::Under(path) => {
                 let path = path.to_token_stream().into_iter().map(|mut token| {
                     token.set_span(token.span().located_at(span));
                     token
                 });
                 quote_spanned!(span=> #(#path)*::__shajara)
             }
-            Self::Imported => quote_spanned!(span=> __shajara),
+            Route::Imported => quote_spanned!(span=> __shajara),
         }
     }
 
@@ -68,7 +86,7 @@ impl Hidden {
 
     /// The import by which the primitives in a function find what its attribute found.
     pub fn import(&self) -> Option<TokenStream> {
-        matches!(self, Self::Under(_)).then(|| {
+        matches!(self.route, Route::Under(_)).then(|| {
             let root = self.root(Span::mixed_site());
             code!(use #root;)
         })
@@ -77,8 +95,7 @@ impl Hidden {
 
 impl ToTokens for Hidden {
     fn to_tokens(&self, tokens: &mut TokenStream) {
-        let root = self.root(Span::mixed_site());
-        tokens.extend(code!(#root::__private));
+        self.path.to_tokens(tokens);
     }
 }
 

@@ -77,7 +77,7 @@ struct Line {
 impl Line {
     fn write_all(&mut self, tokens: TokenStream) {
         for token in tokens {
-            if self.text.chars().count() > QUOTE_LIMIT {
+            if self.text.len() > QUOTE_LIMIT && self.text.chars().count() > QUOTE_LIMIT {
                 return;
             }
             let TokenTree::Group(group) = token else {

@@ -15,9 +15,9 @@ pub fn ungroup(expr: &mut Expr) {
 /// The spans of the first and last token. Code that starts at one and ends at the other is
 /// underlined as the whole of `tokens` would be.
 pub fn ends(tokens: &TokenStream) -> (Span, Span) {
-    let mut spans = tokens.clone().into_iter().map(|token| token.span());
-    let first = spans.next().unwrap_or_else(Span::call_site);
-    (first, spans.last().unwrap_or(first))
+    let mut tokens = tokens.clone().into_iter();
+    let first = tokens.next().map_or_else(Span::call_site, |it| it.span());
+    (first, tokens.last().map_or(first, |it| it.span()))
 }
 
 /// Whether `test` holds for any identifier or keyword in `tokens`, at any depth.

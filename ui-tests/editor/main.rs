@@ -153,6 +153,28 @@ fn the_editor_helps_as_it_does_under_tokio() {
             "{code}: {docs}"
         );
     }
+    for attribute in [
+        "#[routine] fn",
+        "#[routine] async fn",
+        "#[routine(boxed)] fn",
+    ] {
+        for code in [
+            "fetch(job.$).await?;",
+            "defer!(cede!());\ntimeout!(1s, || job.$)?;",
+        ] {
+            let text =
+                format!("{SHARED}{attribute} run(job: Job) -> Result<()> {{\n{code}\nOk(())\n}}");
+            assert_eq!(seen(editor, "completion", &text).len(), 2, "{text}");
+        }
+    }
+    let test = format!("{SHARED}#[shajara::test] fn run() {{\n{LOCALS}\nspawn!(|| job.$);\n}}");
+    assert_eq!(seen(editor, "completion", &test).len(), 2);
+    for place in PLACES {
+        let correct = in_a_routine(&place.replace('@', "$_ = load(job.id);"));
+        let found = editor.ask("diagnostic", &correct)["items"].take();
+        let mut found = found.as_array().unwrap().iter();
+        assert_eq!(found.find(|it| it["severity"] == 1), None, "{place}");
+    }
     let parameter = format!("{SHARED}#[routine] fn run(job: &Job) {{ drop(jo$b); }}");
     let hover = seen(editor, "hover", &parameter).concat();
     assert!(

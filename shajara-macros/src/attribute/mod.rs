@@ -74,7 +74,7 @@ fn expand_item(kind: Kind, options: TokenStream, item: TokenStream) -> TokenStre
     let hidden = options
         .krate
         .clone()
-        .map_or_else(Hidden::find, Hidden::Under);
+        .map_or_else(Hidden::find, Hidden::under);
     if let Some(instrument) = instrument::take(&mut function.attrs) {
         let (root, name) = (hidden.root(Span::call_site()), kind.name());
         return quote::quote!(#instrument #[#root::#name(#written)] #function);

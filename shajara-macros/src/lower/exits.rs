@@ -327,6 +327,11 @@ pub fn tail_line(stmts: &[Stmt]) -> usize {
 }
 
 fn has_unknown_macro(tokens: TokenStream) -> bool {
+    let is_known = |name: &str| {
+        [PRIMITIVES, TRANSPARENT, STAYING]
+            .iter()
+            .any(|it| it.contains(&name))
+    };
     let tokens = Vec::from_iter(tokens);
     tokens.iter().enumerate().any(|(index, token)| {
         let TokenTree::Group(group) = token else {
@@ -334,7 +339,7 @@ fn has_unknown_macro(tokens: TokenStream) -> bool {
         };
         let is_unknown = matches!(&tokens[..index], [.., TokenTree::Ident(name), TokenTree::Punct(bang)]
             if bang.as_char() == '!' && name != "if" && name != "while"
-                && ![PRIMITIVES, TRANSPARENT, STAYING].concat().iter().any(|known| name == known));
+                && !is_known(&name.to_string()));
         is_unknown || has_unknown_macro(group.stream())
     })
 }

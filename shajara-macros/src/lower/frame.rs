@@ -140,13 +140,11 @@ pub fn as_argument(block: &TokenStream) -> TokenStream {
 /// Statements that are type-checked and then found to be dead. They add no path to the frame, and
 /// the borrow checker spends no time on them.
 ///
-/// The first call is inferred to give `!` only after rustc has looked for unreachable code. So that lint
+/// The first statement is inferred to give `!` only after rustc has looked for unreachable code. So that lint
 /// needs no `allow`, which the user's `forbid` would refuse.
 pub fn for_types_only(hidden: &Hidden, stmts: &TokenStream) -> TokenStream {
     code!(if false {
-        let __never = #hidden::None;
-        #hidden::type_of(&__never);
-        let _: #hidden::MaybeNever = __never;
+        let _: #hidden::Never = !#hidden::Inferring::NEW;
         #stmts
     })
 }

@@ -30,7 +30,9 @@ pub use self::job::{
     Carrier, abandoned_job, count, emitters, entry, job, opaque_flow, owned, routine, work,
 };
 pub use self::never_run::value;
-pub use self::output::{MaybeNever, Ret, any_value, never, nothing, taken, type_of, value_of};
+pub use self::output::{
+    Inferring, Never, Ret, any_value, never, nothing, taken, type_of, value_of,
+};
 pub use self::probe::Inferred;
 pub use self::shared::{for_errors, for_items, handler, substitute};
 pub use self::wait::wait;

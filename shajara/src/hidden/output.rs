@@ -41,7 +41,20 @@ pub fn any_value<T>() -> T {
 /// The type `!`, which stable Rust names only so.
 pub type Never = <fn() -> ! as Returns>::Output;
 
-pub type MaybeNever = Option<Never>;
+/// Its negation is an expression of any type. Unlike a call, clippy lets that diverge.
+pub struct Inferring<T>(PhantomData<T>);
+
+impl<T> Inferring<T> {
+    pub const NEW: Self = Self(PhantomData);
+}
+
+impl<T> std::ops::Not for Inferring<T> {
+    type Output = T;
+
+    fn not(self) -> T {
+        any_value()
+    }
+}
 
 /// Names the type of the value. In a `match` beside `loop {}`, that type then falls back as the type
 /// of any diverging expression does.
