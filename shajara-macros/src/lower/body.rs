@@ -149,7 +149,14 @@ impl<'a> Body<'a> {
             Some(_) => self.frame.map(|_| Wrapper::Given),
             None => is_result.then_some(Wrapper::Given),
         };
+        let converts =
+            self.gives_result() && is_variant(expr, "Ok") && self.tries_a_primitive(expr);
         self.visit_expr_mut(expr);
+        // The error has been converted before the `?`, which clippy would then call needless.
+        if converts && let Expr::Call(ok) = expr {
+            let value = &ok.args[0];
+            ok.args[0] = Expr::Verbatim(code!(at=> { #value }));
+        }
         if let Some(wrapper) = wrapper.filter(|_| self.notes_exits) {
             exits::wrap(self.hidden, expr, wrapper, at, source);
         }
@@ -160,12 +167,22 @@ impl<'a> Body<'a> {
         self.frame.is_some_and(|frame| frame.gives_result)
     }
 
+    /// Whether `expr` is a call whose argument is a primitive's value under `?`.
+    fn tries_a_primitive(&self, expr: &Expr) -> bool {
+        let Expr::Call(call) = expr else { return false };
+        matches!(call.args.first(), Some(Expr::Try(it)) if self.notes_exits && self.is_primitive(&it.expr))
+    }
+
+    fn is_primitive(&self, expr: &Expr) -> bool {
+        exits::opens_a_scope(expr) || self.sources.of(expr).is_some()
+    }
+
     fn lower_try(&mut self, it: &mut ExprTry) {
         ungroup(&mut it.expr);
         let source = self.sources.of(&it.expr);
-        let is_primitive = exits::opens_a_scope(&it.expr) || source.is_some();
+
         let wrapper = match self.frame {
-            Some(frame) if frame.gives_result && is_primitive => Wrapper::Passed,
+            Some(frame) if frame.gives_result && self.is_primitive(&it.expr) => Wrapper::Passed,
             Some(frame) if !frame.infers_error && exits::is_send(&it.expr) => Wrapper::Sent,
             _ => Wrapper::Tried,
         };

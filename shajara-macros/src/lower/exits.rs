@@ -190,7 +190,12 @@ pub enum Wrapper {
 
 /// Whether `expr` is a primitive that gives a `Result<_, ScopeError>`.
 pub fn opens_a_scope(expr: &Expr) -> bool {
-    matches!(expr, Expr::Macro(it) if is_named(&it.mac, SCOPED))
+    match expr {
+        Expr::Group(it) => opens_a_scope(&it.expr),
+        Expr::Paren(it) => opens_a_scope(&it.expr),
+        Expr::Macro(it) => is_named(&it.mac, SCOPED),
+        _ => false,
+    }
 }
 
 /// Converts the error of such a primitive, which is the frame's value, to the frame's own.

@@ -148,6 +148,15 @@ pub fn start() -> tree::Process<u32> {
     spawn!(|| 1)
 }
 
+/// Passes on a child scope's error, in both ways.
+#[routine]
+pub fn bounded(is_plain: bool) -> Result<u32> {
+    if is_plain {
+        return timeout!(1s, || 1);
+    }
+    Ok(timeout!(1s, || 2)?)
+}
+
 /// The lint for dead code still sees a routine.
 #[expect(dead_code)]
 #[routine]
