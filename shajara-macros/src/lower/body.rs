@@ -149,13 +149,11 @@ impl<'a> Body<'a> {
             Some(_) => self.frame.map(|_| Wrapper::Given),
             None => is_result.then_some(Wrapper::Given),
         };
-        let converts =
-            self.gives_result() && is_variant(expr, "Ok") && self.tries_a_primitive(expr);
+        let converts = is_variant(expr, "Ok") && self.tries_a_primitive(expr);
         self.visit_expr_mut(expr);
-        // The error has been converted before the `?`, which clippy would then call needless.
+        // The error may be converted before the `?`, which clippy would call needless in the user's `Ok`.
         if converts && let Expr::Call(ok) = expr {
-            let value = &ok.args[0];
-            ok.args[0] = Expr::Verbatim(code!(at=> { #value }));
+            ok.paren_token = Paren(shown_at(ok.paren_token.span.join()));
         }
         if let Some(wrapper) = wrapper.filter(|_| self.notes_exits) {
             exits::wrap(self.hidden, expr, wrapper, at, source);
