@@ -13,9 +13,10 @@ use std::mem;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident};
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, FnArg, Pat, ReturnType, Signature, Type};
+use syn::{Attribute, FnArg, Pat, PathArguments, ReturnType, Signature, Type};
 
-use crate::tokens::ends;
+use crate::editor::shown_at;
+use crate::tokens::{ends, mentions};
 
 /// Gives each parameter a plain name, and returns the statements that bind the user's patterns.
 pub fn move_parameters(signature: &mut Signature) -> TokenStream {
@@ -38,7 +39,7 @@ pub fn move_parameters(signature: &mut Signature) -> TokenStream {
                     _ => format_ident!("__arg{index}"),
                 };
                 let (span, _) = ends(&typed.pat.to_token_stream());
-                name.set_span(Span::mixed_site().located_at(span));
+                name.set_span(shown_at(span));
                 let pattern = mem::replace(&mut *typed.pat, Pat::Verbatim(name.to_token_stream()));
                 bindings.extend(bind(&typed.attrs, &pattern, &name));
                 typed.attrs.retain(is_cfg);
@@ -88,8 +89,12 @@ impl Output {
             };
         };
         let (span, _) = ends(&written.to_token_stream());
+        let mut written = *written;
+        while let Type::Group(group) = written {
+            written = *group.elem;
+        }
         Self {
-            written: Some(*written),
+            written: Some(written),
             span,
         }
     }
@@ -98,12 +103,56 @@ impl Output {
         self.written.as_ref()
     }
 
-    /// Whether the type is evidently some kind of `Result`.
+    /// Whether the type is evidently some kind of `Result`, whose error type is not left to be inferred.
     pub fn is_result(&self) -> bool {
         let Some(Type::Path(ty)) = &self.written else {
             return false;
         };
-        (ty.path.segments.last()).is_some_and(|it| it.ident == "Result")
+        let Some(last) = ty.path.segments.last().filter(|it| it.ident == "Result") else {
+            return false;
+        };
+        let PathArguments::AngleBracketed(it) = &last.arguments else {
+            return true;
+        };
+        !mentions(&it.args.iter().nth(1), &|word| {
+            word == "impl" || word == "_"
+        })
+    }
+
+    /// Writes `_` for each type that a macro gives, since that may hold an `impl Trait`.
+    pub fn erase_macros(&mut self) {
+        struct Erase;
+
+        impl VisitMut for Erase {
+            fn visit_type_mut(&mut self, ty: &mut Type) {
+                match ty {
+                    Type::Macro(_) => *ty = syn::parse_quote_spanned!(Span::mixed_site()=> _),
+                    _ => visit_mut::visit_type_mut(self, ty),
+                }
+            }
+        }
+
+        self.written
+            .iter_mut()
+            .for_each(|ty| Erase.visit_type_mut(ty));
+    }
+
+    /// Whether part of the type is left to be inferred from the function's return type.
+    pub fn is_erased(&self) -> bool {
+        struct Find(bool);
+
+        impl VisitMut for Find {
+            fn visit_type_infer_mut(&mut self, _: &mut syn::TypeInfer) {
+                self.0 = true;
+            }
+        }
+
+        let mut found = Find(false);
+        self.written
+            .clone()
+            .iter_mut()
+            .for_each(|ty| found.visit_type_mut(ty));
+        found.0
     }
 
     /// The type as a body can name it, with `_` for each `impl Trait`, and whether there was one.

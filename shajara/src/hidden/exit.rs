@@ -1,14 +1,17 @@
 //! What the ways out of a frame pass through, so that a report can say which one an `Err` took.
 
+use std::marker::PhantomData;
 use std::ops::ControlFlow;
 use std::task::Poll;
 
 use shajara_runtime::hidden::{Kind, Line, note_exit};
+use shajara_runtime::{SendError, TrySendError};
 
 use super::Ret;
+use super::probe::tiers;
 
 /// Stands round the operand of `?`, and round a `Result` that is returned.
-#[inline(always)]
+#[inline]
 pub fn tried<T: Tried>(value: T, line: &'static Line) -> T {
     if value.is_err() {
         note_exit(line);
@@ -16,8 +19,79 @@ pub fn tried<T: Tried>(value: T, line: &'static Line) -> T {
     value
 }
 
+/// Does as [`tried`] for the value of a primitive, and converts its error, with a message that says
+/// what to write if it cannot.
+#[inline]
+#[track_caller]
+pub fn passed<T, F: ErrorInto<E>, E, U, K>(
+    _: Ret<Result<U, E>, K>,
+    value: Result<T, F>,
+    line: &'static Line,
+) -> Result<T, E> {
+    match value {
+        Ok(value) => Ok(value),
+        Err(error) => {
+            note_exit(line);
+            Err(error.convert())
+        }
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "this routine fails with `{E}`, which cannot hold a `{Self}`",
+    label = "convert this error with `.map_err(..)`",
+    note = "from a `BoxError` to an `anyhow::Error`, write `.map_err(anyhow::Error::from_boxed)`",
+    note = "for an error type of your own, implement `From<{Self}>`, as thiserror's `#[from]` does"
+)]
+pub trait ErrorInto<E> {
+    #[track_caller]
+    fn convert(self) -> E;
+}
+
+#[diagnostic::do_not_recommend]
+impl<F, E: From<F>> ErrorInto<E> for F {
+    #[inline]
+    fn convert(self) -> E {
+        E::from(self)
+    }
+}
+
+/// The first tier for the operand of `tx.send(value).await?`. The macros write
+/// `sent(__ret, &result).pass(result)?`.
+#[inline]
+pub fn sent<O, K, R>(_: Ret<O, K>, _: &R) -> Sent<(O, R)> {
+    Sent(PhantomData)
+}
+
+tiers!(Sent -> Anything);
+
+// An error that takes a `SendError<()>` is a box or the like, which could not hold a borrowed value.
+impl<T, E: From<SendError<()>>, V> Sent<(Result<T, E>, Result<(), SendError<V>>)> {
+    #[inline]
+    pub fn pass(&self, result: Result<(), SendError<V>>) -> Result<(), SendError<()>> {
+        result.map_err(SendError::without_value)
+    }
+}
+
+impl<T, E: From<TrySendError<()>>, V> Sent<(Result<T, E>, Result<(), TrySendError<V>>)> {
+    #[inline]
+    pub fn pass(&self, result: Result<(), TrySendError<V>>) -> Result<(), TrySendError<()>> {
+        result.map_err(|error| match error {
+            TrySendError::Full(_) => TrySendError::Full(()),
+            TrySendError::Closed(error) => TrySendError::Closed(error.without_value()),
+        })
+    }
+}
+
+impl<O, R> Anything<(O, R)> {
+    #[inline]
+    pub fn pass(&self, result: R) -> R {
+        result
+    }
+}
+
 /// Stands round an output that may be of any type.
-#[inline(always)]
+#[inline]
 pub fn given<O, K: Kind<O>>(_: Ret<O, K>, output: O, line: &'static Line) -> O {
     if K::is_err(&output) {
         note_exit(line);
@@ -26,7 +100,7 @@ pub fn given<O, K: Kind<O>>(_: Ret<O, K>, output: O, line: &'static Line) -> O {
 }
 
 /// Stands round the condition of an `ensure!`.
-#[inline(always)]
+#[inline]
 pub fn ensured(condition: bool, line: &'static Line) -> bool {
     if !condition {
         note_exit(line);
@@ -47,7 +121,7 @@ pub trait Tried {
 
 #[diagnostic::do_not_recommend]
 impl<T, E> Tried for Result<T, E> {
-    #[inline(always)]
+    #[inline]
     fn is_err(&self) -> bool {
         Result::is_err(self)
     }

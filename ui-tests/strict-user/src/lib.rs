@@ -1,7 +1,7 @@
 //! Every primitive, in edition 2021, with shajara under another name. The expansions must add no
 //! warning here, and no `unsafe` that the lint can see.
 
-#![forbid(unsafe_code)]
+#![forbid(unsafe_code, unreachable_code)]
 #![deny(
     warnings,
     missing_docs,
@@ -146,6 +146,15 @@ impl Store<u8> for String {
 pub fn start() -> tree::Process<u32> {
     defer!(cede!());
     spawn!(|| 1)
+}
+
+/// Passes on a child scope's error, in both ways.
+#[routine]
+pub fn bounded(is_plain: bool) -> Result<u32> {
+    if is_plain {
+        return timeout!(1s, || 1);
+    }
+    Ok(timeout!(1s, || 2)?)
 }
 
 /// The lint for dead code still sees a routine.
