@@ -23,6 +23,7 @@ mod attribute;
 mod crate_path;
 mod duration;
 mod lower;
+mod manual;
 mod misplaced;
 mod primitive;
 mod site;
@@ -52,6 +53,12 @@ pub fn defer(input: TokenStream) -> TokenStream {
 #[proc_macro]
 pub fn contents(input: TokenStream) -> TokenStream {
     attribute::contents(input.into()).into()
+}
+
+#[doc(hidden)]
+#[proc_macro]
+pub fn manual_page(input: TokenStream) -> TokenStream {
+    manual::page(input.into()).into()
 }
 
 #[doc(hidden)]

@@ -20,6 +20,8 @@
 //! }
 //! ```
 //!
+//! The [`guide`] is the manual. Start with its [tutorial](guide::tutorial).
+//!
 //! # Routines, processes and scopes
 //! A [`#[routine]`](routine) is like an `async fn`, and can `.await` any future. But its value is
 //! not a future: only the runtime can drive it, so no code can forget it or drop it halfway.
@@ -85,6 +87,9 @@
 #[doc(hidden)]
 #[path = "hidden/mod.rs"]
 pub mod __private;
+// The manual's examples need other crates, so they are compiled by the packages that have those.
+#[cfg(all(doc, not(doctest)))]
+pub mod guide;
 mod macros;
 pub mod prelude;
 

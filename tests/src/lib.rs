@@ -1,6 +1,6 @@
 //! What the tests share: an event log, a local that logs its drop, and a few small routines.
 
-#[cfg(doctest)]
+#[cfg(any(doctest, test))]
 mod manual;
 mod outcomes;
 mod reports;

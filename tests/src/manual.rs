@@ -1,4 +1,13 @@
-//! Compiles and runs the examples of the manual.
+//! Runs the examples of the manual, and checks its links and its lists of pages.
+
+#[cfg(test)]
+mod checks;
+
+#[doc = include_str!("../../docs/why.md")]
+mod why {}
+
+#[doc = include_str!("../../docs/tutorial.md")]
+mod tutorial {}
 
 #[doc = include_str!("../../docs/scope-tree.md")]
 mod scope_tree {}
