@@ -4,7 +4,7 @@
 //!
 //! ```text
 //! [text](scope-tree.md#work)                    =>  [text](crate::guide::scope_tree#work)
-//! [`sleep!`](../shajara/src/macros/time.rs)     =>  [`sleep!`](macro@crate::sleep)
+//! [`sleep!`](../path/to/its/docs.rs)            =>  [`sleep!`](macro@crate::sleep)
 //! ![text](images/recording.png)                 =>  ![text](data:image/png;base64,..)
 //! [text](../programs/README.md)                 =>  text (`programs/README.md` in the repository)
 //! ```
