@@ -57,14 +57,14 @@ pub fn contents(input: TokenStream) -> TokenStream {
 
 #[doc(hidden)]
 #[proc_macro]
-pub fn manual_page(input: TokenStream) -> TokenStream {
-    manual::page(input.into()).into()
+pub fn misplaced(input: TokenStream) -> TokenStream {
+    misplaced::primitive(input.into()).into()
 }
 
 #[doc(hidden)]
 #[proc_macro]
-pub fn misplaced(input: TokenStream) -> TokenStream {
-    misplaced::primitive(input.into()).into()
+pub fn manual_page(input: TokenStream) -> TokenStream {
+    manual::page(input.into()).into()
 }
 
 #[doc(hidden)]
