@@ -22,6 +22,7 @@ mod crate_path;
 mod duration;
 mod editor;
 mod lower;
+mod manual;
 mod misplaced;
 mod primitive;
 mod site;
@@ -64,6 +65,12 @@ pub fn for_dyn_write_routine_boxed(input: TokenStream) -> TokenStream {
 #[proc_macro]
 pub fn misplaced(input: TokenStream) -> TokenStream {
     misplaced::primitive(input.into()).into()
+}
+
+#[doc(hidden)]
+#[proc_macro]
+pub fn manual_page(input: TokenStream) -> TokenStream {
+    manual::page(input.into()).into()
 }
 
 #[doc(hidden)]
