@@ -4,6 +4,8 @@
 #![deny(unsafe_code)]
 // The kernel tells observers things that only the recorder reads.
 #![cfg_attr(not(feature = "record"), allow(dead_code, unused_imports))]
+// It also has operations that only other threads use.
+#![cfg_attr(target_os = "unknown", allow(dead_code, unused_imports))]
 
 // Under shuttle, this also replaces `thread_local!`.
 #[cfg(shajara_shuttle)]
@@ -31,7 +33,10 @@ pub use error::{
     BoxError, Canceled, Failure, GraceExpired, Panicked, Result, ScopeError, Stalled, TimedOut,
     set_report_hook,
 };
-pub use host::{Launch, RootOutput, Runtime, Scope, ShutdownSignal, launch, run, shutdown_signal};
+pub use host::{
+    Launch, LocalLaunch, RootOutput, Runtime, Scope, ShutdownSignal, launch, launch_local, run,
+    set_local_spawner, shutdown_signal,
+};
 #[cfg(feature = "tower")]
 pub use host::{ScopeLayer, Scoped, ScopedBody, ScopedFuture};
 pub use kernel::{
@@ -44,6 +49,7 @@ pub use ops::{
     LocalBoxFlow, Process, Promise, PromiseError, Provider, Receiver, Receiving, RecvError,
     Resource, SendError, Sender, Sending, Settle, Timer, TryRecvError, TrySendError,
 };
+pub use sys::Instant;
 
 /// What the macros' expansions name. None of it is stable, and misusing it is unsound.
 #[doc(hidden)]
@@ -54,7 +60,7 @@ pub mod hidden {
     pub use crate::base::label::{Line, Site};
     pub use crate::error::RawFailure;
     pub use crate::host::{
-        AsyncRoutine, TestOptions, abandonable, async_routine, blocking, main, on_cores,
+        AsyncRoutine, HasPool, TestOptions, abandonable, async_routine, blocking, main, on_cores,
         on_workers, parallel, test,
     };
     pub use crate::kernel::trail::note_exit;
@@ -69,4 +75,5 @@ pub mod hidden {
         map, now, opened, promise, provider, race, resource, resumable, retry, serve, shield,
         sleep, snapshot, spawn, timeout, timer, unbind,
     };
+    pub use crate::sys::SendIfThreaded;
 }

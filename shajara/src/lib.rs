@@ -75,6 +75,7 @@
 //! | `main`, or a test | [`#[shajara::main]`](macro@main), [`#[shajara::test]`](macro@test) |
 //! | Blocking code | [`run`], or a [`Runtime`] to set options |
 //! | tokio or any other executor | [`#[routine] async fn`](routine#async-routines), [`launch`], or a [`Scope`] that owns the launches |
+//! | A browser, a `LocalSet` or a GUI | [`launch_local`], whose routine need not be `Send` |
 //!
 //! # Features
 //! - `tokio` (default): crates built on tokio work inside any tree, with no set-up.
@@ -92,11 +93,12 @@ pub mod prelude;
 pub use shajara_runtime::{
     BoxError, BoxFlow, BoxRoutine, CancelSignal, Canceled, ContextKey, Counters, Deadline, Exit,
     Failure, Flow, FlowItems, FlowStream, GraceExpired, Here, Interval, Launch, LocalBoxFlow,
-    LocalBoxRoutine, Panicked, Policy, Process, ProcessId, ProcessSnapshot, Promise, PromiseError,
-    Provider, Ready, Receiver, Receiving, RecvError, Resource, Result, RootOutput, Routine,
-    Runtime, Scheduler, Scope, ScopeError, ScopeId, ScopeSnapshot, SendError, Sender, Sending,
-    Settle, ShutdownSignal, Snapshot, Stalled, TimedOut, Timer, TryRecvError, TrySendError,
-    counters, launch, run, set_report_hook, shutdown_signal,
+    LocalBoxRoutine, LocalLaunch, Panicked, Policy, Process, ProcessId, ProcessSnapshot, Promise,
+    PromiseError, Provider, Ready, Receiver, Receiving, RecvError, Resource, Result, RootOutput,
+    Routine, Runtime, Scheduler, Scope, ScopeError, ScopeId, ScopeSnapshot, SendError, Sender,
+    Sending, Settle, ShutdownSignal, Snapshot, Stalled, TimedOut, Timer, TryRecvError,
+    TrySendError, counters, launch, launch_local, run, set_local_spawner, set_report_hook,
+    shutdown_signal,
 };
 #[cfg(feature = "record")]
 #[doc(inline)]
@@ -104,5 +106,8 @@ pub use shajara_runtime::{Dropped, RecordedTree, Recording};
 #[cfg(feature = "tower")]
 #[doc(inline)]
 pub use shajara_runtime::{ScopeLayer, Scoped, ScopedBody, ScopedFuture};
+
+/// The instant of [`now!`] and of deadlines: `std::time::Instant`, or in a browser `web_time::Instant`.
+pub type Instant = shajara_runtime::Instant;
 
 pub use self::macros::*;

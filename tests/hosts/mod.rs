@@ -5,6 +5,7 @@ mod drain;
 mod exit;
 mod launch;
 mod launch_scope;
+mod local;
 mod parents;
 mod signals;
 mod tests;

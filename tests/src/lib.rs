@@ -8,7 +8,9 @@ pub mod rerun;
 mod routines;
 
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use shajara::Instant;
 
 pub use self::outcomes::{ending, messages};
 pub use self::reports::Reports;

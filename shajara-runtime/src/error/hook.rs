@@ -3,7 +3,6 @@
 //! The hook is user code, so no lock is held while it runs or is dropped, and its panics are
 //! caught.
 
-use std::io::{Write, stderr};
 use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
 use super::panic::catch;
@@ -20,7 +19,7 @@ static ON_DEFAULT: OnceLock<fn(&str)> = OnceLock::new();
 /// Such failures come from the items of `serve!`, from the cleanup of a dropped [`launch`](crate::launch), from abandoned
 /// `blocking!` work, from a `defer!` that failed behind an `Err` which was then handled, from what
 /// [`ScopeError::downcast`] leaves behind, and from a foreign waker that panics. The report is
-/// written to standard error if no hook is set, or if the hook panics. It then also fails the
+/// written to standard error, or to a browser's console, if no hook is set, or if the hook panics. It then also fails the
 /// `#[shajara::test]` that it came from, unless it came from `downcast`.
 ///
 /// The hook may be called on any thread, and should not block.
@@ -73,13 +72,25 @@ fn deliver(error: ScopeError, listener: Option<fn(&str)>) {
         if hooked != Some(Ok(())) {
             let text = format!("shajara: a failure had nobody to receive it: {error:?}\n");
             listener.inspect(|listener| listener(&text));
-            // With standard error closed, there is nowhere left to say so.
-            let _ = stderr().write_all(text.as_bytes());
+            print_error(&text);
         }
     });
     if let Err(panic) = reported {
         panic.discard();
     }
+}
+
+#[cfg(not(target_os = "unknown"))]
+fn print_error(text: &str) {
+    // With standard error closed, there is nowhere left to say so.
+    let _ = std::io::Write::write_all(&mut std::io::stderr(), text.as_bytes());
+}
+
+#[cfg(target_os = "unknown")]
+#[wasm_bindgen::prelude::wasm_bindgen]
+extern "C" {
+    #[wasm_bindgen(js_namespace = console, js_name = error)]
+    fn print_error(text: &str);
 }
 
 /// Runs foreign code that belongs to no scope, such as a waker. Its panic goes to the hook.

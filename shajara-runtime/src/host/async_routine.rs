@@ -11,6 +11,7 @@ use crate::base::label::{Label, Name, Site};
 use crate::base::sync::Arc;
 use crate::error::{Failure, Panicked, RawFailure, ScopeError, Trail, report};
 use crate::kernel::{Job, Kind, Routine, Unnamed, running, trail};
+use crate::sys::SendIfThreaded;
 
 /// Turns a [`ScopeError`] into an output, if the output is a `Result` whose error converts from one.
 type Conversion<O> = Option<fn(ScopeError) -> O>;
@@ -22,7 +23,7 @@ pub fn async_routine<R, K>(
     convert: Conversion<R::Output>,
 ) -> AsyncRoutine<R::Output, K>
 where
-    R: Routine<Output: Send + 'static> + Send + 'static,
+    R: Routine<Output: SendIfThreaded + 'static> + SendIfThreaded + 'static,
     K: Kind<R::Output>,
 {
     let site = body.__site();

@@ -4,6 +4,8 @@
 //! runtime has shut down or leaves the poll waiting, one of shajara's own threads (the *library*)
 //! takes it. A poll is a `Runnable`: only one thread can take it, and it must never be dropped
 //! without being run.
+//!
+//! The exception is a local launch, whose task has a [`Duty`]. Its polls all go to its own thread.
 
 use std::future::poll_fn;
 use std::task::{Context, Poll};
@@ -11,6 +13,7 @@ use std::task::{Context, Poll};
 use async_task::Runnable;
 
 use super::ambient::Ambient;
+use super::home::Duty;
 #[cfg(feature = "tokio")]
 use super::last_runtime::LastRuntime;
 use super::run_state::RunState;
@@ -24,6 +27,7 @@ use crate::error::call_out;
 /// Drives a cancelled tree to its end by calling `poll`, with `ambient` around it. The end of a `run`
 /// waits for that, and so does the end of the program.
 pub(super) fn finish(
+    duty: Option<Duty>,
     mut ambient: Ambient,
     mut poll: impl FnMut(&mut Context<'_>) -> Poll<()> + Send + 'static,
 ) {
@@ -33,6 +37,7 @@ pub(super) fn finish(
     let last_runtime = LastRuntime::of(&ambient);
     ambient.run = ambient.run.or(dropper);
     let registered = exit::register(exit::Cleanup {
+        is_local: duty.is_some(),
         #[cfg(feature = "tokio")]
         last_runtime: last_runtime.clone(),
     });
@@ -49,6 +54,9 @@ pub(super) fn finish(
         })
         .await;
     };
+    if let Some(duty) = duty {
+        return duty.spawn(cleanup);
+    }
     spawn(
         cleanup,
         #[cfg(feature = "tokio")]
@@ -70,6 +78,17 @@ pub(super) fn drive(
         #[cfg(feature = "tokio")]
         last_runtime,
     );
+}
+
+/// Like [`drive`], on the thread of a local launch.
+pub(super) fn drive_at_home(
+    duty: Duty,
+    ambient: Ambient,
+    mut poll: impl FnMut(&mut Context<'_>) -> Poll<()> + Send + 'static,
+) {
+    duty.spawn(poll_fn(move |context| {
+        ambient.enter_on_runtime(|| poll(context))
+    }));
 }
 
 /// Like [`drive`], but as an ordinary task of the ambient tokio runtime, if there is one. So `poll` is
@@ -102,7 +121,7 @@ where
     impl<F: FnMut(&mut Context<'_>) -> Poll<()> + Send + 'static> Drop for Unfinished<F> {
         fn drop(&mut self) {
             if let Some((ambient, poll)) = self.0.take() {
-                finish(ambient, poll);
+                finish(None, ambient, poll);
             }
         }
     }

@@ -3,6 +3,7 @@
 use std::io;
 use std::pin::pin;
 
+use super::home::Attendant;
 use super::patience::Patience;
 use super::run_state::{Inside, RunState};
 use super::supervisor::Supervisor;
@@ -56,9 +57,10 @@ impl Executor {
         supervisor: &Supervisor,
     ) -> Outcome {
         tree.start(options);
+        let mut attendant = Attendant::default();
         self.block_on(
             supervisor.supervise(Some(tree), self.patience(supervisor), |context| {
-                tree.poll(context)
+                attendant.poll(context, || true, |context| tree.poll(context))
             }),
         )
     }

@@ -13,7 +13,7 @@ use slotmap::{DefaultKey, SlotMap};
 #[cfg(feature = "tokio")]
 use super::last_runtime::LastRuntime;
 use super::run_state::Inside;
-use super::stranded;
+use super::{home, stranded};
 use crate::base::sharded::Sharded;
 use crate::error::call_out;
 use crate::kernel::{os, running};
@@ -21,8 +21,8 @@ use crate::sys::syscalls::ThreadState;
 use crate::sys::{Instant, syscalls};
 
 /// How long to wait for a cleanup whose last tokio runtime is not being driven. The cleanup may be
-/// waiting for a socket or a timer of that runtime, which will then never be ready.
-#[cfg(feature = "tokio")]
+/// waiting for a socket or a timer of that runtime, which will then never be ready. The same limit
+/// applies to the cleanup of another thread's local launch.
 const UNDRIVEN_LIMIT: Duration = Duration::from_secs(10);
 const MAX_SLEEP: Duration = Duration::from_millis(20);
 
@@ -33,6 +33,8 @@ static UNFINISHED: LazyLock<Sharded<Shard>> = LazyLock::new(|| Sharded::new(|_| 
 /// A background cleanup that the end of the program waits for.
 #[derive(Clone)]
 pub(super) struct Cleanup {
+    /// Whether only one thread can run it, which may never get to it.
+    pub(super) is_local: bool,
     #[cfg(feature = "tokio")]
     pub(super) last_runtime: Option<std::sync::Arc<LastRuntime>>,
 }
@@ -82,7 +84,8 @@ pub(super) fn wait() {
         #[cfg(feature = "tokio")]
         {
             // The exiting thread may be the one that drives a cleanup's last tokio runtime.
-            let runtimes = Vec::from_iter(unfinished().into_iter().map(|it| it.last_runtime));
+            let shared = unfinished().into_iter().filter(|it| !it.is_local);
+            let runtimes = Vec::from_iter(shared.map(|it| it.last_runtime));
             runtimes.iter().flatten().for_each(|last| last.leave());
             let is_undriven =
                 |last: &Option<_>| last.as_ref().is_some_and(LastRuntime::is_undriven);
@@ -92,8 +95,13 @@ pub(super) fn wait() {
                 break;
             }
         }
-        if stranded::run_one() {
+        if stranded::run_one() || home::run_queued() && start.elapsed() < UNDRIVEN_LIMIT {
             continue;
+        }
+        let are_local = |left: Vec<Cleanup>| !left.is_empty() && left.iter().all(|it| it.is_local);
+        if start.elapsed() > UNDRIVEN_LIMIT && are_local(unfinished()) {
+            give_up("it is local to a thread that has not finished it");
+            break;
         }
         if syscalls::threads().any(|thread| syscalls::state_of(&thread) == ThreadState::Paused) {
             give_up("`exit` was called again");

@@ -10,9 +10,10 @@ use super::launch::Launch;
 use crate::base::sync::Arc;
 use crate::error::ScopeError;
 use crate::kernel::{ChildScope, Fallible, Job, TreeHandle};
-use crate::ops::{BoxFlow, Flow, FlowStream, LaunchedFlow, Source, StreamState, run_source};
+use crate::ops::{Flow, FlowStream, LaunchedFlow, Source, StreamState, StreamedFlow, run_source};
+use crate::sys::SendIfThreaded;
 
-impl<T: Send + 'static> Stream for FlowStream<T> {
+impl<T: SendIfThreaded + 'static> Stream for FlowStream<T> {
     type Item = Result<T, ScopeError>;
 
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
@@ -40,7 +41,7 @@ impl LaunchedFlow for Launch<()> {
     }
 }
 
-fn launch<T: Send + 'static>(flow: BoxFlow<'static, T>) -> Launch<()> {
+fn launch<T: SendIfThreaded + 'static>(flow: StreamedFlow<T>) -> Launch<()> {
     let (site, handle) = (flow.__site(), Arc::<TreeHandle>::default());
     // This ends the port even if the tree is cancelled before it starts.
     let source = Source::new(flow.__port(), handle.clone());

@@ -8,13 +8,15 @@ use super::launched::Launched;
 use super::root::{RootOutput, root_job};
 use crate::base::sync::Arc;
 use crate::error::{ScopeError, catch, report};
-use crate::kernel::{Job, Join, Observer, Outcome, Routine, TreeHandle};
+use crate::kernel::{Job, Join, Observer, Outcome, Routine, TreeHandle, TreeOptions, running};
 use crate::observe::default_observers;
+use crate::sys::{SendIfThreaded, executor};
 
 /// Makes a future of a routine, for any executor. Nothing runs until it is polled.
 ///
 /// The routine is the entry of a new tree, and returns a `Result` or `()`. For a function with an
-/// output of its own, such as a handler, write `#[routine] async fn` instead.
+/// output of its own, such as a handler, write `#[routine] async fn` instead. For a routine that is
+/// not `Send`, use [`launch_local`](crate::launch_local).
 ///
 /// A launch that is first polled inside a process belongs to that process. It inherits the context,
 /// the deadline, the clock and the grace period, and if it is dropped, the process's own cleanup waits
@@ -61,20 +63,37 @@ pub struct Launch<T> {
     was_canceled: bool,
 }
 
-impl<T: Send + 'static> Launch<T> {
-    pub(super) fn new<W: Send + 'static>(job: Job<W, T>, handle: Arc<TreeHandle>) -> Self {
+impl<T: SendIfThreaded + 'static> Launch<T> {
+    pub(super) fn new<W: SendIfThreaded + 'static>(
+        job: Job<W, T>,
+        handle: Arc<TreeHandle>,
+    ) -> Self {
         let (tree, join) = job.into_tree(handle);
+        Self::of(Arc::new(Launched::new(tree, None)), join)
+    }
+}
+
+impl<T> Launch<T> {
+    pub(super) fn of(launched: Arc<Launched>, join: Join<T>) -> Self {
         Self {
-            launched: Some(Launched::new(tree)),
+            launched: Some(launched),
             join,
             observers: default_observers(false),
             poller: None,
             was_canceled: false,
         }
     }
-}
 
-impl<T> Launch<T> {
+    pub(super) fn has_ended(&self) -> bool {
+        self.launched.is_none()
+    }
+
+    /// Starts the tree with `options` instead of what it would inherit. It gets no owner.
+    pub(super) fn start_alone(&mut self, mut options: TreeOptions) {
+        options.observers.append(&mut self.observers);
+        self.launched().start_alone(options);
+    }
+
     pub(super) fn launched(&self) -> &Arc<Launched> {
         (self.launched.as_ref()).expect("a `Launch` was polled after it gave its result")
     }
@@ -98,7 +117,20 @@ impl<T> Launch<T> {
     }
 
     /// Polls the tree. Even if that gives an error, the entry may have left a value.
+    #[inline]
     pub(super) fn poll_outcome(
+        &mut self,
+        context: &mut Context<'_>,
+    ) -> Poll<(Outcome, &mut Join<T>)> {
+        // The first poll always starts the tree, and a launch in a process uses that tree's time.
+        if self.poller.is_some() && !running::is_in_tree() && !executor::may_poll(context.waker()) {
+            return Poll::Pending;
+        }
+        self.poll_at_once(context)
+    }
+
+    /// Like `poll_outcome`, whether or not the executor's thread has time for it.
+    pub(super) fn poll_at_once(
         &mut self,
         context: &mut Context<'_>,
     ) -> Poll<(Outcome, &mut Join<T>)> {
@@ -107,7 +139,7 @@ impl<T> Launch<T> {
         let has_moved = std::mem::replace(&mut self.poller, poller) != poller;
         let outcome = ready!(self.launched().poll_in_foreground(context, has_moved));
         self.was_canceled =
-            (self.launched.take()).is_some_and(|it| it.tree.handle.is_cancel_requested());
+            (self.launched.take()).is_some_and(|it| it.tree.handle().is_cancel_requested());
         Poll::Ready((outcome, &mut self.join))
     }
 }
@@ -131,7 +163,7 @@ impl<T> Drop for Launch<T> {
         launched.drop_future();
         if let Err(panic) = catch(|| drop(self.join.take())) {
             report(ScopeError::of(
-                launched.tree.label.clone(),
+                launched.tree.label().clone(),
                 panic.into_raw(),
             ));
         }
@@ -141,7 +173,7 @@ impl<T> Drop for Launch<T> {
 impl<T> fmt::Debug for Launch<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let launched = self.launched.as_ref();
-        let name = launched.map(|launched| launched.tree.label.name());
+        let name = launched.map(|launched| launched.tree.label().name());
         f.debug_struct("Launch").field("name", &name).finish()
     }
 }

@@ -8,18 +8,21 @@ use std::mem;
 use std::task::{Context, Poll, Waker};
 
 use super::ambient::Ambient;
+use super::home::{Duty, Resident};
 use super::scope_shard::{Registration, Shard};
 use super::{background, request};
 use crate::base::sync::{Arc, AtomicBool, Mutex, Ordering::*};
 use crate::error::report;
 use crate::kernel::{
-    Adoption, ChildLaunch, IdleTracker, Observer, Outcome, PartialSnapshot, SharedTree, Subtree,
+    Adoption, ChildLaunch, IdleTracker, LaunchedTree, Observer, Outcome, PartialSnapshot, Subtree,
     Tracked, TreeOptions, running,
 };
 use crate::sys::Instant;
 
 pub(super) struct Launched {
-    pub(super) tree: SharedTree,
+    pub(super) tree: LaunchedTree,
+    /// Is present if background tasks must run on the thread that made the tree.
+    home: Option<Resident>,
     orphaned: AtomicBool,
     /// Whether a background task drives the tree from the start, and the future only waits.
     is_detached: AtomicBool,
@@ -57,15 +60,33 @@ struct Owners {
 }
 
 impl Launched {
-    pub(super) fn new(tree: SharedTree) -> Arc<Self> {
-        Arc::new(Self {
+    pub(super) fn new(tree: LaunchedTree, home: Option<Resident>) -> Self {
+        Self {
             tree,
+            home,
             orphaned: AtomicBool::new(false),
             is_detached: AtomicBool::new(false),
             needs_owner: AtomicBool::new(true),
             is_in_process: AtomicBool::new(false),
             handover: Mutex::default(),
-        })
+        }
+    }
+
+    pub(super) fn start_alone(&self, options: TreeOptions) {
+        self.needs_owner.store(false, Relaxed);
+        let mut handover = self.handover.lock();
+        (handover.has_started, handover.idle) = (true, options.idle.clone());
+        drop(handover);
+        self.tree.local().start(options);
+    }
+
+    pub(super) fn is_orphaned(&self) -> bool {
+        self.orphaned.load(SeqCst)
+    }
+
+    /// Counts a new background task, if the tree has a home.
+    fn duty(&self) -> Option<Duty> {
+        self.home.as_ref().map(Resident::duty)
     }
 
     /// Makes a `Scope` the owner of a new launch. If that refuses it, the launch is cancelled.
@@ -74,7 +95,7 @@ impl Launched {
         handover.owners.scope = shard.admit(self, is_in_flight);
         if handover.owners.scope.is_none() {
             drop(handover);
-            self.tree.handle.cancel_root();
+            self.tree.handle().cancel_root();
         }
     }
 
@@ -123,11 +144,11 @@ impl Launched {
         });
         drop(handover);
         if is_refused {
-            self.tree.handle.cancel_root();
+            self.tree.handle().cancel_root();
         }
         match options {
-            Some(options) => self.tree.start(options),
-            None if is_in_process => self.tree.handle.set_outer_deadline(running::deadline()),
+            Some(options) => self.tree.local().start(options),
+            None if is_in_process => self.tree.handle().set_outer_deadline(running::deadline()),
             None => {}
         }
     }
@@ -187,17 +208,21 @@ impl Launched {
             }
         }
 
-        if self.tree.handle.is_cancel_requested() {
+        if self.tree.handle().is_cancel_requested() {
             return self.drop_future();
         }
         self.take_owner(false, false, observers);
         let (ambient, tracked) = self.detach();
         self.handover.lock().is_dropped = true;
-        let task = OrphanOnDrop(self);
-        background::spawn_task(ambient, move |context| {
+        let (duty, task) = (self.duty(), OrphanOnDrop(self));
+        let poll = move |context: &mut Context<'_>| {
             let OrphanOnDrop(launched) = &task;
             launched.poll_until_orphaned(&tracked, context)
-        });
+        };
+        match duty {
+            Some(duty) => background::drive_at_home(duty, ambient, poll),
+            None => background::spawn_task(ambient, poll),
+        }
     }
 
     fn detach(&self) -> (Ambient, Tracked) {
@@ -239,21 +264,25 @@ impl Launched {
             .parent
             .iter()
             .for_each(Adoption::begin_cleanup);
-        if self.orphaned.swap(true, SeqCst) {
+        if handover.has_ended || self.is_orphaned() {
             return;
         }
+        // Whoever sees that the launch is orphaned must also see that its home has work to do.
+        let duty = self.duty();
+        self.orphaned.store(true, SeqCst);
         let (ambient, tracked) = (
             handover.ambient.clone(),
             Tracked::new(handover.idle.as_ref()),
         );
-        let is_unpolled = handover.is_dropped && !handover.has_started;
+        let is_unpolled = handover.is_dropped && !handover.has_started && self.tree.is_here();
         drop(handover);
-        self.tree.handle.cancel_root();
+        self.tree.handle().cancel_root();
         // A dropped launch that was never polled has only its entry to drop, so try that inline.
         let mut context = Context::from_waker(Waker::noop());
         if !is_unpolled || self.poll_in_background(&mut context, || true).is_pending() {
             let launched = self.clone();
-            background::finish(ambient.unwrap_or_else(Ambient::current), move |context| {
+            let ambient = ambient.unwrap_or_else(Ambient::current);
+            background::finish(duty, ambient, move |context| {
                 tracked.poll(context, |context| {
                     launched.poll_in_background(context, || true)
                 })
@@ -300,7 +329,7 @@ impl Subtree for Launched {
 
 impl ChildLaunch for Launched {
     fn force(&self) {
-        self.tree.handle.force_root();
+        self.tree.handle().force_root();
     }
 
     /// A launch that the process only borrowed, as in `timeout!(1s, stream.next())`, must go on. So
@@ -320,7 +349,7 @@ impl ChildLaunch for Launched {
         drop(handover);
         if parent.is_some() {
             self.needs_owner.store(true, Release);
-            self.tree.handle.set_outer_deadline(None);
+            self.tree.handle().set_outer_deadline(None);
         }
     }
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::exit;
 use super::recording::{Destination, Recorder};
 use super::root::RootOutput;
-use super::run::Runtime;
+use super::runtime::Runtime;
 use super::signals::{Listener, Listening, Signal};
 use crate::base::sync::{Arc, AtomicBool, Mutex, Ordering::*};
 use crate::error::note_panic_locations;

@@ -5,53 +5,96 @@
 
 #![deny(clippy::mem_forget)]
 
-mod ambient;
+// On every platform.
 mod async_routine;
-mod background;
-mod batch;
-mod blocking;
-mod executor;
-mod exit;
 mod flow_stream;
-#[cfg(feature = "tokio")]
-mod last_runtime;
 mod launch;
 mod launched;
 #[cfg(feature = "tower")]
 mod layer;
-mod main;
-mod parallel;
-mod patience;
-mod pools;
-mod recording;
+mod local;
 mod request;
 mod root;
-mod run;
-mod run_state;
+mod runtime;
 mod scope;
 mod scope_shard;
-mod shutdown_signal;
-mod signals;
-mod stranded;
-mod subtrees;
 mod supervisor;
+mod test_options;
+
+// Where there are threads.
+#[cfg(not(target_os = "unknown"))]
+mod ambient;
+#[cfg(not(target_os = "unknown"))]
+mod background;
+#[cfg(not(target_os = "unknown"))]
+mod batch;
+#[cfg(not(target_os = "unknown"))]
+mod blocking;
+#[cfg(not(target_os = "unknown"))]
+mod executor;
+#[cfg(not(target_os = "unknown"))]
+mod exit;
+#[cfg(not(target_os = "unknown"))]
+mod home;
+#[cfg(all(feature = "tokio", not(target_os = "unknown")))]
+mod last_runtime;
+#[cfg(not(target_os = "unknown"))]
+mod main;
+#[cfg(not(target_os = "unknown"))]
+mod parallel;
+#[cfg(not(target_os = "unknown"))]
+mod patience;
+#[cfg(not(target_os = "unknown"))]
+mod pools;
+#[cfg(not(target_os = "unknown"))]
+mod recording;
+#[cfg(not(target_os = "unknown"))]
+mod run;
+#[cfg(not(target_os = "unknown"))]
+mod run_state;
+#[cfg(not(target_os = "unknown"))]
+mod shutdown_signal;
+#[cfg(not(target_os = "unknown"))]
+mod signals;
+#[cfg(not(target_os = "unknown"))]
+mod stranded;
+#[cfg(not(target_os = "unknown"))]
+mod subtrees;
+#[cfg(not(target_os = "unknown"))]
 mod test;
+#[cfg(not(target_os = "unknown"))]
 mod test_state;
-#[cfg(feature = "tokio")]
+#[cfg(all(feature = "tokio", not(target_os = "unknown")))]
 mod tokio_runtime;
-#[cfg(feature = "tokio")]
+#[cfg(all(feature = "tokio", not(target_os = "unknown")))]
 mod writes;
 
+// In a browser, in their place.
+#[cfg(target_os = "unknown")]
+mod browser;
+#[cfg(target_os = "unknown")]
+use self::browser::{ambient, background, home, patience, stranded};
+
 pub use self::async_routine::{AsyncRoutine, async_routine};
-pub use self::blocking::{abandonable, blocking};
+#[cfg(target_os = "unknown")]
+pub use self::browser::unavailable::*;
 pub use self::launch::{Launch, launch};
 #[cfg(feature = "tower")]
 pub use self::layer::{ScopeLayer, Scoped, ScopedBody, ScopedFuture};
-pub use self::main::main;
-pub use self::parallel::parallel;
+pub use self::local::{LocalLaunch, launch_local};
 pub use self::root::RootOutput;
-pub use self::run::{Runtime, run};
+pub use self::runtime::Runtime;
 pub use self::scope::Scope;
-pub use self::shutdown_signal::{ShutdownSignal, shutdown_signal};
-pub use self::subtrees::{on_cores, on_workers};
-pub use self::test::{TestOptions, test};
+pub use self::test_options::TestOptions;
+#[cfg(not(target_os = "unknown"))]
+pub use self::{
+    blocking::{abandonable, blocking},
+    home::set_local_spawner,
+    main::main,
+    parallel::parallel,
+    pools::HasPool,
+    run::run,
+    shutdown_signal::{ShutdownSignal, shutdown_signal},
+    subtrees::{on_cores, on_workers},
+    test::test,
+};

@@ -83,3 +83,8 @@ pub(super) fn stack_size() -> usize {
     });
     *SIZE
 }
+
+/// A bound that holds wherever `blocking!` has a pool, and so everywhere but in a browser.
+pub trait HasPool {}
+
+impl<T> HasPool for T {}

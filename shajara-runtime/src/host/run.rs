@@ -1,17 +1,16 @@
-//! `run` and `Runtime`: blocks the current thread on a tree until the tree has converged.
+//! `run`: blocks the current thread on a tree until the tree has converged.
 //!
 //! A run also waits for the background cleanup of the launches that were dropped in it.
-
-use std::time::Duration;
 
 use super::executor::Executor;
 use super::recording::Recorder;
 use super::root::{RootOutput, Value, root_job};
+use super::runtime::Runtime;
 use super::supervisor::Supervisor;
 use super::test_state::TestState;
 use crate::base::sync::{Arc, AtomicBool, Ordering};
 use crate::error::{RawFailure, ScopeError};
-use crate::kernel::{Policy, Root, Routine, TreeHandle, TreeOptions};
+use crate::kernel::{Root, Routine, TreeHandle, TreeOptions};
 use crate::observe::default_observers;
 #[cfg(feature = "record")]
 use crate::observe::record::Recording;
@@ -50,94 +49,7 @@ pub fn run<R: Routine<Output: RootOutput>>(routine: R) -> Result<Value<R>, Scope
     Runtime::new().run(routine)
 }
 
-/// The options of a run. Without any, it is the same as [`run`].
-///
-/// ```
-/// use shajara::{Runtime, prelude::*};
-///
-/// #[routine]
-/// fn nap() -> Result<u64> {
-///     let start = now!();
-///     sleep!(60min);
-///     Ok((now!() - start).as_secs())
-/// }
-///
-/// assert_eq!(Runtime::new().virtual_clock().run(nap()).unwrap(), 3600);
-/// ```
-#[derive(Debug, Default)]
-#[must_use]
-pub struct Runtime {
-    virtual_clock: bool,
-    seed: Option<u64>,
-    stall_limit: Option<Duration>,
-    policy: Policy,
-}
-
 impl Runtime {
-    /// The real clock, FIFO order, no stall limit and no policy.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Uses a clock that stands still while there is work to do, and otherwise jumps to the next
-    /// deadline. Unless there is a seed, it first gives tokio's sockets and blocking pool a quarter of a
-    /// second to answer. It does not wait for other crates' timers.
-    pub fn virtual_clock(mut self) -> Self {
-        self.virtual_clock = true;
-        self
-    }
-
-    /// Runs ready processes in an order that the seed decides, instead of first come first served.
-    ///
-    /// On the virtual clock, with no threads or I/O, the same seed gives the same run.
-    ///
-    /// ```
-    /// use shajara::{Runtime, prelude::*};
-    ///
-    /// let order = |seed| {
-    ///     let (runtime, order) = (Runtime::new().seed(seed), std::cell::RefCell::new(Vec::new()));
-    ///     let items = work!(|| each!(0..8, |item| {
-    ///         sleep!(1ms);
-    ///         order.borrow_mut().push(item);
-    ///     }));
-    ///     runtime.virtual_clock().run(items).unwrap();
-    ///     order.take()
-    /// };
-    /// assert_eq!(order(1), order(1));
-    /// assert_ne!(order(1), order(2));
-    /// ```
-    pub fn seed(mut self, seed: u64) -> Self {
-        self.seed = Some(seed);
-        self
-    }
-
-    /// Fails the tree with [`Stalled`](crate::Stalled) once it has waited for `limit` of real time,
-    /// with no timer set and no thread working for it. If its cleanup then stalls too, the cleanup
-    /// is dropped by force.
-    ///
-    /// On the virtual clock, a tree has also stalled if one of its processes waits for all that time while
-    /// others' timers keep firing, as beside a heartbeat. A daemon's wait does not count, and nor does one
-    /// that a timer, a timeout or the end of other work will end.
-    ///
-    /// ```
-    /// use shajara::{Runtime, Stalled, prelude::*};
-    ///
-    /// let stuck = work!("stuck", || std::future::pending::<()>().await);
-    /// let runtime = Runtime::new().stall_limit(std::time::Duration::from_millis(10));
-    /// let error = runtime.run(stuck).unwrap_err();
-    /// assert_eq!(error.find::<Stalled>().unwrap().snapshot().scopes()[0].name(), "stuck");
-    /// ```
-    pub fn stall_limit(mut self, limit: Duration) -> Self {
-        self.stall_limit = Some(limit);
-        self
-    }
-
-    /// Gives the root scope a policy, as `autonomy!` gives one to a child.
-    pub fn policy(mut self, policy: Policy) -> Self {
-        self.policy = policy;
-        self
-    }
-
     /// Like [`run`], with these options.
     ///
     /// # Errors
@@ -161,11 +73,7 @@ impl Runtime {
     }
 
     pub(super) fn prepare(self) -> Run {
-        let supervisor = Supervisor::new(self.virtual_clock, self.seed.is_some(), self.stall_limit);
-        let mut options = TreeOptions::default();
-        (options.clock, options.idle) = (supervisor.clock.clone(), supervisor.tracker.clone());
-        (options.seed, options.grace, options.is_run) = (self.seed, self.policy.grace, true);
-        *options.scheduler.get_mut() = self.policy.scheduler;
+        let (options, supervisor) = self.into_parts(true);
         Run {
             options,
             handle: Arc::default(),

@@ -5,6 +5,7 @@ use std::fmt;
 use futures_lite::future::or;
 
 use super::launch::Launch;
+use super::local::{LocalLaunch, launch_local};
 use super::root::{RootOutput, root_job};
 use super::scope_shard::{CancelWaiter, Common, NAME, Phase, Shard};
 use super::{request, stranded};
@@ -72,11 +73,28 @@ impl Scope {
         R: Routine<Output: RootOutput<Value: Send + 'static>> + Send + 'static,
     {
         let launch = Launch::new(root_job(routine), Arc::default());
+        self.admit(&launch);
+        launch
+    }
+
+    /// Like [`launch_local`], for a tree that this scope owns.
+    ///
+    /// Any thread may cancel the scope, and the cleanup still runs on this one. If another thread does so
+    /// while the future is held, the cleanup may have to wait until the future is polled or dropped.
+    pub fn launch_local<R>(&self, routine: R) -> LocalLaunch<<R::Output as RootOutput>::Value>
+    where
+        R: Routine<Output: RootOutput<Value: 'static>> + 'static,
+    {
+        let launch = launch_local(routine);
+        self.admit(launch.inner());
+        launch
+    }
+
+    fn admit<T>(&self, launch: &Launch<T>) {
         match request::shard_in_flight(&self.0.common) {
             Some(shard) => launch.launched().join(&shard, true),
             None => launch.launched().join(self.shard(), false),
         }
-        launch
     }
 
     /// Starts a routine that this scope owns, and that runs without being polled: as a task of the
@@ -101,6 +119,15 @@ impl Scope {
         R: Routine<Output: RootOutput<Value: Send + 'static>> + Send + 'static,
     {
         self.launch(routine).spawn();
+    }
+
+    /// Like [`spawn`](Self::spawn), for a routine that need not be `Send`. It runs on this thread, where
+    /// the cleanup of a dropped [`launch_local`] would. If the thread ends first, it is cancelled.
+    pub fn spawn_local<R>(&self, routine: R)
+    where
+        R: Routine<Output: RootOutput<Value: 'static>> + 'static,
+    {
+        self.launch_local(routine).spawn();
     }
 
     /// How many launches the scope owns, including those that are cleaning up.

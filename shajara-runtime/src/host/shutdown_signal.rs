@@ -13,7 +13,8 @@ use super::signals::Claim;
 /// of `#[shajara::main]` nor ends the program. The program then ends when it chooses, with the
 /// status that it chooses. A second signal, half a second or more later, still ends it at once.
 ///
-/// Signals are handled on Unix only. Elsewhere the future is never ready.
+/// On Windows the signals are Ctrl-C, Ctrl-Break and the closing of the console, after which the
+/// system allows only a few seconds.
 ///
 /// ```
 /// use shajara::prelude::*;

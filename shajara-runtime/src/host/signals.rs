@@ -1,10 +1,10 @@
-//! Turns Ctrl-C, SIGTERM and SIGHUP into requests to stop, on Unix.
+//! Turns Ctrl-C, SIGTERM and SIGHUP into requests to stop, and on Windows the console's events.
 //!
 //! The first request cancels the root of `#[shajara::main]`, unless `shutdown_signal` has claimed
 //! it, and the second ends the program. The handlers are installed only while a `main` or a claim
 //! needs them. Requests are served on a thread of their own, so a blocked tree can still be stopped.
 
-#![cfg_attr(not(unix), allow(dead_code, unused_imports))]
+#![cfg_attr(not(any(unix, windows)), allow(dead_code, unused_imports))]
 
 use std::ffi::c_int;
 use std::io;
@@ -40,6 +40,7 @@ struct Requests {
 }
 
 #[derive(Clone, Copy)]
+#[cfg_attr(windows, expect(dead_code, reason = "every event has the same effect"))]
 pub(super) struct Signal(c_int);
 
 /// A running `#[shajara::main]`.
@@ -120,11 +121,12 @@ impl Requests {
 }
 
 /// Handles one signal, on the signal thread.
-#[cfg(unix)]
+#[cfg(any(unix, windows))]
 fn receive(signal: Signal) {
     let mut requests = REQUESTS.lock();
     let is_shared = requests.handlers.is_shared(signal);
     // A program that handles SIGHUP itself reloads on it.
+    #[cfg(unix)]
     if is_shared && signal.0 == libc::SIGHUP {
         return;
     }
@@ -227,8 +229,73 @@ mod system {
     }
 }
 
+/// The crate `ctrlc` would not do here: its handler returns at once, and when the console is closing,
+/// Windows then ends the program.
+#[cfg(windows)]
+mod system {
+    use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+    use std::{io, process, thread};
+
+    use windows_sys::Win32::Foundation::STATUS_CONTROL_C_EXIT;
+    use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, CTRL_C_EVENT, CTRL_CLOSE_EVENT};
+
+    use super::{Signal, receive};
+    use crate::kernel::os::on_console_event;
+
+    /// Whether the handler takes events. It is never removed, which could wait for a call of it that
+    /// never returns.
+    static IS_ACTIVE: AtomicBool = AtomicBool::new(false);
+
+    #[derive(Default)]
+    pub(super) struct Handlers {
+        is_added: bool,
+    }
+
+    impl Handlers {
+        pub(super) fn install(&mut self) -> io::Result<()> {
+            if !self.is_added {
+                on_console_event(handle)?;
+                self.is_added = true;
+            }
+            IS_ACTIVE.store(true, SeqCst);
+            Ok(())
+        }
+
+        pub(super) fn remove(&mut self) {
+            IS_ACTIVE.store(false, SeqCst);
+        }
+
+        /// Windows gives an event to one handler only.
+        pub(super) fn is_shared(&self, _: Signal) -> bool {
+            false
+        }
+    }
+
+    extern "system" fn handle(event: u32) -> i32 {
+        let is_request = matches!(event, CTRL_C_EVENT | CTRL_BREAK_EVENT | CTRL_CLOSE_EVENT);
+        if !is_request || !IS_ACTIVE.load(SeqCst) {
+            return 0;
+        }
+        receive(Signal(event as _));
+        if event == CTRL_CLOSE_EVENT {
+            // Windows ends the program as soon as this returns, and otherwise after a few seconds.
+            loop {
+                thread::park();
+            }
+        }
+        1
+    }
+
+    impl Signal {
+        /// Ends the program with the status that the default handler gives.
+        pub(crate) fn die(self) -> ! {
+            process::exit(STATUS_CONTROL_C_EXIT)
+        }
+    }
+}
+
 /// On other platforms, signals keep their default behaviour.
-#[cfg(not(unix))]
+#[cfg(not(any(unix, windows)))]
 mod system {
     use super::Signal;
 

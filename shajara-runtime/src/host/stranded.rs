@@ -13,6 +13,7 @@ use async_task::Runnable;
 use slotmap::{DefaultKey, SlotMap};
 
 use super::background;
+use super::home::Attendant;
 
 static STRANDED: LazyLock<Mutex<Stranded>> = LazyLock::new(Mutex::default);
 
@@ -40,9 +41,10 @@ pub(super) fn run_one() -> bool {
     poll.map(background::run).is_some()
 }
 
-/// Awaits `future`, and meanwhile runs stranded polls.
+/// Awaits `future`, and meanwhile runs stranded polls, and those of this thread's local launches.
 pub(super) async fn run_during<F: Future>(future: F) -> F::Output {
     let (mut future, mut _waiting) = (pin!(future), None);
+    let mut attendant = Attendant::default();
     poll_fn(|context| {
         let waker = context.waker().clone();
         let key = stranded().waiters.insert(waker);
@@ -50,7 +52,7 @@ pub(super) async fn run_during<F: Future>(future: F) -> F::Output {
         if run_one() {
             context.waker().wake_by_ref();
         }
-        future.as_mut().poll(context)
+        attendant.poll(context, || true, |context| future.as_mut().poll(context))
     })
     .await
 }

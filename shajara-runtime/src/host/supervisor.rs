@@ -21,9 +21,9 @@ pub(super) struct Supervisor {
 }
 
 impl Supervisor {
-    /// A run with a seed must repeat exactly, so it does not wait for the world outside.
-    pub(super) fn new(is_virtual: bool, has_seed: bool, stall_limit: Option<Duration>) -> Self {
-        let waits_for_outside = is_virtual && !has_seed && cfg!(feature = "tokio");
+    /// `is_patient` is whether a virtual clock waits for the world outside before it jumps.
+    pub(super) fn new(is_virtual: bool, is_patient: bool, stall_limit: Option<Duration>) -> Self {
+        let waits_for_outside = is_virtual && is_patient && cfg!(feature = "tokio");
         let is_tracked = is_virtual || stall_limit.is_some();
         Self {
             clock: Clock::new(is_virtual),

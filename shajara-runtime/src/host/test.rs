@@ -7,7 +7,9 @@ use std::time::Duration;
 
 use super::recording::{Destination, Recorder};
 use super::root::RootOutput;
-use super::run::{Run, Runtime};
+use super::run::Run;
+use super::runtime::Runtime;
+use super::test_options::TestOptions;
 use super::test_state::TestState;
 use crate::base::label::head;
 use crate::base::sync::{Arc, Ordering};
@@ -23,24 +25,6 @@ const UNRECEIVED: &str = "To expect such a failure, take it with `shajara::set_r
 
 const SEED: &str = "SHAJARA_SEED";
 const CANCEL_AT: &str = "SHAJARA_CANCEL_AT";
-
-/// The arguments of `#[shajara::test]`, and the identity of the test.
-pub struct TestOptions {
-    /// The test's module path and name.
-    pub path: &'static str,
-    /// The package that the test is in.
-    pub package: &'static str,
-    /// The kind of its target, with a dot after it, or nothing for an integration test.
-    pub target: &'static str,
-    /// The arguments that make cargo choose the features that it was built with.
-    pub features: &'static str,
-    /// `real_clock`.
-    pub real_clock: bool,
-    /// `explore = n`.
-    pub explore: Option<u64>,
-    /// `explore_cancel`.
-    pub explore_cancel: bool,
-}
 
 /// Runs the routines that `make` returns, and panics with the report if one fails.
 #[track_caller]

@@ -33,8 +33,9 @@ mod wait;
 pub(crate) use self::counters::InCleanup;
 pub use self::counters::{Counters, counters};
 pub(crate) use self::driver::{IdleTracker, Idleness, Outside, SharedTree, Tracked};
+#[cfg(not(target_os = "unknown"))]
 pub(crate) use self::raw::os;
-pub(crate) use self::raw::{AbortHandle, Join, LocalTree, Paired, Root, ThreadJob};
+pub(crate) use self::raw::{AbortHandle, Join, LaunchedTree, LocalTree, Paired, Root, ThreadJob};
 pub use self::raw::{BorrowGuard, ChildScope, Cx, Forwarding, Job, JoinHandle, Keep, Spawn, Start};
 pub use self::routine::{
     Awaited, BoxRoutine, Chained, Debugged, Fallible, Frame, IsFuture, IsRoutine, Kind,

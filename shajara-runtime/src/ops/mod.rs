@@ -42,6 +42,8 @@ pub use self::branch::{autonomy, branch, cancel, interruptible, shield, timeout}
 pub use self::channel::{
     Receiver, Receiving, RecvError, SendError, Sender, Sending, TryRecvError, TrySendError, channel,
 };
+#[cfg(target_os = "unknown")]
+pub(crate) use self::combinators::ArmSet;
 pub(crate) use self::combinators::{ArmResult, Arms};
 pub use self::combinators::{IsIterator, IsStream, Items, all, any, each, in_tree, race, serve};
 pub use self::context::{ContextKey, bind, lookup, unbind};
@@ -50,7 +52,7 @@ pub use self::flow::{
     BoxFlow, Emitter, Flow, FlowItems, FlowStream, IsFlow, LocalBoxFlow, connect, consume, emit,
     flow, map,
 };
-pub(crate) use self::flow::{LaunchedFlow, Source, StreamState, run_source};
+pub(crate) use self::flow::{LaunchedFlow, Source, StreamState, StreamedFlow, run_source};
 pub use self::here::{Here, here, snapshot};
 pub use self::instrument::in_span;
 pub use self::interval::{Interval, interval};

@@ -68,6 +68,7 @@ impl CancelSignal {
     /// # Panics
     ///
     /// In a routine, where it would block the whole tree.
+    #[cfg(not(target_os = "unknown"))]
     #[track_caller]
     pub fn wait_blocking(&self) {
         block_thread_on("wait_blocking", self.clone());

@@ -1,19 +1,17 @@
 //! Everything that touches the platform: the clock, threads, and the executor that polls a tree.
 //!
-//! This layer knows nothing of scopes or processes.
+//! This layer knows nothing of scopes or processes. It has one module for each platform, and both
+//! give the names that the kernel uses. The browser is `wasm32-unknown-unknown`, which a `cfg` knows
+//! as `target_os = "unknown"`.
 
 mod alarms;
-#[cfg(not(shajara_shuttle))]
-mod cores;
-pub(crate) mod executor;
-mod pool;
-pub(crate) mod syscalls;
+#[cfg(target_os = "unknown")]
+mod browser;
+#[cfg(not(target_os = "unknown"))]
+mod native;
 
-pub(crate) use std::time::Instant;
-
-pub(crate) use self::alarms::{Alarms, TimerId, set_real_alarm, unset_real_alarm, wake_all};
-#[cfg(not(shajara_shuttle))]
-pub(crate) use self::cores::Cores;
-pub(crate) use self::pool::{BlockingGuard, Pool};
-#[cfg(shajara_shuttle)]
-pub(crate) use shuttle_sync::Cores;
+pub(crate) use self::alarms::{Alarms, TimerId, wake_all};
+#[cfg(target_os = "unknown")]
+pub use self::browser::*;
+#[cfg(not(target_os = "unknown"))]
+pub use self::native::*;

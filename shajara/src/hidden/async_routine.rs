@@ -1,6 +1,6 @@
 //! Launches the body of a `#[routine] async fn`.
 
-use shajara_runtime::hidden::{AsyncRoutine, Kind, async_routine};
+use shajara_runtime::hidden::{AsyncRoutine, Kind, SendIfThreaded, async_routine};
 use shajara_runtime::{Routine, ScopeError};
 
 use super::Ret;
@@ -15,8 +15,8 @@ pub fn launch_body<R, O, K>(
     probe: impl FnOnce(Ret<O, K>) -> Conversion<O>,
 ) -> AsyncRoutine<O, K>
 where
-    R: Routine<Output = O> + Send + 'static,
-    O: Send + 'static,
+    R: Routine<Output = O> + SendIfThreaded + 'static,
+    O: SendIfThreaded + 'static,
     K: Kind<O>,
 {
     async_routine(body, K::default(), probe(Ret::NEW))

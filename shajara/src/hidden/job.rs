@@ -91,6 +91,9 @@ pub fn abandoned_job<O: Send + 'static, K: Kind<O>>(
     site: &'static Site,
     work: impl FnOnce() -> O + Send + 'static,
     _: impl FnOnce(Ret<O, K>),
-) -> Job<impl Send, K::Value> {
+) -> Job<impl Send, K::Value>
+where
+    O: super::HasPool,
+{
     Job::new(abandonable(work, K::default()), name, site, K::default())
 }

@@ -55,7 +55,7 @@ impl<T> Handle for Resource<T> {}
 impl Handle for CancelSignal {}
 impl Handle for ShutdownSignal {}
 impl Handle for Timer {}
-#[cfg(feature = "tokio")]
+#[cfg(all(feature = "tokio", not(target_os = "unknown")))]
 impl<T> Handle for super::tokio::task::JoinHandle<T> {}
 #[cfg(feature = "tokio")]
 impl<T> Handle for super::tokio::sync::oneshot::Receiver<T> {}

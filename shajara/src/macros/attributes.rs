@@ -84,7 +84,7 @@ pub use shajara_macros::routine;
 /// thread, so it need not be `Send`.
 ///
 /// # Failure and cancellation
-/// A failure prints its report and exits with status 1. On Unix, Ctrl-C, SIGTERM or SIGHUP cancels
+/// A failure prints its report and exits with status 1. Ctrl-C, SIGTERM, SIGHUP or closing the console cancels
 /// the root, and after its cleanup the program dies of that signal. A second signal, half a second
 /// or more later, ends it at once. The signal handlers are removed when the function returns.
 ///

@@ -9,7 +9,7 @@ use crate::base::sync::{Arc, Mutex};
 use crate::kernel::raw::Task;
 use crate::kernel::schedule::{TreeHandle, if_current};
 use crate::kernel::tree::{Outcome, PartialSnapshot, Subtree, Tree, TreeOptions};
-use crate::sys::Instant;
+use crate::sys::{HAS_THREADS, Instant};
 
 pub(crate) struct SharedTree {
     pub(crate) handle: Arc<TreeHandle>,
@@ -81,6 +81,11 @@ impl SharedTree {
         Some(poll)
     }
 
+    /// Ends the tree, and runs no user code: whatever is left of it is leaked.
+    pub(in crate::kernel) fn leak(&mut self) {
+        mem::forget(mem::replace(self.stage.get_mut(), Stage::Ended));
+    }
+
     pub(crate) fn has_ended(&self) -> bool {
         matches!(*self.stage.lock(), Stage::Ended)
     }
@@ -98,7 +103,9 @@ impl Subtree for SharedTree {
                 })
             })
         };
-        let reply = directly().or_else(|| self.handle.request_snapshot(deadline, directly));
+        // With one thread, a tree that is locked is further up this stack, and cannot reply.
+        let ask = || HAS_THREADS.then(|| self.handle.request_snapshot(deadline, directly))?;
+        let reply = directly().or_else(ask);
         reply.unwrap_or_else(|| PartialSnapshot::busy(&self.label))
     }
 }

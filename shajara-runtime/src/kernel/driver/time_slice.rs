@@ -4,15 +4,15 @@ use std::cmp;
 use std::time::Duration;
 
 use crate::sys::Instant;
+use crate::sys::executor::TIME_SLICE;
 
 /// The number of polls in a tick, after which the driver checks the inbox and the clock. On the
 /// real clock it starts low, and follows how long polls prove to be.
 const FEW_POLLS: u32 = 4;
 const MANY_POLLS: u32 = 256;
 const SHORT: Duration = Duration::from_micros(25);
-/// How long a busy tree keeps its executor's thread (rule 7). On the virtual clock this is counted
-/// in polls instead, so that a run does not depend on the machine's speed.
-const TIME_SLICE: Duration = Duration::from_micros(200);
+/// On the virtual clock the time slice is counted in polls, so that a run does not depend on the
+/// machine's speed.
 const VIRTUAL_POLLS: u32 = 61;
 const VIRTUAL_TICKS: u32 = 16;
 

@@ -26,6 +26,7 @@
 //! | [`Spawn`] | A process or daemon | Nothing: the work outlives the scope by its bounds |
 //! | [`ChildScope`] | A child scope, its arms, and its guard's handler | The program aborts |
 //! | [`Root`] | A tree | The program aborts |
+//! | [`LaunchedTree`] | A tree that borrows nothing, on its own thread unless it is `Send` | Its frames are leaked |
 //! | [`ThreadJob`] | A closure on another thread | It waits for the closure to return |
 //!
 //! The rest of the kernel is safe code, but it is what keeps the second invariant, and these
@@ -54,6 +55,7 @@ mod heap;
 mod job;
 mod join;
 mod key;
+#[cfg(not(target_os = "unknown"))]
 pub(crate) mod os;
 mod paired;
 mod root;
@@ -72,7 +74,7 @@ pub use self::job::Job;
 pub(crate) use self::join::Join;
 pub(crate) use self::key::{ProcessKey, ScopeKey};
 pub(crate) use self::paired::Paired;
-pub(crate) use self::root::{LocalTree, Root};
+pub(crate) use self::root::{LaunchedTree, LocalTree, Root};
 pub(crate) use self::spawn::AbortHandle;
 pub use self::spawn::{JoinHandle, Spawn, Start};
 pub(crate) use self::task::{ShelvedTask, StoppedTask, Task, TaskEnd};

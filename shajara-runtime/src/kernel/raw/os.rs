@@ -1,4 +1,4 @@
-//! The calls to the C library behind signals, stack sizes and the end of the program.
+//! The calls to the system behind signals, console events, stack sizes and the end of the program.
 //!
 //! The signal handler is shajara's own because it has to be removed again, which
 //! `signal-hook-registry` cannot do. It coexists with that crate, and so with `tokio::signal`: each
@@ -35,6 +35,17 @@ pub(crate) fn stack_limit() -> Option<usize> {
     }
     #[cfg(not(unix))]
     None
+}
+
+/// Has `handler` called with each event of the console from now on, on a thread that the system starts
+/// for it. An event for which it returns 0 goes on to older handlers, and last to the default one.
+#[cfg(windows)]
+pub(crate) fn on_console_event(handler: extern "system" fn(u32) -> i32) -> std::io::Result<()> {
+    // SAFETY: `handler` is a safe function with the system's signature, and cannot unwind.
+    match unsafe { windows_sys::Win32::System::Console::SetConsoleCtrlHandler(Some(handler), 1) } {
+        0 => Err(std::io::Error::last_os_error()),
+        _ => Ok(()),
+    }
 }
 
 #[cfg(unix)]

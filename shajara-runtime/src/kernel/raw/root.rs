@@ -1,18 +1,22 @@
-//! A whole tree, whose entry may borrow.
+//! A whole tree, whose entry may borrow, or may not be `Send`.
 
+use std::cell::Cell;
 use std::marker::PhantomData;
+use std::num::NonZero;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Poll};
 
 use super::job::Job;
 use super::join::Join;
 use super::token::BorrowGuard;
+use crate::base::label::Label;
 use crate::base::snapshot::Snapshot;
 use crate::base::sync::Arc;
 use crate::error::ScopeError;
 use crate::kernel::driver::SharedTree;
 use crate::kernel::schedule::TreeHandle;
-use crate::kernel::tree::{Outcome, Subtree, TreeOptions};
-use crate::sys::Instant;
+use crate::kernel::tree::{Outcome, PartialSnapshot, Subtree, TreeOptions};
+use crate::sys::{HAS_THREADS, Instant, SendIfThreaded};
 
 /// Owns a tree whose entry is work of type `W`, and the claim on the entry's value.
 pub(crate) struct Root<W, T> {
@@ -82,9 +86,96 @@ impl LocalTree<'_> {
     }
 }
 
-impl<W: Send + 'static, T: Send + 'static> Job<W, T> {
-    /// Makes a tree that needs no [`Root`], since it borrows nothing.
-    pub(crate) fn into_tree(self, handle: Arc<TreeHandle>) -> (SharedTree, Join<T>) {
-        (SharedTree::new(self.task, handle), self.join)
+/// A tree that needs no [`Root`], since it borrows nothing. Any thread may hold it, cancel it or
+/// describe it, none of which touches a frame.
+///
+/// If its frames may not be `Send`, it is *confined* to the thread that made it. On any other, starting
+/// or polling it panics, and dropping it leaks what is left.
+pub(crate) struct LaunchedTree {
+    tree: SharedTree,
+    confined_to: Option<ThreadNumber>,
+}
+
+impl<W: SendIfThreaded + 'static, T: SendIfThreaded + 'static> Job<W, T> {
+    /// Makes a tree that any thread may poll, on a platform that has threads.
+    pub(crate) fn into_tree(self, handle: Arc<TreeHandle>) -> (LaunchedTree, Join<T>) {
+        self.launch(handle, (!HAS_THREADS).then(this_thread))
     }
+}
+
+impl<W: 'static, T: 'static> Job<W, T> {
+    /// Makes a tree that is confined to this thread.
+    pub(crate) fn into_confined_tree(self, handle: Arc<TreeHandle>) -> (LaunchedTree, Join<T>) {
+        self.launch(handle, Some(this_thread()))
+    }
+
+    fn launch(
+        self,
+        handle: Arc<TreeHandle>,
+        confined_to: Option<ThreadNumber>,
+    ) -> (LaunchedTree, Join<T>) {
+        let tree = SharedTree::new(self.task, handle);
+        (LaunchedTree { tree, confined_to }, self.join)
+    }
+}
+
+impl LaunchedTree {
+    #[inline]
+    pub(crate) fn handle(&self) -> &TreeHandle {
+        &self.tree.handle
+    }
+
+    pub(crate) fn label(&self) -> &Label {
+        &self.tree.label
+    }
+
+    /// Whether this thread may poll the tree.
+    #[inline]
+    pub(crate) fn is_here(&self) -> bool {
+        self.confined_to.is_none_or(|it| it == this_thread())
+    }
+
+    /// Lends the tree to this thread. Panics if it is confined to another.
+    #[inline]
+    pub(crate) fn local(&self) -> LocalTree<'_> {
+        assert!(self.is_here(), "a local launch has left its thread");
+        LocalTree(&self.tree, PhantomData)
+    }
+
+    /// As [`SharedTree::poll`]. Panics if the tree is confined to another thread.
+    #[inline]
+    pub(crate) fn poll(
+        &self,
+        context: &mut Context<'_>,
+        allowed: impl FnOnce() -> bool,
+    ) -> Option<Poll<Outcome>> {
+        self.local().0.poll(context, allowed)
+    }
+
+    pub(crate) fn partial_snapshot(&self, deadline: Instant) -> PartialSnapshot {
+        self.tree.partial_snapshot(deadline)
+    }
+}
+
+impl Drop for LaunchedTree {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.is_here() {
+            self.tree.leak();
+        }
+    }
+}
+
+/// Is never reused. Unlike a `ThreadId`, it can still be read while its thread is ending.
+type ThreadNumber = NonZero<u64>;
+
+fn this_thread() -> ThreadNumber {
+    static THREADS: AtomicU64 = AtomicU64::new(0);
+    thread_local! {
+        static NUMBER: Cell<Option<ThreadNumber>> = const { Cell::new(None) };
+    }
+    let next = || ThreadNumber::MIN.saturating_add(THREADS.fetch_add(1, Relaxed));
+    let number = NUMBER.get().unwrap_or_else(next);
+    NUMBER.set(Some(number));
+    number
 }

@@ -89,6 +89,7 @@ impl<T> Receiver<T> {
     /// # Panics
     ///
     /// In a routine, where it would block the whole tree.
+    #[cfg(not(target_os = "unknown"))]
     #[track_caller]
     pub fn recv_blocking(&self) -> Result<T, RecvError> {
         match block_unless_canceled("recv_blocking", || self.len(), self.recv()) {

@@ -92,6 +92,7 @@ impl<T> Sender<T> {
     /// # Ok(())
     /// # })).unwrap();
     /// ```
+    #[cfg(not(target_os = "unknown"))]
     #[track_caller]
     pub fn send_blocking(&self, value: T) -> Result<(), SendError<T>> {
         let mut sending = self.send(value);

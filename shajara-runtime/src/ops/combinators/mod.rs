@@ -11,6 +11,8 @@ mod serve;
 mod tuples;
 
 pub use self::any::any;
+#[cfg(target_os = "unknown")]
+pub(crate) use self::arm_set::ArmSet;
 pub use self::arm_set::in_tree;
 pub(crate) use self::arm_set::{ArmResult, Arms};
 pub(super) use self::arm_set::{coordinate, discard};

@@ -15,6 +15,7 @@ use std::pin::Pin;
 use crate::base::label::Site;
 use crate::base::sync::Arc;
 use crate::kernel::{ChildScope, Job, Outcome, Plain, Routine, Unnamed};
+use crate::sys::SendIfThreaded;
 
 pub use self::consume::{FlowItems, IsFlow, connect, consume};
 pub(crate) use self::consume::{Source, run_source};
@@ -61,6 +62,8 @@ pub trait Flow: Sealed + Sized {
     /// nobody polls the stream. If the flow fails, the error is the stream's last item. Dropping the
     /// stream cancels the flow, and its cleanup finishes as that of a dropped launch does.
     ///
+    /// The flow and its items must be `Send`, except in a browser.
+    ///
     /// ```
     /// # use shajara::prelude::*;
     /// use futures_lite::{StreamExt, future::block_on};
@@ -76,11 +79,11 @@ pub trait Flow: Sealed + Sized {
     /// ```
     fn into_stream(self) -> FlowStream<Self::Item>
     where
-        Self: Send + 'static,
-        Self::Item: Send + 'static,
+        Self: SendIfThreaded + 'static,
+        Self::Item: SendIfThreaded + 'static,
     {
         let port = self.__port().clone();
-        let state = StreamState::Unstarted(self.boxed());
+        let state = StreamState::Unstarted(box_for_stream(self));
         FlowStream { port, state }
     }
 
@@ -260,9 +263,21 @@ pub struct FlowStream<T> {
 }
 
 pub(crate) enum StreamState<T> {
-    Unstarted(BoxFlow<'static, T>),
+    Unstarted(StreamedFlow<T>),
     Launched(Box<dyn LaunchedFlow>),
     Ended,
+}
+
+#[cfg(not(target_os = "unknown"))]
+pub(crate) type StreamedFlow<T> = BoxFlow<'static, T>;
+#[cfg(target_os = "unknown")]
+pub(crate) type StreamedFlow<T> = LocalBoxFlow<'static, T>;
+
+fn box_for_stream<F: Flow + SendIfThreaded + 'static>(flow: F) -> StreamedFlow<F::Item> {
+    #[cfg(not(target_os = "unknown"))]
+    return flow.boxed();
+    #[cfg(target_os = "unknown")]
+    flow.boxed_local()
 }
 
 /// The launch that runs the flow of a stream.

@@ -1,6 +1,16 @@
 //! What a tree needs from the executor that polls it. Only tokio needs any care.
 
 use std::task::Waker;
+use std::time::Duration;
+
+/// How long a busy tree keeps its executor's thread (rule 7).
+pub(crate) const TIME_SLICE: Duration = Duration::from_micros(200);
+
+/// Whether a tree may be polled now. It always may: the executor shares out its own thread.
+#[inline(always)]
+pub(crate) fn may_poll(_: &Waker) -> bool {
+    true
+}
 
 /// Whether tokio's cooperative budget has run out, so that its futures return `Pending` even if
 /// ready.

@@ -1,0 +1,139 @@
+//! `launch_local`: a launch whose tree never leaves its thread (rule 45).
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use super::home::{self, Attendant, Resident};
+use super::launch::Launch;
+use super::launched::Launched;
+use super::root::{RootOutput, root_job};
+use crate::base::sync::Arc;
+use crate::error::ScopeError;
+use crate::kernel::{Routine, TreeOptions};
+
+/// Like [`launch`](crate::launch), for a routine that need not be `Send`: in a browser, a `LocalSet`,
+/// actix or a GUI. The tree is only ever polled, cleaned up and dropped on this thread.
+///
+/// Dropping the future cancels the tree. The first of these that applies then runs its cleanup:
+///
+/// 1. In a browser, the event loop.
+/// 2. The [`run`](crate::run) or the local launch that it was dropped in.
+/// 3. The executor that was given to [`set_local_spawner`](crate::set_local_spawner).
+/// 4. The drop itself, until the cleanup first waits, and after that tokio's current `LocalSet`.
+///
+/// With none of them, a warning goes to standard error. The cleanup then goes on whenever this thread
+/// polls a local launch, or waits for a [`Scope`](crate::Scope). The end of the thread waits ten seconds
+/// for what is left, and then drops it by force and [reports](crate::set_report_hook) that.
+///
+/// ```
+/// use std::{cell::Cell, rc::Rc};
+///
+/// use shajara::prelude::*;
+///
+/// #[routine]
+/// fn count(clicks: Rc<Cell<u32>>) {
+///     sleep!(1ms);
+///     clicks.set(clicks.get() + 1);
+/// }
+///
+/// let clicks = Rc::new(Cell::new(0));
+/// futures_lite::future::block_on(shajara::launch_local(count(clicks.clone()))).unwrap();
+/// assert_eq!(clicks.get(), 1);
+/// ```
+pub fn launch_local<R>(routine: R) -> LocalLaunch<<R::Output as RootOutput>::Value>
+where
+    R: Routine<Output: RootOutput<Value: 'static>> + 'static,
+{
+    let (tree, join) = root_job(routine).into_confined_tree(Arc::default());
+    let launched = Arc::new_cyclic(|launched| Launched::new(tree, Resident::here(launched)));
+    LocalLaunch {
+        launch: Some(Launch::of(launched, join)),
+        attendant: Attendant::default(),
+        _not_send: PhantomData,
+    }
+}
+
+/// The future of [`launch_local`] or [`Scope::launch_local`](crate::Scope::launch_local).
+///
+/// It is not `Send`, whatever its value is.
+///
+/// ```compile_fail,E0277
+/// let launch = shajara::launch_local(shajara::work!(|| ()));
+/// std::thread::spawn(move || drop(launch));
+/// ```
+#[must_use = "a launch does nothing unless it is awaited or spawned, and dropping it cancels it"]
+pub struct LocalLaunch<T> {
+    /// Is taken only when this is given up.
+    launch: Option<Launch<T>>,
+    attendant: Attendant,
+    _not_send: PhantomData<*const ()>,
+}
+
+const HELD: &str = "the launch is there until its future is given up";
+
+impl<T> LocalLaunch<T> {
+    pub(super) fn inner(&self) -> &Launch<T> {
+        self.launch.as_ref().expect(HELD)
+    }
+
+    /// Gives up the future, and runs the tree as a task of this thread.
+    pub(super) fn spawn(mut self) {
+        self.launch.take().expect(HELD).spawn();
+        home::find_driver();
+    }
+
+    /// As [`Launch::start_alone`]. Returns the launch's shared state.
+    pub(super) fn start_alone(&mut self, options: TreeOptions) -> Arc<Launched> {
+        self.launch.as_mut().expect(HELD).start_alone(options);
+        self.inner().launched().clone()
+    }
+
+    /// As [`Launch::poll_at_once`].
+    pub(super) fn poll_at_once(
+        &mut self,
+        context: &mut Context<'_>,
+    ) -> Poll<Result<T, ScopeError>> {
+        self.attend(context, |launch, context| {
+            let poll = launch.poll_at_once(context);
+            poll.map(|(outcome, join)| join.conclude(outcome))
+        })
+    }
+
+    fn attend<R>(
+        &mut self,
+        context: &mut Context<'_>,
+        poll: impl FnOnce(&mut Launch<T>, &mut Context<'_>) -> Poll<R>,
+    ) -> Poll<R> {
+        let launch = self.launch.as_mut().expect(HELD);
+        let launched = launch.launched().clone();
+        // A launch that an owner has cancelled waits for its own background task.
+        let is_needed = || launched.is_orphaned();
+        (self.attendant).poll(context, is_needed, |context| poll(launch, context))
+    }
+}
+
+impl<T> Future for LocalLaunch<T> {
+    type Output = Result<T, ScopeError>;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        (self.get_mut()).attend(context, |launch, context| Pin::new(launch).poll(context))
+    }
+}
+
+impl<T> Drop for LocalLaunch<T> {
+    fn drop(&mut self) {
+        let was_attending = self.attendant.leave();
+        let was_unfinished = self.launch.take().is_some_and(|launch| !launch.has_ended());
+        if was_unfinished || was_attending {
+            home::finish_or_find_driver();
+        }
+    }
+}
+
+impl<T> fmt::Debug for LocalLaunch<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("LocalLaunch").field(self.inner()).finish()
+    }
+}
