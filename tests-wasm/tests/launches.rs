@@ -118,7 +118,6 @@ async fn a_run_is_recorded() {
     assert!(recording.html().contains("profile") && recording.chrome_trace().contains("profile"));
 }
 
-/// The portable tests set a hook for good, so this holds only where it runs without them.
 #[wasm_bindgen_test]
 async fn the_default_hook_writes_to_the_console() {
     let console = Reflect::get(&js_sys::global(), &"console".into()).unwrap();

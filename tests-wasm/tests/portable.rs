@@ -8,14 +8,8 @@ mod cancellation_exits;
 mod cancellation_grace;
 #[path = "../../tests/cancellation/spreading.rs"]
 mod cancellation_spreading;
-#[path = "../../tests/channels/canceling.rs"]
-mod channels_canceling;
-#[path = "../../tests/channels/closing.rs"]
-mod channels_closing;
-#[path = "../../tests/channels/flow.rs"]
-mod channels_flow;
-#[path = "../../tests/channels/streams.rs"]
-mod channels_streams;
+#[path = "../../tests/channels/mod.rs"]
+mod channels;
 #[path = "../../tests/combinators/all.rs"]
 mod combinators_all;
 #[path = "../../tests/combinators/any.rs"]
@@ -32,12 +26,8 @@ mod failures_recovery;
 mod failures_retry;
 #[path = "../../tests/failures/scope_error.rs"]
 mod failures_scope_error;
-#[path = "../../tests/flows/consume.rs"]
-mod flows_consume;
-#[path = "../../tests/flows/emit.rs"]
-mod flows_emit;
-#[path = "../../tests/flows/map.rs"]
-mod flows_map;
+#[path = "../../tests/flows/mod.rs"]
+mod flows;
 #[path = "../../tests/scheduling/order.rs"]
 mod scheduling_order;
 #[path = "../../tests/scheduling/schedulers.rs"]

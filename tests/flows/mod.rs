@@ -3,6 +3,7 @@
 mod consume;
 mod emit;
 mod map;
+#[cfg(not(target_os = "unknown"))]
 mod stream;
 
 use shajara::prelude::*;

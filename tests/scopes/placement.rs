@@ -1,10 +1,9 @@
 //! Where scopes and processes are placed in the tree (rules 1 to 3).
 
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
 
-use shajara::Runtime;
 use shajara::prelude::*;
+use shajara::{Instant, Runtime};
 use shajara_tests::{Log, ending};
 
 /// Who ran, in which scope, and when.
