@@ -2,10 +2,11 @@
 //! macros, and all the public names of this one.
 
 #![deny(unsafe_code)]
-// The kernel tells observers things that only the recorder reads.
-#![cfg_attr(not(feature = "record"), allow(dead_code, unused_imports))]
-// It also has operations that only other threads use.
-#![cfg_attr(target_os = "unknown", allow(dead_code, unused_imports))]
+// The kernel tells observers things that only the recorder reads, and has operations that only threads use.
+#![cfg_attr(
+    any(not(feature = "record"), target_os = "unknown"),
+    allow(dead_code, unused_imports)
+)]
 
 // Under shuttle, this also replaces `thread_local!`.
 #[cfg(shajara_shuttle)]

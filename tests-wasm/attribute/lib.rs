@@ -4,7 +4,7 @@ use proc_macro::TokenStream;
 use quote::quote;
 use syn::{ItemFn, parse_macro_input};
 
-/// A test that mentions one of these needs to unwind, or needs a thread or the native harness.
+/// A test that mentions one of these needs to unwind, or needs a thread, the native harness or its paths.
 const NATIVE_ONLY: &[&str] = &[
     "panic",
     "crash",
@@ -15,6 +15,7 @@ const NATIVE_ONLY: &[&str] = &[
     "parallel",
     "tokio",
     "explore_cancel",
+    "tests/src/",
 ];
 
 /// Replaces `#[shajara::test]`: gives the routine to `crate::check`, or drops a test that is native only.

@@ -1,10 +1,11 @@
 //! The clocks, sleeps, timers and intervals (rule 6).
 
 use std::cell::Cell;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures_lite::StreamExt;
 use futures_lite::future::{block_on, or, poll_once};
+use shajara::Instant;
 use shajara::prelude::*;
 use shajara::{Receiver, Sender};
 use shajara_tests::{Log, Timeline, ending, ms, reply};

@@ -86,14 +86,11 @@ where
 
 /// The job of `blocking!(abandon, ..)`, which needs the kind to report a failure that comes late.
 #[inline]
-pub fn abandoned_job<O: Send + 'static, K: Kind<O>>(
+pub fn abandoned_job<O: super::HasPool + Send + 'static, K: Kind<O>>(
     name: impl Naming,
     site: &'static Site,
     work: impl FnOnce() -> O + Send + 'static,
     _: impl FnOnce(Ret<O, K>),
-) -> Job<impl Send, K::Value>
-where
-    O: super::HasPool,
-{
+) -> Job<impl Send, K::Value> {
     Job::new(abandonable(work, K::default()), name, site, K::default())
 }
