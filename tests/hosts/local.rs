@@ -104,6 +104,17 @@ fn cleans_up_and_spawns_on_the_executor_of_the_spawner() {
 }
 
 #[test]
+fn with_no_local_set_a_later_launch_runs_the_cleanup() {
+    let log = Log::default();
+    current_thread().block_on(async {
+        drop(started(launch_local(linger(Witness::new(&log)))).await);
+        let log = log.clone();
+        let later = work!(move || assert_eq!(two_events(&log).await, CLEAN));
+        launch_local(later).await.unwrap();
+    });
+}
+
+#[test]
 fn cleanup_that_never_waits_needs_no_executor() {
     let log = Log::default();
     let witness = Witness::new(&log);

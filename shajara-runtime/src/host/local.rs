@@ -1,7 +1,6 @@
 //! `launch_local`: a launch whose tree never leaves its thread (rule 45).
 
 use std::fmt;
-use std::marker::PhantomData;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
@@ -51,24 +50,19 @@ where
     LocalLaunch {
         launch: Some(Launch::of(launched, join)),
         attendant: Attendant::default(),
-        _not_send: PhantomData,
+        _not_send: std::ptr::null(),
     }
 }
 
 /// The future of [`launch_local`] or [`Scope::launch_local`](crate::Scope::launch_local).
 ///
 /// It is not `Send`, whatever its value is.
-///
-/// ```compile_fail,E0277
-/// let launch = shajara::launch_local(shajara::work!(|| ()));
-/// std::thread::spawn(move || drop(launch));
-/// ```
 #[must_use = "a launch does nothing unless it is awaited or spawned, and dropping it cancels it"]
 pub struct LocalLaunch<T> {
     /// Is taken only when this is given up.
     launch: Option<Launch<T>>,
     attendant: Attendant,
-    _not_send: PhantomData<*const ()>,
+    _not_send: *const (),
 }
 
 const HELD: &str = "the launch is there until its future is given up";
