@@ -40,6 +40,8 @@ pub use host::{
 };
 #[cfg(feature = "tower")]
 pub use host::{ScopeLayer, Scoped, ScopedBody, ScopedFuture};
+#[cfg(feature = "record")]
+pub use host::{recording, start_recording, stop_recording};
 pub use kernel::{
     BoxRoutine, Counters, Deadline, LocalBoxRoutine, Policy, Ready, Routine, Scheduler, counters,
 };
@@ -61,8 +63,8 @@ pub mod hidden {
     pub use crate::base::label::{Line, Site};
     pub use crate::error::RawFailure;
     pub use crate::host::{
-        AsyncRoutine, HasPool, TestOptions, abandonable, async_routine, blocking, main, on_cores,
-        on_workers, parallel, test,
+        AsyncRoutine, ByDisplay, ByError, ByKind, Describe, HasPool, TestOptions, abandonable,
+        async_routine, blocking, main, on_cores, on_workers, parallel, test,
     };
     pub use crate::kernel::trail::note_exit;
     pub use crate::kernel::{

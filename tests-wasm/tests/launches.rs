@@ -110,6 +110,16 @@ async fn a_snapshot_does_not_wait_for_a_tree_further_up_the_stack() {
 }
 
 #[wasm_bindgen_test]
+async fn the_program_is_recorded() {
+    shajara::start_recording(1 << 20);
+    launch_local(work!("request", || sleep!(1ms)))
+        .await
+        .unwrap();
+    assert_eq!(shajara::recording().tree().to_string(), "request scope");
+    shajara::stop_recording();
+}
+
+#[wasm_bindgen_test]
 async fn a_run_is_recorded() {
     let page = work!("page", || branch!("profile", || sleep!(1ms)));
     let (result, recording) = Runtime::new().record_async(page).await;

@@ -13,6 +13,7 @@ mod launched;
 #[cfg(feature = "tower")]
 mod layer;
 mod local;
+mod recording;
 mod request;
 mod root;
 mod runtime;
@@ -47,8 +48,6 @@ mod patience;
 #[cfg(not(target_os = "unknown"))]
 mod pools;
 #[cfg(not(target_os = "unknown"))]
-mod recording;
-#[cfg(not(target_os = "unknown"))]
 mod run;
 #[cfg(not(target_os = "unknown"))]
 mod run_state;
@@ -75,13 +74,15 @@ mod browser;
 #[cfg(target_os = "unknown")]
 use self::browser::{ambient, background, home, patience, stranded};
 
-pub use self::async_routine::{AsyncRoutine, async_routine};
+pub use self::async_routine::{AsyncRoutine, ByDisplay, ByError, ByKind, Describe, async_routine};
 #[cfg(target_os = "unknown")]
 pub use self::browser::unavailable::*;
 pub use self::launch::{Launch, launch};
 #[cfg(feature = "tower")]
 pub use self::layer::{ScopeLayer, Scoped, ScopedBody, ScopedFuture};
 pub use self::local::{LocalLaunch, launch_local};
+#[cfg(feature = "record")]
+pub use self::recording::{recording, start_recording, stop_recording};
 pub use self::root::RootOutput;
 pub use self::runtime::Runtime;
 pub use self::scope::Scope;

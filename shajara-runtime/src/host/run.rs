@@ -3,7 +3,7 @@
 //! A run also waits for the background cleanup of the launches that were dropped in it.
 
 use super::executor::Executor;
-use super::recording::Recorder;
+use super::recording::{self, Recorder};
 use super::root::{RootOutput, Value, root_job};
 use super::runtime::Runtime;
 use super::supervisor::Supervisor;
@@ -106,11 +106,7 @@ impl Run {
     /// Attaches a recorder to the run. Returns `None` if the feature `record` is off.
     pub(super) fn record(&mut self) -> Option<Arc<Recorder>> {
         #[cfg(feature = "record")]
-        {
-            let recorder = Arc::new(Recorder::new(self.options.clock.clone()));
-            self.options.observers.push(recorder.clone());
-            Some(recorder)
-        }
+        return Some(super::runtime::record(&mut self.options));
         #[cfg(not(feature = "record"))]
         None
     }
@@ -126,6 +122,9 @@ impl Run {
             .map_err(|error| ScopeError::of(job.label(), RawFailure::error(error)))?;
         let observers = default_observers(self.expects_subscriber);
         self.options.observers.extend(observers);
+        if self.options.journal.is_none() {
+            recording::place(&mut self.options, None, None);
+        }
         let root = Root::new(job, self.handle);
         let outcome = executor.drive(root.local(), self.options, &self.supervisor);
         let result = root.conclude(outcome);

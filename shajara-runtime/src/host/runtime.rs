@@ -6,11 +6,14 @@ use std::task::Poll;
 use std::time::Duration;
 
 use super::local::launch_local;
+use super::recording;
 use super::root::{RootOutput, Value};
 use super::supervisor::Supervisor;
 #[cfg(feature = "record")]
 use crate::base::sync::Arc;
 use crate::error::ScopeError;
+#[cfg(feature = "record")]
+use crate::kernel::Placement;
 use crate::kernel::{Clock, Policy, Routine, TreeOptions};
 #[cfg(feature = "record")]
 use crate::observe::record::{Recorder, Recording};
@@ -135,8 +138,7 @@ impl Runtime {
         R: Routine<Output: RootOutput<Value: 'static>> + 'static,
     {
         let (mut options, supervisor) = self.into_parts(false);
-        let recorder = Arc::new(Recorder::new(options.clock.clone()));
-        options.observers.push(recorder.clone());
+        let recorder = record(&mut options);
         let result = supervise(routine, options, supervisor).await;
         (result, recorder.recording())
     }
@@ -154,9 +156,20 @@ impl Runtime {
     }
 }
 
+/// Gives a run a recorder of its own.
+#[cfg(feature = "record")]
+pub(super) fn record(options: &mut TreeOptions) -> Arc<Recorder> {
+    let recorder = Arc::new(Recorder::of_run(options.clock.clone()));
+    options.journal = recorder.journal(Placement {
+        is_virtual: options.clock.is_virtual(),
+        ..Placement::default()
+    });
+    recorder
+}
+
 async fn supervise<R>(
     routine: R,
-    options: TreeOptions,
+    mut options: TreeOptions,
     supervisor: Supervisor,
 ) -> Result<Value<R>, ScopeError>
 where
@@ -170,6 +183,9 @@ where
         }
     }
 
+    if options.journal.is_none() {
+        recording::place(&mut options, None, None);
+    }
     let mut launch = launch_local(routine);
     // The clock stops before the launch is dropped, since that may start its cleanup.
     let _stop = StopOnDrop(&supervisor.clock);

@@ -55,7 +55,6 @@ mod heap;
 mod job;
 mod join;
 mod key;
-#[cfg(not(target_os = "unknown"))]
 pub(crate) mod os;
 mod paired;
 mod root;

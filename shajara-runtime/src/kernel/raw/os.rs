@@ -10,6 +10,7 @@ use std::ffi::c_int;
 pub(crate) use self::signals::{Catcher, die_of};
 
 /// Has `hook` called when the program ends by `exit`, or by a return from `main`.
+#[cfg_attr(not(any(unix, windows)), allow(unused_variables))]
 pub(crate) fn at_exit(hook: extern "C" fn()) {
     #[cfg(any(unix, windows))]
     {
