@@ -234,7 +234,8 @@ impl Store {
                 continue;
             };
             let wanted = (other.allowance - share).min(core.limit / 256 + 1);
-            while lane.used.load(Relaxed) + wanted > other.allowance && other.evict() {}
+            let is_full = |allowance| lane.used.load(Relaxed) + wanted > allowance;
+            while is_full(other.allowance) && other.evict() {}
             let taken = wanted.min(other.allowance.saturating_sub(lane.used.load(Relaxed)));
             other.allowance -= taken;
             self.allowance += taken;
