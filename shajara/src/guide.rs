@@ -3,7 +3,7 @@
 //! | Topic | Pages |
 //! |---|---|
 //! | Start | [Why, and when not](why), [tutorial], [glossary], [coming from tokio or TypeScript](coming_from) |
-//! | Use | [The scope tree](scope_tree), [adopting it in a tokio program](tokio), [servers], [recipes], [recipes for services](recipes_services) |
+//! | Use | [The scope tree](scope_tree), [adopting it in a tokio program](tokio), [servers], [in a browser](browser), [recipes], [recipes for services](recipes_services) |
 //! | Control | [Cancellation and cleanup](cancellation), [failures], [combinators], [flows], [time], [retries and recovery](recovery), [policies] |
 //! | Sharing | [Channels and promises](channels), [daemons and resources](resources), [context], [threads] |
 //! | Running | [Shutdown](shutdown), [debugging], [testing], [performance] |
@@ -22,6 +22,7 @@ macro_rules! pages {
 
 pages! {
     architecture,
+    browser,
     cancellation,
     channels,
     combinators,

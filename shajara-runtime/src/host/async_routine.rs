@@ -15,6 +15,7 @@ use crate::error::{
     Account, Failure, Panicked, RawFailure, ScopeError, Trail, messages_of, report,
 };
 use crate::kernel::{Job, Kind, Routine, Unnamed, running, trail};
+use crate::sys::SendIfThreaded;
 
 /// Turns a [`ScopeError`] into an output, if the output is a `Result` whose error converts from one.
 type Conversion<O> = Option<fn(ScopeError) -> O>;
@@ -26,7 +27,7 @@ pub fn async_routine<R, K, D>(
     (convert, _): (Conversion<R::Output>, D),
 ) -> AsyncRoutine<R::Output, K>
 where
-    R: Routine<Output: Send + 'static> + Send + 'static,
+    R: Routine<Output: SendIfThreaded + 'static> + SendIfThreaded + 'static,
     K: Kind<R::Output>,
     D: Describe<R::Output>,
 {

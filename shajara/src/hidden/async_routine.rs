@@ -4,7 +4,7 @@ use std::error::Error;
 use std::fmt::Display;
 
 use shajara_runtime::hidden::{
-    AsyncRoutine, ByDisplay, ByError, ByKind, Describe, Kind, async_routine,
+    AsyncRoutine, ByDisplay, ByError, ByKind, Describe, Kind, SendIfThreaded, async_routine,
 };
 use shajara_runtime::{Routine, ScopeError};
 
@@ -21,8 +21,8 @@ pub fn launch_body<R, O, K, D>(
     probe: impl FnOnce(Ret<O, K>) -> (Conversion<O>, D),
 ) -> AsyncRoutine<O, K>
 where
-    R: Routine<Output = O> + Send + 'static,
-    O: Send + 'static,
+    R: Routine<Output = O> + SendIfThreaded + 'static,
+    O: SendIfThreaded + 'static,
     K: Kind<O>,
     D: Describe<O>,
 {

@@ -86,7 +86,7 @@ where
 
 /// The job of `blocking!(abandon, ..)`, which needs the kind to report a failure that comes late.
 #[inline]
-pub fn abandoned_job<O: Send + 'static, K: Kind<O>>(
+pub fn abandoned_job<O: super::HasPool + Send + 'static, K: Kind<O>>(
     name: impl Naming,
     site: &'static Site,
     work: impl FnOnce() -> O + Send + 'static,
