@@ -2,6 +2,7 @@
 
 mod interruptions;
 mod laggards;
+mod launches;
 mod races;
 mod runs;
 
@@ -58,6 +59,16 @@ planted! {
 planted! {
     #[shajara::test(explore_cancel)]
     interruptions: leak_on_cancel, lease_taken_in_flight, half_a_transfer, dropped_message
+}
+
+planted! {
+    #[shajara::test(explore = 1000)]
+    launches: race_between_handlers
+}
+
+planted! {
+    #[shajara::test(explore_cancel)]
+    launches: leak_in_a_nested_handler
 }
 
 /// The command that a failure prints gives the same report, in one run.

@@ -215,3 +215,24 @@ fn it_is_a_method_of_a_trait_with_or_without_async_trait_and_instrument() {
     block_on(service.note(log.clone()));
     assert_eq!(log.take(), ["base 1"]);
 }
+
+#[shajara::test]
+fn one_whose_cleanup_failed_is_not_retried() {
+    #[routine]
+    async fn transfer(log: Log, rolls_back: bool) -> Result<()> {
+        log.push("tried");
+        defer!(if !rolls_back {
+            Err("rollback")?;
+        });
+        if rolls_back {
+            Err("busy".into())
+        } else {
+            Ok(())
+        }
+    }
+    let log = Log::default();
+    for (rolls_back, tries) in [(true, 3), (false, 1)] {
+        assert!(retry!([1ms, 1ms], transfer(log.clone(), rolls_back)).is_err());
+        assert_eq!(log.take().len(), tries);
+    }
+}

@@ -93,3 +93,29 @@ fn spawned_work_cleans_up_when_its_runtime_shuts_down() {
         assert_eq!(log.take(), ["cleanup"]);
     }
 }
+
+#[shajara::test]
+fn a_spawned_routine_that_is_cancelled_before_it_starts_runs_its_opening_defers() -> Result<()> {
+    let (jobs, log) = (Scope::new(), Timeline::new(now!()));
+    for _ in 0..3 {
+        jobs.spawn(job(log.clone(), 60_000));
+    }
+    jobs.cancel().await?;
+    assert_eq!(log.take(), ["10ms Canceled"; 3]);
+    Ok(())
+}
+
+#[shajara::test]
+fn the_error_of_cancel_has_no_line_of_shajaras_own() {
+    let jobs = Scope::new();
+    jobs.spawn(work!(|| {
+        defer!(Err::<(), _>("cleanup")?);
+        sleep!(1min);
+        Ok(())
+    }));
+    let report = format!("{:?}", jobs.cancel().await.unwrap_err());
+    assert!(
+        report.trim_end().ends_with("in scope `launches`"),
+        "{report}"
+    );
+}

@@ -31,7 +31,7 @@ fn it_inherits_the_context_the_deadline_the_clock_and_the_path() -> Result<()> {
     }
     let (start, root) = (now!(), here!().scope_path());
     bind!(USER, "ada");
-    let seen = timeout!(2min, "outer", async { async { inner().await }.await })?;
+    let seen = timeout!(2min, "outer", async { inner().await })?;
     assert_eq!(
         seen,
         (

@@ -14,7 +14,7 @@ fn values_come_in_order_and_the_items_borrow() -> Result<()> {
     let (mut numbers, factor) = (Vec::from_iter(0..5000_u64), 3);
     let expected = Vec::from_iter(numbers.iter().map(|number| number * factor));
     let tripled = each!(&mut numbers, parallel, |number| {
-        if *number % 500 == 0 {
+        if number.is_multiple_of(500) {
             sleep!(ms(5000 - *number));
         }
         *number *= factor;

@@ -62,6 +62,11 @@ impl Label {
         },
     };
 
+    /// Whether the site is in the user's source.
+    pub(crate) fn is_users(&self) -> bool {
+        self.site.file != Self::OUTSIDE.site.file
+    }
+
     pub(crate) fn name(&self) -> Cow<'_, str> {
         match &self.name {
             Some(Name::Static(name)) => Cow::Borrowed(name),

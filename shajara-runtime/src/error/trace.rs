@@ -195,6 +195,7 @@ impl fmt::Display for Failure {
                     line,
                     routine,
                 }) => write!(f, "\n    at {file}:{line} in `{}`", Text(routine))?,
+                Step::Scope(label) if !label.is_users() => write!(f, "\n    in scope {label}")?,
                 Step::Scope(label) => write!(f, "\n    in scope {label} at {}", label.site)?,
                 Step::Process(label) => write!(f, "\n    in process {label} at {}", label.site)?,
                 Step::Wrapper(wrapper) => {

@@ -14,7 +14,7 @@ use crate::base::sync::Arc;
 use crate::error::{
     Account, Failure, Panicked, RawFailure, ScopeError, Trail, messages_of, report,
 };
-use crate::kernel::{Job, Kind, Routine, Unnamed, running, trail};
+use crate::kernel::{Job, Kind, Routine, Unnamed, running, trail, unwind};
 use crate::sys::SendIfThreaded;
 
 /// Turns a [`ScopeError`] into an output, if the output is a `Result` whose error converts from one.
@@ -54,6 +54,13 @@ impl<O, K: Kind<O>> Future for AsyncRoutine<O, K> {
         };
         let (outcome, join) = ready!(launch.poll_outcome(context));
         let mut output = join.take();
+        // `retry!` and `any!` must know of a failed cleanup, as they would if the routine were called.
+        if (output.as_ref().is_some_and(|it| it.has_failed_cleanup)
+            || outcome.as_ref().is_err_and(ScopeError::has_failed_cleanup))
+            && running::is_process()
+        {
+            unwind::note_failed_cleanup();
+        }
         let Err(error) = outcome else {
             let output = output.and_then(|mut output| output.value.take());
             return Poll::Ready(output.expect("a scope with no error has a value"));
@@ -156,9 +163,9 @@ impl<O, K: Kind<O>, D: Describe<O>> Kind<O> for KeepsErr<K, D> {
     }
 
     fn split(output: O, routine: &impl Routine<Output = O>) -> Result<Output<O, K>, RawFailure> {
-        let mut trail = None;
+        let (mut trail, mut has_failed_cleanup) = (None, false);
         if K::is_err(&output) {
-            trail = trail::take();
+            (trail, has_failed_cleanup) = (trail::take(), unwind::has_failed_cleanup());
             let messages = || D::messages(&output).or_else(|| Some(vec![K::debug(&output)?]));
             running::fail_with_value(|| {
                 Account::of_value(|| messages().unwrap_or_default(), trail.clone())
@@ -168,6 +175,7 @@ impl<O, K: Kind<O>, D: Describe<O>> Kind<O> for KeepsErr<K, D> {
             value: Some(output),
             site: routine.__site(),
             trail,
+            has_failed_cleanup,
             kind: PhantomData,
         })
     }
@@ -178,6 +186,8 @@ struct Output<O, K: Kind<O>> {
     value: Option<O>,
     site: &'static Site,
     trail: Option<Trail>,
+    /// Whether the value is the `Err` of a `defer!`.
+    has_failed_cleanup: bool,
     kind: PhantomData<K>,
 }
 

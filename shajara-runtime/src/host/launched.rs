@@ -134,11 +134,12 @@ impl Launched {
         }
         let options = (!mem::replace(&mut handover.has_started, true)).then(|| {
             let mut options = match &handover.owners.scope {
-                _ if is_in_process => TreeOptions::of_process(),
+                _ if is_in_process => TreeOptions::of_launch(),
                 Some(scope) => scope.options(),
                 None => TreeOptions::default(),
             };
             options.observers.extend(observers);
+            options.is_spawned = !is_polled;
             let scope = handover.owners.scope.as_ref().filter(|_| !is_in_process);
             recording::place(&mut options, scope.map(Registration::owner), None);
             handover.idle.clone_from(&options.idle);

@@ -102,7 +102,8 @@ impl Scope {
     /// current tokio runtime, or else on one of shajara's own threads.
     ///
     /// Its failure is reported. It does not belong to the process that calls this, which neither waits
-    /// for it nor cancels it. After [`drain`](Self::drain) or [`cancel`](Self::cancel), the routine is
+    /// for it nor cancels it. If it is cancelled before it starts, it still runs its opening `defer!`s.
+    /// After [`drain`](Self::drain) or [`cancel`](Self::cancel), the routine is
     /// dropped without starting.
     ///
     /// ```

@@ -127,6 +127,12 @@ pub(crate) fn note_failed_cleanup() {
     with_running(|state, key| state.processes[key].flags |= Flags::CLEANUP_FAILED);
 }
 
+/// Whether the `Err` with which the process is ending came from its cleanup.
+#[cold]
+pub(crate) fn has_failed_cleanup() -> bool {
+    with_running(|state, key| state.processes[key].flags.contains(Flags::CLEANUP_FAILED))
+}
+
 /// Whether the process was cancelled before its first poll, and so must stop after its opening
 /// `defer!`s (rule 9).
 #[inline]

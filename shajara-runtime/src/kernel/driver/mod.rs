@@ -60,6 +60,7 @@ struct DriverState {
     /// Is held while the tree waits for a timer on the real clock, which is no stall.
     timed: Option<Busy>,
     is_reusable: bool,
+    is_explored: bool,
 }
 
 impl Driver {
@@ -74,6 +75,7 @@ impl Driver {
             yields: 0,
             timed: None,
             is_reusable: options.is_reusable(),
+            is_explored: options.is_explored(),
         };
         let tree = Tree::new(entry, handle, options);
         Self { tree, state }
@@ -91,7 +93,10 @@ impl Driver {
 
 impl DriverState {
     fn work(&mut self, tree: &Tree, context: &mut Context<'_>) -> Poll<Outcome> {
-        let mut slice = TimeSlice::new(self.alarm.clock.is_virtual(), self.pace.take());
+        let mut slice = match self.is_explored {
+            true => TimeSlice::of_one_poll(),
+            false => TimeSlice::new(self.alarm.clock.is_virtual(), self.pace.take()),
+        };
         tree.state.borrow_mut().budget_spent = false;
         loop {
             let pending_until = self.io_check.as_ref().and_then(IoCheck::pending_until);
@@ -145,7 +150,7 @@ impl DriverState {
                 }
             } else if overdue || spent {
                 self.pace = Some(slice.polls);
-                self.yield_now(tree, now, context);
+                self.yield_now(tree, now.filter(|_| !self.is_explored), context);
                 return Poll::Pending;
             }
         }

@@ -18,9 +18,9 @@ const VIRTUAL_TICKS: u32 = 16;
 
 /// The time slice of one poll of the whole tree.
 pub(super) struct TimeSlice {
-    is_virtual: bool,
     pub(super) polls: u32,
-    ticks: u32,
+    /// How many ticks are left, if the slice is counted and not timed.
+    ticks_left: Option<u32>,
     /// When the slice began, and when the latest tick ended.
     span: Option<(Instant, Instant)>,
 }
@@ -35,18 +35,25 @@ impl TimeSlice {
             pace.unwrap_or(FEW_POLLS)
         };
         Self {
-            is_virtual,
             polls,
-            ticks: 0,
+            ticks_left: is_virtual.then_some(VIRTUAL_TICKS),
             span: pace.map(|_| Instant::now()).map(|now| (now, now)),
+        }
+    }
+
+    pub(super) fn of_one_poll() -> Self {
+        Self {
+            polls: 1,
+            ticks_left: Some(1),
+            span: None,
         }
     }
 
     /// Ends a tick, and returns whether it is time to yield.
     pub(super) fn tick(&mut self, now: Instant) -> bool {
-        self.ticks += 1;
-        if self.is_virtual {
-            return self.ticks >= VIRTUAL_TICKS;
+        if let Some(left) = &mut self.ticks_left {
+            *left = left.saturating_sub(1);
+            return *left == 0;
         }
         let Some((first, last)) = self.span else {
             self.span = Some((now, now));

@@ -176,7 +176,7 @@ impl Title for Unnamed {
 impl Title for &'static str {
     #[inline]
     fn name(&self) -> Option<Name> {
-        Some(Name::Static(self))
+        (!self.is_empty()).then_some(Name::Static(self))
     }
 }
 

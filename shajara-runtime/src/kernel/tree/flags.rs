@@ -23,7 +23,7 @@ bitflags::bitflags! {
         const RETURNING_ERR = Signals::RETURNING_ERR.bits() as u32;
 
         // What the process is. These are set when it is created, and never cleared.
-        /// Its value is its scope's. Excludes `DAEMON`, `SHIELDED` and `UNSTARTED`.
+        /// Its value is its scope's. Excludes `DAEMON` and `SHIELDED`.
         const ENTRY = 1 << 8;
         /// Was spawned by cleanup, so its scope's cancellation spares it (rule 11). Excludes
         /// `WORKING`.
@@ -116,7 +116,7 @@ bitflags::bitflags! {
 const RULES: &[(&[Flags], &[Flags], &[Flags])] = &[
     (&[Flags::all()], &[], &[Flags::FRAMELESS, Flags::PROXY]),
     (&[Flags::RETURNING_ERR], &[Flags::CLEANING], &[]),
-    (&[Flags::ENTRY], &[], &[Flags::DAEMON, Flags::UNSTARTED]),
+    (&[Flags::ENTRY], &[], &[Flags::DAEMON]),
     (&[Flags::SHIELDED], &[], &[Flags::ENTRY, Flags::DAEMON, Flags::WORKING]),
     (&[Flags::WAITING], &[], &[Flags::HANDLES_CANCEL, Flags::RESULT_PENDING, Flags::CHILD_ERROR]),
     (&[Flags::REQUEUED, Flags::WOKEN, Flags::UNSTARTED], &[Flags::QUEUED], &[]),

@@ -202,7 +202,10 @@ impl Tree {
         state.journal = options.journal;
         state.serial = next_serial();
         let (grace, scheduler) = (options.grace, options.scheduler.get_mut().take());
-        state.open_root(entry, Policy { grace, scheduler }, options.bindings);
+        let entry = state.open_root(entry, Policy { grace, scheduler }, options.bindings);
+        if options.is_spawned {
+            state.processes[entry].flags |= Flags::UNSTARTED;
+        }
     }
 
     /// Drops what a tree that has ended was started with, which closes its spans.

@@ -120,12 +120,19 @@ pub(super) fn is_spared(flags: Flags) -> bool {
 }
 
 impl State {
-    pub(super) fn open_root(&mut self, task: Task, policy: Policy, bindings: Bindings) {
+    /// Opens the root scope, and returns its entry.
+    pub(super) fn open_root(
+        &mut self,
+        task: Task,
+        policy: Policy,
+        bindings: Bindings,
+    ) -> ProcessKey {
         let entry;
         (self.root, entry) = self.add_scope(None, task, &policy);
         policy.apply(self, self.root, entry, false);
         self.start_with(entry, bindings);
         self.schedule(entry);
+        entry
     }
 
     /// Makes the running process wait for a child scope. Returns false if the process must stop at

@@ -31,6 +31,8 @@ pub(crate) struct TreeOptions {
     pub(crate) deadline: Option<Instant>,
     /// Whether this is the one tree of a `run`, whose memory is not kept for another.
     pub(crate) is_run: bool,
+    /// Whether the entry runs its opening `defer!`s even if it is cancelled first, as under `spawn!`.
+    pub(crate) is_spawned: bool,
     pub(super) bindings: Bindings,
     pub(super) origin: Option<Origin>,
 }
@@ -68,6 +70,14 @@ impl TreeOptions {
         })
     }
 
+    /// The same, for a launch that the running process polls. `explore_cancel` reaches inside it.
+    pub(crate) fn of_launch() -> Self {
+        Self {
+            interruption: current(|tree| tree.state.borrow().interruption.clone()),
+            ..Self::of_process()
+        }
+    }
+
     /// The same, for trees that the running process will not wait for.
     pub(crate) fn of_scope() -> Self {
         let mut options = Self::of_process();
@@ -97,6 +107,12 @@ impl TreeOptions {
 
     /// Whether the tree may take over the memory of an earlier one, and leave its own to a later one.
     pub(in crate::kernel) fn is_reusable(&self) -> bool {
-        !self.is_run && self.idle.is_none() && self.seed.is_none()
+        !self.is_run && self.idle.is_none() && !self.is_explored()
+    }
+
+    /// Whether the tree yields after each poll of a process. The seed or the interruption of a test
+    /// can then come between any two steps of a launch, as it does for a routine that is called.
+    pub(in crate::kernel) fn is_explored(&self) -> bool {
+        !self.is_run && (self.seed.is_some() || self.interruption.is_some())
     }
 }
