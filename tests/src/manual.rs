@@ -1,6 +1,6 @@
 //! Runs the examples of the manual, and checks its links and its lists of pages.
 
-#[cfg(test)]
+#[cfg(all(test, not(target_family = "wasm")))]
 mod checks;
 
 #[doc = include_str!("../../docs/why.md")]

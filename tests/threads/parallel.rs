@@ -353,9 +353,13 @@ fn work_that_has_not_started_is_cancelled_while_every_thread_is_busy() {
     fn crowd() -> Result<()> {
         let cores = std::thread::available_parallelism()?.get();
         let release = std::sync::Barrier::new(cores + 1);
-        let hogs = work!(|| each!(0..cores, |_| parallel!(|| _ = release.wait())));
+        let started = tokio::sync::Semaphore::new(0);
+        let hogs = work!(|| each!(0..cores, |_| parallel!(|| {
+            started.add_permits(1);
+            release.wait();
+        })));
         all!(hogs, || {
-            sleep!(1ms);
+            drop(started.acquire_many(cores as u32).await);
             let outcome = timeout!(1ms, || parallel!(|| "started"));
             release.wait();
             assert!(outcome.unwrap_err().is_timeout());

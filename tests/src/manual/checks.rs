@@ -41,6 +41,7 @@ fn every_page_has_its_examples_compiled() {
     let lists = [
         "tests/src/manual.rs",
         "programs/src/lib.rs",
+        "tests-wasm/src/lib.rs",
         "ui-tests/lib.rs",
     ];
     let lists = lists.map(read).concat();

@@ -54,7 +54,7 @@ bitflags::bitflags! {
         /// Is queued because its wait is over, and not because it is new or has ceded. `wake` sets
         /// it, and the pop or `begin_poll` clears it. Implies `QUEUED`.
         const WOKEN = 1 << 30;
-        /// Is a spawned process or a daemon that has had no poll. It is created with this, and
+        /// Has had no poll since `spawn!`, `daemon!` or `Scope::spawn` created it with this.
         /// `begin_poll` clears it. Implies `QUEUED`.
         const UNSTARTED = 1 << 29;
         /// Its scope's timeout is not set until it starts. `Timeout::apply` sets it, and
