@@ -15,7 +15,9 @@ fn the_error_is_the_last_item_on_any_executor() {
     });
     let items: Vec<_> = block_on(flow.into_stream().collect());
     assert!(matches!(items[..], [Ok(1), Ok(2), Err(_)]), "{items:?}");
-    assert_eq!(messages(items[2].as_ref().unwrap_err()), ["broken"]);
+    let error = items[2].as_ref().unwrap_err();
+    assert_eq!(messages(error), ["broken"]);
+    assert!(!format!("{error:?}").contains("``"), "{error:?}");
 }
 
 #[tokio::test]

@@ -93,7 +93,7 @@ impl Panic {
     /// payload.
     pub(crate) fn discard(self) {
         if let Err(Self(again, _)) = catch(|| drop(self.0))
-            && let Err(endless) = catch(|| drop(again))
+            && let Err(Self(endless, _)) = catch(|| drop(again))
         {
             mem::forget(endless);
         }

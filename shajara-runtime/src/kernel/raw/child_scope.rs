@@ -50,7 +50,7 @@ impl<W, T> ChildScope<W, T> {
     where
         F: Future<Output = T>,
     {
-        let job = Job::new(body(captures), site.what, site, Plain);
+        let job = Job::new(body(captures), site, site, Plain);
         // SAFETY: the coordinator and its arms hold only what `W` does.
         unsafe { Self::new(job.task, job.join, ()) }
     }

@@ -137,6 +137,17 @@ impl Naming for &'static str {
     }
 }
 
+/// A primitive's scope is named after its site, which for a `flow!` holds no name.
+#[diagnostic::do_not_recommend]
+impl Naming for &'static Site {
+    type Title = Self;
+
+    #[inline]
+    fn into_title(self) -> Self {
+        self
+    }
+}
+
 impl Naming for String {
     type Title = Arc<str>;
 
@@ -176,7 +187,7 @@ impl Title for Unnamed {
 impl Title for &'static str {
     #[inline]
     fn name(&self) -> Option<Name> {
-        (!self.is_empty()).then_some(Name::Static(self))
+        Some(Name::Static(self))
     }
 }
 
