@@ -284,3 +284,18 @@ fn a_users_own_call_macro_gets_its_tokens_unchanged() {
     }
     assert_eq!(call!(work!(|| own::call!(double(2)))), ("double", 2));
 }
+
+#[shajara::test]
+fn a_defer_after_serve_is_not_opening() {
+    let log = shajara_tests::Log::default();
+    let ended = branch!(|| {
+        spawn!(|| {
+            log.push("started");
+            _ = serve!([()], limit = 1, |()| ());
+            defer!(log.push("cleanup"));
+        })
+        .cancel();
+    });
+    assert!(ended.is_ok());
+    assert_eq!(log.take(), [""; 0]);
+}

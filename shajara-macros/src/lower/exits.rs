@@ -27,7 +27,7 @@ use crate::tokens::{ends, is_named, mentions};
 const PENDING: u32 = u32::MAX;
 
 /// The primitives that give a `Result<_, ScopeError>`.
-const SCOPED: &[&str] = &[
+pub(super) const SCOPED: &[&str] = &[
     "all",
     "any",
     "autonomy",

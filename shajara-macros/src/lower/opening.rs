@@ -22,34 +22,18 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Item, Macro, Stmt, Token, UnOp};
 
 use super::body::WAITING_MACROS;
+use super::exits::SCOPED;
 use super::frame::Frame;
 use super::{defer, instrument};
 use crate::crate_path::Hidden;
 use crate::editor;
 use crate::tokens::{invokes, is_named, mentions, ungroup};
 
-/// The primitives that may suspend their process.
-const SUSPENDING: &[&str] = &[
-    "all",
-    "any",
-    "autonomy",
-    "blocking",
-    "branch",
-    "call",
-    "cancel",
-    "cede",
-    "consume",
-    "each",
-    "emit",
-    "guard",
-    "interruptible",
-    "parallel",
-    "race",
-    "resumable",
-    "retry",
-    "shield",
-    "sleep",
-    "timeout",
+/// The macros that may suspend their process.
+const SUSPENDING: [&[&str]; 3] = [
+    SCOPED,
+    &["call", "cancel", "cede", "emit", "sleep"],
+    WAITING_MACROS,
 ];
 
 /// The methods that only copy or convert their receiver.
@@ -160,14 +144,13 @@ impl VisitMut for Waits {
     fn visit_item_mut(&mut self, _: &mut Item) {}
 
     fn visit_macro_mut(&mut self, mac: &mut Macro) {
-        if is_named(mac, SUSPENDING) || is_named(mac, WAITING_MACROS) {
+        if SUSPENDING.iter().any(|names| is_named(mac, names)) {
             self.0 = true;
             return;
         }
         let may_wait = |tokens| {
             mentions(tokens, &|word| word == "await")
-                || invokes(tokens, SUSPENDING)
-                || invokes(tokens, WAITING_MACROS)
+                || SUSPENDING.iter().any(|names| invokes(tokens, names))
         };
         if is_named(mac, &["defer"]) || !may_wait(&mac.tokens) {
             return;
