@@ -14,7 +14,7 @@ use crate::base::sync::Arc;
 use crate::error::{
     Account, Failure, Panicked, RawFailure, ScopeError, Trail, messages_of, report,
 };
-use crate::kernel::{Job, Kind, Routine, Unnamed, running, trail, unwind};
+use crate::kernel::{Definition, Job, Kind, Routine, Unnamed, running, trail, unwind};
 use crate::sys::SendIfThreaded;
 
 /// Turns a [`ScopeError`] into an output, if the output is a `Result` whose error converts from one.
@@ -31,7 +31,7 @@ where
     K: Kind<R::Output>,
     D: Describe<R::Output>,
 {
-    let site = body.__site();
+    let site = body.__definition().site;
     let job = Job::new(body, Unnamed, site, KeepsErr::<K, D>::default());
     let launch = Some(Launch::new(job, Arc::default()));
     AsyncRoutine { launch, convert }
@@ -162,7 +162,7 @@ impl<O, K: Kind<O>, D: Describe<O>> Kind<O> for KeepsErr<K, D> {
         K::check(output, last_resort)
     }
 
-    fn split(output: O, routine: &impl Routine<Output = O>) -> Result<Output<O, K>, RawFailure> {
+    fn split(output: O, routine: &Definition<O>) -> Result<Output<O, K>, RawFailure> {
         let (mut trail, mut has_failed_cleanup) = (None, false);
         if K::is_err(&output) {
             (trail, has_failed_cleanup) = (trail::take(), unwind::has_failed_cleanup());
@@ -173,7 +173,7 @@ impl<O, K: Kind<O>, D: Describe<O>> Kind<O> for KeepsErr<K, D> {
         }
         Ok(Output {
             value: Some(output),
-            site: routine.__site(),
+            site: routine.site,
             trail,
             has_failed_cleanup,
             kind: PhantomData,

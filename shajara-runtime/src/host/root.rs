@@ -38,6 +38,9 @@ impl<T, E: Into<BoxError>> RootOutput for Result<T, E> {
 }
 
 pub(super) fn root_job<R: Routine<Output: RootOutput>>(routine: R) -> Job<R, Value<R>> {
-    let (site, kind) = (routine.__site(), <R::Output as RootOutput>::Kind::default());
+    let (site, kind) = (
+        routine.__definition().site,
+        <R::Output as RootOutput>::Kind::default(),
+    );
     Job::new(routine, Unnamed, site, kind)
 }

@@ -1,14 +1,19 @@
 //! The operations of a coordinator: the entry of `all!`, `race!`, `each!` or `any!`, which starts
 //! an arm for each piece of work, and is told when each one ends.
 
-use super::raw::{Job, Join};
+use super::raw::{Job, Join, ProcessKey};
 use super::tree::{ArmEnd, ArmKey, ArmMode, ScopeKind, with_running};
 
 /// Starts an arm at the back of the queue. `key` comes back in its [`ArmEnd`].
 pub(crate) fn start<W, T>(job: Job<W, T>, mode: ArmMode, key: ArmKey) -> Join<T> {
     let (entry, join) = job.into_arm(ScopeKind::Arm { mode, key });
-    with_running(|state, _| state.schedule(entry));
+    schedule(entry);
     join
+}
+
+#[inline]
+fn schedule(entry: ProcessKey) {
+    with_running(|state, _| state.schedule(entry));
 }
 
 /// Starts an arm that is polled as soon as the coordinator suspends, which it must do next. With
@@ -21,6 +26,12 @@ pub(crate) fn start_now<W, T>(
     more: bool,
 ) -> Join<T> {
     let (entry, join) = job.into_arm(ScopeKind::Arm { mode, key });
+    run_next(entry, index, more);
+    join
+}
+
+#[inline]
+fn run_next(entry: ProcessKey, index: usize, more: bool) {
     with_running(|state, coordinator| {
         if state.journal.is_some() {
             state.observe_item(entry, index);
@@ -30,7 +41,6 @@ pub(crate) fn start_now<W, T>(
             state.schedule_first(coordinator);
         }
     });
-    join
 }
 
 /// Starts the daemon that drives the flow of the coordinator's items, before any arm has started.

@@ -37,7 +37,7 @@ pub(crate) use self::raw::os;
 pub(crate) use self::raw::{AbortHandle, Join, LaunchedTree, LocalTree, Paired, Root, ThreadJob};
 pub use self::raw::{BorrowGuard, ChildScope, Cx, Forwarding, Job, JoinHandle, Keep, Spawn, Start};
 pub use self::routine::{
-    Awaited, BoxRoutine, Chained, Debugged, Fallible, Frame, IsFuture, IsRoutine, Kind,
+    Awaited, BoxRoutine, Chained, Debugged, Definition, Fallible, Frame, IsFuture, IsRoutine, Kind,
     LocalBoxRoutine, Naming, Opaque, Plain, Routine, Unnamed, Work, frame,
 };
 pub use self::schedule::{Policy, Ready, Scheduler, mark};

@@ -89,42 +89,58 @@ pub fn opened() -> impl Future<Output = ()> {
     })
 }
 
+/// A pinned `async` block that gives an `O`. With its type erased, the code that drives it is not
+/// compiled again for each `defer!`.
+trait Block<O> {
+    fn poll(&mut self, context: &mut Context<'_>) -> Poll<O>;
+
+    /// Drops the block where it lies.
+    fn clear(&mut self);
+}
+
+impl<F: Future> Block<F::Output> for Pin<&mut Option<F>> {
+    #[inline]
+    fn poll(&mut self, context: &mut Context<'_>) -> Poll<F::Output> {
+        match self.as_mut().as_pin_mut() {
+            Some(future) => future.poll(context),
+            None => unreachable!("a block is not polled after its end"),
+        }
+    }
+
+    #[inline]
+    fn clear(&mut self) {
+        self.set(None);
+    }
+}
+
 /// Polls a block, or with `halt` drops it without polling. Also drops a block that has ended.
-fn drive<F: Future>(
-    block: &mut Pin<&mut Option<F>>,
+#[inline]
+fn drive<O>(
+    block: &mut dyn Block<O>,
     context: &mut Context<'_>,
     halt: bool,
-) -> Poll<Result<BlockEnd<F::Output>, Panic>> {
+) -> Poll<Result<BlockEnd<O>, Panic>> {
     let driven = catch(|| {
-        let exit = match block.as_mut().as_pin_mut() {
-            Some(future) if !halt => match future.poll(context) {
-                Poll::Ready(output) => BlockEnd::Returned(output),
-                Poll::Pending => match unwind::take_stop() {
-                    Some(Stopped::Left) => BlockEnd::Left,
-                    Some(Stopped::Canceled) => BlockEnd::Canceled,
-                    None => return Poll::Pending,
-                },
+        let exit = match (!halt).then(|| block.poll(context)) {
+            None => BlockEnd::Canceled,
+            Some(Poll::Ready(output)) => BlockEnd::Returned(output),
+            Some(Poll::Pending) => match unwind::take_stop() {
+                Some(Stopped::Left) => BlockEnd::Left,
+                Some(Stopped::Canceled) => BlockEnd::Canceled,
+                None => return Poll::Pending,
             },
-            _ => BlockEnd::Canceled,
         };
-        drop_block(block);
+        block.clear();
         Poll::Ready(exit)
     });
     match driven {
         Ok(poll) => poll.map(Ok),
         Err(panic) => {
             // Unwinding has dropped the locals, so this runs no user code.
-            drop_block(block);
+            block.clear();
             Poll::Ready(Err(panic))
         }
     }
-}
-
-/// Drops the block. This is a separate function because in a debug build the `None` takes as much
-/// stack as the block does.
-#[inline]
-fn drop_block<F>(block: &mut Pin<&mut Option<F>>) {
-    block.set(None);
 }
 
 /// Runs the rest of a block, which a `defer!` guards.
@@ -148,18 +164,27 @@ impl<F: Future> Future for Body<'_, F> {
     type Output = BlockEnd<F::Output>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let this = self.get_mut();
-        let halt = this.innermost && unwind::take_halt();
-        match drive(&mut this.block, context, halt) {
-            Poll::Ready(Ok(exit)) => Poll::Ready(exit),
-            Poll::Ready(Err(panic)) => {
-                trail::restore(Some(running::fail_with_unwinding(panic)));
-                Poll::Ready(BlockEnd::Panicked)
-            }
-            Poll::Pending => {
-                this.innermost = unwind::suspend_guarded();
-                Poll::Pending
-            }
+        let Self { block, innermost } = self.get_mut();
+        poll_guarded(block, innermost, context)
+    }
+}
+
+#[inline]
+fn poll_guarded<O>(
+    block: &mut dyn Block<O>,
+    innermost: &mut bool,
+    context: &mut Context<'_>,
+) -> Poll<BlockEnd<O>> {
+    let halt = *innermost && unwind::take_halt();
+    match drive(block, context, halt) {
+        Poll::Ready(Ok(exit)) => Poll::Ready(exit),
+        Poll::Ready(Err(panic)) => {
+            trail::restore(Some(running::fail_with_unwinding(panic)));
+            Poll::Ready(BlockEnd::Panicked)
+        }
+        Poll::Pending => {
+            *innermost = unwind::suspend_guarded();
+            Poll::Pending
         }
     }
 }
@@ -177,27 +202,10 @@ where
     G: Future<Output = O>,
     K: Kind<O>,
 {
-    if matches!(&exit, BlockEnd::Returned(output) if K::is_err(output)) {
-        unwind::note_failing();
-    }
-    unwind::begin_cleanup(site);
-    let has_failed = match &exit {
-        BlockEnd::Returned(output) => K::is_err(output),
-        exit => matches!(exit, BlockEnd::Panicked),
-    };
-    let leaving = Leaving {
-        exit,
-        trail: has_failed.then(trail::take).flatten(),
-        counted: None,
-        unstarted: unwind::replace_unstarted(false),
-        has_begun: false,
-        report: |output| drop(K::check(output, true).map_err(running::fail)),
-    };
-    let kind = PhantomData;
     Cleanup {
         block,
-        leaving,
-        kind,
+        leaving: Leaving::begin::<K>(site, exit),
+        kind: PhantomData,
     }
 }
 
@@ -215,21 +223,7 @@ impl<G: Future<Output = O>, O, K: Kind<O>> Future for Cleanup<'_, G, O, K> {
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<O>> {
         let Self { block, leaving, .. } = self.get_mut();
-        let must_wait = !leaving.has_begun && unwind::waits_for_launches();
-        leaving.has_begun = !must_wait;
-        let returns_err = || match &leaving.exit {
-            BlockEnd::Returned(output) => Some(K::is_err(output)),
-            _ => None,
-        };
-        let driven = unwind::poll_cleanup(returns_err, || match must_wait {
-            true => Poll::Pending,
-            false => drive(block, context, false),
-        });
-        let Poll::Ready(end) = driven else {
-            leaving.counted.get_or_insert_with(InCleanup::new);
-            return Poll::Pending;
-        };
-        leaving.go_on::<K>(end)
+        leaving.poll::<K>(block, context)
     }
 }
 
@@ -250,6 +244,47 @@ struct Leaving<O> {
 }
 
 impl<O> Leaving<O> {
+    #[inline]
+    fn begin<K: Kind<O>>(site: &'static Site, exit: BlockEnd<O>) -> Self {
+        let returns_err = matches!(&exit, BlockEnd::Returned(output) if K::is_err(output));
+        if returns_err {
+            unwind::note_failing();
+        }
+        unwind::begin_cleanup(site);
+        let has_failed = returns_err || matches!(exit, BlockEnd::Panicked);
+        Self {
+            exit,
+            trail: has_failed.then(trail::take).flatten(),
+            counted: None,
+            unstarted: unwind::replace_unstarted(false),
+            has_begun: false,
+            report: |output| drop(K::check(output, true).map_err(running::fail)),
+        }
+    }
+
+    #[inline]
+    fn poll<K: Kind<O>>(
+        &mut self,
+        cleanup: &mut dyn Block<O>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<O>> {
+        let must_wait = !self.has_begun && unwind::waits_for_launches();
+        self.has_begun = !must_wait;
+        let returns_err = || match &self.exit {
+            BlockEnd::Returned(output) => Some(K::is_err(output)),
+            _ => None,
+        };
+        let driven = unwind::poll_cleanup(returns_err, || match must_wait {
+            true => Poll::Pending,
+            false => drive(cleanup, context, false),
+        });
+        let Poll::Ready(end) = driven else {
+            self.counted.get_or_insert_with(InCleanup::new);
+            return Poll::Pending;
+        };
+        self.go_on::<K>(end)
+    }
+
     /// Combines the block's exit with its cleanup's, so that no failure is lost (rule 17).
     fn go_on<K: Kind<O>>(&mut self, second: Result<BlockEnd<O>, Panic>) -> Poll<Option<O>> {
         unwind::replace_unstarted(self.unstarted);

@@ -22,11 +22,16 @@ use crate::kernel::tree::{Handling, Opening, Outcome, ScopeKind, Tree, current, 
 ///
 /// Making one opens the scope, so it must be awaited at once.
 pub struct ChildScope<W, T> {
+    child: Child<T>,
+    _guard: BorrowGuard<W>,
+}
+
+/// The part of a [`ChildScope`] that is the same for all work.
+struct Child<T> {
     suspended: bool,
     /// The child scope, until it is known to have converged.
     scope: Option<ScopeKey>,
     join: Join<T>,
-    _guard: BorrowGuard<W>,
 }
 
 impl<W, T> ChildScope<W, T> {
@@ -71,7 +76,7 @@ impl<W, T> ChildScope<W, T> {
 
     /// `keep`: makes the scope, and those of its arms, pass their daemons and handles on.
     pub fn keep(self, _: Keep) -> Self {
-        if let Some(scope) = self.scope {
+        if let Some(scope) = self.child.scope {
             current(|tree| tree.state.borrow_mut().scopes[scope].keeps = true);
         }
         self
@@ -81,14 +86,11 @@ impl<W, T> ChildScope<W, T> {
     ///
     /// `W` must hold whatever the task and `opening` borrow, and be `Send` only if they are.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    unsafe fn new(task: Task, mut join: Join<T>, opening: impl Opening) -> Self {
-        // SAFETY: the task is new, and `poll` and `drop` use the join only once the scope has gone.
-        unsafe { join.leave_with_caller() };
+    unsafe fn new(task: Task, join: Join<T>, opening: impl Opening) -> Self {
         Self {
-            scope: open(task, opening),
-            suspended: false,
-            join,
-            _guard: BorrowGuard::new(),
+            // SAFETY: each caller has a new task, and the guard is of `W`.
+            child: unsafe { Child::open(task, join, opening) },
+            _guard: BorrowGuard::NEW,
         }
     }
 }
@@ -99,7 +101,28 @@ impl<W, T> Future for ChildScope<W, T> {
     type Output = Result<T, ScopeError>;
 
     #[inline]
-    fn poll(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Self::Output> {
+    fn poll(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Self::Output> {
+        self.get_mut().child.poll()
+    }
+}
+
+impl<T> Child<T> {
+    /// # Safety
+    ///
+    /// The task must be new, and the result must go into a [`ChildScope`] that guards it.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn open(task: Task, mut join: Join<T>, opening: impl Opening) -> Self {
+        // SAFETY: the task is new, and `poll` and `drop` use the join only once the scope has gone.
+        unsafe { join.leave_with_caller() };
+        Self {
+            scope: open(task, opening),
+            suspended: false,
+            join,
+        }
+    }
+
+    #[inline]
+    fn poll(&mut self) -> Poll<Result<T, ScopeError>> {
         if !mem::replace(&mut self.suspended, true) {
             return Poll::Pending;
         }
@@ -115,7 +138,7 @@ impl<W, T> Future for ChildScope<W, T> {
 
 /// This is dropped before anything that the child scope borrows, and never while the scope is open.
 /// If a bug in the runtime breaks that, the program ends before a child reads freed memory.
-impl<W, T> Drop for ChildScope<W, T> {
+impl<T> Drop for Child<T> {
     #[inline(always)]
     fn drop(&mut self) {
         self.scope.into_iter().for_each(abort_if_open);
@@ -171,13 +194,19 @@ fn take_error() -> Outcome {
 impl<W, T> Job<W, T> {
     /// Adds an arm under the running coordinator, and returns its entry, which is not yet queued.
     pub(in crate::kernel) fn into_arm(self, kind: ScopeKind) -> (ProcessKey, Join<T>) {
-        let entry = with_running(|state, coordinator| state.open_arm(coordinator, self.task, kind));
-        (entry, self.join)
+        #[inline]
+        fn open_arm(task: Task, kind: ScopeKind) -> ProcessKey {
+            with_running(|state, coordinator| state.open_arm(coordinator, task, kind))
+        }
+        (open_arm(self.task, kind), self.join)
     }
 
     /// Adds the daemon that drives the running coordinator's flow.
     pub(in crate::kernel) fn into_source(self) {
-        with_running(|state, coordinator| state.spawn_source(coordinator, self.task));
+        fn spawn_source(task: Task) {
+            with_running(|state, coordinator| state.spawn_source(coordinator, task));
+        }
+        spawn_source(self.task);
     }
 }
 

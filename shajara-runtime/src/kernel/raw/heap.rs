@@ -38,24 +38,13 @@ fn with_list<R>(
     with_tree(|tree| change(tree?.block_cache.0.get(index)?))
 }
 
-/// Returns uninitialised memory for a `T`, which must not be of size zero.
-#[inline(always)]
-pub(super) fn allocate<T>() -> NonNull<T> {
-    let layout = const {
-        assert!(size_of::<T>() > 0);
-        Layout::new::<T>()
-    };
-    // SAFETY: the size is not zero.
-    unsafe { allocate_block(layout) }.cast()
-}
-
-/// Not generic, and not inlined in a debug build, where each type of task would get its own copy.
+/// Returns uninitialised memory.
 ///
 /// # Safety
 ///
 /// The size must not be zero.
 #[cfg_attr(not(debug_assertions), inline(always))]
-unsafe fn allocate_block(layout: Layout) -> NonNull<u8> {
+pub(super) unsafe fn allocate(layout: Layout) -> NonNull<u8> {
     let spare = with_list(layout, |list| {
         // SAFETY: a block on a list holds a `Spare`.
         list.get()
@@ -75,18 +64,9 @@ unsafe fn allocate_block(layout: Layout) -> NonNull<u8> {
 ///
 /// # Safety
 ///
-/// The block must have come from `allocate::<T>`, on any thread, and must not be used again.
-#[inline(always)]
-pub(super) unsafe fn free<T>(block: NonNull<T>) {
-    // SAFETY: the block was allocated with this layout, and the caller gives it up.
-    unsafe { free_block(block.cast(), Layout::new::<T>()) }
-}
-
-/// # Safety
-///
-/// The block must have come from `allocate_block(layout)`, and must not be used again.
+/// The block must have come from `allocate(layout)`, on any thread, and must not be used again.
 #[cfg_attr(not(debug_assertions), inline(always))]
-unsafe fn free_block(block: NonNull<u8>, layout: Layout) {
+pub(super) unsafe fn free(block: NonNull<u8>, layout: Layout) {
     let kept = with_list(layout, |list| {
         let next = list.get();
         // SAFETY: a block on a list holds a `Spare`.

@@ -25,7 +25,7 @@ impl Job<(), ()> {
         let title = (name.into_title(), work.title());
         // SAFETY: the job holds the guard, and only this module can part the task from it.
         let (task, join) = unsafe { Task::new::<_, K, _>(&mut work.into_routine(), title, site) };
-        let guard = BorrowGuard::new();
+        let guard = BorrowGuard::NEW;
         Job { task, join, guard }
     }
 }

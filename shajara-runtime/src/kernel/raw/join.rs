@@ -157,7 +157,7 @@ impl<T> Join<T> {
         }
         // SAFETY: the task has given up its share, and the word says whether it left a `T`.
         unsafe {
-            let value = (state == VALUE).then(|| Header::contents::<T>(raw).read());
+            let value = (state == VALUE).then(|| Header::contents(raw).cast::<T>().read());
             (raw.as_ref().vtable.free)(raw);
             value
         }

@@ -10,7 +10,7 @@ use super::job::Job;
 use super::join::{Join, Joiner};
 use super::key::ProcessKey;
 use super::task::Task;
-use super::token::Cx;
+use super::token::{BorrowGuard, Cx};
 use crate::base::sync::Arc;
 use crate::kernel::schedule::{TreeHandle, Waiter, budgeted, if_current};
 use crate::kernel::tree::{State, current};
@@ -29,7 +29,7 @@ pub trait Start<T> {
 /// Starts a job in the current scope, and is ready at once.
 ///
 /// It is a future so that the frame holds the job's type, and is `Send` only if the work is.
-pub struct Spawn<W, T, S>(Option<(Job<W, T>, S)>);
+pub struct Spawn<W, T, S>(Option<(Task, Join<T>, S)>, BorrowGuard<W>);
 
 impl<W, T, S> Spawn<W, T, S> {
     #[inline]
@@ -38,7 +38,7 @@ impl<W, T, S> Spawn<W, T, S> {
         W: 'env,
         T: 'env,
     {
-        Self(Some((job, start)))
+        Self(Some((job.task, job.join, start)), job.guard)
     }
 }
 
@@ -47,16 +47,21 @@ impl<W, T, S> Unpin for Spawn<W, T, S> {}
 impl<W, T, S: Start<T>> Future for Spawn<W, T, S> {
     type Output = S::Handle;
 
-    #[inline(always)]
-    fn poll(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<S::Handle> {
-        let (Job { task, join, .. }, start) = self.0.take().expect("it is awaited once");
-        let abort = if S::DAEMON {
-            start_daemon(task)
-        } else {
-            start_process(task)
-        };
-        Poll::Ready(start.started(JoinHandle { join, abort }))
+    #[inline]
+    fn poll(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<S::Handle> {
+        Poll::Ready(start(&mut self.get_mut().0))
     }
+}
+
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn start<T, S: Start<T>>(work: &mut Option<(Task, Join<T>, S)>) -> S::Handle {
+    let (task, join, start) = work.take().expect("it is awaited once");
+    let abort = if S::DAEMON {
+        start_daemon(task)
+    } else {
+        start_process(task)
+    };
+    start.started(JoinHandle { join, abort })
 }
 
 #[inline(never)]

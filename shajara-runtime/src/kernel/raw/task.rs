@@ -1,5 +1,9 @@
 //! One allocation for a process: its name, and its frame or later its value.
+//!
+//! A function that is generic over the frame is compiled again for each routine, and so is every
+//! method that it calls on a pointer to the frame. So those functions are few, and cast with `as`.
 
+use std::alloc::Layout;
 use std::marker::PhantomData;
 use std::mem::{self, ManuallyDrop, offset_of};
 use std::pin::Pin;
@@ -14,7 +18,7 @@ use super::token::Cx;
 use crate::base::label::{Label, Name, Site};
 use crate::base::sync::{AtomicU64, Ordering::*};
 use crate::error::catch;
-use crate::kernel::routine::{Kind, Routine, Title};
+use crate::kernel::routine::{Definition, Kind, Routine, Title};
 use crate::kernel::running;
 
 #[repr(C)]
@@ -57,6 +61,7 @@ pub(super) struct Vtable {
     pub(super) free: unsafe fn(Raw),
     has_opening_defers: unsafe fn(Raw) -> bool,
     contents_offset: usize,
+    layout: Layout,
 }
 
 impl Header {
@@ -87,9 +92,20 @@ impl Header {
     ///
     /// The allocation must be alive.
     #[inline(always)]
-    pub(super) unsafe fn contents<X>(raw: Raw) -> *mut X {
+    pub(super) unsafe fn contents(raw: Raw) -> *mut u8 {
+        // SAFETY: the allocation is alive, and this is its vtable.
+        unsafe { raw.as_ref().vtable.contents(raw) }
+    }
+}
+
+impl Vtable {
+    /// # Safety
+    ///
+    /// The allocation must be alive, and have this vtable.
+    #[inline(always)]
+    unsafe fn contents(&self, raw: Raw) -> *mut u8 {
         // SAFETY: the offset lies within the allocation.
-        unsafe { raw.byte_add(raw.as_ref().vtable.contents_offset) }
+        unsafe { raw.byte_add(self.contents_offset) }
             .cast()
             .as_ptr()
     }
@@ -110,58 +126,113 @@ impl<W: Routine, K: Kind<W::Output>, N: Title> Typed<W, K, N> {
         free: Self::free,
         has_opening_defers: has_opening_defers::<N>,
         contents_offset: offset_of!(Allocation<W, K::Value, N>, contents),
+        layout: Layout::new::<Allocation<W, K::Value, N>>(),
     };
 
     unsafe fn resume(raw: Raw, context: &mut Context<'_>, holds: &mut Holds) {
         // SAFETY: the task owns the frame, which stays in place until it is dropped. This is the
-        // runtime resuming it.
-        let (frame, cx) = unsafe { (raw.byte_add(Self::VTABLE.contents_offset), Cx::new()) };
-        let frame = frame.cast::<W>();
-        // SAFETY: as above.
-        let mut pinned = unsafe { Pin::new_unchecked(&mut *frame.as_ptr()) };
-        let Poll::Ready(output) = pinned.as_mut().__resume(cx, context) else {
-            return;
-        };
-        let value = K::split(output, &*pinned).map_err(running::fail);
-        *holds = Holds::Nothing;
-        // SAFETY: the frame is not used again.
-        unsafe { frame.drop_in_place() };
-        if let Ok(value) = value {
-            // SAFETY: the union is empty, and has room for the value at its start.
-            unsafe { frame.cast().write(value) };
-            *holds = Holds::Value;
+        // runtime resuming it, and an output means that it has ended.
+        unsafe {
+            let frame = Self::VTABLE.contents(raw) as *mut W;
+            let poll = Pin::new_unchecked(&mut *frame).__resume(Cx::new(), context);
+            if let Poll::Ready(output) = poll {
+                finish::<_, K>(raw, Self::VTABLE, &(*frame).__definition(), output, holds);
+            }
         }
     }
 
     unsafe fn free(raw: Raw) {
-        let allocation = raw.cast::<Allocation<W, K::Value, N>>();
-        // SAFETY: this is what `Task::new` allocated, and only the title is left in it.
-        unsafe {
-            (&raw mut (*allocation.as_ptr()).title).drop_in_place();
-            heap::free(allocation);
-        }
+        // SAFETY: see `Vtable`.
+        unsafe { free::<N>(raw, Self::VTABLE.layout) }
+    }
+}
+
+/// Replaces a frame that has ended with its value, or else fails the running process.
+///
+/// # Safety
+///
+/// The allocation must have this vtable, which was made for `K`, and must hold the frame.
+#[cfg_attr(not(debug_assertions), inline(always))]
+unsafe fn finish<O, K: Kind<O>>(
+    raw: Raw,
+    vtable: &Vtable,
+    routine: &Definition<O>,
+    output: O,
+    holds: &mut Holds,
+) {
+    routine.note_output(&output);
+    let value = K::split(output, routine).map_err(running::fail);
+    *holds = Holds::Nothing;
+    // SAFETY: the frame is not used again.
+    unsafe { (vtable.drop_frame)(raw) };
+    if let Ok(value) = value {
+        // SAFETY: the union is empty, and has room for the value at its start.
+        unsafe { vtable.contents(raw).cast::<K::Value>().write(value) };
+        *holds = Holds::Value;
+    }
+}
+
+/// Fills a new allocation, and moves the bytes of `frame` into it.
+///
+/// # Safety
+///
+/// The vtable must have been made for `N` and the frame's type. The caller must not use the frame again.
+#[cfg_attr(not(debug_assertions), inline(always))]
+unsafe fn allocate<N>(
+    vtable: &'static Vtable,
+    site: &'static Site,
+    title: N,
+    (frame, size): (*const u8, usize),
+) -> Raw {
+    let header = Header {
+        vtable,
+        join_state: AtomicU64::new(HELD),
+        site,
+    };
+    // SAFETY: the layout holds a header, so it is not empty. These writes fill each field.
+    unsafe {
+        let raw = heap::allocate(vtable.layout).cast();
+        raw.write(header);
+        title_of::<N>(raw).write(title);
+        vtable.contents(raw).copy_from_nonoverlapping(frame, size);
+        raw
+    }
+}
+
+/// # Safety
+///
+/// The allocation must have this layout and an `N`, and nothing else may be left in it.
+#[cfg_attr(not(debug_assertions), inline(always))]
+unsafe fn free<N>(raw: Raw, layout: Layout) {
+    // SAFETY: the caller gives up the allocation.
+    unsafe {
+        title_of::<N>(raw).drop_in_place();
+        heap::free(raw.cast(), layout);
     }
 }
 
 unsafe fn drop_contents<X>(raw: Raw) {
     // SAFETY: see `Vtable`.
-    unsafe { Header::contents::<X>(raw).drop_in_place() }
+    unsafe { ptr::drop_in_place(Header::contents(raw) as *mut X) }
 }
 
 unsafe fn name<N: Title>(raw: Raw, name: &mut Option<Name>) {
     // SAFETY: see `Vtable`.
-    *name = unsafe { title::<N>(raw) }.name();
+    *name = unsafe { &*title_of::<N>(raw) }.name();
 }
 
 unsafe fn has_opening_defers<N: Title>(raw: Raw) -> bool {
     // SAFETY: see `Vtable`.
-    unsafe { title::<N>(raw) }.has_opening_defers()
+    unsafe { &*title_of::<N>(raw) }.has_opening_defers()
 }
 
-unsafe fn title<'a, N>(raw: Raw) -> &'a N {
-    // SAFETY: under `repr(C)`, the place of the title does not depend on the contents, and it never
-    // changes. Only the title is borrowed: the padding of this shorter type may overlap the frame.
-    unsafe { &(*raw.cast::<Allocation<(), (), N>>().as_ptr()).title }
+/// # Safety
+///
+/// The allocation must be alive, and have been made for an `N`.
+#[inline(always)]
+unsafe fn title_of<N>(raw: Raw) -> *mut N {
+    // SAFETY: under `repr(C)`, the place of the title does not depend on the contents.
+    unsafe { &raw mut (*raw.cast::<Allocation<(), (), N>>().as_ptr()).title }
 }
 
 /// The frame of a process. It is packed so that a process's slot needs no padding.
@@ -209,23 +280,16 @@ impl Task {
         title: N,
         site: &'static Site,
     ) -> (Self, Join<K::Value>) {
-        let source: &W = frame.as_ref().expect("a frame is started once");
-        let header = Header {
-            vtable: Typed::<W, K, N>::VTABLE,
-            join_state: AtomicU64::new(HELD),
-            site,
+        let Some(source) = &*frame else {
+            unreachable!("a frame is started once")
         };
-        let memory = heap::allocate::<Allocation<W, K::Value, N>>().as_ptr();
-        // SAFETY: these writes fill every field of a fresh allocation. The frame has never been
-        // pinned, and its old place is emptied without a drop, so it has moved.
+        let source = (source as *const W as *const u8, const { size_of::<W>() });
+        // SAFETY: the frame has never been pinned, and its old place is emptied without a drop, so
+        // it has moved.
         let raw = unsafe {
-            (&raw mut (*memory).header).write(header);
-            (&raw mut (*memory).title).write(title);
-            (&raw mut (*memory).contents)
-                .cast::<W>()
-                .copy_from_nonoverlapping(source, 1);
-            ptr::from_mut(frame).write(None);
-            NonNull::new_unchecked(memory.cast())
+            let raw = allocate(Typed::<W, K, N>::VTABLE, site, title, source);
+            ptr::write(frame, None);
+            raw
         };
         (Self(raw), Join(Some(raw), PhantomData))
     }

@@ -6,7 +6,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use crate::base::label::{Line, Site};
-use crate::kernel::routine::Routine;
+use crate::kernel::routine::{Definition, Routine};
 use crate::kernel::schedule::{Signals, signals};
 use crate::kernel::{trail, unwind};
 
@@ -69,9 +69,7 @@ impl Keep {
 pub struct BorrowGuard<W>(PhantomData<Box<W>>);
 
 impl<W> BorrowGuard<W> {
-    pub(crate) const fn new() -> Self {
-        Self(PhantomData)
-    }
+    pub(crate) const NEW: Self = Self(PhantomData);
 }
 
 /// Having a destructor is what makes the borrow checker count the drop as a use of `W`.
@@ -97,30 +95,38 @@ impl<R: Routine, const FORWARDS: bool> Future for Call<'_, R, FORWARDS> {
     type Output = R::Output;
 
     #[inline]
-    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<R::Output> {
-        if FORWARDS && unwind::is_unstarted() && !self.0.__site().opening_defers {
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<R::Output> {
+        let Self(routine, line) = self.get_mut();
+        let callee = R::__definition(routine);
+        if FORWARDS && unwind::is_unstarted() && !callee.site.opening_defers {
             return unwind::stop_unstarted();
         }
-        let (line, site) = (self.1, self.0.__site());
         // SAFETY: the routine is a local of the expansion, which awaits this future directly in a
         // frame and then drops the routine without moving it.
-        let (mut routine, cx) = unsafe { (Pin::new_unchecked(&mut *self.0), Cx::new()) };
-        let on_panic = OnPanic(site, line);
-        let poll = routine.as_mut().__resume(cx, context);
+        let (routine, cx) = unsafe { (Pin::new_unchecked(&mut **routine), Cx::new()) };
+        let on_panic = OnPanic(callee.site, line);
+        let poll = routine.__resume(cx, context);
         mem::forget(on_panic);
-        if matches!(&poll, Poll::Ready(output) if routine.__is_err(output)) {
-            trail::return_to(line);
-        }
-        if poll.is_pending() {
-            signals::pass_call((line, site));
-            // What a callee is about to return says nothing of how its process will end.
-            signals::lower(Signals::RETURNING);
-        } else if FORWARDS {
-            // The callee may have returned before its last opening `defer!`. Its value may be an
-            // error, so the caller takes it, and stops at its next suspension.
-            signals::lower(Signals::UNSTARTED);
-        }
+        pass_outward(&poll, &callee, line, FORWARDS);
         poll
+    }
+}
+
+/// Adds the `call!` at `line` to the trail of an `Err`, or to the stack of a process that suspends.
+#[inline]
+fn pass_outward<O>(poll: &Poll<O>, callee: &Definition<O>, line: &'static Line, forwards: bool) {
+    let Poll::Ready(output) = poll else {
+        signals::pass_call((line, callee.site));
+        // What a callee is about to return says nothing of how its process will end.
+        return signals::lower(Signals::RETURNING);
+    };
+    if callee.note_output(output) {
+        trail::return_to(line);
+    }
+    if forwards {
+        // The callee may have returned before its last opening `defer!`. Its value may be an
+        // error, so the caller takes it, and stops at its next suspension.
+        signals::lower(Signals::UNSTARTED);
     }
 }
 

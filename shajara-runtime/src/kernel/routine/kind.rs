@@ -7,8 +7,9 @@ use std::any::type_name;
 use std::error::Error;
 use std::fmt::Debug;
 
-use super::Routine;
+use crate::base::label::Site;
 use crate::error::{BoxError, RawFailure};
+use crate::kernel::trail;
 
 /// A way to read an output of type `O`.
 pub trait Kind<O>: Copy + Default + Send + Sync + 'static {
@@ -27,8 +28,38 @@ pub trait Kind<O>: Copy + Default + Send + Sync + 'static {
         None
     }
 
-    /// Divides the output of `routine`.
-    fn split(output: O, routine: &impl Routine<Output = O>) -> Result<Self::Value, RawFailure>;
+    /// Divides the output of a routine.
+    fn split(output: O, routine: &Definition<O>) -> Result<Self::Value, RawFailure>;
+}
+
+/// What is known of a routine where it is defined: its site, and the kind of its output.
+///
+/// It does not name the routine's type, so code that takes one is shared by all routines that give an `O`.
+pub struct Definition<O> {
+    pub(crate) site: &'static Site,
+    is_err: fn(&O) -> bool,
+    check: fn(O, bool) -> Result<O, RawFailure>,
+}
+
+impl<O> Definition<O> {
+    #[inline]
+    pub(super) fn new<K: Kind<O>>(site: &'static Site) -> Self {
+        Self {
+            site,
+            is_err: K::is_err,
+            check: K::check,
+        }
+    }
+
+    /// Returns whether `output` is an `Err`, and if so adds the routine to its trail.
+    #[inline]
+    pub(in crate::kernel) fn note_output(&self, output: &O) -> bool {
+        let is_err = (self.is_err)(output);
+        if is_err {
+            trail::leave_frame(self.site);
+        }
+        is_err
+    }
 }
 
 /// Any output that is not known to be a `Result`.
@@ -49,8 +80,8 @@ impl<O> Kind<O> for Plain {
     }
 
     #[inline]
-    fn split(output: O, routine: &impl Routine<Output = O>) -> Result<O, RawFailure> {
-        routine.__check(output, true)
+    fn split(output: O, routine: &Definition<O>) -> Result<O, RawFailure> {
+        (routine.check)(output, true)
     }
 }
 
@@ -81,9 +112,9 @@ macro_rules! result_kind {
             #[inline]
             fn split(
                 output: Result<T, E>,
-                routine: &impl Routine<Output = Result<T, E>>,
+                routine: &Definition<Result<T, E>>,
             ) -> Result<T, RawFailure> {
-                routine.__check(output, false)?.map_err($failure)
+                (routine.check)(output, false)?.map_err($failure)
             }
         }
     };

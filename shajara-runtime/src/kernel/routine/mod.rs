@@ -9,11 +9,9 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use super::raw::Cx;
-use crate::base::label::Site;
-use crate::error::RawFailure;
 
 pub use self::frame::{Frame, frame};
-pub use self::kind::{Chained, Debugged, Fallible, Kind, Opaque, Plain};
+pub use self::kind::{Chained, Debugged, Definition, Fallible, Kind, Opaque, Plain};
 pub use self::work::{Awaited, IsFuture, IsRoutine, Naming, Title, Unnamed, Work};
 
 /// A lazy, resumable computation that only the runtime can drive.
@@ -92,17 +90,8 @@ pub trait Routine: Sealed {
     #[doc(hidden)]
     fn __resume(self: Pin<&mut Self>, cx: Cx<'_>, context: &mut Context<'_>) -> Poll<Self::Output>;
 
-    /// Where the routine is defined.
     #[doc(hidden)]
-    fn __site(&self) -> &'static Site;
-
-    /// [`Kind::is_err`](Kind::is_err), for the kind that its definition saw.
-    #[doc(hidden)]
-    fn __is_err(&self, output: &Self::Output) -> bool;
-
-    /// [`Kind::check`](Kind::check), for the kind that its definition saw.
-    #[doc(hidden)]
-    fn __check(&self, output: Self::Output, last_resort: bool) -> Result<Self::Output, RawFailure>;
+    fn __definition(&self) -> Definition<Self::Output>;
 }
 
 pub trait Sealed {}
@@ -124,22 +113,14 @@ macro_rules! boxed_routine {
                 self.0.as_mut().__resume(cx, context)
             }
 
-            fn __site(&self) -> &'static Site {
-                self.0.__site()
-            }
-
-            fn __is_err(&self, output: &T) -> bool {
-                self.0.__is_err(output)
-            }
-
-            fn __check(&self, output: T, last_resort: bool) -> Result<T, RawFailure> {
-                self.0.__check(output, last_resort)
+            fn __definition(&self) -> Definition<T> {
+                self.0.__definition()
             }
         }
 
         impl<T> fmt::Debug for $name<'_, T> {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.debug_tuple(stringify!($name)).field(&self.__site().what).finish()
+                f.debug_tuple(stringify!($name)).field(&self.__definition().site.what).finish()
             }
         }
     };

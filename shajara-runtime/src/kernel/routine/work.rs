@@ -4,9 +4,8 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use super::{Routine, Sealed};
-use crate::base::label::{Name, Site};
-use crate::error::RawFailure;
+use super::{Definition, Plain, Routine, Sealed};
+use crate::base::label::{Label, Name, Site};
 use crate::kernel::raw::Cx;
 
 /// A routine or a future. `M` tells which, so that the two implementations do not overlap.
@@ -42,7 +41,7 @@ impl<R: Routine> Work<IsRoutine> for R {
 
     #[inline]
     fn title(&self) -> &'static Site {
-        self.__site()
+        self.__definition().site
     }
 
     #[inline]
@@ -89,17 +88,9 @@ impl<F: Future> Routine for Awaited<F> {
         self.project().future.poll(context)
     }
 
-    fn __site(&self) -> &'static Site {
-        unreachable!("a future has no title, and is never handed out as a routine")
-    }
-
-    fn __is_err(&self, _: &F::Output) -> bool {
-        false
-    }
-
     #[inline]
-    fn __check(&self, output: F::Output, _: bool) -> Result<F::Output, RawFailure> {
-        Ok(output)
+    fn __definition(&self) -> Definition<F::Output> {
+        Definition::new::<Plain>(Label::OUTSIDE.site)
     }
 }
 

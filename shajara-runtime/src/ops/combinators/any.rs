@@ -28,7 +28,7 @@ where
     I: Items<M>,
     F: FnMut(I::Item) -> Job<W, T>,
 {
-    let captures = (items.into_source(), stagger, work, BorrowGuard::new());
+    let captures = (items.into_source(), stagger, work, BorrowGuard::NEW);
     ChildScope::coordinate(
         site,
         captures,

@@ -33,7 +33,7 @@ where
     let limit = limit.unwrap_or(usize::MAX);
     let source = items.into_source();
     assert!(limit > 0 || source.size_hint().0 == 0, "{NO_ROOM}");
-    let captures = (source, limit, new_arms, work, BorrowGuard::new());
+    let captures = (source, limit, new_arms, work, BorrowGuard::NEW);
     ChildScope::coordinate(
         site,
         captures,

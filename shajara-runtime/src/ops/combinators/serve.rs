@@ -29,13 +29,7 @@ where
         limit > 0,
         "the `limit` of `serve!` must be at least 1; leave it out for no limit"
     );
-    let captures = (
-        items.into_source(),
-        limit,
-        new_arms,
-        work,
-        BorrowGuard::new(),
-    );
+    let captures = (items.into_source(), limit, new_arms, work, BorrowGuard::NEW);
     ChildScope::coordinate(
         site,
         captures,

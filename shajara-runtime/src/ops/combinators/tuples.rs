@@ -8,25 +8,31 @@ use crate::kernel::{ArmKey, ArmMode, ChildScope, Cx, Job, Join, arms};
 
 /// Implements `all!`.
 pub fn all<A: AllArms>(_: Cx<'_>, site: &'static Site, arms: A) -> ChildScope<A, A::Values> {
-    ChildScope::coordinate(site, arms, |arms| async move {
-        let joins = arms.start();
-        let mut whole = true;
-        for _ in 0..A::COUNT {
-            whole &= next_arm_end().await.error.is_none();
-        }
-        finish(whole.then(|| A::take(joins))).await
-    })
+    ChildScope::coordinate(site, arms, |arms| async move { gather(arms.start()).await })
+}
+
+async fn gather<J: AllJoins>(joins: J) -> J::Values {
+    let mut whole = true;
+    for _ in 0..J::COUNT {
+        whole &= next_arm_end().await.error.is_none();
+    }
+    finish(whole.then(|| joins.take())).await
 }
 
 /// The arms of `all!`, which may each return a different type.
 pub trait AllArms {
     type Values;
-    type Joins;
-    const COUNT: usize;
+    type Joins: AllJoins<Values = Self::Values>;
 
     fn start(self) -> Self::Joins;
+}
 
-    fn take(joins: Self::Joins) -> Self::Values;
+/// The claims on the values of those arms.
+pub trait AllJoins {
+    type Values;
+    const COUNT: usize;
+
+    fn take(self) -> Self::Values;
 }
 
 /// Wraps the private [`Join`], so that the public [`AllArms`] can name it.
@@ -41,28 +47,35 @@ impl<T> Drop for ArmJoin<T> {
 impl AllArms for () {
     type Values = ();
     type Joins = ();
-    const COUNT: usize = 0;
 
     fn start(self) {}
-
-    fn take((): ()) {}
 }
 
 impl<W, T, Rest: AllArms> AllArms for (Job<W, T>, Rest) {
     type Values = (T, Rest::Values);
     type Joins = (ArmJoin<T>, Rest::Joins);
-    const COUNT: usize = 1 + Rest::COUNT;
 
     fn start(self) -> Self::Joins {
         let join = arms::start(self.0, ArmMode::Every, ArmKey::null());
         (ArmJoin(join), self.1.start())
     }
+}
 
-    fn take((mut first, rest): Self::Joins) -> Self::Values {
-        (
-            first.0.take().expect("an arm with no error has a value"),
-            Rest::take(rest),
-        )
+impl AllJoins for () {
+    type Values = ();
+    const COUNT: usize = 0;
+
+    fn take(self) {}
+}
+
+impl<T, Rest: AllJoins> AllJoins for (ArmJoin<T>, Rest) {
+    type Values = (T, Rest::Values);
+    const COUNT: usize = 1 + Rest::COUNT;
+
+    fn take(self) -> Self::Values {
+        let (mut first, rest) = self;
+        let value = first.0.take().expect("an arm with no error has a value");
+        (value, rest.take())
     }
 }
 

@@ -37,7 +37,7 @@ where
         new_arms,
         work,
         emitter: Emitter::default(),
-        _guard: BorrowGuard::new(),
+        _guard: BorrowGuard::NEW,
     }
 }
 

@@ -172,11 +172,11 @@ impl<T, R: Routine> Flow for Generator<T, R> {
     }
 
     fn __site(&self) -> &'static Site {
-        self.1.__site()
+        self.1.__definition().site
     }
 
     async fn __run(self, _: &Source) -> Outcome {
-        let site = self.1.__site();
+        let site = self.1.__definition().site;
         let job = Job::new(self.1, Unnamed, site, Plain);
         ChildScope::open(job, ()).await.map(drop)
     }
