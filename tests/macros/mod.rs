@@ -9,6 +9,7 @@ mod hygiene;
 mod inference;
 mod instrument;
 mod opening_defers;
+mod other_macros;
 mod refusals;
 mod send;
 mod signatures;

@@ -9,6 +9,7 @@ mod build;
 mod contents;
 mod error_type;
 mod function;
+mod handler;
 mod options;
 mod test;
 
@@ -121,6 +122,7 @@ fn generate(hidden: &Hidden, kind: Kind, options: &Options, function: Function) 
     if kind == Kind::Routine && returns_it && !editor::is_active() {
         output.erase_macros();
     }
+    let warning = handler::warning(hidden, &sig).filter(|_| kind == Kind::Routine && returns_it);
     let (braces, span) = (body.span(), output.span);
     let check = if borrows { "borrowing" } else { "defined" };
     let contents = Contents {
@@ -162,7 +164,7 @@ fn generate(hidden: &Hidden, kind: Kind, options: &Options, function: Function) 
         }
     };
     // With the user's braces the function is theirs, for `dead_code` and its like.
-    let block = quote::quote_spanned!(braces=> { #import #stmts });
+    let block = quote::quote_spanned!(braces=> { #import #warning #stmts });
     code!(#(#attrs)* #vis #sig #block)
 }
 

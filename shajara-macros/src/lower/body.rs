@@ -205,11 +205,13 @@ impl<'a> Body<'a> {
         }
     }
 
-    /// Notes the ways out that stand in the arguments of a well-known macro, or that it is itself.
-    fn lower_exits_of(&mut self, mac: &mut Macro) {
+    /// Lowers the waits and ways out in the arguments of a well-known macro, or the way out that it is.
+    fn lower_arguments_of(&mut self, mac: &mut Macro) {
         let is_ensure = is_named(mac, &["ensure"]);
-        let has_try = || mac.tokens.to_string().contains('?');
-        if !(is_ensure || is_named(mac, exits::TRANSPARENT) && has_try()) {
+        let has_any = || {
+            mac.tokens.to_string().contains('?') || mentions(&mac.tokens, &|word| word == "await")
+        };
+        if !(is_ensure || is_named(mac, exits::TRANSPARENT) && has_any()) {
             return;
         }
         let Ok(mut arguments) =
@@ -368,7 +370,7 @@ impl VisitMut for Body<'_> {
         }
         super::discard::mark_in_arguments(self.hidden, mac);
         if self.notes_exits {
-            self.lower_exits_of(mac);
+            self.lower_arguments_of(mac);
         }
         visit_mut::visit_macro_mut(self, mac);
     }

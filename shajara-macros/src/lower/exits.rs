@@ -61,15 +61,22 @@ const ADAPTERS: &[&str] = &[
 
 /// Macros whose arguments are expressions that they evaluate in place, and do not quote.
 pub const TRANSPARENT: &[&str] = &[
-    "eprint", "eprintln", "format", "print", "println", "vec", "write", "writeln",
+    "assert_eq",
+    "assert_ne",
+    "eprint",
+    "eprintln",
+    "format",
+    "print",
+    "println",
+    "vec",
+    "write",
+    "writeln",
 ];
 
 /// Other macros that are known not to return from the function.
 pub const STAYING: &[&str] = &[
     "anyhow",
     "assert",
-    "assert_eq",
-    "assert_ne",
     "bail",
     "dbg",
     "debug",

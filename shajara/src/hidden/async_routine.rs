@@ -34,6 +34,11 @@ pub fn output_of<R: Routine>(_: R) -> R::Output {
     unreachable!("the program does not compile")
 }
 
+/// Its deprecation is how a macro gives a warning.
+#[deprecated = "this routine takes an extractor, and a handler must be async: write `#[routine] async fn`"]
+#[inline]
+pub fn handler_without_async() {}
+
 /// Declares the method of one tier. The tiers serve only for their order here.
 macro_rules! conversion {
     ($tier:ident, E: [$($bounds:tt)*], $convert:expr, $describe:ident) => {

@@ -88,6 +88,7 @@ impl<O> Anything<O> {
     message = "this work fails with `{E}`, which a scope cannot report",
     label = "its error type must be `Into<BoxError>`",
     note = "use an error type that is `std::error::Error + Send + Sync + 'static`, such as `BoxError`",
-    note = "or convert the error in closure work: `|| call!(load(id)).map_err(|error| error.to_string())`"
+    note = "or convert the error in closure work: `|| call!(load(id)).map_err(|error| error.to_string())`",
+    note = "after a send, a `?` drops the value from the error: `|| {{ sender.send(value).await?; Ok(()) }}`"
 )]
 pub trait Reportable<E> {}

@@ -22,6 +22,8 @@ pub use core::pin::pin;
 
 pub use shajara_runtime::hidden::*;
 
+#[expect(deprecated)]
+pub use self::async_routine::handler_without_async;
 pub use self::async_routine::{launch_body, output_of};
 pub use self::block_value::block_value;
 pub use self::discarded::discarded;
