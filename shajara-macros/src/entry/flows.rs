@@ -29,14 +29,14 @@ primitive! {
 }
 
 primitive! {
-    /// Hands one item to the consumer of the enclosing flow, and returns when the next is asked for.
+    /// Hands one item to the reader of the enclosing flow, and returns when the next is asked for.
     ///
     /// It works in the flow's closure work too, so children can emit side by side. They are served in
     /// the order in which they began to wait.
     ///
     /// # Failure and cancellation
     /// It is a suspension. If it is cancelled before its item is asked for, it delivers nothing. Once
-    /// the consumer has stopped, an `emit!` in cleanup drops its item and returns.
+    /// the reader has stopped, an `emit!` in cleanup or in a shield drops its item and returns.
     ///
     /// ```
     /// # use shajara::prelude::*;
@@ -92,8 +92,8 @@ primitive! {
     ///
     /// `items` is an iterator, a `Stream` or a flow. The values come in input order, or as they finish
     /// with `map!(items, limit = n, unordered, |item| ..)`. At most `n` items are held, counting those
-    /// that have finished and the one that the consumer has. A limit of 0 panics. Running items go on
-    /// while the consumer is busy. `map!` needs no routine around it.
+    /// that have finished and the one that the reader has. A limit of 0 panics. Running items go on
+    /// while the reader is busy. `map!` needs no routine around it.
     ///
     /// # Failure and cancellation
     /// One failure cancels the running items and fails the flow, without waiting for earlier items.

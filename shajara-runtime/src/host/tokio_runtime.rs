@@ -1,4 +1,23 @@
 //! The tokio runtimes that shajara starts, so that crates built on tokio work with no set-up.
+//!
+//! # What shajara assumes about tokio
+//!
+//! Each assumption holds in the source of tokio 1.55.0, the lowest version allowed, and of 1.55.1.
+//! Paths are under `tokio/src/`.
+//!
+//! | Assumption | Source | What shajara does |
+//! |---|---|---|
+//! | A resource wakes the last waker it was polled with, from any thread, and assumes nothing else about that waker. | `runtime/io/scheduled_io.rs`, `sync/task/atomic_waker.rs` | Gives each waiting process its own waker. |
+//! | Each poll of a task or `block_on` has a budget of 128 ready operations. After that, every resource is `Pending` until the next poll. | `task/coop/mod.rs` | Yields when `has_budget_remaining()` is false. A tree's processes share one budget. |
+//! | An exhausted budget or `yield_now` defers the wake until the scheduler has polled its drivers. On a thread with no scheduler, as in the multi-thread runtime's `block_on`, the wake is immediate. | `runtime/context.rs`, `runtime/scheduler/defer.rs` | Checks the budget in both cases. Yields once before the virtual clock jumps. |
+//! | A current-thread `block_on` delivers deferred wakes before it returns. Versions before 1.55.0 drop them. | `runtime/scheduler/current_thread/mod.rs` | Relies on this: a tree that lost a wake would never finish. |
+//! | A task that wakes itself goes to the back of the queue. By default, the drivers are polled at least every 61 tasks. | `runtime/task/harness.rs`, `runtime/scheduler/` | A busy tree yields with a deferred wake about every 200 µs, so that tokio polls its I/O sooner. |
+//! | `Handle::enter` lets any thread create sockets and timers, which the runtime's threads then drive. It does not forbid `block_on`. | `runtime/handle.rs`, `runtime/context/current.rs` | Enters the caller's runtime on pool threads. |
+//! | On a thread that is driving a runtime, `block_on` panics before it does anything else. It works in `spawn_blocking` and `block_in_place`. | `runtime/context/runtime.rs` | `run` tries it, and adds a panic message that suggests `launch`. |
+//! | Shutdown drops every task. Afterwards, `spawn` drops a new task immediately. | `runtime/task/list.rs` | A cleanup task that is dropped passes its cleanup to `shajara-cleanup`. |
+//! | After shutdown, sockets return an error and timers panic. Both wake their waiters first. | `runtime/io/driver.rs`, `runtime/time/mod.rs` | Creates a cleanup's new sockets and timers on a runtime that never shuts down. An older one causes an ordinary failure. |
+//! | `shutdown_background` does not wait for blocking tasks, and may be called in async code. | `runtime/runtime.rs`, `runtime/blocking/shutdown.rs` | `run` ends its runtime this way, and waits for writes itself. |
+//! | A write to a file or standard output is ready once the blocking pool has queued it. The queue is FIFO, and `thread_name_fn` is called before each thread is spawned. | `fs/file.rs`, `io/blocking.rs`, `runtime/blocking/pool.rs` | Counts the pool's threads, and queues an empty task to learn when the earlier ones have started. |
 
 use std::sync::{Arc, OnceLock};
 use std::{io, thread};
