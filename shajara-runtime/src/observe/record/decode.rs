@@ -9,7 +9,8 @@ use super::entry::{
     ActivityRecord, Closing, FailureRecord, Fate, Lifecycle, Moment, Place, ProcessRecord,
     ScopeKind, ScopeRecord,
 };
-use super::segment::{Entry, Extra, Fault, Origin, Segment, Title, What};
+use super::log::{Entry, Extra, Fault, Origin, Title, What};
+use super::segment::Segment;
 use super::{Dropped, Recording};
 use crate::base::label::{Name, Site};
 use crate::kernel::{Activity, Cause, End, LaunchOwner, Severity};

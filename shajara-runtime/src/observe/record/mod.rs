@@ -10,6 +10,7 @@ mod decode;
 mod destination;
 mod entry;
 mod html;
+mod log;
 mod recorder;
 mod recording;
 mod segment;

@@ -26,7 +26,7 @@ use crate::error::call_out;
 
 /// Drives a cancelled tree to its end by calling `poll`, with `ambient` around it. The end of a `run`
 /// waits for that, and so does the end of the program.
-pub(super) fn finish(
+pub(in crate::host) fn finish(
     duty: Option<Duty>,
     mut ambient: Ambient,
     mut poll: impl FnMut(&mut Context<'_>) -> Poll<()> + Send + 'static,
@@ -66,7 +66,7 @@ pub(super) fn finish(
 
 /// Calls `poll` whenever it is woken, with `ambient` around it, until it is ready. Nothing waits for
 /// this task, since its tree has not been cancelled.
-pub(super) fn drive(
+pub(in crate::host) fn drive(
     ambient: Ambient,
     mut poll: impl FnMut(&mut Context<'_>) -> Poll<()> + Send + 'static,
 ) {
@@ -81,7 +81,7 @@ pub(super) fn drive(
 }
 
 /// Like [`drive`], on the thread of a local launch.
-pub(super) fn drive_at_home(
+pub(in crate::host) fn drive_at_home(
     duty: Duty,
     ambient: Ambient,
     mut poll: impl FnMut(&mut Context<'_>) -> Poll<()> + Send + 'static,
@@ -93,7 +93,7 @@ pub(super) fn drive_at_home(
 
 /// Like [`drive`], but as an ordinary task of the ambient tokio runtime, if there is one. So `poll` is
 /// dropped if that shuts down.
-pub(super) fn spawn_task(
+pub(in crate::host) fn spawn_task(
     ambient: Ambient,
     #[allow(unused_mut)] mut poll: impl FnMut(&mut Context<'_>) -> Poll<()> + Send + 'static,
 ) {

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
-use super::supervisor::RealAlarm;
 use crate::base::sync::{Arc, Mutex};
+use crate::host::supervisor::RealAlarm;
 use crate::kernel::Outside;
 use crate::sys::syscalls::{self, Poller};
 use crate::sys::{Instant, set_real_alarm};
@@ -20,7 +20,7 @@ const RECHECK: Duration = Duration::from_millis(5);
 /// How long the run's thread gets to park, so that its poller can be seen.
 const PARKING: Duration = Duration::from_micros(200);
 
-pub(super) struct Patience {
+pub(in crate::host) struct Patience {
     outside: Arc<Outside>,
     /// Says whether tokio's blocking pool has a thread.
     has_blocking_threads: Box<dyn Fn() -> bool>,
@@ -44,7 +44,7 @@ impl Patience {
     }
 
     /// Returns whether the clock must wait before it jumps by `distance`. If so, `run` will be woken.
-    pub(super) fn holds(&mut self, distance: Duration, run: &Waker) -> bool {
+    pub(in crate::host) fn holds(&mut self, distance: Duration, run: &Waker) -> bool {
         let now = Instant::now();
         // However busy the outside is, virtual time is never much slower than real time.
         let is_overdue = now - *self.since.get_or_insert(now) > distance.max(LEAST);

@@ -5,15 +5,15 @@ use std::fmt::Write;
 use std::process::{ExitCode, Termination};
 use std::time::Duration;
 
-use super::recording::{Destination, Recorder};
-use super::root::RootOutput;
 use super::run::Run;
-use super::runtime::Runtime;
-use super::test_options::TestOptions;
 use super::test_state::TestState;
 use crate::base::label::head;
 use crate::base::sync::{Arc, Ordering};
 use crate::error::note_panic_locations;
+use crate::host::recording::{Destination, Recorder};
+use crate::host::root::RootOutput;
+use crate::host::runtime::Runtime;
+use crate::host::test_options::TestOptions;
 use crate::kernel::{Interruption, Routine};
 
 /// How long a test on the virtual clock may wait with nothing due.

@@ -7,7 +7,7 @@ use crate::observe::spans;
 
 /// The enclosing `run`, the tokio runtime, and the `tracing` subscriber and span.
 #[derive(Clone)]
-pub(super) struct Ambient {
+pub(in crate::host) struct Ambient {
     pub(super) run: Option<Arc<RunState>>,
     #[cfg(feature = "tokio")]
     pub(super) runtime: Option<tokio::runtime::Handle>,
@@ -16,7 +16,7 @@ pub(super) struct Ambient {
 }
 
 impl Ambient {
-    pub(super) fn current() -> Self {
+    pub(in crate::host) fn current() -> Self {
         Self {
             run: RunState::current(),
             #[cfg(feature = "tokio")]

@@ -6,11 +6,11 @@ use std::pin::pin;
 use super::home::Attendant;
 use super::patience::Patience;
 use super::run_state::{Inside, RunState};
-use super::supervisor::Supervisor;
 use super::test_state::TestState;
 #[cfg(feature = "tokio")]
 use super::tokio_runtime::{TokioRuntime, finish_library_writes};
 use crate::base::sync::{self, Arc};
+use crate::host::supervisor::Supervisor;
 use crate::kernel::{LocalTree, Outcome, TreeOptions, running};
 use crate::sys::BlockingGuard;
 

@@ -3,13 +3,13 @@
 //! A run also waits for the background cleanup of the launches that were dropped in it.
 
 use super::executor::Executor;
-use super::recording::{self, Recorder};
-use super::root::{RootOutput, Value, root_job};
-use super::runtime::Runtime;
-use super::supervisor::Supervisor;
 use super::test_state::TestState;
 use crate::base::sync::{Arc, AtomicBool, Ordering};
 use crate::error::{RawFailure, ScopeError};
+use crate::host::recording::{self, Recorder};
+use crate::host::root::{RootOutput, Value, root_job};
+use crate::host::runtime::Runtime;
+use crate::host::supervisor::Supervisor;
 use crate::kernel::{Root, Routine, TreeHandle, TreeOptions};
 use crate::observe::default_observers;
 #[cfg(feature = "record")]
@@ -106,7 +106,7 @@ impl Run {
     /// Attaches a recorder to the run. Returns `None` if the feature `record` is off.
     pub(super) fn record(&mut self) -> Option<Arc<Recorder>> {
         #[cfg(feature = "record")]
-        return Some(super::runtime::record(&mut self.options));
+        return Some(crate::host::runtime::record(&mut self.options));
         #[cfg(not(feature = "record"))]
         None
     }

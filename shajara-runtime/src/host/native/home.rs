@@ -25,11 +25,11 @@ use async_task::Runnable;
 use slotmap::DefaultKey;
 
 use super::background;
-use super::launched::Launched;
 use crate::base::label::Label;
 use crate::base::slab::Slab;
 use crate::base::sync::{Arc, Mutex, Weak};
 use crate::error::{RawFailure, ScopeError, call_out, report};
+use crate::host::launched::Launched;
 use crate::kernel::running;
 use crate::sys::{Instant, wake_all};
 
@@ -181,7 +181,7 @@ pub(super) fn run_queued() -> bool {
 }
 
 /// Arranges for this thread's queue to be served until its tasks have ended.
-pub(super) fn find_driver() {
+pub(in crate::host) fn find_driver() {
     if let Some(home) = Home::current_with_duties()
         && !hand_to_known_driver(&home)
     {
@@ -191,7 +191,7 @@ pub(super) fn find_driver() {
 
 /// Like [`find_driver`], but runs the queue here rather than look for a `LocalSet`. Most cleanup never
 /// waits, and then needs no executor.
-pub(super) fn finish_or_find_driver() {
+pub(in crate::host) fn finish_or_find_driver() {
     if let Some(home) = Home::current_with_duties()
         && !hand_to_known_driver(&home)
     {
@@ -227,11 +227,11 @@ fn spawn_on_local_set(_pump: Pump) {
 }
 
 /// A local launch's entry in its home.
-pub(super) struct Resident(Arc<Home>, DefaultKey);
+pub(in crate::host) struct Resident(Arc<Home>, DefaultKey);
 
 impl Resident {
     /// Makes this thread the home of `launched`.
-    pub(super) fn here(launched: &Weak<Launched>) -> Option<Self> {
+    pub(in crate::host) fn here(launched: &Weak<Launched>) -> Option<Self> {
         let home = HOME.with(|home| home.borrow_mut().get_or_insert_with(Self::new_home).clone());
         let key = home.0.lock().launches.insert(launched.clone());
         Some(Self(home, key))
@@ -245,7 +245,7 @@ impl Resident {
         Arc::default()
     }
 
-    pub(super) fn duty(&self) -> Duty {
+    pub(in crate::host) fn duty(&self) -> Duty {
         self.0.0.lock().duties += 1;
         Duty(self.0.clone())
     }
@@ -260,7 +260,7 @@ impl Drop for Resident {
 }
 
 /// A background task that a home has to run, from before it is spawned until it has ended.
-pub(super) struct Duty(Arc<Home>);
+pub(in crate::host) struct Duty(Arc<Home>);
 
 impl Duty {
     pub(super) fn spawn(self, task: impl Future<Output = ()> + Send + 'static) {
@@ -304,13 +304,13 @@ impl Drop for Listener {
 
 /// Serves the queue of the thread that polls it, on behalf of a future.
 #[derive(Default)]
-pub(super) struct Attendant(Option<Listener>);
+pub(in crate::host) struct Attendant(Option<Listener>);
 
 impl Attendant {
     /// Calls `poll`, and then serves the queue if the future `is_needed` for that, has left a task in
     /// it, or finds that no pump does.
     #[inline]
-    pub(super) fn poll<R>(
+    pub(in crate::host) fn poll<R>(
         &mut self,
         context: &mut Context<'_>,
         is_needed: impl FnOnce() -> bool,
@@ -335,7 +335,7 @@ impl Attendant {
     }
 
     /// Stops serving the queue, and returns whether it did.
-    pub(super) fn leave(&mut self) -> bool {
+    pub(in crate::host) fn leave(&mut self) -> bool {
         self.0.take().is_some()
     }
 }

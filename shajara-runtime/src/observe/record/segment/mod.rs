@@ -3,24 +3,21 @@
 //! A small tree, such as a request's, is one segment. Once a segment holds [`MAX_LIVES`] scopes and
 //! processes, each new one under it starts a segment of its own. So the items of a tree that lives for
 //! ever are forgotten one by one, as launches are. A segment holds on to the one above it.
-//!
-//! The tree's first segment is its [`Journal`]. It stamps every event, and routes it to its segment.
 
-use std::collections::{HashMap, HashSet};
+mod journal;
+
+use std::collections::HashMap;
 use std::{mem, ptr};
 
 use slotmap::DefaultKey;
 
 use super::Dropped;
 use super::entry::Moment;
+use super::log::{Entry, Extra, Fault, Life, Origin, Title, What, thin};
 use super::store::{Core, Kept, Lane, Trouble};
-use crate::base::id::{ProcessId, ScopeId};
-use crate::base::label::{Label, Name, Site, clip};
+use crate::base::label::{Label, Name, clip};
 use crate::base::sync::{Arc, Mutex, Ordering::Relaxed};
-use crate::error::Account;
-use crate::kernel::{
-    Activity, ArmMode, Cause, End, Event, Journal, LaunchOwner, Placement, Role, Severity, Stamp,
-};
+use crate::kernel::{Activity, ArmMode, End, Event, Placement, Severity};
 
 const MAX_LIVES: u32 = 64;
 /// The most failures that reach the scopes of one segment, and are kept.
@@ -63,81 +60,6 @@ pub(super) struct Log {
 }
 
 type Routes = HashMap<Life, Option<Arc<Segment>>>;
-
-/// Where a tree's root belongs.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Origin {
-    pub(super) parent: Option<ScopeId>,
-    /// The key of the process that the tree belongs to, in the parent's tree.
-    pub(super) caller: Option<u64>,
-    pub(super) owner: Option<LaunchOwner>,
-    pub(super) is_parallel: bool,
-    /// Whether the root's error goes to a caller, as a child scope's does.
-    is_received: bool,
-}
-
-/// A scope or a process, by its key in its tree.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Life {
-    Scope(u64),
-    Process(u64),
-}
-
-/// An event. It owns nothing, so forgetting a segment does not read its entries.
-#[derive(Clone, Copy)]
-pub(super) struct Entry {
-    pub(super) at: Moment,
-    /// The key of a scope or of a process, as `what` implies.
-    pub(super) key: u64,
-    pub(super) what: What,
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum What {
-    RootOpened(&'static Site, Title),
-    /// Holds the key of the caller.
-    Called(&'static Site, Title, u64),
-    /// Holds the key of the parent scope.
-    ArmOpened(&'static Site, Title, u64),
-    Item(usize),
-    Closing(Cause, Option<&'static Site>),
-    ScopeEnded(End),
-    ScopeMoved(u64),
-    /// Holds the index of an [`Extra::Failure`].
-    Failed(usize),
-    /// Holds the key of its scope.
-    Created(&'static Site, Title, u64, Role),
-    Is(Activity, bool),
-    /// Earlier spans of the process have been dropped.
-    Cut,
-    OnThread(bool),
-    Failing,
-    Moved(u64),
-    Canceled(Cause),
-    ProcessEnded(End),
-}
-
-/// A name: its site's place, its site's text, or an [`Extra::Name`].
-#[derive(Clone, Copy)]
-pub(super) struct Title(pub(super) u32);
-
-impl Title {
-    pub(super) const PLACE: u32 = u32::MAX;
-    pub(super) const TEXT: u32 = u32::MAX - 1;
-}
-
-#[derive(Clone)]
-pub(super) enum Extra {
-    Name(Name),
-    Failure(Arc<Fault>),
-}
-
-pub(super) struct Fault {
-    pub(super) account: Account,
-    pub(super) by: Option<u64>,
-    pub(super) site: &'static Site,
-    pub(super) severity: Severity,
-}
 
 impl Segment {
     /// Starts the first segment of a tree, if there is room.
@@ -195,48 +117,6 @@ impl Segment {
             })
         });
         store.open.get(key).cloned()
-    }
-
-    /// Returns the moment of `event`. The clock is read only if time may have passed since the last.
-    #[inline]
-    fn stamp(&self, log: &mut Log, event: Event<'_>, tick: Stamp) -> Moment {
-        let core = &*self.lane.core;
-        let follows_opening = || matches!(log.entries.last(), Some(Entry { what: What::Created(.., Role::Entry), at, .. }) if at.step == log.now.step);
-        let nanos = match event {
-            _ if !self.trusts_ticks => core.nanos(),
-            Event::ProcessCreated(.., Role::Entry) | Event::Item(..) | Event::ScopeEnded(..) => 0,
-            Event::ProcessIs(_, Activity::WaitingForChild, _) if follows_opening() => 0,
-            // A poll begins where the last one ended, or else with its tick.
-            Event::PollBegan(..) => tick.nanos_since(core.began),
-            _ => core.nanos(),
-        };
-        log.now.nanos = log.now.nanos.max(nanos);
-        log.now.step = match core.clock.is_virtual() {
-            true => core.steps.fetch_add(1, Relaxed),
-            false => log.now.step,
-        } + 1;
-        log.now
-    }
-
-    /// Gives a new scope or process a segment of its own, if the one above it is full.
-    #[cold]
-    fn route_new(&self, log: &mut Log, life: Life, above: Life, may_split: bool) {
-        let above = log.routes.as_ref().and_then(|it| it.get(&above)).cloned();
-        let is_full = |log: &Log| may_split && log.lives >= MAX_LIVES;
-        let parent = match above {
-            None if is_full(log) => self.lane.store().open.get(log.key).cloned(),
-            None => return,
-            Some(Some(segment)) if is_full(&segment.log.lock()) => Some(segment),
-            Some(same) => return drop(log.routes.get_or_insert_default().insert(life, same)),
-        };
-        let segment = parent.and_then(|parent| {
-            let own = Log {
-                tree: log.tree,
-                ..Log::default()
-            };
-            Self::new(&self.lane.core, Some(parent), self.depth, false, own)
-        });
-        log.routes.get_or_insert_default().insert(life, segment);
     }
 
     /// Adds an event to this segment.
@@ -417,120 +297,6 @@ impl Segment {
                 log.trouble,
             );
         }
-    }
-}
-
-/// Drops the spans of the older half, except each process's last, and what repeats there.
-fn thin(entries: &mut Vec<Entry>) {
-    let half = entries.len() / 2;
-    let is_span = |entry: &Entry| matches!(entry.what, What::Is(..));
-    let spans = entries[..half]
-        .iter()
-        .enumerate()
-        .filter(|(_, it)| is_span(it));
-    let last: HashMap<_, _> = spans.map(|(index, entry)| (entry.key, index)).collect();
-    let (mut cut, mut closed, mut indices) = (HashSet::new(), HashSet::new(), 0..);
-    entries.retain_mut(|entry| {
-        let Some(index) = indices.next().filter(|&index| index < half) else {
-            return true;
-        };
-        match entry.what {
-            What::Is(..) if last[&entry.key] == index => true,
-            What::Is(..) | What::Cut => {
-                entry.what = What::Cut;
-                cut.insert(entry.key)
-            }
-            What::Closing(cause, _) => closed.insert((entry.key, cause as u8)),
-            What::Failing | What::OnThread(_) => {
-                last.get(&entry.key).is_some_and(|&last| last <= index + 1)
-            }
-            _ => true,
-        }
-    });
-}
-
-impl Journal for Segment {
-    fn write(&self, event: Event<'_>, tick: Stamp) {
-        if let Event::ScopeClosing(_, Cause::Finished, _) = event {
-            return;
-        }
-        let log = &mut *self.log.lock();
-        let at = self.stamp(log, event, tick);
-        let may_route = log.lives >= MAX_LIVES;
-        let life = match event {
-            Event::ScopeOpened(id, _, parent) => {
-                log.seen.scopes += 1;
-                if may_route && let Some((parent, caller)) = parent {
-                    let above = caller.map_or(Life::Scope(parent.key), |it| Life::Process(it.key));
-                    self.route_new(log, Life::Scope(id.key), above, true);
-                }
-                Life::Scope(id.key)
-            }
-            Event::ProcessCreated(id, _, scope, role) => {
-                log.seen.processes += 1;
-                if may_route {
-                    let above = Life::Scope(scope.key);
-                    self.route_new(log, Life::Process(id.key), above, role != Role::Entry);
-                }
-                Life::Process(id.key)
-            }
-            Event::PollBegan(id, _) | Event::ProcessIs(id, ..) => {
-                log.seen.spans += 1;
-                Life::Process(id.key)
-            }
-            Event::Failed(id, by, _, _, severity) => {
-                let is_outcome = log.open_lives == 0;
-                if is_outcome && log.origin.is_received {
-                    return;
-                }
-                log.seen.failures += u64::from(severity != Severity::Final);
-                by.map_or(Life::Scope(id.key), |by| Life::Process(by.key))
-            }
-            Event::Item(id, _) | Event::ScopeClosing(id, ..) | Event::ScopeEnded(id, _) => {
-                Life::Scope(id.key)
-            }
-            Event::OnThread(id, _)
-            | Event::Failing(id)
-            | Event::ProcessMoved(id, ..)
-            | Event::ProcessCanceled(id, _)
-            | Event::ProcessEnded(id, _) => Life::Process(id.key),
-        };
-        let Some(routes) = log.routes.as_mut().filter(|it| it.contains_key(&life)) else {
-            return self.append(log, at, event);
-        };
-        if let Some(segment) = &routes[&life] {
-            segment.append(&mut segment.log.lock(), at, event);
-        }
-        if let Event::ScopeEnded(..) | Event::ProcessEnded(..) = event {
-            routes.remove(&life);
-            if routes.capacity() > 16 * routes.len() + 512 {
-                routes.shrink_to_fit();
-            }
-        }
-    }
-
-    fn part_of(self: Arc<Self>, process: ProcessId) -> Option<Arc<dyn Journal>> {
-        let log = self.log.lock();
-        let route = (log.routes.as_ref()).and_then(|it| it.get(&Life::Process(process.key)));
-        let segment = route.cloned().flatten();
-        drop(log);
-        Some(segment.unwrap_or(self))
-    }
-
-    fn branch(self: Arc<Self>, placement: Placement) -> Option<Arc<dyn Journal>> {
-        Some(Self::of_tree(
-            &self.lane.core,
-            Some(self.clone()),
-            placement,
-        )?)
-    }
-
-    fn is_of_program(&self) -> bool {
-        self.lane.core.is_of_program
-    }
-
-    fn is_closed(&self) -> bool {
-        self.lane.core.is_closed.load(Relaxed)
     }
 }
 

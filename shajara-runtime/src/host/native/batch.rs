@@ -13,9 +13,10 @@ use concurrent_queue::ConcurrentQueue;
 use slotmap::DefaultKey;
 
 use super::ambient::Ambient;
-use super::{pools, recording};
+use super::pools;
 use crate::base::sharded::core_count;
 use crate::base::sync::{Arc, AtomicBool, AtomicU64, Ordering::SeqCst};
+use crate::host::recording;
 use crate::kernel::{
     ArmMode, Outcome, SharedTree, Tracked, TreeHandle, TreeOptions, Waiter, running,
 };

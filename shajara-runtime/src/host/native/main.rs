@@ -7,12 +7,12 @@ use std::thread;
 use std::time::Duration;
 
 use super::exit;
-use super::recording::{self, Destination, Recorder};
-use super::root::RootOutput;
-use super::runtime::Runtime;
 use super::signals::{Listener, Listening, Signal};
 use crate::base::sync::{Arc, AtomicBool, Mutex, Ordering::*};
 use crate::error::note_panic_locations;
+use crate::host::recording::{self, Destination, Recorder};
+use crate::host::root::RootOutput;
+use crate::host::runtime::Runtime;
 use crate::kernel::{PartialSnapshot, Routine, TreeHandle};
 use crate::sys::Instant;
 

@@ -42,7 +42,7 @@ pub(super) fn run_one() -> bool {
 }
 
 /// Awaits `future`, and meanwhile runs stranded polls, and those of this thread's local launches.
-pub(super) async fn run_during<F: Future>(future: F) -> F::Output {
+pub(in crate::host) async fn run_during<F: Future>(future: F) -> F::Output {
     let (mut future, mut _waiting) = (pin!(future), None);
     let mut attendant = Attendant::default();
     poll_fn(|context| {

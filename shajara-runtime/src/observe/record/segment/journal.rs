@@ -1,0 +1,137 @@
+//! A tree's first segment is its [`Journal`]. It stamps every event, and routes it to its segment.
+
+use super::{Log, MAX_LIVES, Segment};
+use crate::base::id::ProcessId;
+use crate::base::sync::{Arc, Ordering::Relaxed};
+use crate::kernel::{Activity, Cause, Event, Journal, Placement, Role, Severity, Stamp};
+use crate::observe::record::entry::Moment;
+use crate::observe::record::log::{Entry, Life, What};
+
+impl Journal for Segment {
+    fn write(&self, event: Event<'_>, tick: Stamp) {
+        if let Event::ScopeClosing(_, Cause::Finished, _) = event {
+            return;
+        }
+        let log = &mut *self.log.lock();
+        let at = self.stamp(log, event, tick);
+        let may_route = log.lives >= MAX_LIVES;
+        let life = match event {
+            Event::ScopeOpened(id, _, parent) => {
+                log.seen.scopes += 1;
+                if may_route && let Some((parent, caller)) = parent {
+                    let above = caller.map_or(Life::Scope(parent.key), |it| Life::Process(it.key));
+                    self.route_new(log, Life::Scope(id.key), above, true);
+                }
+                Life::Scope(id.key)
+            }
+            Event::ProcessCreated(id, _, scope, role) => {
+                log.seen.processes += 1;
+                if may_route {
+                    let above = Life::Scope(scope.key);
+                    self.route_new(log, Life::Process(id.key), above, role != Role::Entry);
+                }
+                Life::Process(id.key)
+            }
+            Event::PollBegan(id, _) | Event::ProcessIs(id, ..) => {
+                log.seen.spans += 1;
+                Life::Process(id.key)
+            }
+            Event::Failed(id, by, _, _, severity) => {
+                let is_outcome = log.open_lives == 0;
+                if is_outcome && log.origin.is_received {
+                    return;
+                }
+                log.seen.failures += u64::from(severity != Severity::Final);
+                by.map_or(Life::Scope(id.key), |by| Life::Process(by.key))
+            }
+            Event::Item(id, _) | Event::ScopeClosing(id, ..) | Event::ScopeEnded(id, _) => {
+                Life::Scope(id.key)
+            }
+            Event::OnThread(id, _)
+            | Event::Failing(id)
+            | Event::ProcessMoved(id, ..)
+            | Event::ProcessCanceled(id, _)
+            | Event::ProcessEnded(id, _) => Life::Process(id.key),
+        };
+        let Some(routes) = log.routes.as_mut().filter(|it| it.contains_key(&life)) else {
+            return self.append(log, at, event);
+        };
+        if let Some(segment) = &routes[&life] {
+            segment.append(&mut segment.log.lock(), at, event);
+        }
+        if let Event::ScopeEnded(..) | Event::ProcessEnded(..) = event {
+            routes.remove(&life);
+            if routes.capacity() > 16 * routes.len() + 512 {
+                routes.shrink_to_fit();
+            }
+        }
+    }
+
+    fn part_of(self: Arc<Self>, process: ProcessId) -> Option<Arc<dyn Journal>> {
+        let log = self.log.lock();
+        let route = (log.routes.as_ref()).and_then(|it| it.get(&Life::Process(process.key)));
+        let segment = route.cloned().flatten();
+        drop(log);
+        Some(segment.unwrap_or(self))
+    }
+
+    fn branch(self: Arc<Self>, placement: Placement) -> Option<Arc<dyn Journal>> {
+        Some(Self::of_tree(
+            &self.lane.core,
+            Some(self.clone()),
+            placement,
+        )?)
+    }
+
+    fn is_of_program(&self) -> bool {
+        self.lane.core.is_of_program
+    }
+
+    fn is_closed(&self) -> bool {
+        self.lane.core.is_closed.load(Relaxed)
+    }
+}
+
+impl Segment {
+    /// Returns the moment of `event`. The clock is read only if time may have passed since the last.
+    #[inline]
+    fn stamp(&self, log: &mut Log, event: Event<'_>, tick: Stamp) -> Moment {
+        let core = &*self.lane.core;
+        let follows_opening = || matches!(log.entries.last(), Some(Entry { what: What::Created(.., Role::Entry), at, .. }) if at.step == log.now.step);
+        let nanos = match event {
+            _ if !self.trusts_ticks => core.nanos(),
+            Event::ProcessCreated(.., Role::Entry) | Event::Item(..) | Event::ScopeEnded(..) => 0,
+            Event::ProcessIs(_, Activity::WaitingForChild, _) if follows_opening() => 0,
+            // A poll begins where the last one ended, or else with its tick.
+            Event::PollBegan(..) => tick.nanos_since(core.began),
+            _ => core.nanos(),
+        };
+        log.now.nanos = log.now.nanos.max(nanos);
+        log.now.step = match core.clock.is_virtual() {
+            true => core.steps.fetch_add(1, Relaxed),
+            false => log.now.step,
+        } + 1;
+        log.now
+    }
+
+    /// Gives a new scope or process a segment of its own, if the one above it is full.
+    #[cold]
+    fn route_new(&self, log: &mut Log, life: Life, above: Life, may_split: bool) {
+        let above = log.routes.as_ref().and_then(|it| it.get(&above)).cloned();
+        let is_full = |log: &Log| may_split && log.lives >= MAX_LIVES;
+        let parent = match above {
+            None if is_full(log) => self.lane.store().open.get(log.key).cloned(),
+            None => return,
+            Some(Some(segment)) if is_full(&segment.log.lock()) => Some(segment),
+            Some(same) => return drop(log.routes.get_or_insert_default().insert(life, same)),
+        };
+        let segment = parent.and_then(|parent| {
+            let own = Log {
+                tree: log.tree,
+                ..Log::default()
+            };
+            Self::new(&self.lane.core, Some(parent), self.depth, false, own)
+        });
+        log.routes.get_or_insert_default().insert(life, segment);
+    }
+}
