@@ -23,13 +23,13 @@
 //! The [`guide`] is the manual. Start with its [tutorial](guide::tutorial).
 //!
 //! # Routines, processes and scopes
-//! A [`#[routine]`](routine) is like an `async fn`, and can `.await` any future. But its value is
-//! not a future: only the runtime can drive it, so no code can forget it or drop it halfway.
+//! A [`#[routine]`](routine) is like an `async fn`, and can `.await` any future. But what it returns is not a
+//! future: only the runtime can drive it, so no code can forget it or drop it halfway.
 //!
-//! A *process* runs a routine, and belongs to one *scope*. Scopes form a tree. A scope *converges*
-//! when all that it owns has ended, cleanup included, and only then does its caller go on. A
-//! process that returns `Err` or panics fails its scope, which cancels the rest of that scope. The
-//! caller gets a [`ScopeError`] with every failure, and decides.
+//! A *process* runs a routine, and belongs to one *scope*. Scopes form a tree. A scope *converges* (ends)
+//! when everything it owns has ended, including cleanup. Only then does its caller continue. A process that
+//! returns `Err` or panics fails its scope, which cancels the rest of that scope. The caller receives a
+//! [`ScopeError`] with every failure, and can handle it or pass it up.
 //!
 //! # Primitives
 //! | To | Use |
@@ -44,32 +44,32 @@
 //! | Make and read a [`Flow`] | [`flow!`], [`emit!`], [`map!`], [`consume!`] |
 //! | Recover from a failure | [`retry!`], [`guard!`], [`resumable!`] |
 //! | Use other threads | [`parallel!`], [`blocking!`] |
-//! | See and test | [`here!`], [`snapshot!`], [`interruptible!`] |
+//! | Inspect and test | [`here!`], [`snapshot!`], [`interruptible!`] |
 //!
-//! Primitives stand directly in a routine or in closure work, and not in a plain closure or `async`
-//! block. All but `defer!` also work in other macros' arguments.
+//! Write primitives directly in a routine or in closure work, not in a plain closure or an `async` block.
+//! Every primitive except `defer!` also works in other macros' arguments.
 //!
 //! # Work
 //! Where a primitive takes *work*, give it one of these:
 //!
 //! - a routine: `load(id)`;
 //! - a future: `client.get(url).send()`;
-//! - closure syntax, whose body may use every primitive: `|| ..`, `move || ..` or
-//!   `|| -> io::Result<T> { .. }`. It may end a block that prepares its captures:
+//! - closure work, whose body may use every primitive: `|| ..`, `move || ..` or
+//!   `|| -> io::Result<T> { .. }`. To prepare its captures, put it at the end of a block:
 //!   `{ let db = db.clone(); move || .. }`.
 //!
-//! Work that returns `Result<T, E>` gives `T`, and its `Err` fails its scope. `E` must be
-//! `Into<`[`BoxError`]`>`. Other work gives what it returns. A closure's error type is the one
-//! written, else that of its value, else `BoxError`.
+//! If work returns `Result<T, E>`, its value is the `T`, and an `Err` fails its scope. `E` must be
+//! `Into<`[`BoxError`]`>`. The value of any other work is whatever it returns. A closure's error type is the
+//! one you declare, or else that of its last expression, or else `BoxError`.
 //!
-//! A name may stand before a single piece of work, as a `&'static str` or a `String`:
-//! `timeout!(2s, "fetch", || ..)`. Otherwise a routine has its function's name, and other work its
-//! `file:line`.
+//! To name a single piece of work, write a `&'static str` or a `String` before it:
+//! `timeout!(2s, "fetch", || ..)`. By default, a routine is named after its function, and other work after
+//! its `file:line`.
 //!
-//! The word `keep` may stand before that, as in `timeout!(1s, keep, connect())`. The daemons,
-//! resources, channels and promises of successful work then pass to the caller's scope, instead of
-//! ending with the child scope. [`branch!`], [`timeout!`], [`shield!`], [`all!`], [`race!`],
-//! [`each!`], [`any!`] and [`retry!`] take it.
+//! The option `keep` is written before the work and its name, as in `timeout!(1s, keep, connect())`. The
+//! daemons, resources, channels and promises of successful work then pass to the caller's scope, instead of
+//! ending with the child scope. [`branch!`], [`timeout!`], [`shield!`], [`all!`], [`race!`], [`each!`],
+//! [`any!`] and [`retry!`] accept `keep`.
 //!
 //! # Starting a tree
 //! | From | Use |

@@ -2,26 +2,27 @@
 
 /// Makes a function a routine: `fn f() -> T` becomes `fn f() -> impl Routine<Output = T>`.
 ///
-/// The body may `.await` any future and use every primitive. Calling the function runs nothing.
-/// Pass its value to [`call!`](../shajara/macro.call.html), to a primitive that takes work, or to
+/// The body may `.await` any future and use every primitive. Calling the function runs nothing. Pass the
+/// returned routine to [`call!`](../shajara/macro.call.html), to a primitive that takes work, or to
 /// [`run`](../shajara/fn.run.html).
 ///
-/// It goes on free functions, methods and trait methods, with or without a body. Arguments move
-/// into the routine and drop as those of an `async fn` do.
+/// The attribute applies to free functions, methods and trait methods, with or without a body. Arguments are
+/// moved into the routine and dropped as in an `async fn`.
 ///
-/// A routine is `Send` when it and all that it can start are. `#[routine(Send)]` puts that in the
-/// signature, which trait methods and recursion through [`boxed`](../shajara/trait.Routine.html#method.boxed) need.
+/// A routine is `Send` if its own state and all the work it can start are `Send`. `#[routine(Send)]` declares
+/// that bound in the signature. Trait methods need the declaration, as does recursion through
+/// [`boxed`](../shajara/trait.Routine.html#method.boxed).
 ///
 /// | Option | The function returns |
 /// |---|---|
 /// | `boxed`, `boxed_local` | A [`BoxRoutine`](../shajara/struct.BoxRoutine.html) or a [`LocalBoxRoutine`](../shajara/struct.LocalBoxRoutine.html), for a method of a `dyn` trait and its impls |
-/// | `crate = path` | The same. The path leads to shajara, for a crate that has it only through another. |
-/// | `yields = T` | A [`Flow`](../shajara/trait.Flow.html) of the items that its body gives to [`emit!`](../shajara/macro.emit.html) |
+/// | `crate = path` | The same type as without this option. `path` says where to find shajara, for a crate that uses it through a re-export. |
+/// | `yields = T` | A [`Flow`](../shajara/trait.Flow.html) of the items that its body passes to [`emit!`](../shajara/macro.emit.html) |
 ///
 /// # Failure and cancellation
-/// Under `call!`, an `Err` goes to the caller. As the body of a process, an `Err` or a panic fails
-/// the process's scope. A cancelled routine stops where it is suspended, and its locals and
-/// [`defer!`](../shajara/macro.defer.html)s unwind in one reverse order.
+/// Under `call!`, an `Err` is returned to the caller. If the routine is the body of a process, an `Err` or a
+/// panic fails that process's scope. A cancelled routine stops where it is suspended. Its locals drop and its
+/// [`defer!`](../shajara/macro.defer.html)s run, together in reverse order of declaration.
 ///
 /// ```
 /// use shajara::prelude::*;
@@ -51,17 +52,17 @@
 /// ```
 ///
 /// # Async routines
-/// On an `async fn`, the attribute leaves an `async fn` with a `Send` future, which any framework can
-/// take as a handler. Its body may use every primitive, and runs as a [`launch`](../shajara/fn.launch.html): if
-/// the future is dropped, the body is cancelled and its cleanup finishes. Its arguments must be `Send`
-/// and `'static`, so a method takes `self: Arc<Self>`. It works under `#[async_trait]`.
+/// An `async fn` with this attribute remains an `async fn`, with a `Send` future, so any framework accepts it
+/// as a handler. Its body may use every primitive, and runs as a [`launch`](../shajara/fn.launch.html): if
+/// the future is dropped, the body is cancelled and its cleanup finishes. Its arguments must be `Send` and
+/// `'static`, so a method takes `self: Arc<Self>`. It works under `#[async_trait]`.
 ///
-/// | If | The caller gets, after all cleanup |
+/// | If | After all cleanup, the caller receives |
 /// |---|---|
 /// | The body returns | Its output. An `Err` first cancels what the body spawned. |
 /// | A spawned process fails | `Err(error.into())` if the error type is `From<ScopeError>`, and otherwise a panic |
 /// | The body or a spawned process panics | That panic |
-/// | Its owner cancels it | That same `Err` if it can. Otherwise a `Scope`'s layer answers 503, and with no layer the awaiting task unwinds. |
+/// | The launch's owner cancels it | `Err(error.into())` if the error type is `From<ScopeError>`. Otherwise a `Scope`'s layer responds with 503 or, if there is no layer, the awaiting task unwinds. |
 ///
 /// ```
 /// use shajara::prelude::*;
@@ -83,14 +84,15 @@ pub fn routine(options: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// The function returns `()`, an [`ExitCode`](std::process::ExitCode), or a `Result` of either.
 ///
-/// It starts tokio's multi-thread runtime, as `#[tokio::main]` does. `#[shajara::main(threads = n)]`
-/// sets the number of workers, and with 1, tasks share the main thread. The root stays on the main
-/// thread, so it need not be `Send`.
+/// The attribute starts tokio's multi-thread runtime, as `#[tokio::main]` does.
+/// `#[shajara::main(threads = n)]` sets the number of workers. With `threads = 1`, tokio's tasks share the
+/// main thread. The root stays on the main thread, so it need not be `Send`.
 ///
 /// # Failure and cancellation
-/// A failure prints its report and exits with status 1. Ctrl-C, SIGTERM, SIGHUP or closing the console cancels
-/// the root, and after its cleanup the program dies of that signal. A second signal, half a second
-/// or more later, ends it at once. The signal handlers are removed when the function returns.
+/// A failure prints its report and exits with status 1. Ctrl-C, SIGTERM, SIGHUP or closing the console
+/// cancels the root. After the cleanup, that signal kills the program. A second signal, at least half a
+/// second after the first, kills the program at once. The signal handlers are removed when the function
+/// returns.
 ///
 /// Before it returns, the function waits for the cleanup of dropped launches, and for tokio's
 /// pending writes to files and to standard output.
@@ -115,17 +117,18 @@ pub fn main(options: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// | Option | Effect |
 /// |---|---|
-/// | `real_clock` | Uses the real clock, as a test with sockets or other crates' timers needs. |
-/// | `explore = n` | Runs it under `n` orders of ready processes. `SHAJARA_SEED` replays one. |
-/// | `explore_cancel` | Runs it once for each suspension in [`interruptible!`], cancelled there. |
+/// | `real_clock` | Uses the real clock. A test needs this for other crates' timers, plain threads, or sockets that are slow to answer. |
+/// | `explore = n` | Runs the test `n` times, each with a different seed for the order of ready processes. `SHAJARA_SEED` replays one run. |
+/// | `explore_cancel` | Runs the test once for each suspension point in [`interruptible!`], and cancels the work at that point. |
 ///
 /// [`interruptible!`]: ../shajara/macro.interruptible.html
 ///
 /// `#[should_panic]` and `#[ignore]` work as on any test, and so does a second test attribute, such as
-/// test-log's. Above rstest's or test-case's attributes, the function may take arguments.
+/// test-log's. The function may take arguments if this attribute is written above those of rstest or
+/// test-case.
 ///
 /// # Failure and cancellation
-/// The test panics with the report if its tree fails. One that is stuck on the virtual clock is
+/// The test panics with the failure report if its tree fails. A test that is stuck on the virtual clock is
 /// cancelled after five seconds, and fails with a snapshot.
 ///
 /// ```test_harness

@@ -1,15 +1,16 @@
 // The primitives that run one piece of work in a child scope.
 
 primitive! {
-    /// Runs [work](../shajara/index.html#work) in a child scope, and gives its value once all that the scope owns has
-    /// ended.
+    /// Runs [work](../shajara/index.html#work) in a child scope, and returns the work's value once everything
+    /// in that scope has ended.
     ///
     /// The work, and any [`spawn!`](../shajara/macro.spawn.html) inside its closure, may borrow from the caller.
     ///
     /// # Failure and cancellation
-    /// A failure cancels the rest of the child scope and spares the caller, which gets a
-    /// [`ScopeError`](../shajara/struct.ScopeError.html) after the cleanup. Cancelling the caller cancels the child
-    /// scope, and the caller unwinds after it. A value that was finished is still delivered.
+    /// A failure cancels the rest of the child scope, but not the caller, which receives a
+    /// [`ScopeError`](../shajara/struct.ScopeError.html) after the cleanup. Cancelling the caller cancels the
+    /// child scope, and the caller unwinds once that scope has ended. If the work finishes anyway, the caller
+    /// still receives its value.
     ///
     /// ```
     /// # use shajara::prelude::*;
@@ -30,15 +31,17 @@ primitive! {
     /// Like [`branch!`](../shajara/macro.branch.html), but cancels the child scope after a duration or at an
     /// [`Instant`](std::time::Instant).
     ///
-    /// The timeout is off once the work has its value and only cleanup and daemons are left. An
-    /// instant that has passed starts no work.
+    /// The timeout is disabled once the work has produced its value and only cleanup and daemons are left, so
+    /// slow cleanup does not turn a success into a timeout. If the instant is already past, the work does not
+    /// start. A zero duration does start the work, and returns its value if it is ready at once.
     ///
     /// # Failure and cancellation
-    /// If the expiry cuts the work short, the caller gets, after the cleanup, an error that
-    /// [`is_timeout`](../shajara/struct.ScopeError.html#method.is_timeout). Work that finishes all the same, as in a
-    /// [`shield!`](../shajara/macro.shield.html), gives its value. A failure in the cleanup outranks the timeout.
-    /// An inner `timeout!` never reports an outer one's expiry. Passed up with `?`, a timeout is a
-    /// failure of the parent.
+    /// If the timeout interrupts the work, `timeout!` waits for the cleanup, and then returns an error that
+    /// [`is_timeout`](../shajara/struct.ScopeError.html#method.is_timeout). If the work finishes anyway, as
+    /// it can in a [`shield!`](../shajara/macro.shield.html), `timeout!` returns its value. A failure in the
+    /// cleanup takes priority over the timeout. When an outer timeout expires, the caller of an inner
+    /// `timeout!` is cancelled, and sees no error. A timeout that is passed up with `?` becomes a failure of
+    /// the parent scope.
     ///
     /// ```
     /// # use shajara::prelude::*;
@@ -57,12 +60,13 @@ primitive! {
 primitive! {
     /// Like [`branch!`](../shajara/macro.branch.html), but a cancellation from outside waits until the work has ended.
     ///
-    /// Use it to take something that must be given back: `let lease = shield!(take())?; defer!(..);`.
+    /// Use it to acquire something that must be released: `let lease = shield!(take())?; defer!(..);`.
     ///
     /// # Failure and cancellation
-    /// The caller gets the result even if it was cancelled meanwhile, and stops at its next suspension.
-    /// A shield starts even for a cancelled caller, unless that cancellation has already waited for
-    /// one. A failure inside cancels the shielded scope as it would any other.
+    /// A caller that is cancelled meanwhile still receives the result, and stops at its next suspension
+    /// point. A shield starts even if its caller is already cancelled, unless that cancellation has waited
+    /// for an earlier shield. So a loop of shields can still be cancelled. Inside a shield, failures,
+    /// `cancel!()` and `timeout!` work as in any other scope.
     ///
     /// ```
     /// # use shajara::prelude::*;
@@ -115,13 +119,13 @@ primitive! {
 }
 
 primitive! {
-    /// Marks the work that [`#[shajara::test(explore_cancel)]`](macro@crate::test) cancels. Anywhere
-    /// else it is a [`branch!`](../shajara/macro.branch.html).
+    /// Marks the work that [`#[shajara::test(explore_cancel)]`](macro@crate::test) cancels. Anywhere else, it
+    /// behaves as [`branch!`](../shajara/macro.branch.html).
     ///
     /// # Failure and cancellation
-    /// The test runs once for each suspension that the work passes, and the work is cancelled there.
-    /// The caller then gets an error that [`is_canceled`](../shajara/struct.ScopeError.html#method.is_canceled), and goes on
-    /// to check its invariants.
+    /// The test runs once for each suspension point that the work reaches, and each run cancels the work at a
+    /// different point. The caller then receives an error that
+    /// [`is_canceled`](../shajara/struct.ScopeError.html#method.is_canceled), and can check its invariants.
     ///
     /// ```test_harness
     /// use shajara::prelude::*;
@@ -144,13 +148,13 @@ primitive! {
     /// Like [`branch!`](../shajara/macro.branch.html), with a handler that can supply a value for each failed
     /// [`resumable!`](../shajara/macro.resumable.html) inside: `guard!(|error| .., work)`.
     ///
-    /// The handler gets a `&ScopeError` and may wait. It gives `Ok(Some(substitute))`, or `Ok(None)` to
-    /// pass the request outward. It is asked only by a `resumable!` on its thread whose value has the
-    /// substitute's type.
+    /// The handler receives a `&ScopeError`, and may await. It returns `Ok(Some(substitute))`, or `Ok(None)`
+    /// to pass the request to the next guard outward. A `resumable!` asks the handler only if both are on the
+    /// same thread, and the substitute has the type of the `resumable!`'s value.
     ///
     /// # Failure and cancellation
-    /// An `Err` from the handler is reported with the original failure. The work fails and is cancelled
-    /// as under `branch!`.
+    /// An `Err` from the handler is reported with the original failure. Failure and cancellation of the work
+    /// are the same as under `branch!`.
     ///
     /// ```
     /// # use shajara::prelude::*;
@@ -175,8 +179,8 @@ primitive! {
     /// [`guard!`](../shajara/macro.guard.html) for a substitute value.
     ///
     /// # Failure and cancellation
-    /// The work's cleanup runs before a guard is asked. If no guard supplies a value, the caller gets
-    /// the error.
+    /// The work's cleanup runs before a guard is asked. If no guard supplies a value, the caller receives the
+    /// error.
     ///
     /// ```
     /// # use shajara::prelude::*;
@@ -196,17 +200,18 @@ primitive! {
 }
 
 primitive! {
-    /// Runs [work](../shajara/index.html#work) in a child scope, and again after each delay for as long as it fails:
-    /// `retry!(delays, work)` or `retry!(delays, when = |error| .., work)`.
+    /// Runs [work](../shajara/index.html#work) in a child scope, and retries it after each delay until it
+    /// succeeds: `retry!(delays, work)` or `retry!(delays, when = |error| .., work)`.
     ///
     /// `delays` is any iterator of durations. `work` is evaluated afresh for each try, so it may borrow
-    /// mutably. `when` is a plain closure that gets the `&`[`ScopeError`](../shajara/struct.ScopeError.html), and says
-    /// whether to try again. A `timeout!` inside the work reaches it as the try's failure, which
-    /// `error.find::<TimedOut>()` finds.
+    /// mutably. `when` is a plain closure that receives the
+    /// `&`[`ScopeError`](../shajara/struct.ScopeError.html), and returns whether to try again. A `timeout!`
+    /// that expires inside the work is a failure of that try, so test for it with `error.find::<TimedOut>()`.
     ///
     /// # Failure and cancellation
-    /// The error is the last try's. A panic, a failed cleanup and a [`cancel!`](../shajara/macro.cancel.html) are never
-    /// retried. A cancellation of the caller stops the current try, or the delay.
+    /// If no try succeeds, `retry!` returns the last try's error. A panic, a failed cleanup and a
+    /// [`cancel!`](../shajara/macro.cancel.html) are never retried. Cancelling the caller stops the current
+    /// try or delay.
     ///
     /// ```
     /// # use shajara::prelude::*;

@@ -1,8 +1,9 @@
 // The primitives that give a subtree values by key.
 
 primitive! {
-    /// Gives a [`ContextKey`](../shajara/struct.ContextKey.html) a value for the calling process, and for the
-    /// processes and scopes that it starts afterwards. [`lookup!`](../shajara/macro.lookup.html) finds it there.
+    /// Binds a value to a [`ContextKey`](../shajara/struct.ContextKey.html) for the calling process, and for
+    /// the processes and scopes that it starts afterwards. [`lookup!`](../shajara/macro.lookup.html) reads
+    /// the value.
     ///
     /// It does not suspend and cannot fail. The value is dropped with the last process that sees it.
     ///
@@ -25,7 +26,7 @@ primitive! {
 }
 
 primitive! {
-    /// Removes the calling process's own binding of a key, so that the one it inherited shows again.
+    /// Removes the calling process's own binding of a key, so that the inherited binding is visible again.
     ///
     /// It does not suspend and cannot fail.
     ///
@@ -45,8 +46,8 @@ primitive! {
 }
 
 primitive! {
-    /// Gives a clone of the value that the calling process has bound to a key, or else of the one it
-    /// inherited, or `None`.
+    /// Returns a clone of the value bound to a key, or `None` if there is none. The calling process's own
+    /// binding takes priority over an inherited one.
     ///
     /// It does not suspend and cannot fail.
     ///

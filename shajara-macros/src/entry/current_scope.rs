@@ -1,20 +1,22 @@
 // The primitives that add something to the current scope.
 
 primitive! {
-    /// Starts [work](../shajara/index.html#work) as a process of the current scope, and gives its
+    /// Starts [work](../shajara/index.html#work) as a process of the current scope, and returns its
     /// [`Process`](../shajara/struct.Process.html).
     ///
-    /// The spawner goes on first. The scope stays open until the process has ended, so dropping the
-    /// handle changes nothing.
+    /// The caller keeps running, and the new process starts later. The scope stays open until the process has
+    /// ended, so dropping the handle changes nothing.
     ///
-    /// At a routine's top level the scope may outlive the routine, so the work must be `'static`.
-    /// Inside the closure of a [`branch!`](../shajara/macro.branch.html), or of any primitive that opens a scope, it
-    /// may borrow whatever outlives that primitive.
+    /// At a routine's top level the scope may outlive the routine, so the work must be `'static`. Inside the
+    /// closure of a [`branch!`](../shajara/macro.branch.html), or of any primitive that opens a scope, the
+    /// work may borrow whatever outlives that primitive.
     ///
     /// # Failure and cancellation
-    /// An `Err` or a panic fails the scope at once, whether or not anyone holds the handle. The process
-    /// is cancelled with its scope, or alone by [`Process::cancel`](../shajara/struct.Process.html#method.cancel). If that
-    /// comes before it starts, it still runs the `defer!`s that stand before its first wait.
+    /// An `Err` or a panic fails the scope at once, whether or not anyone holds the handle. The process is
+    /// cancelled with its scope, or alone by
+    /// [`Process::cancel`](../shajara/struct.Process.html#method.cancel). A process that is cancelled before
+    /// it starts still runs its opening `defer!`s: those before its first wait, at the body's top level or in
+    /// a plain block there.
     ///
     /// ```
     /// # use shajara::prelude::*;
@@ -37,8 +39,9 @@ primitive! {
     /// Like [`spawn!`](../shajara/macro.spawn.html), but the process does not hold its scope open.
     ///
     /// # Failure and cancellation
-    /// An `Err` or a panic fails the scope. Daemons run until the scope's other processes have ended,
-    /// on every path. They are then cancelled one at a time, newest first, each with what it spawned.
+    /// An `Err` or a panic fails the scope. Daemons run until the scope's other processes have ended, even
+    /// after a failure or cancellation. The daemons are then cancelled one at a time, newest first, each
+    /// together with the processes that it spawned.
     ///
     /// ```
     /// # use shajara::prelude::*;
@@ -60,18 +63,20 @@ primitive! {
 }
 
 primitive! {
-    /// Starts a [`daemon!`](../shajara/macro.daemon.html) that hands out one value and then waits to be released.
-    /// Gives a [`Resource`](../shajara/struct.Resource.html), which awaits to the value.
+    /// Starts a [`daemon!`](../shajara/macro.daemon.html) that provides one value and then waits to be
+    /// released. Returns a [`Resource`](../shajara/struct.Resource.html), which you await for the value.
     ///
-    /// The closure calls `provider.provide(value).await`, which never returns, and releases what it
-    /// holds in a [`defer!`](../shajara/macro.defer.html). The value lasts as long as the current scope, even if the
-    /// routine that asked for it returns. `resource!(timeout = 5s, |provider| ..)` bounds the time from
-    /// its start to its value.
+    /// The closure calls `provider.provide(value).await`, which never returns, so put the teardown before
+    /// that call, in a [`defer!`](../shajara/macro.defer.html). The value lasts as long as the current scope,
+    /// even if the routine that asked for it returns. `resource!(timeout = 5s, |provider| ..)` limits how
+    /// long the closure may take to provide the value. The timeout cancels the resource even if nobody is
+    /// awaiting it.
     ///
     /// # Failure and cancellation
-    /// A failure fails the scope, before or after the value is provided. The wait gives an error if the
-    /// closure ends without providing, or if the timeout passes. Resources are released one at a time,
-    /// newest first, after the scope's other processes have ended.
+    /// A failure fails the scope, before or after the value is provided. Awaiting the `Resource` returns an
+    /// error if the closure ends without providing a value, and an error that `is_timeout()` if the timeout
+    /// expires. Resources are released one at a time, newest first, after the scope's other processes have
+    /// ended.
     ///
     /// ```
     /// # use shajara::prelude::*;
@@ -95,16 +100,17 @@ primitive! {
 }
 
 primitive! {
-    /// Gives the [`Sender`](../shajara/struct.Sender.html) and [`Receiver`](../shajara/struct.Receiver.html) of a channel that the
-    /// current scope owns.
+    /// Creates a channel that the current scope owns, and returns its
+    /// [`Sender`](../shajara/struct.Sender.html) and [`Receiver`](../shajara/struct.Receiver.html).
     ///
-    /// `channel!(n)` buffers `n` values, `channel!(0)` is a rendezvous, and `channel!()` is unbounded.
-    /// Both ends clone, and work from any thread.
+    /// `channel!(n)` buffers `n` values, `channel!(0)` is a rendezvous, and `channel!()` is unbounded. Both
+    /// ends can be cloned, and work from any thread.
     ///
     /// # Failure and cancellation
-    /// A cancelled send delivers nothing, and a cancelled receive takes nothing. The channel closes
-    /// when either side is all dropped, and is revoked when its scope converges. Buffered values can
-    /// still be received after that, and a failed send gives its value back.
+    /// A cancelled send drops its value without delivering it, and a cancelled receive takes nothing. The
+    /// channel closes when all its senders or all its receivers are dropped, and is revoked when its scope
+    /// ends. In both cases, buffered values can still be received, and a send fails with an error that holds
+    /// the unsent value.
     ///
     /// ```
     /// # use shajara::prelude::*;
@@ -129,13 +135,14 @@ primitive! {
 }
 
 primitive! {
-    /// Gives the [`Settle`](../shajara/struct.Settle.html) and [`Promise`](../shajara/struct.Promise.html) of one value that the
-    /// current scope owns. The first settlement wins, and it may come from any thread.
+    /// Creates a promise that the current scope owns, and returns its two ends: a
+    /// [`Settle`](../shajara/struct.Settle.html) and a [`Promise`](../shajara/struct.Promise.html). Any
+    /// thread may settle the promise, and the first settlement wins.
     ///
     /// # Failure and cancellation
-    /// The promise gives an error if it is failed, if the `Settle` is dropped, or if the scope
-    /// converges first. That error fails nothing until a process returns it. A cancelled wait takes
-    /// nothing.
+    /// Awaiting the promise returns an error if `Settle::fail` is called, the `Settle` is dropped, or the
+    /// scope ends first. That error fails no scope until a process returns it. A cancelled wait does not
+    /// consume the value.
     ///
     /// ```
     /// # use shajara::prelude::*;
@@ -151,11 +158,11 @@ primitive! {
 }
 
 primitive! {
-    /// Gives a [`CancelSignal`](../shajara/struct.CancelSignal.html), by which threads and foreign code can learn that
-    /// the current scope has started to close.
+    /// Returns a [`CancelSignal`](../shajara/struct.CancelSignal.html), which tells threads and foreign code
+    /// when the current scope has started to close.
     ///
     /// # Failure and cancellation
-    /// It is set on every path: by a cancellation, a failure, or the scope's ordinary end.
+    /// The signal is set however the scope closes: by cancellation, by failure, or by ending normally.
     ///
     /// ```
     /// # use shajara::prelude::*;

@@ -1,15 +1,15 @@
 // The primitives that make flows and read them.
 
 primitive! {
-    /// Makes a [`Flow`](../shajara/trait.Flow.html) of closure syntax. Nothing runs until the flow is read.
+    /// Makes a [`Flow`](../shajara/trait.Flow.html) from closure work. Nothing runs until the flow is read.
     ///
-    /// The body hands items over with [`emit!`](../shajara/macro.emit.html), returns `()` or a `Result` of it, and may
-    /// use every primitive. It may borrow, as that of [`work!`](../shajara/macro.work.html) may. A string literal before
-    /// the closure names it. `flow!` needs no routine around it.
+    /// The body yields items with [`emit!`](../shajara/macro.emit.html), returns `()` or a `Result` of `()`,
+    /// and may use every primitive. It may borrow, like the body of [`work!`](../shajara/macro.work.html). A
+    /// string literal before the closure names the flow. `flow!` also works outside a routine.
     ///
     /// # Failure and cancellation
-    /// The flow runs in a scope of its own, under the scope that reads it. A failure there fails the
-    /// reader's scope. When the reader stops, the flow is cancelled and its cleanup is waited for.
+    /// The flow runs in a scope of its own, under the scope that reads it. A failure in the flow fails the
+    /// reader's scope. When the reader stops, the flow is cancelled, and the reader waits for its cleanup.
     ///
     /// ```
     /// # use shajara::prelude::*;
@@ -29,14 +29,15 @@ primitive! {
 }
 
 primitive! {
-    /// Hands one item to the reader of the enclosing flow, and returns when the next is asked for.
+    /// Yields one item to the reader of the enclosing flow, and returns when the reader requests the next
+    /// item.
     ///
-    /// It works in the flow's closure work too, so children can emit side by side. They are served in
-    /// the order in which they began to wait.
+    /// `emit!` also works in closure work inside the flow, so children can emit concurrently. Their items are
+    /// delivered in the order in which the children began to wait.
     ///
     /// # Failure and cancellation
-    /// It is a suspension. If it is cancelled before its item is asked for, it delivers nothing. Once
-    /// the reader has stopped, an `emit!` in cleanup or in a shield drops its item and returns.
+    /// `emit!` is a suspension point. If it is cancelled before the reader requests its item, it delivers
+    /// nothing. Once the reader has stopped, an `emit!` in cleanup or in a shield drops its item and returns.
     ///
     /// ```
     /// # use shajara::prelude::*;
@@ -59,11 +60,12 @@ primitive! {
     /// Reads a [`Flow`](../shajara/trait.Flow.html) in a child scope: `consume!(flow, |items| ..)`.
     ///
     /// `items` is a plain `Stream + Unpin`, so any crate's adapters work on it. The flow starts when the
-    /// first item is asked for. The caller gets the closure's value.
+    /// first item is requested. `consume!` returns the closure's value.
     ///
     /// # Failure and cancellation
-    /// When the closure and what it spawned have ended, the flow is cancelled and cleans up. A flow that
-    /// fails cancels the closure, and the caller gets its error: the stream never just ends.
+    /// When the closure and the processes that it spawned have ended, the flow is cancelled and cleans up. If
+    /// the flow fails, the stream does not end. Instead, the closure is cancelled, and `consume!` returns the
+    /// flow's error.
     ///
     /// ```
     /// # use shajara::prelude::*;
@@ -87,13 +89,13 @@ primitive! {
 }
 
 primitive! {
-    /// The streaming [`each!`](../shajara/macro.each.html): a [`Flow`](../shajara/trait.Flow.html) of the values of closure work,
-    /// `map!(items, limit = n, |item| ..)`.
+    /// Like [`each!`](../shajara/macro.each.html), but returns the values as a
+    /// [`Flow`](../shajara/trait.Flow.html): `map!(items, limit = n, |item| ..)`.
     ///
-    /// `items` is an iterator, a `Stream` or a flow. The values come in input order, or as they finish
-    /// with `map!(items, limit = n, unordered, |item| ..)`. At most `n` items are held, counting those
-    /// that have finished and the one that the reader has. A limit of 0 panics. Running items go on
-    /// while the reader is busy. `map!` needs no routine around it.
+    /// `items` is an iterator, a `Stream` or a flow. The values come in input order, or as they finish with
+    /// `map!(items, limit = n, unordered, |item| ..)`. The flow holds at most `n` items, including finished
+    /// items and the item that the reader is handling. A limit of 0 panics. Items keep running while the
+    /// reader is busy. `map!` also works outside a routine.
     ///
     /// # Failure and cancellation
     /// One failure cancels the running items and fails the flow, without waiting for earlier items.

@@ -1,14 +1,14 @@
 // The primitives that act in the calling process.
 
 primitive! {
-    /// Runs a routine in the calling process, like a function call, and gives its output.
+    /// Runs a routine in the calling process, like a function call, and returns its output.
     ///
-    /// It opens no scope and allocates nothing. What the routine spawns goes to the caller's scope. For
-    /// recursion, call a [`boxed`](../shajara/trait.Routine.html#method.boxed) routine.
+    /// It opens no scope and allocates nothing. Anything that the routine spawns belongs to the caller's
+    /// scope. For recursion, call a [`boxed`](../shajara/trait.Routine.html#method.boxed) routine.
     ///
     /// # Failure and cancellation
-    /// An `Err` comes back with its own type and fails nothing. A panic or a cancellation unwinds the
-    /// routine and then its caller.
+    /// An `Err` is returned to the caller with its original type, and fails no scope. A panic or a
+    /// cancellation unwinds the routine and then its caller.
     ///
     /// ```
     /// # use shajara::prelude::*;
@@ -30,21 +30,21 @@ primitive! {
     call: process::call, "call!(routine)";
 }
 
-/// Runs cleanup when the enclosing block is left: by its end, a jump, `?`, a panic or a
-/// cancellation.
+/// Runs cleanup when the enclosing block is left: at its end, or by `return`, `break`, `continue`, `?`, a
+/// panic or a cancellation.
 ///
-/// It is a statement, and cannot stand in another macro's arguments. Locals and `defer!`s unwind in
-/// one reverse order. The cleanup may `.await`, use every primitive, and change the locals declared
-/// before it. `defer!` is no suspension, so nothing can come between taking a thing and the
-/// `defer!` that gives it back.
+/// `defer!` is a statement, and cannot appear in another macro's arguments. Locals drop and `defer!`s run
+/// together, in reverse order of declaration. The cleanup may `.await`, use every primitive, and change the
+/// locals declared before it. `defer!` is not a suspension point, so no cancellation can come between
+/// acquiring something and the `defer!` that releases it.
 ///
 /// `defer!(|exit| ..)` tells the cleanup how the block was left, as an [`Exit`](../shajara/enum.Exit.html).
 ///
 /// # Failure and cancellation
-/// Cleanup is shielded: no cancellation or failure cuts it short, though a
-/// [`timeout!`](../shajara/macro.timeout.html) inside it works. `?` in the cleanup makes the routine return that
-/// error, and the outer `defer!`s still run. If the block was already being left by an `Err` or a
-/// panic, that stands and the cleanup's error follows it.
+/// Cleanup is shielded: no cancellation or failure interrupts it, though a
+/// [`timeout!`](../shajara/macro.timeout.html) inside it works. `?` in the cleanup makes the routine return
+/// that error, and the outer `defer!`s still run. If the block was already being left by an `Err` or a panic,
+/// that failure is kept, and the cleanup's error is listed after it.
 ///
 /// ```
 /// # use shajara::prelude::*;
@@ -74,8 +74,9 @@ primitive! {
     /// Cancels the current scope, the caller included. It never returns.
     ///
     /// # Failure and cancellation
-    /// Every process in the scope's subtree unwinds and runs its cleanup. Whoever opened the scope gets
-    /// an error that [`is_canceled`](../shajara/struct.ScopeError.html#method.is_canceled), unless a cleanup failed.
+    /// Every process in the scope's subtree unwinds and runs its cleanup. The code that opened the scope
+    /// receives an error that [`is_canceled`](../shajara/struct.ScopeError.html#method.is_canceled), unless a
+    /// cleanup failed.
     ///
     /// ```
     /// # use shajara::prelude::*;
@@ -96,7 +97,7 @@ primitive! {
     /// Lets the other ready processes run: the caller goes to the back of the queue.
     ///
     /// # Failure and cancellation
-    /// It cannot fail. It is a suspension, so a long computation that cedes can be cancelled there.
+    /// It cannot fail. It is a suspension point, so a long computation that cedes can be cancelled there.
     ///
     /// ```
     /// # use shajara::prelude::*;
@@ -116,15 +117,15 @@ primitive! {
 }
 
 primitive! {
-    /// Makes a routine of closure syntax, to hand to a combinator of your own.
+    /// Makes a routine from closure work, for example to pass to a combinator of your own.
     ///
-    /// Nothing runs until the routine is called or started. It may borrow, but what it spawns may not,
-    /// since it could be run in any scope. A string literal before the closure names it. `work!` needs
-    /// no routine around it.
+    /// Nothing runs until the routine is called or started. The closure may borrow. Work that it spawns may
+    /// not, because the routine could run in any scope. A string literal before the closure names the
+    /// routine. `work!` also works outside a routine.
     ///
     /// # Failure and cancellation
-    /// As for any routine. Its error type is the one written, else that of its value, else
-    /// [`BoxError`](../shajara/type.BoxError.html).
+    /// The routine fails and is cancelled like any other. Its error type is the one that the closure
+    /// declares, or else that of its last expression, or else [`BoxError`](../shajara/type.BoxError.html).
     ///
     /// ```
     /// # use shajara::prelude::*;
@@ -148,7 +149,8 @@ primitive! {
 }
 
 primitive! {
-    /// Gives a [`Here`](../shajara/struct.Here.html): the calling process, and the scopes from the root down to it.
+    /// Returns a [`Here`](../shajara/struct.Here.html), which identifies the calling process and the scopes
+    /// from the root down to it.
     ///
     /// It does not suspend and cannot fail.
     ///
@@ -165,8 +167,8 @@ primitive! {
 }
 
 primitive! {
-    /// Gives a [`Snapshot`](../shajara/struct.Snapshot.html) of the live tree: its scopes and processes, what each
-    /// process waits for, and at which line. `Display` draws it.
+    /// Returns a [`Snapshot`](../shajara/struct.Snapshot.html) of the live tree: its scopes and processes,
+    /// what each process waits for, and at which line. `Display` draws it.
     ///
     /// It does not suspend and cannot fail. It blocks for up to 250 ms if `parallel!` work of this tree
     /// is in a long poll.

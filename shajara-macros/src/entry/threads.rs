@@ -1,14 +1,15 @@
 // The primitives that use other threads.
 
 primitive! {
-    /// Like [`branch!`](../shajara/macro.branch.html), but the child scope and all under it run on another core.
+    /// Like [`branch!`](../shajara/macro.branch.html), but the child scope and everything below it run on
+    /// another core.
     ///
     /// The work and its value must be `Send`, and the work may borrow.
     /// To use every core, write `each!(items, parallel, |item| ..)`.
     ///
     /// # Failure and cancellation
-    /// Both cross the thread boundary as they do any scope's. The work stops at its next suspension,
-    /// and the caller waits for that.
+    /// Failures and cancellation cross the thread boundary as they cross any scope's boundary. Cancelled work
+    /// stops at its next suspension point, and the caller waits until it has stopped.
     ///
     /// ```
     /// # use shajara::prelude::*;
@@ -23,16 +24,18 @@ primitive! {
 }
 
 primitive! {
-    /// Runs a plain closure on a pool thread, and gives its value as [work](../shajara/index.html#work) does.
+    /// Runs a plain closure on a pool thread, and returns its value. A `Result` is treated as for any
+    /// [work](../shajara/index.html#work).
     ///
     /// The closure is ordinary blocking code, with no primitives in it. It must be `Send`, and may
     /// borrow.
     ///
     /// # Failure and cancellation
-    /// An `Err` or a panic comes back as a [`ScopeError`](../shajara/struct.ScopeError.html). A thread cannot be
-    /// stopped, so a cancelled caller waits for the closure to return: give it a
-    /// [`cancel_signal!`](../shajara/macro.cancel_signal.html) to check. A blocking send or receive in the closure
-    /// ends by itself. `blocking!(abandon, move || ..)` is not waited for, and so must be `'static`.
+    /// An `Err` or a panic is returned as a [`ScopeError`](../shajara/struct.ScopeError.html). A thread
+    /// cannot be stopped, so a cancelled caller waits for the closure to return. To end early, the closure
+    /// should check a [`cancel_signal!`](../shajara/macro.cancel_signal.html). Cancellation does interrupt
+    /// `send_blocking` and `recv_blocking` in the closure. With `blocking!(abandon, move || ..)`, a cancelled
+    /// caller does not wait, so the closure must be `'static`.
     ///
     /// ```
     /// # use shajara::prelude::*;

@@ -7,7 +7,7 @@ primitive! {
     /// `1.5s` or `2min`. A zero sleep is a [`cede!`](../shajara/macro.cede.html).
     ///
     /// # Failure and cancellation
-    /// It cannot fail, and never ends early. A cancelled process stops in it at once.
+    /// It cannot fail, and never ends early. A cancelled process stops sleeping and unwinds at once.
     ///
     /// ```
     /// # use shajara::prelude::*;
@@ -25,7 +25,7 @@ primitive! {
 }
 
 primitive! {
-    /// Gives the [`Instant`](std::time::Instant) on the tree's clock, real or virtual.
+    /// Returns the current [`Instant`](std::time::Instant) on the tree's clock, real or virtual.
     ///
     /// It does not suspend and cannot fail.
     ///
@@ -45,11 +45,13 @@ primitive! {
 }
 
 primitive! {
-    /// Gives the earliest [`Instant`](std::time::Instant) at which a [`timeout!`](../shajara/macro.timeout.html) around
-    /// this process will cancel it, or `None` if there is none. Pass it on to a service that you call.
+    /// Returns the earliest [`Instant`](std::time::Instant) at which a
+    /// [`timeout!`](../shajara/macro.timeout.html) around this process will cancel it, or `None` if there is
+    /// none. Send it with a request, so that the other service can give up at the same time.
     ///
-    /// It reaches through [`parallel!`](../shajara/macro.parallel.html) and launches. No timeout outside a
-    /// [`shield!`](../shajara/macro.shield.html) or cleanup cancels the code in it, so there it starts again from `None`.
+    /// The deadline is inherited through [`parallel!`](../shajara/macro.parallel.html) and launches. Inside a
+    /// [`shield!`](../shajara/macro.shield.html) or cleanup, `deadline!` ignores the timeouts outside,
+    /// because they cannot cancel that code.
     ///
     /// ```
     /// # use shajara::prelude::*;
@@ -65,11 +67,11 @@ primitive! {
 }
 
 primitive! {
-    /// Gives a [`Timer`](../shajara/struct.Timer.html): a plain future that is ready after a duration, or at an
-    /// [`Instant`](std::time::Instant), on the tree's clock. Use it in any crate's `select!`.
+    /// Returns a [`Timer`](../shajara/struct.Timer.html): a plain future that is ready after a duration, or
+    /// at an [`Instant`](std::time::Instant), on the tree's clock. Use it in any crate's `select!`.
     ///
     /// # Failure and cancellation
-    /// It cannot fail. Dropping the timer, as a cancellation does, takes it off the clock.
+    /// It cannot fail. Dropping the timer, as a cancellation does, removes it from the clock.
     ///
     /// ```
     /// # use shajara::prelude::*;
@@ -86,8 +88,8 @@ primitive! {
 }
 
 primitive! {
-    /// Gives an [`Interval`](../shajara/struct.Interval.html) on the tree's clock. Its first tick comes after one
-    /// period, and ticks that were missed are skipped.
+    /// Returns an [`Interval`](../shajara/struct.Interval.html) on the tree's clock. Its first tick comes
+    /// after one period, and ticks that were missed are skipped.
     ///
     /// # Failure and cancellation
     /// A zero period panics. A process can be cancelled while it waits for a tick.

@@ -1,11 +1,13 @@
-// The primitives that run several pieces of work side by side.
+// The primitives that run several pieces of work concurrently.
 
 primitive! {
-    /// Runs each piece of [work](../shajara/index.html#work) in a scope of its own, and gives their values as a tuple.
+    /// Runs each piece of [work](../shajara/index.html#work) in a scope of its own, and returns their values
+    /// as a tuple.
     ///
     /// # Failure and cancellation
-    /// One failure cancels the other arms at once. The caller gets a [`ScopeError`](../shajara/struct.ScopeError.html)
-    /// with every failure, after all have cleaned up. Cancelling the caller cancels every arm.
+    /// One failure cancels the other arms at once. After every arm has cleaned up, the caller receives a
+    /// [`ScopeError`](../shajara/struct.ScopeError.html) with every failure. Cancelling the caller cancels
+    /// every arm.
     ///
     /// ```
     /// # use shajara::prelude::*;
@@ -24,12 +26,13 @@ primitive! {
 }
 
 primitive! {
-    /// Runs each piece of [work](../shajara/index.html#work) in a scope of its own, and gives the result of the first
-    /// to end. All arms give the same type.
+    /// Runs each piece of [work](../shajara/index.html#work) in a scope of its own, and returns the result of
+    /// the first to end. All arms must have the same value type.
     ///
     /// # Failure and cancellation
-    /// The first to end decides, by value or by failure. The others are cancelled, and the caller goes
-    /// on after their cleanup. For the first success, use [`any!`](../shajara/macro.any.html).
+    /// The first arm to end decides the result, whether it succeeds or fails. The other arms are cancelled,
+    /// and the caller continues after their cleanup. For the first success, use
+    /// [`any!`](../shajara/macro.any.html).
     ///
     /// ```
     /// # use shajara::prelude::*;
@@ -49,20 +52,21 @@ primitive! {
 }
 
 primitive! {
-    /// Runs closure work for each item, in a scope of its own, and gives the values in input order:
+    /// Runs closure work for each item, in a scope of its own, and returns the values in input order:
     /// `each!(items, limit = n, |item| ..)`.
     ///
-    /// `items` is an iterator, a `Stream` or a [flow](../shajara/trait.Flow.html), and an item is taken only when its
-    /// work starts. Without `limit`, all run at once. A limit of 0 panics if there is an item. The closure
-    /// shares what it borrows with its other runs, and a `move` closure can capture only `Copy` values.
+    /// `items` is an iterator, a `Stream` or a [flow](../shajara/trait.Flow.html), and an item is taken only
+    /// when its work starts. Without `limit`, all items run at once. A limit of 0 panics, unless there are no
+    /// items. All runs of the closure share what it borrows, and a `move` closure can capture only `Copy`
+    /// values.
     ///
     /// With `parallel` before the closure, the items are spread over the cores, each as under
     /// [`parallel!`](../shajara/macro.parallel.html). They may still borrow.
     ///
     /// # Failure and cancellation
-    /// One failure cancels the running items and starts no more. The caller gets a
-    /// [`ScopeError`](../shajara/struct.ScopeError.html) after all have cleaned up. Cancelling the caller does the
-    /// same.
+    /// One failure cancels the running items and starts no more. After every item has cleaned up, the caller
+    /// receives a [`ScopeError`](../shajara/struct.ScopeError.html). Cancelling the caller stops the items in
+    /// the same way.
     ///
     /// ```
     /// # use shajara::prelude::*;
@@ -83,17 +87,17 @@ primitive! {
 primitive! {
     /// [`each!`](../shajara/macro.each.html) for servers: `serve!(items, limit = n, |item| ..)`.
     ///
-    /// Each item runs in a scope of its own, and may borrow. Nothing is kept of an item that has ended. It
-    /// gives `Ok(())` when the items have run out and all have ended.
+    /// Each item runs in a scope of its own, and may borrow. `serve!` keeps nothing from an item that has
+    /// ended. It returns `Ok(())` once the source is exhausted and every item has ended.
     ///
     /// With `parallel` before the closure, the items run on the workers of tokio's multi-thread runtime,
     /// where their sockets are polled. With no such runtime, they run where
     /// [`parallel!`](../shajara/macro.parallel.html) work does.
     ///
     /// # Failure and cancellation
-    /// An item's failure or panic goes to the [report hook](../shajara/fn.set_report_hook.html), and disturbs no other
-    /// item. Cancelling the caller cancels every item, and waits for their cleanup. So does a failure of the
-    /// source, which the caller then gets.
+    /// An item's failure or panic goes to the [report hook](../shajara/fn.set_report_hook.html), and affects
+    /// no other item. Cancelling the caller cancels every item, and waits for their cleanup. A failure of the
+    /// source does the same, and is then returned to the caller.
     ///
     /// ```
     /// # use shajara::prelude::*;
@@ -113,15 +117,14 @@ primitive! {
 }
 
 primitive! {
-    /// Tries closure work on the items, and gives the first success:
-    /// `any!(items, stagger = d, |item| ..)`.
+    /// Tries closure work on the items, and returns the first success: `any!(items, stagger = d, |item| ..)`.
     ///
     /// The next item starts after `d`, or as soon as one fails. Without `stagger`, all start at once.
     ///
     /// # Failure and cancellation
-    /// A success cancels the other attempts, and discards earlier `Err`s but not a panic or a failed
-    /// cleanup. If all fail,
-    /// the [`ScopeError`](../shajara/struct.ScopeError.html) has every failure. Having no items is a failure.
+    /// A success cancels the other attempts, and discards their earlier `Err`s. A panic or a failed cleanup
+    /// is never discarded. If every attempt fails, the [`ScopeError`](../shajara/struct.ScopeError.html) has
+    /// every failure. `any!` also fails if there are no items.
     ///
     /// ```
     /// # use shajara::prelude::*;

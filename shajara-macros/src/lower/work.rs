@@ -1,4 +1,4 @@
-//! Work as an argument: a routine, a future or closure syntax becomes a boxed job.
+//! Work as an argument: a routine, a future or closure work becomes a boxed job.
 //!
 //! ```text
 //! load(id)    =>  job(name, &SITE, load(id), |__ret| __ret.used(&__ret))
@@ -24,7 +24,7 @@ use crate::editor::shown_at;
 use crate::site::frame_site;
 use crate::tokens::ends;
 
-/// How closure syntax is tied to the primitive that runs it.
+/// How closure work is tied to the primitive that runs it.
 pub struct Closure<'a> {
     pub hidden: &'a Hidden,
     /// The token of the scope that it will run in.

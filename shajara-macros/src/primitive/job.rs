@@ -113,7 +113,7 @@ impl Call<'_> {
         .lower(closure, "entry", &[name, &self.job_site()], "closure")
     }
 
-    /// A real closure that makes a job of each value, from closure syntax with one parameter.
+    /// A real closure that makes a job of each value, from closure work with one parameter.
     pub(super) fn job_maker(&mut self, placement: Placement, parameter: Parameter) -> TokenStream {
         let Some(closure) = self.closure() else {
             return TokenStream::new();
@@ -142,7 +142,7 @@ impl Call<'_> {
         code!(match #hidden::for_items(#items, #maker) { (__items, __maker) => #call })
     }
 
-    /// The next argument, which must be closure syntax.
+    /// The next argument, which must be closure work.
     pub(super) fn closure(&mut self) -> Option<ExprClosure> {
         self.reject_keep();
         match self.next("a closure") {

@@ -66,7 +66,7 @@ where
     Job::new(work, name, site, K::default())
 }
 
-/// The job of closure syntax.
+/// The job of closure work.
 #[inline]
 pub fn entry<O, F, K>(
     _: Ret<O, K>,
