@@ -10,21 +10,18 @@ fn each_mistake_gives_its_errors() {
     trybuild::TestCases::new().compile_fail("fail/*/*.rs");
 }
 
-/// A doctest that must not compile passes on any error, even a typo. Its copy in `fail` does not.
+/// Readers search that page for the words of their error, so they must be words that an error has.
 #[test]
-fn each_failing_example_in_the_docs_is_a_case() {
-    let cases = Vec::from_iter(files(&root().join("ui-tests/fail"), "rs").map(|(_, text)| text));
-    let mut examples = 0;
-    for (path, text) in files(root(), "md").chain(files(root(), "rs")) {
-        for example in failing_examples(&text) {
-            examples += 1;
-            assert!(
-                cases.iter().any(|case| case.contains(&example)),
-                "copy this example of {path:?} to a file in ui-tests/fail/docs:\n{example}"
-            );
-        }
+fn each_message_that_the_manual_quotes_is_given_by_a_case() {
+    let errors = String::from_iter(files(&root().join("ui-tests/fail"), "stderr").map(|it| it.1));
+    let page = fs::read_to_string(root().join("docs/compile-errors.md")).unwrap();
+    let quotes = page.lines().filter_map(|line| line.strip_prefix("> "));
+    let messages = Vec::from_iter(quotes.flat_map(|line| line.split("`, `")));
+    assert!(!messages.is_empty());
+    for message in messages {
+        let message = message.trim_matches(['`', ',', ' ']);
+        assert!(errors.contains(message), "no case gives: {message}");
     }
-    assert!(examples > 0, "no example was found");
 }
 
 /// rustc words such an error differently when `rust-src` is installed.
@@ -33,24 +30,6 @@ fn no_error_points_into_the_standard_library() {
     for (path, errors) in files(&root().join("ui-tests/fail"), "stderr") {
         assert!(!errors.contains("$RUST"), "{path:?} does");
     }
-}
-
-/// The code of each `compile_fail` block in Markdown or in doc comments, with its hidden lines.
-fn failing_examples(text: &str) -> Vec<String> {
-    let mut lines = text.lines().map(|line| {
-        let comment = ["/// ", "//! ", "///", "//!"]
-            .iter()
-            .find_map(|mark| line.trim_start().strip_prefix(mark));
-        comment.unwrap_or(line)
-    });
-    let is_fence = |line: &str| line.trim_start().starts_with("```");
-    let mut examples = Vec::new();
-    while lines.any(|line| is_fence(line) && line.contains("compile_fail")) {
-        let code = lines.by_ref().take_while(|line| !is_fence(line));
-        let code = code.map(|line| line.strip_prefix("# ").unwrap_or(line));
-        examples.push(Vec::from_iter(code).join("\n"));
-    }
-    examples
 }
 
 fn root() -> &'static Path {

@@ -2,13 +2,29 @@
 
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::ToTokens;
+use syn::token::Brace;
 use syn::{Expr, Macro};
+
+use crate::editor::shown_at;
 
 /// Looks through the invisible group that `macro_rules!` puts around an `$expr`.
 pub fn ungroup(expr: &mut Expr) {
     while let Expr::Group(group) = expr {
         let inner = std::mem::replace(&mut *group.expr, Expr::PLACEHOLDER);
         *expr = inner;
+    }
+}
+
+/// `expr` as the argument of a generated call, where its parentheses or braces would be linted as needless.
+pub fn as_argument(expr: &Expr) -> TokenStream {
+    match expr {
+        Expr::Paren(it) => as_argument(&it.expr),
+        Expr::Block(it) => {
+            let mut it = it.clone();
+            it.block.brace_token = Brace(shown_at(it.block.brace_token.span.join()));
+            it.into_token_stream()
+        }
+        _ => expr.to_token_stream(),
     }
 }
 

@@ -133,3 +133,14 @@ fn a_scope_error_merges_through_a_thiserror_enum() {
         assert!(error.find::<OrderError>().is_some());
     }
 }
+
+#[shajara::test]
+fn a_chain_shows_the_context_that_was_added_between_two_scopes() {
+    let batch = work!(|| branch!(parse("x")).context("batch 7"));
+    let error = branch!(|| branch!(batch).context("uploading")).unwrap_err();
+    let chain = format!("{:#}", anyhow::Error::new(error));
+    assert!(
+        chain.ends_with(": uploading: batch 7: invalid digit found in string"),
+        "{chain}"
+    );
+}

@@ -49,3 +49,17 @@ fn a_long_wait_is_quoted_on_one_line_and_cut_short() {
     let quoted = r#"Some("a text that is long enough to be cut short, été ou hiv.."#;
     assert!(line.contains(quoted), "{line}");
 }
+
+#[shajara::test]
+fn a_wait_in_an_async_block_or_an_assertion_is_quoted() {
+    daemon!("future", async { pending::<()>().await });
+    daemon!("checker", || assert_eq!(pending::<u8>().await, 1));
+    cede!();
+    let snapshot = snapshot!().to_string();
+    for (name, what) in [
+        ("future", "`pending::<()>()`"),
+        ("checker", "`pending::<u8>()`"),
+    ] {
+        assert!(line_of(&snapshot, name).contains(what), "{snapshot}");
+    }
+}

@@ -1,40 +1,33 @@
 //! The walk over code that stands directly in a frame.
 //!
-//! It lowers each `defer!`, has [`exits`] note each way out, and makes each wait record its site:
+//! It lowers each `defer!`, has [`exits`] note each way out, and has [`waits`] note each wait.
 //!
-//! ```text
-//! rx.recv().await     =>  wait(&SITE, rx.recv()).await
-//! select! { .. }      =>  mark(&SITE); select! { .. }
-//! ```
-//!
-//! It stops at closures, `async` blocks and items, and leaves other macros' arguments as they are.
-//! Primitives are among those macros: each walks its own arguments when it is expanded.
+//! It stops at closures, `async` blocks and items, and leaves other macros' arguments to [`Foreign`].
+//! Each primitive walks its own arguments when it is expanded.
 
 use std::mem;
 
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote_spanned};
-use syn::punctuated::Punctuated;
+use quote::ToTokens;
 use syn::token::{Brace, Paren};
 use syn::visit_mut::{self, VisitMut};
 use syn::{
-    Arm, Block, Expr, ExprAwait, ExprMatch, ExprReturn, ExprTry, Item, Local, Macro, Stmt,
-    StmtMacro, Token, UseTree,
+    Arm, Block, Expr, ExprBreak, ExprContinue, ExprMatch, ExprReturn, ExprTry, Item, Local, Macro,
+    Stmt, StmtMacro, UseTree,
 };
 
 use super::exits::{self, Sources, Wrapper, is_variant};
+use super::foreign::{Foreign, refuse_sleep_as_a_branch};
 use super::frame::{self, Frame};
 use super::jumps::Targets;
+use super::waits::{self, WAITING_MACROS};
 use super::{defer, instrument};
 use crate::PRIMITIVES;
 use crate::crate_path::Hidden;
 use crate::editor;
 use crate::editor::shown_at;
-use crate::site::{line, quotation, site};
+use crate::site::line;
 use crate::tokens::{ends, invokes, is_named, mentions, ungroup};
-
-/// Macros of other crates that await, though the word may not be among their arguments.
-pub const WAITING_MACROS: &[&str] = &["select", "select_biased", "join", "try_join"];
 
 pub struct Body<'a> {
     hidden: &'a Hidden,
@@ -205,35 +198,6 @@ impl<'a> Body<'a> {
         }
     }
 
-    /// Lowers the waits and ways out in the arguments of a well-known macro, or the way out that it is.
-    fn lower_arguments_of(&mut self, mac: &mut Macro) {
-        let is_ensure = is_named(mac, &["ensure"]);
-        let has_any = || {
-            mac.tokens.to_string().contains('?') || mentions(&mac.tokens, &|word| word == "await")
-        };
-        if !(is_ensure || is_named(mac, exits::TRANSPARENT) && has_any()) {
-            return;
-        }
-        let Ok(mut arguments) =
-            mac.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)
-        else {
-            return;
-        };
-        // Without a message, `ensure!` quotes its condition.
-        if is_ensure && arguments.len() > 1 {
-            exits::wrap(
-                self.hidden,
-                &mut arguments[0],
-                Wrapper::Ensured,
-                mac.bang_token.span,
-                None,
-            );
-        } else if !is_ensure {
-            arguments.iter_mut().for_each(|it| self.visit_expr_mut(it));
-        }
-        mac.tokens = arguments.into_token_stream();
-    }
-
     /// The statement that goes before `mac`, if that is a `bail!`.
     fn note_bail(&self, mac: &Macro) -> Option<TokenStream> {
         let (hidden, at) = (self.hidden, mac.bang_token.span);
@@ -251,27 +215,12 @@ impl<'a> Body<'a> {
         }
     }
 
-    fn lower_await(&mut self, wait: &mut ExprAwait) {
-        let written = wait.base.to_token_stream();
-        let (first, last) = ends(&written);
-        let site = site(self.hidden, &quotation(written), wait.await_token.span);
-        self.visit_expr_mut(&mut wait.base);
-        // As an argument, it would be told that its parentheses or braces are unnecessary.
-        let disowned = |span| shown_at(span);
-        match &mut *wait.base {
-            Expr::Paren(base) => base.paren_token = Paren(disowned(first)),
-            Expr::Block(base) => base.block.brace_token = Brace(disowned(last)),
-            _ => {}
+    /// Refuses a `break` or `continue` that has no loop. rustc would speak of the frame's label.
+    fn check_jump(&self, jump: &mut Expr) {
+        let message = "closure work and cleanup cannot jump to a loop outside them: return a value, and jump on that outside";
+        if self.frame.is_some() && !self.targets.has_loop() {
+            *jump = Expr::Verbatim(syn::Error::new_spanned(&jump, message).into_compile_error());
         }
-        // The call takes the user's own spans, so that lints still see the `.await` as theirs.
-        let root = self.hidden.root(first);
-        // In an argument, the parentheses of `(&mut future).await` would be linted as needless.
-        let future = match &*wait.base {
-            Expr::Paren(parentheses) => &parentheses.expr,
-            future => future,
-        };
-        let arguments = quote_spanned!(last=> (#site, #future));
-        *wait.base = Expr::Verbatim(quote_spanned!(first=> #root::__private::wait #arguments));
     }
 
     fn fence(&self, block: &mut Block) {
@@ -310,7 +259,15 @@ impl VisitMut for Body<'_> {
             instrument::lower_wrapped_body(frame, expr);
         }
         match expr {
-            Expr::Await(wait) if !editor::is_active() => self.lower_await(wait),
+            Expr::Await(wait) if !editor::is_active() => {
+                waits::lower(self.hidden, wait, |it| self.visit_expr_mut(it));
+            }
+            Expr::Break(ExprBreak {
+                label: None,
+                expr: None,
+                ..
+            })
+            | Expr::Continue(ExprContinue { label: None, .. }) => self.check_jump(expr),
             Expr::Async(nested) => self.fence(&mut nested.block),
             Expr::Const(nested) => self.fence(&mut nested.block),
             Expr::Closure(nested) => {
@@ -363,16 +320,15 @@ impl VisitMut for Body<'_> {
         let waits = is_named(mac, WAITING_MACROS)
             || !is_named(mac, PRIMITIVES) && mentions(&mac.tokens, &|word| word == "await");
         if waits && self.mark.is_none() {
-            let hidden = self.hidden;
-            let what = quotation(mac.to_token_stream());
-            let site = site(hidden, &what, mac.bang_token.span);
+            let (hidden, site) = (self.hidden, waits::site_of_macro(self.hidden, mac));
             self.mark = Some(code!(#hidden::mark(#site);));
         }
-        super::discard::mark_in_arguments(self.hidden, mac);
-        if self.notes_exits {
-            self.lower_arguments_of(mac);
+        if is_named(mac, &["select", "select_biased"]) {
+            self.mark = refuse_sleep_as_a_branch(mac).or(self.mark.take());
         }
-        visit_mut::visit_macro_mut(self, mac);
+        super::discard::mark_in_arguments(self.hidden, mac);
+        let (hidden, sources) = (self.hidden, self.notes_exits.then_some(&self.sources));
+        Foreign { hidden, sources }.visit_macro_mut(mac);
     }
 }
 

@@ -16,12 +16,13 @@ use quote::{ToTokens, quote_spanned};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, Item, Pat, Stmt};
 
+use super::frame::for_types_only;
 use super::instrument;
 use crate::PRIMITIVES;
 use crate::crate_path::Hidden;
 use crate::editor;
 use crate::site::{call_key, line};
-use crate::tokens::{ends, is_named, mentions};
+use crate::tokens::{as_argument, ends, is_named, mentions};
 
 /// The key of a way out that only passes on what the frame within it gave.
 const PENDING: u32 = u32::MAX;
@@ -159,11 +160,7 @@ pub fn wrap(hidden: &Hidden, expr: &mut Expr, function: Wrapper, at: Span, sourc
     if editor::is_active() {
         return;
     }
-    // In an argument, parentheses would be linted as needless.
-    let value = match &*expr {
-        Expr::Paren(parentheses) => parentheses.expr.to_token_stream(),
-        value => value.to_token_stream(),
-    };
+    let value = as_argument(expr);
     let ((first, last), line) = (
         ends(&expr.to_token_stream()),
         line(hidden, at, source.unwrap_or(0)),
@@ -222,33 +219,36 @@ pub fn is_send(expr: &Expr) -> bool {
     }
 }
 
-/// Does the same as [`wrap`] for each `?` and `return Err` of a plain closure, for `blocking!`.
-pub fn lower_closure(hidden: &Hidden, closure: &mut Expr) {
-    struct Exits<'a>(&'a Hidden);
+/// A check that says to write `Ok(())`, for a frame that has a `?` and ends with no value.
+pub fn check_ending(hidden: &Hidden, stmts: &mut [Stmt]) -> Option<TokenStream> {
+    struct FirstTry(Option<Span>);
 
-    impl VisitMut for Exits<'_> {
+    impl VisitMut for FirstTry {
         fn visit_expr_mut(&mut self, expr: &mut Expr) {
-            if !matches!(expr, Expr::Closure(_) | Expr::Async(_) | Expr::Const(_)) {
-                visit_mut::visit_expr_mut(self, expr);
+            match expr {
+                Expr::Try(it) => self.0 = self.0.or(Some(it.question_token.span)),
+                Expr::Closure(_) | Expr::Async(_) | Expr::Const(_) => {}
+                _ => visit_mut::visit_expr_mut(self, expr),
             }
-            let (at, value) = match expr {
-                Expr::Try(it) => (it.question_token.span, &mut it.expr),
-                Expr::Return(syn::ExprReturn {
-                    expr: Some(it),
-                    return_token,
-                    ..
-                }) if is_variant(it, "Err") => (return_token.span, it),
-                _ => return,
-            };
-            wrap(self.0, value, Wrapper::Tried, at, None);
         }
 
         fn visit_item_mut(&mut self, _: &mut Item) {}
     }
 
-    if let Expr::Closure(closure) = closure {
-        Exits(hidden).visit_expr_mut(&mut closure.body);
+    let has_value = match stmts.last()? {
+        Stmt::Expr(Expr::ForLoop(_) | Expr::While(_), _) => false,
+        Stmt::Expr(Expr::If(it), None) => it.else_branch.is_some(),
+        Stmt::Expr(_, semicolon) => semicolon.is_none(),
+        Stmt::Macro(it) => it.semi_token.is_none(),
+        Stmt::Local(_) | Stmt::Item(_) => false,
+    };
+    if has_value || editor::is_active() {
+        return None;
     }
+    let mut first = FirstTry(None);
+    stmts.iter_mut().for_each(|it| first.visit_stmt_mut(it));
+    let (at, path) = (first.0?, hidden.at(first.0?));
+    Some(for_types_only(hidden, &code!(at=> #path::can_fail(__ret);)))
 }
 
 /// Whether a value that closure work gives may decide its error type, which otherwise is `BoxError`.

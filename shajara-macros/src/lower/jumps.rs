@@ -63,6 +63,10 @@ impl Targets {
         targets(visitor).open.pop();
     }
 
+    pub fn has_loop(&self) -> bool {
+        self.resolve(None).is_some()
+    }
+
     /// The position of the target that a jump with this label reaches.
     fn resolve(&self, label: Option<&Lifetime>) -> Option<usize> {
         self.open.iter().rposition(|target| match label {

@@ -21,9 +21,9 @@ use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Item, Macro, Stmt, Token, UnOp};
 
-use super::body::WAITING_MACROS;
 use super::exits::SCOPED;
 use super::frame::Frame;
+use super::waits::WAITING_MACROS;
 use super::{defer, instrument};
 use crate::crate_path::Hidden;
 use crate::editor;

@@ -9,7 +9,8 @@ use super::Call;
 use super::job::Placement::{self, ChildScope, Keeping};
 use crate::duration;
 use crate::editor::shown_at;
-use crate::lower::exits;
+use crate::lower::exits::{self, Sources};
+use crate::lower::foreign::Foreign;
 use crate::lower::frame::for_types_only;
 use crate::lower::work::{Parameter, kind_check};
 use crate::tokens::ends;
@@ -170,7 +171,10 @@ fn untyped_number(handler: &Expr) -> Option<Span> {
 pub fn blocking(call: &mut Call<'_>) -> TokenStream {
     let is_abandoned = call.flag("abandon");
     let (name, mut closure) = (call.job_name(), call.next("a closure"));
-    exits::lower_closure(call.hidden, &mut closure);
+    if let Expr::Closure(closure) = &mut closure {
+        let (hidden, sources) = (call.hidden, Some(&Sources::default()));
+        Foreign { hidden, sources }.visit_expr_mut(&mut closure.body);
+    }
     let closure = call.lower(closure).into_token_stream();
     let (hidden, token, site) = (call.hidden, call.token(), call.job_site());
     let check = kind_check(hidden, "closure", ends(&closure), true);

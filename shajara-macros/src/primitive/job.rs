@@ -2,10 +2,12 @@
 
 use proc_macro2::TokenStream;
 use quote::ToTokens;
+use syn::visit_mut::VisitMut;
 use syn::{Block, Expr, ExprClosure, Lit, Stmt};
 
 use super::Call;
 use crate::lower::body::Body;
+use crate::lower::foreign::Foreign;
 use crate::lower::work::{Closure, Parameter, kind_check};
 use crate::tokens::ends;
 
@@ -60,8 +62,12 @@ impl Call<'_> {
             Expr::Block(block) if ends_in_a_closure(&block.block) => {
                 self.job_with_setup(name, block.block, placement)
             }
-            work => {
+            mut work => {
                 let may_diverge = matches!(work, Expr::Async(_));
+                if let Expr::Async(it) = &mut work {
+                    let (hidden, sources) = (self.hidden, None);
+                    Foreign { hidden, sources }.visit_block_mut(&mut it.block);
+                }
                 let work = self.lower(work).into_token_stream();
                 let (hidden, site) = (self.hidden, self.job_site());
                 let check = kind_check(hidden, "used", ends(&work), may_diverge);
@@ -148,7 +154,7 @@ impl Call<'_> {
         match self.next("a closure") {
             Expr::Closure(closure) => return Some(closure),
             other if self.errors.is_empty() => {
-                let message = format!("expected closure syntax here: write `{}`", self.usage);
+                let message = format!("expected closure work here: write `{}`", self.usage);
                 self.errors.at(other, message);
                 self.skip_the_rest();
             }

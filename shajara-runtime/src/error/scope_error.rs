@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use super::hook::report_set_aside;
 use super::node::{ErrorNode, NodeItem, StopReason};
 use super::raw_failure::{Original, Payload, RawFailure};
-use super::trace::Failure;
+use super::trace::{Failure, STEPS_SHOWN};
 use crate::base::label::{Label, Text};
 
 /// Why a scope gave no value: it failed, timed out or was cancelled.
@@ -267,7 +267,14 @@ impl Error for ScopeError {
 impl fmt::Display for Link {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let scope = &self.node.scope;
-        write!(f, "in scope {scope} at {}", scope.site)
+        write!(f, "in scope {scope} at {}", scope.site)?;
+        // The chain goes on at the cause, so the context that was added on its way up is shown here.
+        let path = self.node.path_to_cause().take(STEPS_SHOWN);
+        let mut wrappers = path.filter_map(|node| match &node.items.first()?.failure.0.payload {
+            Payload::Merged { wrapper, .. } => wrapper.as_ref().filter(|it| !it.is_transparent()),
+            Payload::Own(_) => None,
+        });
+        wrappers.try_for_each(|wrapper| write!(f, ": {}", Text(&wrapper.to_string())))
     }
 }
 

@@ -13,7 +13,7 @@ use super::trail::Stop;
 use crate::base::label::{Label, Text};
 
 /// The most steps that a trace prints, so that a report's size does not grow with the tree's depth.
-const STEPS_SHOWN: usize = 64;
+pub(super) const STEPS_SHOWN: usize = 64;
 
 /// One error or panic from a subtree.
 ///

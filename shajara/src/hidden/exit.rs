@@ -99,6 +99,19 @@ pub fn given<O, K: Kind<O>>(_: Ret<O, K>, output: O, line: &'static Line) -> O {
     output
 }
 
+/// Refuses a frame that has a `?`, and whose output could not hold the error.
+pub fn can_fail<O: CanFail, K>(_: Ret<O, K>) {}
+
+#[diagnostic::on_unimplemented(
+    message = "this `?` needs a `Result` to return, and the code around it ends with no value",
+    label = "end the closure work or routine with `Ok(())`",
+    note = "a routine needs `-> Result<()>` too"
+)]
+pub trait CanFail {}
+
+#[diagnostic::do_not_recommend]
+impl<O: Tried> CanFail for O {}
+
 /// Stands round the condition of an `ensure!`.
 #[inline]
 pub fn ensured(condition: bool, line: &'static Line) -> bool {
@@ -111,7 +124,8 @@ pub fn ensured(condition: bool, line: &'static Line) -> bool {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is neither a `Result` nor an `Option`",
     note = "if it is a routine, run it first, as in `call!(load(id))?`",
-    note = "if it is a future, await it first"
+    note = "if it is a future, await it first",
+    note = "if this is the second `?` on a primitive or a handle, remove it: the first takes the work's own error too"
 )]
 pub trait Tried {
     fn is_err(&self) -> bool {

@@ -27,7 +27,7 @@ pub use self::async_routine::handler_without_async;
 pub use self::async_routine::{launch_body, output_of};
 pub use self::block_value::block_value;
 pub use self::discarded::discarded;
-pub use self::exit::{ensured, given, passed, sent, tried};
+pub use self::exit::{can_fail, ensured, given, passed, sent, tried};
 pub use self::job::{
     Carrier, abandoned_job, count, emitters, entry, job, opaque_flow, owned, routine, work,
 };

@@ -76,7 +76,7 @@ pub fn nothing<T: Nothing>() -> T {
     message = "this cleanup gives `{Self}`, which would be dropped unseen",
     label = "cleanup must give `()`",
     note = "run a routine with `call!(..)` and a future with `.await`, and pass an error on with `?`",
-    note = "to discard the value, write `defer!(_ = ..);`"
+    note = "only if it is a plain value, discard it with `defer!(_ = ..);`"
 )]
 pub trait Nothing {}
 

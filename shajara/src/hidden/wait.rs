@@ -14,6 +14,7 @@ pub fn wait<M, F: Awaitable<M>>(site: &'static Site, future: F) -> F::Future {
     message = "`{Self}` cannot be awaited",
     label = "this is not a future",
     note = "if it is a routine, write `call!(load(id))` in place of `load(id).await`",
+    note = "for that, an `async {{ .. }}` block must become closure work, `|| {{ .. }}`, and a `join!` must become `all!`",
     note = "if it is a flow, read it with `consume!(flow, |items| ..)` or `each!(flow, |item| ..)`",
     note = "if it is a plain value, such as what a primitive gives, remove the `.await`"
 )]

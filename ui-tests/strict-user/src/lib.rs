@@ -157,6 +157,18 @@ pub fn bounded(is_plain: bool) -> Result<u32> {
     Ok(timeout!(1s, || 2)?)
 }
 
+/// Has blocks and parentheses where the expansion adds a call.
+#[routine]
+pub fn wrapped(text: &str) -> Result<String> {
+    let number = { text.parse::<u32>() }?;
+    let mut ready = std::future::ready(number);
+    let number = (&mut ready).await + { std::future::ready(1) }.await;
+    Ok(format!(
+        "{}",
+        { std::future::ready(text.parse::<u32>()) }.await? + number
+    ))
+}
+
 /// The lint for dead code still sees a routine.
 #[expect(dead_code)]
 #[routine]

@@ -11,8 +11,8 @@ use crate::kernel::raw::Cx;
 /// A routine or a future. `M` tells which, so that the two implementations do not overlap.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not work",
-    label = "expected a routine, a future, or closure syntax written in place",
-    note = "to run plain code, write `|| ..` here; to pass closure syntax around, use `work!(|| ..)`",
+    label = "expected a routine, a future, or closure work written in place",
+    note = "to run plain code, write `|| ..` here; to pass closure work around, use `work!(|| ..)`",
     note = "a flow is read with `consume!(flow, |items| ..)`"
 )]
 pub trait Work<M> {

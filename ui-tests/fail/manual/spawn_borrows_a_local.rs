@@ -1,4 +1,4 @@
-//! An example of docs/compile-errors.md, with its hidden lines.
+//! An error that docs/compile-errors.md explains.
 
 use shajara::prelude::*;
 #[routine] fn example() -> Result<()> {

@@ -1,0 +1,114 @@
+//! Notes the waits and ways out of code that is in no frame of ours: the arguments of a well-known macro,
+//! an `async` block that is given as work, and the closure of `blocking!`.
+//!
+//! ```text
+//! println!("{}", fetch().await?)  =>  println!("{}", tried(wait(&SITE, fetch()).await, &LINE)?)
+//! tokio::join!(a, b)              =>  tokio::join!(wait(&SITE, a), wait(&SITE, b))
+//! ```
+//!
+//! A macro is known only by its name, so it may be anyone's. It must therefore be handed no frame, and
+//! none of the names by which primitives find one. This pass only wraps expressions in calls.
+
+use proc_macro2::{Ident, TokenStream, TokenTree};
+use quote::ToTokens;
+use syn::punctuated::Punctuated;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Expr, ExprReturn, Item, Macro, Token};
+
+use super::exits::{self, Sources, Wrapper, is_variant};
+use super::waits;
+use crate::crate_path::Hidden;
+use crate::editor;
+use crate::tokens::{is_named, mentions};
+
+type Arguments = Punctuated<Expr, Token![,]>;
+
+pub struct Foreign<'a> {
+    pub hidden: &'a Hidden,
+    /// `None` if the ways out are not to be noted.
+    pub sources: Option<&'a Sources>,
+}
+
+impl Foreign<'_> {
+    fn note_exit(&self, value: &mut Expr, wrapper: Wrapper, at: proc_macro2::Span) {
+        if let Some(sources) = self.sources {
+            exits::wrap(self.hidden, value, wrapper, at, sources.of(value));
+        }
+    }
+}
+
+impl VisitMut for Foreign<'_> {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        match expr {
+            _ if editor::is_active() => {}
+            Expr::Closure(_) | Expr::Async(_) | Expr::Const(_) => {}
+            Expr::Await(wait) => waits::lower(self.hidden, wait, |it| self.visit_expr_mut(it)),
+            Expr::Try(it) => {
+                self.visit_expr_mut(&mut it.expr);
+                self.note_exit(&mut it.expr, Wrapper::Tried, it.question_token.span);
+            }
+            Expr::Return(ExprReturn {
+                expr: Some(value),
+                return_token,
+                ..
+            }) if is_variant(value, "Err") => {
+                self.visit_expr_mut(value);
+                self.note_exit(value, Wrapper::Tried, return_token.span);
+            }
+            _ => visit_mut::visit_expr_mut(self, expr),
+        }
+    }
+
+    fn visit_item_mut(&mut self, _: &mut Item) {}
+
+    fn visit_macro_mut(&mut self, mac: &mut Macro) {
+        let has_any = || {
+            mac.tokens.to_string().contains('?') || mentions(&mac.tokens, &|word| word == "await")
+        };
+        let (is_ensure, is_join) = (is_named(mac, &["ensure"]), is_join(mac));
+        if !(is_ensure || is_join || is_named(mac, exits::TRANSPARENT) && has_any()) {
+            return;
+        }
+        let Ok(mut arguments) = mac.parse_body_with(Arguments::parse_terminated) else {
+            return;
+        };
+        if is_join {
+            let site = waits::site_of_macro(self.hidden, mac);
+            (arguments.iter_mut()).for_each(|it| waits::wrap(self.hidden, it, &site));
+        } else if !is_ensure {
+            arguments.iter_mut().for_each(|it| self.visit_expr_mut(it));
+        } else if arguments.len() > 1 {
+            // Without a message, `ensure!` quotes its condition.
+            self.note_exit(&mut arguments[0], Wrapper::Ensured, mac.bang_token.span);
+        }
+        mac.tokens = arguments.into_token_stream();
+    }
+}
+
+/// Whether `mac` evidently takes futures. A bare `join!` may join strings.
+fn is_join(mac: &Macro) -> bool {
+    let from = &mac.path.segments[0].ident;
+    is_named(mac, &["join", "try_join"]) && (from == "tokio" || from == "futures")
+}
+
+/// Refuses `_ = sleep!(..) =>` in a `select!`, and makes it a `timer!` so that no other error follows.
+pub fn refuse_sleep_as_a_branch(select: &mut Macro) -> Option<TokenStream> {
+    const MESSAGE: &str = "`sleep!` waits in place, and a branch needs a future: write `timer!`";
+    let is =
+        |token: &TokenTree, mark| matches!(token, TokenTree::Punct(it) if it.as_char() == mark);
+    let mut tokens = Vec::from_iter(select.tokens.clone());
+    let mut errors = None;
+    for index in 1..tokens.len() {
+        if let [equals, TokenTree::Ident(name), bang, ..] = &mut tokens[index - 1..]
+            && is(equals, '=')
+            && name == "sleep"
+            && is(bang, '!')
+        {
+            let error = syn::Error::new(name.span(), MESSAGE).into_compile_error();
+            errors.get_or_insert_with(TokenStream::new).extend(error);
+            *name = Ident::new("timer", name.span());
+        }
+    }
+    select.tokens = tokens.into_iter().collect();
+    errors
+}
