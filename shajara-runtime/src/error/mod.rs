@@ -21,7 +21,7 @@ pub use self::errors::{Canceled, GraceExpired, Panicked, Stalled, TimedOut};
 pub use self::hook::set_report_hook;
 pub(crate) use self::hook::{call_out, on_default_report, report};
 pub(crate) use self::node::{NodeItem, StopReason};
-pub(crate) use self::panic::{Panic, catch, note_panic_locations};
+pub(crate) use self::panic::{Panic, catch, catch_drop, note_panic_locations};
 pub use self::raw_failure::RawFailure;
 pub use self::scope_error::ScopeError;
 pub use self::trace::Failure;

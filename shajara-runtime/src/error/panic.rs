@@ -61,6 +61,17 @@ pub(crate) fn catch<R>(code: impl FnOnce() -> R) -> Result<R, Panic> {
     catch_unwind(AssertUnwindSafe(code)).map_err(Panic::caught)
 }
 
+/// Drops a user's value, and catches its panic. Unlike [`catch`], it compiles little for each type.
+#[inline]
+pub(crate) fn catch_drop<T>(value: T) -> Result<(), Panic> {
+    #[inline]
+    fn call(code: &mut dyn FnMut()) -> Result<(), Panic> {
+        catch(code)
+    }
+    let mut slot = Some(value);
+    call(&mut || slot = None)
+}
+
 impl Panic {
     #[cold]
     fn caught(payload: Box<dyn Any + Send>) -> Self {
@@ -92,8 +103,8 @@ impl Panic {
     /// Drops the payload, whose destructor may itself panic. After two such panics, leaks the last
     /// payload.
     pub(crate) fn discard(self) {
-        if let Err(Self(again, _)) = catch(|| drop(self.0))
-            && let Err(Self(endless, _)) = catch(|| drop(again))
+        if let Err(Self(again, _)) = catch_drop(self.0)
+            && let Err(Self(endless, _)) = catch_drop(again)
         {
             mem::forget(endless);
         }

@@ -7,7 +7,7 @@ use std::task::{Context, Poll, ready};
 use super::launched::Launched;
 use super::root::{RootOutput, root_job};
 use crate::base::sync::Arc;
-use crate::error::{ScopeError, catch, report};
+use crate::error::{ScopeError, catch_drop, report};
 use crate::kernel::{Job, Join, Observer, Outcome, Routine, TreeHandle, TreeOptions, running};
 use crate::observe::default_observers;
 use crate::sys::{SendIfThreaded, executor};
@@ -161,7 +161,7 @@ impl<T> Drop for Launch<T> {
             return;
         };
         launched.drop_future();
-        if let Err(panic) = catch(|| drop(self.join.take())) {
+        if let Err(panic) = catch_drop(self.join.take()) {
             report(ScopeError::of(
                 launched.tree.label().clone(),
                 panic.into_raw(),

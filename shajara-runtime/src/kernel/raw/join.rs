@@ -13,7 +13,7 @@ use slotmap::{Key, KeyData};
 use super::key::ProcessKey;
 use super::task::{Header, Raw};
 use crate::base::sync::Ordering::*;
-use crate::error::{ScopeError, catch};
+use crate::error::{ScopeError, catch_drop};
 use crate::kernel::tree::Outcome;
 
 /// The `Join` is gone.
@@ -143,23 +143,12 @@ impl<T> Join<T> {
     /// Gives up the claim, and returns the value if the task has ended with one.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn take(&mut self) -> Option<T> {
-        let raw = self.0.take()?;
-        // SAFETY: the allocation lives until this share is given up.
-        let join_state = unsafe { &raw.as_ref().join_state };
-        let mut state = join_state.load(Acquire);
-        if state != VALUE && state != NOTHING {
-            state = join_state.swap(DETACHED, AcqRel);
-            if state != VALUE && state != NOTHING {
-                // SAFETY: the word was swapped out above.
-                drop(unsafe { Joiner::from_word(state) });
-                return None;
-            }
-        }
-        // SAFETY: the task has given up its share, and the word says whether it left a `T`.
+        // SAFETY: this is the `Join`'s share. The allocation that comes back holds a `T`, and has no other owner.
         unsafe {
-            let value = (state == VALUE).then(|| Header::contents(raw).cast::<T>().read());
+            let raw = give_up(&mut self.0)?;
+            let value = ptr::read(Header::contents(raw) as *const T);
             (raw.as_ref().vtable.free)(raw);
-            value
+            Some(value)
         }
     }
 
@@ -169,12 +158,36 @@ impl<T> Join<T> {
         let value = self.take();
         match outcome {
             Ok(()) => Ok(value.expect("a scope with no error has a value")),
-            Err(error) => Err(match catch(|| drop(value)) {
+            Err(error) => Err(match catch_drop(value) {
                 Ok(()) => error,
                 Err(panic) => error.and(panic.into_raw()),
             }),
         }
     }
+}
+
+/// Gives up a `Join`'s share. If the task has left a value, this returns the allocation, for the caller to free.
+///
+/// # Safety
+///
+/// `share` must be the field of a `Join`.
+#[cfg_attr(not(debug_assertions), inline(always))]
+unsafe fn give_up(share: &mut Option<Raw>) -> Option<Raw> {
+    let raw = share.take()?;
+    // SAFETY: the allocation lives until this share is given up.
+    let join_state = unsafe { &raw.as_ref().join_state };
+    let mut state = join_state.load(Acquire);
+    if state != VALUE && state != NOTHING {
+        state = join_state.swap(DETACHED, AcqRel);
+    }
+    match state {
+        VALUE => return Some(raw),
+        // SAFETY: the task has given up its share, and left nothing.
+        NOTHING => unsafe { (raw.as_ref().vtable.free)(raw) },
+        // SAFETY: the word was swapped out above.
+        _ => drop(unsafe { Joiner::from_word(state) }),
+    }
+    None
 }
 
 impl<T> Drop for Join<T> {

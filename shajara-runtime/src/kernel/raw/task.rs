@@ -161,13 +161,19 @@ unsafe fn finish<O, K: Kind<O>>(
     holds: &mut Holds,
 ) {
     routine.note_output(&output);
-    let value = K::split(output, routine).map_err(running::fail);
+    let value = match K::split(output, routine) {
+        Ok(value) => Some(value),
+        Err(failure) => {
+            running::fail(failure);
+            None
+        }
+    };
     *holds = Holds::Nothing;
     // SAFETY: the frame is not used again.
     unsafe { (vtable.drop_frame)(raw) };
-    if let Ok(value) = value {
+    if let Some(value) = value {
         // SAFETY: the union is empty, and has room for the value at its start.
-        unsafe { vtable.contents(raw).cast::<K::Value>().write(value) };
+        unsafe { ptr::write(vtable.contents(raw) as *mut K::Value, value) };
         *holds = Holds::Value;
     }
 }

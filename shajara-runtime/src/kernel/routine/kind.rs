@@ -114,7 +114,11 @@ macro_rules! result_kind {
                 output: Result<T, E>,
                 routine: &Definition<Result<T, E>>,
             ) -> Result<T, RawFailure> {
-                (routine.check)(output, false)?.map_err($failure)
+                match (routine.check)(output, false) {
+                    Ok(Ok(value)) => Ok(value),
+                    Ok(Err(error)) => Err($failure(error)),
+                    Err(failure) => Err(failure),
+                }
             }
         }
     };

@@ -8,7 +8,7 @@ use super::flags::Flags;
 use super::open::is_spared;
 use super::{State, Tree};
 use crate::base::label::Label;
-use crate::error::{NodeItem, RawFailure, ScopeError, StopReason, catch};
+use crate::error::{NodeItem, RawFailure, ScopeError, StopReason, catch_drop};
 use crate::kernel::raw::{ProcessKey, ScopeKey, running_label};
 
 impl Tree {
@@ -51,7 +51,7 @@ impl Tree {
 
     /// Drops a user's value that belongs to `scope`.
     pub(crate) fn drop_for(&self, scope: ScopeKey, value: impl Sized) {
-        if let Err(panic) = catch(|| drop(value)) {
+        if let Err(panic) = catch_drop(value) {
             self.fail_scope(scope, panic.into_raw());
         }
     }

@@ -7,7 +7,7 @@ use std::future::{pending, poll_fn};
 use std::task::{Context, Poll};
 
 use crate::base::slab::Slab;
-use crate::error::{ScopeError, catch, report};
+use crate::error::{ScopeError, catch, catch_drop, report};
 use crate::kernel::{ArmEnd, ArmKey, ArmMode, Job, Join, arms, running};
 
 /// Waits for the next arm to end.
@@ -27,7 +27,7 @@ pub(crate) async fn finish<T>(value: Option<T>) -> T {
 /// Drops a value that nobody will claim. A panic in the drop fails the combinator without unwinding
 /// the coordinator: during unwinding, a second value's panic would abort the program.
 pub(crate) fn discard(value: impl Sized) {
-    if let Err(panic) = catch(|| drop(value)) {
+    if let Err(panic) = catch_drop(value) {
         running::fail_with_panic(panic);
     }
 }

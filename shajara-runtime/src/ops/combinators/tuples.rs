@@ -8,15 +8,20 @@ use crate::kernel::{ArmKey, ArmMode, ChildScope, Cx, Job, Join, arms};
 
 /// Implements `all!`.
 pub fn all<A: AllArms>(_: Cx<'_>, site: &'static Site, arms: A) -> ChildScope<A, A::Values> {
-    ChildScope::coordinate(site, arms, |arms| async move { gather(arms.start()).await })
+    ChildScope::coordinate(site, arms, |arms| async move {
+        let joins = arms.start();
+        wait_for_values(A::Joins::COUNT).await;
+        joins.take()
+    })
 }
 
-async fn gather<J: AllJoins>(joins: J) -> J::Values {
+/// Waits for that many arms to end. If any has no value, the coordinator stops here.
+async fn wait_for_values(count: usize) {
     let mut whole = true;
-    for _ in 0..J::COUNT {
+    for _ in 0..count {
         whole &= next_arm_end().await.error.is_none();
     }
-    finish(whole.then(|| joins.take())).await
+    finish(whole.then_some(())).await;
 }
 
 /// The arms of `all!`, which may each return a different type.
