@@ -240,3 +240,20 @@ fn no_guard_can_catch_the_cancellation_of_a_resumables_caller() {
     assert_eq!(ending(&outcome), "ok");
     assert_eq!(log.take(), ["timeout", "failed: rollback"]);
 }
+
+// Rule 17.
+#[shajara::test]
+fn a_substitute_does_not_hide_a_failed_cleanup() -> Result<()> {
+    use shajara_tests::{Reports, botch, refuse};
+
+    let reports = Reports::about("substituted");
+    let value = guard!(|_| Ok(Some(7_u32)), || {
+        resumable!("substituted", || {
+            all!(refuse(1, "cause"), botch(1, "rollback"))?;
+            Ok(0_u32)
+        })
+    })?;
+    assert_eq!(value, 7);
+    assert_eq!(reports.take(), ["rollback"]);
+    Ok(())
+}

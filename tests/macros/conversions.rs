@@ -139,3 +139,51 @@ fn a_second_test_attribute_adds_no_test() {
     *runs += 1;
     assert_eq!(*runs, 1);
 }
+
+#[shajara::test]
+fn the_arguments_of_a_well_known_macro_keep_their_meaning() -> Result<()> {
+    use std::future::ready;
+
+    macro_rules! doubling {
+        ($name:ident, $sum:expr) => {
+            #[routine]
+            fn $name() -> Result<String> {
+                Ok(format!("{}", $sum * "2".parse::<u32>()?))
+            }
+        };
+    }
+    doubling!(doubled, 1 + 2);
+    assert_eq!(call!(doubled())?, "6");
+
+    assert_eq!(format!("{a}{}", ready(1).await, a = ready(2).await), "21");
+    assert_eq!(vec![ready(1).await; 2], [1, 1]);
+    let length = async |text: &str| text.len();
+    let (text, mut kept) = (String::from("ab"), ready(3));
+    assert_eq!(tokio::join!(length(&text), &mut kept), (2, 3));
+    assert_eq!(tokio::join!(biased; ready(1), ready(2)), (1, 2));
+    Ok(())
+}
+
+#[shajara::test]
+fn a_borrowed_value_is_sent_from_a_select_and_its_failure_has_a_line() {
+    let text = String::from("borrowed");
+    let line = line!() + 8;
+    let outcome = branch!(|| {
+        let (sender, receiver) = channel!(1);
+        assert_eq!(sender.try_send(text.as_str())?, ());
+        loop {
+            tokio::select! {
+                biased;
+                _ = timer!(1s), if !text.is_empty() => {
+                    sender.send(text.as_str()).await?;
+                }
+                Ok(_) = receiver.recv() => receiver.close(),
+                else => break,
+            }
+        }
+        Ok(())
+    });
+    let error = outcome.unwrap_err();
+    assert!(error.find::<SendError<()>>().is_some());
+    assert_eq!(error.failures()[0].location(), (file!(), line));
+}

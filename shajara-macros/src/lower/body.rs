@@ -17,7 +17,7 @@ use syn::{
 };
 
 use super::exits::{self, Sources, Wrapper, is_variant};
-use super::foreign::{Foreign, refuse_sleep_as_a_branch};
+use super::foreign::{Foreign, SELECTS, refuse_sleep_as_a_branch};
 use super::frame::{self, Frame};
 use super::jumps::Targets;
 use super::waits::{self, WAITING_MACROS};
@@ -323,12 +323,13 @@ impl VisitMut for Body<'_> {
             let (hidden, site) = (self.hidden, waits::site_of_macro(self.hidden, mac));
             self.mark = Some(code!(#hidden::mark(#site);));
         }
-        if is_named(mac, &["select", "select_biased"]) {
+        if is_named(mac, SELECTS) {
             self.mark = refuse_sleep_as_a_branch(mac).or(self.mark.take());
         }
         super::discard::mark_in_arguments(self.hidden, mac);
-        let (hidden, sources) = (self.hidden, self.notes_exits.then_some(&self.sources));
-        Foreign { hidden, sources }.visit_macro_mut(mac);
+        let mut foreign = Foreign::new(self.hidden, self.notes_exits.then_some(&self.sources));
+        foreign.knows_error = self.frame.is_some_and(|frame| !frame.infers_error);
+        foreign.visit_macro_mut(mac);
     }
 }
 

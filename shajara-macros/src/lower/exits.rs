@@ -171,7 +171,10 @@ pub fn wrap(hidden: &Hidden, expr: &mut Expr, function: Wrapper, at: Span, sourc
         Wrapper::Passed => ("passed", code!(__ret, #value, #line)),
         Wrapper::Given => ("given", code!(__ret, #value, #line)),
         Wrapper::Sent => {
-            let pass = code!(first=> #hidden::sent(__ret, &__sent).pass(__sent));
+            // The output is learnt from a `return`, since another macro may not see `__ret`.
+            let learn = for_types_only(hidden, &code!(return #hidden::never(__output);));
+            let pass = code!(first=> #hidden::sent(__output, &__sent).pass(__sent));
+            let pass = code!({ let __output = #hidden::Ret::<_, ()>::NEW; #learn #pass });
             ("tried", code!(match (#value) { __sent => #pass }, #line))
         }
     };
@@ -219,7 +222,7 @@ pub fn is_send(expr: &Expr) -> bool {
     }
 }
 
-/// A check that says to write `Ok(())`, for a frame that has a `?` and ends with no value.
+/// A check that says to write `Ok(..)`, if the frame has a `?` and its value is no `Result`.
 pub fn check_ending(hidden: &Hidden, stmts: &mut [Stmt]) -> Option<TokenStream> {
     struct FirstTry(Option<Span>);
 
@@ -235,19 +238,10 @@ pub fn check_ending(hidden: &Hidden, stmts: &mut [Stmt]) -> Option<TokenStream> 
         fn visit_item_mut(&mut self, _: &mut Item) {}
     }
 
-    let has_value = match stmts.last()? {
-        Stmt::Expr(Expr::ForLoop(_) | Expr::While(_), _) => false,
-        Stmt::Expr(Expr::If(it), None) => it.else_branch.is_some(),
-        Stmt::Expr(_, semicolon) => semicolon.is_none(),
-        Stmt::Macro(it) => it.semi_token.is_none(),
-        Stmt::Local(_) | Stmt::Item(_) => false,
-    };
-    if has_value || editor::is_active() {
-        return None;
-    }
     let mut first = FirstTry(None);
     stmts.iter_mut().for_each(|it| first.visit_stmt_mut(it));
-    let (at, path) = (first.0?, hidden.at(first.0?));
+    let at = first.0.filter(|_| !editor::is_active())?;
+    let path = hidden.at(at);
     Some(for_types_only(hidden, &code!(at=> #path::can_fail(__ret);)))
 }
 

@@ -3,14 +3,16 @@
 //!
 //! ```text
 //! println!("{}", fetch().await?)  =>  println!("{}", tried(wait(&SITE, fetch()).await, &LINE)?)
+//! select! { a = f => save(a)? }    =>  select! { a = f => tried(save(a), &LINE)? }
 //! tokio::join!(a, b)              =>  tokio::join!(wait(&SITE, a), wait(&SITE, b))
 //! ```
 //!
 //! A macro is known only by its name, so it may be anyone's. It must therefore be handed no frame, and
 //! none of the names by which primitives find one. This pass only wraps expressions in calls.
 
-use proc_macro2::{Ident, TokenStream, TokenTree};
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::ToTokens;
+use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, ExprReturn, Item, Macro, Token};
@@ -19,7 +21,9 @@ use super::exits::{self, Sources, Wrapper, is_variant};
 use super::waits;
 use crate::crate_path::Hidden;
 use crate::editor;
-use crate::tokens::{is_named, mentions};
+use crate::tokens::{is_named, mentions, ungroup};
+
+pub const SELECTS: &[&str] = &["select", "select_biased"];
 
 type Arguments = Punctuated<Expr, Token![,]>;
 
@@ -27,10 +31,37 @@ pub struct Foreign<'a> {
     pub hidden: &'a Hidden,
     /// `None` if the ways out are not to be noted.
     pub sources: Option<&'a Sources>,
+    /// Whether the error type is known at each `?`, so that the error of a send can drop its value.
+    pub knows_error: bool,
 }
 
-impl Foreign<'_> {
-    fn note_exit(&self, value: &mut Expr, wrapper: Wrapper, at: proc_macro2::Span) {
+impl<'a> Foreign<'a> {
+    pub fn new(hidden: &'a Hidden, sources: Option<&'a Sources>) -> Self {
+        let knows_error = false;
+        Self {
+            hidden,
+            sources,
+            knows_error,
+        }
+    }
+
+    /// Visits what follows each `=>` of a `select!`, and leaves the other tokens as they are.
+    fn visit_handlers(&mut self, input: ParseStream<'_>) -> syn::Result<TokenStream> {
+        let mut tokens = TokenStream::new();
+        while !input.is_empty() {
+            let Some(arrow) = input.parse::<Option<Token![=>]>>()? else {
+                tokens.extend([input.parse::<TokenTree>()?]);
+                continue;
+            };
+            let mut handler = Expr::parse_with_earlier_boundary_rule(input)?;
+            self.visit_expr_mut(&mut handler);
+            arrow.to_tokens(&mut tokens);
+            handler.to_tokens(&mut tokens);
+        }
+        Ok(tokens)
+    }
+
+    fn note_exit(&self, value: &mut Expr, wrapper: Wrapper, at: Span) {
         if let Some(sources) = self.sources {
             exits::wrap(self.hidden, value, wrapper, at, sources.of(value));
         }
@@ -39,13 +70,20 @@ impl Foreign<'_> {
 
 impl VisitMut for Foreign<'_> {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        if editor::is_active() {
+            return;
+        }
+        ungroup(expr);
         match expr {
-            _ if editor::is_active() => {}
             Expr::Closure(_) | Expr::Async(_) | Expr::Const(_) => {}
             Expr::Await(wait) => waits::lower(self.hidden, wait, |it| self.visit_expr_mut(it)),
             Expr::Try(it) => {
+                let wrapper = match self.knows_error && exits::is_send(&it.expr) {
+                    true => Wrapper::Sent,
+                    false => Wrapper::Tried,
+                };
                 self.visit_expr_mut(&mut it.expr);
-                self.note_exit(&mut it.expr, Wrapper::Tried, it.question_token.span);
+                self.note_exit(&mut it.expr, wrapper, it.question_token.span);
             }
             Expr::Return(ExprReturn {
                 expr: Some(value),
@@ -65,6 +103,10 @@ impl VisitMut for Foreign<'_> {
         let has_any = || {
             mac.tokens.to_string().contains('?') || mentions(&mac.tokens, &|word| word == "await")
         };
+        if is_named(mac, SELECTS) && has_any() {
+            let visited = mac.parse_body_with(|input: ParseStream<'_>| self.visit_handlers(input));
+            return visited.into_iter().for_each(|tokens| mac.tokens = tokens);
+        }
         let (is_ensure, is_join) = (is_named(mac, &["ensure"]), is_join(mac));
         if !(is_ensure || is_join || is_named(mac, exits::TRANSPARENT) && has_any()) {
             return;

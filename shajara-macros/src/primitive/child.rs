@@ -172,8 +172,7 @@ pub fn blocking(call: &mut Call<'_>) -> TokenStream {
     let is_abandoned = call.flag("abandon");
     let (name, mut closure) = (call.job_name(), call.next("a closure"));
     if let Expr::Closure(closure) = &mut closure {
-        let (hidden, sources) = (call.hidden, Some(&Sources::default()));
-        Foreign { hidden, sources }.visit_expr_mut(&mut closure.body);
+        Foreign::new(call.hidden, Some(&Sources::default())).visit_expr_mut(&mut closure.body);
     }
     let closure = call.lower(closure).into_token_stream();
     let (hidden, token, site) = (call.hidden, call.token(), call.job_site());

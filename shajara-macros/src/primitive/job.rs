@@ -65,8 +65,7 @@ impl Call<'_> {
             mut work => {
                 let may_diverge = matches!(work, Expr::Async(_));
                 if let Expr::Async(it) = &mut work {
-                    let (hidden, sources) = (self.hidden, None);
-                    Foreign { hidden, sources }.visit_block_mut(&mut it.block);
+                    Foreign::new(self.hidden, None).visit_block_mut(&mut it.block);
                 }
                 let work = self.lower(work).into_token_stream();
                 let (hidden, site) = (self.hidden, self.job_site());

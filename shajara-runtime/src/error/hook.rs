@@ -20,7 +20,7 @@ static ON_DEFAULT: OnceLock<fn(&str)> = OnceLock::new();
 /// `blocking!` work, from a `defer!` that failed behind an `Err` which was then handled, from what
 /// [`ScopeError::downcast`] leaves behind, and from a foreign waker that panics. The report is
 /// written to standard error, or to a browser's console, if no hook is set, or if the hook panics. It then also fails the
-/// `#[shajara::test]` that it came from, unless it came from `downcast`.
+/// `#[shajara::test]` that it came from, unless it came from `downcast` or a `guard!`.
 ///
 /// The hook may be called on any thread, and should not block.
 ///

@@ -30,7 +30,7 @@ pub async fn resumable<W, T: 'static>(cx: Cx<'_>, job: Job<W, T>) -> Result<T, S
         match reply.await {
             Ok(None) => asked = Some(guard),
             Ok(Some(substitute)) => {
-                held.0.clear();
+                held.0.remove(0).dismiss();
                 return Ok(substitute);
             }
             Err(error) => return Err(held.0.remove(0).and(error.into_raw())),

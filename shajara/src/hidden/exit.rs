@@ -57,7 +57,7 @@ impl<F, E: From<F>> ErrorInto<E> for F {
 }
 
 /// The first tier for the operand of `tx.send(value).await?`. The macros write
-/// `sent(__ret, &result).pass(result)?`.
+/// `sent(output, &result).pass(result)?`.
 #[inline]
 pub fn sent<O, K, R>(_: Ret<O, K>, _: &R) -> Sent<(O, R)> {
     Sent(PhantomData)
@@ -103,9 +103,9 @@ pub fn given<O, K: Kind<O>>(_: Ret<O, K>, output: O, line: &'static Line) -> O {
 pub fn can_fail<O: CanFail, K>(_: Ret<O, K>) {}
 
 #[diagnostic::on_unimplemented(
-    message = "this `?` needs a `Result` to return, and the code around it ends with no value",
-    label = "end the closure work or routine with `Ok(())`",
-    note = "a routine needs `-> Result<()>` too"
+    message = "this `?` needs a `Result` to return, and the code around it ends with `{Self}`",
+    label = "end the closure work or routine with `Ok(value)`, or `Ok(())`",
+    note = "a routine needs a `Result` as its return type too"
 )]
 pub trait CanFail {}
 
