@@ -3,7 +3,7 @@
 //!
 //! ```text
 //! println!("{}", fetch().await?)  =>  println!("{}", tried(wait(&SITE, fetch()).await, &LINE)?)
-//! select! { a = f => save(a)? }    =>  select! { a = f => tried(save(a), &LINE)? }
+//! select! { a = f => save(a)? }   =>  select! { a = f => tried(save(a), &LINE)? }
 //! tokio::join!(a, b)              =>  tokio::join!(wait(&SITE, a), wait(&SITE, b))
 //! ```
 //!
