@@ -99,6 +99,19 @@ fn the_end_waits_for_a_slow_write_and_not_for_a_read_of_standard_input() {
     assert_eq!(reader.join().unwrap(), WRITTEN);
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn the_end_does_not_wait_for_a_read_on_a_thread_that_used_to_be_a_worker() {
+    assert_clean(&end("shajara", "read-on-a-former-worker"), &[], "");
+}
+
+#[test]
+fn the_end_waits_until_tokio_tasks_have_been_dropped() {
+    for main in ["shajara", "run"] {
+        assert_clean(&end(main, "slow-drop-in-task"), &["dropped"], main);
+    }
+}
+
 #[test]
 fn exit_in_a_routine_a_cleanup_or_the_hook_ends_the_program_at_once() {
     for main in MAINS {

@@ -62,6 +62,25 @@ async fn act() {
             assert!(poll_once(tokio::io::stdin().read_u8()).await.is_none());
             write().await;
         }
+        "read-on-a-former-worker" => {
+            // The worker moves to a new thread, and its old one takes the next blocking task.
+            let moves = async { tokio::task::block_in_place(|| thread::sleep(ms(100))) };
+            tokio::spawn(moves).await.unwrap();
+            tokio::time::sleep(ms(100)).await;
+            assert!(poll_once(tokio::io::stdin().read_u8()).await.is_none());
+        }
+        "slow-drop-in-task" => {
+            struct Slow;
+            impl Drop for Slow {
+                fn drop(&mut self) {
+                    thread::sleep(ms(200));
+                    println!("dropped");
+                }
+            }
+            let slow = Slow;
+            tokio::spawn(async move { (pending::<()>().await, slow) });
+            tokio::fs::metadata(".").await.unwrap();
+        }
         "exit-in-cleanup" => {
             drop(started(launch(cleans_up(async { exit(7) }))).await);
             pending().await

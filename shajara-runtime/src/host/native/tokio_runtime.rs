@@ -17,12 +17,17 @@
 //! | Shutdown drops every task. Afterwards, `spawn` drops a new task immediately. | `runtime/task/list.rs` | A cleanup task that is dropped passes its cleanup to `shajara-cleanup`. |
 //! | After shutdown, sockets return an error and timers panic. Both wake their waiters first. | `runtime/io/driver.rs`, `runtime/time/mod.rs` | Creates a cleanup's new sockets and timers on a runtime that never shuts down. An older one causes an ordinary failure. |
 //! | `shutdown_background` does not wait for blocking tasks, and may be called in async code. | `runtime/runtime.rs`, `runtime/blocking/shutdown.rs` | `run` ends its runtime this way, and waits for writes itself. |
+//! | Workers run as tasks of the blocking pool, on whichever of its threads is free. At shutdown, the last worker to finish dropping tasks shuts the drivers down. | `runtime/scheduler/multi_thread/worker.rs` | Treats all threads alike. Sets a timer before shutdown, whose wake shows that the tasks are gone. |
 //! | A write to a file or standard output is ready once the blocking pool has queued it. The queue is FIFO, and `thread_name_fn` is called before each thread is spawned. | `fs/file.rs`, `io/blocking.rs`, `runtime/blocking/pool.rs` | Counts the pool's threads, and queues an empty task to learn when the earlier ones have started. |
 
-use std::sync::{Arc, OnceLock};
+use std::pin::pin;
+use std::sync::{Arc, OnceLock, mpsc};
+use std::task::{Context, Wake, Waker};
+use std::time::Duration;
 use std::{io, thread};
 
-use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::runtime::{Builder, Handle, Runtime, RuntimeFlavor};
+use tokio::task::coop::unconstrained;
 
 use super::pools::stack_size;
 use super::run_state::{Inside, RunState};
@@ -55,7 +60,7 @@ impl TokioRuntime {
         workers.map(|workers| builder.worker_threads(workers));
         if is_virtual {
             // The virtual clock takes a thread of the blocking pool for a task that is under way.
-            builder.thread_keep_alive(std::time::Duration::from_millis(1));
+            builder.thread_keep_alive(Duration::from_millis(1));
         }
         let threads = RuntimeThreads::of(&mut builder, run);
         builder.thread_stack_size(stack_size()).enable_all();
@@ -95,12 +100,35 @@ impl Drop for TokioRuntime {
     fn drop(&mut self) {
         if let Some(runtime) = self.runtime.take() {
             self.threads.drain_queue(runtime.handle());
-            let tasks = runtime.metrics();
-            runtime.shutdown_background();
-            self.threads.join_workers(&tasks);
+            shut_down(runtime);
             self.threads.finish_writes();
         }
     }
+}
+
+/// Shuts the runtime down, and waits until its tasks have been dropped, but not for its blocking
+/// tasks.
+fn shut_down(runtime: Runtime) {
+    struct Signal(mpsc::Sender<()>);
+    impl Wake for Signal {
+        fn wake(self: Arc<Self>) {
+            _ = self.0.send(());
+        }
+    }
+
+    if runtime.handle().runtime_flavor() == RuntimeFlavor::CurrentThread {
+        // This thread drops the tasks itself.
+        return runtime.shutdown_background();
+    }
+    // The last worker to finish dropping tasks shuts the drivers down, which fires every timer.
+    let entered = runtime.enter();
+    let mut timer = pin!(unconstrained(tokio::time::sleep(Duration::MAX)));
+    let (signal, fired) = mpsc::channel();
+    let waker = Waker::from(Arc::new(Signal(signal)));
+    _ = timer.as_mut().poll(&mut Context::from_waker(&waker));
+    drop(entered);
+    runtime.shutdown_background();
+    _ = fired.recv();
 }
 
 /// Returns the runtime of the thread `shajara-cleanup`, which starts at the first call and never

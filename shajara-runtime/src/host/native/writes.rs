@@ -8,11 +8,11 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
-use tokio::runtime::{Builder, Handle, RuntimeMetrics};
+use tokio::runtime::{Builder, Handle};
 
 use super::run_state::{Inside, RunState};
 use crate::base::sync::Mutex;
@@ -27,16 +27,15 @@ const BUSY_LIMIT: Duration = Duration::from_secs(1);
 const QUIET: Duration = Duration::from_millis(20);
 const SAMPLE: Duration = Duration::from_micros(200);
 
-const WORKER: &str = "tokio-rt-worker";
-
-/// The threads of a runtime: its workers, and its blocking pool.
+/// The threads of a runtime's blocking pool.
+///
+/// tokio runs its workers on that pool too, and any thread may run a worker at one time and a
+/// blocking task at another. So the threads are counted, but never told apart.
 #[derive(Default)]
 pub(super) struct RuntimeThreads {
-    /// Whether the runtime has been built. The threads that start before that are its workers.
-    is_built: AtomicBool,
-    /// The number of workers that are running.
+    /// The number of threads that the workers occupy.
     workers: AtomicUsize,
-    /// The number of the pool's threads, including any that are about to be spawned.
+    /// The number of threads, including any that are about to be spawned.
     count: AtomicUsize,
     started: Mutex<HashMap<ThreadId, Option<PathBuf>>>,
 }
@@ -46,54 +45,36 @@ impl RuntimeThreads {
     pub(super) fn of(builder: &mut Builder, run: Option<Arc<RunState>>) -> Arc<Self> {
         let threads = Arc::new(Self::default());
         let [named, started, stopped] = [(); 3].map(|()| threads.clone());
-        let is_worker = || thread::current().name() == Some(WORKER);
         builder.thread_name_fn(move || {
-            if !named.is_built.load(SeqCst) {
-                return WORKER.to_owned();
-            }
             named.count.fetch_add(1, SeqCst);
-            "tokio-blocking".to_owned()
+            "tokio-rt-worker".to_owned()
         });
         builder.on_thread_start(move || {
             // A cleanup may be waiting for this thread, so an `exit` here must not wait for it.
             Inside::enter_for_good(run.clone());
-            if is_worker() {
-                started.workers.fetch_add(1, SeqCst);
-            } else {
-                let path = syscalls::this_thread();
-                started.started.lock().insert(thread::current().id(), path);
-            }
+            let path = syscalls::this_thread();
+            started.started.lock().insert(thread::current().id(), path);
         });
         builder.on_thread_stop(move || {
-            if is_worker() {
-                stopped.workers.fetch_sub(1, SeqCst);
-            } else {
-                stopped.started.lock().remove(&thread::current().id());
-                stopped.count.fetch_sub(1, SeqCst);
-            }
+            stopped.started.lock().remove(&thread::current().id());
+            stopped.count.fetch_sub(1, SeqCst);
         });
         threads
     }
 
-    pub(super) fn has_blocking_threads(&self) -> bool {
-        self.count.load(SeqCst) > 0
-    }
-
+    /// Records that the runtime has just been built, so that it has a thread for each worker and
+    /// no other.
     pub(super) fn note_built(&self) {
-        self.is_built.store(true, SeqCst);
+        self.workers.store(self.count.load(SeqCst), SeqCst);
     }
 
-    /// Waits until the workers of a runtime that is shutting down have dropped its tasks, and ended.
-    pub(super) fn join_workers(&self, tasks: &RuntimeMetrics) {
-        let start = Instant::now();
-        while tasks.num_alive_tasks() > 0 || self.workers.load(SeqCst) > 0 {
-            thread::sleep((start.elapsed() / 8).min(QUIET));
-        }
+    pub(super) fn has_blocking_threads(&self) -> bool {
+        self.count.load(SeqCst) > self.workers.load(SeqCst)
     }
 
     /// Waits until threads have taken all queued tasks, which a shutdown could otherwise discard.
     pub(super) fn drain_queue(&self, runtime: &Handle) {
-        if self.count.load(SeqCst) == 0 {
+        if !self.has_blocking_threads() {
             return;
         }
         // The queue is first in, first out. tokio panics if it cannot spawn a thread.
