@@ -2,29 +2,14 @@
 
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::ToTokens;
-use syn::token::Brace;
-use syn::{Expr, Macro};
-
-use crate::editor::shown_at;
+use syn::punctuated::Punctuated;
+use syn::{Expr, Macro, Token};
 
 /// Looks through the invisible group that `macro_rules!` puts around an `$expr`.
 pub fn ungroup(expr: &mut Expr) {
     while let Expr::Group(group) = expr {
         let inner = std::mem::replace(&mut *group.expr, Expr::PLACEHOLDER);
         *expr = inner;
-    }
-}
-
-/// `expr` as the argument of a generated call, where its parentheses or braces would be linted as needless.
-pub fn as_argument(expr: &Expr) -> TokenStream {
-    match expr {
-        Expr::Paren(it) => as_argument(&it.expr),
-        Expr::Block(it) => {
-            let mut it = it.clone();
-            it.block.brace_token = Brace(shown_at(it.block.brace_token.span.join()));
-            it.into_token_stream()
-        }
-        _ => expr.to_token_stream(),
     }
 }
 
@@ -68,6 +53,15 @@ pub fn invokes(tokens: &impl ToTokens, names: &[&str]) -> bool {
 pub fn is_named(mac: &Macro, names: &[&str]) -> bool {
     let last = mac.path.segments.last();
     last.is_some_and(|segment| names.contains(&segment.ident.to_string().as_str()))
+}
+
+/// The arguments of `mac`, if they are expressions between commas.
+pub fn arguments(mac: &Macro) -> syn::Result<Punctuated<Expr, Token![,]>> {
+    mac.parse_body_with(Punctuated::parse_terminated)
+}
+
+pub fn is_punct(token: &TokenTree, wanted: char) -> bool {
+    matches!(token, TokenTree::Punct(punct) if punct.as_char() == wanted)
 }
 
 /// Gathers independent mistakes, so that they are reported together.

@@ -21,7 +21,7 @@ use crate::crate_path::Hidden;
 use crate::editor;
 use crate::lower::frame::{Frame, as_argument, for_types_only, verbatim};
 use crate::lower::signature::{Output, nameable};
-use crate::lower::{borrowed, emitter, exits, opening, work};
+use crate::lower::{borrowed, emitter, ending, opening, work};
 use crate::site::frame_site;
 
 /// Attributes that rustc handles itself, and that no import can turn into a macro.
@@ -92,7 +92,7 @@ impl Contents {
             .unwrap_or_else(|_| vec![verbatim(body.stream())]);
         let (span, braces) = (output.span, body.span());
         let frame = Frame::in_any_scope(hidden, output.is_result());
-        let tail = exits::tail_line(&stmts);
+        let tail = ending::tail_line(&stmts);
         let opening_defers = opening::mark(&frame, &mut stmts);
         if !editor::is_active() && borrowed::applies_to(&body.stream()) {
             borrowed::check(hidden, &bindings, &lent, &mut stmts);
@@ -128,10 +128,10 @@ impl Contents {
                 let infer = output.is_erased().then(|| for_types_only(hidden, &infer));
                 let check = work::kind_check(hidden, &check, (span, span), false);
                 code! {span=>
-                                   let __ret = #hidden::Ret::<#ty, _>::NEW;
-                                   #infer
-                #at_output::work(__ret, #site, #frame, #check)
-                               }
+                    let __ret = #hidden::Ret::<#ty, _>::NEW;
+                    #infer
+                    #at_output::work(__ret, #site, #frame, #check)
+                }
             }
         };
         let Some((item, _)) = yields.map(nameable) else {

@@ -7,7 +7,7 @@ use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::{GenericArgument, Generics, PathArguments, Type, WherePredicate};
 
-use crate::tokens::mentions;
+use crate::tokens::{is_punct, mentions};
 
 pub fn may_borrow(output: &Type, generics: &Generics) -> bool {
     let last = match output {
@@ -32,7 +32,7 @@ pub fn may_borrow(output: &Type, generics: &Generics) -> bool {
 
 fn has_short_lifetime(tokens: TokenStream) -> bool {
     let tokens = Vec::from_iter(tokens);
-    let is_tick = |token: &TokenTree| matches!(token, TokenTree::Punct(it) if it.as_char() == '\'');
+    let is_tick = |token: &TokenTree| is_punct(token, '\'');
     tokens.iter().enumerate().any(|(index, token)| {
         let next = tokens.get(index + 1);
         match token {

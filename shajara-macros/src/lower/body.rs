@@ -17,10 +17,11 @@ use syn::{
 };
 
 use super::exits::{self, Sources, Wrapper, is_variant};
-use super::foreign::{Foreign, SELECTS, refuse_sleep_as_a_branch};
+use super::foreign::{Foreign, refuse_sleep_as_a_branch};
 use super::frame::{self, Frame};
 use super::jumps::Targets;
-use super::waits::{self, WAITING_MACROS};
+use super::known::{SELECTS, WAITING_MACROS};
+use super::waits;
 use super::{defer, instrument};
 use crate::PRIMITIVES;
 use crate::crate_path::Hidden;
@@ -158,6 +159,11 @@ impl<'a> Body<'a> {
         self.frame.is_some_and(|frame| frame.gives_result)
     }
 
+    /// Whether the frame's error type is known at each `?`.
+    fn knows_error(&self) -> bool {
+        self.frame.is_some_and(|frame| !frame.infers_error)
+    }
+
     /// Whether `expr` is a call whose argument is a primitive's value under `?`.
     fn tries_a_primitive(&self, expr: &Expr) -> bool {
         let Expr::Call(call) = expr else { return false };
@@ -171,11 +177,9 @@ impl<'a> Body<'a> {
     fn lower_try(&mut self, it: &mut ExprTry) {
         ungroup(&mut it.expr);
         let source = self.sources.of(&it.expr);
-
-        let wrapper = match self.frame {
-            Some(frame) if frame.gives_result && self.is_primitive(&it.expr) => Wrapper::Passed,
-            Some(frame) if !frame.infers_error && exits::is_send(&it.expr) => Wrapper::Sent,
-            _ => Wrapper::Tried,
+        let wrapper = match self.gives_result() && self.is_primitive(&it.expr) {
+            true => Wrapper::Passed,
+            false => Wrapper::of_try(&it.expr, self.knows_error()),
         };
         self.visit_expr_mut(&mut it.expr);
         exits::wrap(
@@ -328,7 +332,7 @@ impl VisitMut for Body<'_> {
         }
         super::discard::mark_in_arguments(self.hidden, mac);
         let mut foreign = Foreign::new(self.hidden, self.notes_exits.then_some(&self.sources));
-        foreign.knows_error = self.frame.is_some_and(|frame| !frame.infers_error);
+        foreign.knows_error = self.knows_error();
         foreign.visit_macro_mut(mac);
     }
 }

@@ -13,20 +13,17 @@
 
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::ToTokens;
-use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Arm, Block, Expr, FnArg, Item, Lit, Local, Macro, Pat, PatIdent, Signature, Stmt};
-use syn::{StmtMacro, Token, Type};
+use syn::{StmtMacro, Type};
 
 use super::discard::{SPAWNERS, is_spawner_call};
-use super::exits::{STAYING, TRANSPARENT};
+use super::known::{STAYING, TRANSPARENT};
 use crate::PRIMITIVES;
 use crate::crate_path::Hidden;
-use crate::tokens::{invokes, is_named, mentions};
+use crate::tokens::{arguments, invokes, is_named, mentions};
 
 const MARK: &str = "__shajara_may_borrow";
-
-type Arguments = Punctuated<Expr, Token![,]>;
 
 /// The input of a primitive without its mark, if it has one.
 pub fn take_mark(input: &TokenStream) -> Option<TokenStream> {
@@ -90,7 +87,7 @@ impl Walk<'_> {
     }
 
     fn check_spawn(&self, mac: &mut Macro) {
-        let Ok(mut arguments) = mac.parse_body_with(Arguments::parse_terminated) else {
+        let Ok(mut arguments) = arguments(mac) else {
             return;
         };
         let Some(work) = arguments.last_mut() else {
@@ -305,7 +302,7 @@ impl VisitMut for Uses {
 
     fn visit_macro_mut(&mut self, mac: &mut Macro) {
         let formats = ["eprint", "eprintln", "format", "print", "println"];
-        match mac.parse_body_with(Arguments::parse_terminated) {
+        match arguments(mac) {
             Ok(mut arguments) if is_named(mac, &formats) => {
                 self.visit_formatted(arguments.iter_mut());
             }

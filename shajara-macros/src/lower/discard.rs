@@ -13,7 +13,7 @@ use syn::{Block, Expr, ExprCall, Item, Macro, Pat, Stmt};
 
 use crate::PRIMITIVES;
 use crate::crate_path::Hidden;
-use crate::tokens::{is_named, mentions};
+use crate::tokens::{is_named, is_punct, mentions};
 
 const MARK: &str = "__shajara_discarded";
 pub const SPAWNERS: &[&str] = &["spawn", "daemon"];
@@ -110,10 +110,6 @@ pub fn is_spawner_call(hidden: &Hidden, mac: &Macro) -> bool {
 
 fn is_spawner(word: &Ident) -> bool {
     SPAWNERS.iter().any(|name| word == name)
-}
-
-fn is_punct(token: &TokenTree, wanted: char) -> bool {
-    matches!(token, TokenTree::Punct(punct) if punct.as_char() == wanted)
 }
 
 pub fn marked(arguments: TokenStream) -> TokenStream {

@@ -13,19 +13,15 @@
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::parse::ParseStream;
-use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, ExprReturn, Item, Macro, Token};
 
 use super::exits::{self, Sources, Wrapper, is_variant};
+use super::known::{SELECTS, TRANSPARENT};
 use super::waits;
 use crate::crate_path::Hidden;
 use crate::editor;
-use crate::tokens::{is_named, mentions, ungroup};
-
-pub const SELECTS: &[&str] = &["select", "select_biased"];
-
-type Arguments = Punctuated<Expr, Token![,]>;
+use crate::tokens::{arguments, is_named, is_punct, mentions, ungroup};
 
 pub struct Foreign<'a> {
     pub hidden: &'a Hidden,
@@ -78,10 +74,7 @@ impl VisitMut for Foreign<'_> {
             Expr::Closure(_) | Expr::Async(_) | Expr::Const(_) => {}
             Expr::Await(wait) => waits::lower(self.hidden, wait, |it| self.visit_expr_mut(it)),
             Expr::Try(it) => {
-                let wrapper = match self.knows_error && exits::is_send(&it.expr) {
-                    true => Wrapper::Sent,
-                    false => Wrapper::Tried,
-                };
+                let wrapper = Wrapper::of_try(&it.expr, self.knows_error);
                 self.visit_expr_mut(&mut it.expr);
                 self.note_exit(&mut it.expr, wrapper, it.question_token.span);
             }
@@ -108,10 +101,10 @@ impl VisitMut for Foreign<'_> {
             return visited.into_iter().for_each(|tokens| mac.tokens = tokens);
         }
         let (is_ensure, is_join) = (is_named(mac, &["ensure"]), is_join(mac));
-        if !(is_ensure || is_join || is_named(mac, exits::TRANSPARENT) && has_any()) {
+        if !(is_ensure || is_join || is_named(mac, TRANSPARENT) && has_any()) {
             return;
         }
-        let Ok(mut arguments) = mac.parse_body_with(Arguments::parse_terminated) else {
+        let Ok(mut arguments) = arguments(mac) else {
             return;
         };
         if is_join {
@@ -136,15 +129,13 @@ fn is_join(mac: &Macro) -> bool {
 /// Refuses `_ = sleep!(..) =>` in a `select!`, and makes it a `timer!` so that no other error follows.
 pub fn refuse_sleep_as_a_branch(select: &mut Macro) -> Option<TokenStream> {
     const MESSAGE: &str = "`sleep!` waits in place, and a branch needs a future: write `timer!`";
-    let is =
-        |token: &TokenTree, mark| matches!(token, TokenTree::Punct(it) if it.as_char() == mark);
     let mut tokens = Vec::from_iter(select.tokens.clone());
     let mut errors = None;
     for index in 1..tokens.len() {
         if let [equals, TokenTree::Ident(name), bang, ..] = &mut tokens[index - 1..]
-            && is(equals, '=')
+            && is_punct(equals, '=')
             && name == "sleep"
-            && is(bang, '!')
+            && is_punct(bang, '!')
         {
             let error = syn::Error::new(name.span(), MESSAGE).into_compile_error();
             errors.get_or_insert_with(TokenStream::new).extend(error);

@@ -21,7 +21,7 @@ use syn::parse::{ParseStream, Parser};
 use syn::{Lifetime, Stmt};
 
 use super::body::Body;
-use super::exits;
+use super::ending;
 use crate::crate_path::Hidden;
 use crate::editor;
 use crate::editor::shown_at;
@@ -58,10 +58,13 @@ impl<'a> Frame<'a> {
     /// The statements of a frame whose value is that of `stmts`. Errors about the body as a whole
     /// are shown at `braces`, and those about its type at `output`.
     pub fn statements(&self, mut stmts: Vec<Stmt>, braces: Span, output: Span) -> TokenStream {
-        let check = (!self.gives_result).then(|| exits::check_ending(self.hidden, &mut stmts));
+        let check = match self.gives_result {
+            true => None,
+            false => ending::check(self.hidden, &mut stmts),
+        };
         Body::of_frame(self).lower_block(&mut stmts, true);
         let frame = self.returning(&code!(braces=> { #(#stmts)* }), output);
-        check.flatten().into_iter().chain([frame]).collect()
+        code!(#check #frame)
     }
 
     /// The skeleton around a block that has been lowered already.

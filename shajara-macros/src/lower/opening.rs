@@ -17,17 +17,15 @@ use std::ops::ControlFlow;
 use std::slice;
 
 use proc_macro2::TokenStream;
-use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Expr, Item, Macro, Stmt, Token, UnOp};
+use syn::{Expr, Item, Macro, Stmt, UnOp};
 
-use super::exits::SCOPED;
 use super::frame::Frame;
-use super::waits::WAITING_MACROS;
+use super::known::{SCOPED, WAITING_MACROS};
 use super::{defer, instrument};
 use crate::crate_path::Hidden;
 use crate::editor;
-use crate::tokens::{invokes, is_named, mentions, ungroup};
+use crate::tokens::{arguments, invokes, is_named, mentions, ungroup};
 
 /// The macros that may suspend their process.
 const SUSPENDING: [&[&str]; 3] = [
@@ -156,7 +154,7 @@ impl VisitMut for Waits {
             return;
         }
         // The wait may be inside closure work, as in `spawn!(|| sleep!(1s))`.
-        match mac.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated) {
+        match arguments(mac) {
             Ok(mut arguments) => arguments.iter_mut().for_each(|it| self.visit_expr_mut(it)),
             Err(_) => self.0 = true,
         }
@@ -217,8 +215,7 @@ fn starts_with_a_simple_call(expr: &Expr) -> bool {
 }
 
 fn is_simple_call(mac: &Macro) -> bool {
-    let arguments = || mac.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated);
-    is_named(mac, &["call"]) && arguments().is_ok_and(|it| it.iter().all(is_simple_routine))
+    is_named(mac, &["call"]) && arguments(mac).is_ok_and(|it| it.iter().all(is_simple_routine))
 }
 
 /// A simple value, or a call of a function or method with simple arguments, boxed or not.

@@ -6,15 +6,12 @@
 //! ```
 
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote_spanned};
+use quote::ToTokens;
 use syn::{Expr, ExprAwait, Macro};
 
+use super::wrap::in_call;
 use crate::crate_path::Hidden;
 use crate::site::{quotation, site};
-use crate::tokens::{as_argument, ends};
-
-/// Macros of other crates that await, though the word may not be among their arguments.
-pub const WAITING_MACROS: &[&str] = &["select", "select_biased", "join", "try_join"];
 
 /// Lowers an `.await`. `lower_future` is called once the future's source has been quoted.
 pub fn lower(hidden: &Hidden, wait: &mut ExprAwait, lower_future: impl FnOnce(&mut Expr)) {
@@ -28,11 +25,7 @@ pub fn lower(hidden: &Hidden, wait: &mut ExprAwait, lower_future: impl FnOnce(&m
 }
 
 pub fn wrap(hidden: &Hidden, future: &mut Expr, site: &TokenStream) {
-    let (first, last) = ends(&future.to_token_stream());
-    // The call takes the user's own spans, so that lints still see the `.await` as theirs.
-    let (root, argument) = (hidden.root(first), as_argument(future));
-    let arguments = quote_spanned!(last=> (#site, #argument));
-    *future = Expr::Verbatim(quote_spanned!(first=> #root::__private::wait #arguments));
+    in_call(hidden, future, "wait", |future, _| code!(#site, #future));
 }
 
 pub fn site_of_macro(hidden: &Hidden, mac: &Macro) -> TokenStream {

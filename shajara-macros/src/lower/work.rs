@@ -18,7 +18,7 @@ use syn::{Expr, ExprClosure, Pat, Stmt};
 
 use super::frame::{Frame, as_argument, for_types_only};
 use super::signature::{Output, bind};
-use super::{emitter, exits, opening};
+use super::{emitter, ending, opening};
 use crate::crate_path::Hidden;
 use crate::editor::shown_at;
 use crate::site::frame_site;
@@ -101,12 +101,12 @@ impl Closure<'_> {
             .first()
             .map(|pattern| bind_item(pattern, parameter, &place));
         let scope = Some(code!(the_scope.0));
-        let (gives_result, tail) = (output.is_result(), exits::tail_line(&stmts));
+        let (gives_result, tail) = (output.is_result(), ending::tail_line(&stmts));
         let frame = Frame {
             hidden,
             scope,
             gives_result,
-            infers_error: !gives_result && exits::decides_error(&stmts),
+            infers_error: !gives_result && ending::decides_error(&stmts),
         };
         let opening_defers = may_be_spawned && opening::mark(&frame, &mut stmts);
         let site = frame_site(hidden, name, Span::call_site(), opening_defers, tail);

@@ -1,0 +1,142 @@
+//! What can be read off the value that a frame ends with: its line, its error type, and whether it can hold one.
+
+use proc_macro2::{Span, TokenStream, TokenTree};
+use quote::ToTokens;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Block, Expr, Item, Stmt};
+
+use super::exits::is_variant;
+use super::frame::for_types_only;
+use super::known::{STAYING, TRANSPARENT};
+use crate::PRIMITIVES;
+use crate::crate_path::Hidden;
+use crate::editor;
+use crate::tokens::{ends, mentions};
+
+/// A check that says to write `Ok(..)`, if the frame has a `?` and its value is no `Result`.
+pub fn check(hidden: &Hidden, stmts: &mut [Stmt]) -> Option<TokenStream> {
+    struct FirstTry(Option<Span>);
+
+    impl VisitMut for FirstTry {
+        fn visit_expr_mut(&mut self, expr: &mut Expr) {
+            match expr {
+                Expr::Try(it) => self.0 = self.0.or(Some(it.question_token.span)),
+                Expr::Closure(_) | Expr::Async(_) | Expr::Const(_) => {}
+                _ => visit_mut::visit_expr_mut(self, expr),
+            }
+        }
+
+        fn visit_item_mut(&mut self, _: &mut Item) {}
+    }
+
+    let mut first = FirstTry(None);
+    stmts.iter_mut().for_each(|it| first.visit_stmt_mut(it));
+    let at = first.0.filter(|_| !editor::is_active())?;
+    let path = hidden.at(at);
+    Some(for_types_only(hidden, &code!(at=> #path::can_fail(__ret);)))
+}
+
+/// Whether a value that closure work gives may decide its error type, which otherwise is `BoxError`.
+pub fn decides_error(stmts: &[Stmt]) -> bool {
+    struct Returns(bool);
+
+    impl Returns {
+        fn add(&mut self, output: &Expr) {
+            let mut found = Vec::new();
+            values(output, &mut found);
+            self.0 |= found.into_iter().any(|value| match value {
+                Expr::Call(it) if is_variant(value, "Ok") => {
+                    let is_boxed =
+                        mentions(&it.func, &|word| word == "BoxError" || word == "anyhow");
+                    !is_boxed && mentions(&it.func, &|word| word != "Ok")
+                }
+                Expr::Call(it) if is_variant(value, "Err") => {
+                    !matches!(it.args.first(), Some(Expr::MethodCall(it)) if it.method == "into")
+                }
+                Expr::Loop(it) => mentions(&it.body, &|word| word == "break"),
+                Expr::Return(_) => false,
+                _ => true,
+            });
+        }
+    }
+
+    impl VisitMut for Returns {
+        fn visit_expr_mut(&mut self, expr: &mut Expr) {
+            if let Expr::Return(syn::ExprReturn { expr: Some(it), .. }) = expr {
+                self.add(it);
+            }
+            visit_mut::visit_expr_mut(self, expr);
+        }
+    }
+
+    let mut returns = Returns(false);
+    match stmts.last() {
+        Some(Stmt::Expr(tail, None)) => returns.add(tail),
+        Some(Stmt::Macro(tail)) => returns.0 = tail.semi_token.is_none(),
+        _ => {}
+    }
+    stmts
+        .to_vec()
+        .iter_mut()
+        .for_each(|stmt| returns.visit_stmt_mut(stmt));
+    returns.0
+}
+
+/// Adds the expressions that may give `expr` its value.
+fn values<'a>(expr: &'a Expr, found: &mut Vec<&'a Expr>) {
+    let of_block = |block: &'a Block, found: &mut Vec<&'a Expr>| {
+        if let Some(Stmt::Expr(value, None)) = block.stmts.last() {
+            values(value, found);
+        }
+    };
+    match expr {
+        Expr::Block(it) => of_block(&it.block, found),
+        Expr::If(it) => {
+            of_block(&it.then_branch, found);
+            it.else_branch.iter().for_each(|(_, it)| values(it, found));
+        }
+        Expr::Match(it) => it.arms.iter().for_each(|arm| values(&arm.body, found)),
+        _ => found.push(expr),
+    }
+}
+
+/// The line that an `Err` of the frame came from, if no way out has said. It is 0 if some macro in the
+/// frame may return too.
+pub fn tail_line(stmts: &[Stmt]) -> usize {
+    let Some(Stmt::Expr(tail, None)) = stmts.last().filter(|_| !editor::is_active()) else {
+        return 0;
+    };
+    let mut unwrapped = Vec::new();
+    values(tail, &mut unwrapped);
+    unwrapped.retain(|value| !is_variant(value, "Ok") && !is_variant(value, "Err"));
+    let value = match unwrapped[..] {
+        [] => return 0,
+        [only] => only,
+        _ => tail,
+    };
+    match stmts
+        .iter()
+        .any(|stmt| has_unknown_macro(stmt.to_token_stream()))
+    {
+        true => 0,
+        false => ends(&value.to_token_stream()).0.unwrap().line(),
+    }
+}
+
+fn has_unknown_macro(tokens: TokenStream) -> bool {
+    let is_known = |name: &str| {
+        [PRIMITIVES, TRANSPARENT, STAYING]
+            .iter()
+            .any(|it| it.contains(&name))
+    };
+    let tokens = Vec::from_iter(tokens);
+    tokens.iter().enumerate().any(|(index, token)| {
+        let TokenTree::Group(group) = token else {
+            return false;
+        };
+        let is_unknown = matches!(&tokens[..index], [.., TokenTree::Ident(name), TokenTree::Punct(bang)]
+            if bang.as_char() == '!' && name != "if" && name != "while"
+                && !is_known(&name.to_string()));
+        is_unknown || has_unknown_macro(group.stream())
+    })
+}
