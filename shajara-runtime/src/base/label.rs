@@ -101,9 +101,12 @@ impl fmt::Display for Text<'_> {
     }
 }
 
-/// Returns the first 4 KiB of a name or a message, with an ellipsis if there was more.
+/// The most bytes that are kept of a name or a message.
+pub(crate) const CLIP_BYTES: usize = 4096;
+
+/// Returns the first [`CLIP_BYTES`] of `text`, with an ellipsis if there was more.
 pub(crate) fn clip(text: &str) -> Box<str> {
-    match head(text, 4096) {
+    match head(text, CLIP_BYTES) {
         head if head.len() < text.len() => format!("{head}…").into(),
         whole => whole.into(),
     }

@@ -1,6 +1,8 @@
 //! A failure as text, which a recording can keep and drop without running user code.
 
 use std::error::Error;
+use std::fmt::Display;
+use std::iter;
 use std::sync::{Arc, Weak};
 
 use super::panic::catch;
@@ -47,11 +49,11 @@ impl Account {
     }
 }
 
-/// Returns the message of `error`, and those of its sources.
-pub(crate) fn messages_of(error: &(dyn Error + 'static)) -> Vec<String> {
-    let chain = sources(error).filter(|error| !error.is::<Link>());
-    let chain = chain.take(1 + MAX_SOURCES);
-    chain.map(ToString::to_string).collect()
+/// Returns `message`, which is that of `error`, and the messages of its sources.
+pub(crate) fn messages_of(message: &dyn Display, error: &(dyn Error + 'static)) -> Vec<String> {
+    let chain = sources(error).skip(1).filter(|error| !error.is::<Link>());
+    let chain = chain.take(MAX_SOURCES).map(ToString::to_string);
+    iter::once(message.to_string()).chain(chain).collect()
 }
 
 impl RawFailure {
@@ -67,11 +69,8 @@ impl RawFailure {
 
     /// Describes the first failure. Runs user code, and catches its panic.
     pub(crate) fn account(&self) -> Account {
-        self.bare_account().with(|| {
-            let mut messages = messages_of(self.cause().get());
-            messages[0] = self.message();
-            messages
-        })
+        let cause = self.cause();
+        self.bare_account().with(|| messages_of(cause, cause.get()))
     }
 }
 

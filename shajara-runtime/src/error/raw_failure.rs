@@ -10,7 +10,6 @@ use std::{fmt, io, iter};
 use super::BoxError;
 use super::errors::{GraceExpired, Interrupted, Panicked};
 use super::node::ErrorNode;
-use super::panic::catch;
 use super::scope_error::{Link, ScopeError};
 use super::trail::Trail;
 
@@ -127,12 +126,10 @@ impl RawFailure {
         self.cause().is::<GraceExpired>()
     }
 
-    /// Returns the message of the first failure. Runs user code, and catches its panic.
+    /// Returns the message of the first failure. Runs user code.
+    #[cfg(feature = "tokio")]
     pub(crate) fn message(&self) -> String {
-        catch(|| self.cause().to_string()).unwrap_or_else(|panic| {
-            panic.discard();
-            "an error whose `Display` panicked".to_owned()
-        })
+        self.cause().to_string()
     }
 }
 

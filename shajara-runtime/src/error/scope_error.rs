@@ -155,7 +155,7 @@ impl ScopeError {
     /// Drops an error whose cause has been handled. A failed cleanup behind the cause goes to the hook.
     pub(crate) fn dismiss(self) {
         let node = self.node();
-        if node.count > 1 && node.has_failed_cleanup {
+        if node.has_failed_cleanup {
             let rest = node.without_first_at(node.path_to_cause().count() - 1);
             if rest.has_failed_cleanup {
                 report_set_aside(Self::from_node(rest));

@@ -127,7 +127,8 @@ pub struct ByError;
 
 impl<T, E: Error + 'static> Describe<Result<T, E>> for ByError {
     fn messages(output: &Result<T, E>) -> Option<Vec<String>> {
-        Some(messages_of(output.as_ref().err()?))
+        let error = output.as_ref().err()?;
+        Some(messages_of(error, error))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::ptr::NonNull;
 
-use super::task::Header;
+use super::allocation::Header;
 use crate::base::label::Label;
 use crate::kernel::tree::Tree;
 

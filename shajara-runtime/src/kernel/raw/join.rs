@@ -10,8 +10,8 @@ use std::{mem, ptr};
 
 use slotmap::{Key, KeyData};
 
+use super::allocation::{Header, Raw};
 use super::key::ProcessKey;
-use super::task::{Header, Raw};
 use crate::base::sync::Ordering::*;
 use crate::error::{ScopeError, catch_drop};
 use crate::kernel::tree::Outcome;

@@ -49,6 +49,7 @@
 
 #![allow(unsafe_code)]
 
+mod allocation;
 mod child_scope;
 mod current;
 mod heap;

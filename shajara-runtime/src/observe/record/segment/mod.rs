@@ -15,7 +15,7 @@ use super::Dropped;
 use super::entry::Moment;
 use super::log::{Entry, Extra, Fault, Life, Origin, Title, What, thin};
 use super::store::{Core, Kept, Lane, Trouble};
-use crate::base::label::{Label, Name, clip};
+use crate::base::label::{CLIP_BYTES, Label, Name, clip};
 use crate::base::sync::{Arc, Mutex, Ordering::Relaxed};
 use crate::kernel::{Activity, ArmMode, End, Event, Placement, Severity};
 
@@ -218,7 +218,7 @@ impl Segment {
                 {
                     return Title(log.extras.len() as u32 - 1);
                 }
-                let name = if name.len() > 4096 {
+                let name = if name.len() > CLIP_BYTES {
                     clip(name).into()
                 } else {
                     name.clone()
