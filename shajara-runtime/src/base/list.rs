@@ -76,16 +76,6 @@ impl<K: Key> List<K> {
         key
     }
 
-    /// Links all of `other` at the back of this list.
-    pub(crate) fn append<V: Linked<K>>(&mut self, map: &mut Slab<K, V>, other: Self) {
-        let Some(first) = other.first else { return };
-        map[first].links().previous = self.last;
-        match std::mem::replace(&mut self.last, other.last) {
-            Some(last) => map[last].links().next = Some(first),
-            None => self.first = Some(first),
-        }
-    }
-
     /// Closes the gap left by a value that had `links` and has been removed from the map.
     #[inline(always)]
     pub(crate) fn unlink<V: Linked<K>>(&mut self, map: &mut Slab<K, V>, links: Links<K>) {

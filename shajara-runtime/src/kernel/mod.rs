@@ -47,6 +47,7 @@ pub use self::time::{Deadline, Sleep};
 pub(crate) use self::tree::{
     Activity, Adoption, Ancestry, ArmEnd, ArmKey, ArmMode, Attachment, Cause, ChildLaunch, End,
     Event, Interruption, Journal, LaunchOwner, Member, Observer, Outcome, PartialSnapshot,
-    Placement, Role, ScopeKind, Severity, Subtree, Suspension, Timeout, TreeOptions,
+    Placement, Role, Severity, Subtree, Suspension, TreeOptions,
 };
+pub use self::tree::{Guarded, Interruptible, Shield, Timeout, WithSource};
 pub(crate) use self::wait::{Latch, Owner, OwnerEntry, Revoke, Wait, WaitList, WaitPosition};

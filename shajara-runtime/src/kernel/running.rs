@@ -6,7 +6,7 @@ use std::any::Any;
 use std::task::Poll;
 
 use super::driver::Tracked;
-use super::raw::{is_task_running, running_label, with_tree};
+use super::raw::{abort_if_waiting, is_task_running, running_label, with_tree};
 use super::schedule::{Signals, TreeHandle, Waiter};
 use super::time::Clock;
 use super::tree::{Ancestry, Bindings, Cause, Flags, Journal, Severity, current, with_running};
@@ -150,7 +150,7 @@ pub(crate) fn closing_latch() -> (Arc<Latch>, bool) {
     let tree = tree();
     with_running(|state, key| {
         let (own, visible) = (state.processes[key].scope, state.scope_of(key));
-        let is_apart = state.scopes[visible].keeps || state.scopes[own].is_source();
+        let is_apart = state.scopes[visible].home().is_some() || state.scopes[own].is_source();
         let scope = &mut state.scopes[if is_apart { own } else { visible }];
         let signal = &mut scope.cold().signal;
         let latch = signal.get_or_insert_with(|| Latch::new(tree)).clone();
@@ -187,6 +187,7 @@ pub(crate) fn fail_with_panic(panic: Panic) {
 /// Like [`fail_with_panic`], for a panic that will go on unwinding. Returns its trail.
 #[cold]
 pub(crate) fn fail_with_unwinding(panic: Panic) -> Trail {
+    abort_if_waiting();
     let trail = super::trail::take().unwrap_or_default();
     if !panic.is_reported() {
         fail(panic.into_raw_on(trail.clone()));

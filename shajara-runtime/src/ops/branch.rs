@@ -3,7 +3,9 @@
 use std::convert::Infallible;
 use std::future::poll_fn;
 
-use crate::kernel::{ChildScope, Cx, Deadline, Job, Policy, ScopeKind, Timeout, running};
+use crate::kernel::{
+    ChildScope, Cx, Deadline, Interruptible, Job, Policy, Shield, Timeout, running,
+};
 
 /// Implements `branch!`.
 #[inline]
@@ -13,23 +15,27 @@ pub fn branch<W, T>(_: Cx<'_>, job: Job<W, T>) -> ChildScope<W, T> {
 
 /// Implements `shield!`.
 #[inline]
-pub fn shield<W, T>(_: Cx<'_>, job: Job<W, T>) -> ChildScope<W, T> {
-    ChildScope::open(job, ScopeKind::Shield)
+pub fn shield<W, T>(_: Cx<'_>, job: Job<W, T>) -> ChildScope<W, T, Shield> {
+    ChildScope::open(job, Shield)
 }
 
 /// Implements `interruptible!`.
-pub fn interruptible<W, T>(_: Cx<'_>, job: Job<W, T>) -> ChildScope<W, T> {
-    ChildScope::open(job, ScopeKind::Interruptible)
+pub fn interruptible<W, T>(_: Cx<'_>, job: Job<W, T>) -> ChildScope<W, T, Interruptible> {
+    ChildScope::open(job, Interruptible)
 }
 
 /// Implements `timeout!`.
 #[inline]
-pub fn timeout<W, T>(_: Cx<'_>, when: impl Deadline, job: Job<W, T>) -> ChildScope<W, T> {
+pub fn timeout<W, T, D: Deadline>(
+    _: Cx<'_>,
+    when: D,
+    job: Job<W, T>,
+) -> ChildScope<W, T, Timeout<D>> {
     ChildScope::open(job, Timeout(when))
 }
 
 /// Implements `autonomy!`.
-pub fn autonomy<W, T>(_: Cx<'_>, policy: Policy, job: Job<W, T>) -> ChildScope<W, T> {
+pub fn autonomy<W, T>(_: Cx<'_>, policy: Policy, job: Job<W, T>) -> ChildScope<W, T, Policy> {
     ChildScope::open(job, policy)
 }
 

@@ -5,14 +5,15 @@
 
 use super::branch::branch;
 use crate::error::ScopeError;
-use crate::kernel::{ChildScope, Cx, Job, running};
+use crate::kernel::{BorrowGuard, ChildScope, Cx, Guarded, Job, running};
 
 /// Implements `guard!`.
+#[allow(clippy::type_complexity)]
 pub fn guard<F, H, V: 'static, W, T>(
     _: Cx<'_>,
     handler: F,
     job: Job<W, T>,
-) -> ChildScope<(F, H, W), T>
+) -> ChildScope<(F, BorrowGuard<H, V>, W), T, Guarded>
 where
     F: Fn(ScopeError) -> Job<H, Option<V>>,
 {

@@ -28,6 +28,8 @@ struct Allocation<W, T, N> {
 pub(super) struct Header {
     pub(super) vtable: &'static Vtable,
     pub(super) join_state: AtomicU64,
+    /// The key of the process that last waited on the `Join`, from `KeyData::as_ffi`.
+    pub(super) joiner: AtomicU64,
     site: &'static Site,
 }
 
@@ -78,7 +80,7 @@ impl Header {
     /// The allocation must be alive.
     #[inline]
     pub(super) unsafe fn write_label(raw: Raw, label: &mut Label) {
-        // SAFETY: the header never changes, but for its atomic word.
+        // SAFETY: the header never changes, but for its atomic words.
         let header = unsafe { raw.as_ref() };
         label.site = header.site;
         // SAFETY: the allocation is alive.
@@ -130,10 +132,15 @@ impl<W: Routine, K: Kind<W::Output>, N: Title> Typed<W, K, N> {
         // SAFETY: the task owns the frame, which stays in place until it is dropped. This is the
         // runtime resuming it, and an output means that it has ended.
         unsafe {
-            let frame = Self::VTABLE.contents(raw) as *mut W;
-            let poll = Pin::new_unchecked(&mut *frame).__resume(Cx::new(), context);
-            if let Poll::Ready(output) = poll {
-                finish::<_, K>(raw, Self::VTABLE, &(*frame).__definition(), output, holds);
+            let mut frame = Pin::new_unchecked(&mut *(Self::VTABLE.contents(raw) as *mut W));
+            if let Poll::Ready(output) = frame.as_mut().__resume(Cx::new(), context) {
+                finish::<_, K>(
+                    raw,
+                    Self::VTABLE,
+                    &frame.__pinned_definition(),
+                    output,
+                    holds,
+                );
             }
         }
     }
@@ -190,6 +197,7 @@ pub(super) unsafe fn allocate<N>(
     let header = Header {
         vtable,
         join_state: AtomicU64::new(HELD),
+        joiner: AtomicU64::new(0),
         site,
     };
     // SAFETY: the layout holds a header, so it is not empty. These writes fill each field.

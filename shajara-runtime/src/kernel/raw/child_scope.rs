@@ -16,41 +16,63 @@ use crate::base::label::Site;
 use crate::error::ScopeError;
 use crate::kernel::routine::Plain;
 use crate::kernel::schedule::{Signals, signals};
-use crate::kernel::tree::{Handling, Opening, Outcome, ScopeKind, Tree, current, with_running};
+use crate::kernel::tree::{
+    Guarded, Handling, Opening, Outcome, ScopeKind, Tree, WithSource, current, with_running,
+};
 
-/// Runs work in a child scope, and gives its `T`. `W` stands for all that the scope can start.
+/// Runs work in a child scope, and gives its `T`. `W` stands for all that the scope can start, and
+/// `O` says what kind of scope it is.
 ///
-/// Making one opens the scope, so it must be awaited at once.
-pub struct ChildScope<W, T> {
+/// The first poll opens the scope and suspends the caller, so no code can run, or panic, in between.
+pub struct ChildScope<W, T, O = ()> {
     child: Child<T>,
-    _guard: BorrowGuard<W>,
+    /// The entry, until the first poll.
+    unopened: Option<(Task, O)>,
+    _guard: BorrowGuard<W, T>,
 }
 
 /// The part of a [`ChildScope`] that is the same for all work.
 struct Child<T> {
-    suspended: bool,
+    keeps: bool,
     /// The child scope, until it is known to have converged.
     scope: Option<ScopeKey>,
     join: Join<T>,
 }
 
-impl<W, T> ChildScope<W, T> {
-    /// Opens a scope whose entry is `job`. `opening` is `()`, a [`ScopeKind`], a `Timeout` or a
-    /// `Policy`.
-    #[expect(
-        private_bounds,
-        reason = "only the kernel may define a way to open a scope"
-    )]
+impl<W, T, O> ChildScope<W, T, O> {
+    /// Makes the future of a scope whose entry is `job`.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn open(job: Job<W, T>, opening: impl Opening) -> Self {
+    pub(crate) fn open(job: Job<W, T>, opening: O) -> Self {
         // SAFETY: the guard is of the job's own type.
         unsafe { Self::new(job.task, job.join, opening) }
     }
 
-    /// Opens a scope whose entry, the coordinator, starts [`arms`](crate::kernel::arms).
+    /// `keep`: makes the scope, and those of its arms, pass their daemons and handles on.
+    pub fn keep(mut self, _: Keep) -> Self {
+        self.child.keeps = true;
+        self
+    }
+
+    /// # Safety
+    ///
+    /// The task must be new. `W` must hold whatever it and `opening` borrow, and be `Send` only if
+    /// they are.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn new(task: Task, join: Join<T>, opening: O) -> Self {
+        let (keeps, scope) = (false, None);
+        Self {
+            child: Child { keeps, scope, join },
+            unopened: Some((task, opening)),
+            _guard: BorrowGuard::NEW,
+        }
+    }
+}
+
+impl<W, T> ChildScope<W, T> {
+    /// Makes the future of a scope whose entry, the coordinator, starts [`arms`](crate::kernel::arms).
     ///
     /// `body` captures nothing, so all that it borrows or starts comes from `captures`. A closure
-    /// there that makes jobs needs a [`BorrowGuard`] of their work beside it.
+    /// there that makes jobs needs a [`BorrowGuard`] of their work and their value beside it.
     pub(crate) fn coordinate<F>(site: &'static Site, captures: W, body: fn(W) -> F) -> Self
     where
         F: Future<Output = T>,
@@ -68,62 +90,32 @@ impl<W, T> ChildScope<W, T> {
         site: &'static Site,
         captures: C,
         body: fn(C) -> F,
-    ) -> ChildScope<(W, C), T> {
+    ) -> ChildScope<(W, C), T, WithSource> {
         let source = Job::new(body(captures), name, site, Plain).task;
         // SAFETY: the guard covers the entry and the daemon, which ends before the scope does.
-        unsafe { ChildScope::new(job.task, job.join, source) }
-    }
-
-    /// `keep`: makes the scope, and those of its arms, pass their daemons and handles on.
-    pub fn keep(self, _: Keep) -> Self {
-        if let Some(scope) = self.child.scope {
-            current(|tree| tree.state.borrow_mut().scopes[scope].keeps = true);
-        }
-        self
-    }
-
-    /// # Safety
-    ///
-    /// `W` must hold whatever the task and `opening` borrow, and be `Send` only if they are.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    unsafe fn new(task: Task, join: Join<T>, opening: impl Opening) -> Self {
-        Self {
-            // SAFETY: each caller has a new task, and the guard is of `W`.
-            child: unsafe { Child::open(task, join, opening) },
-            _guard: BorrowGuard::NEW,
-        }
+        unsafe { ChildScope::new(job.task, job.join, WithSource(source)) }
     }
 }
 
-impl<W, T> Unpin for ChildScope<W, T> {}
+impl<W, T, O> Unpin for ChildScope<W, T, O> {}
 
-impl<W, T> Future for ChildScope<W, T> {
+impl<W, T, O: Opening> Future for ChildScope<W, T, O> {
     type Output = Result<T, ScopeError>;
 
     #[inline]
     fn poll(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Self::Output> {
-        self.get_mut().child.poll()
+        let this = self.get_mut();
+        this.child.poll(&mut this.unopened)
     }
 }
 
 impl<T> Child<T> {
-    /// # Safety
-    ///
-    /// The task must be new, and the result must go into a [`ChildScope`] that guards it.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    unsafe fn open(task: Task, mut join: Join<T>, opening: impl Opening) -> Self {
-        // SAFETY: the task is new, and `poll` and `drop` use the join only once the scope has gone.
-        unsafe { join.leave_with_caller() };
-        Self {
-            scope: open(task, opening),
-            suspended: false,
-            join,
-        }
-    }
-
-    #[inline]
-    fn poll(&mut self) -> Poll<Result<T, ScopeError>> {
-        if !mem::replace(&mut self.suspended, true) {
+    fn poll(&mut self, unopened: &mut Option<(Task, impl Opening)>) -> Poll<Result<T, ScopeError>> {
+        if let Some((task, opening)) = unopened.take() {
+            // SAFETY: the task is new, and the join is next used once the scope has gone.
+            unsafe { self.join.leave_with_caller() };
+            self.scope = open(task, opening, self.keeps);
             return Poll::Pending;
         }
         // A process with a child scope is not polled, so the scope has converged.
@@ -156,10 +148,19 @@ fn abort_if_open(scope: ScopeKey) {
     }
 }
 
+/// Ends the program if the running process, which has just unwound, has a child scope open. Unlike
+/// the drop of a `Child`, this holds even if the unwinding leaked the scope's future.
+#[cold]
+pub(in crate::kernel) fn abort_if_waiting() {
+    if current(|tree| tree.state.borrow().child(tree.running.get()).is_some()) {
+        std::process::abort();
+    }
+}
+
 /// Opens the scope. If the caller is cancelled, this drops the work instead, and the caller stops
 /// at its `await`.
 #[inline(never)]
-fn open(task: Task, opening: impl Opening) -> Option<ScopeKey> {
+fn open(task: Task, opening: impl Opening, keeps: bool) -> Option<ScopeKey> {
     struct AbortGuard;
 
     impl Drop for AbortGuard {
@@ -175,9 +176,12 @@ fn open(task: Task, opening: impl Opening) -> Option<ScopeKey> {
             if !state.try_wait_for_child(caller, opening.kind() == ScopeKind::Shield) {
                 return Err((task, opening));
             }
-            // Until a `ChildScope` exists, nothing else would stop a panic from unwinding the caller.
+            // A panic here would leave the tree half changed, with the caller's borrows in it.
             let guard = AbortGuard;
             let scope = state.enter(caller, task, opening);
+            if keeps {
+                state.start_keeping(scope);
+            }
             mem::forget(guard);
             Ok(scope)
         },
@@ -221,26 +225,27 @@ type Start<'a> = dyn Fn(ScopeError) -> (Task, Box<dyn Any>) + 'a;
 // leaves its thread only if the closure is `Send`.
 unsafe impl Send for Handler {}
 
-impl<F, H, W, T> ChildScope<(F, H, W), T> {
+impl<F, H, V, W, T> ChildScope<(F, BorrowGuard<H, V>, W), T, Guarded> {
     /// Opens the scope of a `guard!`, whose handler supplies values of type `V` (rule 22).
-    pub(crate) fn guard<V: 'static>(handler: F, job: Job<W, T>) -> Self
+    pub(crate) fn guard(handler: F, job: Job<W, T>) -> Self
     where
         F: Fn(ScopeError) -> Job<H, Option<V>>,
+        V: 'static,
     {
         let start: Arc<Start<'_>> = Arc::new(move |error| {
             let job = handler(error);
             (job.task, Box::new(job.join))
         });
         // SAFETY: only the lifetime changes, and the scope drops its handler before it converges.
-        // The guard covers the handler, the work that it makes, and the entry.
+        // The guard covers the handler, the work that it makes with its value, and the entry.
         unsafe {
             let handler = Handler(transmute::<Arc<Start<'_>>, Arc<Start<'static>>>(start));
-            Self::new(job.task, job.join, (TypeId::of::<V>(), handler))
+            Self::new(job.task, job.join, Guarded(TypeId::of::<V>(), handler))
         }
     }
 }
 
-impl<T: 'static> ChildScope<(), Option<T>> {
+impl<T: 'static> ChildScope<(), Option<T>, Handling> {
     /// Runs the handler of the next guard for a `T`, outside the guard that was `asked` last.
     pub(crate) fn ask_guard(
         asked: Option<ScopeKey>,

@@ -10,7 +10,7 @@ use crate::kernel::routine::{Kind, Naming, Work};
 pub struct Job<W, T> {
     pub(super) task: Task,
     pub(super) join: Join<T>,
-    pub(super) guard: BorrowGuard<W>,
+    pub(super) guard: BorrowGuard<W, T>,
 }
 
 impl Job<(), ()> {

@@ -26,48 +26,55 @@ pub(super) const VALUE: u64 = 4;
 pub(super) const NOTHING: u64 = 6;
 /// The `Join` is with the caller of the task's scope, so it is not touched before the task ends.
 pub(super) const CALLER: u64 = 8;
-// Any other word is a `Joiner`.
-
-/// Is added to a key, whose index may be 0, to keep it above those states.
-const FIRST_KEY: u64 = 1 << 32;
+/// A process of the task's own tree waits on the `Join`. The header has its key.
+pub(super) const PROCESS: u64 = 1;
+// Any other word is the address of a `BoxedWaker`.
 
 /// Who waits on a `Join`.
 pub(crate) enum Joiner {
-    /// A process of the task's own tree. As a word it is odd, like the version of its key.
+    /// A process of the task's own tree.
     Process(ProcessKey),
-    /// Anything else. As a word it is the address of the box.
-    Waker(Box<Waker>),
+    /// Anything else.
+    Waker(Waker),
 }
+
+/// Its alignment keeps its address above the states, whatever the allocator does.
+#[repr(align(16))]
+pub(crate) struct BoxedWaker(pub(crate) Waker);
 
 impl Joiner {
     #[inline]
-    fn into_word(self) -> u64 {
+    fn into_word(self, header: &Header) -> u64 {
         match self {
-            Self::Process(key) => key.data().as_ffi().rotate_left(32) + FIRST_KEY,
-            Self::Waker(waker) => Box::into_raw(waker).expose_provenance() as u64,
+            Self::Process(key) => {
+                header.joiner.store(key.data().as_ffi(), Relaxed);
+                PROCESS
+            }
+            Self::Waker(waker) => {
+                Box::into_raw(Box::new(BoxedWaker(waker))).expose_provenance() as u64
+            }
         }
     }
+}
 
-    /// The process that `word` names, if it names one.
-    #[inline(always)]
-    pub(super) fn process_in(word: u64) -> Option<ProcessKey> {
-        (word & 1 == 1).then(|| KeyData::from_ffi((word - FIRST_KEY).rotate_left(32)).into())
+impl Header {
+    /// The process that waits on the `Join`, if `join_state` is [`PROCESS`].
+    #[inline]
+    pub(super) fn joining_process(&self) -> ProcessKey {
+        KeyData::from_ffi(self.joiner.load(Relaxed)).into()
     }
+}
 
-    /// # Safety
-    ///
-    /// The caller must have taken `word` out of `join_state`, or never have put it in.
-    #[inline(always)]
-    pub(super) unsafe fn from_word(word: u64) -> Option<Self> {
-        match word {
-            ..=CALLER => None,
-            _ if word & 1 == 1 => Self::process_in(word).map(Self::Process),
-            // SAFETY: the word came from `into_word`, and the caller is its only owner.
-            _ => Some(Self::Waker(unsafe {
-                Box::from_raw(ptr::with_exposed_provenance_mut(word as usize))
-            })),
-        }
-    }
+/// Takes the waker that `word` holds, if it holds one.
+///
+/// # Safety
+///
+/// The caller must have taken `word` out of `join_state`, or never have put it in.
+#[inline(always)]
+pub(super) unsafe fn waker_in(word: u64) -> Option<Box<BoxedWaker>> {
+    // SAFETY: a word above the states came from `into_word`, and the caller is its only owner.
+    (word > CALLER)
+        .then(|| unsafe { Box::from_raw(ptr::with_exposed_provenance_mut(word as usize)) })
 }
 
 /// The claim on a task's value. It is empty once the value has been taken.
@@ -122,16 +129,17 @@ impl<T> Join<T> {
     pub(crate) fn poll(&mut self, joiner: impl FnOnce() -> Joiner) -> Poll<Option<T>> {
         if let Some(raw) = self.0 {
             // SAFETY: a `Join` keeps its allocation alive.
-            let join_state = unsafe { &raw.as_ref().join_state };
+            let header = unsafe { raw.as_ref() };
+            let join_state = &header.join_state;
             let seen = join_state.load(Acquire);
             if seen != VALUE && seen != NOTHING {
-                let word = joiner().into_word();
+                let word = joiner().into_word(header);
                 // Only the task's end can have changed the word since.
                 let left = join_state
                     .compare_exchange(seen, word, AcqRel, Acquire)
                     .is_ok();
                 // SAFETY: one of the two words is not in `join_state`, and so is ours.
-                drop(unsafe { Joiner::from_word(if left { seen } else { word }) });
+                drop(unsafe { waker_in(if left { seen } else { word }) });
                 if left {
                     return Poll::Pending;
                 }
@@ -185,7 +193,7 @@ unsafe fn give_up(share: &mut Option<Raw>) -> Option<Raw> {
         // SAFETY: the task has given up its share, and left nothing.
         NOTHING => unsafe { (raw.as_ref().vtable.free)(raw) },
         // SAFETY: the word was swapped out above.
-        _ => drop(unsafe { Joiner::from_word(state) }),
+        _ => drop(unsafe { waker_in(state) }),
     }
     None
 }

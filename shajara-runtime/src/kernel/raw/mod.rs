@@ -10,11 +10,11 @@
 //! 2. **A caller outlives its child scope.** The tree neither polls nor drops a process while its
 //!    child scope is open, nor drops one that a thread is working for.
 //! 3. **Work outlives its scope.** A primitive's future holds a [`BorrowGuard`] of the work that it
-//!    starts, so all that the work borrows stays borrowed until the scope has converged. Spawned
-//!    work outlives the `'env` of its token, which the entry's type captures, and that is `'static`
+//!    starts and of that work's value, so all that they borrow stays borrowed until the scope has
+//!    converged. Spawned work outlives the `'env` of its token, which the entry's type captures, and that is `'static`
 //!    where the scope is unknown. Under [`Keep`], it is the `'env` of the caller's scope.
 //! 4. **A tree is `Send` only if all its frames are.** The same guards make a frame `Send` only if
-//!    all that it can start is. Only trees whose entry is `Send` leave their thread.
+//!    all that it can start or give is. Only trees whose entry is `Send` leave their thread.
 //!
 //! # Who keeps them
 //!
@@ -43,6 +43,7 @@
 //! | `contents`, as a frame | Only the `Task`, on the thread that polls its tree. It drops the frame in place. |
 //! | `contents`, as a value | The `Task` writes it before it publishes `VALUE`, and drops it if it found `DETACHED`. After `VALUE`, only the `Join` reads it. |
 //! | `join_state` | Either owner, atomically. The `Task` writes it once, at its end. The `Join` writes it to wait, and to detach. The second to give up its share frees the allocation. |
+//! | `joiner` | Either owner, but only on the thread that polls the tree. |
 //!
 //! A plain store replaces the exchange of `join_state` only where both owners are known to be on
 //! the tree's thread.
@@ -67,6 +68,7 @@ mod waker;
 
 pub use self::child_scope::ChildScope;
 pub(crate) use self::child_scope::Handler;
+pub(in crate::kernel) use self::child_scope::abort_if_waiting;
 pub(in crate::kernel) use self::current::{enter_tree, with_tree};
 pub(crate) use self::current::{is_task_running, running_label};
 pub(crate) use self::heap::BlockCache;

@@ -22,7 +22,7 @@ use crate::sys::{HAS_THREADS, Instant, SendIfThreaded};
 pub(crate) struct Root<W, T> {
     tree: AbortUnlessEnded,
     join: Join<T>,
-    _guard: BorrowGuard<W>,
+    _guard: BorrowGuard<W, T>,
 }
 
 /// The tree's frames, and the threads that they lend to, may borrow from whoever holds the root.

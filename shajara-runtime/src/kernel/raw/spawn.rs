@@ -29,7 +29,7 @@ pub trait Start<T> {
 /// Starts a job in the current scope, and is ready at once.
 ///
 /// It is a future so that the frame holds the job's type, and is `Send` only if the work is.
-pub struct Spawn<W, T, S>(Option<(Task, Join<T>, S)>, BorrowGuard<W>);
+pub struct Spawn<W, T, S>(Option<(Task, Join<T>, S)>, BorrowGuard<W, T>);
 
 impl<W, T, S> Spawn<W, T, S> {
     #[inline]
@@ -145,7 +145,7 @@ impl AbortHandle {
     fn joiner(&self, context: &Context<'_>) -> Joiner {
         match Waiter::new(context, self.tree()) {
             Waiter::Process(process) => Joiner::Process(process),
-            Waiter::Waker(waker) => Joiner::Waker(Box::new(waker)),
+            Waiter::Waker(waker) => Joiner::Waker(waker),
         }
     }
 }

@@ -3,11 +3,11 @@
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ptr;
-use std::task::{Context, Waker};
+use std::task::Context;
 
 use super::allocation::{Header, Holds, Raw, Typed, allocate};
 use super::current::RUNNING;
-use super::join::{CALLER, DETACHED, Join, Joiner, NOTHING, VALUE};
+use super::join::{BoxedWaker, CALLER, DETACHED, Join, NOTHING, PROCESS, VALUE, waker_in};
 use super::key::ProcessKey;
 use crate::base::label::{Label, Site};
 use crate::base::sync::Ordering::*;
@@ -29,7 +29,7 @@ pub(crate) struct StoppedTask(Raw, Holds);
 /// A stopped task whose end is put off, and that is not the running task meanwhile.
 pub(crate) struct ShelvedTask(Raw, Holds);
 
-// SAFETY: as for `Task`. Its value is a part of its frame's type.
+// SAFETY: as for `Task`. The guard of a frame covers its value too.
 unsafe impl Send for ShelvedTask {}
 
 impl ShelvedTask {
@@ -44,7 +44,7 @@ pub(crate) struct TaskEnd {
     pub(crate) with_value: bool,
     /// The process or waker that waits on the `Join`. At most one of the two is set.
     pub(crate) process: Option<ProcessKey>,
-    pub(crate) waker: Option<Box<Waker>>,
+    pub(crate) waker: Option<Box<BoxedWaker>>,
 }
 
 impl Task {
@@ -52,8 +52,8 @@ impl Task {
     ///
     /// # Safety
     ///
-    /// The task may be polled only while a [`BorrowGuard`](super::BorrowGuard) of `W` is alive, and
-    /// may leave its thread only if `W` is `Send` (the third and fourth invariants).
+    /// The task may be polled only while a [`BorrowGuard`](super::BorrowGuard) of `W` and its value
+    /// is alive, and may leave its thread only if both are `Send` (the third and fourth invariants).
     #[inline]
     pub(super) unsafe fn new<W: Routine, K: Kind<W::Output>, N: Title>(
         frame: &mut Option<W>,
@@ -92,7 +92,8 @@ impl Task {
     pub(crate) fn joiner(&self) -> Option<ProcessKey> {
         let raw = self.0;
         // SAFETY: a task keeps its allocation alive.
-        Joiner::process_in(unsafe { raw.as_ref() }.join_state.load(Relaxed))
+        let header = unsafe { raw.as_ref() };
+        (header.join_state.load(Relaxed) == PROCESS).then(|| header.joining_process())
     }
 
     /// Whether the frame must be polled even if it is cancelled before its first (rule 9). A plain
@@ -166,9 +167,12 @@ impl StoppedTask {
         self.drop_frame();
         let Self(raw, holds) = self;
         // SAFETY: the allocation lives until the task's share is given up, below.
-        let (vtable, join_state) = unsafe { (raw.as_ref().vtable, &raw.as_ref().join_state) };
+        let header = unsafe { raw.as_ref() };
+        let (vtable, join_state) = (header.vtable, &header.join_state);
         let with_value = holds == Holds::Value;
         let mut state = join_state.load(Acquire);
+        // Only this thread can make a process the joiner, and the header may be freed after the swap.
+        let process = (state == PROCESS).then(|| header.joining_process());
         let left = if with_value { VALUE } else { NOTHING };
         match state {
             DETACHED => {}
@@ -187,16 +191,11 @@ impl StoppedTask {
             unsafe { (vtable.free)(raw) };
         }
         RUNNING.set(None);
-        // SAFETY: a word that names a joiner was swapped out above.
-        let (process, waker) = match unsafe { Joiner::from_word(state) } {
-            None => (None, None),
-            Some(Joiner::Process(process)) => (Some(process), None),
-            Some(Joiner::Waker(waker)) => (None, Some(waker)),
-        };
         TaskEnd {
             with_value,
-            process,
-            waker,
+            process: process.filter(|_| state == PROCESS),
+            // SAFETY: a word that holds a waker was swapped out above.
+            waker: unsafe { waker_in(state) },
         }
     }
 }

@@ -63,27 +63,28 @@ impl Keep {
     }
 }
 
-/// Stands, in a frame, for a `W` that lives in the tree.
+/// Stands, in a frame, for work of type `W` that lives in the tree, and for its value `T`, which
+/// waits there until the work's scope has converged.
 ///
-/// Until it is dropped, it keeps borrowed all that a `W` borrows. It is `Send` if `W` is.
-pub struct BorrowGuard<W>(PhantomData<Box<W>>);
+/// Until it is dropped, it keeps borrowed all that they borrow. It is `Send` if both are.
+pub struct BorrowGuard<W, T>(PhantomData<Box<(W, T)>>);
 
-impl<W> BorrowGuard<W> {
+impl<W, T> BorrowGuard<W, T> {
     pub(crate) const NEW: Self = Self(PhantomData);
 }
 
-/// Having a destructor is what makes the borrow checker count the drop as a use of `W`.
-impl<W> Drop for BorrowGuard<W> {
+/// Having a destructor is what makes the borrow checker count the drop as a use of `W` and `T`.
+impl<W, T> Drop for BorrowGuard<W, T> {
     #[inline(always)]
     fn drop(&mut self) {}
 }
 
 // SAFETY: this is what would be inferred. Stating it spares the compiler the levels of recursion
 // that `Box` takes.
-unsafe impl<W: Send> Send for BorrowGuard<W> {}
+unsafe impl<W: Send, T: Send> Send for BorrowGuard<W, T> {}
 
 // SAFETY: a shared guard gives access to nothing.
-unsafe impl<W> Sync for BorrowGuard<W> {}
+unsafe impl<W, T> Sync for BorrowGuard<W, T> {}
 
 /// The future of [`Cx::call`]. With `FORWARDS`, the call may stand for opening `defer!`s (rule 9).
 pub struct Call<'a, R, const FORWARDS: bool = false>(&'a mut R, &'static Line);
@@ -97,13 +98,13 @@ impl<R: Routine, const FORWARDS: bool> Future for Call<'_, R, FORWARDS> {
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<R::Output> {
         let Self(routine, line) = self.get_mut();
-        let callee = R::__definition(routine);
+        // SAFETY: the routine is a local of the expansion, which awaits this future directly in a
+        // frame and then drops the routine without moving it.
+        let (mut routine, cx) = unsafe { (Pin::new_unchecked(&mut **routine), Cx::new()) };
+        let callee = routine.as_mut().__pinned_definition();
         if FORWARDS && unwind::is_unstarted() && !callee.site.opening_defers {
             return unwind::stop_unstarted();
         }
-        // SAFETY: the routine is a local of the expansion, which awaits this future directly in a
-        // frame and then drops the routine without moving it.
-        let (routine, cx) = unsafe { (Pin::new_unchecked(&mut **routine), Cx::new()) };
         let on_panic = OnPanic(callee.site, line);
         let poll = routine.__resume(cx, context);
         mem::forget(on_panic);

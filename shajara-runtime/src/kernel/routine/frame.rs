@@ -40,4 +40,9 @@ impl<F: Future, K: Kind<F::Output>> Routine for Frame<F, K> {
     fn __definition(&self) -> Definition<F::Output> {
         Definition::new::<K>(self.site)
     }
+
+    #[inline]
+    fn __pinned_definition(self: Pin<&mut Self>) -> Definition<F::Output> {
+        Definition::new::<K>(self.project().site)
+    }
 }

@@ -92,6 +92,11 @@ pub trait Routine: Sealed {
 
     #[doc(hidden)]
     fn __definition(&self) -> Definition<Self::Output>;
+
+    /// The same, once the routine has started. A suspended frame holds `&mut`s into itself, which a
+    /// shared reference to it would invalidate.
+    #[doc(hidden)]
+    fn __pinned_definition(self: Pin<&mut Self>) -> Definition<Self::Output>;
 }
 
 pub trait Sealed {}
@@ -115,6 +120,10 @@ macro_rules! boxed_routine {
 
             fn __definition(&self) -> Definition<T> {
                 self.0.__definition()
+            }
+
+            fn __pinned_definition(mut self: Pin<&mut Self>) -> Definition<T> {
+                self.0.as_mut().__pinned_definition()
             }
         }
 

@@ -92,6 +92,11 @@ impl<F: Future> Routine for Awaited<F> {
     fn __definition(&self) -> Definition<F::Output> {
         Definition::new::<Plain>(Label::OUTSIDE.site)
     }
+
+    #[inline]
+    fn __pinned_definition(self: Pin<&mut Self>) -> Definition<F::Output> {
+        Definition::new::<Plain>(Label::OUTSIDE.site)
+    }
 }
 
 /// What may be written before work, to name it.

@@ -69,7 +69,7 @@ impl State {
             self.wake(joiner);
         }
         if let Some(waker) = ended.waker {
-            self.wake_later(*waker);
+            self.wake_later(waker.0);
         }
         let scope = &mut self.scopes[process.scope];
         scope.members.unlink(&mut self.processes, process.links);
@@ -154,7 +154,7 @@ impl State {
                 // If daemon A started daemon B and has ended by itself, B stays until A's group is
                 // released.
                 if scope.stop.is_none() && matches!(scope.kind, ScopeKind::Group { .. }) {
-                    if scope.daemons.first == Some(newest) {
+                    if scope.daemons.first == Some(newest) && self.passed_to(key).is_none() {
                         self.dissolve(key, newest);
                     }
                     return;

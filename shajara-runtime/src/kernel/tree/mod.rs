@@ -56,8 +56,9 @@ pub(crate) use self::launches::{Adoption, ChildLaunch};
 pub(crate) use self::observer::{
     Activity, End, Event, Journal, LaunchOwner, Observer, Placement, Role, Severity,
 };
+pub(crate) use self::open::Handling;
 pub(in crate::kernel) use self::open::Opening;
-pub(crate) use self::open::{Handling, Timeout};
+pub use self::open::{Guarded, Interruptible, Shield, Timeout, WithSource};
 use self::options::Origin;
 pub(crate) use self::options::TreeOptions;
 pub(crate) use self::process::{ProcessNode, SideEntry};

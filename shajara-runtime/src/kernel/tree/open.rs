@@ -37,7 +37,26 @@ impl Opening for ScopeKind {
     }
 }
 
-pub(crate) struct Timeout<D>(pub(crate) D);
+/// A `shield!`.
+pub struct Shield;
+
+impl Opening for Shield {
+    fn kind(&self) -> ScopeKind {
+        ScopeKind::Shield
+    }
+}
+
+/// An `interruptible!`.
+pub struct Interruptible;
+
+impl Opening for Interruptible {
+    fn kind(&self) -> ScopeKind {
+        ScopeKind::Interruptible
+    }
+}
+
+/// A `timeout!`.
+pub struct Timeout<D>(pub(crate) D);
 
 impl<D: Deadline> Opening for Timeout<D> {
     const IS_TIMEOUT: bool = true;
@@ -68,9 +87,11 @@ impl<D: Deadline> Opening for Timeout<D> {
 }
 
 /// A `guard!`: the type that its handler gives, and the handler.
-impl Opening for (TypeId, Handler) {
+pub struct Guarded(pub(crate) TypeId, pub(crate) Handler);
+
+impl Opening for Guarded {
     fn apply(self, state: &mut State, scope: ScopeKey, _: ProcessKey, _: bool) {
-        let (gives, handler) = self;
+        let Self(gives, handler) = self;
         let outer = state.guards(scope).iter().filter(|outer| outer.0 != gives);
         let nearest = outer.copied().chain([(gives, scope)]).collect();
         state.scopes[scope].cold().guard = Some(Guard { handler, nearest });
@@ -90,9 +111,11 @@ impl Opening for Handling {
 }
 
 /// A `consume!`: the source daemon of its flow.
-impl Opening for Task {
+pub struct WithSource(pub(crate) Task);
+
+impl Opening for WithSource {
     fn apply(self, state: &mut State, _: ScopeKey, entry: ProcessKey, _: bool) {
-        state.spawn_source(entry, self);
+        state.spawn_source(entry, self.0);
     }
 }
 
@@ -208,17 +231,16 @@ impl State {
         let anchor = self.scopes[scope_key]
             .daemons
             .push_back(&mut self.processes, || ProcessNode::anchor(scope_key));
-        let visible = self.visible_scope(scope_key);
+        let (visible, within) = (self.visible_scope(scope_key), self.holder(scope_key));
         let (group, daemon) =
-            self.add_scope(Some((anchor, spawner)), task, &ScopeKind::Group { visible });
-        if self.scopes[visible].keeps {
+            self.add_scope(Some((anchor, spawner)), task, &ScopeKind::Group { within });
+        if let Some(home) = self.scopes[visible].home() {
             // The daemon is meant to outlive the timeouts of the scopes that keep it.
-            let home = self.ancestors(visible).find(|&it| !self.scopes[it].keeps);
             let Inherited {
                 unshielded,
                 deadline,
                 ..
-            } = self.scopes[home.unwrap_or(self.root)].inherited;
+            } = self.scopes[home].inherited;
             let inherited = &mut self.scopes[group].inherited;
             (inherited.unshielded, inherited.deadline) = (unshielded, deadline);
         }
@@ -246,7 +268,9 @@ impl State {
             .members
             .push_back(&mut self.processes, || ProcessNode::anchor(scope_key));
         let (arm, entry) = self.add_scope(Some((anchor, coordinator)), task, &kind);
-        self.scopes[arm].keeps = self.scopes[scope_key].keeps;
+        if self.scopes[scope_key].home().is_some() {
+            self.start_keeping(arm);
+        }
         if self.scopes[scope_key].stop.is_some() {
             self.cancel_scope(arm, Cause::Parent);
         }

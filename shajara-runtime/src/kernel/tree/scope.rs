@@ -4,6 +4,7 @@
 //! cleanup and daemons are left. It converges, and is removed, when both of its lists are empty.
 
 use std::any::TypeId;
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::time::Duration;
 
@@ -45,8 +46,6 @@ pub(crate) struct ScopeNode {
     /// Whether its cancellation has cut its work short: it stopped a process, or the work saw the
     /// cancel signal set.
     pub(crate) cut_short: bool,
-    /// Whether it passes its daemons and handles to its caller's scope, if it gives a value.
-    pub(crate) keeps: bool,
     pub(crate) timeout: Option<TimerId>,
     pub(crate) opened: Stamp,
     pub(crate) inherited: Inherited,
@@ -67,9 +66,10 @@ pub(crate) enum ScopeKind {
     },
     /// A daemon and the processes that it spawned, which are released together (rule 12). Users do
     /// not see this scope: everything else that its processes create, and their failures, go to
-    /// `visible`.
+    /// its visible scope.
     Group {
-        visible: ScopeKey,
+        /// The visible scope, or else the bundle of kept daemons that leads there.
+        within: ScopeKey,
     },
 }
 
@@ -109,6 +109,10 @@ pub(crate) struct ColdScope {
     pub(crate) forced: bool,
     /// Whether it is the group of a flow's source daemon, which is never passed on under `keep`.
     pub(crate) is_source: bool,
+    /// Under `keep`: the nearest scope above that does not keep, where its daemons will end up.
+    pub(crate) home: Option<ScopeKey>,
+    /// For a bundle of kept daemons: the visible scope, or a bundle on the way there.
+    pub(crate) passed_to: Option<Cell<ScopeKey>>,
     pub(crate) grace: Option<Duration>,
     pub(crate) grace_timer: Option<TimerId>,
     pub(crate) custom: Option<CustomScheduler>,
@@ -156,7 +160,6 @@ impl ScopeNode {
             decided: false,
             has_value: false,
             cut_short: false,
-            keeps: false,
             timeout: None,
             opened,
             inherited,
@@ -194,6 +197,11 @@ impl ScopeNode {
         self.working == 0
     }
 
+    /// `Some` if the scope passes its daemons and handles to its caller's scope when it gives a value.
+    pub(crate) fn home(&self) -> Option<ScopeKey> {
+        self.cold.as_ref()?.home
+    }
+
     pub(crate) fn is_source(&self) -> bool {
         self.cold.as_ref().is_some_and(|cold| cold.is_source)
     }
@@ -208,7 +216,7 @@ impl State {
     #[inline]
     pub(crate) fn visible_scope(&self, scope: ScopeKey) -> ScopeKey {
         match self.scopes[scope].kind {
-            ScopeKind::Group { visible } => visible,
+            ScopeKind::Group { within } => self.beyond_bundles(within),
             _ => scope,
         }
     }

@@ -23,7 +23,7 @@ pub fn any<M, I, F, W, T>(
     items: I,
     stagger: Option<Duration>,
     work: F,
-) -> ChildScope<(I::Source, Option<Duration>, F, BorrowGuard<W>), T>
+) -> ChildScope<(I::Source, Option<Duration>, F, BorrowGuard<W, T>), T>
 where
     I: Items<M>,
     F: FnMut(I::Item) -> Job<W, T>,

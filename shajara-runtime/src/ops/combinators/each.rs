@@ -24,7 +24,7 @@ pub fn each<M, I, A, F, W, T>(
     limit: Option<usize>,
     new_arms: fn(ArmMode) -> A,
     work: F,
-) -> ChildScope<(I::Source, usize, fn(ArmMode) -> A, F, BorrowGuard<W>), Vec<T>>
+) -> ChildScope<(I::Source, usize, fn(ArmMode) -> A, F, BorrowGuard<W, T>), Vec<T>>
 where
     I: Items<M>,
     F: FnMut(I::Item) -> Job<W, T>,

@@ -18,7 +18,7 @@ pub fn serve<M, I, A, F, W, T>(
     limit: Option<usize>,
     new_arms: fn(ArmMode) -> A,
     work: F,
-) -> ChildScope<(I::Source, usize, fn(ArmMode) -> A, F, BorrowGuard<W>), ()>
+) -> ChildScope<(I::Source, usize, fn(ArmMode) -> A, F, BorrowGuard<W, T>), ()>
 where
     I: Items<M>,
     F: FnMut(I::Item) -> Job<W, T>,

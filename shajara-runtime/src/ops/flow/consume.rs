@@ -8,7 +8,7 @@ use futures_lite::Stream;
 use super::Flow;
 use super::port::{Closer, Port, Unfinished};
 use crate::base::sync::Arc;
-use crate::kernel::{ChildScope, Cx, Job, Plain, TreeHandle, arms, running};
+use crate::kernel::{ChildScope, Cx, Job, Plain, TreeHandle, WithSource, arms, running};
 use crate::ops::Items;
 
 /// The name of a flow's source daemon, in snapshots and recordings.
@@ -82,7 +82,7 @@ pub fn consume<F: Flow, W, T>(
     _: Cx<'_>,
     source: (F, Source),
     job: Job<W, T>,
-) -> ChildScope<(W, (F, Source)), T> {
+) -> ChildScope<(W, (F, Source)), T, WithSource> {
     ChildScope::open_with_source(job, DAEMON_NAME, source.0.__site(), source, run_source)
 }
 

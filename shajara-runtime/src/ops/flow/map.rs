@@ -51,7 +51,7 @@ pub struct Map<S, A, F, W, T> {
     new_arms: fn(ArmMode) -> A,
     work: F,
     emitter: Emitter<T>,
-    _guard: BorrowGuard<W>,
+    _guard: BorrowGuard<W, T>,
 }
 
 impl<S, A, F, W, T> Sealed for Map<S, A, F, W, T> {}
