@@ -34,6 +34,14 @@ pub fn shown_at(span: Span) -> Span {
     }
 }
 
+/// The span of a generated token that rustc should take for the user's own, at `span`.
+pub fn as_written(span: Span) -> Span {
+    match is_active() {
+        true => Span::mixed_site(),
+        false => span,
+    }
+}
+
 /// Runs `expand` on `input`. In an editor, it then gives the user's brackets their own spans back.
 ///
 /// syn gives both brackets of a pair the span of all that is between them. An editor would take them

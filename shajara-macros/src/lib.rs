@@ -36,6 +36,18 @@ pub fn contents(input: TokenStream) -> TokenStream {
 
 #[doc(hidden)]
 #[proc_macro]
+pub fn awaited(input: TokenStream) -> TokenStream {
+    primitive::process::awaited(input.into()).into()
+}
+
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn finish_async(_: TokenStream, item: TokenStream) -> TokenStream {
+    attribute::finish_async(item.into()).into()
+}
+
+#[doc(hidden)]
+#[proc_macro]
 pub fn reach(input: TokenStream) -> TokenStream {
     lower::frame::reach(input.into()).into()
 }

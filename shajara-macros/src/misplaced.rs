@@ -20,8 +20,9 @@ pub fn defer(input: TokenStream) -> TokenStream {
 /// somewhere inside a frame.
 pub fn primitive(input: TokenStream) -> TokenStream {
     let mut words = input.into_iter();
-    let Some(name) = words.next() else {
-        return TokenStream::new();
+    // The primitive that asks for the frame's output asks for its token too, and gives the error there.
+    let Some(name) = words.next().filter(|word| word.to_string() != "output") else {
+        return code!(loop {});
     };
     let is_nested = words
         .next()

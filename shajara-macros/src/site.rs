@@ -8,19 +8,23 @@ use crate::editor;
 /// The most characters of source that a site quotes.
 const QUOTE_LIMIT: usize = 60;
 
-/// A `&'static Site` for the line on which `span` starts.
-pub fn site(hidden: &Hidden, what: &str, span: Span) -> TokenStream {
-    frame_site(hidden, what, span, false, 0)
+/// What the site of a frame says of its body.
+#[derive(Clone, Copy, Default)]
+pub struct Summary {
+    /// Whether it may reach a `defer!`.
+    pub may_defer: bool,
+    /// Whether a way out that notes no line may pass on the error of a call.
+    pub may_pass_on: bool,
+    /// The line of its tail, or 0.
+    pub tail: usize,
 }
 
-/// The site of a frame, which also says whether that has opening `defer!`s, and the line of its tail.
-pub fn frame_site(
-    hidden: &Hidden,
-    what: &str,
-    span: Span,
-    opening_defers: bool,
-    tail: usize,
-) -> TokenStream {
+/// A `&'static Site` for the line on which `span` starts.
+pub fn site(hidden: &Hidden, what: &str, span: Span) -> TokenStream {
+    frame_site(hidden, what, span, Summary::default())
+}
+
+pub fn frame_site(hidden: &Hidden, what: &str, span: Span, summary: Summary) -> TokenStream {
     if editor::is_active() {
         return code!(#hidden::any_value());
     }
@@ -28,8 +32,13 @@ pub fn frame_site(
     let span = span.unwrap();
     let file = span.file();
     let line = proc_macro2::Literal::usize_unsuffixed(span.line());
+    let Summary {
+        may_defer,
+        may_pass_on,
+        tail,
+    } = summary;
     let tail = proc_macro2::Literal::usize_unsuffixed(tail);
-    code!(&#hidden::Site { what: #what, file: #file, line: #line, opening_defers: #opening_defers, tail: #tail })
+    code!(&#hidden::Site { what: #what, file: #file, line: #line, may_defer: #may_defer, may_pass_on: #may_pass_on, tail: #tail })
 }
 
 /// A `&'static Line` for the line on which `span` starts.
@@ -45,7 +54,7 @@ pub fn line(hidden: &Hidden, span: Span, key: u32) -> TokenStream {
     code!(&#hidden::Line(#file, #line, #key))
 }
 
-/// Tells the `call!` that starts at `span` from the others of its file.
+/// Tells the call at `span` from the others of its file.
 pub fn call_key(span: Span) -> u32 {
     if editor::is_active() {
         return 0;

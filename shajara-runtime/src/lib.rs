@@ -35,15 +35,16 @@ pub use error::{
     set_report_hook,
 };
 pub use host::{
-    Launch, LocalLaunch, RootOutput, Runtime, Scope, ShutdownSignal, launch, launch_local, run,
-    set_local_spawner, shutdown_signal,
+    AsyncRoutine, Launch, LocalLaunch, RootOutput, Runtime, Scope, ShutdownSignal, launch,
+    launch_local, run, set_local_spawner, shutdown_signal,
 };
 #[cfg(feature = "tower")]
 pub use host::{ScopeLayer, Scoped, ScopedBody, ScopedFuture};
 #[cfg(feature = "record")]
 pub use host::{recording, start_recording, stop_recording};
 pub use kernel::{
-    BoxRoutine, Counters, Deadline, LocalBoxRoutine, Policy, Ready, Routine, Scheduler, counters,
+    BoxRoutine, Counters, Deadline, IntoRoutine, LocalBoxRoutine, Policy, Ready, Routine,
+    Scheduler, counters,
 };
 #[cfg(feature = "record")]
 pub use observe::record::{Dropped, RecordedTree, Recording};
@@ -63,20 +64,21 @@ pub mod hidden {
     pub use crate::base::label::{Line, Site};
     pub use crate::error::RawFailure;
     pub use crate::host::{
-        AsyncRoutine, ByDisplay, ByError, ByKind, Describe, HasPool, TestOptions, abandonable,
-        async_routine, blocking, main, on_cores, on_workers, parallel, test,
+        AsyncCall, ByDisplay, ByError, ByKind, Describe, HasPool, TestOptions, abandonable,
+        async_routine, blocking, main, now, on_cores, on_workers, parallel, test,
     };
     pub use crate::kernel::trail::note_exit;
     pub use crate::kernel::{
-        Awaited, Chained, ChildScope, Cx, Debugged, Fallible, Forwarding, Frame, IsFuture,
-        IsRoutine, Job, Keep, Kind, Naming, Opaque, Plain, Unnamed, Work, frame, mark,
+        Awaited, CallSite, Callee, Chained, ChildScope, Concrete, Cx, Debugged, Fallible, Frame,
+        IsFuture, IsRoutine, Job, Keep, Kind, Naming, Opaque, Operand, OwnError, Plain, Unnamed,
+        Waiting, Work, frame, mark, waiting,
     };
     pub use crate::ops::{
         Emitter, IsFlow, IsIterator, IsStream, Items, all, any, autonomy, bind, body, branch,
         cancel, cancel_signal, cede, channel, cleanup, connect, consume, daemon, deadline, each,
-        emit, exit_of, flow, guard, here, in_span, in_tree, interruptible, interval, leave, lookup,
-        map, now, opened, promise, provider, race, resource, resumable, retry, serve, shield,
-        sleep, snapshot, spawn, timeout, timer, unbind,
+        emit, exit_of, flow, guard, here, holds_err, in_span, in_tree, interruptible, interval,
+        leave, lookup, map, opened, promise, provider, race, resource, resumable, retry, serve,
+        shield, sleep, snapshot, spawn, timeout, timer, unbind, unless_cleanup_failed,
     };
     pub use crate::sys::SendIfThreaded;
 }

@@ -96,14 +96,14 @@ pub mod prelude;
 
 #[doc(inline)]
 pub use shajara_runtime::{
-    BoxError, BoxFlow, BoxRoutine, CancelSignal, Canceled, ContextKey, Counters, Deadline, Exit,
-    Failure, Flow, FlowItems, FlowStream, GraceExpired, Here, Interval, Launch, LocalBoxFlow,
-    LocalBoxRoutine, LocalLaunch, Panicked, Policy, Process, ProcessId, ProcessSnapshot, Promise,
-    PromiseError, Provider, Ready, Receiver, Receiving, RecvError, Resource, Result, RootOutput,
-    Routine, Runtime, Scheduler, Scope, ScopeError, ScopeId, ScopeSnapshot, SendError, Sender,
-    Sending, Settle, ShutdownSignal, Snapshot, Stalled, TimedOut, Timer, TryRecvError,
-    TrySendError, counters, launch, launch_local, run, set_local_spawner, set_report_hook,
-    shutdown_signal,
+    AsyncRoutine, BoxError, BoxFlow, BoxRoutine, CancelSignal, Canceled, ContextKey, Counters,
+    Deadline, Exit, Failure, Flow, FlowItems, FlowStream, GraceExpired, Here, Interval,
+    IntoRoutine, Launch, LocalBoxFlow, LocalBoxRoutine, LocalLaunch, Panicked, Policy, Process,
+    ProcessId, ProcessSnapshot, Promise, PromiseError, Provider, Ready, Receiver, Receiving,
+    RecvError, Resource, Result, RootOutput, Routine, Runtime, Scheduler, Scope, ScopeError,
+    ScopeId, ScopeSnapshot, SendError, Sender, Sending, Settle, ShutdownSignal, Snapshot, Stalled,
+    TimedOut, Timer, TryRecvError, TrySendError, counters, launch, launch_local, run,
+    set_local_spawner, set_report_hook, shutdown_signal,
 };
 #[cfg(feature = "record")]
 #[doc(inline)]

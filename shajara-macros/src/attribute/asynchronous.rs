@@ -1,16 +1,21 @@
-//! `#[routine] async fn`, which stays an `async fn` and launches its body.
+//! `#[routine] async fn`, whose value is both a routine and a future.
 //!
 //! ```text
-//! async fn f(a: A) -> T { body }      =>  async fn f(a: A) -> T { launch_body(routine of body, ..).await }
+//! async fn f(a: A) -> T { body }  =>  fn f(a: A) -> impl AsyncRoutine<Output = T> {
+//!                                         async_call(move || routine of body, ..)
+//!                                     }
 //! ```
 //!
-//! `#[async_trait]` and `#[instrument]` expand first, and move the body into an `async` block of their
-//! own. The launch then goes in that block. Nothing here trusts those shapes: wherever it stands, a
-//! launch takes only a routine that is `Send` and `'static`.
+//! An attribute that expands later may need the word `async`. So the function first stays an `async fn`
+//! that awaits that call, and `finish_async` changes it last.
+//!
+//! `#[async_trait]` expands first, and moves the body into an `async` block of its own. The call is then
+//! awaited in that block. Nothing here trusts those shapes: wherever it stands, the call takes only a
+//! routine that is `Send` and `'static`.
 
 use std::mem;
 
-use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream};
+use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::parse::Parser;
 use syn::visit_mut::{self, VisitMut};
@@ -19,11 +24,13 @@ use syn::{
     ReturnType, Signature, Stmt, Type, TypeFnPtr, TypeReference,
 };
 
-use super::contents::Contents;
+use super::contents::{Contents, is_built_in};
 use super::function::{Function, take_inner_attributes};
 use super::options::Options;
 use crate::crate_path::Hidden;
+use crate::editor::{self, shown_at};
 use crate::lower::frame::verbatim;
+use crate::lower::instrument;
 use crate::lower::signature::{Output, move_parameters};
 use crate::tokens::{Errors, mentions, ungroup};
 
@@ -61,7 +68,7 @@ pub fn generate(
         return code!(#(#attrs)* #vis #sig;);
     };
     let body = take_inner_attributes(&body, &mut attrs);
-    let launch = Launch {
+    let call = Call {
         hidden,
         name: sig.ident.clone(),
         attrs: &attrs,
@@ -74,22 +81,88 @@ pub fn generate(
             .parse2(body.stream())
             .unwrap_or_default(),
     );
-    let stmts = match wrapped_body(&mut stmts, is_from_async_trait(&sig)) {
-        Some(block) => {
-            let inner = mem::take(&mut block.stmts);
-            let mut inner = Group::new(Delimiter::Brace, code!(#(#inner)*));
-            inner.set_span(braces);
-            block.stmts = vec![verbatim(launch.of(TokenStream::new(), inner))];
-            code!(#(#stmts)*)
-        }
-        None => launch.of(move_parameters(&mut sig), body),
+    let braced = |stmts: &[Stmt]| {
+        let mut group = Group::new(Delimiter::Brace, code!(#(#stmts)*));
+        group.set_span(braces);
+        group
+    };
+    let stmts = if is_from_async_trait(&sig)
+        && let Some(block) = boxed_body(&mut stmts)
+    {
+        block.stmts = vec![verbatim(call.of(TokenStream::new(), braced(&block.stmts)))];
+        code!(#(#stmts)*)
+    } else if instrument::unwrap_future(&mut stmts) {
+        call.of(move_parameters(&mut sig), braced(&stmts))
+    } else {
+        call.of(move_parameters(&mut sig), body)
     };
     let import = hidden.import();
     let block = quote::quote_spanned!(braces=> { #import #stmts });
-    code!(#(#attrs)* #vis #sig #block)
+    if attrs.iter().all(is_built_in) {
+        finish(hidden, code!(#(#attrs)* #vis #sig #block))
+    } else {
+        code!(#(#attrs)* #[#hidden::finish_async] #vis #sig #block)
+    }
 }
 
-struct Launch<'a> {
+/// Expands the attribute that [`generate`] puts after all the others.
+pub fn finish_async(item: TokenStream) -> TokenStream {
+    editor::keeping_brackets(item, |item| finish(&Hidden::find(), item))
+}
+
+/// Makes the function return its call instead of awaiting it. One that another attribute has wrapped stays
+/// as it is, and so launches the routine.
+fn finish(hidden: &Hidden, item: TokenStream) -> TokenStream {
+    let Ok(mut function) = syn::parse2::<Function>(item.clone()) else {
+        return item;
+    };
+    let Some(body) = function
+        .body
+        .as_ref()
+        .filter(|_| function.sig.asyncness.is_some())
+    else {
+        return item;
+    };
+    let mut tokens = Vec::from_iter(body.stream());
+    let [
+        before @ ..,
+        TokenTree::Ident(callee),
+        _,
+        _,
+        TokenTree::Ident(last),
+    ] = &tokens[..]
+    else {
+        return item;
+    };
+    let is_path = |token: &TokenTree| matches!(token, TokenTree::Ident(_) | TokenTree::Punct(_));
+    if callee != "async_call" || last != "await" || !before.iter().all(is_path) {
+        return item;
+    }
+    tokens.truncate(tokens.len() - 2);
+    let mut changed = Group::new(Delimiter::Brace, tokens.into_iter().collect());
+    changed.set_span(body.span());
+    function.body = Some(changed);
+
+    let sig = &mut function.sig;
+    let output = Output::new(
+        mem::replace(&mut sig.output, ReturnType::Default),
+        sig.ident.span(),
+    );
+    let (span, root) = (output.span, hidden.root(shown_at(output.span)));
+    let gives = output
+        .written()
+        .map_or_else(|| code!(span=> ()), Type::to_token_stream);
+    let ty = code!(span=> impl #root::AsyncRoutine<Output = #gives>);
+    sig.output = ReturnType::Type(
+        syn::Token![->](shown_at(span)),
+        Box::new(Type::Verbatim(ty)),
+    );
+    sig.asyncness = None;
+    function.into_token_stream()
+}
+
+/// The call that makes the routine's value.
+struct Call<'a> {
     hidden: &'a Hidden,
     name: Ident,
     attrs: &'a [Attribute],
@@ -98,7 +171,7 @@ struct Launch<'a> {
     is_valid: bool,
 }
 
-impl Launch<'_> {
+impl Call<'_> {
     fn of(self, bindings: TokenStream, body: Group) -> TokenStream {
         let span = self.name.span();
         let contents = Contents {
@@ -118,10 +191,13 @@ impl Launch<'_> {
             return code!(#hidden::output_of({ #routine }));
         }
         code! {span=>
-            #hidden::launch_body({ #routine }, |__ret| { __ret.defined(&__ret); __ret.conversion() }).await
+            #hidden::async_call(move || { #routine }, |__ret| { __ret.defined(&__ret); __ret.conversion() }).await
         }
     }
 }
+
+const OWN_RECEIVER: &str = "take `self: Arc<Self>`. Where a trait asks for `&self`, keep a plain \
+    `async fn`, and have it pass a clone to an async routine: `handle(self.clone(), request).await`";
 
 fn validate(options: &Options, sig: &Signature, errors: &mut Errors) {
     let word = sig.asyncness.map_or(sig.ident.span(), |word| word.span);
@@ -138,14 +214,14 @@ fn validate(options: &Options, sig: &Signature, errors: &mut Errors) {
         let (tokens, own) = match parameter {
             FnArg::Receiver(receiver) => {
                 borrows.0 |= matches!(&receiver.kind, syn::ReceiverKind::Reference(_, None, _));
-                (receiver.to_token_stream(), "take `self: Arc<Self>`")
+                (receiver.to_token_stream(), OWN_RECEIVER)
             }
             FnArg::Typed(typed) => (typed.ty.to_token_stream(), "take an owned value"),
         };
         if borrows.0 {
             let message = format!(
                 "an async routine cannot borrow, since its cleanup may outlast its future: leave out \
-                 `async` and run it with `call!`, or {own}"
+                 `async`, or {own}"
             );
             errors.at(tokens, message);
         }
@@ -197,11 +273,8 @@ fn written_output(sig: &Signature) -> ReturnType {
     })
 }
 
-/// The innermost `async` block that another attribute has moved the user's body into, if one has.
-fn wrapped_body(stmts: &mut [Stmt], is_boxed: bool) -> Option<&mut Block> {
-    if !is_boxed {
-        return instrumented_body(stmts);
-    }
+/// The innermost `async` block that `#[async_trait]` and `#[instrument]` have moved the user's body into.
+fn boxed_body(stmts: &mut [Stmt]) -> Option<&mut Block> {
     let Stmt::Expr(Expr::Call(pin), None) = stmts.last_mut()? else {
         return None;
     };
@@ -214,10 +287,9 @@ fn wrapped_body(stmts: &mut [Stmt], is_boxed: bool) -> Option<&mut Block> {
 }
 
 fn instrumented_body(stmts: &mut [Stmt]) -> Option<&mut Block> {
-    const FUTURE: &str = "__tracing_instrument_future";
     let stmt = stmts
         .iter_mut()
-        .find(|stmt| mentions(stmt, &|word| word == FUTURE))?;
+        .find(|stmt| mentions(stmt, &|word| word == instrument::FUTURE))?;
     let outer = match stmt {
         Stmt::Local(Local {
             init: Some(init), ..

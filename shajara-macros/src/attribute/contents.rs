@@ -21,7 +21,7 @@ use crate::crate_path::Hidden;
 use crate::editor;
 use crate::lower::frame::{Frame, as_argument, for_types_only, verbatim};
 use crate::lower::signature::{Output, nameable};
-use crate::lower::{borrowed, emitter, ending, opening, work};
+use crate::lower::{borrowed, emitter, work};
 use crate::site::frame_site;
 
 /// Attributes that rustc handles itself, and that no import can turn into a macro.
@@ -91,15 +91,11 @@ impl Contents {
             .parse2(editor::mend(body.stream(), Block::parse_within))
             .unwrap_or_else(|_| vec![verbatim(body.stream())]);
         let (span, braces) = (output.span, body.span());
-        let frame = Frame::in_any_scope(hidden, output.is_result());
-        let tail = ending::tail_line(&stmts);
-        let opening_defers = opening::mark(&frame, &mut stmts);
         if !editor::is_active() && borrowed::applies_to(&body.stream()) {
             borrowed::check(hidden, &bindings, &lent, &mut stmts);
         }
-        let what = name.unraw().to_string();
-        let site = frame_site(hidden, &what, name.span(), opening_defers, tail);
-        let frame = frame.statements(stmts, braces, span);
+        let (frame, summary) = Frame::of_function(hidden, &output).lower(stmts, braces, span);
+        let site = frame_site(hidden, &name.unraw().to_string(), name.span(), summary);
         let emitter = match yields {
             Some(_) => Some(emitter::define(&code!(the_flow))),
             None => emitter::fence(hidden, &body.stream()),

@@ -95,7 +95,7 @@ impl Function {
         }
         if !sig.generics.params.is_empty() {
             let message = format!(
-                "a `{attribute}` function cannot be generic: `call!` a generic routine from it"
+                "a `{attribute}` function cannot be generic: await a generic routine in it"
             );
             errors.at(&sig.generics, message);
         }

@@ -17,6 +17,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::ToTokens;
 use syn::{ReturnType, Signature, Type};
 
+pub use self::asynchronous::finish_async;
 use self::contents::Contents;
 use self::function::{Function, take_inner_attributes};
 use self::options::Options;

@@ -42,7 +42,7 @@ primitive! {
     /// # Ok(())
     /// # }
     /// ```
-    unbind: scope::keyed, "unbind!(KEY)";
+    unbind: scope::unbind, "unbind!(KEY)";
 }
 
 primitive! {
@@ -67,5 +67,5 @@ primitive! {
     /// # Ok(())
     /// # }
     /// ```
-    lookup: scope::keyed, "lookup!(KEY)";
+    lookup: scope::lookup, "lookup!(KEY)";
 }

@@ -184,5 +184,5 @@ primitive! {
     /// # Ok(())
     /// # }
     /// ```
-    snapshot: process::query, "snapshot!()";
+    snapshot: process::snapshot, "snapshot!()";
 }

@@ -1,13 +1,13 @@
 //! The walk over code that stands directly in a frame.
 //!
-//! It lowers each `defer!`, has [`exits`] note each way out, and has [`waits`] note each wait.
+//! It lowers each `defer!`, has [`exits`] note each way out, and has [`waits`] lower each `.await`.
 //!
 //! It stops at closures, `async` blocks and items, and leaves other macros' arguments to [`Foreign`].
 //! Each primitive walks its own arguments when it is expanded.
 
 use std::mem;
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Ident, TokenStream};
 use quote::ToTokens;
 use syn::token::{Brace, Paren};
 use syn::visit_mut::{self, VisitMut};
@@ -16,18 +16,18 @@ use syn::{
     Stmt, StmtMacro, UseTree,
 };
 
-use super::exits::{self, Sources, Wrapper, is_variant};
+use super::exits::{self, Output, Sources, Wrapper, is_variant};
 use super::foreign::{Foreign, refuse_sleep_as_a_branch};
 use super::frame::{self, Frame};
 use super::jumps::Targets;
-use super::known::{SELECTS, WAITING_MACROS};
-use super::waits;
-use super::{defer, instrument};
+use super::known::{SELECTS, TRANSPARENT, WAITING_MACROS};
+use super::waits::{self, Position};
+use super::{defer, instrument, tail};
 use crate::PRIMITIVES;
 use crate::crate_path::Hidden;
 use crate::editor;
 use crate::editor::shown_at;
-use crate::site::line;
+use crate::site::{call_key, line};
 use crate::tokens::{ends, invokes, is_named, mentions, ungroup};
 
 pub struct Body<'a> {
@@ -36,9 +36,10 @@ pub struct Body<'a> {
     frame: Option<&'a Frame<'a>>,
     /// What a `break` or `continue` at this point could aim at.
     pub(super) targets: Targets,
-    /// The call of `mark` that is to precede the statement being walked.
+    /// The code that is to precede the statement being walked.
     mark: Option<TokenStream>,
-    pub notes_exits: bool,
+    /// Whether the code is certain to stand in a frame. The arguments of `map!` may not.
+    is_in_frame: bool,
     sources: Sources,
 }
 
@@ -56,9 +57,25 @@ impl<'a> Body<'a> {
             frame: None,
             targets: Targets::default(),
             mark: None,
-            notes_exits: !editor::is_active(),
+            is_in_frame: true,
             sources: Sources::default(),
         }
+    }
+
+    /// For the arguments of a primitive that works outside a routine too.
+    pub fn of_arguments_anywhere(hidden: &'a Hidden) -> Self {
+        Self {
+            is_in_frame: false,
+            ..Self::of_arguments(hidden)
+        }
+    }
+
+    fn notes_exits(&self) -> bool {
+        self.is_in_frame && !editor::is_active()
+    }
+
+    fn output(&self) -> Output {
+        self.frame.map_or(Output::OfToken, |_| Output::Local)
     }
 
     /// Lowers a block's statements. It is a tail block if its value is the frame's.
@@ -132,9 +149,22 @@ impl<'a> Body<'a> {
     /// Lowers a value that the frame gives, as its tail or by `return`.
     fn lower_output(&mut self, expr: &mut Expr, is_returned: bool) {
         ungroup(expr);
-        let (source, (at, _)) = (self.sources.of(expr), ends(&expr.to_token_stream()));
+        // This may diverge, and so is not wrapped.
+        if let (Expr::Await(_), Some(frame)) = (&*expr, self.frame.filter(|_| !is_returned)) {
+            let position = frame
+                .tails
+                .as_ref()
+                .map_or(Position::Inner, |_| Position::Tail);
+            return self.lower_await(expr, position, Some(exits::PENDING));
+        }
+        let written = expr.to_token_stream();
+        let (source, key, (at, _)) = (
+            self.sources.of(expr),
+            self.sources.key_of(expr),
+            ends(&written),
+        );
         let is_result = is_returned && self.gives_result();
-        if self.gives_result() && exits::opens_a_scope(expr) {
+        if self.frame.is_some_and(|frame| frame.converts_scopes) && exits::opens_a_scope(expr) {
             return exits::convert(self.hidden, expr, at);
         }
         let wrapper = match source {
@@ -143,15 +173,57 @@ impl<'a> Body<'a> {
             Some(_) => self.frame.map(|_| Wrapper::Given),
             None => is_result.then_some(Wrapper::Given),
         };
-        let converts = is_variant(expr, "Ok") && self.tries_a_primitive(expr);
-        self.visit_expr_mut(expr);
+        let converts = is_variant(expr, "Ok") && self.converts_in_argument(expr);
+        let closure = self.frame.filter(|frame| frame.tails.is_some());
+        let runs = closure.filter(|_| tail::may_be_work(expr));
+        if let Some(frame) = self.frame
+            && key.is_some()
+            && !is_variant(expr, "Ok")
+            && (wrapper.is_none() || runs.is_some())
+        {
+            frame.may_pass_on.set(true);
+        }
+        match expr {
+            Expr::Await(_) if closure.is_some() => self.lower_await(expr, Position::Tail, None),
+            _ => self.visit_expr_mut(expr),
+        }
+        if let Some(frame) = runs {
+            return tail::run(frame, expr, written, source);
+        }
+        if let (Some(_), Expr::Macro(it)) = (closure, &mut *expr) {
+            tail::mark_call(self.hidden, &mut it.mac);
+        }
         // The error may be converted before the `?`, which clippy would call needless in the user's `Ok`.
         if converts && let Expr::Call(ok) = expr {
             ok.paren_token = Paren(shown_at(ok.paren_token.span.join()));
         }
-        if let Some(wrapper) = wrapper.filter(|_| self.notes_exits) {
-            exits::wrap(self.hidden, expr, wrapper, at, source);
+        if let Some(wrapper) = wrapper.filter(|_| self.notes_exits()) {
+            exits::wrap(self.hidden, expr, wrapper, at, key);
         }
+    }
+
+    fn lower_await(&mut self, expr: &mut Expr, position: Position, key: Option<u32>) {
+        let Expr::Await(mut wait) = mem::replace(expr, Expr::PLACEHOLDER) else {
+            unreachable!("the caller has seen the `.await`");
+        };
+        let (hidden, at) = (self.hidden, wait.await_token.span);
+        let cx = match self.frame {
+            Some(frame) => frame.cx(at),
+            None if self.is_in_frame => frame::token(hidden, &Ident::new("call", shown_at(at))),
+            None => {
+                waits::lower_plain(hidden, &mut wait, |it| self.visit_expr_mut(it));
+                *expr = Expr::Await(wait);
+                return;
+            }
+        };
+        *expr = waits::lower(
+            hidden,
+            wait,
+            cx,
+            position,
+            key.unwrap_or_else(|| call_key(at)),
+            |it| self.visit_expr_mut(it),
+        );
     }
 
     /// Whether the frame's `__ret` can be named, and is known to name a `Result`.
@@ -164,23 +236,29 @@ impl<'a> Body<'a> {
         self.frame.is_some_and(|frame| !frame.infers_error)
     }
 
-    /// Whether `expr` is a call whose argument is a primitive's value under `?`.
-    fn tries_a_primitive(&self, expr: &Expr) -> bool {
+    /// Whether `expr` is a call whose argument is a `?` that converts its error beforehand.
+    fn converts_in_argument(&self, expr: &Expr) -> bool {
         let Expr::Call(call) = expr else { return false };
-        matches!(call.args.first(), Some(Expr::Try(it)) if self.notes_exits && self.is_primitive(&it.expr))
+        let Some(Expr::Try(it)) = call.args.first() else {
+            return false;
+        };
+        self.notes_exits()
+            && !matches!(
+                self.wrapper_of_try(&it.expr),
+                Wrapper::Tried | Wrapper::Sent
+            )
     }
 
-    fn is_primitive(&self, expr: &Expr) -> bool {
-        exits::opens_a_scope(expr) || self.sources.of(expr).is_some()
+    fn wrapper_of_try(&self, operand: &Expr) -> Wrapper {
+        match self.gives_result() && exits::is_call(operand) {
+            true => Wrapper::Passed,
+            false => Wrapper::of_try(operand, Some(self.output()), self.knows_error()),
+        }
     }
 
     fn lower_try(&mut self, it: &mut ExprTry) {
         ungroup(&mut it.expr);
-        let source = self.sources.of(&it.expr);
-        let wrapper = match self.gives_result() && self.is_primitive(&it.expr) {
-            true => Wrapper::Passed,
-            false => Wrapper::of_try(&it.expr, self.knows_error()),
-        };
+        let (source, wrapper) = (self.sources.key_of(&it.expr), self.wrapper_of_try(&it.expr));
         self.visit_expr_mut(&mut it.expr);
         exits::wrap(
             self.hidden,
@@ -192,7 +270,7 @@ impl<'a> Body<'a> {
     }
 
     fn lower_match(&mut self, choice: &mut ExprMatch, lower: fn(&mut Self, &mut Expr)) {
-        let source = self.sources.of(&choice.expr);
+        let source = self.sources.key_of(&choice.expr);
         self.visit_expr_mut(&mut choice.expr);
         for arm in &mut choice.arms {
             let variables = self.sources.0.len();
@@ -205,7 +283,14 @@ impl<'a> Body<'a> {
     /// The statement that goes before `mac`, if that is a `bail!`.
     fn note_bail(&self, mac: &Macro) -> Option<TokenStream> {
         let (hidden, at) = (self.hidden, mac.bang_token.span);
-        let line = (self.notes_exits && is_named(mac, &["bail"])).then(|| line(hidden, at, 0))?;
+        if !self.notes_exits() || !is_named(mac, &["bail"]) {
+            return None;
+        }
+        let line = line(
+            hidden,
+            at,
+            self.sources.key_of_mention(&mac.tokens).unwrap_or(0),
+        );
         Some(code!(#hidden::note_exit(#line);))
     }
 
@@ -243,9 +328,9 @@ impl VisitMut for Body<'_> {
         let source = local
             .init
             .as_ref()
-            .and_then(|init| self.sources.of(&init.expr));
+            .and_then(|init| self.sources.key_of(&init.expr));
         visit_mut::visit_local_mut(self, local);
-        self.sources.bind(&mut local.pat, source);
+        self.sources.bind_local(local, source);
     }
 
     fn visit_stmt_macro_mut(&mut self, stmt: &mut StmtMacro) {
@@ -263,9 +348,7 @@ impl VisitMut for Body<'_> {
             instrument::lower_wrapped_body(frame, expr);
         }
         match expr {
-            Expr::Await(wait) if !editor::is_active() => {
-                waits::lower(self.hidden, wait, |it| self.visit_expr_mut(it));
-            }
+            Expr::Await(_) => self.lower_await(expr, Position::Inner, None),
             Expr::Break(ExprBreak {
                 label: None,
                 expr: None,
@@ -283,9 +366,9 @@ impl VisitMut for Body<'_> {
             Expr::Return(ExprReturn {
                 expr: Some(value), ..
             }) => self.lower_output(value, true),
-            Expr::Try(it) if self.notes_exits => self.lower_try(it),
+            Expr::Try(it) if self.notes_exits() => self.lower_try(it),
             Expr::Let(it) => {
-                let source = self.sources.of(&it.expr);
+                let source = self.sources.key_of(&it.expr);
                 self.visit_expr_mut(&mut it.expr);
                 self.sources.bind(&mut it.pat, source);
             }
@@ -321,17 +404,21 @@ impl VisitMut for Body<'_> {
         if editor::is_active() {
             return;
         }
+        // This wait is out of reach, so a process that must stop at it stops before its statement.
+        let is_lowered = is_named(mac, PRIMITIVES) || is_named(mac, TRANSPARENT);
         let waits = is_named(mac, WAITING_MACROS)
-            || !is_named(mac, PRIMITIVES) && mentions(&mac.tokens, &|word| word == "await");
+            || !is_lowered && mentions(&mac.tokens, &|word| word == "await");
         if waits && self.mark.is_none() {
             let (hidden, site) = (self.hidden, waits::site_of_macro(self.hidden, mac));
-            self.mark = Some(code!(#hidden::mark(#site);));
+            let stop = self.is_in_frame.then(|| code!(#hidden::opened().await;));
+            self.mark = Some(code!(#stop #hidden::mark(#site);));
         }
         if is_named(mac, SELECTS) {
             self.mark = refuse_sleep_as_a_branch(mac).or(self.mark.take());
         }
         super::discard::mark_in_arguments(self.hidden, mac);
-        let mut foreign = Foreign::new(self.hidden, self.notes_exits.then_some(&self.sources));
+        let mut foreign = Foreign::new(self.hidden, self.notes_exits().then_some(&self.sources));
+        foreign.is_in_frame = self.is_in_frame;
         foreign.knows_error = self.knows_error();
         foreign.visit_macro_mut(mac);
     }

@@ -18,7 +18,7 @@ use syn::{Arm, Block, Expr, FnArg, Item, Lit, Local, Macro, Pat, PatIdent, Signa
 use syn::{StmtMacro, Type};
 
 use super::discard::{SPAWNERS, is_spawner_call};
-use super::known::{STAYING, TRANSPARENT};
+use super::known::TRANSPARENT;
 use crate::PRIMITIVES;
 use crate::crate_path::Hidden;
 use crate::tokens::{arguments, invokes, is_named, mentions};
@@ -206,7 +206,7 @@ pub fn applies_to(body: &TokenStream) -> bool {
 }
 
 fn takes_expressions(mac: &Macro) -> bool {
-    [PRIMITIVES, TRANSPARENT, STAYING]
+    [PRIMITIVES, TRANSPARENT, &["defer"]]
         .iter()
         .any(|names| is_named(mac, names))
 }

@@ -118,8 +118,7 @@ impl Deferred<'_> {
         let rest = code! {span=>
             __value = #hidden::Some(if false { #hidden::type_of(&__value) } else { #(#rest)* });
         };
-        let gave_err =
-            code!(#hidden::block_value(#hidden::Inferred::witness(&__value)).is_err(&__value));
+        let gave_err = code!(#hidden::holds_err(&__value));
         let run = self.run(
             &self.frame.leaving(&jumps.catch(hidden, rest), span),
             &gave_err,
@@ -162,13 +161,14 @@ impl Deferred<'_> {
         let (pattern, cleanup) = self.parts();
         let exit = pattern
             .as_ref()
-            .map(|_| code!(span=> let __how = #hidden::exit_of(__ret.0, &__exit, #gave_err);));
+            .map(|_| code!(span=> let __how = #hidden::exit_of(__ret.0, &mut __exit, #gave_err);));
+        let binding = exit.as_ref().map(|_| code!(span=> mut));
         let cleanup = self.frame.leaving(&self.cleanup(pattern, &cleanup), span);
         let (rest, cleanup) = (pinned(rest), pinned(&cleanup));
         let what = format!("defer!({})", quotation(self.mac.tokens.clone()));
         let site = site(self.frame.hidden, &what, span);
         code! {span=>
-            let __exit = #hidden::body(#cx, __ret.0, #rest).await;
+            let #binding __exit = #hidden::body(#cx, __ret.0, #rest).await;
             #exit
             let __out = #hidden::cleanup(__ret.0, #site, __exit, #cleanup).await;
         }

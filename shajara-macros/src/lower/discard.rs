@@ -102,10 +102,14 @@ fn discards(hidden: &Hidden, tokens: &[TokenTree]) -> bool {
     is_discarded && is_punct(bang, '!') && is_spawner(name)
 }
 
-/// Whether `mac` is `spawn!` or `daemon!`. Another crate's is left alone if its path says so.
 pub fn is_spawner_call(hidden: &Hidden, mac: &Macro) -> bool {
+    is_own_macro(hidden, mac, SPAWNERS)
+}
+
+/// Whether `mac` is the primitive with one of `names`. Another crate's is left alone if its path says so.
+pub fn is_own_macro(hidden: &Hidden, mac: &Macro, names: &[&str]) -> bool {
     let module = mac.path.segments.iter().rev().nth(1);
-    is_named(mac, SPAWNERS) && module.is_none_or(|module| hidden.is_named(&module.ident))
+    is_named(mac, names) && module.is_none_or(|module| hidden.is_named(&module.ident))
 }
 
 fn is_spawner(word: &Ident) -> bool {

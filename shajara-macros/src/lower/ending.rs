@@ -3,48 +3,67 @@
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Block, Expr, Item, Stmt};
+use syn::{Block, Expr, Item, Macro, Stmt};
 
-use super::exits::is_variant;
+use super::exits::{is_variant, opens_a_scope};
 use super::frame::for_types_only;
-use super::known::{STAYING, TRANSPARENT};
+use super::known::TRANSPARENT;
 use crate::PRIMITIVES;
 use crate::crate_path::Hidden;
 use crate::editor;
-use crate::tokens::{ends, mentions};
+use crate::tokens::{arguments, ends, is_named, mentions};
 
 /// A check that says to write `Ok(..)`, if the frame has a `?` and its value is no `Result`.
 pub fn check(hidden: &Hidden, stmts: &mut [Stmt]) -> Option<TokenStream> {
-    struct FirstTry(Option<Span>);
+    let at = first_try(stmts, |_| true).filter(|_| !editor::is_active())?;
+    let path = hidden.at(at);
+    Some(for_types_only(hidden, &code!(at=> #path::can_fail(__ret);)))
+}
+
+/// Whether the frame has a `?` whose error may not be a `ScopeError`.
+pub fn tries_other_errors(stmts: &mut [Stmt]) -> bool {
+    first_try(stmts, |operand| !opens_a_scope(operand)).is_some()
+}
+
+/// The frame's first `?` whose operand passes `test`.
+fn first_try(stmts: &mut [Stmt], test: fn(&Expr) -> bool) -> Option<Span> {
+    struct FirstTry(Option<Span>, fn(&Expr) -> bool);
 
     impl VisitMut for FirstTry {
         fn visit_expr_mut(&mut self, expr: &mut Expr) {
             match expr {
-                Expr::Try(it) => self.0 = self.0.or(Some(it.question_token.span)),
+                Expr::Try(it) if self.1(&it.expr) => {
+                    self.0 = self.0.or(Some(it.question_token.span))
+                }
                 Expr::Closure(_) | Expr::Async(_) | Expr::Const(_) => {}
                 _ => visit_mut::visit_expr_mut(self, expr),
             }
         }
 
         fn visit_item_mut(&mut self, _: &mut Item) {}
+
+        fn visit_macro_mut(&mut self, mac: &mut Macro) {
+            if is_named(mac, TRANSPARENT) || is_named(mac, PRIMITIVES) {
+                (arguments(mac).iter_mut().flatten()).for_each(|it| self.visit_expr_mut(it));
+            }
+        }
     }
 
-    let mut first = FirstTry(None);
+    let mut first = FirstTry(None, test);
     stmts.iter_mut().for_each(|it| first.visit_stmt_mut(it));
-    let at = first.0.filter(|_| !editor::is_active())?;
-    let path = hidden.at(at);
-    Some(for_types_only(hidden, &code!(at=> #path::can_fail(__ret);)))
+    first.0
 }
 
 /// Whether a value that closure work gives may decide its error type, which otherwise is `BoxError`.
-pub fn decides_error(stmts: &[Stmt]) -> bool {
-    struct Returns(bool);
+/// That of a child scope does not if the frame `converts_scopes`.
+pub fn decides_error(stmts: &[Stmt], converts_scopes: bool) -> bool {
+    struct Returns(bool, bool);
 
     impl Returns {
         fn add(&mut self, output: &Expr) {
             let mut found = Vec::new();
             values(output, &mut found);
-            self.0 |= found.into_iter().any(|value| match value {
+            let decides = found.into_iter().any(|value| match value {
                 Expr::Call(it) if is_variant(value, "Ok") => {
                     let is_boxed =
                         mentions(&it.func, &|word| word == "BoxError" || word == "anyhow");
@@ -55,8 +74,9 @@ pub fn decides_error(stmts: &[Stmt]) -> bool {
                 }
                 Expr::Loop(it) => mentions(&it.body, &|word| word == "break"),
                 Expr::Return(_) => false,
-                _ => true,
+                _ => !(self.1 && opens_a_scope(value)),
             });
+            self.0 |= decides;
         }
     }
 
@@ -69,7 +89,7 @@ pub fn decides_error(stmts: &[Stmt]) -> bool {
         }
     }
 
-    let mut returns = Returns(false);
+    let mut returns = Returns(false, converts_scopes);
     match stmts.last() {
         Some(Stmt::Expr(tail, None)) => returns.add(tail),
         Some(Stmt::Macro(tail)) => returns.0 = tail.semi_token.is_none(),
@@ -123,9 +143,9 @@ pub fn tail_line(stmts: &[Stmt]) -> usize {
     }
 }
 
-fn has_unknown_macro(tokens: TokenStream) -> bool {
+pub fn has_unknown_macro(tokens: TokenStream) -> bool {
     let is_known = |name: &str| {
-        [PRIMITIVES, TRANSPARENT, STAYING]
+        [PRIMITIVES, TRANSPARENT, &["defer"]]
             .iter()
             .any(|it| it.contains(&name))
     };

@@ -15,16 +15,20 @@
 //!
 //! The code around a frame declares `__ret`, which names its output.
 
+use std::cell::Cell;
+
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::ToTokens;
 use syn::parse::{ParseStream, Parser};
 use syn::{Lifetime, Stmt};
 
 use super::body::Body;
-use super::ending;
+use super::signature::Output;
+use super::{ending, opening};
 use crate::crate_path::Hidden;
 use crate::editor;
 use crate::editor::shown_at;
+use crate::site::Summary;
 
 pub struct Frame<'a> {
     pub hidden: &'a Hidden,
@@ -35,16 +39,37 @@ pub struct Frame<'a> {
     pub gives_result: bool,
     /// Whether its own code may decide its error type, which is then unknown at a `?`.
     pub infers_error: bool,
+    /// Whether a child scope's result, as the frame's value, is converted to the frame's own error.
+    pub converts_scopes: bool,
+    /// For closure work, how many of its tails may be work to run. `__tails` has a mark for each.
+    pub tails: Option<Cell<usize>>,
+    /// Whether a way out that notes no line may pass on the error of a call.
+    pub may_pass_on: Cell<bool>,
 }
 
 impl<'a> Frame<'a> {
-    pub fn in_any_scope(hidden: &'a Hidden, gives_result: bool) -> Self {
+    /// The frame of a function, which may run in any scope.
+    pub fn of_function(hidden: &'a Hidden, output: &Output) -> Self {
         Self {
             hidden,
             scope: None,
-            gives_result,
+            gives_result: output.is_result(),
             infers_error: false,
+            converts_scopes: output.is_result() || output.is_fully_written(),
+            tails: None,
+            may_pass_on: Cell::new(false),
         }
+    }
+
+    /// The mark for one more tail of closure work.
+    pub fn next_tail(&self) -> TokenStream {
+        let tails = self
+            .tails
+            .as_ref()
+            .expect("only closure work has such tails");
+        let earlier = 0..tails.replace(tails.get() + 1);
+        let rest = earlier.fold(code!(__tails), |list, _| code!((#list.1)));
+        code!(#rest.0)
     }
 
     /// The frame's token, for the code that awaits a nested frame. Like a primitive's, it compiles
@@ -53,6 +78,28 @@ impl<'a> Frame<'a> {
         let cx = self.scope.clone().unwrap_or_else(|| any_scope(self.hidden));
         let check = break_to(self.hidden, label(), span);
         code!({ #check #cx })
+    }
+
+    /// Lowers a whole body. Returns its [`statements`](Self::statements), and what its site says of it.
+    pub fn lower(
+        &self,
+        mut stmts: Vec<Stmt>,
+        braces: Span,
+        output: Span,
+    ) -> (TokenStream, Summary) {
+        let (tail, may_defer) = (ending::tail_line(&stmts), opening::may_defer(&mut stmts));
+        // Such a macro may return, and note nothing.
+        let has_unknown_macro = ending::has_unknown_macro(code!(#(#stmts)*));
+        let lowered = self.statements(stmts, braces, output);
+        let may_pass_on = has_unknown_macro || self.may_pass_on.get();
+        (
+            lowered,
+            Summary {
+                may_defer,
+                may_pass_on,
+                tail,
+            },
+        )
     }
 
     /// The statements of a frame whose value is that of `stmts`. Errors about the body as a whole
@@ -95,27 +142,15 @@ impl<'a> Frame<'a> {
     }
 
     pub fn define_token(&self) -> TokenStream {
-        self.define_token_macro(false)
-    }
-
-    /// The same, but a `call!` gets the token that forwards a cancellation before the first poll.
-    pub fn define_forwarding_token(&self) -> TokenStream {
-        self.define_token_macro(true)
-    }
-
-    fn define_token_macro(&self, forwards: bool) -> TokenStream {
         let (token, label) = (token_macro(), label());
         // This macro is local to the user's crate, where an `unsafe` of its own may be forbidden.
         let cx = self.scope.clone().unwrap_or_else(|| code!($any_scope));
         let hidden = self.hidden;
         let check = (!editor::is_active()).then(|| code!(#hidden::reach!(#label $name);));
-        let forwarding = forwards.then(
-            || code!((call $name:ident $any_scope:expr) => {{ #check #hidden::Forwarding(#cx) }};),
-        );
         code! {
             macro_rules! #token {
-                #forwarding
-                ($primitive:ident $name:ident $any_scope:expr) => {{ #check #cx }};
+                (output) => { __ret };
+                ($name:ident $any_scope:expr) => {{ #check #cx }};
             }
         }
     }
@@ -168,8 +203,13 @@ fn token_macro() -> Ident {
 /// The token of the nearest frame, as the primitive `name` asks for it.
 pub fn token(hidden: &Hidden, name: &Ident) -> TokenStream {
     let (token, any_scope) = (token_macro(), any_scope(hidden));
-    // The name is there twice: a rule that matches it as a word cannot also pass it on.
-    code!(#token!(#name #name #any_scope))
+    code!(#token!(#name #any_scope))
+}
+
+/// The `__ret` of the nearest frame, for code that another expansion writes.
+pub fn output() -> TokenStream {
+    let token = token_macro();
+    code!(#token!(output))
 }
 
 /// The token of a frame that may run in any scope, so that what it spawns may borrow nothing.
@@ -181,7 +221,10 @@ pub fn any_scope(hidden: &Hidden) -> TokenStream {
 pub fn fence(hidden: &Hidden) -> Stmt {
     let token = token_macro();
     verbatim(code! {
-        macro_rules! #token { ($primitive:ident $name:ident $any_scope:expr) => { #hidden::misplaced!($name nested) }; }
+        macro_rules! #token {
+            (output) => { #hidden::misplaced!() };
+            ($name:ident $any_scope:expr) => { #hidden::misplaced!($name nested) };
+        }
     })
 }
 

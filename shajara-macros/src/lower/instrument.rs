@@ -24,6 +24,77 @@ use crate::tokens::{mentions, ungroup};
 /// How many statements `#[instrument]` uses to make and enter its span.
 const PRELUDE: usize = 3;
 
+/// The variable that holds the body of an `async fn`.
+pub const FUTURE: &str = "__tracing_instrument_future";
+
+/// Gives what `#[instrument]` has made of an `async fn` the shape that it makes of a plain one, so that
+/// the body stays in the frame. Returns whether the statements had that shape.
+///
+/// ```text
+/// let span = make;                            let span; let guard;
+/// let future = async move { rest };       =>  if true { span = make; ..; guard = span.enter(); }
+/// if on { ..; instrument(future).await }      rest
+/// ```
+pub fn unwrap_future(stmts: &mut Vec<Stmt>) -> bool {
+    if let Some(Stmt::Expr(Expr::Block(inner), None)) = stmts.last_mut() {
+        return unwrap_future(&mut inner.block.stmts);
+    }
+    let [
+        ..,
+        Stmt::Local(span),
+        Stmt::Local(future),
+        Stmt::Expr(Expr::If(run), None),
+    ] = &mut stmts[..]
+    else {
+        return false;
+    };
+    let (Pat::Ident(span), Some(make)) = (&span.pat, &span.init) else {
+        return false;
+    };
+    let is_future = matches!(&future.pat, Pat::Ident(name) if name.ident == FUTURE);
+    let Some(Expr::Async(future)) = future
+        .init
+        .as_mut()
+        .filter(|_| is_future)
+        .map(|it| &mut *it.expr)
+    else {
+        return false;
+    };
+    let (span, make, mut rest) = (&span.ident, &make.expr, future.block.clone());
+    let follows_from = run
+        .then_branch
+        .stmts
+        .split_last()
+        .map_or(&[][..], |it| it.1);
+    let guard = Ident::new("__tracing_attr_guard", span.span());
+    let prelude: Block = syn::parse_quote!({
+        let #span;
+        let #guard;
+        if true { #span = #make; #(#follows_from)* #guard = #span.enter(); }
+    });
+    // Under `err` or `ret`, the block awaits another, and looks at its value.
+    let value = match rest.stmts.first_mut() {
+        Some(Stmt::Local(local)) => local.init.as_mut().map(|it| &mut *it.expr),
+        Some(Stmt::Expr(Expr::Match(choice), None)) => Some(&mut *choice.expr),
+        _ => None,
+    };
+    let rest = match value {
+        Some(value) => {
+            if let Expr::Await(wait) = value
+                && let Expr::Async(inner) = &*wait.base
+            {
+                let body = &inner.block;
+                *value = syn::parse_quote!((move || #body)());
+            }
+            rest.stmts
+        }
+        None => vec![Stmt::Expr(syn::parse_quote!(#rest), None)],
+    };
+    stmts.truncate(stmts.len() - PRELUDE);
+    stmts.extend(prelude.stmts.into_iter().chain(rest));
+    true
+}
+
 /// Takes the attribute from among those that would expand later, so that it can be put first.
 pub fn take(attrs: &mut Vec<Attribute>) -> Option<Attribute> {
     let position = attrs.iter().position(|attr| {

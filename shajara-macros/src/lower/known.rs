@@ -20,37 +20,38 @@ pub const SCOPED: &[&str] = &[
     "timeout",
 ];
 
-/// Macros whose arguments are expressions that they evaluate in place, and do not quote.
+/// Macros that evaluate the expressions among their arguments in place, and that either do not return
+/// from the function or note it themselves.
 pub const TRANSPARENT: &[&str] = &[
-    "assert_eq",
-    "assert_ne",
-    "eprint",
-    "eprintln",
-    "format",
-    "print",
-    "println",
-    "vec",
-    "write",
-    "writeln",
-];
-
-/// Other macros that are known not to return from the function.
-pub const STAYING: &[&str] = &[
     "anyhow",
     "assert",
+    "assert_eq",
+    "assert_ne",
     "bail",
     "dbg",
     "debug",
-    "defer",
+    "debug_assert",
+    "debug_assert_eq",
+    "debug_assert_ne",
+    "eprint",
+    "eprintln",
     "error",
+    "event",
+    "format",
     "info",
     "json",
+    "log",
     "matches",
     "panic",
+    "print",
+    "println",
     "todo",
     "trace",
     "unreachable",
+    "vec",
     "warn",
+    "write",
+    "writeln",
 ];
 
 /// Macros of other crates that await, though the word may not be among their arguments.

@@ -119,6 +119,11 @@ impl Output {
         })
     }
 
+    /// Whether the type is written, with no part left to be inferred.
+    pub fn is_fully_written(&self) -> bool {
+        self.nameable().is_some_and(|(_, is_opaque)| !is_opaque) && !self.is_erased()
+    }
+
     /// Writes `_` for each type that a macro gives, since that may hold an `impl Trait`.
     pub fn erase_macros(&mut self) {
         struct Erase;

@@ -1,20 +1,112 @@
-//! Makes each wait record its site, for snapshots. The call also gives a better error for a routine.
+//! Lowers each `.await`, so that the operand's type decides how it is run, and its site is recorded.
 //!
 //! ```text
-//! rx.recv().await     =>  wait(&SITE, rx.recv()).await
-//! select! { .. }      =>  mark(&SITE); select! { .. }
+//! x.await     =>  match operand(&SITE, x) { mut __callee => Cx::call(cx, &mut __callee, &LINE).await }
+//! ```
+//!
+//! `cx` compiles only directly in a frame, and the `.await` comes with it. So no other code gets a
+//! routine as a future. Where that cannot be promised, `wait` takes only a future:
+//!
+//! ```text
+//! x.await     =>  wait(&SITE, x).await
 //! ```
 
-use proc_macro2::TokenStream;
-use quote::ToTokens;
-use syn::{Expr, ExprAwait, Macro};
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, quote_spanned};
+use syn::{Expr, ExprAwait, ExprMatch, Macro, Token};
 
 use super::wrap::in_call;
 use crate::crate_path::Hidden;
-use crate::site::{quotation, site};
+use crate::editor::{self, as_written, shown_at};
+use crate::site::{line, quotation, site};
+use crate::tokens::ends;
 
-/// Lowers an `.await`. `lower_future` is called once the future's source has been quoted.
-pub fn lower(hidden: &Hidden, wait: &mut ExprAwait, lower_future: impl FnOnce(&mut Expr)) {
+/// Where a call stands in its frame.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Position {
+    Inner,
+    /// Its value is that of closure work.
+    Tail,
+}
+
+/// The code that polls a callee where it lies. The `match` keeps the temporaries of the callee's arguments.
+pub struct Call<'a> {
+    pub hidden: &'a Hidden,
+    /// The frame's token.
+    pub cx: TokenStream,
+    pub line: TokenStream,
+    pub position: Position,
+    /// The first and last token that errors about its value underline.
+    pub ends: (Span, Span),
+}
+
+impl Call<'_> {
+    pub fn of(self, callee: Expr) -> Expr {
+        let (first, last) = self.ends;
+        let (cx, line, place) = (self.cx, self.line, code!(__callee));
+        let function = match self.position {
+            Position::Inner => "call",
+            Position::Tail => "tail_call",
+        };
+        let own = as_written(first);
+        let (root, function) = (self.hidden.root(own), Ident::new(function, own));
+        let (arguments, wait) = (code!((#cx, &mut #place, #line)), Token![await](last));
+        let run = quote_spanned!(own=> #root::__private::Cx::#function #arguments.#wait);
+        // As a tree, and not as tokens, it gets the parentheses that its place needs.
+        let arms = code!(last=> { mut #place => () });
+        let mut choice: ExprMatch = syn::parse_quote_spanned!(shown_at(first)=> match () #arms);
+        *choice.expr = callee;
+        *choice.arms[0].body = Expr::Verbatim(run);
+        Expr::Match(choice)
+    }
+}
+
+/// Lowers an `.await` that stands directly in a frame. `lower_operand` is called once its source has been quoted.
+pub fn lower(
+    hidden: &Hidden,
+    mut wait: ExprAwait,
+    cx: TokenStream,
+    position: Position,
+    key: u32,
+    lower_operand: impl FnOnce(&mut Expr),
+) -> Expr {
+    let (written, at) = (wait.base.to_token_stream(), wait.await_token.span);
+    let ends = (ends(&written).0, at);
+    let site = site(hidden, &quotation(written), at);
+    lower_operand(&mut wait.base);
+    if editor::is_active() {
+        let base = &wait.base;
+        *wait.base = Expr::Verbatim(
+            code!(match (#base) { __operand => #hidden::operand(#site, __operand) }),
+        );
+    } else {
+        in_call(
+            hidden,
+            &mut wait.base,
+            "operand",
+            |base, _| code!(#site, #base),
+        );
+    }
+    let line = line(hidden, at, key);
+    let mut call = Call {
+        hidden,
+        cx,
+        line,
+        position,
+        ends,
+    }
+    .of(*wait.base);
+    if let Expr::Match(call) = &mut call {
+        call.attrs = wait.attrs;
+    }
+    call
+}
+
+/// Lowers an `.await` that may not be in a frame.
+pub fn lower_plain(hidden: &Hidden, wait: &mut ExprAwait, lower_future: impl FnOnce(&mut Expr)) {
+    if editor::is_active() {
+        return;
+    }
     let what = quotation(wait.base.to_token_stream());
     lower_future(&mut wait.base);
     wrap(

@@ -4,7 +4,7 @@
 //! load(id)    =>  job(name, &SITE, load(id), |__ret| __ret.used(&__ret))
 //! || body     =>  {
 //!                     let __ret = Ret::<_, _>::NEW;
-//!                     let the_scope = Carrier(token, __ret, item);
+//!                     let the_scope = Carrier(token, __ret, item, tails);
 //!                     entry(__ret, name, &SITE, async { frame of body }, |__ret| ..)
 //!                 }
 //! ```
@@ -12,16 +12,18 @@
 //! The last argument is never called. It is there to be type-checked after the work, when the
 //! method that it names can pick the work's kind from its output.
 
+use std::cell::Cell;
+
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::ToTokens;
 use syn::{Expr, ExprClosure, Pat, Stmt};
 
 use super::frame::{Frame, as_argument, for_types_only};
 use super::signature::{Output, bind};
-use super::{emitter, ending, opening};
+use super::{emitter, ending};
 use crate::crate_path::Hidden;
 use crate::editor::shown_at;
-use crate::site::frame_site;
+use crate::site::{Summary, frame_site};
 use crate::tokens::ends;
 
 /// How closure work is tied to the primitive that runs it.
@@ -32,7 +34,7 @@ pub struct Closure<'a> {
     pub parameter: Parameter,
     /// The frame's name, which may be empty.
     pub name: &'a str,
-    /// Whether it may become a spawned process. Only those run their opening `defer!`s.
+    /// Whether it may become a spawned process, which may outlive the frame around it.
     pub may_be_spawned: bool,
     /// The emitter, if it is the body of a `flow!`.
     pub emitter: Option<TokenStream>,
@@ -100,31 +102,52 @@ impl Closure<'_> {
             .inputs
             .first()
             .map(|pattern| bind_item(pattern, parameter, &place));
-        let scope = Some(code!(the_scope.0));
-        let (gives_result, tail) = (output.is_result(), ending::tail_line(&stmts));
+        let declared = Frame::of_function(hidden, &output);
+        let converts_scopes = declared.converts_scopes
+            || output.written().is_none() && ending::tries_other_errors(&mut stmts);
         let frame = Frame {
-            hidden,
-            scope,
-            gives_result,
-            infers_error: !gives_result && ending::decides_error(&stmts),
+            scope: Some(code!(the_scope.0)),
+            infers_error: !declared.gives_result && ending::decides_error(&stmts, converts_scopes),
+            converts_scopes,
+            tails: Some(Cell::new(0)),
+            ..declared
         };
-        let opening_defers = may_be_spawned && opening::mark(&frame, &mut stmts);
-        let site = frame_site(hidden, name, Span::call_site(), opening_defers, tail);
-        let frame = frame.statements(stmts, braces, output.span);
+        // Only a spawned process or an item is polled if it is cancelled before it starts.
+        let may_start_canceled = may_be_spawned || parameter == Parameter::Item;
+        let (lowered, summary) = frame.lower(stmts, braces, output.span);
+        let count = frame.tails.map_or(0, Cell::into_inner);
+        let tails = (0..count).fold(code!(()), |rest, _| code!((#hidden::Tail::NEW, #rest)));
+        let mut site = frame_site(hidden, name, Span::call_site(), summary);
+        if may_start_canceled && count > 0 && !summary.may_defer {
+            let may_defer = true;
+            let other = frame_site(
+                hidden,
+                name,
+                Span::call_site(),
+                Summary {
+                    may_defer,
+                    ..summary
+                },
+            );
+            site = code!(#hidden::pick_site(the_scope.3, #other, #site));
+        }
+        let take_tails = (count > 0).then(|| code!(let __tails = the_scope.3;));
         let capture = closure.capture;
         // This makes even a block without `move` take the carrier by value.
         let take_carrier = for_types_only(hidden, &code!(let _taken = the_scope;));
         let block = code!(last=> {
             #take_carrier
             let __ret = the_scope.1;
+            #take_tails
             #emitter
             #binding
-            #frame
+            #lowered
         });
         let function = Ident::new(function, shown_at(first));
         let work = as_argument(&code!(first=> async #capture #block));
         // Borrow errors name the carrier.
-        let carrier = code!(first=> let the_scope = #hidden::Carrier(#token, __ret, #item););
+        let carrier =
+            code!(first=> let the_scope = #hidden::Carrier(#token, __ret, #item, #tails););
         code!({
             let __ret = #hidden::Ret::<#ty, _>::NEW;
             #carrier

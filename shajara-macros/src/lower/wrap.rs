@@ -6,7 +6,7 @@ use syn::Expr;
 use syn::token::Brace;
 
 use crate::crate_path::Hidden;
-use crate::editor::shown_at;
+use crate::editor::{as_written, shown_at};
 use crate::tokens::ends;
 
 /// Replaces `expr` with a call of `function`. `arguments` is given the expression, and where that starts.
@@ -19,10 +19,21 @@ pub fn in_call(
     arguments: impl FnOnce(TokenStream, Span) -> TokenStream,
 ) {
     let (first, last) = ends(&expr.to_token_stream());
-    let (root, function) = (hidden.root(first), Ident::new(function, first));
     let arguments = arguments(as_argument(expr), first);
+    *expr = Expr::Verbatim(underlined(hidden, function, arguments, (first, last)));
+}
+
+/// A call of `function`, whose errors underline the user's tokens from `first` to `last`.
+pub fn underlined(
+    hidden: &Hidden,
+    function: &str,
+    arguments: TokenStream,
+    (first, last): (Span, Span),
+) -> TokenStream {
+    let (first, last) = (as_written(first), as_written(last));
+    let (root, function) = (hidden.root(first), Ident::new(function, first));
     let arguments = quote_spanned!(last=> (#arguments));
-    *expr = Expr::Verbatim(quote_spanned!(first=> #root::__private::#function #arguments));
+    quote_spanned!(first=> #root::__private::#function #arguments)
 }
 
 /// `expr` as the argument of a generated call, where its parentheses or braces would be linted as needless.

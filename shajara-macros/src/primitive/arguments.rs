@@ -150,9 +150,10 @@ impl Call<'_> {
 
     /// An expression that is evaluated in the caller's frame.
     pub(super) fn lower(&self, mut expr: Expr) -> Expr {
-        let mut body = Body::of_arguments(self.hidden);
-        // `map!` takes no token, and so may stand outside a routine.
-        body.notes_exits &= self.name != "map";
+        let mut body = match self.name == "map" || self.name == "lookup" {
+            true => Body::of_arguments_anywhere(self.hidden),
+            false => Body::of_arguments(self.hidden),
+        };
         body.visit_expr_mut(&mut expr);
         expr
     }

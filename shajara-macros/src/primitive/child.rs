@@ -259,11 +259,15 @@ pub fn retry(call: &mut Call<'_>) -> TokenStream {
     let when = call
         .option("when")
         .map(|when| call.lower(when).into_token_stream());
-    let retry = call.invoke(&[delays, when.unwrap_or_else(|| code!(|_| true))]);
+    let hidden = call.hidden;
+    let retry = call.invoke(&[
+        delays,
+        when.unwrap_or_else(|| code!(#hidden::unless_cleanup_failed)),
+    ]);
     let placement = call.placement();
-    let (job, hidden, token) = (call.named_job(placement), call.hidden, call.token());
+    let (job, token) = (call.named_job(placement), call.token());
     let attempt = call.wait_for(&code!(#hidden::branch(#token, #job)), placement);
-    let delay = call.wait(&code!(#hidden::sleep(#token, __delay)));
+    let delay = call.wait(&code!(__delay));
     code! {
         match #retry {
             mut __retry => loop {

@@ -135,6 +135,12 @@ impl Call<'_> {
         code!(#hidden::#name(#token #(, #arguments)*))
     }
 
+    /// The same with no token, for a primitive that never waits and so works in any code.
+    fn invoke_anywhere(&self, arguments: &[TokenStream]) -> TokenStream {
+        let (hidden, name) = (self.hidden, &self.name);
+        code!(#hidden::#name(#(#arguments),*))
+    }
+
     fn site(&self, what: &str) -> TokenStream {
         site(self.hidden, what, Span::call_site())
     }
@@ -147,7 +153,7 @@ impl Call<'_> {
             self.name,
             quotation(self.input.clone())
         ));
-        code!(#hidden::wait(#site, #future).await)
+        code!(#hidden::waiting(#site, #future).await)
     }
 
     /// An `Option<usize>` of `value`.

@@ -1,36 +1,53 @@
 //! The primitives that act in the calling process.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
-use syn::{Expr, ExprLit, ExprMatch, Lit};
+use syn::visit_mut::VisitMut;
+use syn::{Expr, ExprLit, Lit};
 
 use super::Call;
+use crate::crate_path::Hidden;
+use crate::lower::body::Body;
 use crate::lower::frame::any_scope;
+use crate::lower::tail::TAIL_OPTION;
+use crate::lower::waits::{self, Position};
 use crate::lower::work::{Closure, Parameter};
+use crate::lower::wrap::in_call;
 use crate::site::{call_key, line};
-use crate::tokens::ends;
 
-/// `match routine { mut __routine => cx.call(&mut __routine).await }`: the routine is pinned
-/// where it lies, and the `match` keeps the temporaries of its arguments. It is a method because a
-/// frame gives its forwarding `call!` a token of another type.
 pub fn call(call: &mut Call<'_>) -> TokenStream {
+    let position = call
+        .option(TAIL_OPTION)
+        .map_or(Position::Inner, |_| Position::Tail);
     let routine = call.next("a routine");
     if let Expr::Closure(_) = routine {
         let message = "`call!` takes a routine: write `call!(work!(|| ..))`, or just a block";
         call.errors.at(&routine, message);
     }
-    let routine = call.lower(routine);
-    let (first, last) = ends(&routine.to_token_stream());
-    let (borrow, place) = (code!(first=> &mut), code!(last=> __routine));
-    let token = call.token();
-    let here = proc_macro2::Span::call_site();
-    let line = line(call.hidden, here, call_key(here));
-    let run = code!(#token.call(#borrow #place, #line));
-    // syn knows which scrutinees need parentheses.
-    let mut expansion: ExprMatch = syn::parse_quote_spanned!(proc_macro2::Span::mixed_site()=> match () { mut __routine => () });
-    *expansion.expr = routine;
-    *expansion.arms[0].body = Expr::Verbatim(code!(#run.await));
-    expansion.into_token_stream()
+    let (hidden, here) = (call.hidden, Span::call_site());
+    let mut routine = call.lower(routine);
+    in_call(hidden, &mut routine, "called", |routine, _| routine);
+    let (cx, line) = (call.token(), line(hidden, here, call_key(here)));
+    let ends = (Span::mixed_site(), Span::mixed_site());
+    let call = waits::Call {
+        hidden,
+        cx,
+        line,
+        position,
+        ends,
+    };
+    call.of(routine).into_token_stream()
+}
+
+/// Expands `awaited!(operand.await)`, which a frame writes among the arguments of another macro.
+pub fn awaited(input: TokenStream) -> TokenStream {
+    match syn::parse2(input) {
+        Ok(mut wait) => {
+            Body::of_arguments(&Hidden::find()).visit_expr_mut(&mut wait);
+            wait.into_token_stream()
+        }
+        Err(error) => error.into_compile_error(),
+    }
 }
 
 pub fn sleep(call: &mut Call<'_>) -> TokenStream {
@@ -47,8 +64,12 @@ pub fn cancel(call: &mut Call<'_>) -> TokenStream {
     code!(match #never {})
 }
 
-/// `now!`, `deadline!`, `here!`, `snapshot!` and `cancel_signal!`.
+/// `now!`, `deadline!`, `here!` and `cancel_signal!`.
 pub fn query(call: &mut Call<'_>) -> TokenStream {
+    call.invoke_anywhere(&[])
+}
+
+pub fn snapshot(call: &mut Call<'_>) -> TokenStream {
     call.invoke(&[])
 }
 

@@ -55,8 +55,12 @@ pub fn bind(call: &mut Call<'_>) -> TokenStream {
     call.invoke(&[key, value])
 }
 
-/// `unbind!` and `lookup!`.
-pub fn keyed(call: &mut Call<'_>) -> TokenStream {
+pub fn lookup(call: &mut Call<'_>) -> TokenStream {
+    let key = key(call);
+    call.invoke_anywhere(&[key])
+}
+
+pub fn unbind(call: &mut Call<'_>) -> TokenStream {
     let key = key(call);
     call.invoke(&[key])
 }

@@ -13,18 +13,25 @@ pub struct Site {
     pub file: &'static str,
     /// The line, counted from 1.
     pub line: u32,
-    /// Whether the frame defined here has opening `defer!`s, or starts by calling a routine that
-    /// may have some (rule 9).
-    pub opening_defers: bool,
+    /// Whether the frame defined here may reach a `defer!`, of its own or in a routine that it runs.
+    /// If not, it is never polled once it has been cancelled (rule 9).
+    pub may_defer: bool,
+    /// Whether a way out of that frame that notes no line may pass on the error of a call.
+    pub may_pass_on: bool,
     /// The line of the frame's last expression, where an `Err` came from unless the frame has said
     /// otherwise. It is 0 if that is not known.
     pub tail: u32,
 }
 
-/// A `call!`, or a way out of a routine with an `Err`: its file, its line, and a key. The key of a
-/// `call!` tells it from the others. That of a way out is of the `call!` whose error it passes on, or 0.
+/// A call, or a way out of a routine with an `Err`: its file, its line, and a key. The key of a call
+/// tells it from the others. That of a way out says where its error came from: see `kernel::trail`.
 #[derive(Debug)]
 pub struct Line(pub &'static str, pub u32, pub u32);
+
+impl Site {
+    /// For what has no place in the user's source.
+    pub const NOWHERE: &'static Self = Label::OUTSIDE.site;
+}
 
 impl fmt::Display for Site {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -57,7 +64,8 @@ impl Label {
             what: "",
             file: file!(),
             line: line!(),
-            opening_defers: false,
+            may_defer: false,
+            may_pass_on: false,
             tail: 0,
         },
     };

@@ -80,6 +80,19 @@ impl ScopeError {
         self.node().scope.site
     }
 
+    /// Says in one line how the scope ended, without counting as a read. Runs user code, and catches
+    /// its panic.
+    pub(crate) fn summary(&self) -> String {
+        let scope = &self.node().scope;
+        match self.raw_failures().next() {
+            Some(cause) => format!(
+                "scope {scope} failed: {}",
+                cause.account().messages.join(": ")
+            ),
+            None => self.to_string(),
+        }
+    }
+
     /// Iterates over the failures in the order of the report.
     pub(crate) fn raw_failures(&self) -> impl Iterator<Item = &RawFailure> {
         let failures = self.node().walk().map(|(_, item)| &item.failure);

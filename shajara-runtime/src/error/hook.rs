@@ -18,9 +18,10 @@ static ON_DEFAULT: OnceLock<fn(&str)> = OnceLock::new();
 ///
 /// Such failures come from the items of `serve!`, from the cleanup of a dropped [`launch`](crate::launch), from abandoned
 /// `blocking!` work, from a `defer!` that failed behind an `Err` which was then handled, from what
-/// [`ScopeError::downcast`] leaves behind, and from a foreign waker that panics. The report is
+/// [`ScopeError::downcast`] leaves behind, from a failed cleanup in a [`ScopeError`] that was retried or dropped unread, from a
+/// process that was cancelled before it started, and from a foreign waker that panics. The report is
 /// written to standard error, or to a browser's console, if no hook is set, or if the hook panics. It then also fails the
-/// `#[shajara::test]` that it came from, unless it came from `downcast` or a `guard!`.
+/// `#[shajara::test]` that it came from, unless the test's own code had received it in a `ScopeError`.
 ///
 /// The hook may be called on any thread, and should not block.
 ///
@@ -66,6 +67,7 @@ fn deliver(error: ScopeError, listener: Option<fn(&str)>) {
     if !error.has_failures() {
         return;
     }
+    error.node().mark_all_read();
     let hook = HOOK.read().unwrap_or_else(PoisonError::into_inner).clone();
     let reported = catch(move || {
         let hooked = hook.map(|hook| catch(|| hook(&error)).map_err(|panic| panic.discard()));

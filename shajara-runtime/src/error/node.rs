@@ -6,7 +6,7 @@
 
 use std::error::Error;
 use std::sync::Arc;
-use std::{iter, mem};
+use std::{iter, mem, slice};
 
 use super::errors::{Canceled, TimedOut};
 use super::raw_failure::{Original, Payload, RawFailure};
@@ -25,6 +25,30 @@ pub(crate) struct ErrorNode {
     pub(super) count: usize,
     pub(super) has_panic: bool,
     pub(super) has_failed_cleanup: bool,
+    /// What the report adds to the failures, such as why a `retry!` was waiting.
+    pub(super) notes: Notes,
+}
+
+/// The first few notes of a subtree.
+#[derive(Clone, Default)]
+pub(crate) struct Notes(pub(super) Vec<Arc<str>>);
+
+impl Notes {
+    /// So that a report does not grow with the number of items that were retrying.
+    const KEPT: usize = 8;
+
+    pub(crate) fn one(note: String) -> Self {
+        Self(vec![note.into()])
+    }
+
+    pub(crate) fn add(&mut self, more: &Self) {
+        let room = Self::KEPT - self.0.len();
+        self.0.extend(more.0.iter().take(room).cloned());
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
 }
 
 /// What first stopped a scope.
@@ -69,7 +93,7 @@ pub(crate) struct NodeItem {
 
 impl NodeItem {
     /// Returns an item for a failure that no process brought to the scope.
-    pub(super) fn unattributed(failure: RawFailure) -> Self {
+    pub(crate) fn unattributed(failure: RawFailure) -> Self {
         let process = None;
         Self { process, failure }
     }
@@ -77,8 +101,23 @@ impl NodeItem {
 
 impl ErrorNode {
     pub(crate) fn new(scope: Label, reason: StopReason, items: Vec<NodeItem>) -> Arc<Self> {
+        Self::with_notes(scope, reason, items, Notes::default())
+    }
+
+    pub(super) fn with_notes(
+        scope: Label,
+        reason: StopReason,
+        items: Vec<NodeItem>,
+        mut notes: Notes,
+    ) -> Arc<Self> {
         let failures = || items.iter().map(|item| &item.failure);
+        for failure in failures() {
+            if let Payload::Merged { node, .. } = &failure.0.payload {
+                notes.add(&node.notes);
+            }
+        }
         Arc::new(Self {
+            notes,
             scope,
             reason,
             cause: failures().next().map(|failure| failure.cause().clone()),
@@ -98,7 +137,12 @@ impl ErrorNode {
             _ => Original::Boxed(Canceled.into()),
         };
         let item = NodeItem::unattributed(RawFailure::of(Payload::Own(Arc::new(error))));
-        Self::new(self.scope.clone(), self.reason, vec![item])
+        Self::with_notes(
+            self.scope.clone(),
+            self.reason,
+            vec![item],
+            self.notes.clone(),
+        )
     }
 
     /// Iterates over this node, the node of its first item, and so on down to the node with the
@@ -112,20 +156,67 @@ impl ErrorNode {
         })
     }
 
-    /// Returns a copy of the tree in which the node at `depth` on the path to the cause has lost
-    /// its first item.
-    pub(super) fn without_first_at(&self, depth: usize) -> Arc<Self> {
-        let path = Vec::from_iter(self.path_to_cause().take(depth + 1));
-        let copy = |inner: Option<Arc<Self>>, outer: &Self| {
-            let first = inner.filter(|inner| inner.count > 0).map(|inner| NodeItem {
-                process: outer.items[0].process.clone(),
-                failure: RawFailure::merged(inner, None).on(outer.items[0].failure.0.trail.clone()),
-            });
-            let items = Vec::from_iter(first.into_iter().chain(outer.items[1..].iter().cloned()));
-            Some(Self::new(outer.scope.clone(), outer.reason, items))
-        };
-        let root = path.into_iter().rfold(None, copy);
-        root.expect("the path includes this node")
+    /// Returns a copy of the tree with the items that `keep` accepts, and without the scopes that
+    /// this leaves empty. `keep` is also told whether the item came from cleanup.
+    pub(super) fn filter(&self, mut keep: impl FnMut(&RawFailure, bool) -> bool) -> Arc<Self> {
+        struct Level<'a> {
+            node: &'a ErrorNode,
+            /// The item of the level above that holds `node`.
+            holder: Option<&'a NodeItem>,
+            in_cleanup: bool,
+            rest: slice::Iter<'a, NodeItem>,
+            kept: Vec<NodeItem>,
+        }
+
+        fn level<'a>(
+            node: &'a ErrorNode,
+            holder: Option<&'a NodeItem>,
+            in_cleanup: bool,
+        ) -> Level<'a> {
+            let (rest, kept) = (node.items.iter(), Vec::new());
+            Level {
+                node,
+                holder,
+                in_cleanup,
+                rest,
+                kept,
+            }
+        }
+
+        let (mut current, mut outer) = (level(self, None, false), Vec::new());
+        loop {
+            if let Some(item) = current.rest.next() {
+                let in_cleanup = current.in_cleanup || item.failure.0.in_cleanup;
+                match &item.failure.0.payload {
+                    _ if !keep(&item.failure, in_cleanup) => {}
+                    Payload::Own(_) => current.kept.push(item.clone()),
+                    Payload::Merged { node, .. } => {
+                        outer.push(mem::replace(
+                            &mut current,
+                            level(node, Some(item), in_cleanup),
+                        ));
+                    }
+                }
+                continue;
+            }
+            let copy = Self::new(
+                current.node.scope.clone(),
+                current.node.reason,
+                current.kept,
+            );
+            let (Some(holder), Some(above)) = (current.holder, outer.pop()) else {
+                return copy;
+            };
+            current = above;
+            if copy.count > 0 {
+                let mut item = holder.clone();
+                item.failure.0.payload = Payload::Merged {
+                    node: copy,
+                    wrapper: None,
+                };
+                current.kept.push(item);
+            }
+        }
     }
 
     /// Iterates over the subtree's items, depth first, each with the depth of the node that holds
@@ -148,9 +239,10 @@ impl ErrorNode {
     }
 }
 
-/// Takes the subtree apart in a loop (rule 28).
+/// Reports the failed cleanups that nobody has read, and takes the subtree apart in a loop (rule 28).
 impl Drop for ErrorNode {
     fn drop(&mut self) {
+        self.report_unread_cleanups();
         let mut pending = mem::take(&mut self.items);
         while let Some(item) = pending.pop() {
             if let Payload::Merged { node, wrapper } = item.failure.0.payload {

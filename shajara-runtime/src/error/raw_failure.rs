@@ -12,6 +12,7 @@ use super::errors::{GraceExpired, Interrupted, Panicked};
 use super::node::ErrorNode;
 use super::scope_error::{Link, ScopeError};
 use super::trail::Trail;
+use super::unread::ReadMark;
 
 type Dyn = dyn Error + 'static;
 
@@ -23,7 +24,9 @@ pub struct RawFailure(pub(super) Box<Contents>);
 pub(super) struct Contents {
     pub(super) payload: Payload,
     /// Whether the failure came from cleanup.
-    in_cleanup: bool,
+    pub(super) in_cleanup: bool,
+    /// Whether the program has been shown this failure. It is kept only for failures of cleanup.
+    pub(super) read: ReadMark,
     /// The routines that it left in the process that it failed.
     pub(super) trail: Option<Trail>,
 }
@@ -44,12 +47,14 @@ impl RawFailure {
         Self(Box::new(Contents {
             payload,
             in_cleanup: false,
+            read: ReadMark::default(),
             trail: None,
         }))
     }
 
     /// Says where the failure happened, unless that is known already.
     pub(crate) fn on(mut self, trail: Option<Trail>) -> Self {
+        self.0.in_cleanup |= trail.as_ref().is_some_and(Trail::is_of_cleanup);
         self.0.trail = self.0.trail.take().or(trail);
         self
     }
@@ -60,7 +65,7 @@ impl RawFailure {
         self
     }
 
-    pub(super) fn has_failed_cleanup(&self) -> bool {
+    pub(crate) fn has_failed_cleanup(&self) -> bool {
         self.0.in_cleanup
             || matches!(&self.0.payload, Payload::Merged { node, .. } if node.has_failed_cleanup)
     }

@@ -3,11 +3,13 @@
 //! It is a handle to a shared [`ErrorNode`], plus a list of failures that is built on first use.
 
 use std::error::Error;
-use std::fmt;
 use std::sync::{Arc, OnceLock};
+use std::{fmt, io, ptr};
 
+use super::errors::{Panicked, TimedOut};
 use super::hook::report_set_aside;
-use super::node::{ErrorNode, NodeItem, StopReason};
+use super::node::{ErrorNode, NodeItem, Notes, StopReason};
+use super::panic::catch_drop;
 use super::raw_failure::{Original, Payload, RawFailure};
 use super::trace::{Failure, STEPS_SHOWN};
 use crate::base::label::{Label, Text};
@@ -20,6 +22,9 @@ use crate::base::label::{Label, Text};
 ///
 /// `Display` is one line, with the cause. `Debug` is the whole report, so that is what `unwrap`
 /// and a returning `main` print.
+///
+/// If it holds the failure of a cleanup, and is dropped before that failure has been displayed, listed
+/// or found, the failure goes to the [report hook](crate::set_report_hook).
 ///
 /// ```
 /// # use shajara::prelude::*;
@@ -64,7 +69,10 @@ impl ScopeError {
 
     /// Every failure of the subtree, the cause first. Empty after a bare timeout or cancellation.
     pub fn failures(&self) -> &[Failure] {
-        self.0.failures.get_or_init(|| Failure::list(self.node()))
+        self.0.failures.get_or_init(|| {
+            self.node().mark_all_read();
+            Failure::list(self.node())
+        })
     }
 
     /// The first `E` among the failures and their sources.
@@ -85,7 +93,7 @@ impl ScopeError {
         let reason = |node: &ErrorNode| node.reason.error()?.downcast_ref();
         let mut items = self.node().walk();
         let found = items.find_map(|(_, item)| match &item.failure.0.payload {
-            Payload::Own(error) => error.find(),
+            Payload::Own(error) => error.find().inspect(|_| _ = item.failure.mark_read()),
             Payload::Merged { node, wrapper } => {
                 let wrapped = wrapper.as_ref().and_then(|wrapper| wrapper.find());
                 wrapped.or_else(|| reason(node))
@@ -120,17 +128,16 @@ impl ScopeError {
         let node = self.node().clone().with_a_failure();
         let firsts = node
             .path_to_cause()
-            .map(|on_path| &on_path.items[0].failure.0.payload);
-        let candidates = firsts.enumerate().filter_map(|(depth, first)| match first {
-            Payload::Own(cause) => Some((true, depth, cause)),
-            Payload::Merged { wrapper, .. } => Some((false, depth, wrapper.as_ref()?)),
+            .map(|on_path| &on_path.items[0].failure);
+        let candidates = firsts.filter_map(|first| match &first.0.payload {
+            Payload::Own(cause) => Some((true, first, cause)),
+            Payload::Merged { wrapper, .. } => Some((false, first, wrapper.as_ref()?)),
         });
         let wanted = candidates.filter(|(.., error)| error.is::<E>());
-        let Some((_, depth, error)) = wanted.min_by_key(|&(is_cause, depth, _)| (!is_cause, depth))
-        else {
+        let Some((_, taken, error)) = wanted.min_by_key(|&(is_cause, ..)| !is_cause) else {
             return Err(self);
         };
-        let (error, rest) = (error.clone(), Self::from_node(node.without_first_at(depth)));
+        let (error, rest) = (error.clone(), self.without(taken));
         drop((self, node));
         match Arc::try_unwrap(error) {
             Ok(Original::Boxed(error) | Original::Advised(error, _)) => {
@@ -152,15 +159,49 @@ impl ScopeError {
         }
     }
 
-    /// Drops an error whose cause has been handled. A failed cleanup behind the cause goes to the hook.
-    pub(crate) fn dismiss(self) {
-        let node = self.node();
-        if node.has_failed_cleanup {
-            let rest = node.without_first_at(node.path_to_cause().count() - 1);
-            if rest.has_failed_cleanup {
-                report_set_aside(Self::from_node(rest));
+    /// Returns a copy that lacks one failure. The copy answers for the others from now on.
+    fn without(&self, taken: &RawFailure) -> Self {
+        let rest = self.node().filter(|failure, _| !ptr::eq(failure, taken));
+        // What a wrapper holds is still its own to report.
+        let mut outside = vec![&**self.node()];
+        while let Some(node) = outside.pop() {
+            for NodeItem { failure, .. } in &node.items {
+                match &failure.0.payload {
+                    Payload::Own(_) => _ = failure.mark_read(),
+                    Payload::Merged { .. } if ptr::eq(failure, taken) => {}
+                    Payload::Merged { node, .. } => outside.push(node),
+                }
             }
         }
+        Self::from_node(rest)
+    }
+
+    /// Divides the error into its first panic, if it has one, and the other failures.
+    pub(crate) fn split_panic(self) -> Result<(Panicked, Self), Self> {
+        let first = self.raw_failures().find(|failure| failure.has_panic());
+        match first.and_then(|failure| Some((failure.cause().find::<Panicked>()?, failure))) {
+            Some((panic, failure)) => Ok((panic.clone(), self.without(failure))),
+            None => Err(self),
+        }
+    }
+
+    pub(crate) fn with_notes(
+        scope: Label,
+        reason: StopReason,
+        items: Vec<NodeItem>,
+        notes: Notes,
+    ) -> Self {
+        Self::from_node(ErrorNode::with_notes(scope, reason, items, notes))
+    }
+
+    pub(crate) fn notes(&self) -> &Notes {
+        &self.node().notes
+    }
+
+    /// Drops the list of failures, which shares their errors.
+    pub(super) fn without_cache(mut self) -> Self {
+        self.0.failures.take();
+        self
     }
 
     pub(crate) fn new(scope: Label, reason: StopReason, items: Vec<NodeItem>) -> Self {
@@ -179,7 +220,7 @@ impl ScopeError {
         Self::new(scope, StopReason::Failed, vec![item])
     }
 
-    fn from_node(node: Arc<ErrorNode>) -> Self {
+    pub(super) fn from_node(node: Arc<ErrorNode>) -> Self {
         let failures = OnceLock::new();
         Self(Box::new(Link { node, failures }))
     }
@@ -194,6 +235,14 @@ impl ScopeError {
         };
         items.push(NodeItem::unattributed(failure));
         Self::new(scope, reason, items)
+    }
+
+    /// Drops a value that this error has made useless, and appends the panic of that drop, if any.
+    pub(crate) fn after_dropping(self, value: impl Sized) -> Self {
+        match catch_drop(value) {
+            Ok(()) => self,
+            Err(panic) => self.and(panic.into_raw()),
+        }
     }
 
     /// Returns a bare cancellation of the same scope.
@@ -236,6 +285,7 @@ impl ScopeError {
 impl fmt::Display for ScopeError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let node = self.node();
+        node.mark_cause_read();
         write!(f, "scope {} ", node.scope)?;
         match (&node.cause, node.reason) {
             (Some(cause), _) => write!(f, "failed: {}", Text(&cause.to_string()))?,
@@ -252,6 +302,14 @@ impl fmt::Display for ScopeError {
 
 impl fmt::Debug for ScopeError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.write_report(f)?;
+        let mut notes = self.notes().0.iter();
+        notes.try_for_each(|note| write!(f, "\nnote: {}", Text(note)))
+    }
+}
+
+impl ScopeError {
+    fn write_report(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let ErrorNode { scope, reason, .. } = &**self.node();
         if !self.has_failures() {
             return write!(f, "{self}\n    at {}", scope.site);
@@ -275,6 +333,19 @@ impl Error for ScopeError {
     }
 }
 
+/// The kind is `TimedOut` for a timeout, that of the cause if the cause is an `io::Error`, and otherwise `Other`.
+impl From<ScopeError> for io::Error {
+    fn from(error: ScopeError) -> Self {
+        let kind = match &error.node().cause {
+            None if error.is_timeout() => io::ErrorKind::TimedOut,
+            Some(cause) if cause.is::<TimedOut>() => io::ErrorKind::TimedOut,
+            Some(cause) => cause.find().map_or(io::ErrorKind::Other, Self::kind),
+            None => io::ErrorKind::Other,
+        };
+        Self::new(kind, error)
+    }
+}
+
 impl fmt::Display for Link {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let scope = &self.node.scope;
@@ -285,7 +356,9 @@ impl fmt::Display for Link {
             Payload::Merged { wrapper, .. } => wrapper.as_ref().filter(|it| !it.is_transparent()),
             Payload::Own(_) => None,
         });
-        wrappers.try_for_each(|wrapper| write!(f, ": {}", Text(&wrapper.to_string())))
+        wrappers.try_for_each(|wrapper| write!(f, ": {}", Text(&wrapper.to_string())))?;
+        let mut notes = self.node.notes.0.iter();
+        notes.try_for_each(|note| write!(f, " (note: {})", Text(note)))
     }
 }
 

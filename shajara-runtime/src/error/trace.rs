@@ -4,12 +4,12 @@
 
 use std::error::Error;
 use std::sync::Arc;
-use std::{fmt, iter, ptr};
+use std::{fmt, iter, mem, ptr};
 
 use super::errors::Panicked;
 use super::node::ErrorNode;
 use super::raw_failure::{Original, Payload, sources};
-use super::trail::Stop;
+use super::trail::{Place, Stop};
 use crate::base::label::{Label, Text};
 
 /// The most steps that a trace prints, so that a report's size does not grow with the tree's depth.
@@ -90,19 +90,20 @@ impl Failure {
             {
                 trace = trace.inward(Step::Process(process.clone()));
             }
-            for stop in item
-                .failure
-                .0
-                .trail
-                .iter()
-                .flat_map(|it| it.stops().clone())
-                .rev()
-            {
+            let stops = item.failure.0.trail.as_ref().map(|it| it.stops().clone());
+            for mut stop in stops.into_iter().flatten().rev() {
+                let left = mem::take(&mut stop.left);
                 // Closure work that fails on its first line needs no step of its own.
                 let is_repeat = matches!(&trace.step, Step::Scope(label) | Step::Process(label)
                     if stop.routine.is_empty() && (label.site.file, label.site.line) == (&stop.file, stop.line));
                 if !is_repeat {
                     trace = trace.inward(Step::At(stop));
+                }
+                for place in left.into_iter().rev() {
+                    trace = trace.inward(match place {
+                        Place::Scope(scope) => Step::Scope(scope),
+                        Place::Process(process) => Step::Process(process),
+                    });
                 }
             }
             match &item.failure.0.payload {
@@ -167,7 +168,7 @@ impl Failure {
     }
 }
 
-fn is_entry(process: &Label, scope: &Label) -> bool {
+pub(super) fn is_entry(process: &Label, scope: &Label) -> bool {
     ptr::eq(process.site, scope.site) && process.name() == scope.name()
 }
 
@@ -189,11 +190,13 @@ impl fmt::Display for Failure {
                     file,
                     line,
                     routine: "",
+                    ..
                 }) => write!(f, "\n    at {file}:{line}")?,
                 Step::At(Stop {
                     file,
                     line,
                     routine,
+                    ..
                 }) => write!(f, "\n    at {file}:{line} in `{}`", Text(routine))?,
                 Step::Scope(label) if !label.is_users() => write!(f, "\n    in scope {label}")?,
                 Step::Scope(label) => write!(f, "\n    in scope {label} at {}", label.site)?,

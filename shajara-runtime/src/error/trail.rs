@@ -1,18 +1,32 @@
 //! The way that a failure took through the routines of one process, as a stack trace would give it.
 
 use std::borrow::Cow;
+use std::mem;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::base::label::{Line, Site};
+use super::raw_failure::RawFailure;
+use crate::base::label::{Label, Line, Site};
 
 /// The most routines that a trail lists, so that an error costs the same in any depth of recursion.
 const MAX_STOPS: usize = 64;
 
-/// The lines that a failure has passed, innermost first.
+/// The lines that a failure has passed, innermost first, and what cleanup did on its way.
 ///
 /// Clones share them. A panic fails its process before any cleanup, and leaves the outer routines later.
 #[derive(Clone, Default)]
-pub(crate) struct Trail(Arc<Mutex<Vec<Stop>>>);
+pub(crate) struct Trail(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    stops: Mutex<Vec<Stop>>,
+    /// The scopes that the failure has come out of since its last stop.
+    left: Mutex<Vec<Place>>,
+    /// Whether the failure is a cleanup's.
+    is_of_cleanup: AtomicBool,
+    /// The failures that happened while this one was on its way out (rule 17).
+    behind: Mutex<Vec<RawFailure>>,
+}
 
 #[derive(Clone)]
 pub(crate) struct Stop {
@@ -20,6 +34,15 @@ pub(crate) struct Stop {
     pub(crate) line: u32,
     /// The routine that the line is in. It is empty for closure work, and until that has been left.
     pub(crate) routine: &'static str,
+    /// What the failure came out of to get here, innermost first, if it left a scope as a plain `Err`.
+    pub(super) left: Vec<Place>,
+}
+
+/// A scope or a process in a trace.
+#[derive(Clone)]
+pub(crate) enum Place {
+    Scope(Label),
+    Process(Label),
 }
 
 impl Stop {
@@ -29,6 +52,7 @@ impl Stop {
             file,
             line,
             routine,
+            left: Vec::new(),
         }
     }
 }
@@ -41,10 +65,53 @@ impl Trail {
     }
 
     pub(crate) fn push(&self, &Line(file, line, _): &Line) {
-        let mut stops = self.stops();
+        self.add(Stop::at(file, line));
+    }
+
+    pub(super) fn add(&self, mut stop: Stop) {
+        let (mut stops, mut left) = (self.stops(), lock(&self.0.left));
+        stop.left.append(&mut left);
         if stops.len() <= MAX_STOPS {
-            stops.push(Stop::at(file, line));
+            stops.push(stop);
         }
+    }
+
+    /// Notes that the failure has come out of a process or a scope, and is a plain `Err` again.
+    pub(crate) fn come_out_of(&self, place: Place) {
+        let mut left = lock(&self.0.left);
+        if left.len() <= MAX_STOPS {
+            left.push(place);
+        }
+    }
+
+    pub(crate) fn mark_as_cleanup(&self) {
+        self.0.is_of_cleanup.store(true, Relaxed);
+    }
+
+    pub(crate) fn is_of_cleanup(&self) -> bool {
+        self.0.is_of_cleanup.load(Relaxed)
+    }
+
+    pub(crate) fn put_behind(&self, failure: RawFailure) {
+        lock(&self.0.behind).push(failure);
+    }
+
+    pub(crate) fn take_behind(&self) -> Vec<RawFailure> {
+        mem::take(&mut lock(&self.0.behind))
+    }
+
+    /// Whether the failure is a cleanup's, or has others behind it.
+    pub(crate) fn is_marked(&self) -> bool {
+        self.is_of_cleanup() || !lock(&self.0.behind).is_empty()
+    }
+
+    /// Takes over the marks of `other`, whose failure this one may have been made from.
+    pub(crate) fn inherit_marks(&self, other: &Self) {
+        self.0
+            .is_of_cleanup
+            .fetch_or(other.is_of_cleanup(), Relaxed);
+        let behind = other.take_behind();
+        lock(&self.0.behind).extend(behind);
     }
 
     /// Notes that the failure has left the routine defined at `site`. If the trail is empty, it starts
@@ -73,6 +140,10 @@ impl Trail {
     }
 
     pub(crate) fn stops(&self) -> MutexGuard<'_, Vec<Stop>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0.stops)
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

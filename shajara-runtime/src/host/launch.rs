@@ -7,8 +7,8 @@ use std::task::{Context, Poll, ready};
 use super::launched::Launched;
 use super::root::{RootOutput, root_job};
 use crate::base::sync::Arc;
-use crate::error::{ScopeError, catch_drop, report};
-use crate::kernel::{Job, Join, Observer, Outcome, Routine, TreeHandle, TreeOptions, running};
+use crate::error::{ScopeError, catch};
+use crate::kernel::{IntoRoutine, Job, Join, Observer, Outcome, TreeHandle, TreeOptions, running};
 use crate::observe::default_observers;
 use crate::sys::{SendIfThreaded, executor};
 
@@ -42,9 +42,9 @@ use crate::sys::{SendIfThreaded, executor};
 ///
 /// assert_eq!(futures_lite::future::block_on(handler()).unwrap(), "hello, ada");
 /// ```
-pub fn launch<R>(routine: R) -> Launch<<R::Output as RootOutput>::Value>
+pub fn launch<R>(routine: R) -> Launch<<R::Returns as RootOutput>::Value>
 where
-    R: Routine<Output: RootOutput<Value: Send + 'static>> + Send + 'static,
+    R: IntoRoutine<Routine: Send + 'static, Returns: RootOutput<Value: Send + 'static>>,
 {
     Launch::new(root_job(routine), Arc::default())
 }
@@ -112,6 +112,21 @@ impl<T> Launch<T> {
         }
     }
 
+    /// Does what dropping the future does. `error_in` drops a value that the tree has left, and
+    /// returns the error in it, if any.
+    pub(super) fn abandon(&mut self, error_in: fn(T) -> Option<ScopeError>) {
+        let Some(launched) = self.launched.take() else {
+            return;
+        };
+        let unclaimed = catch(|| self.join.take().and_then(error_in)).unwrap_or_else(|panic| {
+            Some(ScopeError::of(
+                launched.tree.label().clone(),
+                panic.into_raw(),
+            ))
+        });
+        launched.drop_future(unclaimed);
+    }
+
     pub(super) fn was_canceled(&self) -> bool {
         self.was_canceled
     }
@@ -157,16 +172,7 @@ impl<T> Future for Launch<T> {
 
 impl<T> Drop for Launch<T> {
     fn drop(&mut self) {
-        let Some(launched) = self.launched.take() else {
-            return;
-        };
-        launched.drop_future();
-        if let Err(panic) = catch_drop(self.join.take()) {
-            report(ScopeError::of(
-                launched.tree.label().clone(),
-                panic.into_raw(),
-            ));
-        }
+        self.abandon(|_| None);
     }
 }
 

@@ -12,7 +12,7 @@ use super::home::{Duty, Resident};
 use super::scope_shard::{Registration, Shard};
 use super::{background, recording, request};
 use crate::base::sync::{Arc, AtomicBool, Mutex, Ordering::*};
-use crate::error::report;
+use crate::error::{ScopeError, report};
 use crate::kernel::{
     Adoption, ChildLaunch, IdleTracker, LaunchedTree, Observer, Outcome, PartialSnapshot, Subtree,
     Tracked, TreeOptions, running,
@@ -57,6 +57,20 @@ struct Owners {
     parent: Option<Adoption>,
     /// The process that dropped the future, if that is not the parent.
     dropper: Option<Adoption>,
+    /// Whether the process that dropped the future was stopping, so that the failures are its own.
+    fails_dropper: bool,
+}
+
+impl Owners {
+    /// Delivers an error that no future is left to take.
+    fn receive(&self, error: ScopeError) {
+        let dropper = self.dropper.as_ref().or(self.parent.as_ref());
+        match (dropper.filter(|_| self.fails_dropper), &self.scope) {
+            (Some(dropper), _) => dropper.fail(error),
+            (None, Some(scope)) => scope.report(error),
+            (None, None) => report(error),
+        }
+    }
 }
 
 impl Launched {
@@ -207,12 +221,12 @@ impl Launched {
 
         impl Drop for OrphanOnDrop {
             fn drop(&mut self) {
-                self.0.drop_future();
+                self.0.drop_future(None);
             }
         }
 
         if self.tree.handle().is_cancel_requested() {
-            return self.drop_future();
+            return self.drop_future(None);
         }
         self.take_owner(false, false, observers);
         let (ambient, tracked) = self.detach();
@@ -240,15 +254,29 @@ impl Launched {
         })
     }
 
-    /// Notes that nothing will take the outcome, and orphans the tree unless it has ended.
-    pub(super) fn drop_future(self: &Arc<Self>) {
+    /// Notes that nothing will take the outcome, and orphans the tree unless it has ended. `unclaimed`
+    /// is an error that the tree has already left for the future.
+    pub(super) fn drop_future(self: &Arc<Self>, unclaimed: Option<ScopeError>) {
+        let is_stopping = running::is_process() && running::must_stop();
+        if is_stopping && running::is_doomed() {
+            self.tree.handle().doom();
+        }
         let mut handover = self.handover.lock();
         handover.is_dropped = true;
-        if handover.has_ended {
-            let outcome = handover.outcome.take();
-            drop(handover);
-            return outcome.and_then(Result::err).into_iter().for_each(report);
+        let (has_ended, outcome) = (handover.has_ended, handover.outcome.take());
+        let fails_dropper = is_stopping && handover.had_parent;
+        handover.owners.fails_dropper = fails_dropper;
+        drop(handover);
+        for error in unclaimed.into_iter().chain(outcome.and_then(Result::err)) {
+            match fails_dropper {
+                true => running::pass_up(error),
+                false => report(error),
+            }
         }
+        if has_ended {
+            return;
+        }
+        let mut handover = self.handover.lock();
         let is_parent =
             (handover.owners.parent.as_ref()).is_some_and(Adoption::is_of_running_process);
         if handover.had_parent && running::is_process() && !is_parent {
@@ -316,10 +344,8 @@ impl Launched {
             return waker.into_iter().for_each(Waker::wake);
         }
         drop(handover);
-        match (outcome, &owners.scope) {
-            (Ok(()), _) => {}
-            (Err(error), Some(scope)) => scope.report(error),
-            (Err(error), None) => report(error),
+        if let Err(error) = outcome {
+            owners.receive(error);
         }
     }
 }

@@ -10,7 +10,7 @@ use super::launched::Launched;
 use super::root::{RootOutput, root_job};
 use crate::base::sync::Arc;
 use crate::error::ScopeError;
-use crate::kernel::{Routine, TreeOptions};
+use crate::kernel::{IntoRoutine, TreeOptions};
 
 /// Like [`launch`](crate::launch), for a routine that need not be `Send`: in a browser, a `LocalSet`,
 /// actix or a GUI. The tree is only ever polled, cleaned up and dropped on this thread.
@@ -41,9 +41,9 @@ use crate::kernel::{Routine, TreeOptions};
 /// futures_lite::future::block_on(shajara::launch_local(count(clicks.clone()))).unwrap();
 /// assert_eq!(clicks.get(), 1);
 /// ```
-pub fn launch_local<R>(routine: R) -> LocalLaunch<<R::Output as RootOutput>::Value>
+pub fn launch_local<R>(routine: R) -> LocalLaunch<<R::Returns as RootOutput>::Value>
 where
-    R: Routine<Output: RootOutput<Value: 'static>> + 'static,
+    R: IntoRoutine<Routine: 'static, Returns: RootOutput<Value: 'static>>,
 {
     let (tree, join) = root_job(routine).into_confined_tree(Arc::default());
     let launched = Arc::new_cyclic(|launched| Launched::new(tree, Resident::here(launched)));

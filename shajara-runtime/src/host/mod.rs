@@ -16,6 +16,7 @@ mod layer;
 mod local;
 #[cfg(not(target_os = "unknown"))]
 mod native;
+mod now;
 mod recording;
 mod request;
 mod root;
@@ -31,7 +32,9 @@ use self::browser as platform;
 use self::native as platform;
 use self::platform::{ambient, background, home, patience, stranded};
 
-pub use self::async_routine::{AsyncRoutine, ByDisplay, ByError, ByKind, Describe, async_routine};
+pub use self::async_routine::{
+    AsyncCall, AsyncRoutine, ByDisplay, ByError, ByKind, Describe, async_routine,
+};
 #[cfg(target_os = "unknown")]
 pub use self::browser::unavailable::*;
 pub use self::launch::{Launch, launch};
@@ -40,6 +43,7 @@ pub use self::layer::{ScopeLayer, Scoped, ScopedBody, ScopedFuture};
 pub use self::local::{LocalLaunch, launch_local};
 #[cfg(not(target_os = "unknown"))]
 pub use self::native::*;
+pub use self::now::now;
 #[cfg(feature = "record")]
 pub use self::recording::{recording, start_recording, stop_recording};
 pub use self::root::RootOutput;

@@ -3,9 +3,9 @@
 use std::process::ExitCode;
 
 use crate::error::BoxError;
-use crate::kernel::{Fallible, Job, Kind, Plain, Routine, Unnamed};
+use crate::kernel::{Fallible, IntoRoutine, Job, Kind, Plain, Routine, Unnamed};
 
-pub(super) type Value<R> = <<R as Routine>::Output as RootOutput>::Value;
+pub(super) type Value<R> = <<R as IntoRoutine>::Returns as RootOutput>::Value;
 
 /// What the entry of a tree may return: `Result<T, E>`, `()` or `ExitCode`. The trait is sealed.
 #[diagnostic::on_unimplemented(
@@ -37,10 +37,13 @@ impl<T, E: Into<BoxError>> RootOutput for Result<T, E> {
     type Kind = Fallible;
 }
 
-pub(super) fn root_job<R: Routine<Output: RootOutput>>(routine: R) -> Job<R, Value<R>> {
+pub(super) fn root_job<R: IntoRoutine<Returns: RootOutput>>(
+    routine: R,
+) -> Job<R::Routine, Value<R>> {
+    let routine = routine.into_routine();
     let (site, kind) = (
         routine.__definition().site,
-        <R::Output as RootOutput>::Kind::default(),
+        <R::Returns as RootOutput>::Kind::default(),
     );
     Job::new(routine, Unnamed, site, kind)
 }

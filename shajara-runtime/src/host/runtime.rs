@@ -14,7 +14,7 @@ use crate::base::sync::Arc;
 use crate::error::ScopeError;
 #[cfg(feature = "record")]
 use crate::kernel::Placement;
-use crate::kernel::{Clock, Policy, Routine, TreeOptions};
+use crate::kernel::{Clock, IntoRoutine, Policy, TreeOptions};
 #[cfg(feature = "record")]
 use crate::observe::record::{Recorder, Recording};
 use crate::sys::executor;
@@ -125,7 +125,7 @@ impl Runtime {
     /// If the root scope fails or is cancelled.
     pub async fn run_async<R>(self, routine: R) -> Result<Value<R>, ScopeError>
     where
-        R: Routine<Output: RootOutput<Value: 'static>> + 'static,
+        R: IntoRoutine<Routine: 'static, Returns: RootOutput<Value: 'static>>,
     {
         let (options, supervisor) = self.into_parts(false);
         supervise(routine, options, supervisor).await
@@ -135,7 +135,7 @@ impl Runtime {
     #[cfg(feature = "record")]
     pub async fn record_async<R>(self, routine: R) -> (Result<Value<R>, ScopeError>, Recording)
     where
-        R: Routine<Output: RootOutput<Value: 'static>> + 'static,
+        R: IntoRoutine<Routine: 'static, Returns: RootOutput<Value: 'static>>,
     {
         let (mut options, supervisor) = self.into_parts(false);
         let recorder = record(&mut options);
@@ -173,7 +173,7 @@ async fn supervise<R>(
     supervisor: Supervisor,
 ) -> Result<Value<R>, ScopeError>
 where
-    R: Routine<Output: RootOutput<Value: 'static>> + 'static,
+    R: IntoRoutine<Routine: 'static, Returns: RootOutput<Value: 'static>>,
 {
     struct StopOnDrop<'a>(&'a Clock);
 

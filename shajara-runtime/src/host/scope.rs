@@ -13,7 +13,7 @@ use crate::base::sharded::Sharded;
 use crate::base::snapshot::Snapshot;
 use crate::base::sync::Arc;
 use crate::error::ScopeError;
-use crate::kernel::{Deadline, PartialSnapshot, Routine, Wait};
+use crate::kernel::{Deadline, IntoRoutine, PartialSnapshot, Wait};
 use crate::ops::Timer;
 
 /// Owns launches, such as a server's requests, so that they can be drained, cancelled and waited for.
@@ -69,9 +69,9 @@ impl Scope {
     ///
     /// After [`drain`](Self::drain) or [`cancel`](Self::cancel), the routine does not start, and the
     /// launch ends cancelled.
-    pub fn launch<R>(&self, routine: R) -> Launch<<R::Output as RootOutput>::Value>
+    pub fn launch<R>(&self, routine: R) -> Launch<<R::Returns as RootOutput>::Value>
     where
-        R: Routine<Output: RootOutput<Value: Send + 'static>> + Send + 'static,
+        R: IntoRoutine<Routine: Send + 'static, Returns: RootOutput<Value: Send + 'static>>,
     {
         let launch = Launch::new(root_job(routine), Arc::default());
         self.admit(&launch);
@@ -82,9 +82,9 @@ impl Scope {
     ///
     /// Any thread may cancel the scope, and the cleanup still runs on this one. If another thread does so
     /// while the future is held, the cleanup may have to wait until the future is polled or dropped.
-    pub fn launch_local<R>(&self, routine: R) -> LocalLaunch<<R::Output as RootOutput>::Value>
+    pub fn launch_local<R>(&self, routine: R) -> LocalLaunch<<R::Returns as RootOutput>::Value>
     where
-        R: Routine<Output: RootOutput<Value: 'static>> + 'static,
+        R: IntoRoutine<Routine: 'static, Returns: RootOutput<Value: 'static>>,
     {
         let launch = launch_local(routine);
         self.admit(launch.inner());
@@ -118,7 +118,7 @@ impl Scope {
     /// ```
     pub fn spawn<R>(&self, routine: R)
     where
-        R: Routine<Output: RootOutput<Value: Send + 'static>> + Send + 'static,
+        R: IntoRoutine<Routine: Send + 'static, Returns: RootOutput<Value: Send + 'static>>,
     {
         self.launch(routine).spawn();
     }
@@ -127,7 +127,7 @@ impl Scope {
     /// the cleanup of a dropped [`launch_local`] would. If the thread ends first, it is cancelled.
     pub fn spawn_local<R>(&self, routine: R)
     where
-        R: Routine<Output: RootOutput<Value: 'static>> + 'static,
+        R: IntoRoutine<Routine: 'static, Returns: RootOutput<Value: 'static>>,
     {
         self.launch_local(routine).spawn();
     }

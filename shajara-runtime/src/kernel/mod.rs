@@ -35,19 +35,20 @@ pub use self::counters::{Counters, counters};
 pub(crate) use self::driver::{IdleTracker, Idleness, Outside, SharedTree, Tracked};
 pub(crate) use self::raw::os;
 pub(crate) use self::raw::{AbortHandle, Join, LaunchedTree, LocalTree, Paired, Root, ThreadJob};
-pub use self::raw::{BorrowGuard, ChildScope, Cx, Forwarding, Job, JoinHandle, Keep, Spawn, Start};
+pub use self::raw::{BorrowGuard, ChildScope, Cx, Job, JoinHandle, Keep, Spawn, Start};
 pub use self::routine::{
-    Awaited, BoxRoutine, Chained, Debugged, Definition, Fallible, Frame, IsFuture, IsRoutine, Kind,
-    LocalBoxRoutine, Naming, Opaque, Plain, Routine, Unnamed, Work, frame,
+    Awaited, BoxRoutine, CallSite, Callee, Chained, Concrete, Debugged, Definition, Fallible,
+    Frame, IntoRoutine, IsFuture, IsRoutine, Kind, LocalBoxRoutine, Naming, Opaque, Operand,
+    OwnError, Plain, Routine, Unnamed, Waiting, Work, frame, is_err, waiting,
 };
 pub use self::schedule::{Policy, Ready, Scheduler, mark};
 pub(crate) use self::schedule::{TreeHandle, Waiter, budgeted, own_process_in};
 pub(crate) use self::time::{Clock, Stamp, after};
 pub use self::time::{Deadline, Sleep};
 pub(crate) use self::tree::{
-    Activity, Adoption, Ancestry, ArmEnd, ArmKey, ArmMode, Attachment, Cause, ChildLaunch, End,
-    Event, Interruption, Journal, LaunchOwner, Member, Observer, Outcome, PartialSnapshot,
-    Placement, Role, Severity, Subtree, Suspension, TreeOptions,
+    Activity, Adoption, Ancestry, ArmEnd, ArmKey, ArmMode, Attachment, AwaitedCall, Bindings,
+    Cause, ChildLaunch, End, Event, Interruption, Journal, LaunchOwner, Member, Observer, Outcome,
+    PartialSnapshot, Placement, Role, Severity, Subtree, Suspension, TreeOptions,
 };
 pub use self::tree::{Guarded, Interruptible, Shield, Timeout, WithSource};
 pub(crate) use self::wait::{Latch, Owner, OwnerEntry, Revoke, Wait, WaitList, WaitPosition};

@@ -9,14 +9,14 @@ use super::driver::Tracked;
 use super::raw::{abort_if_waiting, is_task_running, running_label, with_tree};
 use super::schedule::{Signals, TreeHandle, Waiter};
 use super::time::Clock;
-use super::tree::{Ancestry, Bindings, Cause, Flags, Journal, Severity, current, with_running};
+use super::tree::{Ancestry, Bindings, Flags, Journal, Severity, current, with_running};
 use super::unwind;
 use super::wait::Latch;
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::label::Label;
 use crate::base::snapshot::Snapshot;
 use crate::base::sync::Arc;
-use crate::error::{Account, Panic, RawFailure, ScopeError, Trail, call_out};
+use crate::error::{Account, Notes, Panic, RawFailure, ScopeError, Trail, call_out};
 use crate::kernel::schedule::signals;
 use crate::sys::Instant;
 
@@ -110,6 +110,16 @@ pub(crate) fn must_stop() -> bool {
     is_forced() || is_canceled() && !signals::is_raised(Signals::IN_CLEANUP)
 }
 
+/// Whether a failure has cancelled the code that is running, so that its result is of no use.
+pub(crate) fn is_doomed() -> bool {
+    let is_doomed = current(|tree| {
+        let state = tree.state.borrow();
+        let scope = &state.scopes[state.processes[tree.running.get()].scope];
+        scope.is_doomed || scope.inherited.exposed && tree.handle.is_doomed()
+    });
+    is_doomed && !flags().contains(Flags::SHIELDED) && !signals::is_raised(Signals::IN_CLEANUP)
+}
+
 /// Whether this thread is polling a process that will stop at its next suspension.
 pub(crate) fn is_stopping() -> bool {
     signals::is_under_way() && {
@@ -164,7 +174,14 @@ pub(crate) fn closing_latch() -> (Arc<Latch>, bool) {
 /// Fails the process, and so its scope.
 #[cold]
 pub(crate) fn fail(failure: RawFailure) {
-    current(|tree| tree.fail_process(tree.running.get(), failure.on(tree.trail.take())));
+    let trail = super::trail::take_or_inherit();
+    let behind = trail.take_behind();
+    current(|tree| tree.fail_process(tree.running.get(), failure.on(Some(trail)), behind));
+}
+
+/// Adds a note to the report of the timeout or cancellation that is stopping the process.
+pub(crate) fn note(text: String) {
+    with_running(|state, key| state.add_notes(key, &Notes::one(text)));
 }
 
 /// Cancels the rest of the process's scope as a failure would, for an `Err` that the process keeps as
@@ -174,7 +191,7 @@ pub(crate) fn fail_with_value(account: impl FnOnce() -> Account) {
     current(|tree| tree.observe_own_failure(Severity::Returned, account));
     with_running(|state, key| {
         state.processes[key].flags |= Flags::FAILED;
-        state.cancel_scope(state.scope_of(key), Cause::Failure);
+        state.stop_for_failure(state.scope_of(key));
     });
 }
 
@@ -190,7 +207,8 @@ pub(crate) fn fail_with_unwinding(panic: Panic) -> Trail {
     abort_if_waiting();
     let trail = super::trail::take().unwrap_or_default();
     if !panic.is_reported() {
-        fail(panic.into_raw_on(trail.clone()));
+        let (failure, behind) = (panic.into_raw_on(trail.clone()), trail.take_behind());
+        current(|tree| tree.fail_process(tree.running.get(), failure, behind));
     }
     trail
 }

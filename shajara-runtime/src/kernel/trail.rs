@@ -2,8 +2,12 @@
 //! happened (rule 43). Only a failure runs any of this.
 //!
 //! The macros tell of each way out of a frame. From there until a caller or the process takes it, the
-//! failure's trail is *pending* in the tree. A `call!` puts the trail away under its own key, and the trail
+//! failure's trail is *pending* in the tree. A call puts the trail away under its own key, and the trail
 //! goes on only if a way out names that key. So an error that is handled leaves nothing in a later report.
+//!
+//! A trail also has *marks*: that its failure is a cleanup's, and the failures behind it. A way out that
+//! only may have made its error from a call's starts a new trail, but keeps the marks, so that
+//! `retry!` does not repeat work whose cleanup has failed.
 
 use std::cell::Cell;
 
@@ -12,8 +16,15 @@ use super::tree::{current, with_running};
 use crate::base::label::{Line, Site};
 use crate::error::Trail;
 
-/// The key of a way out that only passes on what is pending, as `#[instrument]`'s do.
+/// The key of a way out whose error comes from no call.
+const NEW: u32 = 0;
+/// The key of a way out that only passes on what is pending, as `#[instrument]`'s do. A call
+/// whose value is its frame's has this key too, and leaves its trail pending.
 const PENDING: u32 = u32::MAX;
+/// The key of a way out whose error may come from any call.
+const ANY_CALL: u32 = u32::MAX - 1;
+/// The key for the marks of a launch, which plain async code hands to whichever `.await` polls it.
+const LAUNCH: u32 = u32::MAX - 2;
 
 thread_local! {
     /// The way out that a `blocking!` closure has taken.
@@ -27,14 +38,17 @@ pub fn note_exit(line: &'static Line) {
         let Some(tree) = tree else {
             return OF_THREAD.set(Some(line));
         };
-        if line.2 == PENDING {
-            return;
-        }
-        let of_call = tree
-            .state
-            .borrow_mut()
-            .take_trail(tree.running.get(), line.2);
-        tree.trail.set(of_call.or_else(|| Some(Trail::at(line))));
+        let (mut state, process) = (tree.state.borrow_mut(), tree.running.get());
+        let trail = match line.2 {
+            PENDING => return,
+            NEW => Trail::at(line),
+            ANY_CALL => state.with_marks(process, Trail::at(line), None),
+            call => state
+                .take_trail(process, call)
+                .unwrap_or_else(|| state.with_marks(process, Trail::at(line), Some(LAUNCH))),
+        };
+        drop(state);
+        tree.trail.set(Some(trail));
     });
 }
 
@@ -46,20 +60,58 @@ pub(crate) fn take_exit_of_thread() -> Option<&'static Line> {
 /// Notes that the frame defined at `site` has given an `Err`.
 #[cold]
 pub(crate) fn leave_frame(site: &'static Site) {
-    let trail = take().unwrap_or_default();
+    let trail = take_or_inherit_from((!site.may_pass_on).then_some(LAUNCH));
     trail.leave(site, false);
     restore(Some(trail));
 }
 
-/// Notes that the `call!` at `line` has given an `Err`.
+/// Takes the pending trail, or else makes one for an error that may come from any call.
 #[cold]
-pub(super) fn return_to(line: &'static Line) {
-    let trail = take().unwrap_or_default();
-    trail.push(line);
-    with_running(|state, key| state.put_trail(key, line.2, trail));
+pub(crate) fn take_or_inherit() -> Trail {
+    take_or_inherit_from(None)
 }
 
-/// Notes that a panic is unwinding through the `call!` at `line`, whose callee is defined at `site`.
+fn take_or_inherit_from(call: Option<u32>) -> Trail {
+    let inherit = || with_running(|state, key| state.with_marks(key, Trail::default(), call));
+    take().unwrap_or_else(inherit)
+}
+
+/// Notes that the pending failure is a cleanup's.
+#[cold]
+pub(crate) fn mark_as_cleanup() {
+    let trail = take().unwrap_or_default();
+    trail.mark_as_cleanup();
+    restore(Some(trail));
+}
+
+/// Notes that a launch which the running process polls has ended with a failed cleanup.
+#[cold]
+pub(crate) fn note_failed_launch() {
+    let trail = Trail::default();
+    trail.mark_as_cleanup();
+    with_running(|state, key| state.put_trail(key, LAUNCH, trail));
+}
+
+/// Notes that the pending `Err` has become a value, and fails nothing.
+#[cold]
+pub(crate) fn discard() {
+    if let Some(trail) = take() {
+        with_running(|state, key| state.report_failures(key, trail.take_behind()));
+    }
+}
+
+/// Notes that the call at `line` has given an `Err`.
+#[cold]
+pub(crate) fn return_to(line: &'static Line) {
+    let trail = take().unwrap_or_default();
+    trail.push(line);
+    match line.2 {
+        PENDING => restore(Some(trail)),
+        call => with_running(|state, key| state.put_trail(key, call, trail)),
+    }
+}
+
+/// Notes that a panic is unwinding through the call at `line`, whose callee is defined at `site`.
 #[cold]
 pub(super) fn unwind_to(site: &'static Site, line: &'static Line) {
     let trail = take().unwrap_or_default();

@@ -6,9 +6,9 @@
 use std::task::Poll;
 
 use super::schedule::Signals;
-use super::tree::{Activity, Flags, Severity, current, with_running};
+use super::tree::{Activity, Severity, current, with_running};
 use crate::base::label::Site;
-use crate::error::RawFailure;
+use crate::error::{RawFailure, Trail};
 use crate::kernel::schedule::signals;
 
 /// Why a block has stopped without a value.
@@ -62,17 +62,56 @@ pub(crate) fn begin_cleanup(site: &'static Site) {
     }
 }
 
-/// Notes that the cleanup that is about to begin is of a block that has returned an `Err`.
+/// Notes that the cleanup that is about to begin is of a block that has returned an `Err`. If that
+/// leaves the process's entry, it fails the scope now (rule 15).
 #[cold]
 pub(crate) fn note_failing() {
-    with_running(|state, key| state.observe_failing(key));
+    let fails = is_in_entry();
+    with_running(|state, key| {
+        state.observe_failing(key);
+        if fails {
+            state.begin_failing(key);
+        }
+    });
 }
 
-/// Whether cleanup must first wait for a launch that the process has dropped. If so, the process
-/// will be woken.
+/// Whether an `Err` that the running code returns is certain to fail its process.
+pub(in crate::kernel) fn is_in_entry() -> bool {
+    let may_be_handled = Signals::CALLED | Signals::IN_CLEANUP;
+    !signals::is_raised(may_be_handled | Signals::ERR_IS_VALUE | Signals::UNSTARTED)
+}
+
+/// A point in the sequence of launches that a process drops.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Drops(pub(in crate::kernel) u64);
+
+/// The point that the running process has reached.
 #[inline]
-pub(crate) fn waits_for_launches() -> bool {
-    current(|tree| tree.waits_for_launches())
+pub(crate) fn drops() -> Drops {
+    current(|tree| tree.drops())
+}
+
+/// Has a cancellation resume the process at the wait where it is suspending, if it has launches.
+/// Returns whether it will.
+#[inline]
+pub(crate) fn guard_launches() -> bool {
+    current(|tree| tree.has_launches()) && !signals::is_raised(Signals::UNWIND) && suspend_guarded()
+}
+
+/// Whether the process must wait for a launch that it has dropped `since` that point. If so, it will
+/// be woken.
+#[inline]
+pub(crate) fn waits_for_launches(since: Drops) -> bool {
+    current(|tree| tree.waits_for_launches(since))
+}
+
+/// Waits for those launches, as cleanup does.
+#[cold]
+pub(crate) fn poll_launches(since: Drops) -> Poll<()> {
+    match waits_for_launches(since) {
+        true => poll_cleanup(|| None, || Poll::Pending),
+        false => Poll::Ready(()),
+    }
 }
 
 /// Polls cleanup, which no cancellation stops. `returns_err` tells, if the routine returns after the
@@ -90,15 +129,20 @@ pub(crate) fn poll_cleanup<T>(
     }
     if poll.is_pending() {
         signals::lower(Signals::RETURNING | Signals::RETURNING_ERR);
-        signals::raise(match returns_err() {
-            Some(true) => Signals::CLEANING | Signals::RETURNING | Signals::RETURNING_ERR,
-            Some(false) => Signals::CLEANING | Signals::RETURNING,
-            None => Signals::CLEANING,
-        });
+        signals::raise(Signals::CLEANING | returning(returns_err()));
     } else if !is_nested && signals::is_raised(Signals::OBSERVED) {
         observe_cleanup(None);
     }
     poll
+}
+
+#[inline]
+fn returning(returns_err: Option<bool>) -> Signals {
+    match returns_err {
+        Some(true) if !signals::is_raised(Signals::ERR_IS_VALUE) => Signals::RETURNING_ERR,
+        Some(_) if !signals::is_raised(Signals::CALLED) => Signals::RETURNING,
+        _ => Signals::empty(),
+    }
 }
 
 #[cold]
@@ -108,33 +152,21 @@ fn observe_cleanup(defer: Option<&'static Site>) {
     });
 }
 
-/// Keeps the error of a cleanup that ran behind an `Err`. It follows that `Err` if the process
-/// fails, and goes to the hook if the `Err` is handled (rule 17).
+/// Keeps the error of a cleanup that ran behind the `Err` with this trail. It follows that `Err` if
+/// the process fails, and goes to the hook if the `Err` is handled (rule 17).
 #[cold]
-pub(crate) fn suppress_error(failure: RawFailure) {
-    let failure = failure.on(super::trail::take());
+pub(crate) fn suppress_error(failure: RawFailure, behind: &Trail) {
+    let own = super::trail::take();
+    let further = own.as_ref().map(Trail::take_behind);
+    let failure = failure.on(own).in_cleanup();
     current(|tree| tree.observe_own_failure(Severity::Behind, || failure.account()));
-    with_running(|state, key| {
-        let cold = state.side_entry(key).cold();
-        cold.suppressed.push(failure.in_cleanup());
-        state.processes[key].flags |= Flags::SUPPRESSED_ERROR;
-    });
+    for failure in [failure].into_iter().chain(further.into_iter().flatten()) {
+        behind.put_behind(failure);
+    }
 }
 
-/// Notes that the `Err` with which the process is leaving a block came from its cleanup.
-#[cold]
-pub(crate) fn note_failed_cleanup() {
-    with_running(|state, key| state.processes[key].flags |= Flags::CLEANUP_FAILED);
-}
-
-/// Whether the `Err` with which the process is ending came from its cleanup.
-#[cold]
-pub(crate) fn has_failed_cleanup() -> bool {
-    with_running(|state, key| state.processes[key].flags.contains(Flags::CLEANUP_FAILED))
-}
-
-/// Whether the process was cancelled before its first poll, and so must stop after its opening
-/// `defer!`s (rule 9).
+/// Whether the process was cancelled before its first poll, and so must stop at its first wait
+/// (rule 9).
 #[inline]
 pub(crate) fn is_unstarted() -> bool {
     signals::is_raised(Signals::UNSTARTED)
@@ -150,7 +182,7 @@ pub(crate) fn replace_unstarted(is_unstarted: bool) -> bool {
     previous
 }
 
-/// Stops a process that has run its opening `defer!`s.
+/// Stops such a process.
 #[inline]
 pub(crate) fn stop_unstarted<T>() -> Poll<T> {
     signals::lower(Signals::UNSTARTED);

@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 use std::sync::atomic::AtomicU8;
 use std::{fmt, ptr};
 
+use super::current;
 use crate::base::sync::Arc;
 use crate::kernel::{Cx, running};
 
@@ -69,11 +70,8 @@ pub fn unbind<T>(_: Cx<'_>, key: &'static ContextKey<T>) {
 }
 
 /// Implements `lookup!`.
-pub fn lookup<T: Clone + Send + Sync + 'static>(
-    _: Cx<'_>,
-    key: &'static ContextKey<T>,
-) -> Option<T> {
-    running::bindings()
+pub fn lookup<T: Clone + Send + Sync + 'static>(key: &'static ContextKey<T>) -> Option<T> {
+    current::read(running::bindings, |view| view.bindings.clone())?
         .get(key.address())?
         .downcast_ref()
         .cloned()

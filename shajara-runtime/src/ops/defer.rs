@@ -15,8 +15,8 @@ use std::task::{Context, Poll};
 
 use crate::base::label::Site;
 use crate::error::{Panic, Trail, catch};
-use crate::kernel::unwind::Stopped;
-use crate::kernel::{Cx, InCleanup, Kind, running, trail, unwind};
+use crate::kernel::unwind::{Drops, Stopped};
+use crate::kernel::{Cx, InCleanup, Kind, is_err, running, trail, unwind};
 
 /// Names the output of the enclosing routine, and its kind.
 type Returns<O, K> = PhantomData<fn(O, K) -> (O, K)>;
@@ -45,24 +45,47 @@ pub enum Exit {
     Failed,
     /// By a panic.
     Panicked,
-    /// By a cancellation, such as a timeout's.
+    /// By a cancellation, such as a timeout's. A block that ends well also gets this if a failure has
+    /// cancelled its process meanwhile, and the process then stops after the cleanup.
     Canceled,
 }
 
 /// Returns the [`Exit`] of a block. `gave_err` is whether its own value, if it has one, is an `Err`.
+///
+/// A process that a failure has cancelled must not commit, so this makes it stop after the cleanup
+/// (rule 34).
 #[inline]
-pub fn exit_of<O, K: Kind<O>>(_: Returns<O, K>, end: &BlockEnd<O>, gave_err: bool) -> Exit {
-    match end {
+pub fn exit_of<O, K: Kind<O>>(_: Returns<O, K>, ended: &mut Ended<O>, gave_err: bool) -> Exit {
+    match &ended.end {
         BlockEnd::Returned(output) if K::is_err(output) => Exit::Failed,
         BlockEnd::Left if gave_err => Exit::Failed,
+        BlockEnd::Left | BlockEnd::Returned(_) if running::is_doomed() => {
+            ended.must_stop = true;
+            Exit::Canceled
+        }
         BlockEnd::Left | BlockEnd::Returned(_) => Exit::Done,
         BlockEnd::Canceled => Exit::Canceled,
         BlockEnd::Panicked => Exit::Panicked,
     }
 }
 
+/// Whether the slot for a block's value holds an `Err`.
+#[inline]
+pub fn holds_err<V>(slot: &Option<V>) -> bool {
+    slot.as_ref().is_some_and(is_err)
+}
+
+/// What a guarded block passes to its cleanup.
+pub struct Ended<O> {
+    end: BlockEnd<O>,
+    /// Where the `defer!` was reached. The cleanup waits for the launches dropped since (rule 38).
+    reached: Drops,
+    /// Whether the cleanup has been told of a cancellation, although the block ended by itself.
+    must_stop: bool,
+}
+
 /// How a block was left, with the routine's output if it is returning.
-pub enum BlockEnd<O> {
+enum BlockEnd<O> {
     /// At its end, or by `break` or `continue`.
     Left,
     /// By returning from the routine.
@@ -79,8 +102,8 @@ pub fn leave() -> impl Future<Output = Infallible> {
     poll_fn(|_| unwind::leave())
 }
 
-/// Returns the future that a frame awaits after its last opening `defer!`. It is ready immediately,
-/// unless the process was cancelled before its first poll: then the process stops here (rule 9).
+/// Returns the future that a frame awaits before a wait inside another crate's macro. It is ready
+/// immediately, unless the process was cancelled before its first poll: then the process stops here (rule 9).
 #[inline]
 pub fn opened() -> impl Future<Output = ()> {
     poll_fn(|_| match unwind::is_unstarted() {
@@ -149,8 +172,12 @@ pub fn body<'a, F, O, K>(_: Cx<'_>, _: Returns<O, K>, block: Pin<&'a mut Option<
 where
     F: Future<Output = O>,
 {
-    let innermost = false;
-    Body { block, innermost }
+    let (innermost, reached) = (false, unwind::drops());
+    Body {
+        block,
+        innermost,
+        reached,
+    }
 }
 
 /// The future of [`body`].
@@ -158,14 +185,15 @@ pub struct Body<'a, F> {
     block: Pin<&'a mut Option<F>>,
     /// Whether the process is suspended in this block, and in no guarded block within it.
     innermost: bool,
+    reached: Drops,
 }
 
 impl<F: Future> Future for Body<'_, F> {
-    type Output = BlockEnd<F::Output>;
+    type Output = Ended<F::Output>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let Self { block, innermost } = self.get_mut();
-        poll_guarded(block, innermost, context)
+        let this = self.get_mut();
+        poll_guarded(&mut this.block, &mut this.innermost, this.reached, context)
     }
 }
 
@@ -173,20 +201,26 @@ impl<F: Future> Future for Body<'_, F> {
 fn poll_guarded<O>(
     block: &mut dyn Block<O>,
     innermost: &mut bool,
+    reached: Drops,
     context: &mut Context<'_>,
-) -> Poll<BlockEnd<O>> {
+) -> Poll<Ended<O>> {
     let halt = *innermost && unwind::take_halt();
-    match drive(block, context, halt) {
-        Poll::Ready(Ok(exit)) => Poll::Ready(exit),
+    let end = match drive(block, context, halt) {
+        Poll::Ready(Ok(end)) => end,
         Poll::Ready(Err(panic)) => {
             trail::restore(Some(running::fail_with_unwinding(panic)));
-            Poll::Ready(BlockEnd::Panicked)
+            BlockEnd::Panicked
         }
         Poll::Pending => {
             *innermost = unwind::suspend_guarded();
-            Poll::Pending
+            return Poll::Pending;
         }
-    }
+    };
+    Poll::Ready(Ended {
+        end,
+        reached,
+        must_stop: false,
+    })
 }
 
 /// Runs the cleanup of a block that was left by `exit`, and then continues that exit. An output of
@@ -195,7 +229,7 @@ fn poll_guarded<O>(
 pub fn cleanup<'a, G, O, K>(
     _: Returns<O, K>,
     site: &'static Site,
-    exit: BlockEnd<O>,
+    exit: Ended<O>,
     block: Pin<&'a mut Option<G>>,
 ) -> Cleanup<'a, G, O, K>
 where
@@ -229,12 +263,12 @@ impl<G: Future<Output = O>, O, K: Kind<O>> Future for Cleanup<'_, G, O, K> {
 
 /// How a block was left, kept while its cleanup runs.
 struct Leaving<O> {
-    exit: BlockEnd<O>,
+    exit: Ended<O>,
     /// Where the block failed, if it did.
     trail: Option<Trail>,
     /// Counts the cleanup as under way, once it has suspended.
     counted: Option<InCleanup>,
-    /// Whether the process must stop after its opening `defer!`s. The signal is saved here so that
+    /// Whether the process must stop at its first wait. The signal is saved here so that
     /// the cleanup does not see it.
     unstarted: bool,
     /// Whether the cleanup has been polled. Dropped launches finish their own before that (rule 38).
@@ -245,13 +279,13 @@ struct Leaving<O> {
 
 impl<O> Leaving<O> {
     #[inline]
-    fn begin<K: Kind<O>>(site: &'static Site, exit: BlockEnd<O>) -> Self {
-        let returns_err = matches!(&exit, BlockEnd::Returned(output) if K::is_err(output));
+    fn begin<K: Kind<O>>(site: &'static Site, exit: Ended<O>) -> Self {
+        let returns_err = matches!(&exit.end, BlockEnd::Returned(output) if K::is_err(output));
         if returns_err {
             unwind::note_failing();
         }
         unwind::begin_cleanup(site);
-        let has_failed = returns_err || matches!(exit, BlockEnd::Panicked);
+        let has_failed = returns_err || matches!(exit.end, BlockEnd::Panicked);
         Self {
             exit,
             trail: has_failed.then(trail::take).flatten(),
@@ -268,10 +302,10 @@ impl<O> Leaving<O> {
         cleanup: &mut dyn Block<O>,
         context: &mut Context<'_>,
     ) -> Poll<Option<O>> {
-        let must_wait = !self.has_begun && unwind::waits_for_launches();
+        let must_wait = !self.has_begun && unwind::waits_for_launches(self.exit.reached);
         self.has_begun = !must_wait;
-        let returns_err = || match &self.exit {
-            BlockEnd::Returned(output) => Some(K::is_err(output)),
+        let returns_err = || match &self.exit.end {
+            BlockEnd::Returned(output) if !self.exit.must_stop => Some(K::is_err(output)),
             _ => None,
         };
         let driven = unwind::poll_cleanup(returns_err, || match must_wait {
@@ -288,7 +322,8 @@ impl<O> Leaving<O> {
     /// Combines the block's exit with its cleanup's, so that no failure is lost (rule 17).
     fn go_on<K: Kind<O>>(&mut self, second: Result<BlockEnd<O>, Panic>) -> Poll<Option<O>> {
         unwind::replace_unstarted(self.unstarted);
-        let first = mem::replace(&mut self.exit, BlockEnd::Left);
+        let mut first = mem::replace(&mut self.exit.end, BlockEnd::Left);
+        let unused = (self.exit.must_stop).then(|| mem::replace(&mut first, BlockEnd::Canceled));
         let panicked = second.is_err() || matches!(first, BlockEnd::Panicked);
         let mut own_trail = self.trail.take();
         match (first, second) {
@@ -301,14 +336,14 @@ impl<O> Leaving<O> {
             }
             (BlockEnd::Returned(output), Ok(BlockEnd::Returned(second))) if K::is_err(&output) => {
                 if let Err(failure) = K::check(second, true) {
-                    unwind::suppress_error(failure);
+                    unwind::suppress_error(failure, own_trail.get_or_insert_default());
                 }
                 trail::restore(own_trail);
                 return Poll::Ready(Some(output));
             }
             (BlockEnd::Left | BlockEnd::Returned(_), Ok(BlockEnd::Returned(second))) => {
                 if K::is_err(&second) {
-                    unwind::note_failed_cleanup();
+                    trail::mark_as_cleanup();
                 }
                 return Poll::Ready(Some(second));
             }
@@ -322,16 +357,18 @@ impl<O> Leaving<O> {
                 }
                 match second {
                     Ok(BlockEnd::Returned(output)) => {
-                        unwind::note_failed_cleanup();
+                        trail::mark_as_cleanup();
                         (self.report)(output);
                     }
                     Ok(_) => {}
                     Err(panic) => {
+                        trail::mark_as_cleanup();
                         own_trail = own_trail.or(Some(running::fail_with_unwinding(panic)))
                     }
                 }
             }
         }
+        drop(unused);
         if panicked {
             trail::restore(own_trail);
             Panic::resume();
@@ -344,7 +381,7 @@ impl<O> Leaving<O> {
 /// force.
 impl<O> Drop for Leaving<O> {
     fn drop(&mut self) {
-        if let BlockEnd::Returned(output) = mem::replace(&mut self.exit, BlockEnd::Left) {
+        if let BlockEnd::Returned(output) = mem::replace(&mut self.exit.end, BlockEnd::Left) {
             trail::restore(self.trail.take());
             (self.report)(output);
         }

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
+use super::current;
 use crate::base::id::{ProcessId, ScopeId};
+use crate::base::label::Label;
 use crate::base::snapshot::Snapshot;
 use crate::base::sync::Arc;
 use crate::kernel::{Ancestry, Cx, running};
@@ -23,11 +25,21 @@ use crate::kernel::{Ancestry, Cx, running};
 pub struct Here {
     scope: Arc<Ancestry>,
     scope_id: ScopeId,
-    process_name: String,
+    process: Label,
     process_id: ProcessId,
 }
 
 impl Here {
+    pub(super) fn of_running() -> Self {
+        let (process_id, scope_id, scope) = running::position();
+        Self {
+            scope,
+            scope_id,
+            process: running::label(),
+            process_id,
+        }
+    }
+
     /// The names of the scopes from the root to this one, joined by `/`.
     pub fn scope_path(&self) -> String {
         self.scope.path()
@@ -35,7 +47,7 @@ impl Here {
 
     /// The name of the process.
     pub fn process_name(&self) -> String {
-        self.process_name.clone()
+        self.process.name().into_owned()
     }
 
     /// The id of the scope.
@@ -53,19 +65,17 @@ impl fmt::Debug for Here {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Here")
             .field("scope_path", &self.scope_path())
-            .field("process_name", &self.process_name)
+            .field("process_name", &self.process.name())
             .finish_non_exhaustive()
     }
 }
 
 /// Implements `here!()`.
-pub fn here(_: Cx<'_>) -> Here {
-    let (process_id, scope_id, scope) = running::position();
-    Here {
-        scope,
-        scope_id,
-        process_name: running::label().name().into_owned(),
-        process_id,
+#[track_caller]
+pub fn here() -> Here {
+    match current::read(Here::of_running, |view| view.here.clone()) {
+        Some(here) => here,
+        None => current::outside("here!()"),
     }
 }
 

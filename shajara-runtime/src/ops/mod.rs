@@ -22,6 +22,7 @@ mod branch;
 mod channel;
 mod combinators;
 mod context;
+mod current;
 mod defer;
 mod fair_lock;
 mod flow;
@@ -47,7 +48,8 @@ pub(crate) use self::combinators::ArmSet;
 pub(crate) use self::combinators::{ArmResult, Arms};
 pub use self::combinators::{IsIterator, IsStream, Items, all, any, each, in_tree, race, serve};
 pub use self::context::{ContextKey, bind, lookup, unbind};
-pub use self::defer::{Exit, body, cleanup, exit_of, leave, opened};
+pub(crate) use self::current::{ProcessView, clock};
+pub use self::defer::{Exit, body, cleanup, exit_of, holds_err, leave, opened};
 pub use self::flow::{
     BoxFlow, Emitter, Flow, FlowItems, FlowStream, IsFlow, LocalBoxFlow, connect, consume, emit,
     flow, map,
@@ -60,8 +62,8 @@ pub use self::process::{Process, daemon, spawn};
 pub use self::promise::{Promise, PromiseError, Settle, promise};
 pub use self::recover::{guard, resumable};
 pub use self::resource::{Provider, Resource, provider, resource};
-pub use self::retry::retry;
+pub use self::retry::{retry, unless_cleanup_failed};
 pub(crate) use self::signal::current_signal;
 pub use self::signal::{CancelSignal, cancel_signal};
-pub use self::sleep::{cede, deadline, now, sleep};
+pub use self::sleep::{cede, deadline, sleep};
 pub use self::timer::{Timer, timer};

@@ -5,7 +5,8 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use super::block_on::block_thread_on;
-use crate::kernel::{Cx, Wait, running};
+use super::current;
+use crate::kernel::{Wait, running};
 
 /// A flag that is set when its scope begins to close, for any reason. `cancel_signal!` returns one.
 ///
@@ -30,8 +31,12 @@ pub struct CancelSignal {
 }
 
 /// Implements `cancel_signal!()`.
-pub fn cancel_signal(_: Cx<'_>) -> CancelSignal {
-    current_signal()
+#[track_caller]
+pub fn cancel_signal() -> CancelSignal {
+    match current::read(current_signal, |view| view.signal.clone()) {
+        Some(signal) => signal,
+        None => current::outside("cancel_signal!()"),
+    }
 }
 
 /// Returns the signal of the running process's scope.

@@ -1,17 +1,12 @@
-//! `sleep!`, `cede!`, `now!` and `deadline!`.
+//! `sleep!`, `cede!` and `deadline!`.
 
+use super::current;
 use crate::kernel::{Cx, Deadline, Sleep, running};
 use crate::sys::Instant;
 
-/// Implements `now!()`.
-#[inline]
-pub fn now(_: Cx<'_>) -> Instant {
-    running::clock().now()
-}
-
 /// Implements `deadline!()`.
-pub fn deadline(_: Cx<'_>) -> Option<Instant> {
-    running::deadline()
+pub fn deadline() -> Option<Instant> {
+    current::read(running::deadline, |view| view.deadline).flatten()
 }
 
 /// Implements `cede!()`.

@@ -1,10 +1,10 @@
-//! Launches the body of a `#[routine] async fn`.
+//! Makes the value of a `#[routine] async fn`.
 
 use std::error::Error;
 use std::fmt::Display;
 
 use shajara_runtime::hidden::{
-    AsyncRoutine, ByDisplay, ByError, ByKind, Describe, Kind, SendIfThreaded, async_routine,
+    AsyncCall, ByDisplay, ByError, ByKind, Describe, Kind, SendIfThreaded, async_routine,
 };
 use shajara_runtime::{Routine, ScopeError};
 
@@ -16,11 +16,12 @@ type Conversion<O> = Option<fn(ScopeError) -> O>;
 /// `probe` picks the kind of the output, says whether a [`ScopeError`] converts to it, and picks how
 /// to describe its `Err`.
 #[inline]
-pub fn launch_body<R, O, K, D>(
-    body: R,
+pub fn async_call<F, R, O, K, D>(
+    body: F,
     probe: impl FnOnce(Ret<O, K>) -> (Conversion<O>, D),
-) -> AsyncRoutine<O, K>
+) -> AsyncCall<F, O, K, D>
 where
+    F: FnOnce() -> R,
     R: Routine<Output = O> + SendIfThreaded + 'static,
     O: SendIfThreaded + 'static,
     K: Kind<O>,
@@ -29,7 +30,7 @@ where
     async_routine(body, K::default(), probe(Ret::NEW))
 }
 
-/// Stands in for the launch in a function that has a compile error.
+/// Stands in for that value in a function that has a compile error.
 pub fn output_of<R: Routine>(_: R) -> R::Output {
     unreachable!("the program does not compile")
 }

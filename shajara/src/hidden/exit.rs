@@ -4,11 +4,11 @@ use std::marker::PhantomData;
 use std::ops::ControlFlow;
 use std::task::Poll;
 
-use shajara_runtime::hidden::{Kind, Line, note_exit};
-use shajara_runtime::{SendError, TrySendError};
+use shajara_runtime::hidden::{Kind, Line, OwnError, note_exit};
+use shajara_runtime::{ScopeError, SendError, TrySendError};
 
 use super::Ret;
-use super::probe::tiers;
+use super::probe::{Reveals, tiers};
 
 /// Stands round the operand of `?`, and round a `Result` that is returned.
 #[inline]
@@ -19,7 +19,7 @@ pub fn tried<T: Tried>(value: T, line: &'static Line) -> T {
     value
 }
 
-/// Does as [`tried`] for the value of a primitive, and converts its error, with a message that says
+/// Does as [`tried`] for the value of a `call!`, and converts its error, with a message that says
 /// what to write if it cannot.
 #[inline]
 #[track_caller]
@@ -33,6 +33,78 @@ pub fn passed<T, F: ErrorInto<E>, E, U, K>(
         Err(error) => {
             note_exit(line);
             Err(error.convert())
+        }
+    }
+}
+
+/// Does as [`passed`] for the result of a child scope. A lone failure of the frame's own error type
+/// goes on as itself (rule 18). The kind decides that, and so may be inferred later.
+#[inline]
+#[track_caller]
+pub fn scoped<T, O: CanFail, K: OwnError<O::Error>>(
+    _: Ret<O, K>,
+    value: Result<T, ScopeError>,
+    line: &'static Line,
+) -> Result<T, O::Error>
+where
+    ScopeError: ErrorInto<O::Error>,
+{
+    match value {
+        Ok(value) => Ok(value),
+        Err(error) => match K::take_own(error, line) {
+            Ok(own) => Err(own),
+            Err(error) => {
+                note_exit(line);
+                Err(error.convert())
+            }
+        },
+    }
+}
+
+/// The first tier for the operand of a `?` that may be the result of a child scope, such as a variable.
+/// The macros write `of_variable(Inferred::witness(&&result)).pass(__ret, result, &LINE)?`.
+#[inline]
+pub fn of_variable<X>(_: impl Reveals<X>) -> variable::Variable<X> {
+    variable::Variable::NEW
+}
+
+mod variable {
+    use super::{CanFail, ErrorInto, Line, OwnError, Ret, ScopeError, Tried, scoped, tried};
+    use crate::__private::probe::{Known, Unknown, tiers};
+
+    tiers!(Variable -> IsScope -> Anything);
+
+    impl<X> Variable<X> {
+        pub(super) const NEW: Self = Self(std::marker::PhantomData);
+    }
+
+    impl Variable<Unknown> {
+        #[inline]
+        pub fn pass<R: Tried, O, K>(&self, _: Ret<O, K>, result: R, line: &'static Line) -> R {
+            tried(result, line)
+        }
+    }
+
+    impl IsScope<Known<ScopeError>> {
+        #[inline]
+        #[track_caller]
+        pub fn pass<T, O: CanFail, K: OwnError<O::Error>>(
+            &self,
+            ret: Ret<O, K>,
+            result: Result<T, ScopeError>,
+            line: &'static Line,
+        ) -> Result<T, O::Error>
+        where
+            ScopeError: ErrorInto<O::Error>,
+        {
+            scoped(ret, result, line)
+        }
+    }
+
+    impl<X> Anything<X> {
+        #[inline]
+        pub fn pass<R: Tried, O, K>(&self, _: Ret<O, K>, result: R, line: &'static Line) -> R {
+            tried(result, line)
         }
     }
 }
@@ -107,10 +179,14 @@ pub fn can_fail<O: CanFail, K>(_: Ret<O, K>) {}
     label = "end the closure work or routine with `Ok(value)`, or `Ok(())`",
     note = "a routine needs a `Result` as its return type too"
 )]
-pub trait CanFail {}
+pub trait CanFail {
+    type Error;
+}
 
 #[diagnostic::do_not_recommend]
-impl<O: Tried> CanFail for O {}
+impl<O: Tried> CanFail for O {
+    type Error = O::Error;
+}
 
 /// Stands round the condition of an `ensure!`.
 #[inline]
@@ -123,11 +199,13 @@ pub fn ensured(condition: bool, line: &'static Line) -> bool {
 
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is neither a `Result` nor an `Option`",
-    note = "if it is a routine, run it first, as in `call!(load(id))?`",
-    note = "if it is a future, await it first",
+    note = "if it is a routine or a future, await it first, as in `load(id).await?`",
     note = "if this is the second `?` on a primitive or a handle, remove it: the first takes the work's own error too"
 )]
 pub trait Tried {
+    /// The error that `?` converts, or `()` if there is none.
+    type Error;
+
     fn is_err(&self) -> bool {
         false
     }
@@ -135,6 +213,8 @@ pub trait Tried {
 
 #[diagnostic::do_not_recommend]
 impl<T, E> Tried for Result<T, E> {
+    type Error = E;
+
     #[inline]
     fn is_err(&self) -> bool {
         Result::is_err(self)
@@ -142,10 +222,16 @@ impl<T, E> Tried for Result<T, E> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<T> Tried for Option<T> {}
+impl<T> Tried for Option<T> {
+    type Error = ();
+}
 
 #[diagnostic::do_not_recommend]
-impl<B, C> Tried for ControlFlow<B, C> {}
+impl<B, C> Tried for ControlFlow<B, C> {
+    type Error = ();
+}
 
 #[diagnostic::do_not_recommend]
-impl<T> Tried for Poll<T> {}
+impl<T> Tried for Poll<T> {
+    type Error = ();
+}

@@ -9,9 +9,9 @@ use shajara_runtime::{Flow, Routine};
 
 use super::Ret;
 
-/// Brings a token and an item into a frame. It is not `Copy`, so that even a frame that borrows
+/// Brings a token, an item and the marks of its tails into a frame. It is not `Copy`, so that even a frame that borrows
 /// everything else takes it by value.
-pub struct Carrier<'env, O, K, I>(pub Cx<'env>, pub Ret<O, K>, pub I);
+pub struct Carrier<'env, O, K, I, T>(pub Cx<'env>, pub Ret<O, K>, pub I, pub T);
 
 /// The value of a `#[routine]` function.
 #[inline]
@@ -57,11 +57,11 @@ pub fn job<M, X, K>(
     name: impl Naming,
     site: &'static Site,
     work: X,
-    _: impl FnOnce(Ret<X::Output, K>),
-) -> Job<X::Routine, K::Value>
+    _: impl FnOnce(Ret<X::Gives, K>),
+) -> Job<X::Entry, K::Value>
 where
     X: Work<M>,
-    K: Kind<X::Output>,
+    K: Kind<X::Gives>,
 {
     Job::new(work, name, site, K::default())
 }

@@ -19,7 +19,7 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 
 use shajara_runtime::BoxError;
-use shajara_runtime::hidden::{Chained, Debugged, Fallible, Opaque, Plain};
+use shajara_runtime::hidden::{Chained, Concrete, Debugged, Fallible, Opaque, Plain};
 
 use super::Ret;
 
@@ -44,7 +44,7 @@ macro_rules! chain {
 }
 
 chain! {
-    Ret<O, K> -> Boxed -> WithChain -> Boxable -> Debuggable -> AnyResult -> Anything
+    Ret<O, K> -> Boxed -> WithChain -> Typed -> Boxable -> Debuggable -> AnyResult -> Anything
 }
 
 /// Declares methods that pick the kind `$kind` for the output `$output`.
@@ -62,6 +62,10 @@ impl<T> Boxed<Result<T, BoxError>> {
 // Boxing an `anyhow::Error` would hide the type of its root.
 impl<T, E: AsRef<dyn Error + Send + Sync> + Send + Sync + 'static> WithChain<Result<T, E>> {
     picks!(Chained for Result<T, E>: defined made used closure);
+}
+
+impl<T, E: Error + Send + Sync + 'static> Typed<Result<T, E>> {
+    picks!(Concrete for Result<T, E>: defined made used closure);
 }
 
 impl<T, E: Into<BoxError>> Boxable<Result<T, E>> {
@@ -88,7 +92,7 @@ impl<O> Anything<O> {
     message = "this work fails with `{E}`, which a scope cannot report",
     label = "its error type must be `Into<BoxError>`",
     note = "use an error type that is `std::error::Error + Send + Sync + 'static`, such as `BoxError`",
-    note = "or convert the error in closure work: `|| call!(load(id)).map_err(|error| error.to_string())`",
+    note = "or convert the error in closure work: `|| load(id).await.map_err(|error| error.to_string())`",
     note = "after a send, a `?` drops the value from the error: `|| {{ sender.send(value).await?; Ok(()) }}`"
 )]
 pub trait Reportable<E> {}

@@ -2,7 +2,6 @@
 //! that safe code causes no undefined behaviour does not cover code that uses it.
 
 mod async_routine;
-mod block_value;
 mod discarded;
 mod exit;
 mod job;
@@ -11,9 +10,11 @@ mod never_run;
 mod output;
 mod probe;
 mod shared;
+mod tail;
 mod wait;
 
 pub use core::clone::Clone;
+pub use core::convert::identity;
 pub use core::ops::ControlFlow;
 pub use core::option::Option::{None, Some};
 pub use core::result::Result::{Err, Ok};
@@ -24,10 +25,9 @@ pub use shajara_runtime::hidden::*;
 
 #[expect(deprecated)]
 pub use self::async_routine::handler_without_async;
-pub use self::async_routine::{launch_body, output_of};
-pub use self::block_value::block_value;
+pub use self::async_routine::{async_call, output_of};
 pub use self::discarded::discarded;
-pub use self::exit::{can_fail, ensured, given, passed, sent, tried};
+pub use self::exit::{can_fail, ensured, given, of_variable, passed, scoped, sent, tried};
 pub use self::job::{
     Carrier, abandoned_job, count, emitters, entry, job, opaque_flow, owned, routine, work,
 };
@@ -37,8 +37,9 @@ pub use self::output::{
 };
 pub use self::probe::Inferred;
 pub use self::shared::{for_errors, for_items, handler, substitute};
-pub use self::wait::wait;
+pub use self::tail::{Tail, into_callee, into_value, is_work, pick_site, tail, type_named};
+pub use self::wait::{called, operand, wait};
 pub use shajara_macros::{
-    contents, for_dyn_write_routine_boxed, misplaced, misplaced_emit, reach,
+    awaited, contents, finish_async, for_dyn_write_routine_boxed, misplaced, misplaced_emit, reach,
     to_borrow_spawn_inside_a_branch,
 };

@@ -1,4 +1,5 @@
 //! Refuses work whose value is a routine, a flow or a future, which nothing would run (rule 27).
+//! One that ends closure work has been run by then (see `tail`), so this finds those inside an `Ok`.
 //!
 //! The macros write `value(Inferred::witness(&__ret)).runs(&())`, which is never run. `probe`
 //! explains how a tier is chosen.
@@ -6,7 +7,7 @@
 use std::marker::PhantomData;
 
 use shajara_runtime::{
-    CancelSignal, Flow, Process, Promise, Resource, Routine, ShutdownSignal, Timer,
+    CancelSignal, Flow, IntoRoutine, Process, Promise, Resource, ShutdownSignal, Timer,
 };
 
 use super::probe::{Known, Pointer, Reveals, Unknown, tiers};
@@ -30,7 +31,7 @@ impl<V: Handle> IsHandle<Known<V>> {
     pub fn runs(&self, _: &()) {}
 }
 
-impl<V: Routine> IsRoutine<Known<V>> {
+impl<V: IntoRoutine> IsRoutine<Known<V>> {
     pub fn runs(&self, _: &impl RunsItsRoutine) {}
 }
 
@@ -63,7 +64,7 @@ impl<T> Handle for super::tokio::sync::oneshot::Receiver<T> {}
 #[diagnostic::on_unimplemented(
     message = "this work gives a routine, which would never run",
     label = "nothing runs the routine that this gives",
-    note = "pass the routine itself, as in `spawn!(load(id))`, or run it in closure work: `|| call!(load(id))`",
+    note = "await it in the work, as in `Ok(load(id).await?)`, or end the closure with it: `|| load(id)`",
     note = "to hand the routine out as a value, wrap it: `Some(routine)`"
 )]
 pub trait RunsItsRoutine {}
@@ -71,7 +72,7 @@ pub trait RunsItsRoutine {}
 #[diagnostic::on_unimplemented(
     message = "this work gives a future, which would never run",
     label = "nothing awaits the future that this gives",
-    note = "pass the future itself, as in `spawn!(fetch(url))`, or await it in the work: `fetch(url).await`",
+    note = "await it in the work, as in `Ok(fetch(url).await?)`, or end the closure with it: `|| fetch(url)`",
     note = "to hand the future out as a value, wrap it: `Some(future)`"
 )]
 pub trait RunsItsFuture {}

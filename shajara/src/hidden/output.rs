@@ -75,7 +75,7 @@ pub fn nothing<T: Nothing>() -> T {
 #[diagnostic::on_unimplemented(
     message = "this cleanup gives `{Self}`, which would be dropped unseen",
     label = "cleanup must give `()`",
-    note = "run a routine with `call!(..)` and a future with `.await`, and pass an error on with `?`",
+    note = "run a routine or a future with `.await`, and pass an error on with `?`",
     note = "only if it is a plain value, discard it with `defer!(_ = ..);`"
 )]
 pub trait Nothing {}

@@ -16,6 +16,7 @@ use std::marker::PhantomData;
 use shajara_runtime::hidden::{Job, Kind};
 
 use super::Ret;
+use super::exit::Tried;
 
 /// Stands for a type that is not inferred yet.
 pub struct Unknown;
@@ -47,9 +48,13 @@ impl<W, V> Gives for Job<W, V> {
     type Value = V;
 }
 
-/// The slot for the value of a block that has a `defer!`.
-impl<V> Gives for Option<V> {
+impl<V> Gives for PhantomData<V> {
     type Value = V;
+}
+
+/// The operand of a `?`, of which the error is asked about.
+impl<R: Tried> Gives for &R {
+    type Value = R::Error;
 }
 
 pub trait Reveals<X> {}

@@ -1,8 +1,34 @@
-//! What each `.await` in a frame passes through.
+//! What the operand of each `.await` and `call!` passes through.
 
-use shajara_runtime::hidden::{IsFuture, Site, mark};
+use shajara_runtime::hidden::{IsFuture, IsRoutine, Operand, Site, mark};
+
+/// Converts the operand of an `.await` in a frame, which may be a future or a routine.
+#[inline(always)]
+pub fn operand<M, X: Operand<M>>(site: &'static Site, operand: X) -> X::Callee {
+    operand.into_callee(site)
+}
+
+/// Converts the operand of a `call!`, which is a routine.
+#[inline(always)]
+pub fn called<X: Called>(routine: X) -> X::Callee {
+    routine.into_callee(Site::NOWHERE)
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a routine",
+    label = "expected the result of calling a `#[routine]` function, or of `work!`",
+    note = "a future is awaited with `.await`",
+    note = "a flow is read with `consume!(flow, |items| ..)`"
+)]
+pub trait Called: Operand<IsRoutine> {}
+
+#[diagnostic::do_not_recommend]
+impl<X: Operand<IsRoutine>> Called for X {}
 
 /// Records where the process is about to wait, for snapshots.
+///
+/// It stands where another macro or a plain `async` block holds the `.await`. So it takes only a
+/// future: that code could keep what it is given, and must never get a routine as a future.
 #[inline]
 pub fn wait<M, F: Awaitable<M>>(site: &'static Site, future: F) -> F::Future {
     mark(site);
@@ -11,10 +37,9 @@ pub fn wait<M, F: Awaitable<M>>(site: &'static Site, future: F) -> F::Future {
 
 /// `IntoFuture`, with a message that knows of routines.
 #[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be awaited",
+    message = "`{Self}` cannot be awaited here",
     label = "this is not a future",
-    note = "if it is a routine, write `call!(load(id))` in place of `load(id).await`",
-    note = "for that, an `async {{ .. }}` block must become closure work, `|| {{ .. }}`, and a `join!` must become `all!`",
+    note = "a routine is awaited only directly in a routine or in closure work: an `async {{ .. }}` block must become `|| {{ .. }}`, and a `join!` must become `all!`",
     note = "if it is a flow, read it with `consume!(flow, |items| ..)` or `each!(flow, |item| ..)`",
     note = "if it is a plain value, such as what a primitive gives, remove the `.await`"
 )]

@@ -49,6 +49,10 @@ pub(super) mod ambient {
         pub(in crate::host) fn current() -> Self {
             Self
         }
+
+        pub(in crate::host) fn clock() -> Option<crate::kernel::Clock> {
+            None
+        }
     }
 }
 

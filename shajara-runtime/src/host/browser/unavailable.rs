@@ -13,7 +13,7 @@ use crate::error::ScopeError;
 use crate::host::root::{RootOutput, Value};
 use crate::host::runtime::Runtime;
 use crate::host::test_options::TestOptions;
-use crate::kernel::{ArmMode, Cx, Job, Kind, Routine};
+use crate::kernel::{ArmMode, Cx, IntoRoutine, Job, Kind};
 #[cfg(feature = "record")]
 use crate::observe::record::Recording;
 use crate::ops::{ArmSet, CancelSignal, Receiver, RecvError, SendError, Sender};
@@ -76,7 +76,7 @@ pub trait HasSignals {}
 )]
 pub trait NeedsSpawner {}
 
-pub fn run<R: Routine<Output: RootOutput>>(_: R) -> Result<Value<R>, ScopeError>
+pub fn run<R: IntoRoutine<Returns: RootOutput>>(_: R) -> Result<Value<R>, ScopeError>
 where
     for<'a> &'a Browser: CanRun,
 {
@@ -84,7 +84,7 @@ where
 }
 
 impl Runtime {
-    pub fn run<R: Routine<Output: RootOutput>>(self, _: R) -> Result<Value<R>, ScopeError>
+    pub fn run<R: IntoRoutine<Returns: RootOutput>>(self, _: R) -> Result<Value<R>, ScopeError>
     where
         for<'a> &'a Browser: CanRun,
     {
@@ -92,7 +92,7 @@ impl Runtime {
     }
 
     #[cfg(feature = "record")]
-    pub fn record<R: Routine<Output: RootOutput>>(
+    pub fn record<R: IntoRoutine<Returns: RootOutput>>(
         self,
         _: R,
     ) -> (Result<Value<R>, ScopeError>, Recording)

@@ -2,6 +2,7 @@
 
 use super::run_state::{Inside, RunState};
 use crate::base::sync::Arc;
+use crate::kernel::Clock;
 #[cfg(feature = "tracing")]
 use crate::observe::spans;
 
@@ -27,6 +28,11 @@ impl Ambient {
                 (dispatch, spans::SpanContext::current())
             }),
         }
+    }
+
+    /// The clock of the run that this thread is working for.
+    pub(in crate::host) fn clock() -> Option<Clock> {
+        Some(RunState::current()?.clock.clone())
     }
 
     /// Runs `work` with this context installed on the current thread.

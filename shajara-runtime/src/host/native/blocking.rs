@@ -13,7 +13,7 @@ use crate::base::label::{Label, Line};
 use crate::base::sync::{Arc, Mutex};
 use crate::error::{Panic, RawFailure, ScopeError, Trail, catch, report};
 use crate::kernel::{Event, Kind, Latch, Stamp, ThreadJob, Tracked, mark, running, trail};
-use crate::ops::{current_signal, interruptible_by};
+use crate::ops::{ProcessView, current_signal, interruptible_by};
 
 /// Runs `work`, which may borrow. Once `work` has started, even a cancelled caller waits for it.
 pub async fn blocking<O: Send>(work: impl FnOnce() -> O + Send) -> O {
@@ -95,7 +95,7 @@ async fn on_pool(job: ThreadJob<'_>) {
     let _awaited = Awaited(tracked.clone());
     let (run, signal) = (job.runner(), current_signal());
     let (ambient, mut done) = (Ambient::current(), latch.wait());
-    let journal = running::journal();
+    let (journal, view) = (running::journal(), ProcessView::of_running());
     let note_work = move |is_working| {
         if let Some((journal, process)) = &journal {
             journal.write(Event::OnThread(*process, is_working), Stamp::default());
@@ -103,7 +103,8 @@ async fn on_pool(job: ThreadJob<'_>) {
     };
     let mut task = Some(move || {
         note_work(true);
-        let ran = catch(|| ambient.enter(|| interruptible_by(signal, tracked.clone(), run)));
+        let run = || view.enter(|| interruptible_by(signal, tracked.clone(), run));
+        let ran = catch(|| ambient.enter(run));
         note_work(false);
         latch.set();
         tracked.end();

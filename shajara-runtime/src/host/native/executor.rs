@@ -11,7 +11,7 @@ use super::test_state::TestState;
 use super::tokio_runtime::{TokioRuntime, finish_library_writes};
 use crate::base::sync::{self, Arc};
 use crate::host::supervisor::Supervisor;
-use crate::kernel::{LocalTree, Outcome, TreeOptions, running};
+use crate::kernel::{Clock, LocalTree, Outcome, TreeOptions, running};
 use crate::sys::BlockingGuard;
 
 /// The executor, and the guards that the run holds on its thread.
@@ -26,17 +26,17 @@ impl Executor {
     #[track_caller]
     pub(super) fn enter(
         _threads: Option<usize>,
-        _is_virtual: bool,
+        clock: &Clock,
         test: Option<Arc<TestState>>,
     ) -> io::Result<Self> {
         assert!(
             !running::is_in_tree(),
             "`shajara::run` was called inside a routine, where it would block the whole tree; \
-             use `call!(routine)`, or `branch!(routine)` for a scope of its own"
+             use `routine.await`, or `branch!(routine)` for a scope of its own"
         );
-        let state = Arc::new(RunState::of(test));
+        let state = Arc::new(RunState::of(clock.clone(), test));
         #[cfg(feature = "tokio")]
-        let tokio = TokioRuntime::new(_threads, _is_virtual, Some(state.clone()))?;
+        let tokio = TokioRuntime::new(_threads, clock.is_virtual(), Some(state.clone()))?;
         #[cfg(feature = "tokio")]
         tokio.assert_thread_may_block();
         #[cfg(feature = "tokio")]

@@ -10,7 +10,7 @@ use crate::host::recording::{self, Recorder};
 use crate::host::root::{RootOutput, Value, root_job};
 use crate::host::runtime::Runtime;
 use crate::host::supervisor::Supervisor;
-use crate::kernel::{Root, Routine, TreeHandle, TreeOptions};
+use crate::kernel::{IntoRoutine, Root, TreeHandle, TreeOptions};
 use crate::observe::default_observers;
 #[cfg(feature = "record")]
 use crate::observe::record::Recording;
@@ -30,7 +30,7 @@ use crate::observe::record::Recording;
 ///
 /// # Panics
 ///
-/// Inside a routine (use `call!` there), or in an async tokio task (use [`launch`](crate::launch)).
+/// Inside a routine (use `.await` there), or in an async tokio task (use [`launch`](crate::launch)).
 ///
 /// # Examples
 ///
@@ -45,7 +45,7 @@ use crate::observe::record::Recording;
 /// assert_eq!(shajara::run(lengths(&["one", "three"])).unwrap(), [3, 5]);
 /// ```
 #[track_caller]
-pub fn run<R: Routine<Output: RootOutput>>(routine: R) -> Result<Value<R>, ScopeError> {
+pub fn run<R: IntoRoutine<Returns: RootOutput>>(routine: R) -> Result<Value<R>, ScopeError> {
     Runtime::new().run(routine)
 }
 
@@ -56,14 +56,17 @@ impl Runtime {
     ///
     /// If the root scope fails or is cancelled.
     #[track_caller]
-    pub fn run<R: Routine<Output: RootOutput>>(self, routine: R) -> Result<Value<R>, ScopeError> {
+    pub fn run<R: IntoRoutine<Returns: RootOutput>>(
+        self,
+        routine: R,
+    ) -> Result<Value<R>, ScopeError> {
         self.prepare().run(routine)
     }
 
     /// Like [`run`](Self::run), and also returns a [`Recording`] of what happened.
     #[cfg(feature = "record")]
     #[track_caller]
-    pub fn record<R: Routine<Output: RootOutput>>(
+    pub fn record<R: IntoRoutine<Returns: RootOutput>>(
         self,
         routine: R,
     ) -> (Result<Value<R>, ScopeError>, Recording) {
@@ -113,12 +116,12 @@ impl Run {
 
     /// Runs the tree until it converges, and then waits for the launches that were dropped in it.
     #[track_caller]
-    pub(super) fn run<R: Routine<Output: RootOutput>>(
+    pub(super) fn run<R: IntoRoutine<Returns: RootOutput>>(
         mut self,
         routine: R,
     ) -> Result<Value<R>, ScopeError> {
         let job = root_job(routine);
-        let executor = Executor::enter(self.threads, self.supervisor.clock.is_virtual(), self.test)
+        let executor = Executor::enter(self.threads, &self.supervisor.clock, self.test)
             .map_err(|error| ScopeError::of(job.label(), RawFailure::error(error)))?;
         let observers = default_observers(self.expects_subscriber);
         self.options.observers.extend(observers);

@@ -10,6 +10,7 @@ use std::task::{Poll, Waker};
 use super::stranded;
 use super::test_state::TestState;
 use crate::base::sync::{Arc, AtomicBool, AtomicU64, Mutex, Ordering::SeqCst};
+use crate::kernel::Clock;
 
 thread_local! {
     static CURRENT: RefCell<Option<Arc<RunState>>> = const { RefCell::new(None) };
@@ -23,6 +24,7 @@ pub(super) struct RunState {
     /// The tokio runtime that the run drives.
     #[cfg(feature = "tokio")]
     pub(super) runtime: std::sync::OnceLock<tokio::runtime::Id>,
+    pub(super) clock: Clock,
     /// The test that the run is, or is a part of.
     pub(super) test: Option<Arc<TestState>>,
     /// Whether the run has had any background cleanup.
@@ -34,8 +36,9 @@ pub(super) struct RunState {
 }
 
 impl RunState {
-    pub(super) fn of(test: Option<Arc<TestState>>) -> Self {
+    pub(super) fn of(clock: Clock, test: Option<Arc<TestState>>) -> Self {
         Self {
+            clock,
             test,
             ..Self::default()
         }

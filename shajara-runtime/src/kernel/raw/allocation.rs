@@ -16,7 +16,8 @@ use super::token::Cx;
 use crate::base::label::{Label, Name, Site};
 use crate::base::sync::AtomicU64;
 use crate::kernel::routine::{Definition, Kind, Routine, Title};
-use crate::kernel::running;
+use crate::kernel::schedule::{Signals, signals};
+use crate::kernel::{running, trail};
 
 #[repr(C)]
 struct Allocation<W, T, N> {
@@ -58,7 +59,7 @@ pub(super) struct Vtable {
     pub(super) drop_value: Option<unsafe fn(Raw)>,
     name: unsafe fn(Raw, &mut Option<Name>),
     pub(super) free: unsafe fn(Raw),
-    pub(super) has_opening_defers: unsafe fn(Raw) -> bool,
+    pub(super) may_defer: unsafe fn(Raw) -> bool,
     contents_offset: usize,
     layout: Layout,
 }
@@ -123,7 +124,7 @@ impl<W: Routine, K: Kind<W::Output>, N: Title> Typed<W, K, N> {
         },
         name: name::<N>,
         free: Self::free,
-        has_opening_defers: has_opening_defers::<N>,
+        may_defer: may_defer::<N>,
         contents_offset: offset_of!(Allocation<W, K::Value, N>, contents),
         layout: Layout::new::<Allocation<W, K::Value, N>>(),
     };
@@ -133,14 +134,12 @@ impl<W: Routine, K: Kind<W::Output>, N: Title> Typed<W, K, N> {
         // runtime resuming it, and an output means that it has ended.
         unsafe {
             let mut frame = Pin::new_unchecked(&mut *(Self::VTABLE.contents(raw) as *mut W));
-            if let Poll::Ready(output) = frame.as_mut().__resume(Cx::new(), context) {
-                finish::<_, K>(
-                    raw,
-                    Self::VTABLE,
-                    &frame.__pinned_definition(),
-                    output,
-                    holds,
-                );
+            let routine = frame.as_mut().__pinned_definition();
+            if routine.gives_err_as_value::<K>() {
+                signals::raise(Signals::ERR_IS_VALUE);
+            }
+            if let Poll::Ready(output) = frame.__resume(Cx::new(), context) {
+                finish::<_, K>(raw, Self::VTABLE, &routine, output, holds);
             }
         }
     }
@@ -164,9 +163,14 @@ unsafe fn finish<O, K: Kind<O>>(
     output: O,
     holds: &mut Holds,
 ) {
-    routine.note_output(&output);
+    let is_err = routine.note_output(&output);
     let value = match K::split(output, routine) {
-        Ok(value) => Some(value),
+        Ok(value) => {
+            if is_err {
+                trail::discard();
+            }
+            Some(value)
+        }
         Err(failure) => {
             running::fail(failure);
             None
@@ -232,9 +236,9 @@ unsafe fn name<N: Title>(raw: Raw, name: &mut Option<Name>) {
     *name = unsafe { &*title_of::<N>(raw) }.name();
 }
 
-unsafe fn has_opening_defers<N: Title>(raw: Raw) -> bool {
+unsafe fn may_defer<N: Title>(raw: Raw) -> bool {
     // SAFETY: see `Vtable`.
-    unsafe { &*title_of::<N>(raw) }.has_opening_defers()
+    unsafe { &*title_of::<N>(raw) }.may_defer()
 }
 
 /// # Safety

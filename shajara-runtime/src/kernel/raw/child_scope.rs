@@ -4,7 +4,7 @@ use std::any::{Any, TypeId};
 use std::mem::{self, transmute};
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use super::current::with_tree;
 use super::job::Job;
@@ -17,7 +17,8 @@ use crate::error::ScopeError;
 use crate::kernel::routine::Plain;
 use crate::kernel::schedule::{Signals, signals};
 use crate::kernel::tree::{
-    Guarded, Handling, Opening, Outcome, ScopeKind, Tree, WithSource, current, with_running,
+    AwaitedCall, Guarded, Handling, Opening, Outcome, ScopeKind, Tree, WithSource, current,
+    with_running,
 };
 
 /// Runs work in a child scope, and gives its `T`. `W` stands for all that the scope can start, and
@@ -105,13 +106,25 @@ impl<W, T, O: Opening> Future for ChildScope<W, T, O> {
     #[inline]
     fn poll(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.get_mut();
-        this.child.poll(&mut this.unopened)
+        let outcome = ready!(this.child.poll(&mut this.unopened));
+        Poll::Ready(this.child.join.conclude(outcome))
+    }
+}
+
+impl<W, T> ChildScope<W, T, AwaitedCall> {
+    /// Polls the scope of an async routine, whose entry may leave a value beside an error.
+    pub(crate) fn poll_outcome(&mut self, is_tail: bool) -> Poll<(Outcome, Option<T>)> {
+        if let Some((_, call)) = &mut self.unopened {
+            call.is_tail = is_tail;
+        }
+        let outcome = ready!(self.child.poll(&mut self.unopened));
+        Poll::Ready((outcome, self.child.join.take()))
     }
 }
 
 impl<T> Child<T> {
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn poll(&mut self, unopened: &mut Option<(Task, impl Opening)>) -> Poll<Result<T, ScopeError>> {
+    fn poll(&mut self, unopened: &mut Option<(Task, impl Opening)>) -> Poll<Outcome> {
         if let Some((task, opening)) = unopened.take() {
             // SAFETY: the task is new, and the join is next used once the scope has gone.
             unsafe { self.join.leave_with_caller() };
@@ -121,10 +134,7 @@ impl<T> Child<T> {
         // A process with a child scope is not polled, so the scope has converged.
         self.scope.take().into_iter().for_each(abort_if_open);
         let has_error = signals::is_raised(Signals::CHILD_ERROR);
-        Poll::Ready(
-            self.join
-                .conclude(if has_error { take_error() } else { Ok(()) }),
-        )
+        Poll::Ready(if has_error { take_error() } else { Ok(()) })
     }
 }
 
@@ -173,7 +183,7 @@ fn open(task: Task, opening: impl Opening, keeps: bool) -> Option<ScopeKey> {
         #[inline(always)]
         |tree| {
             let (mut state, caller) = (tree.state.borrow_mut(), tree.running.get());
-            if !state.try_wait_for_child(caller, opening.kind() == ScopeKind::Shield) {
+            if !state.try_wait_for_child(caller, &opening) {
                 return Err((task, opening));
             }
             // A panic here would leave the tree half changed, with the caller's borrows in it.

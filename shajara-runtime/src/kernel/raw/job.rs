@@ -5,6 +5,7 @@ use super::task::Task;
 use super::token::BorrowGuard;
 use crate::base::label::{Label, Site};
 use crate::kernel::routine::{Kind, Naming, Work};
+use crate::sys::SendIfThreaded;
 
 /// Work of type `W` that will give a `T`.
 pub struct Job<W, T> {
@@ -16,15 +17,19 @@ pub struct Job<W, T> {
 impl Job<(), ()> {
     /// Allocates the process. Nothing runs until a primitive puts it in a tree.
     #[inline]
-    pub fn new<M, X: Work<M>, K: Kind<X::Output>>(
+    pub fn new<M, X: Work<M>, K: Kind<X::Gives>>(
         work: X,
         name: impl Naming,
         site: &'static Site,
         _: K,
-    ) -> Job<X::Routine, K::Value> {
-        let title = (name.into_title(), work.title());
+    ) -> Job<X::Entry, K::Value> {
+        let mut entry = work.into_entry();
+        let Some(routine) = &entry else {
+            unreachable!("work has an entry")
+        };
+        let title = (name.into_title(), X::title(routine));
         // SAFETY: the job holds the guard, and only this module can part the task from it.
-        let (task, join) = unsafe { Task::new::<_, K, _>(&mut work.into_routine(), title, site) };
+        let (task, join) = unsafe { Task::new::<_, K, _>(&mut entry, title, site) };
         let guard = BorrowGuard::NEW;
         Job { task, join, guard }
     }
@@ -33,6 +38,14 @@ impl Job<(), ()> {
 impl<W, T> Job<W, T> {
     pub(crate) fn label(&self) -> Label {
         self.task.label()
+    }
+}
+
+impl<W: SendIfThreaded + 'static, T> Job<W, T> {
+    /// Forgets the type of work that borrows nothing, and may go wherever a tree may.
+    pub(crate) fn erase(self) -> Job<(), T> {
+        let (task, join, guard) = (self.task, self.join, BorrowGuard::NEW);
+        Job { task, join, guard }
     }
 }
 

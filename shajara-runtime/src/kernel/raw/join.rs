@@ -13,7 +13,7 @@ use slotmap::{Key, KeyData};
 use super::allocation::{Header, Raw};
 use super::key::ProcessKey;
 use crate::base::sync::Ordering::*;
-use crate::error::{ScopeError, catch_drop};
+use crate::error::ScopeError;
 use crate::kernel::tree::Outcome;
 
 /// The `Join` is gone.
@@ -166,10 +166,7 @@ impl<T> Join<T> {
         let value = self.take();
         match outcome {
             Ok(()) => Ok(value.expect("a scope with no error has a value")),
-            Err(error) => Err(match catch_drop(value) {
-                Ok(()) => error,
-                Err(panic) => error.and(panic.into_raw()),
-            }),
+            Err(error) => Err(error.after_dropping(value)),
         }
     }
 }

@@ -99,10 +99,10 @@ impl Task {
     /// Whether the frame must be polled even if it is cancelled before its first (rule 9). A plain
     /// future never does.
     #[inline]
-    pub(crate) fn has_opening_defers(&self) -> bool {
+    pub(crate) fn may_defer(&self) -> bool {
         let raw = self.0;
         // SAFETY: a task keeps its allocation alive.
-        unsafe { (raw.as_ref().vtable.has_opening_defers)(raw) }
+        unsafe { (raw.as_ref().vtable.may_defer)(raw) }
     }
 
     /// Runs the frame to its next suspension or its end. Failures go to the running process.

@@ -1,14 +1,11 @@
-//! The zero-size types that carry lifetimes and `Send` through a frame, and `call!`.
+//! The zero-size types that carry lifetimes and `Send` through a frame, and the future of a call.
 
 use std::marker::PhantomData;
-use std::mem;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use crate::base::label::{Line, Site};
-use crate::kernel::routine::{Definition, Routine};
-use crate::kernel::schedule::{Signals, signals};
-use crate::kernel::{trail, unwind};
+use crate::base::label::Line;
+use crate::kernel::routine::{CallSite, Callee};
 
 /// Proof that code stands directly in a frame, in a scope that `'env` outlives.
 #[derive(Clone, Copy)]
@@ -26,25 +23,20 @@ impl Cx<'_> {
         Self(PhantomData)
     }
 
-    /// `call!`: resumes `routine` where it lies.
+    /// `.await` and `call!`: polls `callee` where it lies.
     #[inline]
-    pub fn call<'a, R: Routine>(self, routine: &'a mut R, line: &'static Line) -> Call<'a, R> {
-        Call(routine, line)
+    pub fn call<'a, C: Callee>(self, callee: &'a mut C, line: &'static Line) -> Call<'a, C> {
+        Call(callee, line)
     }
-}
 
-/// The token of a `call!` that stands where a frame's opening `defer!`s end.
-pub struct Forwarding<'env>(pub Cx<'env>);
-
-impl Forwarding<'_> {
-    /// `call!`. A process that must stop goes on into `routine` only if that has opening `defer!`s.
+    /// The same, for a call whose value is that of closure work.
     #[inline]
-    pub fn call<'a, R: Routine>(
+    pub fn tail_call<'a, C: Callee>(
         self,
-        routine: &'a mut R,
+        callee: &'a mut C,
         line: &'static Line,
-    ) -> Call<'a, R, true> {
-        Call(routine, line)
+    ) -> Call<'a, C, true> {
+        Call(callee, line)
     }
 }
 
@@ -86,56 +78,29 @@ unsafe impl<W: Send, T: Send> Send for BorrowGuard<W, T> {}
 // SAFETY: a shared guard gives access to nothing.
 unsafe impl<W, T> Sync for BorrowGuard<W, T> {}
 
-/// The future of [`Cx::call`]. With `FORWARDS`, the call may stand for opening `defer!`s (rule 9).
-pub struct Call<'a, R, const FORWARDS: bool = false>(&'a mut R, &'static Line);
+/// The future of [`Cx::call`]. The frame holds the callee itself: inside this, it would add a level
+/// to rustc's recursion for each routine in a chain of calls.
+pub struct Call<'a, C, const IS_TAIL: bool = false>(&'a mut C, &'static Line);
 
 // SAFETY: this is what would be inferred, in fewer levels of recursion.
-unsafe impl<R: Send, const FORWARDS: bool> Send for Call<'_, R, FORWARDS> {}
+unsafe impl<C: Send, const IS_TAIL: bool> Send for Call<'_, C, IS_TAIL> {}
 
-impl<R: Routine, const FORWARDS: bool> Future for Call<'_, R, FORWARDS> {
-    type Output = R::Output;
+impl<C: Callee, const IS_TAIL: bool> Future for Call<'_, C, IS_TAIL> {
+    type Output = C::Gives;
 
     #[inline]
-    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<R::Output> {
-        let Self(routine, line) = self.get_mut();
-        // SAFETY: the routine is a local of the expansion, which awaits this future directly in a
-        // frame and then drops the routine without moving it.
-        let (mut routine, cx) = unsafe { (Pin::new_unchecked(&mut **routine), Cx::new()) };
-        let callee = routine.as_mut().__pinned_definition();
-        if FORWARDS && unwind::is_unstarted() && !callee.site.opening_defers {
-            return unwind::stop_unstarted();
-        }
-        let on_panic = OnPanic(callee.site, line);
-        let poll = routine.__resume(cx, context);
-        mem::forget(on_panic);
-        pass_outward(&poll, &callee, line, FORWARDS);
-        poll
-    }
-}
-
-/// Adds the `call!` at `line` to the trail of an `Err`, or to the stack of a process that suspends.
-#[inline]
-fn pass_outward<O>(poll: &Poll<O>, callee: &Definition<O>, line: &'static Line, forwards: bool) {
-    let Poll::Ready(output) = poll else {
-        signals::pass_call((line, callee.site));
-        // What a callee is about to return says nothing of how its process will end.
-        return signals::lower(Signals::RETURNING);
-    };
-    if callee.note_output(output) {
-        trail::return_to(line);
-    }
-    if forwards {
-        // The callee may have returned before its last opening `defer!`. Its value may be an
-        // error, so the caller takes it, and stops at its next suspension.
-        signals::lower(Signals::UNSTARTED);
-    }
-}
-
-/// Adds a `call!` to the trail of a panic that unwinds through it.
-struct OnPanic(&'static Site, &'static Line);
-
-impl Drop for OnPanic {
-    fn drop(&mut self) {
-        trail::unwind_to(self.0, self.1);
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<C::Gives> {
+        let Self(callee, line) = self.get_mut();
+        // SAFETY: the callee is a local of the expansion, which awaits this future directly in a
+        // frame and then drops the callee without moving it.
+        let (callee, cx) = unsafe { (Pin::new_unchecked(&mut **callee), Cx::new()) };
+        callee.resume(
+            cx,
+            CallSite {
+                line,
+                is_tail: IS_TAIL,
+            },
+            context,
+        )
     }
 }

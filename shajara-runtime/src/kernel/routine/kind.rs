@@ -6,15 +6,20 @@
 use std::any::type_name;
 use std::error::Error;
 use std::fmt::Debug;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::mem::discriminant;
 
-use crate::base::label::Site;
-use crate::error::{BoxError, RawFailure};
+use crate::base::label::{Label, Line, Site};
+use crate::error::{BoxError, RawFailure, ScopeError};
 use crate::kernel::trail;
 
 /// A way to read an output of type `O`.
 pub trait Kind<O>: Copy + Default + Send + Sync + 'static {
     /// What work of this kind gives.
     type Value;
+
+    /// Whether it knows the output to be a `Result`, so that an `Err` fails the process.
+    const IS_RESULT: bool;
 
     /// Whether the output is an `Err`.
     fn is_err(output: &O) -> bool;
@@ -39,6 +44,7 @@ pub struct Definition<O> {
     pub(crate) site: &'static Site,
     is_err: fn(&O) -> bool,
     check: fn(O, bool) -> Result<O, RawFailure>,
+    is_result: bool,
 }
 
 impl<O> Definition<O> {
@@ -48,7 +54,24 @@ impl<O> Definition<O> {
             site,
             is_err: K::is_err,
             check: K::check,
+            is_result: K::IS_RESULT,
         }
+    }
+
+    /// The definition of a plain future, which has no lines to add to a trail.
+    #[inline]
+    pub(super) fn of_future() -> Self {
+        Self {
+            is_err: |_| false,
+            ..Self::new::<Plain>(Label::OUTSIDE.site)
+        }
+    }
+
+    /// Whether work of kind `K` would give this routine's `Err` as its value, since generic code
+    /// hides the `Result` from both.
+    #[inline]
+    pub(in crate::kernel) fn gives_err_as_value<K: Kind<O>>(&self) -> bool {
+        !K::IS_RESULT && !self.is_result && is_result::<O>()
     }
 
     /// Returns whether `output` is an `Err`, and if so adds the routine to its trail.
@@ -69,9 +92,11 @@ pub struct Plain;
 impl<O> Kind<O> for Plain {
     type Value = O;
 
+    const IS_RESULT: bool = false;
+
     #[inline]
-    fn is_err(_: &O) -> bool {
-        false
+    fn is_err(output: &O) -> bool {
+        is_err(output)
     }
 
     #[inline]
@@ -85,6 +110,26 @@ impl<O> Kind<O> for Plain {
     }
 }
 
+/// Whether a value of any type is an `Err`, for generic code, which cannot tell by a bound.
+///
+/// std promises neither the text of `type_name` nor how a `Discriminant` hashes. So both are compared
+/// with those of a known `Result`, and tests pin the answers.
+#[inline]
+pub fn is_err<O>(value: &O) -> bool {
+    is_result::<O>() && variant(value) == variant(&Err::<(), ()>(()))
+}
+
+#[inline]
+fn is_result<O>() -> bool {
+    let known = type_name::<Result<(), ()>>().as_bytes();
+    let path = &known[..known.len() - "(), ()>".len()];
+    type_name::<O>().as_bytes().starts_with(path)
+}
+
+fn variant<O>(value: &O) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(discriminant(value))
+}
+
 macro_rules! result_kind {
     ($(#[$doc:meta])* $name:ident, E: [$($bounds:tt)*], keeps_type: $typed:literal, $failure:expr $(, $method:item)?) => {
         $(#[$doc])*
@@ -93,6 +138,8 @@ macro_rules! result_kind {
 
         impl<T, E: $($bounds)*> Kind<Result<T, E>> for $name {
             type Value = T;
+
+            const IS_RESULT: bool = true;
 
             $($method)?
 
@@ -125,6 +172,11 @@ macro_rules! result_kind {
 }
 
 result_kind! {
+    /// A `Result` with an error type of its own, which can be taken back out of a box.
+    Concrete, E: [Error + Send + Sync + 'static], keeps_type: true, RawFailure::error
+}
+
+result_kind! {
     /// A `Result` whose error converts to a box.
     Fallible, E: [Into<BoxError>], keeps_type: true, RawFailure::error
 }
@@ -147,6 +199,31 @@ result_kind! {
     /// A `Result` of whose error nothing is known.
     Opaque, E: [Sized], keeps_type: false, opaque
 }
+
+/// How a `?` in a frame of this kind passes on a [`ScopeError`] (rule 18).
+pub trait OwnError<E> {
+    /// Takes out the scope's only failure, if it is an `E`, and continues its trace at `line`.
+    #[inline]
+    fn take_own(error: ScopeError, _: &'static Line) -> Result<E, ScopeError> {
+        Err(error)
+    }
+}
+
+impl<E: Error + Send + Sync + 'static> OwnError<E> for Concrete {
+    #[cold]
+    fn take_own(error: ScopeError, line: &'static Line) -> Result<E, ScopeError> {
+        let (own, trace) = error.into_own()?;
+        trace.push(line);
+        trail::restore(Some(trace));
+        Ok(own)
+    }
+}
+
+impl<E> OwnError<E> for Fallible {}
+impl<E> OwnError<E> for Chained {}
+impl<E> OwnError<E> for Debugged {}
+impl<E> OwnError<E> for Opaque {}
+impl<E> OwnError<E> for Plain {}
 
 fn debugged(error: impl Debug) -> RawFailure {
     RawFailure::error(format!("{error:?}"))

@@ -1,5 +1,6 @@
 //! Routines: the trait, its boxed forms, and the frames and futures that implement it.
 
+mod call;
 mod frame;
 mod kind;
 mod work;
@@ -10,14 +11,17 @@ use std::task::{Context, Poll};
 
 use super::raw::Cx;
 
+pub use self::call::{CallSite, Callee, Operand, Waiting, waiting};
 pub use self::frame::{Frame, frame};
-pub use self::kind::{Chained, Debugged, Definition, Fallible, Kind, Opaque, Plain};
+pub use self::kind::{
+    Chained, Concrete, Debugged, Definition, Fallible, Kind, Opaque, OwnError, Plain, is_err,
+};
 pub use self::work::{Awaited, IsFuture, IsRoutine, Naming, Title, Unnamed, Work};
 
 /// A lazy, resumable computation that only the runtime can drive.
 ///
-/// A function marked `#[routine]` returns one, and so does `work!`. Start it with `call!`,
-/// `spawn!`, `branch!` or another primitive, or from ordinary code with [`run`](crate::run) or
+/// A function marked `#[routine]` returns one, and so does `work!`. In another routine, `.await` it, or start it with
+/// `spawn!`, `branch!` or another primitive. Run it from ordinary code with [`run`](crate::run) or
 /// [`launch`](crate::launch).
 ///
 /// A routine is not a future. Your code cannot poll it, so it cannot forget it or drop it halfway.
@@ -27,38 +31,38 @@ pub use self::work::{Awaited, IsFuture, IsRoutine, Naming, Title, Unnamed, Work}
 /// # use shajara::prelude::*;
 /// #[routine]
 /// fn twice<R: Routine>(make: impl Fn() -> R) -> [R::Output; 2] {
-///     [call!(make()), call!(make())]
+///     [make().await, make().await]
 /// }
 ///
 /// # shajara::Runtime::new().virtual_clock().run(work!(|| {
-/// assert_eq!(call!(twice(|| work!(|| "tick"))), ["tick", "tick"]);
+/// assert_eq!(twice(|| work!(|| "tick")).await, ["tick", "tick"]);
 /// # Ok(())
 /// # })).unwrap();
 /// ```
-#[must_use = "a routine does nothing until `call!`, `spawn!` or another primitive starts it"]
+#[must_use = "a routine does nothing until `.await`, `spawn!` or another primitive starts it"]
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a routine",
     label = "expected the result of calling a `#[routine]` function, or of `work!`",
-    note = "a future is awaited with `.await`, and `work!(|| future.await)` makes a routine of it",
+    note = "`work!(|| future)` makes a routine of a future or of an async routine",
     note = "a flow is read with `consume!(flow, |items| ..)`"
 )]
 pub trait Routine: Sealed {
     /// What the routine returns.
     type Output;
 
-    /// Erases the routine's type: for recursion through `call!`, a table of handlers, or a method
+    /// Erases the routine's type: for recursion through `.await`, a table of handlers, or a method
     /// of a `dyn` trait.
     ///
     /// ```
     /// # use shajara::prelude::*;
     /// #[routine(Send)]
     /// fn factorial(n: u64) -> u64 {
-    ///     if n == 0 { 1 } else { n * call!(factorial(n - 1).boxed()) }
+    ///     if n == 0 { 1 } else { n * factorial(n - 1).boxed().await }
     /// }
     ///
     /// # shajara::Runtime::new().virtual_clock().run(work!(|| {
     /// let table = [factorial(5).boxed(), work!(|| 7).boxed()];
-    /// assert_eq!(each!(table, |routine| call!(routine))?, [120, 7]);
+    /// assert_eq!(each!(table, |routine| routine)?, [120, 7]);
     /// # Ok(())
     /// # })).unwrap();
     /// ```
@@ -76,7 +80,7 @@ pub trait Routine: Sealed {
     /// # shajara::Runtime::new().virtual_clock().run(work!(|| {
     /// let shared = std::rc::Rc::new(7);
     /// let routine: shajara::LocalBoxRoutine<u32> = work!(move || *shared).boxed_local();
-    /// assert_eq!(call!(routine), 7);
+    /// assert_eq!(routine.await, 7);
     /// # Ok(())
     /// # })).unwrap();
     /// ```
@@ -101,10 +105,59 @@ pub trait Routine: Sealed {
 
 pub trait Sealed {}
 
+/// A [`Routine`], or what a `#[routine] async fn` returns.
+///
+/// Take this in place of `Routine` to accept both. An async routine that is run this way is the entry of
+/// the process that runs it, as any routine is.
+///
+/// ```
+/// # use shajara::prelude::*;
+/// use shajara::IntoRoutine;
+///
+/// #[routine]
+/// async fn answer() -> u32 {
+///     42
+/// }
+///
+/// #[routine]
+/// fn logged<R: IntoRoutine>(work: R) -> R::Returns {
+///     defer!(println!("done"));
+///     work.into_routine().await
+/// }
+///
+/// assert_eq!(shajara::run(work!(|| Ok(logged(answer()).await))).unwrap(), 42);
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a routine",
+    label = "expected the result of calling a `#[routine]` function, or of `work!`",
+    note = "`work!(|| future)` makes a routine of a future",
+    note = "a flow is read with `consume!(flow, |items| ..)`"
+)]
+pub trait IntoRoutine {
+    /// What the routine returns.
+    type Returns;
+    /// The routine.
+    type Routine: Routine<Output = Self::Returns>;
+
+    /// Converts it. Nothing runs yet.
+    fn into_routine(self) -> Self::Routine;
+}
+
+#[diagnostic::do_not_recommend]
+impl<R: Routine> IntoRoutine for R {
+    type Returns = R::Output;
+    type Routine = R;
+
+    #[inline(always)]
+    fn into_routine(self) -> R {
+        self
+    }
+}
+
 macro_rules! boxed_routine {
     ($(#[$doc:meta])* $name:ident $(+ $bound:ident)?) => {
         $(#[$doc])*
-        #[must_use = "a routine does nothing until `call!`, `spawn!` or another primitive starts it"]
+        #[must_use = "a routine does nothing until `.await`, `spawn!` or another primitive starts it"]
         pub struct $name<'a, T>(Pin<Box<dyn Routine<Output = T> $(+ $bound)? + 'a>>);
 
         impl<T> Sealed for $name<'_, T> {}

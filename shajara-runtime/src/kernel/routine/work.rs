@@ -4,8 +4,8 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use super::{Definition, Plain, Routine, Sealed};
-use crate::base::label::{Label, Name, Site};
+use super::{Definition, IntoRoutine, Routine, Sealed, Waiting};
+use crate::base::label::{Name, Site};
 use crate::kernel::raw::Cx;
 
 /// A routine or a future. `M` tells which, so that the two implementations do not overlap.
@@ -17,36 +17,36 @@ use crate::kernel::raw::Cx;
 )]
 pub trait Work<M> {
     /// What the work returns.
-    type Output;
+    type Gives;
     /// The work as the tree runs it.
-    type Routine: Routine<Output = Self::Output>;
+    type Entry: Routine<Output = Self::Gives>;
     /// The name that the work brings.
     type Title: Title;
 
-    /// Returns that name.
-    fn title(&self) -> Self::Title;
-
     /// Converts the work. The result is always `Some`, so that `Task::new` can move the frame out
     /// in place.
-    fn into_routine(self) -> Option<Self::Routine>;
+    fn into_entry(self) -> Option<Self::Entry>;
+
+    /// Returns its name.
+    fn title(entry: &Self::Entry) -> Self::Title;
 }
 
 /// Marks [`Work`] that is a routine.
 pub struct IsRoutine;
 
-impl<R: Routine> Work<IsRoutine> for R {
-    type Output = R::Output;
-    type Routine = R;
+impl<R: IntoRoutine> Work<IsRoutine> for R {
+    type Gives = R::Returns;
+    type Entry = R::Routine;
     type Title = &'static Site;
 
     #[inline]
-    fn title(&self) -> &'static Site {
-        self.__definition().site
+    fn into_entry(self) -> Option<R::Routine> {
+        Some(self.into_routine())
     }
 
     #[inline]
-    fn into_routine(self) -> Option<R> {
-        Some(self)
+    fn title(entry: &R::Routine) -> &'static Site {
+        entry.__definition().site
     }
 }
 
@@ -54,19 +54,19 @@ impl<R: Routine> Work<IsRoutine> for R {
 pub struct IsFuture;
 
 impl<F: IntoFuture> Work<IsFuture> for F {
-    type Output = F::Output;
-    type Routine = Awaited<F::IntoFuture>;
+    type Gives = F::Output;
+    type Entry = Awaited<F::IntoFuture>;
     type Title = Unnamed;
 
     #[inline]
-    fn title(&self) -> Unnamed {
-        Unnamed
+    fn into_entry(self) -> Option<Self::Entry> {
+        let future = Waiting::new(self.into_future());
+        Some(Awaited { future })
     }
 
     #[inline]
-    fn into_routine(self) -> Option<Self::Routine> {
-        let future = self.into_future();
-        Some(Awaited { future })
+    fn title(_: &Self::Entry) -> Unnamed {
+        Unnamed
     }
 }
 
@@ -74,7 +74,7 @@ pin_project_lite::pin_project! {
     /// The routine that awaits a future.
     pub struct Awaited<F> {
         #[pin]
-        future: F,
+        future: Waiting<F>,
     }
 }
 
@@ -90,12 +90,12 @@ impl<F: Future> Routine for Awaited<F> {
 
     #[inline]
     fn __definition(&self) -> Definition<F::Output> {
-        Definition::new::<Plain>(Label::OUTSIDE.site)
+        Definition::of_future()
     }
 
     #[inline]
     fn __pinned_definition(self: Pin<&mut Self>) -> Definition<F::Output> {
-        Definition::new::<Plain>(Label::OUTSIDE.site)
+        Definition::of_future()
     }
 }
 
@@ -166,9 +166,9 @@ pub trait Title: Send + Sync + 'static {
     /// The name, if there is one.
     fn name(&self) -> Option<Name>;
 
-    /// Whether it names a frame that has opening `defer!`s.
+    /// Whether it names a frame that may reach a `defer!`.
     #[inline]
-    fn has_opening_defers(&self) -> bool {
+    fn may_defer(&self) -> bool {
         false
     }
 }
@@ -207,8 +207,8 @@ impl Title for &'static Site {
     }
 
     #[inline]
-    fn has_opening_defers(&self) -> bool {
-        self.opening_defers
+    fn may_defer(&self) -> bool {
+        self.may_defer
     }
 }
 
@@ -220,7 +220,7 @@ impl<A: Title, B: Title> Title for (A, B) {
     }
 
     #[inline]
-    fn has_opening_defers(&self) -> bool {
-        self.0.has_opening_defers() || self.1.has_opening_defers()
+    fn may_defer(&self) -> bool {
+        self.0.may_defer() || self.1.may_defer()
     }
 }

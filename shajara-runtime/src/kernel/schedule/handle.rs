@@ -25,6 +25,8 @@ pub(crate) struct TreeHandle {
     /// Whether the root has been told to stop, which a tree in a long poll has not yet read from
     /// its inbox.
     cancel_requested: AtomicBool,
+    /// Whether a failure in another tree is among the reasons for that.
+    is_doomed: AtomicBool,
 }
 
 #[derive(Default)]
@@ -71,6 +73,24 @@ impl TreeHandle {
     /// Cancels the tree's root, and the subtrees that this reaches.
     pub(crate) fn cancel_root(&self) {
         self.post(Message::CancelRoot);
+    }
+
+    /// Says that a failure is cancelling the tree, and the subtrees that a cancellation reaches. Runs
+    /// no user code.
+    pub(crate) fn doom(&self) {
+        let mut below = self.mark_doomed();
+        while let Some(handle) = below.pop() {
+            below.extend(handle.mark_doomed());
+        }
+    }
+
+    /// The first call returns the subtrees to mark too.
+    fn mark_doomed(&self) -> Vec<Arc<Self>> {
+        self.raise(&self.is_doomed)
+    }
+
+    pub(crate) fn is_doomed(&self) -> bool {
+        self.is_doomed.load(Acquire)
     }
 
     /// Drops every process of the tree by force, as the end of a grace period does.
@@ -139,8 +159,13 @@ impl TreeHandle {
 
     /// Notes that the root is being cancelled. The first call returns the subtrees to cancel too.
     fn request_cancel(&self) -> Vec<Arc<Self>> {
+        self.raise(&self.cancel_requested)
+    }
+
+    /// Sets one of the handle's flags under its lock, so that `expose` cannot miss it.
+    fn raise(&self, flag: &AtomicBool) -> Vec<Arc<Self>> {
         let inbox = self.inbox.lock();
-        match self.cancel_requested.swap(true, AcqRel) {
+        match flag.swap(true, AcqRel) {
             true => Vec::new(),
             false => inbox.exposed.values().cloned().collect(),
         }
@@ -150,6 +175,9 @@ impl TreeHandle {
     /// process blocks this tree's thread.
     pub(crate) fn expose(&self, below: &Arc<Self>) -> DefaultKey {
         let key = self.inbox.lock().exposed.insert(below.clone());
+        if self.is_doomed() {
+            below.doom();
+        }
         if self.is_cancel_requested() {
             below.cancel_root();
         }

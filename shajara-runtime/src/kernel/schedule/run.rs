@@ -190,17 +190,19 @@ impl Tree {
         signals.set(Signals::CHILD_ERROR, flags.contains(Flags::CHILD_ERROR));
         signals.set(Signals::HALT, flags.must_stop());
         self.running.set(key);
-        if !flags.must_stop() || flags & (Flags::GUARDED | Flags::FORCED) == Flags::GUARDED {
-            signals::begin(signals);
-            return task.resume(context);
-        }
         if flags & (Flags::UNSTARTED | Flags::FORCED) == Flags::UNSTARTED
-            && task.has_opening_defers()
+            && flags.must_stop()
+            && task.may_defer()
         {
-            signals::begin((signals - Signals::HALT) | Signals::UNSTARTED);
-            return task.resume(context);
+            signals = (signals - Signals::HALT) | Signals::UNSTARTED;
+        } else if flags.must_stop() && flags & (Flags::GUARDED | Flags::FORCED) != Flags::GUARDED {
+            return Err(task.stop());
         }
-        Err(task.stop())
+        signals::begin(signals);
+        let resumed = task.resume(context);
+        // A frame that is dropped without a poll must not find it raised.
+        signals::lower(Signals::UNSTARTED);
+        resumed
     }
 
     #[inline(never)]

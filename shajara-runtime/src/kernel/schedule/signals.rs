@@ -27,8 +27,8 @@ bitflags::bitflags! {
         /// Some routine will return an `Err` after the cleanup. `poll_cleanup` raises it, and an
         /// outer cleanup lowers it. Implies `CLEANING`.
         const RETURNING_ERR = 1 << 3;
-        /// The process's own frame will return after the cleanup. `poll_cleanup` raises it, and an
-        /// outer cleanup or `call!` lowers it. Implies `CLEANING`.
+        /// The process's entry will return a value after the cleanup. `poll_cleanup` raises it, and
+        /// an outer cleanup lowers it. Implies `CLEANING`.
         const RETURNING = 1 << 4;
         /// The process has woken itself, and joins the queue when it suspends. Its waker and
         /// `cede!` raise it. It excludes nothing.
@@ -54,8 +54,13 @@ bitflags::bitflags! {
         /// `ChildScope` lowers it. Excludes `UNSTARTED`.
         const CHILD_ERROR = 1 << 11;
         /// The process was cancelled before its first poll. The tree raises it, and the frame
-        /// lowers it after its opening `defer!`s, and during cleanup.
+        /// lowers it at its first wait, and during cleanup.
         const UNSTARTED = 1 << 12;
+        /// The code that is running is in a called routine, whose caller may handle its `Err`. The
+        /// call raises it, and lowers it before the poll ends.
+        const CALLED = 1 << 13;
+        /// An `Err` of the entry will not fail the process. The task raises it for the whole poll.
+        const ERR_IS_VALUE = 1 << 14;
     }
 }
 

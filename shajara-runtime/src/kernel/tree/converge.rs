@@ -10,7 +10,7 @@ use super::observer::End;
 use super::process::SideEntry;
 use super::scope::ScopeKind;
 use super::{State, Tree};
-use crate::error::{ScopeError, StopReason};
+use crate::error::{Notes, ScopeError, StopReason};
 use crate::kernel::raw::{ProcessKey, ScopeKey, TaskEnd};
 
 impl Tree {
@@ -99,8 +99,8 @@ impl State {
 
     fn close_side_entry(&mut self, key: ProcessKey, with_value: bool) {
         let flags = self.processes[key].flags;
-        if flags.contains(Flags::SUPPRESSED_ERROR) {
-            self.report_suppressed(key);
+        if flags.contains(Flags::MARKED_TRAIL) {
+            self.settle_trails(key);
         }
         if let Some(error) = self.take_error(key) {
             self.pass_up(key, error);
@@ -245,9 +245,10 @@ impl State {
     fn final_error(&mut self, key: ScopeKey) -> Option<ScopeError> {
         let scope = &mut self.scopes[key];
         let has_no_error = scope.gives_value() || matches!(scope.kind, ScopeKind::Group { .. });
-        let (mut failures, mut foreign_wait) = (Vec::new(), false);
+        let (mut failures, mut foreign_wait, mut notes) = (Vec::new(), false, Notes::default());
         if let Some(cold) = &mut scope.cold {
-            (failures, foreign_wait) = (mem::take(&mut cold.failures), cold.foreign_wait);
+            failures.extend(cold.failures.drain(..).flatten());
+            (foreign_wait, notes) = (cold.foreign_wait, mem::take(&mut cold.notes));
             if let Some(timer) = cold.grace_timer {
                 self.timers.discard(timer);
             }
@@ -262,7 +263,12 @@ impl State {
             _ if !failures.is_empty() => StopReason::Failed,
             _ => StopReason::Canceled { foreign_wait },
         };
-        Some(self.error_of(key, reason, failures))
+        Some(ScopeError::with_notes(
+            scope.label.clone(),
+            reason,
+            failures,
+            notes,
+        ))
     }
 
     /// Lets the caller of a scope that has converged run next: to take the result, or to unwind.
@@ -274,7 +280,11 @@ impl State {
         if stopping && kind == ScopeKind::Shield {
             process.flags |= Flags::SHIELD_WAITED;
         }
-        let receives = !stopping || error.is_none() || kind == ScopeKind::Shield;
+        // A caller that has failed already did so for this scope's `Err`, which it has yet to return.
+        let receives = !stopping
+            || error.is_none()
+            || kind == ScopeKind::Shield
+            || process.flags.contains(Flags::FAILED);
         process.flags.set(Flags::RESULT_PENDING, receives);
         match error {
             None => {}

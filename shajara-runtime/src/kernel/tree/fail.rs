@@ -3,34 +3,55 @@
 use std::mem;
 
 use super::cancel::Cause;
-use super::deferred::DeferredAction;
 use super::flags::Flags;
 use super::open::is_spared;
-use super::{State, Tree};
+use super::{ScopeKind, State, Tree};
 use crate::base::label::Label;
-use crate::error::{NodeItem, RawFailure, ScopeError, StopReason, catch_drop};
+use crate::error::{NodeItem, Notes, RawFailure, ScopeError, StopReason, catch_drop};
 use crate::kernel::raw::{ProcessKey, ScopeKey, running_label};
+use crate::kernel::unwind;
+
+/// What a process keeps between the moment when its entry returns an `Err`, and the end of its cleanup.
+#[derive(Clone, Copy)]
+pub(super) struct Failing {
+    /// The index that the failure will have among those of its scope.
+    place: usize,
+    was_canceled: bool,
+}
 
 impl Tree {
-    /// Fails the running process, and so its scope.
-    pub(crate) fn fail_process(&self, key: ProcessKey, mut failure: RawFailure) {
+    /// Fails the running process, and so its scope. The failures `behind` follow the first.
+    pub(crate) fn fail_process(
+        &self,
+        key: ProcessKey,
+        mut failure: RawFailure,
+        behind: Vec<RawFailure>,
+    ) {
         let flags = || self.state.borrow().processes[key].flags;
-        if failure.is_interruption() {
+        let failing = self.update(|state| state.take_failing(key));
+        let is_interruption = failure.is_interruption() && {
             self.apply_cancel_request();
-            if flags().contains(Flags::CANCELED) {
-                return;
-            }
+            failing.map_or(flags().contains(Flags::CANCELED), |it| it.was_canceled)
+        };
+        if is_interruption {
+            return self.update(|state| state.report_failures(key, behind));
         }
-        if flags().contains(Flags::CLEANUP_FAILED) || is_spared(flags()) {
+        if unwind::is_unstarted() && !failure.has_panic() && !failure.has_failed_cleanup() {
+            // The process runs only to reach its `defer!`s, so nobody asked for its result (rule 9).
+            let failures = [failure].into_iter().chain(behind).collect();
+            return self.update(|state| state.report_failures(key, failures));
+        }
+        if is_spared(flags()) {
             failure = failure.in_cleanup();
         }
         let (scope, process) = (self.state.borrow().scope_of(key), running_label());
         self.observe_failure(scope, Some(key), &failure);
         self.update(|state| {
             state.processes[key].flags |= Flags::FAILED;
-            for failure in [failure].into_iter().chain(state.take_suppressed(key)) {
+            let mut place = failing.map(|it| it.place);
+            for failure in [failure].into_iter().chain(behind) {
                 let process = process.clone();
-                state.fail(scope, NodeItem { process, failure });
+                state.fail_at(scope, NodeItem { process, failure }, place.take());
             }
         });
     }
@@ -59,23 +80,101 @@ impl Tree {
 
 impl State {
     /// Adds a failure to a scope, which must not be a daemon group, and cancels it.
-    pub(super) fn fail(&mut self, mut scope: ScopeKey, mut item: NodeItem) {
+    pub(super) fn fail(&mut self, scope: ScopeKey, item: NodeItem) {
+        self.fail_at(scope, item, None);
+    }
+
+    fn fail_at(&mut self, scope: ScopeKey, mut item: NodeItem, place: Option<usize>) {
         // A failure that surfaces during a forced drop happened before it, unless it is a panic of
         // the drop itself. So it is listed before the `GraceExpired`.
         let held = self.scopes[scope].cold().forced
             && !item.failure.has_panic()
             && !item.failure.is_expiry();
+        let listing = self.stop_for_failure(scope);
+        if listing != scope {
+            item = self.error_of(scope, StopReason::Failed, vec![item]).into();
+        }
+        let failures = &mut self.scopes[listing].cold().failures;
+        if let Some(place) = place {
+            failures[place] = Some(item);
+            return;
+        }
+        let expiry =
+            failures.pop_if(|last| held && last.as_ref().is_some_and(|it| it.failure.is_expiry()));
+        failures.extend([Some(item)].into_iter().chain(expiry));
+    }
+
+    /// Cancels a scope that has failed, and returns the scope that lists its failures. For most arms
+    /// that is the combinator's, so that the other arms do not wait for cleanup.
+    pub(crate) fn stop_for_failure(&mut self, mut scope: ScopeKey) -> ScopeKey {
+        self.doom(scope);
         self.cancel_scope(scope, Cause::Failure);
         if self.scopes[scope].kind.fails_parent() {
-            // The failure goes straight to the combinator's scope, so that the other arms do not
-            // wait for cleanup.
-            item = self.error_of(scope, StopReason::Failed, vec![item]).into();
             scope = self.parent(scope).expect("an arm has a parent");
+            self.doom(scope);
             self.cancel_scope(scope, Cause::Failure);
         }
-        let failures = &mut self.scopes[scope].cold().failures;
-        let expiry = failures.pop_if(|last| held && last.failure.is_expiry());
-        failures.extend([item].into_iter().chain(expiry));
+        scope
+    }
+
+    /// Fails the scope of a process whose entry is returning an `Err`, ahead of its cleanup. The
+    /// error itself comes later, and takes the place that this keeps for it.
+    pub(crate) fn begin_failing(&mut self, mut key: ProcessKey) {
+        while self.cold_of(key).is_none_or(|cold| cold.failing.is_none()) {
+            let (scope, flags) = (self.scope_of(key), self.processes[key].flags);
+            self.processes[key].flags |= Flags::FAILED;
+            let listing = self.stop_for_failure(scope);
+            let failures = &mut self.scopes[listing].cold().failures;
+            let (place, was_canceled) = (failures.len(), flags.contains(Flags::CANCELED));
+            failures.push(None);
+            self.side_entry(key).cold().failing = Some(Failing {
+                place,
+                was_canceled,
+            });
+            let scope = &mut self.scopes[scope];
+            let is_tail = scope.cold().is_tail && flags.contains(Flags::ENTRY);
+            match scope.caller {
+                Some(caller) if is_tail => key = caller,
+                _ => return,
+            }
+        }
+    }
+
+    fn take_failing(&mut self, key: ProcessKey) -> Option<Failing> {
+        self.cold_of(key)?.failing?;
+        self.side_entry(key).cold().failing.take()
+    }
+
+    /// Marks the scopes and trees that a failure of `scope` cancels, even if something else has
+    /// cancelled them first (rule 34).
+    fn doom(&mut self, scope: ScopeKey) {
+        let (mut next, mut rest) = (Some(scope), Vec::new());
+        while let Some(scope) = next.take().or_else(|| rest.pop()) {
+            if mem::replace(&mut self.scopes[scope].is_doomed, true) {
+                continue;
+            }
+            for key in self.list(self.scopes[scope].members) {
+                let flags = self.processes[key].flags;
+                if flags.intersects(Flags::SHIELDED | Flags::CLEANING) {
+                    continue;
+                }
+                let child = self.child(key);
+                rest.extend(child.filter(|&it| self.scopes[it].kind != ScopeKind::Shield));
+                if let Some(subtrees) = self.cold_of(key).and_then(|it| it.subtrees.as_ref()) {
+                    subtrees.handle.doom();
+                }
+            }
+        }
+    }
+
+    /// Adds to the error of the scope whose timeout or cancellation is stopping the process.
+    pub(crate) fn add_notes(&mut self, key: ProcessKey, notes: &Notes) {
+        let is_origin = |&it: &ScopeKey| self.scopes[it].stop != Some(Cause::Parent);
+        let origin = self.ancestors(self.scope_of(key)).find(is_origin);
+        let scope = &mut self.scopes[origin.unwrap_or(self.root)];
+        if scope.stop.is_some() {
+            scope.cold().notes.add(notes);
+        }
     }
 
     /// Gives to a process's scope the failures that the process will never receive (rule 17).
@@ -83,6 +182,8 @@ impl State {
         if error.has_failures() {
             let (process, failure) = (self.label_of(key), error.into_raw());
             self.fail(self.scope_of(key), NodeItem { process, failure });
+        } else if !error.notes().is_empty() {
+            self.add_notes(key, error.notes());
         }
     }
 
@@ -94,27 +195,6 @@ impl State {
             None if process.flags.contains(Flags::FRAMELESS) => None,
             None => running_label(),
         }
-    }
-
-    fn take_suppressed(&mut self, key: ProcessKey) -> Vec<RawFailure> {
-        let flags = &mut self.processes[key].flags;
-        if !flags.contains(Flags::SUPPRESSED_ERROR) {
-            return Vec::new();
-        }
-        *flags -= Flags::SUPPRESSED_ERROR;
-        mem::take(&mut self.side_entry(key).cold().suppressed)
-    }
-
-    /// Sends to the hook the suppressed errors whose `Err` was handled.
-    pub(super) fn report_suppressed(&mut self, key: ProcessKey) {
-        let process = self.label_of(key);
-        let item = |failure| NodeItem {
-            process: process.clone(),
-            failure,
-        };
-        let items = self.take_suppressed(key).into_iter().map(item).collect();
-        let error = self.error_of(self.scope_of(key), StopReason::Failed, items);
-        self.deferred.push(DeferredAction::Report(error));
     }
 
     pub(super) fn error_of(

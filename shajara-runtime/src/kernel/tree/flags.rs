@@ -80,20 +80,17 @@ bitflags::bitflags! {
         /// Its cancellation has waited for a shield, and will not wait for another.
         /// `return_to_caller` sets it. Implies `CANCELED`.
         const SHIELD_WAITED = 1 << 22;
-        /// Has failed its scope. `fail_process` sets it. Excludes `UNSTARTED`.
+        /// Has failed its scope. `fail_process` and `begin_failing` set it. Excludes `UNSTARTED`.
         const FAILED = 1 << 23;
-        /// The `Err` that it is returning came from cleanup. `note_failed_cleanup` sets it, and a
-        /// suspension outside cleanup clears it. Excludes `UNSTARTED`.
-        const CLEANUP_FAILED = 1 << 4;
 
         // What its entry in the side table holds. The last five imply the first.
         /// Has an entry to clear at its end. `side_entry` and `note_poll` set it.
         const HAS_SIDE_ENTRY = 1 << 24;
         /// A future holds its waker. `leave_waker` sets it, and `begin_poll` clears it.
         const HAS_WAKER = 1 << 25;
-        /// A cleanup failed behind an `Err`. `suppress_error` sets it, and `take_suppressed`
-        /// clears it.
-        const SUPPRESSED_ERROR = 1 << 26;
+        /// A call has given an `Err` whose trail has marks. `put_trail` sets it, and a suspension
+        /// outside cleanup clears it.
+        const MARKED_TRAIL = 1 << 26;
         /// Its child scope gave an error. `return_to_caller` sets it, and `take_error` clears it.
         const CHILD_ERROR = 1 << 27;
         /// Has bound or inherited context. `context_of` sets it.
@@ -120,10 +117,10 @@ const RULES: &[(&[Flags], &[Flags], &[Flags])] = &[
     (&[Flags::SHIELDED], &[], &[Flags::ENTRY, Flags::DAEMON, Flags::WORKING]),
     (&[Flags::WAITING], &[], &[Flags::HANDLES_CANCEL, Flags::RESULT_PENDING, Flags::CHILD_ERROR]),
     (&[Flags::REQUEUED, Flags::WOKEN, Flags::UNSTARTED], &[Flags::QUEUED], &[]),
-    (&[Flags::UNSTARTED], &[], &[Flags::SUSPENSION, Flags::FAILED, Flags::CLEANUP_FAILED, Flags::HAS_CALLS]),
+    (&[Flags::UNSTARTED], &[], &[Flags::SUSPENSION, Flags::FAILED, Flags::HAS_CALLS]),
     (&[Flags::TIMEOUT_HELD], &[Flags::ENTRY], &[]),
     (&[Flags::REQUEUED, Flags::FORCED, Flags::ABORTED, Flags::SHIELD_WAITED], &[Flags::CANCELED], &[]),
-    (&[Flags::HAS_WAKER, Flags::SUPPRESSED_ERROR, Flags::CHILD_ERROR], &[Flags::HAS_SIDE_ENTRY], &[]),
+    (&[Flags::HAS_WAKER, Flags::MARKED_TRAIL, Flags::CHILD_ERROR], &[Flags::HAS_SIDE_ENTRY], &[]),
     (&[Flags::HAS_CONTEXT, Flags::HAS_SUSPENSION], &[Flags::HAS_SIDE_ENTRY], &[]),
 ];
 

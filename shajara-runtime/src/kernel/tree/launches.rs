@@ -3,6 +3,7 @@
 //! A launch is a tree of its own, which any thread may poll, drop or finish. So the process shares a
 //! list with its launches, and each takes itself off when it ends.
 
+use std::collections::BTreeSet;
 use std::future::poll_fn;
 use std::mem;
 use std::task::{Context, Poll, Waker};
@@ -13,9 +14,11 @@ use super::subtree::Subtree;
 use super::{State, Tree, current};
 use crate::base::slab::Slab;
 use crate::base::sync::{Arc, Mutex};
+use crate::error::ScopeError;
 use crate::kernel::raw::{Job, ProcessKey, StoppedTask, Task, TaskEnd};
 use crate::kernel::routine::Plain;
 use crate::kernel::schedule::{Signals, TreeHandle, Waiter, signals};
+use crate::kernel::unwind::Drops;
 use crate::kernel::{running, unwind};
 
 /// What a process needs of a launch that belongs to it. Each method may run user code.
@@ -38,17 +41,27 @@ pub(super) struct Parent {
 #[derive(Default)]
 struct Launches {
     entries: Slab<DefaultKey, Entry>,
-    /// How many of the entries are cleaning up.
-    cleaning: usize,
-    /// Whether the process waits for `cleaning` to reach zero.
-    is_waiting: bool,
+    /// How many have been dropped.
+    drops: Drops,
+    /// The point at which each entry that is cleaning up was dropped.
+    cleaning: BTreeSet<Drops>,
+    /// The process waits for the launches that were dropped since this point.
+    waits_since: Option<Drops>,
+    /// The errors of the launches that the process dropped because it was stopping.
+    failures: Vec<ScopeError>,
+}
+
+impl Launches {
+    fn is_cleaning(&self, since: Drops) -> bool {
+        self.cleaning.last().is_some_and(|&last| last >= since)
+    }
 }
 
 struct Entry {
     launch: Arc<dyn ChildLaunch>,
     /// False if the process has only dropped the launch, which belongs to another.
     is_own: bool,
-    is_cleaning: bool,
+    dropped_at: Option<Drops>,
 }
 
 /// A launch's entry in the list of a process. Dropping it takes the launch off the list.
@@ -75,11 +88,11 @@ impl Adoption {
                 .get_or_insert_with(new)
                 .clone()
         });
-        let is_cleaning = false;
+        let dropped_at = None;
         let key = parent.state.lock().entries.insert(Entry {
             launch,
             is_own,
-            is_cleaning,
+            dropped_at,
         });
         Self(parent, key)
     }
@@ -89,11 +102,20 @@ impl Adoption {
         self.0.tree.running_process() == Some(self.0.process)
     }
 
-    /// Makes the process wait for the launch before it runs any cleanup, or ends.
+    /// Makes the process wait for the launch before it runs a cleanup that it has reached, or ends.
     pub(crate) fn begin_cleanup(&self) {
         let mut state = self.0.state.lock();
-        let was_cleaning = mem::replace(&mut state.entries[self.1].is_cleaning, true);
-        state.cleaning += usize::from(!was_cleaning);
+        let now = state.drops;
+        if state.entries[self.1].dropped_at.is_none() {
+            state.entries[self.1].dropped_at = Some(now);
+            state.cleaning.insert(now);
+            state.drops.0 += 1;
+        }
+    }
+
+    /// Gives the launch's error to the process, which passes it to its scope once it has waited.
+    pub(crate) fn fail(&self, error: ScopeError) {
+        self.0.state.lock().failures.push(error);
     }
 }
 
@@ -102,8 +124,11 @@ impl Drop for Adoption {
         let mut state = self.0.state.lock();
         let entry = state.entries.remove(self.1);
         state.entries.trim();
-        state.cleaning -= usize::from(entry.as_ref().is_some_and(|it| it.is_cleaning));
-        let wakes = state.cleaning == 0 && mem::take(&mut state.is_waiting);
+        if let Some(dropped_at) = entry.as_ref().and_then(|it| it.dropped_at) {
+            state.cleaning.remove(&dropped_at);
+        }
+        let wakes = (state.waits_since).is_some_and(|since| !state.is_cleaning(since));
+        state.waits_since.take_if(|_| wakes);
         drop(state);
         if wakes {
             Waiter::Process(self.0.process).wake(&self.0.tree);
@@ -125,20 +150,25 @@ impl Parent {
 
     /// Tells the launches that are still held that the process has ended.
     pub(super) fn end(&self, with_value: bool) {
-        for launch in self.launches(|entry| !entry.is_cleaning) {
+        for launch in self.launches(|entry| entry.dropped_at.is_none()) {
             launch.outlive(with_value);
         }
     }
 
     pub(super) fn is_waiting(&self) -> bool {
-        self.state.lock().is_waiting
+        self.state.lock().waits_since.is_some()
     }
 
-    /// Returns whether any launch is cleaning up. If so, the process is woken when none is.
-    fn must_wait(&self) -> bool {
+    /// Returns whether a launch that was dropped `since` that point is cleaning up. If so, the
+    /// process, which must be running, is woken when none is.
+    fn must_wait(&self, since: Drops) -> bool {
         let mut state = self.state.lock();
-        state.is_waiting = state.cleaning > 0;
-        state.is_waiting
+        let must_wait = state.is_cleaning(since);
+        state.waits_since = must_wait.then_some(since);
+        let failures = mem::take(&mut state.failures);
+        drop(state);
+        failures.into_iter().for_each(running::pass_up);
+        must_wait
     }
 }
 
@@ -151,15 +181,31 @@ impl State {
 }
 
 impl Tree {
+    #[inline]
     fn parent_of(&self, key: ProcessKey) -> Option<Arc<Parent>> {
+        if self.parents.get() == 0 {
+            return None;
+        }
         self.state.borrow().cold_of(key)?.parent.clone()
+    }
+
+    /// Whether any launch belongs to the running process.
+    #[inline]
+    pub(crate) fn has_launches(&self) -> bool {
+        self.parents.get() > 0 && self.state.borrow().has_launches(self.running.get())
+    }
+
+    /// How many launches the running process has dropped.
+    #[inline]
+    pub(crate) fn drops(&self) -> Drops {
+        let parent = self.parent_of(self.running.get());
+        parent.map_or_else(Drops::default, |it| it.state.lock().drops)
     }
 
     /// Whether the running process must wait for a dropped launch. If so, it will be woken.
     #[inline]
-    pub(crate) fn waits_for_launches(&self) -> bool {
-        self.parents.get() > 0
-            && (self.parent_of(self.running.get())).is_some_and(|it| it.must_wait())
+    pub(crate) fn waits_for_launches(&self, since: Drops) -> bool {
+        (self.parent_of(self.running.get())).is_some_and(|it| it.must_wait(since))
     }
 
     /// Ends a task. If its process must first wait for dropped launches, this instead returns a
@@ -195,7 +241,7 @@ impl Tree {
         }
         let (label, with_value) = (running::label(), stopped.has_value());
         parent.end(with_value);
-        if !parent.must_wait() {
+        if !parent.must_wait(Drops::default()) {
             return Err(stopped.end());
         }
         self.state.borrow_mut().side_entry(key).cold().shelved = Some(stopped.shelve());
@@ -219,7 +265,7 @@ fn wait_for_launches(parent: Arc<Parent>, with_value: bool) -> impl Future<Outpu
                 .iter()
                 .for_each(|launch| launch.force());
         }
-        let wait = || match parent.must_wait() {
+        let wait = || match parent.must_wait(Drops::default()) {
             true => running::wait_through_cancel(),
             false => Poll::Ready(()),
         };

@@ -27,6 +27,7 @@ mod scope;
 mod snapshot;
 mod subtree;
 mod suspend;
+mod trails;
 
 use std::cell::{Cell, RefCell};
 use std::mem;
@@ -56,8 +57,8 @@ pub(crate) use self::launches::{Adoption, ChildLaunch};
 pub(crate) use self::observer::{
     Activity, End, Event, Journal, LaunchOwner, Observer, Placement, Role, Severity,
 };
-pub(crate) use self::open::Handling;
 pub(in crate::kernel) use self::open::Opening;
+pub(crate) use self::open::{AwaitedCall, Handling};
 pub use self::open::{Guarded, Interruptible, Shield, Timeout, WithSource};
 use self::options::Origin;
 pub(crate) use self::options::TreeOptions;

@@ -12,6 +12,7 @@ use super::scope::{Guard, Inherited, ScopeKind, ScopeNode};
 use crate::kernel::raw::{Handler, ProcessKey, ScopeKey, Task};
 use crate::kernel::schedule::{CustomScheduler, Policy, Signals, signals};
 use crate::kernel::time::{Deadline, Stamp, TimerAction};
+use crate::kernel::unwind;
 
 /// What a primitive asks of its child scope.
 ///
@@ -20,6 +21,9 @@ use crate::kernel::time::{Deadline, Stamp, TimerAction};
 pub(in crate::kernel) trait Opening: Sized {
     /// Whether `apply` reads the clock, and so also notes when the scope was opened.
     const IS_TIMEOUT: bool = false;
+
+    /// Whether a process that was cancelled before it started still opens the scope (rule 9).
+    const IS_CALL: bool = false;
 
     fn kind(&self) -> ScopeKind {
         ScopeKind::Plain
@@ -52,6 +56,26 @@ pub struct Interruptible;
 impl Opening for Interruptible {
     fn kind(&self) -> ScopeKind {
         ScopeKind::Interruptible
+    }
+}
+
+/// An async routine that a frame awaits (rule 37).
+pub(crate) struct AwaitedCall {
+    pub(crate) is_tail: bool,
+}
+
+impl Opening for AwaitedCall {
+    const IS_CALL: bool = true;
+
+    fn apply(self, state: &mut State, scope: ScopeKey, entry: ProcessKey, _: bool) {
+        if signals::take(Signals::UNSTARTED) {
+            // The routine runs only to reach its `defer!`s, and its caller then stops.
+            state.open_canceled(scope);
+            state.scopes[scope].cut_short = true;
+            state.processes[entry].flags |= Flags::UNSTARTED;
+        } else if self.is_tail && unwind::is_in_entry() {
+            state.scopes[scope].cold().is_tail = true;
+        }
     }
 }
 
@@ -142,6 +166,16 @@ pub(super) fn is_spared(flags: Flags) -> bool {
     flags.contains(Flags::SHIELDED) || signals::is_raised(Signals::IN_CLEANUP)
 }
 
+/// Adjusts the flags of a new process. One that a cancelled process spawns on the way to its first
+/// `defer!`s is dropped without a poll, so that a cancellation ends any chain of spawns (rule 9).
+#[inline(always)]
+fn spawned_by_unstarted(flags: Flags) -> Flags {
+    match unwind::is_unstarted() {
+        true => (flags | Flags::CANCELED) - Flags::UNSTARTED,
+        false => flags,
+    }
+}
+
 impl State {
     /// Opens the root scope, and returns its entry.
     pub(super) fn open_root(
@@ -161,12 +195,21 @@ impl State {
     /// Makes the running process wait for a child scope. Returns false if the process must stop at
     /// that suspension instead (rule 9).
     #[inline(always)]
-    pub(crate) fn try_wait_for_child(&mut self, caller: ProcessKey, shield: bool) -> bool {
+    pub(in crate::kernel) fn try_wait_for_child<O: Opening>(
+        &mut self,
+        caller: ProcessKey,
+        opening: &O,
+    ) -> bool {
         let process = &mut self.processes[caller];
         let flags = process.flags;
         let allowed = !flags.contains(Flags::CANCELED)
             || signals::is_raised(Signals::IN_CLEANUP)
-            || (shield && !flags.contains(Flags::SHIELD_WAITED));
+            || match unwind::is_unstarted() {
+                true => O::IS_CALL,
+                false => {
+                    opening.kind() == ScopeKind::Shield && !flags.contains(Flags::SHIELD_WAITED)
+                }
+            };
         if allowed {
             process.flags = flags | Flags::WAITING;
         }
@@ -211,6 +254,7 @@ impl State {
         } else {
             born |= Flags::WORKING;
             born.set(Flags::CANCELED, scope.stop.is_some());
+            born = spawned_by_unstarted(born);
             scope.working += 1;
         }
         let key = scope.members.push_back(&mut self.processes, move || {
@@ -244,7 +288,8 @@ impl State {
             let inherited = &mut self.scopes[group].inherited;
             (inherited.unshielded, inherited.deadline) = (unshielded, deadline);
         }
-        self.processes[daemon].flags |= Flags::UNSTARTED;
+        let flags = &mut self.processes[daemon].flags;
+        *flags = spawned_by_unstarted(*flags | Flags::UNSTARTED);
         self.schedule(daemon);
         daemon
     }
@@ -272,9 +317,16 @@ impl State {
             self.start_keeping(arm);
         }
         if self.scopes[scope_key].stop.is_some() {
-            self.cancel_scope(arm, Cause::Parent);
+            self.open_canceled(arm);
         }
         entry
+    }
+
+    /// Cancels a new scope, as its parent has been.
+    fn open_canceled(&mut self, scope: ScopeKey) {
+        let caller = self.scopes[scope].caller.expect("a root has no parent");
+        self.scopes[scope].is_doomed = self.scopes[self.processes[caller].scope].is_doomed;
+        self.cancel_scope(scope, Cause::Parent);
     }
 
     /// Makes a scope, and then its first process (rule 3). `origin` holds the caller or anchor that

@@ -2,13 +2,14 @@
 
 use super::State;
 use super::context::ProcessContext;
+use super::fail::Failing;
 use super::flags::Flags;
 use super::launches::Parent;
 use super::subtree::Subtrees;
 use crate::base::label::Site;
 use crate::base::list::{Linked, Links};
 use crate::base::sync::{Arc, AtomicBool};
-use crate::error::{RawFailure, ScopeError, Trail};
+use crate::error::{ScopeError, Trail};
 use crate::kernel::raw::{ProcessKey, ScopeKey, ShelvedTask, Task};
 use crate::kernel::schedule::{Signals, WakerState};
 use crate::kernel::time::Stamp;
@@ -34,9 +35,8 @@ pub(crate) struct SideEntry {
 
 #[derive(Default)]
 pub(crate) struct ColdProcess {
-    /// Errors of cleanups that ran while the process was returning an `Err`. They follow that `Err`
-    /// if it fails the process (rule 17).
-    pub(crate) suppressed: Vec<RawFailure>,
+    /// The place that the process has kept among its scope's failures, for the `Err` that it is returning.
+    pub(super) failing: Option<Failing>,
     /// The error of the child scope, until the process takes it.
     pub(crate) error: Option<ScopeError>,
     /// The trees on other threads that the process waits for.
@@ -45,8 +45,8 @@ pub(crate) struct ColdProcess {
     pub(super) parent: Option<Arc<Parent>>,
     /// The process's own task, which has stopped, while another waits for its launches.
     pub(super) shelved: Option<ShelvedTask>,
-    /// The trail of the latest `Err` of each `call!`, by its key.
-    trails: Vec<(u32, Trail)>,
+    /// The trail of the latest `Err` of each call, by its key.
+    pub(super) trails: Vec<(u32, Trail)>,
     pub(super) context: ProcessContext,
     /// The flag that a [`Suspension`](super::Suspension) reads, and the site of the wait that made
     /// it.
@@ -118,20 +118,6 @@ impl State {
     #[inline(always)]
     pub(super) fn set_child(&mut self, key: ProcessKey, child: ScopeKey) {
         *self.children.entry(key, &self.processes) = child;
-    }
-
-    pub(crate) fn put_trail(&mut self, process: ProcessKey, call: u32, trail: Trail) {
-        self.take_trail(process, call);
-        self.side_entry(process).cold().trails.push((call, trail));
-    }
-
-    pub(crate) fn take_trail(&mut self, process: ProcessKey, call: u32) -> Option<Trail> {
-        let index = self
-            .cold_of(process)?
-            .trails
-            .iter()
-            .position(|it| it.0 == call)?;
-        Some(self.side_entry(process).cold().trails.swap_remove(index).1)
     }
 
     pub(super) fn cold_of(&self, key: ProcessKey) -> Option<&ColdProcess> {

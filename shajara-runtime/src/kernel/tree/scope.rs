@@ -17,7 +17,7 @@ use super::open::is_spared;
 use crate::base::label::Label;
 use crate::base::list::List;
 use crate::base::sync::Arc;
-use crate::error::NodeItem;
+use crate::error::{NodeItem, Notes};
 use crate::kernel::raw::{Handler, ProcessKey, ScopeKey};
 use crate::kernel::schedule::CustomScheduler;
 use crate::kernel::time::Stamp;
@@ -46,6 +46,8 @@ pub(crate) struct ScopeNode {
     /// Whether its cancellation has cut its work short: it stopped a process, or the work saw the
     /// cancel signal set.
     pub(crate) cut_short: bool,
+    /// Whether a failure, of this scope or of one above, has cancelled it. Its value is then of no use.
+    pub(crate) is_doomed: bool,
     pub(crate) timeout: Option<TimerId>,
     pub(crate) opened: Stamp,
     pub(crate) inherited: Inherited,
@@ -102,7 +104,11 @@ pub(crate) struct Inherited {
 /// The cold fields of a scope, which most scopes never allocate.
 #[derive(Default)]
 pub(crate) struct ColdScope {
-    pub(crate) failures: Vec<NodeItem>,
+    /// In the order that they began. `None` is the place of an `Err` whose cleanup is still running.
+    pub(crate) failures: Vec<Option<NodeItem>>,
+    pub(crate) notes: Notes,
+    /// Whether its entry is an async routine in the tail of its caller's closure work.
+    pub(crate) is_tail: bool,
     /// Whether, on the virtual clock, the scope was stopped while a process waited on a foreign
     /// future.
     pub(crate) foreign_wait: bool,
@@ -160,6 +166,7 @@ impl ScopeNode {
             decided: false,
             has_value: false,
             cut_short: false,
+            is_doomed: false,
             timeout: None,
             opened,
             inherited,
@@ -180,7 +187,8 @@ impl ScopeNode {
     /// Whether a scope with no members left gives its entry's value, unless a daemon fails it. Work
     /// that was not cut short keeps its value (rules 5 and 13).
     pub(super) fn gives_value(&self) -> bool {
-        let has_failed = (self.cold.as_ref()).is_some_and(|cold| !cold.failures.is_empty());
+        let has_failed =
+            (self.cold.as_ref()).is_some_and(|cold| cold.failures.iter().any(Option::is_some));
         match self.stop {
             None => true,
             Some(Cause::Timeout | Cause::Parent | Cause::Outside) => {

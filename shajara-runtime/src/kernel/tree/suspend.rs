@@ -3,7 +3,6 @@
 use std::ptr;
 
 use super::State;
-use super::cancel::Cause;
 use super::flags::Flags;
 use super::process::ProcessNode;
 use crate::base::label::Site;
@@ -25,8 +24,7 @@ impl State {
     #[inline(always)]
     pub(crate) fn suspend(&mut self, key: ProcessKey, task: Task, may_go_again: bool) -> Next {
         const UNUSUAL: Flags = Flags::CANCELED
-            .union(Flags::SUPPRESSED_ERROR)
-            .union(Flags::CLEANUP_FAILED)
+            .union(Flags::MARKED_TRAIL)
             .union(Flags::HAS_SUSPENSION)
             .union(Flags::QUEUED)
             .union(Flags::OBSERVED)
@@ -93,12 +91,8 @@ impl State {
         }
         let flags = self.processes[key].flags;
         self.cedes.take_if(|_| !flags.contains(Flags::QUEUED));
-        if flags.contains(Flags::SUPPRESSED_ERROR) && !flags.contains(Flags::CLEANING) {
-            // The process has gone back to its work, so the `Err` was handled.
-            self.report_suppressed(key);
-        }
-        if !flags.contains(Flags::CLEANING) {
-            self.processes[key].flags -= Flags::CLEANUP_FAILED;
+        if flags.contains(Flags::MARKED_TRAIL) && !flags.contains(Flags::CLEANING) {
+            self.settle_trails(key);
         }
         if flags.contains(Flags::HAS_SUSPENSION)
             && !flags.must_stop()
@@ -107,12 +101,7 @@ impl State {
         {
             current.store(is_last_mark(*mark), Release);
         }
-        if signals.contains(Signals::RETURNING | Signals::RETURNING_ERR) {
-            // The failure comes after the cleanup, which may be waiting for the scope's signal.
-            self.begin_closing(self.scope_of(key), Cause::Failure);
-        } else if signals.contains(Signals::RETURNING)
-            && flags.contains(Flags::ENTRY | Flags::WORKING)
-        {
+        if signals.contains(Signals::RETURNING) && flags.contains(Flags::ENTRY | Flags::WORKING) {
             self.processes[key].flags -= Flags::WORKING;
             let scope = self.processes[key].scope;
             if self.scopes[scope].finish_work() {

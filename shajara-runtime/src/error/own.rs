@@ -1,0 +1,80 @@
+//! Takes a routine's own error back out of a `ScopeError`, for `?` to pass on as itself (rule 18).
+
+use std::error::Error;
+use std::sync::Arc;
+
+use super::node::{ErrorNode, StopReason};
+use super::raw_failure::{Original, Payload};
+use super::scope_error::ScopeError;
+use super::trace::is_entry;
+use super::trail::{Place, Trail};
+
+impl ScopeError {
+    /// Gives the only failure, as its process returned it, and a trail with its trace so far.
+    ///
+    /// Gives the error back if that is not an `E`, or if the `E` alone would say too little: there
+    /// are other failures, a cleanup failed, or a scope was timed out or cancelled.
+    pub(crate) fn into_own<E: Error + Send + Sync + 'static>(self) -> Result<(E, Trail), Self> {
+        let error = self.without_cache();
+        let Some((original, trail)) = find_own::<E>(error.node()) else {
+            return Err(error);
+        };
+        drop(error);
+        match Arc::into_inner(original) {
+            Some(Original::Boxed(own) | Original::Advised(own, _)) => {
+                Ok((*own.downcast().expect("its type was checked"), trail))
+            }
+            _ => unreachable!("it is a boxed error with no other owner"),
+        }
+    }
+}
+
+fn find_own<E: Error + 'static>(mut node: &Arc<ErrorNode>) -> Option<(Arc<Original>, Trail)> {
+    if node.count != 1 || node.has_failed_cleanup {
+        return None;
+    }
+    let mut path = Vec::new();
+    let original = loop {
+        if node.reason != StopReason::Failed || Arc::strong_count(node) > 1 {
+            return None;
+        }
+        path.push(node);
+        match &node.items[0].failure.0.payload {
+            // A `ScopeError` that a process has wrapped stays as that process returned it.
+            Payload::Own(error)
+            | Payload::Merged {
+                wrapper: Some(error),
+                ..
+            } => break error,
+            Payload::Merged { node: inner, .. } => node = inner,
+        }
+    };
+    // Its item holds it, and so does each node whose cause it is.
+    let causes = path.iter().filter_map(|node| node.cause.as_ref());
+    let owners = 1 + causes.filter(|cause| Arc::ptr_eq(cause, original)).count();
+    if !original.is::<E>() || Arc::strong_count(original) > owners {
+        return None;
+    }
+    let trail = Trail::default();
+    for node in path.into_iter().rev() {
+        let item = &node.items[0];
+        for stop in item
+            .failure
+            .0
+            .trail
+            .iter()
+            .flat_map(|it| it.stops().clone())
+        {
+            trail.add(stop);
+        }
+        if let Some(process) = item
+            .process
+            .as_ref()
+            .filter(|it| !is_entry(it, &node.scope))
+        {
+            trail.come_out_of(Place::Process(process.clone()));
+        }
+        trail.come_out_of(Place::Scope(node.scope.clone()));
+    }
+    Some((original.clone(), trail))
+}

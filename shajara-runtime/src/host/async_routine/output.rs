@@ -1,0 +1,105 @@
+//! The output of an async routine that has a scope of its own. Its `Err` stops that scope, and yet is
+//! its value, so that the caller gets it as it is.
+
+use super::Describe;
+use crate::base::label::{Label, Name, Site};
+use crate::error::{Account, NodeItem, Place, RawFailure, ScopeError, StopReason, Trail};
+use crate::kernel::{Definition, Kind, running, trail, unwind};
+
+/// The kind of the scope's entry.
+#[derive(Clone, Copy, Default)]
+pub(super) struct KeepsErr<K, D>(K, D);
+
+impl<O, K: Kind<O>, D: Describe<O>> Kind<O> for KeepsErr<K, D> {
+    type Value = Output<O>;
+
+    const IS_RESULT: bool = true;
+
+    fn is_err(output: &O) -> bool {
+        K::is_err(output)
+    }
+
+    fn check(output: O, last_resort: bool) -> Result<O, RawFailure> {
+        K::check(output, last_resort)
+    }
+
+    fn split(mut output: O, routine: &Definition<O>) -> Result<Output<O>, RawFailure> {
+        if unwind::is_unstarted() {
+            // Its caller is stopping, and will take no value.
+            output = K::check(output, true)?;
+        }
+        let trail = K::is_err(&output).then(trail::take_or_inherit);
+        if trail.is_some() {
+            let messages = || D::messages(&output).or_else(|| Some(vec![K::debug(&output)?]));
+            running::fail_with_value(|| {
+                Account::of_value(|| messages().unwrap_or_default(), trail.clone())
+            });
+        }
+        Ok(Output {
+            value: Some(output),
+            site: routine.site,
+            trail,
+            check: K::check,
+        })
+    }
+}
+
+/// An output on its way to the caller. If an `Err` does not get there, it fails the process that drops it.
+pub(super) struct Output<O> {
+    value: Option<O>,
+    site: &'static Site,
+    /// `Some` if the value is an `Err`.
+    trail: Option<Trail>,
+    check: fn(O, bool) -> Result<O, RawFailure>,
+}
+
+impl<O> Output<O> {
+    pub(super) fn is_err(&self) -> bool {
+        self.trail.is_some()
+    }
+
+    pub(super) fn label(&self) -> Label {
+        let (name, site) = (Some(Name::Static(self.site.what)), self.site);
+        Label { name, site }
+    }
+
+    /// Gives the value, and the trail of an `Err`, which now leaves the routine's scope.
+    pub(super) fn claim(mut self) -> (O, Option<Trail>) {
+        if let Some(trail) = &self.trail {
+            trail.come_out_of(Place::Scope(self.label()));
+        }
+        (
+            self.value
+                .take()
+                .expect("it is taken only here and at the end"),
+            self.trail.take(),
+        )
+    }
+
+    /// Drops the value, and returns the error in it, if any.
+    pub(super) fn into_error(mut self) -> Option<ScopeError> {
+        let (failure, trail) = self.take_failure()?;
+        let behind = trail.take_behind();
+        let failures = [failure.on(Some(trail))].into_iter().chain(behind);
+        Some(error_of(self.label(), failures))
+    }
+
+    fn take_failure(&mut self) -> Option<(RawFailure, Trail)> {
+        let failure = (self.check)(self.value.take()?, true).err()?;
+        Some((failure, self.trail.take()?))
+    }
+}
+
+impl<O> Drop for Output<O> {
+    fn drop(&mut self) {
+        if let Some((failure, trail)) = self.take_failure() {
+            trail::restore(Some(trail));
+            running::fail(failure);
+        }
+    }
+}
+
+pub(super) fn error_of(scope: Label, failures: impl IntoIterator<Item = RawFailure>) -> ScopeError {
+    let items = failures.into_iter().map(NodeItem::unattributed);
+    ScopeError::new(scope, StopReason::Failed, items.collect())
+}
