@@ -112,7 +112,8 @@ impl Call<'_> {
             token,
             parameter,
             name: "",
-            may_be_spawned: matches!(placement, Placement::CurrentScope),
+            may_be_spawned: matches!(placement, Placement::CurrentScope)
+                || parameter == Parameter::Item,
             emitter: None,
         }
         .lower(closure, "entry", &[name, &self.job_site()], "closure")
