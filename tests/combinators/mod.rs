@@ -5,3 +5,4 @@ mod any;
 mod each;
 mod race;
 mod serve;
+mod sources;

@@ -2,7 +2,7 @@
 
 use futures_lite::StreamExt;
 use shajara::{GraceExpired, Policy, Runtime, TimedOut, prelude::*};
-use shajara_tests::{Fault, Log, end_by, ending, fail, messages, ms};
+use shajara_tests::{Fault, Log, end_by, ending, fail, ms};
 
 use super::counter;
 
@@ -104,7 +104,8 @@ fn a_child_of_the_flow_that_fails_cancels_a_busy_consumer() {
 #[shajara::test]
 fn a_timeout_inside_a_flow_does_not_touch_the_consumer() -> Result<()> {
     let handled = flow!(|| {
-        assert!(timeout!(1s, || emit!("first")).unwrap_err().is_timeout());
+        emit!("first");
+        assert!(timeout!(1s, || sleep!(2s)).unwrap_err().is_timeout());
         emit!("second");
     });
     let slowly = each!(handled, limit = 1, |item| {
@@ -113,7 +114,10 @@ fn a_timeout_inside_a_flow_does_not_touch_the_consumer() -> Result<()> {
     })?;
     assert_eq!(slowly, ["first", "second"]);
 
-    let passed_up = flow!(|| timeout!(1s, || emit!(())));
+    let passed_up = flow!(|| timeout!(1s, || {
+        emit!(());
+        emit!(());
+    }));
     let error = each!(passed_up, limit = 1, |()| sleep!(5s)).unwrap_err();
     assert!(!error.is_timeout() && error.find::<TimedOut>().is_some());
     Ok(())
@@ -142,17 +146,6 @@ fn a_failed_cleanup_of_the_flow_fails_the_consumers_scope() {
     });
     let outcome = consume!(flow, |mut items| items.next().await);
     assert_eq!(ending(&outcome), "failed: close");
-}
-
-#[shajara::test]
-fn reading_a_failed_flow_in_a_shield_panics_instead_of_hanging() {
-    let flow = flow!(|| {
-        emit!(1);
-        fail("broken")
-    });
-    let error = consume!(flow, |items| shield!(items.count())).unwrap_err();
-    assert_eq!(messages(&error)[0], "broken");
-    assert!(messages(&error)[1].contains("after it failed"), "{error:?}");
 }
 
 #[shajara::test]

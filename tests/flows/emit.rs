@@ -119,3 +119,41 @@ fn an_inner_flow_has_an_emitter_of_its_own() -> Result<()> {
     assert_eq!(each!(outer, |item| item)?, ["got 1"]);
     Ok(())
 }
+
+#[shajara::test(explore = 20)]
+fn a_timeout_round_an_emit_fails_only_if_the_item_was_not_delivered() -> Result<()> {
+    let (log, start) = (Log::default(), now!());
+    let orders = flow!(|| for order in 1..=2 {
+        while timeout!(1s, || emit!(order)).is_err() {}
+        log.push(format!("{order} at {:?}", now!() - start));
+    });
+    let shipped = each!(orders, limit = 1, |order| {
+        sleep!(2500ms);
+        order
+    })?;
+    assert_eq!(shipped, [1, 2]);
+    assert_eq!(log.take(), ["1 at 1s", "2 at 3s"]);
+    Ok(())
+}
+
+#[shajara::test]
+fn a_loop_that_is_cancelled_in_an_emit_receives_nothing_more() -> Result<()> {
+    let (submit, queue) = channel!();
+    (1..=4).try_for_each(|job| submit.try_send(job))?;
+    let jobs = || {
+        flow!(|| {
+            let forward = work!(|| while let Ok(job) = queue.recv().await {
+                emit!(job);
+            });
+            match queue.len() {
+                4 => assert!(timeout!(1s, forward).is_err()),
+                _ => race!(forward, || sleep!(1s)).unwrap(),
+            }
+        })
+    };
+    for left in [3, 2] {
+        each!(jobs(), limit = 1, |_| sleep!(5s))?;
+        assert_eq!(queue.len(), left);
+    }
+    Ok(())
+}

@@ -91,8 +91,17 @@ fn a_value_comes_out_while_the_source_is_silent() -> Result<()> {
     Ok(())
 }
 
+#[shajara::test]
+fn a_limit_of_zero_is_refused_only_if_there_is_an_item() -> Result<()> {
+    assert!(each!(map!(0..0, limit = 0, |n| n), |n| n)?.is_empty());
+    let evens = |end| map!((1..end).filter(|n| n % 2 == 0), limit = 0, |n| n);
+    assert!(each!(evens(2), |n| n)?.is_empty());
+    assert!(ending(&each!(evens(3), |n| n)).contains("must be at least 1"));
+    Ok(())
+}
+
 #[test]
 #[should_panic(expected = "must be at least 1")]
-fn a_limit_of_zero_panics() {
+fn a_limit_of_zero_panics_at_once_if_the_source_knows_of_an_item() {
     let _ = map!([1], limit = 0, |n| n);
 }

@@ -2,7 +2,9 @@
 
 mod consume;
 mod emit;
+mod failed;
 mod map;
+mod stopping;
 #[cfg(not(target_os = "unknown"))]
 mod stream;
 

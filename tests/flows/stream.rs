@@ -24,7 +24,7 @@ fn the_error_is_the_last_item_on_any_executor() {
 async fn timers_run_while_nobody_polls() {
     let (fired, timer) = oneshot::channel();
     let mut stream = flow!(move || {
-        assert!(timeout!(5ms, || emit!(1)).is_err());
+        timeout!(5ms, || emit!(1)).unwrap();
         fired.send(()).unwrap();
     })
     .into_stream();

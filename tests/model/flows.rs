@@ -65,6 +65,6 @@ pub fn read(actor: &Actor, time: u64) {
     actor.shadow().ask(*port);
     let next = poll_fn(|context| items.lock().unwrap().poll_next(context));
     if let Some(next) = call!(within(actor, Wait::Read(*port), time, next)) {
-        actor.shadow().read(*port, next);
+        actor.shadow().read(actor.id, *port, next);
     }
 }

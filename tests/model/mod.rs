@@ -1,8 +1,8 @@
 //! Random programs, run against a model of the rules.
 //!
 //! `program` makes them, and `perform` runs them with the real primitives. At each step it tells
-//! `shadow`, which keeps a tree of its own and records whatever the rules forbid. `keep` and
-//! `map` have smaller programs and checks of their own.
+//! `shadow`, which keeps a tree of its own and records whatever the rules forbid. `keep`, `map`
+//! and `sources` have smaller programs and checks of their own.
 //!
 //! `SHAJARA_PROGRAMS` sets how many programs are tried, and `SHAJARA_PROGRAM_SEED` which. One that
 //! breaks a rule is shrunk, and printed with what it broke.
@@ -15,6 +15,7 @@ mod perform;
 mod program;
 mod scopes;
 mod shadow;
+mod sources;
 mod wires;
 
 use std::env;

@@ -215,7 +215,21 @@ fn work(step: &BoxedStrategy<Step>) -> BoxedStrategy<Work> {
 
 fn consume(flow: &BoxedStrategy<Work>, reader: &BoxedStrategy<Work>) -> BoxedStrategy<Child> {
     let read = prop_oneof![Just(LONG), time()].prop_map(Step::Read);
-    let works = (mixed(flow, Just(Step::Emit), 3), mixed(reader, read, 8));
+    let drain = option::weighted(0.2, vec(read.clone(), 1..3));
+    let reader = (mixed(reader, read, 8), drain).prop_map(|(mut reader, drain)| {
+        reader.cleanup = drain.map(Arc::from).or(reader.cleanup);
+        reader
+    });
+    // An `emit!` under a timeout may or may not have delivered its item when that expires.
+    let impatient = time().prop_map(|time| {
+        let (cleanup, body) = (None, [Step::Emit].into());
+        Step::Child(
+            Child::Timeout(time, Work { cleanup, body }),
+            OnError::Handle,
+        )
+    });
+    let emit = prop_oneof![3 => Just(Step::Emit), 1 => impatient];
+    let works = (mixed(flow, emit, 3), reader);
     let consume = |(flow, reader)| Child::Consume { flow, reader };
     works.prop_map(consume).boxed()
 }

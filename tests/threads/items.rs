@@ -3,9 +3,10 @@
 use std::future::pending;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
+use futures_lite::{StreamExt, stream};
 use shajara::prelude::*;
 use shajara::{GraceExpired, Policy, Scope};
-use shajara_tests::{Log, alone, fail, linger, messages, ms};
+use shajara_tests::{Log, alone, end_by, fail, linger, messages, ms};
 
 use crate::support::hosts::*;
 
@@ -54,6 +55,56 @@ fn a_failure_cancels_the_other_items_and_none_is_lost() {
     assert_eq!(log.take(), ["cleanup"]);
     let canceled = each!([()], parallel, |()| -> () { cancel!() }).unwrap_err();
     assert!(canceled.find::<shajara::Canceled>().is_some() && !canceled.is_canceled());
+}
+
+#[shajara::test]
+fn a_failure_cancels_the_others_before_its_own_scope_has_ended_and_is_still_the_cause() {
+    for how in ["error", "panic", "cancel"] {
+        let (log, start) = (Log::default(), now!());
+        let items = stream::iter([0, 1]).chain(stream::pending());
+        let outcome = each!(items, parallel, |item| -> Result<()> {
+            if item == 0 {
+                daemon!(|| {
+                    defer!(sleep!(10s));
+                    sleep!(60min);
+                });
+                sleep!(1s);
+                return call!(end_by(how));
+            }
+            defer!({
+                log.push(format!("{:?}", now!() - start));
+                fail("second")?;
+            });
+            sleep!(5s);
+            Ok(())
+        });
+        let messages = messages(&outcome.unwrap_err());
+        assert!(
+            matches!(&messages[..], [first, second] if first.contains(how) && second == "second"),
+            "{messages:?}"
+        );
+        assert_eq!(log.take(), ["1s"]);
+    }
+}
+
+#[shajara::test(real_clock)]
+fn a_stream_gives_up_only_what_a_thread_can_start_and_all_of_that_starts() -> Result<()> {
+    let (jobs, queue) = channel!();
+    (0..2000).try_for_each(|job| jobs.try_send(job))?;
+    let (cleaned, (arrive, arrived)) = (AtomicUsize::new(0), future!());
+    let server = work!(|| serve!(queue.clone(), parallel, |_| {
+        defer!(_ = cleaned.fetch_add(1, SeqCst));
+        let signal = cancel_signal!();
+        arrive.settle(());
+        while !signal.is_set() {
+            std::thread::yield_now();
+        }
+    }));
+    race!(server, arrived)?;
+    let (cleaned, cores) = (cleaned.into_inner(), std::thread::available_parallelism()?);
+    assert_eq!(cleaned + queue.len(), 2000);
+    assert!(cleaned <= cores.get(), "{cleaned} jobs were taken");
+    Ok(())
 }
 
 #[shajara::test(real_clock)]

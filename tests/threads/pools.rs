@@ -161,3 +161,21 @@ fn a_full_blocking_pool_whose_threads_all_run_more_blocking_work_does_not_deadlo
     }
     alone(|| assert_eq!(run(work()).unwrap(), BLOCKING_LIMIT));
 }
+
+#[shajara::test(real_clock)]
+fn closures_that_wait_on_a_handle_leave_room_for_the_one_that_they_wait_for() -> Result<()> {
+    let ((sender, queue), (arrive, arrivals)) = (channel!(), channel!());
+    let receive = work!(|| each!(0..600, |_| blocking!(|| {
+        arrive.try_send(()).unwrap();
+        queue.recv_blocking()
+    })));
+    all!(receive, || -> Result<()> {
+        for _ in 0..600 {
+            arrivals.recv().await?;
+        }
+        Ok(blocking!(
+            || (0..600).try_for_each(|n| sender.send_blocking(n))
+        )?)
+    })?;
+    Ok(())
+}

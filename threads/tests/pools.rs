@@ -4,6 +4,7 @@ use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_lite::{StreamExt, stream};
 use shajara::prelude::*;
 use shajara::{GraceExpired, Policy};
 
@@ -120,5 +121,29 @@ fn parallel_items_all_end_whether_they_start_fail_or_are_withdrawn() {
             if number == 1 { Err("bad item") } else { Ok(()) }
         })));
         assert_eq!((ran.unwrap_err().failures().len(), drops.get()), (1, 3));
+    });
+}
+
+#[test]
+fn every_item_that_a_stream_gave_cleans_up_and_the_first_failure_is_the_cause() {
+    check(|| {
+        let (taken, cleaned) = (Count::default(), Count::default());
+        let items = stream::iter(0..4).inspect(|_| taken.add());
+        let ran = run(work!(|| each!(items, parallel, |number| {
+            defer!({
+                cleaned.add();
+                if number > 0 {
+                    Err("in cleanup")?;
+                }
+            });
+            if number > 0 {
+                pending::<()>().await;
+            }
+            Err::<(), _>("bad item")
+        })));
+        let error = ran.unwrap_err();
+        assert_eq!(error.failures()[0].error().to_string(), "bad item");
+        assert_eq!(error.failures().len(), taken.get());
+        assert_eq!(cleaned.get(), taken.get());
     });
 }

@@ -37,7 +37,12 @@ primitive! {
     ///
     /// # Failure and cancellation
     /// `emit!` is a suspension point. If it is cancelled before the reader requests its item, it delivers
-    /// nothing. Once the reader has stopped, an `emit!` in cleanup or in a shield drops its item and returns.
+    /// nothing. After that, a `timeout!` around it makes it return, so the timeout's `Err` means "not
+    /// delivered".
+    ///
+    /// Once the reader has stopped, an `emit!` in cleanup or in a shield returns without waiting. `each!`,
+    /// `any!`, `map!` and `serve!` still start the item of an `emit!` that they stop, as cancelled. Any other
+    /// reader drops it.
     ///
     /// ```
     /// # use shajara::prelude::*;
@@ -64,8 +69,8 @@ primitive! {
     ///
     /// # Failure and cancellation
     /// When the closure and the processes that it spawned have ended, the flow is cancelled and cleans up. If
-    /// the flow fails, the stream does not end. Instead, the closure is cancelled, and `consume!` returns the
-    /// flow's error.
+    /// the flow fails, the closure is cancelled, and `consume!` returns the flow's error. Only cleanup then
+    /// sees the stream end. Any other reader is cancelled, even in a `shield!`.
     ///
     /// ```
     /// # use shajara::prelude::*;
@@ -94,11 +99,12 @@ primitive! {
     ///
     /// `items` is an iterator, a `Stream` or a flow. The values come in input order, or as they finish with
     /// `map!(items, limit = n, unordered, |item| ..)`. The flow holds at most `n` items, including finished
-    /// items and the item that the reader is handling. A limit of 0 panics. Items keep running while the
-    /// reader is busy. `map!` also works outside a routine.
+    /// items and the item that the reader is handling. A limit of 0 panics, unless there are no items.
+    /// Items keep running while the reader is busy. `map!` also works outside a routine.
     ///
     /// # Failure and cancellation
-    /// One failure cancels the running items and fails the flow, without waiting for earlier items.
+    /// One failure cancels the running items and fails the flow, without waiting for earlier items. A
+    /// failed or cancelled `map!` lets go of its source at once, as `each!` does.
     ///
     /// ```
     /// # use shajara::prelude::*;

@@ -68,6 +68,10 @@ primitive! {
     /// receives a [`ScopeError`](../shajara/struct.ScopeError.html). Cancelling the caller stops the items in
     /// the same way.
     ///
+    /// Either one drops an iterator or a stream at once, and cancels a flow that is working on its next item.
+    /// An item that a stream or a flow has already produced still reaches the `defer!`s ahead of its first
+    /// wait.
+    ///
     /// ```
     /// # use shajara::prelude::*;
     /// # #[shajara::main]
@@ -97,7 +101,8 @@ primitive! {
     /// # Failure and cancellation
     /// An item's failure or panic goes to the [report hook](../shajara/fn.set_report_hook.html), and affects
     /// no other item. Cancelling the caller cancels every item, and waits for their cleanup. A failure of the
-    /// source does the same, and is then returned to the caller.
+    /// source does the same, and is then returned to the caller. A cancelled `serve!` lets go of its source at
+    /// once, as `each!` does.
     ///
     /// ```
     /// # use shajara::prelude::*;
@@ -125,6 +130,9 @@ primitive! {
     /// A success cancels the other attempts, and discards their earlier `Err`s. A panic or a failed cleanup
     /// is never discarded. If every attempt fails, the [`ScopeError`](../shajara/struct.ScopeError.html) has
     /// every failure. `any!` also fails if there are no items.
+    ///
+    /// At a success, a failure or a cancellation, `any!` lets go of its source at once, as
+    /// [`each!`](../shajara/macro.each.html) does.
     ///
     /// ```
     /// # use shajara::prelude::*;

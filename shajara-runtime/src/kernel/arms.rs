@@ -1,8 +1,12 @@
 //! The operations of a coordinator: the entry of `all!`, `race!`, `each!` or `any!`, which starts
 //! an arm for each piece of work, and is told when each one ends.
 
+use std::mem;
+
 use super::raw::{Job, Join, ProcessKey};
-use super::tree::{ArmEnd, ArmKey, ArmMode, ScopeKind, with_running};
+use super::running;
+use super::tree::{ArmEnd, ArmKey, ArmMode, Cause, ScopeKind, current, with_running};
+use crate::error::RawFailure;
 
 /// Starts an arm at the back of the queue. `key` comes back in its [`ArmEnd`].
 pub(crate) fn start<W, T>(job: Job<W, T>, mode: ArmMode, key: ArmKey) -> Join<T> {
@@ -36,16 +40,14 @@ fn run_next(entry: ProcessKey, index: usize, more: bool) {
         if state.journal.is_some() {
             state.observe_item(entry, index);
         }
+        if state.has_stopped(coordinator) {
+            state.cancel_late_item(entry);
+        }
         state.queue.run_next(entry);
         if more {
             state.schedule_first(coordinator);
         }
     });
-}
-
-/// Starts the daemon that drives the flow of the coordinator's items, before any arm has started.
-pub(crate) fn start_source<W>(job: Job<W, ()>) {
-    job.into_source();
 }
 
 /// Takes the oldest arm that has ended. The coordinator is polled whenever one does.
@@ -56,11 +58,22 @@ pub(crate) fn next_end() -> Option<ArmEnd> {
     })
 }
 
-/// Whether an arm has its value and has cancelled the others, and is still cleaning up.
-pub(crate) fn has_winner() -> bool {
-    with_running(|state, coordinator| {
-        let cold = state.scopes[state.scope_of(coordinator)].cold.as_ref();
-        let winner = cold.and_then(|cold| cold.winner);
-        winner.is_some_and(|arm| state.scopes.contains_key(arm))
-    })
+/// Whether the combinator has been cancelled, has failed or has its winner. The coordinator is polled
+/// when it does.
+#[inline]
+pub(crate) fn has_stopped() -> bool {
+    current(|tree| tree.state.borrow().has_stopped(tree.running.get()))
+}
+
+/// Cancels the combinator for a failure that [`fail_with_cause`] will bring later.
+pub(crate) fn begin_failing() {
+    with_running(|state, key| state.cancel_scope(state.scope_of(key), Cause::Failure));
+}
+
+/// Adds the failure that [`begin_failing`] was for, ahead of those that have come since.
+pub(crate) fn fail_with_cause(cause: RawFailure) {
+    let scope = with_running(|state, key| state.scope_of(key));
+    let later = with_running(|state, _| mem::take(&mut state.scopes[scope].cold().failures));
+    running::fail(cause);
+    with_running(|state, _| state.scopes[scope].cold().failures.extend(later));
 }

@@ -7,6 +7,7 @@
 //! |---|---|
 //! | Start work | A [`Job`], given to [`Spawn`], [`ChildScope`] or [`Root`] |
 //! | Run the arms of a combinator | [`ChildScope::coordinate`], and [`arms`] |
+//! | Stop a flow, or the reader of one | [`flows`] |
 //! | Ask about, or act on, the running process | [`running`] |
 //! | Say where a failure happened | [`trail`] |
 //! | Run cleanup, and unwind a frame | [`unwind`] |
@@ -20,6 +21,7 @@
 pub(crate) mod arms;
 mod counters;
 mod driver;
+pub(crate) mod flows;
 mod raw;
 mod routine;
 pub(crate) mod running;

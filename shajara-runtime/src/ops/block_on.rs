@@ -12,6 +12,7 @@ use futures_lite::future::or;
 use super::signal::CancelSignal;
 use crate::base::sync::{self, Arc};
 use crate::kernel::{Tracked, running};
+use crate::sys::BlockingGuard;
 
 /// How many immediately ready operations may still run after a cancellation, as in rule 7.
 const BUDGET: usize = 128;
@@ -25,6 +26,8 @@ struct Interruptible {
     signal: CancelSignal,
     /// Lets the virtual clock move while the thread waits on a handle.
     tracked: Arc<Tracked>,
+    /// How many cleanups the `blocking!` is inside.
+    cleanup_depth: u16,
     /// The remaining budget. `None` until the cancellation has been noticed.
     budget: Option<usize>,
 }
@@ -33,6 +36,7 @@ struct Interruptible {
 pub(crate) fn interruptible_by<R>(
     signal: CancelSignal,
     tracked: Arc<Tracked>,
+    cleanup_depth: u16,
     work: impl FnOnce() -> R,
 ) -> R {
     struct Reset;
@@ -48,6 +52,7 @@ pub(crate) fn interruptible_by<R>(
         work.replace(Some(Interruptible {
             signal,
             tracked,
+            cleanup_depth,
             budget,
         }))
     });
@@ -65,9 +70,14 @@ pub(super) fn block_thread_on<T>(method: &str, future: impl Future<Output = T>) 
     let Ok(Some(tracked)) = tracked else {
         return sync::block_on(future);
     };
-    let mut future = pin!(future);
+    let (mut future, mut waiting) = (pin!(future), None);
     sync::block_on(poll_fn(|context| {
-        tracked.poll(context, |context| future.as_mut().poll(context))
+        let poll = tracked.poll(context, |context| future.as_mut().poll(context));
+        if poll.is_pending() {
+            // The other end of the handle may be a closure that is queued for a thread of this pool.
+            waiting.get_or_insert_with(BlockingGuard::enter);
+        }
+        poll
     }))
 }
 
@@ -112,4 +122,10 @@ pub(super) fn is_thread_canceled() -> bool {
     let is_set = |work: &Interruptible| work.signal.is_set();
     let canceled = WORK.try_with(|work| work.borrow().as_ref().is_some_and(is_set));
     canceled.unwrap_or(false)
+}
+
+/// How many cleanups the `blocking!` that this thread runs is inside. It is 0 on any other thread.
+pub(super) fn cleanup_depth_of_thread() -> u16 {
+    let depth = WORK.try_with(|work| Some(work.borrow().as_ref()?.cleanup_depth));
+    depth.ok().flatten().unwrap_or(0)
 }

@@ -44,7 +44,7 @@ pub use self::channel::{
 };
 #[cfg(target_os = "unknown")]
 pub(crate) use self::combinators::ArmSet;
-pub(crate) use self::combinators::{ArmResult, Arms};
+pub(crate) use self::combinators::{ArmResult, Arms, SourceKind};
 pub use self::combinators::{IsIterator, IsStream, Items, all, any, each, in_tree, race, serve};
 pub use self::context::{ContextKey, bind, lookup, unbind};
 pub use self::defer::{Exit, body, cleanup, exit_of, leave, opened};

@@ -141,7 +141,7 @@ impl Shadow {
         );
         match self.processes[id].wait.take() {
             Some(Wait::Send(channel, message)) => self.withdraw(channel, message, forceable),
-            Some(Wait::Emit(port, item)) => self.retract(port, item),
+            Some(Wait::Emit(port, item)) => self.cut_emit_short(id, port, item),
             _ => {}
         }
         self.processes[id].unwinding = true;
@@ -186,7 +186,7 @@ impl Shadow {
 
     /// Whether a failed child scope has converged under a caller that was cancelled alone (rule 17).
     /// Another thread can see the effect before that caller unwinds and tells the model.
-    fn may_inherit_a_failure(&self, scope: Id) -> bool {
+    pub(super) fn may_inherit_a_failure(&self, scope: Id) -> bool {
         let has_failed = |child: Id| self.scopes[child].tainted && self.scopes[child].alive == 0;
         let fails = |own: Id| own == scope || self.contest(own).is_some_and(|it| it.0 == scope);
         self.processes.iter().enumerate().any(|(id, process)| {

@@ -1,4 +1,4 @@
-//! A flow reads nothing ahead, loses and repeats no item, and ends only well (rules 30 to 32).
+//! A flow reads nothing ahead, loses and repeats no item, and ends only well or for cleanup (rules 30 to 32).
 //!
 //! The shadow has no process for a flow's source daemon. The flow's scope is instead the oldest part of the
 //! reader's, and is released as a daemon's group is.
@@ -67,14 +67,37 @@ impl Shadow {
     /// The `emit!` has returned.
     pub fn emitted(&mut self, id: Id, port: Id, item: Id) {
         self.go_on(id);
-        let allowed = self.ports[port].is_past(item) || self.may_be_closed(port);
-        self.require(allowed, "rule 31: `emit!` returned before the next ask");
-        self.require(!self.must_stop(id), "rule 31: a cancelled emitter went on");
+        let Port { asked, read, .. } = &self.ports[port];
+        let may_be_delivered = *asked || read.contains(&item);
+        let mut scopes = self.ancestry(self.processes[id].scope);
+        let may_have_timed_out = scopes.any(|scope| self.has_expired(scope));
+        drop(scopes);
+        if !(may_be_delivered && may_have_timed_out) {
+            let allowed = self.ports[port].is_past(item) || self.may_be_closed(port);
+            self.require(allowed, "rule 31: `emit!` returned before the next ask");
+            self.require(!self.must_stop(id), "rule 31: a cancelled emitter went on");
+        }
+        self.retract(port, item);
+    }
+
+    /// The `emit!` was dropped. A timeout may do that only if the item has not been delivered.
+    pub(super) fn cut_emit_short(&mut self, id: Id, port: Id, item: Id) {
+        let (process, scope) = (&self.processes[id], self.processes[id].scope);
+        let has_other_cause = process.aborted.is_some()
+            || self.scopes[scope].tainted
+            || self.may_inherit_a_failure(scope)
+            || self.is_forceable(scope)
+            || self.may_be_closed(port)
+            || self.scopes[scope].caller.is_none_or(|it| self.may_stop(it));
+        self.require(
+            has_other_cause || !self.ports[port].read.contains(&item),
+            "rule 31: a timeout cut short an `emit!` whose item had been taken",
+        );
         self.retract(port, item);
     }
 
     /// The `emit!` is over. Its item can have been handed over only if one was asked for.
-    pub(super) fn retract(&mut self, port: Id, item: Id) {
+    fn retract(&mut self, port: Id, item: Id) {
         let Port { offered, asked, .. } = &mut self.ports[port];
         offered.retain_mut(|(other, waits)| {
             *waits &= *other != item;
@@ -87,7 +110,7 @@ impl Shadow {
     }
 
     /// The reader has been given an item, or the end.
-    pub fn read(&mut self, port: Id, next: Option<Id>) {
+    pub fn read(&mut self, id: Id, port: Id, next: Option<Id>) {
         let port = &mut self.ports[port];
         (port.offered).retain(|&(item, waits)| waits || Some(item) == next);
         let in_order = port.offered.pop_front().map(|(item, _)| item) == next;
@@ -95,13 +118,14 @@ impl Shadow {
         port.asked = next.is_none();
         let scope = &self.scopes[port.scope];
         let ended_well = scope.alive == 0 && !scope.barred && self.has_value(scope.entry.unwrap());
+        let may_end = ended_well || scope.alive == 0 && self.processes[id].cleaning > 0;
         self.require(
             in_order,
             "rule 31: an item was lost, repeated or out of order",
         );
         self.require(
-            next.is_some() || ended_well,
-            "rule 32: the items ended, and the flow had not ended well",
+            next.is_some() || may_end,
+            "rule 32: the items ended outside cleanup, and the flow had not ended well",
         );
     }
 

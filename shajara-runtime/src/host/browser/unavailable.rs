@@ -16,7 +16,7 @@ use crate::host::test_options::TestOptions;
 use crate::kernel::{ArmMode, Cx, Job, Kind, Routine};
 #[cfg(feature = "record")]
 use crate::observe::record::Recording;
-use crate::ops::{ArmSet, CancelSignal, Receiver, RecvError, SendError, Sender};
+use crate::ops::{ArmSet, CancelSignal, Receiver, RecvError, SendError, Sender, SourceKind};
 
 pub struct Browser;
 
@@ -124,7 +124,7 @@ where
     unreachable!()
 }
 
-pub fn on_cores<T>(_: ArmMode) -> ArmSet<T>
+pub fn on_cores<T>(_: ArmMode, _: SourceKind) -> ArmSet<T>
 where
     for<'a> &'a Browser: HasCores,
 {

@@ -21,10 +21,11 @@ use crate::kernel::{
     ArmMode, Outcome, SharedTree, Tracked, TreeHandle, TreeOptions, Waiter, running,
 };
 use crate::observe::default_observers;
+use crate::ops::SourceKind;
 use crate::sys::{Cores, executor};
 
-/// How many trees may wait to be started, for each core. The process takes no more items until half of
-/// them have started, so a long source is not read into memory ahead of its work.
+/// How many trees of an iterator may wait to be started, for each core. The process takes no more items
+/// until half of them have started, so a long source is not read into memory ahead of its work.
 const BACKLOG: usize = 512;
 /// How many trees a starter polls before it lets other tasks run.
 const STARTS_IN_A_ROW: usize = 32;
@@ -33,11 +34,16 @@ pub(super) struct Batch {
     /// The trees that no thread has started, each with its key and its number.
     unstarted: ConcurrentQueue<(DefaultKey, usize, Arc<SharedTree>)>,
     ended: ConcurrentQueue<(DefaultKey, Outcome)>,
+    /// Whether the items come from an iterator, so that they are queued ahead, and may be withdrawn.
+    /// Any other item is taken only for a starter that is free, and starts even if it is cancelled.
+    pub(super) is_chunked: bool,
+    /// Unless `is_chunked`, how many trees are queued or in their first poll.
+    starting: AtomicU64,
     starters: AtomicU64,
     /// How many trees have ended, and at what count the process is woken.
     ends: AtomicU64,
     wake_at: AtomicU64,
-    /// Whether the process is to be woken when `unstarted` has room.
+    /// Whether the process is to be woken when there is room for another tree.
     wants_room: AtomicBool,
     process: (Waiter, Arc<TreeHandle>),
     options: TreeOptions,
@@ -81,16 +87,23 @@ impl Executor {
 
 /// The side of the process.
 impl Batch {
-    pub(super) fn new(mode: ArmMode, executor: fn() -> io::Result<Executor>) -> Arc<Self> {
+    pub(super) fn new(
+        mode: ArmMode,
+        source: SourceKind,
+        options: TreeOptions,
+        executor: fn() -> io::Result<Executor>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             unstarted: ConcurrentQueue::unbounded(),
             ended: ConcurrentQueue::unbounded(),
+            is_chunked: source == SourceKind::Iterator,
+            starting: AtomicU64::new(0),
             starters: AtomicU64::new(0),
             ends: AtomicU64::new(0),
             wake_at: AtomicU64::new(0),
             wants_room: AtomicBool::new(false),
             process: (running::waiter(), running::tree()),
-            options: TreeOptions::of_process(),
+            options,
             mode,
             ambient: Ambient::current(),
             executor: (OnceLock::new(), executor),
@@ -104,6 +117,9 @@ impl Batch {
         number: usize,
         tree: Arc<SharedTree>,
     ) -> io::Result<()> {
+        if !self.is_chunked {
+            self.starting.fetch_add(1, SeqCst);
+        }
         let _never_closed = self.unstarted.push((key, number, tree));
         if self.executor.0.get().is_none() {
             let _ = self.executor.0.set(self.executor.1()?);
@@ -116,7 +132,13 @@ impl Batch {
 
     /// Returns whether another tree may be queued. If not, the process is woken when one may.
     pub(super) fn has_room(&self) -> bool {
-        let has_room = || self.unstarted.len() < BACKLOG * core_count();
+        let has_room = || {
+            if self.is_chunked {
+                return self.unstarted.len() < BACKLOG * core_count();
+            }
+            let threads = self.executor.0.get().map_or(1, Executor::threads);
+            self.starting.load(SeqCst) < threads as u64
+        };
         has_room() || {
             self.wants_room.store(true, SeqCst);
             has_room()
@@ -126,6 +148,7 @@ impl Batch {
     /// Takes back a tree that no thread has started.
     pub(super) fn withdraw(&self) -> Option<(DefaultKey, Arc<SharedTree>)> {
         let (key, _, tree) = self.unstarted.pop().ok()?;
+        self.finish_starting();
         Some((key, tree))
     }
 
@@ -160,6 +183,16 @@ impl Batch {
         let _never_closed = self.ended.push((key, outcome));
         if self.ends.fetch_add(1, SeqCst) + 1 == self.wake_at.load(SeqCst) || has_failed {
             self.wake();
+        }
+    }
+
+    /// Makes room for the next item of a stream or a flow.
+    fn finish_starting(&self) {
+        if !self.is_chunked {
+            self.starting.fetch_sub(1, SeqCst);
+            if self.wants_room.swap(false, SeqCst) {
+                self.wake();
+            }
         }
     }
 
@@ -202,13 +235,15 @@ impl Batch {
                     false => return Poll::Ready(()),
                 }
             };
-            if self.wants_room.load(SeqCst)
+            if self.is_chunked
+                && self.wants_room.load(SeqCst)
                 && self.unstarted.len() <= BACKLOG * core_count() / 2
                 && self.wants_room.swap(false, SeqCst)
             {
                 self.wake();
             }
             let mut options = self.options.fork(number);
+            options.is_spawned = !self.is_chunked;
             options.observers.extend(default_observers(false));
             recording::place(&mut options, None, Some((number, self.mode)));
             tree.start(options);
@@ -218,6 +253,7 @@ impl Batch {
             {
                 self.spawn(Task::Tree(key, tree));
             }
+            self.finish_starting();
         }
         context.waker().wake_by_ref();
         Poll::Pending

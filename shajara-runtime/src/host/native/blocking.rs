@@ -12,7 +12,7 @@ use super::pools;
 use crate::base::label::{Label, Line};
 use crate::base::sync::{Arc, Mutex};
 use crate::error::{Panic, RawFailure, ScopeError, Trail, catch, report};
-use crate::kernel::{Event, Kind, Latch, Stamp, ThreadJob, Tracked, mark, running, trail};
+use crate::kernel::{Event, Kind, Latch, Stamp, ThreadJob, Tracked, flows, mark, running, trail};
 use crate::ops::{current_signal, interruptible_by};
 
 /// Runs `work`, which may borrow. Once `work` has started, even a cancelled caller waits for it.
@@ -33,6 +33,10 @@ fn run_closure<O>(work: impl FnOnce() -> O) -> Ran<O> {
 /// Ends the process as its closure ended.
 fn deliver<O>((output, exit): Ran<O>) -> O {
     exit.into_iter().for_each(trail::note_exit);
+    if output.as_ref().is_err_and(Panic::is_reported) {
+        // The closure has read a failed flow, and unwound because a thread cannot be cancelled.
+        flows::stop_reader();
+    }
     output.unwrap_or_else(|panic| panic.rethrow())
 }
 
@@ -69,8 +73,8 @@ impl<O> Drop for Unclaimed<O> {
     fn drop(&mut self) {
         let failure = match self.output.take() {
             Some((Ok(output), exit)) => (self.check)(output).map(|it| it.on(exit.map(Trail::at))),
-            Some((Err(panic), _)) => Some(panic.into_raw()),
-            None => None,
+            Some((Err(panic), _)) if !panic.is_reported() => Some(panic.into_raw()),
+            _ => None,
         };
         if let Some(failure) = failure.filter(|failure| !failure.is_interruption()) {
             report(ScopeError::of(self.scope.clone(), failure));
@@ -95,7 +99,7 @@ async fn on_pool(job: ThreadJob<'_>) {
     let _awaited = Awaited(tracked.clone());
     let (run, signal) = (job.runner(), current_signal());
     let (ambient, mut done) = (Ambient::current(), latch.wait());
-    let journal = running::journal();
+    let (journal, depth) = (running::journal(), flows::cleanup_depth());
     let note_work = move |is_working| {
         if let Some((journal, process)) = &journal {
             journal.write(Event::OnThread(*process, is_working), Stamp::default());
@@ -103,7 +107,7 @@ async fn on_pool(job: ThreadJob<'_>) {
     };
     let mut task = Some(move || {
         note_work(true);
-        let ran = catch(|| ambient.enter(|| interruptible_by(signal, tracked.clone(), run)));
+        let ran = catch(|| ambient.enter(|| interruptible_by(signal, tracked.clone(), depth, run)));
         note_work(false);
         latch.set();
         tracked.end();

@@ -10,7 +10,7 @@ use std::task::{Context, Poll};
 use super::subtrees::{Subtrees, on_cores};
 use crate::error::ScopeError;
 use crate::kernel::{ArmMode, Cx, Job, running};
-use crate::ops::Arms;
+use crate::ops::{Arms, SourceKind};
 
 /// Implements `parallel!`.
 pub fn parallel<W: Send, T: Send>(_: Cx<'_>, job: Job<W, T>) -> Parallel<W, T> {
@@ -26,7 +26,7 @@ pub struct Parallel<W, T> {
     job: Option<Job<W, T>>,
     subtree: Option<Box<Subtrees<W, T>>>,
     /// Stands for the `Send` bounds, which rustc would report a second time if the future had them.
-    start: fn(ArmMode) -> Subtrees<W, T>,
+    start: fn(ArmMode, SourceKind) -> Subtrees<W, T>,
 }
 
 impl<W, T> Unpin for Parallel<W, T> {}
@@ -37,9 +37,9 @@ impl<W, T> Future for Parallel<W, T> {
     fn poll(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.get_mut();
         if let Some(job) = this.job.take_if(|_| !running::must_stop()) {
-            let subtree = this
-                .subtree
-                .insert(Box::new((this.start)(ArmMode::Success)));
+            // Like an iterator's item, the work is dropped if it is cancelled before it starts.
+            let subtree = (this.start)(ArmMode::Success, SourceKind::Iterator);
+            let subtree = this.subtree.insert(Box::new(subtree));
             subtree.start(job, false);
             // Always suspend once, however soon the work ends, so that a loop of `parallel!` cannot
             // starve other processes.

@@ -12,17 +12,19 @@ use super::batch::{Batch, Executor};
 use crate::base::slab::Slab;
 use crate::base::sync::Arc;
 use crate::error::{RawFailure, ScopeError, catch};
-use crate::kernel::{ArmMode, Attachment, Job, Member, Outcome, Root, SharedTree, running};
-use crate::ops::{ArmResult, Arms};
+use crate::kernel::{
+    ArmMode, Attachment, Job, Member, Outcome, Root, SharedTree, TreeOptions, arms, running,
+};
+use crate::ops::{ArmResult, Arms, SourceKind};
 
 /// Makes arms that run on the threads that compute.
-pub fn on_cores<W: Send, T: Send>(mode: ArmMode) -> Subtrees<W, T> {
-    Subtrees::new(mode, Executor::cores)
+pub fn on_cores<W: Send, T: Send>(mode: ArmMode, source: SourceKind) -> Subtrees<W, T> {
+    Subtrees::new(mode, source, Executor::cores)
 }
 
 /// Makes arms that run where sockets are polled: on tokio's workers, if the runtime has any.
-pub fn on_workers<W: Send, T: Send>(mode: ArmMode) -> Subtrees<W, T> {
-    Subtrees::new(mode, Executor::workers)
+pub fn on_workers<W: Send, T: Send>(mode: ArmMode, source: SourceKind) -> Subtrees<W, T> {
+    Subtrees::new(mode, source, Executor::workers)
 }
 
 /// The subtrees of the running process. Dropping this while one is live aborts the program.
@@ -33,19 +35,26 @@ pub struct Subtrees<W, T> {
     started: usize,
     batch: Arc<Batch>,
     attachment: Attachment,
+    /// The arm whose failure has cancelled the combinator.
+    cause: Option<usize>,
     has_forced: bool,
     /// Stands for the `Send` bounds.
     share: fn(&Root<W, T>) -> Arc<SharedTree>,
 }
 
 impl<W: Send, T: Send> Subtrees<W, T> {
-    fn new(mode: ArmMode, executor: fn() -> std::io::Result<Executor>) -> Self {
+    fn new(mode: ArmMode, source: SourceKind, executor: fn() -> std::io::Result<Executor>) -> Self {
+        let (mut attachment, mut options) = (Attachment::new(), TreeOptions::of_process());
+        if mode == ArmMode::Every {
+            attachment.fail_together(&mut options);
+        }
         Self {
             mode,
             live: Slab::default(),
             started: 0,
-            batch: Batch::new(mode, executor),
-            attachment: Attachment::new(),
+            batch: Batch::new(mode, source, options, executor),
+            attachment,
+            cause: None,
             has_forced: false,
             share: Root::share,
         }
@@ -67,14 +76,25 @@ impl<W, T> Subtrees<W, T> {
         }
     }
 
+    /// Cancels the combinator as soon as an arm has failed. The error comes when that arm has ended.
+    fn notice_failure(&mut self) {
+        if let Some(number) = self.attachment.first_failed()
+            && !running::is_stopping()
+        {
+            self.cause = Some(number);
+            arms::begin_failing();
+        }
+    }
+
     /// Does with an arm's error what the tree does for an arm in it, and returns what is left.
-    fn settle(&self, error: ScopeError) -> ScopeError {
+    fn settle(&self, number: usize, error: ScopeError) -> ScopeError {
         // The arm may have been cancelled along with this tree, which has not yet read its inbox.
         let is_stopping = running::is_stopping();
         let bare = error.without_failures();
         match self.mode {
             // The same grace period may expire on both threads at once, and is reported only once.
             _ if running::is_forced() && error.is_only_an_expiry() => {}
+            ArmMode::Every if self.cause == Some(number) => arms::fail_with_cause(error.into_raw()),
             ArmMode::Every if is_stopping => running::pass_up(error),
             ArmMode::Every => running::fail(error.into_raw()),
             _ => return error,
@@ -89,7 +109,9 @@ impl<W, T> Arms<W, T> for Subtrees<W, T> {
     }
 
     fn has_room(&self) -> bool {
-        self.batch.has_room()
+        // A failure that the process has yet to notice has woken it.
+        let has_failed = self.attachment.first_failed().is_some() && !running::is_canceled();
+        !has_failed && self.batch.has_room()
     }
 
     fn start(&mut self, job: Job<W, T>, _: bool) {
@@ -104,11 +126,16 @@ impl<W, T> Arms<W, T> for Subtrees<W, T> {
     }
 
     fn ended(&mut self) -> Option<ArmResult<T>> {
-        let (key, outcome): (_, Outcome) = self.batch.next_end()?;
+        let end: Option<(_, Outcome)> = self.batch.next_end();
+        // In this order, the end of a cancelled arm is never seen before the failure that cancelled it.
+        self.notice_failure();
+        let (key, outcome) = end?;
         let (number, root, member) = self.live.remove(key).expect("an arm ends once");
         self.live.trim();
         self.attachment.remove(member);
-        let result = root.conclude(outcome).map_err(|error| self.settle(error));
+        let result = root
+            .conclude(outcome)
+            .map_err(|error| self.settle(number, error));
         let lost = false;
         Some(ArmResult {
             number,
@@ -124,7 +151,7 @@ impl<W, T> Arms<W, T> for Subtrees<W, T> {
         if running::is_forced() && !mem::replace(&mut self.has_forced, true) {
             self.attachment.force();
         }
-        if running::must_stop() {
+        if running::is_forced() || running::must_stop() && self.batch.is_chunked {
             self.withdraw(None);
         }
         let wanted = if wants_all { self.live.len() } else { 1 };

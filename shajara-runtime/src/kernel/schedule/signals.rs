@@ -227,6 +227,11 @@ pub(crate) fn budgeted<T>(context: &Context<'_>, poll: impl FnOnce() -> Poll<T>)
     poll
 }
 
+/// Uses up what is left of the budget for this poll.
+pub(in crate::kernel) fn spend_budget() {
+    SPENT.set(SPENT.get().max(BUDGET));
+}
+
 #[cold]
 fn must_yield(context: &Context<'_>) -> bool {
     // Under a foreign waker, `Pending` may never reach the tree, as in a nested `block_on`.

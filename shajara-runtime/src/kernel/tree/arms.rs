@@ -5,6 +5,7 @@
 
 use super::State;
 use super::cancel::Cause;
+use super::deferred::DeferredAction;
 use super::flags::Flags;
 use crate::error::{ScopeError, StopReason};
 use crate::kernel::raw::{ProcessKey, ScopeKey};
@@ -72,15 +73,47 @@ impl State {
         if mode.has_winner() {
             let parent = self.parent(arm).expect("an arm has a parent");
             self.scopes[parent].cold().winner = Some(arm);
+            if mode == ArmMode::Success {
+                self.stop_reading(parent);
+            }
             self.cancel_arms(parent, arm);
         }
     }
 
-    pub(super) fn arm_ended(&mut self, scope: ScopeKey, end: ArmEnd) {
+    /// Has an `any!` let go of its source, as a cancellation would: the coordinator drops a stream,
+    /// and the scope's signal stops a flow.
+    fn stop_reading(&mut self, scope: ScopeKey) {
+        if let Some(coordinator) = self.coordinator(scope) {
+            self.schedule(coordinator);
+        }
+        let signal = self.scopes[scope].cold().signal.clone();
+        self.deferred.extend(signal.map(DeferredAction::Notify));
+    }
+
+    /// Whether the process's combinator has been cancelled, has failed or has its winner.
+    #[inline]
+    pub(crate) fn has_stopped(&self, coordinator: ProcessKey) -> bool {
+        let scope = &self.scopes[self.processes[coordinator].scope];
+        scope.stop.is_some() || (scope.cold.as_ref()).is_some_and(|cold| cold.winner.is_some())
+    }
+
+    /// Cancels the entry of an item that came after its combinator had stopped. The entry still
+    /// reaches its opening `defer!`s (rule 9).
+    #[cold]
+    pub(crate) fn cancel_late_item(&mut self, entry: ProcessKey) {
+        // The arm has been cancelled already, unless another has won.
+        self.cancel_scope(self.processes[entry].scope, Cause::Lost);
+        self.processes[entry].flags |= Flags::UNSTARTED;
+    }
+
+    /// The entry of a combinator's scope, until it has ended.
+    pub(super) fn coordinator(&self, scope: ScopeKey) -> Option<ProcessKey> {
         let first = self.scopes[scope].members.first;
-        if let Some(coordinator) =
-            first.filter(|&first| self.processes[first].flags.contains(Flags::ENTRY))
-        {
+        first.filter(|&first| self.processes[first].flags.contains(Flags::ENTRY))
+    }
+
+    pub(super) fn arm_ended(&mut self, scope: ScopeKey, end: ArmEnd) {
+        if let Some(coordinator) = self.coordinator(scope) {
             self.scopes[scope].cold().ended_arms.push_back(end);
             self.queue.run_next(coordinator);
         } else if let Some(error) = end.error.filter(ScopeError::has_failures) {

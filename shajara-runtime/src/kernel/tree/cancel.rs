@@ -117,6 +117,9 @@ impl State {
             self.timers.discard(timeout);
         }
         self.begin_closing(key, cause);
+        if key == self.root {
+            self.stop_siblings(cause);
+        }
         first
     }
 
@@ -235,6 +238,10 @@ impl State {
                 continue;
             }
             self.schedule(key);
+            if let Some(flow) = self.awaited_flow(key) {
+                self.force_scope(flow, &mut rest);
+                continue;
+            }
             if self.waits_for_arms(key) {
                 continue;
             }

@@ -148,6 +148,9 @@ impl State {
             if !self.scopes[key].members.is_empty() {
                 return;
             }
+            if self.is_held(key) {
+                return self.hold(key);
+            }
             let next = self.next_to_release(key);
             let scope = &mut self.scopes[key];
             if let Some(newest) = next {
@@ -166,6 +169,7 @@ impl State {
                 } else {
                     self.cancel_scope(key, Cause::Released);
                 }
+                key = self.released_with(key);
                 continue;
             }
             if scope.cold.as_mut().is_some_and(|cold| cold.begin_release()) {

@@ -16,6 +16,7 @@ mod converge;
 mod deferred;
 mod fail;
 mod flags;
+mod flows;
 mod interrupt;
 mod keep;
 mod launches;
@@ -56,8 +57,8 @@ pub(crate) use self::launches::{Adoption, ChildLaunch};
 pub(crate) use self::observer::{
     Activity, End, Event, Journal, LaunchOwner, Observer, Placement, Role, Severity,
 };
-pub(in crate::kernel) use self::open::Opening;
 pub(crate) use self::open::{Handling, Timeout};
+pub(in crate::kernel) use self::open::{Opening, is_spared};
 use self::options::Origin;
 pub(crate) use self::options::TreeOptions;
 pub(crate) use self::process::{ProcessNode, SideEntry};

@@ -115,7 +115,7 @@ impl Opening for Policy {
 
 /// Whether what the running process starts now is spared by its scope's cancellation (rule 11).
 #[inline(always)]
-pub(super) fn is_spared(flags: Flags) -> bool {
+pub(in crate::kernel) fn is_spared(flags: Flags) -> bool {
     flags.contains(Flags::SHIELDED) || signals::is_raised(Signals::IN_CLEANUP)
 }
 
@@ -273,6 +273,7 @@ impl State {
                     (inherited.exposed, inherited.unshielded) = (false, false);
                     inherited.deadline = None;
                 }
+                inherited.cleanups = inherited.cleanups.saturating_add(is_spared(flags).into());
                 inherited.exposed &= !matches!(kind, ScopeKind::Group { .. });
                 inherited
             }
@@ -282,6 +283,7 @@ impl State {
                 guard: None,
                 exposed: true,
                 unshielded: true,
+                cleanups: 0,
                 deadline: None,
                 flags: match self.observers.is_empty()
                     && self.journal.is_none()

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::ancestry::Ancestry;
 use super::context::Bindings;
+use super::subtree::Siblings;
 use super::{Interruption, Journal, Observer, current};
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::sync::{Arc, Mutex};
@@ -43,6 +44,10 @@ pub(super) struct Origin {
     pub(super) scope: ScopeId,
     /// The process that the tree belongs to, and the names of its scopes. A `Scope`'s launch has none.
     pub(super) process: Option<(ProcessId, Arc<Ancestry>)>,
+    /// How many cleanups that process is inside.
+    pub(super) cleanups: u16,
+    /// The trees that a failure of this one cancels, and this one's number among them.
+    pub(super) siblings: Option<(Arc<Siblings>, usize)>,
 }
 
 impl TreeOptions {
@@ -64,6 +69,8 @@ impl TreeOptions {
                 origin: Some(Origin {
                     scope: state.scope_id(scope),
                     process: Some((state.process_id(key), state.ancestry(scope))),
+                    cleanups: state.cleanup_depth(key),
+                    siblings: None,
                 }),
                 ..Self::default()
             }
@@ -92,6 +99,10 @@ impl TreeOptions {
 
     /// Copies inherited options, for the tree with this number among those that share them.
     pub(crate) fn fork(&self, number: usize) -> Self {
+        let mut origin = self.origin.clone();
+        if let Some((_, own)) = origin.as_mut().and_then(|it| it.siblings.as_mut()) {
+            *own = number;
+        }
         Self {
             clock: self.clock.clone(),
             seed: self.seed.map(|seed| seed.wrapping_add(number as u64)),
@@ -100,7 +111,7 @@ impl TreeOptions {
             idle: self.idle.clone(),
             deadline: self.deadline,
             bindings: self.bindings.clone(),
-            origin: self.origin.clone(),
+            origin,
             ..Self::default()
         }
     }

@@ -93,6 +93,8 @@ pub(crate) struct Inherited {
     pub(crate) exposed: bool,
     /// Whether no shield or cleanup stands between the scope and the root.
     pub(crate) unshielded: bool,
+    /// How many cleanups stand between the scope and the root.
+    pub(crate) cleanups: u16,
     /// The earliest of the tree's timeouts that will cancel the scope.
     pub(crate) deadline: Option<Instant>,
     /// What each new process starts with: `CUSTOM_SCHEDULED` and `OBSERVED`.

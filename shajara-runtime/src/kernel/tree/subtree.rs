@@ -1,14 +1,19 @@
 //! Child scopes that are the roots of trees of their own, which other threads poll.
 
+use std::sync::OnceLock;
+use std::task::Wake;
+
 use slotmap::DefaultKey;
 
+use super::cancel::Cause;
 use super::open::is_spared;
 use super::snapshot::PartialSnapshot;
-use super::{current, with_running};
+use super::{State, TreeOptions, current, with_running};
 use crate::base::slab::Slab;
 use crate::base::sync::{Arc, Mutex};
 use crate::kernel::driver::SharedTree;
-use crate::kernel::schedule::TreeHandle;
+use crate::kernel::running;
+use crate::kernel::schedule::{TreeHandle, Waiter};
 use crate::sys::Instant;
 
 /// What a snapshot needs of a tree under another.
@@ -32,12 +37,40 @@ impl Subtrees {
     }
 }
 
+/// Subtrees that fail together (rule 42). Waking this cancels them all, and wakes their process.
+pub(super) struct Siblings {
+    /// The number of the tree that failed first. It is set before the others are cancelled.
+    first_failed: OnceLock<usize>,
+    subtrees: Arc<TreeHandle>,
+    process: (Waiter, Arc<TreeHandle>),
+}
+
+impl Wake for Siblings {
+    fn wake(self: Arc<Self>) {
+        self.subtrees.cancel_root();
+        self.process.0.clone().wake(&self.process.1);
+    }
+}
+
+impl State {
+    /// Cancels the tree's siblings, if its root has stopped by itself and is the first to.
+    pub(super) fn stop_siblings(&mut self, cause: Cause) {
+        if matches!(cause, Cause::Failure | Cause::Cancel)
+            && let Some((siblings, number)) = self.origin.as_mut().and_then(|it| it.siblings.take())
+            && siblings.first_failed.set(number).is_ok()
+        {
+            self.wake_later(siblings.into());
+        }
+    }
+}
+
 /// Ties subtrees to the running process, so that cancellations and snapshots reach them. It must be
 /// dropped by that process.
 pub(crate) struct Attachment {
     subtrees: Arc<Subtrees>,
     /// Their key among the trees that a cancellation of the root reaches at once.
     exposure: Option<DefaultKey>,
+    siblings: Option<Arc<Siblings>>,
 }
 
 /// A subtree's place in an [`Attachment`].
@@ -52,7 +85,29 @@ impl Attachment {
             state.scopes[process.scope].inherited.exposed && !is_spared(process.flags)
         });
         let exposure = is_exposed.then(|| current(|tree| tree.handle.expose(&subtrees.handle)));
-        Self { subtrees, exposure }
+        Self {
+            subtrees,
+            exposure,
+            siblings: None,
+        }
+    }
+
+    /// Makes the first failure among the trees that are forked from `options` cancel the others at
+    /// once, and wake the process.
+    pub(crate) fn fail_together(&mut self, options: &mut TreeOptions) {
+        let siblings = self.siblings.insert(Arc::new(Siblings {
+            first_failed: OnceLock::new(),
+            subtrees: self.subtrees.handle.clone(),
+            process: (running::waiter(), running::tree()),
+        }));
+        if let Some(origin) = &mut options.origin {
+            origin.siblings = Some((siblings.clone(), 0));
+        }
+    }
+
+    /// The number of the tree whose failure has cancelled the others. It may still be cleaning up.
+    pub(crate) fn first_failed(&self) -> Option<usize> {
+        self.siblings.as_ref()?.first_failed.get().copied()
     }
 
     pub(crate) fn add(&self, tree: Arc<SharedTree>) -> Member {

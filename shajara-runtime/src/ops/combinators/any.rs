@@ -9,10 +9,11 @@ use std::task::Poll;
 use std::time::Duration;
 
 use super::arm_set::{ArmResult, ArmSet, discard};
-use super::items::{Feed, Items};
+use super::feed::Feed;
+use super::items::Items;
 use crate::base::label::Site;
 use crate::error::RawFailure;
-use crate::kernel::{ArmMode, BorrowGuard, ChildScope, Cx, Job, Sleep, arms, running};
+use crate::kernel::{ArmMode, BorrowGuard, ChildScope, Cx, Job, Sleep, running};
 use crate::ops::recover::Unreceived;
 
 /// Implements `any!`.
@@ -33,7 +34,7 @@ where
         site,
         captures,
         |(source, stagger, mut work, _)| async move {
-            let source = pin!(source);
+            let source = pin!(Some(source));
             let (mut feed, mut set) = (Feed::new(source), ArmSet::new(ArmMode::Success));
             let mut attempts = Attempts {
                 winner: None,
@@ -52,9 +53,8 @@ where
                 {
                     (due, delay) = (due.max(1), None);
                 }
-                if attempts.winner.is_none()
-                    && !arms::has_winner()
-                    && (due > 0 || stagger.is_none())
+                feed.check_stop(context, set.live());
+                if (due > 0 || stagger.is_none() || feed.is_stopped)
                     && let Some(item) = feed.pull(context)
                 {
                     let job = work(item);
@@ -62,15 +62,15 @@ where
                     // `true` has the coordinator polled again, which registers the new delay.
                     set.start_now(job, true);
                 }
-                if set.live() == 0 {
+                if set.live() == 0 && feed.has_ended() {
                     if let Some(winner) = attempts.winner.take() {
                         return Poll::Ready(winner);
                     }
-                    if feed.exhausted && !running::is_canceled() {
+                    if !running::is_canceled() {
                         attempts.give_up();
                     }
                 }
-                set.wait()
+                feed.wait::<W, T, _>(&mut set, false)
             })
             .await
         },

@@ -4,10 +4,11 @@
 //! (rule 5). To let the cancellation stop it, the coordinator returns `Pending` with no arm left.
 
 use std::future::{pending, poll_fn};
-use std::task::{Context, Poll};
+use std::task::Poll;
 
+use super::items::SourceKind;
 use crate::base::slab::Slab;
-use crate::error::{ScopeError, catch, catch_drop, report};
+use crate::error::{ScopeError, catch_drop, report};
 use crate::kernel::{ArmEnd, ArmKey, ArmMode, Job, Join, arms, running};
 
 /// Waits for the next arm to end.
@@ -52,7 +53,7 @@ pub trait Arms<W, T> {
 }
 
 /// Makes the arms of a combinator without the option `parallel`.
-pub fn in_tree<T>(mode: ArmMode) -> ArmSet<T> {
+pub fn in_tree<T>(mode: ArmMode, _: SourceKind) -> ArmSet<T> {
     ArmSet::new(mode)
 }
 
@@ -78,29 +79,6 @@ impl<W, T> Arms<W, T> for ArmSet<T> {
         self.has_handed_over = false;
         Self::wait(self)
     }
-}
-
-/// Calls `poll` at each poll of a coordinator. If that panics, in the user's iterator or closure, the
-/// combinator fails, and the coordinator stays until its arms have ended.
-pub(crate) async fn coordinate<W, T, A: Arms<W, T>, R>(
-    arms: &mut A,
-    mut poll: impl FnMut(&mut A, &mut Context<'_>) -> Poll<R>,
-) -> R {
-    let mut has_panicked = false;
-    poll_fn(|context| {
-        if !has_panicked {
-            match catch(|| poll(arms, context)) {
-                Ok(poll) => return poll,
-                Err(panic) => running::fail_with_panic(panic),
-            }
-            has_panicked = true;
-        }
-        while let Some(ended) = arms.ended() {
-            ended.finish();
-        }
-        arms.wait(true)
-    })
-    .await
 }
 
 impl<T> ArmResult<T> {

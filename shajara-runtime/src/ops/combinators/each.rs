@@ -5,10 +5,9 @@ use std::pin::pin;
 use std::task::Poll;
 use std::{iter, mem};
 
-use futures_lite::Stream;
-
-use super::arm_set::{Arms, coordinate, discard};
-use super::items::{Feed, Items};
+use super::arm_set::{Arms, discard};
+use super::feed::Feed;
+use super::items::{ItemSource, Items, SourceKind};
 use crate::base::label::Site;
 use crate::kernel::{ArmMode, BorrowGuard, ChildScope, Cx, Job};
 
@@ -22,9 +21,18 @@ pub fn each<M, I, A, F, W, T>(
     site: &'static Site,
     items: I,
     limit: Option<usize>,
-    new_arms: fn(ArmMode) -> A,
+    new_arms: fn(ArmMode, SourceKind) -> A,
     work: F,
-) -> ChildScope<(I::Source, usize, fn(ArmMode) -> A, F, BorrowGuard<W>), Vec<T>>
+) -> ChildScope<
+    (
+        I::Source,
+        usize,
+        fn(ArmMode, SourceKind) -> A,
+        F,
+        BorrowGuard<W>,
+    ),
+    Vec<T>,
+>
 where
     I: Items<M>,
     F: FnMut(I::Item) -> Job<W, T>,
@@ -32,16 +40,17 @@ where
 {
     let limit = limit.unwrap_or(usize::MAX);
     let source = items.into_source();
-    assert!(limit > 0 || source.size_hint().0 == 0, "{NO_ROOM}");
+    assert!(limit > 0 || source.bounds().0 == 0, "{NO_ROOM}");
     let captures = (source, limit, new_arms, work, BorrowGuard::NEW);
     ChildScope::coordinate(
         site,
         captures,
         |(source, limit, new_arms, mut work, _)| async move {
-            let source = pin!(source);
-            let (mut feed, mut arms) = (Feed::new(source), new_arms(ArmMode::Every));
+            let source = pin!(Some(source));
+            let mut feed = Feed::new(source);
+            let mut arms = new_arms(ArmMode::Every, I::Source::KIND);
             let (mut values, mut whole) = (InOrder::default(), true);
-            coordinate(&mut arms, |arms, context| {
+            feed.coordinate(&mut arms, |feed, arms, context| {
                 while let Some(ended) = arms.ended() {
                     match ended.result {
                         Ok(value) => values.put(ended.number, value),
@@ -56,7 +65,7 @@ where
                 if whole && feed.exhausted && arms.live() == 0 {
                     return Poll::Ready(mem::take(&mut values.done));
                 }
-                arms.wait(feed.exhausted || is_full)
+                feed.wait(arms, feed.exhausted || is_full)
             })
             .await
         },

@@ -1,16 +1,9 @@
-//! The item source of `each!`, `serve!`, `any!` and `map!`, pulled one item at a time.
+//! What `each!`, `serve!`, `any!` and `map!` accept as their items.
 
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use futures_lite::{Stream, stream};
-
-use super::arm_set::Arms;
-use crate::kernel::{Job, running};
-
-/// How many items start before the coordinator yields. The number is large so that items appear to
-/// start all at once, and finite so that an endless source cannot starve the tree (rule 7).
-const BATCH: u32 = 4096;
+use futures_lite::Stream;
 
 /// An iterator, a stream or a flow. `M` tells which, so that the implementations do not overlap.
 #[diagnostic::on_unimplemented(
@@ -21,10 +14,42 @@ pub trait Items<M> {
     /// One item.
     type Item;
     /// What the items are pulled from.
-    type Source: Stream<Item = Self::Item>;
+    type Source: ItemSource<Item = Self::Item>;
 
-    /// Converts the items to a stream.
+    /// Converts the items to their source.
     fn into_source(self) -> Self::Source;
+}
+
+/// A stream that may have items left over when its reader stops.
+pub trait ItemSource {
+    type Item;
+    const KIND: SourceKind;
+
+    /// As [`Stream::size_hint`].
+    fn bounds(&self) -> (usize, Option<usize>);
+
+    /// As [`Stream::poll_next`].
+    fn poll_item(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>>;
+
+    /// Takes the next item that was produced for a reader that has stopped.
+    fn take_leftover(&self) -> Option<Self::Item> {
+        None
+    }
+
+    /// Ends the source for a reader that has stopped, and is ready once it may be dropped. `is_idle`
+    /// is whether all the items that the reader took have ended.
+    fn poll_end(&self, _: &Context<'_>, _is_idle: bool) -> Poll<()> {
+        Poll::Ready(())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum SourceKind {
+    /// Its items may be taken in chunks under `parallel`, and dropped unstarted.
+    Iterator,
+    Stream,
+    /// Only this has leftovers.
+    Flow,
 }
 
 /// Marks [`Items`] that come from an iterator.
@@ -32,10 +57,27 @@ pub struct IsIterator;
 
 impl<I: IntoIterator> Items<IsIterator> for I {
     type Item = I::Item;
-    type Source = stream::Iter<I::IntoIter>;
+    type Source = Iter<I::IntoIter>;
 
     fn into_source(self) -> Self::Source {
-        stream::iter(self)
+        Iter(self.into_iter())
+    }
+}
+
+pub struct Iter<I>(I);
+
+impl<I> Unpin for Iter<I> {}
+
+impl<I: Iterator> ItemSource for Iter<I> {
+    type Item = I::Item;
+    const KIND: SourceKind = SourceKind::Iterator;
+
+    fn bounds(&self) -> (usize, Option<usize>) {
+        self.0.size_hint()
+    }
+
+    fn poll_item(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Option<I::Item>> {
+        Poll::Ready(self.0.next())
     }
 }
 
@@ -51,67 +93,15 @@ impl<S: Stream> Items<IsStream> for S {
     }
 }
 
-/// Pulls items for a coordinator, each only when the item's work can start immediately.
-///
-/// An item whose arm waited in the run queue would be lost if the scope were cancelled meanwhile.
-/// So the coordinator waits in the queue instead, and then starts one item in each poll.
-pub(crate) struct Feed<'a, S> {
-    source: Pin<&'a mut S>,
-    pub(crate) exhausted: bool,
-    /// How many more items may start before the coordinator yields again.
-    batch: u32,
-}
+impl<S: Stream> ItemSource for S {
+    type Item = S::Item;
+    const KIND: SourceKind = SourceKind::Stream;
 
-impl<'a, S: Stream> Feed<'a, S> {
-    pub(crate) fn new(source: Pin<&'a mut S>) -> Self {
-        Self {
-            source,
-            exhausted: false,
-            batch: 0,
-        }
+    fn bounds(&self) -> (usize, Option<usize>) {
+        self.size_hint()
     }
 
-    /// Returns the next item, if it may start now. If more may come, the coordinator will be woken.
-    pub(crate) fn pull(&mut self, context: &mut Context<'_>) -> Option<S::Item> {
-        // Poll an empty source immediately, so that a cancellation cannot lose finished values.
-        let must_wait = self.source.size_hint().1 != Some(0);
-        if self.exhausted || must_wait && (running::is_canceled() || running::is_queued()) {
-            return None;
-        }
-        if must_wait && self.batch == 0 {
-            self.batch = BATCH;
-            context.waker().wake_by_ref();
-            return None;
-        }
-        let Poll::Ready(item) = self.source.as_mut().poll_next(context) else {
-            return None;
-        };
-        (self.exhausted, self.batch) = (item.is_none(), self.batch.saturating_sub(1));
-        item
-    }
-
-    /// Starts an arm for each item that may start now, up to `limit` live arms. Returns whether it
-    /// stopped because `arms` had no room.
-    pub(crate) fn fill<W, T>(
-        &mut self,
-        context: &mut Context<'_>,
-        arms: &mut impl Arms<W, T>,
-        limit: usize,
-        mut work: impl FnMut(S::Item) -> Job<W, T>,
-    ) -> bool {
-        while arms.live() < limit {
-            if !arms.has_room() {
-                return true;
-            }
-            let Some(item) = self.pull(context) else {
-                break;
-            };
-            let more = arms.live() + 1 < limit;
-            arms.start(work(item), more);
-            if !more {
-                self.batch = 0;
-            }
-        }
-        false
+    fn poll_item(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<S::Item>> {
+        self.poll_next(context)
     }
 }

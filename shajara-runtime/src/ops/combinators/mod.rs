@@ -6,6 +6,7 @@
 mod any;
 mod arm_set;
 mod each;
+mod feed;
 mod items;
 mod serve;
 mod tuples;
@@ -13,12 +14,14 @@ mod tuples;
 pub use self::any::any;
 #[cfg(target_os = "unknown")]
 pub(crate) use self::arm_set::ArmSet;
+pub(super) use self::arm_set::discard;
 pub use self::arm_set::in_tree;
 pub(crate) use self::arm_set::{ArmResult, Arms};
-pub(super) use self::arm_set::{coordinate, discard};
 pub use self::each::each;
 pub(super) use self::each::pop_ready;
-pub(super) use self::items::Feed;
+pub(super) use self::feed::Feed;
+pub(super) use self::items::ItemSource;
+pub(crate) use self::items::SourceKind;
 pub use self::items::{IsIterator, IsStream, Items};
 pub use self::serve::serve;
 pub use self::tuples::{all, race};

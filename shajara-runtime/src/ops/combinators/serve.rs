@@ -3,8 +3,9 @@
 use std::pin::pin;
 use std::task::Poll;
 
-use super::arm_set::{Arms, coordinate};
-use super::items::{Feed, Items};
+use super::arm_set::Arms;
+use super::feed::Feed;
+use super::items::{ItemSource, Items, SourceKind};
 use crate::base::label::Site;
 use crate::kernel::{ArmMode, BorrowGuard, ChildScope, Cx, Job, running};
 
@@ -16,9 +17,18 @@ pub fn serve<M, I, A, F, W, T>(
     site: &'static Site,
     items: I,
     limit: Option<usize>,
-    new_arms: fn(ArmMode) -> A,
+    new_arms: fn(ArmMode, SourceKind) -> A,
     work: F,
-) -> ChildScope<(I::Source, usize, fn(ArmMode) -> A, F, BorrowGuard<W>), ()>
+) -> ChildScope<
+    (
+        I::Source,
+        usize,
+        fn(ArmMode, SourceKind) -> A,
+        F,
+        BorrowGuard<W>,
+    ),
+    (),
+>
 where
     I: Items<M>,
     F: FnMut(I::Item) -> Job<W, T>,
@@ -34,10 +44,11 @@ where
         site,
         captures,
         |(source, limit, new_arms, mut work, _)| async move {
-            let source = pin!(source);
-            let (mut feed, mut arms) = (Feed::new(source), new_arms(ArmMode::Alone));
+            let source = pin!(Some(source));
+            let mut feed = Feed::new(source);
+            let mut arms = new_arms(ArmMode::Alone, I::Source::KIND);
             let mut is_cut_short = false;
-            coordinate(&mut arms, |arms, context| {
+            feed.coordinate(&mut arms, |feed, arms, context| {
                 while let Some(ended) = arms.ended() {
                     is_cut_short |= ended.result.is_err() && running::is_stopping();
                     ended.finish();
@@ -46,7 +57,7 @@ where
                 if !is_cut_short && feed.exhausted && arms.live() == 0 {
                     return Poll::Ready(());
                 }
-                arms.wait(false)
+                feed.wait(arms, false)
             })
             .await;
         },

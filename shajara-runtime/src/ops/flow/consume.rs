@@ -1,4 +1,4 @@
-//! Reading a flow in a scope: `consume!`, and a flow as the items of a combinator (rule 32).
+//! Reading a flow in a scope, through a source daemon and `consume!` (rule 32).
 
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
@@ -8,14 +8,15 @@ use futures_lite::Stream;
 use super::Flow;
 use super::port::{Closer, Port, Unfinished};
 use crate::base::sync::Arc;
-use crate::kernel::{ChildScope, Cx, Job, Plain, TreeHandle, arms, running};
-use crate::ops::Items;
+use crate::error::Panic;
+use crate::kernel::{ChildScope, Cx, Job, TreeHandle, flows, running};
+use crate::ops::block_on::cleanup_depth_of_thread;
 
 /// The name of a flow's source daemon, in snapshots and recordings.
-const DAEMON_NAME: &str = "flow";
+pub(super) const DAEMON_NAME: &str = "flow";
 
 /// The right to run one flow. Dropping it ends the flow's port as unfinished, unless it has ended.
-pub struct Source(Arc<Closer>);
+pub struct Source(pub(super) Arc<Closer>);
 
 impl Source {
     /// Ties `port` to the tree that will run its flow.
@@ -34,7 +35,7 @@ impl Drop for Source {
 pub(crate) async fn run_source<F: Flow>((flow, source): (F, Source)) {
     // This process is not polled while the flow cleans up, so a waker has to close the port.
     let _on_cancel = running::closing_latch().0.notify(source.0.clone().into());
-    flow.__port().clone().emit(None).await;
+    flow.__port().clone().offer(None).await;
     match flow.__run(&source).await {
         Ok(()) => source.0.close(Ok(())),
         Err(error) => running::fail(error.into_raw()),
@@ -43,38 +44,57 @@ pub(crate) async fn run_source<F: Flow>((flow, source): (F, Source)) {
 
 /// The items of a flow, as the closure of `consume!` gets them.
 ///
-/// The stream ends only if the flow has ended well. If the flow fails, the closure is cancelled.
-///
-/// # Panics
-///
-/// If the flow has failed or been cancelled, and the stream is read by code that no cancellation
-/// stops: in cleanup, in a `shield!`, on a plain thread, or after `consume!` has returned. That code
-/// would otherwise wait forever, or mistake the failure for the end.
-pub struct FlowItems<T>(Arc<Port<T>>);
+/// If the flow fails, the closure is cancelled, and only its cleanup sees the stream end. Any other
+/// code that goes on reading is stopped as by that cancellation, even in a `shield!` or a daemon. A
+/// thread, which cannot be cancelled, unwinds without calling the panic hook.
+pub struct FlowItems<T> {
+    port: Arc<Port<T>>,
+    /// How many cleanups the `consume!` itself is inside. Those do not make its reader cleanup.
+    cleanup_depth: u16,
+}
 
 impl<T> Stream for FlowItems<T> {
     type Item = T;
 
     #[inline]
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<T>> {
-        match ready!(self.0.poll_next(context)) {
+        match ready!(self.port.poll_next(context)) {
             Ok(item) => Poll::Ready(item),
-            Err(Unfinished) if running::is_stopping() => Poll::Pending,
-            Err(Unfinished) => panic!("a flow's items were read after it failed or was cancelled"),
+            Err(Unfinished) => read_unfinished(self.cleanup_depth).map(|()| None),
         }
     }
+}
+
+/// Lets cleanup see the end of an unfinished flow, so that it finishes. Stops any other reader,
+/// which would mistake that end for success.
+#[cold]
+fn read_unfinished(cleanup_depth: u16) -> Poll<()> {
+    if !running::is_process() {
+        if cleanup_depth_of_thread() > cleanup_depth {
+            return Poll::Ready(());
+        }
+        Panic::resume();
+    }
+    if flows::is_cleanup() || flows::cleanup_depth() > cleanup_depth {
+        return Poll::Ready(());
+    }
+    flows::stop_reader();
+    Poll::Pending
 }
 
 opaque_debug!(FlowItems<T>);
 
 /// The first half of `consume!`. Returns what [`consume`] takes, and the closure's argument.
 pub fn connect<F: Flow>(_: Cx<'_>, flow: F) -> ((F, Source), FlowItems<F::Item>) {
-    split(flow)
-}
-
-fn split<F: Flow>(flow: F) -> ((F, Source), FlowItems<F::Item>) {
-    let port = flow.__port().clone();
-    ((flow, Source::new(&port, running::tree())), FlowItems(port))
+    let (port, cleanup_depth) = (flow.__port().clone(), flows::cleanup_depth());
+    let source = Source::new(&port, running::tree());
+    (
+        (flow, source),
+        FlowItems {
+            port,
+            cleanup_depth,
+        },
+    )
 }
 
 /// The second half of `consume!`.
@@ -84,34 +104,4 @@ pub fn consume<F: Flow, W, T>(
     job: Job<W, T>,
 ) -> ChildScope<(W, (F, Source)), T> {
     ChildScope::open_with_source(job, DAEMON_NAME, source.0.__site(), source, run_source)
-}
-
-/// Marks [`Items`] that come from a flow.
-pub struct IsFlow;
-
-impl<F: Flow> Items<IsFlow> for F {
-    type Item = F::Item;
-    type Source = FlowFeed<F, F::Item>;
-
-    fn into_source(self) -> Self::Source {
-        let items = FlowItems(self.__port().clone());
-        FlowFeed(Some(self), items)
-    }
-}
-
-/// A flow as the items of a coordinator, whose first poll starts the flow's source daemon.
-pub struct FlowFeed<F, T>(Option<F>, FlowItems<T>);
-
-impl<F, T> Unpin for FlowFeed<F, T> {}
-
-impl<F: Flow, T> Stream for FlowFeed<F, T> {
-    type Item = T;
-
-    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<T>> {
-        if let Some(flow) = self.0.take() {
-            let (site, (source, _)) = (flow.__site(), split(flow));
-            arms::start_source(Job::new(run_source(source), DAEMON_NAME, site, Plain));
-        }
-        Pin::new(&mut self.1).poll_next(context)
-    }
 }

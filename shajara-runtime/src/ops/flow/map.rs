@@ -4,14 +4,15 @@ use std::collections::VecDeque;
 use std::pin::{Pin, pin};
 use std::task::Poll;
 
-use futures_lite::Stream;
-
-use super::port::{Emitter, Port};
+use super::emit::Emitter;
+use super::port::{Offer, Port};
 use super::{Flow, Sealed, Source};
 use crate::base::label::Site;
 use crate::base::sync::Arc;
 use crate::kernel::{ArmMode, BorrowGuard, ChildScope, Job, Outcome};
-use crate::ops::combinators::{Arms, Feed, Items, coordinate, discard, pop_ready};
+use crate::ops::combinators::{Arms, Feed, ItemSource, Items, SourceKind, discard, pop_ready};
+
+const NO_ROOM: &str = "the `limit` of `map!` must be at least 1";
 
 /// Implements `map!`.
 #[track_caller]
@@ -20,7 +21,7 @@ pub fn map<M, I, A, F, W, T>(
     items: I,
     limit: usize,
     ordered: bool,
-    new_arms: fn(ArmMode) -> A,
+    new_arms: fn(ArmMode, SourceKind) -> A,
     work: F,
 ) -> Map<I::Source, A, F, W, T>
 where
@@ -28,10 +29,11 @@ where
     F: FnMut(I::Item) -> Job<W, T>,
     A: Arms<W, T>,
 {
-    assert!(limit > 0, "the `limit` of `map!` must be at least 1");
+    let source = items.into_source();
+    assert!(limit > 0 || source.bounds().0 == 0, "{NO_ROOM}");
     Map {
         site,
-        source: items.into_source(),
+        source,
         limit,
         ordered,
         new_arms,
@@ -48,7 +50,7 @@ pub struct Map<S, A, F, W, T> {
     source: S,
     limit: usize,
     ordered: bool,
-    new_arms: fn(ArmMode) -> A,
+    new_arms: fn(ArmMode, SourceKind) -> A,
     work: F,
     emitter: Emitter<T>,
     _guard: BorrowGuard<W>,
@@ -57,7 +59,9 @@ pub struct Map<S, A, F, W, T> {
 impl<S, A, F, W, T> Sealed for Map<S, A, F, W, T> {}
 
 #[diagnostic::do_not_recommend]
-impl<S: Stream, A: Arms<W, T>, F: FnMut(S::Item) -> Job<W, T>, W, T> Flow for Map<S, A, F, W, T> {
+impl<S: ItemSource, A: Arms<W, T>, F: FnMut(S::Item) -> Job<W, T>, W, T> Flow
+    for Map<S, A, F, W, T>
+{
     type Item = T;
 
     fn __port(&self) -> &Arc<Port<T>> {
@@ -69,59 +73,78 @@ impl<S: Stream, A: Arms<W, T>, F: FnMut(S::Item) -> Job<W, T>, W, T> Flow for Ma
     }
 
     async fn __run(self, _: &Source) -> Outcome {
+        self.emitter.0.read_ahead();
         ChildScope::coordinate(self.site, self, Self::coordinate).await
     }
 }
 
-impl<S: Stream, A: Arms<W, T>, F: FnMut(S::Item) -> Job<W, T>, W, T> Map<S, A, F, W, T> {
+impl<S: ItemSource, A: Arms<W, T>, F: FnMut(S::Item) -> Job<W, T>, W, T> Map<S, A, F, W, T> {
     async fn coordinate(mut self) {
-        let source = pin!(self.source);
-        let (mut feed, mut set) = (Feed::new(source), (self.new_arms)(ArmMode::Every));
-        let (mut values, mut emitting) = (Values(VecDeque::new()), None);
+        let source = pin!(Some(self.source));
+        let (mut feed, mut set) = (Feed::new(source), (self.new_arms)(ArmMode::Every, S::KIND));
+        let mut values = Values {
+            port: &self.emitter.0,
+            offer: None,
+            queue: VecDeque::new(),
+        };
         // An item is held from its start until the consumer asks for the one after it.
-        let (mut held, mut emitted, mut whole) = (0, 0, true);
-        coordinate(&mut set, |set, context| {
+        let (mut held, mut offered, mut whole) = (0, 0, true);
+        // A limit of 0 is valid only for an empty source, so pull once to check.
+        let limit = self.limit.max(1);
+        feed.coordinate(&mut set, |feed, set, context| {
+            let Values { port, offer, queue } = &mut values;
             while let Some(ended) = set.ended() {
                 match ended.result {
-                    Ok(value) if self.ordered => values.0[ended.number - emitted] = Some(value),
-                    Ok(value) => values.0.push_back(Some(value)),
+                    Ok(value) if self.ordered => queue[ended.number - offered] = Some(value),
+                    Ok(value) => queue.push_back(Some(value)),
                     Err(_) => whole = false,
                 }
             }
             loop {
                 if whole
-                    && emitting.is_none()
-                    && let Some(value) = pop_ready(&mut values.0)
+                    && offer.is_none()
+                    && let Some(value) = pop_ready(queue)
                 {
-                    (emitting, emitted) = (Some(self.emitter.0.emit(Some(value))), emitted + 1);
+                    (*offer, offered) = (Some(port.offer(Some(value))), offered + 1);
                 }
-                match emitting.as_mut().map(|emit| Pin::new(emit).poll(context)) {
-                    Some(Poll::Ready(())) => (emitting, held) = (None, held - 1),
+                match offer.as_mut().map(|offer| Pin::new(offer).poll(context)) {
+                    Some(Poll::Ready(())) => (*offer, held) = (None, held - 1),
                     _ => break,
                 }
             }
-            while held < self.limit
+            feed.check_stop(context, set.live());
+            // Once stopped, it gets no more asks, so only running items may keep leftovers waiting.
+            while (if feed.is_stopped { set.live() } else { held }) < limit
                 && set.has_room()
                 && let Some(item) = feed.pull(context)
             {
+                assert!(self.limit > 0, "{NO_ROOM}");
                 held += 1;
-                values.0.extend(self.ordered.then_some(None));
-                set.start((self.work)(item), held < self.limit);
+                queue.extend(self.ordered.then_some(None));
+                set.start((self.work)(item), held < limit || feed.is_stopped);
             }
             if whole && feed.exhausted && held == 0 {
                 return Poll::Ready(());
             }
-            set.wait(false)
+            feed.wait(set, false)
         })
         .await;
     }
 }
 
-/// The values to emit, in order. Under `ordered`, each item that is still running has a gap.
-struct Values<T>(VecDeque<Option<T>>);
+/// The values on their way to the consumer. Those that it never asks for become leftovers.
+struct Values<'a, T> {
+    port: &'a Port<T>,
+    offer: Option<Offer<'a, T>>,
+    /// The values after `offer`. Under `ordered`, each item that is still running has a gap.
+    queue: VecDeque<Option<T>>,
+}
 
-impl<T> Drop for Values<T> {
+impl<T> Drop for Values<'_, T> {
     fn drop(&mut self) {
-        self.0.drain(..).for_each(discard);
+        let offered = self.offer.take().and_then(Offer::withdraw);
+        for value in offered.into_iter().chain(self.queue.drain(..).flatten()) {
+            discard(self.port.leave(value));
+        }
     }
 }

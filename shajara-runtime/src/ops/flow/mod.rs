@@ -6,6 +6,8 @@
 //! a [`Port`].
 
 mod consume;
+mod emit;
+mod feed;
 mod map;
 mod port;
 
@@ -17,11 +19,12 @@ use crate::base::sync::Arc;
 use crate::kernel::{ChildScope, Job, Outcome, Plain, Routine, Unnamed};
 use crate::sys::SendIfThreaded;
 
-pub use self::consume::{FlowItems, IsFlow, connect, consume};
+pub use self::consume::{FlowItems, connect, consume};
 pub(crate) use self::consume::{Source, run_source};
+pub use self::emit::{Emitter, emit};
+pub use self::feed::IsFlow;
 pub use self::map::map;
 pub(crate) use self::port::Port;
-pub use self::port::{Emitter, emit};
 
 /// A lazy sequence of items, made by a routine that may borrow and whose cleanup may await.
 ///

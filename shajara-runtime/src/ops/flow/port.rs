@@ -1,23 +1,33 @@
-//! The hand-over of items from a flow to its consumer, and `emit!` (rule 31).
+//! The hand-over of items from a flow to its consumer (rule 31).
 //!
 //! The consumer *asks* for an item. An emitter keeps its value until there is an ask, so one that is
 //! cancelled first has delivered nothing. It then puts the value in the port's one slot, and waits
 //! for the next ask.
+//!
+//! A combinator that has stopped asks no more, but still starts the items that the flow has produced.
+//! The port keeps those *leftovers* for it.
 
+use std::collections::VecDeque;
 use std::pin::Pin;
 use std::sync::OnceLock;
 use std::task::{Context, Poll, Wake};
 
 use crate::base::sync::{Arc, AtomicU64, Mutex, Ordering::*};
-use crate::kernel::{Cx, Paired, TreeHandle, WaitList, WaitPosition, Waiter, budgeted, running};
+use crate::kernel::{Paired, TreeHandle, WaitList, WaitPosition, Waiter, budgeted, running};
 
 /// What a flow's emitters share with its consumer.
 pub struct Port<T> {
-    slot: Paired<PortState, Option<T>>,
+    slot: Paired<PortState, PortItems<T>>,
     /// How many asks there have been. It changes only under the lock.
     asks: AtomicU64,
     /// The tree that runs the flow. It is set before either side is polled.
     tree: OnceLock<Arc<TreeHandle>>,
+}
+
+struct PortItems<T> {
+    /// The item for the latest ask, until the consumer takes it.
+    next: Option<T>,
+    leftovers: VecDeque<T>,
 }
 
 #[derive(Default)]
@@ -28,6 +38,10 @@ struct PortState {
     asked: bool,
     /// Whether a waiting emitter has been woken for that ask, so that no other may serve it.
     reserved: bool,
+    /// Whether the flow works on later items even while it waits for an ask, as `map!` does.
+    reads_ahead: bool,
+    /// Whether the consumer is a combinator that will start leftovers.
+    keeps_leftovers: bool,
     consumer: Option<Waiter>,
     /// The emitter of the latest item, which waits for the next ask.
     previous: Option<Waiter>,
@@ -40,6 +54,20 @@ struct PortState {
 pub(crate) struct Unfinished;
 
 impl<T> Port<T> {
+    pub(super) fn new() -> Self {
+        let (next, leftovers) = (None, VecDeque::new());
+        Self {
+            slot: Paired::new(Arc::default(), PortItems { next, leftovers }),
+            asks: AtomicU64::new(0),
+            tree: OnceLock::new(),
+        }
+    }
+
+    /// Says that the flow never counts as parked.
+    pub(super) fn read_ahead(&self) {
+        self.slot.shared().lock().reads_ahead = true;
+    }
+
     /// Ties the port to the tree that is about to run its flow.
     pub(crate) fn bind(&self, tree: Arc<TreeHandle>) -> Closer {
         let tree = self.tree.get_or_init(|| tree).clone();
@@ -57,9 +85,9 @@ impl<T> Port<T> {
     pub(crate) fn poll_next(&self, context: &Context<'_>) -> Poll<Result<Option<T>, Unfinished>> {
         let mut waiter = Some(Waiter::new(context, self.tree()));
         let (mut next, mut previous) = (None, None);
-        let poll = self.slot.with(|state, slot| {
-            if slot.is_some() {
-                return Poll::Ready(Ok(slot.take()));
+        let poll = self.slot.with(|state, items| {
+            if items.next.is_some() {
+                return Poll::Ready(Ok(items.next.take()));
             }
             if let Some(end) = state.end {
                 return Poll::Ready(end.map(|()| None));
@@ -78,8 +106,8 @@ impl<T> Port<T> {
 
     /// Hands `value` over, and waits for the next ask. With `None`, waits for the first ask.
     #[inline]
-    pub(super) fn emit(&self, value: Option<T>) -> Emit<'_, T> {
-        Emit {
+    pub(super) fn offer(&self, value: Option<T>) -> Offer<'_, T> {
+        Offer {
             port: self,
             value,
             position: None,
@@ -92,6 +120,50 @@ impl<T> Port<T> {
         if let Some(waiter) = waiter {
             waiter.wake(self.tree());
         }
+    }
+}
+
+/// Leftovers.
+impl<T> Port<T> {
+    pub(super) fn keep_leftovers(&self) {
+        self.slot.shared().lock().keeps_leftovers = true;
+    }
+
+    /// Keeps an item that will not be asked for. Gives it back if the consumer takes no leftovers.
+    pub(super) fn leave(&self, item: T) -> Option<T> {
+        let (refused, consumer) = self.slot.with(|state, items| {
+            if !state.keeps_leftovers {
+                return (Some(item), None);
+            }
+            items.leftovers.push_back(item);
+            (None, state.consumer.take())
+        });
+        self.wake(consumer);
+        refused
+    }
+
+    /// Takes an item without asking for one.
+    pub(super) fn take_leftover(&self) -> Option<T> {
+        (self.slot).with(|_, items| items.next.take().or_else(|| items.leftovers.pop_front()))
+    }
+
+    /// Returns whether there is an item to take. The consumer is woken when another is left, and
+    /// when an emitter stops waiting.
+    pub(super) fn watch_leftovers(&self, context: &Context<'_>) -> bool {
+        let mut waiter = Some(Waiter::new(context, self.tree()));
+        self.slot.with(|state, items| {
+            std::mem::swap(&mut state.consumer, &mut waiter);
+            items.next.is_some() || !items.leftovers.is_empty()
+        })
+    }
+
+    /// Keeps no more leftovers, and returns the items that have not been taken.
+    pub(super) fn refuse_leftovers(&self) -> impl Iterator<Item = T> {
+        self.slot.with(|state, items| {
+            state.keeps_leftovers = false;
+            let leftovers = std::mem::take(&mut items.leftovers);
+            items.next.take().into_iter().chain(leftovers)
+        })
     }
 }
 
@@ -113,6 +185,17 @@ pub(crate) struct Closer {
 }
 
 impl Closer {
+    pub(super) fn is_open(&self) -> bool {
+        self.state.lock().end.is_none()
+    }
+
+    /// Whether the flow waits in `emit!` for an ask, and so is not working on an item.
+    pub(super) fn is_parked(&self) -> bool {
+        let state = self.state.lock();
+        let has_emitter = state.previous.is_some() || !state.waiting.is_empty();
+        has_emitter && !state.asked && !state.reads_ahead
+    }
+
     /// Wakes everyone who waits on the port. Only the first end counts.
     pub(super) fn close(&self, end: Result<(), Unfinished>) {
         let mut state = self.state.lock();
@@ -131,51 +214,66 @@ impl Wake for Closer {
     }
 }
 
-/// What `emit!` sends through. Each flow has a port of its own.
-pub struct Emitter<T>(pub(super) Arc<Port<T>>);
-
-impl<T> Default for Emitter<T> {
-    fn default() -> Self {
-        Self(Arc::new(Port {
-            slot: Paired::new(Arc::default(), None),
-            asks: AtomicU64::new(0),
-            tree: OnceLock::new(),
-        }))
-    }
-}
-
-impl<T> Clone for Emitter<T> {
-    fn clone(&self) -> Self {
-        Self(self.0.clone())
-    }
-}
-
-/// Implements `emit!`.
-#[inline]
-pub fn emit<'a, T>(_: Cx<'_>, emitter: &'a Emitter<T>, value: T) -> Emit<'a, T> {
-    emitter.0.emit(Some(value))
-}
-
-/// The future of [`emit`].
-pub struct Emit<'a, T> {
+/// The future of [`Port::offer`].
+pub(super) struct Offer<'a, T> {
     port: &'a Port<T>,
     /// The item, until it is handed over.
     value: Option<T>,
     position: Option<WaitPosition>,
-    /// The number of the ask that the item was handed over for.
+    /// The number of the ask that the item was handed over for, and 0 until then.
     ask: u64,
 }
 
-impl<T> Unpin for Emit<'_, T> {}
+impl<T> Unpin for Offer<'_, T> {}
 
-impl<T> Emit<'_, T> {
+impl<T> Offer<'_, T> {
+    #[inline]
+    pub(super) fn is_delivered(&self) -> bool {
+        self.value.is_none()
+    }
+
+    /// Whether the consumer may still ask for items.
+    pub(super) fn is_open(&self) -> bool {
+        self.port.slot.shared().lock().end.is_none()
+    }
+
+    /// Takes the item back, unless it has been delivered.
+    pub(super) fn withdraw(mut self) -> Option<T> {
+        self.value.take()
+    }
+
     #[inline]
     fn is_done(&self) -> bool {
-        self.value.is_none() && self.port.asks.load(Acquire) > self.ask
+        self.is_delivered() && self.port.asks.load(Acquire) > self.ask
+    }
+
+    /// Gives up a wait that is not over.
+    #[cold]
+    fn abandon(&mut self) {
+        let mut state = self.port.slot.shared().lock();
+        let (mut next, mut _own) = (None, None);
+        if self.position.is_some() {
+            _own = state.waiting.leave(&mut self.position);
+            // An emitter that was woken for an ask passes the wake-up on.
+            if _own.is_none() && state.asked {
+                next = state.next_emitter();
+            }
+        } else if self.is_delivered() && !self.is_done() {
+            _own = state.previous.take();
+        }
+        // A consumer that waits without asking has stopped, and waits while the flow is parked.
+        let consumer = (!state.asked).then(|| state.consumer.take());
+        let has_ended = state.end.is_some();
+        drop(state);
+        self.port.wake(next);
+        self.port.wake(consumer.flatten());
+        if has_ended && let Some(value) = self.value.take() {
+            drop(self.port.leave(value));
+        }
     }
 }
 
-impl<T> Future for Emit<'_, T> {
+impl<T> Future for Offer<'_, T> {
     type Output = ();
 
     #[inline]
@@ -186,8 +284,8 @@ impl<T> Future for Emit<'_, T> {
         }
         let (port, mut consumer, mut _replaced) = (this.port, None, None);
         let waiter = Waiter::new(context, port.tree());
-        let is_over = port.slot.with(|state, slot| {
-            // Once the consumer has gone, cleanup that emits must not wait for it.
+        let is_over = port.slot.with(|state, items| {
+            // Once the consumer has stopped, cleanup that emits must not wait for it.
             if state.end.is_some() || this.is_done() {
                 return true;
             }
@@ -197,8 +295,9 @@ impl<T> Future for Emit<'_, T> {
                     _replaced = state.waiting.wait(&mut this.position, waiter, ());
                     return false;
                 }
-                (*slot, state.asked, consumer) = (this.value.take(), false, state.consumer.take());
+                (items.next, state.asked) = (this.value.take(), false);
                 (this.position, this.ask) = (None, port.asks.load(Relaxed));
+                consumer = state.consumer.take();
             }
             _replaced = state.previous.replace(waiter);
             false
@@ -212,17 +311,11 @@ impl<T> Future for Emit<'_, T> {
     }
 }
 
-/// An emitter that was woken for an ask, and then cancelled, passes the wake-up on.
-impl<T> Drop for Emit<'_, T> {
+impl<T> Drop for Offer<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        if self.position.is_some() {
-            let mut state = self.port.slot.shared().lock();
-            let own = state.waiting.leave(&mut self.position);
-            let passes_on = own.is_none() && state.asked;
-            let next = passes_on.then(|| state.next_emitter()).flatten();
-            drop(state);
-            self.port.wake(next);
+        if self.position.is_some() || !self.is_done() {
+            self.abandon();
         }
     }
 }

@@ -14,3 +14,12 @@ pub(crate) const HAS_THREADS: bool = false;
 pub trait SendIfThreaded {}
 
 impl<T: ?Sized> SendIfThreaded for T {}
+
+/// There is no pool whose limit a thread could count against.
+pub(crate) enum BlockingGuard {}
+
+impl BlockingGuard {
+    pub(crate) fn enter() -> Option<Self> {
+        None
+    }
+}

@@ -21,6 +21,7 @@ const QUEUE_KEPT: usize = 1024;
 const LIMIT: usize = 512;
 
 thread_local! {
+    /// The pool whose limit this thread counts against. A [`BlockingGuard`] takes it, so guards nest.
     static OWN_POOL: RefCell<Option<Arc<Pool>>> = const { RefCell::new(None) };
 }
 
@@ -127,11 +128,15 @@ pub(crate) struct BlockingGuard(Arc<Pool>);
 
 impl BlockingGuard {
     pub(crate) fn enter() -> Option<Self> {
-        let guard = Self(OWN_POOL.try_with(|own| own.borrow().clone()).ok()??);
+        let guard = Self(OWN_POOL.try_with(|own| own.take()).ok()??);
         let mut state = guard.0.state.lock();
         state.threads -= 1;
-        // If no other thread can be started, the queue waits until this thread unblocks.
-        let _ = guard.0.dispatch(state, &mut None);
+        if state.queue.is_empty() {
+            drop(state);
+        } else {
+            // If no other thread can be started, the queue waits until this thread unblocks.
+            let _ = guard.0.dispatch(state, &mut None);
+        }
         Some(guard)
     }
 }
@@ -139,6 +144,7 @@ impl BlockingGuard {
 impl Drop for BlockingGuard {
     fn drop(&mut self) {
         self.0.state.lock().threads += 1;
+        OWN_POOL.with(|own| own.replace(Some(self.0.clone())));
     }
 }
 
