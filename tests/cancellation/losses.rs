@@ -115,7 +115,7 @@ fn a_timeout_gives_a_shielded_value_through_every_kind_of_scope() -> Result<()> 
 }
 
 #[shajara::test]
-fn an_unstarted_process_reaches_its_callees_defer_past_conversions_and_lets() {
+fn an_unstarted_process_reaches_its_callees_defer_however_its_arguments_are_made() {
     #[routine]
     fn logger(log: &RefCell<Vec<String>>, name: String, period: Duration) {
         defer!(log.borrow_mut().push(name));
@@ -134,6 +134,6 @@ fn an_unstarted_process_reaches_its_callees_defer_past_conversions_and_lets() {
         });
     });
     assert!(outcome.is_ok());
-    assert_eq!(log.take(), ["named", "converted"]);
-    assert_eq!(names, ["taken"]);
+    assert_eq!(log.take(), ["taken", "named", "converted"]);
+    assert!(names.is_empty());
 }

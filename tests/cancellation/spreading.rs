@@ -54,11 +54,12 @@ fn locals_and_defers_unwind_in_one_reverse_order_on_every_path() {
 
 // Rule 9.
 #[shajara::test]
-fn a_process_cancelled_before_it_starts_runs_only_its_opening_defers() {
+fn a_process_cancelled_before_it_starts_runs_only_up_to_its_first_wait() {
     let log = Log::default();
     let outcome = branch!(|| -> Result<()> {
         spawn!(|| {
             defer!(log.push("cleanup"));
+            cede!();
             log.push("body");
         });
         spawn!(|| log.push("no defer"));

@@ -1,4 +1,4 @@
-//! Programs whose bug is inside an async routine, which is a tree of its own (rule 38).
+//! Programs whose bug is inside a launched async routine, which is a tree of its own (rule 38).
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use shajara::prelude::*;
 
 use super::Version::{self, Buggy};
+use crate::support::hosts::launched;
 
 #[routine]
 pub fn race_between_handlers(version: Version) -> Result<()> {
@@ -21,8 +22,8 @@ pub fn race_between_handlers(version: Version) -> Result<()> {
 
     let visits = Arc::new(AtomicU32::new(0));
     all!(
-        count(visits.clone(), version),
-        count(visits.clone(), version)
+        launched(count(visits.clone(), version)),
+        launched(count(visits.clone(), version))
     )?;
     assert_eq!(visits.load(Relaxed), 2);
     Ok(())
@@ -43,11 +44,11 @@ pub fn leak_in_a_nested_handler(version: Version) -> Result<()> {
 
     #[routine]
     async fn outer(open_files: Arc<AtomicU32>, version: Version) {
-        inner(open_files, version).await;
+        launched(inner(open_files, version)).await;
     }
 
     let open_files = Arc::new(AtomicU32::new(0));
-    let _ = interruptible!(outer(open_files.clone(), version));
+    let _ = interruptible!(launched(outer(open_files.clone(), version)));
     assert_eq!(open_files.load(Relaxed), 0);
     Ok(())
 }

@@ -115,20 +115,25 @@ fn only_the_outermost_result_of_work_is_a_failure() -> Result<()> {
 
 // Rule 15.
 #[shajara::test]
-fn an_err_fails_its_scope_once_the_routines_own_cleanup_has_run() {
+fn an_err_fails_its_scope_before_the_entrys_own_cleanup_runs() {
     let events = Timeline::new(now!());
     let outcome = branch!(|| {
         spawn!(|| {
-            defer!(sleep!(10ms));
+            defer!({
+                events.push(now!(), cancel_signal!().is_set());
+                sleep!(10ms);
+                events.push(now!(), "cleaned up");
+            });
             fail("no")
         });
         defer!(events.push(now!(), "sibling stopped"));
-        cancel_signal!().await;
-        events.push(now!(), "signal");
         sleep!(60min);
     });
     assert_eq!(ending(&outcome), "failed: no");
-    assert_eq!(events.take(), ["0ms signal", "10ms sibling stopped"]);
+    assert_eq!(
+        events.take(),
+        ["0ms true", "0ms sibling stopped", "10ms cleaned up"]
+    );
 }
 
 // Rule 17.

@@ -1,5 +1,6 @@
 //! A failure says where it happened (rule 43).
 
+use crate::support::hosts::launched;
 use shajara::prelude::*;
 use shajara_tests::{Fault, fail};
 
@@ -116,11 +117,11 @@ fn a_failed_cleanup_has_its_own_line() {
 #[shajara::test]
 fn the_trail_crosses_scopes_threads_and_launches() {
     #[routine]
-    async fn launched() -> Result<u32> {
+    async fn handler() -> Result<u32> {
         Ok(parallel!(inner("try"))?)
     }
     let error = branch!(|| {
-        let number = launched().await?; // awaited
+        let number = launched(handler()).await?; // awaited
         Ok(number)
     });
     assert_eq!(stops(&error.unwrap_err()), ["try in `inner`", "awaited"]);

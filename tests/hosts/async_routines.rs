@@ -1,4 +1,4 @@
-//! `#[routine] async fn`: a plain `async fn` whose body is a launch (rule 37).
+//! `#[routine] async fn`: what it is to plain async code, which launches it (rule 37).
 
 use std::future::pending;
 use std::panic::AssertUnwindSafe;
@@ -42,12 +42,12 @@ fn an_err_cancels_what_it_spawned_and_a_value_waits_for_it() {
         result
     }
     let (log, start) = (Log::default(), now!());
-    assert_eq!(handle(log.clone(), Err(400)).await, Err(400));
+    assert_eq!(launched(handle(log.clone(), Err(400))).await, Err(400));
     assert_eq!(
         (log.take(), (now!() - start).as_millis()),
         (vec!["cleanup".into()], 5)
     );
-    assert_eq!(handle(log.clone(), Ok(())).await, Ok(()));
+    assert_eq!(launched(handle(log.clone(), Ok(()))).await, Ok(()));
     assert_eq!((now!() - start).as_secs(), 3600);
 }
 
@@ -64,7 +64,10 @@ fn a_childs_failure_is_an_err_if_the_error_converts_and_otherwise_a_panic() {
         spawn!(|| fail("child"));
         pending().await
     }
-    assert_eq!(fault_of(&converts().await.unwrap_err()), Some("child"));
+    assert_eq!(
+        fault_of(&launched(converts()).await.unwrap_err()),
+        Some("child")
+    );
     let log = Log::default();
     let panic = AssertUnwindSafe(cannot(log.clone())).catch_unwind().await;
     assert!(
@@ -103,7 +106,7 @@ fn failures_behind_its_own_err_are_reported() {
         Err(402)
     }
     let reports = Reports::about("declined_order");
-    assert_eq!(declined_order().await, Err(402));
+    assert_eq!(launched(declined_order()).await, Err(402));
     assert_eq!(reports.take(), ["500", "no rollback"]);
 }
 
@@ -115,11 +118,7 @@ fn an_err_that_comes_after_the_future_has_gone_is_reported() {
         Err(409)
     }
     let reports = Reports::about("late_refusal");
-    assert!(
-        timeout!(1s, || _ = late_refusal().await)
-            .unwrap_err()
-            .is_timeout()
-    );
+    branch!(|| assert!(poll_once(late_refusal()).await.is_none())).unwrap();
     assert_eq!(reports.take(), ["409"]);
 }
 
@@ -232,7 +231,7 @@ fn one_whose_cleanup_failed_is_not_retried() {
     }
     let log = Log::default();
     for (rolls_back, tries) in [(true, 3), (false, 1)] {
-        assert!(retry!([1ms, 1ms], transfer(log.clone(), rolls_back)).is_err());
+        assert!(retry!([1ms, 1ms], launched(transfer(log.clone(), rolls_back))).is_err());
         assert_eq!(log.take().len(), tries);
     }
 }

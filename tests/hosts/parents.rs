@@ -54,7 +54,7 @@ fn cleanup_runs_innermost_first_through_any_number_of_launches() {
     let log = Timeline::new(now!());
     let outcome = timeout!(1s, || {
         defer!(log.push(now!(), "caller"));
-        middleware(log.clone(), handler(log.clone())).await;
+        launched(middleware(log.clone(), handler(log.clone()))).await;
     });
     assert!(outcome.unwrap_err().is_timeout());
     assert_eq!(
@@ -66,7 +66,7 @@ fn cleanup_runs_innermost_first_through_any_number_of_launches() {
 #[shajara::test]
 fn a_process_with_no_defer_does_not_end_before_the_launch_that_it_dropped() -> Result<()> {
     let log = Timeline::new(now!());
-    let process = spawn!(handler(log.clone()));
+    let process = spawn!(launched(handler(log.clone())));
     cede!();
     process.cancel();
     assert!(process.await.is_err());
@@ -140,7 +140,10 @@ fn a_grace_period_bounds_the_wait_for_a_dropped_launch() {
         pending::<()>().await;
     }
     let (start, _reports) = (now!(), shajara_tests::Reports::about("stuck_handler"));
-    let outcome = autonomy!(Policy::new().grace(2s), || timeout!(1s, stuck_handler()));
+    let outcome = autonomy!(Policy::new().grace(2s), || timeout!(
+        1s,
+        launched(stuck_handler())
+    ));
     assert!(outcome.unwrap_err().find::<GraceExpired>().is_some());
     assert_eq!(now!() - start, ms(3000));
 }
@@ -153,7 +156,7 @@ fn it_shows_under_its_process_in_snapshots_and_recordings() {
     }
     #[routine]
     fn root() -> Result<String> {
-        spawn!(|| branch!("caller", child()));
+        spawn!(|| branch!("caller", launched(child())));
         sleep!(1ms);
         let snapshot = snapshot!();
         Ok(Vec::from_iter(snapshot.scopes().iter().map(|scope| scope.name())).join(" "))

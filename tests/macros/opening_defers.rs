@@ -1,10 +1,10 @@
-//! A process that is cancelled before its first poll runs its opening `defer!`s, and no more (rule 9).
+//! A process that is cancelled before its first poll reaches the `defer!`s before its first wait, and no more (rule 9).
 
 use std::future::ready;
 
 use shajara::prelude::*;
 use shajara::{Receiver, Runtime};
-use shajara_tests::{Fault, Local, Log, fail, messages};
+use shajara_tests::{Fault, Local, Log, Reports, fail, messages};
 
 /// Spawns `$work`, in which `$log` is a `&Log`, cancels it before it starts, and gives the events.
 macro_rules! cancelled {
@@ -28,8 +28,13 @@ const NOTHING: [&str; 0] = [];
 fn guarded(log: &Log) {
     log.push("ahead");
     defer!(log.push("cleanup"));
-    log.push("after");
     sleep!(1s);
+    log.push("after");
+}
+
+#[routine]
+async fn guarded_async(log: Log) {
+    guarded(&log).await;
 }
 
 #[routine]
@@ -38,7 +43,7 @@ fn unguarded(log: &Log) {
 }
 
 #[test]
-fn it_runs_up_to_the_last_opening_defer_and_unwinds_in_order() {
+fn it_runs_up_to_its_first_wait_and_unwinds_in_order() {
     #[routine]
     fn two(log: &Log) {
         let _first = Local(log, "first local");
@@ -48,7 +53,6 @@ fn it_runs_up_to_the_last_opening_defer_and_unwinds_in_order() {
             sleep!(1s);
             log.push("second cleanup");
         });
-        log.push("after");
         cede!();
         defer!(log.push("late cleanup"));
     }
@@ -62,95 +66,51 @@ fn it_runs_up_to_the_last_opening_defer_and_unwinds_in_order() {
 }
 
 #[test]
-fn every_kind_of_frame_has_opening_defers() {
+fn it_reaches_a_routines_defer_however_the_call_is_spelled() {
+    fn same(log: &Log) -> &Log {
+        log
+    }
+    macro_rules! hidden_call {
+        ($routine:expr) => {
+            call!($routine)
+        };
+    }
     let expected = ["ahead", "cleanup"];
     assert_eq!(cancelled!(log, guarded(log)), expected);
     assert_eq!(cancelled!(log, "named", guarded(log).boxed()), expected);
-    let closure = cancelled!(log, || {
-        defer!(log.push("cleanup"));
-        log.push("after");
-    });
-    assert_eq!(closure, ["cleanup"]);
-    let work = cancelled!(
-        log,
-        work!(|| {
-            defer!(log.push("cleanup"));
-            log.push("after");
-        })
+    assert_eq!(cancelled!(log, work!(|| guarded(log))), expected);
+    assert_eq!(cancelled!(log, || guarded(same(log))), expected);
+    assert_eq!(cancelled!(log, || guarded(same(log)).await), expected);
+    assert_eq!(cancelled!(log, || call!(guarded(same(log)))), expected);
+    assert_eq!(cancelled!(log, || hidden_call!(guarded(log))), expected);
+    assert_eq!(
+        cancelled!(log, || assert_eq!(guarded(log).await, ())),
+        expected
     );
-    assert_eq!(work, ["cleanup"]);
-}
-
-#[test]
-fn an_instrumented_routine_has_opening_defers_and_forwards() {
-    #[routine]
-    #[tracing::instrument(skip_all)]
-    fn plain(log: &Log) {
-        defer!(log.push("plain"));
-        log.push("after");
-    }
-    #[tracing::instrument(skip_all, err)]
-    #[routine]
-    fn err(log: &Log) -> Result<()> {
-        defer!(log.push("err"));
-        call!(plain(log));
-        Ok(())
-    }
-    #[routine]
-    #[tracing::instrument(skip_all, ret)]
-    fn ret(log: &Log) -> Result<()> {
-        call!(err(log))
-    }
-    assert_eq!(cancelled!(log, ret(log)), ["plain", "err"]);
-}
-
-#[test]
-fn with_no_opening_defer_nothing_runs() {
-    macro_rules! after {
-        ($log:ident, $($wait:tt)*) => {
-            cancelled!($log, || {
-                $log.push("ahead");
-                $($wait)*;
-                defer!($log.push("cleanup"));
-            })
-        };
-    }
-    assert_eq!(cancelled!(log, unguarded(log)), NOTHING);
-    assert_eq!(cancelled!(log, async { log.push("ran") }), NOTHING);
-    assert_eq!(after!(log, ready(()).await), NOTHING);
-    assert_eq!(after!(log, call!(guarded(log))), NOTHING);
-    assert_eq!(after!(log, assert!(branch!(|| ()).is_ok())), NOTHING);
-    assert_eq!(after!(log, tokio::join!(ready(()))), NOTHING);
-    assert_eq!(after!(log, spawn!(ready(ready(1).await))), NOTHING);
-    let conditional = cancelled!(log, || {
-        if log.take().is_empty() {
-            defer!(log.push("cleanup"));
-            log.push("ran");
+    assert_eq!(cancelled!(log, guarded_async(log.clone())), expected);
+    assert_eq!(cancelled!(log, || guarded_async(log.clone())), expected);
+    assert_eq!(
+        cancelled!(log, || guarded_async(log.clone()).await),
+        expected
+    );
+    let later = cancelled!(log, || {
+        for round in 0..2 {
+            unguarded(log).await;
+            if round == 1 {
+                guarded(log).await;
+            }
         }
     });
-    assert_eq!(conditional, NOTHING);
+    assert_eq!(later, ["ran", "ran", "ahead", "cleanup"]);
 }
 
 #[test]
-fn waits_in_other_frames_do_not_end_the_opening() {
-    let events = cancelled!(log, || {
-        let (_sender, _receiver) = channel!(1) as (_, Receiver<()>);
-        let _future = async { ready(()).await };
-        spawn!(|| sleep!(1s));
-        defer!(cede!());
-        defer!(log.push("cleanup"));
-        log.push("after");
-    });
-    assert_eq!(events, ["cleanup"]);
-}
-
-#[test]
-fn a_defer_in_a_plain_block_is_opening() {
+fn it_reaches_a_defer_in_any_kind_of_block() {
     let events = cancelled!(log, || {
         defer!(log.push("outer"));
-        {
+        if log.take().is_empty() {
             defer!(log.push("inner"));
-            log.push("after");
+            cede!();
         }
         log.push("after the block");
     });
@@ -158,75 +118,128 @@ fn a_defer_in_a_plain_block_is_opening() {
 }
 
 #[test]
+fn it_goes_through_instrumented_routines() {
+    #[routine]
+    #[tracing::instrument(skip_all)]
+    fn plain(log: &Log) {
+        defer!(log.push("plain"));
+        cede!();
+    }
+    #[tracing::instrument(skip_all, err)]
+    #[routine]
+    fn err(log: &Log) -> Result<()> {
+        defer!(log.push("err"));
+        plain(log).await;
+        Ok(())
+    }
+    #[routine]
+    #[tracing::instrument(skip_all, ret)]
+    fn ret(log: &Log) -> Result<()> {
+        err(log).await
+    }
+    assert_eq!(cancelled!(log, ret(log)), ["plain", "err"]);
+}
+
+#[test]
+fn with_no_defer_and_no_call_nothing_runs() {
+    assert_eq!(cancelled!(log, unguarded(log)), NOTHING);
+    assert_eq!(cancelled!(log, async { log.push("ran") }), NOTHING);
+    assert_eq!(cancelled!(log, || log.push("ran")), NOTHING);
+    assert_eq!(cancelled!(log, || async { log.push("ran") }), NOTHING);
+    let sleeper = cancelled!(log, || {
+        log.push("ran");
+        sleep!(1s);
+    });
+    assert_eq!(sleeper, NOTHING);
+}
+
+#[test]
+fn it_never_begins_its_first_wait() {
+    macro_rules! stops_at {
+        ($log:ident, $($wait:tt)*) => {
+            let events = cancelled!($log, || {
+                defer!($log.push("cleanup"));
+                $($wait)*;
+                $log.push("after");
+            });
+            assert_eq!(events, ["cleanup"], "{}", stringify!($($wait)*));
+        };
+    }
+    async fn begin(log: &Log) -> bool {
+        log.push("begun");
+        true
+    }
+    stops_at!(log, begin(log).await);
+    stops_at!(log, assert!(begin(log).await));
+    stops_at!(log, tokio::join!(begin(log)));
+    stops_at!(log, tokio::select! { _ = begin(log) => {} });
+    stops_at!(log, spawn!(ready(begin(log).await)));
+    stops_at!(log, _ = branch!(begin(log)));
+    stops_at!(log, _ = shield!(begin(log)));
+    stops_at!(log, _ = serve!([()], |()| begin(log)));
+    stops_at!(log, _ = retry!([], begin(log)));
+    stops_at!(log, _ = parallel!(begin(log)));
+    stops_at!(log, _ = blocking!(|| log.push("begun")));
+    stops_at!(log, sleep!(0s));
+}
+
+#[test]
 fn routines_that_cleanup_calls_run_whole() {
     let events = cancelled!(log, || {
         {
-            defer!(call!(guarded(log)));
+            defer!(guarded(log).await);
             log.push("block");
         }
-        defer!(call!(unguarded(log)));
-        log.push("after the last");
+        defer!(unguarded(log).await);
+        ready(()).await;
+        log.push("after the wait");
     });
     assert_eq!(events, ["block", "ahead", "after", "cleanup", "ran"]);
 }
 
-#[test]
-fn a_leading_call_goes_on_only_into_a_callee_with_opening_defers() {
-    #[routine]
-    fn fallible(log: &Log) -> Result<u8> {
-        call!(guarded(log));
-        log.push("returned");
-        Ok(1)
+#[shajara::test]
+fn what_it_spawns_on_the_way_does_not_start() -> Result<()> {
+    #[routine(Send)]
+    fn endless_chain(log: Log) {
+        spawn!(endless_chain(log.clone()).boxed());
+        daemon!(guarded_async(log.clone()));
+        defer!(log.push("cleanup"));
+        cede!();
     }
-    let expected = ["ahead", "cleanup"];
-    assert_eq!(cancelled!(log, || call!(guarded(log))), expected);
-    assert_eq!(cancelled!(log, || call!(guarded(log).boxed())), expected);
-    assert_eq!(cancelled!(log, || Ok(call!(fallible(log))? + 1)), NOTHING);
-    assert_eq!(cancelled!(log, || Ok(call!(fallible(log))?)), expected);
-    let bound = cancelled!(log, || {
-        defer!(log.push("outer"));
-        let number = call!(fallible(log))?;
-        log.push(number.to_string());
-        Ok(())
-    });
-    assert_eq!(bound, ["ahead", "cleanup", "outer"]);
-
-    assert_eq!(cancelled!(log, || call!(unguarded(log))), NOTHING);
-    let stopped = cancelled!(log, || {
-        defer!(log.push("outer"));
-        call!(unguarded(log));
-    });
-    assert_eq!(stopped, ["outer"]);
-}
-
-#[test]
-fn an_argument_that_does_work_is_not_evaluated() {
-    fn noted(log: &Log) -> &Log {
-        log.push("evaluated");
-        log
-    }
-    assert_eq!(cancelled!(log, || call!(guarded(noted(log)))), NOTHING);
+    let log = Log::default();
+    branch!(|| spawn!(endless_chain(log.clone())).cancel())?;
+    assert_eq!(log.take(), ["cleanup"]);
+    Ok(())
 }
 
 #[shajara::test]
-fn an_error_ahead_of_the_defer_or_in_it_fails_the_scope() {
+fn an_error_on_the_way_is_reported_and_one_in_its_cleanup_fails_the_scope() {
     #[routine]
     fn early() -> Result<(), Fault> {
+        defer!(cede!());
         fail("early")?;
         defer!(fail("unreached")?);
         Ok(())
     }
     #[routine]
+    async fn early_async() -> Result<(), Fault> {
+        early().await
+    }
+    #[routine]
     fn late() -> Result<(), Fault> {
         defer!(fail("late")?);
+        cede!();
         fail("unreached")
     }
-    let ended = branch!(|| {
-        spawn!(|| call!(early()));
+    let reports = Reports::about("early_async");
+    let ended = branch!("early_async", || {
+        spawn!(|| early());
+        spawn!(|| early_async().await);
         spawn!(late());
         cancel!();
     });
-    assert_eq!(messages(&ended.unwrap_err()), ["early", "late"]);
+    assert_eq!(messages(&ended.unwrap_err()), ["late"]);
+    assert_eq!(reports.take(), ["early", "early"]);
 }
 
 #[shajara::test]
@@ -234,9 +247,8 @@ fn a_daemon_or_resource_that_never_started_drains() {
     #[routine]
     fn logger(lines: Receiver<&'static str>, log: &Log) {
         defer!(while let Ok(line) = lines.try_recv() {
-            log.push(line);
+            log.push(format!("drained {line}"));
         });
-        log.push("started");
         while let Ok(line) = lines.recv().await {
             log.push(line);
         }
@@ -245,31 +257,17 @@ fn a_daemon_or_resource_that_never_started_drains() {
     branch!(|| {
         let (sender, lines) = channel!();
         sender.try_send("line").unwrap();
-        daemon!(|| call!(logger(lines, log)));
+        daemon!(|| logger(lines, log));
     })
     .unwrap();
     branch!(|| {
         let _resource = resource!(|provider| {
             defer!(log.push("released"));
-            log.push("after");
             provider.provide(()).await;
         });
     })
     .unwrap();
-    assert_eq!(log.take(), ["line", "released"]);
-}
-
-#[shajara::test]
-fn a_process_that_is_not_cancelled_runs_through() {
-    let log = &Log::default();
-    branch!(|| {
-        spawn!(|| {
-            call!(unguarded(log));
-            call!(guarded(log));
-        });
-    })
-    .unwrap();
-    assert_eq!(log.take(), ["ran", "ahead", "after", "cleanup"]);
+    assert_eq!(log.take(), ["drained line", "released"]);
 }
 
 #[shajara::test]
@@ -283,19 +281,4 @@ fn a_users_own_call_macro_gets_its_tokens_unchanged() {
         pub(super) use call;
     }
     assert_eq!(call!(work!(|| own::call!(double(2)))), ("double", 2));
-}
-
-#[shajara::test]
-fn a_defer_after_serve_is_not_opening() {
-    let log = shajara_tests::Log::default();
-    let ended = branch!(|| {
-        spawn!(|| {
-            log.push("started");
-            _ = serve!([()], limit = 1, |()| ());
-            defer!(log.push("cleanup"));
-        })
-        .cancel();
-    });
-    assert!(ended.is_ok());
-    assert_eq!(log.take(), [""; 0]);
 }

@@ -15,7 +15,7 @@ fn call_gives_the_routines_own_error_and_fails_nothing() {
 }
 
 #[test]
-fn run_inside_a_routine_fails_and_names_call() {
+fn run_inside_a_routine_fails_and_names_await() {
     #[routine]
     fn outer() -> Result<&'static str> {
         Ok(shajara::run(reply(1, "inner"))?)
@@ -23,7 +23,7 @@ fn run_inside_a_routine_fails_and_names_call() {
 
     let error = shajara::run(outer()).unwrap_err();
     assert!(error.is_panic());
-    assert!(error.failures()[0].to_string().contains("call!"));
+    assert!(error.failures()[0].to_string().contains(".await"));
     assert_eq!(shajara::run(reply(1, "later")).unwrap(), "later");
 }
 

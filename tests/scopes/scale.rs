@@ -85,7 +85,7 @@ fn a_failure_comes_up_through_a_wrapper_at_every_level() {
     fn wrap(levels: usize) -> Result<(), Wrapper> {
         match levels {
             0 => Ok(branch!("bottom", || fail("bottom"))?),
-            _ => Ok(branch!(wrap(levels - 1).boxed_local())?),
+            _ => branch!(wrap(levels - 1).boxed_local()).map_err(Wrapper),
         }
     }
 

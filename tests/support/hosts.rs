@@ -67,3 +67,8 @@ pub fn command(program: &str) -> Command {
         Command::new(program)
     }
 }
+
+/// Hides that `future` is an async routine, as plain async code does, so that it is launched.
+pub fn launched<F: Future>(future: F) -> impl Future<Output = F::Output> {
+    future
+}

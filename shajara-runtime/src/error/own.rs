@@ -40,12 +40,15 @@ fn find_own<E: Error + 'static>(mut node: &Arc<ErrorNode>) -> Option<(Arc<Origin
         }
         path.push(node);
         match &node.items[0].failure.0.payload {
-            // A `ScopeError` that a process has wrapped stays as that process returned it.
-            Payload::Own(error)
-            | Payload::Merged {
+            Payload::Own(error) => break error,
+            // A wrapper that adds a message is the error that its process chose to give.
+            Payload::Merged {
                 wrapper: Some(error),
                 ..
-            } => break error,
+            } if !error.is_transparent() => break error,
+            Payload::Merged {
+                wrapper: Some(_), ..
+            } => return None,
             Payload::Merged { node: inner, .. } => node = inner,
         }
     };

@@ -92,7 +92,7 @@ impl Runs for AsValue {
 impl<V> Sort<V> for AsValue {
     type Callee = NoWork<V>;
 
-    #[inline(always)]
+    #[inline]
     fn into_value(value: V) -> V {
         value
     }
@@ -108,7 +108,7 @@ impl Runs for AsRoutine {
 impl<V: IntoRoutine> Sort<V> for AsRoutine {
     type Callee = V::Routine;
 
-    #[inline(always)]
+    #[inline]
     fn into_callee(routine: V, _: &'static Site) -> V::Routine {
         routine.into_routine()
     }
@@ -123,23 +123,23 @@ impl Runs for AsFuture {
 impl<V: IntoFuture> Sort<V> for AsFuture {
     type Callee = Waiting<V::IntoFuture>;
 
-    #[inline(always)]
+    #[inline]
     fn into_callee(future: V, site: &'static Site) -> Self::Callee {
         waiting(site, future.into_future())
     }
 }
 
-#[inline(always)]
+#[inline]
 pub fn is_work<S: Runs>(_: Tail<S>) -> bool {
     S::IS_WORK
 }
 
-#[inline(always)]
+#[inline]
 pub fn into_callee<S: Sort<V>, V>(_: Tail<S>, site: &'static Site, tail: V) -> S::Callee {
     S::into_callee(tail, site)
 }
 
-#[inline(always)]
+#[inline]
 pub fn into_value<S: Sort<V>, V>(_: Tail<S>, tail: V) -> <S::Callee as Callee>::Gives {
     S::into_value(tail)
 }
@@ -172,7 +172,7 @@ impl<S: Runs, Rest: Tails> Tails for (Tail<S>, Rest) {
 }
 
 /// Gives the site of a closure that can reach a `defer!` only if it ends in a routine (rule 9).
-#[inline(always)]
+#[inline]
 pub fn pick_site<T: Tails>(
     _: T,
     may_defer: &'static Site,

@@ -3,13 +3,13 @@
 use shajara_runtime::hidden::{IsFuture, IsRoutine, Operand, Site, mark};
 
 /// Converts the operand of an `.await` in a frame, which may be a future or a routine.
-#[inline(always)]
+#[inline]
 pub fn operand<M, X: Operand<M>>(site: &'static Site, operand: X) -> X::Callee {
     operand.into_callee(site)
 }
 
 /// Converts the operand of a `call!`, which is a routine.
-#[inline(always)]
+#[inline]
 pub fn called<X: Called>(routine: X) -> X::Callee {
     routine.into_callee(Site::NOWHERE)
 }

@@ -31,7 +31,7 @@ pub trait Operand<M> {
 impl<F: IntoFuture> Operand<IsFuture> for F {
     type Callee = Waiting<F::IntoFuture>;
 
-    #[inline(always)]
+    #[inline]
     fn into_callee(self, site: &'static Site) -> Self::Callee {
         waiting(site, self.into_future())
     }
@@ -40,7 +40,7 @@ impl<F: IntoFuture> Operand<IsFuture> for F {
 impl<R: Routine> Operand<IsRoutine> for R {
     type Callee = R;
 
-    #[inline(always)]
+    #[inline]
     fn into_callee(self, _: &'static Site) -> R {
         self
     }
@@ -71,7 +71,7 @@ pub struct CallSite {
 impl<R: Routine> Callee for R {
     type Gives = R::Output;
 
-    #[inline(always)]
+    #[inline]
     fn resume(
         mut self: Pin<&mut Self>,
         cx: Cx<'_>,
@@ -137,7 +137,7 @@ impl Drop for ActiveCall {
 }
 
 /// Makes the wait of a primitive or an `.await`, and notes `site` for snapshots.
-#[inline(always)]
+#[inline]
 pub fn waiting<F: Future>(site: &'static Site, future: F) -> Waiting<F> {
     mark(site);
     Waiting::new(future)
@@ -159,7 +159,7 @@ pin_project_lite::pin_project! {
 }
 
 impl<F> Waiting<F> {
-    #[inline(always)]
+    #[inline]
     pub(super) fn new(future: F) -> Self {
         let is_guarded = false;
         Self::Polling { future, is_guarded }
@@ -195,7 +195,7 @@ impl<F: Future> Future for Waiting<F> {
 impl<F: Future> Callee for Waiting<F> {
     type Gives = F::Output;
 
-    #[inline(always)]
+    #[inline]
     fn resume(
         self: Pin<&mut Self>,
         _: Cx<'_>,

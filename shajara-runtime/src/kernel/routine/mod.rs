@@ -148,7 +148,7 @@ impl<R: Routine> IntoRoutine for R {
     type Returns = R::Output;
     type Routine = R;
 
-    #[inline(always)]
+    #[inline]
     fn into_routine(self) -> R {
         self
     }
