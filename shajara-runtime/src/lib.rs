@@ -35,8 +35,8 @@ pub use error::{
     set_report_hook,
 };
 pub use host::{
-    AsyncRoutine, Launch, LocalLaunch, RootOutput, Runtime, Scope, ShutdownSignal, launch,
-    launch_local, run, set_local_spawner, shutdown_signal,
+    AsyncRoutine, CtrlC, Launch, LocalLaunch, RootOutput, Runtime, Scope, ShutdownSignal, ctrl_c,
+    exit, launch, launch_local, run, set_local_spawner, shutdown_signal, start,
 };
 #[cfg(feature = "tower")]
 pub use host::{ScopeLayer, Scoped, ScopedBody, ScopedFuture};
@@ -48,6 +48,7 @@ pub use kernel::{
 };
 #[cfg(feature = "record")]
 pub use observe::record::{Dropped, RecordedTree, Recording};
+pub use ops::unowned::{channel, promise, unbounded};
 pub use ops::{
     BoxFlow, CancelSignal, ContextKey, Exit, Flow, FlowItems, FlowStream, Here, Interval,
     LocalBoxFlow, Process, Promise, PromiseError, Provider, Receiver, Receiving, RecvError,

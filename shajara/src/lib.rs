@@ -77,6 +77,7 @@
 //! | `main`, or a test | [`#[shajara::main]`](macro@main), [`#[shajara::test]`](macro@test) |
 //! | Blocking code | [`run`], or a [`Runtime`] to set options |
 //! | tokio or any other executor | [`#[routine] async fn`](routine#async-routines), [`launch`], or a [`Scope`] that owns the launches |
+//! | A constructor, for work that a value owns | [`start`], with [`channel`](fn@channel) and [`promise`] |
 //! | A browser, a `LocalSet` or a GUI | [`launch_local`], whose routine need not be `Send` |
 //!
 //! # Features
@@ -97,13 +98,14 @@ pub mod prelude;
 #[doc(inline)]
 pub use shajara_runtime::{
     AsyncRoutine, BoxError, BoxFlow, BoxRoutine, CancelSignal, Canceled, ContextKey, Counters,
-    Deadline, Exit, Failure, Flow, FlowItems, FlowStream, GraceExpired, Here, Interval,
+    CtrlC, Deadline, Exit, Failure, Flow, FlowItems, FlowStream, GraceExpired, Here, Interval,
     IntoRoutine, Launch, LocalBoxFlow, LocalBoxRoutine, LocalLaunch, Panicked, Policy, Process,
     ProcessId, ProcessSnapshot, Promise, PromiseError, Provider, Ready, Receiver, Receiving,
     RecvError, Resource, Result, RootOutput, Routine, Runtime, Scheduler, Scope, ScopeError,
     ScopeId, ScopeSnapshot, SendError, Sender, Sending, Settle, ShutdownSignal, Snapshot, Stalled,
-    TimedOut, Timer, TryRecvError, TrySendError, counters, launch, launch_local, run,
-    set_local_spawner, set_report_hook, shutdown_signal,
+    TimedOut, Timer, TryRecvError, TrySendError, channel, counters, ctrl_c, exit, launch,
+    launch_local, promise, run, set_local_spawner, set_report_hook, shutdown_signal, start,
+    unbounded,
 };
 #[cfg(feature = "record")]
 #[doc(inline)]

@@ -17,8 +17,10 @@ pub use shajara_macros::misplaced_emit as __shajara_emit_outside_a_flow;
 #[doc(no_inline)]
 pub use crate::{
     BoxError, ContextKey, Flow, Result, Routine, ScopeError, all, any, autonomy, bind, blocking,
-    branch, call, cancel, cancel_signal, cede, channel, consume, daemon, deadline, defer, each,
-    emit, flow, future, guard, here, interruptible, interval, lookup, map, now, parallel, race,
-    resource, resumable, retry, routine, serve, shield, sleep, snapshot, spawn, timeout, timer,
-    unbind, work,
+    branch, call, cancel, cancel_signal, cede, consume, daemon, deadline, defer, each, emit, flow,
+    future, guard, here, interruptible, interval, lookup, map, now, parallel, race, resource,
+    resumable, retry, routine, serve, shield, sleep, snapshot, spawn, timeout, timer, unbind, work,
 };
+// From the root, this name would bring the function `channel` too.
+#[doc(no_inline)]
+pub use crate::macros::channel;

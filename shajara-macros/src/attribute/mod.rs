@@ -156,8 +156,8 @@ fn generate(hidden: &Hidden, kind: Kind, options: &Options, function: Function) 
         Kind::Routine => routine,
         Kind::Main => {
             sig.output = syn::parse_quote!(-> ::std::process::ExitCode);
-            let threads = options.threads(&hidden);
-            code!(span=> #hidden::main(#threads, { #routine }))
+            let settings = options.of_main(&hidden);
+            code!(span=> #hidden::main(#settings, { #routine }))
         }
         Kind::Test => {
             test::restore_markers(&mut sig, markers);

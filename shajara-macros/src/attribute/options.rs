@@ -6,6 +6,7 @@ use syn::parse::Parser;
 use syn::{Expr, Lit, LitStr, Path, Token, Type};
 
 use super::{Kind, build};
+use crate::duration;
 use crate::tokens::Errors;
 
 #[derive(Default)]
@@ -18,6 +19,7 @@ pub struct Options {
     /// A module that re-exports shajara.
     pub krate: Option<Path>,
     threads: Option<Expr>,
+    exit_within: Option<Expr>,
     real_clock: bool,
     explore: Option<Expr>,
     explore_cancel: bool,
@@ -29,6 +31,9 @@ impl Options {
         let parser = syn::meta::parser(|option| options.set(kind, &option));
         if let Err(error) = parser.parse2(tokens) {
             errors.add(error);
+        }
+        if let Some(limit) = &mut options.exit_within {
+            duration::lower(limit, errors);
         }
         options
     }
@@ -70,6 +75,12 @@ impl Options {
                 )?;
                 return once(self.threads.replace(threads).is_some(), option, &name);
             }
+            (Kind::Main, "exit_within") => {
+                let message = "`exit_within` needs a duration, as in `exit_within = 25s`";
+                let limit = option.value().and_then(|value| value.parse());
+                let limit = limit.map_err(|_| option.error(message))?;
+                return once(self.exit_within.replace(limit).is_some(), option, &name);
+            }
             (Kind::Test, "real_clock") => &mut self.real_clock,
             (Kind::Test, "explore_cancel") => &mut self.explore_cancel,
             (Kind::Test, "explore") => {
@@ -86,7 +97,7 @@ impl Options {
             }
             (Kind::Main, _) => {
                 return Err(option.error(
-                    "unknown option: write `threads = 4`, or for any other call `Runtime::new()` in a plain `main`",
+                    "unknown option: write `threads = 4` or `exit_within = 25s`, or for any other call `Runtime::new()` in a plain `main`",
                 ));
             }
             (Kind::Test, _) => {
@@ -106,9 +117,11 @@ impl Options {
         self.explore.is_some() || self.explore_cancel
     }
 
-    /// The number of workers for `main`, as an `Option`.
-    pub fn threads(&self, hidden: &TokenStream) -> TokenStream {
-        optional(hidden, self.threads.as_ref())
+    /// The arguments of `main`: its number of workers and its limit on a shutdown, each as an `Option`.
+    pub fn of_main(&self, hidden: &TokenStream) -> TokenStream {
+        let threads = optional(hidden, self.threads.as_ref());
+        let exit_within = optional(hidden, self.exit_within.as_ref());
+        code!(#threads, #exit_within)
     }
 
     /// The `TestOptions` of the test `name`.

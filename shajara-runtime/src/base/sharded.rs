@@ -23,25 +23,34 @@ pub(crate) fn core_count() -> usize {
     *COUNT
 }
 
+/// How many shards a value has, which is a power of two.
+pub(crate) fn shard_count() -> usize {
+    // There are more threads than cores: the executor's workers, the main thread and the pools.
+    (2 * core_count()).next_power_of_two().min(MAX_SHARDS)
+}
+
+/// Returns this thread's index among `count` shards. Threads are given shards in turn.
+pub(crate) fn shard_of_thread(count: usize) -> usize {
+    static THREADS: AtomicUsize = AtomicUsize::new(0);
+    thread_local! {
+        static NUMBER: Cell<Option<usize>> = const { Cell::new(None) };
+    }
+    let number = NUMBER
+        .get()
+        .unwrap_or_else(|| THREADS.fetch_add(1, Relaxed));
+    NUMBER.set(Some(number));
+    number & (count - 1)
+}
+
 impl<T> Sharded<T> {
     /// Calls `make` with the index of each shard.
     pub(crate) fn new(make: impl FnMut(usize) -> T) -> Self {
-        // There are more threads than cores: the executor's workers, the main thread and the pools.
-        let count = (2 * core_count()).next_power_of_two().min(MAX_SHARDS);
-        Self((0..count).map(make).map(Padded).collect())
+        Self((0..shard_count()).map(make).map(Padded).collect())
     }
 
-    /// Returns the shard of this thread. Threads are given shards in turn.
+    /// Returns the shard of this thread.
     pub(crate) fn local(&self) -> &T {
-        static THREADS: AtomicUsize = AtomicUsize::new(0);
-        thread_local! {
-            static NUMBER: Cell<Option<usize>> = const { Cell::new(None) };
-        }
-        let number = NUMBER
-            .get()
-            .unwrap_or_else(|| THREADS.fetch_add(1, Relaxed));
-        NUMBER.set(Some(number));
-        self.get(number)
+        self.get(shard_of_thread(self.0.len()))
     }
 
     /// Returns the shard whose index is `number`, modulo their count.

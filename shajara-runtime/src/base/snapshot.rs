@@ -34,6 +34,24 @@ pub struct Snapshot {
     pub(crate) scopes: Vec<ScopeSnapshot>,
     /// How long ago the oldest timer that has yet to fire was set.
     pub(crate) oldest_timer: Duration,
+    pub(crate) progress: Progress,
+}
+
+/// Differs between two snapshots of the same trees if any of them has run or been woken meanwhile.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Progress {
+    pub(crate) steps: u64,
+    /// How many trees have a wake-up that they have yet to act on.
+    pub(crate) woken: usize,
+    pub(crate) has_real_timer: bool,
+}
+
+impl Progress {
+    pub(crate) fn add(&mut self, other: Self) {
+        self.steps += other.steps;
+        self.woken += other.woken;
+        self.has_real_timer |= other.has_real_timer;
+    }
 }
 
 /// A scope in a [`Snapshot`].

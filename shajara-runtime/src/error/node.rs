@@ -61,6 +61,8 @@ pub(crate) enum StopReason {
         /// passes this flag on to its own scope.
         foreign_wait: bool,
     },
+    /// The end of its run, or of the program, cancelled a launch.
+    Outlived,
     TimedOut {
         /// The virtual clock jumped ahead while a process was waiting on a foreign future.
         foreign_wait: bool,
@@ -71,7 +73,7 @@ impl StopReason {
     pub(super) fn error(self) -> Option<&'static (dyn Error + 'static)> {
         match self {
             Self::Failed => None,
-            Self::Canceled { .. } => Some(&Canceled),
+            Self::Canceled { .. } | Self::Outlived => Some(&Canceled),
             Self::TimedOut { .. } => Some(&TimedOut),
         }
     }

@@ -52,7 +52,11 @@ pub(super) struct Link {
 impl ScopeError {
     /// Whether the scope was cancelled, and nothing in it failed.
     pub fn is_canceled(&self) -> bool {
-        !self.has_failures() && matches!(self.node().reason, StopReason::Canceled { .. })
+        !self.has_failures()
+            && matches!(
+                self.node().reason,
+                StopReason::Canceled { .. } | StopReason::Outlived
+            )
     }
 
     /// Whether the scope's own timeout expired, and nothing in it failed.
@@ -250,6 +254,18 @@ impl ScopeError {
         Self::canceled(self.node().scope.clone())
     }
 
+    /// Returns the cancellation of the same scope by the end of its run, or of the program.
+    pub(crate) fn as_outlived(&self) -> Self {
+        let mut notes = Notes::one("a launch is cancelled when its run has ended".to_owned());
+        notes.add(self.notes());
+        Self::with_notes(
+            self.node().scope.clone(),
+            StopReason::Outlived,
+            Vec::new(),
+            notes,
+        )
+    }
+
     /// Returns a second handle to the same failures, for a handler to borrow.
     pub(crate) fn share(&self) -> Self {
         Self::from_node(self.node().clone())
@@ -290,6 +306,9 @@ impl fmt::Display for ScopeError {
         match (&node.cause, node.reason) {
             (Some(cause), _) => write!(f, "failed: {}", Text(&cause.to_string()))?,
             (None, StopReason::TimedOut { .. }) => write!(f, "timed out{}", node.reason.advice())?,
+            (None, StopReason::Outlived) => {
+                f.write_str("was cancelled, because its run has ended")?
+            }
             (None, _) => f.write_str("was cancelled")?,
         }
         match node.count {

@@ -2,10 +2,11 @@
 
 use std::mem;
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 
 use futures_lite::Stream;
 
+use super::inherit::Inherited;
 use super::launch::Launch;
 use crate::base::sync::Arc;
 use crate::error::ScopeError;
@@ -25,7 +26,7 @@ impl<T: SendIfThreaded + 'static> Stream for FlowStream<T> {
         let StreamState::Launched(launch) = state else {
             return Poll::Ready(None);
         };
-        launch.visit();
+        launch.visit(context.waker());
         if let Ok(Some(item)) = ready!(port.poll_next(context)) {
             return Poll::Ready(Some(Ok(item)));
         }
@@ -36,8 +37,8 @@ impl<T: SendIfThreaded + 'static> Stream for FlowStream<T> {
 }
 
 impl LaunchedFlow for Launch<()> {
-    fn visit(&mut self) {
-        self.find_owner();
+    fn visit(&mut self, reader: &Waker) {
+        self.visit_stream(reader);
     }
 }
 
@@ -46,8 +47,6 @@ fn launch<T: SendIfThreaded + 'static>(flow: StreamedFlow<T>) -> Launch<()> {
     // This ends the port even if the tree is cancelled before it starts.
     let source = Source::new(flow.__port(), handle.clone());
     let entry = async move { ChildScope::coordinate(site, (flow, source), run_source).await };
-    let mut launch = Launch::new(Job::new(entry, "into_stream", site, Fallible), handle);
-    launch.find_owner();
-    launch.launched().drive_in_background();
-    launch
+    let job = Job::new(entry, "into_stream", site, Fallible);
+    Launch::new(job, handle, Inherited::at_first_poll())
 }

@@ -1,15 +1,18 @@
-//! `launch`: a tree as a future for any executor (rules 23 and 38).
+//! `launch` and `start`: a tree as a future for any executor (rules 23 and 38).
 
 use std::fmt;
+use std::future::poll_fn;
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 
+use super::current;
+use super::inherit::Inherited;
 use super::launched::Launched;
 use super::root::{RootOutput, root_job};
+use super::scope_state::Launches;
 use crate::base::sync::Arc;
-use crate::error::{ScopeError, catch};
-use crate::kernel::{IntoRoutine, Job, Join, Observer, Outcome, TreeHandle, TreeOptions, running};
-use crate::observe::default_observers;
+use crate::error::{ScopeError, catch, report};
+use crate::kernel::{IntoRoutine, Job, Join, Outcome, TreeHandle, running};
 use crate::sys::{SendIfThreaded, executor};
 
 /// Makes a future of a routine, for any executor. Nothing runs until it is polled.
@@ -18,15 +21,13 @@ use crate::sys::{SendIfThreaded, executor};
 /// output of its own, such as a handler, write `#[routine] async fn` instead. For a routine that is
 /// not `Send`, use [`launch_local`](crate::launch_local).
 ///
-/// A launch that is first polled inside a process belongs to that process. It inherits the context,
-/// the deadline, the clock and the grace period, and if it is dropped, the process's own cleanup waits
-/// for it. Elsewhere it inherits from its [`Scope`](crate::Scope), if it has one.
+/// A launch that is first polled inside a process inherits that process's context, deadline, clock and grace
+/// period. Any other inherits from the caller of this function, and has no deadline.
 ///
-/// Dropping the future cancels the tree, and its cleanup still finishes: on the tokio runtime that
-/// last polled the future, or else on one of shajara's own threads. Failures in that cleanup go to
-/// the [report hook](crate::set_report_hook). The end of a [`run`](crate::run) waits for the
-/// cleanup, and so does the end of the program. To cancel many launches and wait for them, use a
-/// [`Scope`](crate::Scope).
+/// Dropping the future cancels the tree, and its cleanup still finishes, in the background. A process that
+/// drops it waits for that. Failures in the cleanup go to the [report hook](crate::set_report_hook). The end
+/// of the [`run`](crate::run) that it began in, or else of the program, cancels it and waits. To cancel many
+/// launches and wait for them, use a [`Scope`](crate::Scope).
 ///
 /// ```
 /// use shajara::prelude::*;
@@ -46,17 +47,53 @@ pub fn launch<R>(routine: R) -> Launch<<R::Returns as RootOutput>::Value>
 where
     R: IntoRoutine<Routine: Send + 'static, Returns: RootOutput<Value: Send + 'static>>,
 {
-    Launch::new(root_job(routine), Arc::default())
+    Launch::new(root_job(routine), Arc::default(), Inherited::here())
 }
 
-/// The future of [`launch`] or [`Scope::launch`](crate::Scope::launch).
-#[must_use = "a launch does nothing unless it is awaited or spawned, and dropping it cancels it"]
+/// Starts a routine that runs without being polled, and returns its handle. A value can hold that, as a client
+/// holds its connection's task.
+///
+/// Awaiting the handle gives the result. Dropping it cancels the routine, whose cleanup still finishes. A
+/// failure that nobody takes goes to the [report hook](crate::set_report_hook).
+///
+/// The routine belongs to no scope of the caller. It inherits the clock, and no context or deadline. It runs as
+/// a task of the current tokio runtime, or else on one of shajara's own threads. The end of its
+/// [`run`](crate::run), or of the program, cancels it as a daemon: after the other launches, newest first.
+///
+/// ```
+/// use futures_lite::future::block_on;
+/// use shajara::prelude::*;
+///
+/// let (numbers, inbox) = shajara::channel::<u32>(8);
+/// let adder = shajara::start(work!(move || -> Result<u32> {
+///     let mut sum = 0;
+///     while let Ok(number) = inbox.recv().await {
+///         sum += number;
+///     }
+///     Ok(sum)
+/// }));
+/// (1..=4).for_each(|number| numbers.send_blocking(number).unwrap());
+/// drop(numbers);
+/// assert_eq!(block_on(adder).unwrap(), 10);
+/// ```
+pub fn start<R>(routine: R) -> Launch<<R::Returns as RootOutput>::Value>
+where
+    R: IntoRoutine<Routine: Send + 'static, Returns: RootOutput<Value: Send + 'static>>,
+{
+    let mut launch = Launch::new(root_job(routine), Arc::default(), Inherited::clock_only());
+    launch.start_task(None);
+    launch
+}
+
+/// The future of [`launch`] or [`Scope::launch`](crate::Scope::launch), and the handle of [`start`] or
+/// [`Scope::start`](crate::Scope::start).
+#[must_use = "dropping a launch cancels it, and one from `launch` does nothing unless it is awaited"]
 pub struct Launch<T> {
     /// `None` once the future has returned its result.
     launched: Option<Arc<Launched>>,
     join: Join<T>,
-    /// The observers that the tree gets from where the launch was made, until its first poll.
-    observers: Vec<Arc<dyn Observer>>,
+    /// Is taken when the tree starts.
+    inherited: Option<Inherited>,
     /// Tells the task that last polled the future from another. It is the address of its waker's data.
     poller: Option<usize>,
     /// Whether an owner had cancelled the tree when the future returned its result.
@@ -67,18 +104,71 @@ impl<T: SendIfThreaded + 'static> Launch<T> {
     pub(super) fn new<W: SendIfThreaded + 'static>(
         job: Job<W, T>,
         handle: Arc<TreeHandle>,
+        inherited: Inherited,
     ) -> Self {
         let (tree, join) = job.into_tree(handle);
-        Self::of(Arc::new(Launched::new(tree, None)), join)
+        Self::of(Launched::new(tree, None), join, inherited)
     }
 }
 
 impl<T> Launch<T> {
-    pub(super) fn of(launched: Arc<Launched>, join: Join<T>) -> Self {
+    /// Cancels the routine now. The future waits for its cleanup, and gives its value if it had finished.
+    ///
+    /// Inside the routine itself, the future waits for nothing.
+    ///
+    /// # Errors
+    ///
+    /// If the routine or its cleanup has failed, or its run has ended.
+    ///
+    /// ```
+    /// use futures_lite::future::block_on;
+    /// use shajara::prelude::*;
+    ///
+    /// let (log, lines) = std::sync::mpsc::channel();
+    /// let heartbeat = shajara::start(work!(move || {
+    ///     defer!(log.send("signed off")?);
+    ///     sleep!(60min);
+    ///     Ok(())
+    /// }));
+    /// assert_eq!(block_on(heartbeat.cancel()).unwrap(), None);
+    /// assert_eq!(lines.try_recv(), Ok("signed off"));
+    /// ```
+    pub fn cancel(mut self) -> impl Future<Output = Result<Option<T>, ScopeError>> {
+        let was_outlived = self.begin_cancel();
+        poll_fn(move |context| self.poll_cancel(was_outlived, context))
+    }
+
+    /// Returns whether the end of its run had already ended the launch. That is no error for a caller that
+    /// the same end is waiting for.
+    pub(super) fn begin_cancel(&mut self) -> bool {
+        let Some(launched) = &self.launched else {
+            return false;
+        };
+        launched.cancel_by_handle();
+        launched.has_outlived_owner() && current::ending().is_none()
+    }
+
+    pub(super) fn poll_cancel(
+        &mut self,
+        was_outlived: bool,
+        context: &mut Context<'_>,
+    ) -> Poll<Result<Option<T>, ScopeError>> {
+        if self.launched.as_ref().is_none_or(Launched::encloses_caller) {
+            self.abandon(|_| None);
+            return Poll::Ready(Ok(None));
+        }
+        Poll::Ready(match ready!(Pin::new(self).poll(context)) {
+            Ok(value) => Ok(Some(value)),
+            Err(error) if error.has_failures() || was_outlived => Err(error),
+            Err(_) => Ok(None),
+        })
+    }
+
+    pub(super) fn of(launched: Arc<Launched>, join: Join<T>, inherited: Inherited) -> Self {
         Self {
             launched: Some(launched),
             join,
-            observers: default_observers(false),
+            inherited: Some(inherited),
             poller: None,
             was_canceled: false,
         }
@@ -88,28 +178,39 @@ impl<T> Launch<T> {
         self.launched.is_none()
     }
 
-    /// Starts the tree with `options` instead of what it would inherit. It gets no owner.
-    pub(super) fn start_alone(&mut self, mut options: TreeOptions) {
-        options.observers.append(&mut self.observers);
-        self.launched().start_alone(options);
-    }
-
     pub(super) fn launched(&self) -> &Arc<Launched> {
         (self.launched.as_ref()).expect("a `Launch` was polled after it gave its result")
     }
 
-    /// Takes the owner of the place where the launch is being polled, if it has none.
-    pub(super) fn find_owner(&mut self) {
-        let observers = &mut self.observers;
-        (self.launched.iter()).for_each(|launched| launched.find_owner(observers));
+    /// Starts the tree as a task. Returns false if `scope` has refused it.
+    pub(super) fn start_task(&mut self, scope: Option<&Launches>) -> bool {
+        let options = self.inherited.take().expect("a launch starts once").take();
+        self.launched().start_task(options, scope)
     }
 
-    /// Gives up the future, and runs the tree as a task. Nothing that is polling here owns it.
-    pub(super) fn spawn(mut self) {
+    /// Gives up the future, and starts the tree as a task of `scope`.
+    pub(super) fn spawn(&mut self, scope: &Launches) {
         drop(self.join.take());
-        if let Some(launched) = self.launched.take() {
-            launched.spawn(std::mem::take(&mut self.observers));
+        self.launched().detach();
+        let is_admitted = self.start_task(Some(scope));
+        if let Some(refused) = self.launched.take().filter(|_| !is_admitted) {
+            report(refused.refusal());
         }
+    }
+
+    /// Tells a stream's launch that `reader` is about to poll the stream. The first call starts the tree.
+    pub(super) fn visit_stream(&mut self, reader: &Waker) {
+        let has_moved = self.note_poller(reader);
+        match self.inherited.take() {
+            Some(mut inherited) => self.launched().start_stream(inherited.take_for_poll()),
+            None => self.launched().visit(has_moved),
+        }
+    }
+
+    /// Returns whether another task, or none, polled the future last.
+    fn note_poller(&mut self, waker: &Waker) -> bool {
+        let poller = Some(waker.data().addr());
+        std::mem::replace(&mut self.poller, poller) != poller
     }
 
     /// Does what dropping the future does. `error_in` drops a value that the tree has left, and
@@ -124,7 +225,7 @@ impl<T> Launch<T> {
                 panic.into_raw(),
             ))
         });
-        launched.drop_future(unclaimed);
+        launched.abandon(unclaimed);
     }
 
     pub(super) fn was_canceled(&self) -> bool {
@@ -149,10 +250,9 @@ impl<T> Launch<T> {
         &mut self,
         context: &mut Context<'_>,
     ) -> Poll<(Outcome, &mut Join<T>)> {
-        self.find_owner();
-        let poller = Some(context.waker().data().addr());
-        let has_moved = std::mem::replace(&mut self.poller, poller) != poller;
-        let outcome = ready!(self.launched().poll_in_foreground(context, has_moved));
+        let has_moved = self.note_poller(context.waker());
+        let options = self.inherited.take().map(|mut it| it.take_for_poll());
+        let outcome = ready!(self.launched().poll(context, options, has_moved));
         self.was_canceled =
             (self.launched.take()).is_some_and(|it| it.tree.handle().is_cancel_requested());
         Poll::Ready((outcome, &mut self.join))

@@ -10,13 +10,15 @@ use tower_layer::Layer;
 use tower_service::Service;
 
 use super::Scope;
-use super::request::{self, Request};
+use super::inherit::Inherited;
+use super::request::{self, Layered, Request};
+use crate::base::sync::Arc;
 use crate::error::{BoxError, Canceled};
 
 impl Scope {
     /// Returns a tower layer for HTTP services, such as axum's, tonic's and hyper's. It makes this scope
     /// the owner of every launch, async routine and flow's stream that a request or its response body
-    /// polls.
+    /// polls. Those inherit the context, the clock and the grace period that are in force at this call.
     ///
     /// If the scope cancels or refuses an async routine whose output cannot say so, the response is
     /// `503 Service Unavailable`. Requests that launch nothing are not affected.
@@ -32,20 +34,24 @@ impl Scope {
     /// let service = requests.layer().layer(service);
     /// ```
     pub fn layer(&self) -> ScopeLayer {
-        ScopeLayer(self.clone())
+        ScopeLayer(Arc::new(Layered {
+            scope: self.clone(),
+            options: Inherited::for_scope().into_options(),
+            seeded: Default::default(),
+        }))
     }
 }
 
 /// The layer of [`Scope::layer`].
 #[derive(Clone, Debug)]
-pub struct ScopeLayer(Scope);
+pub struct ScopeLayer(Arc<Layered>);
 
 impl<S> Layer<S> for ScopeLayer {
     type Service = Scoped<S>;
 
     fn layer(&self, inner: S) -> Scoped<S> {
-        let scope = self.0.clone();
-        Scoped { inner, scope }
+        let layer = self.0.clone();
+        Scoped { inner, layer }
     }
 }
 
@@ -53,7 +59,7 @@ impl<S> Layer<S> for ScopeLayer {
 #[derive(Clone, Debug)]
 pub struct Scoped<S> {
     inner: S,
-    scope: Scope,
+    layer: Arc<Layered>,
 }
 
 impl<S, R, B> Service<R> for Scoped<S>
@@ -71,7 +77,7 @@ where
 
     fn call(&mut self, request: R) -> Self::Future {
         ScopedFuture {
-            request: Some(Request::begin(&self.scope)),
+            request: Some(Request::begin(&self.layer)),
             inner: Some(self.inner.call(request)),
         }
     }
@@ -174,6 +180,12 @@ impl<B> Default for ScopedBody<B> {
     fn default() -> Self {
         let (inner, request) = (None, None);
         Self { inner, request }
+    }
+}
+
+impl fmt::Debug for Layered {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.scope.fmt(f)
     }
 }
 

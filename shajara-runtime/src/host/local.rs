@@ -1,16 +1,19 @@
 //! `launch_local`: a launch whose tree never leaves its thread (rule 45).
 
 use std::fmt;
+use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use super::home::{self, Attendant, Resident};
+use super::home::{self, Attendant, Home};
+use super::inherit::Inherited;
 use super::launch::Launch;
 use super::launched::Launched;
-use super::root::{RootOutput, root_job};
+use super::root::{RootOutput, Value, root_job};
+use super::scope_state::Launches;
 use crate::base::sync::Arc;
 use crate::error::ScopeError;
-use crate::kernel::{IntoRoutine, TreeOptions};
+use crate::kernel::IntoRoutine;
 
 /// Like [`launch`](crate::launch), for a routine that need not be `Send`: in a browser, a `LocalSet`,
 /// actix or a GUI. The tree is only ever polled, cleaned up and dropped on this thread.
@@ -23,8 +26,8 @@ use crate::kernel::{IntoRoutine, TreeOptions};
 /// 4. The drop itself, until the cleanup first waits, and after that tokio's current `LocalSet`.
 ///
 /// With none of them, a warning goes to standard error. The cleanup then goes on whenever this thread
-/// polls a local launch, or waits for a [`Scope`](crate::Scope). The end of the thread waits ten seconds
-/// for what is left, and then drops it by force and [reports](crate::set_report_hook) that.
+/// polls a local launch, or waits for a [`Scope`](crate::Scope). The end of the thread waits for
+/// what is left. If that stalls for ten seconds, it is dropped by force and [reported](crate::set_report_hook).
 ///
 /// ```
 /// use std::{cell::Cell, rc::Rc};
@@ -45,10 +48,17 @@ pub fn launch_local<R>(routine: R) -> LocalLaunch<<R::Returns as RootOutput>::Va
 where
     R: IntoRoutine<Routine: 'static, Returns: RootOutput<Value: 'static>>,
 {
+    new(routine, Inherited::here())
+}
+
+pub(super) fn new<R>(routine: R, inherited: Inherited) -> LocalLaunch<Value<R>>
+where
+    R: IntoRoutine<Routine: 'static, Returns: RootOutput<Value: 'static>>,
+{
     let (tree, join) = root_job(routine).into_confined_tree(Arc::default());
-    let launched = Arc::new_cyclic(|launched| Launched::new(tree, Resident::here(launched)));
+    let launched = Launched::new(tree, Home::here());
     LocalLaunch {
-        launch: Some(Launch::of(launched, join)),
+        launch: Some(Launch::of(launched, join, inherited)),
         attendant: Attendant::default(),
         _not_send: std::ptr::null(),
     }
@@ -68,20 +78,31 @@ pub struct LocalLaunch<T> {
 const HELD: &str = "the launch is there until its future is given up";
 
 impl<T> LocalLaunch<T> {
-    pub(super) fn inner(&self) -> &Launch<T> {
-        self.launch.as_ref().expect(HELD)
+    /// Like [`Launch::cancel`].
+    ///
+    /// # Errors
+    ///
+    /// If the routine or its cleanup has failed, or its run has ended.
+    pub fn cancel(mut self) -> impl Future<Output = Result<Option<T>, ScopeError>> {
+        let was_outlived = self.launch.as_mut().expect(HELD).begin_cancel();
+        poll_fn(move |context| {
+            if self.launch.as_ref().is_none_or(Launch::has_ended) {
+                return Poll::Ready(Ok(None));
+            }
+            self.attend(context, |launch, context| {
+                launch.poll_cancel(was_outlived, context)
+            })
+        })
+    }
+
+    pub(super) fn launched(&self) -> &Arc<Launched> {
+        self.launch.as_ref().expect(HELD).launched()
     }
 
     /// Gives up the future, and runs the tree as a task of this thread.
-    pub(super) fn spawn(mut self) {
-        self.launch.take().expect(HELD).spawn();
-        home::find_driver();
-    }
-
-    /// As [`Launch::start_alone`]. Returns the launch's shared state.
-    pub(super) fn start_alone(&mut self, options: TreeOptions) -> Arc<Launched> {
-        self.launch.as_mut().expect(HELD).start_alone(options);
-        self.inner().launched().clone()
+    pub(super) fn spawn(mut self, scope: &Launches) {
+        self.launch.take().expect(HELD).spawn(scope);
+        home::wake_driver();
     }
 
     /// As [`Launch::poll_at_once`].
@@ -103,7 +124,7 @@ impl<T> LocalLaunch<T> {
         let launch = self.launch.as_mut().expect(HELD);
         let launched = launch.launched().clone();
         // A launch that an owner has cancelled waits for its own background task.
-        let is_needed = || launched.is_orphaned();
+        let is_needed = || launched.is_cancelling();
         (self.attendant).poll(context, is_needed, |context| poll(launch, context))
     }
 }
@@ -128,6 +149,7 @@ impl<T> Drop for LocalLaunch<T> {
 
 impl<T> fmt::Debug for LocalLaunch<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("LocalLaunch").field(self.inner()).finish()
+        let launch = self.launch.as_ref().expect(HELD);
+        f.debug_tuple("LocalLaunch").field(launch).finish()
     }
 }

@@ -8,7 +8,9 @@
 mod async_routine;
 #[cfg(target_os = "unknown")]
 mod browser;
+mod current;
 mod flow_stream;
+mod inherit;
 mod launch;
 mod launched;
 #[cfg(feature = "tower")]
@@ -17,13 +19,15 @@ mod local;
 #[cfg(not(target_os = "unknown"))]
 mod native;
 mod now;
+mod owner;
 mod recording;
 mod request;
 mod root;
 mod runtime;
 mod scope;
-mod scope_shard;
+mod scope_state;
 mod supervisor;
+mod task;
 mod test_options;
 
 #[cfg(target_os = "unknown")]
@@ -37,7 +41,7 @@ pub use self::async_routine::{
 };
 #[cfg(target_os = "unknown")]
 pub use self::browser::unavailable::*;
-pub use self::launch::{Launch, launch};
+pub use self::launch::{Launch, launch, start};
 #[cfg(feature = "tower")]
 pub use self::layer::{ScopeLayer, Scoped, ScopedBody, ScopedFuture};
 pub use self::local::{LocalLaunch, launch_local};

@@ -9,46 +9,54 @@ pub(super) use self::present::*;
 #[cfg(feature = "tower")]
 mod present {
     use std::cell::RefCell;
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
     use crate::base::sync::Arc;
-    use crate::host::Scope;
     use crate::host::launched::Launched;
-    use crate::host::scope_shard::{Common, Registration, Shard};
+    use crate::host::scope_state::{Common, Launches, ScopeEntry};
+    use crate::host::{Scope, current};
+    use crate::kernel::{Hold, Phase, TreeOptions};
 
     thread_local! {
         static CURRENT: RefCell<Option<Request>> = const { RefCell::new(None) };
     }
 
+    /// What the requests of one layer share.
+    pub(in crate::host) struct Layered {
+        /// Dropping the scope would cancel the requests' launches.
+        pub(in crate::host) scope: Scope,
+        /// What was in force where the layer was made.
+        pub(in crate::host) options: Option<Box<TreeOptions>>,
+        /// Gives each launch of a seeded run a seed of its own.
+        pub(in crate::host) seeded: AtomicUsize,
+    }
+
     pub(in crate::host) struct Request {
-        /// Dropping the scope would cancel the request's launches.
-        _scope: Scope,
-        shard: Arc<Shard>,
-        /// Whether it began before the scope closed, so that a drain waits for it.
+        layer: Arc<Layered>,
+        /// Makes a drain wait for the request.
+        hold: Option<Hold<Launched, Arc<Common>>>,
+        /// Whether it began before the scope closed, so that a drain admits its launches.
         is_in_flight: bool,
-        /// Whether a launch of the request is being polled. What that polls belongs to its processes.
-        is_hidden: bool,
+        /// The launch that is polling the request. Any other is inside the request, and owns what it polls.
+        polled_in: Option<usize>,
         /// Whether an async routine in it was cancelled, and has no output to give.
         pub(in crate::host) is_abandoned: bool,
     }
 
     impl Request {
-        pub(in crate::host) fn begin(scope: &Scope) -> Self {
-            let shard = scope.shard().clone();
+        pub(in crate::host) fn begin(layer: &Arc<Layered>) -> Self {
+            let hold = layer.scope.launches().0.hold();
             Self {
-                _scope: scope.clone(),
-                is_in_flight: shard.begin_request(),
-                shard,
-                is_hidden: false,
+                layer: layer.clone(),
+                is_in_flight: hold.is_some(),
+                hold,
+                polled_in: None,
                 is_abandoned: false,
             }
         }
-    }
 
-    impl Drop for Request {
-        fn drop(&mut self) {
-            if self.is_in_flight {
-                self.shard.end_request();
-            }
+        fn is_of(&self, scope: &Launches) -> bool {
+            std::ptr::eq(self.layer.scope.launches(), scope)
         }
     }
 
@@ -72,51 +80,56 @@ mod present {
             }
         }
 
+        if let Some(request) = request {
+            request.polled_in = current::address();
+        }
         let mut entered = Entered(request);
         entered.swap();
         poll()
     }
 
-    #[inline]
-    pub(in crate::host) fn hide<R>(poll: impl FnOnce() -> R) -> R {
-        struct Hidden(bool);
-
-        impl Drop for Hidden {
-            fn drop(&mut self) {
-                self.0
-                    .then(|| with_hidden(|request| request.is_hidden = false));
-            }
-        }
-
-        let _hidden = Hidden(with(|request| request.is_hidden = true).is_some());
-        poll()
-    }
-
+    /// Reads the request, unless the calling code is inside one of its launches.
     fn with<R>(read: impl FnOnce(&mut Request) -> R) -> Option<R> {
-        with_hidden(|request| (!request.is_hidden).then(|| read(request)))?
+        with_any(|request| (request.polled_in == current::address()).then(|| read(request)))?
     }
 
-    fn with_hidden<R>(read: impl FnOnce(&mut Request) -> R) -> Option<R> {
+    fn with_any<R>(read: impl FnOnce(&mut Request) -> R) -> Option<R> {
         CURRENT
             .try_with(|current| current.borrow_mut().as_mut().map(read))
             .ok()?
     }
 
     /// Offers a launch to the scope of the request, if there is a request.
-    pub(in crate::host) fn admit(launched: &Arc<Launched>) -> Option<Option<Registration>> {
-        with(|request| request.shard.admit(launched, request.is_in_flight))
+    pub(in crate::host) fn admit(launched: &Arc<Launched>) -> Option<Option<ScopeEntry>> {
+        with(|request| {
+            let phase = if request.is_in_flight {
+                Phase::Draining
+            } else {
+                Phase::Open
+            };
+            (request.layer.scope.launches().0).admit(launched.clone(), phase)
+        })
     }
 
-    /// The same, for a launch that has outlived its process in one of the request's launches.
-    pub(in crate::host) fn take_over(launched: &Arc<Launched>) -> Option<Registration> {
-        with_hidden(|request| request.shard.admit(launched, request.is_in_flight))?
-    }
-
-    /// Returns the shard of the request, if that is in flight in the scope that has `common`.
-    pub(in crate::host) fn shard_in_flight(common: &Arc<Common>) -> Option<Arc<Shard>> {
-        with(|it| {
-            (it.is_in_flight && Arc::ptr_eq(&it.shard.common, common)).then(|| it.shard.clone())
+    /// What a launch inherits from the request's layer.
+    pub(in crate::host) fn options() -> Option<TreeOptions> {
+        with(|request| {
+            let Layered {
+                options, seeded, ..
+            } = &*request.layer;
+            let options = options.as_ref()?;
+            Some(options.fork(options.seed.map_or(0, |_| seeded.fetch_add(1, Relaxed))))
         })?
+    }
+
+    /// Whether the calling code is inside a request that is in flight in `scope`.
+    pub(in crate::host) fn is_in_flight(scope: &Launches) -> bool {
+        with_any(|request| request.is_in_flight && request.is_of(scope)).unwrap_or(false)
+    }
+
+    /// Says that the request, if it is `scope`'s, is about to wait on that scope.
+    pub(in crate::host) fn stop_counting(scope: &Launches) {
+        let _hold = with_any(|request| request.is_of(scope).then(|| request.hold.take()));
     }
 
     /// Tells the layer to give up on the request. Returns whether there is one.
@@ -129,23 +142,22 @@ mod present {
 mod absent {
     use crate::base::sync::Arc;
     use crate::host::launched::Launched;
-    use crate::host::scope_shard::{Common, Registration, Shard};
+    use crate::host::scope_state::{Launches, ScopeEntry};
+    use crate::kernel::TreeOptions;
 
-    pub(in crate::host) fn hide<R>(poll: impl FnOnce() -> R) -> R {
-        poll()
-    }
-
-    pub(in crate::host) fn admit(_: &Arc<Launched>) -> Option<Option<Registration>> {
+    pub(in crate::host) fn admit(_: &Arc<Launched>) -> Option<Option<ScopeEntry>> {
         None
     }
 
-    pub(in crate::host) fn take_over(_: &Arc<Launched>) -> Option<Registration> {
+    pub(in crate::host) fn options() -> Option<TreeOptions> {
         None
     }
 
-    pub(in crate::host) fn shard_in_flight(_: &Arc<Common>) -> Option<Arc<Shard>> {
-        None
+    pub(in crate::host) fn is_in_flight(_: &Launches) -> bool {
+        false
     }
+
+    pub(in crate::host) fn stop_counting(_: &Launches) {}
 
     pub(in crate::host) fn abandon() -> bool {
         false

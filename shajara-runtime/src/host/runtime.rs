@@ -5,10 +5,10 @@ use std::pin::pin;
 use std::task::Poll;
 use std::time::Duration;
 
-use super::local::launch_local;
-use super::recording;
+use super::inherit::Inherited;
 use super::root::{RootOutput, Value};
 use super::supervisor::Supervisor;
+use super::{local, recording};
 #[cfg(feature = "record")]
 use crate::base::sync::Arc;
 use crate::error::ScopeError;
@@ -110,7 +110,7 @@ impl Runtime {
     /// Runs a routine with these options, as a future for this thread's executor. This is how a
     /// browser gets them, and how its tests get the virtual clock.
     ///
-    /// It is a [`launch_local`] that inherits nothing. Its virtual clock never waits for a socket or a
+    /// It is a [`launch_local`](crate::launch_local) that inherits nothing. Its virtual clock never waits for a socket or a
     /// promise. Once the future is dropped, the timers of that clock fire at once.
     ///
     /// ```
@@ -186,10 +186,10 @@ where
     if options.journal.is_none() {
         recording::place(&mut options, None, None);
     }
-    let mut launch = launch_local(routine);
+    let mut launch = local::new(routine, Inherited::of(Some(options)));
     // The clock stops before the launch is dropped, since that may start its cleanup.
     let _stop = StopOnDrop(&supervisor.clock);
-    let launched = launch.start_alone(options);
+    let launched = launch.launched().clone();
     let root = Some(launched.tree.local());
     let mut run = pin!(supervisor.supervise(root, None, |context| launch.poll_at_once(context)));
     // The supervisor would take a poll that was put off for idleness, so that is decided outside it.

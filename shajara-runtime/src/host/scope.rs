@@ -4,22 +4,23 @@ use std::fmt;
 
 use futures_lite::future::or;
 
+use super::inherit::Inherited;
 use super::launch::Launch;
-use super::local::{LocalLaunch, launch_local};
+use super::local::{self, LocalLaunch};
+use super::now::clock_in_force;
 use super::root::{RootOutput, root_job};
-use super::scope_shard::{CancelWaiter, Common, NAME, Phase, Shard};
-use super::{request, stranded};
-use crate::base::sharded::Sharded;
+use super::scope_state::{CancelWaiter, Launches};
+use super::{home, owner};
 use crate::base::snapshot::Snapshot;
 use crate::base::sync::Arc;
 use crate::error::ScopeError;
-use crate::kernel::{Deadline, IntoRoutine, PartialSnapshot, Wait};
+use crate::kernel::{Deadline, IntoRoutine, Phase};
 use crate::ops::Timer;
 
 /// Owns launches, such as a server's requests, so that they can be drained, cancelled and waited for.
 ///
-/// Its launches inherit the context, the deadline, the clock and the grace period that were in force
-/// where it was made. One that is first polled inside a process inherits from that instead.
+/// A scope holds no context, deadline or clock, so it can be a `static`. A launch inherits from the process
+/// that first polls it, or else from the code that called `launch`, `spawn` or `layer`.
 ///
 /// Clones are the same scope. One launch that fails does not disturb the others. If it has no future
 /// to give its error to, that goes at once to the [report hook](crate::set_report_hook), or to
@@ -47,38 +48,29 @@ use crate::ops::Timer;
 /// });
 /// ```
 #[derive(Clone)]
-pub struct Scope(Arc<Shards>);
-
-/// Cancels the launches when the last `Scope` is dropped. A launch holds only its own shard, so it
-/// does not keep this alive.
-struct Shards {
-    shards: Sharded<Arc<Shard>>,
-    common: Arc<Common>,
-}
+pub struct Scope(Arc<Launches>);
 
 impl Scope {
     /// Makes a scope with no launches.
     #[track_caller]
     pub fn new() -> Self {
-        let common = Arc::new(Common::here());
-        let shards = Sharded::new(|_| Shard::new(common.clone()));
-        Self(Arc::new(Shards { shards, common }))
+        Self(Arc::new(Launches::new()))
     }
 
     /// Like [`launch`](crate::launch), for a tree that this scope owns.
     ///
-    /// After [`drain`](Self::drain) or [`cancel`](Self::cancel), the routine does not start, and the
-    /// launch ends cancelled.
+    /// If a [`drain`](Self::drain) or a [`cancel`](Self::cancel) refuses it, the routine does not start, and
+    /// the launch ends cancelled.
     pub fn launch<R>(&self, routine: R) -> Launch<<R::Returns as RootOutput>::Value>
     where
         R: IntoRoutine<Routine: Send + 'static, Returns: RootOutput<Value: Send + 'static>>,
     {
-        let launch = Launch::new(root_job(routine), Arc::default());
-        self.admit(&launch);
+        let launch = Launch::new(root_job(routine), Arc::default(), Inherited::for_scope());
+        launch.launched().join_scope(&self.0);
         launch
     }
 
-    /// Like [`launch_local`], for a tree that this scope owns.
+    /// Like [`launch_local`](crate::launch_local), for a tree that this scope owns.
     ///
     /// Any thread may cancel the scope, and the cleanup still runs on this one. If another thread does so
     /// while the future is held, the cleanup may have to wait until the future is polled or dropped.
@@ -86,25 +78,18 @@ impl Scope {
     where
         R: IntoRoutine<Routine: 'static, Returns: RootOutput<Value: 'static>>,
     {
-        let launch = launch_local(routine);
-        self.admit(launch.inner());
+        let launch = local::new(routine, Inherited::for_scope());
+        launch.launched().join_scope(&self.0);
         launch
-    }
-
-    fn admit<T>(&self, launch: &Launch<T>) {
-        match request::shard_in_flight(&self.0.common) {
-            Some(shard) => launch.launched().join(&shard, true),
-            None => launch.launched().join(self.shard(), false),
-        }
     }
 
     /// Starts a routine that this scope owns, and that runs without being polled: as a task of the
     /// current tokio runtime, or else on one of shajara's own threads.
     ///
-    /// Its failure is reported. It does not belong to the process that calls this, which neither waits
-    /// for it nor cancels it. If it is cancelled before it starts, it still runs its opening `defer!`s.
-    /// After [`drain`](Self::drain) or [`cancel`](Self::cancel), the routine is
-    /// dropped without starting.
+    /// It inherits the caller's context and clock, and has no deadline. The calling process neither waits for
+    /// it nor cancels it, and its failure is reported. If it is cancelled before it starts, it still runs its
+    /// opening `defer!`s. If a [`drain`](Self::drain) or a [`cancel`](Self::cancel) refuses it, it starts
+    /// cancelled, and that goes to the [report hook](crate::set_report_hook).
     ///
     /// ```
     /// use std::time::Duration;
@@ -120,21 +105,47 @@ impl Scope {
     where
         R: IntoRoutine<Routine: Send + 'static, Returns: RootOutput<Value: Send + 'static>>,
     {
-        self.launch(routine).spawn();
+        Launch::new(root_job(routine), Arc::default(), Inherited::for_scope()).spawn(&self.0);
     }
 
-    /// Like [`spawn`](Self::spawn), for a routine that need not be `Send`. It runs on this thread, where
-    /// the cleanup of a dropped [`launch_local`] would. If the thread ends first, it is cancelled.
+    /// Like [`spawn`](Self::spawn), and returns a handle as [`start`](crate::start) does. Awaiting that gives
+    /// the result, and dropping it cancels the routine.
+    ///
+    /// ```
+    /// use shajara::{Scope, prelude::*};
+    ///
+    /// let jobs = Scope::new();
+    /// let total = jobs.start(work!(|| -> Result<u32> { Ok(6 * 7) }));
+    /// assert_eq!(futures_lite::future::block_on(total).unwrap(), 42);
+    /// ```
+    pub fn start<R>(&self, routine: R) -> Launch<<R::Returns as RootOutput>::Value>
+    where
+        R: IntoRoutine<Routine: Send + 'static, Returns: RootOutput<Value: Send + 'static>>,
+    {
+        let mut launch = Launch::new(root_job(routine), Arc::default(), Inherited::for_scope());
+        launch.start_task(Some(&self.0));
+        launch
+    }
+
+    /// Like [`spawn`](Self::spawn), for a routine that need not be `Send`. It runs on this thread, and is
+    /// cancelled if the thread ends first.
+    ///
+    /// # Panics
+    ///
+    /// If the thread has no local executor: a [`run`](crate::run), a local launch, a `LocalSet`, or one from
+    /// [`set_local_spawner`](crate::set_local_spawner).
+    #[track_caller]
     pub fn spawn_local<R>(&self, routine: R)
     where
         R: IntoRoutine<Routine: 'static, Returns: RootOutput<Value: 'static>>,
     {
-        self.launch_local(routine).spawn();
+        home::require_driver();
+        local::new(routine, Inherited::for_scope()).spawn(&self.0);
     }
 
     /// How many launches the scope owns, including those that are cleaning up.
     pub fn len(&self) -> usize {
-        self.0.shards.iter().map(|shard| shard.len()).sum()
+        self.0.0.len()
     }
 
     /// Whether the scope owns no launch.
@@ -142,11 +153,11 @@ impl Scope {
         self.len() == 0
     }
 
-    /// Admits nothing new, from this call on. The future waits for the launches until `when`, which is
+    /// Admits nothing new from outside, from this call on. The future waits for the launches until `when`, which is
     /// a duration or an instant. It then does what [`cancel`](Self::cancel) does.
     ///
-    /// It also waits for the requests that are in flight under the scope's layer, and still admits
-    /// their launches, such as that of a streamed reply.
+    /// It also waits for the requests that are in flight under the scope's layer. It still admits whatever
+    /// those requests and its launches start, such as a streamed reply or a follow-up job.
     ///
     /// # Errors
     ///
@@ -155,22 +166,36 @@ impl Scope {
         &self,
         when: D,
     ) -> impl Future<Output = Result<(), ScopeError>> + Send + 'static + use<D> {
-        let shards = self.0.shards.iter();
-        let emptied = Vec::from_iter(shards.map(|shard| shard.close(Phase::Draining)));
-        let (scope, timer) = (self.clone(), Timer::on(self.0.common.clock(), when));
+        self.0.begin_drain();
+        let (scope, timer) = (self.clone(), Timer::on(clock_in_force(), when));
         async move {
-            let drained = async {
-                for shard in emptied {
-                    shard.await;
-                }
-            };
-            stranded::run_during(or(drained, timer)).await;
+            or(scope.0.wait(), timer).await;
             scope.cancel().await
         }
     }
 
+    /// Returns a future that is ready once a drain or a cancellation has begun. Work that would never end by
+    /// itself, such as a stream of events, can race against it, so that a drain need not wait for its deadline.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// use shajara::{Scope, prelude::*};
+    ///
+    /// let subscribers = Scope::new();
+    /// let draining = subscribers.draining();
+    /// subscribers.spawn(work!(move || race!(draining, || sleep!(60min))));
+    /// futures_lite::future::block_on(subscribers.drain(Duration::from_secs(3600))).unwrap();
+    /// ```
+    pub fn draining(&self) -> impl Future<Output = ()> + Send + Sync + Unpin + 'static + use<> {
+        self.0.common().closing.wait()
+    }
+
     /// Cancels every launch, now and from now on. The future waits until all have cleaned up,
     /// whether or not their own futures are being polled.
+    ///
+    /// Awaited inside one of the scope's launches, it leaves out that launch, and any other that is itself
+    /// waiting on the scope. So does a drain.
     ///
     /// # Errors
     ///
@@ -178,12 +203,10 @@ impl Scope {
     /// the future is dropped first, they go to the report hook. A launch whose future is still held
     /// returns its error through that future.
     pub fn cancel(&self) -> impl Future<Output = Result<(), ScopeError>> + Send + 'static + use<> {
-        let waiter = CancelWaiter::new(self.0.common.clone());
-        let emptied = self.0.cancel();
+        let (waiter, launches) = (CancelWaiter::new(self.0.common().clone()), self.0.clone());
+        launches.cancel();
         async move {
-            for shard in emptied {
-                stranded::run_during(shard).await;
-            }
+            launches.wait().await;
             waiter.take_errors()
         }
     }
@@ -193,31 +216,12 @@ impl Scope {
     /// This waits for trees that are being polled on other threads, but for no more than a quarter
     /// of a second in all.
     pub fn snapshot(&self) -> Snapshot {
-        let launches = self.0.shards.iter().flat_map(|shard| shard.launches());
-        let trees = launches.map(|launched| launched as _).collect();
-        PartialSnapshot::owner(NAME, self.shard().phase() != Phase::Open, trees).complete()
+        owner::snapshot(self.0.0.list(), self.0.0.phase() != Phase::Open)
     }
 
-    /// The shard for this thread's launches.
-    pub(super) fn shard(&self) -> &Arc<Shard> {
-        self.0.shards.local()
-    }
-}
-
-impl Shards {
-    /// Returns a future for each shard, which is ready when that has no launches left.
-    fn cancel(&self) -> Vec<Wait> {
-        let emptied = self.shards.iter().map(|shard| shard.close(Phase::Canceled));
-        let emptied = emptied.collect();
-        let launches = self.shards.iter().flat_map(|shard| shard.launches());
-        launches.for_each(|launched| launched.orphan());
-        emptied
-    }
-}
-
-impl Drop for Shards {
-    fn drop(&mut self) {
-        self.cancel();
+    #[cfg(feature = "tower")]
+    pub(super) fn launches(&self) -> &Launches {
+        &self.0
     }
 }
 
@@ -232,7 +236,7 @@ impl fmt::Debug for Scope {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Scope")
             .field("launches", &self.len())
-            .field("phase", &self.shard().phase())
+            .field("phase", &self.0.0.phase())
             .finish()
     }
 }

@@ -12,7 +12,8 @@
 //! | Say where a failure happened | [`trail`] |
 //! | Run cleanup, and unwind a frame | [`unwind`] |
 //! | Reach a tree from any thread | [`TreeHandle`] |
-//! | Put another tree under the running process | [`TreeOptions::of_process`], and an [`Attachment`] or an [`Adoption`] |
+//! | Put another tree under the running process | [`TreeOptions::of_process`], and a [`SubtreeGuard`] or a [`ProcessLink`] |
+//! | List, cancel and wait for trees | [`TreeSet`] |
 //! | Tell a run that work is under way | [`Tracked`] |
 //! | Wait, and wake | [`Waiter`], [`WaitList`], [`Latch`], [`Sleep`], [`budgeted`] |
 //! | Close a handle when its scope ends | [`Owner`] |
@@ -22,6 +23,7 @@ pub(crate) mod arms;
 mod counters;
 mod driver;
 pub(crate) mod flows;
+pub(crate) mod os_signals;
 mod raw;
 mod routine;
 pub(crate) mod running;
@@ -36,6 +38,8 @@ pub(crate) use self::counters::InCleanup;
 pub use self::counters::{Counters, counters};
 pub(crate) use self::driver::{IdleTracker, Idleness, Outside, SharedTree, Tracked};
 pub(crate) use self::raw::os;
+#[cfg(all(feature = "tokio", any(unix, windows), not(shajara_shuttle)))]
+pub(crate) use self::raw::stdin;
 pub(crate) use self::raw::{AbortHandle, Join, LaunchedTree, LocalTree, Paired, Root, ThreadJob};
 pub use self::raw::{BorrowGuard, ChildScope, Cx, Job, JoinHandle, Keep, Spawn, Start};
 pub use self::routine::{
@@ -47,10 +51,13 @@ pub use self::schedule::{Policy, Ready, Scheduler, mark};
 pub(crate) use self::schedule::{TreeHandle, Waiter, budgeted, own_process_in};
 pub(crate) use self::time::{Clock, Stamp, after};
 pub use self::time::{Deadline, Sleep};
+#[cfg(feature = "tower")]
+pub(crate) use self::tree::Hold;
 pub(crate) use self::tree::{
-    Activity, Adoption, Ancestry, ArmEnd, ArmKey, ArmMode, Attachment, AwaitedCall, Bindings,
-    Cause, ChildLaunch, End, Event, Interruption, Journal, LaunchOwner, Member, Observer, Outcome,
-    PartialSnapshot, Placement, Role, Severity, Subtree, Suspension, TreeOptions,
+    Activity, Ancestry, ArmEnd, ArmKey, ArmMode, AwaitedCall, Bindings, Cause, ChildLaunch, End,
+    Event, Interruption, Journal, LaunchOwner, Member, Membership, Observer, Outcome, Parent,
+    PartialSnapshot, Phase, Placement, ProcessLink, Role, Severity, Subtree, SubtreeGuard,
+    Suspension, TreeOptions, TreeSet, Watch,
 };
 pub use self::tree::{Guarded, Interruptible, Shield, Timeout, WithSource};
 pub(crate) use self::wait::{Latch, Owner, OwnerEntry, Revoke, Wait, WaitList, WaitPosition};

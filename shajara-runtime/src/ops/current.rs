@@ -72,6 +72,20 @@ pub(crate) fn clock() -> Option<Clock> {
     read(running::clock, |view| view.clock.clone())
 }
 
+/// The context of the process, if this thread is working for one.
+pub(crate) fn bindings() -> Option<Bindings> {
+    read(running::bindings, |view| view.bindings.clone())
+}
+
+/// How many cleanups the calling code is inside, across trees and threads.
+pub(crate) fn cleanup_depth() -> u16 {
+    if running::is_process() {
+        crate::kernel::flows::cleanup_depth()
+    } else {
+        super::block_on::cleanup_depth_of_thread()
+    }
+}
+
 #[cold]
 #[track_caller]
 pub(super) fn outside(primitive: &str) -> ! {

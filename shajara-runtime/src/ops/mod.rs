@@ -37,6 +37,7 @@ mod retry;
 mod signal;
 mod sleep;
 mod timer;
+pub(crate) mod unowned;
 
 pub(crate) use self::block_on::interruptible_by;
 pub use self::branch::{autonomy, branch, cancel, interruptible, shield, timeout};
@@ -48,7 +49,7 @@ pub(crate) use self::combinators::ArmSet;
 pub(crate) use self::combinators::{ArmResult, Arms, SourceKind};
 pub use self::combinators::{IsIterator, IsStream, Items, all, any, each, in_tree, race, serve};
 pub use self::context::{ContextKey, bind, lookup, unbind};
-pub(crate) use self::current::{ProcessView, clock};
+pub(crate) use self::current::{ProcessView, bindings, cleanup_depth, clock};
 pub use self::defer::{Exit, body, cleanup, exit_of, holds_err, leave, opened};
 pub use self::flow::{
     BoxFlow, Emitter, Flow, FlowItems, FlowStream, IsFlow, LocalBoxFlow, connect, consume, emit,

@@ -31,7 +31,8 @@ use crate::kernel::{
 /// ```
 pub struct Settle<T>(Arc<Shared<T>>);
 
-/// A future of the value that its [`Settle`] provides. `future!` makes the pair.
+/// A future of the value that its [`Settle`] provides. `future!` makes the pair, and so does
+/// [`promise`](crate::promise).
 ///
 /// A promise can be cloned if `T` can, and then every clone gets the value. It is unfulfilled if
 /// the scope that made it converges before it is settled.
@@ -68,13 +69,15 @@ struct PromiseState {
 
 /// Implements `future!()`.
 pub fn promise<T>(_: Cx<'_>) -> (Settle<T>, Promise<T>) {
-    let state = Owner::adopt(|owner_entry| {
-        Mutex::new(PromiseState {
-            settled: None,
-            waiters: WaitList::default(),
-            owner_entry,
-        })
-    });
+    handles(Owner::adopt(PromiseState::new))
+}
+
+/// Makes a promise that no scope owns.
+pub(super) fn unowned_promise<T>() -> (Settle<T>, Promise<T>) {
+    handles(Arc::new(PromiseState::new(Owner::none())))
+}
+
+fn handles<T>(state: Arc<Mutex<PromiseState>>) -> (Settle<T>, Promise<T>) {
     let (cell, copy) = (Paired::new(state, None), OnceLock::new());
     let shared = Arc::new(Shared { cell, copy });
     let settle = Settle(shared.clone());
@@ -86,6 +89,14 @@ pub fn promise<T>(_: Cx<'_>) -> (Settle<T>, Promise<T>) {
 }
 
 impl PromiseState {
+    fn new(owner_entry: OwnerEntry) -> Mutex<Self> {
+        Mutex::new(Self {
+            settled: None,
+            waiters: WaitList::default(),
+            owner_entry,
+        })
+    }
+
     /// Records the result, if this is the first settlement. Returns a closure that wakes the
     /// waiters, to be called after unlocking.
     fn settle(&mut self, result: &Result<(), PromiseError>) -> Option<impl FnOnce() + use<>> {
@@ -244,7 +255,8 @@ impl fmt::Display for PromiseError {
             Reason::Revoked(owner) => {
                 write!(
                     f,
-                    "the promise is unfulfilled: its owner, scope {owner}, has ended"
+                    "the promise is unfulfilled: its owner, scope {owner}, has ended (to outlive a scope, \
+                     pass it on with `keep`, or make it with `shajara::promise`)"
                 )
             }
             Reason::Taken => f.write_str("the promise gave its value away before it was cloned"),

@@ -7,6 +7,7 @@ use super::Conversion;
 use super::output::{Output, error_of};
 use crate::base::sync::Arc;
 use crate::error::{ScopeError, report};
+use crate::host::inherit::Inherited;
 use crate::host::launch::Launch;
 use crate::host::request;
 use crate::kernel::{Job, running, trail};
@@ -17,7 +18,11 @@ pub(super) struct LaunchedRoutine<O>(Option<Launch<Output<O>>>);
 
 impl<O: SendIfThreaded + 'static> LaunchedRoutine<O> {
     pub(super) fn new(job: Job<(), Output<O>>) -> Self {
-        Self(Some(Launch::new(job, Arc::default())))
+        Self(Some(Launch::new(
+            job,
+            Arc::default(),
+            Inherited::at_first_poll(),
+        )))
     }
 
     pub(super) fn poll(&mut self, convert: Conversion<O>, context: &mut Context<'_>) -> Poll<O> {

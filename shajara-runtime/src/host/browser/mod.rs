@@ -6,76 +6,94 @@ pub(super) mod unavailable;
 
 pub(super) mod background {
     use std::future::poll_fn;
-    use std::task::{Context, Poll};
+    use std::task::Poll;
 
     use super::ambient::Ambient;
-    use super::home::Duty;
+    use crate::host::task::{Purpose, Task};
     use crate::sys::executor;
 
-    pub(in crate::host) use self::drive as spawn_task;
-
-    /// Calls `poll` on the event loop whenever it is woken, until it is ready.
-    pub(in crate::host) fn drive(
-        _: Ambient,
-        mut poll: impl FnMut(&mut Context<'_>) -> Poll<()> + 'static,
-    ) {
+    /// Polls `task` on the event loop whenever it is woken, until it is ready.
+    pub(in crate::host) fn spawn(_: Ambient, _: Purpose, mut task: impl Task) {
         wasm_bindgen_futures::spawn_local(poll_fn(move |context| {
             match executor::may_poll(context.waker()) {
-                true => poll(context),
+                true => task.poll(context),
                 false => Poll::Pending,
             }
         }));
     }
-
-    pub(in crate::host) fn finish(
-        _: Option<Duty>,
-        ambient: Ambient,
-        poll: impl FnMut(&mut Context<'_>) -> Poll<()> + 'static,
-    ) {
-        drive(ambient, poll);
-    }
-
-    pub(in crate::host) fn drive_at_home(duty: Duty, _: Ambient, _: impl Sized) {
-        match duty {}
-    }
 }
 
-/// No work moves to another thread, so it has nothing to take along.
+/// No work moves to another thread, so it has nothing to take along, and there is no `run`.
 pub(super) mod ambient {
+    use crate::base::sync::Arc;
+    use crate::host::launched::Launched;
+    use crate::host::owner::Owner;
+    use crate::kernel::{Clock, TreeOptions};
+
     #[derive(Clone)]
     pub(in crate::host) struct Ambient;
 
     impl Ambient {
-        pub(in crate::host) fn current() -> Self {
+        pub(in crate::host) fn of_launch() -> Self {
             Self
         }
 
-        pub(in crate::host) fn clock() -> Option<crate::kernel::Clock> {
+        pub(in crate::host) fn follow_reader(&mut self) -> bool {
+            false
+        }
+
+        pub(in crate::host) fn owner(&self) -> Option<&Owner> {
+            None
+        }
+
+        pub(in crate::host) fn clock() -> Option<Clock> {
+            None
+        }
+
+        pub(in crate::host) fn options_of_run() -> Option<TreeOptions> {
+            None
+        }
+
+        pub(in crate::host) fn launch_around_run() -> Option<Arc<Launched>> {
             None
         }
     }
+}
+
+/// A page is closed without notice.
+pub(super) mod exit {
+    pub(in crate::host) fn install_hook() {}
 }
 
 /// The event loop is always there to run a local launch's tasks.
 pub(super) mod home {
     use std::task::{Context, Poll};
 
-    use crate::base::sync::Weak;
+    use super::ambient::Ambient;
+    use crate::base::sync::Arc;
     use crate::host::launched::Launched;
+    use crate::host::task::{Purpose, Task};
+    use crate::kernel::Membership;
 
-    pub(in crate::host) enum Resident {}
-
-    pub(in crate::host) enum Duty {}
+    pub(in crate::host) enum Home {}
 
     #[derive(Default)]
     pub(in crate::host) struct Attendant(());
 
-    impl Resident {
-        pub(in crate::host) fn here(_: &Weak<Launched>) -> Option<Self> {
+    impl Home {
+        pub(in crate::host) fn here() -> Option<Arc<Self>> {
             None
         }
 
-        pub(in crate::host) fn duty(&self) -> Duty {
+        pub(in crate::host) fn admit(&self, _: Arc<Launched>) -> Membership<Launched> {
+            match *self {}
+        }
+
+        pub(in crate::host) fn expect_task(&self, _: Arc<Launched>) -> Membership<Launched> {
+            match *self {}
+        }
+
+        pub(in crate::host) fn spawn(self: Arc<Self>, _: Ambient, _: Purpose, _: impl Task) {
             match *self {}
         }
     }
@@ -95,7 +113,9 @@ pub(super) mod home {
         }
     }
 
-    pub(in crate::host) fn find_driver() {}
+    pub(in crate::host) fn require_driver() {}
+
+    pub(in crate::host) fn wake_driver() {}
 
     pub(in crate::host) fn finish_or_find_driver() {}
 }

@@ -76,6 +76,13 @@ pub trait HasSignals {}
 )]
 pub trait NeedsSpawner {}
 
+#[diagnostic::on_unimplemented(
+    message = "`ctrl_c` and `exit` cannot work in a browser, which has no process to stop",
+    label = "not available on `wasm32-unknown-unknown`",
+    note = "cancel a `Scope` when the view closes"
+)]
+pub trait HasProcess {}
+
 pub fn run<R: IntoRoutine<Returns: RootOutput>>(_: R) -> Result<Value<R>, ScopeError>
 where
     for<'a> &'a Browser: CanRun,
@@ -103,7 +110,7 @@ impl Runtime {
     }
 }
 
-pub fn main<R>(_: Option<usize>, _: R) -> ExitCode
+pub fn main<R>(_: Option<usize>, _: Option<std::time::Duration>, _: R) -> ExitCode
 where
     for<'a> &'a Browser: HasMain,
 {
@@ -177,6 +184,22 @@ pub enum ShutdownSignal {}
 pub fn shutdown_signal() -> Pending<()>
 where
     for<'a> &'a Browser: HasSignals,
+{
+    unreachable!()
+}
+
+pub enum CtrlC {}
+
+pub fn ctrl_c() -> Pending<()>
+where
+    for<'a> &'a Browser: HasProcess,
+{
+    unreachable!()
+}
+
+pub fn exit(_: i32) -> !
+where
+    for<'a> &'a Browser: HasProcess,
 {
     unreachable!()
 }

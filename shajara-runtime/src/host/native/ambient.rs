@@ -1,27 +1,49 @@
 //! The thread-local context that work takes with it when it moves to another thread.
 
-use super::run_state::{Inside, RunState};
+use super::run_state::{Inside, RunStage, RunState};
+use super::runtimes::{self, RuntimeHandle};
 use crate::base::sync::Arc;
-use crate::kernel::Clock;
+use crate::host::current;
+use crate::host::launched::Launched;
+use crate::host::owner::Owner;
+use crate::kernel::{Clock, TreeOptions};
 #[cfg(feature = "tracing")]
 use crate::observe::spans;
 
-/// The enclosing `run`, the tokio runtime, and the `tracing` subscriber and span.
+/// The enclosing `run` and launch, the tokio runtime, and the `tracing` subscriber and span.
 #[derive(Clone)]
 pub(in crate::host) struct Ambient {
     pub(super) run: Option<Arc<RunState>>,
-    #[cfg(feature = "tokio")]
-    pub(super) runtime: Option<tokio::runtime::Handle>,
+    launch: Option<Arc<Launched>>,
+    pub(super) runtime: Option<RuntimeHandle>,
+    /// Whether a test has paused the runtime's clock. Only a launch's context knows.
+    pub(super) is_paused: bool,
     #[cfg(feature = "tracing")]
     tracing: Option<(tracing::Dispatch, spans::SpanContext)>,
 }
 
 impl Ambient {
-    pub(in crate::host) fn current() -> Self {
+    /// For work that the running process waits for.
+    pub(super) fn current() -> Self {
+        Self {
+            launch: current::launch(),
+            ..Self::of_thread()
+        }
+    }
+
+    /// For the background tasks of a launch that is being polled or started.
+    pub(in crate::host) fn of_launch() -> Self {
+        let mut ambient = Self::of_thread();
+        ambient.note_pause();
+        ambient
+    }
+
+    fn of_thread() -> Self {
         Self {
             run: RunState::current(),
-            #[cfg(feature = "tokio")]
-            runtime: tokio::runtime::Handle::try_current().ok(),
+            launch: None,
+            runtime: RuntimeHandle::current(),
+            is_paused: false,
             #[cfg(feature = "tracing")]
             tracing: spans::is_traced().then(|| {
                 let dispatch = tracing::dispatcher::get_default(Clone::clone);
@@ -30,21 +52,84 @@ impl Ambient {
         }
     }
 
+    /// Asks whether the runtime's clock is paused, which only works while it is this thread's runtime.
+    fn note_pause(&mut self) {
+        self.is_paused = self.may_be_idle() && runtimes::is_clock_paused();
+    }
+
+    /// Asks again if it can, since a test may have paused the clock after the launch's last poll.
+    pub(super) fn refresh_pause(&mut self) {
+        if self.may_be_idle() && self.runtime == RuntimeHandle::current() {
+            self.note_pause();
+        }
+    }
+
+    /// Whether the runtime runs its tasks only while other code chooses to block on it.
+    pub(super) fn may_be_idle(&self) -> bool {
+        let is_current_thread = (self.runtime.as_ref()).is_some_and(|it| it.workers().is_none());
+        is_current_thread && self.run_of_runtime().is_none()
+    }
+
+    /// How far the run has got, if the runtime is that of the run.
+    pub(super) fn stage_of_runtime(&self) -> Option<RunStage> {
+        self.run_of_runtime().map(RunState::stage)
+    }
+
+    fn run_of_runtime(&self) -> Option<&RunState> {
+        let runtime = self.runtime.as_ref()?;
+        self.run.as_deref().filter(|run| run.is_driving(runtime))
+    }
+
+    /// Changes to this thread's runtime, and returns true, if that is another and the old one may be idle.
+    pub(in crate::host) fn follow_reader(&mut self) -> bool {
+        if !self.may_be_idle() || self.runtime == RuntimeHandle::current() {
+            return false;
+        }
+        self.runtime = RuntimeHandle::current();
+        self.note_pause();
+        true
+    }
+
+    /// The run's launches.
+    pub(in crate::host) fn owner(&self) -> Option<&Owner> {
+        Some(&self.run.as_ref()?.launches)
+    }
+
     /// The clock of the run that this thread is working for.
     pub(in crate::host) fn clock() -> Option<Clock> {
         Some(RunState::current()?.clock.clone())
     }
 
-    /// Runs `work` with this context installed on the current thread.
-    pub(super) fn enter<R>(&self, work: impl FnOnce() -> R) -> R {
-        #[cfg(feature = "tokio")]
-        let _runtime = self.runtime.as_ref().map(tokio::runtime::Handle::enter);
-        self.enter_on_runtime(work)
+    /// Options with that clock, unless there is nothing to inherit.
+    pub(in crate::host) fn options_of_run() -> Option<TreeOptions> {
+        let run = RunState::current().filter(|run| run.idle.is_some())?;
+        let mut options = TreeOptions::default();
+        (options.clock, options.idle) = (run.clock.clone(), run.idle.clone());
+        Some(options)
     }
 
-    /// Like `enter`, in a task of the context's own runtime.
-    pub(super) fn enter_on_runtime<R>(&self, work: impl FnOnce() -> R) -> R {
+    /// The launch whose `blocking!` closure has called that run.
+    pub(in crate::host) fn launch_around_run() -> Option<Arc<Launched>> {
+        RunState::current()?.outer.upgrade()
+    }
+
+    /// Runs `work` with this context installed on the current thread.
+    pub(super) fn enter<R>(&self, work: impl FnOnce() -> R) -> R {
+        self.enter_with(self.runtime.as_ref(), work)
+    }
+
+    /// Like `enter`, but with `runtime`, or with the thread's own if that is `None`.
+    pub(super) fn enter_with<R>(
+        &self,
+        runtime: Option<&RuntimeHandle>,
+        work: impl FnOnce() -> R,
+    ) -> R {
+        let _runtime = runtime.map(RuntimeHandle::enter);
         let _inside = (!Inside::is_of(self.run.as_ref())).then(|| Inside::enter(self.run.clone()));
+        let _launch = self
+            .launch
+            .clone()
+            .map(|it| current::Entered::new(Some(it)));
         #[cfg(feature = "tracing")]
         let _tracing = self.tracing.as_ref().map(|(dispatch, context)| {
             let span = context.clone().enter();

@@ -1,187 +1,111 @@
-//! Finishes a launched tree in the background, once its future no longer drives it (rule 23).
+//! Chooses where a background task runs, and keeps it running to its end (rule 23).
 //!
-//! Each poll of such a tree is offered to the tokio runtime that last polled the launch. If that
-//! runtime has shut down or leaves the poll waiting, one of shajara's own threads (the *library*)
-//! takes it. A poll is a `Runnable`: only one thread can take it, and it must never be dropped
-//! without being run.
-//!
-//! The exception is a local launch, whose task has a [`Duty`]. Its polls all go to its own thread.
+//! The choice is made once. Spawning enters no tokio runtime, since a destructor may be running where tokio
+//! does not allow that. If the chosen runtime shuts down, the task moves to shajara's own.
 
 use std::future::poll_fn;
+use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use async_task::Runnable;
-
 use super::ambient::Ambient;
-use super::home::Duty;
-#[cfg(feature = "tokio")]
-use super::last_runtime::LastRuntime;
-use super::run_state::RunState;
-#[cfg(feature = "tokio")]
-use super::tokio_runtime::library_runtime;
+use super::run_state::RunStage;
+use super::runtimes::{self, RuntimeHandle};
 use super::{exit, stranded};
-#[cfg(feature = "tokio")]
-use crate::base::sync::Arc;
 use crate::error::call_out;
+use crate::host::task::{Purpose, Task};
 
-/// Drives a cancelled tree to its end by calling `poll`, with `ambient` around it. The end of a `run`
-/// waits for that, and so does the end of the program.
-pub(in crate::host) fn finish(
-    duty: Option<Duty>,
-    mut ambient: Ambient,
-    mut poll: impl FnMut(&mut Context<'_>) -> Poll<()> + Send + 'static,
-) {
-    let (poller, dropper) = (ambient.run.clone(), RunState::current());
-    let counts = [poller, dropper.clone()].map(|run| run.map(RunState::add_cleanup));
-    #[cfg(feature = "tokio")]
-    let last_runtime = LastRuntime::of(&ambient);
-    ambient.run = ambient.run.or(dropper);
-    let registered = exit::register(exit::Cleanup {
-        is_local: duty.is_some(),
-        #[cfg(feature = "tokio")]
-        last_runtime: last_runtime.clone(),
-    });
-    #[cfg(feature = "tokio")]
-    let polled_in = last_runtime.clone();
-    let cleanup = async move {
-        let _unfinished = (registered, counts);
-        poll_fn(move |context| {
-            #[cfg(feature = "tokio")]
-            {
-                ambient.runtime = super::last_runtime::context(polled_in.as_deref());
-            }
-            ambient.enter(|| poll(context))
-        })
-        .await;
+/// Runs `task` with `ambient` around it: on the ambient runtime if that can be relied on, or else on
+/// shajara's own.
+pub(in crate::host) fn spawn(mut ambient: Ambient, purpose: Purpose, task: impl Task) {
+    if purpose != Purpose::Work {
+        ambient.refresh_pause();
+    }
+    let is_reliable = purpose == Purpose::Work || ambient.is_paused || !ambient.may_be_idle();
+    // The thread that is ending the program may be the one that the runtime needs.
+    match ambient
+        .runtime
+        .clone()
+        .filter(|_| is_reliable && !exit::is_waiting())
+    {
+        Some(runtime) => runtime.spawn(OnRuntime {
+            uses_own_runtime: uses_own_runtime(&ambient, purpose),
+            unfinished: Some((ambient, task)),
+        }),
+        None => spawn_on_own(ambient, task),
+    }
+}
+
+/// Whether a task makes its new sockets, timers and tasks on shajara's runtime. Cleanup does, since they
+/// would fail when another runtime shuts down, unless a run will wait for it first or the clock is paused.
+pub(super) fn uses_own_runtime(ambient: &Ambient, purpose: Purpose) -> bool {
+    match (purpose, ambient.stage_of_runtime()) {
+        (Purpose::Work, _) | (_, Some(RunStage::Running)) => false,
+        (Purpose::LastCleanup, Some(RunStage::Ending)) => false,
+        _ => !ambient.is_paused,
+    }
+}
+
+/// Returns shajara's runtime, and has the ambient run wait for the writes that are left on it.
+pub(super) fn own_runtime(ambient: &Ambient) -> Option<RuntimeHandle> {
+    if let Some(run) = &ambient.run {
+        run.note_use_of_own_runtime();
+    }
+    RuntimeHandle::own()
+}
+
+fn spawn_on_own(ambient: Ambient, mut task: impl Task) {
+    // If no thread can start, whoever runs the task lends it the runtime that it had.
+    let fallback = match own_runtime(&ambient) {
+        Some(_) => None,
+        None => ambient.runtime.clone(),
     };
-    if let Some(duty) = duty {
-        return duty.spawn(cleanup);
+    let task = poll_fn(move |context| poll(&ambient, fallback.as_ref(), &mut task, context));
+    if let Err(task) = runtimes::spawn_on_own(task) {
+        stranded::spawn(task);
     }
-    spawn(
-        cleanup,
-        #[cfg(feature = "tokio")]
-        last_runtime,
-    );
 }
 
-/// Calls `poll` whenever it is woken, with `ambient` around it, until it is ready. Nothing waits for
-/// this task, since its tree has not been cancelled.
-pub(in crate::host) fn drive(
-    ambient: Ambient,
-    mut poll: impl FnMut(&mut Context<'_>) -> Poll<()> + Send + 'static,
-) {
-    #[cfg(feature = "tokio")]
-    let last_runtime = LastRuntime::of(&ambient);
-    let task = poll_fn(move |context| ambient.enter(|| poll(context)));
-    spawn(
-        task,
-        #[cfg(feature = "tokio")]
-        last_runtime,
-    );
+/// Polls a task once. If the poll itself panics, the tree is broken and is not driven again.
+pub(super) fn poll(
+    ambient: &Ambient,
+    runtime: Option<&RuntimeHandle>,
+    task: &mut impl Task,
+    context: &mut Context<'_>,
+) -> Poll<()> {
+    let mut poll = Poll::Ready(());
+    call_out(|| poll = ambient.enter_with(runtime, || task.poll(context)));
+    poll
 }
 
-/// Like [`drive`], on the thread of a local launch.
-pub(in crate::host) fn drive_at_home(
-    duty: Duty,
-    ambient: Ambient,
-    mut poll: impl FnMut(&mut Context<'_>) -> Poll<()> + Send + 'static,
-) {
-    duty.spawn(poll_fn(move |context| {
-        ambient.enter_on_runtime(|| poll(context))
-    }));
+/// A task on a runtime that is not shajara's. If it is dropped unfinished, that runtime has shut down.
+struct OnRuntime<T: Task> {
+    unfinished: Option<(Ambient, T)>,
+    uses_own_runtime: bool,
 }
 
-/// Like [`drive`], but as an ordinary task of the ambient tokio runtime, if there is one. So `poll` is
-/// dropped if that shuts down.
-pub(in crate::host) fn spawn_task(
-    ambient: Ambient,
-    #[allow(unused_mut)] mut poll: impl FnMut(&mut Context<'_>) -> Poll<()> + Send + 'static,
-) {
-    #[cfg(feature = "tokio")]
-    if let Some(runtime) = ambient.runtime.clone() {
-        runtime.spawn(poll_fn(move |context| {
-            ambient.enter_on_runtime(|| poll(context))
-        }));
-        return;
-    }
-    drive(ambient, poll);
-}
+impl<T: Task> Future for OnRuntime<T> {
+    type Output = ();
 
-/// Like [`spawn_task`], for a tree that borrows and so must be polled to its end. If the runtime shuts
-/// down first, the rest is done as a cleanup is.
-#[cfg(feature = "tokio")]
-pub(super) fn spawn_to_end<F>(ambient: Ambient, poll: F)
-where
-    F: FnMut(&mut Context<'_>) -> Poll<()> + Send + 'static,
-{
-    struct Unfinished<F: FnMut(&mut Context<'_>) -> Poll<()> + Send + 'static>(
-        Option<(Ambient, F)>,
-    );
-
-    impl<F: FnMut(&mut Context<'_>) -> Poll<()> + Send + 'static> Drop for Unfinished<F> {
-        fn drop(&mut self) {
-            if let Some((ambient, poll)) = self.0.take() {
-                finish(None, ambient, poll);
-            }
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
+        let this = self.get_mut();
+        let Some((ambient, task)) = &mut this.unfinished else {
+            return Poll::Ready(());
+        };
+        let runtime = this.uses_own_runtime.then(|| own_runtime(ambient));
+        let poll = poll(ambient, runtime.flatten().as_ref(), task, context);
+        if poll.is_ready() {
+            this.unfinished = None;
         }
-    }
-
-    let mut task = Unfinished(Some((ambient.clone(), poll)));
-    spawn_task(ambient, move |context| {
-        let Unfinished(unfinished) = &mut task;
-        let poll = unfinished
-            .as_mut()
-            .map_or(Poll::Ready(()), |(_, poll)| poll(context));
-        unfinished.take_if(|_| poll.is_ready());
         poll
-    });
-}
-
-fn spawn(
-    future: impl Future<Output = ()> + Send + 'static,
-    #[cfg(feature = "tokio")] last_runtime: Option<Arc<LastRuntime>>,
-) {
-    let schedule = move |poll| {
-        #[cfg(feature = "tokio")]
-        if let Some(last_runtime) = &last_runtime {
-            return last_runtime.offer(poll);
-        }
-        send_to_library(poll);
-    };
-    let (first_poll, task) = async_task::spawn(future, schedule);
-    task.detach();
-    first_poll.schedule();
-}
-
-/// Runs one poll. If the poll itself panics, its tree is broken and is not driven again.
-pub(super) fn run(poll: Runnable) {
-    call_out(|| _ = poll.run());
-}
-
-/// Sends `poll` to one of shajara's own threads. If none can start, the poll is [`stranded`].
-pub(super) fn send_to_library(poll: Runnable) {
-    let poll = Sent(Some(poll));
-    #[cfg(feature = "tokio")]
-    if let Ok(library) = library_runtime() {
-        library.spawn(async move { poll.run() });
-    }
-    #[cfg(not(feature = "tokio"))]
-    if let Ok(cores) = super::pools::cores() {
-        cores.clone().spawn(async move { (poll.run(), cores).0 });
     }
 }
 
-/// A poll on its way to a thread. If dropped before it runs, it goes to the [`stranded`] queue.
-struct Sent(Option<Runnable>);
-
-impl Sent {
-    fn run(mut self) {
-        self.0.take().into_iter().for_each(run);
-    }
-}
-
-impl Drop for Sent {
+impl<T: Task> Drop for OnRuntime<T> {
     fn drop(&mut self) {
-        self.0.take().into_iter().for_each(stranded::push);
+        if let Some((ambient, task)) = self.unfinished.take()
+            && task.lose_runtime()
+        {
+            spawn_on_own(ambient, task);
+        }
     }
 }

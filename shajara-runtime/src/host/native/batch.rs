@@ -13,10 +13,12 @@ use concurrent_queue::ConcurrentQueue;
 use slotmap::DefaultKey;
 
 use super::ambient::Ambient;
-use super::pools;
+use super::runtimes::RuntimeHandle;
+use super::{background, pools};
 use crate::base::sharded::core_count;
 use crate::base::sync::{Arc, AtomicBool, AtomicU64, Ordering::SeqCst};
 use crate::host::recording;
+use crate::host::task::Purpose;
 use crate::kernel::{
     ArmMode, Outcome, SharedTree, Tracked, TreeHandle, TreeOptions, Waiter, running,
 };
@@ -57,7 +59,6 @@ pub(super) struct Batch {
 pub(super) enum Executor {
     Cores(Arc<Cores>),
     /// The workers of the ambient tokio runtime, and their number.
-    #[cfg(feature = "tokio")]
     Workers(usize),
 }
 
@@ -67,19 +68,15 @@ impl Executor {
     }
 
     pub(super) fn workers() -> io::Result<Self> {
-        #[cfg(feature = "tokio")]
-        if let Ok(runtime) = tokio::runtime::Handle::try_current()
-            && runtime.runtime_flavor() == tokio::runtime::RuntimeFlavor::MultiThread
-        {
-            return Ok(Self::Workers(runtime.metrics().num_workers()));
+        match RuntimeHandle::current().and_then(|runtime| runtime.workers()) {
+            Some(count) => Ok(Self::Workers(count)),
+            None => Self::cores(),
         }
-        Self::cores()
     }
 
     fn threads(&self) -> usize {
         match *self {
             Self::Cores(_) => core_count(),
-            #[cfg(feature = "tokio")]
             Self::Workers(count) => count,
         }
     }
@@ -220,8 +217,7 @@ impl Batch {
             Executor::Cores(cores) => cores.spawn(poll_fn(move |context| {
                 executor::with_budget(|| ambient.enter(|| poll(context)))
             })),
-            #[cfg(feature = "tokio")]
-            Executor::Workers(_) => super::background::spawn_to_end(ambient, poll),
+            Executor::Workers(_) => background::spawn(ambient, Purpose::Work, poll),
         }
     }
 
@@ -260,9 +256,7 @@ impl Batch {
     }
 
     fn poll_tree(&self, key: DefaultKey, tree: &SharedTree, context: &mut Context<'_>) -> Poll<()> {
-        let poll = tree
-            .poll(context, || true)
-            .expect("a tree is not polled after its end");
+        let poll = tree.poll(context, TreeOptions::default);
         poll.map(|outcome| self.end(key, outcome))
     }
 }

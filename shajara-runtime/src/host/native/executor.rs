@@ -1,108 +1,125 @@
-//! The executor of a `run`: a tokio runtime of its own, or without the feature the bare thread.
+//! The executor of a `run`, and the phases of its end (rule 23).
 
 use std::io;
 use std::pin::pin;
 
-use super::home::Attendant;
 use super::patience::Patience;
-use super::run_state::{Inside, RunState};
-use super::test_state::TestState;
-#[cfg(feature = "tokio")]
-use super::tokio_runtime::{TokioRuntime, finish_library_writes};
+use super::run_state::{Inside, Listed, RunStage, RunState};
+use super::runtimes::{self, RunRuntime};
+use super::{home, stranded};
 use crate::base::sync::{self, Arc};
+use crate::host::current;
+use crate::host::launched::Launched;
+use crate::host::owner::Ending;
 use crate::host::supervisor::Supervisor;
-use crate::kernel::{Clock, LocalTree, Outcome, TreeOptions, running};
+use crate::kernel::{LocalTree, Outcome, TreeOptions, running};
 use crate::sys::BlockingGuard;
 
 /// The executor, and the guards that the run holds on its thread.
 pub(super) struct Executor {
-    #[cfg(feature = "tokio")]
-    tokio: TokioRuntime,
+    runtime: RunRuntime,
     state: Arc<RunState>,
-    _guards: (Option<BlockingGuard>, Inside),
+    _guards: (Option<BlockingGuard>, Inside, current::Entered, Listed),
 }
 
 impl Executor {
     #[track_caller]
-    pub(super) fn enter(
-        _threads: Option<usize>,
-        clock: &Clock,
-        test: Option<Arc<TestState>>,
-    ) -> io::Result<Self> {
+    pub(super) fn enter(threads: Option<usize>, state: Arc<RunState>) -> io::Result<Self> {
         assert!(
             !running::is_in_tree(),
             "`shajara::run` was called inside a routine, where it would block the whole tree; \
              use `routine.await`, or `branch!(routine)` for a scope of its own"
         );
-        let state = Arc::new(RunState::of(clock.clone(), test));
-        #[cfg(feature = "tokio")]
-        let tokio = TokioRuntime::new(_threads, clock.is_virtual(), Some(state.clone()))?;
-        #[cfg(feature = "tokio")]
-        tokio.assert_thread_may_block();
-        #[cfg(feature = "tokio")]
-        state.runtime.get_or_init(|| tokio.runtime().handle().id());
         Ok(Self {
-            #[cfg(feature = "tokio")]
-            tokio,
-            _guards: (BlockingGuard::enter(), Inside::enter(Some(state.clone()))),
+            runtime: RunRuntime::new(threads, &state)?,
+            _guards: (
+                BlockingGuard::enter(),
+                Inside::enter(Some(state.clone())),
+                // What begins in the run belongs to it, and not to a launch around it.
+                current::Entered::new(None),
+                state.list(),
+            ),
             state,
         })
     }
 
-    /// Blocks this thread on the run's tree, until that has converged.
+    /// Blocks this thread on the run's tree, until that has converged. Calls `on_entry_end` as soon as it
+    /// finds that the entry has left its body.
     pub(super) fn drive(
         &self,
         tree: LocalTree<'_>,
         options: TreeOptions,
         supervisor: &Supervisor,
+        mut on_entry_end: Option<Box<dyn FnOnce()>>,
     ) -> Outcome {
         tree.start(options);
-        let mut attendant = Attendant::default();
-        self.block_on(
-            supervisor.supervise(Some(tree), self.patience(supervisor), |context| {
-                attendant.poll(context, || true, |context| tree.poll(context))
-            }),
-        )
+        let run = supervisor.supervise(Some(tree), self.patience(supervisor), |context| {
+            let poll = tree.poll(context);
+            if let Some(on_entry_end) = on_entry_end.take_if(|_| tree.is_entry_over()) {
+                on_entry_end();
+            }
+            poll
+        });
+        self.runtime.block_on(home::serve_during(run))
     }
 
     fn patience(&self, supervisor: &Supervisor) -> Option<Patience> {
         let outside = supervisor.tracker.as_ref()?.outside.clone()?;
-        #[cfg(feature = "tokio")]
-        let has_blocking_threads = self.tokio.has_blocking_threads();
-        #[cfg(not(feature = "tokio"))]
-        let has_blocking_threads = || false;
+        let has_blocking_threads = self.runtime.has_blocking_threads();
         Some(Patience::new(outside, Box::new(has_blocking_threads)))
     }
 
-    fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
-        #[cfg(feature = "tokio")]
-        return self.tokio.runtime().block_on(future);
-        #[cfg(not(feature = "tokio"))]
-        sync::block_on(future)
-    }
+    /// Ends the launches that began in the run, and its runtime. `ends_input` is whether pending reads of
+    /// standard input are ended.
+    pub(super) fn finish(self, supervisor: &Supervisor, ends_input: bool) {
+        let (state, patience) = (&self.state, self.patience(supervisor));
 
-    /// Shuts down the tokio runtime, and waits for the launches that were dropped in the run.
-    pub(super) fn finish(self, supervisor: &Supervisor) {
-        let state = self.state.clone();
-        let finished = async |patience| {
-            let mut finished = pin!(state.cleanups_finished());
-            supervisor
-                .supervise(None, patience, |context| finished.as_mut().poll(context))
-                .await;
-        };
-        if !state.has_no_cleanups() {
-            self.block_on(finished(self.patience(supervisor)));
+        // Cleanup may need the runtime's sockets and tasks. But a worker that has a local launch may
+        // not get to its cleanup before it stops.
+        state.set_stage(RunStage::Ending);
+        if let Some(end) = end_launches(state, supervisor, patience, |it| it.tree.is_here()) {
+            self.runtime.block_on(end);
         }
-        // This drops tokio's tasks, and so the launches that they hold.
-        #[cfg(feature = "tokio")]
-        drop(self.tokio);
-        if !state.has_no_cleanups() {
-            sync::block_on(finished(None));
+
+        state.set_stage(RunStage::Stopped);
+        self.runtime.shut_down(ends_input);
+
+        // These are the launches that tokio's tasks have made meanwhile.
+        state.launches.close();
+        if let Some(end) = end_launches(state, supervisor, None, |_| true) {
+            sync::block_on(end);
         }
+
+        state.launches.report_untaken();
         supervisor.clock.stop();
-        #[cfg(feature = "tokio")]
-        if state.had_cleanups() {
-            finish_library_writes();
+        if state.has_used_own_runtime() {
+            runtimes::finish_own_blocking_work(ends_input);
         }
     }
+}
+
+/// Returns a future that cancels the run's launches and waits for those that `count`, unless it has none.
+fn end_launches(
+    state: &RunState,
+    supervisor: &Supervisor,
+    patience: Option<Patience>,
+    counts: fn(&Arc<Launched>) -> bool,
+) -> Option<impl Future<Output = ()>> {
+    let launches = state.launches.list();
+    let has_launches = !launches.is_empty();
+    let ended = async move {
+        let ending = Ending::begin(&launches);
+        drop(launches);
+        loop {
+            stranded::run_during(ending.launches.wait(counts)).await;
+            if !ending.release_daemon() {
+                return;
+            }
+        }
+    };
+    has_launches.then_some(home::serve_during(async move {
+        let mut ended = pin!(ended);
+        let poll = |context: &mut std::task::Context<'_>| ended.as_mut().poll(context);
+        supervisor.supervise(None, patience, poll).await;
+    }))
 }

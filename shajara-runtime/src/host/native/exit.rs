@@ -1,120 +1,123 @@
-//! Makes the end of the program wait for background cleanup, under any `main` (rule 23).
+//! The end of the program, under any `main`: it cancels the launches that are left, and waits (rule 23).
 //!
-//! The wait is an `atexit` hook, so the thread that runs it has already destroyed its
-//! thread-locals. The hook gives up only when the wait could otherwise never end.
+//! The wait is an `atexit` hook, so the thread that runs it may already have destroyed its thread-locals.
 
 use std::io::{Write, stderr};
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
-use std::thread;
-use std::time::Duration;
+use std::process;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Once, OnceLock};
 
-use slotmap::{DefaultKey, SlotMap};
-
-#[cfg(feature = "tokio")]
-use super::last_runtime::LastRuntime;
-use super::run_state::Inside;
-use super::{home, stranded};
-use crate::base::sharded::Sharded;
+use super::run_state::{Inside, RunState};
+use super::{runtimes, stall};
+use crate::base::sync::Arc;
 use crate::error::call_out;
+use crate::host::current;
+use crate::host::launched::Launched;
+use crate::host::owner::{self, Ending, PROGRAM};
 use crate::kernel::{os, running};
-use crate::sys::syscalls::ThreadState;
-use crate::sys::{Instant, syscalls};
 
-/// How long to wait for a cleanup whose last tokio runtime is not being driven. The cleanup may be
-/// waiting for a socket or a timer of that runtime, which will then never be ready. The same limit
-/// applies to the cleanup of another thread's local launch.
-const UNDRIVEN_LIMIT: Duration = Duration::from_secs(10);
-const MAX_SLEEP: Duration = Duration::from_millis(20);
+/// The process that installed the hook. A forked child inherits the launches, but not their threads.
+static PROCESS: OnceLock<u32> = OnceLock::new();
+/// How many threads are in [`wait`].
+static WAITING: AtomicUsize = AtomicUsize::new(0);
+/// Whether the program is ending in a way that has already waited, or must not.
+static IS_SETTLED: AtomicBool = AtomicBool::new(false);
 
-type Shard = Mutex<SlotMap<DefaultKey, Cleanup>>;
-
-static UNFINISHED: LazyLock<Sharded<Shard>> = LazyLock::new(|| Sharded::new(|_| Mutex::default()));
-
-/// A background cleanup that the end of the program waits for.
-#[derive(Clone)]
-pub(super) struct Cleanup {
-    /// Whether only one thread can run it, which may never get to it.
-    pub(super) is_local: bool,
-    #[cfg(feature = "tokio")]
-    pub(super) last_runtime: Option<std::sync::Arc<LastRuntime>>,
+/// Ends the program with `code`, once it has cancelled every launch and waited for their cleanup.
+///
+/// `std::process::exit` does the same on Unix, but cannot wait on Windows, or when it is called inside a
+/// routine. Neither runs the `defer!`s of a `run` or of `#[shajara::main]`, or of a launch that the caller is
+/// inside. For those, return from `main`.
+///
+/// The wait gives up on a launch after ten seconds in which it has neither run nor had a timer of shajara's
+/// pending, and names it on standard error.
+///
+/// ```no_run
+/// use shajara::prelude::*;
+///
+/// let _lease = shajara::start(work!(|| {
+///     defer!(println!("released"));
+///     sleep!(60min);
+/// }));
+/// shajara::exit(2); // Prints "released".
+/// ```
+pub fn exit(code: i32) -> ! {
+    call_out(wait);
+    skip_wait();
+    process::exit(code)
 }
 
-fn lock(shard: &Shard) -> MutexGuard<'_, SlotMap<DefaultKey, Cleanup>> {
-    shard.lock().unwrap_or_else(PoisonError::into_inner)
+/// Makes the hook return at once from now on.
+pub(super) fn skip_wait() {
+    IS_SETTLED.store(true, SeqCst);
 }
 
-/// Returns the unfinished cleanups. All shards are locked at once, since a cleanup that ends may have
-/// started another on any.
-fn unfinished() -> Vec<Cleanup> {
-    let shards = Vec::from_iter(UNFINISHED.iter().map(lock));
-    shards.iter().flat_map(|it| it.values()).cloned().collect()
-}
-
-/// Delays the end of the program until this guard is dropped.
-pub(super) struct Registered(&'static Shard, DefaultKey);
-
-pub(super) fn register(cleanup: Cleanup) -> Registered {
+#[inline]
+pub(in crate::host) fn install_hook() {
+    static HOOKED: Once = Once::new();
     // shuttle's thread locals do not exist once its tests have ended.
     if cfg!(not(shajara_shuttle)) {
-        static HOOKED: std::sync::Once = std::sync::Once::new();
-        HOOKED.call_once(|| os::at_exit(on_exit));
-    }
-    let shard = UNFINISHED.local();
-    Registered(shard, lock(shard).insert(cleanup))
-}
-
-impl Drop for Registered {
-    fn drop(&mut self) {
-        // The binding makes the entry drop after the lock is released.
-        let _cleanup = lock(self.0).remove(self.1);
+        HOOKED.call_once(|| {
+            PROCESS.get_or_init(process::id);
+            os::at_exit(on_exit);
+        });
     }
 }
 
 extern "C" fn on_exit() {
     // Do not wait if code run by a tree called `exit`: a cleanup may be waiting for that very code.
-    if !Inside::is_entered() && !running::is_in_tree() {
+    if !Inside::is_entered() && !running::is_in_tree() && !IS_SETTLED.load(SeqCst) {
         call_out(wait);
     }
 }
 
-/// Blocks until every background cleanup has ended, and its pending writes have finished.
-pub(super) fn wait() {
-    let start = Instant::now();
-    while !unfinished().is_empty() {
-        #[cfg(feature = "tokio")]
-        {
-            // The exiting thread may be the one that drives a cleanup's last tokio runtime.
-            let shared = unfinished().into_iter().filter(|it| !it.is_local);
-            let runtimes = Vec::from_iter(shared.map(|it| it.last_runtime));
-            runtimes.iter().flatten().for_each(|last| last.leave());
-            let is_undriven =
-                |last: &Option<_>| last.as_ref().is_some_and(LastRuntime::is_undriven);
-            let all_undriven = !runtimes.is_empty() && runtimes.iter().all(is_undriven);
-            if all_undriven && start.elapsed() > UNDRIVEN_LIMIT {
-                give_up("nothing drives the tokio runtime that it was polled in");
-                break;
-            }
-        }
-        if stranded::run_one() || home::run_queued() && start.elapsed() < UNDRIVEN_LIMIT {
-            continue;
-        }
-        let are_local = |left: Vec<Cleanup>| !left.is_empty() && left.iter().all(|it| it.is_local);
-        if start.elapsed() > UNDRIVEN_LIMIT && are_local(unfinished()) {
-            give_up("it is local to a thread that has not finished it");
-            break;
-        }
-        if syscalls::threads().any(|thread| syscalls::state_of(&thread) == ThreadState::Paused) {
-            give_up("`exit` was called again");
-            break;
-        }
-        thread::sleep((start.elapsed() / 8).min(MAX_SLEEP));
-    }
-    #[cfg(feature = "tokio")]
-    super::tokio_runtime::finish_library_writes();
+/// Whether the end of the program is waiting, so that background tasks belong on shajara's own runtime.
+pub(super) fn is_waiting() -> bool {
+    WAITING.load(SeqCst) > 0
 }
 
-fn give_up(why: &str) {
-    let text = "shajara: the program ends before the cleanup of a dropped launch";
-    // If standard error is closed, there is nowhere to report that.
-    let _ = writeln!(stderr(), "{text}: {why}");
+/// Cancels every launch, and blocks until they have cleaned up and their writes have finished.
+pub(super) fn wait() {
+    if PROCESS.get() != Some(&process::id()) {
+        return;
+    }
+    WAITING.fetch_add(1, SeqCst);
+    let (runs, inside) = (RunState::all(), current::enclosing());
+    let owners = || (runs.iter().map(|run| &run.launches)).chain([&*PROGRAM]);
+    let mut launches = Vec::from_iter(owners().flat_map(|owner| owner.list()));
+    move_tasks(launches.clone());
+    launches.extend(inside.iter().flat_map(|it| it.nested_launches()));
+    launches.retain(|launched| !contains(&inside, launched));
+
+    let (ending, mut stalled) = (Ending::begin(&launches), Vec::new());
+    loop {
+        let newly_stalled = stall::wait(&ending.launches, |it| !contains(&stalled, it));
+        stalled.extend(newly_stalled);
+        if !ending.release_daemon() {
+            break;
+        }
+    }
+    for owner in owners() {
+        owner.report_untaken();
+    }
+    if stalled.is_empty() {
+        runtimes::finish_own_blocking_work(true);
+    } else {
+        let text = "shajara: the program ends before this cleanup, which has stalled:";
+        // If standard error is closed, there is nowhere to say this.
+        let _ = writeln!(stderr(), "{text}\n{}", owner::snapshot(stalled, true));
+    }
+    WAITING.fetch_sub(1, SeqCst);
+}
+
+/// Moves the background tasks of `launches`, and of those inside them, to shajara's own runtime.
+fn move_tasks(mut launches: Vec<Arc<Launched>>) {
+    while let Some(launched) = launches.pop() {
+        launched.move_task();
+        launches.extend(launched.nested_launches());
+    }
+}
+
+fn contains(launches: &[Arc<Launched>], launched: &Arc<Launched>) -> bool {
+    launches.iter().any(|it| Arc::ptr_eq(it, launched))
 }

@@ -13,32 +13,27 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
+use std::future::poll_fn;
 use std::io::{self, Write, stderr};
 use std::mem::{self, ManuallyDrop};
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 use std::thread;
-use std::time::Duration;
 
 use async_task::Runnable;
-use slotmap::DefaultKey;
 
-use super::background;
+use super::ambient::Ambient;
+use super::run_state::RunState;
+use super::runtimes::{self, RuntimeHandle};
+use super::{background, stall};
 use crate::base::label::Label;
-use crate::base::slab::Slab;
-use crate::base::sync::{Arc, Mutex, Weak};
-use crate::error::{RawFailure, ScopeError, call_out, report};
-use crate::host::launched::Launched;
-use crate::kernel::running;
-use crate::sys::{Instant, wake_all};
-
-/// How long the end of a thread waits for cleanup. The thread's executor has stopped by then, so the
-/// cleanup may be waiting for something that will never be ready.
-const END_LIMIT: Duration = Duration::from_secs(10);
-/// How long it then waits for the trees to be dropped by force.
-const FORCE_LIMIT: Duration = Duration::from_secs(1);
-const MAX_SLEEP: Duration = Duration::from_millis(20);
+use crate::base::sync::{Arc, Mutex};
+use crate::error::{RawFailure, ScopeError, call_out, catch, report};
+use crate::host::launched::{Launched, Stop};
+use crate::host::owner;
+use crate::host::task::{Purpose, Task};
+use crate::kernel::{Membership, TreeSet, Watch, running};
 
 type Spawner = dyn Fn(Pin<Box<dyn Future<Output = ()>>>);
 
@@ -50,6 +45,11 @@ std::thread_local! {
     static SPAWNER: RefCell<Option<Rc<Spawner>>> = const { RefCell::new(None) };
     /// `Some` during a poll of something that can serve the queue, and true once it is asked to.
     static IS_ASKED: Cell<Option<bool>> = const { Cell::new(None) };
+}
+
+thread_local! {
+    /// Wakes the run that is blocking this thread, which serves the queue.
+    static RUN: ManuallyDrop<RefCell<Option<Waker>>> = const { ManuallyDrop::new(RefCell::new(None)) };
 }
 
 /// Says how to start a task on this thread's executor, which then runs the cleanup of this thread's dropped
@@ -71,58 +71,91 @@ pub fn set_local_spawner(spawner: impl Fn(Pin<Box<dyn Future<Output = ()>>>) + '
 }
 
 #[derive(Default)]
-struct Home(Mutex<State>);
+pub(in crate::host) struct Home {
+    launches: TreeSet<Launched>,
+    /// The launches that have a background task. Its watchers are those who serve the queue.
+    tasks: TreeSet<Launched>,
+    state: Mutex<State>,
+}
 
 #[derive(Default)]
 struct State {
-    launches: Slab<DefaultKey, Weak<Launched>>,
-    /// How many background tasks have not ended.
-    duties: usize,
     polls: VecDeque<Runnable>,
-    listeners: Slab<DefaultKey, Waker>,
-    /// The listener of the pump that started last.
-    pump: Option<DefaultKey>,
+    /// How many pumps have started.
+    pumps: u64,
+    /// Whether the pump that started last is still there.
+    has_pump: bool,
     has_warned: bool,
 }
 
 impl Home {
+    /// Returns the home for a launch that this thread makes.
+    pub(in crate::host) fn here() -> Option<Arc<Self>> {
+        let new = || {
+            // Thread-locals are destroyed newest first, and the last cleanup may still need tokio's.
+            let _ = RuntimeHandle::current();
+            let _ = END.try_with(|_| ());
+            Arc::default()
+        };
+        Some(HOME.with(|home| home.borrow_mut().get_or_insert_with(new).clone()))
+    }
+
+    /// Has the end of the thread cancel `launched`.
+    pub(in crate::host) fn admit(&self, launched: Arc<Launched>) -> Membership<Launched> {
+        self.launches.insert(launched)
+    }
+
+    /// Has the queue served until `launched` has ended.
+    pub(in crate::host) fn expect_task(&self, launched: Arc<Launched>) -> Membership<Launched> {
+        self.tasks.insert(launched)
+    }
+
+    pub(in crate::host) fn spawn(
+        self: Arc<Self>,
+        ambient: Ambient,
+        purpose: Purpose,
+        mut task: impl Task,
+    ) {
+        let task = poll_fn(move |context| {
+            // The thread may be outside the launch's runtime by now, or may never have had one.
+            let runtime = match purpose {
+                Purpose::Work => None,
+                _ if background::uses_own_runtime(&ambient, purpose) => {
+                    background::own_runtime(&ambient)
+                }
+                _ => ambient.runtime.clone(),
+            };
+            background::poll(&ambient, runtime.as_ref(), &mut task, context)
+        });
+        let schedule = move |poll| {
+            let mut state = self.state.lock();
+            state.polls.push_back(poll);
+            let was_empty = state.polls.len() == 1;
+            drop(state);
+            if was_empty {
+                self.tasks.notify();
+            }
+        };
+        let (first_poll, task) = async_task::spawn(task, schedule);
+        task.detach();
+        first_poll.schedule();
+    }
+
     #[inline]
     fn current() -> Option<Arc<Self>> {
         HOME.with(|home| home.borrow().clone())
     }
 
-    fn current_with_duties() -> Option<Arc<Self>> {
-        Self::current().filter(|home| home.has_duties())
+    fn current_with_tasks() -> Option<Arc<Self>> {
+        Self::current().filter(|home| !home.tasks.is_empty())
     }
 
-    fn has_duties(&self) -> bool {
-        self.0.lock().duties > 0
-    }
-
-    /// Applies `change`, and wakes the listeners if that returns true.
-    fn notify_if(&self, change: impl FnOnce(&mut State) -> bool) {
-        let mut state = self.0.lock();
-        if change(&mut state) {
-            let listeners = state.listeners.values().cloned().collect();
-            drop(state);
-            wake_all(listeners);
+    /// Runs the polls that are queued now.
+    fn run_queued(&self) {
+        if !running::is_in_tree() {
+            let polls = mem::take(&mut self.state.lock().polls);
+            serving(|| polls.into_iter().for_each(|poll| _ = poll.run()));
         }
-    }
-
-    fn listen(self: &Arc<Self>, waker: &Waker) -> Listener {
-        let waker = waker.clone();
-        Listener(self.clone(), self.0.lock().listeners.insert(waker))
-    }
-
-    /// Runs the polls that are queued now, and returns whether there were any.
-    fn run_queued(&self) -> bool {
-        if running::is_in_tree() {
-            return false;
-        }
-        let polls = mem::take(&mut self.0.lock().polls);
-        let were_any = !polls.is_empty();
-        serving(|| polls.into_iter().for_each(background::run));
-        were_any
     }
 
     /// Cancels every launch, and blocks until they have cleaned up.
@@ -131,34 +164,39 @@ impl Home {
         if running::is_in_tree() {
             return;
         }
-        self.launches().iter().for_each(Launched::orphan);
-        if !self.wait(END_LIMIT) {
-            let text = "a thread ended before the cleanup of its local launches, \
-                        which is dropped by force";
+        self.launches
+            .cancel(|launched| launched.cancel(Stop::Requested));
+        let stalled = stall::wait(&self.tasks, |_| true);
+        if !stalled.is_empty() {
+            let text = format!(
+                "a thread ended before the cleanup of its local launches, which has stalled and is \
+                 dropped by force:\n{}",
+                owner::snapshot(stalled.clone(), true)
+            );
             let failure = RawFailure::error(io::Error::other(text));
             report(ScopeError::of(Label::OUTSIDE, failure));
-            for launched in self.launches() {
+            for launched in stalled {
                 launched.tree.handle().force_root();
             }
-            self.wait(FORCE_LIMIT);
+            stall::wait(&self.tasks, |_| true);
+        }
+    }
+}
+
+/// Awaits the future of a run, and serves this thread's queue meanwhile.
+pub(super) async fn serve_during<F: Future>(run: F) -> F::Output {
+    struct Outer(Option<Waker>);
+
+    impl Drop for Outer {
+        fn drop(&mut self) {
+            RUN.with(|run| run.replace(self.0.take()));
         }
     }
 
-    fn launches(&self) -> Vec<Arc<Launched>> {
-        let state = self.0.lock();
-        state.launches.values().filter_map(Weak::upgrade).collect()
-    }
-
-    /// Serves the queue for at most `limit`, and returns whether every task has ended.
-    fn wait(&self, limit: Duration) -> bool {
-        let start = Instant::now();
-        while self.has_duties() && start.elapsed() < limit {
-            if !self.run_queued() {
-                thread::sleep((start.elapsed() / 8).min(MAX_SLEEP));
-            }
-        }
-        !self.has_duties()
-    }
+    let waker = poll_fn(|context| Poll::Ready(context.waker().clone())).await;
+    let _outer = Outer(RUN.with(|run| run.replace(Some(waker))));
+    let (mut run, mut attendant) = (pin!(run), Attendant::default());
+    poll_fn(|context| attendant.poll(context, || true, |context| run.as_mut().poll(context))).await
 }
 
 /// Runs `poll` for something that can serve the queue afterwards. Returns whether it was asked to.
@@ -175,24 +213,39 @@ fn serving<R>(poll: impl FnOnce() -> R) -> (R, bool) {
     (poll(), IS_ASKED.get() == Some(true))
 }
 
-/// Runs the polls that are queued for this thread, and returns whether there were any.
-pub(super) fn run_queued() -> bool {
-    Home::current().is_some_and(|home| home.run_queued())
+/// Panics unless something will serve this thread's queue.
+#[track_caller]
+pub(in crate::host) fn require_driver() {
+    let has_driver = IS_ASKED.get().is_some()
+        || RUN.with(|run| run.borrow().is_some())
+        || SPAWNER.try_with(|it| it.borrow().is_some()).unwrap_or(true)
+        || Home::here().is_some_and(|home| runtimes::spawn_local(Pump::new(home)));
+    assert!(
+        has_driver,
+        "`spawn_local` was called on a thread with no local executor: call it inside `shajara::run`, a \
+         local launch or a `LocalSet`, or after `shajara::set_local_spawner`"
+    );
 }
 
-/// Arranges for this thread's queue to be served until its tasks have ended.
-pub(in crate::host) fn find_driver() {
-    if let Some(home) = Home::current_with_duties()
-        && !hand_to_known_driver(&home)
-    {
-        spawn_on_local_set(Pump::new(home));
+/// Tells the driver that [`require_driver`] has found of a new task.
+pub(in crate::host) fn wake_driver() {
+    if let Some(home) = Home::current_with_tasks() {
+        hand_to_known_driver(&home);
     }
 }
 
-/// Like [`find_driver`], but runs the queue here rather than look for a `LocalSet`. Most cleanup never
-/// waits, and then needs no executor.
+/// Arranges for this thread's queue to be served until its tasks have ended.
+fn find_driver() {
+    if let Some(home) = Home::current_with_tasks()
+        && !hand_to_known_driver(&home)
+    {
+        look_for_local_set(home);
+    }
+}
+
+/// Like [`find_driver`], but first runs the queue here. Most cleanup never waits, and then needs no executor.
 pub(in crate::host) fn finish_or_find_driver() {
-    if let Some(home) = Home::current_with_duties()
+    if let Some(home) = Home::current_with_tasks()
         && !hand_to_known_driver(&home)
     {
         // During a panic, the cleanup would poison each lock that it takes.
@@ -204,7 +257,9 @@ pub(in crate::host) fn finish_or_find_driver() {
 }
 
 fn hand_to_known_driver(home: &Arc<Home>) -> bool {
-    if IS_ASKED.get().is_some() {
+    if let Some(run) = RUN.with(|run| run.borrow().clone()) {
+        run.wake();
+    } else if IS_ASKED.get().is_some() {
         IS_ASKED.set(Some(true));
     } else if END.try_with(|_| ()).is_err() {
         home.close();
@@ -216,95 +271,23 @@ fn hand_to_known_driver(home: &Arc<Home>) -> bool {
     true
 }
 
-/// Drops the pump if there is no `LocalSet`. tokio has no way to ask for one, other than a panic.
-fn spawn_on_local_set(_pump: Pump) {
-    #[cfg(all(feature = "tokio", panic = "unwind"))]
-    if tokio::runtime::Handle::try_current().is_ok()
-        && let Err(refusal) = crate::error::catch(|| tokio::task::spawn_local(_pump))
+/// tokio has no way to ask for a `LocalSet` other than a panic, whose message would puzzle the user of a
+/// run. The end of the run, or of this thread, serves the queue there.
+fn look_for_local_set(home: Arc<Home>) {
+    if RunState::current().is_some() {
+        return;
+    }
+    let pump = Pump::new(home);
+    if cfg!(panic = "unwind")
+        && let Err(refusal) = catch(|| runtimes::spawn_local(pump))
     {
         refusal.discard();
     }
 }
 
-/// A local launch's entry in its home.
-pub(in crate::host) struct Resident(Arc<Home>, DefaultKey);
-
-impl Resident {
-    /// Makes this thread the home of `launched`.
-    pub(in crate::host) fn here(launched: &Weak<Launched>) -> Option<Self> {
-        let home = HOME.with(|home| home.borrow_mut().get_or_insert_with(Self::new_home).clone());
-        let key = home.0.lock().launches.insert(launched.clone());
-        Some(Self(home, key))
-    }
-
-    fn new_home() -> Arc<Home> {
-        // Thread-locals are destroyed newest first, and the last cleanup may still need tokio's.
-        #[cfg(feature = "tokio")]
-        let _ = tokio::runtime::Handle::try_current();
-        let _ = END.try_with(|_| ());
-        Arc::default()
-    }
-
-    pub(in crate::host) fn duty(&self) -> Duty {
-        self.0.0.lock().duties += 1;
-        Duty(self.0.clone())
-    }
-}
-
-impl Drop for Resident {
-    fn drop(&mut self) {
-        let mut state = self.0.0.lock();
-        state.launches.remove(self.1);
-        state.launches.trim();
-    }
-}
-
-/// A background task that a home has to run, from before it is spawned until it has ended.
-pub(in crate::host) struct Duty(Arc<Home>);
-
-impl Duty {
-    pub(super) fn spawn(self, task: impl Future<Output = ()> + Send + 'static) {
-        let home = self.0.clone();
-        let schedule = move |poll| {
-            home.notify_if(|state| {
-                state.polls.push_back(poll);
-                state.polls.len() == 1
-            });
-        };
-        let task = async move {
-            let _duty = self;
-            task.await;
-        };
-        let (first_poll, task) = async_task::spawn(task, schedule);
-        task.detach();
-        first_poll.schedule();
-    }
-}
-
-impl Drop for Duty {
-    fn drop(&mut self) {
-        self.0.notify_if(|state| {
-            state.duties -= 1;
-            state.duties == 0
-        });
-    }
-}
-
-/// Has a waker woken when the queue stops being empty, and when the last task ends.
-struct Listener(Arc<Home>, DefaultKey);
-
-impl Drop for Listener {
-    fn drop(&mut self) {
-        let mut state = self.0.0.lock();
-        let waker = state.listeners.remove(self.1);
-        state.pump.take_if(|pump| *pump == self.1);
-        drop((state, waker));
-    }
-}
-
 /// Serves the queue of the thread that polls it, on behalf of a future.
 #[derive(Default)]
-pub(in crate::host) struct Attendant(Option<Listener>);
+pub(in crate::host) struct Attendant(Option<Watch<Launched>>);
 
 impl Attendant {
     /// Calls `poll`, and then serves the queue if the future `is_needed` for that, has left a task in
@@ -325,9 +308,9 @@ impl Attendant {
         }
         let (poll, is_asked) = serving(|| poll(context));
         if let Some(home) = Home::current() {
-            let is_bound = self.leave() || is_asked || home.0.lock().pump.is_none();
-            if is_needed() || is_bound && home.has_duties() {
-                self.0 = Some(home.listen(context.waker()));
+            let is_bound = self.leave() || is_asked || !home.state.lock().has_pump;
+            if is_needed() || is_bound && !home.tasks.is_empty() {
+                self.0 = Some(home.tasks.watch(context.waker()));
                 home.run_queued();
             }
         }
@@ -344,13 +327,14 @@ impl Attendant {
 /// because the executor of the older may have stopped without dropping it.
 struct Pump {
     home: Arc<Home>,
-    listener: Option<Listener>,
+    /// Its number, and its place among those who serve the queue, once it has started.
+    started: Option<(u64, Watch<Launched>)>,
 }
 
 impl Pump {
     fn new(home: Arc<Home>) -> Self {
-        let listener = None;
-        Self { home, listener }
+        let started = None;
+        Self { home, started }
     }
 }
 
@@ -358,29 +342,38 @@ impl Future for Pump {
     type Output = ();
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
-        let Self { home, listener } = self.get_mut();
-        let latest = home.0.lock().pump;
-        if listener.take().is_some_and(|own| latest != Some(own.1)) {
+        let Self { home, started } = self.get_mut();
+        let own = started.take().map(|(number, _)| number);
+        let mut state = home.state.lock();
+        if own.is_some_and(|own| own != state.pumps) {
             return Poll::Ready(());
         }
-        let key = listener.insert(home.listen(context.waker())).1;
-        home.notify_if(|state| state.pump.replace(key).is_some());
+        let replaces_another = own.is_none() && mem::replace(&mut state.has_pump, true);
+        state.pumps += u64::from(own.is_none());
+        let number = state.pumps;
+        drop(state);
+        if replaces_another {
+            home.tasks.notify();
+        }
+        *started = Some((number, home.tasks.watch(context.waker())));
         home.run_queued();
-        match home.has_duties() {
-            true => Poll::Pending,
-            false => Poll::Ready(()),
+        if home.tasks.is_empty() {
+            Poll::Ready(())
+        } else {
+            Poll::Pending
         }
     }
 }
 
 impl Drop for Pump {
     fn drop(&mut self) {
-        self.listener = None;
-        let mut state = self.home.0.lock();
-        if state.duties > 0
-            && state.listeners.is_empty()
-            && !mem::replace(&mut state.has_warned, true)
-        {
+        let own = self.started.take().map(|(number, _)| number);
+        let is_unserved = !self.home.tasks.is_empty() && !self.home.tasks.is_watched();
+        let mut state = self.home.state.lock();
+        if own == Some(state.pumps) {
+            state.has_pump = false;
+        }
+        if is_unserved && !mem::replace(&mut state.has_warned, true) {
             drop(state);
             // If standard error is closed, there is nowhere to say this.
             let _ = writeln!(

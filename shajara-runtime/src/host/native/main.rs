@@ -3,26 +3,29 @@
 use std::io::{Write, stderr, stdout};
 use std::process::{ExitCode, Termination};
 use std::sync::{OnceLock, mpsc};
+use std::task::Wake;
 use std::thread;
 use std::time::Duration;
 
 use super::exit;
-use super::signals::{Listener, Listening, Signal};
-use crate::base::sync::{Arc, AtomicBool, Mutex, Ordering::*};
+use super::run_state::{RunStage, RunState};
+use super::signals::{self, Listener, Listening, Signal};
+use crate::base::sync::{Arc, Mutex, Weak};
 use crate::error::note_panic_locations;
+use crate::host::owner::{self, PROGRAM};
 use crate::host::recording::{self, Destination, Recorder};
 use crate::host::root::RootOutput;
 use crate::host::runtime::Runtime;
-use crate::kernel::{PartialSnapshot, Routine, TreeHandle};
-use crate::sys::Instant;
+use crate::kernel::{PartialSnapshot, Routine, TreeHandle, after, os};
+use crate::sys::{Instant, set_real_alarm};
 
-/// How long a second signal waits for a snapshot of the tree, and then again for standard error.
+/// How long a forced exit waits for a snapshot of the tree, and then again for standard error.
 const REPORT_LIMIT: Duration = Duration::from_millis(250);
 
 /// Runs the routine of `fn main`, listening for signals, and returns the program's exit status.
 ///
 /// If a signal cancelled the routine and nothing failed, the program dies of that signal instead.
-pub fn main<R>(threads: Option<usize>, routine: R) -> ExitCode
+pub fn main<R>(threads: Option<usize>, exit_within: Option<Duration>, routine: R) -> ExitCode
 where
     R: Routine<Output: RootOutput<Value: Termination>>,
 {
@@ -36,20 +39,31 @@ where
         ));
     }
     note_panic_locations();
-    let mut run = Runtime::new().prepare();
-    (run.threads, run.expects_subscriber) = (threads, true);
+    let mut run = Runtime::new().prepare(super::test_state::TestState::current());
+    (run.threads, run.is_main) = (threads, true);
     let recording = recording::start_for(destination);
     let program = Arc::new(Program {
         tree: run.handle.clone(),
         canceled_by: OnceLock::new(),
-        has_converged: run.has_converged.clone(),
+        run: run.state.clone(),
+        exit_within: Mutex::new(exit_within),
         unsaved: Mutex::new(recording),
     });
+    if exit_within.is_some() {
+        let program = program.clone();
+        run.on_entry_end = Some(Box::new(move || program.begin_shutdown()));
+    }
     let _listening = match Listening::start(program.clone()) {
         Ok(listening) => listening,
         Err(error) => return fail(format_args!("cannot listen for signals: {error}")),
     };
-    let status = match (run.run(routine), program.canceled_by.get()) {
+    let result = run.run(routine);
+    if exit_within.is_some() {
+        // The limit covers the launches of other threads too, and ends when this function does.
+        exit::wait();
+    }
+    signals::dispatch();
+    let status = match (result, program.canceled_by.get()) {
         (Err(error), _) if error.has_failures() => Ok(fail(format_args!("{error:?}"))),
         (_, Some(signal)) => Err(signal),
         (Err(error), None) => Ok(fail(format_args!("{error:?}"))),
@@ -62,25 +76,29 @@ where
     }
     status.unwrap_or_else(|signal| {
         // Dying of a signal skips what a return from `main` does.
-        exit::wait();
+        if exit_within.is_none() {
+            exit::wait();
+        }
         let _ = stdout().flush();
         signal.die()
     })
 }
 
-/// What `main` shares with the thread that receives signals.
+/// What `main` shares with the threads that receive signals and keep time.
 struct Program {
     tree: Arc<TreeHandle>,
     canceled_by: OnceLock<Signal>,
-    has_converged: Arc<AtomicBool>,
-    /// The recording that `SHAJARA_RECORD` asked for, until one of the two threads saves it.
+    run: Arc<RunState>,
+    /// The limit on a shutdown, until one begins.
+    exit_within: Mutex<Option<Duration>>,
+    /// The recording that `SHAJARA_RECORD` asked for, until one of the threads saves it.
     unsaved: Mutex<Option<(Destination, Arc<Recorder>)>>,
 }
 
 impl Program {
     /// Saves the recording, if there is one, and returns what to tell the user.
     fn save(&self, was_stopped: bool) -> Option<Result<String, String>> {
-        // Hold the lock while saving, so that the other thread cannot exit on a half-written file.
+        // Hold the lock while saving, so that another thread cannot exit on a half-written file.
         let mut unsaved = self.unsaved.lock();
         let (destination, recorder) = unsaved.take()?;
         Some(match destination.save(&recorder, was_stopped) {
@@ -88,30 +106,60 @@ impl Program {
             Err(error) => Err(error.to_string()),
         })
     }
-}
 
-impl Listener for Program {
-    fn cancel(&self, signal: Signal) {
-        self.canceled_by.get_or_init(|| signal);
-        self.tree.cancel_root();
+    /// Starts to count `exit_within`, unless that has been done.
+    fn begin_shutdown(self: &Arc<Self>) {
+        let limit = self.exit_within.lock().take();
+        if let Some(limit) = limit
+            && let Some(deadline) = after(Instant::now(), limit)
+            && let Err(error) = set_real_alarm(
+                deadline,
+                Arc::new(Overdue(Arc::downgrade(self), limit)).into(),
+            )
+        {
+            print_line(format_args!(
+                "shajara: `exit_within` has no effect: {error}"
+            ));
+        }
     }
 
-    fn report_forced_exit(&self) {
-        let deadline = Instant::now() + REPORT_LIMIT;
-        let partial = self.tree.request_snapshot(deadline, || None);
-        let state = match partial.map(PartialSnapshot::complete) {
-            Some(snapshot) => format!("with this still open:\n{snapshot}"),
-            None if self.has_converged.load(Acquire) => {
-                "during the cleanup of a dropped launch, or a last write.".to_owned()
+    /// Describes what keeps the program from ending.
+    fn open_work(&self) -> String {
+        let mut launches = self.run.launches.list();
+        launches.extend(PROGRAM.list());
+        if self.run.stage() == RunStage::Running {
+            let partial = self
+                .tree
+                .request_snapshot(Instant::now() + REPORT_LIMIT, || None);
+            let Some(tree) = partial.map(PartialSnapshot::complete) else {
+                return "while a process blocks the main thread.".to_owned();
+            };
+            // The tree shows the launches that it is waiting for, other than a `Scope`'s.
+            launches.retain(|launched| launched.is_background_work());
+            if launches.is_empty() {
+                return format!("with this still open:\n{tree}");
             }
-            None => "while a process blocks the main thread.".to_owned(),
-        };
+            return format!(
+                "with this still open:\n{tree}\n{}",
+                owner::snapshot(launches, false)
+            );
+        }
+        if launches.is_empty() {
+            return "while tokio finishes a write or a `spawn_blocking`.".to_owned();
+        }
+        format!("with this still open:\n{}", owner::snapshot(launches, true))
+    }
+
+    /// Says that the program is ending at once, and what it leaves unfinished.
+    fn report_early_exit(&self, cause: String) {
+        exit::skip_wait();
+        let state = self.open_work();
         let saved = self.save(true);
         // Standard error may be locked, or a full pipe, so write from a thread that can be
         // abandoned.
         let (done, printed) = mpsc::channel::<()>();
         let _ = thread::Builder::new().spawn(move || {
-            print_line(format_args!("Stopped by a second signal, {state}"));
+            print_line(format_args!("Stopped {cause}, {state}"));
             match saved {
                 Some(Ok(note)) => print_line(format_args!("{note}")),
                 Some(Err(error)) => print_line(format_args!("Error: {error}")),
@@ -120,6 +168,32 @@ impl Listener for Program {
             drop(done);
         });
         let _ = printed.recv_timeout(REPORT_LIMIT);
+    }
+}
+
+impl Listener for Program {
+    fn stop(self: Arc<Self>, signal: Signal, is_claimed: bool) {
+        self.begin_shutdown();
+        if !is_claimed {
+            self.canceled_by.get_or_init(|| signal);
+            self.tree.cancel_root();
+        }
+    }
+
+    fn report_forced_exit(&self) {
+        self.report_early_exit("by a second signal".to_owned());
+    }
+}
+
+/// Ends the program when `exit_within` has passed, unless `main` has returned.
+struct Overdue(Weak<Program>, Duration);
+
+impl Wake for Overdue {
+    fn wake(self: Arc<Self>) {
+        if let Some(program) = self.0.upgrade() {
+            program.report_early_exit(format!("after a shutdown of {:?}", self.1));
+            os::exit_at_once(1);
+        }
     }
 }
 

@@ -6,11 +6,10 @@ pub(super) mod ambient;
 pub(super) mod background;
 mod batch;
 mod blocking;
+mod ctrl_c;
 mod executor;
-mod exit;
+pub(super) mod exit;
 pub(super) mod home;
-#[cfg(feature = "tokio")]
-mod last_runtime;
 mod main;
 mod parallel;
 pub(super) mod patience;
@@ -19,16 +18,24 @@ mod run;
 mod run_state;
 mod shutdown_signal;
 mod signals;
+mod stall;
 pub(super) mod stranded;
 mod subtrees;
 mod test;
 mod test_state;
-#[cfg(feature = "tokio")]
+#[cfg(all(feature = "tokio", not(shajara_shuttle)))]
 mod tokio_runtime;
-#[cfg(feature = "tokio")]
-mod writes;
+#[cfg(not(all(feature = "tokio", not(shajara_shuttle))))]
+mod without_tokio;
+
+#[cfg(all(feature = "tokio", not(shajara_shuttle)))]
+use self::tokio_runtime as runtimes;
+#[cfg(not(all(feature = "tokio", not(shajara_shuttle))))]
+use self::without_tokio as runtimes;
 
 pub use self::blocking::{abandonable, blocking};
+pub use self::ctrl_c::{CtrlC, ctrl_c};
+pub use self::exit::exit;
 pub use self::home::set_local_spawner;
 pub use self::main::main;
 pub use self::parallel::parallel;

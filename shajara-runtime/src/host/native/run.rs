@@ -1,10 +1,11 @@
 //! `run`: blocks the current thread on a tree until the tree has converged.
 //!
-//! A run also waits for the background cleanup of the launches that were dropped in it.
+//! A run also ends the launches that began in it.
 
 use super::executor::Executor;
+use super::run_state::RunState;
 use super::test_state::TestState;
-use crate::base::sync::{Arc, AtomicBool, Ordering};
+use crate::base::sync::Arc;
 use crate::error::{RawFailure, ScopeError};
 use crate::host::recording::{self, Recorder};
 use crate::host::root::{RootOutput, Value, root_job};
@@ -21,8 +22,8 @@ use crate::observe::record::Recording;
 /// With the `tokio` feature, crates built on tokio work inside it with no set-up. [`Runtime`] has
 /// the options.
 ///
-/// Before it returns, it waits for the cleanup of the launches that were dropped in it, and for
-/// tokio's pending writes to files and to standard output.
+/// Before it returns, it cancels the launches that began in it and waits for their cleanup. Then it drops
+/// its tokio runtime, which waits for pending writes, for `spawn_blocking` and for reads of standard input.
 ///
 /// # Errors
 ///
@@ -60,7 +61,7 @@ impl Runtime {
         self,
         routine: R,
     ) -> Result<Value<R>, ScopeError> {
-        self.prepare().run(routine)
+        self.prepare(TestState::current()).run(routine)
     }
 
     /// Like [`run`](Self::run), and also returns a [`Recording`] of what happened.
@@ -70,21 +71,22 @@ impl Runtime {
         self,
         routine: R,
     ) -> (Result<Value<R>, ScopeError>, Recording) {
-        let mut run = self.prepare();
+        let mut run = self.prepare(TestState::current());
         let recorder = run.record().expect("the feature is on");
         (run.run(routine), recorder.recording())
     }
 
-    pub(super) fn prepare(self) -> Run {
+    /// `test` is the test that the run is, or is a part of.
+    pub(super) fn prepare(self, test: Option<Arc<TestState>>) -> Run {
         let (options, supervisor) = self.into_parts(true);
         Run {
             options,
             handle: Arc::default(),
+            state: RunState::new(&supervisor, test),
             supervisor,
             threads: Some(1),
-            test: TestState::current(),
-            expects_subscriber: false,
-            has_converged: Arc::default(),
+            is_main: false,
+            on_entry_end: None,
         }
     }
 }
@@ -97,12 +99,11 @@ pub(super) struct Run {
     supervisor: Supervisor,
     /// How many workers its tokio runtime has. `None` leaves that to tokio, and with 1 there are none.
     pub(super) threads: Option<usize>,
-    /// The test that the run is, or is a part of.
-    pub(super) test: Option<Arc<TestState>>,
-    /// Whether to keep spans although there is no `tracing` subscriber yet.
-    pub(super) expects_subscriber: bool,
-    /// Set when the tree has converged, before the wait for dropped launches.
-    pub(super) has_converged: Arc<AtomicBool>,
+    pub(super) state: Arc<RunState>,
+    /// `main` keeps spans although there is no `tracing` subscriber yet, and ends reads of standard input.
+    pub(super) is_main: bool,
+    /// Is called when the entry has left its body.
+    pub(super) on_entry_end: Option<Box<dyn FnOnce()>>,
 }
 
 impl Run {
@@ -114,25 +115,29 @@ impl Run {
         None
     }
 
-    /// Runs the tree until it converges, and then waits for the launches that were dropped in it.
+    /// Runs the tree until it converges, and then ends the launches that began in it.
     #[track_caller]
     pub(super) fn run<R: IntoRoutine<Returns: RootOutput>>(
         mut self,
         routine: R,
     ) -> Result<Value<R>, ScopeError> {
         let job = root_job(routine);
-        let executor = Executor::enter(self.threads, &self.supervisor.clock, self.test)
+        let executor = Executor::enter(self.threads, self.state)
             .map_err(|error| ScopeError::of(job.label(), RawFailure::error(error)))?;
-        let observers = default_observers(self.expects_subscriber);
+        let observers = default_observers(self.is_main);
         self.options.observers.extend(observers);
         if self.options.journal.is_none() {
             recording::place(&mut self.options, None, None);
         }
         let root = Root::new(job, self.handle);
-        let outcome = executor.drive(root.local(), self.options, &self.supervisor);
+        let outcome = executor.drive(
+            root.local(),
+            self.options,
+            &self.supervisor,
+            self.on_entry_end,
+        );
         let result = root.conclude(outcome);
-        self.has_converged.store(true, Ordering::Release);
-        executor.finish(&self.supervisor);
+        executor.finish(&self.supervisor, self.is_main);
         result
     }
 }

@@ -1,16 +1,21 @@
-//! What the threads of one `run` share: chiefly the count of the background cleanups that it has to wait for.
-//!
-//! A launch counts for the run in which it was last polled, and for the run in which it was dropped.
-//! So runs on different threads never wait for each other's launches.
+//! What the threads of one `run` share: chiefly the launches that began in it.
 
 use std::cell::{Cell, RefCell};
-use std::future::poll_fn;
-use std::task::{Poll, Waker};
+use std::sync::{LazyLock, OnceLock};
 
-use super::stranded;
+use slotmap::{DefaultKey, SlotMap};
+
+use super::runtimes::RuntimeHandle;
 use super::test_state::TestState;
-use crate::base::sync::{Arc, AtomicBool, AtomicU64, Mutex, Ordering::SeqCst};
-use crate::kernel::Clock;
+use crate::base::sync::{Arc, AtomicBool, Mutex, Ordering::SeqCst, Weak};
+use crate::host::current;
+use crate::host::launched::Launched;
+use crate::host::owner::Owner;
+use crate::host::supervisor::Supervisor;
+use crate::kernel::{Clock, IdleTracker};
+
+/// The runs that are under way, for a program that exits in the middle of one.
+static RUNS: LazyLock<Mutex<SlotMap<DefaultKey, Arc<RunState>>>> = LazyLock::new(Mutex::default);
 
 thread_local! {
     static CURRENT: RefCell<Option<Arc<RunState>>> = const { RefCell::new(None) };
@@ -19,29 +24,44 @@ thread_local! {
     static INSIDE: Cell<bool> = const { Cell::new(false) };
 }
 
-#[derive(Default)]
 pub(super) struct RunState {
-    /// The tokio runtime that the run drives.
-    #[cfg(feature = "tokio")]
-    pub(super) runtime: std::sync::OnceLock<tokio::runtime::Id>,
+    pub(super) launches: Owner,
     pub(super) clock: Clock,
+    pub(super) idle: Option<Arc<IdleTracker>>,
     /// The test that the run is, or is a part of.
     pub(super) test: Option<Arc<TestState>>,
-    /// Whether the run has had any background cleanup.
-    had_cleanups: AtomicBool,
-    unfinished: AtomicU64,
-    /// Whether the run has begun to wait. Until then, the end of a cleanup takes no lock.
-    is_waiting: AtomicBool,
-    waiter: Mutex<Option<Waker>>,
+    /// The launch whose `blocking!` closure has called the run.
+    pub(super) outer: Weak<Launched>,
+    /// The tokio runtime that the run drives.
+    runtime: OnceLock<RuntimeHandle>,
+    stage: Mutex<RunStage>,
+    has_used_own_runtime: AtomicBool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum RunStage {
+    /// Its tree has not converged.
+    Running,
+    /// It is waiting for its launches, and its runtime still runs.
+    Ending,
+    /// Its runtime is shutting down, or has.
+    Stopped,
 }
 
 impl RunState {
-    pub(super) fn of(clock: Clock, test: Option<Arc<TestState>>) -> Self {
-        Self {
-            clock,
+    pub(super) fn new(supervisor: &Supervisor, test: Option<Arc<TestState>>) -> Arc<Self> {
+        Arc::new(Self {
+            launches: Owner::new(),
+            clock: supervisor.clock.clone(),
+            idle: supervisor.tracker.clone(),
             test,
-            ..Self::default()
-        }
+            outer: current::launch()
+                .as_ref()
+                .map_or_else(Weak::new, Arc::downgrade),
+            runtime: OnceLock::new(),
+            stage: Mutex::new(RunStage::Running),
+            has_used_own_runtime: AtomicBool::new(false),
+        })
     }
 
     /// Returns the state of the run that this thread is working for.
@@ -51,48 +71,53 @@ impl RunState {
         INSIDE.get().then(current)??
     }
 
-    /// Counts a cleanup as unfinished until the guard is dropped.
-    pub(super) fn add_cleanup(self: Arc<Self>) -> Unfinished {
-        self.unfinished.fetch_add(1, SeqCst);
-        self.had_cleanups.store(true, SeqCst);
-        Unfinished(self)
+    /// Returns the runs that are under way.
+    pub(super) fn all() -> Vec<Arc<Self>> {
+        RUNS.lock().values().cloned().collect()
     }
 
-    #[cfg(feature = "tokio")]
-    pub(super) fn had_cleanups(&self) -> bool {
-        self.had_cleanups.load(SeqCst)
+    /// Counts the run as under way until the guard is dropped.
+    pub(super) fn list(self: &Arc<Self>) -> Listed {
+        Listed(RUNS.lock().insert(self.clone()))
     }
 
-    pub(super) fn has_no_cleanups(&self) -> bool {
-        self.unfinished.load(SeqCst) == 0
+    #[cfg(all(feature = "tokio", not(shajara_shuttle)))]
+    pub(super) fn set_runtime(&self, runtime: RuntimeHandle) {
+        self.runtime.get_or_init(|| runtime);
     }
 
-    pub(super) async fn cleanups_finished(&self) {
-        let finished = poll_fn(|context| {
-            *self.waiter.lock() = Some(context.waker().clone());
-            self.is_waiting.store(true, SeqCst);
-            match self.has_no_cleanups() {
-                true => Poll::Ready(()),
-                false => Poll::Pending,
-            }
-        });
-        stranded::run_during(finished).await;
+    pub(super) fn stage(&self) -> RunStage {
+        *self.stage.lock()
+    }
+
+    pub(super) fn set_stage(&self, stage: RunStage) {
+        *self.stage.lock() = stage;
+    }
+
+    pub(super) fn is_driving(&self, runtime: &RuntimeHandle) -> bool {
+        self.runtime.get() == Some(runtime)
+    }
+
+    pub(super) fn note_use_of_own_runtime(&self) {
+        self.has_used_own_runtime.store(true, SeqCst);
+    }
+
+    pub(super) fn has_used_own_runtime(&self) -> bool {
+        self.has_used_own_runtime.load(SeqCst)
     }
 }
 
-pub(super) struct Unfinished(Arc<RunState>);
+pub(super) struct Listed(DefaultKey);
 
-impl Drop for Unfinished {
+impl Drop for Listed {
     fn drop(&mut self) {
-        if self.0.unfinished.fetch_sub(1, SeqCst) == 1 && self.0.is_waiting.load(SeqCst) {
-            let waiter = self.0.waiter.lock().take();
-            waiter.into_iter().for_each(Waker::wake);
-        }
+        let run = RUNS.lock().remove(self.0);
+        drop(run);
     }
 }
 
-/// A guard that marks the thread as working for a tree. Launches that the thread drops meanwhile
-/// count for the given run. The fields are the previous values of `INSIDE` and `CURRENT`.
+/// A guard that marks the thread as working for a tree. Launches that begin on it meanwhile
+/// belong to the given run. The fields are the previous values of `INSIDE` and `CURRENT`.
 pub(super) struct Inside(bool, Option<Arc<RunState>>);
 
 impl Inside {
@@ -103,7 +128,7 @@ impl Inside {
 
     /// Marks a thread until it ends. A guard in a thread-local would not do, since `exit` drops those
     /// before it runs its hooks.
-    #[cfg(feature = "tokio")]
+    #[cfg(all(feature = "tokio", not(shajara_shuttle)))]
     pub(super) fn enter_for_good(run: Option<Arc<RunState>>) {
         CURRENT.set(run);
         INSIDE.set(true);

@@ -12,7 +12,6 @@ use std::task::Waker;
 use async_task::Runnable;
 use slotmap::{DefaultKey, SlotMap};
 
-use super::background;
 use super::home::Attendant;
 
 static STRANDED: LazyLock<Mutex<Stranded>> = LazyLock::new(Mutex::default);
@@ -27,7 +26,14 @@ fn stranded() -> MutexGuard<'static, Stranded> {
     STRANDED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub(super) fn push(poll: Runnable) {
+/// Makes a task whose polls are all stranded.
+pub(super) fn spawn(task: impl Future<Output = ()> + Send + 'static) {
+    let (first_poll, task) = async_task::spawn(task, push);
+    task.detach();
+    first_poll.schedule();
+}
+
+fn push(poll: Runnable) {
     let mut stranded = stranded();
     stranded.polls.push_back(poll);
     let waiters = Vec::from_iter(stranded.waiters.drain());
@@ -36,9 +42,9 @@ pub(super) fn push(poll: Runnable) {
 }
 
 /// Runs the oldest poll, and returns whether there was one.
-pub(super) fn run_one() -> bool {
+fn run_one() -> bool {
     let poll = stranded().polls.pop_front();
-    poll.map(background::run).is_some()
+    poll.map(Runnable::run).is_some()
 }
 
 /// Awaits `future`, and meanwhile runs stranded polls, and those of this thread's local launches.

@@ -13,7 +13,7 @@ use crate::base::slab::Slab;
 use crate::base::sync::Arc;
 use crate::error::{RawFailure, ScopeError, catch};
 use crate::kernel::{
-    ArmMode, Attachment, Job, Member, Outcome, Root, SharedTree, TreeOptions, arms, running,
+    ArmMode, Job, Member, Outcome, Root, SharedTree, SubtreeGuard, TreeOptions, arms, running,
 };
 use crate::ops::{ArmResult, Arms, SourceKind};
 
@@ -34,7 +34,7 @@ pub struct Subtrees<W, T> {
     live: Slab<DefaultKey, (usize, Root<W, T>, Member)>,
     started: usize,
     batch: Arc<Batch>,
-    attachment: Attachment,
+    guard: SubtreeGuard,
     /// The arm whose failure has cancelled the combinator.
     cause: Option<usize>,
     has_forced: bool,
@@ -44,16 +44,16 @@ pub struct Subtrees<W, T> {
 
 impl<W: Send, T: Send> Subtrees<W, T> {
     fn new(mode: ArmMode, source: SourceKind, executor: fn() -> std::io::Result<Executor>) -> Self {
-        let (mut attachment, mut options) = (Attachment::new(), TreeOptions::of_process());
+        let (mut guard, mut options) = (SubtreeGuard::new(), TreeOptions::of_process());
         if mode == ArmMode::Every {
-            attachment.fail_together(&mut options);
+            guard.fail_together(&mut options);
         }
         Self {
             mode,
             live: Slab::default(),
             started: 0,
             batch: Batch::new(mode, source, options, executor),
-            attachment,
+            guard,
             cause: None,
             has_forced: false,
             share: Root::share,
@@ -78,7 +78,7 @@ impl<W, T> Subtrees<W, T> {
 
     /// Cancels the combinator as soon as an arm has failed. The error comes when that arm has ended.
     fn notice_failure(&mut self) {
-        if let Some(number) = self.attachment.first_failed()
+        if let Some(number) = self.guard.first_failed()
             && !running::is_stopping()
         {
             self.cause = Some(number);
@@ -110,14 +110,14 @@ impl<W, T> Arms<W, T> for Subtrees<W, T> {
 
     fn has_room(&self) -> bool {
         // A failure that the process has yet to notice has woken it.
-        let has_failed = self.attachment.first_failed().is_some() && !running::is_canceled();
+        let has_failed = self.guard.first_failed().is_some() && !running::is_canceled();
         !has_failed && self.batch.has_room()
     }
 
     fn start(&mut self, job: Job<W, T>, _: bool) {
         let root = Root::new(job, Arc::default());
         let tree = (self.share)(&root);
-        let member = self.attachment.add(tree.clone());
+        let member = self.guard.add(tree.clone());
         let key = self.live.insert((self.started, root, member));
         if let Err(refusal) = self.batch.push(key, self.started, tree) {
             self.withdraw(Some(RawFailure::error(refusal)));
@@ -132,7 +132,7 @@ impl<W, T> Arms<W, T> for Subtrees<W, T> {
         let (key, outcome) = end?;
         let (number, root, member) = self.live.remove(key).expect("an arm ends once");
         self.live.trim();
-        self.attachment.remove(member);
+        self.guard.remove(member);
         let result = root
             .conclude(outcome)
             .map_err(|error| self.settle(number, error));
@@ -149,7 +149,7 @@ impl<W, T> Arms<W, T> for Subtrees<W, T> {
             return Poll::Pending;
         }
         if running::is_forced() && !mem::replace(&mut self.has_forced, true) {
-            self.attachment.force();
+            self.guard.force();
         }
         if running::is_forced() || running::must_stop() && self.batch.is_chunked {
             self.withdraw(None);

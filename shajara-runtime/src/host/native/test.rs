@@ -145,10 +145,9 @@ impl<'a> TestRuns<'a> {
         if let Some(seed) = seed {
             runtime = runtime.seed(seed);
         }
-        let mut run = runtime.prepare();
+        let mut run = runtime.prepare(Some(self.state.clone()));
         run.options.interruption = interruption.cloned();
         self.recorder = self.record.then(|| run.record()).flatten();
-        run.test = Some(self.state.clone());
         let result = match ((self.body)(run), self.state.take_unreceived()) {
             (result, unreceived) if unreceived.is_empty() => result,
             (Ok(()), unreceived) => Err(format!("{unreceived}{UNRECEIVED}")),

@@ -3,7 +3,7 @@
 //! # What shajara assumes about tokio
 //!
 //! Each assumption holds in the source of tokio 1.55.0, the lowest version allowed, and of 1.55.1.
-//! Paths are under `tokio/src/`.
+//! Paths are under `tokio/src/`. `tests/hosts/assumptions.rs` pins those that the end of a program needs.
 //!
 //! | Assumption | Source | What shajara does |
 //! |---|---|---|
@@ -14,75 +14,188 @@
 //! | A task that wakes itself goes to the back of the queue. By default, the drivers are polled at least every 61 tasks. | `runtime/task/harness.rs`, `runtime/scheduler/` | A busy tree yields with a deferred wake about every 200 µs, so that tokio polls its I/O sooner. |
 //! | `Handle::enter` lets any thread create sockets and timers, which the runtime's threads then drive. It does not forbid `block_on`. | `runtime/handle.rs`, `runtime/context/current.rs` | Enters the caller's runtime on pool threads. |
 //! | On a thread that is driving a runtime, `block_on` panics before it does anything else. It works in `spawn_blocking` and `block_in_place`. | `runtime/context/runtime.rs` | `run` tries it, and adds a panic message that suggests `launch`. |
-//! | Shutdown drops every task. Afterwards, `spawn` drops a new task immediately. | `runtime/task/list.rs` | A cleanup task that is dropped passes its cleanup to `shajara-cleanup`. |
+//! | Shutdown drops every task. Afterwards, `spawn` drops a new task immediately. That may be done in the destructor of such a task, where `Handle::enter` would panic. | `runtime/task/list.rs` | A background task that is dropped moves to `shajara-cleanup`. |
 //! | After shutdown, sockets return an error and timers panic. Both wake their waiters first. | `runtime/io/driver.rs`, `runtime/time/mod.rs` | Creates a cleanup's new sockets and timers on a runtime that never shuts down. An older one causes an ordinary failure. |
-//! | `shutdown_background` does not wait for blocking tasks, and may be called in async code. | `runtime/runtime.rs`, `runtime/blocking/shutdown.rs` | `run` ends its runtime this way, and waits for writes itself. |
-//! | Workers run as tasks of the blocking pool, on whichever of its threads is free. At shutdown, the last worker to finish dropping tasks shuts the drivers down. | `runtime/scheduler/multi_thread/worker.rs` | Treats all threads alike. Sets a timer before shutdown, whose wake shows that the tasks are gone. |
-//! | A write to a file or standard output is ready once the blocking pool has queued it. The queue is FIFO, and `thread_name_fn` is called before each thread is spawned. | `fs/file.rs`, `io/blocking.rs`, `runtime/blocking/pool.rs` | Counts the pool's threads, and queues an empty task to learn when the earlier ones have started. |
+//! | Dropping a runtime finishes the writes to files and standard output that it has queued. | `fs/file.rs`, `io/blocking.rs`, `runtime/blocking/pool.rs` | `run` ends its runtime that way. |
+//! | `thread_name_fn` is called once for each thread, before the call that needs the thread returns. | `runtime/blocking/pool.rs` | Counts the pool's threads. |
+//! | A paused clock gives the same instant twice, and only a current-thread runtime has one. | `time/clock.rs` | Leaves cleanup on a runtime whose clock is paused. |
 
-use std::pin::pin;
-use std::sync::{Arc, OnceLock, mpsc};
-use std::task::{Context, Wake, Waker};
+use std::cell::Cell;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError, mpsc};
 use std::time::Duration;
 use std::{io, thread};
 
-use tokio::runtime::{Builder, Handle, Runtime, RuntimeFlavor};
-use tokio::task::coop::unconstrained;
+use tokio::runtime::{Builder, EnterGuard, Handle, Runtime, RuntimeFlavor};
 
 use super::pools::stack_size;
 use super::run_state::{Inside, RunState};
-use super::writes::RuntimeThreads;
-use crate::base::sync::Mutex;
 use crate::error::catch;
+#[cfg(any(unix, windows))]
+use crate::kernel::stdin::Readers;
+use crate::sys::Instant;
 
-static LIBRARY: OnceLock<(Handle, Arc<RuntimeThreads>)> = OnceLock::new();
+/// How long a thread of the blocking pool outlasts its work, where shajara has to know that the pool is idle.
+const BRIEFLY: Duration = Duration::from_millis(1);
 
-/// A runtime with every driver that the program's tokio has been built with.
-///
-/// Dropping it waits for its pending writes, and for no other blocking task.
-pub(super) struct TokioRuntime {
-    runtime: Option<Runtime>,
-    threads: Arc<RuntimeThreads>,
+/// shajara's own runtime, which never shuts down.
+static OWN: OnceLock<(RuntimeHandle, Arc<Threads>)> = OnceLock::new();
+
+thread_local! {
+    static IS_IN_OWN_POOL: Cell<bool> = const { Cell::new(false) };
 }
 
-impl TokioRuntime {
+/// Any tokio runtime.
+#[derive(Clone)]
+pub(super) struct RuntimeHandle(Handle);
+
+impl PartialEq for RuntimeHandle {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.id() == other.0.id()
+    }
+}
+
+impl RuntimeHandle {
+    pub(super) fn current() -> Option<Self> {
+        Handle::try_current().ok().map(Self)
+    }
+
+    /// Returns the runtime of the thread `shajara-cleanup`, which starts at the first call. If the system
+    /// refuses the thread, the next call tries again.
+    pub(super) fn own() -> Option<Self> {
+        static STARTING: Mutex<()> = Mutex::new(());
+        if OWN.get().is_none() {
+            let _starting = STARTING.lock().unwrap_or_else(PoisonError::into_inner);
+            if OWN.get().is_none() {
+                let _ = OWN.set(start_own()?);
+            }
+        }
+        Some(OWN.get()?.0.clone())
+    }
+
+    /// How many workers it has, if it is a multi-thread runtime.
+    pub(super) fn workers(&self) -> Option<usize> {
+        let is_multi_thread = self.0.runtime_flavor() == RuntimeFlavor::MultiThread;
+        is_multi_thread.then(|| self.0.metrics().num_workers())
+    }
+
+    /// A runtime that has shut down drops the task, here or later.
+    pub(super) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.0.spawn(task);
+    }
+
+    /// Does nothing on a thread that is ending, where tokio would panic.
+    pub(super) fn enter(&self) -> Option<EnterGuard<'_>> {
+        let is_ending = Handle::try_current().is_err_and(|it| it.is_thread_local_destroyed());
+        (!is_ending).then(|| self.0.enter())
+    }
+}
+
+/// Builds the runtime on its own thread, since the caller may be a destructor that tokio is running.
+fn start_own() -> Option<(RuntimeHandle, Arc<Threads>)> {
+    let (built, is_built) = mpsc::channel();
+    let thread = thread::Builder::new()
+        .name("shajara-cleanup".into())
+        .stack_size(stack_size());
+    let serve = move || {
+        let _inside = Inside::enter(None);
+        let mut builder = Builder::new_current_thread();
+        let threads = Threads::of(builder.thread_keep_alive(BRIEFLY), None);
+        if let Ok(runtime) = builder.build() {
+            let _ = built.send((RuntimeHandle(runtime.handle().clone()), threads));
+            runtime.block_on(std::future::pending::<()>());
+        }
+    };
+    thread.spawn(serve).ok()?;
+    is_built.recv().ok()
+}
+
+/// Spawns a task on shajara's own runtime, or gives it back if that cannot start.
+pub(super) fn spawn_on_own<F: Future<Output = ()> + Send + 'static>(task: F) -> Result<(), F> {
+    let Some(own) = RuntimeHandle::own() else {
+        return Err(task);
+    };
+    own.spawn(task);
+    Ok(())
+}
+
+/// Waits until the blocking pool of shajara's own runtime is idle, as a shutdown would.
+pub(super) fn finish_own_blocking_work(ends_input: bool) {
+    let Some((_, threads)) = OWN.get() else {
+        return;
+    };
+    let _input = (ends_input && threads.has_blocking_threads()).then(|| threads.end_input());
+    let (count, callers) = (threads.count(), usize::from(IS_IN_OWN_POOL.get()));
+    drop(threads.stopped.wait_while(count, |count| *count > callers));
+}
+
+/// Whether the clock of this thread's runtime stands still while the real one moves.
+pub(super) fn is_clock_paused() -> bool {
+    let first = tokio::time::Instant::now();
+    if tokio::time::Instant::now() != first {
+        return false;
+    }
+    let real = Instant::now();
+    while Instant::now() == real {}
+    tokio::time::Instant::now() == first
+}
+
+/// Spawns a task on the current `LocalSet`. Returns false if the thread has no runtime, and panics if it has
+/// one but no `LocalSet`: tokio has no other way to say so.
+#[track_caller]
+pub(super) fn spawn_local(task: impl Future<Output = ()> + 'static) -> bool {
+    let has_runtime = Handle::try_current().is_ok();
+    if has_runtime {
+        tokio::task::spawn_local(task);
+    }
+    has_runtime
+}
+
+/// The runtime of a run, with every driver that the program's tokio has been built with.
+pub(super) struct RunRuntime {
+    runtime: Option<Runtime>,
+    threads: Arc<Threads>,
+}
+
+impl RunRuntime {
     /// Makes a runtime with that many workers, or with tokio's default. With 1, it is a current-thread
-    /// runtime. Launches that are dropped on its threads count for `run`.
-    pub(super) fn new(
-        workers: Option<usize>,
-        is_virtual: bool,
-        run: Option<Arc<RunState>>,
-    ) -> io::Result<Self> {
+    /// runtime. Panics if this thread may not block.
+    #[track_caller]
+    pub(super) fn new(workers: Option<usize>, run: &Arc<RunState>) -> io::Result<Self> {
         let mut builder = match workers {
             Some(1) => Builder::new_current_thread(),
             _ => Builder::new_multi_thread(),
         };
-        workers.map(|workers| builder.worker_threads(workers));
-        if is_virtual {
-            // The virtual clock takes a thread of the blocking pool for a task that is under way.
-            builder.thread_keep_alive(Duration::from_millis(1));
+        if let Some(workers) = workers {
+            builder.worker_threads(workers);
         }
-        let threads = RuntimeThreads::of(&mut builder, run);
-        builder.thread_stack_size(stack_size()).enable_all();
+        if run.clock.is_virtual() {
+            // The virtual clock takes a thread of the blocking pool for a task that is under way.
+            builder.thread_keep_alive(BRIEFLY);
+        }
+        let threads = Threads::of(&mut builder, Some(run.clone()));
         // tokio panics if the system refuses it a worker.
-        let runtime = Some(
-            catch(|| builder.build())
-                .map_err(|panic| io::Error::other(panic.into_raw().message()))??,
-        );
-        threads.note_built();
-        Ok(Self { runtime, threads })
-    }
-
-    #[track_caller]
-    pub(super) fn assert_thread_may_block(&self) {
+        let runtime = catch(|| builder.build())
+            .map_err(|panic| io::Error::other(panic.into_raw().message()))??;
+        threads.workers.store(*threads.count(), SeqCst);
+        let handle = RuntimeHandle(runtime.handle().clone());
+        let runtime = Some(runtime);
+        let this = Self { runtime, threads };
         // tokio has no way to ask whether this thread may block, so try it.
-        if let Err(refusal) = catch(|| self.runtime().block_on(async {})) {
+        if let Err(refusal) = catch(|| this.block_on(async {})) {
             refusal.discard();
             panic!(
                 "`shajara::run` was called in an async tokio task, where it would block the \
                  runtime's thread; use `shajara::launch(routine).await`"
             );
         }
+        run.set_runtime(handle);
+        Ok(this)
+    }
+
+    pub(super) fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
+        let runtime = self.runtime.as_ref().expect("it has not shut down");
+        runtime.block_on(future)
     }
 
     /// Returns a function that says whether the blocking pool has a thread.
@@ -91,73 +204,76 @@ impl TokioRuntime {
         move || threads.has_blocking_threads()
     }
 
-    pub(super) fn runtime(&self) -> &Runtime {
-        (self.runtime.as_ref()).expect("only `drop` takes the runtime")
+    /// Drops tokio's tasks, and waits for its blocking pool. With `ends_input`, the pool's reads of
+    /// standard input find the end of the file.
+    pub(super) fn shut_down(mut self, ends_input: bool) {
+        let ends_input = ends_input && self.threads.has_blocking_threads();
+        let _input = ends_input.then(|| self.threads.end_input());
+        drop(self.runtime.take());
     }
 }
 
-impl Drop for TokioRuntime {
+/// This is reached only by a panic, perhaps in async code, where tokio does not allow a wait.
+impl Drop for RunRuntime {
     fn drop(&mut self) {
         if let Some(runtime) = self.runtime.take() {
-            self.threads.drain_queue(runtime.handle());
-            shut_down(runtime);
-            self.threads.finish_writes();
+            runtime.shutdown_background();
         }
     }
 }
 
-/// Shuts the runtime down, and waits until its tasks have been dropped, but not for its blocking
-/// tasks.
-fn shut_down(runtime: Runtime) {
-    struct Signal(mpsc::Sender<()>);
-    impl Wake for Signal {
-        fn wake(self: Arc<Self>) {
-            _ = self.0.send(());
-        }
-    }
-
-    if runtime.handle().runtime_flavor() == RuntimeFlavor::CurrentThread {
-        // This thread drops the tasks itself.
-        return runtime.shutdown_background();
-    }
-    // The last worker to finish dropping tasks shuts the drivers down, which fires every timer.
-    let entered = runtime.enter();
-    let mut timer = pin!(unconstrained(tokio::time::sleep(Duration::MAX)));
-    let (signal, fired) = mpsc::channel();
-    let waker = Waker::from(Arc::new(Signal(signal)));
-    _ = timer.as_mut().poll(&mut Context::from_waker(&waker));
-    drop(entered);
-    runtime.shutdown_background();
-    _ = fired.recv();
+/// The threads of a runtime's blocking pool.
+///
+/// tokio runs its workers on that pool too, and any thread may run a worker at one time and a
+/// blocking task at another. So the threads are counted, but never told apart.
+#[derive(Default)]
+struct Threads {
+    /// The number of threads that the workers occupy.
+    workers: AtomicUsize,
+    /// The number of threads, including any that are about to be spawned.
+    count: Mutex<usize>,
+    stopped: Condvar,
+    #[cfg(any(unix, windows))]
+    readers: Arc<Readers>,
 }
 
-/// Returns the runtime of the thread `shajara-cleanup`, which starts at the first call and never
-/// shuts down. If the system refuses the thread, the next call tries again.
-pub(super) fn library_runtime() -> io::Result<&'static Handle> {
-    static STARTING: Mutex<()> = Mutex::new(());
-    if let Some((handle, _)) = LIBRARY.get() {
-        return Ok(handle);
+impl Threads {
+    /// Finishes `builder`, and keeps track of the threads of its runtime, which work for `run`.
+    fn of(builder: &mut Builder, run: Option<Arc<RunState>>) -> Arc<Self> {
+        let threads = Arc::new(Self::default());
+        let [named, _started, stopped] = [(); 3].map(|()| threads.clone());
+        // The run holds a handle of the runtime, and so of these hooks.
+        let run = run.as_ref().map(Arc::downgrade);
+        builder.thread_name_fn(move || {
+            *named.count() += 1;
+            "tokio-rt-worker".to_owned()
+        });
+        builder.on_thread_start(move || {
+            // A cleanup may be waiting for this thread, so an `exit` here must not wait for it.
+            Inside::enter_for_good(run.as_ref().and_then(|run| run.upgrade()));
+            IS_IN_OWN_POOL.set(run.is_none());
+            #[cfg(any(unix, windows))]
+            _started.readers.add_this_thread();
+        });
+        builder.on_thread_stop(move || {
+            *stopped.count() -= 1;
+            stopped.stopped.notify_all();
+        });
+        builder.thread_stack_size(stack_size()).enable_all();
+        threads
     }
-    let _starting = STARTING.lock();
-    if let Some((handle, _)) = LIBRARY.get() {
-        return Ok(handle);
-    }
-    let tokio = TokioRuntime::new(Some(1), false, None)?;
-    let library = (tokio.runtime().handle().clone(), tokio.threads.clone());
-    let thread = thread::Builder::new()
-        .name("shajara-cleanup".into())
-        .stack_size(stack_size());
-    thread.spawn(move || {
-        let _inside = Inside::enter(None);
-        tokio.runtime().block_on(std::future::pending::<()>());
-    })?;
-    Ok(&LIBRARY.get_or_init(|| library).0)
-}
 
-/// Waits for the pending writes of the library's runtime, if it has started.
-pub(super) fn finish_library_writes() {
-    if let Some((handle, threads)) = LIBRARY.get() {
-        threads.drain_queue(handle);
-        threads.finish_writes();
+    fn count(&self) -> std::sync::MutexGuard<'_, usize> {
+        self.count.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn has_blocking_threads(&self) -> bool {
+        *self.count() > self.workers.load(SeqCst)
+    }
+
+    /// Ends the pool's reads of standard input, now and until the guard is dropped.
+    fn end_input(&self) -> impl Sized + use<> {
+        #[cfg(any(unix, windows))]
+        self.readers.end_input()
     }
 }

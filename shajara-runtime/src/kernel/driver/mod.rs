@@ -252,7 +252,7 @@ fn receive(tree: &Tree, message: Message) {
             tree.fail_scope(tree.update(|state| state.root), failure);
             tree.run_deferred();
         }
-        Message::Deadline(deadline) => tree.state.borrow_mut().outer_deadline = deadline,
+        Message::ClearDeadline => tree.state.borrow_mut().outer_deadline = None,
         Message::DropTimer(id) => call_out(|| drop(tree.update(|state| state.timers.unset(id)))),
         Message::Later(waker) => call_out(|| waker.wake()),
         Message::Snapshot(asker) => drop(asker.send(tree.state.borrow().partial_snapshot())),

@@ -35,7 +35,7 @@ impl SharedTree {
         }
     }
 
-    /// Builds the tree, unless that has been done. A tree that is polled without this inherits nothing.
+    /// Builds the tree, unless that has been done.
     pub(crate) fn start(&self, options: TreeOptions) {
         self.start_locked(&mut self.stage.lock(), options);
     }
@@ -57,19 +57,18 @@ impl SharedTree {
         drop((stage, entry));
     }
 
-    /// Polls the tree, if `allowed` says so once the lock is held. Returns `None` if it does not, or
-    /// if the tree had ended.
+    /// Polls the tree, which must not have ended. If it has not started, it starts with `options`.
     pub(crate) fn poll(
         &self,
         context: &mut Context<'_>,
-        allowed: impl FnOnce() -> bool,
-    ) -> Option<Poll<Outcome>> {
-        let mut stage = Some(self.stage.lock()).filter(|_| allowed())?;
+        options: impl FnOnce() -> TreeOptions,
+    ) -> Poll<Outcome> {
+        let mut stage = self.stage.lock();
         if let Stage::Unstarted(_) = *stage {
-            self.start_locked(&mut stage, TreeOptions::default());
+            self.start_locked(&mut stage, options());
         }
         let Stage::Running(driver) = &mut *stage else {
-            return None;
+            unreachable!("a tree is not polled after its end");
         };
         let poll = driver.poll(context);
         if poll.is_ready()
@@ -78,12 +77,21 @@ impl SharedTree {
             drop(stage);
             driver.retire();
         }
-        Some(poll)
+        poll
     }
 
     /// Ends the tree, and runs no user code: whatever is left of it is leaked.
     pub(in crate::kernel) fn leak(&mut self) {
         mem::forget(mem::replace(self.stage.get_mut(), Stage::Ended));
+    }
+
+    /// Whether the entry has left its body, or the root has begun to close.
+    pub(crate) fn is_entry_over(&self) -> bool {
+        match &*self.stage.lock() {
+            Stage::Unstarted(_) => false,
+            Stage::Running(driver) => driver.tree.state.borrow().is_entry_over(),
+            Stage::Ended => true,
+        }
     }
 
     pub(crate) fn has_ended(&self) -> bool {
@@ -93,7 +101,11 @@ impl SharedTree {
 
 impl Subtree for SharedTree {
     fn partial_snapshot(&self, deadline: Instant) -> PartialSnapshot {
-        let describe = |tree: &Tree| tree.state.borrow().partial_snapshot();
+        let describe = |tree: &Tree| {
+            let mut partial = tree.state.borrow().partial_snapshot();
+            partial.progress.woken = self.handle.is_notified().into();
+            partial
+        };
         let directly = || {
             if_current(&self.handle, describe).or_else(|| {
                 Some(match &*self.stage.try_lock()? {

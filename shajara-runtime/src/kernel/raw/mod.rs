@@ -61,6 +61,8 @@ pub(crate) mod os;
 mod paired;
 mod root;
 mod spawn;
+#[cfg(all(feature = "tokio", any(unix, windows), not(shajara_shuttle)))]
+pub(crate) mod stdin;
 mod task;
 mod thread_job;
 mod token;

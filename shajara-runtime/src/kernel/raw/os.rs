@@ -22,6 +22,17 @@ pub(crate) fn at_exit(hook: extern "C" fn()) {
     }
 }
 
+/// Ends the program without running its `atexit` hooks, even if another thread is running them.
+pub(crate) fn exit_at_once(status: c_int) -> ! {
+    #[cfg(unix)]
+    // SAFETY: the call takes a plain number, and does not return.
+    unsafe {
+        libc::_exit(status)
+    }
+    #[cfg(not(unix))]
+    std::process::exit(status)
+}
+
 /// Returns the limit on the main thread's stack, in bytes, if the system has one.
 pub(crate) fn stack_limit() -> Option<usize> {
     #[cfg(unix)]
@@ -58,8 +69,12 @@ mod signals {
 
     use libc::{SA_RESTART, SA_SIGINFO, SIG_DFL, SIG_IGN, sigaction, siginfo_t};
 
-    /// Where the handler writes the number of each signal, as one byte.
+    use crate::kernel::os_signals;
+
+    /// Where the handler writes a byte for each signal.
     static OUTPUT: AtomicI32 = AtomicI32::new(-1);
+    /// The process that reads those bytes. A forked child shares the descriptor, but not the reader.
+    static READER: AtomicI32 = AtomicI32::new(0);
     /// For each signal, the action that the handler replaced. These are never freed or changed,
     /// since a handler on any thread may be reading one.
     static REPLACED: [AtomicPtr<sigaction>; 32] = [const { AtomicPtr::new(ptr::null_mut()) }; 32];
@@ -83,13 +98,14 @@ mod signals {
             self.signal
         }
 
-        /// Sends the signal to `output`, which must not block. An ignored signal stays ignored.
+        /// Counts the signal, and writes to `output`, which must not block. An ignored signal stays ignored.
         pub(crate) fn install(&mut self, output: BorrowedFd<'static>) {
+            OUTPUT.store(output.as_raw_fd(), SeqCst);
+            READER.store(process_id(), SeqCst);
             let current = action(self.signal);
             if current.sa_sigaction == SIG_IGN || (self.installed && is_handler(&current)) {
                 return;
             }
-            OUTPUT.store(output.as_raw_fd(), SeqCst);
             let key = |action: &sigaction| (action.sa_sigaction, action.sa_flags);
             if replaced(self.signal).map(key) != Some(key(&current)) {
                 REPLACED[self.signal as usize].store(Box::leak(Box::new(current)), SeqCst);
@@ -142,10 +158,16 @@ mod signals {
         type Plain = extern "C" fn(c_int);
         type WithInfo = extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
 
-        let (errno, byte) = (errno::errno(), signal as u8);
-        // SAFETY: `write` is signal-safe, reads one live byte, and `OUTPUT` is never closed.
-        unsafe { libc::write(OUTPUT.load(SeqCst), (&raw const byte).cast(), 1) };
-        if let Some(replaced) = replaced(signal).filter(|action| is_handler(action)) {
+        let errno = errno::errno();
+        let replaced = replaced(signal).filter(|action| is_handler(action));
+        if READER.load(SeqCst) == process_id() {
+            os_signals::note(signal as usize);
+            // SAFETY: `write` is signal-safe, reads one live byte, and `OUTPUT` is never closed.
+            unsafe { libc::write(OUTPUT.load(SeqCst), [0u8].as_ptr().cast(), 1) };
+        } else if replaced.is_none() {
+            die_of(signal);
+        }
+        if let Some(replaced) = replaced {
             let function = replaced.sa_sigaction as *const ();
             // SAFETY: this is the call that the system would have made, by the action's own flags.
             unsafe {
@@ -157,6 +179,11 @@ mod signals {
             }
         }
         errno::set_errno(errno);
+    }
+
+    fn process_id() -> c_int {
+        // SAFETY: `getpid` is signal-safe, takes nothing, and cannot fail.
+        unsafe { libc::getpid() }
     }
 
     fn address() -> libc::sighandler_t {

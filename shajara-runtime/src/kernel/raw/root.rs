@@ -74,7 +74,11 @@ impl LocalTree<'_> {
     }
 
     pub(crate) fn poll(self, context: &mut Context<'_>) -> Poll<Outcome> {
-        self.0.poll(context, || true).expect("it has not ended")
+        self.0.poll(context, TreeOptions::default)
+    }
+
+    pub(crate) fn is_entry_over(self) -> bool {
+        self.0.is_entry_over()
     }
 
     pub(crate) fn handle(&self) -> &TreeHandle {
@@ -147,9 +151,9 @@ impl LaunchedTree {
     pub(crate) fn poll(
         &self,
         context: &mut Context<'_>,
-        allowed: impl FnOnce() -> bool,
-    ) -> Option<Poll<Outcome>> {
-        self.local().0.poll(context, allowed)
+        options: impl FnOnce() -> TreeOptions,
+    ) -> Poll<Outcome> {
+        self.local().0.poll(context, options)
     }
 
     pub(crate) fn partial_snapshot(&self, deadline: Instant) -> PartialSnapshot {

@@ -48,8 +48,8 @@ pub(in crate::kernel) enum Message {
     CancelRoot,
     ForceRoot,
     FailRoot(RawFailure),
-    /// The timeouts around the tree have changed.
-    Deadline(Option<Instant>),
+    /// No timeout outside the tree will cancel it any longer.
+    ClearDeadline,
     DropTimer(TimerId),
     /// Wake this, once the processes that are ready have had a chance to run.
     Later(Waker),
@@ -102,9 +102,14 @@ impl TreeHandle {
         self.post(Message::FailRoot(failure));
     }
 
-    /// Tells the tree when a timeout outside it will cancel it.
-    pub(crate) fn set_outer_deadline(&self, deadline: Option<Instant>) {
-        self.post(Message::Deadline(deadline));
+    /// Tells the tree that no timeout outside it will cancel it any longer.
+    pub(crate) fn clear_outer_deadline(&self) {
+        self.post(Message::ClearDeadline);
+    }
+
+    /// Wakes the task that last polled the tree.
+    pub(crate) fn notify(&self) {
+        self.deliver(None);
     }
 
     /// Cancels one process: at once on the tree's thread, and otherwise through the inbox.
@@ -230,6 +235,11 @@ impl TreeHandle {
         let empty = !self.is_notified();
         drop((inbox, previous));
         empty
+    }
+
+    /// Whether the tree has ended, so that it reads no more messages.
+    pub(crate) fn is_closed(&self) -> bool {
+        self.inbox.lock().closed
     }
 
     pub(crate) fn close(&self) {

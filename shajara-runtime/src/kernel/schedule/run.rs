@@ -16,7 +16,9 @@ impl Tree {
     pub(crate) fn run(&self, polls: u32, spare: &mut Arc<WakerState>) -> bool {
         let any = self.update(|state| {
             state.queue.allowance = polls;
-            !state.queue.is_empty()
+            let any = !state.queue.is_empty();
+            state.steps += u64::from(any);
+            any
         });
         while let Some(anchor) = lend(spare, |context| self.run_with(spare, context)) {
             self.update(|state| {
@@ -47,6 +49,11 @@ impl Tree {
             .union(Flags::UNSTARTED);
         let mut state = self.state.borrow_mut();
         'polls: loop {
+            if self.has_new_signals() {
+                drop(state);
+                self.check_signals();
+                state = self.state.borrow_mut();
+            }
             let (key, dequeued) = state.queue.pop()?;
             match state.processes.get_unspilled(key) {
                 Some(process) if !process.flags.intersects(UNUSUAL) => {
@@ -65,7 +72,7 @@ impl Tree {
                             Err(stopped) => break self.end_process(key, stopped),
                         };
                         state = self.state.borrow_mut();
-                        task = match state.suspend(key, task, true) {
+                        task = match state.suspend(key, task, !self.has_new_signals()) {
                             Next::Queue => continue 'polls,
                             Next::DeferredActions => break drop(state),
                             Next::Again(task) => task,

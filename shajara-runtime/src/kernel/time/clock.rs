@@ -40,6 +40,11 @@ impl Clock {
         self.simulated.is_some()
     }
 
+    /// Whether this is the virtual clock of a run that has ended.
+    pub(crate) fn has_stopped(&self) -> bool {
+        (self.simulated.as_ref()).is_some_and(|simulated| simulated.lock().has_stopped)
+    }
+
     #[inline]
     pub(crate) fn now(&self) -> Instant {
         match &self.simulated {

@@ -42,7 +42,7 @@ impl Tree {
         {
             self.parents.set(self.parents.get() - 1);
             drop(state);
-            parent.end(with_value);
+            parent.end();
             state = self.state.borrow_mut();
         }
         if state.processes[key].flags.contains(Flags::HAS_CONTEXT) {

@@ -1,18 +1,16 @@
-//! The launches that belong to a process, and its wait for those that were dropped (rule 38).
+//! The launches that a process has polled, and its wait for those that were dropped (rule 38).
 //!
-//! A launch is a tree of its own, which any thread may poll, drop or finish. So the process shares a
-//! list with its launches, and each takes itself off when it ends.
+//! A launch is a tree of its own, which any thread may poll, drop or finish. So the process shares two
+//! sets with its launches, and each takes itself out when it ends.
 
-use std::collections::BTreeSet;
 use std::future::poll_fn;
 use std::mem;
-use std::task::{Context, Poll, Waker};
+use std::sync::OnceLock;
+use std::task::{Context, Poll, Wake, Waker};
 
-use slotmap::DefaultKey;
-
+use super::set::{Membership, TreeSet, Watch};
 use super::subtree::Subtree;
 use super::{State, Tree, current};
-use crate::base::slab::Slab;
 use crate::base::sync::{Arc, Mutex};
 use crate::error::ScopeError;
 use crate::kernel::raw::{Job, ProcessKey, StoppedTask, Task, TaskEnd};
@@ -21,162 +19,163 @@ use crate::kernel::schedule::{Signals, TreeHandle, Waiter, signals};
 use crate::kernel::unwind::Drops;
 use crate::kernel::{running, unwind};
 
-/// What a process needs of a launch that belongs to it. Each method may run user code.
+/// What a process needs of a launch that it has polled or dropped.
 pub(crate) trait ChildLaunch: Subtree {
     /// Drops every process of the launch by force.
     fn force(&self);
 
-    /// Says that the process has ended, with a value or not, while the launch was still held. The
-    /// launch must either drop its [`Adoption`], or begin its cleanup.
-    fn outlive(self: Arc<Self>, with_value: bool);
+    /// Says that `process` has ended while the launch was still held. The launch must drop its link.
+    fn unlink(&self, process: &Parent);
+
+    /// Whether a snapshot shows the launch under `process`, which is true of one process at most.
+    fn is_shown_under(&self, process: &Parent) -> bool;
 }
 
 /// A process, as its launches know it.
-pub(super) struct Parent {
+pub(crate) struct Parent {
     tree: Arc<TreeHandle>,
     process: ProcessKey,
-    state: Mutex<Launches>,
+    held: TreeSet<dyn ChildLaunch>,
+    /// Most processes never drop a launch that has not ended.
+    dropped: OnceLock<Box<Dropped>>,
 }
 
 #[derive(Default)]
-struct Launches {
-    entries: Slab<DefaultKey, Entry>,
-    /// How many have been dropped.
-    drops: Drops,
-    /// The point at which each entry that is cleaning up was dropped.
-    cleaning: BTreeSet<Drops>,
-    /// The process waits for the launches that were dropped since this point.
-    waits_since: Option<Drops>,
+struct Dropped {
+    launches: TreeSet<dyn ChildLaunch>,
+    /// Is present while the process waits for them.
+    watch: Mutex<Option<Watch<dyn ChildLaunch>>>,
     /// The errors of the launches that the process dropped because it was stopping.
-    failures: Vec<ScopeError>,
+    failures: Mutex<Vec<ScopeError>>,
 }
 
-impl Launches {
-    fn is_cleaning(&self, since: Drops) -> bool {
-        self.cleaning.last().is_some_and(|&last| last >= since)
-    }
+/// Keeps a launch in one of the sets of a process.
+pub(crate) struct ProcessLink {
+    process: Arc<Parent>,
+    _membership: Membership<dyn ChildLaunch>,
 }
 
-struct Entry {
-    launch: Arc<dyn ChildLaunch>,
-    /// False if the process has only dropped the launch, which belongs to another.
-    is_own: bool,
-    dropped_at: Option<Drops>,
-}
-
-/// A launch's entry in the list of a process. Dropping it takes the launch off the list.
-pub(crate) struct Adoption(Arc<Parent>, DefaultKey);
-
-impl Adoption {
-    /// Adds `launch` to the list of the running process.
-    pub(crate) fn new(launch: Arc<dyn ChildLaunch>, is_own: bool) -> Self {
-        let parent = current(|tree| {
-            let (mut state, process) = (tree.state.borrow_mut(), tree.running.get());
-            let new = || {
-                tree.parents.set(tree.parents.get() + 1);
-                let (tree, state) = (tree.handle.clone(), Mutex::default());
-                Arc::new(Parent {
-                    tree,
-                    process,
-                    state,
-                })
-            };
-            state
-                .side_entry(process)
-                .cold()
-                .parent
-                .get_or_insert_with(new)
-                .clone()
-        });
-        let dropped_at = None;
-        let key = parent.state.lock().entries.insert(Entry {
-            launch,
-            is_own,
-            dropped_at,
-        });
-        Self(parent, key)
-    }
-
-    /// Whether the list is that of the running process.
-    pub(crate) fn is_of_running_process(&self) -> bool {
-        self.0.tree.running_process() == Some(self.0.process)
-    }
-
-    /// Makes the process wait for the launch before it runs a cleanup that it has reached, or ends.
-    pub(crate) fn begin_cleanup(&self) {
-        let mut state = self.0.state.lock();
-        let now = state.drops;
-        if state.entries[self.1].dropped_at.is_none() {
-            state.entries[self.1].dropped_at = Some(now);
-            state.cleaning.insert(now);
-            state.drops.0 += 1;
+impl ProcessLink {
+    /// Links a launch that the running process polls.
+    pub(crate) fn held(launch: Arc<dyn ChildLaunch>) -> Self {
+        let process = Parent::of_running();
+        Self {
+            _membership: process.held.insert(launch),
+            process,
         }
+    }
+
+    /// Makes the running process wait for `launch`, before it runs a cleanup that it has reached, or ends.
+    pub(crate) fn dropped(launch: Arc<dyn ChildLaunch>) -> Self {
+        Parent::of_running().wait_for(launch)
+    }
+
+    /// Like [`dropped`](Self::dropped), for the process of this link.
+    pub(crate) fn to_dropped(&self, launch: Arc<dyn ChildLaunch>) -> Self {
+        self.process.clone().wait_for(launch)
+    }
+
+    pub(crate) fn is_to(&self, process: &Parent) -> bool {
+        std::ptr::eq(&*self.process, process)
+    }
+
+    pub(crate) fn is_to_running_process(&self) -> bool {
+        self.process.tree.running_process() == Some(self.process.process)
     }
 
     /// Gives the launch's error to the process, which passes it to its scope once it has waited.
     pub(crate) fn fail(&self, error: ScopeError) {
-        self.0.state.lock().failures.push(error);
+        let dropped = self.process.dropped.get_or_init(Box::default);
+        dropped.failures.lock().push(error);
     }
 }
 
-impl Drop for Adoption {
-    fn drop(&mut self) {
-        let mut state = self.0.state.lock();
-        let entry = state.entries.remove(self.1);
-        state.entries.trim();
-        if let Some(dropped_at) = entry.as_ref().and_then(|it| it.dropped_at) {
-            state.cleaning.remove(&dropped_at);
-        }
-        let wakes = (state.waits_since).is_some_and(|since| !state.is_cleaning(since));
-        state.waits_since.take_if(|_| wakes);
-        drop(state);
-        if wakes {
-            Waiter::Process(self.0.process).wake(&self.0.tree);
-        }
+struct ProcessWaker(ProcessKey, Arc<TreeHandle>);
+
+impl Wake for ProcessWaker {
+    fn wake(self: Arc<Self>) {
+        Waiter::Process(self.0).wake(&self.1);
     }
 }
 
 impl Parent {
-    pub(super) fn trees(&self) -> Vec<Arc<dyn Subtree>> {
-        let own = self.launches(|entry| entry.is_own);
-        own.into_iter().map(|launch| launch as _).collect()
+    fn of_running() -> Arc<Self> {
+        current(|tree| {
+            let (mut state, process) = (tree.state.borrow_mut(), tree.running.get());
+            let new = || {
+                tree.parents.set(tree.parents.get() + 1);
+                Arc::new(Self {
+                    tree: tree.handle.clone(),
+                    process,
+                    held: TreeSet::default(),
+                    dropped: OnceLock::new(),
+                })
+            };
+            let parent = &mut state.side_entry(process).cold().parent;
+            parent.get_or_insert_with(new).clone()
+        })
     }
 
-    fn launches(&self, wanted: fn(&Entry) -> bool) -> Vec<Arc<dyn ChildLaunch>> {
-        let state = self.state.lock();
-        let entries = state.entries.values().filter(|entry| wanted(entry));
-        entries.map(|entry| entry.launch.clone()).collect()
+    fn wait_for(self: Arc<Self>, launch: Arc<dyn ChildLaunch>) -> ProcessLink {
+        let dropped = self.dropped.get_or_init(Box::default);
+        ProcessLink {
+            _membership: dropped.launches.insert(launch),
+            process: self,
+        }
+    }
+
+    fn dropped(&self) -> Option<&TreeSet<dyn ChildLaunch>> {
+        Some(&self.dropped.get()?.launches)
+    }
+
+    pub(super) fn trees(&self) -> Vec<Arc<dyn Subtree>> {
+        let mut launches = self.held.list();
+        launches.extend(self.dropped().into_iter().flat_map(TreeSet::list));
+        launches.retain(|launch| launch.is_shown_under(self));
+        launches.into_iter().map(|launch| launch as _).collect()
     }
 
     /// Tells the launches that are still held that the process has ended.
-    pub(super) fn end(&self, with_value: bool) {
-        for launch in self.launches(|entry| entry.dropped_at.is_none()) {
-            launch.outlive(with_value);
+    pub(super) fn end(&self) {
+        if self.held.is_empty() {
+            return;
+        }
+        for launch in self.held.list() {
+            launch.unlink(self);
         }
     }
 
     pub(super) fn is_waiting(&self) -> bool {
-        self.state.lock().waits_since.is_some()
+        (self.dropped.get()).is_some_and(|dropped| dropped.watch.lock().is_some())
     }
 
     /// Returns whether a launch that was dropped `since` that point is cleaning up. If so, the
-    /// process, which must be running, is woken when none is.
+    /// process, which must be running, is woken when one ends.
     fn must_wait(&self, since: Drops) -> bool {
-        let mut state = self.state.lock();
-        let must_wait = state.is_cleaning(since);
-        state.waits_since = must_wait.then_some(since);
-        let failures = mem::take(&mut state.failures);
-        drop(state);
+        let Some(dropped) = self.dropped.get() else {
+            return false;
+        };
+        let is_cleaning = || (dropped.launches.newest()).is_some_and(|(_, at)| at >= since.0);
+        let watch = is_cleaning().then(|| {
+            let waker = Arc::new(ProcessWaker(self.process, self.tree.clone()));
+            dropped.launches.watch(&waker.into())
+        });
+        // The last launch may have ended just before the watch began.
+        let watch = watch.filter(|_| is_cleaning());
+        let must_wait = watch.is_some();
+        *dropped.watch.lock() = watch;
+        let failures = mem::take(&mut *dropped.failures.lock());
         failures.into_iter().for_each(running::pass_up);
         must_wait
     }
 }
 
 impl State {
-    /// Whether any launch belongs to the process.
+    /// Whether the process has polled or dropped a launch that has not ended.
     pub(crate) fn has_launches(&self, key: ProcessKey) -> bool {
         let parent = self.cold_of(key).and_then(|cold| cold.parent.as_ref());
-        parent.is_some_and(|parent| !parent.state.lock().entries.is_empty())
+        parent
+            .is_some_and(|it| !it.held.is_empty() || it.dropped().is_some_and(|it| !it.is_empty()))
     }
 }
 
@@ -189,7 +188,7 @@ impl Tree {
         self.state.borrow().cold_of(key)?.parent.clone()
     }
 
-    /// Whether any launch belongs to the running process.
+    /// The same, of the running process.
     #[inline]
     pub(crate) fn has_launches(&self) -> bool {
         self.parents.get() > 0 && self.state.borrow().has_launches(self.running.get())
@@ -199,7 +198,11 @@ impl Tree {
     #[inline]
     pub(crate) fn drops(&self) -> Drops {
         let parent = self.parent_of(self.running.get());
-        parent.map_or_else(Drops::default, |it| it.state.lock().drops)
+        Drops(
+            parent
+                .and_then(|it| Some(it.dropped()?.admitted()))
+                .unwrap_or(0),
+        )
     }
 
     /// Whether the running process must wait for a dropped launch. If so, it will be woken.
@@ -240,7 +243,7 @@ impl Tree {
             return Err(original.unshelve().end());
         }
         let (label, with_value) = (running::label(), stopped.has_value());
-        parent.end(with_value);
+        parent.end();
         if !parent.must_wait(Drops::default()) {
             return Err(stopped.end());
         }
@@ -260,10 +263,9 @@ fn wait_for_launches(parent: Arc<Parent>, with_value: bool) -> impl Future<Outpu
     let mut has_forced = false;
     poll_fn(move |_| {
         if running::is_forced() && !mem::replace(&mut has_forced, true) {
-            parent
-                .launches(|_| true)
-                .iter()
-                .for_each(|launch| launch.force());
+            for launch in parent.dropped().into_iter().flat_map(TreeSet::list) {
+                launch.force();
+            }
         }
         let wait = || match parent.must_wait(Drops::default()) {
             true => running::wait_through_cancel(),

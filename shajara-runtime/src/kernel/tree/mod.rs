@@ -25,6 +25,7 @@ mod open;
 mod options;
 mod process;
 mod scope;
+mod set;
 mod snapshot;
 mod subtree;
 mod suspend;
@@ -54,7 +55,7 @@ pub(crate) use self::context::Bindings;
 pub(crate) use self::deferred::DeferredAction;
 pub(in crate::kernel) use self::flags::Flags;
 pub(crate) use self::interrupt::Interruption;
-pub(crate) use self::launches::{Adoption, ChildLaunch};
+pub(crate) use self::launches::{ChildLaunch, Parent, ProcessLink};
 pub(crate) use self::observer::{
     Activity, End, Event, Journal, LaunchOwner, Observer, Placement, Role, Severity,
 };
@@ -65,8 +66,11 @@ use self::options::Origin;
 pub(crate) use self::options::TreeOptions;
 pub(crate) use self::process::{ProcessNode, SideEntry};
 pub(crate) use self::scope::{ScopeKind, ScopeNode};
+#[cfg(feature = "tower")]
+pub(crate) use self::set::Hold;
+pub(crate) use self::set::{Membership, Phase, TreeSet, Watch};
 pub(crate) use self::snapshot::PartialSnapshot;
-pub(crate) use self::subtree::{Attachment, Member, Subtree};
+pub(crate) use self::subtree::{Member, Subtree, SubtreeGuard};
 pub(crate) use self::suspend::{Next, Suspension};
 
 /// How a tree's root converged. The entry's value goes through its `Join`.
@@ -83,6 +87,8 @@ pub(in crate::kernel) struct Tree {
     pub(crate) running: Cell<ProcessKey>,
     /// How many processes have a [`Parent`](launches::Parent).
     pub(crate) parents: Cell<usize>,
+    /// How many of the program's signals the tree has acted on.
+    pub(crate) signals_seen: Cell<u32>,
     /// The trail of the failure that is on its way out of a frame.
     pub(crate) trail: Cell<Option<Trail>>,
     pub(crate) block_cache: BlockCache,
@@ -129,6 +135,8 @@ pub(in crate::kernel) struct State {
     pub(crate) cedes: Option<u64>,
     /// Whether the executor's cooperative budget has run out.
     pub(crate) budget_spent: bool,
+    /// How many ticks have found a process ready.
+    pub(crate) steps: u64,
 }
 
 /// Returns a number that no other run of a tree has.
@@ -173,6 +181,7 @@ impl Tree {
             serial: 0,
             cedes: None,
             budget_spent: false,
+            steps: 0,
         };
         let mut tree = Self {
             state: RefCell::new(state),
@@ -180,6 +189,7 @@ impl Tree {
             observers: Vec::new(),
             idle: options.idle.take(),
             parents: Cell::new(0),
+            signals_seen: Cell::new(0),
             trail: Cell::new(None),
             block_cache: BlockCache::default(),
             spare_handle: Cell::new(None),

@@ -34,7 +34,7 @@ pub(crate) struct TreeOptions {
     pub(crate) is_run: bool,
     /// Whether the entry runs its opening `defer!`s even if it is cancelled first, as under `spawn!`.
     pub(crate) is_spawned: bool,
-    pub(super) bindings: Bindings,
+    pub(crate) bindings: Bindings,
     pub(super) origin: Option<Origin>,
 }
 
@@ -42,7 +42,7 @@ pub(crate) struct TreeOptions {
 #[derive(Clone)]
 pub(super) struct Origin {
     pub(super) scope: ScopeId,
-    /// The process that the tree belongs to, and the names of its scopes. A `Scope`'s launch has none.
+    /// The process that the tree belongs to, and the names of its scopes. Background work has none.
     pub(super) process: Option<(ProcessId, Arc<Ancestry>)>,
     /// How many cleanups that process is inside.
     pub(super) cleanups: u16,
@@ -85,13 +85,14 @@ impl TreeOptions {
         }
     }
 
-    /// The same, for trees that the running process will not wait for.
-    pub(crate) fn of_scope() -> Self {
+    /// The same, for trees that the running process will not wait for. No timeout of the process
+    /// cancels them, so they have no deadline.
+    pub(crate) fn of_background() -> Self {
         let mut options = Self::of_process();
-        options
-            .origin
-            .iter_mut()
-            .for_each(|origin| origin.process = None);
+        options.deadline = None;
+        if let Some(origin) = &mut options.origin {
+            (origin.process, origin.cleanups) = (None, 0);
+        }
         // Their trees find the program's recording without it, and so share no count between cores.
         options.journal.take_if(|journal| journal.is_of_program());
         options

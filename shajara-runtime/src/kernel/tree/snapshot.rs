@@ -7,7 +7,7 @@ use super::State;
 use super::flags::Flags;
 use super::subtree::Subtree;
 use crate::base::label::{Label, Site, Text};
-use crate::base::snapshot::{ProcessSnapshot, ScopeSnapshot, Snapshot};
+use crate::base::snapshot::{ProcessSnapshot, Progress, ScopeSnapshot, Snapshot};
 use crate::base::sync::Arc;
 use crate::kernel::raw::{ProcessKey, Task};
 use crate::kernel::schedule::Waiter;
@@ -24,6 +24,7 @@ pub(crate) struct PartialSnapshot {
     /// Each with the index of its parent scope, and whether that belongs to a daemon.
     subtrees: Vec<((usize, bool), Arc<dyn Subtree>)>,
     oldest_timer: Duration,
+    pub(in crate::kernel) progress: Progress,
 }
 
 impl PartialSnapshot {
@@ -37,7 +38,7 @@ impl PartialSnapshot {
         Self {
             scopes: vec![scope],
             subtrees,
-            oldest_timer: Duration::ZERO,
+            ..Self::default()
         }
     }
 
@@ -71,10 +72,11 @@ impl PartialSnapshot {
         let (mut scopes, mut subtrees) = (self.scopes, self.subtrees);
         let deadline = Instant::now() + PATIENCE;
         subtrees.reverse();
-        let mut oldest_timer = self.oldest_timer;
+        let (mut oldest_timer, mut progress) = (self.oldest_timer, self.progress);
         while let Some(((parent, in_daemon), tree)) = subtrees.pop() {
             let (graft, offset) = (tree.partial_snapshot(deadline), scopes.len());
             oldest_timer = oldest_timer.max(graft.oldest_timer);
+            progress.add(graft.progress);
             if !graft.scopes.is_empty() {
                 scopes[parent].children.push(offset);
             }
@@ -93,6 +95,7 @@ impl PartialSnapshot {
         Snapshot {
             scopes,
             oldest_timer,
+            progress,
         }
     }
 }
@@ -108,6 +111,8 @@ impl State {
             TimerAction::Wake(Waiter::Waker(_)) => None,
         });
         partial.oldest_timer = ages.max().unwrap_or_default();
+        partial.progress.steps = self.steps;
+        partial.progress.has_real_timer = !self.clock.is_virtual() && self.timers.next().is_some();
         let mut joiners = HashSet::new();
         let mut rows = Vec::new();
         // Scopes still to visit, each with the index of its parent or, for a daemon group, of its
@@ -153,6 +158,14 @@ impl State {
                 .extend(self.snapshot_process(key, now, may_be_blocked));
         }
         partial
+    }
+
+    /// Whether the root's entry has left its body, or the root has begun to close.
+    pub(crate) fn is_entry_over(&self) -> bool {
+        let root = &self.scopes[self.root];
+        let entry = self.list(root.members).next();
+        let is_working = |key| (self.processes[key].flags).contains(Flags::ENTRY | Flags::WORKING);
+        root.closing || !entry.is_some_and(is_working)
     }
 
     /// How long a process that is suspended has been.

@@ -7,10 +7,10 @@ use slotmap::DefaultKey;
 
 use super::cancel::Cause;
 use super::open::is_spared;
+use super::set::{Membership, TreeSet};
 use super::snapshot::PartialSnapshot;
 use super::{State, TreeOptions, current, with_running};
-use crate::base::slab::Slab;
-use crate::base::sync::{Arc, Mutex};
+use crate::base::sync::Arc;
 use crate::kernel::driver::SharedTree;
 use crate::kernel::running;
 use crate::kernel::schedule::{TreeHandle, Waiter};
@@ -27,13 +27,13 @@ pub(crate) trait Subtree: Send + Sync {
 pub(super) struct Subtrees {
     /// Has no tree of its own. Cancelling its root cancels those of the subtrees.
     pub(super) handle: Arc<TreeHandle>,
-    trees: Mutex<Slab<DefaultKey, Arc<SharedTree>>>,
+    trees: TreeSet<SharedTree>,
 }
 
 impl Subtrees {
     pub(super) fn trees(&self) -> Vec<Arc<dyn Subtree>> {
-        let trees = self.trees.lock();
-        trees.values().map(|tree| tree.clone() as _).collect()
+        let trees = self.trees.list().into_iter();
+        trees.map(|tree| tree as _).collect()
     }
 }
 
@@ -66,17 +66,20 @@ impl State {
 
 /// Ties subtrees to the running process, so that cancellations and snapshots reach them. It must be
 /// dropped by that process.
-pub(crate) struct Attachment {
+pub(crate) struct SubtreeGuard {
     subtrees: Arc<Subtrees>,
     /// Their key among the trees that a cancellation of the root reaches at once.
     exposure: Option<DefaultKey>,
     siblings: Option<Arc<Siblings>>,
 }
 
-/// A subtree's place in an [`Attachment`].
-pub(crate) struct Member(DefaultKey, DefaultKey);
+/// A subtree's place in a [`SubtreeGuard`].
+pub(crate) struct Member {
+    _membership: Membership<SharedTree>,
+    exposure: DefaultKey,
+}
 
-impl Attachment {
+impl SubtreeGuard {
     pub(crate) fn new() -> Self {
         let subtrees = Arc::<Subtrees>::default();
         let is_exposed = with_running(|state, key| {
@@ -111,25 +114,24 @@ impl Attachment {
     }
 
     pub(crate) fn add(&self, tree: Arc<SharedTree>) -> Member {
-        let exposure = self.subtrees.handle.expose(&tree.handle);
-        Member(self.subtrees.trees.lock().insert(tree), exposure)
+        Member {
+            exposure: self.subtrees.handle.expose(&tree.handle),
+            _membership: self.subtrees.trees.insert(tree),
+        }
     }
 
     pub(crate) fn remove(&self, member: Member) {
-        self.subtrees.handle.unexpose(member.1);
-        let mut trees = self.subtrees.trees.lock();
-        trees.remove(member.0);
-        trees.trim();
+        self.subtrees.handle.unexpose(member.exposure);
     }
 
     /// Drops every process of the subtrees by force.
     pub(crate) fn force(&self) {
-        let trees = Vec::from_iter(self.subtrees.trees.lock().values().cloned());
+        let trees = self.subtrees.trees.list();
         trees.iter().for_each(|tree| tree.handle.force_root());
     }
 }
 
-impl Drop for Attachment {
+impl Drop for SubtreeGuard {
     fn drop(&mut self) {
         with_running(|state, key| state.side_entry(key).cold().subtrees = None);
         if let Some(key) = self.exposure {

@@ -50,6 +50,14 @@ impl Owner {
         Arc::new_cyclic(|handle: &Weak<R>| make(owner.insert(Owned::Handle(handle.clone()))))
     }
 
+    /// Returns an entry with an owner that never ends, for a handle that belongs to no scope.
+    pub(crate) fn none() -> OwnerEntry {
+        let tree = Arc::<TreeHandle>::default();
+        tree.close();
+        let (owner, key) = (Self::new(tree), DefaultKey::default());
+        OwnerEntry { owner, key }
+    }
+
     /// Makes `heir` revoke this owner's handles with its own.
     pub(in crate::kernel) fn pass_to(self: &Arc<Self>, heir: Arc<Self>) {
         *self.heir.lock() = Some(heir.insert(Owned::Kept(Arc::downgrade(self))));

@@ -53,7 +53,8 @@ impl fmt::Display for RecvError {
         match self.reason.as_deref() {
             Some(Reason::Revoked(owner)) => write!(
                 f,
-                "the channel is revoked: its owner, scope `{}`, has ended",
+                "the channel is revoked: its owner, scope `{}`, has ended (to outlive a scope, pass it on \
+                 with `keep`, or make it with `shajara::channel` or `shajara::unbounded`)",
                 Text(owner)
             ),
             Some(Reason::Canceled) => f.write_str("the wait on the channel was stopped"),

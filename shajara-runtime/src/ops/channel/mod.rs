@@ -30,6 +30,16 @@ use crate::kernel::{Cx, Owner, Paired, TreeHandle};
 pub fn channel<T>(_: Cx<'_>, capacity: Option<usize>) -> (Sender<T>, Receiver<T>) {
     let capacity = capacity.unwrap_or(usize::MAX);
     let state = Owner::adopt(|owner_entry| Mutex::new(ChannelState::new(capacity, owner_entry)));
+    handles(state)
+}
+
+/// Makes a channel that no scope owns.
+pub(super) fn unowned_channel<T>(capacity: usize) -> (Sender<T>, Receiver<T>) {
+    let state = ChannelState::new(capacity, Owner::none());
+    handles(Arc::new(Mutex::new(state)))
+}
+
+fn handles<T>(state: Arc<Mutex<ChannelState>>) -> (Sender<T>, Receiver<T>) {
     let tree = state.lock().tree();
     let store = Store {
         buffer: VecDeque::new(),

@@ -149,7 +149,7 @@ impl Wakeups {
         if let Some(next) = self.next {
             next.wake(tree);
             if self.follow_up {
-                tree.wake_later(Waker::from(Arc::new(FollowUp(state.clone()))));
+                FollowUp(state.clone()).schedule(tree);
             }
         }
     }
@@ -159,14 +159,32 @@ impl Wakeups {
 /// also be correct, but would take time linear in the number of streams.
 struct FollowUp(Arc<Mutex<ChannelState>>);
 
-impl Wake for FollowUp {
-    fn wake(self: Arc<Self>) {
+impl FollowUp {
+    fn schedule(self, tree: &Arc<TreeHandle>) {
+        if !tree.is_closed() {
+            return tree.wake_later(Waker::from(Arc::new(self)));
+        }
+        // With no tree to check later, every stream that waits now is woken.
+        let state = self.0.lock();
+        let waiting = state.receiving.len() + state.streams.len();
+        drop(state);
+        for next in (0..waiting).map_while(|_| self.choose().next) {
+            next.wake(tree);
+        }
+    }
+
+    fn choose(&self) -> Wakeups {
         let (mut wakeups, mut state) = (Wakeups::default(), self.0.lock());
         state.wake_receiver(&mut wakeups);
         state.wake_stream(&mut wakeups);
-        let tree = state.tree();
-        drop(state);
-        wakeups.deliver(&self.0, &tree);
+        wakeups
+    }
+}
+
+impl Wake for FollowUp {
+    fn wake(self: Arc<Self>) {
+        let tree = self.0.lock().tree();
+        self.choose().deliver(&self.0, &tree);
     }
 }
 

@@ -286,7 +286,7 @@ fn box_for_stream<F: Flow + SendIfThreaded + 'static>(flow: F) -> StreamedFlow<F
 /// The launch that runs the flow of a stream.
 pub(crate) trait LaunchedFlow: Future<Output = Outcome> + Send + Unpin {
     /// Tells the launch that the stream is being polled, here.
-    fn visit(&mut self);
+    fn visit(&mut self, reader: &std::task::Waker);
 }
 
 opaque_debug!(FlowStream<T>);

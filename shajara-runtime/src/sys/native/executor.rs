@@ -28,7 +28,7 @@ pub(crate) fn is_budget_spent() -> bool {
 /// Outside a task, only `block_on` sets a budget. That takes a lock of its runtime, so each thread
 /// has an empty runtime for the purpose, and `poll` must enter the one that it is to use.
 pub(crate) fn with_budget<R>(poll: impl FnOnce() -> R) -> R {
-    #[cfg(feature = "tokio")]
+    #[cfg(all(feature = "tokio", not(shajara_shuttle)))]
     {
         use tokio::runtime::{Builder, Runtime};
         thread_local! {
@@ -37,7 +37,7 @@ pub(crate) fn with_budget<R>(poll: impl FnOnce() -> R) -> R {
         }
         OWN.with(|own| own.handle().block_on(async { poll() }))
     }
-    #[cfg(not(feature = "tokio"))]
+    #[cfg(not(all(feature = "tokio", not(shajara_shuttle))))]
     poll()
 }
 
