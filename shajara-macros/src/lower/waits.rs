@@ -17,7 +17,7 @@ use syn::{Expr, ExprAwait, ExprMatch, Macro, Token};
 
 use super::wrap::in_call;
 use crate::crate_path::Hidden;
-use crate::editor::{self, as_written, shown_at};
+use crate::editor::{self, as_written};
 use crate::site::{line, quotation, site};
 use crate::tokens::ends;
 
@@ -48,13 +48,14 @@ impl Call<'_> {
             Position::Inner => "call",
             Position::Tail => "tail_call",
         };
-        let own = as_written(first);
-        let (root, function) = (self.hidden.root(own), Ident::new(function, own));
+        // With the user's spans, errors and lints take this for the `.await` that was written.
+        let (first, last) = (as_written(first), as_written(last));
+        let (root, function) = (self.hidden.root(first), Ident::new(function, last));
         let (arguments, wait) = (code!((#cx, &mut #place, #line)), Token![await](last));
-        let run = quote_spanned!(own=> #root::__private::Cx::#function #arguments.#wait);
+        let run = quote_spanned!(last=> #root::__private::Cx::#function #arguments.#wait);
         // As a tree, and not as tokens, it gets the parentheses that its place needs.
-        let arms = code!(last=> { mut #place => () });
-        let mut choice: ExprMatch = syn::parse_quote_spanned!(shown_at(first)=> match () #arms);
+        let arms = quote_spanned!(last=> { mut #place => () });
+        let mut choice: ExprMatch = syn::parse_quote_spanned!(first=> match () #arms);
         *choice.expr = callee;
         *choice.arms[0].body = Expr::Verbatim(run);
         Expr::Match(choice)

@@ -31,7 +31,7 @@ pub fn underlined(
     (first, last): (Span, Span),
 ) -> TokenStream {
     let (first, last) = (as_written(first), as_written(last));
-    let (root, function) = (hidden.root(first), Ident::new(function, first));
+    let (root, function) = (hidden.root(first), Ident::new(function, last));
     let arguments = quote_spanned!(last=> (#arguments));
     quote_spanned!(first=> #root::__private::#function #arguments)
 }

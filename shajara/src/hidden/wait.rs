@@ -10,8 +10,8 @@ pub fn operand<M, X: Operand<M>>(site: &'static Site, operand: X) -> X::Callee {
 
 /// Converts the operand of a `call!`, which is a routine.
 #[inline]
-pub fn called<X: Called>(routine: X) -> X::Callee {
-    routine.into_callee(Site::NOWHERE)
+pub fn called<M, X: Called<M>>(routine: X) -> X::Callee {
+    routine.into_called()
 }
 
 #[diagnostic::on_unimplemented(
@@ -20,10 +20,29 @@ pub fn called<X: Called>(routine: X) -> X::Callee {
     note = "a future is awaited with `.await`",
     note = "a flow is read with `consume!(flow, |items| ..)`"
 )]
-pub trait Called: Operand<IsRoutine> {}
+pub trait Called<M> {
+    type Callee;
 
-#[diagnostic::do_not_recommend]
-impl<X: Operand<IsRoutine>> Called for X {}
+    fn into_called(self) -> Self::Callee;
+}
+
+impl<X: Operand<IsRoutine>> Called<IsRoutine> for X {
+    type Callee = X::Callee;
+
+    #[inline]
+    fn into_called(self) -> X::Callee {
+        self.into_callee(Site::NOWHERE)
+    }
+}
+
+// As for `Awaitable` below.
+impl<X: Unimplemented> Called<()> for X {
+    type Callee = X;
+
+    fn into_called(self) -> X {
+        self
+    }
+}
 
 /// Records where the process is about to wait, for snapshots.
 ///
