@@ -1,5 +1,6 @@
 //! What the macros make of ordinary Rust: signatures, control flow around `defer!`, and inference.
 
+mod awaiting;
 mod boxed;
 mod control_flow;
 mod conversions;

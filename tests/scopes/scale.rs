@@ -1,6 +1,8 @@
 //! Trees that are very deep or very wide (rule 28). Tests run on threads with 2 MiB of stack.
 
 use std::cell::Cell;
+use std::rc::Rc;
+
 use std::future::pending;
 
 use shajara::prelude::*;
@@ -233,5 +235,28 @@ fn context_signals_and_guards_cost_the_same_at_any_depth() -> Result<()> {
 
     bind!(KEY, 1);
     assert_eq!(guard!(|_| Ok(Some(1_u8)), descend(MANY - 1))?, 2 * MANY);
+    Ok(())
+}
+
+#[shajara::test]
+fn keep_costs_the_same_at_any_depth() -> Result<()> {
+    #[routine(boxed_local)]
+    fn open(levels: usize, released: Rc<Cell<usize>>) -> Result<()> {
+        if levels > 0 {
+            branch!(keep, open(levels - 1, released.clone()))?;
+            daemon!(move || {
+                // Each finds its scope through all that have passed it on, and the newest goes first.
+                defer!({
+                    assert!(cancel_signal!().is_set());
+                    assert_eq!(released.replace(levels), levels + 1);
+                });
+                sleep!(60min);
+            });
+        }
+        Ok(())
+    }
+    let released = Rc::new(Cell::new(MANY + 1));
+    branch!(open(MANY, released.clone()))?;
+    assert_eq!(released.get(), 1);
     Ok(())
 }

@@ -178,3 +178,29 @@ fn a_thread_panics_while_it_borrows() {
     assert_eq!(messages(&ran.unwrap_err()), ["panicked: bomb"]);
     assert_eq!(log.take(), ["read gold", "read gold", "free gold"]);
 }
+
+#[test]
+fn the_temporary_of_an_option_panics_as_it_is_dropped() {
+    struct Config {
+        _bomb: Bomb,
+    }
+
+    impl Config {
+        fn limit(&self) -> usize {
+            1
+        }
+    }
+
+    let log = Log::default();
+    let ran = run(work!(|| {
+        let treasure = Treasure::new(&log, "gold");
+        let reader = OnDrop(|| treasure.read());
+        _ = each!(
+            [reader],
+            limit = (Config { _bomb: bomb() }).limit(),
+            move |it| drop(it)
+        );
+    }));
+    assert_eq!(messages(&ran.unwrap_err()), ["panicked: bomb"]);
+    assert_eq!(log.take().last().unwrap(), "free gold");
+}
