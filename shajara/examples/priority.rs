@@ -70,8 +70,8 @@ fn turns(policy: Policy) -> Result<String> {
 #[shajara::main]
 fn main() -> Result<()> {
     let by_urgency = Policy::new().scheduler(Priority::by(urgency));
-    println!("by arrival:  {}", call!(turns(Policy::new()))?);
-    println!("by priority: {}", call!(turns(by_urgency))?);
+    println!("by arrival:  {}", turns(Policy::new()).await?);
+    println!("by priority: {}", turns(by_urgency).await?);
     Ok(())
 }
 
@@ -80,11 +80,11 @@ fn main() -> Result<()> {
 fn urgent_processes_go_first_and_equals_take_turns() -> Result<()> {
     let by_urgency = Policy::new().scheduler(Priority::by(urgency));
     assert_eq!(
-        call!(turns(Policy::new()))?,
+        turns(Policy::new()).await?,
         "backup index sync keystroke backup index sync keystroke"
     );
     assert_eq!(
-        call!(turns(by_urgency))?,
+        turns(by_urgency).await?,
         "keystroke keystroke index sync index sync backup backup"
     );
     Ok(())

@@ -60,7 +60,7 @@ fn search(query: &str) -> String {
 #[routine]
 fn fetch(url: &str) -> Result<String> {
     let options = RequestInit::new();
-    options.set_signal(Some(&call!(abort_signal())?));
+    options.set_signal(Some(&abort_signal().await?));
     let reply = JsFuture::from(window().fetch_with_str_and_init(url, &options));
     let response: Response = reply.await.map_err(describe)?.unchecked_into();
     if !response.ok() {

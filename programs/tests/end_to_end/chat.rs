@@ -19,7 +19,7 @@ impl Guest {
         // A fixed buffer bounds what it takes to clog a guest that does not read.
         socket.set_recv_buffer_size(1 << 16)?;
         let mut guest = Self(BufReader::new(socket.connect(address).await?));
-        assert!(call!(guest.hear())?.ends_with(" joined"));
+        assert!(guest.hear().await?.ends_with(" joined"));
         Ok(guest)
     }
 
@@ -36,7 +36,7 @@ impl Guest {
     fn hear_out(mut self) -> Result<Vec<String>> {
         let mut lines = Vec::new();
         loop {
-            match call!(self.hear())? {
+            match self.hear().await? {
                 line if line.is_empty() => return Ok(lines),
                 line => lines.push(line),
             }
@@ -50,17 +50,15 @@ impl Guest {
 
 #[routine]
 fn start(farewell: &str) -> Result<(Child, SocketAddr)> {
-    call!(start_server(
-        command(env!("CARGO_BIN_EXE_chat")).args(["--farewell", farewell])
-    ))
+    start_server(command(env!("CARGO_BIN_EXE_chat")).args(["--farewell", farewell])).await
 }
 
 const GOODBYE: &str = "* goodbye: the server is shutting down";
 
 #[shajara::test(real_clock)]
 fn a_failure_or_a_panic_ends_one_connection_alone() -> Result<()> {
-    let (program, address) = call!(start("10min"))?;
-    let mut witness = call!(Guest::join(address))?;
+    let (program, address) = start("10min").await?;
+    let mut witness = Guest::join(address).await?;
     let endings: [(&[u8], &str); 5] = [
         (b"/panic", "panicked: guest2 asked for it"),
         (&[b'x'; 5000], "max line length exceeded"),
@@ -69,21 +67,21 @@ fn a_failure_or_a_panic_ends_one_connection_alone() -> Result<()> {
         (b"/quit", "come again"),
     ];
     for (number, (line, reason)) in (2..).zip(endings) {
-        let mut guest = call!(Guest::join(address))?;
+        let mut guest = Guest::join(address).await?;
         guest.say(line).await?;
-        assert_eq!(call!(guest.hear_out())?, [format!("* goodbye: {reason}")]);
-        assert_eq!(call!(witness.hear())?, format!("* guest{number} joined"));
-        assert_eq!(call!(witness.hear())?, format!("* guest{number} left"));
+        assert_eq!(guest.hear_out().await?, [format!("* goodbye: {reason}")]);
+        assert_eq!(witness.hear().await?, format!("* guest{number} joined"));
+        assert_eq!(witness.hear().await?, format!("* guest{number} left"));
     }
 
-    let reset = call!(Guest::join(address))?;
+    let reset = Guest::join(address).await?;
     rustix::net::sockopt::set_socket_linger(reset.0.get_ref(), Some(std::time::Duration::ZERO))?;
     drop(reset);
-    assert_eq!(call!(witness.hear())?, "* guest7 joined");
-    assert_eq!(call!(witness.hear())?, "* guest7 left");
+    assert_eq!(witness.hear().await?, "* guest7 joined");
+    assert_eq!(witness.hear().await?, "* guest7 left");
 
     witness.say("still\x1b[2Jhere").await?;
-    assert_eq!(call!(witness.hear())?, "guest1: still [2Jhere");
+    assert_eq!(witness.hear().await?, "guest1: still [2Jhere");
     let (end, last) = all!(stop(program, Signal::INT), witness.hear_out())?;
     assert_eq!(
         (shell_status(end.status), last),
@@ -99,15 +97,15 @@ fn a_failure_or_a_panic_ends_one_connection_alone() -> Result<()> {
 
 #[shajara::test(real_clock)]
 fn the_longest_line_may_end_in_lf_or_crlf() -> Result<()> {
-    let (_program, address) = call!(start("10min"))?;
-    let (mut guest, line) = (call!(Guest::join(address))?, "x".repeat(4096));
+    let (_program, address) = start("10min").await?;
+    let (mut guest, line) = (Guest::join(address).await?, "x".repeat(4096));
     for ending in ["", "\r"] {
         guest.say(format!("{line}{ending}")).await?;
-        assert_eq!(call!(guest.hear())?, format!("guest1: {line}"));
+        assert_eq!(guest.hear().await?, format!("guest1: {line}"));
     }
     guest.say(format!("{line}x\r")).await?;
     assert_eq!(
-        call!(guest.hear_out())?,
+        guest.hear_out().await?,
         ["* goodbye: max line length exceeded"]
     );
     Ok(())
@@ -119,21 +117,21 @@ fn flood(talker: &mut Guest) -> Result<()> {
     for number in 0..3000 {
         let line = format!("{number:04000}");
         talker.say(&line).await?;
-        assert_eq!(call!(talker.hear())?, format!("guest2: {line}"));
+        assert_eq!(talker.hear().await?, format!("guest2: {line}"));
     }
     Ok(())
 }
 
 #[shajara::test(real_clock)]
 fn a_slow_reader_misses_lines_and_holds_nobody_up() -> Result<()> {
-    let (program, address) = call!(start("10min"))?;
-    let mut slow = call!(Guest::join(address))?;
-    let mut talker = call!(Guest::join(address))?;
-    call!(flood(&mut talker))?;
-    while !call!(slow.hear())?.starts_with("* you missed ") {}
+    let (program, address) = start("10min").await?;
+    let mut slow = Guest::join(address).await?;
+    let mut talker = Guest::join(address).await?;
+    flood(&mut talker).await?;
+    while !slow.hear().await?.starts_with("* you missed ") {}
 
     // It is clogged again, in the middle of a line, when the server stops.
-    call!(flood(&mut talker))?;
+    flood(&mut talker).await?;
     let (end, lines, _) = all!(
         stop(program, Signal::TERM),
         slow.hear_out(),
@@ -146,9 +144,9 @@ fn a_slow_reader_misses_lines_and_holds_nobody_up() -> Result<()> {
 
 #[shajara::test(real_clock)]
 fn a_client_that_never_reads_delays_shutdown_only_by_the_farewell() -> Result<()> {
-    let (program, address) = call!(start("50ms"))?;
-    let _stuck = call!(Guest::join(address))?;
-    call!(flood(&mut call!(Guest::join(address))?))?;
+    let (program, address) = start("50ms").await?;
+    let _stuck = Guest::join(address).await?;
+    flood(&mut Guest::join(address).await?).await?;
     let end = timeout!(PATIENCE, stop(program, Signal::TERM))?;
     assert_eq!(shell_status(end.status), Some(143));
     Ok(())
@@ -156,13 +154,13 @@ fn a_client_that_never_reads_delays_shutdown_only_by_the_farewell() -> Result<()
 
 #[shajara::test(real_clock)]
 fn every_client_gets_a_goodbye_at_shutdown_even_while_it_talks() -> Result<()> {
-    let (program, address) = call!(start("10min"))?;
-    let mut guests = each!(0..50, limit = 1, |_| call!(Guest::join(address)))?;
+    let (program, address) = start("10min").await?;
+    let mut guests = each!(0..50, limit = 1, |_| Guest::join(address))?;
     for guest in &mut guests {
         guest.say("one\ntwo\nthree").await?;
     }
     let (end, heard) = all!(stop(program, Signal::TERM), || {
-        each!(guests, |guest| call!(guest.hear_out()))
+        each!(guests, |guest| guest.hear_out())
     })?;
     assert_eq!(
         (shell_status(end.status), &*end.stderr),

@@ -11,7 +11,7 @@ use crate::support::*;
 /// Fetches a word from a server of its own, and passes it through a database.
 #[routine]
 fn round_trip() -> Result<String> {
-    let url = call!(serve(Router::new().route("/", get(async || "hello"))))?;
+    let url = serve(Router::new().route("/", get(async || "hello"))).await?;
     let word = client().get(url).send().await?.text().await?;
     let database = SqlitePool::connect("sqlite::memory:").await?;
     defer!(database.close().await);

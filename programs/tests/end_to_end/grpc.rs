@@ -103,23 +103,23 @@ fn tonic_methods_are_routines_that_the_scope_owns() -> Result<()> {
         Ok(Some("hello, ada".into()))
     );
     assert_eq!(greet(channel.clone(), "").await, Err(Code::InvalidArgument));
-    call!(probe.expect(&["cleanup", "cleanup"]));
+    probe.expect(&["cleanup", "cleanup"]).await;
 
     let hung_up = spawn!(call(channel.clone(), "Greet", "slow"));
-    call!(probe.expect(&["work"]));
+    probe.expect(&["work"]).await;
     hung_up.cancel();
-    call!(probe.expect(&["cleanup"]));
-    call!(until(0, async || requests.len()));
+    probe.expect(&["cleanup"]).await;
+    until(0, async || requests.len()).await;
 
     let mut watched = call(channel.clone(), "Watch", "ada").await?;
     assert_eq!(watched.message().await?.unwrap(), "ada is here");
-    call!(probe.expect(&["stream"]));
+    probe.expect(&["stream"]).await;
     let (reply, ()) = all!(|| Ok(greet(channel.clone(), "slow").await), || {
-        call!(probe.expect(&["work"]));
+        probe.expect(&["work"]).await;
         assert_eq!(requests.len(), 2);
         requests.cancel().await
     })?;
-    call!(probe.expect(&["cleanup", "cleanup"]));
+    probe.expect(&["cleanup", "cleanup"]).await;
     assert_eq!(reply, Err(Code::Unavailable));
     assert_eq!(
         watched.message().await.unwrap_err().code(),

@@ -140,7 +140,7 @@ fn router(requests: &Scope, probe: &Probe) -> Router {
 #[routine]
 fn start() -> Result<(Scope, Probe, String)> {
     let (requests, probe) = (Scope::new(), Probe::default());
-    let url = call!(serve(router(&requests, &probe)))?;
+    let url = serve(router(&requests, &probe)).await?;
     Ok((requests, probe, url))
 }
 
@@ -169,14 +169,14 @@ fn the_scope_owns_a_handler_or_a_stream_until_it_has_cleaned_up() -> Result<()> 
         ("sized", "stream", "stream cleanup"),
         ("peeked", "stream", "stream cleanup"),
     ] {
-        let (requests, probe, url) = call!(start())?;
+        let (requests, probe, url) = start().await?;
         let client = spawn!(fetch(format!("{url}/{path}")));
-        call!(probe.expect(&[work]));
+        probe.expect(&[work]).await;
         let working = requests.len();
         client.cancel();
-        call!(probe.expect(&[cleanup]));
+        probe.expect(&[cleanup]).await;
         let cleaning = requests.len();
-        call!(waits_for(&probe, requests.drain(PATIENCE)))?;
+        waits_for(&probe, requests.drain(PATIENCE)).await?;
         assert_eq!([working, cleaning, requests.len()], [1, 1, 0], "{path}");
     }
     Ok(())
@@ -184,13 +184,13 @@ fn the_scope_owns_a_handler_or_a_stream_until_it_has_cleaned_up() -> Result<()> 
 
 #[shajara::test(real_clock)]
 fn a_stream_that_the_handler_peeked_goes_on_as_the_body_through_a_drain() -> Result<()> {
-    let (requests, probe, url) = call!(start())?;
+    let (requests, probe, url) = start().await?;
     let client = spawn!(fetch(format!("{url}/ada/peeked")));
-    call!(probe.expect(&["middleware cleanup", "stream"]));
+    probe.expect(&["middleware cleanup", "stream"]).await;
     let drained = requests.drain(PATIENCE);
     probe.resume();
-    call!(probe.expect(&["stream cleanup"]));
-    call!(waits_for(&probe, drained))?;
+    probe.expect(&["stream cleanup"]).await;
+    waits_for(&probe, drained).await?;
     assert_eq!(client.await?, "200 one two");
     Ok(())
 }
@@ -202,7 +202,7 @@ fn the_scope_owns_a_peeked_stream_whose_body_is_never_polled() -> Result<()> {
     let request = Request::get("/peeked").body(Body::empty())?;
     let response = router(&requests, &probe).oneshot(request);
     tokio::spawn(response.map(drop)).await?;
-    call!(probe.expect(&["stream cleanup"]));
+    probe.expect(&["stream cleanup"]).await;
     let owned = requests.len();
     probe.resume();
     assert_eq!(owned, 1);
@@ -211,9 +211,9 @@ fn the_scope_owns_a_peeked_stream_whose_body_is_never_polled() -> Result<()> {
 
 #[shajara::test(real_clock)]
 fn a_drain_admits_the_launches_of_a_request_in_flight_and_refuses_others() -> Result<()> {
-    let (requests, probe, url) = call!(start())?;
+    let (requests, probe, url) = start().await?;
     let client = spawn!(fetch(format!("{url}/late")));
-    call!(probe.expect(&["plain"]));
+    probe.expect(&["plain"]).await;
     assert!(requests.is_empty());
 
     let drained = requests.drain(PATIENCE);
@@ -221,20 +221,20 @@ fn a_drain_admits_the_launches_of_a_request_in_flight_and_refuses_others() -> Re
     assert_eq!(fetch(format!("{url}/converts")).await?, "418 cancelled");
     assert!(fetch(format!("{url}/streamed")).await.is_err());
     assert_eq!(fetch(format!("{url}/plain")).await?, "200 plain");
-    call!(waits_for(&probe, drained))?;
+    waits_for(&probe, drained).await?;
     assert_eq!(client.await?, "200 launch stream");
-    call!(probe.expect(&[]));
+    probe.expect(&[]).await;
     Ok(())
 }
 
 #[shajara::test(real_clock)]
 fn a_cancelled_handler_gives_503_after_its_cleanup_and_the_server_stays_up() -> Result<()> {
     for path in ["slow", "ada/slow"] {
-        let (requests, probe, url) = call!(start())?;
+        let (requests, probe, url) = start().await?;
         let client = spawn!(fetch(format!("{url}/{path}")));
-        call!(probe.expect(&["work"]));
+        probe.expect(&["work"]).await;
         let drained = spawn!(requests.drain(Duration::from_millis(1)));
-        call!(probe.expect(&["cleanup"]));
+        probe.expect(&["cleanup"]).await;
         probe.resume();
         drained.await?;
         assert_eq!(client.await?, "503 ");
@@ -247,12 +247,12 @@ fn a_cancelled_handler_gives_503_after_its_cleanup_and_the_server_stays_up() -> 
 #[shajara::test(real_clock)]
 fn a_cancelled_stream_breaks_its_body() -> Result<()> {
     for path in ["streamed", "peeked"] {
-        let (requests, probe, url) = call!(start())?;
+        let (requests, probe, url) = start().await?;
         let response = client().get(format!("{url}/{path}")).send().await?;
-        call!(probe.expect(&["stream"]));
+        probe.expect(&["stream"]).await;
         let canceled = requests.cancel();
-        call!(probe.expect(&["stream cleanup"]));
-        call!(waits_for(&probe, canceled))?;
+        probe.expect(&["stream cleanup"]).await;
+        waits_for(&probe, canceled).await?;
         assert!(timeout!(PATIENCE, || Ok(response.text().await.is_err()))?);
     }
     Ok(())
@@ -260,14 +260,14 @@ fn a_cancelled_stream_breaks_its_body() -> Result<()> {
 
 #[shajara::test(real_clock)]
 fn a_childs_failure_or_a_cancellation_is_the_err_of_a_handler_that_converts_it() -> Result<()> {
-    let (requests, probe, url) = call!(start())?;
+    let (requests, probe, url) = start().await?;
     let client = spawn!(fetch(format!("{url}/converts")));
-    call!(probe.expect(&["child"]));
+    probe.expect(&["child"]).await;
     probe.resume();
     assert_eq!(client.await?, "418 the child failed");
 
     let client = spawn!(fetch(format!("{url}/converts")));
-    call!(probe.expect(&["child"]));
+    probe.expect(&["child"]).await;
     requests.cancel().await?;
     assert_eq!(client.await?, "418 cancelled");
     Ok(())
@@ -276,7 +276,7 @@ fn a_childs_failure_or_a_cancellation_is_the_err_of_a_handler_that_converts_it()
 #[shajara::test(real_clock)]
 fn a_handler_sees_the_bindings_of_its_middleware_or_else_of_its_scope() -> Result<()> {
     bind!(USER, "guest");
-    let (_requests, _, url) = call!(start())?;
+    let (_requests, _, url) = start().await?;
     assert_eq!(fetch(format!("{url}/ada/user")).await?, "200 ada");
     assert_eq!(fetch(format!("{url}/user")).await?, "200 guest");
     Ok(())
@@ -284,16 +284,16 @@ fn a_handler_sees_the_bindings_of_its_middleware_or_else_of_its_scope() -> Resul
 
 #[shajara::test(real_clock)]
 fn after_a_hang_up_the_middleware_cleans_up_after_the_handler() -> Result<()> {
-    let (requests, probe, url) = call!(start())?;
+    let (requests, probe, url) = start().await?;
     let client = spawn!(fetch(format!("{url}/ada/slow")));
-    call!(probe.expect(&["work"]));
+    probe.expect(&["work"]).await;
     assert_eq!(requests.len(), 1);
     client.cancel();
-    call!(probe.expect(&["cleanup"]));
+    probe.expect(&["cleanup"]).await;
     sleep!(20ms);
-    call!(probe.expect(&[]));
-    call!(waits_for(&probe, requests.drain(PATIENCE)))?;
-    call!(probe.expect(&["middleware cleanup"]));
+    probe.expect(&[]).await;
+    waits_for(&probe, requests.drain(PATIENCE)).await?;
+    probe.expect(&["middleware cleanup"]).await;
     Ok(())
 }
 
@@ -320,17 +320,17 @@ fn a_bare_hyper_service_works_under_the_layer() -> Result<()> {
     defer!(server.abort());
 
     let client = spawn!(fetch(url.clone()));
-    call!(probe.expect(&["work"]));
+    probe.expect(&["work"]).await;
     probe.resume();
-    call!(probe.expect(&["cleanup"]));
+    probe.expect(&["cleanup"]).await;
     probe.resume();
     assert_eq!(client.await?, "200 done");
 
     let client = spawn!(fetch(url.clone()));
-    call!(probe.expect(&["work"]));
+    probe.expect(&["work"]).await;
     client.cancel();
-    call!(probe.expect(&["cleanup"]));
-    call!(waits_for(&probe, requests.drain(PATIENCE)))?;
+    probe.expect(&["cleanup"]).await;
+    waits_for(&probe, requests.drain(PATIENCE)).await?;
     assert_eq!(fetch(url).await?, "503 ");
     Ok(())
 }

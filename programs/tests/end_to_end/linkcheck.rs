@@ -63,9 +63,7 @@ impl Site {
     fn start(index: String) -> Result<(Arc<Self>, String)> {
         let (hits, gate) = (Mutex::default(), Semaphore::new(0));
         let site = Arc::new(Self { index, hits, gate });
-        let url = call!(serve(
-            Router::new().fallback(answer).with_state(site.clone())
-        ))?;
+        let url = serve(Router::new().fallback(answer).with_state(site.clone())).await?;
         Ok((site, url))
     }
 
@@ -113,7 +111,7 @@ fn each_broken_link_gets_a_line_and_passing_trouble_is_retried() -> Result<()> {
         <A HREF=good>unquoted<a href="/good#again"><a href="/good?a=1&amp;b=2"><a name=anchor>
         <p><img src='/missing.png'><a href="/flaky"><a href="/down"><a href="/loop"><a href="/old">
         <a href="mailto:ada@localhost"><a href="http://[&#27;[2J"><div <<"#;
-    let (site, url) = call!(Site::start(index.into()))?;
+    let (site, url) = Site::start(index.into()).await?;
     let output = linkcheck(&["--timeout", "10min", &url]).output().await?;
     let expected = r#""http://[\u{1b}[2J": not a URL: invalid IPv6 address
     on SITE/
@@ -133,7 +131,7 @@ SITE/missing.png: 404 Not Found
 
 #[shajara::test(real_clock)]
 fn a_broken_link_is_printed_while_an_earlier_one_is_pending() -> Result<()> {
-    let (site, url) = call!(Site::start(format!("{}<a href=/missing>", held(1))))?;
+    let (site, url) = Site::start(format!("{}<a href=/missing>", held(1))).await?;
     let mut program = linkcheck(&["--timeout", "10min", &url]).spawn()?;
     let mut lines = BufReader::new(program.stdout.take().unwrap()).lines();
     for expected in [
@@ -151,7 +149,7 @@ fn a_broken_link_is_printed_while_an_earlier_one_is_pending() -> Result<()> {
 
 #[shajara::test(real_clock)]
 fn a_broken_page_is_printed_again_when_a_later_page_links_to_it() -> Result<()> {
-    let (_, url) = call!(Site::start("<a href=/absent><a href=/absent>".into()))?;
+    let (_, url) = Site::start("<a href=/absent><a href=/absent>".into()).await?;
     let pages = ["/absent", "/docs/new"].map(|path| format!("{url}{path}"));
     let mut command = linkcheck(&["--timeout", "10min", "--jobs", "1"]);
     let output = command.args(pages).output().await?;
@@ -163,7 +161,7 @@ fn a_broken_page_is_printed_again_when_a_later_page_links_to_it() -> Result<()> 
 
 #[shajara::test(real_clock)]
 fn each_bad_page_gets_a_line() -> Result<()> {
-    let (_, url) = call!(Site::start(String::new()))?;
+    let (_, url) = Site::start(String::new()).await?;
     let pages = ["/gone", "/good", "/huge", "/latin"].map(|path| format!("{url}{path}"));
     let mut command = linkcheck(&["--timeout", "10min", "index.html", "file:///index.html"]);
     let expected = r#""file:///index.html": not an http or https URL
@@ -200,7 +198,7 @@ fn links_resolve_against_the_base_or_else_where_a_redirect_led() -> Result<()> {
         ("<a href=good>", "/docs/good"),
         ("<base href=/b/><a href=good>", "/b/good"),
     ] {
-        let (site, url) = call!(Site::start(index.into()))?;
+        let (site, url) = Site::start(index.into()).await?;
         let output = linkcheck(&["--timeout", "10min", &format!("{url}/old")])
             .output()
             .await?;
@@ -224,7 +222,7 @@ fn broken_on(headers: &[(&'static str, &'static str)], body: &[u8]) -> Result<Ve
         HeaderMap::from_iter(headers.iter().map(header)),
         body.to_vec(),
     );
-    let url = call!(serve(Router::new().route("/", get(async move || page))))?;
+    let url = serve(Router::new().route("/", get(async move || page))).await?;
     let (_, text) = report(
         linkcheck(&["--timeout", "10min", &url]).output().await?,
         &url,
@@ -253,7 +251,7 @@ fn media_and_noscript_are_checked_and_a_template_is_not() -> Result<()> {
         <video src=f poster=g><source src=h><track src=i></video><audio src=j></audio>
         <embed src=k><object data=l></object><noscript><img src=m></noscript>
         <div><template shadowrootmode=open><a href=n></a></template></div>"#;
-    let broken = call!(broken_on(&[HTML], page))?;
+    let broken = broken_on(&[HTML], page).await?;
     assert_eq!(broken.join(" "), "a b c,1 d e f g h i j k l m n");
     Ok(())
 }
@@ -265,7 +263,7 @@ fn xhtml_is_read_as_xml() -> Result<()> {
         <head><title/><script src='a'/></head>
         <body><![CDATA[ > <a href='text'> ]]><a href='b\xb1'/>
         <template><a href='inert'/></template></body></html>";
-    assert_eq!(call!(broken_on(&[XHTML], page))?, ["a", "b%C4%85"]);
+    assert_eq!(broken_on(&[XHTML], page).await?, ["a", "b%C4%85"]);
     Ok(())
 }
 
@@ -295,10 +293,10 @@ fn the_encoding_comes_from_the_mark_or_the_header_or_the_page() -> Result<()> {
         (HTML, "<a href=ą>".as_bytes()),
     ];
     for (header, page) in pages {
-        let broken = call!(broken_on(&[header], page))?;
+        let broken = broken_on(&[header], page).await?;
         assert_eq!(broken, ["%C4%85"], "{}", page.escape_ascii());
     }
-    let undeclared = call!(broken_on(&[HTML], b"<a href=\xe9?\xe9>"))?;
+    let undeclared = broken_on(&[HTML], b"<a href=\xe9?\xe9>").await?;
     assert_eq!(undeclared, ["%C3%A9?%E9"]);
     Ok(())
 }
@@ -306,10 +304,10 @@ fn the_encoding_comes_from_the_mark_or_the_header_or_the_page() -> Result<()> {
 #[shajara::test(real_clock)]
 fn a_compressed_page_is_read_or_else_is_broken() -> Result<()> {
     let headers = [HTML, ("content-encoding", "gzip")];
-    assert_eq!(call!(broken_on(&headers, &gzip("<a href=a>")?))?, ["a"]);
+    assert_eq!(broken_on(&headers, &gzip("<a href=a>")?).await?, ["a"]);
     let huge = gzip(&" ".repeat(17 << 20))?;
-    assert_eq!(call!(broken_on(&headers, &huge))?, [": larger than 16 MiB"]);
-    let brotli = call!(broken_on(&[HTML, ("content-encoding", "br")], b"\x0b"))?;
+    assert_eq!(broken_on(&headers, &huge).await?, [": larger than 16 MiB"]);
+    let brotli = broken_on(&[HTML, ("content-encoding", "br")], b"\x0b").await?;
     assert_eq!(
         brotli,
         [r#": compressed with "br", which was not asked for"#]
@@ -336,7 +334,7 @@ fn a_page_that_is_cut_off_is_fetched_again() -> Result<()> {
 
 #[shajara::test(real_clock)]
 fn a_page_that_never_answers_times_out() -> Result<()> {
-    let (_, url) = call!(Site::start(String::new()))?;
+    let (_, url) = Site::start(String::new()).await?;
     let output = linkcheck(&["--timeout", "20ms", &format!("{url}/held/0")])
         .output()
         .await?;
@@ -347,12 +345,12 @@ fn a_page_that_never_answers_times_out() -> Result<()> {
 
 #[shajara::test(real_clock)]
 fn requests_are_bounded_and_ctrl_c_gives_a_partial_report() -> Result<()> {
-    let (site, url) = call!(Site::start(format!("<a href=/absent>{}", held(10))))?;
+    let (site, url) = Site::start(format!("<a href=/absent>{}", held(10))).await?;
     let program = linkcheck(&["--timeout", "10min", "--jobs", "3", &url]).spawn()?;
     // Each answer makes room for one more request, and no more.
-    call!(until(3, async || site.hits("/held/")));
+    until(3, async || site.hits("/held/")).await;
     site.gate.add_permits(2);
-    call!(until(5, async || site.hits("/held/")));
+    until(5, async || site.hits("/held/")).await;
     let output = timeout!(PATIENCE, stop(program, Signal::INT))?;
     let expected = "SITE/absent: 404 Not Found\n    on SITE/\n\
         interrupted: 3 good, 1 broken, 8 not checked\n";
@@ -369,7 +367,7 @@ fn a_terminal_shows_progress() -> Result<()> {
     let name = pty::ptsname(&screen, Vec::new())?.into_string()?;
     let terminal = File::options().write(true).open(name)?;
 
-    let (_, url) = call!(Site::start(held(4)))?;
+    let (_, url) = Site::start(held(4)).await?;
     let mut command = linkcheck(&["--timeout", "10min", &url]);
     let _program = command.env("TERM", "xterm").stderr(terminal).spawn()?;
     drop(command);

@@ -93,14 +93,14 @@ impl Shop {
             told: Mutex::default(),
         });
         let router = Router::new().route("/{markup}", any(supply));
-        let url = call!(serve(router.with_state(suppliers.clone())))?;
+        let url = serve(router.with_state(suppliers.clone())).await?;
         let directory = tempfile::tempdir()?;
         let file = directory.path().join("orders.db");
         let mut command = command(env!("CARGO_BIN_EXE_orders"));
         command.args(["--timeout", timeout, "--drain", drain, "--debug-port", "0"]);
         command.arg("--database").arg(&file);
         command.args([20, 10].map(|markup| format!("{url}/{markup}")));
-        let (program, addresses) = call!(start_listeners(&mut command, 2))?;
+        let (program, addresses) = start_listeners(&mut command, 2).await?;
         let options = SqliteConnectOptions::new()
             .filename(file)
             .busy_timeout(PATIENCE);
@@ -134,25 +134,22 @@ impl Shop {
     /// Waits until exactly that many orders are waiting for every supplier.
     #[routine]
     fn until_in_flight(&self, orders: usize) {
-        call!(self.until_waiting(orders * SUPPLIERS));
+        self.until_waiting(orders * SUPPLIERS).await;
     }
 
     /// Waits until exactly that many requests are at the suppliers' gate.
     #[routine]
     fn until_waiting(&self, requests: usize) {
-        call!(until(requests, async || self
-            .suppliers
-            .waiting
-            .load(SeqCst)));
+        until(requests, async || self.suppliers.waiting.load(SeqCst)).await;
     }
 
     /// Waits until the program has stopped listening.
     #[routine]
     fn until_closed(&self) {
-        call!(until(0, async || TcpStream::connect(self.address)
-            .await
-            .iter()
-            .len()));
+        until(0, async || {
+            TcpStream::connect(self.address).await.iter().len()
+        })
+        .await;
     }
 
     /// Sends orders and reads no answers. Dropping a stream hangs up.
@@ -204,20 +201,20 @@ fn ends_well(end: impl Future<Output = std::io::Result<Output>>) -> Result<()> {
 /// Hangs up on 1,000 orders, and then stops the program under load. Gives the leases that are left.
 #[routine]
 fn hang_up_and_stop(route: &str, leaks: bool) -> Result<usize> {
-    let (program, shop) = call!(Shop::start("10min", "50ms"))?;
+    let (program, shop) = Shop::start("10min", "50ms").await?;
     let mut leaked = 0;
     for first in (SLOW..SLOW + 1000).step_by(BATCH) {
-        let clients = call!(shop.send(route, first..first + BATCH))?;
-        call!(shop.until_in_flight(BATCH));
+        let clients = shop.send(route, first..first + BATCH).await?;
+        shop.until_in_flight(BATCH).await;
         assert_eq!(shop.leases().await, leaked + BATCH);
         drop(clients);
-        call!(shop.until_in_flight(0));
+        shop.until_in_flight(0).await;
         leaked += if leaks { BATCH } else { 0 };
-        call!(until(leaked, async || shop.leases().await));
+        until(leaked, async || shop.leases().await).await;
     }
 
-    let _waiting = call!(shop.send(route, 2 * SLOW..2 * SLOW + BATCH))?;
-    call!(shop.until_in_flight(BATCH));
+    let _waiting = shop.send(route, 2 * SLOW..2 * SLOW + BATCH).await?;
+    shop.until_in_flight(BATCH).await;
     let served = Cell::new(0);
     all!(
         || each!(1..=10, |item| {
@@ -226,8 +223,8 @@ fn hang_up_and_stop(route: &str, leaks: bool) -> Result<usize> {
             }
         }),
         || {
-            call!(until(1, async || usize::from(served.get() >= 100)));
-            call!(ends_well(stop(program, Signal::TERM)))
+            until(1, async || usize::from(served.get() >= 100)).await;
+            ends_well(stop(program, Signal::TERM)).await
         }
     )?;
     Ok(shop.leases().await)
@@ -243,32 +240,32 @@ fn hang_ups_and_sigterm_leave_no_lease_where_a_plain_handler_leaks_every_one() -
 /// These hang up while the inserts are queued or under way, which is what the shield is for.
 #[shajara::test(real_clock)]
 fn hanging_up_while_the_lease_is_being_taken_leaves_none() -> Result<()> {
-    let (program, shop) = call!(Shop::start("10min", "10min"))?;
+    let (program, shop) = Shop::start("10min", "10min").await?;
     let (client, nowhere) = (client(), format!("http://{}/", shop.address));
     let mut lock = shop.database.acquire().await?;
     sqlx::query("BEGIN IMMEDIATE").execute(&mut *lock).await?;
-    let clients = call!(shop.send("/orders", SLOW..SLOW + 10))?;
+    let clients = shop.send("/orders", SLOW..SLOW + 10).await?;
     // The server takes connections in order, so an answer shows that it has seen what came before.
     client.get(&nowhere).send().await?;
     drop(clients);
     client.get(&nowhere).send().await?;
     sqlx::query("COMMIT").execute(&mut *lock).await?;
-    call!(ends_well(stop(program, Signal::TERM)))?;
+    ends_well(stop(program, Signal::TERM)).await?;
     assert_eq!(shop.leases().await, 0);
     Ok(())
 }
 
 #[shajara::test(real_clock)]
 fn an_order_gets_the_lowest_price_or_a_reason() -> Result<()> {
-    let (_program, shop) = call!(Shop::start("10min", "10min"))?;
+    let (_program, shop) = Shop::start("10min", "10min").await?;
     assert_eq!(shop.order(7).await?, (200, "17\n".into()));
     for item in [UNPRICED, REFUSED] {
         assert_eq!(shop.order(item).await?, (500, "the order failed\n".into()));
     }
     assert_eq!((shop.leases().await, shop.orders().await.len()), (0, 1));
 
-    let _first = call!(shop.send("/orders", SLOW..SLOW + 1))?;
-    call!(shop.until_in_flight(1));
+    let _first = shop.send("/orders", SLOW..SLOW + 1).await?;
+    shop.until_in_flight(1).await;
     let second = shop.order(SLOW).await?;
     assert_eq!(second, (409, "another client holds this item\n".into()));
     assert_eq!(shop.leases().await, 1);
@@ -277,7 +274,7 @@ fn an_order_gets_the_lowest_price_or_a_reason() -> Result<()> {
 
 #[shajara::test(real_clock)]
 fn the_request_id_reaches_the_client_the_supplier_and_the_database() -> Result<()> {
-    let (_program, shop) = call!(Shop::start("10min", "10min"))?;
+    let (_program, shop) = Shop::start("10min", "10min").await?;
     let url = format!("http://{}/orders/7", shop.address);
     let response = shop.client.post(url).send().await?;
     let id = response.headers()["x-request-id"].to_str()?;
@@ -288,56 +285,58 @@ fn the_request_id_reaches_the_client_the_supplier_and_the_database() -> Result<(
 
 #[shajara::test(real_clock)]
 fn a_hang_up_in_the_transaction_rolls_it_back_and_withdraws_the_purchase() -> Result<()> {
-    let (_program, shop) = call!(Shop::start("10min", "10min"))?;
-    let client = call!(shop.send("/orders", SLOW_PURCHASE..SLOW_PURCHASE + 1))?;
-    call!(shop.until_waiting(1));
+    let (_program, shop) = Shop::start("10min", "10min").await?;
+    let client = shop
+        .send("/orders", SLOW_PURCHASE..SLOW_PURCHASE + 1)
+        .await?;
+    shop.until_waiting(1).await;
     drop(client);
-    call!(until(2, async || shop.told().len()));
+    until(2, async || shop.told().len()).await;
     let id = shop.told().remove(0).1;
     assert_eq!(shop.told()[1], (Method::DELETE, id));
     shop.suppliers.gate.add_permits(2);
-    call!(until(0, async || shop.leases().await));
+    until(0, async || shop.leases().await).await;
     assert!(shop.orders().await.is_empty());
     Ok(())
 }
 
 #[shajara::test(real_clock)]
 fn the_deadline_answers_while_the_cleanup_goes_on_and_a_drain_waits_for_that() -> Result<()> {
-    let (program, shop) = call!(Shop::start("2s", "0s"))?;
+    let (program, shop) = Shop::start("2s", "0s").await?;
     let answer = timeout!(PATIENCE, shop.order(SLOW_PURCHASE))?;
     assert_eq!(answer, (504, "the order took too long\n".into()));
-    call!(until(2, async || shop.told().len()));
+    until(2, async || shop.told().len()).await;
 
     let end = stop(program, Signal::TERM);
-    call!(shop.until_closed());
+    shop.until_closed().await;
     assert_eq!(shop.leases().await, 1);
     shop.suppliers.gate.add_permits(2);
-    call!(ends_well(end))?;
+    ends_well(end).await?;
     assert_eq!((shop.leases().await, shop.orders().await.len()), (0, 0));
     Ok(())
 }
 
 #[shajara::test(real_clock)]
 fn a_hang_up_on_a_streamed_reply_stops_its_requests() -> Result<()> {
-    let (program, shop) = call!(Shop::start("10min", "10min"))?;
+    let (program, shop) = Shop::start("10min", "10min").await?;
     let quotes = shop.half_read_quotes().await?;
-    call!(shop.until_waiting(1));
+    shop.until_waiting(1).await;
     drop(quotes);
-    call!(shop.until_waiting(0));
-    call!(ends_well(stop(program, Signal::TERM)))
+    shop.until_waiting(0).await;
+    ends_well(stop(program, Signal::TERM)).await
 }
 
 #[shajara::test(real_clock)]
 fn a_websocket_holds_its_item_until_a_hang_up_or_sigterm() -> Result<()> {
-    let (program, shop) = call!(Shop::start("10min", "10min"))?;
+    let (program, shop) = Shop::start("10min", "10min").await?;
     let (socket, first) = shop.hold(7).await?;
     assert_eq!((&*first, shop.order(7).await?.0), ("held", 409));
     assert_eq!(shop.hold(7).await?.1, "another client holds this item");
     drop(socket);
-    call!(until(0, async || shop.leases().await));
+    until(0, async || shop.leases().await).await;
 
     let (mut socket, _) = shop.hold(7).await?;
-    call!(ends_well(stop(program, Signal::TERM)))?;
+    ends_well(stop(program, Signal::TERM)).await?;
     assert_eq!(socket.next().await.unwrap()?, Message::Close(None));
     assert_eq!(shop.leases().await, 0);
     Ok(())
@@ -345,17 +344,17 @@ fn a_websocket_holds_its_item_until_a_hang_up_or_sigterm() -> Result<()> {
 
 #[shajara::test(real_clock)]
 fn sigterm_lets_the_replies_in_flight_finish() -> Result<()> {
-    let (program, shop) = call!(Shop::start("10min", "10min"))?;
+    let (program, shop) = Shop::start("10min", "10min").await?;
     let quotes = shop.half_read_quotes().await?;
-    let impatient = call!(shop.send("/orders", SLOW + 1..SLOW + 2))?;
+    let impatient = shop.send("/orders", SLOW + 1..SLOW + 2).await?;
     let (answer, rest, ()) = all!(shop.order(SLOW), quotes.text(), || {
-        call!(shop.until_waiting(1 + 2 * SUPPLIERS));
+        shop.until_waiting(1 + 2 * SUPPLIERS).await;
         let end = stop(program, Signal::TERM);
-        call!(shop.until_closed());
+        shop.until_closed().await;
         drop(impatient);
-        call!(shop.until_waiting(1 + SUPPLIERS));
+        shop.until_waiting(1 + SUPPLIERS).await;
         shop.suppliers.gate.add_permits(1 + SUPPLIERS);
-        call!(ends_well(end))
+        ends_well(end).await
     })?;
     assert_eq!(answer, (200, format!("{}\n", SLOW + 10)));
     assert!(rest.ends_with("/20 122\n"), "{rest}");
@@ -365,11 +364,11 @@ fn sigterm_lets_the_replies_in_flight_finish() -> Result<()> {
 
 #[shajara::test(real_clock)]
 fn a_request_that_outlasts_the_drain_gets_503_and_a_stream_is_cut_off() -> Result<()> {
-    let (program, shop) = call!(Shop::start("10min", "20ms"))?;
+    let (program, shop) = Shop::start("10min", "20ms").await?;
     let quotes = shop.half_read_quotes().await?;
     let (answer, ()) = all!(shop.order(SLOW), || {
-        call!(shop.until_waiting(1 + SUPPLIERS));
-        call!(ends_well(stop(program, Signal::TERM)))
+        shop.until_waiting(1 + SUPPLIERS).await;
+        ends_well(stop(program, Signal::TERM)).await
     })?;
     assert_eq!((answer.0, shop.leases().await), (503, 0));
     assert!(quotes.text().await.is_err());
@@ -378,7 +377,7 @@ fn a_request_that_outlasts_the_drain_gets_503_and_a_stream_is_cut_off() -> Resul
 
 #[shajara::test(real_clock)]
 fn the_debug_port_shows_one_failed_request_among_twenty_thousand() -> Result<()> {
-    let (_program, shop) = call!(Shop::start("10min", "1s"))?;
+    let (_program, shop) = Shop::start("10min", "1s").await?;
     let get = async |address, path| {
         let response = shop
             .client
@@ -395,8 +394,8 @@ fn the_debug_port_shows_one_failed_request_among_twenty_thousand() -> Result<()>
         }
         Ok(())
     })?;
-    let _open = call!(shop.send("/orders", SLOW..SLOW + 1))?;
-    call!(shop.until_in_flight(1));
+    let _open = shop.send("/orders", SLOW..SLOW + 1).await?;
+    shop.until_in_flight(1).await;
 
     let page = get(shop.debug, "/").await?;
     let data = page.split(r#"type="application/json">"#).nth(1).unwrap();

@@ -40,7 +40,7 @@ pub fn command(program: &str) -> Command {
 /// Starts a server program on a free port, and gives its address.
 #[routine]
 pub fn start_server(command: &mut Command) -> Result<(Child, SocketAddr)> {
-    let (child, addresses) = call!(start_listeners(command, 1))?;
+    let (child, addresses) = start_listeners(command, 1).await?;
     Ok((child, addresses[0]))
 }
 
@@ -108,7 +108,7 @@ impl Probe {
     #[routine]
     pub fn expect(&self, events: &[&str]) {
         let count = async || self.0.0.lock().unwrap().len().min(events.len());
-        call!(until(events.len(), count));
+        until(events.len(), count).await;
         assert_eq!(std::mem::take(&mut *self.0.0.lock().unwrap()), events);
     }
 }

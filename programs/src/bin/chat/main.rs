@@ -61,7 +61,7 @@ fn main() -> Result<()> {
 #[routine(yields = (String, TcpStream))]
 fn guests(listener: &TcpListener) {
     for number in 1_u64.. {
-        let stream = call!(accept(listener));
+        let stream = accept(listener).await;
         emit!((format!("guest{number}"), stream));
     }
 }

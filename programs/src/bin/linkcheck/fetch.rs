@@ -50,12 +50,12 @@ impl Fetcher {
     /// Succeeds if the URL answers with a success. Its body is not read.
     #[routine]
     pub fn check(&self, url: &Url) -> Result<(), ScopeError> {
-        call!(self.persist(|| self.get(url))).map(drop)
+        self.persist(|| self.get(url)).await.map(drop)
     }
 
     #[routine]
     pub fn page(&self, url: &Url) -> Result<Page, ScopeError> {
-        call!(self.persist(|| self.read(url)))
+        self.persist(|| self.read(url)).await
     }
 
     #[routine]

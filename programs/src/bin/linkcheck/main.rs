@@ -45,13 +45,13 @@ fn main() -> Result<ExitCode> {
     for page in &options.pages {
         report.add(page, Url::parse(page), None);
     }
-    call!(report.print_findings())?;
+    report.print_findings().await?;
 
     // A broken URL is a finding and not a failure, so it cancels nothing. With `unordered`, a slow
     // URL holds back no other result.
     let pages = report.unchecked();
     let pages = map!(pages, limit = jobs, unordered, |page| {
-        let links = call!(read_links(&page, &fetcher));
+        let links = read_links(&page, &fetcher).await;
         (page, links)
     });
     consume!(pages, |mut pages| {
@@ -62,20 +62,20 @@ fn main() -> Result<ExitCode> {
                 }
             });
             report.settle(&page, outcome);
-            call!(report.print_findings())?;
+            report.print_findings().await?;
         }
         Ok(())
     })?;
 
     let links = report.unchecked();
     let checks = map!(links, limit = jobs, unordered, |link| {
-        let outcome = call!(fetcher.check(&link));
+        let outcome = fetcher.check(&link).await;
         (link, outcome)
     });
     consume!(checks, |mut checks| {
         while let Some((link, outcome)) = checks.next().await {
             report.settle(&link, outcome);
-            call!(report.print_findings())?;
+            report.print_findings().await?;
         }
         Ok(())
     })?;
@@ -88,7 +88,7 @@ type Link = (String, Result<Url, ParseError>);
 /// Fetches the page and gives its links.
 #[routine]
 fn read_links(page: &Url, fetcher: &Fetcher) -> Result<Vec<Link>, ScopeError> {
-    let page = call!(fetcher.page(page))?;
+    let page = fetcher.page(page).await?;
     // Parsing a large page would hold up the other requests, and Ctrl-C need not wait for it.
     blocking!(abandon, move || html::links(&page))
 }

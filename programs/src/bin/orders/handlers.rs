@@ -12,20 +12,21 @@ use shajara::{Exit, Scope};
 
 use crate::error::Error;
 use crate::middleware::REQUEST_ID;
-use crate::shop::{Shop, record};
+use crate::shop::{Shop, lease, record};
 
 /// Buys the item from its cheapest supplier, and answers with the price.
 #[routine]
 pub async fn order(State(shop): State<Arc<Shop>>, Path(item): Path<u32>) -> Result<String, Error> {
-    // Without the shield, a cancellation could come after the insert and before its reply.
-    let lease = shield!(shop.lease(item))?.ok_or(Error::Leased)?;
+    // The wait for a connection can be cancelled. The insert cannot, or its lease would leak.
+    let connection = shop.database.acquire().await?;
+    let lease = shield!(lease(connection, item))?.ok_or(Error::Leased)?;
     defer!(shop.release(lease).await?);
 
-    let quotes = each!(&shop.suppliers, |supplier| shop.quote(supplier, item).await)?;
+    let quotes = each!(&shop.suppliers, |supplier| shop.quote(supplier, item))?;
     let best = quotes.iter().min().expect("there is a supplier");
     let id = lookup!(REQUEST_ID).expect("the middleware has bound it");
 
-    let mut transaction = shield!(shop.database.begin())?;
+    let mut transaction = shop.database.begin().await?;
     defer!(|exit| if exit == Exit::Done {
         transaction.commit().await?;
     } else {
@@ -70,7 +71,8 @@ fn hold_while_open(shop: Arc<Shop>, item: u32, mut socket: WebSocket) -> Result<
         // The client may have gone, or may not be reading. Neither is the server's failure.
         let _ = timeout!(1s, socket.send(Message::Close(None)));
     });
-    let Some(lease) = shield!(shop.lease(item))? else {
+    let connection = shop.database.acquire().await?;
+    let Some(lease) = shield!(lease(connection, item))? else {
         return Ok(socket.send(Error::Leased.to_string().into()).await?);
     };
     defer!(shop.release(lease).await?);

@@ -69,7 +69,7 @@ fn main() -> Result<()> {
     let (address, stop) = (listener.local_addr()?, shutdown_signal());
     let server = daemon!(axum::serve(listener, app).with_graceful_shutdown(shutdown_signal()));
     let debug = match options.debug_port {
-        Some(port) => format!("\ndebugging on {}", call!(debug::serve(port))?),
+        Some(port) => format!("\ndebugging on {}", debug::serve(port).await?),
         None => String::new(),
     };
     println!("listening on {address}{debug}");

@@ -9,10 +9,11 @@ use axum::extract::{Path, State};
 use futures_util::future::try_join_all;
 
 use crate::error::Error;
-use crate::shop::{Shop, record};
+use crate::shop::{Shop, lease, record};
 
 pub async fn order(State(shop): State<Arc<Shop>>, Path(item): Path<u32>) -> Result<String, Error> {
-    let lease = shop.lease(item).await?.ok_or(Error::Leased)?;
+    let connection = shop.database.acquire().await?;
+    let lease = lease(connection, item).await?.ok_or(Error::Leased)?;
     let answer = buy(&shop, item).await;
     shop.release(lease).await?;
     answer

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use reqwest::{Client, Method, Url};
 use shajara::BoxError;
+use sqlx::pool::PoolConnection;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
-use sqlx::{SqliteConnection, SqlitePool};
+use sqlx::{Sqlite, SqliteConnection, SqlitePool};
 
 use crate::Options;
 use crate::error::Error;
@@ -53,13 +54,6 @@ impl Shop {
         })
     }
 
-    /// Gives `None` if the item is leased already.
-    pub async fn lease(&self, item: u32) -> sqlx::Result<Option<Lease>> {
-        let insert = sqlx::query("INSERT OR IGNORE INTO leases (item) VALUES (?)").bind(item);
-        let inserted = insert.execute(&self.database).await?.rows_affected();
-        Ok((inserted == 1).then_some(Lease(item)))
-    }
-
     pub async fn release(&self, Lease(item): Lease) -> sqlx::Result<()> {
         let delete = sqlx::query("DELETE FROM leases WHERE item = ?").bind(item);
         delete.execute(&self.database).await.map(drop)
@@ -86,6 +80,16 @@ impl Shop {
         let response = request.header("x-request-id", id).send().await?;
         response.error_for_status().map(drop)
     }
+}
+
+/// Gives `None` if the item is leased already. The connection goes back to the pool.
+pub async fn lease(
+    mut connection: PoolConnection<Sqlite>,
+    item: u32,
+) -> sqlx::Result<Option<Lease>> {
+    let insert = sqlx::query("INSERT OR IGNORE INTO leases (item) VALUES (?)").bind(item);
+    let inserted = insert.execute(&mut *connection).await?.rows_affected();
+    Ok((inserted == 1).then_some(Lease(item)))
 }
 
 /// Adds a row to the table `orders`.
