@@ -23,8 +23,8 @@
 //! The [`guide`] is the manual. Start with its [tutorial](guide::tutorial).
 //!
 //! # Routines, processes and scopes
-//! A [`#[routine]`](routine) is like an `async fn`, and can `.await` any future. But what it returns is not a
-//! future: only the runtime can drive it, so no code can forget it or drop it halfway.
+//! A [`#[routine]`](routine) is like an `async fn`, and can `.await` any routine or future. But what it
+//! returns is not a future: only the runtime can drive it, so no code can forget it or drop it halfway.
 //!
 //! A *process* runs a routine, and belongs to one *scope*. Scopes form a tree. A scope *converges* (ends)
 //! when everything it owns has ended, including cleanup. Only then does its caller continue. A process that
@@ -34,7 +34,7 @@
 //! # Primitives
 //! | To | Use |
 //! |---|---|
-//! | Act in the calling process | [`call!`], [`defer!`], [`cancel!`], [`cede!`], [`work!`] |
+//! | Act in the calling process | [`defer!`], [`cancel!`], [`cede!`], [`work!`] |
 //! | Use the clock | [`sleep!`], [`now!`], [`deadline!`], [`timer!`], [`interval!`] |
 //! | Add to the current scope | [`spawn!`], [`daemon!`], [`resource!`] |
 //! | Pass messages and signals | [`channel!`], [`future!`], [`cancel_signal!`] |
@@ -46,8 +46,13 @@
 //! | Use other threads | [`parallel!`], [`blocking!`] |
 //! | Inspect and test | [`here!`], [`snapshot!`], [`interruptible!`] |
 //!
-//! Write primitives directly in a routine or in closure work, not in a plain closure or an `async` block.
-//! Every primitive except `defer!` also works in other macros' arguments.
+//! Every primitive except `defer!` also works in other macros' arguments. To await a routine inside a macro
+//! that shajara cannot see into, write [`call!`].
+//!
+//! # Plain code
+//! Await routines and write primitives directly in a routine or in closure work, not in a plain closure or an
+//! `async` block. But [`now!`], [`deadline!`], [`lookup!`], [`here!`] and [`cancel_signal!`] never wait, and
+//! work in any function, closure or `async` code that a process runs.
 //!
 //! # Work
 //! Where a primitive takes *work*, give it one of these:
@@ -56,7 +61,8 @@
 //! - a future: `client.get(url).send()`;
 //! - closure work, whose body may use every primitive: `|| ..`, `move || ..` or
 //!   `|| -> io::Result<T> { .. }`. To prepare its captures, put it at the end of a block:
-//!   `{ let db = db.clone(); move || .. }`.
+//!   `{ let db = db.clone(); move || .. }`. If it ends with a routine or a future, it runs it:
+//!   `each!(ids, |id| load(id))`.
 //!
 //! If work returns `Result<T, E>`, its value is the `T`, and an `Err` fails its scope. `E` must be
 //! `Into<`[`BoxError`]`>`. The value of any other work is whatever it returns. A closure's error type is the

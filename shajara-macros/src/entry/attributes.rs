@@ -2,9 +2,12 @@
 
 /// Makes a function a routine: `fn f() -> T` becomes `fn f() -> impl Routine<Output = T>`.
 ///
-/// The body may `.await` any future and use every primitive. Calling the function runs nothing. Pass the
-/// returned routine to [`call!`](../shajara/macro.call.html), to a primitive that takes work, or to
+/// The body may `.await` any routine or future, and use every primitive. Calling the function runs nothing.
+/// Await the returned routine in another one, or pass it to a primitive that takes work, or to
 /// [`run`](../shajara/fn.run.html).
+///
+/// An awaited routine runs in the calling process, like a function call. It opens no scope and allocates
+/// nothing, and whatever it spawns belongs to the caller's scope.
 ///
 /// The attribute applies to free functions, methods and trait methods, with or without a body. Arguments are
 /// moved into the routine and dropped as in an `async fn`.
@@ -15,12 +18,12 @@
 ///
 /// | Option | The function returns |
 /// |---|---|
-/// | `boxed`, `boxed_local` | A [`BoxRoutine`](../shajara/struct.BoxRoutine.html) or a [`LocalBoxRoutine`](../shajara/struct.LocalBoxRoutine.html), for a method of a `dyn` trait and its impls |
+/// | `boxed`, `boxed_local` | A [`BoxRoutine`](../shajara/struct.BoxRoutine.html) or a [`LocalBoxRoutine`](../shajara/struct.LocalBoxRoutine.html), for recursion, or for a method of a `dyn` trait and its impls |
 /// | `crate = path` | The same type as without this option. `path` says where to find shajara, for a crate that uses it through a re-export. |
 /// | `yields = T` | A [`Flow`](../shajara/trait.Flow.html) of the items that its body passes to [`emit!`](../shajara/macro.emit.html) |
 ///
 /// # Failure and cancellation
-/// Under `call!`, an `Err` is returned to the caller. If the routine is the body of a process, an `Err` or a
+/// Under `.await`, an `Err` is returned to the caller. If the routine is the body of a process, an `Err` or a
 /// panic fails that process's scope. A cancelled routine stops where it is suspended. Its locals drop and its
 /// [`defer!`](../shajara/macro.defer.html)s run, together in reverse order of declaration.
 ///
@@ -52,12 +55,20 @@
 /// ```
 ///
 /// # Async routines
-/// An `async fn` with this attribute remains an `async fn`, with a `Send` future, so any framework accepts it
-/// as a handler. Its body may use every primitive, and runs as a [`launch`](../shajara/fn.launch.html): if
-/// the future is dropped, the body is cancelled and its cleanup finishes. Its arguments must be `Send` and
-/// `'static`, so a method takes `self: Arc<Self>`. It works under `#[async_trait]`.
+/// An `async fn` with this attribute returns an [`AsyncRoutine`](../shajara/trait.AsyncRoutine.html): a
+/// routine that is also a `Send` future, so any framework accepts it as a handler. Its arguments must be
+/// `Send` and `'static`, so a method takes `self: Arc<Self>`. It works under `#[async_trait]`.
 ///
-/// | If | After all cleanup, the caller receives |
+/// Given to a primitive, it is that work's entry, like any routine.
+///
+/// Awaited in a routine, it is a [`branch!`](../shajara/macro.branch.html) whose own `Err` comes back as it
+/// is. A panic, another failure or a `cancel!()` becomes its `Err` if the error type is `From<ScopeError>`,
+/// and otherwise fails or cancels the caller's scope.
+///
+/// Polled by plain async code, it runs as a [`launch`](../shajara/fn.launch.html): if the future is dropped,
+/// the body is cancelled and its cleanup finishes.
+///
+/// | If | After all cleanup, plain async code receives |
 /// |---|---|
 /// | The body returns | Its output. An `Err` first cancels what the body spawned. |
 /// | A spawned process fails | `Err(error.into())` if the error type is `From<ScopeError>`, and otherwise a panic |
@@ -68,12 +79,12 @@
 /// use shajara::prelude::*;
 ///
 /// #[routine]
-/// async fn quote(item: String) -> Result<usize, u16> {
+/// async fn quote(item: String) -> std::io::Result<usize> {
 ///     defer!(println!("done with {item}"));
-///     timeout!(2s, || item.len()).map_err(|_| 504)
+///     Ok(timeout!(2s, || item.len())?)
 /// }
 ///
-/// assert_eq!(futures_lite::future::block_on(quote("tea".into())), Ok(3));
+/// assert_eq!(futures_lite::future::block_on(quote("tea".into())).unwrap(), 3);
 /// ```
 #[proc_macro_attribute]
 pub fn routine(options: TokenStream, item: TokenStream) -> TokenStream {

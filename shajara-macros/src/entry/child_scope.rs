@@ -12,6 +12,9 @@ primitive! {
     /// child scope, and the caller unwinds once that scope has ended. If the work finishes anyway, the caller
     /// still receives its value.
     ///
+    /// If the only failure has the calling routine's own error type, `?` passes it on as itself. That holds
+    /// for every primitive that opens a scope, but not after a timeout, a cancellation or a failed cleanup.
+    ///
     /// ```
     /// # use shajara::prelude::*;
     /// # #[shajara::main]
@@ -191,7 +194,7 @@ primitive! {
     ///
     /// # #[shajara::main]
     /// # fn main() -> Result<()> {
-    /// assert!(call!(port("http")).is_err());
+    /// assert!(port("http").await.is_err());
     /// assert_eq!(guard!(|_| Ok(Some(80_u16)), port("http"))?, 80);
     /// # Ok(())
     /// # }
@@ -209,9 +212,13 @@ primitive! {
     /// that expires inside the work is a failure of that try, so test for it with `error.find::<TimedOut>()`.
     ///
     /// # Failure and cancellation
-    /// If no try succeeds, `retry!` returns the last try's error. A panic, a failed cleanup and a
-    /// [`cancel!`](../shajara/macro.cancel.html) are never retried. Cancelling the caller stops the current
-    /// try or delay.
+    /// If no try succeeds, `retry!` returns the last try's error. A panic and a
+    /// [`cancel!`](../shajara/macro.cancel.html) are never retried. Neither is a failed cleanup, unless `when`
+    /// says so. A failed cleanup behind an error that is retried goes to the
+    /// [report hook](../shajara/fn.set_report_hook.html).
+    ///
+    /// Cancelling the caller stops the current try or delay. After a delay is stopped, the report of that
+    /// timeout or cancellation shows the last error as a note.
     ///
     /// ```
     /// # use shajara::prelude::*;

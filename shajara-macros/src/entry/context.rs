@@ -49,13 +49,13 @@ primitive! {
     /// Returns a clone of the value bound to a key, or `None` if there is none. The calling process's own
     /// binding takes priority over an inherited one.
     ///
-    /// It does not suspend and cannot fail.
+    /// It does not suspend and cannot fail. It works in [plain code](../shajara/index.html#plain-code) too,
+    /// and gives `None` outside any process.
     ///
     /// ```
     /// # use shajara::prelude::*;
     /// static REQUEST: ContextKey<u64> = ContextKey::new("request");
     ///
-    /// #[routine]
     /// fn describe() -> String {
     ///     format!("request {}", lookup!(REQUEST).unwrap_or(0))
     /// }
@@ -63,7 +63,7 @@ primitive! {
     /// # #[shajara::main]
     /// # fn main() -> Result<()> {
     /// bind!(REQUEST, 7);
-    /// assert_eq!(branch!(describe())?, "request 7");
+    /// assert_eq!(branch!(|| describe())?, "request 7");
     /// # Ok(())
     /// # }
     /// ```

@@ -15,8 +15,8 @@ primitive! {
     /// An `Err` or a panic fails the scope at once, whether or not anyone holds the handle. The process is
     /// cancelled with its scope, or alone by
     /// [`Process::cancel`](../shajara/struct.Process.html#method.cancel). A process that is cancelled before
-    /// it starts still runs its opening `defer!`s: those before its first wait, at the body's top level or in
-    /// a plain block there.
+    /// it starts still reaches each `defer!` ahead of its first wait, even in a routine that it awaits, and
+    /// may run all the code up to that wait.
     ///
     /// ```
     /// # use shajara::prelude::*;
@@ -112,6 +112,9 @@ primitive! {
     /// ends. In both cases, buffered values can still be received, and a send fails with an error that holds
     /// the unsent value.
     ///
+    /// A closed channel does not prove that its producer succeeded. The end of a
+    /// [flow](../shajara/macro.flow.html) does.
+    ///
     /// ```
     /// # use shajara::prelude::*;
     /// # #[shajara::main]
@@ -161,6 +164,8 @@ primitive! {
     /// Returns a [`CancelSignal`](../shajara/struct.CancelSignal.html), which tells threads and foreign code
     /// when the current scope has started to close.
     ///
+    /// It works in [plain code](../shajara/index.html#plain-code) too, and panics outside any process.
+    ///
     /// # Failure and cancellation
     /// The signal is set however the scope closes: by cancellation, by failure, or by ending normally.
     ///
@@ -169,8 +174,8 @@ primitive! {
     /// # #[shajara::main]
     /// # fn main() -> Result<()> {
     /// let outcome = timeout!(5ms, || {
-    ///     let signal = cancel_signal!();
-    ///     blocking!(move || {
+    ///     blocking!(|| {
+    ///         let signal = cancel_signal!();
     ///         while !signal.is_set() {
     ///             std::thread::yield_now();
     ///         }

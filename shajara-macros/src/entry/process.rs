@@ -1,10 +1,10 @@
 // The primitives that act in the calling process.
 
 primitive! {
-    /// Runs a routine in the calling process, like a function call, and returns its output.
+    /// Does what `.await` does to a routine, inside a macro that shajara cannot see into.
     ///
-    /// It opens no scope and allocates nothing. Anything that the routine spawns belongs to the caller's
-    /// scope. For recursion, call a [`boxed`](../shajara/trait.Routine.html#method.boxed) routine.
+    /// Everywhere else, write `.await`. That includes the arguments of `assert!`, `matches!`, format and log
+    /// macros, and the handlers of `select!`.
     ///
     /// # Failure and cancellation
     /// An `Err` is returned to the caller with its original type, and fails no scope. A panic or a
@@ -20,10 +20,14 @@ primitive! {
     ///     text.parse()
     /// }
     ///
+    /// macro_rules! or_zero {
+    ///     ($result:expr) => { $result.unwrap_or(0) };
+    /// }
+    ///
     /// # #[shajara::main]
     /// # fn main() -> Result<()> {
-    /// assert_eq!(call!(parse("7"))?, 7);
-    /// assert!(call!(parse("seven")).is_err());
+    /// assert_eq!(parse("7").await?, 7);
+    /// assert_eq!(or_zero!(call!(parse("seven"))), 0);
     /// # Ok(())
     /// # }
     /// ```
@@ -119,7 +123,7 @@ primitive! {
 primitive! {
     /// Makes a routine from closure work, for example to pass to a combinator of your own.
     ///
-    /// Nothing runs until the routine is called or started. The closure may borrow. Work that it spawns may
+    /// Nothing runs until the routine is awaited or started. The closure may borrow. Work that it spawns may
     /// not, because the routine could run in any scope. A string literal before the closure names the
     /// routine. `work!` also works outside a routine.
     ///
@@ -141,7 +145,7 @@ primitive! {
     ///     sleep!(60min);
     ///     Ok(name.len())
     /// });
-    /// assert_eq!(call!(or_default(slow)), 0);
+    /// assert_eq!(or_default(slow).await, 0);
     /// # Ok(())
     /// # }
     /// ```
@@ -152,7 +156,8 @@ primitive! {
     /// Returns a [`Here`](../shajara/struct.Here.html), which identifies the calling process and the scopes
     /// from the root down to it.
     ///
-    /// It does not suspend and cannot fail.
+    /// It does not suspend. It works in [plain code](../shajara/index.html#plain-code) too, and panics outside
+    /// any process.
     ///
     /// ```
     /// # use shajara::prelude::*;

@@ -27,7 +27,7 @@ primitive! {
     /// Runs a plain closure on a pool thread, and returns its value. A `Result` is treated as for any
     /// [work](../shajara/index.html#work).
     ///
-    /// The closure is ordinary blocking code, with no primitives in it. It must be `Send`, and may
+    /// The closure is blocking, [plain code](../shajara/index.html#plain-code). It must be `Send`, and may
     /// borrow.
     ///
     /// # Failure and cancellation

@@ -27,7 +27,8 @@ primitive! {
 primitive! {
     /// Returns the current [`Instant`](std::time::Instant) on the tree's clock, real or virtual.
     ///
-    /// It does not suspend and cannot fail.
+    /// It does not suspend and cannot fail. It works in [plain code](../shajara/index.html#plain-code) too.
+    /// Outside any process, it reads the clock of the enclosing run, or else the real one.
     ///
     /// ```
     /// use shajara::{Runtime, prelude::*};
@@ -52,6 +53,8 @@ primitive! {
     /// The deadline is inherited through [`parallel!`](../shajara/macro.parallel.html) and launches. Inside a
     /// [`shield!`](../shajara/macro.shield.html) or cleanup, `deadline!` ignores the timeouts outside,
     /// because they cannot cancel that code.
+    ///
+    /// It works in [plain code](../shajara/index.html#plain-code) too, and gives `None` outside any process.
     ///
     /// ```
     /// # use shajara::prelude::*;

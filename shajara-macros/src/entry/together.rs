@@ -127,9 +127,9 @@ primitive! {
     /// The next item starts after `d`, or as soon as one fails. Without `stagger`, all start at once.
     ///
     /// # Failure and cancellation
-    /// A success cancels the other attempts, and discards their earlier `Err`s. A panic or a failed cleanup
-    /// is never discarded. If every attempt fails, the [`ScopeError`](../shajara/struct.ScopeError.html) has
-    /// every failure. `any!` also fails if there are no items.
+    /// A success cancels the other attempts, and discards their `Err`s, even later ones. A panic or a failed
+    /// cleanup is never discarded. If every attempt fails, the
+    /// [`ScopeError`](../shajara/struct.ScopeError.html) has every failure. `any!` also fails if there are no items.
     ///
     /// At a success, a failure or a cancellation, `any!` lets go of its source at once, as
     /// [`each!`](../shajara/macro.each.html) does.

@@ -18,7 +18,7 @@ pub(super) const STEPS_SHOWN: usize = 64;
 /// One error or panic from a subtree.
 ///
 /// It displays as its message, its sources, and its trace, innermost first: the line where it
-/// happened, each `call!` that it left, and then its process and scopes, with the lines that started them.
+/// happened, each call that it left, and then its process and scopes, with the lines that started them.
 ///
 /// ```text
 /// connection refused

@@ -64,10 +64,10 @@ bitflags::bitflags! {
     }
 }
 
-/// A `call!`, and where its callee is defined.
+/// An `.await` of a routine, and where that routine is defined.
 pub(crate) type Call = (&'static Line, &'static Site);
 
-/// How many `call!`s of one wait are remembered, counted from the innermost.
+/// How many calls of one wait are remembered, counted from the innermost.
 const MAX_CALLS: usize = 32;
 
 type Address = Option<NonZero<usize>>;
@@ -76,7 +76,7 @@ thread_local! {
     /// The two bytes are read separately. A signal is raised by a one-byte store, and a wider load
     /// right after it would stall the processor for as long as the rest of a poll takes.
     static SIGNALS: [Cell<u8>; 2] = const { [Cell::new(0), Cell::new(0)] };
-    /// The `call!`s that a `Pending` has passed on its way out, and their number.
+    /// The calls that a `Pending` has passed on its way out, and their number.
     static CALLS: [Cell<Option<Call>>; MAX_CALLS] = const { [const { Cell::new(None) }; MAX_CALLS] };
     static DEPTH: Cell<usize> = const { Cell::new(0) };
     /// How many ready operations the poll has done.

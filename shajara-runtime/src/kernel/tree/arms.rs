@@ -98,7 +98,7 @@ impl State {
     }
 
     /// Cancels the entry of an item that came after its combinator had stopped. The entry still
-    /// reaches its opening `defer!`s (rule 9).
+    /// reaches the `defer!`s ahead of its first wait (rule 9).
     #[cold]
     pub(crate) fn cancel_late_item(&mut self, entry: ProcessKey) {
         // The arm has been cancelled already, unless another has won.

@@ -98,7 +98,7 @@ bitflags::bitflags! {
         /// A `Suspension` follows its wait. `Suspension::next` sets it, and its next poll clears it.
         const HAS_SUSPENSION = 1 << 6;
 
-        /// Is suspended inside `call!`s, which `State::calls` lists. `note_poll` sets it, and
+        /// Is suspended inside awaited routines, which `State::calls` lists. `note_poll` sets it, and
         /// `begin_poll` clears it. Excludes `UNSTARTED`.
         const HAS_CALLS = 1 << 7;
 

@@ -99,7 +99,7 @@ pub(in crate::kernel) struct State {
     pub(crate) side_table: SideTable<SideEntry>,
     /// The child scope of each `WAITING` process.
     children: SideTable<ScopeKey>,
-    /// The `call!`s of each process with `HAS_CALLS`, innermost first.
+    /// The awaited routines of each process with `HAS_CALLS`, innermost first.
     calls: SideTable<Vec<signals::Call>>,
     pub(crate) queue: Queue,
     pub(crate) deferred: Vec<DeferredAction>,

@@ -32,7 +32,7 @@ pub(crate) struct TreeOptions {
     pub(crate) deadline: Option<Instant>,
     /// Whether this is the one tree of a `run`, whose memory is not kept for another.
     pub(crate) is_run: bool,
-    /// Whether the entry runs its opening `defer!`s even if it is cancelled first, as under `spawn!`.
+    /// Whether the entry runs up to its first wait even if it is cancelled first, as under `spawn!`.
     pub(crate) is_spawned: bool,
     pub(super) bindings: Bindings,
     pub(super) origin: Option<Origin>,
