@@ -92,7 +92,8 @@ fn only_the_last_end_to_be_dropped_closes() -> Result<()> {
 #[shajara::test]
 fn after_its_owner_has_ended_a_channel_names_it_and_gives_the_value_back() -> Result<()> {
     let (sender, receiver) = branch!("session", || channel!())?;
-    let expected = "the channel is revoked: its owner, scope `session`, has ended";
+    let expected = "the channel is revoked: its owner, scope `session`, has ended (to outlive a scope, pass it on \
+        with `keep`, or make it with `shajara::channel` or `shajara::unbounded`)";
     let refused = sender.send("value").await.unwrap_err();
     assert_eq!(refused.to_string(), expected);
     assert!(refused.is_revoked());

@@ -150,17 +150,13 @@ fn a_cancellation_by_its_owner_is_an_err_or_else_ends_only_the_task_that_awaits_
     async fn cannot() -> String {
         pending().await
     }
-    let mut tasks = None;
-    let owner = branch!(|| -> () {
-        let (mut first, mut second) = (Box::pin(converts()), Box::pin(cannot()));
+    let (mut first, mut second) = (Box::pin(converts()), Box::pin(cannot()));
+    let owner = work!(|| {
         poll_once(&mut first).await;
         poll_once(&mut second).await;
-        tasks = Some((tokio::spawn(first), tokio::spawn(second)));
-        tokio::spawn(async {}).await.unwrap();
-        cancel!()
     });
-    assert!(owner.unwrap_err().is_canceled());
-    let (first, second) = tasks.unwrap();
+    blocking!(|| shajara::run(owner))?;
+    let (first, second) = (tokio::spawn(first), tokio::spawn(second));
     assert!(first.await?.unwrap_err().is_canceled());
     assert!(second.await.unwrap_err().is_panic());
     Ok(())

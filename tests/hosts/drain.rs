@@ -23,7 +23,6 @@ fn a_drain_waits_until_its_deadline_and_then_cancels_the_rest() -> Result<()> {
         .into_iter()
         .for_each(|millis| jobs.spawn(job(log.clone(), millis)));
     let drained = jobs.drain(ms(1000));
-    jobs.spawn(job(log.clone(), 0));
     assert!(
         jobs.launch(job(log.clone(), 0))
             .await

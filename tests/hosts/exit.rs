@@ -39,13 +39,14 @@ fn assert_clean(end: &End, lines: &[&str], case: &str) {
 }
 
 #[test]
-fn every_main_waits_for_the_cleanup_of_dropped_launches() {
+fn every_main_waits_for_the_cleanup_of_the_launches_that_are_left() {
     let behaviours = [
         "drop",
         "drop-and-linger",
         "drop-in-cleanup",
         "leave-in-task",
         "leave-in-scope",
+        "forget",
     ];
     for (main, behaviour) in MAINS.iter().flat_map(|main| behaviours.map(|b| (main, b))) {
         let case = format!("{main} {behaviour}");
@@ -124,10 +125,39 @@ fn exit_in_a_routine_a_cleanup_or_the_hook_ends_the_program_at_once() {
 
 #[test]
 fn exit_in_a_cleanup_that_the_end_already_waits_for_is_no_deadlock() {
-    for main in MAINS {
-        let status = end(main, "exit-in-late-cleanup").status;
-        assert_eq!(status.code(), Some(0), "{main}");
+    // Under tokio's `main`, the second `exit` never returns, so its tree stalls.
+    let start = |main| Program::of(command(EXITING).args([main, "exit-in-late-cleanup"]));
+    for program in MAINS.map(start) {
+        assert_eq!(program.end().status.code(), Some(0));
     }
+}
+
+#[test]
+fn every_main_cancels_started_routines_last_and_newest_first() {
+    for main in MAINS {
+        let lines = ["released", "newer", "older"];
+        assert_clean(&end(main, "leave-daemons"), &lines, main);
+    }
+}
+
+#[test]
+fn shajaras_exit_waits_for_other_launches_even_inside_a_routine() {
+    for main in MAINS {
+        let end = end(main, "shajara-exit");
+        assert_eq!((end.status.code(), &*end.errors), (Some(7), ""), "{main}");
+        assert_eq!(end.lines, ["released"], "{main}");
+    }
+}
+
+#[test]
+fn the_wait_at_exit_gives_up_on_a_stalled_tree_and_not_on_one_with_a_timer() {
+    let end = end("current-thread", "stall");
+    assert_eq!(end.lines, ["released"]);
+    assert!(
+        end.errors.contains("has stalled") && end.errors.contains("cleans_up scope"),
+        "{}",
+        end.errors
+    );
 }
 
 #[test]

@@ -1,12 +1,16 @@
 //! What drives a tree: a launch, tokio, or a program's `main`.
 
+mod assumptions;
 mod async_routines;
 mod drain;
 mod exit;
 mod launch;
 mod launch_scope;
 mod local;
+mod owners;
 mod parents;
+mod random;
 mod signals;
+mod started;
 mod tests;
 mod tokio_inside;

@@ -1,4 +1,4 @@
-//! A launch belongs to the process that first polls it, or else inherits from its `Scope` (rule 38).
+//! A launch inherits from the process that first polls it, or else from where it was made (rule 38).
 
 use std::future::pending;
 
@@ -170,7 +170,7 @@ fn it_shows_under_its_process_in_snapshots_and_recordings() {
 }
 
 #[shajara::test]
-fn with_no_parent_it_inherits_what_was_in_force_where_its_scope_was_made() -> Result<()> {
+fn with_no_parent_it_inherits_what_was_in_force_where_it_was_made() -> Result<()> {
     #[routine]
     fn job(log: Log) {
         sleep!(1min);
@@ -190,9 +190,9 @@ fn with_no_parent_it_inherits_what_was_in_force_where_its_scope_was_made() -> Re
     assert_eq!(
         log.take(),
         [
-            r#"Some("ada") true"#,
+            r#"Some("grace") false"#,
             r#"Some("grace") true"#,
-            r#"Some("ada") false"#
+            "None false"
         ]
     );
     Ok(())

@@ -229,3 +229,57 @@ fn a_second_signal_ends_a_drain_under_tokios_main() {
     let program = program.expect("draining").pause(LATER);
     assert_died_of(&program.signal(Signal::INT).end(), Signal::INT);
 }
+
+fn stopping(behaviour: &str) -> Program {
+    Program::of(command(env!("CARGO_BIN_EXE_stopping")).arg(behaviour))
+}
+
+#[test]
+fn the_newest_ctrl_c_future_takes_each_ctrl_c() {
+    let program = stopping("commands").after("first", Signal::INT);
+    let program = program.expect("second").pause(LATER).signal(Signal::INT);
+    let program = program.expect("third").pause(LATER).signal(Signal::INT);
+    // This is a first signal, so the cleanup runs.
+    let end = program.end();
+    assert_eq!(end.lines, ["root's cleanup"]);
+    assert_died_of(&end, Signal::INT);
+}
+
+#[test]
+fn no_process_resumes_once_the_handler_has_run() {
+    for _ in 0..10 {
+        let end = stopping("raise").end();
+        assert_eq!(end.lines, ["root's cleanup"]);
+        assert_died_of(&end, Signal::TERM);
+    }
+}
+
+#[test]
+fn a_signal_to_a_forked_child_kills_only_the_child() {
+    let end = stopping("fork").end();
+    assert_eq!(end.lines, ["the child ended with 15", "root's cleanup"]);
+    assert_eq!(end.status.code(), Some(0));
+}
+
+#[test]
+fn exit_within_counts_from_a_signal_or_the_end_of_the_body_and_names_what_is_open() {
+    let drain = stopping("bounded-drain").after("draining", Signal::TERM);
+    let programs = [
+        (drain, "bounded scope"),
+        (stopping("bounded-defer"), "bounded scope"),
+        (stopping("bounded-launch"), "flush scope"),
+    ];
+    let in_time = stopping("bounded-in-time");
+    for (program, open) in programs {
+        let end = program.end();
+        assert_eq!(end.status.code(), Some(1), "{}", end.errors);
+        // On a loaded machine the tree may not reply in time.
+        let is_named = end.errors.contains(open) || end.errors.contains("blocks the main thread");
+        assert!(
+            end.errors.contains("after a shutdown of 1s") && is_named,
+            "{}",
+            end.errors
+        );
+    }
+    assert_eq!(in_time.end().status.code(), Some(0));
+}

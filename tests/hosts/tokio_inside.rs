@@ -97,13 +97,11 @@ fn run_works_in_blocking() -> Result<()> {
 #[test]
 fn run_ends_without_waiting_for_tokios_tasks() {
     #[routine]
-    fn work(release: std::sync::mpsc::Receiver<()>) {
+    fn work() {
         tokio::spawn(std::future::pending::<()>());
-        tokio::task::spawn_blocking(move || release.recv());
         tokio::task::yield_now().await;
     }
-    let (_held, release) = std::sync::mpsc::channel();
-    run(work(release)).unwrap();
+    run(work()).unwrap();
 }
 
 #[shajara::test]

@@ -160,7 +160,8 @@ fn the_owners_end_unfulfils_a_pending_promise_and_spares_a_settled_one() -> Resu
     })?;
     assert_eq!(
         pending.await.unwrap_err().to_string(),
-        "the promise is unfulfilled: its owner, scope `session`, has ended"
+        "the promise is unfulfilled: its owner, scope `session`, has ended (to outlive a scope, pass it on \
+         with `keep`, or make it with `shajara::promise`)"
     );
     assert_eq!(settled.await?, 7);
     Ok(())

@@ -105,8 +105,11 @@ pub fn routine(options: TokenStream, item: TokenStream) -> TokenStream {
 /// second after the first, kills the program at once. The signal handlers are removed when the function
 /// returns.
 ///
-/// Before it returns, the function waits for the cleanup of dropped launches, and for tokio's
-/// pending writes to files and to standard output.
+/// Before it returns, the function cancels the launches that began in it, and waits for their cleanup. It
+/// then ends tokio's reads of standard input, and waits for its writes and for `spawn_blocking`.
+///
+/// `#[shajara::main(exit_within = 25s)]` bounds a shutdown, from the first signal or the end of the body.
+/// After that long, the program prints what is still open, and exits with status 1.
 ///
 /// ```
 /// use shajara::prelude::*;

@@ -101,12 +101,12 @@ fn a_very_deep_tree_is_drawn_in_lines_of_bounded_length() {
 
 // Rule 38.
 #[test]
-fn a_launch_hangs_from_its_parent_or_its_scope_even_if_that_has_ended() {
+fn a_launch_hangs_from_its_parent_or_from_where_it_was_spawned_even_if_that_has_ended() {
     #[routine]
     fn server() -> Result<()> {
         shajara::launch(part()).await?;
-        let jobs = branch!("setup", || shajara::Scope::new())?;
-        jobs.spawn(work!("job", || sleep!(1s)));
+        let jobs = shajara::Scope::new();
+        branch!("setup", || jobs.spawn(work!("job", || sleep!(1s))))?;
         jobs.drain(std::time::Duration::from_secs(2)).await?;
         Ok(())
     }

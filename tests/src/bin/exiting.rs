@@ -55,6 +55,29 @@ async fn act() {
             let inner = started(launch(cleans_up(release()))).await;
             drop(started(launch(cleans_up(async { drop(inner) }))).await);
         }
+        "forget" => std::mem::forget(started(launch(cleans_up(release()))).await),
+        "leave-daemons" => {
+            let say = |line| cleans_up(async move { println!("{line}") });
+            std::mem::forget([shajara::start(say("older")), shajara::start(say("newer"))]);
+            std::mem::forget(started(launch(cleans_up(release()))).await);
+        }
+        "shajara-exit" => {
+            let _held = started(launch(cleans_up(release()))).await;
+            launch(work!(|| -> () { shajara::exit(7) })).await.unwrap();
+        }
+        "stall" => {
+            let slow = launch(work!(|| {
+                defer!({
+                    sleep!(11s);
+                    println!("released");
+                });
+                pending::<()>().await;
+            }));
+            drop([
+                started(slow).await,
+                started(launch(cleans_up(pending()))).await,
+            ]);
+        }
         "write" => write().await,
         "write-in-cleanup" => _ = tokio::spawn(started(launch(cleans_up(write()))).await),
         "print" => (tokio::io::stdout().write_all(b"printed\n").await).unwrap(),

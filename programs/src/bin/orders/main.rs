@@ -53,6 +53,9 @@ fn main() -> Result<()> {
     defer!(shop.database.close().await);
 
     let (requests, sockets) = (Scope::new(), Scope::new());
+    // However `main` ends, they stop before their database closes.
+    defer!(requests.cancel().await?);
+    defer!(sockets.cancel().await?);
     let app = Router::new()
         .route("/orders/{item}", post(handlers::order))
         .route("/quotes/{item}", get(handlers::quotes))
@@ -75,9 +78,10 @@ fn main() -> Result<()> {
     println!("listening on {address}{debug}");
 
     stop.await;
+    let deadline = now!() + options.drain;
     // A WebSocket has no end to wait for, so it is cancelled at once.
-    let ended = tokio::join!(requests.drain(options.drain), sockets.cancel());
+    let ended = tokio::join!(requests.drain(deadline), sockets.cancel());
     // The last replies may still be on their way out. A client that does not read loses its own.
-    let _ = timeout!(5s, server);
+    let _ = timeout!(deadline + 1s, server);
     Ok(ended.0.and(ended.1)?)
 }
