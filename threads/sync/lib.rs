@@ -1,5 +1,7 @@
 //! Stands in for the runtime's `sync` module, with shuttle's threads, locks and atomics.
 
+mod runtime;
+
 use std::cell::Cell;
 pub use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -8,6 +10,8 @@ pub use shuttle;
 pub use shuttle::future::block_on;
 pub use shuttle::sync::MutexGuard;
 pub use shuttle::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+pub use self::runtime::RuntimeHandle;
 
 pub mod thread {
     pub use shuttle::thread::Builder;

@@ -9,6 +9,7 @@ use shajara::prelude::*;
 use shajara::{Scope, ScopeError, launch};
 use shuttle::future::block_on;
 use shuttle::thread;
+use shuttle_sync::RuntimeHandle;
 
 use crate::{Count, REPORTED, check};
 
@@ -140,6 +141,86 @@ fn a_drain_misses_no_work_that_its_scope_admitted() {
         block_on(scope.drain(std::time::Duration::MAX)).unwrap();
         let by_the_end = ran.get();
         spawning.join().unwrap();
+        block_on(scope.cancel()).unwrap();
         assert_eq!((ran.get(), scope.len()), (by_the_end, 0));
+        assert_eq!(ran.get() + REPORTED.get(), 1, "it ran, or was refused");
+    });
+}
+
+#[test]
+fn a_drain_waits_for_a_follow_up_job_on_any_shard() {
+    check(|| {
+        let (scope, ran) = (Scope::new(), Arc::new(Count::default()));
+        let (spawner, own) = (scope.clone(), ran.clone());
+        scope.spawn(work!(move || spawner.spawn(work!(move || own.add()))));
+        block_on(scope.drain(std::time::Duration::MAX)).unwrap();
+        assert_eq!((ran.get(), REPORTED.get()), (1, 0));
+    });
+}
+
+#[test]
+fn cleanup_finishes_once_whenever_its_runtime_shuts_down() {
+    check(|| {
+        let (runtime, scope, steps) = (
+            RuntimeHandle::start(),
+            Scope::new(),
+            Arc::new(Steps::default()),
+        );
+        let entered = runtime.enter();
+        scope.spawn(serve(steps.clone()));
+        let stopper = runtime.clone();
+        thread::spawn(move || stopper.shut_down());
+        assert!(block_on(poll_once(scope.launch(serve(steps.clone())))).is_none());
+        drop(entered);
+        let received = failures(block_on(scope.cancel()));
+        assert_eq!(steps.cleaned.get(), 2);
+        assert_all_are_heard(&steps, received);
+    });
+}
+
+#[test]
+fn a_scope_waits_for_a_launch_that_outlives_the_one_that_it_began_inside() {
+    check(|| {
+        let (scope, steps) = (Scope::new(), Arc::new(Steps::default()));
+        let own = steps.clone();
+        let mut outer = scope.launch(work!(move || {
+            let mut inner = launch(serve(own));
+            poll_once(&mut inner).await;
+            Ok([inner])
+        }));
+        let awaiting = thread::spawn(move || block_on(&mut outer));
+        block_on(scope.cancel()).unwrap();
+        assert_eq!(steps.cleaned.get(), steps.started.get());
+        drop(awaiting.join().unwrap());
+        assert_all_are_heard(&steps, 0);
+    });
+}
+
+#[test]
+fn launches_that_cancel_their_own_scope_do_not_wait_for_each_other() {
+    check(|| {
+        let (scope, ended) = (Scope::new(), Arc::new(Count::default()));
+        let peer = |scope: Scope, ended: Arc<Count>| {
+            work!(move || -> Result<()> {
+                defer!({
+                    scope.cancel().await?;
+                    ended.add();
+                });
+                pending().await
+            })
+        };
+        (0..2).for_each(|_| scope.spawn(peer(scope.clone(), ended.clone())));
+        block_on(scope.cancel()).unwrap();
+        assert_eq!(ended.get(), 2);
+    });
+}
+
+#[test]
+fn the_end_of_a_run_finishes_a_started_routine_and_reports_its_failure() {
+    check(|| {
+        let steps = Arc::new(Steps::default());
+        let [handle] = crate::run(work!(|| Ok([shajara::start(serve(steps.clone()))]))).unwrap();
+        assert_eq!((steps.cleaned.get(), REPORTED.get()), (1, 1));
+        assert!(block_on(handle).unwrap_err().is_canceled());
     });
 }

@@ -132,7 +132,7 @@ impl RawFailure {
     }
 
     /// Returns the message of the first failure. Runs user code.
-    #[cfg(feature = "tokio")]
+    #[cfg(all(feature = "tokio", not(shajara_shuttle)))]
     pub(crate) fn message(&self) -> String {
         self.cause().to_string()
     }

@@ -20,8 +20,10 @@ use crate::sys::wake_all;
 pub(crate) struct TreeSet<T: ?Sized, D = ()> {
     first: Arc<Shard<T, D>>,
     /// Only a set that every core uses has more shards.
-    others: Option<Arc<[Arc<Shard<T, D>>]>>,
+    others: Option<Shards<T, D>>,
 }
+
+type Shards<T, D> = Arc<[Arc<Shard<T, D>>]>;
 
 /// How far a set has closed.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
