@@ -98,6 +98,14 @@ fn the_failed_rollback_of_a_try_that_is_repeated_is_reported() {
     assert_eq!(ending(&outcome), "failed: reset, rollback");
     assert_eq!(reports.take(), ["rollback"]);
 
+    drop(retry!(
+        [],
+        when = reads_all,
+        "reconnecting",
+        failed_rollback()
+    ));
+    assert_eq!(reports.take(), ["rollback"]);
+
     let is_slow = |error: &ScopeError| error.find::<TimedOut>().is_some();
     let outcome = retry!([1s], when = is_slow, "reconnecting", || timeout!(
         1s,

@@ -65,6 +65,16 @@ impl ErrorNode {
 }
 
 impl ScopeError {
+    /// Forgets that any of the failures has been read.
+    pub(crate) fn unread(self) -> Self {
+        if self.has_failed_cleanup() {
+            for (_, item) in self.node().walk() {
+                item.failure.0.read.0.store(false, Relaxed);
+            }
+        }
+        self.without_cache()
+    }
+
     /// Drops an error whose cause has been handled. Each failed cleanup behind the cause goes to the
     /// hook, and so does a cause of that kind that nobody has read.
     pub(crate) fn dismiss(self) {

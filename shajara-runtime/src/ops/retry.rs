@@ -34,12 +34,13 @@ impl<I: Iterator<Item = Duration>, P: FnMut(&ScopeError) -> bool> Retry<I, P> {
     ) -> ControlFlow<Result<T, ScopeError>, Backoff> {
         let Self(delays, when) = self;
         let error = match result {
-            Err(error) if !error.is_panic() && !error.is_canceled() && when(&error) => error,
+            Err(error) if !error.is_panic() && !error.is_canceled() => error,
             result => return Break(result),
         };
-        match delays.next() {
+        match when(&error).then(|| delays.next()).flatten() {
             Some(delay) => Continue(Backoff::new(delay, error)),
-            None => Break(Err(error)),
+            // The caller has yet to see what `when` has read.
+            None => Break(Err(error.unread())),
         }
     }
 }
