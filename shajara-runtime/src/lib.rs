@@ -71,7 +71,7 @@ pub mod hidden {
     pub use crate::kernel::{
         Awaited, CallSite, Callee, Chained, ChildScope, Concrete, Cx, Debugged, Fallible, Frame,
         IsFuture, IsRoutine, Job, Keep, Kind, Naming, Opaque, Operand, OwnError, Plain, Unnamed,
-        Waiting, Work, frame, mark, waiting,
+        Waiting, Work, any_scope, frame, mark, waiting,
     };
     pub use crate::ops::{
         Emitter, IsFlow, IsIterator, IsStream, Items, all, any, autonomy, bind, body, branch,

@@ -15,6 +15,9 @@ struct Job { id: u32 }
 impl Job { fn retries(&self) -> u32 { 0 } }
 async fn fetch(id: u32) -> Result<String> { Ok(id.to_string()) }
 #[routine] fn load(id: u32) -> Result<String> { fetch(id).await }
+async fn plain(id: u32) -> Job { Job { id } }
+#[routine] fn routine(id: u32) -> Job { Job { id } }
+#[routine] async fn either(id: u32) -> Job { Job { id } }
 ";
 
 const LOCALS: &str = "let job = Job { id: 1 };\nlet jobs = vec![Job { id: 2 }];";
@@ -23,7 +26,7 @@ const LOCALS: &str = "let job = Job { id: 1 };\nlet jobs = vec![Job { id: 2 }];"
 const PLACES: &[&str] = &[
     "@",
     "defer!(cede!());\n@",
-    "call!(load(1))?;\nloop {\ndefer!(cede!());\n@\n}",
+    "load(1).await?;\nloop {\ndefer!(cede!());\n@\n}",
     "defer!({\n@\n});",
     "defer!(|exit| {\n@\n});",
     "spawn!(move || {\n@\n});",
@@ -51,11 +54,23 @@ const EDITS: &[(&str, &str)] = &[
     ("signatureHelp", "drop(fetch(u32::max(1, $)));"),
 ];
 
+/// Edits after the `.await` of `@`. A routine must give there what a future gives under tokio.
+const AWAITED: &[(&str, &str)] = &[
+    ("completion", "@(1).await.$"),
+    ("completion", "let n = @(1).await.re$;"),
+    ("completion", "let next = @(1).await;\nnext.$"),
+    ("hover", "let ne$xt = @(1).await;"),
+    ("hover", "@(1).await.ret$ries();"),
+];
+
 /// Edits in a primitive's own arguments. Each must complete as `job.$` does.
 const ARGUMENTS: &[&str] = &[
     "spawn!(|| job.$);",
     "spawn!(load(job.$));",
     "call!(load(job.$))?;",
+    "each!(0..2, |_| load(job.$))?;",
+    "branch!(|| routine(1))?.$",
+    "branch!(|| plain(1))?.$",
     "defer!(job.$);",
     "defer!(|exit| job.$);",
     "timeout!(1s, || job.$)?;",
@@ -127,6 +142,15 @@ fn the_editor_helps_as_it_does_under_tokio() {
             compare(editor, method, edit, &place.replace('@', edit));
         }
     }
+    for (method, edit) in AWAITED {
+        for (place, callee) in PLACES
+            .iter()
+            .zip(["routine", "either", "plain"].iter().cycle())
+        {
+            let code = place.replace('@', &edit.replace('@', callee));
+            compare(editor, method, &edit.replace('@', "plain"), &code);
+        }
+    }
     for code in ARGUMENTS {
         compare(editor, "completion", "job.$", code);
     }
@@ -170,7 +194,7 @@ fn the_editor_helps_as_it_does_under_tokio() {
     let test = format!("{SHARED}#[shajara::test] fn run() {{\n{LOCALS}\nspawn!(|| job.$);\n}}");
     assert_eq!(seen(editor, "completion", &test).len(), 2);
     for place in PLACES {
-        let correct = in_a_routine(&place.replace('@', "$_ = load(job.id);"));
+        let correct = in_a_routine(&place.replace('@', "$_ = load(job.id).await;"));
         let found = editor.ask("diagnostic", &correct)["items"].take();
         let mut found = found.as_array().unwrap().iter();
         assert_eq!(found.find(|it| it["severity"] == 1), None, "{place}");

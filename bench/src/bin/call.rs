@@ -1,4 +1,4 @@
-//! `call!` of a routine beside `.await` of the same `async fn`, both inside one process.
+//! A routine that awaits a routine, beside an `async fn` that awaits the same body. Both run in one process.
 
 use std::hint::black_box;
 use std::time::Instant;
@@ -17,22 +17,27 @@ macro_rules! compare {
 
         async fn async_step($number: u64) -> Result<u64> $body
 
+        #[routine]
+        fn routine_steps() -> Result<u64> {
+            let mut number = 0;
+            while number < CALLS {
+                number = routine_step(number).await?;
+            }
+            Ok(number)
+        }
+
+        async fn async_steps() -> Result<u64> {
+            let mut number = 0;
+            while number < CALLS {
+                number = async_step(number).await?;
+            }
+            Ok(number)
+        }
+
         let (mut ours, mut theirs) = (f64::MAX, f64::MAX);
         for _ in 0..ROUNDS {
-            ours = ours.min(call!(time(work!(|| {
-                let mut number = 0;
-                while number < CALLS {
-                    number = call!(routine_step(number))?;
-                }
-                Ok(number)
-            })))?);
-            theirs = theirs.min(call!(time(work!(|| {
-                let mut number = 0;
-                while number < CALLS {
-                    number = async_step(number).await?;
-                }
-                Ok(number)
-            })))?);
+            ours = ours.min(time(routine_steps()).await?);
+            theirs = theirs.min(time(work!(|| async_steps())).await?);
         }
         println!("| {} | {ours:.2} | {theirs:.2} | {:.2} |", $title, ours / theirs);
     }};
@@ -48,7 +53,7 @@ fn time(steps: impl Routine<Output = Result<u64>>) -> Result<f64> {
 
 #[shajara::main]
 fn main() -> Result<()> {
-    println!("| The callee, ns for each call | `call!` | `.await` | Ratio |\n|---|--:|--:|--:|");
+    println!("| The callee, ns for each call | A routine | An `async fn` | Ratio |\n|---|--:|--:|--:|");
     compare!("Adds one", |number| { Ok(black_box(number) + 1) });
     compare!("Might suspend, and does not", |number| {
         if black_box(false) {

@@ -30,7 +30,7 @@ fn fetch_NN(store: &Store, id: u64) -> Result<String> {
 fn total_NN(store: &Store, ids: &[u64]) -> Result<usize> {
     let mut total = NN;
     for &id in ids {
-        match call!(fetch_NN(store, id)) {
+        match fetch_NN(store, id).await {
             Ok(row) if row.is_empty() => continue,
             Ok(row) => total += row.len(),
             Err(error) => return Err(format!("row {id}: {error}").into()),
@@ -59,7 +59,7 @@ fn page_NN(store: &Store, id: u64) -> Result<usize> {
 fn handle_NN(store: &Store, id: u64) -> Result<usize> {
     let lease = store.get(id).await?;
     defer!(store.put(id, &lease).await?);
-    let size = call!(page_NN(store, id))?;
+    let size = page_NN(store, id).await?;
     Ok(size + lease.len())
 }
 "#;
@@ -174,7 +174,7 @@ fn main() -> Result<()> {
         ("20 `defer!`s", defers(20)),
         ("primitives nested 5 deep", nested(5)),
         ("primitives nested 10 deep", nested(10)),
-        ("a chain of 24 `call!`s", chain(24, "")),
+        ("a chain of 24 calls", chain(24, "")),
         (
             "a chain of 12, with a `defer!` each",
             chain(12, "defer!(cede!());"),
@@ -239,7 +239,7 @@ fn chain(length: usize, prefix: &str) -> String {
     let caller = |number| {
         link(
             number,
-            &format!("{prefix} call!(link_{}(count))", number + 1),
+            &format!("{prefix} link_{}(count).await", number + 1),
         )
     };
     let last = link(length, "*count += 1; Ok(())");

@@ -28,7 +28,7 @@ pub fn run(workload: Workload, n: u64, meter: &Meter) -> Option<u64> {
 #[routine]
 fn timed(meter: &Meter, job: impl Routine<Output = Result<()>>) -> Result<()> {
     meter.start();
-    call!(job)?;
+    job.await?;
     meter.stop();
     Ok(())
 }

@@ -103,6 +103,11 @@ impl<'a> Body<'a> {
             let is_last = deferred.is_none() && remaining.peek().is_none();
             match &mut stmt {
                 Stmt::Expr(expr, None) if is_tail && is_last => self.lower_tail(expr),
+                Stmt::Expr(expr @ Expr::Await(_), Some(semicolon)) => {
+                    // After the `match` that this becomes, clippy would call the user's own needless.
+                    semicolon.span = shown_at(semicolon.span);
+                    self.visit_expr_mut(expr);
+                }
                 stmt => self.visit_stmt_mut(stmt),
             }
             lowered.extend(self.mark.take().map(frame::verbatim));

@@ -1,6 +1,6 @@
 //! What can be read off the value that a frame ends with: its line, its error type, and whether it can hold one.
 
-use proc_macro2::{Span, TokenStream, TokenTree};
+use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, Item, Macro, Stmt};
@@ -120,8 +120,7 @@ fn values<'a>(expr: &'a Expr, found: &mut Vec<&'a Expr>) {
     }
 }
 
-/// The line that an `Err` of the frame came from, if no way out has said. It is 0 if some macro in the
-/// frame may return too.
+/// The line that an `Err` of the frame came from, if no way out has said.
 pub fn tail_line(stmts: &[Stmt]) -> usize {
     let Some(Stmt::Expr(tail, None)) = stmts.last().filter(|_| !editor::is_active()) else {
         return 0;
@@ -134,29 +133,5 @@ pub fn tail_line(stmts: &[Stmt]) -> usize {
         [only] => only,
         _ => tail,
     };
-    match stmts
-        .iter()
-        .any(|stmt| has_unknown_macro(stmt.to_token_stream()))
-    {
-        true => 0,
-        false => ends(&value.to_token_stream()).0.unwrap().line(),
-    }
-}
-
-pub fn has_unknown_macro(tokens: TokenStream) -> bool {
-    let is_known = |name: &str| {
-        [PRIMITIVES, TRANSPARENT, &["defer"]]
-            .iter()
-            .any(|it| it.contains(&name))
-    };
-    let tokens = Vec::from_iter(tokens);
-    tokens.iter().enumerate().any(|(index, token)| {
-        let TokenTree::Group(group) = token else {
-            return false;
-        };
-        let is_unknown = matches!(&tokens[..index], [.., TokenTree::Ident(name), TokenTree::Punct(bang)]
-            if bang.as_char() == '!' && name != "if" && name != "while"
-                && !is_known(&name.to_string()));
-        is_unknown || has_unknown_macro(group.stream())
-    })
+    ends(&value.to_token_stream()).0.unwrap().line()
 }

@@ -24,7 +24,8 @@ use syn::{Lifetime, Stmt};
 
 use super::body::Body;
 use super::signature::Output;
-use super::{ending, opening};
+use super::words::Words;
+use super::{ending, instrument};
 use crate::crate_path::Hidden;
 use crate::editor;
 use crate::editor::shown_at;
@@ -87,9 +88,15 @@ impl<'a> Frame<'a> {
         braces: Span,
         output: Span,
     ) -> (TokenStream, Summary) {
-        let (tail, may_defer) = (ending::tail_line(&stmts), opening::may_defer(&mut stmts));
-        // Such a macro may return, and note nothing.
-        let has_unknown_macro = ending::has_unknown_macro(code!(#(#stmts)*));
+        let words = Words::of(instrument::written_body(&mut stmts));
+        // Another crate's macro may hide a `call!`, or return and note nothing.
+        let has_unknown_macro = words.has_unknown_macro;
+        let may_defer = words.has_defer_or_call || has_unknown_macro;
+        let tail = if has_unknown_macro {
+            0
+        } else {
+            ending::tail_line(&stmts)
+        };
         let lowered = self.statements(stmts, braces, output);
         let may_pass_on = has_unknown_macro || self.may_pass_on.get();
         (
@@ -147,7 +154,9 @@ impl<'a> Frame<'a> {
         let cx = self.scope.clone().unwrap_or_else(|| code!($any_scope));
         let hidden = self.hidden;
         let check = (!editor::is_active()).then(|| code!(#hidden::reach!(#label $name);));
+        let import = editor::is_active().then(|| code!(use #hidden::AwaitedInEditor as _;));
         code! {
+            #import
             macro_rules! #token {
                 (output) => { __ret };
                 ($name:ident $any_scope:expr) => {{ #check #cx }};
@@ -214,7 +223,7 @@ pub fn output() -> TokenStream {
 
 /// The token of a frame that may run in any scope, so that what it spawns may borrow nothing.
 pub fn any_scope(hidden: &Hidden) -> TokenStream {
-    code!(unsafe { #hidden::Cx::<'static>::new() })
+    code!(unsafe { #hidden::any_scope() })
 }
 
 /// Hides the frame's token from nested code, for a better error than an unreachable label.

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! load(id)    =>  if true && let __value = (load(id)) {
-//!                     if is_work(mark) { /* a tail call of into_callee(mark, __value) */ }
+//!                     if is_work(mark) { /* a tail call of !ToRun(mark, &SITE, __value) */ }
 //!                     else { into_value(mark, __value) }
 //!                 } else { any_value() }
 //! ```
@@ -79,7 +79,7 @@ pub fn run(frame: &Frame<'_>, expr: &mut Expr, written: TokenStream, source: Opt
     let (first, last) = ends;
     let mark = frame.next_tail();
     let site = site(hidden, &quotation(written), first);
-    let callee = Expr::Verbatim(code!(#hidden::into_callee(#mark, #site, __value)));
+    let callee = Expr::Verbatim(code!(!#hidden::ToRun(#mark, #site, __value)));
     let (cx, line, position) = (
         frame.cx(first),
         line(hidden, first, PENDING),

@@ -77,17 +77,15 @@ pub fn lower(
     lower_operand(&mut wait.base);
     if editor::is_active() {
         let base = &wait.base;
-        *wait.base = Expr::Verbatim(
-            code!(match (#base) { __operand => #hidden::operand(#site, __operand) }),
-        );
-    } else {
-        in_call(
-            hidden,
-            &mut wait.base,
-            "operand",
-            |base, _| code!(#site, #base),
-        );
+        *wait.base = Expr::Verbatim(code!(#base.__awaited()));
+        return Expr::Await(wait);
     }
+    in_call(
+        hidden,
+        &mut wait.base,
+        "operand",
+        |base, _| code!(#site, #base),
+    );
     let line = line(hidden, at, key);
     let mut call = Call {
         hidden,

@@ -59,7 +59,7 @@ pub struct ProcessSnapshot {
     pub(crate) daemon: bool,
     pub(crate) running: bool,
     pub(crate) waited: Option<Duration>,
-    /// Each `call!` that it waits in, innermost first, and where the callee is defined.
+    /// Each call that it waits in, innermost first, and where the callee is defined.
     pub(crate) calls: Vec<(&'static Line, &'static Site)>,
     /// Whether it holds its run open, and waits for something other than the end of other work.
     pub(crate) is_blocked: bool,
@@ -134,8 +134,8 @@ impl ProcessSnapshot {
         self.waited
     }
 
-    /// The routines that the process waits in through `call!`, innermost first: each one's name, and the
-    /// file and line of its `call!`. The innermost 32 are known.
+    /// The routines that the process awaits, innermost first: each one's name, and the
+    /// file and line of its `.await`. The innermost 32 are known.
     pub fn calls(&self) -> impl Iterator<Item = (&'static str, (&'static str, u32))> {
         (self.calls.iter()).map(|&(&Line(file, line, _), callee)| (callee.what, (file, line)))
     }

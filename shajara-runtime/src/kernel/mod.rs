@@ -37,7 +37,7 @@ pub use self::counters::{Counters, counters};
 pub(crate) use self::driver::{IdleTracker, Idleness, Outside, SharedTree, Tracked};
 pub(crate) use self::raw::os;
 pub(crate) use self::raw::{AbortHandle, Join, LaunchedTree, LocalTree, Paired, Root, ThreadJob};
-pub use self::raw::{BorrowGuard, ChildScope, Cx, Job, JoinHandle, Keep, Spawn, Start};
+pub use self::raw::{BorrowGuard, ChildScope, Cx, Job, JoinHandle, Keep, Spawn, Start, any_scope};
 pub use self::routine::{
     Awaited, BoxRoutine, CallSite, Callee, Chained, Concrete, Debugged, Definition, Fallible,
     Frame, IntoRoutine, IsFuture, IsRoutine, Kind, LocalBoxRoutine, Naming, Opaque, Operand,

@@ -37,8 +37,8 @@ pub use self::output::{
 };
 pub use self::probe::Inferred;
 pub use self::shared::{for_errors, for_items, handler, substitute};
-pub use self::tail::{Tail, into_callee, into_value, is_work, pick_site, tail, type_named};
-pub use self::wait::{called, operand, wait};
+pub use self::tail::{Tail, ToRun, into_value, is_work, pick_site, tail, type_named};
+pub use self::wait::{AwaitedInEditor, called, operand, wait};
 pub use shajara_macros::{
     awaited, contents, finish_async, for_dyn_write_routine_boxed, misplaced, misplaced_emit, reach,
     to_borrow_spawn_inside_a_branch,

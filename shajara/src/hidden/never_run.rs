@@ -10,24 +10,20 @@ use shajara_runtime::{
     CancelSignal, Flow, IntoRoutine, Process, Promise, Resource, ShutdownSignal, Timer,
 };
 
-use super::probe::{Known, Pointer, Reveals, Unknown, tiers};
+use super::probe::{Known, Reveals, Unknown, tiers};
 
 /// The first tier.
 pub fn value<X>(_: impl Reveals<X>) -> Value<X> {
     Value(PhantomData)
 }
 
-tiers!(Value -> IsPointer -> IsHandle -> IsRoutine -> IsFlow -> IsFuture -> Anything);
+tiers!(Value -> IsNotWork -> IsRoutine -> IsFlow -> IsFuture -> Anything);
 
 impl Value<Unknown> {
     pub fn runs(&self, _: &()) {}
 }
 
-impl<V: Pointer> IsPointer<Known<V>> {
-    pub fn runs(&self, _: &()) {}
-}
-
-impl<V: Handle> IsHandle<Known<V>> {
+impl<V: NotWork> IsNotWork<Known<V>> {
     pub fn runs(&self, _: &()) {}
 }
 
@@ -47,19 +43,25 @@ impl<X> Anything<X> {
     pub fn runs(&self, _: &()) {}
 }
 
-/// A future that only watches something, which goes on whether or not it is awaited.
-pub trait Handle {}
+/// A type that is a plain value even if it is a future.
+pub trait NotWork {}
 
-impl<T> Handle for Process<T> {}
-impl<T> Handle for Promise<T> {}
-impl<T> Handle for Resource<T> {}
-impl Handle for CancelSignal {}
-impl Handle for ShutdownSignal {}
-impl Handle for Timer {}
+// For the reason that `probe::Pointer` gives.
+impl<T: ?Sized> NotWork for &T {}
+impl<T: ?Sized> NotWork for &mut T {}
+impl<T: ?Sized> NotWork for Box<T> {}
+
+// A handle only watches something, which goes on whether or not it is awaited.
+impl<T> NotWork for Process<T> {}
+impl<T> NotWork for Promise<T> {}
+impl<T> NotWork for Resource<T> {}
+impl NotWork for CancelSignal {}
+impl NotWork for ShutdownSignal {}
+impl NotWork for Timer {}
 #[cfg(all(feature = "tokio", not(target_os = "unknown")))]
-impl<T> Handle for super::tokio::task::JoinHandle<T> {}
+impl<T> NotWork for super::tokio::task::JoinHandle<T> {}
 #[cfg(feature = "tokio")]
-impl<T> Handle for super::tokio::sync::oneshot::Receiver<T> {}
+impl<T> NotWork for super::tokio::sync::oneshot::Receiver<T> {}
 
 #[diagnostic::on_unimplemented(
     message = "this work gives a routine, which would never run",

@@ -5,16 +5,17 @@
 //! sort of tail it is. `probe` explains how a tier is chosen.
 
 use std::marker::PhantomData;
+use std::ops::Not;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use shajara_runtime::IntoRoutine;
 use shajara_runtime::hidden::{CallSite, Callee, Cx, Site, Waiting, waiting};
 
-use super::never_run::Handle;
-use super::probe::{Known, Pointer, Reveals, Unknown, tiers};
+use super::never_run::NotWork;
+use super::probe::{Known, Reveals, Unknown, tiers};
 
-/// Marks one expression that may give closure work its value. `S` is its [`Sort`].
+/// Marks one expression that may give closure work its value. `S` is its `Sort`.
 pub struct Tail<S>(PhantomData<fn(S) -> S>);
 
 impl<S> Tail<S> {
@@ -38,17 +39,13 @@ pub fn tail<X>(_: impl Reveals<X>) -> Uninferred<X> {
     Uninferred(PhantomData)
 }
 
-tiers!(Uninferred -> IsPointer -> IsHandle -> IsRoutine -> IsFuture -> Anything);
+tiers!(Uninferred -> IsNotWork -> IsRoutine -> IsFuture -> Anything);
 
 impl Uninferred<Unknown> {
     pub fn sort(&self, _: Tail<AsValue>) {}
 }
 
-impl<V: Pointer> IsPointer<Known<V>> {
-    pub fn sort(&self, _: Tail<AsValue>) {}
-}
-
-impl<V: Handle> IsHandle<Known<V>> {
+impl<V: NotWork> IsNotWork<Known<V>> {
     pub fn sort(&self, _: Tail<AsValue>) {}
 }
 
@@ -134,9 +131,17 @@ pub fn is_work<S: Runs>(_: Tail<S>) -> bool {
     S::IS_WORK
 }
 
-#[inline]
-pub fn into_callee<S: Sort<V>, V>(_: Tail<S>, site: &'static Site, tail: V) -> S::Callee {
-    S::into_callee(tail, site)
+/// Its negation is the tail's callee. On older compilers, a call that gives a [`NoWork`] is linted as
+/// the start of unreachable code, and an operator is not.
+pub struct ToRun<S, V>(pub Tail<S>, pub &'static Site, pub V);
+
+impl<S: Sort<V>, V> Not for ToRun<S, V> {
+    type Output = S::Callee;
+
+    #[inline]
+    fn not(self) -> S::Callee {
+        S::into_callee(self.2, self.1)
+    }
 }
 
 #[inline]

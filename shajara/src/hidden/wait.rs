@@ -1,12 +1,25 @@
 //! What the operand of each `.await` and `call!` passes through.
 
-use shajara_runtime::hidden::{IsFuture, IsRoutine, Operand, Site, mark};
+use std::future::{Pending, pending};
+
+use shajara_runtime::hidden::{Callee, IsFuture, IsRoutine, Operand, Site, mark};
 
 /// Converts the operand of an `.await` in a frame, which may be a future or a routine.
 #[inline]
 pub fn operand<M, X: Operand<M>>(site: &'static Site, operand: X) -> X::Callee {
     operand.into_callee(site)
 }
+
+/// Gives an editor the type of an `.await`. It is a method because completion fails if anything is
+/// put in front of the operand.
+pub trait AwaitedInEditor<M>: Operand<M> + Sized {
+    #[doc(hidden)]
+    fn __awaited(self) -> Pending<<Self::Callee as Callee>::Gives> {
+        pending()
+    }
+}
+
+impl<M, X: Operand<M>> AwaitedInEditor<M> for X {}
 
 /// Converts the operand of a `call!`, which is a routine.
 #[inline]

@@ -81,5 +81,5 @@ pub(crate) use self::spawn::AbortHandle;
 pub use self::spawn::{JoinHandle, Spawn, Start};
 pub(crate) use self::task::{ShelvedTask, StoppedTask, Task, TaskEnd};
 pub(crate) use self::thread_job::ThreadJob;
-pub use self::token::{BorrowGuard, Cx, Keep};
+pub use self::token::{BorrowGuard, Cx, Keep, any_scope};
 pub(crate) use self::waker::with_waker;

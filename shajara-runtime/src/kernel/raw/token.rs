@@ -40,6 +40,17 @@ impl Cx<'_> {
     }
 }
 
+/// The token of a frame that may run in any scope. rustc checks this faster than `Cx::<'static>::new()`.
+///
+/// # Safety
+///
+/// As for [`Cx::new`].
+#[inline]
+#[must_use]
+pub const unsafe fn any_scope() -> Cx<'static> {
+    Cx(PhantomData)
+}
+
 /// Proof that whatever a child scope's work starts may outlive that scope, and live in its caller's.
 pub struct Keep(());
 
