@@ -41,7 +41,7 @@ pub(crate) use self::raw::os;
 #[cfg(all(feature = "tokio", any(unix, windows), not(shajara_shuttle)))]
 pub(crate) use self::raw::stdin;
 pub(crate) use self::raw::{AbortHandle, Join, LaunchedTree, LocalTree, Paired, Root, ThreadJob};
-pub use self::raw::{BorrowGuard, ChildScope, Cx, Job, JoinHandle, Keep, Spawn, Start};
+pub use self::raw::{BorrowGuard, ChildScope, Cx, Job, JoinHandle, Keep, Spawn, Start, any_scope};
 pub use self::routine::{
     Awaited, BoxRoutine, CallSite, Callee, Chained, Concrete, Debugged, Definition, Fallible,
     Frame, IntoRoutine, IsFuture, IsRoutine, Kind, LocalBoxRoutine, Naming, Opaque, Operand,
