@@ -43,7 +43,7 @@ fn a_failed_cleanup_is_final_however_its_error_is_passed_on() {
         1
     );
     assert_eq!(
-        tries!(let last; match failed_commit().await { it => last = it } same(last)),
+        tries!(let mut last = Ok(()); for _ in 0..1 { last = failed_commit().await; } same(last)),
         1
     );
 }

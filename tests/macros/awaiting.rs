@@ -94,7 +94,7 @@ fn closure_work_runs_the_routine_or_future_that_it_ends_with() -> Result<()> {
         "failed: no such row"
     );
     // Its temporaries last until it has run.
-    assert_eq!(each!([5], |row| load(&vec![row; 2], 1))?, [5]);
+    assert_eq!(each!([5], |row| load(&[row; 2], 1))?, [5]);
     let mixed = each!(0..4, |choice| {
         if choice == 0 {
             return double(5);

@@ -25,7 +25,7 @@ fn its_value_survives_a_timeout_during_its_cleanup() -> Result<()> {
         retry!([1s], || timeout!(1s, pay(log.clone())))?,
         retry!([1s], || timeout!(1s, || pay(log.clone())))?,
         retry!([1s], || timeout!(1s, || pay(log.clone()).await))?,
-        retry!([1s], || timeout!(1s, || Ok(call!(pay(log.clone()))?)))?,
+        retry!([1s], || timeout!(1s, || call!(pay(log.clone()))))?,
     ];
     assert_eq!(receipts, ["receipt"; 4]);
     assert_eq!(log.take(), ["commit"; 4]);

@@ -18,12 +18,12 @@ use std::mem;
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::parse::Parser;
-use syn::visit_mut::{self, VisitMut};
+use syn::visit_mut::VisitMut;
 use syn::{
-    AssocType, Attribute, Block, Expr, FnArg, Local, ParenthesizedGenericArguments, Pat,
-    ReturnType, Signature, Stmt, Type, TypeFnPtr, TypeReference,
+    AssocType, Attribute, Block, Expr, FnArg, Local, Pat, ReturnType, Signature, Stmt, Type,
 };
 
+use super::borrows::is_borrowed;
 use super::contents::{Contents, is_built_in};
 use super::function::{Function, take_inner_attributes};
 use super::options::Options;
@@ -208,49 +208,16 @@ fn validate(options: &Options, sig: &Signature, errors: &mut Errors) {
         let message = "a boxed routine is not `async`: remove the word, or use `#[async_trait]` without `boxed`";
         errors.add(syn::Error::new(word, message));
     }
-    for parameter in &sig.inputs {
-        let mut borrows = Borrows(false);
-        borrows.visit_fn_arg_mut(&mut parameter.clone());
+    for parameter in sig.inputs.iter().filter(|it| is_borrowed(it)) {
         let (tokens, own) = match parameter {
-            FnArg::Receiver(receiver) => {
-                borrows.0 |= matches!(&receiver.kind, syn::ReceiverKind::Reference(_, None, _));
-                (receiver.to_token_stream(), OWN_RECEIVER)
-            }
+            FnArg::Receiver(receiver) => (receiver.to_token_stream(), OWN_RECEIVER),
             FnArg::Typed(typed) => (typed.ty.to_token_stream(), "take an owned value"),
         };
-        if borrows.0 {
-            let message = format!(
-                "an async routine cannot borrow, since its cleanup may outlast its future: leave out \
-                 `async`, or {own}"
-            );
-            errors.at(tokens, message);
-        }
-    }
-}
-
-/// Finds a lifetime other than `'static` in the type of a parameter.
-struct Borrows(bool);
-
-impl VisitMut for Borrows {
-    fn visit_lifetime_mut(&mut self, lifetime: &mut syn::Lifetime) {
-        self.0 |= lifetime.ident != "static" && lifetime.ident != "async_trait";
-    }
-
-    fn visit_type_reference_mut(&mut self, reference: &mut TypeReference) {
-        self.0 |= reference.lifetime.is_none();
-        visit_mut::visit_type_reference_mut(self, reference);
-    }
-
-    // The lifetimes in `fn(&T)`, `Fn(&T)` and `for<'a> Trait<'a>` are their own.
-    fn visit_type_fn_ptr_mut(&mut self, _: &mut TypeFnPtr) {}
-
-    fn visit_parenthesized_generic_arguments_mut(&mut self, _: &mut ParenthesizedGenericArguments) {
-    }
-
-    fn visit_trait_bound_mut(&mut self, bound: &mut syn::TraitBound) {
-        if bound.lifetimes.is_none() {
-            visit_mut::visit_trait_bound_mut(self, bound);
-        }
+        let message = format!(
+            "an async routine cannot borrow, since its cleanup may outlast its future: leave out \
+             `async`, or {own}"
+        );
+        errors.at(tokens, message);
     }
 }
 

@@ -4,6 +4,7 @@
 //! quiet and an editor can still complete in its body.
 
 mod asynchronous;
+mod borrows;
 mod boxed;
 mod build;
 mod contents;
@@ -180,9 +181,6 @@ fn return_type(
 ) -> ReturnType {
     let (span, lifetime) = (output.span, boxed::lifetime());
     let root = hidden.root(shown_at(span));
-    let send = options
-        .is_send
-        .then(|| code!(span=> + ::core::marker::Send));
     let is_flow = options.yields.is_some();
     let gives = match options.yields.as_ref().or(output.written()) {
         Some(ty) if options.boxed || options.boxed_local => {
@@ -191,18 +189,27 @@ fn return_type(
         Some(ty) => ty.to_token_stream(),
         None => code!(span=> ()),
     };
+    let opaque = |bound: TokenStream| {
+        let send = Vec::from_iter(options.is_send.then(|| code!(span=> ::core::marker::Send)));
+        let ty = code!(span=> impl #bound #(+ #send)*);
+        if editor::is_active() {
+            ty
+        } else if !has_body {
+            code!(#hidden::for_dyn_write_routine_boxed!(#ty))
+        } else if sig.inputs.iter().any(borrows::is_borrowed) {
+            let hidden = hidden.at(span);
+            code!(span=> #hidden::borrowing_routine!(#bound #(, #send)*))
+        } else {
+            ty
+        }
+    };
     let ty = match (is_flow, options.boxed, options.boxed_local) {
         (false, true, _) => code!(span=> #root::BoxRoutine<#lifetime, #gives>),
         (false, _, true) => code!(span=> #root::LocalBoxRoutine<#lifetime, #gives>),
-        (false, ..) => code!(span=> impl #root::Routine<Output = #gives> #send),
+        (false, ..) => opaque(code!(span=> #root::Routine<Output = #gives>)),
         (true, true, _) => code!(span=> #root::BoxFlow<#lifetime, #gives>),
         (true, _, true) => code!(span=> #root::LocalBoxFlow<#lifetime, #gives>),
-        (true, ..) => code!(span=> impl #root::Flow<Item = #gives> #send),
-    };
-    let is_opaque = !options.boxed && !options.boxed_local;
-    let ty = match is_opaque && !has_body && !editor::is_active() {
-        true => code!(#hidden::for_dyn_write_routine_boxed!(#ty)),
-        false => ty,
+        (true, ..) => opaque(code!(span=> #root::Flow<Item = #gives>)),
     };
     let arrow = if editor::is_active() {
         Span::call_site()

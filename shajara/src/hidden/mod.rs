@@ -7,6 +7,7 @@ mod exit;
 mod job;
 mod kind;
 mod never_run;
+mod opaque;
 mod output;
 mod probe;
 mod shared;
@@ -39,6 +40,7 @@ pub use self::probe::Inferred;
 pub use self::shared::{for_errors, for_items, handler, substitute};
 pub use self::tail::{Tail, ToRun, into_value, is_work, pick_site, tail, type_named};
 pub use self::wait::{AwaitedInEditor, called, operand, wait};
+pub use crate::__borrowing_routine as borrowing_routine;
 pub use shajara_macros::{
     awaited, contents, finish_async, for_dyn_write_routine_boxed, misplaced, misplaced_emit, reach,
     to_borrow_spawn_inside_a_branch,

@@ -189,3 +189,24 @@ mod tests {
         Ok(())
     }
 }
+
+/// Awaits routines in each kind of place, and ends closure work with each kind of value.
+#[routine(Send)]
+pub fn with_awaits(words: &[&str]) -> Result<usize> {
+    let first = longer(words[0], "", "", 0).await;
+    assert_eq!(longer(first, "", "", 0).await, first);
+    let longest = each!(words, |word| longer(word, first, "", 0))?;
+    let future = branch!(|| std::future::ready(longest.len()))?;
+    let either = branch!(|| if first.is_empty() {
+        handler(0)
+    } else {
+        handler(1)
+    })?;
+    Ok(future + either + handler(2).await?)
+}
+
+/// Is also a future.
+#[routine]
+pub async fn handler(number: usize) -> Result<usize> {
+    timeout!(1s, || number)
+}
