@@ -2,6 +2,7 @@
 
 mod delivery;
 mod error_crates;
+mod found_by_model;
 mod hook;
 mod locations;
 mod panics;

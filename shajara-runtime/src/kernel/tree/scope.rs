@@ -189,8 +189,8 @@ impl ScopeNode {
     /// Whether a scope with no members left gives its entry's value, unless a daemon fails it. Work
     /// that was not cut short keeps its value (rules 5 and 13).
     pub(super) fn gives_value(&self) -> bool {
-        let has_failed =
-            (self.cold.as_ref()).is_some_and(|cold| cold.failures.iter().any(Option::is_some));
+        // A place that is kept for a failure counts, or `keep` would pass on a daemon that is failing.
+        let has_failed = (self.cold.as_ref()).is_some_and(|cold| !cold.failures.is_empty());
         match self.stop {
             None => true,
             Some(Cause::Timeout | Cause::Parent | Cause::Outside) => {

@@ -1,0 +1,22 @@
+//! Places where cancellation meets a failure, each cut down from a random program of the model.
+
+use shajara::prelude::*;
+
+#[shajara::test]
+fn a_daemon_whose_err_is_on_its_way_out_is_not_kept() -> Result<()> {
+    let result = timeout!(1s, || {
+        // The timeout cancels this scope, but cuts nothing short, so the scope could give its value.
+        branch!(keep, || {
+            daemon!(|| -> Result<()> {
+                defer!(sleep!(2s));
+                sleep!(2s);
+                Err("the daemon failed".into())
+            });
+            defer!(sleep!(3s));
+        })
+    });
+    let error = result.unwrap_err();
+    assert_eq!(error.failures().len(), 1, "{error:?}");
+    assert_eq!(error.failures()[0].error().to_string(), "the daemon failed");
+    Ok(())
+}
