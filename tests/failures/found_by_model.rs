@@ -20,3 +20,18 @@ fn a_daemon_whose_err_is_on_its_way_out_is_not_kept() -> Result<()> {
     assert_eq!(error.failures()[0].error().to_string(), "the daemon failed");
     Ok(())
 }
+
+#[shajara::test]
+fn a_canceled_caller_cannot_handle_the_err_of_an_async_routine() {
+    #[routine]
+    async fn pay() -> Result<()> {
+        defer!({
+            sleep!(2s);
+            Err::<(), _>("the commit failed")?;
+        });
+        Ok(())
+    }
+
+    let error = timeout!(1s, || drop(pay().await)).unwrap_err();
+    assert_eq!(error.failures()[0].error().to_string(), "the commit failed");
+}

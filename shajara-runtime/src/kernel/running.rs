@@ -189,10 +189,8 @@ pub(crate) fn note(text: String) {
 #[cold]
 pub(crate) fn fail_with_value(account: impl FnOnce() -> Account) {
     current(|tree| tree.observe_own_failure(Severity::Returned, account));
-    with_running(|state, key| {
-        state.processes[key].flags |= Flags::FAILED;
-        state.stop_for_failure(state.scope_of(key));
-    });
+    // The scope counts as failed even if it had been cancelled, so a cancelled caller cannot handle the `Err`.
+    with_running(|state, key| state.begin_failing(key));
 }
 
 /// Fails the process, unless this panic already has.

@@ -106,7 +106,7 @@ impl State {
 
     /// Cancels a scope that has failed, and returns the scope that lists its failures. For most arms
     /// that is the combinator's, so that the other arms do not wait for cleanup.
-    pub(crate) fn stop_for_failure(&mut self, mut scope: ScopeKey) -> ScopeKey {
+    fn stop_for_failure(&mut self, mut scope: ScopeKey) -> ScopeKey {
         self.doom(scope);
         self.cancel_scope(scope, Cause::Failure);
         if self.scopes[scope].kind.fails_parent() {
