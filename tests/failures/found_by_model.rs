@@ -1,5 +1,8 @@
 //! Places where cancellation meets a failure, each cut down from a random program of the model.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use shajara::prelude::*;
 
 #[shajara::test]
@@ -34,4 +37,21 @@ fn a_canceled_caller_cannot_handle_the_err_of_an_async_routine() {
 
     let error = timeout!(1s, || drop(pay().await)).unwrap_err();
     assert_eq!(error.failures()[0].error().to_string(), "the commit failed");
+}
+
+#[shajara::test]
+fn what_a_process_of_cleanup_spawns_on_its_way_to_a_first_wait_runs_nothing() -> Result<()> {
+    let has_run = Arc::new(AtomicBool::new(false));
+    let flag = has_run.clone();
+    branch!(|| {
+        defer!({
+            let process = spawn!(move || {
+                defer!({});
+                spawn!(move || flag.store(true, Relaxed));
+            });
+            process.cancel();
+        });
+    })?;
+    assert!(!has_run.load(Relaxed));
+    Ok(())
 }

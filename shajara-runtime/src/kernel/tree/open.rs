@@ -254,9 +254,9 @@ impl State {
         } else {
             born |= Flags::WORKING;
             born.set(Flags::CANCELED, scope.stop.is_some());
-            born = spawned_by_unstarted(born);
             scope.working += 1;
         }
+        born = spawned_by_unstarted(born);
         let key = scope.members.push_back(&mut self.processes, move || {
             ProcessNode::new(Some(task), scope_key, born)
         });
