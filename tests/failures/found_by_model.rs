@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use shajara::prelude::*;
 
@@ -54,4 +55,24 @@ fn what_a_process_of_cleanup_spawns_on_its_way_to_a_first_wait_runs_nothing() ->
     })?;
     assert!(!has_run.load(Relaxed));
     Ok(())
+}
+
+#[shajara::test]
+fn a_failure_that_a_canceled_process_of_cleanup_never_receives_is_a_failed_cleanup() {
+    let mut tries = 0;
+    let result = retry!([Duration::ZERO], || {
+        tries += 1;
+        defer!({
+            let process = spawn!(|| {
+                branch!(|| -> Result<()> {
+                    defer!(sleep!(2s));
+                    Err("the rollback failed".into())
+                })
+            });
+            sleep!(1s);
+            process.cancel();
+        });
+    });
+    assert_eq!(result.unwrap_err().failures().len(), 1);
+    assert_eq!(tries, 1);
 }

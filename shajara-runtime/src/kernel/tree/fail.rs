@@ -180,7 +180,10 @@ impl State {
     /// Gives to a process's scope the failures that the process will never receive (rule 17).
     pub(crate) fn pass_up(&mut self, key: ProcessKey, error: ScopeError) {
         if error.has_failures() {
-            let (process, failure) = (self.label_of(key), error.into_raw());
+            let (process, mut failure) = (self.label_of(key), error.into_raw());
+            if self.processes[key].flags.contains(Flags::SHIELDED) {
+                failure = failure.in_cleanup();
+            }
             self.fail(self.scope_of(key), NodeItem { process, failure });
         } else if !error.notes().is_empty() {
             self.add_notes(key, error.notes());
