@@ -1,9 +1,10 @@
 //! Places where cancellation meets a failure, each cut down from a random program of the model.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Barrier};
 use std::time::Duration;
 
+use shajara::Exit;
 use shajara::prelude::*;
 
 #[shajara::test]
@@ -75,4 +76,28 @@ fn a_failure_that_a_canceled_process_of_cleanup_never_receives_is_a_failed_clean
     });
     assert_eq!(result.unwrap_err().failures().len(), 1);
     assert_eq!(tries, 1);
+}
+
+#[shajara::test]
+fn work_on_another_thread_that_a_failure_stops_at_its_exit_ends_as_canceled() {
+    let (has_started, started) = channel!(1);
+    let has_failed = &Barrier::new(2);
+    let result = all!(
+        || {
+            parallel!(move || {
+                defer!(|exit| assert_eq!(exit, Exit::Canceled));
+                has_started.try_send(()).unwrap();
+                // It blocks, so its tree cannot read of the cancellation before the block ends.
+                has_failed.wait();
+            })
+        },
+        || -> Result<()> {
+            defer!(_ = has_failed.wait());
+            started.recv().await?;
+            Err("the other arm failed".into())
+        }
+    );
+    let error = result.unwrap_err();
+    assert_eq!(error.failures().len(), 1, "{error:?}");
+    assert!(!error.is_panic(), "{error:?}");
 }

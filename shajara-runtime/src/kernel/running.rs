@@ -9,7 +9,7 @@ use super::driver::Tracked;
 use super::raw::{abort_if_waiting, is_task_running, running_label, with_tree};
 use super::schedule::{Signals, TreeHandle, Waiter};
 use super::time::Clock;
-use super::tree::{Ancestry, Bindings, Flags, Journal, Severity, current, with_running};
+use super::tree::{Ancestry, Bindings, Flags, Journal, Severity, State, current, with_running};
 use super::unwind;
 use super::wait::Latch;
 use crate::base::id::{ProcessId, ScopeId};
@@ -115,7 +115,14 @@ pub(crate) fn is_doomed() -> bool {
     let is_doomed = current(|tree| {
         let state = tree.state.borrow();
         let scope = &state.scopes[state.processes[tree.running.get()].scope];
-        scope.is_doomed || scope.inherited.exposed && tree.handle.is_doomed()
+        let (is_doomed, is_exposed) = (scope.is_doomed, scope.inherited.exposed);
+        drop(state);
+        let from_outside = is_exposed && tree.handle.is_doomed();
+        if from_outside {
+            // The process may stop before the cancellation arrives, and its scope would then owe a value.
+            tree.update(State::cancel_root);
+        }
+        is_doomed || from_outside
     });
     is_doomed && !flags().contains(Flags::SHIELDED) && !signals::is_raised(Signals::IN_CLEANUP)
 }
