@@ -10,6 +10,7 @@ use shajara::Timer;
 use shajara::prelude::*;
 use shajara_tests::Reports;
 
+use super::entries::Spelling;
 use super::flows::{Inlet, Outlet};
 use super::shadow::{Id, Kind, Shadow, Wait};
 use super::wires::Wires;
@@ -18,6 +19,7 @@ use super::wires::Wires;
 pub struct World {
     /// Is in the message of each failure, for the hook to tell this run's from others'.
     name: String,
+    spelling: Spelling,
     reports: Reports,
     /// Tells the time where `now!` cannot be used.
     clock: OnceLock<Timer>,
@@ -25,12 +27,13 @@ pub struct World {
 }
 
 impl World {
-    pub fn new() -> Self {
+    pub fn new(spelling: Spelling) -> Self {
         static RUNS: AtomicU64 = AtomicU64::new(0);
         let name = format!("model {}", RUNS.fetch_add(1, Relaxed));
         let (reports, (clock, shadow)) = (Reports::about(&name), Default::default());
         Self {
             name,
+            spelling,
             reports,
             clock,
             shadow,
@@ -84,8 +87,12 @@ fn failure_in(message: &str) -> Option<Id> {
     message.split('#').nth(1)?.parse().ok()
 }
 
-/// The program's own failures in `error`.
-pub fn failures_in(error: &(dyn Error + 'static)) -> Vec<Id> {
+/// The first failure in `error`, if it is the program's own.
+pub fn cause_of(error: &ScopeError) -> Option<Id> {
+    failure_in(&error.failures().first()?.error().to_string())
+}
+
+fn failures_in(error: &(dyn Error + 'static)) -> Vec<Id> {
     let number = |error: &dyn Error| failure_in(&error.to_string());
     match error.downcast_ref::<ScopeError>() {
         Some(error) => (error.failures().iter())
@@ -129,6 +136,19 @@ impl Actor {
 
     pub fn shadow(&self) -> MutexGuard<'_, Shadow> {
         self.world.shadow()
+    }
+
+    pub fn spelling(&self) -> Spelling {
+        self.world.spelling
+    }
+
+    /// Lists the program's own failures in `error`. They then count as read (rule 17).
+    pub fn read(&self, error: &(dyn Error + 'static)) -> Vec<Id> {
+        let failures = failures_in(error);
+        if error.is::<ScopeError>() {
+            self.shadow().mark_read(&failures);
+        }
+        failures
     }
 
     /// The actor of the process that `add` gives to the shadow.

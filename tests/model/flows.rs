@@ -8,7 +8,7 @@ use shajara::prelude::*;
 use shajara::{BoxRoutine, FlowItems};
 
 use super::actor::{Actor, Value};
-use super::perform::process;
+use super::entries::{Spelling, process};
 use super::program::Work;
 use super::shadow::{Id, Kind, Wait};
 use super::wires::within;
@@ -33,11 +33,15 @@ pub fn consume(actor: &Actor, flow: &Work, reader: &Work) -> Result<Value, Scope
         let emits = (0..ITEMS).map(|item| (item, work!(move || emit!(item)).boxed()));
         source.outlet = Some((port, Arc::new(Mutex::new(emits.collect()))));
         source.shadow().start_flow(port);
-        call!(process(source, flow).boxed()).map(drop)
+        call!(process(source, flow)).map(drop)
     });
     consume!(flow, move |items| {
         reader.inlet = Some((port, Mutex::new(items)));
-        call!(process(reader, work).boxed())
+        match reader.spelling() {
+            Spelling::Call => call!(process(reader, work)),
+            Spelling::Await => process(reader, work).await,
+            Spelling::Async => process(reader, work),
+        }
     })
 }
 

@@ -6,6 +6,7 @@ use futures_lite::StreamExt;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use shajara::prelude::*;
+use shajara_tests::Reports;
 
 use super::perform::pause;
 
@@ -26,6 +27,8 @@ struct Log {
     cleaned: usize,
     finished: Vec<usize>,
     failed: usize,
+    /// How many of those had no wait. Only they can fail although they started cancelled (rule 9).
+    failed_at_once: usize,
     read: Vec<usize>,
     saw_end: bool,
 }
@@ -40,13 +43,14 @@ fn random_maps_keep_their_order_and_limit() {
         ordered,
         reads,
     });
-    super::for_all(programs, |program, seed| {
+    super::for_all(1000, programs, |program, seed| {
         Ok(super::runtime(seed).run(check(program))?)
     });
 }
 
 #[routine]
 fn check(program: &Program) -> Result<()> {
+    let reports = Reports::about("mapped item");
     let (log, limit) = (&RefCell::new(Log::default()), program.limit);
     let source = flow!(move || {
         for (number, &(time, ..)) in program.items.iter().enumerate() {
@@ -74,7 +78,13 @@ fn check(program: &Program) -> Result<()> {
 
     let log = log.borrow();
     let failures = result.map_or_else(|error| error.failures().len(), |()| 0);
-    assert_eq!(failures, log.failed, "a failure was lost or invented");
+    let reported = reports.take().len();
+    assert_eq!(
+        failures + reported,
+        log.failed,
+        "a failure was lost or invented"
+    );
+    assert!(reported <= log.failed_at_once, "a failure went to the hook");
     assert_eq!(log.cleaned, log.started, "an item outlived its reader");
     let due = match program.ordered {
         true => Vec::from_iter(0..log.started),
@@ -105,7 +115,8 @@ fn item(program: &Program, log: &RefCell<Log>, number: usize) -> Result<usize> {
     call!(pause(time));
     if fails {
         log.borrow_mut().failed += 1;
-        return Err("the item failed".into());
+        log.borrow_mut().failed_at_once += usize::from(time == 0);
+        return Err("a `mapped item` failed".into());
     }
     log.borrow_mut().finished.push(number);
     Ok(number)

@@ -1,89 +1,34 @@
 //! Runs the steps of a process with the real primitives.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use futures_lite::future::yield_now;
+use shajara::Exit;
 use shajara::prelude::*;
-use shajara::{BoxRoutine, Exit, Provider};
 use shajara_tests::ms;
 
-use super::actor::{Actor, Value, failures_in};
+use super::actor::Actor;
+use super::entries::{Spelling, process, provide};
 use super::flows::{emit, read};
-use super::program::{Step, Work};
+use super::program::Step;
 use super::scopes::open;
 use super::shadow::{Id, Wait};
 
 static KEY: ContextKey<u8> = ContextKey::new("key");
 
 #[routine(Send)]
-pub fn process(actor: Actor, work: Work) -> Result<Value> {
-    actor.shadow().start(actor.id);
-    let Some(steps) = &work.cleanup else {
-        actor.heed(call!(block(&actor, &work.body).boxed()))?;
-        return Ok(actor.value());
-    };
-    let place = actor.shadow().push(actor.id, true);
-    defer!(|exit| actor.heed(call!(cleanup(&actor, place, exit, steps).boxed()))?);
-    actor.heed(actor.leave(place, call!(block(&actor, &work.body).boxed())))?;
-    Ok(actor.value())
-}
-
-/// Like `process`, but its `defer!` comes before any wait, and so is an opening one (rule 9).
-#[routine(Send)]
-fn guarded(actor: Actor, work: Work) -> Result<Value> {
-    actor.shadow().start_opening(actor.id);
-    let place = actor.shadow().push(actor.id, true);
-    let steps = work.cleanup.unwrap_or_default();
-    defer!(|exit| actor.heed(call!(cleanup(&actor, place, exit, &steps).boxed()))?);
-    actor.shadow().start(actor.id);
-    actor.heed(actor.leave(place, call!(block(&actor, &work.body).boxed())))?;
-    Ok(actor.value())
-}
-
-/// The routine of a spawned process or a daemon.
-fn spawned(actor: Actor, work: &Work) -> BoxRoutine<'static, Result<Value>> {
-    if work.cleanup.is_none() {
-        return process(actor, work.clone()).boxed();
-    }
-    actor.shadow().expect_opening(actor.id);
-    guarded(actor, work.clone()).boxed()
-}
-
-#[routine(Send)]
-fn provide(actor: Actor, work: Work, provider: Provider<()>) -> Result<()> {
-    actor.shadow().start_opening(actor.id);
-    let place = actor.shadow().push(actor.id, true);
-    let steps = work.cleanup.unwrap_or_default();
-    defer!(|exit| actor.heed(call!(cleanup(&actor, place, exit, &steps).boxed()))?);
-    actor.shadow().start(actor.id);
-    if let Err(error) = call!(block(&actor, &work.body).boxed()) {
-        return actor.heed(actor.leave(place, Err(error)));
-    }
-    actor.shadow().provide(actor.id);
-    let _wait = actor.waits(Wait::Plain);
-    provider.provide(()).await
-}
-
-impl Actor {
-    /// Records the result of the block that the `defer!` at `place` guards.
-    fn leave(&self, place: Id, result: Result<()>) -> Result<()> {
-        self.shadow().leave(place, result.is_ok());
-        result
-    }
-
-    /// Records an `Err` that nothing is left to handle.
-    fn heed(&self, result: Result<()>) -> Result<()> {
-        result.inspect_err(|_| self.shadow().doom(self.id))
-    }
-}
-
-#[routine(Send)]
-fn cleanup(actor: &Actor, place: Id, exit: Exit, steps: &[Step]) -> Result<()> {
+pub fn cleanup(actor: &Actor, place: Id, exit: Exit, steps: &[Step]) -> Result<()> {
     actor.shadow().begin_cleanup(actor.id, place, exit);
     let fuse = actor.unless_defused(|actor| actor.shadow().end_cleanup(actor.id, false));
-    let result = call!(block(actor, steps).boxed());
+    let result = match actor.spelling() {
+        Spelling::Call => call!(block(actor, steps).boxed()),
+        _ => block(actor, steps).boxed().await,
+    };
     fuse.defuse().end_cleanup(actor.id, true);
     result
 }
 
+/// Each `?` stands on its own call, so that the macro can tell which error it passes on (rule 43).
 #[routine(Send)]
 pub fn block(actor: &Actor, steps: &[Step]) -> Result<()> {
     for (number, step) in steps.iter().enumerate() {
@@ -91,22 +36,39 @@ pub fn block(actor: &Actor, steps: &[Step]) -> Result<()> {
         match step {
             Step::Defer(steps) => {
                 let place = actor.shadow().push(actor.id, true);
-                defer!(|exit| call!(cleanup(actor, place, exit, steps).boxed())?);
-                return actor.leave(place, call!(rest()));
+                defer!(|exit| match actor.spelling() {
+                    Spelling::Call => call!(cleanup(actor, place, exit, steps).boxed())?,
+                    _ => cleanup(actor, place, exit, steps).boxed().await?,
+                });
+                let leave = |is_ok| actor.shadow().leave(actor.id, place, is_ok);
+                match actor.spelling() {
+                    Spelling::Call => call!(rest()).inspect_err(|_| leave(false))?,
+                    _ => rest().await.inspect_err(|_| leave(false))?,
+                }
+                leave(true);
+                return Ok(());
             }
             &Step::Local { explodes } => {
                 let place = actor.shadow().push(actor.id, false);
-                let local = actor.unless_defused(|actor| {
+                let explodes = AtomicBool::new(explodes);
+                let _local = actor.unless_defused(|actor| {
                     actor.shadow().pop(actor.id, place);
-                    if explodes && !std::thread::panicking() {
+                    if explodes.load(Relaxed) && !std::thread::panicking() {
                         actor.panic();
                     }
                 });
-                let result = call!(rest());
-                local.defuse().pop(actor.id, place);
-                return result;
+                let disarm = || explodes.store(false, Relaxed);
+                match actor.spelling() {
+                    Spelling::Call => call!(rest()).inspect_err(|_| disarm())?,
+                    _ => rest().await.inspect_err(|_| disarm())?,
+                }
+                disarm();
+                return Ok(());
             }
-            step => call!(perform(actor, step))?,
+            step => match actor.spelling() {
+                Spelling::Call => call!(perform(actor, step))?,
+                _ => perform(actor, step).await?,
+            },
         }
     }
     Ok(())
@@ -147,18 +109,22 @@ fn perform(actor: &Actor, step: &Step) -> Result<()> {
             cancel!()
         }
         Step::Try(steps) => {
-            if let Err(error) = call!(block(actor, steps).boxed()) {
-                actor.shadow().receive(&failures_in(&*error));
-            }
+            actor.shadow().begin_try(id);
+            let result = match actor.spelling() {
+                Spelling::Call => call!(block(actor, steps).boxed()),
+                _ => block(actor, steps).boxed().await,
+            };
+            let failures = result.map_or_else(|error| actor.read(&*error), |()| Vec::new());
+            actor.shadow().end_try(id, &failures);
         }
         Step::Spawn(work) => {
             let other = actor.other(|shadow| shadow.spawn(id));
-            let (other_id, handle) = (other.id, spawn!(spawned(other, work)));
+            let (other_id, handle) = (other.id, spawn!(process(other, work.clone())));
             actor.wires.keep(other_id, handle);
         }
         Step::Daemon(work) => {
             let other = actor.other(|shadow| shadow.daemon(id));
-            let (other_id, handle) = (other.id, daemon!(spawned(other, work)));
+            let (other_id, handle) = (other.id, daemon!(process(other, work.clone())));
             actor.wires.keep(other_id, handle);
         }
         Step::Resource(work, time) => {
@@ -166,7 +132,11 @@ fn perform(actor: &Actor, step: &Step) -> Result<()> {
             let other_id = other.id;
             actor.shadow().add_resource(other_id, ms(*time));
             let resource = resource!(timeout = ms(*time), move |provider| {
-                call!(provide(other, work, provider))
+                match other.spelling() {
+                    Spelling::Call => call!(provide(other, work, provider)),
+                    Spelling::Await => provide(other, work, provider).await,
+                    Spelling::Async => provide(other, work, provider),
+                }
             });
             let wait = actor.waits(Wait::Plain);
             let timed_out = resource.await.is_err_and(|error| error.is_timeout());

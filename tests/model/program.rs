@@ -91,11 +91,11 @@ pub enum Child {
         work: Work,
     },
     Resumable(Work),
-    /// There is a delay between each two tries. `when` accepts the first `accepts` errors.
+    /// There is a delay between each two tries. `when`, if any, accepts the first `accepts` errors.
     Retry {
         first: Work,
         later: Vec<(u64, Work)>,
-        accepts: usize,
+        accepts: Option<usize>,
     },
     Consume {
         flow: Work,
@@ -111,6 +111,8 @@ pub enum Child {
 pub enum OnError {
     Handle,
     PassUp,
+    /// Drops the error unread.
+    Ignore,
 }
 
 /// A mix of steps. Some bugs need many steps of a kind to meet, which an even mix seldom gives.
@@ -139,6 +141,7 @@ pub fn program() -> impl Strategy<Value = Child> {
         2 => child_of(&work(Theme::Unwinding)),
         1 => (time(), work(Theme::Unwinding)).prop_map(|(time, work)| Child::Grace(time, work)),
         2 => consume(&work(Theme::Emitting), &self::work(&step(Theme::Emitting, 1))),
+        2 => recovery(&self::work(&step(Theme::Unwinding, 1))),
         3 => Union::new((0..CAPACITIES.len()).map(crowd)),
     ]
 }
@@ -149,11 +152,11 @@ fn step(theme: Theme, depth: u32) -> BoxedStrategy<Step> {
     };
     let inner = step(theme, depth);
     let (block, work) = (vec(inner.clone(), 0..3), work(&inner));
-    let on_error = prop_oneof![Just(OnError::Handle), Just(OnError::PassUp)];
+    let on_error = prop_oneof![2 => Just(OnError::Handle), 3 => Just(OnError::PassUp), 1 => Just(OnError::Ignore)];
     prop_oneof![
         if let Theme::Channel(_) = theme { 60 } else { 16 } => leaf(theme),
         if theme == Theme::Unwinding { 10 } else { 4 } => block.clone().prop_map(Step::Defer),
-        1 => block.prop_map(Step::Try),
+        if theme == Theme::Unwinding { 4 } else { 1 } => block.prop_map(Step::Try),
         4 => work.clone().prop_map(Step::Spawn),
         2 => work.clone().prop_map(Step::Daemon),
         1 => (work.clone(), time()).prop_map(|(work, time)| Step::Resource(work, time)),
@@ -234,6 +237,41 @@ fn consume(flow: &BoxedStrategy<Work>, reader: &BoxedStrategy<Work>) -> BoxedStr
     works.prop_map(consume).boxed()
 }
 
+/// A `retry!` or an `any!`, with the failures that it must tell apart.
+fn recovery(work: &BoxedStrategy<Work>) -> BoxedStrategy<Child> {
+    let failed_cleanup = || Step::Defer(vec![Step::Fail]);
+    let late = |time| {
+        let (cleanup, body) = (None, [Step::Sleep(time), Step::Fail].into());
+        Step::Child(Child::Shield(Work { cleanup, body }), OnError::PassUp)
+    };
+    let failure = prop_oneof![
+        Just(failed_cleanup()),
+        Just(Step::Try(vec![failed_cleanup(), Step::Fail])),
+        Just(Step::Try(vec![failed_cleanup()])),
+        time().prop_map(late),
+    ];
+    let work = mixed(work, failure, 2);
+    let tries = (
+        work.clone(),
+        time(),
+        work.clone(),
+        option::weighted(0.4, 0..3_usize),
+    );
+    let retry = tries.prop_map(|(mut first, delay, second, accepts)| {
+        first.body = first.body.iter().cloned().chain([Step::Fail]).collect();
+        Child::Retry {
+            first,
+            later: vec![(delay, second)],
+            accepts,
+        }
+    });
+    let any = (work, time()).prop_map(|(loser, time)| {
+        let (cleanup, body) = (None, [Step::Sleep(time)].into());
+        Child::Any(None, vec![loser, Work { cleanup, body }])
+    });
+    prop_oneof![retry, any].boxed()
+}
+
 /// Work with up to `most` steps put at random places in its body.
 fn mixed(
     work: &BoxedStrategy<Work>,
@@ -273,7 +311,7 @@ fn child_of(work: &BoxedStrategy<Work>) -> BoxedStrategy<Child> {
         })
     };
     prop_oneof![
-        4 => one().prop_map(Child::Branch),
+        8 => one().prop_map(Child::Branch),
         8 => (time(), one()).prop_map(|(time, work)| Child::Timeout(time, work)),
         3 => one().prop_map(Child::Shield),
         2 => (time(), one()).prop_map(|(time, work)| Child::Grace(time, work)),
@@ -284,7 +322,7 @@ fn child_of(work: &BoxedStrategy<Work>) -> BoxedStrategy<Child> {
         2 => (option::of(time()), many()).prop_map(|(time, items)| Child::Any(time, items)),
         3 => (any::<bool>(), one(), one()).prop_map(guard),
         4 => one().prop_map(Child::Resumable),
-        4 => (failing(), vec((time(), failing()), 0..3), 0..5_usize).prop_map(retry),
+        4 => (failing(), vec((time(), failing()), 0..3), option::of(0..5_usize)).prop_map(retry),
         4 => consume(work, work),
         1 => one().prop_map(Child::Parallel),
         1 => any::<bool>().prop_map(|fails| Child::Blocking { fails }),

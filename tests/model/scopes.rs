@@ -1,21 +1,22 @@
 //! Runs the primitives that open a child scope.
 
-use std::sync::Mutex;
-use std::time::Instant;
-
 use shajara::prelude::*;
 use shajara::{Policy, Ready, Scheduler};
 use shajara_tests::ms;
 
-use super::actor::{Actor, Value, failures_in};
+use super::actor::{Actor, Value, cause_of};
+use super::entries::{Spelling, as_async, process};
 use super::flows::consume;
-use super::perform::process;
 use super::program::{Child, OnError, Work};
+use super::retry::retry;
 use super::shadow::{Kind, Outcome, Wait};
 use super::wires::Wires;
 
 #[routine(Send)]
 pub fn open(actor: &Actor, child: &Child, on_error: OnError) -> Result<()> {
+    if let (Child::Branch(work), Spelling::Async) = (child, actor.spelling()) {
+        return await_async(actor, work, on_error).await;
+    }
     let wait = actor.waits(Wait::Child);
     let result = match child {
         Child::All(..) | Child::Race(..) | Child::Each(..) | Child::Any(..) => {
@@ -23,21 +24,54 @@ pub fn open(actor: &Actor, child: &Child, on_error: OnError) -> Result<()> {
         }
         _ => call!(single(actor, child).boxed()).map(|value| vec![value]),
     };
-    let outcome = match &result {
-        Ok(values) => Outcome::Values(values.iter().map(|value| value.of).collect()),
-        Err(error) if error.is_timeout() => Outcome::TimedOut,
-        Err(error) => Outcome::Failed(failures_in(error)),
+    let outcome = match (&result, on_error) {
+        (Ok(values), _) => Outcome::Values(values.iter().map(|value| value.of).collect()),
+        (Err(error), _) if error.is_timeout() => Outcome::TimedOut,
+        (Err(_), OnError::Ignore) => Outcome::Unlisted,
+        (Err(error), _) => Outcome::Failed(actor.read(error)),
     };
     let mut shadow = wait.defuse();
     shadow.receive(&actor.world.reported());
-    shadow.converged(actor.id, &outcome);
-    match (result, on_error, outcome) {
-        (Err(error), OnError::PassUp, _) => {
-            shadow.taint(actor.id);
+    let failures = shadow.converged(actor.id, &outcome);
+    match (result, on_error) {
+        (Ok(_), _) => {}
+        (Err(error), OnError::PassUp) => {
+            shadow.pass_up(actor.id, &failures);
             return Err(error.into());
         }
-        (_, _, Outcome::Failed(failures)) => shadow.receive(&failures),
-        _ => {}
+        (Err(_), OnError::Handle) => shadow.receive(&failures),
+        (Err(_), OnError::Ignore) => shadow.drop_unread(&failures),
+    }
+    Ok(())
+}
+
+/// Awaits an async routine in place of a `branch!`. Its own `Err` does not list the failures behind it,
+/// which follow it if it is passed up, and otherwise go to the hook.
+#[routine(Send)]
+fn await_async(actor: &Actor, work: &Work, on_error: OnError) -> Result<()> {
+    let wait = actor.waits(Wait::Child);
+    let entry = actor.entry(Kind::Awaited);
+    let entry_id = entry.id;
+    let result = as_async(entry, work.clone()).await;
+    let (outcome, listed) = match &result {
+        Ok(value) => (Outcome::Values(vec![value.of]), Vec::new()),
+        Err(error) => (Outcome::Unlisted, actor.read(&**error)),
+    };
+    let mut shadow = wait.defuse();
+    shadow.receive(&actor.world.reported());
+    let failures = shadow.converged(actor.id, &outcome);
+    shadow.check_own_error(entry_id, &listed);
+    match (result, on_error) {
+        (Err(error), OnError::PassUp) => {
+            shadow.hold_behind(actor.id, &failures);
+            shadow.pass_up(actor.id, &listed);
+            return Err(error);
+        }
+        _ => {
+            shadow.begin_try(actor.id);
+            shadow.hold_behind(actor.id, &failures);
+            shadow.end_try(actor.id, &listed);
+        }
     }
     Ok(())
 }
@@ -80,7 +114,11 @@ fn single(actor: &Actor, child: &Child) -> Result<Value, ScopeError> {
             parallel!(move || {
                 entry.wires = call!(Wires::new(entry.world.clone()));
                 entry.outlet = None;
-                call!(process(entry, work))
+                match entry.spelling() {
+                    Spelling::Call => call!(process(entry, work)),
+                    Spelling::Await => process(entry, work).await,
+                    Spelling::Async => as_async(entry, work),
+                }
             })
         }
         &Child::Blocking { fails } => {
@@ -88,8 +126,10 @@ fn single(actor: &Actor, child: &Child) -> Result<Value, ScopeError> {
             blocking!(move || {
                 entry.shadow().start(entry.id);
                 if fails {
-                    entry.shadow().doom(entry.id);
-                    return Err(entry.error());
+                    let error = entry.error();
+                    let failures = entry.read(&error);
+                    entry.shadow().doom(entry.id, failures);
+                    return Err(error);
                 }
                 Ok(entry.value())
             })
@@ -98,72 +138,14 @@ fn single(actor: &Actor, child: &Child) -> Result<Value, ScopeError> {
     }
 }
 
-/// How far a `retry!` has come.
-#[derive(Default)]
-struct Tries {
-    started: usize,
-    /// How many errors `when` has been shown.
-    judged: usize,
-    /// When the next try must start, if there must be one.
-    due: Option<Instant>,
-}
-
-#[routine(Send)]
-fn retry(
-    actor: &Actor,
-    first: &Work,
-    later: &[(u64, Work)],
-    accepts: usize,
-) -> Result<Value, ScopeError> {
-    let tries = Mutex::new(Tries::default());
-    let judge = |error: &ScopeError| {
-        let (mut tries, mut shadow) = (tries.lock().unwrap(), actor.shadow());
-        let failures = failures_in(error);
-        shadow.check_retriable(&failures, error.is_canceled());
-        let delay = later.get(tries.judged).map(|&(delay, _)| ms(delay));
-        tries.judged += 1;
-        let accepted = tries.judged <= accepts;
-        if let Some(delay) = delay.filter(|_| accepted) {
-            shadow.receive(&actor.world.reported());
-            shadow.converged(actor.id, &Outcome::Failed(failures.clone()));
-            shadow.receive(&failures);
-            shadow.wait(actor.id, Wait::Plain);
-            tries.due = Some(shadow.now() + delay);
-        }
-        accepted
-    };
-    let next = || {
-        let mut tries = tries.lock().unwrap();
-        let mut work = first;
-        if let Some(number) = tries.started.checked_sub(1) {
-            work = &later[number].1;
-            let (due, mut shadow) = (tries.due.take(), actor.shadow());
-            shadow.require(due.is_some(), "rule 35: one try too many");
-            due.inspect(|&due| shadow.wake(actor.id, due));
-            shadow.wait(actor.id, Wait::Child);
-        }
-        tries.started += 1;
-        process(actor.entry(Kind::Plain), work.clone())
-    };
-    let delays = Vec::from_iter(later.iter().map(|&(delay, _)| ms(delay)));
-    let result = retry!(delays, when = |error| judge(error), next());
-    let (tries, mut shadow) = (tries.lock().unwrap(), actor.shadow());
-    shadow.require(tries.due.is_none(), "rule 35: one try too few");
-    if let Err(error) = &result
-        && tries.judged < tries.started
-    {
-        shadow.check_final(actor.id, &failures_in(error), error.is_canceled());
-    }
-    result
-}
-
 #[routine(Send)]
 fn handle(guard: &Actor, error: &ScopeError, work: &Work, answers: bool) -> Result<Option<Value>> {
+    let failures = guard.read(error);
     let asker = error.to_string().split('`').nth(1).unwrap().parse()?;
     let handler = guard.other(|shadow| shadow.handle(asker));
     let value = call!(process(handler, work.clone()))?;
     if answers {
-        guard.shadow().excuse(&failures_in(error));
+        guard.shadow().dismiss(&failures, cause_of(error));
     }
     Ok(answers.then_some(value))
 }
@@ -182,14 +164,23 @@ fn several(actor: &Actor, child: &Child) -> Result<Vec<Value>, ScopeError> {
             arms: 2,
         },
     };
-    let scope = actor.shadow().open(actor.id, kind);
+    let (scope, spelling) = (actor.shadow().open(actor.id, kind), actor.spelling());
     let arm = |work: &Work| process(actor.other(|shadow| shadow.add_arm(scope)), work.clone());
     let lazily = |items: &[Work]| Vec::from(items).into_iter().map(move |work| arm(&work));
     match child {
         Child::All(a, b) => all!(arm(a), arm(b)).map(|(a, b)| vec![a, b]),
         Child::Race(a, b, c) => race!(arm(a), arm(b), arm(c)).map(|value| vec![value]),
-        Child::Each(limit, items) => each!(lazily(items), limit = *limit, |arm| call!(arm)),
-        Child::Any(None, items) => any!(lazily(items), |arm| call!(arm)).map(|value| vec![value]),
+        Child::Each(limit, items) => each!(lazily(items), limit = *limit, |arm| match spelling {
+            Spelling::Call => call!(arm),
+            Spelling::Await => arm.await,
+            Spelling::Async => arm,
+        }),
+        Child::Any(None, items) => any!(lazily(items), |arm| match spelling {
+            Spelling::Call => call!(arm),
+            Spelling::Await => arm.await,
+            Spelling::Async => arm,
+        })
+        .map(|value| vec![value]),
         Child::Any(Some(time), items) => {
             any!(lazily(items), stagger = ms(*time), |arm| call!(arm)).map(|value| vec![value])
         }

@@ -50,6 +50,8 @@ struct Job {
     find: u64,
     claim: u64,
     stage: u64,
+    /// The `map!` fails on it.
+    is_refused: bool,
     work: u64,
     cleanup: u64,
     fails: bool,
@@ -72,8 +74,8 @@ struct Log {
     stopped: Option<Instant>,
     /// The last time that the source held a connection.
     connected: Option<Instant>,
-    /// Whether the flow's body ran to its end, and whether its daemon has been released.
-    is_exhausted: bool,
+    /// Whether the flow has ended by itself or by a failure of the `map!`, and whether its daemon has been released.
+    has_ended: bool,
     is_released: bool,
     broken: Vec<&'static str>,
 }
@@ -81,15 +83,22 @@ struct Log {
 #[test]
 fn random_sources_end_with_their_readers_and_lose_no_lease() {
     let time = || 0..4_u64;
-    let job = ([(); 5].map(|()| time()), prop::bool::weighted(0.15));
-    let job = job.prop_map(|([find, claim, stage, work, cleanup], fails)| Job {
-        find,
-        claim,
-        stage,
-        work,
-        cleanup,
-        fails,
-    });
+    let job = (
+        [(); 5].map(|()| time()),
+        prop::bool::weighted(0.15),
+        prop::bool::weighted(0.1),
+    );
+    let job = job.prop_map(
+        |([find, claim, stage, work, cleanup], fails, is_refused)| Job {
+            find,
+            claim,
+            stage,
+            is_refused,
+            work,
+            cleanup,
+            fails,
+        },
+    );
     let source = prop::sample::select(&[Source::Stream, Source::Flow, Source::Emitters][..]);
     let reader = prop::sample::select(&[Reader::Each, Reader::Serve, Reader::Any][..]);
     let (limit, parallel) = (|| 1..4_usize, || prop::bool::weighted(0.1));
@@ -108,7 +117,7 @@ fn random_sources_end_with_their_readers_and_lose_no_lease() {
             closing,
         },
     );
-    super::for_all(programs, |program, seed| {
+    super::for_all(1000, programs, |program, seed| {
         let broken = super::runtime(seed).run(check(program))?;
         prop_assert!(broken.is_empty(), "under seed {seed:?}: {broken:#?}");
         Ok(())
@@ -232,7 +241,7 @@ fn job_flow<'a>(run: &'a Run<'a>) -> BoxFlow<'a, usize> {
                 Ok(())
             })?;
         }
-        run.log().is_exhausted = true;
+        run.log().has_ended = true;
         Ok(())
     });
     flow.boxed()
@@ -243,7 +252,7 @@ fn flow_daemon(log: Arc<Mutex<Log>>) {
     defer!({
         let mut log = log.lock().unwrap();
         log.is_released = true;
-        if log.live > 0 && !log.is_exhausted {
+        if log.live > 0 && !log.has_ended {
             log.broken
                 .push("rule 30: a daemon was released before the items");
         }
@@ -264,14 +273,25 @@ fn claim<'a>(run: &'a Run<'a>, job: usize) -> Result<()> {
     })?)
 }
 
-/// An item of the `map!`. It passes its lease on with its value.
+/// An item of the `map!`. It passes its lease on with its value, so it must be told `Done` exactly when
+/// that value reaches the reader, even if another item fails meanwhile (rule 34).
 #[routine(Send)]
-fn stage<'a>(run: &'a Run<'a>, job: usize) -> usize {
+fn stage<'a>(run: &'a Run<'a>, job: usize) -> Result<usize> {
     defer!(|exit| if exit != Exit::Done {
         run.release(job);
     });
-    call!(pause(run.program.jobs[job].stage));
-    job
+    let Job {
+        stage, is_refused, ..
+    } = run.program.jobs[job];
+    call!(pause(stage));
+    if is_refused {
+        // An item that starts cancelled stops here. Its `Err` would go to the hook.
+        cede!();
+        let mut log = run.log();
+        (log.failed, log.has_ended) = (log.failed + 1, true);
+        return Err("the job failed".into());
+    }
+    Ok(job)
 }
 
 #[routine(Send)]
@@ -280,7 +300,7 @@ fn item<'a>(run: &'a Run<'a>, job: usize) -> Result<()> {
     run.log().live += 1;
     let has_room = |log: &Log| log.live <= program.limit || program.reader == Reader::Any;
     run.require(has_room, "a reader went over its limit");
-    let is_served = |log: &Log| !log.is_released || log.is_exhausted;
+    let is_served = |log: &Log| !log.is_released || log.has_ended;
     run.require(
         is_served,
         "rule 30: an item started after the daemon's release",

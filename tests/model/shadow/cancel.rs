@@ -2,21 +2,38 @@
 
 use std::time::Instant;
 
-use super::{Id, Kind, Shadow, Wait};
+use super::trace::Event;
+use super::{Id, Kind, Shadow, Unstarted, Wait};
 
 // What must have been.
 impl Shadow {
     /// `cancel!()`.
     pub fn cancel(&mut self, id: Id) {
+        match self.unstarted(id) {
+            // It is a wait, so the process stops ahead of it.
+            Unstarted::Yes => return,
+            Unstarted::Maybe => return self.stop_unless_unstarted(id),
+            Unstarted::No => {}
+        }
         let home = self.home(id);
-        let process = &mut self.processes[id];
-        process.quit |= process.shielded || process.cleaning > 0;
+        self.processes[id].quit |= self.is_cleanup(id);
         // In a scope that was cancelled before, it changes nothing.
-        if self.may_be_stopped(home) {
-            self.stop(home);
-            self.taint(id);
-        } else {
-            self.fail(id);
+        let is_first = !self.may_be_stopped(home);
+        self.taint(id);
+        self.stop(home);
+        self.scopes[home].barred |= is_first;
+        // A combinator needs its arm's value, so to that this is a failure (rule 18).
+        if let Some(primitive) = self.fails_with(home).filter(|_| is_first) {
+            self.fail_scope(primitive);
+        }
+    }
+
+    /// The process stops its scope, unless it was cancelled before its first poll. In that case the
+    /// scope has stopped already, if the cause was not the timeout of a resource.
+    pub(super) fn stop_unless_unstarted(&mut self, id: Id) {
+        self.taint(id);
+        if !self.is_overdue(id) {
+            self.stop(self.home(id));
         }
     }
 
@@ -49,7 +66,7 @@ impl Shadow {
     }
 
     /// The child scope that a cancellation of the process would go on into.
-    fn exposed_child(&self, id: Id) -> Option<Id> {
+    pub(super) fn exposed_child(&self, id: Id) -> Option<Id> {
         let process = &self.processes[id];
         let exposed =
             |&child: &Id| process.cleaning == 0 && self.scopes[child].kind != Kind::Shield;
@@ -73,13 +90,27 @@ impl Shadow {
         self.scopes[scope]
             .deadline
             .take_if(|deadline| now < *deadline);
-        // An attempt runs under `call!`, so it wins only when its entry ends, which may be later.
+        // A `cancel!()` in its cleanup may still take the win away, so the losers are stopped at rest.
         if let Some((any, Kind::Any)) = self.contest(scope) {
             self.scopes[any].won = true;
         }
         if let Some((race, Kind::Race)) = self.contest(scope) {
             let losers = self.arms(race).into_iter().filter(|&arm| arm != scope);
             losers.for_each(|arm| self.stop(arm));
+        }
+    }
+
+    /// An attempt of `any!` wins once only its cleanup and daemons are left (rule 13).
+    pub(super) fn stop_losers_at_rest(&mut self) {
+        for id in 0..self.scopes.len() {
+            let arm = &self.scopes[id];
+            if let Some((any, Kind::Any)) = self.contest(id)
+                && arm.working == 0
+                && !(arm.stopped || arm.tainted || self.is_forceable(id))
+            {
+                let losers = self.arms(any).into_iter().filter(|&arm| arm != id);
+                losers.for_each(|arm| self.stop(arm));
+            }
         }
     }
 
@@ -132,6 +163,7 @@ impl Shadow {
 impl Shadow {
     /// Its wait was dropped.
     pub fn cut_short(&mut self, id: Id) {
+        self.note(id, Event::CutShort);
         let process = &self.processes[id];
         let (cleaning, forceable) = (process.cleaning > 0, self.is_forceable(process.scope));
         let allowed = forceable || process.quit || (!cleaning && self.may_stop(id));
@@ -171,8 +203,12 @@ impl Shadow {
     }
 
     pub(super) fn may_be_stopped(&self, id: Id) -> bool {
+        self.may_have_failed(id) || self.has_expired(id) || self.may_be_stopped_from_outside(id)
+    }
+
+    pub(super) fn may_have_failed(&self, id: Id) -> bool {
         let scope = &self.scopes[id];
-        let failed = match scope.kind {
+        match scope.kind {
             // Only a panic, a cleanup or a loser fails it while it has arms.
             Kind::Any => {
                 let in_cleanup = self.cleanup_tainted || self.was_forceable(id);
@@ -180,8 +216,7 @@ impl Shadow {
                     && (self.has_panicked() || in_cleanup || scope.won || self.has_winner(id))
             }
             _ => scope.tainted || self.may_inherit_a_failure(id),
-        };
-        failed || self.has_expired(id) || self.may_be_stopped_from_outside(id)
+        }
     }
 
     /// Whether a failed child scope has converged under a caller that was cancelled alone (rule 17).

@@ -49,6 +49,7 @@ impl Shadow {
     /// Returns the flow's entry, which waits for the first ask.
     pub fn add_source(&mut self, port: Id) -> Id {
         let source = self.add_entry(self.ports[port].scope);
+        self.processes[source].is_called = true;
         self.wait(source, Wait::FirstAsk(port));
         source
     }

@@ -6,10 +6,14 @@
 //! waiting for something that had happened.
 
 mod cancel;
+mod exits;
 mod failures;
 mod flows;
 mod handles;
 mod processes;
+mod recovery;
+mod starts;
+mod trace;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -21,6 +25,8 @@ pub use self::failures::Outcome;
 use self::flows::Port;
 use self::handles::Channel;
 pub use self::handles::{Received, Sent};
+use self::starts::{IfCanceled, Unstarted};
+pub use self::trace::Trace;
 
 /// A place in one of the shadow's lists.
 pub type Id = usize;
@@ -40,6 +46,7 @@ pub struct Shadow {
     serial: Id,
     /// Some cleanup may have failed.
     cleanup_tainted: bool,
+    trace: Trace,
     broken: Vec<String>,
 }
 
@@ -47,6 +54,8 @@ pub struct Shadow {
 pub enum Kind {
     #[default]
     Plain,
+    /// An async routine that its caller awaits.
+    Awaited,
     Shield,
     Timeout(Duration),
     Grace(Duration),
@@ -89,6 +98,10 @@ struct Scope {
     won: bool,
     /// It must give an error.
     barred: bool,
+    /// A failure must have cancelled it, though perhaps not first.
+    failure_reached: bool,
+    /// Its cleanup has passed up an error with no failure of the program's own, such as a timeout.
+    cleanup_passed_up: bool,
     /// It may have failed, or cancelled itself.
     tainted: bool,
     /// A process of it has ended with no value.
@@ -117,11 +130,15 @@ struct Process {
     cleaning: usize,
     shielded: bool,
     working: bool,
-    /// It has opening `defer!`s, and has run them.
-    opening: bool,
-    opened: bool,
-    /// It has gone past those.
+    /// How many calls it is inside whose `Err` will be handled.
+    trying: usize,
+    /// The failures behind the `Err`s of async routines that it has passed up, each with `trying` at the time.
+    behind: Vec<(usize, Id)>,
+    /// Its routine is called by its entry, which could handle an `Err`.
+    is_called: bool,
     started: bool,
+    if_canceled: IfCanceled,
+    unstarted: Unstarted,
     /// What it was bound when it started, and what it has bound since.
     inherited: Option<u8>,
     binding: Option<u8>,
@@ -139,8 +156,14 @@ struct Process {
     unwinding: bool,
     /// It has panicked or called `cancel!()`, which end even cleanup.
     quit: bool,
-    /// It will fail when it ends.
-    doomed: bool,
+    /// The failures in the `Err` that it will end with.
+    returns: Option<Vec<Id>>,
+}
+
+impl Process {
+    fn doomed(&self) -> bool {
+        self.returns.is_some()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -164,6 +187,7 @@ impl Shadow {
         if self.now.replace(now).is_some_and(|before| before < now) {
             self.expire(|deadline| deadline < now);
             self.fail_readers_at_rest();
+            self.stop_losers_at_rest();
             self.check_cancellations_at_rest();
             self.check_flows_at_rest();
             self.check_handles_at_rest();

@@ -1,10 +1,11 @@
-//! Where processes go, and the order in which each unwinds (rules 1 to 3, 8, 9, 11, 21 and 34).
+//! Where processes go, and the order in which each unwinds (rules 1 to 3, 8, 9, 11 and 21).
 
 use std::time::{Duration, Instant};
 
 use shajara::{CancelSignal, Exit, ScopeId};
 
-use super::{Id, Kind, Process, Scope, Shadow, Wait};
+use super::trace::Event;
+use super::{Id, Kind, Process, Scope, Shadow, Unstarted, Wait};
 
 impl Shadow {
     pub fn root(&mut self) -> Id {
@@ -16,9 +17,13 @@ impl Shadow {
 
     pub fn open(&mut self, caller: Id, kind: Kind) -> Id {
         let scope = self.add_scope(self.processes[caller].scope, kind);
-        let process = &mut self.processes[caller];
-        process.child = Some(scope);
-        let refused = process.canceled && process.cleaning == 0 && kind != Kind::Shield;
+        if kind == Kind::Remote {
+            // No seed orders the events of two threads.
+            self.trace.end();
+        }
+        self.processes[caller].child = Some(scope);
+        let is_spared = kind == Kind::Shield && self.unstarted(caller) != Unstarted::Yes;
+        let refused = self.must_stop(caller) && !is_spared;
         (self.scopes[scope].caller, self.scopes[scope].stopped) = (Some(caller), refused);
         scope
     }
@@ -29,7 +34,9 @@ impl Shadow {
         let scope = self.open(asker, Kind::Plain);
         // The failure stands unless the handler answers.
         self.scopes[scope].tainted = true;
-        self.add_entry(scope)
+        let handler = self.add_entry(scope);
+        self.processes[handler].is_called = true;
+        handler
     }
 
     pub fn add_arm(&mut self, primitive: Id) -> Id {
@@ -54,22 +61,21 @@ impl Shadow {
     }
 
     pub fn spawn(&mut self, spawner: Id) -> Id {
-        let process = &self.processes[spawner];
-        self.add_process(
-            process.scope,
-            Some(spawner),
-            process.shielded || process.cleaning > 0,
-        )
+        let (scope, shielded) = (self.processes[spawner].scope, self.is_cleanup(spawner));
+        let id = self.add_process(scope, Some(spawner), shielded);
+        self.spawned_by(id, spawner);
+        id
     }
 
     pub fn daemon(&mut self, spawner: Id) -> Id {
         let group = self.add_scope(self.processes[spawner].scope, Kind::Group);
-        self.add_process(group, Some(spawner), false)
+        let id = self.add_process(group, Some(spawner), false);
+        self.spawned_by(id, spawner);
+        id
     }
 
     /// The daemon is a resource with this timeout.
     pub fn add_resource(&mut self, id: Id, timeout: Duration) {
-        self.expect_opening(id);
         self.processes[id].expires = Some(self.now() + timeout);
         if timeout.is_zero() {
             self.abort(id);
@@ -134,36 +140,25 @@ impl Shadow {
         self.processes.len() - 1
     }
 
-    pub fn expect_opening(&mut self, id: Id) {
-        self.processes[id].opening = true;
-    }
-
-    /// It runs the statements ahead of its opening `defer!`.
-    pub fn start_opening(&mut self, id: Id) {
-        self.processes[id].opened = true;
-    }
-
-    pub fn start(&mut self, id: Id) {
-        self.processes[id].started = true;
-        self.require(
-            !self.processes[id].canceled,
-            "rule 9: a cancelled process started",
-        );
-    }
-
     pub fn wait(&mut self, id: Id, wait: Wait) {
-        let process = &mut self.processes[id];
-        process.wait = Some(wait);
-        let allowed = !process.unwinding || process.cleaning > 0;
+        self.note(id, Event::Wait(wait));
+        self.processes[id].wait = Some(wait);
+        self.require_running(id);
+    }
+
+    pub(super) fn require_running(&mut self, id: Id) {
+        let process = &self.processes[id];
         self.require(
-            allowed,
-            "rule 9: a process went on after it had begun to unwind",
+            !process.unwinding || process.cleaning > 0,
+            "rules 9 and 34: a process went on after it had begun to unwind",
         );
     }
 
     /// Its wait is over. The wait may have been no suspension.
     pub fn go_on(&mut self, id: Id) {
+        self.note(id, Event::GoOn);
         self.processes[id].wait = None;
+        self.pass_wait(id);
     }
 
     /// It has come back from a suspension that was to last until `due`.
@@ -175,6 +170,8 @@ impl Shadow {
 
     /// Its body has given a value.
     pub fn finish(&mut self, id: Id) {
+        self.note(id, Event::Finish);
+        self.require_running(id);
         self.processes[id].valued = true;
         if self.scopes[self.processes[id].scope].entry == Some(id) {
             self.stop_working(id);
@@ -182,45 +179,17 @@ impl Shadow {
     }
 
     pub fn end(&mut self, id: Id) {
+        self.note(id, Event::End);
+        self.check_how_far_it_ran(id);
         let process = &self.processes[id];
-        let (scope, skipped) = (process.scope, !process.stack.is_empty());
-        let (started, doomed) = (process.started, process.doomed);
-        let whole = self.has_value(id);
+        let (scope, aborted, whole) = (process.scope, process.aborted, self.has_value(id));
         self.require(
-            !skipped || self.is_forceable(scope),
+            process.stack.is_empty() || self.is_forceable(scope),
             "rule 9: a cleanup never ran",
-        );
-        self.require(
-            started || self.may_stop(id) || self.may_refuse(scope),
-            "rule 4: a process never started",
-        );
-        let process = &self.processes[id];
-        let (skipped_opening, aborted) = (process.opening && !process.opened, process.aborted);
-        let was_pulled = self.scopes[scope].entry == Some(id)
-            && matches!(
-                self.contest(scope),
-                Some((
-                    _,
-                    Kind::Any
-                        | Kind::Every {
-                            limit: ..usize::MAX,
-                            ..
-                        }
-                ))
-            );
-        self.require(
-            !skipped_opening || self.is_forceable(scope),
-            "rule 9: a process never ran its opening `defer!`",
-        );
-        self.require(
-            started || !was_pulled,
-            "rule 5: an item was taken and never started",
         );
         self.scopes[scope].may_be_cut |= !whole && aborted != Some(true);
         self.scopes[scope].must_be_cut |= !whole && aborted.is_none();
-        if doomed {
-            self.fail(id);
-        }
+        self.fail_if_doomed(id);
         self.processes[id].ended = true;
         self.stop_working(id);
         self.scopes[scope].members -= 1;
@@ -232,7 +201,7 @@ impl Shadow {
 
     pub(super) fn has_value(&self, id: Id) -> bool {
         let process = &self.processes[id];
-        process.valued && !(process.doomed || process.quit || process.unwinding)
+        process.valued && !(process.doomed() || process.quit || process.unwinding)
     }
 
     /// The caller has been polled, so all that its child scope owned must have ended.
@@ -254,11 +223,13 @@ impl Shadow {
     /// Records a local, or a `defer!`.
     pub fn push(&mut self, id: Id, is_cleanup: bool) -> Id {
         self.serial += 1;
+        self.note(id, Event::Push(self.serial));
         self.processes[id].stack.push((self.serial, is_cleanup));
         self.serial
     }
 
     pub fn pop(&mut self, id: Id, place: Id) {
+        self.note(id, Event::Pop(place));
         let forceable = self.is_forceable(self.processes[id].scope);
         let stack = &mut self.processes[id].stack;
         while forceable
@@ -273,15 +244,9 @@ impl Shadow {
         );
     }
 
-    /// The block that the `defer!` at `place` guards has given a result.
-    pub fn leave(&mut self, place: Id, is_ok: bool) {
-        let exit = if is_ok { Exit::Done } else { Exit::Failed };
-        self.exits.insert(place, exit);
-    }
-
     pub fn begin_cleanup(&mut self, id: Id, place: Id, exit: Exit) {
-        let due = self.exits.remove(&place).unwrap_or(Exit::Canceled);
-        self.require(exit == due, "rule 34: a cleanup was told the wrong exit");
+        self.note(id, Event::Cleanup(exit));
+        self.check_exit(id, place, exit);
         let on_top = self.processes[id].stack.last() == Some(&(place, true));
         self.require(on_top, "rule 9: a cleanup ran out of its order");
         self.pop(id, place);
