@@ -4,6 +4,7 @@ mod cleanups;
 mod delivery;
 mod entries;
 mod error_crates;
+mod found_by_model;
 mod hook;
 mod locations;
 mod own_errors;
