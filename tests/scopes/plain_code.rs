@@ -33,10 +33,8 @@ fn functions_closures_async_code_and_blocking_work_see_their_process() -> Result
         assert_eq!(surroundings(), expected);
         assert_eq!([()].map(|()| lookup!(USER)), [Some("ada")]);
         assert_eq!(async { surroundings() }.await, expected);
-        assert_eq!(
-            blocking!("request", || [surroundings()])?,
-            [expected.clone()]
-        );
+        let seen = blocking!("request", || Box::new(surroundings()))?;
+        assert_eq!(*seen, expected);
         Ok(())
     })?;
     Ok(())

@@ -46,6 +46,7 @@ pub use self::describe::{ByDisplay, ByError, ByKind, Describe};
 // `Work` and `Operand` are implemented for it both as a routine and as a future. rustc prefers the bound
 // of an opaque type to any impl, so these bounds decide. `Routine` is left out, since its `boxed` would
 // clash with `FutureExt`'s.
+#[must_use = "a routine does nothing until `.await`, `spawn!` or another primitive starts it"]
 pub trait AsyncRoutine:
     Future
     + SendIfThreaded

@@ -32,7 +32,7 @@ impl Executor {
         assert!(
             !running::is_in_tree(),
             "`shajara::run` was called inside a routine, where it would block the whole tree; \
-             use `routine.await`, or `branch!(routine)` for a scope of its own"
+             use `.await` or `call!`, or `branch!(routine)` for a scope of its own"
         );
         let state = Arc::new(RunState::of(clock.clone(), test));
         #[cfg(feature = "tokio")]
