@@ -174,22 +174,6 @@ pub fn wrapped(text: &str) -> Result<String> {
 #[routine]
 fn never_called() {}
 
-#[cfg(test)]
-mod tests {
-    use tree::{call, Result};
-
-    #[tree::test]
-    fn every_primitive_runs_under_another_name_and_edition() -> Result<()> {
-        let mut log = Vec::new();
-        assert_eq!(call!(super::in_the_current_scope(1))?, 6);
-        assert_eq!(call!(super::in_child_scopes(&["a", "bb"]))?, 11);
-        assert_eq!(call!(super::with_cleanup(&mut log))?, 6);
-        assert_eq!(call!(super::with_flows("a b"))?, 5);
-        assert_eq!(log, [1, 2, 3, 4, 5, 0]);
-        Ok(())
-    }
-}
-
 /// Awaits routines in each kind of place, and ends closure work with each kind of value.
 #[routine(Send)]
 pub fn with_awaits(words: &[&str]) -> Result<usize> {
@@ -209,4 +193,20 @@ pub fn with_awaits(words: &[&str]) -> Result<usize> {
 #[routine]
 pub async fn handler(number: usize) -> Result<usize> {
     timeout!(1s, || number)
+}
+
+#[cfg(test)]
+mod tests {
+    use tree::{call, Result};
+
+    #[tree::test]
+    fn every_primitive_runs_under_another_name_and_edition() -> Result<()> {
+        let mut log = Vec::new();
+        assert_eq!(call!(super::in_the_current_scope(1))?, 6);
+        assert_eq!(call!(super::in_child_scopes(&["a", "bb"]))?, 11);
+        assert_eq!(call!(super::with_cleanup(&mut log))?, 6);
+        assert_eq!(call!(super::with_flows("a b"))?, 5);
+        assert_eq!(log, [1, 2, 3, 4, 5, 0]);
+        Ok(())
+    }
 }
