@@ -43,6 +43,11 @@ fn it_keeps_its_type_however_the_result_gets_to_the_question_mark() {
         error_of!(timeout!(2s, load(1))),
         error_of!(let result = timeout!(2s, load(1)); Ok(result?)),
         error_of!(Ok(timeout!(2s, load(1)).map(|row| row + 1)?)),
+        error_of!(if let Err(error) = timeout!(2s, load(1)) { Err(error)?; } Ok(1)),
+        error_of!(Ok(match timeout!(2s, load(1)) {
+            Err(error) if error.is_timeout() => Ok(0),
+            other => other,
+        }?)),
         error_of!(assert_eq!(timeout!(2s, load(1))?, 1); Ok(1)),
         error_of!(sleep!(1s * branch!(load(1))?); Ok(1)),
         error_of!(Ok(each!([1, 2], |seconds| load(seconds))?[0])),

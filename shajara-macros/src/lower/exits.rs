@@ -216,19 +216,20 @@ impl Wrapper {
     }
 }
 
-/// Whether `expr` is a variable, or what an adapter makes of one or of a child scope's result.
+/// Whether `expr` may only be handing on the result of a child scope. What a function or an `.await`
+/// gives is not asked: that would add a twelfth to the time of `cargo check`.
 fn may_be_a_scope(expr: &Expr) -> bool {
+    const KEEP_THE_ERROR: &[&str] = &["and_then", "inspect", "inspect_err", "map", "or_else"];
     match expr {
         Expr::Group(it) => may_be_a_scope(&it.expr),
         Expr::Paren(it) => may_be_a_scope(&it.expr),
         Expr::MethodCall(it) => {
-            ["inspect", "inspect_err", "map"]
-                .iter()
-                .any(|name| it.method == name)
-                && may_be_a_scope(&it.receiver)
+            KEEP_THE_ERROR.iter().any(|name| it.method == name) && may_be_a_scope(&it.receiver)
         }
-        Expr::Path(_) | Expr::Field(_) => true,
-        _ => opens_a_scope(expr),
+        Expr::Call(_) => is_variant(expr, "Err"),
+        Expr::Await(_) => false,
+        Expr::Macro(_) => opens_a_scope(expr),
+        _ => true,
     }
 }
 

@@ -169,6 +169,13 @@ impl Call<'_> {
                 .at(word, "remove `async`: closure work can `.await` as it is");
         }
         let (count, wanted) = match parameter {
+            Parameter::None if self.name == "parallel" => {
+                let each = "`each!(items, parallel, |item| ..)`";
+                (
+                    0,
+                    format!("no parameters: write `|| ..`, or for many items {each}"),
+                )
+            }
             Parameter::None => (0, "no parameters: write `|| ..`".to_owned()),
             _ => (1, format!("one parameter: write `{}`", self.usage)),
         };
