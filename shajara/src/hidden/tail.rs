@@ -131,7 +131,7 @@ pub fn is_work<S: Runs>(_: Tail<S>) -> bool {
     S::IS_WORK
 }
 
-/// Its negation is the tail's callee. On older compilers, a call that gives a [`NoWork`] is linted as
+/// Its negation is the tail's callee. On older compilers, a call that gives a `NoWork` is linted as
 /// the start of unreachable code, and an operator is not.
 pub struct ToRun<S, V>(pub Tail<S>, pub &'static Site, pub V);
 
