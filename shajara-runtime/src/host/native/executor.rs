@@ -12,7 +12,7 @@ use crate::host::current;
 use crate::host::launched::Launched;
 use crate::host::owner::Ending;
 use crate::host::supervisor::Supervisor;
-use crate::kernel::{LocalTree, Outcome, TreeOptions, running};
+use crate::kernel::{LocalTree, Outcome, TreeOptions, os, running};
 use crate::sys::BlockingGuard;
 
 /// The executor, and the guards that the run holds on its thread.
@@ -50,10 +50,17 @@ impl Executor {
         tree: LocalTree<'_>,
         options: TreeOptions,
         supervisor: &Supervisor,
+        is_main: bool,
         mut on_entry_end: Option<Box<dyn FnOnce()>>,
     ) -> Outcome {
+        // The system gives a signal to the main thread. Any other may see its effects, such as a child's
+        // death, before that thread has run the handler.
+        let takes_signals = is_main && std::thread::current().name() != Some("main");
         tree.start(options);
         let run = supervisor.supervise(Some(tree), self.patience(supervisor), |context| {
+            if takes_signals {
+                os::take_pending_signals();
+            }
             let poll = tree.poll(context);
             if let Some(on_entry_end) = on_entry_end.take_if(|_| tree.is_entry_over()) {
                 on_entry_end();

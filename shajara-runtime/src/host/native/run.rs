@@ -134,6 +134,7 @@ impl Run {
             root.local(),
             self.options,
             &self.supervisor,
+            self.is_main,
             self.on_entry_end,
         );
         let result = root.conclude(outcome);

@@ -33,6 +33,22 @@ pub(crate) fn exit_at_once(status: c_int) -> ! {
     std::process::exit(status)
 }
 
+/// Runs, on this thread, the handler of a request to stop that no thread has yet been scheduled to take.
+pub(crate) fn take_pending_signals() {
+    #[cfg(unix)]
+    // SAFETY: the calls use only these two sets, and leave the thread's mask as it was. Unblocking a
+    // pending signal delivers it before the call returns.
+    unsafe {
+        let (mut requests, mut previous) = std::mem::zeroed();
+        libc::sigemptyset(&mut requests);
+        for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
+            libc::sigaddset(&mut requests, signal);
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, &requests, &mut previous);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &previous, std::ptr::null_mut());
+    }
+}
+
 /// Returns the limit on the main thread's stack, in bytes, if the system has one.
 pub(crate) fn stack_limit() -> Option<usize> {
     #[cfg(unix)]
