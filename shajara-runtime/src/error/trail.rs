@@ -139,6 +139,14 @@ impl Trail {
         }
     }
 
+    /// The memory that it holds.
+    #[cfg(feature = "record")]
+    pub(crate) fn bytes(&self) -> usize {
+        let stops = self.stops();
+        let places: usize = stops.iter().map(|stop| stop.left.capacity()).sum();
+        size_of::<Shared>() + stops.capacity() * size_of::<Stop>() + places * size_of::<Place>()
+    }
+
     pub(crate) fn stops(&self) -> MutexGuard<'_, Vec<Stop>> {
         lock(&self.0.stops)
     }

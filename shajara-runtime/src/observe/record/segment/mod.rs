@@ -171,11 +171,8 @@ impl Segment {
                     return;
                 }
                 let text = account.messages.iter().map(|it| it.len() + size_of_val(it));
-                let stops = account
-                    .trail
-                    .as_ref()
-                    .map_or(0, |it| size_of_val(&it.stops()[..]));
-                let bytes = size_of::<Fault>() + text.sum::<usize>() + stops;
+                let trail = account.trail.as_ref().map_or(0, |it| it.bytes());
+                let bytes = size_of::<Fault>() + text.sum::<usize>() + trail;
                 let (account, by) = (account.clone(), by.map(|by| by.key));
                 let fault = Arc::new(Fault {
                     account,
