@@ -166,29 +166,40 @@ impl<F> Waiting<F> {
     }
 }
 
+impl<F: Future> Waiting<F> {
+    /// Stops the process here.
+    #[cold]
+    fn stop(mut self: Pin<&mut Self>) -> Poll<F::Output> {
+        let since = match *self {
+            Self::Polling { .. } if unwind::is_unstarted() => return unwind::stop_unstarted(),
+            Self::Polling { .. } => {
+                let since = unwind::drops();
+                self.set(Self::Dropped { since });
+                since
+            }
+            Self::Dropped { since } => since,
+        };
+        ready!(unwind::poll_launches(since));
+        unwind::unwind()
+    }
+}
+
 impl<F: Future> Future for Waiting<F> {
     type Output = F::Output;
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
-        let since = match self.as_mut().project() {
-            Projected::Polling { .. } if unwind::is_unstarted() => return unwind::stop_unstarted(),
-            Projected::Polling { future, is_guarded } if !(*is_guarded && unwind::take_halt()) => {
-                let poll = future.poll(context);
-                if poll.is_pending() {
-                    *is_guarded = unwind::guard_launches();
-                }
-                return poll;
-            }
-            Projected::Polling { .. } => {
-                let since = unwind::drops();
-                self.set(Self::Dropped { since });
-                since
-            }
-            Projected::Dropped { since } => *since,
+        let Projected::Polling { future, is_guarded } = self.as_mut().project() else {
+            return self.stop();
         };
-        ready!(unwind::poll_launches(since));
-        unwind::unwind()
+        if unwind::is_unstarted() || *is_guarded && unwind::take_halt() {
+            return self.stop();
+        }
+        let poll = future.poll(context);
+        if poll.is_pending() {
+            *is_guarded = unwind::guard_launches();
+        }
+        poll
     }
 }
 
