@@ -48,7 +48,9 @@ fn background_work_has_its_spawners_context_and_no_deadline() -> Result<()> {
     }
     jobs.drain(PATIENCE).await?;
     let expected = ["ada", "ada", "grace", "grace"].map(|user| (Some(user), None));
-    assert_eq!(Vec::from_iter(views.try_iter()), expected);
+    let mut views = Vec::from_iter(views.try_iter());
+    views.sort();
+    assert_eq!(views, expected);
     Ok(())
 }
 

@@ -156,7 +156,9 @@ pub fn wrap(hidden: &Hidden, expr: &mut Expr, function: Wrapper, at: Span, sourc
         Wrapper::Passed | Wrapper::Given => code!(__ret, #value, #line),
         Wrapper::Scoped(output) => code!(#output, #value, #line),
         Wrapper::Variable(output) => {
-            let witness = code!(first=> #hidden::Inferred::witness(&&__result));
+            let hidden = hidden.at(first);
+            let error = code!(first=> #hidden::error_of(&__result));
+            let witness = code!(first=> #hidden::Inferred::witness(&#error));
             let pass = code!(first=> #hidden::of_variable(#witness).pass(#output, __result, #line));
             code!(match (#value) { __result => #pass })
         }
@@ -227,7 +229,7 @@ fn may_be_a_scope(expr: &Expr) -> bool {
             KEEP_THE_ERROR.iter().any(|name| it.method == name) && may_be_a_scope(&it.receiver)
         }
         Expr::Call(_) => is_variant(expr, "Err"),
-        Expr::Await(_) => false,
+        Expr::Await(_) | Expr::Try(_) => false,
         Expr::Macro(_) => opens_a_scope(expr),
         _ => true,
     }

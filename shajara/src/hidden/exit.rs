@@ -62,10 +62,16 @@ where
 }
 
 /// The first tier for the operand of a `?` that may be the result of a child scope, such as a variable.
-/// The macros write `of_variable(Inferred::witness(&&result)).pass(__ret, result, &LINE)?`.
+/// The macros write `of_variable(Inferred::witness(&error_of(&result))).pass(__ret, result, &LINE)?`.
 #[inline]
 pub fn of_variable<X>(_: impl Reveals<X>) -> variable::Variable<X> {
     variable::Variable::NEW
+}
+
+/// Names the error type of the operand of a `?`.
+#[inline]
+pub fn error_of<R: Tried>(_: &R) -> PhantomData<R::Error> {
+    PhantomData
 }
 
 mod variable {

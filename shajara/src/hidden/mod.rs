@@ -28,7 +28,9 @@ pub use shajara_runtime::hidden::*;
 pub use self::async_routine::handler_without_async;
 pub use self::async_routine::{async_call, output_of};
 pub use self::discarded::discarded;
-pub use self::exit::{can_fail, ensured, given, of_variable, passed, scoped, sent, tried};
+pub use self::exit::{
+    can_fail, ensured, error_of, given, of_variable, passed, scoped, sent, tried,
+};
 pub use self::job::{
     Carrier, abandoned_job, count, emitters, entry, job, opaque_flow, owned, routine, work,
 };

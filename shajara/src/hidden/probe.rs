@@ -16,7 +16,6 @@ use std::marker::PhantomData;
 use shajara_runtime::hidden::{Job, Kind};
 
 use super::Ret;
-use super::exit::Tried;
 
 /// Stands for a type that is not inferred yet.
 pub struct Unknown;
@@ -50,11 +49,6 @@ impl<W, V> Gives for Job<W, V> {
 
 impl<V> Gives for PhantomData<V> {
     type Value = V;
-}
-
-/// The operand of a `?`, of which the error is asked about.
-impl<R: Tried> Gives for &R {
-    type Value = R::Error;
 }
 
 pub trait Reveals<X> {}
