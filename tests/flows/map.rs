@@ -91,6 +91,7 @@ fn a_value_comes_out_while_the_source_is_silent() -> Result<()> {
     Ok(())
 }
 
+#[cfg(not(target_os = "unknown"))]
 #[shajara::test]
 fn a_limit_of_zero_is_refused_only_if_there_is_an_item() -> Result<()> {
     assert!(each!(map!(0..0, limit = 0, |n| n), |n| n)?.is_empty());

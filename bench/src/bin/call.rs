@@ -36,8 +36,8 @@ macro_rules! compare {
 
         let (mut ours, mut theirs) = (f64::MAX, f64::MAX);
         for _ in 0..ROUNDS {
-            ours = ours.min(time(routine_steps()).await?);
-            theirs = theirs.min(time(work!(|| async_steps())).await?);
+            ours = ours.min(call!(time(routine_steps()))?);
+            theirs = theirs.min(call!(time(work!(|| async_steps())))?);
         }
         println!("| {} | {ours:.2} | {theirs:.2} | {:.2} |", $title, ours / theirs);
     }};
