@@ -53,7 +53,9 @@ fn time(steps: impl Routine<Output = Result<u64>>) -> Result<f64> {
 
 #[shajara::main]
 fn main() -> Result<()> {
-    println!("| The callee, ns for each call | A routine | An `async fn` | Ratio |\n|---|--:|--:|--:|");
+    println!(
+        "| The callee, ns for each call | A routine | An `async fn` | Ratio |\n|---|--:|--:|--:|"
+    );
     compare!("Adds one", |number| { Ok(black_box(number) + 1) });
     compare!("Might suspend, and does not", |number| {
         if black_box(false) {
