@@ -184,9 +184,12 @@ fn leaving() {
         Err("bad row".into())
     });
     spawn!("watcher", || -> Result<()> {
-        cancel_signal!().await;
-        sleep!(5ms);
-        Err("the writer has gone".into())
+        defer!({
+            sleep!(5ms);
+            Err("the writer has gone")?;
+        });
+        sleep!(1s);
+        Ok(())
     });
 }
 
