@@ -8,6 +8,7 @@ use super::ambient::Ambient;
 use super::launched::Launched;
 use super::owner::Ending;
 use crate::base::sync::Arc;
+use crate::kernel::running;
 use crate::ops;
 
 thread_local! {
@@ -22,6 +23,8 @@ pub(super) struct Entered(Option<Arc<Launched>>);
 impl Entered {
     #[inline]
     pub(super) fn new(launch: Option<Arc<Launched>>) -> Self {
+        // A thin launch enters itself when it is promoted, which must not come in between.
+        running::promote();
         Self(LAUNCH.with(|current| current.replace(launch)))
     }
 }
@@ -41,13 +44,14 @@ pub(super) fn enter<R>(launch: Arc<Launched>, work: impl FnOnce() -> R) -> R {
 
 #[inline]
 pub(super) fn launch() -> Option<Arc<Launched>> {
+    running::promote();
     LAUNCH.with(|current| current.borrow().clone())
 }
 
 /// Tells this thread's launch from any other that is alive.
-#[cfg(feature = "tower")]
 #[inline]
 pub(super) fn address() -> Option<usize> {
+    running::promote();
     LAUNCH.with(|current| Some(Arc::as_ptr(current.borrow().as_ref()?).addr()))
 }
 

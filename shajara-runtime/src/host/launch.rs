@@ -174,6 +174,17 @@ impl<T> Launch<T> {
         }
     }
 
+    /// Makes the future of a tree that has been polled already.
+    pub(super) fn started(launched: Arc<Launched>, join: Join<T>) -> Self {
+        Self {
+            launched: Some(launched),
+            join,
+            inherited: None,
+            poller: None,
+            was_canceled: false,
+        }
+    }
+
     pub(super) fn has_ended(&self) -> bool {
         self.launched.is_none()
     }

@@ -105,6 +105,13 @@ pub(super) fn place(
     };
 }
 
+/// Whether the program is being recorded.
+#[inline]
+pub(super) fn is_on() -> bool {
+    read_variable();
+    Recorder::is_on()
+}
+
 static VARIABLE_READ: Once = Once::new();
 /// The recording to save at exit, under a `main` that is not shajara's.
 static UNSAVED: Mutex<Option<(Destination, Arc<Recorder>)>> = Mutex::new(None);
@@ -166,6 +173,10 @@ mod absent {
     impl Recorder {
         pub(super) fn start(_: usize) -> Arc<Self> {
             unreachable!("there is no destination")
+        }
+
+        pub(super) fn is_on() -> bool {
+            false
         }
 
         pub(crate) fn drawing(&self) -> String {

@@ -99,6 +99,11 @@ mod present {
             .ok()?
     }
 
+    #[inline]
+    pub(in crate::host) fn is_present() -> bool {
+        with_any(|_| ()).is_some()
+    }
+
     /// Offers a launch to the scope of the request, if there is a request.
     pub(in crate::host) fn admit(launched: &Arc<Launched>) -> Option<Option<ScopeEntry>> {
         with(|request| {
@@ -144,6 +149,10 @@ mod absent {
     use crate::host::launched::Launched;
     use crate::host::scope_state::{Launches, ScopeEntry};
     use crate::kernel::TreeOptions;
+
+    pub(in crate::host) fn is_present() -> bool {
+        false
+    }
 
     pub(in crate::host) fn admit(_: &Arc<Launched>) -> Option<Option<ScopeEntry>> {
         None

@@ -3,15 +3,15 @@
 
 use std::mem;
 
-use super::raw::{Job, Join, ProcessKey};
+use super::raw::{Job, Join, ProcessKey, with_tree};
 use super::running;
-use super::tree::{ArmEnd, ArmKey, ArmMode, Cause, ScopeKind, current, with_running};
+use super::tree::{ArmEnd, ArmKey, ArmMode, Cause, ThinScopes, if_thin, with_running};
 use crate::error::RawFailure;
 
 /// Starts an arm at the back of the queue. `key` comes back in its [`ArmEnd`].
 pub(crate) fn start<W, T>(job: Job<W, T>, mode: ArmMode, key: ArmKey) -> Join<T> {
-    let (entry, join) = job.into_arm(ScopeKind::Arm { mode, key });
-    schedule(entry);
+    let (entry, join) = job.into_arm(mode, key, ThinScopes::start);
+    entry.into_iter().for_each(schedule);
     join
 }
 
@@ -29,8 +29,12 @@ pub(crate) fn start_now<W, T>(
     index: usize,
     more: bool,
 ) -> Join<T> {
-    let (entry, join) = job.into_arm(ScopeKind::Arm { mode, key });
-    run_next(entry, index, more);
+    let (entry, join) = job.into_arm(mode, key, ThinScopes::enter);
+    match entry {
+        Some(entry) => run_next(entry, index, more),
+        None if more => _ = if_thin(ThinScopes::schedule_first),
+        None => {}
+    }
     join
 }
 
@@ -52,17 +56,19 @@ fn run_next(entry: ProcessKey, index: usize, more: bool) {
 
 /// Takes the oldest arm that has ended. The coordinator is polled whenever one does.
 pub(crate) fn next_end() -> Option<ArmEnd> {
-    with_running(|state, coordinator| {
-        let scope = state.processes[coordinator].scope;
-        state.scopes[scope].cold.as_mut()?.ended_arms.pop_front()
+    if_thin(ThinScopes::take_ended_arm).unwrap_or_else(|| {
+        with_running(|state, coordinator| {
+            let scope = state.processes[coordinator].scope;
+            state.scopes[scope].cold.as_mut()?.ended_arms.pop_front()
+        })
     })
 }
 
 /// Whether the combinator has been cancelled, has failed or has its winner. The coordinator is polled
-/// when it does.
+/// when it does. A thin one never has.
 #[inline]
 pub(crate) fn has_stopped() -> bool {
-    current(|tree| tree.state.borrow().has_stopped(tree.running.get()))
+    with_tree(|tree| tree.is_some_and(|tree| tree.state.borrow().has_stopped(tree.running.get())))
 }
 
 /// Cancels the combinator for a failure that [`fail_with_cause`] will bring later.

@@ -36,11 +36,15 @@ mod wait;
 
 pub(crate) use self::counters::InCleanup;
 pub use self::counters::{Counters, counters};
-pub(crate) use self::driver::{IdleTracker, Idleness, Outside, SharedTree, Tracked};
+pub(crate) use self::driver::{
+    IdleTracker, Idleness, Outside, Polled, Share, SharedTree, Tracked, always_promotes,
+};
 pub(crate) use self::raw::os;
 #[cfg(all(feature = "tokio", any(unix, windows), not(shajara_shuttle)))]
 pub(crate) use self::raw::stdin;
-pub(crate) use self::raw::{AbortHandle, Join, LaunchedTree, LocalTree, Paired, Root, ThreadJob};
+pub(crate) use self::raw::{
+    AbortHandle, Join, LaunchedTree, LocalTree, Paired, Root, ThinRoot, ThreadJob,
+};
 pub use self::raw::{BorrowGuard, ChildScope, Cx, Job, JoinHandle, Keep, Spawn, Start, any_scope};
 pub use self::routine::{
     Awaited, BoxRoutine, CallSite, Callee, Chained, Concrete, Debugged, Definition, Fallible,

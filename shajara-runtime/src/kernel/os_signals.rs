@@ -20,6 +20,12 @@ pub(crate) fn note(signal: usize) {
     TOTAL.fetch_add(1, SeqCst);
 }
 
+/// How many signals have ever arrived.
+#[inline(always)]
+pub(in crate::kernel) fn total() -> u32 {
+    TOTAL.load(Relaxed)
+}
+
 /// Returns how often `signal` has arrived since the last call.
 pub(crate) fn take(signal: usize) -> u32 {
     PENDING[signal].swap(0, SeqCst)
@@ -35,7 +41,7 @@ impl Tree {
     /// Whether a signal has arrived since the last call of `check_signals`.
     #[inline(always)]
     pub(in crate::kernel) fn has_new_signals(&self) -> bool {
-        TOTAL.load(Relaxed) != self.signals_seen.get()
+        total() != self.signals_seen.get()
     }
 
     #[cold]

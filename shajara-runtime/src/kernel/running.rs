@@ -1,15 +1,19 @@
 //! Operations on the running process: the one that this thread is polling or dropping.
 //!
-//! Except for [`is_in_tree`], [`is_process`], [`is_stopping`] and [`isolated`], each panics outside a process.
+//! Except for [`is_in_tree`], [`promote`], [`is_process`], [`is_stopping`] and [`isolated`], each panics outside a process.
 
 use std::any::Any;
 use std::task::Poll;
 
 use super::driver::Tracked;
-use super::raw::{abort_if_waiting, is_task_running, running_label, with_tree};
+use super::raw::{
+    abort_if_waiting, is_task_running, running_label, with_promoted_tree, with_thin, with_tree,
+};
 use super::schedule::{Signals, TreeHandle, Waiter};
 use super::time::Clock;
-use super::tree::{Ancestry, Bindings, Flags, Journal, Severity, State, current, with_running};
+use super::tree::{
+    Ancestry, Bindings, Flags, Journal, Severity, State, current, if_thin, with_running,
+};
 use super::unwind;
 use super::wait::Latch;
 use crate::base::id::{ProcessId, ScopeId};
@@ -22,7 +26,15 @@ use crate::sys::Instant;
 
 /// Whether this thread is polling a tree, so that blocking would stop all its processes.
 pub(crate) fn is_in_tree() -> bool {
-    with_tree(|tree| tree.is_some())
+    with_tree(|tree| tree.is_some()) || with_thin(|thin| thin.is_some())
+}
+
+/// Builds the tree of the scopes that this thread is polling, if they are thin.
+#[inline]
+pub(crate) fn promote() {
+    if with_thin(|thin| thin.is_some()) {
+        with_promoted_tree(|_| ());
+    }
 }
 
 /// Whether this thread is polling or dropping a process.
@@ -62,12 +74,14 @@ pub(crate) fn waiter() -> Waiter {
 
 /// When a timeout will cancel the process.
 pub(crate) fn deadline() -> Option<Instant> {
-    with_running(|state, key| state.deadline(key))
+    if_thin(|thin| thin.deadline())
+        .unwrap_or_else(|| with_running(|state, key| state.deadline(key)))
 }
 
 /// The tree's clock.
 pub(crate) fn clock() -> Clock {
-    current(|tree| tree.state.borrow().clock.clone())
+    if_thin(|thin| thin.clock.clone())
+        .unwrap_or_else(|| current(|tree| tree.state.borrow().clock.clone()))
 }
 
 /// The tree as it is now, with its `parallel!` subtrees.
@@ -77,7 +91,7 @@ pub(crate) fn snapshot() -> Snapshot {
 
 /// Whether an observer exits the current `tracing` span after each poll, and enters it again.
 pub(crate) fn keeps_spans() -> bool {
-    current(|tree| tree.observers.iter().any(|observer| observer.keeps_spans()))
+    with_tree(|tree| tree.is_some_and(|tree| tree.observers.iter().any(|it| it.keeps_spans())))
 }
 
 /// The tree's journal, if it is recorded, and the process's id there.
@@ -137,7 +151,7 @@ pub(crate) fn is_stopping() -> bool {
 
 /// Whether the process has a place in the queue besides this poll.
 pub(crate) fn is_queued() -> bool {
-    flags().contains(Flags::QUEUED)
+    if_thin(|thin| thin.is_queued()).unwrap_or_else(|| flags().contains(Flags::QUEUED))
 }
 
 /// Suspends the process such that a cancellation wakes it instead of dropping it. To stop, it later
@@ -230,12 +244,14 @@ pub(crate) fn pass_up(error: ScopeError) {
 
 /// The context that the process sees.
 pub(crate) fn bindings() -> Bindings {
-    with_running(|state, key| state.bindings(key))
+    if_thin(|thin| thin.bindings())
+        .unwrap_or_else(|| with_running(|state, key| state.bindings(key)))
 }
 
 /// Sets the process's own value for `key`. With `None`, the inherited one shows again.
-pub(crate) fn bind(key: usize, value: Option<Arc<dyn Any + Send + Sync>>) {
-    let _replaced = with_running(|state, process| state.rebind(process, key, value));
+pub(crate) fn bind(key: usize, mut value: Option<Arc<dyn Any + Send + Sync>>) {
+    let _replaced = if_thin(|thin| thin.rebind(key, value.take()))
+        .unwrap_or_else(|| with_running(|state, process| state.rebind(process, key, value)));
 }
 
 /// Makes what keeps the run busy for a thread that works for the process.

@@ -11,7 +11,7 @@
 
 use std::cell::Cell;
 
-use super::raw::with_tree;
+use super::raw::with_promoted_tree;
 use super::tree::{current, with_running};
 use crate::base::label::{Line, Site};
 use crate::error::Trail;
@@ -34,7 +34,7 @@ thread_local! {
 /// Notes that the running frame, or a `blocking!` closure, is being left with an `Err` at `line`.
 #[cold]
 pub fn note_exit(line: &'static Line) {
-    with_tree(|tree| {
+    with_promoted_tree(|tree| {
         let Some(tree) = tree else {
             return OF_THREAD.set(Some(line));
         };

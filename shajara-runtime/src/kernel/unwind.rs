@@ -5,8 +5,9 @@
 
 use std::task::Poll;
 
+use super::raw::with_tree;
 use super::schedule::Signals;
-use super::tree::{Activity, Severity, current, with_running};
+use super::tree::{Activity, Severity, Tree, current, with_running};
 use crate::base::label::Site;
 use crate::error::{RawFailure, Trail};
 use crate::kernel::schedule::signals;
@@ -81,28 +82,30 @@ pub(in crate::kernel) fn is_in_entry() -> bool {
     !signals::is_raised(may_be_handled | Signals::ERR_IS_VALUE | Signals::UNSTARTED)
 }
 
-/// A point in the sequence of launches that a process drops.
+/// A point in the sequence of launches that a process drops. A thin scope has none.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Drops(pub(in crate::kernel) u64);
 
 /// The point that the running process has reached.
 #[inline]
 pub(crate) fn drops() -> Drops {
-    current(|tree| tree.drops())
+    with_tree(|tree| tree.map(Tree::drops).unwrap_or_default())
 }
 
 /// Has a cancellation resume the process at the wait where it is suspending, if it has launches.
 /// Returns whether it will.
 #[inline]
 pub(crate) fn guard_launches() -> bool {
-    current(|tree| tree.has_launches()) && !signals::is_raised(Signals::UNWIND) && suspend_guarded()
+    with_tree(|tree| tree.is_some_and(Tree::has_launches))
+        && !signals::is_raised(Signals::UNWIND)
+        && suspend_guarded()
 }
 
 /// Whether the process must wait for a launch that it has dropped `since` that point. If so, it will
 /// be woken.
 #[inline]
 pub(crate) fn waits_for_launches(since: Drops) -> bool {
-    current(|tree| tree.waits_for_launches(since))
+    with_tree(|tree| tree.is_some_and(|tree| tree.waits_for_launches(since)))
 }
 
 /// Waits for those launches, as cleanup does.

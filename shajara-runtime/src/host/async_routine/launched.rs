@@ -1,10 +1,12 @@
 //! An async routine that plain async code polls: a launch that gives the routine's own output.
 
+use std::mem;
 use std::panic::resume_unwind;
 use std::task::{Context, Poll, ready};
 
 use super::Conversion;
 use super::output::{Output, error_of};
+use super::thin::{self, Became, ThinLaunch};
 use crate::base::sync::Arc;
 use crate::error::{ScopeError, report};
 use crate::host::inherit::Inherited;
@@ -13,27 +15,47 @@ use crate::host::request;
 use crate::kernel::{Job, running, trail};
 use crate::sys::SendIfThreaded;
 
-/// Holds `None` once the launch has ended.
-pub(super) struct LaunchedRoutine<O>(Option<Launch<Output<O>>>);
+pub(super) struct LaunchedRoutine<O>(Stage<Output<O>>);
+
+enum Stage<T> {
+    Thin(ThinLaunch<T>),
+    Shared(Launch<T>),
+    Ended,
+}
 
 impl<O: SendIfThreaded + 'static> LaunchedRoutine<O> {
+    #[inline]
     pub(super) fn new(job: Job<(), Output<O>>) -> Self {
-        Self(Some(Launch::new(
-            job,
-            Arc::default(),
-            Inherited::at_first_poll(),
-        )))
+        if thin::may_start() {
+            return Self(Stage::Thin(ThinLaunch::new(job)));
+        }
+        let inherited = Inherited::at_first_poll();
+        Self(Stage::Shared(Launch::new(job, Arc::default(), inherited)))
     }
 
+    #[inline]
     pub(super) fn poll(&mut self, convert: Conversion<O>, context: &mut Context<'_>) -> Poll<O> {
-        let Some(launch) = &mut self.0 else {
+        match self.take_thin().map(|thin| thin.poll(context.waker())) {
+            Some(Became::Thin(thin)) => {
+                self.0 = Stage::Thin(thin);
+                return Poll::Pending;
+            }
+            Some(Became::Ended(mut join)) => return Poll::Ready(value_of(join.take())),
+            Some(Became::Shared(launch)) => self.0 = Stage::Shared(launch),
+            None => {}
+        }
+        self.poll_shared(convert, context)
+    }
+
+    fn poll_shared(&mut self, convert: Conversion<O>, context: &mut Context<'_>) -> Poll<O> {
+        let Stage::Shared(launch) = &mut self.0 else {
             return Poll::Pending;
         };
         let (outcome, join) = ready!(launch.poll_outcome(context));
         let (output, was_canceled) = (join.take(), launch.was_canceled());
-        self.0 = None;
+        self.0 = Stage::Ended;
         let Err(error) = outcome else {
-            return Poll::Ready(claim(output.expect("a scope with no error has a value")));
+            return Poll::Ready(value_of(output));
         };
         if error.has_failed_cleanup() {
             note_failed_cleanup();
@@ -60,12 +82,34 @@ impl<O: SendIfThreaded + 'static> LaunchedRoutine<O> {
     }
 }
 
+impl<O> LaunchedRoutine<O> {
+    #[inline]
+    fn take_thin(&mut self) -> Option<ThinLaunch<Output<O>>> {
+        if !matches!(self.0, Stage::Thin(_)) {
+            return None;
+        }
+        match mem::replace(&mut self.0, Stage::Ended) {
+            Stage::Thin(thin) => Some(thin),
+            _ => None,
+        }
+    }
+}
+
 impl<O> Drop for LaunchedRoutine<O> {
+    #[inline]
     fn drop(&mut self) {
-        if let Some(launch) = &mut self.0 {
+        if let Some(launch) = self.take_thin().and_then(ThinLaunch::cancel) {
+            self.0 = Stage::Shared(launch);
+        }
+        if let Stage::Shared(launch) = &mut self.0 {
             launch.abandon(Output::into_error);
         }
     }
+}
+
+#[inline]
+fn value_of<O>(output: Option<Output<O>>) -> O {
+    claim(output.expect("a scope with no error has a value"))
 }
 
 /// Gives the value. Plain async code has no trail to carry the failures behind an `Err`, so those are reported.

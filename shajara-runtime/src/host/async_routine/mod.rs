@@ -6,12 +6,13 @@
 //! |---|---|---|
 //! | A primitive, or `run` | The entry of that work | [`IntoRoutine`] |
 //! | `.await` in a frame | A child scope | `awaited` |
-//! | Plain async code | A launch | `launched` |
+//! | Plain async code | A launch | `launched`, which starts `thin` |
 
 mod awaited;
 mod describe;
 mod launched;
 mod output;
+mod thin;
 
 use std::marker::{PhantomData, PhantomPinned};
 use std::mem;

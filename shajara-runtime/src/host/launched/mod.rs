@@ -19,9 +19,12 @@ use super::ambient::Ambient;
 use super::home::Home;
 use super::scope_state::{Admission, Launches};
 use super::{current, recording, request};
+use crate::base::label::Label;
 use crate::base::sync::{Arc, Mutex, MutexGuard};
 use crate::error::{RawFailure, ScopeError, report};
-use crate::kernel::{IdleTracker, LaunchedTree, Outcome, ProcessLink, TreeOptions, running};
+use crate::kernel::{
+    IdleTracker, LaunchedTree, Outcome, ProcessLink, ThinRoot, TreeOptions, running,
+};
 
 pub(super) struct Launched {
     pub(super) tree: LaunchedTree,
@@ -111,6 +114,28 @@ impl Launched {
             launched.state.lock().links.home = Some(home.admit(launched.clone()));
         }
         launched
+    }
+
+    /// Makes the state of a launch that has started thin. Until [`receive`](Self::receive), its future
+    /// counts as polling it.
+    pub(super) fn for_thin_root(label: Label) -> Arc<Self> {
+        let launched = Self::new(LaunchedTree::lent(label), None);
+        let mut state = launched.state.lock();
+        (state.stage, state.is_being_polled) = (Stage::Foreground, true);
+        drop(state);
+        launched
+    }
+
+    pub(super) fn receive(self: &Arc<Self>, root: ThinRoot) {
+        self.tree.receive(root);
+        self.finish_poll(self.state.lock(), FUTURE);
+    }
+
+    /// Gives an owner to a launch that was thin, and whose future will not be polled again.
+    pub(super) fn join_owner_here(self: &Arc<Self>) {
+        let (ambient, mut state) = (Ambient::of_launch(), self.state.lock());
+        state.ambient = Some(ambient);
+        self.join_owner(&mut state);
     }
 
     /// Makes a `Scope` the owner of a new launch. If that refuses it, the launch will run nothing.

@@ -1,11 +1,10 @@
 //! The one alarm that wakes a parked tree for its earliest timer.
 
-use std::io;
-use std::task::Wake;
+use std::task::{Wake, Waker};
 use std::time::Duration;
+use std::{io, mem};
 
 use crate::base::sync::{Arc, AtomicBool, Mutex, Ordering::*};
-use crate::kernel::schedule::TreeHandle;
 use crate::kernel::time::Clock;
 use crate::kernel::tree::Tree;
 use crate::sys::{Instant, TimerId};
@@ -17,17 +16,17 @@ pub(super) struct Alarm {
 }
 
 /// Wakes the tree when its next timer is due. An alarm may stay set while its driver is reused, so
-/// the tree can be changed.
+/// the target can be changed.
 struct AlarmWaker {
-    tree: Mutex<Arc<TreeHandle>>,
+    target: Mutex<Option<Waker>>,
     has_fired: AtomicBool,
 }
 
 impl Wake for AlarmWaker {
     fn wake(self: Arc<Self>) {
         self.has_fired.store(true, Release);
-        let tree = self.tree.lock().clone();
-        tree.wake();
+        let target = self.target.lock().clone();
+        target.into_iter().for_each(Waker::wake);
     }
 }
 
@@ -37,9 +36,10 @@ impl Alarm {
         Self { clock, set, waker }
     }
 
-    pub(super) fn retarget(&self, tree: &Arc<TreeHandle>) {
+    pub(super) fn retarget(&self, target: Option<&Waker>) {
         if let Some(waker) = &self.waker {
-            waker.tree.lock().clone_from(tree);
+            let target = target.cloned();
+            let _previous = mem::replace(&mut *waker.target.lock(), target);
         }
     }
 
@@ -56,19 +56,24 @@ impl Alarm {
     /// Arranges for the tree to be woken at `deadline`, and returns whether that is still in the
     /// future.
     pub(super) fn set(&mut self, deadline: Option<Instant>, tree: &Tree) -> bool {
-        self.try_set(deadline, tree).unwrap_or_else(|refusal| {
-            // With no timer thread, the scope that needs one fails. Its cleanup may still sleep, and
-            // then this thread keeps the time itself.
-            if !tree.fail_next_timer(refusal) {
-                std::thread::sleep(Duration::from_millis(1));
-            }
-            tree.handle.wake_by_ref();
-            true
-        })
+        self.try_set(deadline, || tree.waker())
+            .unwrap_or_else(|refusal| {
+                // With no timer thread, the scope that needs one fails. Its cleanup may still sleep, and
+                // then this thread keeps the time itself.
+                if !tree.fail_next_timer(refusal) {
+                    std::thread::sleep(Duration::from_millis(1));
+                }
+                tree.handle.wake_by_ref();
+                true
+            })
     }
 
-    /// Like `set`, but gives the error if the timer thread cannot start.
-    pub(super) fn try_set(&mut self, deadline: Option<Instant>, tree: &Tree) -> io::Result<bool> {
+    /// Like `set`, but gives the error if the timer thread cannot start. Only the first alarm needs `target`.
+    pub(super) fn try_set(
+        &mut self,
+        deadline: Option<Instant>,
+        target: impl FnOnce() -> Waker,
+    ) -> io::Result<bool> {
         if deadline.map_or(!self.clock.is_virtual(), |deadline| self.serves(deadline)) {
             return Ok(true);
         }
@@ -77,8 +82,8 @@ impl Alarm {
             return Ok(true);
         };
         let waker = self.waker.get_or_insert_with(|| {
-            let (tree, has_fired) = (Mutex::new(tree.handle.clone()), AtomicBool::new(false));
-            Arc::new(AlarmWaker { tree, has_fired })
+            let (target, has_fired) = (Mutex::new(Some(target())), AtomicBool::new(false));
+            Arc::new(AlarmWaker { target, has_fired })
         });
         waker.has_fired.store(false, Release);
         self.set = self.clock.set_alarm(deadline, waker.clone().into())?;

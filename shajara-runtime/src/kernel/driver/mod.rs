@@ -7,6 +7,7 @@ mod io_check;
 mod outside;
 mod reuse;
 mod shared;
+mod thin;
 mod time_slice;
 
 use std::task::{Context, Poll};
@@ -26,6 +27,8 @@ pub(crate) use self::idle::{IdleTracker, Idleness, Tracked};
 use self::io_check::IoCheck;
 pub(crate) use self::outside::Outside;
 pub(crate) use self::shared::SharedTree;
+pub(crate) use self::thin::{Polled, Share, always_promotes};
+pub(in crate::kernel) use self::thin::{ThinPoll, ThinTree};
 use self::time_slice::TimeSlice;
 
 /// After this many cedes in a row, the virtual clock stops waiting for the tree to go idle (rule
@@ -64,7 +67,15 @@ struct DriverState {
 }
 
 impl Driver {
-    fn new(entry: Task, handle: Arc<TreeHandle>, options: TreeOptions) -> Self {
+    /// Returns the driver of a new tree, whose entry is ready.
+    fn start(entry: Task, handle: Arc<TreeHandle>, mut options: TreeOptions) -> Box<Self> {
+        let mut driver = Self::unopened(handle, &mut options);
+        let entry = driver.tree.open_root(Some(entry), options);
+        driver.tree.state.get_mut().schedule(entry);
+        driver
+    }
+
+    fn new(handle: Arc<TreeHandle>, options: &mut TreeOptions) -> Self {
         let state = DriverState {
             spare: WakerState::new(&handle),
             messages: Vec::new(),
@@ -77,7 +88,7 @@ impl Driver {
             is_reusable: options.is_reusable(),
             is_explored: options.is_explored(),
         };
-        let tree = Tree::new(entry, handle, options);
+        let tree = Tree::new(handle, options);
         Self { tree, state }
     }
 
@@ -171,7 +182,7 @@ impl DriverState {
             // An executor that has not answered the last check may be blocked further up the stack.
             && self.yielded.as_ref().is_none_or(IoCheck::is_answered)
             && let limit @ Some(_) = self.yielded.insert(IoCheck::begin(now, &tree.handle)).pending_until()
-            && self.alarm.try_set(limit, tree).is_ok()
+            && self.alarm.try_set(limit, || tree.waker()).is_ok()
             && tree.handle.wait(context.waker())
         {
             return;
@@ -193,7 +204,10 @@ impl DriverState {
     }
 
     fn read_inbox(&mut self, tree: &Tree) {
-        if tree.handle.is_notified() {
+        // A promotion can leave a tree that has ended, or that is in the middle of a hand-over.
+        let is_between_steps =
+            |state: &State| state.outcome.is_none() && !state.queue.is_handing_over();
+        if tree.handle.is_notified() && is_between_steps(&tree.state.borrow()) {
             tree.handle.collect(&mut self.messages);
             self.messages
                 .drain(..)

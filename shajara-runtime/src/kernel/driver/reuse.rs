@@ -8,7 +8,6 @@ use std::cell::RefCell;
 
 use super::Driver;
 use crate::base::sync::Arc;
-use crate::kernel::raw::Task;
 use crate::kernel::schedule::TreeHandle;
 use crate::kernel::tree::TreeOptions;
 
@@ -22,16 +21,16 @@ thread_local! {
 }
 
 impl Driver {
-    /// Returns a driver for a new tree, which is a spare one if `options` allow that.
-    pub(super) fn start(entry: Task, handle: Arc<TreeHandle>, options: TreeOptions) -> Box<Self> {
+    /// Returns a driver for a tree with no root yet, which is a spare one if `options` allow that.
+    pub(super) fn unopened(handle: Arc<TreeHandle>, options: &mut TreeOptions) -> Box<Self> {
         let take = |spare: &RefCell<Vec<_>>| spare.borrow_mut().pop();
         let spare = options.is_reusable().then(|| SPARE.try_with(take).ok());
         let Some(mut driver): Option<Box<Self>> = spare.flatten().flatten() else {
-            return Box::new(Self::new(entry, handle, options));
+            return Box::new(Self::new(handle, options));
         };
         let Self { tree, state } = &mut *driver;
-        tree.restart(entry, handle, options);
-        state.alarm.retarget(&tree.handle);
+        tree.restart(handle);
+        state.alarm.retarget(Some(&tree.waker()));
         let wakers = &mut tree.state.get_mut().wakers;
         wakers.retain_mut(|waker| {
             Arc::get_mut(waker)

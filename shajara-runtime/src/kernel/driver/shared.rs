@@ -3,10 +3,11 @@
 use std::mem;
 use std::task::{Context, Poll};
 
-use super::Driver;
+use super::{Driver, Polled, ThinTree, always_promotes};
 use crate::base::label::Label;
 use crate::base::sync::{Arc, Mutex};
 use crate::kernel::raw::Task;
+use crate::kernel::running;
 use crate::kernel::schedule::{TreeHandle, if_current};
 use crate::kernel::tree::{Outcome, PartialSnapshot, Subtree, Tree, TreeOptions};
 use crate::sys::{HAS_THREADS, Instant};
@@ -22,6 +23,9 @@ pub(crate) struct SharedTree {
 enum Stage {
     /// Only the entry exists, since what the tree inherits is not known before its first poll.
     Unstarted(Task),
+    Thin(Box<ThinTree>),
+    /// The tree was promoted in a poll that began before it was shared, and that poll still has it.
+    Lent,
     Running(Box<Driver>),
     Ended,
 }
@@ -35,13 +39,34 @@ impl SharedTree {
         }
     }
 
-    /// Builds the tree, unless that has been done.
+    /// Makes one for a tree that has started, and that must be given to [`receive`](Self::receive).
+    pub(in crate::kernel) fn lent(label: Label, handle: Arc<TreeHandle>) -> Self {
+        let stage = Mutex::new(Stage::Lent);
+        Self {
+            handle,
+            label,
+            stage,
+        }
+    }
+
+    /// Takes a tree that has just been polled.
+    pub(in crate::kernel) fn receive(&self, mut thin: Box<ThinTree>) {
+        thin.scopes().stamp_waits();
+        let mut stage = self.stage.lock();
+        assert!(matches!(*stage, Stage::Lent));
+        *stage = Stage::Thin(thin);
+    }
+
+    /// Starts the tree, unless that has been done.
     pub(crate) fn start(&self, options: TreeOptions) {
         self.start_locked(&mut self.stage.lock(), options);
     }
 
-    fn start_locked(&self, stage: &mut Stage, options: TreeOptions) {
+    fn start_locked(&self, stage: &mut Stage, mut options: TreeOptions) {
         *stage = match mem::replace(stage, Stage::Ended) {
+            Stage::Unstarted(entry) if options.may_be_thin() && !always_promotes() => {
+                Stage::Thin(ThinTree::start(entry, Some(Box::new(options))))
+            }
             Stage::Unstarted(entry) => {
                 Stage::Running(Driver::start(entry, self.handle.clone(), options))
             }
@@ -67,6 +92,20 @@ impl SharedTree {
         if let Stage::Unstarted(_) = *stage {
             self.start_locked(&mut stage, options());
         }
+        if let Stage::Thin(thin) = &mut *stage {
+            if self.poll_thin(thin, context) == Polled::Waiting {
+                return Poll::Pending;
+            }
+            let Stage::Thin(thin) = mem::replace(&mut *stage, Stage::Ended) else {
+                unreachable!("the stage is locked");
+            };
+            let Some(driver) = thin.retire() else {
+                drop(stage);
+                self.handle.close();
+                return Poll::Ready(Ok(()));
+            };
+            *stage = Stage::Running(driver);
+        }
         let Stage::Running(driver) = &mut *stage else {
             unreachable!("a tree is not polled after its end");
         };
@@ -80,6 +119,25 @@ impl SharedTree {
         poll
     }
 
+    /// Any message promotes thin scopes, since only a tree can act on it.
+    fn poll_thin(&self, thin: &mut ThinTree, context: &Context<'_>) -> Polled {
+        if thin.is_promoted() {
+            return Polled::Promoted;
+        }
+        if !self.handle.is_notified() {
+            let polled = thin.poll(context.waker(), &mut || self.handle.clone());
+            if polled != Polled::Waiting {
+                return polled;
+            }
+            if self.handle.wait(context.waker()) {
+                thin.scopes().stamp_waits();
+                return Polled::Waiting;
+            }
+        }
+        thin.promote(self.handle.clone());
+        Polled::Promoted
+    }
+
     /// Ends the tree, and runs no user code: whatever is left of it is leaked.
     pub(in crate::kernel) fn leak(&mut self) {
         mem::forget(mem::replace(self.stage.get_mut(), Stage::Ended));
@@ -88,7 +146,7 @@ impl SharedTree {
     /// Whether the entry has left its body, or the root has begun to close.
     pub(crate) fn is_entry_over(&self) -> bool {
         match &*self.stage.lock() {
-            Stage::Unstarted(_) => false,
+            Stage::Unstarted(_) | Stage::Thin(_) | Stage::Lent => false,
             Stage::Running(driver) => driver.tree.state.borrow().is_entry_over(),
             Stage::Ended => true,
         }
@@ -101,15 +159,15 @@ impl SharedTree {
 
 impl Subtree for SharedTree {
     fn partial_snapshot(&self, deadline: Instant) -> PartialSnapshot {
-        let describe = |tree: &Tree| {
-            let mut partial = tree.state.borrow().partial_snapshot();
-            partial.progress.woken = self.handle.is_notified().into();
-            partial
-        };
+        // The caller may be inside this tree.
+        running::promote();
+        let describe = |tree: &Tree| tree.state.borrow().partial_snapshot();
         let directly = || {
             if_current(&self.handle, describe).or_else(|| {
                 Some(match &*self.stage.try_lock()? {
                     Stage::Unstarted(_) => PartialSnapshot::unstarted(&self.label),
+                    Stage::Thin(thin) => thin.partial_snapshot(),
+                    Stage::Lent => return None,
                     Stage::Running(driver) => describe(&driver.tree),
                     Stage::Ended => PartialSnapshot::default(),
                 })
@@ -117,7 +175,11 @@ impl Subtree for SharedTree {
         };
         // With one thread, a tree that is locked is further up this stack, and cannot reply.
         let ask = || HAS_THREADS.then(|| self.handle.request_snapshot(deadline, directly))?;
-        let reply = directly().or_else(ask);
+        let reply = directly().map(|mut partial| {
+            partial.progress.woken = self.handle.is_notified().into();
+            partial
+        });
+        let reply = reply.or_else(ask);
         reply.unwrap_or_else(|| PartialSnapshot::busy(&self.label))
     }
 }

@@ -17,8 +17,8 @@ use crate::error::ScopeError;
 use crate::kernel::routine::Plain;
 use crate::kernel::schedule::{Signals, signals};
 use crate::kernel::tree::{
-    AwaitedCall, Guarded, Handling, Opening, Outcome, ScopeKind, Tree, WithSource, current,
-    with_running,
+    ArmKey, ArmMode, AwaitedCall, Guarded, Handling, Opening, Outcome, ScopeKind, ThinKind,
+    ThinScopes, Tree, WithSource, current, if_thin, with_running,
 };
 
 /// Runs work in a child scope, and gives its `T`. `W` stands for all that the scope can start, and
@@ -36,8 +36,15 @@ pub struct ChildScope<W, T, O = ()> {
 struct Child<T> {
     keeps: bool,
     /// The child scope, until it is known to have converged.
-    scope: Option<ScopeKey>,
+    scope: Option<Opened>,
     join: Join<T>,
+}
+
+#[derive(Clone, Copy)]
+enum Opened {
+    InTree(ScopeKey),
+    /// It may have been promoted since.
+    Thin,
 }
 
 impl<W, T, O> ChildScope<W, T, O> {
@@ -148,12 +155,15 @@ impl<T> Drop for Child<T> {
 }
 
 #[inline]
-fn abort_if_open(scope: ScopeKey) {
+fn abort_if_open(opened: Opened) {
     let has_converged = |tree: &Tree| {
-        let state = tree.state.try_borrow();
-        state.is_ok_and(|state| !state.scopes.contains_key(scope))
+        tree.state.try_borrow().is_ok_and(|state| match opened {
+            Opened::InTree(scope) => !state.scopes.contains_key(scope),
+            Opened::Thin => state.child(tree.running.get()).is_none(),
+        })
     };
-    if !with_tree(|tree| tree.is_some_and(has_converged)) {
+    let is_thin_and_over = || if_thin(|thin| !thin.has_child()) == Some(true);
+    if !with_tree(|tree| tree.map_or_else(is_thin_and_over, has_converged)) {
         std::process::abort();
     }
 }
@@ -170,7 +180,7 @@ pub(in crate::kernel) fn abort_if_waiting() {
 /// Opens the scope. If the caller is cancelled, this drops the work instead, and the caller stops
 /// at its `await`.
 #[inline(never)]
-fn open(task: Task, opening: impl Opening, keeps: bool) -> Option<ScopeKey> {
+fn open(task: Task, opening: impl Opening, keeps: bool) -> Option<Opened> {
     struct AbortGuard;
 
     impl Drop for AbortGuard {
@@ -179,6 +189,12 @@ fn open(task: Task, opening: impl Opening, keeps: bool) -> Option<ScopeKey> {
         }
     }
 
+    let thin_kind =
+        |thin: &mut ThinScopes| (!keeps && thin.has_room()).then(|| opening.thin(thin))?;
+    if let Some(kind) = if_thin(thin_kind).flatten() {
+        if_thin(|thin| thin.enter(task, kind));
+        return Some(Opened::Thin);
+    }
     let opened = current(
         #[inline(always)]
         |tree| {
@@ -196,7 +212,7 @@ fn open(task: Task, opening: impl Opening, keeps: bool) -> Option<ScopeKey> {
             Ok(scope)
         },
     );
-    opened.ok()
+    opened.ok().map(Opened::InTree)
 }
 
 #[cold]
@@ -205,14 +221,33 @@ fn take_error() -> Outcome {
     with_running(|state, caller| state.take_error(caller)).map_or(Ok(()), Err)
 }
 
+#[inline]
+fn open_arm(
+    task: Task,
+    mode: ArmMode,
+    key: ArmKey,
+    start_thin: fn(&mut ThinScopes, Task, ThinKind),
+) -> Option<ProcessKey> {
+    if mode.fails_combinator() && if_thin(|thin| thin.has_room()) == Some(true) {
+        if_thin(|thin| start_thin(thin, task, ThinKind::Arm(mode, key)));
+        return None;
+    }
+    let kind = ScopeKind::Arm { mode, key };
+    Some(with_running(|state, coordinator| {
+        state.open_arm(coordinator, Some(task), kind)
+    }))
+}
+
 impl<W, T> Job<W, T> {
-    /// Adds an arm under the running coordinator, and returns its entry, which is not yet queued.
-    pub(in crate::kernel) fn into_arm(self, kind: ScopeKind) -> (ProcessKey, Join<T>) {
-        #[inline]
-        fn open_arm(task: Task, kind: ScopeKind) -> ProcessKey {
-            with_running(|state, coordinator| state.open_arm(coordinator, task, kind))
-        }
-        (open_arm(self.task, kind), self.join)
+    /// Adds an arm under the running coordinator. Gives a thin one to `start_thin`, and otherwise returns
+    /// its entry, which is not yet queued.
+    pub(in crate::kernel) fn into_arm(
+        self,
+        mode: ArmMode,
+        key: ArmKey,
+        start_thin: fn(&mut ThinScopes, Task, ThinKind),
+    ) -> (Option<ProcessKey>, Join<T>) {
+        (open_arm(self.task, mode, key, start_thin), self.join)
     }
 
     /// Adds the daemon that drives the running coordinator's flow.

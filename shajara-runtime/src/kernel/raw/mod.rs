@@ -27,6 +27,7 @@
 //! | [`ChildScope`] | A child scope, its arms, and its guard's handler | The program aborts |
 //! | [`Root`] | A tree | The program aborts |
 //! | [`LaunchedTree`] | A tree that borrows nothing, on its own thread unless it is `Send` | Its frames are leaked |
+//! | [`ThinRoot`] | The same, before any other thread can know of it | Its frames are leaked |
 //! | [`ThreadJob`] | A closure on another thread | It waits for the closure to return |
 //!
 //! The rest of the kernel is safe code, but it is what keeps the second invariant, and these
@@ -71,17 +72,19 @@ mod waker;
 pub use self::child_scope::ChildScope;
 pub(crate) use self::child_scope::Handler;
 pub(in crate::kernel) use self::child_scope::abort_if_waiting;
-pub(in crate::kernel) use self::current::{enter_tree, with_tree};
+pub(in crate::kernel) use self::current::{
+    enter_thin, enter_tree, with_promoted_tree, with_thin, with_tree,
+};
 pub(crate) use self::current::{is_task_running, running_label};
 pub(crate) use self::heap::BlockCache;
 pub use self::job::Job;
 pub(crate) use self::join::Join;
-pub(crate) use self::key::{ProcessKey, ScopeKey};
+pub(crate) use self::key::{ProcessKey, ScopeKey, ThinKey};
 pub(crate) use self::paired::Paired;
-pub(crate) use self::root::{LaunchedTree, LocalTree, Root};
+pub(crate) use self::root::{LaunchedTree, LocalTree, Root, ThinRoot};
 pub(crate) use self::spawn::AbortHandle;
 pub use self::spawn::{JoinHandle, Spawn, Start};
 pub(crate) use self::task::{ShelvedTask, StoppedTask, Task, TaskEnd};
 pub(crate) use self::thread_job::ThreadJob;
 pub use self::token::{BorrowGuard, Cx, Keep, any_scope};
-pub(crate) use self::waker::with_waker;
+pub(crate) use self::waker::{WakeInPlace, with_waker, with_waker_in_place};

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::marker::PhantomData;
 use std::num::NonZero;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
 use super::job::Job;
 use super::join::Join;
@@ -13,7 +13,7 @@ use crate::base::label::Label;
 use crate::base::snapshot::Snapshot;
 use crate::base::sync::Arc;
 use crate::error::ScopeError;
-use crate::kernel::driver::SharedTree;
+use crate::kernel::driver::{Polled, Share, SharedTree, ThinTree};
 use crate::kernel::schedule::TreeHandle;
 use crate::kernel::tree::{Outcome, PartialSnapshot, Subtree, TreeOptions};
 use crate::sys::{HAS_THREADS, Instant, SendIfThreaded};
@@ -123,7 +123,68 @@ impl<W: 'static, T: 'static> Job<W, T> {
     }
 }
 
+/// The tree of a launch that only its future knows of. It borrows nothing, and is `Send`.
+pub(crate) struct ThinRoot(Box<ThinTree>);
+
+impl<W: SendIfThreaded + 'static, T: SendIfThreaded + 'static> Job<W, T> {
+    /// Starts a tree with the default options. Panics on a platform where its frames may not be `Send`.
+    #[inline]
+    pub(crate) fn into_thin_root(self) -> (ThinRoot, Join<T>) {
+        if !HAS_THREADS {
+            unreachable!("only a confined tree may hold these frames");
+        }
+        (ThinRoot(ThinTree::start(self.task, None)), self.join)
+    }
+}
+
+impl ThinRoot {
+    /// If this promotes the tree, it calls `share` first.
+    #[inline]
+    pub(crate) fn poll(&mut self, executor: &Waker, share: Share<'_>) -> Polled {
+        self.0.poll(executor, share)
+    }
+
+    /// Drops the frames in place, unless one has cleanup. A destructor may still promote the tree.
+    pub(crate) fn try_cancel(&mut self, share: Share<'_>) -> Polled {
+        if self.0.scopes().has_cleanup() {
+            return Polled::Waiting;
+        }
+        self.0.cancel(share)
+    }
+
+    /// Whether a `defer!` is pending.
+    #[inline]
+    pub(crate) fn has_defer(&self) -> bool {
+        self.0.has_defer()
+    }
+
+    /// Says that the next poll follows the last one at once, so that no frame has been woken for it.
+    pub(crate) fn skip_next_poll(&mut self) {
+        self.0.skips_poll = true;
+    }
+
+    /// Gives up a tree that has ended.
+    #[inline]
+    pub(crate) fn finish(self) {
+        self.0.finish();
+    }
+}
+
 impl LaunchedTree {
+    /// Makes one for a [`ThinRoot`], which must be given to [`receive`](Self::receive).
+    pub(crate) fn lent(label: Label) -> Self {
+        let (tree, confined_to) = (SharedTree::lent(label, Arc::default()), None);
+        Self { tree, confined_to }
+    }
+
+    pub(crate) fn receive(&self, root: ThinRoot) {
+        self.tree.receive(root.0);
+    }
+
+    pub(crate) fn shared_handle(&self) -> Arc<TreeHandle> {
+        self.tree.handle.clone()
+    }
+
     #[inline]
     pub(crate) fn handle(&self) -> &TreeHandle {
         &self.tree.handle

@@ -142,6 +142,11 @@ impl StoppedTask {
         self.1 == Holds::Value
     }
 
+    pub(crate) fn label(&self) -> Label {
+        // SAFETY: a task keeps its allocation alive.
+        unsafe { Header::label(self.0) }
+    }
+
     /// Drops the frame, if it is still there. A panic fails the running process.
     #[inline(always)]
     pub(crate) fn drop_frame(&mut self) {

@@ -15,6 +15,7 @@ pub(in crate::kernel) use self::handle::Message;
 pub(crate) use self::handle::TreeHandle;
 pub use self::policy::{Policy, Ready, Scheduler};
 pub(crate) use self::queue::Queue;
+pub(in crate::kernel) use self::run::unwound;
 pub(in crate::kernel) use self::signals::Signals;
 pub(crate) use self::signals::budgeted;
 pub use self::signals::mark;

@@ -21,12 +21,23 @@ impl Tree {
             any
         });
         while let Some(anchor) = lend(spare, |context| self.run_with(spare, context)) {
-            self.update(|state| {
-                let kept = std::mem::replace(spare, state.spare_waker(&self.handle));
-                state.leave_waker(anchor, kept);
-            });
+            self.leave_spare_waker(anchor, spare);
         }
         any
+    }
+
+    /// Leaves the `spare` waker with the process that it was last used for, if a future has kept it.
+    pub(in crate::kernel) fn leave_spare_waker(
+        &self,
+        key: ProcessKey,
+        spare: &mut Arc<WakerState>,
+    ) {
+        if spare.is_kept() {
+            self.update(|state| {
+                let kept = std::mem::replace(spare, state.spare_waker(&self.handle));
+                state.leave_waker(key, kept);
+            });
+        }
     }
 
     /// Polls processes with the `spare` waker until one of them keeps a clone of it, and returns
@@ -213,7 +224,7 @@ impl Tree {
     }
 
     #[inline(never)]
-    fn end_poll(&self, key: ProcessKey, resumed: Result<Task, StoppedTask>) {
+    pub(in crate::kernel) fn end_poll(&self, key: ProcessKey, resumed: Result<Task, StoppedTask>) {
         match unwound(resumed) {
             Ok(task) => self.state.borrow_mut().suspend_in_full(key, task),
             Err(stopped) => self.end_process(key, stopped),
@@ -231,7 +242,7 @@ impl Tree {
 
 /// Stops a frame that is pending only because it has unwound as far as it can by itself.
 #[inline(always)]
-fn unwound(resumed: Result<Task, StoppedTask>) -> Result<Task, StoppedTask> {
+pub(in crate::kernel) fn unwound(resumed: Result<Task, StoppedTask>) -> Result<Task, StoppedTask> {
     match resumed {
         Ok(task) if signals::is_raised(Signals::UNWIND) => Err(task.stop()),
         resumed => resumed,

@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 
 use super::waker::is_own;
 use crate::base::label::{Line, Site};
-use crate::kernel::raw::with_tree;
+use crate::kernel::running;
 
 /// How many ready operations a process may do in one poll (rule 7).
 const BUDGET: u32 = 128;
@@ -83,7 +83,7 @@ thread_local! {
     static SPENT: Cell<u32> = const { Cell::new(0) };
     /// Where the frame last waited, during this poll.
     static MARK: Cell<Option<&'static Site>> = const { Cell::new(None) };
-    /// The address of the running process's `WakerState`. It is `None` outside a poll, and not 0,
+    /// The address of the running process's `WakerState`, or of a thin frame's waker. It is `None` outside a poll, and not 0,
     /// because 0 is the data pointer of `Waker::noop`.
     static WAKER: Cell<Address> = const { Cell::new(None) };
 }
@@ -134,12 +134,12 @@ pub(crate) fn with_fresh_signals<R>(drive: impl FnOnce() -> R) -> R {
 }
 
 #[inline(always)]
-pub(super) fn replace_waker(waker: Address) -> Address {
+pub(in crate::kernel) fn replace_waker(waker: Address) -> Address {
     WAKER.replace(waker)
 }
 
 #[inline(always)]
-pub(super) fn own_waker() -> Address {
+pub(in crate::kernel) fn own_waker() -> Address {
     WAKER.get()
 }
 
@@ -241,7 +241,7 @@ pub(in crate::kernel) fn spend_budget() {
 fn must_yield(context: &Context<'_>) -> bool {
     // Under a foreign waker, `Pending` may never reach the tree, as in a nested `block_on`.
     let unheard = SPENT.get() >= 2 * BUDGET && !is_own(context);
-    if unheard || with_tree(|tree| tree.is_none()) {
+    if unheard || !running::is_in_tree() {
         SPENT.set(0);
         return false;
     }

@@ -15,7 +15,7 @@ use super::signals::Signals;
 use crate::base::sync::{Arc, AtomicBool, AtomicU64, Ordering::*};
 use crate::error::call_out;
 use crate::kernel::raw::{ProcessKey, with_tree};
-use crate::kernel::tree::{Flags, State, Tree, current};
+use crate::kernel::tree::{Flags, State, Tree, current, if_thin};
 use crate::sys::executor;
 
 /// How many unused waker states a tree keeps for reuse.
@@ -138,7 +138,9 @@ impl Waiter {
     pub(crate) fn new(context: &Context<'_>, tree: &Arc<TreeHandle>) -> Self {
         match own_process_in(tree, context) {
             Some(process) => Self::Process(process),
-            None if is_own(context) => Self::for_other_tree(),
+            None if is_own(context) && if_thin(|it| it.may_wait) != Some(true) => {
+                Self::for_other_tree()
+            }
             None => Self::Waker(context.waker().clone()),
         }
     }

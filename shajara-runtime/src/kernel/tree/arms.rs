@@ -29,6 +29,11 @@ pub enum ArmMode {
 }
 
 impl ArmMode {
+    /// Whether an arm's failure fails the combinator.
+    pub(crate) fn fails_combinator(self) -> bool {
+        matches!(self, Self::Every | Self::First)
+    }
+
     /// Whether the first arm with a value cancels the others.
     pub(super) fn has_winner(self) -> bool {
         matches!(self, Self::First | Self::Success)

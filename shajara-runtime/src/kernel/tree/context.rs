@@ -14,7 +14,7 @@ pub(crate) struct Bindings(Option<Arc<[Binding]>>);
 
 /// A key's address, and its value. A program has few keys, so a list beats a map.
 type Binding = (usize, Value);
-type Value = Arc<dyn Any + Send + Sync>;
+pub(super) type Value = Arc<dyn Any + Send + Sync>;
 
 /// A process's context.
 #[derive(Default)]
@@ -27,6 +27,10 @@ pub(crate) struct ProcessContext {
 impl Bindings {
     fn all(&self) -> &[Binding] {
         self.0.as_deref().unwrap_or_default()
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_none()
     }
 
     pub(crate) fn get(&self, key: usize) -> Option<&Value> {
@@ -42,9 +46,26 @@ impl Bindings {
 }
 
 impl ProcessContext {
+    pub(super) fn new(inherited: Bindings) -> Self {
+        let current = inherited.clone();
+        Self { inherited, current }
+    }
+
+    /// What a process that this one starts would inherit.
+    pub(super) fn bindings(&self) -> Bindings {
+        self.current.clone()
+    }
+
+    /// Sets the process's own value for `key`, and returns the bindings that it had.
+    pub(super) fn rebind(&mut self, key: usize, value: Option<Value>) -> Bindings {
+        let value = value.or_else(|| self.inherited.get(key).cloned());
+        let next = self.current.with(key, value.map(|value| (key, value)));
+        mem::replace(&mut self.current, next)
+    }
+
     /// Returns the bound values, newest first, for the caller to drop one at a time. Dropping them
     /// runs user code, and two panics in one drop would abort the program.
-    pub(super) fn into_values(self) -> Vec<impl Sized> {
+    pub(crate) fn into_values(self) -> Vec<impl Sized> {
         let all = self.inherited.all().iter().chain(self.current.all());
         all.rev().map(|binding| binding.1.clone()).collect()
     }
@@ -54,7 +75,7 @@ impl State {
     /// Returns the bindings that a process started by `key` would inherit.
     pub(crate) fn bindings(&self, key: ProcessKey) -> Bindings {
         let cold = self.cold_of(key);
-        cold.map_or_else(Bindings::default, |cold| cold.context.current.clone())
+        cold.map_or_else(Bindings::default, |cold| cold.context.bindings())
     }
 
     /// Gives a new process the bindings of its starter, if that has any.
@@ -67,11 +88,8 @@ impl State {
 
     #[inline(never)]
     pub(super) fn start_with(&mut self, key: ProcessKey, bindings: Bindings) {
-        if bindings.0.is_some() {
-            *self.context_of(key) = ProcessContext {
-                inherited: bindings.clone(),
-                current: bindings,
-            };
+        if !bindings.is_empty() {
+            *self.context_of(key) = ProcessContext::new(bindings);
         }
     }
 
@@ -85,13 +103,10 @@ impl State {
         if value.is_none() && !self.processes[process].flags.contains(Flags::HAS_CONTEXT) {
             return Bindings::default();
         }
-        let context = self.context_of(process);
-        let value = value.or_else(|| context.inherited.get(key).cloned());
-        let next = context.current.with(key, value.map(|value| (key, value)));
-        mem::replace(&mut context.current, next)
+        self.context_of(process).rebind(key, value)
     }
 
-    fn context_of(&mut self, key: ProcessKey) -> &mut ProcessContext {
+    pub(super) fn context_of(&mut self, key: ProcessKey) -> &mut ProcessContext {
         self.processes[key].flags |= Flags::HAS_CONTEXT;
         &mut self.side_entry(key).cold().context
     }

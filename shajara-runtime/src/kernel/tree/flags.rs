@@ -125,6 +125,12 @@ const RULES: &[(&[Flags], &[Flags], &[Flags])] = &[
 ];
 
 impl Flags {
+    /// The flags of a process whose poll has ended with these signals.
+    #[inline(always)]
+    pub(super) fn of_suspension(signals: Signals) -> Self {
+        Self::from_bits_retain(signals.bits().into()) & Self::SUSPENSION
+    }
+
     /// Whether the process's next poll is for unwinding.
     #[inline]
     pub(crate) fn must_stop(self) -> bool {

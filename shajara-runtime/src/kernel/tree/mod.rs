@@ -29,17 +29,19 @@ mod set;
 mod snapshot;
 mod subtree;
 mod suspend;
+mod thin;
 mod trails;
 
 use std::cell::{Cell, RefCell};
 use std::mem;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::task::Waker;
 
 use slotmap::Key;
 
 use super::counters::Tally;
 use super::driver::{IdleTracker, Outside};
-use super::raw::{BlockCache, ProcessKey, ScopeKey, Task, with_tree};
+use super::raw::{BlockCache, ProcessKey, ScopeKey, Task, with_promoted_tree, with_thin};
 use super::schedule::{Policy, Queue, TreeHandle, WakerState, signals};
 use super::time::{Clock, Stamp, Timers};
 use crate::base::id::{ProcessId, ScopeId};
@@ -72,6 +74,7 @@ pub(crate) use self::set::{Membership, Phase, TreeSet, Watch};
 pub(crate) use self::snapshot::PartialSnapshot;
 pub(crate) use self::subtree::{Member, Subtree, SubtreeGuard};
 pub(crate) use self::suspend::{Next, Suspension};
+pub(in crate::kernel) use self::thin::{Step, ThinKind, ThinScopes};
 
 /// How a tree's root converged. The entry's value goes through its `Join`.
 pub(crate) type Outcome = Result<(), ScopeError>;
@@ -156,7 +159,8 @@ fn next_serial() -> u64 {
 }
 
 impl Tree {
-    pub(crate) fn new(entry: Task, handle: Arc<TreeHandle>, mut options: TreeOptions) -> Self {
+    /// Makes a tree that has no root yet.
+    pub(crate) fn new(handle: Arc<TreeHandle>, options: &mut TreeOptions) -> Self {
         let state = State {
             scopes: Slab::with_capacity(4),
             processes: Slab::with_capacity(8),
@@ -183,7 +187,7 @@ impl Tree {
             budget_spent: false,
             steps: 0,
         };
-        let mut tree = Self {
+        Self {
             state: RefCell::new(state),
             handle,
             observers: Vec::new(),
@@ -194,20 +198,22 @@ impl Tree {
             block_cache: BlockCache::default(),
             spare_handle: Cell::new(None),
             running: Cell::new(ProcessKey::null()),
-        };
-        tree.open_root(entry, options);
-        tree
+        }
     }
 
-    /// Opens a new root in a reusable tree that has ended. Keys have versions, so the keys that are
+    /// Readies a reusable tree that has ended for a new root. Keys have versions, so the keys that are
     /// left in its queue name nothing.
-    pub(crate) fn restart(&mut self, entry: Task, handle: Arc<TreeHandle>, options: TreeOptions) {
+    pub(crate) fn restart(&mut self, handle: Arc<TreeHandle>) {
         self.handle = handle;
         self.spare_handle.set(None);
-        self.open_root(entry, options);
     }
 
-    fn open_root(&mut self, entry: Task, mut options: TreeOptions) {
+    /// Returns the root's entry, which is not yet queued. With no task, that is the running one.
+    pub(crate) fn open_root(
+        &mut self,
+        entry: Option<Task>,
+        mut options: TreeOptions,
+    ) -> ProcessKey {
         let state = self.state.get_mut();
         self.observers = options.observers;
         state.observers.clone_from(&self.observers);
@@ -219,6 +225,7 @@ impl Tree {
         if options.is_spawned {
             state.processes[entry].flags |= Flags::UNSTARTED;
         }
+        entry
     }
 
     /// Drops what a tree that has ended was started with, which closes its spans.
@@ -227,6 +234,11 @@ impl Tree {
         self.observers.clear();
         state.observers.clear();
         (state.origin, state.journal) = (None, None);
+    }
+
+    /// Makes the tree check its clock.
+    pub(crate) fn waker(&self) -> Waker {
+        self.handle.clone().into()
     }
 
     /// Changes the state, and then runs the deferred actions that the change queued.
@@ -279,10 +291,11 @@ impl Drop for State {
     }
 }
 
-/// Calls `read` with the tree of the running process. Only a primitive may call this.
+/// Calls `read` with the tree of the running process, which is built now if its scopes are thin. Only a
+/// primitive may call this.
 #[inline(always)]
 pub(in crate::kernel) fn current<R>(read: impl FnOnce(&Tree) -> R) -> R {
-    with_tree(
+    with_promoted_tree(
         #[inline(always)]
         |tree| read(tree.expect("a primitive runs inside a routine")),
     )
@@ -300,4 +313,10 @@ pub(in crate::kernel) fn with_running<R>(change: impl FnOnce(&mut State, Process
             )
         },
     )
+}
+
+/// Calls `change` with the current scopes, if they are thin. It must run no user code.
+#[inline(always)]
+pub(in crate::kernel) fn if_thin<R>(change: impl FnOnce(&mut ThinScopes) -> R) -> Option<R> {
+    with_thin(|thin| Some(change(&mut thin?.scopes().borrow_mut())))
 }

@@ -2,17 +2,18 @@
 
 use std::any::TypeId;
 
-use super::State;
 use super::cancel::Cause;
 use super::context::Bindings;
 use super::flags::Flags;
 use super::observer::Role;
 use super::process::ProcessNode;
 use super::scope::{Guard, Inherited, ScopeKind, ScopeNode};
+use super::{State, ThinKind, ThinScopes};
 use crate::kernel::raw::{Handler, ProcessKey, ScopeKey, Task};
 use crate::kernel::schedule::{CustomScheduler, Policy, Signals, signals};
 use crate::kernel::time::{Deadline, Stamp, TimerAction};
-use crate::kernel::unwind;
+use crate::kernel::{running, unwind};
+use crate::sys::Instant;
 
 /// What a primitive asks of its child scope.
 ///
@@ -29,11 +30,21 @@ pub(in crate::kernel) trait Opening: Sized {
         ScopeKind::Plain
     }
 
+    /// What the scope is if it has no slot. `None` if it needs one.
+    fn thin(&self, _: &mut ThinScopes) -> Option<ThinKind> {
+        None
+    }
+
     /// Finishes setting up the new scope. `starts_now` is whether its entry is polled next.
     fn apply(self, _: &mut State, _scope: ScopeKey, _entry: ProcessKey, _starts_now: bool) {}
 }
 
-impl Opening for () {}
+impl Opening for () {
+    #[inline]
+    fn thin(&self, _: &mut ThinScopes) -> Option<ThinKind> {
+        Some(ThinKind::Plain)
+    }
+}
 
 impl Opening for ScopeKind {
     fn kind(&self) -> ScopeKind {
@@ -67,6 +78,14 @@ pub(crate) struct AwaitedCall {
 impl Opening for AwaitedCall {
     const IS_CALL: bool = true;
 
+    #[inline]
+    fn thin(&self, _: &mut ThinScopes) -> Option<ThinKind> {
+        match self.is_tail && unwind::is_in_entry() {
+            true => Some(ThinKind::TailCall),
+            false => Some(ThinKind::Plain),
+        }
+    }
+
     fn apply(self, state: &mut State, scope: ScopeKey, entry: ProcessKey, _: bool) {
         if signals::take(Signals::UNSTARTED) {
             // The routine runs only to reach its `defer!`s, and its caller then stops.
@@ -85,6 +104,16 @@ pub struct Timeout<D>(pub(crate) D);
 impl<D: Deadline> Opening for Timeout<D> {
     const IS_TIMEOUT: bool = true;
 
+    #[inline]
+    fn thin(&self, scopes: &mut ThinScopes) -> Option<ThinKind> {
+        let now = scopes.now();
+        let kind = self
+            .0
+            .resolve(now)
+            .map_or(ThinKind::Plain, ThinKind::Timeout);
+        (!self.0.has_passed(now)).then_some(kind)
+    }
+
     #[inline(always)]
     fn apply(self, state: &mut State, scope: ScopeKey, entry: ProcessKey, starts_now: bool) {
         let now = state.clock.now();
@@ -96,13 +125,9 @@ impl<D: Deadline> Opening for Timeout<D> {
         let Some(deadline) = self.0.resolve(now) else {
             return;
         };
-        let timeout = state.timers.reserve(deadline);
-        let node = &mut state.scopes[scope];
-        node.timeout = Some(timeout);
-        let outer = node.inherited.deadline;
-        node.inherited.deadline = Some(outer.map_or(deadline, |outer| outer.min(deadline)));
+        state.reserve_timeout(scope, deadline);
         if starts_now {
-            state.timers.insert(timeout, TimerAction::Timeout(scope));
+            state.set_timeout(scope);
         } else {
             // Timers may fire before the entry starts, and work that is ready at once must win.
             state.processes[entry].flags |= Flags::TIMEOUT_HELD;
@@ -180,7 +205,7 @@ impl State {
     /// Opens the root scope, and returns its entry.
     pub(super) fn open_root(
         &mut self,
-        task: Task,
+        task: Option<Task>,
         policy: Policy,
         bindings: Bindings,
     ) -> ProcessKey {
@@ -188,7 +213,6 @@ impl State {
         (self.root, entry) = self.add_scope(None, task, &policy);
         policy.apply(self, self.root, entry, false);
         self.start_with(entry, bindings);
-        self.schedule(entry);
         entry
     }
 
@@ -224,7 +248,7 @@ impl State {
         task: Task,
         opening: impl Opening,
     ) -> ScopeKey {
-        let (scope, entry) = self.add_scope(Some((caller, caller)), task, &opening);
+        let (scope, entry) = self.add_scope(Some((caller, caller)), Some(task), &opening);
         let ahead = self.queue.try_enter(entry);
         opening.apply(self, scope, entry, ahead && self.queue.allowance > 0);
         if !ahead {
@@ -237,9 +261,23 @@ impl State {
     pub(crate) fn set_held_timeout(&mut self, entry: ProcessKey) {
         let process = &mut self.processes[entry];
         process.flags -= Flags::TIMEOUT_HELD;
-        if let Some(timeout) = self.scopes[process.scope].timeout {
-            self.timers
-                .insert(timeout, TimerAction::Timeout(process.scope));
+        let scope = process.scope;
+        self.set_timeout(scope);
+    }
+
+    /// Gives a new scope its deadline, and a place in the order of timers.
+    #[inline(always)]
+    pub(super) fn reserve_timeout(&mut self, scope: ScopeKey, deadline: Instant) {
+        let node = &mut self.scopes[scope];
+        node.timeout = Some(self.timers.reserve(deadline));
+        let outer = node.inherited.deadline;
+        node.inherited.deadline = Some(outer.map_or(deadline, |outer| outer.min(deadline)));
+    }
+
+    #[inline(always)]
+    pub(super) fn set_timeout(&mut self, scope: ScopeKey) {
+        if let Some(timeout) = self.scopes[scope].timeout {
+            self.timers.insert(timeout, TimerAction::Timeout(scope));
         }
     }
 
@@ -276,8 +314,11 @@ impl State {
             .daemons
             .push_back(&mut self.processes, || ProcessNode::anchor(scope_key));
         let (visible, within) = (self.visible_scope(scope_key), self.holder(scope_key));
-        let (group, daemon) =
-            self.add_scope(Some((anchor, spawner)), task, &ScopeKind::Group { within });
+        let (group, daemon) = self.add_scope(
+            Some((anchor, spawner)),
+            Some(task),
+            &ScopeKind::Group { within },
+        );
         if let Some(home) = self.scopes[visible].home() {
             // The daemon is meant to outlive the timeouts of the scopes that keep it.
             let Inherited {
@@ -305,7 +346,7 @@ impl State {
     pub(crate) fn open_arm(
         &mut self,
         coordinator: ProcessKey,
-        task: Task,
+        task: Option<Task>,
         kind: ScopeKind,
     ) -> ProcessKey {
         let scope_key = self.processes[coordinator].scope;
@@ -330,12 +371,13 @@ impl State {
     }
 
     /// Makes a scope, and then its first process (rule 3). `origin` holds the caller or anchor that
-    /// the scope belongs to, and the running process.
+    /// the scope belongs to, and the running process. With no task, the process is the running frame of
+    /// a thin scope.
     #[inline(always)]
-    fn add_scope<O: Opening>(
+    pub(super) fn add_scope<O: Opening>(
         &mut self,
         origin: Option<(ProcessKey, ProcessKey)>,
-        task: Task,
+        task: Option<Task>,
         opening: &O,
     ) -> (ScopeKey, ProcessKey) {
         let kind = opening.kind();
@@ -385,9 +427,12 @@ impl State {
             .scopes
             .insert_with_key(move |_| ScopeNode::new(caller, kind, inherited, now));
         let scope = &mut self.scopes[scope_key];
-        task.write_label(&mut scope.label);
+        match &task {
+            Some(task) => task.write_label(&mut scope.label),
+            None => scope.label = running::label(),
+        }
         let first = scope.members.push_back(&mut self.processes, move || {
-            ProcessNode::new(Some(task), scope_key, flags)
+            ProcessNode::new(task, scope_key, flags)
         });
         if let Some(caller) = caller {
             self.set_child(caller, scope_key);

@@ -117,6 +117,13 @@ impl TreeOptions {
         }
     }
 
+    /// Whether the root may start thin. Nothing may follow or choose the steps of its processes.
+    pub(in crate::kernel) fn may_be_thin(&mut self) -> bool {
+        let is_watched = !self.observers.is_empty() || self.journal.is_some();
+        let is_steered = self.seed.is_some() || self.interruption.is_some();
+        !is_watched && !is_steered && self.scheduler.get_mut().is_none()
+    }
+
     /// Whether the tree may take over the memory of an earlier one, and leave its own to a later one.
     pub(in crate::kernel) fn is_reusable(&self) -> bool {
         !self.is_run && self.idle.is_none() && !self.is_explored()

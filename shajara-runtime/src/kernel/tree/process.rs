@@ -96,7 +96,7 @@ impl ProcessNode {
     pub(super) fn put_back(&mut self, task: Task, signals: Signals, more: Flags) {
         // The old value is `None`, and forgetting it saves the check for that.
         std::mem::forget(self.task.replace(task));
-        self.flags |= more | (Flags::from_bits_retain(signals.bits().into()) & Flags::SUSPENSION);
+        self.flags |= more | Flags::of_suspension(signals);
         self.flags.debug_check();
     }
 }

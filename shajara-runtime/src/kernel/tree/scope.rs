@@ -78,7 +78,7 @@ pub(crate) enum ScopeKind {
 impl ScopeKind {
     /// Whether this is an arm whose failure fails its combinator.
     pub(super) fn fails_parent(self) -> bool {
-        matches!(self, Self::Arm { mode, .. } if matches!(mode, ArmMode::Every | ArmMode::First))
+        matches!(self, Self::Arm { mode, .. } if mode.fails_combinator())
     }
 }
 

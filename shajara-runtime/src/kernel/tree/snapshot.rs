@@ -20,10 +20,10 @@ const PATIENCE: Duration = Duration::from_millis(250);
 /// One tree's part of a snapshot, and the subtrees that are still to be added under its scopes.
 #[derive(Default)]
 pub(crate) struct PartialSnapshot {
-    scopes: Vec<ScopeSnapshot>,
+    pub(super) scopes: Vec<ScopeSnapshot>,
     /// Each with the index of its parent scope, and whether that belongs to a daemon.
     subtrees: Vec<((usize, bool), Arc<dyn Subtree>)>,
-    oldest_timer: Duration,
+    pub(super) oldest_timer: Duration,
     pub(in crate::kernel) progress: Progress,
 }
 

@@ -7,7 +7,7 @@ use super::flags::Flags;
 use super::process::ProcessNode;
 use crate::base::label::Site;
 use crate::base::sync::{Arc, AtomicBool, Ordering::*, Weak};
-use crate::kernel::raw::{ProcessKey, Task, with_tree};
+use crate::kernel::raw::{ProcessKey, Task, with_promoted_tree};
 use crate::kernel::schedule::{Signals, signals};
 
 /// What the run loop does after a suspension.
@@ -129,7 +129,7 @@ impl Suspension {
     /// Makes one for the wait that the running process is in. Outside a process, it is never
     /// current.
     pub(crate) fn next() -> Self {
-        with_tree(|tree| {
+        with_promoted_tree(|tree| {
             let Some(tree) = tree.filter(|_| signals::is_under_way()) else {
                 return Self::default();
             };

@@ -30,13 +30,19 @@ pub(crate) struct Recorder {
 /// Starts the journal of a tree in the program's recording, if that is on.
 #[inline]
 pub(crate) fn journal_of_program(placement: Placement) -> Option<Arc<dyn Journal>> {
-    if !IS_ON.load(Acquire) {
+    if !Recorder::is_on() {
         return None;
     }
     PROGRAM.local().lock().as_ref()?.journal(placement)
 }
 
 impl Recorder {
+    /// Whether the program is being recorded.
+    #[inline]
+    pub(crate) fn is_on() -> bool {
+        IS_ON.load(Acquire)
+    }
+
     pub(crate) fn of_run(clock: Clock) -> Self {
         Self::new(Core::new(clock, DEFAULT_BYTES, false))
     }

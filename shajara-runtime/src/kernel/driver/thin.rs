@@ -1,0 +1,372 @@
+//! Polls a tree's scopes while they are thin, with the executor's own waker, and builds the tree when
+//! one of them needs it. `tree/thin` says what thin scopes can do.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::num::NonZero;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::task::{Context, Waker};
+use std::{mem, ptr};
+
+use super::Driver;
+use super::alarm::Alarm;
+use crate::base::sync::Arc;
+use crate::error::catch_drop;
+use crate::kernel::raw::{StoppedTask, Task, WakeInPlace, enter_thin, with_waker_in_place};
+use crate::kernel::running;
+use crate::kernel::schedule::{Signals, TreeHandle, signals, unwound};
+use crate::kernel::time::Clock;
+use crate::kernel::tree::{
+    Flags, PartialSnapshot, Step, ThinScopes, Tree, TreeOptions, current, if_thin,
+};
+use crate::sys::executor;
+
+/// How many a thread keeps for reuse. Each keeps its alarm, which usually serves the next timeout too.
+const KEPT: usize = 64;
+
+thread_local! {
+    #[allow(clippy::vec_box, reason = "they are large, and must not be copied")]
+    static SPARE: RefCell<Vec<Box<ThinTree>>> = const { RefCell::new(Vec::new()) };
+}
+
+/// A tree that has started, and may not have been built.
+pub(in crate::kernel) struct ThinTree {
+    scopes: RefCell<ThinScopes>,
+    /// `None` stands for the defaults.
+    options: Cell<Option<Box<TreeOptions>>>,
+    /// Is present once the scopes have been promoted.
+    driver: OnceCell<Box<Driver>>,
+    alarm: Alarm,
+    /// Whether the alarm has an executor's waker.
+    is_timed: bool,
+    /// Whether the next poll has nothing to do.
+    pub(in crate::kernel) skips_poll: bool,
+}
+
+/// How a poll leaves a [`ThinTree`].
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Polled {
+    /// The root has its value, or has been cancelled.
+    Ended,
+    Waiting,
+    /// Its driver must be polled now.
+    Promoted,
+}
+
+/// Gives a tree that is being promoted its handle. It must run no user code.
+pub(crate) type Share<'a> = &'a mut dyn FnMut() -> Arc<TreeHandle>;
+
+/// Whether `SHAJARA_PROMOTE` asks for every tree to be built at its start. Only a debug build reads it, so
+/// that the tests can run both ways.
+#[inline]
+pub(crate) fn always_promotes() -> bool {
+    static IS_SET: OnceLock<bool> = OnceLock::new();
+    cfg!(debug_assertions) && *IS_SET.get_or_init(|| std::env::var_os("SHAJARA_PROMOTE").is_some())
+}
+
+impl ThinTree {
+    #[inline]
+    pub(in crate::kernel) fn start(
+        entry: Task,
+        mut options: Option<Box<TreeOptions>>,
+    ) -> Box<Self> {
+        let spare = SPARE.try_with(|spare| spare.borrow_mut().pop());
+        let mut tree = spare.ok().flatten().unwrap_or_else(Self::new);
+        tree.scopes
+            .get_mut()
+            .open_root(entry, options.as_deref_mut());
+        tree.options.set(options);
+        tree
+    }
+
+    fn new() -> Box<Self> {
+        Box::new(Self {
+            scopes: RefCell::default(),
+            options: Cell::new(None),
+            driver: OnceCell::new(),
+            alarm: Alarm::new(Clock::default()),
+            is_timed: false,
+            skips_poll: false,
+        })
+    }
+
+    /// Keeps the memory of a tree that has ended or been promoted, and returns the driver of the latter.
+    #[inline]
+    pub(super) fn retire(mut self: Box<Self>) -> Option<Box<Driver>> {
+        if mem::take(&mut self.is_timed) {
+            self.alarm.retarget(None);
+        }
+        self.scopes.get_mut().clock = Clock::default();
+        self.skips_poll = false;
+        let (_options, driver) = (self.options.take(), self.driver.take());
+        let _ = SPARE.try_with(|spare| {
+            let mut spare = spare.borrow_mut();
+            if spare.len() < KEPT {
+                spare.push(self);
+            }
+        });
+        driver
+    }
+
+    /// Like `retire`, for a tree that has ended.
+    #[inline]
+    pub(in crate::kernel) fn finish(self: Box<Self>) {
+        self.retire();
+    }
+
+    #[inline]
+    pub(in crate::kernel) fn has_defer(&self) -> bool {
+        self.scopes.borrow().has_defer()
+    }
+
+    pub(super) fn is_promoted(&self) -> bool {
+        self.driver.get().is_some()
+    }
+
+    /// Polls each frame that the executor may have been woken for.
+    #[inline]
+    pub(in crate::kernel) fn poll(&mut self, executor: &Waker, share: Share<'_>) -> Polled {
+        if mem::take(&mut self.skips_poll) {
+            return Polled::Waiting;
+        }
+        let idle = (self.options.get_mut().as_ref()).and_then(|it| it.idle.as_ref());
+        idle.inspect(|idle| idle.note_work());
+        self.scopes.get_mut().wake();
+        let polled = self.run(executor, share);
+        if polled == Polled::Waiting && !(self.scopes().may_wait && self.set_alarm(executor)) {
+            self.promote(share());
+            return Polled::Promoted;
+        }
+        polled
+    }
+
+    /// Drops every frame, innermost first. None may have cleanup.
+    pub(in crate::kernel) fn cancel(&mut self, share: Share<'_>) -> Polled {
+        self.scopes.get_mut().cancel_root();
+        self.run(Waker::noop(), share)
+    }
+
+    pub(in crate::kernel) fn scopes(&mut self) -> &mut ThinScopes {
+        self.scopes.get_mut()
+    }
+
+    pub(super) fn partial_snapshot(&self) -> PartialSnapshot {
+        match self.driver.get() {
+            Some(driver) => driver.tree.state.borrow().partial_snapshot(),
+            None => self.scopes.borrow().partial_snapshot(),
+        }
+    }
+
+    #[inline]
+    fn run(&mut self, executor: &Waker, share: Share<'_>) -> Polled {
+        let poll = ThinPoll {
+            tree: self,
+            share: Cell::new(Some(share)),
+            waker: FrameWaker {
+                executor,
+                is_kept: AtomicBool::new(false),
+                of_process: OnceLock::new(),
+            },
+        };
+        signals::with_fresh_signals(|| enter_thin(&poll, || poll.run()));
+        drop(poll);
+        let scopes = self.scopes.get_mut();
+        scopes.tally.flush();
+        match self.driver.get_mut().map(|it| &mut **it) {
+            Some(Driver { tree, state }) => {
+                tree.leave_spare_waker(tree.running.get(), &mut state.spare);
+                Polled::Promoted
+            }
+            None if scopes.has_ended() => Polled::Ended,
+            None => Polled::Waiting,
+        }
+    }
+
+    /// Has `executor` woken for the earliest timeout. Returns false if that is due, or if no alarm can be
+    /// set: a tree deals with both.
+    #[inline]
+    fn set_alarm(&mut self, executor: &Waker) -> bool {
+        let scopes = self.scopes.get_mut();
+        let Some(deadline) = scopes.next_deadline() else {
+            return true;
+        };
+        self.is_timed = true;
+        self.alarm.retarget(Some(executor));
+        self.alarm.serves(deadline)
+            || scopes.now() < deadline
+                && self
+                    .alarm
+                    .try_set(Some(deadline), || executor.clone())
+                    .is_ok()
+    }
+
+    /// Builds the tree.
+    #[cold]
+    pub(super) fn promote(&self, handle: Arc<TreeHandle>) -> &Driver {
+        let mut options = self.options.take().map(|it| *it).unwrap_or_default();
+        let mut driver = Driver::unopened(handle, &mut options);
+        let mut scopes = self.scopes.borrow_mut();
+        // What the running frame has signalled, such as that it is in cleanup, is not true of the others.
+        signals::with_fresh_signals(|| {
+            signals::begin(Signals::empty());
+            driver.tree.adopt(&mut scopes, options);
+        });
+        scopes.tally.flush();
+        self.driver.get_or_init(|| driver)
+    }
+}
+
+/// One poll of a [`ThinTree`], as the running frame's operations find it.
+pub(in crate::kernel) struct ThinPoll<'a> {
+    tree: &'a ThinTree,
+    share: Cell<Option<Share<'a>>>,
+    waker: FrameWaker<'a>,
+}
+
+impl ThinPoll<'_> {
+    #[inline(always)]
+    pub(in crate::kernel) fn scopes(&self) -> &RefCell<ThinScopes> {
+        &self.tree.scopes
+    }
+
+    /// Builds the tree, whose running process the running frame becomes.
+    pub(in crate::kernel) fn promote(&self) -> &Tree {
+        let share = self.share.take().expect("scopes are promoted once");
+        let Driver { tree, state } = self.tree.promote(share());
+        state.spare.assign(tree.running.get());
+        (self.waker.of_process).get_or_init(|| state.spare.clone().into());
+        tree
+    }
+
+    /// Runs frames until none is ready, or they have been promoted.
+    fn run(&self) {
+        signals::replace_waker(self.waker.address());
+        with_waker_in_place(&self.waker, |waker| {
+            let context = &mut Context::from_waker(waker);
+            while !self.tree.is_promoted() {
+                let step = self.scopes().borrow_mut().next_step();
+                self.waker.is_kept.store(false, Relaxed);
+                signals::begin(Signals::empty());
+                match step {
+                    Step::Resume(task) => match unwound(task.resume(context)) {
+                        Ok(task) => self.suspend(task),
+                        Err(stopped) => self.end(stopped),
+                    },
+                    Step::Drop(task) => self.end(task.stop()),
+                    Step::Promote => running_tree(|_| ()),
+                    Step::Wait => break,
+                }
+            }
+        });
+    }
+
+    #[inline]
+    fn suspend(&self, task: Task) {
+        let has_kept_waker = self.waker.is_kept.load(Relaxed);
+        if self.tree.is_promoted() {
+            return suspend_process(Some(task), has_kept_waker);
+        }
+        let mut scopes = self.scopes().borrow_mut();
+        scopes.put_back(task);
+        if !scopes.try_suspend(has_kept_waker) {
+            drop(scopes);
+            suspend_process(None, has_kept_waker);
+        } else if signals::is_raised(Signals::CEDED) && executor::is_budget_spent() {
+            // tokio's futures now return `Pending` until their task has yielded.
+            scopes.is_yielding = true;
+            drop(scopes);
+            self.waker.executor.wake_by_ref();
+        }
+    }
+
+    /// Ends the running frame's scope. Each destructor on the way may promote it.
+    #[inline]
+    fn end(&self, mut stopped: StoppedTask) {
+        stopped.drop_frame();
+        if !self.tree.is_promoted() {
+            self.drop_context();
+        }
+        if self.tree.is_promoted() || !self.scopes().borrow().can_end(&stopped) {
+            return running_tree(|tree| tree.end_poll(tree.running.get(), Err(stopped)));
+        }
+        let error = self.scopes().borrow().error_of_arm(&stopped);
+        let ended = stopped.end();
+        if self.tree.is_promoted() {
+            return running_tree(|tree| tree.remove_process(tree.running.get(), ended));
+        }
+        self.scopes().borrow_mut().end(error);
+    }
+
+    #[inline]
+    fn drop_context(&self) {
+        let context = self.scopes().borrow_mut().take_context();
+        for value in context.into_iter().flat_map(|it| it.into_values()) {
+            if let Err(panic) = catch_drop(value) {
+                running_tree(|tree| {
+                    let scope = tree.state.borrow().scope_of(tree.running.get());
+                    tree.fail_scope(scope, panic.into_raw());
+                });
+            }
+        }
+    }
+}
+
+/// Promotes the scopes unless that has been done, and changes their tree.
+#[cold]
+fn running_tree(change: impl FnOnce(&Tree)) {
+    current(|tree| {
+        change(tree);
+        tree.run_deferred();
+    });
+}
+
+/// Suspends the running frame as a process. With no `task`, the frame has been put back in its scope.
+fn suspend_process(task: Option<Task>, has_kept_waker: bool) {
+    running_tree(|tree| {
+        let (mut state, key) = (tree.state.borrow_mut(), tree.running.get());
+        let task = task.unwrap_or_else(|| state.processes[key].begin_poll(Flags::empty()));
+        if has_kept_waker {
+            // A future has the executor's waker, and needs a poll to get the process's own.
+            state.wake(key);
+        }
+        state.suspend_in_full(key, task);
+    });
+}
+
+/// What a thin frame is polled with. A clone is the executor's waker, or after promotion the process's.
+struct FrameWaker<'a> {
+    executor: &'a Waker,
+    /// Whether the running frame has used the executor's waker.
+    is_kept: AtomicBool,
+    of_process: OnceLock<Waker>,
+}
+
+impl FrameWaker<'_> {
+    fn address(&self) -> Option<NonZero<usize>> {
+        NonZero::new(ptr::from_ref(self).addr())
+    }
+
+    fn target(&self) -> &Waker {
+        self.of_process.get().unwrap_or_else(|| {
+            self.is_kept.store(true, Relaxed);
+            self.executor
+        })
+    }
+}
+
+impl WakeInPlace for FrameWaker<'_> {
+    fn wake_by_ref(&self) {
+        if signals::own_waker() == self.address() {
+            signals::raise(Signals::CEDED);
+        } else {
+            self.target().wake_by_ref();
+        }
+    }
+
+    fn to_waker(&self) -> Waker {
+        if signals::own_waker() == self.address() && if_thin(|it| it.may_wait) == Some(false) {
+            running::promote();
+        }
+        self.target().clone()
+    }
+}

@@ -1,0 +1,67 @@
+//! Describes thin scopes as a tree would describe them, without promoting them.
+
+use super::{ThinScope, ThinScopes, timeout_of};
+use crate::base::label::Label;
+use crate::base::snapshot::{ProcessSnapshot, ScopeSnapshot};
+use crate::kernel::raw::ThinKey;
+use crate::kernel::time::Stamp;
+use crate::kernel::tree::PartialSnapshot;
+
+impl ThinScopes {
+    /// Call this only between polls.
+    pub(crate) fn partial_snapshot(&self) -> PartialSnapshot {
+        let (mut partial, now) = (PartialSnapshot::default(), Stamp::new(self.clock.now()));
+        let timeouts = self.scopes.values().filter(|it| timeout_of(it).is_some());
+        let ages = timeouts.filter_map(|scope| now.since(scope.since));
+        partial.oldest_timer = ages.max().unwrap_or_default();
+        partial.progress.steps = self.steps;
+        partial.progress.has_real_timer = self.next_deadline().is_some();
+        let mut rest = Vec::from_iter(self.order.first().map(|&root| (root, None::<usize>)));
+        while let Some((key, parent)) = rest.pop() {
+            let (place, process) = (partial.scopes.len(), self.snapshot_entry(key, now));
+            let mut scope = ScopeSnapshot::new(process.name.clone(), parent);
+            scope.processes.push(process);
+            partial.scopes.push(scope);
+            if let Some(parent) = parent {
+                partial.scopes[parent].children.push(place);
+            }
+            let newest_first = self.order.iter().rev();
+            let children = newest_first.filter(|&&it| self.scopes[it].parent == Some(key));
+            rest.extend(children.map(|&child| (child, Some(place))));
+        }
+        partial
+    }
+
+    fn snapshot_entry(&self, key: ThinKey, now: Stamp) -> ProcessSnapshot {
+        let scope = &self.scopes[key];
+        let label = scope.label();
+        let (wait, site) = match (self.child_scope(key), scope.mark) {
+            (Some(child), _) => {
+                let child = self.scopes[child].label();
+                (Some(format!("scope `{}`", child.name())), child.site)
+            }
+            _ if scope.is_queued => (None, label.site),
+            (None, Some(mark)) => (Some(format!("`{}`", mark.what)), mark),
+            (None, None) if scope.children > 0 => (Some("its arms".to_owned()), label.site),
+            (None, None) => (Some("its future".to_owned()), label.site),
+        };
+        ProcessSnapshot {
+            name: label.name().into_owned(),
+            waited: wait.as_ref().and_then(|_| now.since(scope.since)),
+            calls: scope.calls.clone(),
+            is_blocked: scope.children == 0,
+            wait,
+            site,
+            cleaning: false,
+            canceled: false,
+            daemon: false,
+            running: false,
+        }
+    }
+}
+
+impl ThinScope {
+    fn label(&self) -> Label {
+        self.task.as_ref().expect("no frame is running").label()
+    }
+}
