@@ -30,6 +30,7 @@ pub(crate) fn shard_count() -> usize {
 }
 
 /// Returns this thread's index among `count` shards. Threads are given shards in turn.
+#[inline]
 pub(crate) fn shard_of_thread(count: usize) -> usize {
     static THREADS: AtomicUsize = AtomicUsize::new(0);
     thread_local! {

@@ -97,12 +97,21 @@ impl Tally {
 
     #[inline]
     pub(super) fn flush(&mut self) {
+        if self.opened > 0 || self.ended != [0; 4] {
+            self.add_to(SHARDS.local());
+        }
+    }
+
+    #[inline]
+    fn add_to(&mut self, shard: &Shard) {
         let Self { opened, ended } = mem::take(self);
         if opened > 0 {
-            SHARDS.local().opened.fetch_add(opened, Release);
+            shard.opened.fetch_add(opened, Release);
         }
-        for (end, count) in ended.into_iter().enumerate().filter(|it| it.1 > 0) {
-            SHARDS.local().ended[end].fetch_add(count, Release);
+        for (total, count) in shard.ended.iter().zip(ended) {
+            if count > 0 {
+                total.fetch_add(count, Release);
+            }
         }
     }
 }

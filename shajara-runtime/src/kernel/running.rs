@@ -25,6 +25,7 @@ use crate::kernel::schedule::signals;
 use crate::sys::Instant;
 
 /// Whether this thread is polling a tree, so that blocking would stop all its processes.
+#[inline]
 pub(crate) fn is_in_tree() -> bool {
     with_tree(|tree| tree.is_some()) || with_thin(|thin| thin.is_some())
 }

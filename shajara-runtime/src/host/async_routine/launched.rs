@@ -6,28 +6,37 @@ use std::task::{Context, Poll, ready};
 
 use super::Conversion;
 use super::output::{Output, error_of};
-use super::thin::{self, Became, ThinLaunch};
+use super::thin::{self, ThinLaunch};
+use crate::base::label::Site;
 use crate::base::sync::Arc;
 use crate::error::{ScopeError, report};
 use crate::host::inherit::Inherited;
 use crate::host::launch::Launch;
+use crate::host::launched::Launched;
 use crate::host::request;
-use crate::kernel::{Job, running, trail};
+use crate::kernel::{Job, Join, Polled, running, trail};
 use crate::sys::SendIfThreaded;
 
 pub(super) struct LaunchedRoutine<O>(Stage<Output<O>>);
 
 enum Stage<T> {
-    Thin(ThinLaunch<T>),
+    Thin(ThinLaunch, Join<T>),
     Shared(Launch<T>),
     Ended,
 }
 
+impl<T> Stage<T> {
+    fn of(launched: Arc<Launched>, join: &mut Join<T>) -> Self {
+        Self::Shared(Launch::started(launched, mem::take(join)))
+    }
+}
+
 impl<O: SendIfThreaded + 'static> LaunchedRoutine<O> {
     #[inline]
-    pub(super) fn new(job: Job<(), Output<O>>) -> Self {
+    pub(super) fn new(job: Job<(), Output<O>>, site: &'static Site) -> Self {
         if thin::may_start() {
-            return Self(Stage::Thin(ThinLaunch::new(job)));
+            let (root, join) = job.into_thin_root();
+            return Self(Stage::Thin(ThinLaunch::new(root, site), join));
         }
         let inherited = Inherited::at_first_poll();
         Self(Stage::Shared(Launch::new(job, Arc::default(), inherited)))
@@ -35,14 +44,12 @@ impl<O: SendIfThreaded + 'static> LaunchedRoutine<O> {
 
     #[inline]
     pub(super) fn poll(&mut self, convert: Conversion<O>, context: &mut Context<'_>) -> Poll<O> {
-        match self.take_thin().map(|thin| thin.poll(context.waker())) {
-            Some(Became::Thin(thin)) => {
-                self.0 = Stage::Thin(thin);
-                return Poll::Pending;
+        if let Stage::Thin(thin, join) = &mut self.0 {
+            match thin.poll(context.waker()) {
+                Polled::Waiting => return Poll::Pending,
+                Polled::Ended => return Poll::Ready(value_of(join.take())),
+                Polled::Promoted => self.0 = Stage::of(thin.share(), join),
             }
-            Some(Became::Ended(mut join)) => return Poll::Ready(value_of(join.take())),
-            Some(Became::Shared(launch)) => self.0 = Stage::Shared(launch),
-            None => {}
         }
         self.poll_shared(convert, context)
     }
@@ -82,24 +89,13 @@ impl<O: SendIfThreaded + 'static> LaunchedRoutine<O> {
     }
 }
 
-impl<O> LaunchedRoutine<O> {
-    #[inline]
-    fn take_thin(&mut self) -> Option<ThinLaunch<Output<O>>> {
-        if !matches!(self.0, Stage::Thin(_)) {
-            return None;
-        }
-        match mem::replace(&mut self.0, Stage::Ended) {
-            Stage::Thin(thin) => Some(thin),
-            _ => None,
-        }
-    }
-}
-
 impl<O> Drop for LaunchedRoutine<O> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(launch) = self.take_thin().and_then(ThinLaunch::cancel) {
-            self.0 = Stage::Shared(launch);
+        if let Stage::Thin(thin, join) = &mut self.0
+            && let Some(launched) = thin.cancel()
+        {
+            self.0 = Stage::of(launched, join);
         }
         if let Stage::Shared(launch) = &mut self.0 {
             launch.abandon(Output::into_error);

@@ -167,8 +167,10 @@ where
             if let State::Launched(launched) = this.state {
                 return launched.poll(*this.convert, context);
             }
-            let job = job::<R, K, D>(this.state.take_routine());
-            *this.state = State::Launched(LaunchedRoutine::new(job.erase()));
+            let routine = this.state.take_routine();
+            let site = routine.__definition().site;
+            let job = job::<R, K, D>(routine).erase();
+            *this.state = State::Launched(LaunchedRoutine::new(job, site));
         }
     }
 }

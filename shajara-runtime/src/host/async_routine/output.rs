@@ -64,6 +64,7 @@ impl<O> Output<O> {
     }
 
     /// Gives the value, and the trail of an `Err`, which now leaves the routine's scope.
+    #[inline]
     pub(super) fn claim(mut self) -> (O, Option<Trail>) {
         if let Some(trail) = &self.trail {
             trail.come_out_of(Place::Scope(self.label()));

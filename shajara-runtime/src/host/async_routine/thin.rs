@@ -1,36 +1,31 @@
 //! A launch that only its future knows of, since nobody else would have anything to wait for (rule 23).
 //!
-//! It has no lock, no owner and no tree. It becomes an ordinary [`Launch`] when it is promoted, or when it
+//! It has no lock, no owner and no tree. It becomes an ordinary launch when it is promoted, or when it
 //! suspends with a `defer!` pending.
 
 use std::task::Waker;
 
-use crate::base::label::Label;
+use crate::base::label::{Label, Name, Site};
 use crate::base::sync::Arc;
 use crate::host::current::{self, Entered};
-use crate::host::launch::Launch;
 use crate::host::launched::Launched;
 use crate::host::{recording, request};
-use crate::kernel::{Job, Join, Polled, Share, ThinRoot, always_promotes, running};
+use crate::kernel::{Polled, Share, ThinRoot, always_promotes, running};
 use crate::observe::default_observers;
-use crate::sys::{HAS_THREADS, SendIfThreaded};
+use crate::sys::HAS_THREADS;
 
-pub(super) struct ThinLaunch<T> {
-    root: ThinRoot,
-    join: Join<T>,
-    label: Label,
-}
+const ENDED: &str = "an async routine was polled after it gave its output";
 
-/// What has become of a thin launch.
-pub(super) enum Became<T> {
-    Thin(ThinLaunch<T>),
-    /// Holds the claim on its value, which it has unless it was cancelled.
-    Ended(Join<T>),
-    Shared(Launch<T>),
+pub(super) struct ThinLaunch {
+    /// `None` once it has ended or been shared.
+    root: Option<ThinRoot>,
+    /// Where the routine is defined.
+    site: &'static Site,
+    /// Is present from its promotion until it is shared.
+    promoted: Option<Arc<Launched>>,
 }
 
 /// Whether a launch that starts here would have no parent, `Scope` or observer, and inherit nothing.
-#[inline]
 pub(super) fn may_start() -> bool {
     HAS_THREADS
         && is_outside_of_launches()
@@ -40,77 +35,77 @@ pub(super) fn may_start() -> bool {
         && !always_promotes()
 }
 
-#[inline]
 fn is_outside_of_launches() -> bool {
     !running::is_in_tree() && current::address().is_none()
 }
 
-impl<T: SendIfThreaded + 'static> ThinLaunch<T> {
+impl ThinLaunch {
     /// Call this only if a launch [`may_start`] thin.
     #[inline]
-    pub(super) fn new(job: Job<(), T>) -> Self {
-        let label = job.label();
-        let (root, join) = job.into_thin_root();
-        Self { root, join, label }
+    pub(super) fn new(root: ThinRoot, site: &'static Site) -> Self {
+        Self {
+            root: Some(root),
+            site,
+            promoted: None,
+        }
     }
-}
 
-impl<T> ThinLaunch<T> {
-    /// A shared launch that this returns must be polled at once.
-    #[inline]
-    pub(super) fn poll(self, executor: &Waker) -> Became<T> {
+    /// After `Promoted`, it must be [shared](Self::share) and polled again at once.
+    pub(super) fn poll(&mut self, executor: &Waker) -> Polled {
+        // A process that polls it must be able to wait for it.
         if !is_outside_of_launches() {
-            // The process that polls it must be able to wait for it.
-            return Became::Shared(self.share(None));
+            return Polled::Promoted;
         }
-        match self.step(|root, share| root.poll(executor, share)) {
-            Became::Thin(mut thin) if thin.root.has_defer() => {
-                thin.root.skip_next_poll();
-                Became::Shared(thin.share(None))
-            }
-            became => became,
+        let polled = self.step(|root, share| root.poll(executor, share));
+        if let Some(root) = &mut self.root
+            && polled == Polled::Waiting
+            && root.has_defer()
+        {
+            root.skip_next_poll();
+            return Polled::Promoted;
         }
+        polled
     }
 
     /// Drops the frames in place if it can. Otherwise returns a launch to abandon.
-    pub(super) fn cancel(self) -> Option<Launch<T>> {
-        let became = match is_outside_of_launches() {
-            true => self.step(ThinRoot::try_cancel),
-            false => Became::Thin(self),
-        };
-        let launch = match became {
-            Became::Thin(thin) => thin.share(None),
-            Became::Shared(launch) => launch,
-            Became::Ended(_) => return None,
-        };
-        launch.launched().join_owner_here();
-        Some(launch)
+    #[inline]
+    pub(super) fn cancel(&mut self) -> Option<Arc<Launched>> {
+        self.root.as_ref()?;
+        self.cancel_root()
+    }
+
+    fn cancel_root(&mut self) -> Option<Arc<Launched>> {
+        if is_outside_of_launches() && self.step(ThinRoot::try_cancel) == Polled::Ended {
+            return None;
+        }
+        let launched = self.share();
+        launched.join_owner_here();
+        Some(launched)
+    }
+
+    /// Turns it into an ordinary launch.
+    pub(super) fn share(&mut self) -> Arc<Launched> {
+        let launched = (self.promoted.take()).unwrap_or_else(|| launched_at(self.site));
+        launched.receive(self.root.take().expect(ENDED));
+        launched
     }
 
     #[inline]
-    fn step(mut self, step: impl FnOnce(&mut ThinRoot, Share<'_>) -> Polled) -> Became<T> {
-        let mut promoted = None;
-        let polled = step(&mut self.root, &mut || {
-            let launched = Launched::for_thin_root(self.label.clone());
-            let handle = launched.tree.shared_handle();
-            promoted = Some((Entered::new(Some(launched.clone())), launched));
-            handle
+    fn step(&mut self, step: impl FnOnce(&mut ThinRoot, Share<'_>) -> Polled) -> Polled {
+        let mut _entered = None;
+        let polled = step(self.root.as_mut().expect(ENDED), &mut || {
+            let launched = self.promoted.insert(launched_at(self.site));
+            _entered = Some(Entered::new(Some(launched.clone())));
+            launched.tree.shared_handle()
         });
-        let launched = promoted.map(|(_entered, launched)| launched);
-        match polled {
-            Polled::Waiting => Became::Thin(self),
-            Polled::Promoted => Became::Shared(self.share(launched)),
-            Polled::Ended => {
-                self.root.finish();
-                Became::Ended(self.join)
-            }
+        if let Some(root) = self.root.take_if(|_| polled == Polled::Ended) {
+            root.finish();
         }
+        polled
     }
+}
 
-    #[cold]
-    fn share(self, launched: Option<Arc<Launched>>) -> Launch<T> {
-        let launched = launched.unwrap_or_else(|| Launched::for_thin_root(self.label));
-        launched.receive(self.root);
-        Launch::started(launched, self.join)
-    }
+fn launched_at(site: &'static Site) -> Arc<Launched> {
+    let name = Some(Name::Static(site.what));
+    Launched::for_thin_root(Label { name, site })
 }

@@ -36,6 +36,7 @@ impl Alarm {
         Self { clock, set, waker }
     }
 
+    #[inline]
     pub(super) fn retarget(&self, target: Option<&Waker>) {
         if let Some(waker) = &self.waker {
             let target = target.cloned();

@@ -11,7 +11,7 @@ use std::{mem, ptr};
 use super::Driver;
 use super::alarm::Alarm;
 use crate::base::sync::Arc;
-use crate::error::catch_drop;
+use crate::error::Panic;
 use crate::kernel::raw::{StoppedTask, Task, WakeInPlace, enter_thin, with_waker_in_place};
 use crate::kernel::running;
 use crate::kernel::schedule::{Signals, TreeHandle, signals, unwound};
@@ -65,7 +65,6 @@ pub(crate) fn always_promotes() -> bool {
 }
 
 impl ThinTree {
-    #[inline]
     pub(in crate::kernel) fn start(
         entry: Task,
         mut options: Option<Box<TreeOptions>>,
@@ -119,6 +118,7 @@ impl ThinTree {
         self.scopes.borrow().has_defer()
     }
 
+    #[inline(always)]
     pub(super) fn is_promoted(&self) -> bool {
         self.driver.get().is_some()
     }
@@ -140,9 +140,11 @@ impl ThinTree {
         polled
     }
 
-    /// Drops every frame, innermost first. None may have cleanup.
-    pub(in crate::kernel) fn cancel(&mut self, share: Share<'_>) -> Polled {
-        self.scopes.get_mut().cancel_root();
+    /// Drops every frame, innermost first, unless one has cleanup.
+    pub(in crate::kernel) fn try_cancel(&mut self, share: Share<'_>) -> Polled {
+        if !self.scopes.get_mut().try_cancel_root() {
+            return Polled::Waiting;
+        }
         self.run(Waker::noop(), share)
     }
 
@@ -260,15 +262,14 @@ impl ThinPoll<'_> {
         });
     }
 
-    #[inline]
+    #[inline(always)]
     fn suspend(&self, task: Task) {
         let has_kept_waker = self.waker.is_kept.load(Relaxed);
         if self.tree.is_promoted() {
             return suspend_process(Some(task), has_kept_waker);
         }
         let mut scopes = self.scopes().borrow_mut();
-        scopes.put_back(task);
-        if !scopes.try_suspend(has_kept_waker) {
+        if !scopes.try_suspend(task, has_kept_waker) {
             drop(scopes);
             suspend_process(None, has_kept_waker);
         } else if signals::is_raised(Signals::CEDED) && executor::is_budget_spent() {
@@ -280,11 +281,14 @@ impl ThinPoll<'_> {
     }
 
     /// Ends the running frame's scope. Each destructor on the way may promote it.
-    #[inline]
+    #[inline(always)]
     fn end(&self, mut stopped: StoppedTask) {
         stopped.drop_frame();
         if !self.tree.is_promoted() {
-            self.drop_context();
+            let context = self.scopes().borrow_mut().take_context();
+            if let Some(context) = context {
+                context.drop_values(fail_running_scope);
+            }
         }
         if self.tree.is_promoted() || !self.scopes().borrow().can_end(&stopped) {
             return running_tree(|tree| tree.end_poll(tree.running.get(), Err(stopped)));
@@ -296,19 +300,13 @@ impl ThinPoll<'_> {
         }
         self.scopes().borrow_mut().end(error);
     }
+}
 
-    #[inline]
-    fn drop_context(&self) {
-        let context = self.scopes().borrow_mut().take_context();
-        for value in context.into_iter().flat_map(|it| it.into_values()) {
-            if let Err(panic) = catch_drop(value) {
-                running_tree(|tree| {
-                    let scope = tree.state.borrow().scope_of(tree.running.get());
-                    tree.fail_scope(scope, panic.into_raw());
-                });
-            }
-        }
-    }
+fn fail_running_scope(panic: Panic) {
+    running_tree(|tree| {
+        let scope = tree.state.borrow().scope_of(tree.running.get());
+        tree.fail_scope(scope, panic.into_raw());
+    });
 }
 
 /// Promotes the scopes unless that has been done, and changes their tree.

@@ -37,9 +37,9 @@ impl Outer {
 impl Drop for Outer {
     #[inline]
     fn drop(&mut self) {
-        TREE.set(self.tree);
-        THIN.set(self.thin);
-        RUNNING.set(self.running);
+        TREE.replace(self.tree);
+        THIN.replace(self.thin);
+        RUNNING.replace(self.running);
     }
 }
 
@@ -76,7 +76,7 @@ fn promote() -> Option<NonNull<Tree>> {
     // SAFETY: as in `with_thin`. The tree is borrowed from the poll, so it too outlives the
     // `enter_thin`, which unsets it.
     let tree = NonNull::from(unsafe { THIN.take()?.as_ref() }.promote());
-    TREE.set(Some(tree));
+    TREE.replace(Some(tree));
     Some(tree)
 }
 

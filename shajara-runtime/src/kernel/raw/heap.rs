@@ -1,21 +1,18 @@
-//! The memory of tasks. A tree keeps a few small blocks that its tasks have freed, since the next
+//! The memory of tasks. A thread keeps a few small blocks that its tasks have freed, since the next
 //! task is usually of the same size, and the allocator takes a tenth of a short process's time.
 
 use std::alloc::{self, Layout};
 use std::cell::Cell;
 use std::ptr::NonNull;
 
-use super::current::with_tree;
-
 /// Blocks of under `SIZES` words are kept, at most `KEPT` of each size. A debug build keeps none,
 /// so that a memory checker sees every use after a free.
-const SIZES: usize = 32;
+const SIZES: usize = 64;
 const KEPT: usize = 4;
 const WORD: usize = 8;
 
 /// One free list for each size, linked through the blocks themselves.
-#[derive(Default)]
-pub(crate) struct BlockCache([Cell<Option<NonNull<Spare>>>; SIZES]);
+struct BlockCache([Cell<Option<NonNull<Spare>>>; SIZES]);
 
 struct Spare {
     next: Option<NonNull<Spare>>,
@@ -23,10 +20,11 @@ struct Spare {
     count: usize,
 }
 
-// SAFETY: the blocks are plain memory of the global allocator, and nothing else points to them.
-unsafe impl Send for BlockCache {}
+thread_local! {
+    static CACHE: BlockCache = const { BlockCache([const { Cell::new(None) }; SIZES]) };
+}
 
-/// Calls `change` with the current tree's free list for blocks of exactly this layout, if it has
+/// Calls `change` with this thread's free list for blocks of exactly this layout, if it has
 /// one.
 #[inline(always)]
 fn with_list<R>(
@@ -35,7 +33,7 @@ fn with_list<R>(
 ) -> Option<R> {
     let fits = layout.align() == WORD && layout.size() >= size_of::<Spare>();
     let index = fits.then(|| layout.size() / WORD)?;
-    with_tree(|tree| change(tree?.block_cache.0.get(index)?))
+    CACHE.try_with(|cache| change(cache.0.get(index)?)).ok()?
 }
 
 /// Returns uninitialised memory.

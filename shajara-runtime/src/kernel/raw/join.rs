@@ -88,6 +88,12 @@ unsafe impl<T> Sync for Join<T> {}
 
 impl<T> Unpin for Join<T> {}
 
+impl<T> Default for Join<T> {
+    fn default() -> Self {
+        Self(None, PhantomData)
+    }
+}
+
 impl<T> Join<T> {
     /// Marks the join as held by the caller of the task's scope, which saves an atomic exchange at
     /// the task's end.

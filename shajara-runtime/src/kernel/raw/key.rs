@@ -46,8 +46,3 @@ word_key! {
     /// Names a scope in its tree.
     ScopeKey
 }
-
-word_key! {
-    /// Names a scope that is not in a tree yet.
-    ThinKey
-}

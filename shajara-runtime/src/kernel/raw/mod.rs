@@ -76,10 +76,9 @@ pub(in crate::kernel) use self::current::{
     enter_thin, enter_tree, with_promoted_tree, with_thin, with_tree,
 };
 pub(crate) use self::current::{is_task_running, running_label};
-pub(crate) use self::heap::BlockCache;
 pub use self::job::Job;
 pub(crate) use self::join::Join;
-pub(crate) use self::key::{ProcessKey, ScopeKey, ThinKey};
+pub(crate) use self::key::{ProcessKey, ScopeKey};
 pub(crate) use self::paired::Paired;
 pub(crate) use self::root::{LaunchedTree, LocalTree, Root, ThinRoot};
 pub(crate) use self::spawn::AbortHandle;

@@ -146,10 +146,7 @@ impl ThinRoot {
 
     /// Drops the frames in place, unless one has cleanup. A destructor may still promote the tree.
     pub(crate) fn try_cancel(&mut self, share: Share<'_>) -> Polled {
-        if self.0.scopes().has_cleanup() {
-            return Polled::Waiting;
-        }
-        self.0.cancel(share)
+        self.0.try_cancel(share)
     }
 
     /// Whether a `defer!` is pending.

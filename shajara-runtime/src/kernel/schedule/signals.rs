@@ -104,26 +104,28 @@ pub(in crate::kernel) fn begin(signals: Signals) {
     );
     let [low, high] = signals.bits().to_le_bytes();
     SIGNALS.with(|bytes| (bytes[0].set(low), bytes[1].set(high)));
-    SPENT.set(0);
-    MARK.set(None);
-    DEPTH.set(0);
+    SPENT.replace(0);
+    MARK.replace(None);
+    DEPTH.replace(0);
 }
 
 /// Runs `drive` with the signals of the current poll saved, so that it may poll another tree.
 ///
 /// The signals are restored even after a panic, such as a waker's. An `UNWIND` left over from the
 /// inner tree would make the outer one drop a frame that has a child scope.
+#[inline(always)]
 pub(crate) fn with_fresh_signals<R>(drive: impl FnOnce() -> R) -> R {
     struct Outer(Signals, u32, Option<&'static Site>, Address, usize);
 
     impl Drop for Outer {
+        #[inline(always)]
         fn drop(&mut self) {
             let Self(signals, spent, mark, waker, depth) = *self;
             begin(signals);
-            SPENT.set(spent);
-            MARK.set(mark);
-            WAKER.set(waker);
-            DEPTH.set(depth);
+            SPENT.replace(spent);
+            MARK.replace(mark);
+            WAKER.replace(waker);
+            DEPTH.replace(depth);
         }
     }
 
@@ -174,7 +176,7 @@ pub(in crate::kernel) fn pass_call(call: Call) {
 /// Forgets the calls so far, since the `Pending` that passed them was no suspension.
 #[inline]
 pub(in crate::kernel) fn forget_calls() {
-    DEPTH.set(0);
+    DEPTH.replace(0);
 }
 
 #[inline(always)]
@@ -192,7 +194,7 @@ pub(in crate::kernel) fn copy_calls(into: &mut Vec<Call>) {
 /// Notes where the running process is about to wait, for snapshots and recordings.
 #[inline]
 pub fn mark(site: &'static Site) {
-    MARK.set(Some(site));
+    MARK.replace(Some(site));
 }
 
 #[inline]
@@ -227,14 +229,14 @@ pub(crate) fn budgeted<T>(context: &Context<'_>, poll: impl FnOnce() -> Poll<T>)
     }
     let poll = poll();
     if poll.is_ready() {
-        SPENT.set(SPENT.get() + 1);
+        SPENT.replace(SPENT.get() + 1);
     }
     poll
 }
 
 /// Uses up what is left of the budget for this poll.
 pub(in crate::kernel) fn spend_budget() {
-    SPENT.set(SPENT.get().max(BUDGET));
+    SPENT.replace(SPENT.get().max(BUDGET));
 }
 
 #[cold]
@@ -242,10 +244,10 @@ fn must_yield(context: &Context<'_>) -> bool {
     // Under a foreign waker, `Pending` may never reach the tree, as in a nested `block_on`.
     let unheard = SPENT.get() >= 2 * BUDGET && !is_own(context);
     if unheard || !running::is_in_tree() {
-        SPENT.set(0);
+        SPENT.replace(0);
         return false;
     }
-    SPENT.set(SPENT.get().saturating_add(1));
+    SPENT.replace(SPENT.get().saturating_add(1));
     context.waker().wake_by_ref();
     true
 }

@@ -71,6 +71,11 @@ impl Stamp {
     }
 
     #[inline(always)]
+    pub(crate) fn is_none(self) -> bool {
+        self.0.is_none()
+    }
+
+    #[inline(always)]
     pub(crate) fn or_read(&mut self, read: impl FnOnce() -> Instant) -> Self {
         if self.0.is_none() {
             *self = Self::new(read());

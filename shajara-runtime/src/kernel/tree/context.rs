@@ -6,6 +6,7 @@ use std::mem;
 use super::State;
 use super::flags::Flags;
 use crate::base::sync::Arc;
+use crate::error::{Panic, catch_drop};
 use crate::kernel::raw::ProcessKey;
 
 /// The bindings that a process sees. Cloning it is how a new process inherits them.
@@ -63,11 +64,18 @@ impl ProcessContext {
         mem::replace(&mut self.current, next)
     }
 
-    /// Returns the bound values, newest first, for the caller to drop one at a time. Dropping them
-    /// runs user code, and two panics in one drop would abort the program.
-    pub(crate) fn into_values(self) -> Vec<impl Sized> {
+    /// Drops the bound values, newest first. That runs user code, and two panics in one drop would abort
+    /// the program, so each is dropped alone.
+    pub(crate) fn drop_values(self, mut fail: impl FnMut(Panic)) {
         let all = self.inherited.all().iter().chain(self.current.all());
-        all.rev().map(|binding| binding.1.clone()).collect()
+        if all.clone().count() <= 1 {
+            return catch_drop(self).unwrap_or_else(fail);
+        }
+        let values = Vec::from_iter(all.rev().map(|binding| binding.1.clone()));
+        drop(self);
+        for value in values {
+            catch_drop(value).unwrap_or_else(&mut fail);
+        }
     }
 }
 

@@ -49,9 +49,7 @@ impl Tree {
             let context = mem::take(&mut state.side_entry(key).cold().context);
             let scope_key = state.scope_of(key);
             drop(state);
-            for value in context.into_values() {
-                self.drop_for(scope_key, value);
-            }
+            context.drop_values(|panic| self.fail_scope(scope_key, panic.into_raw()));
             state = self.state.borrow_mut();
         }
         state.close_side_entry(key, with_value);

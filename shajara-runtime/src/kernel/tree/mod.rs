@@ -41,7 +41,7 @@ use slotmap::Key;
 
 use super::counters::Tally;
 use super::driver::{IdleTracker, Outside};
-use super::raw::{BlockCache, ProcessKey, ScopeKey, Task, with_promoted_tree, with_thin};
+use super::raw::{ProcessKey, ScopeKey, Task, with_promoted_tree, with_thin};
 use super::schedule::{Policy, Queue, TreeHandle, WakerState, signals};
 use super::time::{Clock, Stamp, Timers};
 use crate::base::id::{ProcessId, ScopeId};
@@ -94,7 +94,6 @@ pub(in crate::kernel) struct Tree {
     pub(crate) signals_seen: Cell<u32>,
     /// The trail of the failure that is on its way out of a frame.
     pub(crate) trail: Cell<Option<Trail>>,
-    pub(crate) block_cache: BlockCache,
     /// A clone of `handle` that a dropped `AbortHandle` gave back. The next `spawn!` takes it,
     /// which saves two atomic operations.
     pub(crate) spare_handle: Cell<Option<Arc<TreeHandle>>>,
@@ -195,7 +194,6 @@ impl Tree {
             parents: Cell::new(0),
             signals_seen: Cell::new(0),
             trail: Cell::new(None),
-            block_cache: BlockCache::default(),
             spare_handle: Cell::new(None),
             running: Cell::new(ProcessKey::null()),
         }

@@ -2,48 +2,36 @@
 
 use std::mem;
 
+use slotmap::Key;
+
 use super::{ThinKind, ThinScope, ThinScopes};
 use crate::kernel::os_signals;
-use crate::kernel::raw::{ProcessKey, ScopeKey, ThinKey};
+use crate::kernel::raw::ProcessKey;
 use crate::kernel::tree::{Flags, ScopeKind, State, Tree, TreeOptions};
 
 impl Tree {
-    /// Moves the scopes into this tree, which is empty. The frame that was running or last ran becomes
-    /// the running process. No user code runs.
+    /// Moves the scopes into this tree, which is empty. The running frame, if there is one, becomes the
+    /// running process. No user code runs.
     pub(crate) fn adopt(&mut self, thin: &mut ThinScopes, mut options: TreeOptions) {
-        options.is_spawned &= thin.steps == 0;
-        thin.signals_seen = os_signals::total();
-        let (mut options, mut promoted) = (Some(options), Promoted(Vec::new()));
-        for key in mem::take(&mut thin.order) {
-            let scope = &mut thin.scopes[key];
-            let entry = match (scope.parent, options.take()) {
-                (None, Some(options)) => self.open_root(scope.task.take(), options),
-                (parent, _) => {
-                    let parent = promoted.entry(parent.expect("only the first scope is a root"));
-                    let parent = parent.expect("a parent comes before its children");
-                    self.state.get_mut().open_thin(parent, scope)
-                }
-            };
-            self.state.get_mut().restore(entry, scope);
-            promoted.0.push((key, entry));
-        }
-        self.running
-            .set(promoted.entry(thin.running).unwrap_or_default());
+        options.is_spawned &= thin.polls <= 1 && thin.steps == 0;
+        let (root, others) = (thin.scopes.split_first_mut()).expect("the root has not ended");
+        // The entry of each scope, by its place.
+        let mut entries = vec![self.open_root(root.task.take(), options)];
         let state = self.state.get_mut();
+        state.restore(entries[0], root);
+        for scope in others {
+            entries.push(match scope.is_open {
+                true => state.open_thin(entries[scope.parent], scope),
+                false => ProcessKey::null(),
+            });
+        }
         // These were counted when they opened.
-        state.tally.opened -= promoted.0.len() as u64;
-        state.steps += thin.steps;
-        state.adopt_queue(thin, &promoted);
+        state.tally.opened = 0;
+        state.steps += thin.polls;
+        state.adopt_queue(thin, &entries);
+        (self.running).set(entries.get(thin.running).copied().unwrap_or_default());
         thin.scopes.clear();
-    }
-}
-
-/// The entry of each scope, oldest first.
-struct Promoted(Vec<(ThinKey, ProcessKey)>);
-
-impl Promoted {
-    fn entry(&self, key: ThinKey) -> Option<ProcessKey> {
-        self.0.iter().find(|it| it.0 == key).map(|it| it.1)
+        thin.signals_seen = os_signals::total();
     }
 }
 
@@ -51,11 +39,13 @@ impl State {
     /// Opens the child scope or the arm of `caller` that `thin` stands for, and returns its entry.
     fn open_thin(&mut self, caller: ProcessKey, thin: &mut ThinScope) -> ProcessKey {
         let task = thin.task.take();
-        if let ThinKind::Arm(mode, key) = thin.kind {
-            return self.open_arm(caller, task, ScopeKind::Arm { mode, key });
-        }
-        self.processes[caller].flags |= Flags::WAITING;
-        let (scope, entry) = self.add_scope(Some((caller, caller)), task, &());
+        let entry = if let ThinKind::Arm(mode, key) = thin.kind {
+            self.open_arm(caller, task, ScopeKind::Arm { mode, key })
+        } else {
+            self.processes[caller].flags |= Flags::WAITING;
+            self.add_scope(Some((caller, caller)), task, &()).1
+        };
+        let scope = self.processes[entry].scope;
         match thin.kind {
             ThinKind::Timeout(deadline) => {
                 self.reserve_timeout(scope, deadline);
@@ -64,6 +54,7 @@ impl State {
             ThinKind::TailCall => self.scopes[scope].cold().is_tail = true,
             ThinKind::Plain | ThinKind::Arm(..) => {}
         }
+        self.restore(entry, thin);
         entry
     }
 
@@ -72,45 +63,41 @@ impl State {
         if let Some(context) = thin.context.take() {
             *self.context_of(entry) = context;
         }
-        self.processes[entry].flags |= Flags::of_suspension(thin.suspension);
-        let since = thin.since.or_read(|| self.clock.now());
-        let scope = self.scope_of_entry(entry);
-        self.scopes[scope].opened = since;
+        let process = &mut self.processes[entry];
+        process.flags |= Flags::of_suspension(thin.suspension);
+        if !thin.since.is_none() {
+            self.scopes[process.scope].opened = thin.since;
+        }
+        if process.task.is_some() && !thin.calls.is_empty() {
+            process.flags |= Flags::HAS_CALLS;
+            *self.calls.entry(entry, &self.processes) = mem::take(&mut thin.calls);
+        }
         if thin.mark.is_some() {
+            let since = thin.since.or_read(|| self.clock.now());
             let side = self.side_entry(entry);
             (side.mark, side.since) = (thin.mark, since);
         }
-        if !thin.calls.is_empty() && self.processes[entry].task.is_some() {
-            self.processes[entry].flags |= Flags::HAS_CALLS;
-            *self.calls.entry(entry, &self.processes) = mem::take(&mut thin.calls);
-        }
     }
 
-    fn scope_of_entry(&self, entry: ProcessKey) -> ScopeKey {
-        self.processes[entry].scope
-    }
-
-    /// Queues the frames that are ready, and then repeats the cancellations.
-    fn adopt_queue(&mut self, thin: &mut ThinScopes, promoted: &Promoted) {
-        if let Some((coordinator, end)) = thin.ended_arm.take() {
-            let coordinator = promoted.entry(coordinator).expect("it outlives its arms");
-            let scope = self.scope_of_entry(coordinator);
+    /// Queues the frames that are ready, and repeats the cancellations.
+    fn adopt_queue(&mut self, thin: &mut ThinScopes, entries: &[ProcessKey]) {
+        if let Some(end) = thin.ended_arm.take() {
+            let scope = self.processes[entries[thin.running]].scope;
             self.scopes[scope].cold().ended_arms.push_back(end);
         }
-        if let Some(ahead) = thin.ahead.take().and_then(|it| promoted.entry(it)) {
-            self.queue.run_next(ahead);
+        if let Some(ahead) = thin.ahead.take() {
+            self.queue.run_next(entries[ahead]);
         }
-        for key in thin.ready.drain(..).filter_map(|it| promoted.entry(it)) {
-            self.schedule(key);
+        for place in thin.ready.drain(..) {
+            self.wake(entries[place]);
         }
-        for &(key, entry) in &promoted.0 {
-            let scope = &thin.scopes[key];
+        for (scope, &entry) in thin.scopes.iter().zip(entries).filter(|it| it.0.is_open) {
             // Its futures have the executor's waker, and need a poll to get the process's own.
             if scope.has_waker && self.processes[entry].task.is_some() {
                 self.wake(entry);
             }
             if let Some(cause) = scope.stop {
-                self.cancel_scope(self.scope_of_entry(entry), cause);
+                self.cancel_scope(self.processes[entry].scope, cause);
             }
         }
     }

@@ -1,9 +1,8 @@
 //! Describes thin scopes as a tree would describe them, without promoting them.
 
-use super::{ThinScope, ThinScopes, timeout_of};
+use super::{Place, ROOT, ThinScope, ThinScopes};
 use crate::base::label::Label;
 use crate::base::snapshot::{ProcessSnapshot, ScopeSnapshot};
-use crate::kernel::raw::ThinKey;
 use crate::kernel::time::Stamp;
 use crate::kernel::tree::PartialSnapshot;
 
@@ -11,12 +10,12 @@ impl ThinScopes {
     /// Call this only between polls.
     pub(crate) fn partial_snapshot(&self) -> PartialSnapshot {
         let (mut partial, now) = (PartialSnapshot::default(), Stamp::new(self.clock.now()));
-        let timeouts = self.scopes.values().filter(|it| timeout_of(it).is_some());
+        let timeouts = self.scopes.iter().filter(|it| it.timeout().is_some());
         let ages = timeouts.filter_map(|scope| now.since(scope.since));
         partial.oldest_timer = ages.max().unwrap_or_default();
-        partial.progress.steps = self.steps;
+        partial.progress.steps = self.polls;
         partial.progress.has_real_timer = self.next_deadline().is_some();
-        let mut rest = Vec::from_iter(self.order.first().map(|&root| (root, None::<usize>)));
+        let mut rest = vec![(ROOT, None::<usize>)];
         while let Some((key, parent)) = rest.pop() {
             let (place, process) = (partial.scopes.len(), self.snapshot_entry(key, now));
             let mut scope = ScopeSnapshot::new(process.name.clone(), parent);
@@ -25,14 +24,12 @@ impl ThinScopes {
             if let Some(parent) = parent {
                 partial.scopes[parent].children.push(place);
             }
-            let newest_first = self.order.iter().rev();
-            let children = newest_first.filter(|&&it| self.scopes[it].parent == Some(key));
-            rest.extend(children.map(|&child| (child, Some(place))));
+            rest.extend(self.children(key).rev().map(|child| (child, Some(place))));
         }
         partial
     }
 
-    fn snapshot_entry(&self, key: ThinKey, now: Stamp) -> ProcessSnapshot {
+    fn snapshot_entry(&self, key: Place, now: Stamp) -> ProcessSnapshot {
         let scope = &self.scopes[key];
         let label = scope.label();
         let (wait, site) = match (self.child_scope(key), scope.mark) {
