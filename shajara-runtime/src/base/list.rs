@@ -1,10 +1,10 @@
-//! An intrusive doubly linked list over the values of a [`Slab`], with O(1) removal.
+//! An intrusive doubly linked list over the values of an [`Arena`], with O(1) removal.
 //!
-//! A value is in at most one list. Whoever removes a value from the slab must also unlink it.
+//! A value is in at most one list. Whoever removes a value from the arena must also unlink it.
 
 use slotmap::Key;
 
-use super::slab::Slab;
+use super::arena::Arena;
 
 /// A value's neighbours in its list.
 #[derive(Clone, Copy, Default)]
@@ -36,7 +36,7 @@ impl<K: Key> List<K> {
     #[inline(always)]
     pub(crate) fn push_back<V: Linked<K>>(
         &mut self,
-        map: &mut Slab<K, V>,
+        map: &mut Arena<K, V>,
         make: impl FnOnce() -> V,
     ) -> K {
         let previous = self.last;
@@ -59,7 +59,7 @@ impl<K: Key> List<K> {
     /// `None`.
     pub(crate) fn insert_after<V: Linked<K>>(
         &mut self,
-        map: &mut Slab<K, V>,
+        map: &mut Arena<K, V>,
         previous: Option<K>,
         value: V,
     ) -> K {
@@ -78,7 +78,7 @@ impl<K: Key> List<K> {
 
     /// Closes the gap left by a value that had `links` and has been removed from the map.
     #[inline(always)]
-    pub(crate) fn unlink<V: Linked<K>>(&mut self, map: &mut Slab<K, V>, links: Links<K>) {
+    pub(crate) fn unlink<V: Linked<K>>(&mut self, map: &mut Arena<K, V>, links: Links<K>) {
         match links.previous {
             Some(previous) => map[previous].links().next = links.next,
             None => self.first = links.next,

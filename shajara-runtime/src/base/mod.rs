@@ -1,11 +1,11 @@
 //! Building blocks that know nothing of trees: containers, names, locks and plain data.
 
+pub(crate) mod arena;
 pub(crate) mod draw;
 pub(crate) mod id;
 pub(crate) mod label;
 pub(crate) mod list;
 pub(crate) mod sharded;
-pub(crate) mod slab;
 pub(crate) mod snapshot;
 #[cfg(not(shajara_shuttle))]
 pub(crate) mod sync;

@@ -10,8 +10,8 @@ use std::{array, mem};
 use slotmap::DefaultKey;
 
 use super::tree::End;
+use crate::base::arena::Arena;
 use crate::base::sharded::Sharded;
-use crate::base::slab::Slab;
 use crate::sys::Instant;
 
 /// What [`counters`] returns.
@@ -73,11 +73,11 @@ static SHARDS: LazyLock<Sharded<Shard>> = LazyLock::new(|| Sharded::new(|_| Shar
 struct Shard {
     opened: AtomicU64,
     ended: [AtomicU64; 4],
-    cleanups: Mutex<Slab<DefaultKey, Instant>>,
+    cleanups: Mutex<Arena<DefaultKey, Instant>>,
 }
 
 impl Shard {
-    fn cleanups(&self) -> MutexGuard<'_, Slab<DefaultKey, Instant>> {
+    fn cleanups(&self) -> MutexGuard<'_, Arena<DefaultKey, Instant>> {
         self.cleanups.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

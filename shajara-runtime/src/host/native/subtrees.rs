@@ -9,7 +9,7 @@ use std::task::Poll;
 use slotmap::DefaultKey;
 
 use super::batch::{Batch, Executor};
-use crate::base::slab::Slab;
+use crate::base::arena::Arena;
 use crate::base::sync::Arc;
 use crate::error::{RawFailure, ScopeError, catch};
 use crate::kernel::{
@@ -31,7 +31,7 @@ pub fn on_workers<W: Send, T: Send>(mode: ArmMode, source: SourceKind) -> Subtre
 pub struct Subtrees<W, T> {
     mode: ArmMode,
     /// Each arm's index in start order, and its tree.
-    live: Slab<DefaultKey, (usize, Root<W, T>, Member)>,
+    live: Arena<DefaultKey, (usize, Root<W, T>, Member)>,
     started: usize,
     batch: Arc<Batch>,
     guard: SubtreeGuard,
@@ -50,7 +50,7 @@ impl<W: Send, T: Send> Subtrees<W, T> {
         }
         Self {
             mode,
-            live: Slab::default(),
+            live: Arena::default(),
             started: 0,
             batch: Batch::new(mode, source, options, executor),
             guard,

@@ -48,8 +48,8 @@ impl Driver {
     pub(super) fn retire(mut self: Box<Self>) {
         let state = self.tree.state.get_mut();
         let sizes = [
-            state.scopes.slots(),
-            state.processes.slots(),
+            state.scopes.capacity(),
+            state.processes.capacity(),
             self.state.messages.capacity(),
         ];
         if self.state.is_reusable && sizes.iter().all(|&size| size <= SMALL) {

@@ -8,7 +8,7 @@ use std::{iter, mem};
 use slotmap::DefaultKey;
 
 use super::waker::{WakerState, if_current};
-use crate::base::slab::Slab;
+use crate::base::arena::Arena;
 use crate::base::sync::{Arc, AtomicBool, Mutex, Ordering::*};
 use crate::error::RawFailure;
 use crate::kernel::raw::ProcessKey;
@@ -36,7 +36,7 @@ struct Inbox {
     executor: Option<Waker>,
     closed: bool,
     /// The `parallel!` trees that a cancellation of this one reaches at once.
-    exposed: Slab<DefaultKey, Arc<TreeHandle>>,
+    exposed: Arena<DefaultKey, Arc<TreeHandle>>,
 }
 
 pub(in crate::kernel) enum Message {

@@ -66,7 +66,7 @@ impl Tree {
                 state = self.state.borrow_mut();
             }
             let (key, dequeued) = state.queue.pop()?;
-            match state.processes.get_unspilled(key) {
+            match state.processes.get_mut(key) {
                 Some(process) if !process.flags.intersects(UNUSUAL) => {
                     let mut task = process.begin_poll(dequeued);
                     self.running.set(key);

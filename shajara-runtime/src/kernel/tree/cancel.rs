@@ -157,7 +157,7 @@ impl State {
     /// other process runs.
     #[inline]
     fn cancel_waits(&mut self, key: ProcessKey) {
-        if let Some(cold) = &mut self.side_table.entry(key, &self.processes).cold {
+        if let Some(cold) = &mut self.side_table.entry(key).cold {
             cold.suspension = None;
             let subtrees = cold.subtrees.as_ref().map(|it| it.handle.clone());
             self.deferred

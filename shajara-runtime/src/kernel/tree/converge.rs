@@ -18,10 +18,7 @@ impl Tree {
     #[inline(always)]
     pub(crate) fn remove_process(&self, key: ProcessKey, ended: TaskEnd) {
         let mut state = self.state.borrow_mut();
-        let flags = state
-            .processes
-            .get_unspilled(key)
-            .map(|process| process.flags);
+        let flags = state.processes.get_mut(key).map(|process| process.flags);
         if flags.is_none_or(|flags| flags.intersects(Flags::HAS_SIDE_ENTRY | Flags::OBSERVED)) {
             drop(state);
             self.close_side_entry(key, ended.with_value);
@@ -78,7 +75,7 @@ impl State {
             if let Some(timeout) = scope.timeout {
                 self.timers.discard(timeout);
             }
-            self.scopes.delete(process.scope);
+            self.scopes.remove(process.scope);
             self.tally.end(End::Done);
             return self.return_to_caller(caller, ScopeKind::Plain, None);
         }
@@ -204,7 +201,7 @@ impl State {
             caller.filter(|_| scope.cut_short && scope.is_plain(Some(Cause::Parent)))
         {
             // Fast path: the caller is unwinding too, so it needs no error.
-            self.scopes.delete(key);
+            self.scopes.remove(key);
             self.tally.end(End::Canceled);
             self.return_to_caller(caller, kind, None);
             self.processes[caller].flags -= Flags::RESULT_PENDING;
@@ -217,7 +214,7 @@ impl State {
         if self.scopes[key].inherited.flags.contains(Flags::OBSERVED) {
             self.observe_convergence(key, error.as_ref());
         }
-        self.scopes.delete(key);
+        self.scopes.remove(key);
         let Some(caller) = caller else {
             self.outcome = Some(error.map_or(Ok(()), Err));
             return None;

@@ -1,6 +1,6 @@
 //! The scope tree: its state, and every change to it.
 //!
-//! Scopes and processes live in slabs, and name each other by key. A scope lists its processes.
+//! Scopes and processes live in slot maps, and name each other by key. A scope lists its processes.
 //! Every child scope belongs to one process of its parent: its caller, or else an anchor, which is
 //! a member with no frame. Arms and daemon groups have anchors.
 //!
@@ -44,8 +44,8 @@ use super::driver::{IdleTracker, Outside};
 use super::raw::{ProcessKey, ScopeKey, Task, with_promoted_tree, with_thin};
 use super::schedule::{Policy, Queue, TreeHandle, WakerState, signals};
 use super::time::{Clock, Stamp, Timers};
+use crate::base::arena::{Arena, SideTable};
 use crate::base::id::{ProcessId, ScopeId};
-use crate::base::slab::{SideTable, Slab};
 use crate::base::sync::Arc;
 use crate::error::{ScopeError, Trail};
 use crate::sys::Instant;
@@ -100,8 +100,8 @@ pub(in crate::kernel) struct Tree {
 }
 
 pub(in crate::kernel) struct State {
-    pub(crate) scopes: Slab<ScopeKey, ScopeNode>,
-    pub(crate) processes: Slab<ProcessKey, ProcessNode>,
+    pub(crate) scopes: Arena<ScopeKey, ScopeNode>,
+    pub(crate) processes: Arena<ProcessKey, ProcessNode>,
     /// Per-process data that most processes never need, kept apart so that `ProcessNode` stays
     /// small.
     pub(crate) side_table: SideTable<SideEntry>,
@@ -161,8 +161,8 @@ impl Tree {
     /// Makes a tree that has no root yet.
     pub(crate) fn new(handle: Arc<TreeHandle>, options: &mut TreeOptions) -> Self {
         let state = State {
-            scopes: Slab::with_capacity(4),
-            processes: Slab::with_capacity(8),
+            scopes: Arena::with_capacity(4),
+            processes: Arena::with_capacity(8),
             side_table: SideTable::default(),
             children: SideTable::default(),
             calls: SideTable::default(),

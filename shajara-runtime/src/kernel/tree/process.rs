@@ -117,7 +117,7 @@ impl State {
 
     #[inline(always)]
     pub(super) fn set_child(&mut self, key: ProcessKey, child: ScopeKey) {
-        *self.children.entry(key, &self.processes) = child;
+        *self.children.entry(key) = child;
     }
 
     pub(super) fn cold_of(&self, key: ProcessKey) -> Option<&ColdProcess> {
@@ -127,6 +127,6 @@ impl State {
     #[inline]
     pub(crate) fn side_entry(&mut self, key: ProcessKey) -> &mut SideEntry {
         self.processes[key].flags |= Flags::HAS_SIDE_ENTRY;
-        self.side_table.entry(key, &self.processes)
+        self.side_table.entry(key)
     }
 }

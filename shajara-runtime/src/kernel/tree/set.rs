@@ -9,9 +9,9 @@ use std::task::{Poll, Waker};
 
 use slotmap::DefaultKey;
 
+use crate::base::arena::Arena;
 use crate::base::list::{Linked, Links, List};
 use crate::base::sharded::{shard_count, shard_of_thread};
-use crate::base::slab::Slab;
 use crate::base::sync::{Arc, Mutex};
 use crate::kernel::schedule::budgeted;
 use crate::sys::wake_all;
@@ -40,13 +40,13 @@ struct Shard<T: ?Sized, D> {
 
 struct ShardState<T: ?Sized> {
     phase: Phase,
-    members: Slab<DefaultKey, Member<T>>,
+    members: Arena<DefaultKey, Member<T>>,
     /// The members, oldest first.
     order: List<DefaultKey>,
     /// How many trees have ever been admitted.
     admitted: u64,
     holds: usize,
-    watchers: Slab<DefaultKey, Waker>,
+    watchers: Arena<DefaultKey, Waker>,
 }
 
 struct Member<T: ?Sized> {
@@ -240,11 +240,11 @@ impl<T: ?Sized, D> Shard<T, D> {
     fn new(data: D) -> Arc<Self> {
         let state = Mutex::new(ShardState {
             phase: Phase::Open,
-            members: Slab::default(),
+            members: Arena::default(),
             order: List::default(),
             admitted: 0,
             holds: 0,
-            watchers: Slab::default(),
+            watchers: Arena::default(),
         });
         Arc::new(Self { data, state })
     }

@@ -33,7 +33,7 @@ impl State {
         let usual = |process: &&mut ProcessNode| {
             !process.flags.intersects(UNUSUAL) && !signals.contains(Signals::RETURNING)
         };
-        let Some(process) = self.processes.get_unspilled(key).filter(usual) else {
+        let Some(process) = self.processes.get_mut(key).filter(usual) else {
             self.act_on(key, task, signals, gained);
             return Next::DeferredActions;
         };
@@ -65,7 +65,7 @@ impl State {
         if mark.is_some() || self.clock.is_virtual() {
             gained = Flags::HAS_SIDE_ENTRY;
             let now = self.stamp();
-            let entry = self.side_table.entry(key, &self.processes);
+            let entry = self.side_table.entry(key);
             (entry.mark, entry.since) = (mark.or(entry.mark), now);
             if let Some(outside) = &self.outside {
                 outside.note_suspension(self.site_of(key));
@@ -78,7 +78,7 @@ impl State {
         }
         if signals::has_calls() && !signals.contains(Signals::CEDED) {
             gained |= Flags::HAS_CALLS;
-            signals::copy_calls(self.calls.entry(key, &self.processes));
+            signals::copy_calls(self.calls.entry(key));
         }
         (signals, gained)
     }

@@ -2,8 +2,8 @@
 
 use slotmap::DefaultKey;
 
+use crate::base::arena::Arena;
 use crate::base::list::{Linked, Links, List};
-use crate::base::slab::Slab;
 use crate::kernel::raw::ProcessKey;
 use crate::kernel::schedule::Waiter;
 
@@ -22,7 +22,7 @@ pub(crate) struct WaitList<X = ()> {
     /// waiter.
     front: Option<ProcessKey>,
     fronts: u64,
-    nodes: Slab<DefaultKey, Node<X>>,
+    nodes: Arena<DefaultKey, Node<X>>,
     order: List<DefaultKey>,
     /// The last of the waiters at the head of `order` that were woken, found nothing, and came
     /// back.

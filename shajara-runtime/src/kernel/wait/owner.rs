@@ -2,8 +2,8 @@
 
 use slotmap::DefaultKey;
 
+use crate::base::arena::Arena;
 use crate::base::label::Label;
-use crate::base::slab::Slab;
 use crate::base::sync::{Arc, Mutex, Weak};
 use crate::kernel::running;
 use crate::kernel::schedule::TreeHandle;
@@ -11,7 +11,7 @@ use crate::kernel::tree::with_running;
 
 pub(crate) struct Owner {
     pub(crate) tree: Arc<TreeHandle>,
-    handles: Mutex<Slab<DefaultKey, Owned>>,
+    handles: Mutex<Arena<DefaultKey, Owned>>,
     /// Its place with the owner that it has passed its handles to, under `keep`.
     heir: Mutex<Option<OwnerEntry>>,
 }

@@ -18,8 +18,8 @@ use slotmap::DefaultKey;
 
 use super::Dropped;
 use super::segment::Segment;
+use crate::base::arena::Arena;
 use crate::base::sharded::Sharded;
-use crate::base::slab::Slab;
 use crate::base::sync::{Arc, AtomicBool, AtomicU64, Mutex, MutexGuard, Ordering::*};
 use crate::kernel::{Clock, Stamp};
 
@@ -54,7 +54,7 @@ pub(super) struct Store {
     /// `None` before the store's first segment, and once the recording is closed.
     lane: Option<Arc<Lane>>,
     allowance: usize,
-    pub(super) open: Slab<DefaultKey, Arc<Segment>>,
+    pub(super) open: Arena<DefaultKey, Arc<Segment>>,
     /// The segments that went well, oldest first. Those that leave may pass to `slow`.
     recent: Queue,
     /// By length, and then by age.

@@ -22,7 +22,7 @@ use self::state::{ChannelState, Offer, Wakeups, close_channel};
 
 use std::collections::VecDeque;
 
-use crate::base::slab::Slab;
+use crate::base::arena::Arena;
 use crate::base::sync::{Arc, Mutex};
 use crate::kernel::{Cx, Owner, Paired, TreeHandle};
 
@@ -62,7 +62,7 @@ struct Channel<T> {
 struct Store<T> {
     buffer: VecDeque<T>,
     /// The values of senders that wait at a rendezvous, where `try_recv` can reach them.
-    offers: Option<Slab<Offer, T>>,
+    offers: Option<Arena<Offer, T>>,
 }
 
 impl<T> Store<T> {

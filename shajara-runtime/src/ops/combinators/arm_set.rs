@@ -7,7 +7,7 @@ use std::future::{pending, poll_fn};
 use std::task::Poll;
 
 use super::items::SourceKind;
-use crate::base::slab::Slab;
+use crate::base::arena::Arena;
 use crate::error::{ScopeError, catch_drop, report};
 use crate::kernel::{ArmEnd, ArmKey, ArmMode, Job, Join, arms, running};
 
@@ -96,7 +96,7 @@ impl<T> ArmResult<T> {
 pub struct ArmSet<T> {
     mode: ArmMode,
     /// Each arm's index in start order, and its join state.
-    live: Slab<ArmKey, (usize, Join<T>)>,
+    live: Arena<ArmKey, (usize, Join<T>)>,
     started: usize,
     /// Whether an arm is to be polled as soon as the coordinator suspends.
     has_handed_over: bool,
@@ -112,7 +112,7 @@ impl<T> ArmSet<T> {
     pub(crate) fn new(mode: ArmMode) -> Self {
         Self {
             mode,
-            live: Slab::default(),
+            live: Arena::default(),
             started: 0,
             has_handed_over: false,
         }

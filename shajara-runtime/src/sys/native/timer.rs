@@ -13,6 +13,9 @@ use crate::base::sharded::Sharded;
 use crate::base::sync::{AtomicU64, Condvar, Mutex, Ordering::SeqCst};
 use crate::sys::{Alarms, TimerId, wake_all};
 
+/// The thread wakes only at multiples of this, as tokio's timers do, so that one wake-up serves many alarms.
+const TICK_NANOS: u64 = 1_000_000;
+
 /// The longest that the thread sleeps at a time.
 const MAX_SLEEP: Duration = Duration::from_secs(3600);
 
@@ -35,9 +38,10 @@ static IS_NOTIFIED: Mutex<Option<bool>> = Mutex::new(None);
 static EARLIER_ALARM: Condvar = Condvar::new();
 
 impl Real {
-    fn nanos(&self, instant: Instant) -> u64 {
-        let since = instant.saturating_duration_since(self.epoch);
-        since.as_nanos().min((u64::MAX - 1).into()) as u64
+    /// The first tick that is not before `instant`, in nanoseconds after `epoch`.
+    fn tick_of(&self, instant: Instant) -> u64 {
+        let since = instant.saturating_duration_since(self.epoch).as_nanos();
+        (since.min((u64::MAX / 2).into()) as u64).next_multiple_of(TICK_NANOS)
     }
 
     fn next(&self) -> Option<Instant> {
@@ -50,7 +54,7 @@ pub(crate) fn set_real_alarm(deadline: Instant, waker: Waker) -> io::Result<Time
     let id = REAL.shards.local().lock().set(deadline, waker);
     // Only an alarm that is due before the thread wakes notifies it. So setting and removing a
     // timeout usually costs no system call, and no lock that cores share.
-    if REAL.nanos(deadline) < REAL.wakes_at.load(SeqCst) {
+    if REAL.tick_of(deadline) < REAL.wakes_at.load(SeqCst) {
         notify_timer_thread().inspect_err(|_| drop(unset_real_alarm(id)))?;
     }
     Ok(id)
@@ -84,11 +88,12 @@ fn run_timer_thread() {
         // that, and so need no notification.
         latest = REAL.next().or(latest.filter(|&latest| latest > now));
         let until = latest.map_or(now + MAX_SLEEP, |next| next.min(now + MAX_SLEEP));
-        REAL.wakes_at.store(REAL.nanos(until), SeqCst);
+        let tick = REAL.tick_of(until);
+        REAL.wakes_at.store(tick, SeqCst);
         // An alarm that was set before that store has notified nobody.
-        if REAL.next().is_none_or(|next| next >= until) {
+        if REAL.next().is_none_or(|next| REAL.tick_of(next) >= tick) {
             let mut is_notified = IS_NOTIFIED.lock();
-            let sleep = until.saturating_duration_since(Instant::now());
+            let sleep = Duration::from_nanos(tick).saturating_sub(REAL.epoch.elapsed());
             if *is_notified == Some(false) && !sleep.is_zero() {
                 is_notified = EARLIER_ALARM.wait(is_notified, sleep).0;
             }

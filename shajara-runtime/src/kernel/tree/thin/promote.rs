@@ -70,7 +70,7 @@ impl State {
         }
         if process.task.is_some() && !thin.calls.is_empty() {
             process.flags |= Flags::HAS_CALLS;
-            *self.calls.entry(entry, &self.processes) = mem::take(&mut thin.calls);
+            *self.calls.entry(entry) = mem::take(&mut thin.calls);
         }
         if thin.mark.is_some() {
             let since = thin.since.or_read(|| self.clock.now());
