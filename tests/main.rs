@@ -12,6 +12,7 @@ mod model;
 mod observe;
 mod scheduling;
 mod scopes;
+mod simulation;
 mod soundness;
 mod support;
 mod threads;

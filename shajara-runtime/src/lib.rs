@@ -44,7 +44,7 @@ pub use host::{ScopeLayer, Scoped, ScopedBody, ScopedFuture};
 pub use host::{recording, start_recording, stop_recording};
 pub use kernel::{
     BoxRoutine, Counters, Deadline, IntoRoutine, LocalBoxRoutine, Policy, Ready, Routine,
-    Scheduler, counters,
+    Scheduler, choose, counters,
 };
 #[cfg(feature = "record")]
 pub use observe::record::{Dropped, RecordedTree, Recording};

@@ -109,7 +109,7 @@ pub use shajara_runtime::{
     ProcessId, ProcessSnapshot, Promise, PromiseError, Provider, Ready, Receiver, Receiving,
     RecvError, Resource, Result, RootOutput, Routine, Runtime, Scheduler, Scope, ScopeError,
     ScopeId, ScopeSnapshot, SendError, Sender, Sending, Settle, ShutdownSignal, Snapshot, Stalled,
-    TimedOut, Timer, TryRecvError, TrySendError, channel, counters, ctrl_c, exit, launch,
+    TimedOut, Timer, TryRecvError, TrySendError, channel, choose, counters, ctrl_c, exit, launch,
     launch_local, promise, run, set_local_spawner, set_report_hook, shutdown_signal, start,
     unbounded,
 };

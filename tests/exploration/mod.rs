@@ -1,8 +1,9 @@
-//! Seeds, `explore` and `explore_cancel`: planted bugs are found, replayed, and gone once fixed.
+//! Seeds, `explore`, `explore_all` and `explore_cancel`: planted bugs are found, replayed, and gone once fixed.
 
 mod interruptions;
 mod laggards;
 mod launches;
+mod orders;
 mod races;
 mod runs;
 
@@ -71,7 +72,7 @@ planted! {
     launches: leak_in_a_nested_handler
 }
 
-/// The command that a failure prints gives the same report, in one run.
+/// The command that a failure prints gives the same failure and departures, in one run.
 fn check_replay(module: &str) {
     let found = Rerun::of(module, &["is_found"]).output();
     let (_, command) = found.stderr.split_once("To replay: ").unwrap();
@@ -86,5 +87,7 @@ fn check_replay(module: &str) {
         .env(variable, value)
         .output();
     assert_eq!(replayed.stdout.matches("a run begins").count(), 1);
-    assert_eq!(replayed.last_panic(), found.last_panic());
+    let (run, verdict) = replayed.last_panic().rsplit_once("It failed").unwrap();
+    assert!(found.last_panic().starts_with(run), "{}", found.stderr);
+    assert!(found.last_panic().ends_with(verdict), "{}", found.stderr);
 }

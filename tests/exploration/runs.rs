@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use shajara::Runtime;
 use shajara::prelude::*;
@@ -105,7 +106,10 @@ fn three_suspensions() {
 
 #[test]
 fn explore_cancel_runs_whole_and_then_cancels_at_each_suspension() {
-    assert_eq!(runs_of(rerun("three_suspensions")), ["3", "0", "1", "2"]);
+    assert_eq!(
+        runs_of(rerun("three_suspensions")),
+        ["3", "0", "1", "2", "3"]
+    );
     let one = rerun("three_suspensions").env("SHAJARA_CANCEL_AT", "2");
     assert_eq!(runs_of(one), ["1"]);
 }
@@ -153,13 +157,30 @@ fn a_report_has_the_failure_the_tree_and_the_command() {
     let expected = format!(
         "both scope [both]\n\
          └─ work scope [work, helper]\n\n\
-         It failed under seed 0 when cancelled at suspension 1: \
+         This run was shrunk from that of SHAJARA_SEED=0.\n\
+         It failed in FIFO order when cancelled at suspension 1: \
          `helper`, in `cede!()` at {}:{CEDE_LINE}\n\
-         To replay: SHAJARA_SEED=0 SHAJARA_CANCEL_AT=1 \
+         To replay: SHAJARA_ORDER=fifo SHAJARA_CANCEL_AT=1 \
          cargo test -p shajara-tests -- --include-ignored --exact exploration::runs::both",
         file!()
     );
     assert_eq!(rest, expected);
+}
+
+#[shajara::test(explore_cancel)]
+#[should_panic(expected = "a lease was leaked")]
+fn explore_cancel_reaches_points_that_its_first_run_did_not_have() {
+    static HAS_RUN: AtomicBool = AtomicBool::new(false);
+    let (reads, mut leases) = (if HAS_RUN.swap(true, SeqCst) { 4 } else { 1 }, 0);
+    let _ = interruptible!(|| {
+        for _ in 0..reads {
+            cede!();
+        }
+        leases += 1;
+        sleep!(1ms);
+        defer!(leases -= 1);
+    });
+    assert_eq!(leases, 0, "a lease was leaked");
 }
 
 #[shajara::test(explore_cancel)]

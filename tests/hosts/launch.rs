@@ -285,19 +285,13 @@ fn a_routine_can_await_a_launch_and_drop_it() -> Result<()> {
 
 /// Rule 6.
 #[test]
-fn timers_need_no_time_driver_and_ignore_a_paused_one() {
-    #[routine]
-    fn nap() {
-        sleep!(5ms);
-    }
+fn timers_need_no_time_driver() {
     let bare = tokio::runtime::Builder::new_current_thread().build();
-    let paused = current_thread();
-    paused.block_on(async { tokio::time::pause() });
-    for runtime in [bare.unwrap(), paused] {
-        let start = std::time::Instant::now();
-        runtime.block_on(launch(nap())).unwrap();
-        assert!(start.elapsed() >= ms(5));
-    }
+    let start = std::time::Instant::now();
+    bare.unwrap()
+        .block_on(launch(work!(|| sleep!(5ms))))
+        .unwrap();
+    assert!(start.elapsed() >= ms(5));
 }
 
 /// A thread uses the memory of an ended launch again, which must not show.

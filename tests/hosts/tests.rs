@@ -1,14 +1,12 @@
-//! A default test neither passes over a failure nor spins for ever.
+//! A default test passes over no failure, and shows what its threads print.
 
 #![allow(unnameable_test_items)]
 
-use std::future::pending;
 use std::panic::catch_unwind;
 use std::process::Command;
 
 use shajara::prelude::*;
-use shajara::{Runtime, Stalled};
-use shajara_tests::{Fault, alone, fail, ms};
+use shajara_tests::{Fault, alone, fail};
 
 #[test]
 fn a_failure_that_reaches_the_default_hook_fails_the_test_from_any_thread() {
@@ -41,54 +39,6 @@ fn a_failure_that_reaches_the_default_hook_fails_the_test_from_any_thread() {
         shajara::set_report_hook(|_| ());
         handled();
     });
-}
-
-#[routine]
-fn heartbeat() {
-    loop {
-        sleep!(30s);
-    }
-}
-
-#[test]
-fn a_run_that_is_stuck_beside_a_heartbeat_stalls_with_its_snapshot() {
-    let beside_a_daemon = work!(|| {
-        daemon!(|| parallel!(heartbeat()));
-        Ok(branch!("stuck", pending::<()>())?)
-    });
-    let beside_an_arm = work!(|| race!(heartbeat(), || branch!("stuck", pending::<()>())));
-    let runtime = || Runtime::new().virtual_clock().stall_limit(ms(50));
-    for outcome in [runtime().run(beside_a_daemon), runtime().run(beside_an_arm)] {
-        let error = outcome.unwrap_err();
-        assert!(
-            error
-                .find::<Stalled>()
-                .unwrap()
-                .snapshot()
-                .to_string()
-                .contains("stuck")
-        );
-    }
-}
-
-#[test]
-fn a_long_wait_that_a_timer_or_other_work_will_end_is_no_stall() {
-    let long = work!(|| {
-        daemon!(heartbeat());
-        sleep!(ms(30_000 * 5000));
-        assert!(timeout!(ms(30_000 * 5000), pending::<()>()).is_err());
-        let steps = spawn!(|| {
-            for _ in 0..5000 {
-                sleep!(1s);
-            }
-        });
-        steps.await
-    });
-    Runtime::new()
-        .virtual_clock()
-        .stall_limit(ms(10))
-        .run(long)
-        .unwrap();
 }
 
 #[test]

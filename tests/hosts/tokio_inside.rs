@@ -104,7 +104,7 @@ fn run_ends_without_waiting_for_tokios_tasks() {
     run(work()).unwrap();
 }
 
-#[shajara::test]
+#[shajara::test(io_wait = 1ms)]
 fn a_virtual_timeout_over_a_foreign_wait_names_real_clock() -> Result<()> {
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let errors = [

@@ -25,7 +25,12 @@ impl Rerun {
         command.args(["--exact", "--nocapture"]);
         command.args(tests.iter().map(|test| format!("{module}::{test}")));
         command.env("RUST_BACKTRACE", "0");
-        for variable in ["SHAJARA_SEED", "SHAJARA_CANCEL_AT", "SHAJARA_RECORD"] {
+        for variable in [
+            "SHAJARA_SEED",
+            "SHAJARA_ORDER",
+            "SHAJARA_CANCEL_AT",
+            "SHAJARA_RECORD",
+        ] {
             command.env_remove(variable);
         }
         Self(command)

@@ -3,5 +3,7 @@
 mod clocks;
 mod deadline;
 mod outside;
+mod paused;
 mod shared_interval;
+mod stalls;
 mod timeouts;

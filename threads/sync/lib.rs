@@ -14,7 +14,7 @@ pub use shuttle::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 pub use self::runtime::RuntimeHandle;
 
 pub mod thread {
-    pub use shuttle::thread::Builder;
+    pub use shuttle::thread::{Builder, ThreadId, current};
 
     pub fn available_parallelism() -> Result<std::num::NonZeroUsize, impl Sized> {
         2.try_into()

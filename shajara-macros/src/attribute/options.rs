@@ -22,7 +22,10 @@ pub struct Options {
     exit_within: Option<Expr>,
     real_clock: bool,
     explore: Option<Expr>,
+    explore_all: Option<Expr>,
     explore_cancel: bool,
+    io_wait: Option<Expr>,
+    stall_limit: Option<Expr>,
 }
 
 impl Options {
@@ -32,8 +35,13 @@ impl Options {
         if let Err(error) = parser.parse2(tokens) {
             errors.add(error);
         }
-        if let Some(limit) = &mut options.exit_within {
-            duration::lower(limit, errors);
+        let durations = [
+            &mut options.exit_within,
+            &mut options.io_wait,
+            &mut options.stall_limit,
+        ];
+        for duration in durations.into_iter().flatten() {
+            duration::lower(duration, errors);
         }
         options
     }
@@ -77,9 +85,34 @@ impl Options {
             }
             (Kind::Main, "exit_within") => {
                 let message = "`exit_within` needs a duration, as in `exit_within = 25s`";
-                let limit = option.value().and_then(|value| value.parse());
-                let limit = limit.map_err(|_| option.error(message))?;
+                let limit = value(option, message)?;
                 return once(self.exit_within.replace(limit).is_some(), option, &name);
+            }
+            (Kind::Test, "real_clock") if self.io_wait.is_some() => return Err(two_clocks(option)),
+            (Kind::Test, "io_wait") if self.real_clock => return Err(two_clocks(option)),
+            (Kind::Test, "explore") if self.explore_all.is_some() => {
+                return Err(two_searches(option));
+            }
+            (Kind::Test, "explore_all") if self.explore.is_some() => {
+                return Err(two_searches(option));
+            }
+            (Kind::Test, "io_wait") => {
+                let wait = value(
+                    option,
+                    "`io_wait` needs a duration, as in `io_wait = 250ms`",
+                )?;
+                return once(self.io_wait.replace(wait).is_some(), option, &name);
+            }
+            (Kind::Test, "stall_limit") => {
+                let message = "`stall_limit` needs a duration, as in `stall_limit = 30s`";
+                let limit = value(option, message)?;
+                return once(self.stall_limit.replace(limit).is_some(), option, &name);
+            }
+            (Kind::Test, "explore_all") => {
+                let message =
+                    "`explore_all` needs a number of departures from FIFO, as in `explore_all = 2`";
+                let bound = value(option, message)?;
+                return once(self.explore_all.replace(bound).is_some(), option, &name);
             }
             (Kind::Test, "real_clock") => &mut self.real_clock,
             (Kind::Test, "explore_cancel") => &mut self.explore_cancel,
@@ -102,7 +135,7 @@ impl Options {
             }
             (Kind::Test, _) => {
                 return Err(option.error(
-                    "unknown option: write `real_clock`, `explore = 1000` or `explore_cancel`",
+                    "unknown option: write `real_clock`, `io_wait = 250ms`, `stall_limit = 30s`, `explore = 1000`, `explore_all = 2` or `explore_cancel`",
                 ));
             }
         };
@@ -114,7 +147,7 @@ impl Options {
 
     /// Whether a test may run more than once.
     pub fn explores(&self) -> bool {
-        self.explore.is_some() || self.explore_cancel
+        self.explore.is_some() || self.explore_all.is_some() || self.explore_cancel
     }
 
     /// The arguments of `main`: its number of workers and its limit on a shutdown, each as an `Option`.
@@ -133,6 +166,9 @@ impl Options {
         } = self;
         let (name, target, features) = (name.to_string(), build::target(), build::features());
         let explore = optional(hidden, self.explore.as_ref());
+        let explore_all = optional(hidden, self.explore_all.as_ref());
+        let io_wait = optional(hidden, self.io_wait.as_ref());
+        let stall_limit = optional(hidden, self.stall_limit.as_ref());
         code! {
             #hidden::TestOptions {
                 path: ::core::concat!(::core::module_path!(), "::", #name),
@@ -141,6 +177,9 @@ impl Options {
                 features: #features,
                 real_clock: #real_clock,
                 explore: #explore,
+                explore_all: #explore_all,
+                io_wait: #io_wait,
+                stall_limit: #stall_limit,
                 explore_cancel: #explore_cancel,
             }
         }
@@ -152,6 +191,11 @@ fn optional(hidden: &TokenStream, value: Option<&Expr>) -> TokenStream {
         || code!(#hidden::None),
         |value| code!(#hidden::Some(#value)),
     )
+}
+
+fn value(option: &ParseNestedMeta<'_>, message: &str) -> syn::Result<Expr> {
+    let value = option.value().and_then(|value| value.parse());
+    value.map_err(|_| option.error(message))
 }
 
 /// Parses the value of an option that must be a whole number other than 0.
@@ -169,6 +213,14 @@ fn not_send(option: &ParseNestedMeta<'_>) -> syn::Error {
     option.error(
         "`boxed_local` is for a routine that need not be `Send`: write it alone, or write `boxed`",
     )
+}
+
+fn two_clocks(option: &ParseNestedMeta<'_>) -> syn::Error {
+    option.error("`io_wait` is for the virtual clock: remove either it or `real_clock`")
+}
+
+fn two_searches(option: &ParseNestedMeta<'_>) -> syn::Error {
+    option.error("`explore` and `explore_all` both decide the order: remove one")
 }
 
 fn once(repeated: bool, option: &ParseNestedMeta<'_>, name: &str) -> syn::Result<()> {

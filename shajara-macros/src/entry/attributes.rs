@@ -131,19 +131,24 @@ pub fn main(options: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// | Option | Effect |
 /// |---|---|
-/// | `real_clock` | Uses the real clock. A test needs this for other crates' timers, plain threads, or sockets that are slow to answer. |
-/// | `explore = n` | Runs the test `n` times, each with a different seed for the order of ready processes. `SHAJARA_SEED` replays one run. |
+/// | `real_clock` | Uses the real clock. |
+/// | `io_wait = 250ms` | Allows tokio's sockets and child processes on the virtual clock, which waits that long in real time before each jump. |
+/// | `stall_limit = 30s` | Sets how long the test may get nowhere. The default is five seconds, or none on the real clock. |
+/// | `explore_all = k` | Runs every order of the ready processes, and every result of `shajara::choose`, that departs from FIFO at most `k` times. `SHAJARA_ORDER` replays one run. |
+/// | `explore = n` | Runs the test `n` times, each with a different seed for that order, and shrinks a run that fails. `SHAJARA_SEED` replays one seed. |
 /// | `explore_cancel` | Runs the test once for each suspension point in [`interruptible!`], and cancels the work at that point. |
 ///
 /// [`interruptible!`]: ../shajara/macro.interruptible.html
+///
+/// tokio's timers run on the virtual clock too, which needs tokio's feature `test-util`.
 ///
 /// `#[should_panic]` and `#[ignore]` work as on any test, and so does a second test attribute, such as
 /// test-log's. The function may take arguments if this attribute is written above those of rstest or
 /// test-case.
 ///
 /// # Failure and cancellation
-/// The test panics with the failure report if its tree fails. A test that is stuck on the virtual clock is
-/// cancelled after five seconds, and fails with a snapshot.
+/// The test panics with the failure report if its tree fails. A test that stalls is cancelled, and fails
+/// with a snapshot.
 ///
 /// ```test_harness
 /// use shajara::prelude::*;

@@ -168,7 +168,7 @@ impl Deferred<'_> {
         let what = format!("defer!({})", quotation(self.mac.tokens.clone()));
         let site = site(self.frame.hidden, &what, span);
         code! {span=>
-            let #binding __exit = #hidden::body(#cx, __ret.0, #rest).await;
+            let #binding __exit = #hidden::body(#cx, __ret.0, #site, #rest).await;
             #exit
             let __out = #hidden::cleanup(__ret.0, #site, __exit, #cleanup).await;
         }

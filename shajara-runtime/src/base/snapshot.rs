@@ -32,8 +32,8 @@ use super::label::{Line, Site, Text};
 #[derive(Clone)]
 pub struct Snapshot {
     pub(crate) scopes: Vec<ScopeSnapshot>,
-    /// How long ago the oldest timer that has yet to fire was set.
-    pub(crate) oldest_timer: Duration,
+    /// Whether a timer is set that will wake or stop a process outside any daemon.
+    pub(crate) has_timer_outside_daemons: bool,
     pub(crate) progress: Progress,
 }
 
@@ -79,20 +79,12 @@ pub struct ProcessSnapshot {
     pub(crate) waited: Option<Duration>,
     /// Each call that it waits in, innermost first, and where the callee is defined.
     pub(crate) calls: Vec<(&'static Line, &'static Site)>,
-    /// Whether it holds its run open, and waits for something other than the end of other work.
-    pub(crate) is_blocked: bool,
 }
 
 impl Snapshot {
     /// Every scope. The root is first, and a parent comes before its children.
     pub fn scopes(&self) -> &[ScopeSnapshot] {
         &self.scopes
-    }
-
-    /// Whether a process has been blocked for all of `period`, while only short timers came and went.
-    pub(crate) fn is_stuck_for(&self, period: Duration) -> bool {
-        let mut processes = self.scopes.iter().flat_map(|scope| &scope.processes);
-        self.oldest_timer < period && processes.any(|it| it.is_blocked && it.waited >= Some(period))
     }
 }
 

@@ -18,11 +18,13 @@ mod trail;
 mod unread;
 
 pub(crate) use self::account::{Account, messages_of};
-pub(crate) use self::errors::Interrupted;
 pub use self::errors::{Canceled, GraceExpired, Panicked, Stalled, TimedOut};
+pub(crate) use self::errors::{Interrupted, StallReason};
 pub use self::hook::set_report_hook;
 pub(crate) use self::hook::{call_out, on_default_report, report};
 pub(crate) use self::node::{NodeItem, Notes, StopReason};
+#[cfg(all(feature = "tokio", not(shajara_shuttle)))]
+pub(crate) use self::panic::on_panic;
 pub(crate) use self::panic::{Panic, catch, catch_drop, note_panic_locations};
 pub use self::raw_failure::RawFailure;
 pub use self::scope_error::ScopeError;

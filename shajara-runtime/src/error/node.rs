@@ -13,7 +13,7 @@ use super::raw_failure::{Original, Payload, RawFailure};
 use crate::base::label::Label;
 
 const FOREIGN_WAIT: &str = " on the virtual clock, which did not wait for the future from outside \
-    shajara that a process was waiting on; for slow I/O, threads or tokio's timers, use \
+    shajara that a process was waiting on; for slow I/O, plain threads or other runtimes' timers, use \
     `#[shajara::test(real_clock)]`";
 
 pub(crate) struct ErrorNode {

@@ -6,7 +6,7 @@ use std::any::Any;
 use std::cell::Cell;
 use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind, set_hook, take_hook};
-use std::sync::{Arc, Mutex, Once};
+use std::sync::{Arc, Mutex, Once, OnceLock};
 
 use super::errors::Panicked;
 use super::raw_failure::RawFailure;
@@ -20,6 +20,17 @@ std::thread_local! {
     static PLACE: Cell<Option<Box<Stop>>> = const { Cell::new(None) };
 }
 
+static LISTENER: OnceLock<fn(&str)> = OnceLock::new();
+
+/// Has `listener` called with the message of each panic, on the thread that panics.
+#[cfg(all(feature = "tokio", not(shajara_shuttle)))]
+pub(crate) fn on_panic(listener: fn(&str)) {
+    LISTENER.get_or_init(|| listener);
+    if !std::thread::panicking() {
+        note_panic_locations();
+    }
+}
+
 /// Adds a panic hook that notes where each panic began, and then calls the hook that was there.
 pub(crate) fn note_panic_locations() {
     static HOOKED: Once = Once::new();
@@ -31,6 +42,11 @@ pub(crate) fn note_panic_locations() {
                 .map(|it| Stop::at(it.file().to_owned(), it.line()));
             let _ = PLACE.try_with(|slot| slot.set(place.map(Box::new)));
             previous(panic);
+            let text = panic.payload().downcast_ref::<String>().map(String::as_str);
+            let text = text.or_else(|| panic.payload().downcast_ref::<&str>().copied());
+            if let Some((listener, text)) = LISTENER.get().zip(text) {
+                listener(text);
+            }
         }));
     });
 }

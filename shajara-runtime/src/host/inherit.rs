@@ -40,6 +40,7 @@ impl Inherited {
     pub(super) fn clock_only() -> Self {
         let mut inherited = Self::for_scope();
         if let Some(options) = &mut inherited.options {
+            options.idle = options.idle.as_ref().map(|idle| idle.for_daemon());
             (options.bindings, options.grace) = (Bindings::default(), None);
         }
         inherited
@@ -76,6 +77,9 @@ impl Inherited {
             let bindings = mem::take(&mut options.bindings);
             options = TreeOptions::default();
             options.bindings = bindings;
+        }
+        if !options.is_run && !options.clock.is_virtual() {
+            Ambient::follow_runtime_clock(&mut options);
         }
         options.observers.append(&mut self.observers);
         options

@@ -20,6 +20,7 @@ mod local;
 mod native;
 mod now;
 mod owner;
+mod real_alarm;
 mod recording;
 mod request;
 mod root;
@@ -29,12 +30,13 @@ mod scope_state;
 mod supervisor;
 mod task;
 mod test_options;
+mod watchdog;
 
 #[cfg(target_os = "unknown")]
 use self::browser as platform;
 #[cfg(not(target_os = "unknown"))]
 use self::native as platform;
-use self::platform::{ambient, background, home, patience, stranded};
+use self::platform::{ambient, background, home, stranded};
 
 pub use self::async_routine::{
     AsyncCall, AsyncRoutine, ByDisplay, ByError, ByKind, Describe, async_routine,

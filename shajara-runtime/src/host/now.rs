@@ -11,7 +11,7 @@ pub fn now() -> Instant {
     clock_in_force().now()
 }
 
-/// Outside a tree, the clock is that of the enclosing run, or else the real one.
+/// Outside a tree, the clock is that of a paused runtime or of the enclosing run, or else the real one.
 #[inline]
 pub(super) fn clock_in_force() -> Clock {
     ops::clock().or_else(Ambient::clock).unwrap_or_default()

@@ -39,6 +39,7 @@ pub struct Runtime {
     virtual_clock: bool,
     seed: Option<u64>,
     stall_limit: Option<Duration>,
+    pub(super) io_wait: Option<Duration>,
     policy: Policy,
 }
 
@@ -49,10 +50,27 @@ impl Runtime {
     }
 
     /// Uses a clock that stands still while there is work to do, and otherwise jumps to the next
-    /// deadline. Unless there is a seed, it first gives tokio's sockets and blocking pool a quarter of a
-    /// second to answer. It does not wait for other crates' timers.
+    /// deadline. It waits for shajara's threads, and for tokio's tasks and blocking pool.
+    ///
+    /// tokio's timers run on it too, if tokio has the feature `test-util`, and otherwise they fail the run.
+    /// So does a tokio socket or child process, unless there is an [`io_wait`](Self::io_wait).
     pub fn virtual_clock(mut self) -> Self {
         self.virtual_clock = true;
+        self
+    }
+
+    /// Allows tokio's sockets and child processes on the virtual clock, which then gives them `wait` of real
+    /// time to answer before each jump. It has no effect on the real clock, or on [`run_async`](Self::run_async).
+    ///
+    /// ```
+    /// use shajara::{Runtime, prelude::*};
+    ///
+    /// let (start, wait) = (std::time::Instant::now(), std::time::Duration::from_millis(20));
+    /// Runtime::new().virtual_clock().io_wait(wait).run(work!(|| sleep!(60min))).unwrap();
+    /// assert!(start.elapsed() >= wait);
+    /// ```
+    pub fn io_wait(mut self, wait: Duration) -> Self {
+        self.io_wait = Some(wait);
         self
     }
 
@@ -84,9 +102,9 @@ impl Runtime {
     /// with no timer set and no thread working for it. If its cleanup then stalls too, the cleanup
     /// is dropped by force.
     ///
-    /// On the virtual clock, a tree has also stalled if one of its processes waits for all that time while
-    /// others' timers keep firing, as beside a heartbeat. A daemon's wait does not count, and nor does one
-    /// that a timer, a timeout or the end of other work will end.
+    /// On the virtual clock, a tree has also stalled if for all that time only daemons take steps and no
+    /// other process has a timer, or processes spin while the clock stands still and a timer is pending, or
+    /// only tokio's blocking pool holds the clock.
     ///
     /// ```
     /// use shajara::{Runtime, Stalled, prelude::*};
@@ -127,7 +145,7 @@ impl Runtime {
     where
         R: IntoRoutine<Routine: 'static, Returns: RootOutput<Value: 'static>>,
     {
-        let (options, supervisor) = self.into_parts(false);
+        let (options, supervisor) = self.into_parts();
         supervise(routine, options, supervisor).await
     }
 
@@ -137,17 +155,14 @@ impl Runtime {
     where
         R: IntoRoutine<Routine: 'static, Returns: RootOutput<Value: 'static>>,
     {
-        let (mut options, supervisor) = self.into_parts(false);
+        let (mut options, supervisor) = self.into_parts();
         let recorder = record(&mut options);
         let result = supervise(routine, options, supervisor).await;
         (result, recorder.recording())
     }
 
-    /// `owns_executor` is whether the run can tell what its executor is waiting for.
-    pub(super) fn into_parts(self, owns_executor: bool) -> (TreeOptions, Supervisor) {
-        // A run with a seed must repeat exactly, so it does not wait for the world outside.
-        let is_patient = owns_executor && self.seed.is_none();
-        let supervisor = Supervisor::new(self.virtual_clock, is_patient, self.stall_limit);
+    pub(super) fn into_parts(self) -> (TreeOptions, Supervisor) {
+        let supervisor = Supervisor::new(self.virtual_clock, self.stall_limit);
         let mut options = TreeOptions::default();
         (options.clock, options.idle) = (supervisor.clock.clone(), supervisor.tracker.clone());
         (options.seed, options.grace, options.is_run) = (self.seed, self.policy.grace, true);

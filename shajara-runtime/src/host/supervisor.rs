@@ -1,17 +1,12 @@
-//! What a run does when nothing in it is at work: it moves the virtual clock, or finds a stall (rule
-//! 6).
+//! Watches a run: it moves the virtual clock when nothing is at work, and finds a stall (rule 6).
 
 use std::future::poll_fn;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
-use std::{io, mem};
 
-use super::patience::Patience;
-use crate::base::snapshot::Snapshot;
+use super::watchdog::Watchdog;
 use crate::base::sync::Arc;
-use crate::error::{RawFailure, Stalled};
-use crate::kernel::{Clock, IdleTracker, Idleness, LocalTree, Tracked, after};
-use crate::sys::{Instant, TimerId, set_real_alarm, unset_real_alarm};
+use crate::kernel::{Clock, IdleTracker, Idleness, LocalTree, Tracked};
 
 pub(super) struct Supervisor {
     pub(super) clock: Clock,
@@ -20,14 +15,27 @@ pub(super) struct Supervisor {
     stall_limit: Option<Duration>,
 }
 
+/// An executor that moves the virtual clock itself, since only it knows when its own tasks are idle.
+pub(super) trait Timekeeper {
+    /// Says how to wake the run.
+    fn set_waker(&self, run: &Waker);
+
+    /// Whether the executor's blocking pool is holding the clock.
+    fn waits_for_pool(&self) -> bool;
+
+    /// Whether the clock is being held for `io_wait`.
+    fn waits_for_io(&self) -> bool;
+
+    /// Stops waiting for the blocking pool, which has stalled the run.
+    fn abandon_pool(&self);
+}
+
 impl Supervisor {
-    /// `is_patient` is whether a virtual clock waits for the world outside before it jumps.
-    pub(super) fn new(is_virtual: bool, is_patient: bool, stall_limit: Option<Duration>) -> Self {
-        let waits_for_outside = is_virtual && is_patient && cfg!(feature = "tokio");
+    pub(super) fn new(is_virtual: bool, stall_limit: Option<Duration>) -> Self {
         let is_tracked = is_virtual || stall_limit.is_some();
         Self {
             clock: Clock::new(is_virtual),
-            tracker: is_tracked.then(|| IdleTracker::new(waits_for_outside)),
+            tracker: is_tracked.then(IdleTracker::of_run),
             stall_limit,
         }
     }
@@ -36,11 +44,13 @@ impl Supervisor {
     pub(super) async fn supervise<T>(
         &self,
         root: Option<LocalTree<'_>>,
-        mut patience: Option<Patience>,
+        timekeeper: Option<&dyn Timekeeper>,
         mut poll: impl FnMut(&mut Context<'_>) -> Poll<T>,
     ) -> T {
-        let tracked = Tracked::new(self.tracker.as_ref());
-        let mut stall = root.zip(self.stall_limit).map(Stall::new);
+        // Being ready is no progress in itself: the root's tree says whose steps it takes.
+        let tracked = Tracked::new(self.tracker.as_ref().map(|it| it.for_daemon()).as_ref());
+        let mut watchdog = (root.zip(self.stall_limit))
+            .map(|(root, limit)| Watchdog::new(root, limit, &self.clock, timekeeper));
         poll_fn(|context| {
             loop {
                 let poll = tracked.poll(context, &mut poll);
@@ -48,127 +58,27 @@ impl Supervisor {
                     return poll;
                 };
                 let run = context.waker();
+                if let Some(watchdog) = &mut watchdog {
+                    watchdog.check(tracker, run);
+                }
+                if let Some(timekeeper) = timekeeper {
+                    timekeeper.set_waker(run);
+                    return Poll::Pending;
+                }
                 match tracker.check(run) {
-                    Idleness::Busy => {}
                     // The executor gets a chance to deliver the wake-ups that it has deferred.
-                    Idleness::JustIdle => {
-                        stall.iter_mut().for_each(|stall| stall.since = None);
-                        run.wake_by_ref();
+                    Idleness::JustIdle => run.wake_by_ref(),
+                    Idleness::Idle if self.clock.watch_next_alarm(run).is_some() => {
+                        // The jump may wake a task that is not tracked.
+                        tracker.note_work();
+                        self.clock.jump();
+                        continue;
                     }
-                    Idleness::Idle => match self.clock.next_jump(run) {
-                        None => stall.iter_mut().for_each(|stall| stall.check_idle(run)),
-                        Some(distance)
-                            if patience.as_mut().is_some_and(|it| it.holds(distance, run)) => {}
-                        Some(_)
-                            if stall
-                                .as_mut()
-                                .is_some_and(|it| it.check_timers(&self.clock)) =>
-                        {
-                            continue;
-                        }
-                        Some(_) => {
-                            // The jump may wake a task that is not tracked.
-                            tracker.note_work();
-                            self.clock.jump();
-                            continue;
-                        }
-                    },
+                    Idleness::Idle | Idleness::Busy => {}
                 }
                 return Poll::Pending;
             }
         })
         .await
-    }
-}
-
-struct Stall<'a> {
-    root: LocalTree<'a>,
-    limit: Duration,
-    /// When the run became idle, in real time.
-    since: Option<Instant>,
-    /// When the current period of jumps began, on the real clock and on the virtual one.
-    period: Option<(Instant, Instant)>,
-    alarm: RealAlarm,
-    is_declared: bool,
-}
-
-impl<'a> Stall<'a> {
-    fn new((root, limit): (LocalTree<'a>, Duration)) -> Self {
-        Self {
-            root,
-            limit,
-            since: None,
-            period: None,
-            alarm: RealAlarm::default(),
-            is_declared: false,
-        }
-    }
-
-    /// Declares a stall if the run has been idle for too long. Otherwise has `run` woken then.
-    fn check_idle(&mut self, run: &Waker) {
-        let now = Instant::now();
-        match after(*self.since.get_or_insert(now), self.limit) {
-            Some(deadline) if deadline <= now => self.declare(self.root.snapshot(), false),
-            Some(deadline) => (self.alarm.set(deadline, run))
-                .unwrap_or_else(|it| self.fail(RawFailure::error(it))),
-            None => {}
-        }
-    }
-
-    /// Declares a stall, and returns true, if timers have kept firing for the whole limit while a process
-    /// stayed blocked.
-    fn check_timers(&mut self, clock: &Clock) -> bool {
-        let now = (Instant::now(), clock.now());
-        let (real, simulated) = *self.period.get_or_insert(now);
-        if now.0 - real < self.limit {
-            return false;
-        }
-        self.period = Some(now);
-        // A process that blocked a little after the period began is stuck all the same.
-        let snapshot =
-            Some(self.root.snapshot()).filter(|it| it.is_stuck_for((now.1 - simulated) / 10 * 9));
-        snapshot
-            .map(|snapshot| self.declare(snapshot, true))
-            .is_some()
-    }
-
-    fn declare(&mut self, snapshot: Snapshot, beside_timers: bool) {
-        let limit = self.limit;
-        self.fail(RawFailure::error(Stalled {
-            limit,
-            snapshot,
-            beside_timers,
-        }));
-    }
-
-    /// Fails the root. If its cleanup stalls too, drops that by force.
-    fn fail(&mut self, failure: RawFailure) {
-        self.root.handle().fail_root(failure);
-        if mem::replace(&mut self.is_declared, true) {
-            self.root.handle().force_root();
-        }
-    }
-}
-
-/// An alarm that always wakes the same task, and that is unset when it is dropped.
-#[derive(Default)]
-pub(super) struct RealAlarm(Option<TimerId>);
-
-impl RealAlarm {
-    /// Has `waker` woken at `deadline`, or before.
-    pub(super) fn set(&mut self, deadline: Instant, waker: &Waker) -> io::Result<()> {
-        if !self
-            .0
-            .is_some_and(|set| Instant::now() < set.deadline && set.deadline <= deadline)
-        {
-            *self = Self(Some(set_real_alarm(deadline, waker.clone())?));
-        }
-        Ok(())
-    }
-}
-
-impl Drop for RealAlarm {
-    fn drop(&mut self) {
-        self.0.map(unset_real_alarm);
     }
 }

@@ -11,6 +11,11 @@ pub(super) trait Task: Send + Unpin + 'static {
     fn lose_runtime(&self) -> bool {
         true
     }
+
+    /// Whether the task's tree follows a paused runtime's clock, and so ends with that runtime.
+    fn follows_paused_clock(&self) -> bool {
+        false
+    }
 }
 
 impl<F: FnMut(&mut Context<'_>) -> Poll<()> + Send + Unpin + 'static> Task for F {

@@ -1,5 +1,7 @@
 //! What the expansion of `#[shajara::test]` passes to the runtime.
 
+use std::time::Duration;
+
 /// The arguments of `#[shajara::test]`, and the identity of the test.
 pub struct TestOptions {
     /// The test's module path and name.
@@ -14,6 +16,12 @@ pub struct TestOptions {
     pub real_clock: bool,
     /// `explore = n`.
     pub explore: Option<u64>,
+    /// `explore_all = k`.
+    pub explore_all: Option<usize>,
+    /// `io_wait = duration`.
+    pub io_wait: Option<Duration>,
+    /// `stall_limit = duration`.
+    pub stall_limit: Option<Duration>,
     /// `explore_cancel`.
     pub explore_cancel: bool,
 }

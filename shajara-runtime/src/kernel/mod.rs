@@ -15,6 +15,7 @@
 //! | Put another tree under the running process | [`TreeOptions::of_process`], and a [`SubtreeGuard`] or a [`ProcessLink`] |
 //! | List, cancel and wait for trees | [`TreeSet`] |
 //! | Tell a run that work is under way | [`Tracked`] |
+//! | Decide the order of a test's run | [`Script`] |
 //! | Wait, and wake | [`Waiter`], [`WaitList`], [`Latch`], [`Sleep`], [`budgeted`] |
 //! | Close a handle when its scope ends | [`Owner`] |
 //! | Be told what happens | [`Observer`], [`Journal`] |
@@ -36,7 +37,7 @@ mod wait;
 
 pub(crate) use self::counters::InCleanup;
 pub use self::counters::{Counters, counters};
-pub(crate) use self::driver::{IdleTracker, Idleness, Outside, SharedTree, Tracked};
+pub(crate) use self::driver::{IdleTracker, Idleness, SharedTree, Tracked, Workload};
 pub(crate) use self::raw::os;
 #[cfg(all(feature = "tokio", any(unix, windows), not(shajara_shuttle)))]
 pub(crate) use self::raw::stdin;
@@ -47,8 +48,11 @@ pub use self::routine::{
     Frame, IntoRoutine, IsFuture, IsRoutine, Kind, LocalBoxRoutine, Naming, Opaque, Operand,
     OwnError, Plain, Routine, Unnamed, Waiting, Work, frame, is_err, waiting,
 };
-pub use self::schedule::{Policy, Ready, Scheduler, mark};
+pub(crate) use self::schedule::{Decision, Departure, Script};
+pub use self::schedule::{Policy, Ready, Scheduler, choose, mark};
 pub(crate) use self::schedule::{TreeHandle, Waiter, budgeted, own_process_in};
+#[cfg(all(feature = "tokio", not(shajara_shuttle)))]
+pub(crate) use self::time::TimeSource;
 pub(crate) use self::time::{Clock, Stamp, after};
 pub use self::time::{Deadline, Sleep};
 #[cfg(feature = "tower")]

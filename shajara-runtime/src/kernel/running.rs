@@ -13,7 +13,7 @@ use super::tree::{Ancestry, Bindings, Flags, Journal, Severity, State, current, 
 use super::unwind;
 use super::wait::Latch;
 use crate::base::id::{ProcessId, ScopeId};
-use crate::base::label::Label;
+use crate::base::label::{Label, Site, Text};
 use crate::base::snapshot::Snapshot;
 use crate::base::sync::Arc;
 use crate::error::{Account, Notes, Panic, RawFailure, ScopeError, Trail, call_out};
@@ -238,7 +238,18 @@ pub(crate) fn bind(key: usize, value: Option<Arc<dyn Any + Send + Sync>>) {
     let _replaced = with_running(|state, process| state.rebind(process, key, value));
 }
 
-/// Makes what keeps the run busy for a thread that works for the process.
+/// Returns a guard that stops the virtual clock while a pool thread works for the process.
 pub(crate) fn tracked() -> Tracked {
-    current(|tree| Tracked::new(tree.idle.as_ref()))
+    let tracker = current(|tree| tree.tracker_of(&tree.state.borrow(), tree.running.get()));
+    Tracked::new(tracker.as_ref())
+}
+
+/// Reports that the `defer!` at `site` is being dropped unrun, if that is because of a crash (rule 46).
+#[cold]
+pub(crate) fn skip_cleanup(site: &'static Site) {
+    if is_process() && clock().has_crashed() {
+        let what = Text(site.what);
+        let text = format!("`{what}` at {site} was skipped, because its paused runtime ended");
+        fail(RawFailure::error(text).in_cleanup());
+    }
 }

@@ -168,13 +168,19 @@ fn drive<O>(
 
 /// Runs the rest of a block, which a `defer!` guards.
 #[inline]
-pub fn body<'a, F, O, K>(_: Cx<'_>, _: Returns<O, K>, block: Pin<&'a mut Option<F>>) -> Body<'a, F>
+pub fn body<'a, F, O, K>(
+    _: Cx<'_>,
+    _: Returns<O, K>,
+    site: &'static Site,
+    block: Pin<&'a mut Option<F>>,
+) -> Body<'a, F>
 where
     F: Future<Output = O>,
 {
     let (innermost, reached) = (false, unwind::drops());
     Body {
         block,
+        site,
         innermost,
         reached,
     }
@@ -183,6 +189,7 @@ where
 /// The future of [`body`].
 pub struct Body<'a, F> {
     block: Pin<&'a mut Option<F>>,
+    site: &'static Site,
     /// Whether the process is suspended in this block, and in no guarded block within it.
     innermost: bool,
     reached: Drops,
@@ -194,6 +201,16 @@ impl<F: Future> Future for Body<'_, F> {
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.get_mut();
         poll_guarded(&mut this.block, &mut this.innermost, this.reached, context)
+    }
+}
+
+/// A block that has not ended is being dropped by force, and its cleanup will not run.
+impl<F> Drop for Body<'_, F> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.block.is_some() {
+            running::skip_cleanup(self.site);
+        }
     }
 }
 

@@ -50,6 +50,8 @@ pub(super) mod ambient {
             None
         }
 
+        pub(in crate::host) fn follow_runtime_clock(_: &mut TreeOptions) {}
+
         pub(in crate::host) fn options_of_run() -> Option<TreeOptions> {
             None
         }
@@ -118,20 +120,6 @@ pub(super) mod home {
     pub(in crate::host) fn wake_driver() {}
 
     pub(in crate::host) fn finish_or_find_driver() {}
-}
-
-/// The virtual clock cannot see what the event loop waits for.
-pub(super) mod patience {
-    use std::task::Waker;
-    use std::time::Duration;
-
-    pub(in crate::host) enum Patience {}
-
-    impl Patience {
-        pub(in crate::host) fn holds(&mut self, _: Duration, _: &Waker) -> bool {
-            match *self {}
-        }
-    }
 }
 
 /// No poll is ever left without an executor.

@@ -95,7 +95,8 @@ impl Launched {
         let driver = BackgroundDriver {
             launched: self.clone(),
             number: state.driver,
-            tracked: Tracked::new(state.idle.as_ref()),
+            // A paused runtime needs no hold for a task of its own.
+            tracked: Tracked::new(state.idle.as_ref().filter(|it| !it.is_of_paused_runtime)),
         };
         // Cloning a span calls its subscriber, but only to count a reference.
         NewTask(state.ambient.clone(), purpose, driver)
@@ -178,6 +179,14 @@ impl Task for BackgroundDriver {
         (self.tracked).poll(context, |context| {
             self.launched.poll_as(self.number, context)
         })
+    }
+
+    fn follows_paused_clock(&self) -> bool {
+        let state = self.launched.state.lock();
+        state
+            .idle
+            .as_ref()
+            .is_some_and(|it| it.is_of_paused_runtime)
     }
 
     /// A `Scope`'s task ends with its runtime, as one of tokio's does.

@@ -6,9 +6,10 @@ use crate::base::sync::Arc;
 use crate::host::current;
 use crate::host::launched::Launched;
 use crate::host::owner::Owner;
-use crate::kernel::{Clock, TreeOptions};
+use crate::kernel::{Clock, TreeOptions, running};
 #[cfg(feature = "tracing")]
 use crate::observe::spans;
+use crate::ops;
 
 /// The enclosing `run` and launch, the tokio runtime, and the `tracing` subscriber and span.
 #[derive(Clone)]
@@ -95,12 +96,35 @@ impl Ambient {
         Some(&self.run.as_ref()?.launches)
     }
 
-    /// The clock of the run that this thread is working for.
+    /// The clock of this thread's paused runtime, or else of the run that it is working for.
     pub(in crate::host) fn clock() -> Option<Clock> {
-        Some(RunState::current()?.clock.clone())
+        let run = RunState::current();
+        if run.as_ref().is_none_or(|run| !run.drives_current_runtime())
+            && let Some((clock, _)) = runtimes::paused::current()
+        {
+            return Some(clock);
+        }
+        Some(run?.clock.clone())
     }
 
-    /// Options with that clock, unless there is nothing to inherit.
+    /// Puts a launch on the clock of this thread's runtime, if that is virtual or paused. A thread that
+    /// holds that clock could never see it move, and so keeps the real one.
+    #[inline]
+    pub(in crate::host) fn follow_runtime_clock(options: &mut TreeOptions) {
+        if let Some(run) = RunState::current_if_virtual().filter(|run| run.drives_current_runtime())
+        {
+            if run.is_this_thread() {
+                (options.clock, options.idle) = (run.clock.clone(), run.idle.clone());
+            }
+        } else if let Some((clock, idle)) = runtimes::paused::current() {
+            let is_held = !running::is_in_tree() && ops::clock().is_some_and(|it| it.is(&clock));
+            if !is_held {
+                (options.clock, options.idle) = (clock, Some(idle));
+            }
+        }
+    }
+
+    /// Options with the clock of the run, unless there is nothing to inherit.
     pub(in crate::host) fn options_of_run() -> Option<TreeOptions> {
         let run = RunState::current().filter(|run| run.idle.is_some())?;
         let mut options = TreeOptions::default();

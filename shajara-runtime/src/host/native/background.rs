@@ -1,11 +1,13 @@
 //! Chooses where a background task runs, and keeps it running to its end (rule 23).
 //!
 //! The choice is made once. Spawning enters no tokio runtime, since a destructor may be running where tokio
-//! does not allow that. If the chosen runtime shuts down, the task moves to shajara's own.
+//! does not allow that. If the chosen runtime shuts down, the task moves to shajara's own, unless its tree
+//! follows that runtime's paused clock and is therefore dropped at once (rule 46).
 
 use std::future::poll_fn;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 
 use super::ambient::Ambient;
 use super::run_state::RunStage;
@@ -102,10 +104,28 @@ impl<T: Task> Future for OnRuntime<T> {
 
 impl<T: Task> Drop for OnRuntime<T> {
     fn drop(&mut self) {
-        if let Some((ambient, task)) = self.unfinished.take()
-            && task.lose_runtime()
-        {
+        let Some((ambient, mut task)) = self.unfinished.take() else {
+            return;
+        };
+        let has_crashed = ambient.is_paused && task.follows_paused_clock();
+        if let Some(runtime) = ambient.runtime.as_ref().filter(|_| has_crashed) {
+            runtimes::paused::crash(runtime);
+        }
+        if task.lose_runtime() && !(has_crashed && finish_here(&ambient, &mut task)) {
             spawn_on_own(ambient, task);
         }
     }
+}
+
+/// Polls a task until it ends or has to wait, and returns whether it has ended. A simulation needs the
+/// sockets of a crashed host dropped on its own thread, and before its next step.
+fn finish_here(ambient: &Ambient, task: &mut impl Task) -> bool {
+    let (woken, unparker) = parking::pair();
+    let waker = Waker::from(unparker);
+    while poll(ambient, None, task, &mut Context::from_waker(&waker)).is_pending() {
+        if !woken.park_timeout(Duration::ZERO) {
+            return false;
+        }
+    }
+    true
 }

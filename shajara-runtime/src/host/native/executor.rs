@@ -1,9 +1,7 @@
 //! The executor of a `run`, and the phases of its end (rule 23).
 
-use std::io;
 use std::pin::pin;
 
-use super::patience::Patience;
 use super::run_state::{Inside, Listed, RunStage, RunState};
 use super::runtimes::{self, RunRuntime};
 use super::{home, stranded};
@@ -11,8 +9,8 @@ use crate::base::sync::{self, Arc};
 use crate::host::current;
 use crate::host::launched::Launched;
 use crate::host::owner::Ending;
-use crate::host::supervisor::Supervisor;
-use crate::kernel::{LocalTree, Outcome, TreeOptions, os, running};
+use crate::host::supervisor::{Supervisor, Timekeeper};
+use crate::kernel::{LocalTree, Outcome, TreeOptions, os};
 use crate::sys::BlockingGuard;
 
 /// The executor, and the guards that the run holds on its thread.
@@ -23,15 +21,9 @@ pub(super) struct Executor {
 }
 
 impl Executor {
-    #[track_caller]
-    pub(super) fn enter(threads: Option<usize>, state: Arc<RunState>) -> io::Result<Self> {
-        assert!(
-            !running::is_in_tree(),
-            "`shajara::run` was called inside a routine, where it would block the whole tree; \
-             use `.await` or `call!`, or `branch!(routine)` for a scope of its own"
-        );
-        Ok(Self {
-            runtime: RunRuntime::new(threads, &state)?,
+    pub(super) fn enter(runtime: RunRuntime, state: Arc<RunState>) -> Self {
+        Self {
+            runtime,
             _guards: (
                 BlockingGuard::enter(),
                 Inside::enter(Some(state.clone())),
@@ -40,7 +32,7 @@ impl Executor {
                 state.list(),
             ),
             state,
-        })
+        }
     }
 
     /// Blocks this thread on the run's tree, until that has converged. Calls `on_entry_end` as soon as it
@@ -57,7 +49,7 @@ impl Executor {
         // death, before that thread has run the handler.
         let takes_signals = is_main && std::thread::current().name() != Some("main");
         tree.start(options);
-        let run = supervisor.supervise(Some(tree), self.patience(supervisor), |context| {
+        let run = supervisor.supervise(Some(tree), self.runtime.timekeeper(), |context| {
             if takes_signals {
                 os::take_pending_signals();
             }
@@ -70,21 +62,15 @@ impl Executor {
         self.runtime.block_on(home::serve_during(run))
     }
 
-    fn patience(&self, supervisor: &Supervisor) -> Option<Patience> {
-        let outside = supervisor.tracker.as_ref()?.outside.clone()?;
-        let has_blocking_threads = self.runtime.has_blocking_threads();
-        Some(Patience::new(outside, Box::new(has_blocking_threads)))
-    }
-
     /// Ends the launches that began in the run, and its runtime. `ends_input` is whether pending reads of
     /// standard input are ended.
     pub(super) fn finish(self, supervisor: &Supervisor, ends_input: bool) {
-        let (state, patience) = (&self.state, self.patience(supervisor));
+        let (state, timekeeper) = (&self.state, self.runtime.timekeeper());
 
         // Cleanup may need the runtime's sockets and tasks. But a worker that has a local launch may
         // not get to its cleanup before it stops.
         state.set_stage(RunStage::Ending);
-        if let Some(end) = end_launches(state, supervisor, patience, |it| it.tree.is_here()) {
+        if let Some(end) = end_launches(state, supervisor, timekeeper, |it| it.tree.is_here()) {
             self.runtime.block_on(end);
         }
 
@@ -106,10 +92,10 @@ impl Executor {
 }
 
 /// Returns a future that cancels the run's launches and waits for those that `count`, unless it has none.
-fn end_launches(
+fn end_launches<'a>(
     state: &RunState,
-    supervisor: &Supervisor,
-    patience: Option<Patience>,
+    supervisor: &'a Supervisor,
+    timekeeper: Option<&'a dyn Timekeeper>,
     counts: fn(&Arc<Launched>) -> bool,
 ) -> Option<impl Future<Output = ()>> {
     let launches = state.launches.list();
@@ -127,6 +113,6 @@ fn end_launches(
     has_launches.then_some(home::serve_during(async move {
         let mut ended = pin!(ended);
         let poll = |context: &mut std::task::Context<'_>| ended.as_mut().poll(context);
-        supervisor.supervise(None, patience, poll).await;
+        supervisor.supervise(None, timekeeper, poll).await;
     }))
 }

@@ -82,6 +82,7 @@ pub(super) fn wait() {
         return;
     }
     WAITING.fetch_add(1, SeqCst);
+    runtimes::paused::crash_all();
     let (runs, inside) = (RunState::all(), current::enclosing());
     let owners = || (runs.iter().map(|run| &run.launches)).chain([&*PROGRAM]);
     let mut launches = Vec::from_iter(owners().flat_map(|owner| owner.list()));

@@ -43,7 +43,7 @@ where
     (run.threads, run.is_main) = (threads, true);
     let recording = recording::start_for(destination);
     let program = Arc::new(Program {
-        tree: run.handle.clone(),
+        tree: run.state.root.clone(),
         canceled_by: OnceLock::new(),
         run: run.state.clone(),
         exit_within: Mutex::new(exit_within),

@@ -9,10 +9,10 @@ mod blocking;
 mod ctrl_c;
 mod executor;
 pub(super) mod exit;
+mod explore;
 pub(super) mod home;
 mod main;
 mod parallel;
-pub(super) mod patience;
 mod pools;
 mod run;
 mod run_state;
@@ -25,6 +25,8 @@ mod test;
 mod test_state;
 #[cfg(all(feature = "tokio", not(shajara_shuttle)))]
 mod tokio_runtime;
+#[cfg(all(feature = "tokio", not(shajara_shuttle)))]
+mod tokio_time;
 #[cfg(not(all(feature = "tokio", not(shajara_shuttle))))]
 mod without_tokio;
 

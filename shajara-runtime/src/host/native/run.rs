@@ -2,8 +2,11 @@
 //!
 //! A run also ends the launches that began in it.
 
+use std::io;
+
 use super::executor::Executor;
 use super::run_state::RunState;
+use super::runtimes::RunRuntime;
 use super::test_state::TestState;
 use crate::base::sync::Arc;
 use crate::error::{RawFailure, ScopeError};
@@ -11,7 +14,7 @@ use crate::host::recording::{self, Recorder};
 use crate::host::root::{RootOutput, Value, root_job};
 use crate::host::runtime::Runtime;
 use crate::host::supervisor::Supervisor;
-use crate::kernel::{IntoRoutine, Root, TreeHandle, TreeOptions};
+use crate::kernel::{IntoRoutine, Root, TreeOptions, running};
 use crate::observe::default_observers;
 #[cfg(feature = "record")]
 use crate::observe::record::Recording;
@@ -77,12 +80,24 @@ impl Runtime {
     }
 
     /// `test` is the test that the run is, or is a part of.
+    #[track_caller]
     pub(super) fn prepare(self, test: Option<Arc<TestState>>) -> Run {
-        let (options, supervisor) = self.into_parts(true);
+        assert!(
+            !running::is_in_tree(),
+            "`shajara::run` was called inside a routine, where it would block the whole tree; \
+             use `.await` or `call!`, or `branch!(routine)` for a scope of its own"
+        );
+        let io_wait = self.io_wait;
+        let (options, supervisor) = self.into_parts();
+        let state = RunState::new(&supervisor, test);
+        let runtime = match supervisor.clock.is_virtual() {
+            true => Some(RunRuntime::new(Some(1), &state, io_wait)),
+            false => None,
+        };
         Run {
             options,
-            handle: Arc::default(),
-            state: RunState::new(&supervisor, test),
+            runtime,
+            state,
             supervisor,
             threads: Some(1),
             is_main: false,
@@ -94,8 +109,8 @@ impl Runtime {
 /// A run that is about to start.
 pub(super) struct Run {
     pub(super) options: TreeOptions,
-    /// The handle is made first, so that the tree can be cancelled before it exists.
-    pub(super) handle: Arc<TreeHandle>,
+    /// A virtual clock starts at the time of its runtime, which is therefore built before a recorder is.
+    runtime: Option<io::Result<RunRuntime>>,
     supervisor: Supervisor,
     /// How many workers its tokio runtime has. `None` leaves that to tokio, and with 1 there are none.
     pub(super) threads: Option<usize>,
@@ -122,14 +137,19 @@ impl Run {
         routine: R,
     ) -> Result<Value<R>, ScopeError> {
         let job = root_job(routine);
-        let executor = Executor::enter(self.threads, self.state)
-            .map_err(|error| ScopeError::of(job.label(), RawFailure::error(error)))?;
+        let runtime = match self.runtime {
+            Some(runtime) => runtime,
+            None => RunRuntime::new(self.threads, &self.state, None),
+        };
+        let runtime =
+            runtime.map_err(|error| ScopeError::of(job.label(), RawFailure::error(error)))?;
+        let (label, executor) = (job.label(), Executor::enter(runtime, self.state.clone()));
         let observers = default_observers(self.is_main);
         self.options.observers.extend(observers);
         if self.options.journal.is_none() {
             recording::place(&mut self.options, None, None);
         }
-        let root = Root::new(job, self.handle);
+        let root = Root::new(job, self.state.root.clone());
         let outcome = executor.drive(
             root.local(),
             self.options,
@@ -139,6 +159,12 @@ impl Run {
         );
         let result = root.conclude(outcome);
         executor.finish(&self.supervisor, self.is_main);
-        result
+        let Some(&refusal) = self.state.refusal.get() else {
+            return result;
+        };
+        Err(match result {
+            Err(error) if error.has_failures() => error.and(RawFailure::error(refusal)),
+            unused => ScopeError::of(label, RawFailure::error(refusal)).after_dropping(unused),
+        })
     }
 }

@@ -7,12 +7,12 @@ use slotmap::{DefaultKey, SlotMap};
 
 use super::runtimes::RuntimeHandle;
 use super::test_state::TestState;
-use crate::base::sync::{Arc, AtomicBool, Mutex, Ordering::SeqCst, Weak};
+use crate::base::sync::{Arc, AtomicBool, Mutex, Ordering::SeqCst, Weak, thread};
 use crate::host::current;
 use crate::host::launched::Launched;
 use crate::host::owner::Owner;
 use crate::host::supervisor::Supervisor;
-use crate::kernel::{Clock, IdleTracker};
+use crate::kernel::{Clock, IdleTracker, TreeHandle};
 
 /// The runs that are under way, for a program that exits in the middle of one.
 static RUNS: LazyLock<Mutex<SlotMap<DefaultKey, Arc<RunState>>>> = LazyLock::new(Mutex::default);
@@ -25,6 +25,10 @@ thread_local! {
 }
 
 pub(super) struct RunState {
+    /// The handle is made first, so that the tree can be cancelled before it exists.
+    pub(super) root: Arc<TreeHandle>,
+    /// The thread that the run blocks.
+    thread: thread::ThreadId,
     pub(super) launches: Owner,
     pub(super) clock: Clock,
     pub(super) idle: Option<Arc<IdleTracker>>,
@@ -36,6 +40,8 @@ pub(super) struct RunState {
     runtime: OnceLock<RuntimeHandle>,
     stage: Mutex<RunStage>,
     has_used_own_runtime: AtomicBool,
+    /// Says what the run has used that its virtual clock cannot serve. The run then fails with this.
+    pub(super) refusal: OnceLock<&'static str>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -51,6 +57,8 @@ pub(super) enum RunStage {
 impl RunState {
     pub(super) fn new(supervisor: &Supervisor, test: Option<Arc<TestState>>) -> Arc<Self> {
         Arc::new(Self {
+            root: Arc::default(),
+            thread: thread::current().id(),
             launches: Owner::new(),
             clock: supervisor.clock.clone(),
             idle: supervisor.tracker.clone(),
@@ -61,6 +69,7 @@ impl RunState {
             runtime: OnceLock::new(),
             stage: Mutex::new(RunStage::Running),
             has_used_own_runtime: AtomicBool::new(false),
+            refusal: OnceLock::new(),
         })
     }
 
@@ -69,6 +78,29 @@ impl RunState {
     pub(super) fn current() -> Option<Arc<Self>> {
         let current = || CURRENT.try_with(|current| current.borrow().clone()).ok();
         INSIDE.get().then(current)??
+    }
+
+    /// Like `current`, but touches no reference count if the run is on the real clock.
+    #[inline]
+    pub(super) fn current_if_virtual() -> Option<Arc<Self>> {
+        if !INSIDE.get() {
+            return None;
+        }
+        let if_virtual = |run: &RefCell<Option<Arc<Self>>>| {
+            run.borrow()
+                .as_ref()
+                .filter(|run| run.clock.is_virtual())
+                .cloned()
+        };
+        CURRENT.try_with(if_virtual).ok()?
+    }
+
+    pub(super) fn is_this_thread(&self) -> bool {
+        self.thread == thread::current().id()
+    }
+
+    pub(super) fn drives_current_runtime(&self) -> bool {
+        RuntimeHandle::current().is_some_and(|runtime| self.is_driving(&runtime))
     }
 
     /// Returns the runs that are under way.

@@ -1,10 +1,9 @@
-//! `#[shajara::test]`: one run, or one for each seed and each point of cancellation.
+//! `#[shajara::test]`: the runs of a test, each under its own order and point of cancellation.
 
-use std::env;
-use std::fmt::Write;
 use std::process::{ExitCode, Termination};
 use std::time::Duration;
 
+use super::explore::{self, Order, Plan, Trial};
 use super::run::Run;
 use super::test_state::TestState;
 use crate::base::label::head;
@@ -14,17 +13,14 @@ use crate::host::recording::{Destination, Recorder};
 use crate::host::root::RootOutput;
 use crate::host::runtime::Runtime;
 use crate::host::test_options::TestOptions;
-use crate::kernel::{Interruption, Routine};
+use crate::kernel::{Interruption, Routine, Script};
 
-/// How long a test on the virtual clock may wait with nothing due.
+/// How long a test on the virtual clock may get nowhere, unless it says otherwise.
 const STALL_LIMIT: Duration = Duration::from_secs(5);
 /// The maximum size of the drawing of a tree in a report, in bytes.
 const TREE_SHOWN: usize = 8192;
 
 const UNRECEIVED: &str = "To expect such a failure, take it with `shajara::set_report_hook`.";
-
-const SEED: &str = "SHAJARA_SEED";
-const CANCEL_AT: &str = "SHAJARA_CANCEL_AT";
 
 /// Runs the routines that `make` returns, and panics with the report if one fails.
 #[track_caller]
@@ -43,16 +39,17 @@ where
 }
 
 /// The result of a test. An `Err` holds the report to print.
-type TestResult<T = ()> = Result<T, String>;
+pub(super) type TestResult<T = ()> = Result<T, String>;
 
-/// The runs of one test, up to the first that fails.
-struct TestRuns<'a> {
-    options: &'a TestOptions,
+/// Makes the runs of one test.
+pub(super) struct TestRuns<'a> {
+    pub(super) options: &'a TestOptions,
     body: &'a dyn Fn(Run) -> TestResult,
     state: Arc<TestState>,
-    record: bool,
-    /// The recording of the latest run.
-    recorder: Option<Arc<Recorder>>,
+    /// Whether each run is recorded.
+    pub(super) record: bool,
+    /// The recording to save: that of the run which is reported, or else of the latest.
+    pub(super) recorder: Option<Arc<Recorder>>,
 }
 
 impl<'a> TestRuns<'a> {
@@ -72,10 +69,10 @@ impl<'a> TestRuns<'a> {
             options,
             body,
             state: TestState::new(),
-            record: destination.is_some() || options.explores(),
+            record: destination.is_some(),
             recorder: None,
         };
-        let result = runs.each_seed();
+        let result = explore::run(&mut runs);
         let (Some(destination), Some(recorder)) = (destination, runs.recorder) else {
             return result;
         };
@@ -89,129 +86,67 @@ impl<'a> TestRuns<'a> {
         }
     }
 
-    fn each_seed(&mut self) -> TestResult {
-        let Some(seeds) = self.options.explore else {
-            return self.each_cancellation(None);
-        };
-        match number_in(SEED)? {
-            Some(seed) => self.each_cancellation(Some(seed)),
-            None if seeds == 0 => Err("`explore = 0` runs nothing: give it a seed or more".into()),
-            None => (0..seeds).try_for_each(|seed| self.each_cancellation(Some(seed))),
-        }
-    }
-
-    fn each_cancellation(&mut self, seed: Option<u64>) -> TestResult {
-        if !self.options.explore_cancel {
-            return self.run_once(seed, None);
-        }
-        if let Some(at) = number_in(CANCEL_AT)? {
-            return match self.interrupt(seed, at)? {
-                seen if seen < at => Err(format!(
-                    "{CANCEL_AT} is {at}, but the work has only {seen} suspensions"
-                )),
-                _ => Ok(()),
-            };
-        }
-        match self.interrupt(seed, 0)? {
-            0 => Err(
-                "`explore_cancel` found nothing to cancel: wrap the work under test in \
-                 `interruptible!(work)`, and see that it suspends"
-                    .into(),
-            ),
-            count => (1..=count).try_for_each(|at| self.interrupt(seed, at).map(drop)),
-        }
-    }
-
-    /// Runs the test, and cancels the work at suspension number `at`, or never if `at` is 0.
-    /// Returns how many suspensions the work reached.
-    fn interrupt(&mut self, seed: Option<u64>, at: u64) -> TestResult<u64> {
-        let interruption = Arc::new(Interruption {
-            at,
-            ..Interruption::default()
+    /// Runs the test once.
+    pub(super) fn run_once(&mut self, plan: Plan) -> Trial {
+        let mut run = self.runtime(&plan.order).prepare(Some(self.state.clone()));
+        let interruption = plan.cancel_at.map(|at| {
+            Arc::new(Interruption {
+                at,
+                ..Interruption::default()
+            })
         });
-        self.run_once(seed, Some(&interruption))?;
-        Ok(interruption.seen.load(Ordering::Relaxed))
+        run.options.interruption.clone_from(&interruption);
+        self.recorder = self.record.then(|| run.record()).flatten();
+        let mut script = match &plan.order {
+            Order::Fifo => None,
+            Order::Seed(seed) => Some(Script::under_seed(*seed)),
+            Order::Departures(departures) => Some(Script::of(departures)),
+        };
+        run.options.is_scripted = script.is_some();
+        let result = match &mut script {
+            Some(script) => script.during(|| (self.body)(run)),
+            None => (self.body)(run),
+        };
+        let failure = match (result, self.state.take_unreceived()) {
+            (result, unreceived) if unreceived.is_empty() => result.err(),
+            (Ok(()), unreceived) => Some(format!("{unreceived}{UNRECEIVED}")),
+            (Err(failure), unreceived) => Some(format!("{failure}\n{}", unreceived.trim_end())),
+        };
+        let interruption = interruption.as_deref();
+        Trial {
+            plan,
+            failure,
+            script: script.unwrap_or_default(),
+            suspensions: interruption.map_or(0, |it| it.seen.load(Ordering::Relaxed)),
+            canceled: interruption.and_then(|it| it.place.get().cloned()),
+            recorder: self.recorder.clone(),
+        }
     }
 
-    fn run_once(
-        &mut self,
-        seed: Option<u64>,
-        interruption: Option<&Arc<Interruption>>,
-    ) -> TestResult {
-        let mut runtime = Runtime::new();
-        if !self.options.real_clock {
+    fn runtime(&self, order: &Order) -> Runtime {
+        let (mut runtime, options) = (Runtime::new(), self.options);
+        if !options.real_clock {
             runtime = runtime.virtual_clock().stall_limit(STALL_LIMIT);
         }
-        if let Some(seed) = seed {
-            runtime = runtime.seed(seed);
+        if let Some(limit) = options.stall_limit {
+            runtime = runtime.stall_limit(limit);
         }
-        let mut run = runtime.prepare(Some(self.state.clone()));
-        run.options.interruption = interruption.cloned();
-        self.recorder = self.record.then(|| run.record()).flatten();
-        let result = match ((self.body)(run), self.state.take_unreceived()) {
-            (result, unreceived) if unreceived.is_empty() => result,
-            (Ok(()), unreceived) => Err(format!("{unreceived}{UNRECEIVED}")),
-            (Err(failure), unreceived) => Err(format!("{failure}\n{}", unreceived.trim_end())),
-        };
-        result.map_err(|failure| {
-            if !self.options.explores() {
-                return failure;
-            }
-            let tree = self.recorder.as_deref().map(drawing).unwrap_or_default();
-            let replay = self.options.replay(seed, interruption.map(Arc::as_ref));
-            format!("{failure}\n\n{tree}{replay}")
-        })
+        if let Some(wait) = options.io_wait {
+            runtime = runtime.io_wait(wait);
+        }
+        match *order {
+            Order::Seed(seed) => runtime.seed(seed),
+            _ => runtime,
+        }
     }
 }
 
-impl TestOptions {
-    fn explores(&self) -> bool {
-        self.explore.is_some() || self.explore_cancel
-    }
-
-    /// Returns text that says which run failed, and how to repeat it.
-    fn replay(&self, seed: Option<u64>, interruption: Option<&Interruption>) -> String {
-        let (mut text, mut variables) = ("It failed".to_owned(), String::new());
-        if let Some(seed) = seed {
-            let _ = write!(text, " under seed {seed}");
-            let _ = write!(variables, "{SEED}={seed} ");
-        }
-        if let Some(Interruption { at, place, .. }) = interruption {
-            let _ = match place.get() {
-                Some(place) => write!(text, " when cancelled at suspension {at}: {place}"),
-                None => write!(text, " with nothing cancelled"),
-            };
-            let _ = write!(variables, "{CANCEL_AT}={at} ");
-        }
-        // The harness names a test without its crate.
-        let name = (self.path.split_once("::")).map_or(self.path, |(_, name)| name);
-        let Self {
-            package, features, ..
-        } = self;
-        format!(
-            "{text}\nTo replay: {variables}cargo test -p {package}{features} -- --include-ignored --exact {name}"
-        )
-    }
-}
-
-fn drawing(recorder: &Recorder) -> String {
+/// Draws the tree of a run for its report.
+pub(super) fn drawing(recorder: &Recorder) -> String {
     let mut tree = recorder.drawing();
     if tree.len() > TREE_SHOWN {
         tree.truncate(head(&tree, TREE_SHOWN).len());
         tree.push_str("…\n(to see it all, replay with SHAJARA_RECORD=out.html)");
     }
     tree + "\n\n"
-}
-
-/// Parses an environment variable as a number. Returns `None` if it is unset or empty.
-fn number_in(variable: &str) -> TestResult<Option<u64>> {
-    let Some(value) = env::var_os(variable).filter(|value| !value.is_empty()) else {
-        return Ok(None);
-    };
-    match value.to_string_lossy().trim().parse() {
-        Ok(number) => Ok(Some(number)),
-        Err(_) => Err(format!(
-            "{variable} is {value:?}, but must be a whole number"
-        )),
-    }
 }

@@ -3,7 +3,8 @@
 //! # What shajara assumes about tokio
 //!
 //! Each assumption holds in the source of tokio 1.55.0, the lowest version allowed, and of 1.55.1.
-//! Paths are under `tokio/src/`. `tests/hosts/assumptions.rs` pins those that the end of a program needs.
+//! Paths are under `tokio/src/`. `tests/hosts/assumptions.rs` pins those that the end of a program needs, and
+//! `tests/time/` those about the clock.
 //!
 //! | Assumption | Source | What shajara does |
 //! |---|---|---|
@@ -18,22 +19,28 @@
 //! | After shutdown, sockets return an error and timers panic. Both wake their waiters first. | `runtime/io/driver.rs`, `runtime/time/mod.rs` | Creates a cleanup's new sockets and timers on a runtime that never shuts down. An older one causes an ordinary failure. |
 //! | Dropping a runtime finishes the writes to files and standard output that it has queued. | `fs/file.rs`, `io/blocking.rs`, `runtime/blocking/pool.rs` | `run` ends its runtime that way. |
 //! | `thread_name_fn` is called once for each thread, before the call that needs the thread returns. | `runtime/blocking/pool.rs` | Counts the pool's threads. |
-//! | A paused clock gives the same instant twice, and only a current-thread runtime has one. | `time/clock.rs` | Leaves cleanup on a runtime whose clock is paused. |
+//! | A paused clock gives the same instant twice, and only a current-thread runtime has one. | `time/clock.rs` | Follows that clock, and leaves cleanup on its runtime. |
+//! | A paused runtime jumps to its next timer when it parks, unless a `spawn_blocking` is running. It does not park if `on_thread_park` wakes the future of `block_on`. | `runtime/time/mod.rs`, `runtime/scheduler/current_thread/mod.rs` | Holds or bounds each jump from that hook. |
+//! | Timers count whole milliseconds from the moment when the runtime was built. `advance` moves the clock in its first poll. | `runtime/time/source.rs`, `time/clock.rs` | Covers the last part of a millisecond with `advance`. |
+//! | The panic for a missing driver says "IO is disabled", "no signal driver" or "timers are disabled". | `runtime/driver.rs` | Fails a run on the virtual clock, and names the fix. |
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError, mpsc};
+use std::task::Waker;
 use std::time::Duration;
 use std::{io, thread};
 
-use tokio::runtime::{Builder, EnterGuard, Handle, Runtime, RuntimeFlavor};
+use tokio::runtime::{Builder, EnterGuard, Handle, Id, Runtime, RuntimeFlavor};
 
 use super::pools::stack_size;
 use super::run_state::{Inside, RunState};
+use super::tokio_time::RunTimekeeper;
+pub(super) use super::tokio_time::{is_clock_paused, paused};
 use crate::error::catch;
+use crate::host::supervisor::Timekeeper;
 #[cfg(any(unix, windows))]
 use crate::kernel::stdin::Readers;
-use crate::sys::Instant;
 
 /// How long a thread of the blocking pool outlasts its work, where shajara has to know that the pool is idle.
 const BRIEFLY: Duration = Duration::from_millis(1);
@@ -73,6 +80,10 @@ impl RuntimeHandle {
         Some(OWN.get()?.0.clone())
     }
 
+    pub(super) fn id(&self) -> Id {
+        self.0.id()
+    }
+
     /// How many workers it has, if it is a multi-thread runtime.
     pub(super) fn workers(&self) -> Option<usize> {
         let is_multi_thread = self.0.runtime_flavor() == RuntimeFlavor::MultiThread;
@@ -100,7 +111,7 @@ fn start_own() -> Option<(RuntimeHandle, Arc<Threads>)> {
     let serve = move || {
         let _inside = Inside::enter(None);
         let mut builder = Builder::new_current_thread();
-        let threads = Threads::of(builder.thread_keep_alive(BRIEFLY), None);
+        let threads = Threads::of(builder.thread_keep_alive(BRIEFLY).enable_all(), None);
         if let Ok(runtime) = builder.build() {
             let _ = built.send((RuntimeHandle(runtime.handle().clone()), threads));
             runtime.block_on(std::future::pending::<()>());
@@ -129,17 +140,6 @@ pub(super) fn finish_own_blocking_work(ends_input: bool) {
     drop(threads.stopped.wait_while(count, |count| *count > callers));
 }
 
-/// Whether the clock of this thread's runtime stands still while the real one moves.
-pub(super) fn is_clock_paused() -> bool {
-    let first = tokio::time::Instant::now();
-    if tokio::time::Instant::now() != first {
-        return false;
-    }
-    let real = Instant::now();
-    while Instant::now() == real {}
-    tokio::time::Instant::now() == first
-}
-
 /// Spawns a task on the current `LocalSet`. Returns false if the thread has no runtime, and panics if it has
 /// one but no `LocalSet`: tokio has no other way to say so.
 #[track_caller]
@@ -151,17 +151,22 @@ pub(super) fn spawn_local(task: impl Future<Output = ()> + 'static) -> bool {
     has_runtime
 }
 
-/// The runtime of a run, with every driver that the program's tokio has been built with.
+/// The runtime of a run. On the real clock, it has every driver that the program's tokio has been built with.
 pub(super) struct RunRuntime {
     runtime: Option<Runtime>,
     threads: Arc<Threads>,
+    timekeeper: Option<Arc<RunTimekeeper>>,
 }
 
 impl RunRuntime {
     /// Makes a runtime with that many workers, or with tokio's default. With 1, it is a current-thread
     /// runtime. Panics if this thread may not block.
     #[track_caller]
-    pub(super) fn new(workers: Option<usize>, run: &Arc<RunState>) -> io::Result<Self> {
+    pub(super) fn new(
+        workers: Option<usize>,
+        run: &Arc<RunState>,
+        io_wait: Option<Duration>,
+    ) -> io::Result<Self> {
         let mut builder = match workers {
             Some(1) => Builder::new_current_thread(),
             _ => Builder::new_multi_thread(),
@@ -169,20 +174,28 @@ impl RunRuntime {
         if let Some(workers) = workers {
             builder.worker_threads(workers);
         }
-        if run.clock.is_virtual() {
-            // The virtual clock takes a thread of the blocking pool for a task that is under way.
-            builder.thread_keep_alive(BRIEFLY);
-        }
         let threads = Threads::of(&mut builder, Some(run.clone()));
+        let timekeeper = (run.idle.clone().filter(|_| run.clock.is_virtual())).map(|tracker| {
+            let (clock, threads) = (run.clock.clone(), threads.clone());
+            RunTimekeeper::install(&mut builder, clock, tracker, threads, io_wait)
+        });
+        if timekeeper.is_none() {
+            builder.enable_all();
+        }
         // tokio panics if the system refuses it a worker.
         let runtime = catch(|| builder.build())
             .map_err(|panic| io::Error::other(panic.into_raw().message()))??;
         threads.workers.store(*threads.count(), SeqCst);
         let handle = RuntimeHandle(runtime.handle().clone());
         let runtime = Some(runtime);
-        let this = Self { runtime, threads };
+        let this = Self {
+            runtime,
+            threads,
+            timekeeper,
+        };
+        let start = async { this.timekeeper.as_deref().map(RunTimekeeper::start) };
         // tokio has no way to ask whether this thread may block, so try it.
-        if let Err(refusal) = catch(|| this.block_on(async {})) {
+        if let Err(refusal) = catch(|| this.block_on(start)) {
             refusal.discard();
             panic!(
                 "`shajara::run` was called in an async tokio task, where it would block the \
@@ -198,24 +211,26 @@ impl RunRuntime {
         runtime.block_on(future)
     }
 
-    /// Returns a function that says whether the blocking pool has a thread.
-    pub(super) fn has_blocking_threads(&self) -> impl Fn() -> bool + use<> {
-        let threads = self.threads.clone();
-        move || threads.has_blocking_threads()
+    pub(super) fn timekeeper(&self) -> Option<&dyn Timekeeper> {
+        Some(self.timekeeper.as_deref()?)
     }
 
     /// Drops tokio's tasks, and waits for its blocking pool. With `ends_input`, the pool's reads of
     /// standard input find the end of the file.
     pub(super) fn shut_down(mut self, ends_input: bool) {
+        if self.timekeeper.take().is_some_and(|it| !it.stop()) {
+            return;
+        }
         let ends_input = ends_input && self.threads.has_blocking_threads();
         let _input = ends_input.then(|| self.threads.end_input());
         drop(self.runtime.take());
     }
 }
 
-/// This is reached only by a panic, perhaps in async code, where tokio does not allow a wait.
+/// Does not wait. The runtime is left only if its pool has stalled, or after a panic, perhaps in async code.
 impl Drop for RunRuntime {
     fn drop(&mut self) {
+        self.timekeeper.as_deref().map(RunTimekeeper::stop);
         if let Some(runtime) = self.runtime.take() {
             runtime.shutdown_background();
         }
@@ -227,12 +242,14 @@ impl Drop for RunRuntime {
 /// tokio runs its workers on that pool too, and any thread may run a worker at one time and a
 /// blocking task at another. So the threads are counted, but never told apart.
 #[derive(Default)]
-struct Threads {
+pub(super) struct Threads {
     /// The number of threads that the workers occupy.
     workers: AtomicUsize,
     /// The number of threads, including any that are about to be spawned.
     count: Mutex<usize>,
     stopped: Condvar,
+    /// Is woken whenever a thread stops.
+    waker: crate::base::sync::Mutex<Option<Waker>>,
     #[cfg(any(unix, windows))]
     readers: Arc<Readers>,
 }
@@ -258,13 +275,33 @@ impl Threads {
         builder.on_thread_stop(move || {
             *stopped.count() -= 1;
             stopped.stopped.notify_all();
+            if let Some(waker) = &*stopped.waker.lock() {
+                waker.wake_by_ref();
+            }
         });
-        builder.thread_stack_size(stack_size()).enable_all();
+        builder.thread_stack_size(stack_size());
         threads
     }
 
     fn count(&self) -> std::sync::MutexGuard<'_, usize> {
         self.count.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn running(&self) -> usize {
+        *self.count()
+    }
+
+    pub(super) fn set_waker(&self, waker: Option<Waker>) {
+        *self.waker.lock() = waker;
+    }
+
+    /// Waits for threads that are about to stop. It gives up if another thread has started a task meanwhile.
+    pub(super) fn wait_until_none(&self) {
+        let limit = Duration::from_secs(1);
+        drop(
+            self.stopped
+                .wait_timeout_while(self.count(), limit, |count| *count > 0),
+        );
     }
 
     fn has_blocking_threads(&self) -> bool {

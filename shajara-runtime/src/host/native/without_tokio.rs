@@ -3,10 +3,12 @@
 //! A run blocks its bare thread, and background tasks go to the threads that compute.
 
 use std::io;
+use std::time::Duration;
 
 use super::pools;
 use super::run_state::RunState;
 use crate::base::sync::{self, Arc};
+use crate::host::supervisor::Timekeeper;
 
 /// shuttle has a model of a runtime that can shut down.
 #[cfg(shajara_shuttle)]
@@ -42,7 +44,11 @@ impl RuntimeHandle {
 pub(super) struct RunRuntime;
 
 impl RunRuntime {
-    pub(super) fn new(_: Option<usize>, _: &Arc<RunState>) -> io::Result<Self> {
+    pub(super) fn new(
+        _: Option<usize>,
+        _: &Arc<RunState>,
+        _: Option<Duration>,
+    ) -> io::Result<Self> {
         Ok(Self)
     }
 
@@ -50,8 +56,8 @@ impl RunRuntime {
         sync::block_on(future)
     }
 
-    pub(super) fn has_blocking_threads(&self) -> impl Fn() -> bool + use<> {
-        || false
+    pub(super) fn timekeeper(&self) -> Option<&dyn Timekeeper> {
+        None
     }
 
     pub(super) fn shut_down(self, _ends_input: bool) {}
@@ -59,6 +65,20 @@ impl RunRuntime {
 
 pub(super) fn is_clock_paused() -> bool {
     false
+}
+
+pub(super) mod paused {
+    use super::RuntimeHandle;
+    use crate::base::sync::Arc;
+    use crate::kernel::{Clock, IdleTracker};
+
+    pub(in crate::host::native) fn current() -> Option<(Clock, Arc<IdleTracker>)> {
+        None
+    }
+
+    pub(in crate::host::native) fn crash(_: &RuntimeHandle) {}
+
+    pub(in crate::host::native) fn crash_all() {}
 }
 
 pub(super) fn spawn_on_own<F: Future<Output = ()> + Send + 'static>(task: F) -> Result<(), F> {

@@ -8,22 +8,37 @@
 use std::mem;
 use std::task::{Context, Poll, Wake, Waker};
 
-use super::Outside;
 use crate::base::sync::{Arc, Mutex};
 
 pub(crate) struct IdleTracker {
-    count: Mutex<Count>,
-    /// Present if the virtual clock waits for the world outside.
-    pub(crate) outside: Option<Arc<Outside>>,
+    count: Arc<Mutex<Count>>,
+    /// Whether the work that is tracked through this handle is a daemon's.
+    is_daemon: bool,
+    /// Whether it holds the clock of a paused runtime. It then tracks only other threads than that runtime's.
+    pub(crate) is_of_paused_runtime: bool,
 }
 
 #[derive(Default)]
 struct Count {
-    busy: usize,
+    workload: Workload,
     /// Whether anything has worked since the run last found all idle.
     has_worked: bool,
     /// The run, while it waits for `busy` to reach zero or for anything to work.
     run: Option<Waker>,
+}
+
+/// What a run is doing, and has done.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Workload {
+    /// How many tasks and threads are at work, and how many of those work for daemons.
+    pub(crate) busy: usize,
+    pub(crate) busy_daemons: usize,
+    /// How many ticks have polled a process.
+    pub(crate) steps: u64,
+    /// How many of those have polled one outside any daemon.
+    pub(crate) progress: u64,
+    /// How many of those ticks have done more than cede.
+    pub(crate) waits: u64,
 }
 
 /// What a run finds.
@@ -36,43 +51,86 @@ pub(crate) enum Idleness {
 }
 
 impl IdleTracker {
-    pub(crate) fn new(waits_for_outside: bool) -> Arc<Self> {
-        let (count, outside) = (Mutex::default(), waits_for_outside.then(Arc::default));
-        Arc::new(Self { count, outside })
+    pub(crate) fn of_run() -> Arc<Self> {
+        Arc::new(Self {
+            count: Arc::default(),
+            is_daemon: false,
+            is_of_paused_runtime: false,
+        })
     }
 
-    /// Says whether anything is busy. `run` is woken when some work next ends and leaves all idle.
+    #[cfg(all(feature = "tokio", not(shajara_shuttle)))]
+    pub(crate) fn of_paused_runtime() -> Arc<Self> {
+        Arc::new(Self {
+            count: Arc::default(),
+            is_daemon: false,
+            is_of_paused_runtime: true,
+        })
+    }
+
+    /// Returns a handle of the same tracker, whose work does not count as progress.
+    pub(crate) fn for_daemon(&self) -> Arc<Self> {
+        Arc::new(Self {
+            count: self.count.clone(),
+            is_daemon: true,
+            ..*self
+        })
+    }
+
+    /// Says whether anything is busy. `run` is woken when some work next ends and leaves all idle, or for a
+    /// paused runtime also when some begins.
     pub(crate) fn check(&self, run: &Waker) -> Idleness {
         let count = &mut *self.count.lock();
         count.run = Some(run.clone());
-        match count.busy {
+        match count.workload.busy {
             0 if mem::take(&mut count.has_worked) => Idleness::JustIdle,
             0 => Idleness::Idle,
             _ => Idleness::Busy,
         }
     }
 
-    /// Whether nothing is busy but the caller.
-    pub(super) fn is_caller_alone(&self) -> bool {
-        self.count.lock().busy <= 1
+    pub(crate) fn workload(&self) -> Workload {
+        self.count.lock().workload
     }
 
     pub(super) fn busy(self: &Arc<Self>) -> Busy {
-        self.count.lock().busy += 1;
+        let mut count = self.count.lock();
+        count.workload.busy += 1;
+        count.workload.busy_daemons += usize::from(self.is_daemon);
+        let run = count.run.take_if(|_| self.is_of_paused_runtime);
+        drop(count);
+        if let Some(run) = run {
+            run.wake();
+        }
         Busy(self.clone())
     }
 
     /// Notes that something has worked, whether or not it counts as busy.
     pub(crate) fn note_work(&self) {
-        self.end_work(0);
+        self.after_work(|_| ());
     }
 
-    fn end_work(&self, ended: usize) {
+    /// Notes that a tick has polled processes.
+    pub(super) fn note_steps(&self, has_progressed: bool, has_waited: bool) {
+        if !self.is_of_paused_runtime {
+            self.after_work(|workload| {
+                workload.steps += 1;
+                workload.progress += u64::from(has_progressed && !self.is_daemon);
+                workload.waits += u64::from(has_waited);
+            });
+        }
+    }
+
+    fn after_work(&self, change: impl FnOnce(&mut Workload)) {
         let mut count = self.count.lock();
-        (count.busy, count.has_worked) = (count.busy - ended, true);
-        let run = (count.busy == 0).then(|| count.run.take());
+        change(&mut count.workload);
+        count.has_worked = true;
+        let is_idle = count.workload.busy == 0;
+        let run = count.run.take_if(|_| is_idle);
         drop(count);
-        run.flatten().into_iter().for_each(Waker::wake);
+        if let Some(run) = run {
+            run.wake();
+        }
     }
 }
 
@@ -81,7 +139,10 @@ pub(super) struct Busy(Arc<IdleTracker>);
 
 impl Drop for Busy {
     fn drop(&mut self) {
-        self.0.end_work(1);
+        self.0.after_work(|workload| {
+            workload.busy -= 1;
+            workload.busy_daemons -= usize::from(self.0.is_daemon);
+        });
     }
 }
 

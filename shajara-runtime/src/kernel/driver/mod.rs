@@ -4,11 +4,11 @@
 mod alarm;
 mod idle;
 mod io_check;
-mod outside;
 mod reuse;
 mod shared;
 mod time_slice;
 
+use std::mem;
 use std::task::{Context, Poll};
 
 use super::raw::{Task, enter_tree};
@@ -22,9 +22,8 @@ use crate::sys::Instant;
 
 use self::alarm::Alarm;
 use self::idle::Busy;
-pub(crate) use self::idle::{IdleTracker, Idleness, Tracked};
+pub(crate) use self::idle::{IdleTracker, Idleness, Tracked, Workload};
 use self::io_check::IoCheck;
-pub(crate) use self::outside::Outside;
 pub(crate) use self::shared::SharedTree;
 use self::time_slice::TimeSlice;
 
@@ -61,6 +60,7 @@ struct DriverState {
     timed: Option<Busy>,
     is_reusable: bool,
     is_explored: bool,
+    is_reordered: bool,
 }
 
 impl Driver {
@@ -76,6 +76,7 @@ impl Driver {
             timed: None,
             is_reusable: options.is_reusable(),
             is_explored: options.is_explored(),
+            is_reordered: options.is_reordered(),
         };
         let tree = Tree::new(entry, handle, options);
         Self { tree, state }
@@ -112,8 +113,17 @@ impl DriverState {
             if let Some(check) = self.io_check.take() {
                 self.fire_late_timeouts(tree, check.began);
             }
-            if tree.run(slice.polls, &mut self.spare) {
-                tree.idle.iter().for_each(|idle| idle.note_work());
+            if self.alarm.clock.has_crashed() {
+                tree.crash();
+            }
+            if self.run(tree, slice.polls)
+                && let Some(idle) = &tree.idle
+            {
+                let mut state = tree.state.borrow_mut();
+                let (has_progressed, has_waited) =
+                    (mem::take(&mut state.has_progressed), state.cedes.is_none());
+                drop(state);
+                idle.note_steps(has_progressed, has_waited);
             }
             let mut state = tree.state.borrow_mut();
             if let Some(outcome) = state.outcome.take() {
@@ -127,7 +137,7 @@ impl DriverState {
             let given = u64::from(slice.polls - state.queue.allowance);
             state.check_executor_budget();
             state.cedes = Some(state.cedes.map_or(0, |cedes| cedes + given));
-            let only_cedes = self.alarm.clock.is_virtual() && state.cedes >= Some(CEDES);
+            let only_cedes = state.cedes >= Some(CEDES) && self.alarm.clock.is_of_run();
             let timed = (state.timers.next()).is_some_and(|next| !self.alarm.serves(next.deadline));
             let busy = !state.queue.is_empty();
             drop(state);
@@ -154,6 +164,33 @@ impl DriverState {
                 return Poll::Pending;
             }
         }
+    }
+
+    /// Makes up to `polls` polls, and returns whether any process was ready.
+    #[inline(always)]
+    fn run(&mut self, tree: &Tree, polls: u32) -> bool {
+        match self.is_reordered {
+            true => self.run_reordered(tree, polls),
+            false => tree.run(polls, &mut self.spare),
+        }
+    }
+
+    /// Like `run`, with a choice before each poll.
+    #[cold]
+    fn run_reordered(&mut self, tree: &Tree, polls: u32) -> bool {
+        let mut left = polls;
+        while left > 0 {
+            tree.state.borrow_mut().reorder();
+            if !tree.run(1, &mut self.spare) {
+                break;
+            }
+            left -= 1;
+            if tree.state.borrow().budget_spent {
+                break;
+            }
+        }
+        tree.state.borrow_mut().queue.allowance = left;
+        left < polls
     }
 
     /// Lets the executor run its other tasks, and poll its I/O, before it polls this tree again.
@@ -187,7 +224,7 @@ impl DriverState {
                 return;
             }
             let ready = tree.state.borrow().queue.len();
-            tree.run(ready.try_into().unwrap_or(u32::MAX), &mut self.spare);
+            self.run(tree, ready.try_into().unwrap_or(u32::MAX));
         }
         tree.fire_timers(now, |_, _| true);
     }
@@ -221,7 +258,7 @@ impl DriverState {
         if tree
             .idle
             .as_ref()
-            .is_some_and(|idle| idle.is_caller_alone())
+            .is_some_and(|idle| idle.workload().busy <= 1)
         {
             tree.state.borrow_mut().cedes = None;
             if self.alarm.set(next_deadline(tree), tree) {
@@ -237,13 +274,7 @@ fn next_deadline(tree: &Tree) -> Option<Instant> {
 
 fn receive(tree: &Tree, message: Message) {
     match message {
-        Message::Notified(waker) => tree.update(|state| {
-            state
-                .outside
-                .iter()
-                .for_each(|outside| outside.note_answer(&waker));
-            state.wake(waker.take_notification());
-        }),
+        Message::Notified(waker) => tree.update(|state| state.wake(waker.take_notification())),
         Message::Wake(key) => tree.update(|state| state.wake(key)),
         Message::CancelProcess(key) => tree.update(|state| state.cancel_process(key)),
         Message::CancelRoot => tree.update(State::cancel_root),

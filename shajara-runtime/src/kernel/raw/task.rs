@@ -88,14 +88,6 @@ impl Task {
         unsafe { Header::write_label(self.0, label) }
     }
 
-    /// The process of the task's own tree that awaits its handle.
-    pub(crate) fn joiner(&self) -> Option<ProcessKey> {
-        let raw = self.0;
-        // SAFETY: a task keeps its allocation alive.
-        let header = unsafe { raw.as_ref() };
-        (header.join_state.load(Relaxed) == PROCESS).then(|| header.joining_process())
-    }
-
     /// Whether the frame must be polled even if it is cancelled before its first (rule 9). A plain
     /// future never does.
     #[inline]

@@ -10,7 +10,7 @@ use crate::kernel::tree::Flags;
 const ENTRIES_IN_A_ROW: u32 = 64;
 
 pub(crate) struct Queue {
-    ready: RingBuffer,
+    pub(super) ready: RingBuffer,
     /// Runs before all of `ready`: the entry of a new scope, or the caller of one that converged.
     ahead: Option<ProcessKey>,
     /// Whether `ahead` is such a caller. Nothing may come between the scope's end and that caller's
@@ -21,10 +21,12 @@ pub(crate) struct Queue {
     pub(crate) allowance: u32,
     /// Under a seed, picks the next process.
     shuffle: Option<Box<Shuffle>>,
+    /// Whether a test's script picks the next process, or logs the seed's pick.
+    pub(crate) is_scripted: bool,
 }
 
 impl Queue {
-    pub(crate) fn new(seed: Option<u64>) -> Self {
+    pub(crate) fn new(seed: Option<u64>, is_scripted: bool) -> Self {
         Self {
             ready: RingBuffer::new(),
             ahead: None,
@@ -32,6 +34,7 @@ impl Queue {
             entries: 0,
             allowance: 0,
             shuffle: seed.map(Shuffle::new),
+            is_scripted,
         }
     }
 
@@ -100,19 +103,22 @@ impl Queue {
             return Some((ahead, Flags::empty()));
         }
         self.entries = 0;
-        if self.shuffle.is_some() {
-            self.draw();
-        }
         Some((self.ready.pop()?, Flags::QUEUED))
     }
 
-    /// Swaps a random ready process to the front.
-    #[cold]
-    fn draw(&mut self) {
-        // With no choice, nothing is drawn, as when `try_again` skips the queue.
-        if let Some(shuffle) = self.shuffle.as_mut().filter(|_| self.ready.len() > 1) {
-            self.ready.promote(shuffle.draw(&self.ready));
-        }
+    /// Whether only one process can be polled next.
+    pub(super) fn has_no_choice(&self) -> bool {
+        self.ahead.is_some() || self.ready.len() < 2
+    }
+
+    /// Under a seed, returns the place of the process to poll next.
+    pub(super) fn draw(&mut self) -> Option<usize> {
+        Some(self.shuffle.as_mut()?.draw(&self.ready))
+    }
+
+    /// Under a seed, returns a random number below `n`.
+    pub(super) fn draw_below(&mut self, n: usize) -> Option<usize> {
+        Some(self.shuffle.as_mut()?.below(n))
     }
 
     /// A seed for a tree that this one starts.

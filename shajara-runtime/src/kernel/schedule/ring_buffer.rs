@@ -74,12 +74,13 @@ impl RingBuffer {
         self.slots[self.index(self.head.wrapping_add(place))]
     }
 
-    /// Swaps the first key with the one that is `place` behind it.
+    /// Moves the key that is `place` behind the first to the front. The others keep their order.
     pub(super) fn promote(&mut self, place: usize) {
-        self.slots.swap(
-            self.index(self.head),
-            self.index(self.head.wrapping_add(place)),
-        );
+        if self.index(self.head) + place >= self.slots.len() {
+            self.resize(self.slots.len());
+        }
+        let first = self.index(self.head);
+        self.slots[first..=first + place].rotate_right(1);
     }
 
     /// Gives back the room that a burst took.

@@ -81,9 +81,8 @@ impl Tree {
                 }
                 // Most processes that wait on a foreign future need only their own waker.
                 Some(process) if process.flags & UNUSUAL == Flags::HAS_WAKER => {
-                    let flags = process.flags;
                     let task = process.begin_poll(dequeued | Flags::HAS_WAKER);
-                    let own = state.take_waker(key, flags);
+                    let own = state.take_waker(key);
                     self.running.set(key);
                     drop(state);
                     self.poll_with_own_waker(key, task, own.expect("it has a waker"));
@@ -158,7 +157,7 @@ impl Tree {
             return self.end_poll(key, self.resume_or_stop(key, task, flags, context));
         }
         let has_waker = flags.contains(Flags::HAS_WAKER);
-        let own = has_waker.then(|| state.take_waker(key, flags)).flatten();
+        let own = has_waker.then(|| state.take_waker(key)).flatten();
         drop(state);
         let poll = |context: &mut Context<'_>| {
             // A frame is dropped between the observers' hooks, since it may hold the guard of a span.

@@ -69,6 +69,10 @@ impl Shuffle {
         best
     }
 
+    pub(super) fn below(&mut self, n: usize) -> usize {
+        self.rng.u64(0..n as u64) as usize
+    }
+
     /// A seed for a tree that this one starts.
     pub(super) fn fork(&mut self) -> u64 {
         self.rng.u64(..)

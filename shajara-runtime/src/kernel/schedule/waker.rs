@@ -221,14 +221,10 @@ impl State {
         self.wakers.pop().unwrap_or_else(|| WakerState::new(handle))
     }
 
-    /// Takes the waker state of a process that had `HAS_WAKER` among these `flags`, for its poll.
+    /// Takes the waker state of a process that had `HAS_WAKER`, for its poll.
     #[inline]
-    pub(super) fn take_waker(&mut self, key: ProcessKey, flags: Flags) -> Option<Arc<WakerState>> {
-        let waker = self.side_entry(key).waker.take()?;
-        if let Some(outside) = &self.outside {
-            outside.end_wait(&waker, flags.contains(Flags::WOKEN));
-        }
-        Some(waker)
+    pub(super) fn take_waker(&mut self, key: ProcessKey) -> Option<Arc<WakerState>> {
+        self.side_entry(key).waker.take()
     }
 
     /// Stores the waker state with the process that was just polled, if a future holds it.
@@ -242,12 +238,6 @@ impl State {
         waker.assign(key);
         if let Some(process) = self.processes.get_mut(key) {
             process.flags |= Flags::HAS_WAKER;
-            if let Some(outside) = &self.outside
-                // A launch tells of its own waits.
-                && !self.has_launches(key)
-            {
-                outside.begin_wait(&waker, self.site_of(key));
-            }
             let (now, entry) = (self.stamp(), self.side_entry(key));
             (entry.waker, entry.since) = (Some(waker), now);
         }

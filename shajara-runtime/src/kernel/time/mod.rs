@@ -14,6 +14,8 @@ use std::time::Duration;
 use crate::sys::Instant;
 
 pub(crate) use self::clock::Clock;
+#[cfg(all(feature = "tokio", not(shajara_shuttle)))]
+pub(crate) use self::clock::TimeSource;
 pub use self::sleep::Sleep;
 pub(crate) use self::timers::{TimerAction, Timers};
 

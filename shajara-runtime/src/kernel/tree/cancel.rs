@@ -82,7 +82,7 @@ impl State {
     /// timeout may be on another thread.
     #[cold]
     pub(crate) fn note_foreign_wait(&mut self, scope: ScopeKey) {
-        if self.clock.is_virtual() {
+        if self.clock.is_of_run() {
             let expired = |&key: &ScopeKey| self.scopes[key].stop == Some(Cause::Timeout);
             let key = self.ancestors(scope).find(expired).unwrap_or(self.root);
             self.scopes[key].cold().foreign_wait = true;

@@ -99,6 +99,7 @@ impl State {
 
     fn close_side_entry(&mut self, key: ProcessKey, with_value: bool) {
         let flags = self.processes[key].flags;
+        self.note_step(key);
         if flags.contains(Flags::MARKED_TRAIL) {
             self.settle_trails(key);
         }

@@ -13,6 +13,7 @@ mod arms;
 mod cancel;
 mod context;
 mod converge;
+mod crash;
 mod deferred;
 mod fail;
 mod flags;
@@ -38,7 +39,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use slotmap::Key;
 
 use super::counters::Tally;
-use super::driver::{IdleTracker, Outside};
+use super::driver::IdleTracker;
 use super::raw::{BlockCache, ProcessKey, ScopeKey, Task, with_tree};
 use super::schedule::{Policy, Queue, TreeHandle, WakerState, signals};
 use super::time::{Clock, Stamp, Timers};
@@ -113,8 +114,8 @@ pub(in crate::kernel) struct State {
     /// The time, as it was first needed in the current tick.
     pub(crate) now: Stamp,
     pub(crate) tally: Tally,
-    /// Present if the virtual clock waits for the world outside.
-    pub(crate) outside: Option<Arc<Outside>>,
+    /// On a virtual clock, whether a process outside any daemon has taken a step in this tick.
+    pub(crate) has_progressed: bool,
     pub(crate) timers: Timers,
     /// Waker states that no future holds, kept for reuse.
     pub(crate) wakers: Vec<Arc<WakerState>>,
@@ -165,8 +166,8 @@ impl Tree {
             calls: SideTable::default(),
             now: Stamp::default(),
             tally: Tally::default(),
-            outside: options.idle.as_ref().and_then(|idle| idle.outside.clone()),
-            queue: Queue::new(options.seed),
+            has_progressed: false,
+            queue: Queue::new(options.seed, options.is_scripted),
             deferred: Vec::new(),
             timers: Timers::default(),
             clock: options.clock.clone(),

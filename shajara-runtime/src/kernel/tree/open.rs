@@ -278,6 +278,7 @@ impl State {
         let (visible, within) = (self.visible_scope(scope_key), self.holder(scope_key));
         let (group, daemon) =
             self.add_scope(Some((anchor, spawner)), task, &ScopeKind::Group { within });
+        self.scopes[group].inherited.in_daemon = true;
         if let Some(home) = self.scopes[visible].home() {
             // The daemon is meant to outlive the timeouts of the scopes that keep it.
             let Inherited {
@@ -297,7 +298,9 @@ impl State {
     /// Adds the daemon that drives a flow. It must be the first daemon of the spawner's scope.
     pub(crate) fn spawn_source(&mut self, spawner: ProcessKey, task: Task) {
         let daemon = self.spawn_daemon(spawner, task);
-        self.scopes[self.processes[daemon].scope].cold().is_source = true;
+        let in_daemon = self.is_in_daemon(spawner);
+        let group = &mut self.scopes[self.processes[daemon].scope];
+        (group.cold().is_source, group.inherited.in_daemon) = (true, in_daemon);
     }
 
     /// Opens the scope of an arm, under the coordinator's scope. Returns the arm's entry, which is
@@ -359,6 +362,7 @@ impl State {
                 guard: None,
                 exposed: true,
                 unshielded: true,
+                in_daemon: false,
                 cleanups: 0,
                 deadline: None,
                 flags: match self.observers.is_empty()

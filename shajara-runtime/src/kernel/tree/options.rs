@@ -5,10 +5,11 @@ use std::time::Duration;
 use super::ancestry::Ancestry;
 use super::context::Bindings;
 use super::subtree::Siblings;
-use super::{Interruption, Journal, Observer, current};
+use super::{Interruption, Journal, Observer, State, Tree, current};
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::sync::{Arc, Mutex};
 use crate::kernel::driver::IdleTracker;
+use crate::kernel::raw::ProcessKey;
 use crate::kernel::schedule::Scheduler;
 use crate::kernel::time::Clock;
 use crate::sys::Instant;
@@ -19,6 +20,8 @@ pub(crate) struct TreeOptions {
     pub(crate) clock: Clock,
     /// With a seed, ready processes are polled in a random order.
     pub(crate) seed: Option<u64>,
+    /// Whether the [`Script`](crate::kernel::Script) of the polling thread has a say in that order.
+    pub(crate) is_scripted: bool,
     pub(crate) grace: Option<Duration>,
     /// The lock only makes the options `Sync`.
     pub(crate) scheduler: Mutex<Option<Box<dyn Scheduler>>>,
@@ -61,9 +64,10 @@ impl TreeOptions {
             Self {
                 clock: state.clock.clone(),
                 seed: state.queue.fork_seed(),
+                is_scripted: state.queue.is_scripted,
                 grace: state.grace(scope),
                 journal: journal.and_then(|it| it.part_of(state.process_id(key))),
-                idle: tree.idle.clone(),
+                idle: tree.tracker_of(&state, key),
                 deadline: state.deadline(key),
                 bindings: state.bindings(key),
                 origin: Some(Origin {
@@ -107,6 +111,7 @@ impl TreeOptions {
         Self {
             clock: self.clock.clone(),
             seed: self.seed.map(|seed| seed.wrapping_add(number as u64)),
+            is_scripted: self.is_scripted,
             grace: self.grace,
             journal: self.journal.clone(),
             idle: self.idle.clone(),
@@ -125,6 +130,27 @@ impl TreeOptions {
     /// Whether the tree yields after each poll of a process. The seed or the interruption of a test
     /// can then come between any two steps of a launch, as it does for a routine that is called.
     pub(in crate::kernel) fn is_explored(&self) -> bool {
-        !self.is_run && (self.seed.is_some() || self.interruption.is_some())
+        !self.is_run && (self.is_reordered() || self.interruption.is_some())
+    }
+
+    /// Whether ready processes may be polled in another order than FIFO.
+    pub(in crate::kernel) fn is_reordered(&self) -> bool {
+        self.seed.is_some() || self.is_scripted
+    }
+}
+
+impl Tree {
+    /// The idle tracker for the threads and trees that work for a process.
+    #[inline]
+    pub(in crate::kernel) fn tracker_of(
+        &self,
+        state: &State,
+        key: ProcessKey,
+    ) -> Option<Arc<IdleTracker>> {
+        let idle = self.idle.as_ref()?;
+        Some(match state.is_in_daemon(key) {
+            true => idle.for_daemon(),
+            false => idle.clone(),
+        })
     }
 }

@@ -95,6 +95,8 @@ pub(crate) struct Inherited {
     pub(crate) exposed: bool,
     /// Whether no shield or cleanup stands between the scope and the root.
     pub(crate) unshielded: bool,
+    /// Whether the scope is, or is under, the group of a daemon other than a flow's source.
+    pub(crate) in_daemon: bool,
     /// How many cleanups stand between the scope and the root.
     pub(crate) cleanups: u16,
     /// The earliest of the tree's timeouts that will cancel the scope.
@@ -229,6 +231,12 @@ impl State {
             ScopeKind::Group { within } => self.beyond_bundles(within),
             _ => scope,
         }
+    }
+
+    pub(crate) fn is_in_daemon(&self, process: ProcessKey) -> bool {
+        self.scopes[self.processes[process].scope]
+            .inherited
+            .in_daemon
     }
 
     /// The current scope of a process.

@@ -1,6 +1,5 @@
 //! Taking a [`Snapshot`]: each tree describes its own part, and the parts are joined.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
 use super::State;
@@ -9,7 +8,7 @@ use super::subtree::Subtree;
 use crate::base::label::{Label, Site, Text};
 use crate::base::snapshot::{ProcessSnapshot, Progress, ScopeSnapshot, Snapshot};
 use crate::base::sync::Arc;
-use crate::kernel::raw::{ProcessKey, Task};
+use crate::kernel::raw::ProcessKey;
 use crate::kernel::schedule::Waiter;
 use crate::kernel::time::{Stamp, TimerAction};
 use crate::sys::Instant;
@@ -23,7 +22,7 @@ pub(crate) struct PartialSnapshot {
     scopes: Vec<ScopeSnapshot>,
     /// Each with the index of its parent scope, and whether that belongs to a daemon.
     subtrees: Vec<((usize, bool), Arc<dyn Subtree>)>,
-    oldest_timer: Duration,
+    has_timer_outside_daemons: bool,
     pub(in crate::kernel) progress: Progress,
 }
 
@@ -55,7 +54,6 @@ impl PartialSnapshot {
             running: false,
             waited: None,
             calls: Vec::new(),
-            is_blocked: false,
         });
         partial
     }
@@ -72,20 +70,17 @@ impl PartialSnapshot {
         let (mut scopes, mut subtrees) = (self.scopes, self.subtrees);
         let deadline = Instant::now() + PATIENCE;
         subtrees.reverse();
-        let (mut oldest_timer, mut progress) = (self.oldest_timer, self.progress);
+        let (mut has_timer_outside_daemons, mut progress) =
+            (self.has_timer_outside_daemons, self.progress);
         while let Some(((parent, in_daemon), tree)) = subtrees.pop() {
             let (graft, offset) = (tree.partial_snapshot(deadline), scopes.len());
-            oldest_timer = oldest_timer.max(graft.oldest_timer);
+            has_timer_outside_daemons |= graft.has_timer_outside_daemons && !in_daemon;
             progress.add(graft.progress);
             if !graft.scopes.is_empty() {
                 scopes[parent].children.push(offset);
             }
             scopes.extend(graft.scopes.into_iter().map(|mut scope| {
                 scope.parent = Some(scope.parent.map_or(parent, |parent| parent + offset));
-                scope
-                    .processes
-                    .iter_mut()
-                    .for_each(|it| it.is_blocked &= !in_daemon);
                 scope.children.iter_mut().for_each(|child| *child += offset);
                 scope
             }));
@@ -94,7 +89,7 @@ impl PartialSnapshot {
         }
         Snapshot {
             scopes,
-            oldest_timer,
+            has_timer_outside_daemons,
             progress,
         }
     }
@@ -103,26 +98,26 @@ impl PartialSnapshot {
 impl State {
     pub(crate) fn partial_snapshot(&self) -> PartialSnapshot {
         let (mut partial, now) = (PartialSnapshot::default(), Stamp::new(self.clock.now()));
-        let ages = self.timers.actions().filter_map(|action| match *action {
-            TimerAction::Wake(Waiter::Process(key)) => self.waited(key, now),
-            TimerAction::Timeout(scope) | TimerAction::Grace(scope) => {
-                now.since(self.scopes.get(scope)?.opened)
+        partial.has_timer_outside_daemons = self.timers.actions().any(|action| match *action {
+            TimerAction::Wake(Waiter::Process(key)) => {
+                self.processes.contains_key(key) && !self.is_in_daemon(key)
             }
-            TimerAction::Wake(Waiter::Waker(_)) => None,
+            TimerAction::Timeout(scope) | TimerAction::Grace(scope) => {
+                (self.scopes.get(scope)).is_some_and(|scope| !scope.inherited.in_daemon)
+            }
+            TimerAction::Wake(Waiter::Waker(_)) => false,
         });
-        partial.oldest_timer = ages.max().unwrap_or_default();
         partial.progress.steps = self.steps;
         partial.progress.has_real_timer = !self.clock.is_virtual() && self.timers.next().is_some();
-        let mut joiners = HashSet::new();
         let mut rows = Vec::new();
         // Scopes still to visit, each with the index of its parent or, for a daemon group, of its
         // visible scope.
         let is_open = self.scopes.contains_key(self.root);
-        let mut rest = Vec::from_iter(is_open.then_some((self.root, None::<usize>, false)));
-        while let Some((key, above, in_daemon)) = rest.pop() {
+        let mut rest = Vec::from_iter(is_open.then_some((self.root, None::<usize>)));
+        while let Some((key, above)) = rest.pop() {
             let scope = &self.scopes[key];
             let is_group = self.visible_scope(key) != key;
-            let in_daemon = in_daemon || is_group;
+            let in_daemon = scope.inherited.in_daemon;
             let place = above.filter(|_| is_group).unwrap_or(partial.scopes.len());
             if !is_group {
                 let name = scope.label.name().into_owned();
@@ -134,13 +129,8 @@ impl State {
             }
             let older = rest.len();
             for member in self.list(scope.members).chain(self.list(scope.daemons)) {
-                rows.push((place, member, in_daemon));
-                let task = self.processes[member].task.as_ref().filter(|_| !in_daemon);
-                joiners.extend(task.and_then(Task::joiner));
-                rest.extend(
-                    self.child(member)
-                        .map(|child| (child, Some(place), in_daemon)),
-                );
+                rows.push((place, member));
+                rest.extend(self.child(member).map(|child| (child, Some(place))));
                 if let Some(cold) = self.cold_of(member) {
                     let subtrees = cold.subtrees.iter().flat_map(|it| it.trees());
                     let trees = subtrees.chain(cold.parent.iter().flat_map(|it| it.trees()));
@@ -151,11 +141,10 @@ impl State {
             }
             rest[older..].reverse();
         }
-        for (place, key, in_daemon) in rows {
-            let may_be_blocked = !in_daemon && !joiners.contains(&key);
+        for (place, key) in rows {
             partial.scopes[place]
                 .processes
-                .extend(self.snapshot_process(key, now, may_be_blocked));
+                .extend(self.snapshot_process(key, now));
         }
         partial
     }
@@ -177,12 +166,7 @@ impl State {
         })
     }
 
-    fn snapshot_process(
-        &self,
-        key: ProcessKey,
-        now: Stamp,
-        may_be_blocked: bool,
-    ) -> Option<ProcessSnapshot> {
+    fn snapshot_process(&self, key: ProcessKey, now: Stamp) -> Option<ProcessSnapshot> {
         let (label, process) = (self.label_of(key)?, &self.processes[key]);
         let (running, cold) = (process.task.is_none(), self.cold_of(key));
         let (wait, site) = match (self.child(key), self.mark_of(key)) {
@@ -205,10 +189,6 @@ impl State {
             }
             (None, None) => (Some("its future".to_owned()), label.site),
         };
-        let has_work_below = self.child(key).is_some()
-            || self.waits_for_arms(key)
-            || self.has_launches(key)
-            || cold.is_some_and(|it| it.subtrees.is_some());
         let calls = self
             .calls
             .get(key)
@@ -217,7 +197,6 @@ impl State {
             name: label.name().into_owned(),
             waited: wait.as_ref().and_then(|_| self.waited(key, now)),
             calls: calls.cloned().unwrap_or_default(),
-            is_blocked: may_be_blocked && !has_work_below,
             wait,
             site,
             cleaning: process.flags.contains(Flags::CLEANING),
@@ -234,13 +213,8 @@ impl State {
         next.is_some_and(|next| self.processes[next].flags.contains(Flags::FRAMELESS))
     }
 
-    /// Where the process last waited or, if that is not known, where its scope was opened.
-    pub(crate) fn site_of(&self, key: ProcessKey) -> &'static Site {
-        (self.mark_of(key)).unwrap_or(self.scopes[self.processes[key].scope].label.site)
-    }
-
     /// Where the process last waited.
-    pub(super) fn mark_of(&self, key: ProcessKey) -> Option<&'static Site> {
+    pub(in crate::kernel) fn mark_of(&self, key: ProcessKey) -> Option<&'static Site> {
         self.side_table.get(key)?.mark
     }
 

@@ -61,15 +61,13 @@ impl State {
     fn note_poll(&mut self, key: ProcessKey) -> (Signals, Flags) {
         let (signals, mark) = (signals::of_suspension(), signals::last_mark());
         let mut gained = Flags::empty();
-        // On the virtual clock, the search for a stall needs the age of every wait.
+        // On the virtual clock, the search for a stall needs to know of every step.
         if mark.is_some() || self.clock.is_virtual() {
             gained = Flags::HAS_SIDE_ENTRY;
             let now = self.stamp();
             let entry = self.side_table.entry(key, &self.processes);
             (entry.mark, entry.since) = (mark.or(entry.mark), now);
-            if let Some(outside) = &self.outside {
-                outside.note_suspension(self.site_of(key));
-            }
+            self.note_step(key);
             // tokio signals an exhausted budget by waking the task and returning `Pending`, so
             // check its budget.
             if signals.contains(Signals::CEDED) {
@@ -81,6 +79,14 @@ impl State {
             signals::copy_calls(self.calls.entry(key, &self.processes));
         }
         (signals, gained)
+    }
+
+    /// Notes, for the search for a stall, that the process has been polled.
+    #[inline(always)]
+    pub(super) fn note_step(&mut self, key: ProcessKey) {
+        if self.clock.is_virtual() {
+            self.has_progressed |= !self.is_in_daemon(key);
+        }
     }
 
     #[inline(never)]

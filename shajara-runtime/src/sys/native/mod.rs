@@ -4,7 +4,6 @@
 mod cores;
 pub(crate) mod executor;
 mod pool;
-pub(crate) mod syscalls;
 mod timer;
 
 // rustc calls a trait by the first of its names in the alphabet, so this one must follow `Send`.

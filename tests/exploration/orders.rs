@@ -1,0 +1,183 @@
+//! `explore_all`, `choose` and shrinking: which orders run, and how a failing one is told (rule 48).
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+use shajara::prelude::*;
+use shajara::{Runtime, choose};
+use shajara_tests::rerun::{Output, Rerun};
+
+fn rerun(test: &str) -> Rerun {
+    Rerun::of(module_path!(), &[test])
+}
+
+fn runs_in(output: &Output) -> Vec<&str> {
+    let runs = output.stdout.split("run: ").skip(1);
+    runs.map(|run| run.lines().next().unwrap()).collect()
+}
+
+/// Prints the order in which three processes take their steps.
+#[routine]
+fn three_processes(steps: usize) -> Result<()> {
+    let order = RefCell::new(String::new());
+    branch!(|| for name in ['a', 'b', 'c'] {
+        let order = &order;
+        spawn!(move || {
+            order.borrow_mut().push(name);
+            for _ in 1..steps {
+                cede!();
+                order.borrow_mut().push(name);
+            }
+        });
+    })?;
+    assert_eq!(order.borrow().len(), 3 * steps);
+    println!("run: {}", order.take());
+    Ok(())
+}
+
+#[shajara::test(explore_all = 20)]
+fn unbounded() -> Result<()> {
+    call!(three_processes(2))
+}
+
+#[shajara::test(explore_all = 1)]
+fn bounded() -> Result<()> {
+    call!(three_processes(1))
+}
+
+#[test]
+fn every_order_runs_once() {
+    let output = rerun("unbounded").output();
+    let runs = runs_in(&output);
+    assert_eq!((runs.len(), BTreeSet::from_iter(&runs).len()), (90, 90));
+    assert!(
+        output
+            .stderr
+            .contains("ran 90 orders, which is every order there is")
+    );
+}
+
+#[test]
+fn a_bound_leaves_out_the_orders_with_more_departures_and_says_so() {
+    let output = rerun("bounded").output();
+    assert_eq!(runs_in(&output), ["abc", "bac", "cab", "acb"]);
+    assert!(output.stderr.contains("ran 4 orders, and there are more"));
+}
+
+#[shajara::test(explore_all = 5)]
+#[should_panic(expected = "after 2 departures")]
+fn faults() {
+    let faults = [choose(2), choose(3), choose(1)];
+    println!("run: {}{}{}", faults[0], faults[1], faults[2]);
+    assert_ne!(faults, [1, 2, 0]);
+}
+
+#[test]
+fn faults_are_injected_fewest_first() {
+    let output = rerun("faults").output();
+    assert_eq!(runs_in(&output), ["000", "100", "010", "020", "110", "120"]);
+    assert!(
+        output
+            .last_panic()
+            .contains("`choose(3)` at tests/exploration/orders.rs:")
+    );
+}
+
+#[test]
+fn choose_is_random_under_a_seed_and_otherwise_zero() {
+    let under = |runtime: Runtime| runtime.run(work!(|| Ok(choose(3)))).unwrap();
+    let seeded = BTreeSet::from_iter((0..30).map(|seed| under(Runtime::new().seed(seed))));
+    assert_eq!(Vec::from_iter(seeded), [0, 1, 2]);
+    assert_eq!((under(Runtime::new()), choose(3)), (0, 0));
+}
+
+const LINE: u32 = line!();
+
+#[routine]
+fn audit_before_deposit() -> Result<()> {
+    let balance = Cell::new(0);
+    branch!(|| {
+        spawn!("deposit", || balance.set(10));
+        spawn!("audit", || assert_eq!(balance.get(), 10));
+        for _ in 0..3 {
+            spawn!("noise", || cede!());
+        }
+    })?;
+    Ok(())
+}
+
+#[shajara::test(explore_all = 3)]
+#[should_panic(expected = "after 1 departure")]
+fn searched() -> Result<()> {
+    println!("run: ");
+    call!(audit_before_deposit())
+}
+
+#[shajara::test(explore = 100)]
+#[should_panic(expected = "after 1 departure")]
+fn seeded() -> Result<()> {
+    println!("run: ");
+    call!(audit_before_deposit())
+}
+
+#[test]
+fn a_failure_is_told_as_its_departures_and_replayed() {
+    let (file, deposit, audit) = (file!(), LINE + 6, LINE + 7);
+    let told = format!(
+        "It failed after 1 departure from FIFO\n  \
+         - `audit` at {file}:{audit} ran before `deposit` at {file}:{deposit}\n\
+         To replay: SHAJARA_ORDER=0:1 cargo test"
+    );
+    for test in ["searched", "seeded"] {
+        let replayed = rerun(test).env("SHAJARA_ORDER", "0:1").output();
+        assert_eq!(runs_in(&replayed).len(), 1);
+        for output in [rerun(test).output(), replayed] {
+            assert!(output.last_panic().contains(&told), "{}", output.stderr);
+        }
+    }
+}
+
+#[test]
+fn a_replay_that_does_not_fit_the_test_fails() {
+    for (order, report) in [("0:9", "has no such order"), ("first", "must be what")] {
+        let output = rerun("bounded").env("SHAJARA_ORDER", order).output();
+        assert!(!output.passed && output.last_panic().contains(report));
+    }
+}
+
+/// The short search cannot reach five faults among forty.
+#[shajara::test(explore = 100)]
+#[should_panic(expected = "after 5 departures")]
+fn a_seed_is_shrunk_by_removing_its_departures() {
+    assert!((0..40).map(|_| choose(2)).sum::<usize>() < 5);
+}
+
+#[shajara::test(explore_all = 2)]
+#[should_panic(
+    expected = "diverged at decision 1: an earlier run had 2 options at tests/exploration/orders.rs"
+)]
+fn a_test_that_does_not_repeat_itself_fails() {
+    static RUNS: AtomicUsize = AtomicUsize::new(2);
+    choose(RUNS.fetch_add(1, SeqCst));
+}
+
+#[shajara::test(explore_all = 2, explore_cancel)]
+#[should_panic(expected = "after 2 departures from FIFO when cancelled at suspension")]
+fn a_bug_that_needs_an_order_a_fault_and_a_cancellation_is_found() -> Result<()> {
+    let (is_warm, leases) = (Cell::new(false), Cell::new(0));
+    let request = work!(|| {
+        if !is_warm.get() && choose(2) == 1 {
+            leases.set(1);
+            sleep!(1ms);
+            leases.set(0);
+        }
+        cede!();
+    });
+    branch!(|| {
+        spawn!(|| is_warm.set(true));
+        spawn!(|| _ = interruptible!(request));
+    })?;
+    assert_eq!(leases.get(), 0);
+    Ok(())
+}
