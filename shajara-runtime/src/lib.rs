@@ -70,9 +70,9 @@ pub mod hidden {
     };
     pub use crate::kernel::trail::note_exit;
     pub use crate::kernel::{
-        Awaited, CallSite, Callee, Chained, ChildScope, Concrete, Cx, Debugged, Fallible, Frame,
-        IsFuture, IsRoutine, Job, Keep, Kind, Naming, Opaque, Operand, OwnError, Plain, Unnamed,
-        Waiting, Work, any_scope, frame, mark, waiting,
+        Awaited, CallSite, Callee, Chained, ChildScope, Concrete, Convertible, Cx, Debugged,
+        Fallible, Frame, IsFuture, IsRoutine, Job, Keep, Kind, Naming, Opaque, Operand, OwnError,
+        Plain, Unnamed, Waiting, Work, any_scope, frame, mark, waiting,
     };
     pub use crate::ops::{
         Emitter, IsFlow, IsIterator, IsStream, Items, all, any, autonomy, bind, body, branch,

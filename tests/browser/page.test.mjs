@@ -239,6 +239,9 @@ check("every failure of the report is shown, with its sources and its own line",
   assert.deepEqual(await texts(page, ".fate"), Array(2).fill("ended rollback"));
   const [declined, failed] = (await texts(page, ".line code")).map((place) => Number(place.split(":")[1]));
   assert.equal(declined, failed + 1);
+  assert.equal(await page.locator("h3").first().textContent(), "2 failures, 1 in cleanup");
+  const cards = await texts(page, ".failure");
+  assert.deepEqual(cards.map((card) => card.startsWith("in cleanup: defer!")), [false, true]);
   await screenshot(page, "rollback");
 });
 
@@ -346,8 +349,8 @@ check("in order, events have their step numbers", "instant", async (page) => {
 
 check("a run that a second signal stopped says so, and lists what is open", "stopped", async (page) => {
   assert.match(await text(page, "#details > :first-child"), /^Stopped by a second signal/);
-  assert.deepEqual(await texts(page, ".open .link"), ["main", "job"]);
-  assert.match((await texts(page, ".open p"))[1], /^cleanup: waiting on pending::<\(\)>\(\) for .* observed\.rs:\d+$/);
+  assert.deepEqual(await texts(page, ".open li > .link"), ["job", "main"]);
+  assert.match((await texts(page, ".open p"))[0], /^cleanup: waiting on pending::<\(\)>\(\) for .* observed\.rs:\d+$/);
   await screenshot(page, "stopped");
 });
 
@@ -368,8 +371,85 @@ check("an empty name and an override of direction are visible", "invisible", asy
 
 check("a service shows what is open, with its age, above its past", "service", async (page) => {
   assert.deepEqual((await names(page)).slice(0, 4), ["launches", "upload", "request", "order"]);
-  assert.deepEqual((await texts(page, "h3")).slice(0, 3), ["1 still open", "1 failure", "Slowest launches"]);
+  assert.deepEqual((await texts(page, "h3")).slice(0, 3), ["1 still open", "1 failure, 1 handled", "Slowest launches"]);
   assert.match(await text(page, ".open li"), /^upload[\d.]+ m?swaiting on pending/);
   assert.match(await text(page, ".failure"), /^out of stockcaused by: connection resetsample_pages\.rs:\d+ in order/);
   await screenshot(page, "service");
+});
+
+check("an error that passes through three launches is one failure, at its origin", "launches", async (page) => {
+  assert.deepEqual(await texts(page, ".message"), ["disk full", "cache miss"]);
+  assert.deepEqual(await texts(page, ".fate"), ["ended launches", "handled"]);
+  await page.locator(".failure .link").first().click();
+  assert.equal(await page.getAttribute("#selected", "aria-level"), "4");
+  await screenshot(page, "launches");
+});
+
+check("a hang names the stuck leaf first, and the error that began its cleanup", "hang", async (page) => {
+  assert.deepEqual((await texts(page, ".open li > .link")).slice(0, 3), ["commit", "heartbeat", "import"]);
+  assert.match((await texts(page, ".open .doing"))[0], /^cleanup: waiting on pending/);
+  assert.deepEqual(await texts(page, ".message"), ["deadlock"]);
+  assert.deepEqual(await texts(page, ".source"), []);
+  await screenshot(page, "hang");
+  await row(page, "import").click();
+  assert.equal((await texts(page, ".open li > .link"))[0], "commit");
+});
+
+check("the filter for failures shows an arm that was cancelled in its cleanup", "arm", async (page) => {
+  await page.getByRole("button", { name: /\d failed/ }).click();
+  assert.equal(await row(page, "write_row").locator(".glyph").textContent(), "✕");
+});
+
+check("abandoned work that fails after its launch has ended is listed", "reported", async (page) => {
+  assert.deepEqual(await texts(page, ".message"), ["no such host"]);
+  assert.deepEqual(await texts(page, ".fate"), ["went to the report hook"]);
+  await page.locator(".failure .link").click();
+  assert.equal(await text(page, "#selected .name"), "resolve");
+  await screenshot(page, "reported");
+});
+
+check("a wait shows the routines that it is inside, and search finds them", "calls", async (page) => {
+  await page.fill("#search", "read_row");
+  assert.equal(await text(page, "#found"), "1 match");
+  await page.keyboard.press("Enter");
+  assert.equal(await text(page, "#selected .name"), "show_profile");
+  const calls = (await texts(page, ".events .call")).map((call) => call.replace(/\d+$/, ""));
+  assert.deepEqual(calls, ["in read_row, called at sample_pages.rs:", "in load_user, called at sample_pages.rs:"]);
+  await screenshot(page, "calls");
+});
+
+check("the slowest of 500 items is named first", "straggler", async (page) => {
+  assert.match((await texts(page, ".slow li"))[0], /\[371\]2 s$/);
+  await screenshot(page, "straggler");
+  await row(page, "each").click();
+  await page.locator(".slow .link").first().click();
+  assert.equal(await text(page, "#selected .item"), "[371]");
+});
+
+check("a time has at most three decimals in the panel", "precise", async (page) => {
+  await row(page, "precise").click();
+  const times = new Set(await texts(page, ".events li > :first-child"));
+  assert.deepEqual([...times], ["0", "1.089 s"]);
+  assert.ok((await events(page)).some((event) => event.includes("| 130 ns |")));
+});
+
+check("the panel keeps its keys and its focus", "busy", async (page) => {
+  await row(page, "busy").click();
+  await page.getByRole("button", { name: "Show 803 more" }).focus();
+  await page.keyboard.press("Enter");
+  const focus = () => page.evaluate(() => [...document.querySelectorAll(".events li")].indexOf(document.activeElement));
+  assert.equal(await focus(), 200);
+  const top = await page.locator("#details").evaluate((panel) => panel.scrollTop);
+  await page.keyboard.press("ArrowUp");
+  await page.waitForFunction((top) => document.getElementById("details").scrollTop < top, top, { polling: 20 });
+  assert.equal(await focus(), 200);
+  await page.keyboard.press("Escape");
+  assert.equal(await page.evaluate(() => document.activeElement.id), "scroller");
+});
+
+check("arrows in the panel leave the selected row alone", "checkout", async (page) => {
+  await row(page, "charge").click();
+  await page.locator("h2").click();
+  for (const key of ["ArrowUp", "Home", "ArrowLeft"]) await page.keyboard.press(key);
+  assert.equal(await text(page, "#selected .name"), "charge");
 });

@@ -64,6 +64,7 @@ pub struct ScopeSnapshot {
     pub(crate) closing: bool,
     /// The scope's thread did not respond in time, so the scope's contents are unknown.
     pub(crate) busy: bool,
+    pub(crate) failure: Option<String>,
 }
 
 /// A process in a [`Snapshot`].
@@ -81,6 +82,7 @@ pub struct ProcessSnapshot {
     pub(crate) calls: Vec<(&'static Line, &'static Site)>,
     /// Whether it holds its run open, and waits for something other than the end of other work.
     pub(crate) is_blocked: bool,
+    pub(crate) failure: Option<String>,
 }
 
 impl Snapshot {
@@ -117,6 +119,11 @@ impl ScopeSnapshot {
         self.closing
     }
 
+    /// The first line of the scope's first failure, if the scope has failed and is waiting for cleanup.
+    pub fn failure(&self) -> Option<&str> {
+        self.failure.as_deref()
+    }
+
     pub(crate) fn new(name: String, parent: Option<usize>) -> Self {
         Self {
             name,
@@ -125,6 +132,7 @@ impl ScopeSnapshot {
             processes: Vec::new(),
             closing: false,
             busy: false,
+            failure: None,
         }
     }
 }
@@ -163,6 +171,11 @@ impl ProcessSnapshot {
         self.cleaning
     }
 
+    /// The first line of the `Err` that the process will return once its `defer!` has ended.
+    pub fn failure(&self) -> Option<&str> {
+        self.failure.as_deref()
+    }
+
     /// Whether the process has been cancelled.
     pub fn is_canceled(&self) -> bool {
         self.canceled
@@ -176,6 +189,20 @@ impl ProcessSnapshot {
 
 impl fmt::Display for ProcessSnapshot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.write_state(f)?;
+        write_failure(f, self.failure())
+    }
+}
+
+fn write_failure(f: &mut fmt::Formatter<'_>, failure: Option<&str>) -> fmt::Result {
+    match failure {
+        Some(message) => write!(f, ", after the error: {}", Text(message)),
+        None => Ok(()),
+    }
+}
+
+impl ProcessSnapshot {
+    fn write_state(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", Text(&self.name))?;
         let remarks = [
             self.is_daemon().then_some("daemon"),
@@ -231,7 +258,8 @@ impl fmt::Display for Snapshot {
                     (_, true) => " (closing)",
                     _ => "",
                 };
-                write!(f, "{} scope{remark}", Text(&scope.name))
+                write!(f, "{} scope{remark}", Text(&scope.name))?;
+                write_failure(f, scope.failure())
             }
         })
     }

@@ -1,10 +1,16 @@
 //! A failure as text, which a recording can keep and drop without running user code.
+//!
+//! An error changes its form on the way up: it is a [`RawFailure`] in a scope, and a plain `Err` in a
+//! routine. An account therefore has an [`Identity`] for each form, by which a recording knows it again.
 
+use std::any::Any;
+use std::cell::Cell;
 use std::error::Error;
 use std::fmt::Display;
 use std::iter;
 use std::sync::{Arc, Weak};
 
+use super::node::ErrorNode;
 use super::panic::catch;
 use super::raw_failure::{Original, Payload, RawFailure, sources};
 use super::scope_error::{Link, ScopeError};
@@ -13,25 +19,53 @@ use crate::base::label::{Site, clip};
 
 /// The most sources that an account lists.
 const MAX_SOURCES: usize = 16;
+/// How many items of an error are searched for the failures that travel with its cause.
+const MAX_CARRIED: usize = 256;
+
+std::thread_local! {
+    /// While a plain `Err` is being described: the failures of the first `ScopeError` that it has displayed.
+    static DISPLAYED: Cell<Option<Vec<Weak<Original>>>> = const { Cell::new(None) };
+}
 
 #[derive(Clone, Default)]
 pub(crate) struct Account {
     /// Keeps the error's address from being reused, so that the address identifies the error.
     error: Weak<Original>,
+    /// The other failures that are in the same error.
+    carried: Vec<Weak<Original>>,
     /// The message, and then those of the sources. It is empty if they were not asked for.
     pub(crate) messages: Vec<Box<str>>,
     pub(crate) trail: Option<Trail>,
     pub(crate) is_panic: bool,
 }
 
+/// Is the same in two accounts only if they are of one failure.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Identity {
+    /// The address of an error that a scope has held.
+    Error(usize),
+    /// The number of a trail.
+    Trail(u64),
+}
+
 impl Account {
     /// Describes an `Err` that is not a [`RawFailure`]. `messages` is user code.
+    ///
+    /// Only the routine knows the `Err`'s type, so a `ScopeError` inside it is found as it is displayed.
     pub(crate) fn of_value(messages: impl FnOnce() -> Vec<String>, trail: Option<Trail>) -> Self {
-        Self {
-            trail,
-            ..Self::default()
+        let swap = |failures| DISPLAYED.try_with(|it| it.replace(failures)).ok().flatten();
+        let outer = swap(Some(Vec::new()));
+        let mut account = Self::default().with(messages);
+        let mut displayed = swap(outer).into_iter().flatten();
+        account.error = displayed.next().unwrap_or_default();
+        account.carried.extend(displayed);
+        if let Some(trail) = &trail {
+            let behind = trail.behind();
+            let errors = behind.iter().map(|failure| Arc::downgrade(failure.cause()));
+            account.carried.extend(errors.take(MAX_CARRIED));
         }
-        .with(messages)
+        account.trail = trail;
+        account
     }
 
     fn with(mut self, messages: impl FnOnce() -> Vec<String>) -> Self {
@@ -43,10 +77,43 @@ impl Account {
         self
     }
 
-    /// Returns a number that is the same in every scope that the error is passed up through.
-    pub(crate) fn identity(&self) -> Option<usize> {
-        (!self.error.ptr_eq(&Weak::new())).then(|| self.error.as_ptr().addr())
+    /// Returns the first line of the messages.
+    pub(crate) fn headline(&self) -> String {
+        self.text().lines().next().unwrap_or_default().to_owned()
     }
+
+    fn text(&self) -> String {
+        match self.messages.is_empty() {
+            true => NO_TEXT.to_owned(),
+            false => self.messages.join(": "),
+        }
+    }
+
+    /// Iterates over what the failure is known by, the error first.
+    pub(crate) fn identities(&self) -> impl Iterator<Item = Identity> {
+        let error = (!self.error.ptr_eq(&Weak::new())).then(|| identity_of(&self.error));
+        let trail = self.trail.as_ref().map(|it| Identity::Trail(it.number()));
+        error.into_iter().chain(trail)
+    }
+
+    /// Iterates over the other failures that go wherever this one goes.
+    pub(crate) fn carried(&self) -> impl Iterator<Item = Identity> {
+        self.carried.iter().map(identity_of)
+    }
+
+    /// The memory that it holds.
+    pub(crate) fn bytes(&self) -> usize {
+        let texts = self.messages.iter().map(|it| it.len() + size_of_val(it));
+        let trail = self.trail.as_ref().map_or(0, Trail::bytes);
+        texts.sum::<usize>() + trail + size_of_val(&*self.carried)
+    }
+}
+
+/// Stands for the message of an error that implements neither `Display` nor `Debug`.
+pub(crate) const NO_TEXT: &str = "an error with no text";
+
+fn identity_of(error: &Weak<Original>) -> Identity {
+    Identity::Error(error.as_ptr().addr())
 }
 
 /// Returns `message`, which is that of `error`, and the messages of its sources.
@@ -59,8 +126,13 @@ pub(crate) fn messages_of(message: &dyn Display, error: &(dyn Error + 'static)) 
 impl RawFailure {
     /// Describes the first failure, without its messages. Runs no user code.
     pub(crate) fn bare_account(&self) -> Account {
+        let carried = match &self.0.payload {
+            Payload::Own(_) => Vec::new(),
+            Payload::Merged { node, .. } => node.later_errors().collect(),
+        };
         Account {
             error: Arc::downgrade(self.cause()),
+            carried,
             messages: Vec::new(),
             trail: self.0.trail.clone(),
             is_panic: self.cause().is::<super::Panicked>(),
@@ -72,9 +144,41 @@ impl RawFailure {
         let cause = self.cause();
         self.bare_account().with(|| messages_of(cause, cause.get()))
     }
+
+    /// Returns what [`Trail::set_witness`] has left with the failure.
+    pub(crate) fn witness(&self) -> Option<&(dyn Any + Send + Sync)> {
+        self.0.trail.as_ref()?.witness()
+    }
+}
+
+impl ErrorNode {
+    /// Iterates over the first few errors that follow the cause.
+    fn later_errors(&self) -> impl Iterator<Item = Weak<Original>> {
+        let searched = if self.count > 1 { MAX_CARRIED } else { 0 };
+        let items = self.walk().take(searched);
+        let errors = items.filter_map(|(_, item)| match &item.failure.0.payload {
+            Payload::Own(error) => Some(Arc::downgrade(error)),
+            Payload::Merged { .. } => None,
+        });
+        errors.skip(1)
+    }
 }
 
 impl ScopeError {
+    /// Tells [`Account::of_value`] that this error is being displayed. Returns false if the program
+    /// itself is displaying it, which alone counts as a read.
+    pub(super) fn is_displayed_for_account(&self) -> bool {
+        let Ok(Some(mut displayed)) = DISPLAYED.try_with(Cell::take) else {
+            return false;
+        };
+        if displayed.is_empty() {
+            displayed.extend(self.node().cause.as_ref().map(Arc::downgrade));
+            displayed.extend(self.node().later_errors());
+        }
+        DISPLAYED.set(Some(displayed));
+        true
+    }
+
     /// Returns where the scope was started.
     pub(crate) fn site(&self) -> &'static Site {
         self.node().scope.site
@@ -85,10 +189,7 @@ impl ScopeError {
     pub(crate) fn summary(&self) -> String {
         let scope = &self.node().scope;
         match self.raw_failures().next() {
-            Some(cause) => format!(
-                "scope {scope} failed: {}",
-                cause.account().messages.join(": ")
-            ),
+            Some(cause) => format!("scope {scope} failed: {}", cause.account().text()),
             None => self.to_string(),
         }
     }
@@ -97,5 +198,11 @@ impl ScopeError {
     pub(crate) fn raw_failures(&self) -> impl Iterator<Item = &RawFailure> {
         let failures = self.node().walk().map(|(_, item)| &item.failure);
         failures.filter(|failure| matches!(failure.0.payload, Payload::Own(_)))
+    }
+
+    /// Returns the witness of any failure, or of any process that has passed one up.
+    pub(crate) fn witness(&self) -> Option<&(dyn Any + Send + Sync)> {
+        let mut items = self.node().walk();
+        items.find_map(|(_, item)| item.failure.witness())
     }
 }

@@ -13,6 +13,7 @@ type Hook = dyn Fn(&ScopeError) + Send + Sync;
 
 static HOOK: RwLock<Option<Arc<Hook>>> = RwLock::new(None);
 static ON_DEFAULT: OnceLock<fn(&str)> = OnceLock::new();
+static ON_EACH: OnceLock<fn(&ScopeError)> = OnceLock::new();
 
 /// Sets what is done with a failure that nobody is left to receive, for the whole program.
 ///
@@ -63,6 +64,11 @@ pub(crate) fn on_default_report(listener: fn(&str)) {
     ON_DEFAULT.get_or_init(|| listener);
 }
 
+/// Has `recorder` called with every report, on the reporting thread, before the hook is.
+pub(crate) fn on_each_report(recorder: fn(&ScopeError)) {
+    ON_EACH.get_or_init(|| recorder);
+}
+
 fn deliver(error: ScopeError, listener: Option<fn(&str)>) {
     if !error.has_failures() {
         return;
@@ -70,6 +76,9 @@ fn deliver(error: ScopeError, listener: Option<fn(&str)>) {
     error.node().mark_all_read();
     let hook = HOOK.read().unwrap_or_else(PoisonError::into_inner).clone();
     let reported = catch(move || {
+        if let Some(record) = ON_EACH.get() {
+            record(&error);
+        }
         let hooked = hook.map(|hook| catch(|| hook(&error)).map_err(|panic| panic.discard()));
         if hooked != Some(Ok(())) {
             let text = format!("shajara: a failure had nobody to receive it: {error:?}\n");

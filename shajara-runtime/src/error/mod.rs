@@ -17,17 +17,17 @@ mod trace;
 mod trail;
 mod unread;
 
-pub(crate) use self::account::{Account, messages_of};
+pub(crate) use self::account::{Account, Identity, NO_TEXT, messages_of};
 pub(crate) use self::errors::Interrupted;
 pub use self::errors::{Canceled, GraceExpired, Panicked, Stalled, TimedOut};
 pub use self::hook::set_report_hook;
-pub(crate) use self::hook::{call_out, on_default_report, report};
+pub(crate) use self::hook::{call_out, on_default_report, on_each_report, report};
 pub(crate) use self::node::{NodeItem, Notes, StopReason};
 pub(crate) use self::panic::{Panic, catch, catch_drop, note_panic_locations};
 pub use self::raw_failure::RawFailure;
 pub use self::scope_error::ScopeError;
 pub use self::trace::Failure;
-pub(crate) use self::trail::{Place, Stop, Trail};
+pub(crate) use self::trail::{Place, Provenance, Stop, Trail};
 
 /// Any error that can cross threads.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;

@@ -61,14 +61,8 @@ fn find_own<E: Error + 'static>(mut node: &Arc<ErrorNode>) -> Option<(Arc<Origin
     let trail = Trail::default();
     for node in path.into_iter().rev() {
         let item = &node.items[0];
-        for stop in item
-            .failure
-            .0
-            .trail
-            .iter()
-            .flat_map(|it| it.stops().clone())
-        {
-            trail.add(stop);
+        if let Some(earlier) = &item.failure.0.trail {
+            trail.continue_from(earlier);
         }
         if let Some(process) = item
             .process

@@ -59,6 +59,11 @@ impl RawFailure {
         self
     }
 
+    /// Returns the failure's trail, which is blank if it had none.
+    pub(crate) fn trail(&mut self) -> &Trail {
+        self.0.trail.get_or_insert_default()
+    }
+
     /// Marks this as a failure of cleanup, which is reported even if another attempt succeeds.
     pub(crate) fn in_cleanup(mut self) -> Self {
         self.0.in_cleanup = true;
@@ -110,6 +115,11 @@ impl RawFailure {
             Payload::Own(error) => error,
             Payload::Merged { node, .. } => node.cause.as_ref().expect("a merge has a failure"),
         }
+    }
+
+    /// Returns the first failure alone.
+    pub(crate) fn share_cause(&self) -> Self {
+        Self::of(Payload::Own(self.cause().clone()))
     }
 
     pub(super) fn count(&self) -> usize {

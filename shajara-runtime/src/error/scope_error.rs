@@ -301,7 +301,9 @@ impl ScopeError {
 impl fmt::Display for ScopeError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let node = self.node();
-        node.mark_cause_read();
+        if !self.is_displayed_for_account() {
+            node.mark_cause_read();
+        }
         write!(f, "scope {} ", node.scope)?;
         match (&node.cause, node.reason) {
             (Some(cause), _) => write!(f, "failed: {}", Text(&cause.to_string()))?,
@@ -321,6 +323,9 @@ impl fmt::Display for ScopeError {
 
 impl fmt::Debug for ScopeError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_displayed_for_account() {
+            return write!(f, "{self}");
+        }
         self.write_report(f)?;
         let mut notes = self.notes().0.iter();
         notes.try_for_each(|note| write!(f, "\nnote: {}", Text(note)))

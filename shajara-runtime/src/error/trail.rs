@@ -1,9 +1,10 @@
 //! The way that a failure took through the routines of one process, as a stack trace would give it.
 
+use std::any::Any;
 use std::borrow::Cow;
 use std::mem;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::raw_failure::RawFailure;
 use crate::base::label::{Label, Line, Site};
@@ -26,6 +27,21 @@ struct Shared {
     is_of_cleanup: AtomicBool,
     /// The failures that happened while this one was on its way out (rule 17).
     behind: Mutex<Vec<RawFailure>>,
+    /// Is unset if the error is known to be a new one.
+    provenance: OnceLock<Provenance>,
+    /// Is 0 until a recording asks for it.
+    number: AtomicU64,
+    /// Where a recording first saw the failure. The kernel knows the type.
+    witness: OnceLock<Box<dyn Any + Send + Sync>>,
+}
+
+/// What an error may have been made from, although its trail is a new one.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Provenance {
+    /// The error of a launch, which plain async code has handed on.
+    Launch,
+    /// The error of any call or launch.
+    AnyCall,
 }
 
 #[derive(Clone)]
@@ -68,12 +84,55 @@ impl Trail {
         self.add(Stop::at(file, line));
     }
 
-    pub(super) fn add(&self, mut stop: Stop) {
+    fn add(&self, mut stop: Stop) {
         let (mut stops, mut left) = (self.stops(), lock(&self.0.left));
         stop.left.append(&mut left);
         if stops.len() <= MAX_STOPS {
             stops.push(stop);
         }
+    }
+
+    /// Goes on with an earlier trail of the same failure.
+    pub(super) fn continue_from(&self, earlier: &Self) {
+        for stop in earlier.stops().clone() {
+            self.add(stop);
+        }
+        self.0
+            .number
+            .fetch_max(earlier.0.number.load(Relaxed), Relaxed);
+    }
+
+    /// Whether nothing is known yet of the failure.
+    pub(crate) fn is_blank(&self) -> bool {
+        self.stops().is_empty() && !self.is_marked()
+    }
+
+    /// Returns a number that only the trails of this failure have.
+    pub(crate) fn number(&self) -> u64 {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        if self.0.number.load(Relaxed) == 0 {
+            let unused = NEXT.fetch_add(1, Relaxed);
+            // If another thread has been quicker, its number stands.
+            let _ = self.0.number.compare_exchange(0, unused, Relaxed, Relaxed);
+        }
+        self.0.number.load(Relaxed)
+    }
+
+    pub(crate) fn set_provenance(&self, provenance: Provenance) {
+        self.0.provenance.get_or_init(|| provenance);
+    }
+
+    pub(crate) fn provenance(&self) -> Option<Provenance> {
+        self.0.provenance.get().copied()
+    }
+
+    /// Leaves a value with the failure for when it is reported, unless it has one.
+    pub(crate) fn set_witness<W: Any + Send + Sync>(&self, witness: impl FnOnce() -> W) {
+        self.0.witness.get_or_init(|| Box::new(witness()));
+    }
+
+    pub(super) fn witness(&self) -> Option<&(dyn Any + Send + Sync)> {
+        self.0.witness.get().map(Box::as_ref)
     }
 
     /// Notes that the failure has come out of a process or a scope, and is a plain `Err` again.
@@ -94,6 +153,10 @@ impl Trail {
 
     pub(crate) fn put_behind(&self, failure: RawFailure) {
         lock(&self.0.behind).push(failure);
+    }
+
+    pub(super) fn behind(&self) -> MutexGuard<'_, Vec<RawFailure>> {
+        lock(&self.0.behind)
     }
 
     pub(crate) fn take_behind(&self) -> Vec<RawFailure> {
@@ -140,8 +203,7 @@ impl Trail {
     }
 
     /// The memory that it holds.
-    #[cfg(feature = "record")]
-    pub(crate) fn bytes(&self) -> usize {
+    pub(super) fn bytes(&self) -> usize {
         let stops = self.stops();
         let places: usize = stops.iter().map(|stop| stop.left.capacity()).sum();
         size_of::<Shared>() + stops.capacity() * size_of::<Stop>() + places * size_of::<Place>()

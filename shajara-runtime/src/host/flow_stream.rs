@@ -10,7 +10,7 @@ use super::inherit::Inherited;
 use super::launch::Launch;
 use crate::base::sync::Arc;
 use crate::error::ScopeError;
-use crate::kernel::{ChildScope, Fallible, Job, TreeHandle};
+use crate::kernel::{ChildScope, Convertible, Job, TreeHandle};
 use crate::ops::{Flow, FlowStream, LaunchedFlow, Source, StreamState, StreamedFlow, run_source};
 use crate::sys::SendIfThreaded;
 
@@ -47,6 +47,6 @@ fn launch<T: SendIfThreaded + 'static>(flow: StreamedFlow<T>) -> Launch<()> {
     // This ends the port even if the tree is cancelled before it starts.
     let source = Source::new(flow.__port(), handle.clone());
     let entry = async move { ChildScope::coordinate(site, (flow, source), run_source).await };
-    let job = Job::new(entry, "into_stream", site, Fallible);
+    let job = Job::new(entry, "into_stream", site, Convertible);
     Launch::new(job, handle, Inherited::at_first_poll())
 }

@@ -6,9 +6,9 @@
 use std::io::{Write, stderr};
 use std::sync::{Mutex, Once, PoisonError};
 
+use super::platform::exit;
 use crate::base::sync::Arc;
-use crate::error::call_out;
-use crate::kernel::{ArmMode, LaunchOwner, Placement, TreeOptions, os, running};
+use crate::kernel::{ArmMode, LaunchOwner, Placement, TreeOptions, running};
 #[cfg(feature = "record")]
 use crate::observe::record::{DEFAULT_BYTES, Recording, journal_of_program};
 #[cfg(feature = "record")]
@@ -106,13 +106,15 @@ pub(super) fn place(
 }
 
 static VARIABLE_READ: Once = Once::new();
-/// The recording to save at exit, under a `main` that is not shajara's.
+/// The recording that `SHAJARA_RECORD` asked for, until it is saved.
 static UNSAVED: Mutex<Option<(Destination, Arc<Recorder>)>> = Mutex::new(None);
 
-/// Starts the recording that `SHAJARA_RECORD` asks for, if it does, for a caller that will save it.
-pub(super) fn start_for(destination: Option<Destination>) -> Option<(Destination, Arc<Recorder>)> {
+/// Starts the recording that `SHAJARA_RECORD` asks for, if it does, for a caller that has read it.
+pub(super) fn start_for(destination: Option<Destination>) {
     VARIABLE_READ.call_once(|| ());
-    destination.map(|destination| (destination, Recorder::start(DEFAULT_BYTES)))
+    if let Some(destination) = destination {
+        record_to(destination);
+    }
 }
 
 /// Acts on `SHAJARA_RECORD`, unless that has been done.
@@ -120,32 +122,37 @@ pub(super) fn start_for(destination: Option<Destination>) -> Option<(Destination
 fn read_variable() {
     VARIABLE_READ.call_once(|| match Destination::from_env(None) {
         Ok(None) => {}
-        Ok(Some(destination)) => {
-            let unsaved = Some((destination, Recorder::start(DEFAULT_BYTES)));
-            *UNSAVED.lock().unwrap_or_else(PoisonError::into_inner) = unsaved;
-            // Hooks run last first, so this comes after the wait for the cleanup of dropped launches.
-            os::at_exit(save_at_exit);
-        }
+        Ok(Some(destination)) => record_to(destination),
         Err(error) => _ = writeln!(stderr(), "shajara: {error}"),
     });
 }
 
-extern "C" fn save_at_exit() {
-    call_out(|| {
-        let unsaved = UNSAVED
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .take();
-        // If standard error is closed, there is nowhere to say what happened.
-        let _ = match unsaved
-            .as_ref()
-            .map(|(destination, recorder)| destination.save(recorder, false))
-        {
-            Some(Ok(path)) => writeln!(stderr(), "Recorded to {}", path.display()),
-            Some(Err(error)) => writeln!(stderr(), "shajara: {error}"),
-            None => Ok(()),
-        };
-    });
+fn record_to(destination: Destination) {
+    let unsaved = Some((destination, Recorder::start(DEFAULT_BYTES)));
+    *UNSAVED.lock().unwrap_or_else(PoisonError::into_inner) = unsaved;
+    exit::install_hook();
+}
+
+/// Saves the recording that `SHAJARA_RECORD` asked for, unless that has been done, and returns what to tell
+/// the user. `was_stopped` is whether the program is ending ahead of its cleanup.
+pub(super) fn save(was_stopped: bool) -> Option<Result<String, String>> {
+    // Hold the lock while saving, so that another thread cannot exit on a half-written file.
+    let mut unsaved = UNSAVED.lock().unwrap_or_else(PoisonError::into_inner);
+    let (destination, recorder) = unsaved.take()?;
+    Some(match destination.save(&recorder, was_stopped) {
+        Ok(path) => Ok(format!("Recorded to {}", path.display())),
+        Err(error) => Err(error.to_string()),
+    })
+}
+
+/// Like [`save`], for a program whose exit status is decided.
+pub(super) fn save_at_exit() {
+    // If standard error is closed, there is nowhere to say what happened.
+    let _ = match save(false) {
+        Some(Ok(note)) => writeln!(stderr(), "{note}"),
+        Some(Err(error)) => writeln!(stderr(), "shajara: {error}"),
+        None => Ok(()),
+    };
 }
 
 #[cfg(not(feature = "record"))]

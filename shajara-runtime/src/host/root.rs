@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use crate::error::BoxError;
-use crate::kernel::{Fallible, IntoRoutine, Job, Kind, Plain, Routine, Unnamed};
+use crate::kernel::{Convertible, IntoRoutine, Job, Kind, Plain, Routine, Unnamed};
 
 pub(super) type Value<R> = <<R as IntoRoutine>::Returns as RootOutput>::Value;
 
@@ -34,7 +34,7 @@ impl RootOutput for ExitCode {
 #[diagnostic::do_not_recommend]
 impl<T, E: Into<BoxError>> RootOutput for Result<T, E> {
     type Value = T;
-    type Kind = Fallible;
+    type Kind = Convertible;
 }
 
 pub(super) fn root_job<R: IntoRoutine<Returns: RootOutput>>(

@@ -43,9 +43,9 @@ pub(crate) use self::raw::stdin;
 pub(crate) use self::raw::{AbortHandle, Join, LaunchedTree, LocalTree, Paired, Root, ThreadJob};
 pub use self::raw::{BorrowGuard, ChildScope, Cx, Job, JoinHandle, Keep, Spawn, Start, any_scope};
 pub use self::routine::{
-    Awaited, BoxRoutine, CallSite, Callee, Chained, Concrete, Debugged, Definition, Fallible,
-    Frame, IntoRoutine, IsFuture, IsRoutine, Kind, LocalBoxRoutine, Naming, Opaque, Operand,
-    OwnError, Plain, Routine, Unnamed, Waiting, Work, frame, is_err, waiting,
+    Awaited, BoxRoutine, CallSite, Callee, Chained, Concrete, Convertible, Debugged, Definition,
+    Fallible, Frame, IntoRoutine, IsFuture, IsRoutine, Kind, LocalBoxRoutine, Naming, Opaque,
+    Operand, OwnError, Plain, Routine, Unnamed, Waiting, Work, frame, is_err, waiting,
 };
 pub use self::schedule::{Policy, Ready, Scheduler, mark};
 pub(crate) use self::schedule::{TreeHandle, Waiter, budgeted, own_process_in};
@@ -57,7 +57,7 @@ pub(crate) use self::tree::{
     Activity, Ancestry, ArmEnd, ArmKey, ArmMode, AwaitedCall, Bindings, Cause, ChildLaunch, End,
     Event, Interruption, Journal, LaunchOwner, Member, Membership, Observer, Outcome, Parent,
     PartialSnapshot, Phase, Placement, ProcessLink, Role, Severity, Subtree, SubtreeGuard,
-    Suspension, TreeOptions, TreeSet, Watch,
+    Suspension, TreeOptions, TreeSet, Watch, Witness,
 };
 pub use self::tree::{Guarded, Interruptible, Shield, Timeout, WithSource};
 pub(crate) use self::wait::{Latch, Owner, OwnerEntry, Revoke, Wait, WaitList, WaitPosition};

@@ -1,6 +1,6 @@
 //! Operations on the running process: the one that this thread is polling or dropping.
 //!
-//! Except for [`is_in_tree`], [`is_process`], [`is_stopping`] and [`isolated`], each panics outside a process.
+//! Except for [`is_in_tree`], [`witness`], [`is_process`], [`is_stopping`] and [`isolated`], each panics outside a process.
 
 use std::any::Any;
 use std::task::Poll;
@@ -9,7 +9,7 @@ use super::driver::Tracked;
 use super::raw::{abort_if_waiting, is_task_running, running_label, with_tree};
 use super::schedule::{Signals, TreeHandle, Waiter};
 use super::time::Clock;
-use super::tree::{Ancestry, Bindings, Flags, Journal, Severity, State, current, with_running};
+use super::tree::{Ancestry, Bindings, Flags, Journal, State, Witness, current, with_running};
 use super::unwind;
 use super::wait::Latch;
 use crate::base::id::{ProcessId, ScopeId};
@@ -72,7 +72,7 @@ pub(crate) fn clock() -> Clock {
 
 /// The tree as it is now, with its `parallel!` subtrees.
 pub(crate) fn snapshot() -> Snapshot {
-    current(|tree| tree.state.borrow().partial_snapshot()).complete()
+    current(|tree| tree.partial_snapshot()).complete()
 }
 
 /// Whether an observer exits the current `tracing` span after each poll, and enters it again.
@@ -83,6 +83,11 @@ pub(crate) fn keeps_spans() -> bool {
 /// The tree's journal, if it is recorded, and the process's id there.
 pub(crate) fn journal() -> Option<(Arc<dyn Journal>, ProcessId)> {
     with_running(|state, key| Some((state.journal.clone()?, state.process_id(key))))
+}
+
+/// Where a recording would show a failure of this thread's tree, if it is polling one that is recorded.
+pub(crate) fn witness() -> Option<Witness> {
+    with_tree(|tree| tree?.witness())
 }
 
 /// Records the tree from now on.
@@ -192,10 +197,10 @@ pub(crate) fn note(text: String) {
 }
 
 /// Cancels the rest of the process's scope as a failure would, for an `Err` that the process keeps as
-/// its value. `account` describes it, if the tree is recorded.
+/// its value. `account` describes it, if a recording or a snapshot may need that.
 #[cold]
 pub(crate) fn fail_with_value(account: impl FnOnce() -> Account) {
-    current(|tree| tree.observe_own_failure(Severity::Returned, account));
+    current(|tree| tree.note_returned(account));
     // The scope counts as failed even if it had been cancelled, so a cancelled caller cannot handle the `Err`.
     with_running(|state, key| state.begin_failing(key));
 }

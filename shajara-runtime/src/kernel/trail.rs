@@ -11,10 +11,10 @@
 
 use std::cell::Cell;
 
-use super::raw::with_tree;
-use super::tree::{current, with_running};
+use super::raw::{ProcessKey, with_tree};
+use super::tree::{State, current, with_running};
 use crate::base::label::{Line, Site};
-use crate::error::Trail;
+use crate::error::{Provenance, Trail};
 
 /// The key of a way out whose error comes from no call.
 const NEW: u32 = 0;
@@ -42,10 +42,10 @@ pub fn note_exit(line: &'static Line) {
         let trail = match line.2 {
             PENDING => return,
             NEW => Trail::at(line),
-            ANY_CALL => state.with_marks(process, Trail::at(line), None),
+            ANY_CALL => derive(&state, process, Trail::at(line), None),
             call => state
                 .take_trail(process, call)
-                .unwrap_or_else(|| state.with_marks(process, Trail::at(line), Some(LAUNCH))),
+                .unwrap_or_else(|| derive(&state, process, Trail::at(line), Some(LAUNCH))),
         };
         drop(state);
         tree.trail.set(Some(trail));
@@ -72,8 +72,20 @@ pub(crate) fn take_or_inherit() -> Trail {
 }
 
 fn take_or_inherit_from(call: Option<u32>) -> Trail {
-    let inherit = || with_running(|state, key| state.with_marks(key, Trail::default(), call));
-    take().unwrap_or_else(inherit)
+    let trail = take().unwrap_or_default();
+    match trail.is_blank() {
+        true => with_running(|state, key| derive(state, key, trail, call)),
+        false => trail,
+    }
+}
+
+/// Readies a new trail, whose error may have been made from that of `call`, or else of any call.
+fn derive(state: &State, process: ProcessKey, trail: Trail, call: Option<u32>) -> Trail {
+    trail.set_provenance(match call {
+        Some(LAUNCH) => Provenance::Launch,
+        _ => Provenance::AnyCall,
+    });
+    state.with_marks(process, trail, call)
 }
 
 /// Notes that the pending failure is a cleanup's.

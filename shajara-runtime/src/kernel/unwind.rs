@@ -8,7 +8,8 @@ use std::task::Poll;
 use super::schedule::Signals;
 use super::tree::{Activity, Severity, current, with_running};
 use crate::base::label::Site;
-use crate::error::{RawFailure, Trail};
+use crate::base::sync::Arc;
+use crate::error::{Account, RawFailure, Trail};
 use crate::kernel::schedule::signals;
 
 /// Why a block has stopped without a value.
@@ -64,15 +65,25 @@ pub(crate) fn begin_cleanup(site: &'static Site) {
 
 /// Notes that the cleanup that is about to begin is of a block that has returned an `Err`. If that
 /// leaves the process's entry, it fails the scope now (rule 15).
+///
+/// If the tree is recorded, this describes the `Err`. The recording shows it for as long as the result lives.
 #[cold]
-pub(crate) fn note_failing() {
-    let fails = is_in_entry();
-    with_running(|state, key| {
-        state.observe_failing(key);
-        if fails {
-            state.begin_failing(key);
-        }
-    });
+pub(crate) fn note_failing(
+    defer: &'static Site,
+    account: &dyn Fn() -> Account,
+) -> Option<Arc<Account>> {
+    let account = current(|tree| tree.observe_failing(defer, account));
+    if is_in_entry() {
+        with_running(|state, key| state.begin_failing(key));
+    }
+    account
+}
+
+/// Notes that such a cleanup suspends. Snapshots show the `Err` for as long as `account` lives.
+#[cold]
+pub(crate) fn show_failing(account: &Arc<Account>) {
+    let is_nested = signals::is_raised(Signals::IN_CLEANUP);
+    with_running(|state, key| state.show_failing(key, account, is_nested));
 }
 
 /// Whether an `Err` that the running code returns is certain to fail its process.
@@ -158,7 +169,7 @@ fn observe_cleanup(defer: Option<&'static Site>) {
 pub(crate) fn suppress_error(failure: RawFailure, behind: &Trail) {
     let own = super::trail::take();
     let further = own.as_ref().map(Trail::take_behind);
-    let failure = failure.on(own).in_cleanup();
+    let failure = failure.on(Some(own.unwrap_or_default())).in_cleanup();
     current(|tree| tree.observe_own_failure(Severity::Behind, || failure.account()));
     for failure in [failure].into_iter().chain(further.into_iter().flatten()) {
         behind.put_behind(failure);

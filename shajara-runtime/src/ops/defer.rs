@@ -14,7 +14,8 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use crate::base::label::Site;
-use crate::error::{Panic, Trail, catch};
+use crate::base::sync::Arc;
+use crate::error::{Account, Panic, Trail, catch};
 use crate::kernel::unwind::{Drops, Stopped};
 use crate::kernel::{Cx, InCleanup, Kind, is_err, running, trail, unwind};
 
@@ -266,6 +267,8 @@ struct Leaving<O> {
     exit: Ended<O>,
     /// Where the block failed, if it did.
     trail: Option<Trail>,
+    /// The `Err` that the block returned, as text, once a recording or a snapshot may need that.
+    account: Option<Arc<Account>>,
     /// Counts the cleanup as under way, once it has suspended.
     counted: Option<InCleanup>,
     /// Whether the process must stop at its first wait. The signal is saved here so that
@@ -280,15 +283,20 @@ struct Leaving<O> {
 impl<O> Leaving<O> {
     #[inline]
     fn begin<K: Kind<O>>(site: &'static Site, exit: Ended<O>) -> Self {
-        let returns_err = matches!(&exit.end, BlockEnd::Returned(output) if K::is_err(output));
-        if returns_err {
-            unwind::note_failing();
-        }
+        let (trail, account) = match &exit.end {
+            BlockEnd::Returned(output) if K::is_err(output) => {
+                let trail = Some(trail::take().unwrap_or_default());
+                let account = unwind::note_failing(site, &|| describe::<O, K>(output, &trail));
+                (trail, account)
+            }
+            BlockEnd::Panicked => (trail::take(), None),
+            _ => (None, None),
+        };
         unwind::begin_cleanup(site);
-        let has_failed = returns_err || matches!(exit.end, BlockEnd::Panicked);
         Self {
             exit,
-            trail: has_failed.then(trail::take).flatten(),
+            trail,
+            account,
             counted: None,
             unstarted: unwind::replace_unstarted(false),
             has_begun: false,
@@ -313,10 +321,24 @@ impl<O> Leaving<O> {
             false => drive(cleanup, context, false),
         });
         let Poll::Ready(end) = driven else {
-            self.counted.get_or_insert_with(InCleanup::new);
+            if self.counted.is_none() {
+                self.suspend_first::<K>();
+            }
             return Poll::Pending;
         };
+        self.account = None;
         self.go_on::<K>(end)
+    }
+
+    /// Makes a cleanup that takes time visible to the counters and to snapshots.
+    fn suspend_first<K: Kind<O>>(&mut self) {
+        self.counted = Some(InCleanup::new());
+        if let BlockEnd::Returned(output) = &self.exit.end
+            && K::is_err(output)
+        {
+            let describe = || Arc::new(describe::<O, K>(output, &self.trail));
+            unwind::show_failing(self.account.get_or_insert_with(describe));
+        }
     }
 
     /// Combines the block's exit with its cleanup's, so that no failure is lost (rule 17).
@@ -375,6 +397,11 @@ impl<O> Leaving<O> {
         }
         unwind::unwind()
     }
+}
+
+#[cold]
+fn describe<O, K: Kind<O>>(output: &O, trail: &Option<Trail>) -> Account {
+    Account::of_value(|| K::messages(output), trail.clone())
 }
 
 /// Reports the `Err` that the block returned, which would be lost if its cleanup is dropped by

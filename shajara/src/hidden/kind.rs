@@ -14,12 +14,12 @@
 //! | `closure` | closure work | the same |
 
 use std::error::Error;
-use std::fmt::Debug;
+use std::fmt::{Debug, Display};
 use std::marker::PhantomData;
 use std::ops::Deref;
 
 use shajara_runtime::BoxError;
-use shajara_runtime::hidden::{Chained, Concrete, Debugged, Fallible, Opaque, Plain};
+use shajara_runtime::hidden::{Chained, Concrete, Convertible, Debugged, Fallible, Opaque, Plain};
 
 use super::Ret;
 
@@ -44,7 +44,7 @@ macro_rules! chain {
 }
 
 chain! {
-    Ret<O, K> -> Boxed -> WithChain -> Typed -> Boxable -> Debuggable -> AnyResult -> Anything
+    Ret<O, K> -> Boxed -> WithChain -> Typed -> Displayable -> Boxable -> Debuggable -> AnyResult -> Anything
 }
 
 /// Declares methods that pick the kind `$kind` for the output `$output`.
@@ -68,8 +68,12 @@ impl<T, E: Error + Send + Sync + 'static> Typed<Result<T, E>> {
     picks!(Concrete for Result<T, E>: defined made used closure);
 }
 
-impl<T, E: Into<BoxError>> Boxable<Result<T, E>> {
+impl<T, E: Into<BoxError> + Display> Displayable<Result<T, E>> {
     picks!(Fallible for Result<T, E>: defined made used closure);
+}
+
+impl<T, E: Into<BoxError>> Boxable<Result<T, E>> {
+    picks!(Convertible for Result<T, E>: defined made used closure);
 }
 
 impl<T, E: Debug> Debuggable<Result<T, E>> {

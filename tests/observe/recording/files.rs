@@ -82,6 +82,23 @@ fn under_another_main_the_launches_are_saved_at_exit() {
 }
 
 #[test]
+fn a_program_that_calls_exit_replaces_the_last_recording() {
+    let directory = tempdir().unwrap();
+    let file = directory.path().join("out.json");
+    // On Windows, `std::process::exit` runs no hook.
+    let endings = ["own exit", "exit", "exit on a thread"];
+    for ending in endings.into_iter().take(if cfg!(unix) { 3 } else { 1 }) {
+        fs::write(&file, "the last run").unwrap();
+        let output = observed(directory.path(), ending, "out.json")
+            .output()
+            .unwrap();
+        assert_eq!(output.status.code(), Some(3));
+        assert_eq!(stderr(&output).matches("Recorded to ").count(), 1);
+        assert_eq!(scopes_in(&file)[..2], ["main: open", "job: open"]);
+    }
+}
+
+#[test]
 fn the_extension_chooses_the_format() {
     let directory = tempdir().unwrap();
     for file in ["", "my run.HTML"] {
@@ -174,7 +191,7 @@ Stopped by a second signal, with this still open:
 main scope (closing)
 ├─ main (cancelled): waits for scope `job` at tests/src/bin/observed.rs:12
 └─ job scope (closing)
-   └─ job (cancelled, in cleanup): waits for `pending::<()>()` at tests/src/bin/observed.rs:23
+   └─ job (cancelled, in cleanup): waits for `pending::<()>()` at tests/src/bin/observed.rs:33
 ";
     let errors = stderr(&output);
     let lines = errors
@@ -182,6 +199,16 @@ main scope (closing)
         .map(|line| line.split(" (for ").next().unwrap());
     assert!(lines.take(5).eq(expected.lines()), "{errors}");
     assert_eq!(errors.matches(" (for ").count(), 2);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_second_signal_prints_the_error_that_began_a_cleanup() {
+    let (output, _) = interrupt("hung", &["cleaning", "still cleaning"]);
+    let errors = stderr(&output);
+    let is_job = |line: &&str| line.contains("job (") && line.contains("in cleanup)");
+    let job = errors.lines().find(is_job).expect(errors);
+    assert!(job.ends_with(", after the error: out of toner"), "{errors}");
 }
 
 #[shajara::test]

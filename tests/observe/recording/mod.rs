@@ -2,6 +2,7 @@
 
 mod bounds;
 mod events;
+mod failures;
 mod files;
 mod tree;
 

@@ -16,6 +16,16 @@ fn main() -> Result<()> {
             "panic" => panic!("out of ink"),
             "elsewhere" => env::set_current_dir("..")?,
             "homeless" => fs::remove_dir_all("out")?,
+            "exit" => std::process::exit(3),
+            "own exit" => shajara::exit(3),
+            "exit on a thread" => blocking!(|| -> () { std::process::exit(3) })?,
+            "hung" => {
+                defer!({
+                    println!("cleaning\nstill cleaning");
+                    pending::<()>().await;
+                });
+                Err("out of toner")?;
+            }
             _ => {
                 defer!({
                     println!("cleaning");

@@ -2,6 +2,7 @@
 
 use std::future::pending;
 use std::path::PathBuf;
+use std::sync::mpsc;
 use std::time::Duration;
 use std::{env, fs, io, thread};
 
@@ -27,7 +28,14 @@ fn main() -> Result<()> {
         ("blocking", Runtime::new().record(compress()).1),
         ("busy", runtime().record(busy()).1),
         ("invisible", runtime().record(invisible()).1),
+        ("launches", runtime().record(launches()).1),
+        ("calls", runtime().record(show_profile()).1),
+        ("straggler", runtime().record(straggler()).1),
+        ("precise", runtime().record(precise()).1),
+        ("arm", runtime().record(arms()).1),
         ("service", service()),
+        ("reported", reported()),
+        ("hang", hang()),
     ] {
         fs::write(directory.join(format!("{name}.html")), recording.html())?;
     }
@@ -247,6 +255,118 @@ async fn order(item: u32) -> Result<(), Refusal> {
         refuse("out of stock")?;
     }
     Ok(())
+}
+
+#[routine(Send)]
+fn relay(levels: u32, message: &'static str) -> Result<()> {
+    match levels {
+        0 => refuse(message)?,
+        _ => shajara::launch(relay(levels - 1, message)).await?,
+    }
+    Ok(())
+}
+
+#[routine]
+fn launches() -> Result<()> {
+    let _handled = relay(3, "cache miss").await;
+    relay(3, "disk full").await
+}
+
+#[routine]
+fn read_row() {
+    sleep!(7ms);
+}
+
+#[routine]
+fn load_user() {
+    read_row().await;
+}
+
+#[routine]
+fn show_profile() {
+    spawn!("bystander", || sleep!(1ms));
+    load_user().await;
+}
+
+#[routine]
+fn straggler() -> Result<()> {
+    each!(0..500, |item| match item {
+        371 => sleep!(2s),
+        _ => sleep!(10ms),
+    })?;
+    Ok(())
+}
+
+#[routine]
+fn precise() {
+    sleep!(Duration::from_nanos(1_088_775_640));
+    sleep!(Duration::from_nanos(130));
+}
+
+#[routine]
+fn arms() {
+    let _failed = timeout!(5ms, "limit", || all!(write_row(), || sleep!(1s)));
+}
+
+#[routine]
+fn write_row() -> Result<()> {
+    defer!(sleep!(20ms));
+    Err("bad row".into())
+}
+
+#[routine(Send)]
+fn descend(levels: u32) -> Result<()> {
+    match levels {
+        0 => branch!("commit", || -> Result<()> {
+            defer!(pending::<()>().await);
+            Ok(refuse("deadlock")?)
+        })?,
+        _ => branch!(descend(levels - 1))?,
+    }
+    Ok(())
+}
+
+/// A cleanup that hangs after a failure, twelve scopes deep and beside a daemon.
+fn hang() -> Recording {
+    shajara::stop_recording();
+    shajara::start_recording(1 << 20);
+    let (stuck, is_stuck) = mpsc::channel();
+    // The end of the program does not wait for a `run` on another thread.
+    thread::spawn(|| {
+        shajara::run(work!("import", move || {
+            daemon!("heartbeat", move || {
+                sleep!(20ms);
+                let _ = stuck.send(());
+                pending::<()>().await;
+            });
+            descend(11).await
+        }))
+    });
+    is_stuck.recv().expect("the daemon keeps its sender");
+    shajara::recording()
+}
+
+/// Work that fails after its launch has ended.
+fn reported() -> Recording {
+    let (report, reported) = mpsc::channel();
+    let (release, released) = mpsc::channel::<()>();
+    shajara::set_report_hook(move |_| _ = report.send(()));
+    shajara::stop_recording();
+    shajara::start_recording(1 << 20);
+    let request = work!("request", move || {
+        let (started, has_started) = future!();
+        let resolve = move || {
+            started.settle(());
+            let _ = released.recv();
+            refuse("no such host")
+        };
+        race!(|| _ = blocking!(abandon, "resolve", resolve), || _ =
+            has_started.await)
+    });
+    block_on(shajara::launch(request)).expect("the second arm wins");
+    drop(release);
+    reported.recv().expect("the hook keeps its sender");
+    shajara::recording()
 }
 
 /// Some launches that have ended, and one that is still open.

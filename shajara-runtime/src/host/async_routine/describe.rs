@@ -34,7 +34,7 @@ impl<T, E: Display> Describe<Result<T, E>> for ByDisplay {
     }
 }
 
-/// Leaves the description to `Kind::debug`.
+/// Leaves the description to `Kind::messages`.
 #[derive(Clone, Copy, Default)]
 pub struct ByKind;
 

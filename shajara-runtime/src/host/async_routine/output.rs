@@ -30,10 +30,8 @@ impl<O, K: Kind<O>, D: Describe<O>> Kind<O> for KeepsErr<K, D> {
         }
         let trail = K::is_err(&output).then(trail::take_or_inherit);
         if trail.is_some() {
-            let messages = || D::messages(&output).or_else(|| Some(vec![K::debug(&output)?]));
-            running::fail_with_value(|| {
-                Account::of_value(|| messages().unwrap_or_default(), trail.clone())
-            });
+            let messages = || D::messages(&output).unwrap_or_else(|| K::messages(&output));
+            running::fail_with_value(|| Account::of_value(messages, trail.clone()));
         }
         Ok(Output {
             value: Some(output),

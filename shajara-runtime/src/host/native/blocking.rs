@@ -12,7 +12,9 @@ use super::pools;
 use crate::base::label::{Label, Line};
 use crate::base::sync::{Arc, Mutex};
 use crate::error::{Panic, RawFailure, ScopeError, Trail, catch, report};
-use crate::kernel::{Event, Kind, Latch, Stamp, ThreadJob, Tracked, flows, mark, running, trail};
+use crate::kernel::{
+    Event, Journal, Kind, Latch, Stamp, ThreadJob, Tracked, Witness, flows, mark, running, trail,
+};
 use crate::ops::{ProcessView, current_signal, interruptible_by};
 
 /// Runs `work`, which may borrow. Once `work` has started, even a cancelled caller waits for it.
@@ -45,8 +47,11 @@ pub async fn abandonable<O: Send + 'static, K: Kind<O>>(
     work: impl FnOnce() -> O + Send + 'static,
     _: K,
 ) -> O {
+    let witness = running::witness();
     let unclaimed = Unclaimed {
         output: None,
+        _journal: witness.as_ref().and_then(|it| it.journal.upgrade()),
+        witness,
         scope: running::label(),
         check: |output| K::check(output, true).err(),
     };
@@ -66,6 +71,9 @@ pub async fn abandonable<O: Send + 'static, K: Kind<O>>(
 struct Unclaimed<O> {
     output: Option<Ran<O>>,
     scope: Label,
+    /// Where a recording shows a failure, and the part of it that must be kept until then.
+    witness: Option<Witness>,
+    _journal: Option<Arc<dyn Journal>>,
     check: fn(O) -> Option<RawFailure>,
 }
 
@@ -76,7 +84,10 @@ impl<O> Drop for Unclaimed<O> {
             Some((Err(panic), _)) if !panic.is_reported() => Some(panic.into_raw()),
             _ => None,
         };
-        if let Some(failure) = failure.filter(|failure| !failure.is_interruption()) {
+        if let Some(mut failure) = failure.filter(|failure| !failure.is_interruption()) {
+            if let Some(witness) = self.witness.take() {
+                failure.trail().set_witness(|| witness);
+            }
             report(ScopeError::of(self.scope.clone(), failure));
         }
     }

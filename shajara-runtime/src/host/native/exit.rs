@@ -1,6 +1,7 @@
 //! The end of the program, under any `main`: it cancels the launches that are left, and waits (rule 23).
 //!
-//! The wait is an `atexit` hook, so the thread that runs it may already have destroyed its thread-locals.
+//! It then saves the recording that `SHAJARA_RECORD` asked for. Both are done in an `atexit` hook, so the
+//! thread that runs it may already have destroyed its thread-locals.
 
 use std::io::{Write, stderr};
 use std::process;
@@ -11,9 +12,9 @@ use super::run_state::{Inside, RunState};
 use super::{runtimes, stall};
 use crate::base::sync::Arc;
 use crate::error::call_out;
-use crate::host::current;
 use crate::host::launched::Launched;
 use crate::host::owner::{self, Ending, PROGRAM};
+use crate::host::{current, recording};
 use crate::kernel::{os, running};
 
 /// The process that installed the hook. A forked child inherits the launches, but not their threads.
@@ -44,10 +45,12 @@ static IS_SETTLED: AtomicBool = AtomicBool::new(false);
 pub fn exit(code: i32) -> ! {
     call_out(wait);
     skip_wait();
+    // Windows does not call the hook from here.
+    call_out(save_recording);
     process::exit(code)
 }
 
-/// Makes the hook return at once from now on.
+/// Makes the hook wait for nothing from now on.
 pub(super) fn skip_wait() {
     IS_SETTLED.store(true, SeqCst);
 }
@@ -68,6 +71,13 @@ extern "C" fn on_exit() {
     // Do not wait if code run by a tree called `exit`: a cleanup may be waiting for that very code.
     if !Inside::is_entered() && !running::is_in_tree() && !IS_SETTLED.load(SeqCst) {
         call_out(wait);
+    }
+    call_out(save_recording);
+}
+
+fn save_recording() {
+    if PROCESS.get() == Some(&process::id()) {
+        recording::save_at_exit();
     }
 }
 

@@ -13,7 +13,7 @@ use super::signals::{self, Listener, Listening, Signal};
 use crate::base::sync::{Arc, Mutex, Weak};
 use crate::error::note_panic_locations;
 use crate::host::owner::{self, PROGRAM};
-use crate::host::recording::{self, Destination, Recorder};
+use crate::host::recording::{self, Destination};
 use crate::host::root::RootOutput;
 use crate::host::runtime::Runtime;
 use crate::kernel::{PartialSnapshot, Routine, TreeHandle, after, os};
@@ -41,13 +41,12 @@ where
     note_panic_locations();
     let mut run = Runtime::new().prepare(super::test_state::TestState::current());
     (run.threads, run.is_main) = (threads, true);
-    let recording = recording::start_for(destination);
+    recording::start_for(destination);
     let program = Arc::new(Program {
         tree: run.handle.clone(),
         canceled_by: OnceLock::new(),
         run: run.state.clone(),
         exit_within: Mutex::new(exit_within),
-        unsaved: Mutex::new(recording),
     });
     if exit_within.is_some() {
         let program = program.clone();
@@ -69,7 +68,7 @@ where
         (Err(error), None) => Ok(fail(format_args!("{error:?}"))),
         (Ok(value), None) => Ok(value.report()),
     };
-    match program.save(false) {
+    match recording::save(false) {
         Some(Ok(note)) => print_line(format_args!("{note}")),
         Some(Err(error)) => return fail(format_args!("{error}")),
         None => {}
@@ -91,22 +90,9 @@ struct Program {
     run: Arc<RunState>,
     /// The limit on a shutdown, until one begins.
     exit_within: Mutex<Option<Duration>>,
-    /// The recording that `SHAJARA_RECORD` asked for, until one of the threads saves it.
-    unsaved: Mutex<Option<(Destination, Arc<Recorder>)>>,
 }
 
 impl Program {
-    /// Saves the recording, if there is one, and returns what to tell the user.
-    fn save(&self, was_stopped: bool) -> Option<Result<String, String>> {
-        // Hold the lock while saving, so that another thread cannot exit on a half-written file.
-        let mut unsaved = self.unsaved.lock();
-        let (destination, recorder) = unsaved.take()?;
-        Some(match destination.save(&recorder, was_stopped) {
-            Ok(path) => Ok(format!("Recorded to {}", path.display())),
-            Err(error) => Err(error.to_string()),
-        })
-    }
-
     /// Starts to count `exit_within`, unless that has been done.
     fn begin_shutdown(self: &Arc<Self>) {
         let limit = self.exit_within.lock().take();
@@ -154,7 +140,7 @@ impl Program {
     fn report_early_exit(&self, cause: String) {
         exit::skip_wait();
         let state = self.open_work();
-        let saved = self.save(true);
+        let saved = recording::save(true);
         // Standard error may be locked, or a full pipe, so write from a thread that can be
         // abandoned.
         let (done, printed) = mpsc::channel::<()>();

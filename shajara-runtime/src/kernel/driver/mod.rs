@@ -255,6 +255,6 @@ fn receive(tree: &Tree, message: Message) {
         Message::ClearDeadline => tree.state.borrow_mut().outer_deadline = None,
         Message::DropTimer(id) => call_out(|| drop(tree.update(|state| state.timers.unset(id)))),
         Message::Later(waker) => call_out(|| waker.wake()),
-        Message::Snapshot(asker) => drop(asker.send(tree.state.borrow().partial_snapshot())),
+        Message::Snapshot(asker) => drop(asker.send(tree.partial_snapshot())),
     }
 }

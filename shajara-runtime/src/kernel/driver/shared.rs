@@ -102,7 +102,7 @@ impl SharedTree {
 impl Subtree for SharedTree {
     fn partial_snapshot(&self, deadline: Instant) -> PartialSnapshot {
         let describe = |tree: &Tree| {
-            let mut partial = tree.state.borrow().partial_snapshot();
+            let mut partial = tree.partial_snapshot();
             partial.progress.woken = self.handle.is_notified().into();
             partial
         };

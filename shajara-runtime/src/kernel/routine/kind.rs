@@ -5,12 +5,12 @@
 
 use std::any::type_name;
 use std::error::Error;
-use std::fmt::Debug;
+use std::fmt::{Debug, Display};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::mem::discriminant;
 
 use crate::base::label::{Label, Line, Site};
-use crate::error::{BoxError, RawFailure, ScopeError};
+use crate::error::{BoxError, RawFailure, ScopeError, messages_of};
 use crate::kernel::trail;
 
 /// A way to read an output of type `O`.
@@ -28,9 +28,9 @@ pub trait Kind<O>: Copy + Default + Send + Sync + 'static {
     /// the last resort.
     fn check(output: O, last_resort: bool) -> Result<O, RawFailure>;
 
-    /// Returns the text of an `Err` whose type can only be printed with `Debug`.
-    fn debug(_: &O) -> Option<String> {
-        None
+    /// Returns the message of an `Err`, and those of its sources, as far as the kind can read them.
+    fn messages(_: &O) -> Vec<String> {
+        Vec::new()
     }
 
     /// Divides the output of a routine.
@@ -131,7 +131,7 @@ fn variant<O>(value: &O) -> u64 {
 }
 
 macro_rules! result_kind {
-    ($(#[$doc:meta])* $name:ident, E: [$($bounds:tt)*], keeps_type: $typed:literal, $failure:expr $(, $method:item)?) => {
+    ($(#[$doc:meta])* $name:ident, E: [$($bounds:tt)*], keeps_type: $typed:literal, $failure:expr $(, $messages:expr)?) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Default)]
         pub struct $name;
@@ -141,7 +141,9 @@ macro_rules! result_kind {
 
             const IS_RESULT: bool = true;
 
-            $($method)?
+            $(fn messages(output: &Result<T, E>) -> Vec<String> {
+                output.as_ref().err().map($messages).unwrap_or_default()
+            })?
 
             #[inline]
             fn is_err(output: &Result<T, E>) -> bool {
@@ -173,26 +175,30 @@ macro_rules! result_kind {
 
 result_kind! {
     /// A `Result` with an error type of its own, which can be taken back out of a box.
-    Concrete, E: [Error + Send + Sync + 'static], keeps_type: true, RawFailure::error
+    Concrete, E: [Error + Send + Sync + 'static], keeps_type: true, RawFailure::error,
+    |error| messages_of(error, error)
 }
 
 result_kind! {
-    /// A `Result` whose error converts to a box.
-    Fallible, E: [Into<BoxError>], keeps_type: true, RawFailure::error
+    /// A `Result` whose error converts to a box, and can be displayed.
+    Fallible, E: [Into<BoxError> + Display], keeps_type: true, RawFailure::error,
+    |error| vec![error.to_string()]
+}
+
+result_kind! {
+    /// A `Result` whose error converts to a box, and has no text until then.
+    Convertible, E: [Into<BoxError>], keeps_type: true, RawFailure::error
 }
 
 result_kind! {
     /// A `Result` whose error holds a chain, as `anyhow::Error` does. Boxing would hide its root.
     Chained, E: [AsRef<dyn Error + Send + Sync> + Send + Sync + 'static], keeps_type: true,
-    RawFailure::chain
+    RawFailure::chain, |error| messages_of(&error.as_ref(), error.as_ref())
 }
 
 result_kind! {
     /// A `Result` whose error can only be printed.
-    Debugged, E: [Debug], keeps_type: false, debugged,
-    fn debug(output: &Result<T, E>) -> Option<String> {
-        output.as_ref().err().map(|error| format!("{error:?}"))
-    }
+    Debugged, E: [Debug], keeps_type: false, debugged, |error| vec![format!("{error:?}")]
 }
 
 result_kind! {
@@ -220,6 +226,7 @@ impl<E: Error + Send + Sync + 'static> OwnError<E> for Concrete {
 }
 
 impl<E> OwnError<E> for Fallible {}
+impl<E> OwnError<E> for Convertible {}
 impl<E> OwnError<E> for Chained {}
 impl<E> OwnError<E> for Debugged {}
 impl<E> OwnError<E> for Opaque {}

@@ -14,7 +14,8 @@ use super::raw::Cx;
 pub use self::call::{CallSite, Callee, Operand, Waiting, waiting};
 pub use self::frame::{Frame, frame};
 pub use self::kind::{
-    Chained, Concrete, Debugged, Definition, Fallible, Kind, Opaque, OwnError, Plain, is_err,
+    Chained, Concrete, Convertible, Debugged, Definition, Fallible, Kind, Opaque, OwnError, Plain,
+    is_err,
 };
 pub use self::work::{Awaited, IsFuture, IsRoutine, Naming, Title, Unnamed, Work};
 

@@ -45,7 +45,7 @@ impl Tree {
             failure = failure.in_cleanup();
         }
         let (scope, process) = (self.state.borrow().scope_of(key), running_label());
-        self.observe_failure(scope, Some(key), &failure);
+        self.observe_failure(scope, Some(key), &mut failure);
         self.update(|state| {
             state.processes[key].flags |= Flags::FAILED;
             let mut place = failing.map(|it| it.place);
@@ -64,8 +64,8 @@ impl Tree {
     }
 
     /// Fails a scope with a failure that belongs to no process.
-    pub(crate) fn fail_scope(&self, scope: ScopeKey, failure: RawFailure) {
-        self.observe_failure(scope, None, &failure);
+    pub(crate) fn fail_scope(&self, scope: ScopeKey, mut failure: RawFailure) {
+        self.observe_failure(scope, None, &mut failure);
         let (process, mut state) = (None, self.state.borrow_mut());
         state.fail(scope, NodeItem { process, failure });
     }
@@ -94,6 +94,7 @@ impl State {
         if listing != scope {
             item = self.error_of(scope, StopReason::Failed, vec![item]).into();
         }
+        self.observe_arrival(listing, &item.failure);
         let failures = &mut self.scopes[listing].cold().failures;
         if let Some(place) = place {
             failures[place] = Some(item);
@@ -107,6 +108,7 @@ impl State {
     /// Cancels a scope that has failed, and returns the scope that lists its failures. For most arms
     /// that is the combinator's, so that the other arms do not wait for cleanup.
     fn stop_for_failure(&mut self, mut scope: ScopeKey) -> ScopeKey {
+        self.scopes[scope].cold().has_failed = true;
         self.doom(scope);
         self.cancel_scope(scope, Cause::Failure);
         if self.scopes[scope].kind.fails_parent() {

@@ -57,7 +57,7 @@ pub(in crate::kernel) use self::flags::Flags;
 pub(crate) use self::interrupt::Interruption;
 pub(crate) use self::launches::{ChildLaunch, Parent, ProcessLink};
 pub(crate) use self::observer::{
-    Activity, End, Event, Journal, LaunchOwner, Observer, Placement, Role, Severity,
+    Activity, End, Event, Journal, LaunchOwner, Observer, Placement, Role, Severity, Witness,
 };
 pub(crate) use self::open::{AwaitedCall, Handling};
 pub use self::open::{Guarded, Interruptible, Shield, Timeout, WithSource};

@@ -12,8 +12,8 @@ use super::deferred::DeferredAction;
 use super::flags::Flags;
 use super::{Outcome, ScopeKind, State, Tree};
 use crate::base::id::{ProcessId, ScopeId};
-use crate::base::label::{Label, Site};
-use crate::base::sync::Arc;
+use crate::base::label::{Label, Line, Site};
+use crate::base::sync::{Arc, Weak};
 use crate::error::{Account, RawFailure, ScopeError, call_out};
 use crate::kernel::raw::{ProcessKey, ScopeKey};
 use crate::kernel::schedule::signals;
@@ -52,11 +52,25 @@ pub(crate) trait Journal: Send + Sync {
     /// Starts the journal of a tree under this one, if there is room.
     fn branch(self: Arc<Self>, placement: Placement) -> Option<Arc<dyn Journal>>;
 
+    /// Adds a failure that has gone to the report hook. The tree may have ended.
+    fn add_report(self: Arc<Self>, witness: &Witness, account: &Account);
+
     /// Whether the recording is the whole program's, and not one run's.
     fn is_of_program(&self) -> bool;
 
     /// Whether the recording has ended.
     fn is_closed(&self) -> bool;
+}
+
+/// Where a recording shows a failure. It travels with the failure, which may be reported from anywhere.
+#[derive(Clone)]
+pub(crate) struct Witness {
+    /// The part of the journal that holds the process.
+    pub(crate) journal: Weak<dyn Journal>,
+    pub(crate) scope: ScopeId,
+    pub(crate) process: Option<ProcessId>,
+    /// Where that process, or else the scope, was started.
+    pub(crate) site: &'static Site,
 }
 
 /// What the host knows of a new tree, and its events do not say.
@@ -75,14 +89,20 @@ pub(crate) struct LaunchOwner(pub(crate) u64, pub(crate) &'static Location<'stat
 /// How far a failure has got.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Severity {
+    /// It is an `Err` that waits for a `defer!`.
+    Leaving,
     /// It has failed its scope.
     Scope,
+    /// It has come to the scope from one below, without a process passing it on.
+    Arrived,
     /// It is a cleanup's, behind an `Err`.
     Behind,
     /// It is the `Err` that an async routine returns.
     Returned,
     /// It is in the final error of a root, or of an item of `serve!`.
     Final,
+    /// It has gone to the report hook.
+    Reported,
 }
 
 /// A change in a tree. Daemon groups are not reported as scopes, since users do not see them.
@@ -105,8 +125,10 @@ pub(crate) enum Event<'a> {
     Item(ScopeId, usize),
     /// Holds whether the process is in cleanup.
     PollBegan(ProcessId, bool),
-    /// The process is leaving a block with an `Err`, which will fail it if it is not handled.
-    Failing(ProcessId),
+    /// The routines that the process has just suspended in, innermost first.
+    Calls(ProcessId, &'a [(&'static Line, &'static Site)]),
+    /// An `Err` has reached the `defer!` at the site. It waits there for as long as its account lives.
+    Failing(ProcessId, &'a Arc<Account>, &'static Site),
     /// A pool thread begins or ends the work that the process waits for.
     OnThread(ProcessId, bool),
     /// Holds the process that brought the failure, and the site to give if there is no trail.
@@ -193,9 +215,34 @@ impl State {
         self.write(Event::Item(self.scope_id(self.scope_of(entry)), index));
     }
 
-    #[cold]
-    pub(crate) fn observe_failing(&self, key: ProcessKey) {
-        self.write(Event::Failing(self.process_id(key)));
+    /// Tells the journal which scope holds a failure that has come from one below.
+    pub(super) fn observe_arrival(&self, key: ScopeKey, failure: &RawFailure) {
+        // A failure with a witness has just been written, for this scope.
+        if self.journal.is_some() && failure.witness().is_none() {
+            let (id, site) = (self.scope_id(key), self.scopes[key].label.site);
+            self.write(Event::Failed(
+                id,
+                None,
+                &failure.bare_account(),
+                site,
+                Severity::Arrived,
+            ));
+        }
+    }
+
+    fn witness(&self, scope: ScopeKey, by: Option<ProcessKey>) -> Option<Witness> {
+        let (journal, process) = (self.journal.clone()?, by.map(|key| self.process_id(key)));
+        let part = match process {
+            Some(process) => journal.part_of(process)?,
+            None => journal,
+        };
+        let label = by.and_then(|process| self.label_of(process));
+        Some(Witness {
+            journal: Arc::downgrade(&part),
+            scope: self.scope_id(scope),
+            process,
+            site: label.map_or(self.scopes[scope].label.site, |label| label.site),
+        })
     }
 
     fn emit(&mut self, event: Event<'_>) {
@@ -244,6 +291,11 @@ impl State {
             (None, mark) => Activity::Waiting(mark),
         };
         self.observe_activity(key, activity, flags.contains(Flags::CLEANING));
+        if flags.contains(Flags::HAS_CALLS)
+            && let Some(calls) = self.calls.get(key)
+        {
+            self.write(Event::Calls(self.process_id(key), calls));
+        }
     }
 
     #[cold]
@@ -291,12 +343,19 @@ impl State {
 
     /// How a scope that converges with `error` has ended.
     pub(super) fn end_of(&self, key: ScopeKey, error: Option<&ScopeError>) -> End {
-        // An arm's failures have gone straight to its primitive, so its error holds none.
-        let has_failed = self.scopes[key].stop == Some(Cause::Failure);
+        // The error holds neither an arm's failures, which have gone straight to its primitive, nor
+        // the `Err` of an async routine.
+        let has_failed = || {
+            self.scopes[key]
+                .cold
+                .as_ref()
+                .is_some_and(|it| it.has_failed)
+        };
         match error {
             None => End::Done,
+            Some(_) if has_failed() || self.scopes[key].stop == Some(Cause::Failure) => End::Failed,
             Some(error) if error.is_timeout() => End::TimedOut,
-            Some(error) if error.is_canceled() && !has_failed => End::Canceled,
+            Some(error) if error.is_canceled() => End::Canceled,
             Some(_) => End::Failed,
         }
     }
@@ -334,9 +393,40 @@ impl Tree {
         &self,
         scope: ScopeKey,
         by: Option<ProcessKey>,
-        failure: &RawFailure,
+        failure: &mut RawFailure,
     ) {
-        self.write_failure(scope, by, Severity::Scope, || failure.account());
+        self.write_failure(scope, by, Severity::Scope, || {
+            // The witness needs a trail to travel on.
+            failure.trail();
+            failure.account()
+        });
+    }
+
+    /// Tells the journal, if there is one, of an `Err` that has reached the `defer!` at `site`.
+    pub(crate) fn observe_failing(
+        &self,
+        site: &'static Site,
+        account: &dyn Fn() -> Account,
+    ) -> Option<Arc<Account>> {
+        self.state.borrow().journal.as_ref()?;
+        let (account, state) = (Arc::new(account()), self.state.borrow());
+        state.write(Event::Failing(
+            state.process_id(self.running.get()),
+            &account,
+            site,
+        ));
+        Some(account)
+    }
+
+    /// Returns the witness of the running process, or between polls that of the root.
+    pub(crate) fn witness(&self) -> Option<Witness> {
+        let state = self.state.try_borrow().ok()?;
+        let running = self.running.get();
+        match state.processes.get(running) {
+            Some(_) => state.witness(state.scope_of(running), Some(running)),
+            None if state.scopes.contains_key(state.root) => state.witness(state.root, None),
+            None => None,
+        }
     }
 
     /// Tells the journal of a failure of the running process that does not reach its scope now.
@@ -361,12 +451,19 @@ impl Tree {
         if self.state.borrow().journal.is_none() {
             return;
         }
-        let account = account();
-        let state = self.state.borrow();
-        let label = by.and_then(|process| state.label_of(process));
-        let site = label.map_or(state.scopes[scope].label.site, |label| label.site);
-        let (scope, by) = (state.scope_id(scope), by.map(|key| state.process_id(key)));
-        state.write(Event::Failed(scope, by, &account, site, severity));
+        let (account, state) = (account(), self.state.borrow());
+        if let Some(witness) = state.witness(scope, by) {
+            let Witness {
+                scope,
+                process,
+                site,
+                ..
+            } = witness;
+            state.write(Event::Failed(scope, process, &account, site, severity));
+            if let Some(trail) = &account.trail {
+                trail.set_witness(|| witness);
+            }
+        }
     }
 
     /// Tells the journal of the failures with which the root has converged.

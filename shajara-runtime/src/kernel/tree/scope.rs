@@ -108,6 +108,10 @@ pub(crate) struct Inherited {
 pub(crate) struct ColdScope {
     /// In the order that they began. `None` is the place of an `Err` whose cleanup is still running.
     pub(crate) failures: Vec<Option<NodeItem>>,
+    /// Whether a failure has reached it. That of an arm is listed in its primitive's scope.
+    pub(crate) has_failed: bool,
+    /// The text of the `Err` that its async routine has returned, for snapshots.
+    pub(crate) returned: Option<String>,
     pub(crate) notes: Notes,
     /// Whether its entry is an async routine in the tail of its caller's closure work.
     pub(crate) is_tail: bool,

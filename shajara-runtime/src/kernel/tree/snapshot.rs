@@ -3,12 +3,14 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::State;
 use super::flags::Flags;
+use super::observer::Severity;
 use super::subtree::Subtree;
+use super::{State, Tree};
 use crate::base::label::{Label, Site, Text};
 use crate::base::snapshot::{ProcessSnapshot, Progress, ScopeSnapshot, Snapshot};
 use crate::base::sync::Arc;
+use crate::error::{Account, RawFailure};
 use crate::kernel::raw::{ProcessKey, Task};
 use crate::kernel::schedule::Waiter;
 use crate::kernel::time::{Stamp, TimerAction};
@@ -55,6 +57,7 @@ impl PartialSnapshot {
             running: false,
             waited: None,
             calls: Vec::new(),
+            failure: None,
             is_blocked: false,
         });
         partial
@@ -100,8 +103,51 @@ impl PartialSnapshot {
     }
 }
 
-impl State {
+impl Tree {
+    /// Describes the tree. That runs user code, to display the failures that have stopped its scopes.
     pub(crate) fn partial_snapshot(&self) -> PartialSnapshot {
+        let mut causes = Vec::new();
+        let mut partial = self.state.borrow().partial_snapshot(&mut causes);
+        for (place, cause) in causes {
+            partial.scopes[place].failure = Some(cause.account().headline());
+        }
+        partial
+    }
+
+    /// Notes that the running process has an `Err` as its value. Calls `account`, which runs user code,
+    /// only if the tree is recorded, or the scope has more to wait for.
+    pub(crate) fn note_returned(&self, account: impl FnOnce() -> Account) {
+        let state = self.state.borrow();
+        let key = state.scope_of(self.running.get());
+        let scope = &state.scopes[key];
+        let stays_open = state.list(scope.members).nth(1).is_some() || !scope.daemons.is_empty();
+        drop(state);
+        if !stays_open {
+            return self.observe_own_failure(Severity::Returned, account);
+        }
+        let account = account();
+        self.state.borrow_mut().scopes[key].cold().returned = Some(account.headline());
+        self.observe_own_failure(Severity::Returned, || account);
+    }
+}
+
+impl State {
+    /// Has snapshots show the `Err` that waits for a process's cleanup. One that `is_nested` in another
+    /// cleanup does not hide the `Err` that began that.
+    pub(crate) fn show_failing(
+        &mut self,
+        key: ProcessKey,
+        account: &Arc<Account>,
+        is_nested: bool,
+    ) {
+        let leaving = &mut self.side_entry(key).cold().leaving;
+        if !is_nested || leaving.strong_count() == 0 {
+            *leaving = Arc::downgrade(account);
+        }
+    }
+
+    /// Adds to `causes` the first failure of each scope that has one, with the scope's index.
+    fn partial_snapshot(&self, causes: &mut Vec<(usize, RawFailure)>) -> PartialSnapshot {
         let (mut partial, now) = (PartialSnapshot::default(), Stamp::new(self.clock.now()));
         let ages = self.timers.actions().filter_map(|action| match *action {
             TimerAction::Wake(Waiter::Process(key)) => self.waited(key, now),
@@ -128,6 +174,12 @@ impl State {
                 let name = scope.label.name().into_owned();
                 partial.scopes.push(ScopeSnapshot::new(name, above));
                 partial.scopes[place].closing = scope.closing;
+                if let Some(cold) = &scope.cold {
+                    match cold.failures.first() {
+                        Some(Some(first)) => causes.push((place, first.failure.share_cause())),
+                        _ => partial.scopes[place].failure.clone_from(&cold.returned),
+                    }
+                }
                 if let Some(parent) = above {
                     partial.scopes[parent].children.push(place);
                 }
@@ -217,6 +269,9 @@ impl State {
             name: label.name().into_owned(),
             waited: wait.as_ref().and_then(|_| self.waited(key, now)),
             calls: calls.cloned().unwrap_or_default(),
+            failure: cold
+                .and_then(|it| it.leaving.upgrade())
+                .map(|it| it.headline()),
             is_blocked: may_be_blocked && !has_work_below,
             wait,
             site,

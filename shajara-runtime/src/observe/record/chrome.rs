@@ -68,7 +68,7 @@ impl Events<'_> {
                 .lines()
                 .next()
                 .map(|(_, file, line)| format!("{file}:{line}"));
-            let args = json!({"message": failure.message(), "fate": failure.fate.word(), "scope": id, "source": source});
+            let args = json!({"message": failure.message(), "fate": failure.fate.word(), "defer": failure.is_of_cleanup, "reported": failure.is_reported, "scope": id, "source": source});
             // A failure is marked on its process only if that process is in this tree.
             let process = (failure.process).filter(|&index| tree_of(index) == scope.tree_id);
             self.write(Track(pid, process), failure.at, None, event, args);
@@ -98,7 +98,13 @@ impl Events<'_> {
             } else {
                 json!({"ph": "X", "name": what, "cat": "work"})
             };
-            let args = json!({"source": site.map(ToString::to_string)});
+            let mut args = json!({"source": site.map(ToString::to_string)});
+            if !span.calls.is_empty() {
+                let calls = process.calls[span.calls.clone()].iter();
+                args["calls"] = calls
+                    .map(|call| format!("{} at {call}", call.what))
+                    .collect();
+            }
             self.write(track, span.from, Some(end), event, args);
         }
         for closing in &life.closings {

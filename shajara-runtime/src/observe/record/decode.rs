@@ -6,13 +6,14 @@
 use std::collections::{HashMap, HashSet};
 
 use super::entry::{
-    ActivityRecord, Closing, FailureRecord, Fate, Lifecycle, Moment, Place, ProcessRecord,
-    ScopeKind, ScopeRecord,
+    ActivityRecord, Closing, Lifecycle, Moment, Place, ProcessRecord, ScopeKind, ScopeRecord,
 };
+use super::failures::{Failures, Sighting};
 use super::log::{Entry, Extra, Fault, Origin, Title, What};
 use super::segment::Segment;
 use super::{Dropped, Recording};
-use crate::base::label::{Name, Site};
+use crate::base::label::{Line, Name, Site};
+use crate::base::sync::Arc;
 use crate::kernel::{Activity, Cause, End, LaunchOwner, Severity};
 
 #[derive(Default)]
@@ -26,6 +27,8 @@ struct Copied {
     tree: u64,
     origin: Origin,
     extras: Vec<Extra>,
+    /// The `Err`s that wait for a `defer!`.
+    leaving: Vec<Fault>,
 }
 
 impl Decoder {
@@ -34,7 +37,16 @@ impl Decoder {
         let (log, index) = (segment.log.lock(), self.segments.len());
         self.entries
             .extend(log.entries.iter().map(|&entry| (entry, index)));
+        let leaving = log.leaving.iter().filter_map(|leaving| {
+            Some(Fault {
+                account: Arc::unwrap_or_clone(leaving.account.upgrade()?),
+                by: Some(leaving.process),
+                site: leaving.defer,
+                severity: Severity::Leaving,
+            })
+        });
         self.segments.push(Copied {
+            leaving: leaving.collect(),
             tree: log.tree,
             origin: log.origin,
             extras: log.extras.clone(),
@@ -47,16 +59,26 @@ impl Decoder {
         self.entries
             .sort_by_key(|(entry, _)| (entry.at.nanos, entry.at.step));
         let mut replay = Replay::default();
-        for (&(mut entry, segment), step) in self.entries.iter().zip(1..) {
+        let mut step = 0;
+        for &(mut entry, segment) in &self.entries {
+            step += u64::from(!matches!(entry.what, What::Call(..)));
             entry.at.step = step;
             replay.apply(entry, &self.segments[segment]);
         }
+        let taken = Moment {
+            nanos,
+            step: step + 1,
+        };
+        for segment in &self.segments {
+            for fault in &segment.leaving {
+                replay.leave(segment.tree, fault, taken);
+            }
+        }
         replay.settle();
-        let step = self.entries.len() as u64 + 1;
         Recording {
             virtual_clock,
             was_stopped: false,
-            taken: Moment { nanos, step },
+            taken,
             scopes: replay.scopes,
             processes: replay.processes,
             dropped: seen.without(replay.kept),
@@ -73,10 +95,9 @@ struct Replay {
     process_index: HashMap<(u64, u64), usize>,
     /// The row of each `Scope`.
     owners: HashMap<u64, usize>,
-    /// The scope and the index of each error's first failure, and the last scope that it reached.
-    errors: HashMap<usize, (usize, usize, usize)>,
-    /// When each process began to leave with an `Err`.
-    failing: HashMap<usize, Moment>,
+    /// The row of the reports that have no scope.
+    reports: Option<usize>,
+    failures: Failures,
     /// The processes that a pool thread is working for.
     on_thread: HashSet<usize>,
     kept: Dropped,
@@ -130,12 +151,12 @@ impl Replay {
                     role,
                     spans,
                     cut,
+                    calls: Vec::new(),
                 });
             }
             What::Failed(extra) => {
                 if let Extra::Failure(fault) = &segment.extras[extra] {
-                    let by = fault.by.and_then(|by| process(self, by));
-                    self.fail(scope(self, key)?, by, fault, at);
+                    self.fail(tree, key, fault, at);
                 }
             }
             What::Item(_) | What::Closing(..) | What::ScopeEnded(_) | What::ScopeMoved(_) => {
@@ -143,7 +164,10 @@ impl Replay {
                 match what {
                     What::Item(item) => self.scopes[index].item = Some(item),
                     What::Closing(cause, site) => self.scopes[index].life.close(at, cause, site),
-                    What::ScopeEnded(end) => self.scopes[index].life.ended = Some((at, end)),
+                    What::ScopeEnded(end) => {
+                        self.scopes[index].life.ended = Some((at, end));
+                        self.failures.note_end(index, self.scopes[index].caller);
+                    }
                     What::ScopeMoved(to) => self.scopes[index].parent = Some(scope(self, to)?),
                     _ => {}
                 }
@@ -167,8 +191,11 @@ impl Replay {
     ) {
         self.scope_index.insert((tree, key), self.scopes.len());
         self.kept.scopes += 1;
-        self.scopes
-            .push(ScopeRecord::new(life, parent, caller, tree));
+        let mut scope = ScopeRecord::new(life, parent, caller, tree);
+        let span = caller.and_then(|caller| self.processes[caller].spans.last());
+        scope.is_cleanup = span.is_some_and(|span| span.cleaning)
+            || parent.is_some_and(|parent| self.scopes[parent].is_cleanup);
+        self.scopes.push(scope);
     }
 
     /// Returns the row of a `Scope`, which begins with its first launch.
@@ -204,15 +231,14 @@ impl Replay {
             What::Is(mut activity, cleaning) => {
                 self.kept.spans += 1;
                 if !cleaning && !matches!(activity, Activity::Running(_)) {
-                    // The process has gone back to its work, so any `Err` was handled.
-                    self.failing.remove(&index);
+                    self.failures.note_wait(index);
                 }
                 if let Activity::Waiting(site) = activity
                     && self.on_thread.contains(&index)
                 {
                     activity = Activity::OnThread(site);
                 }
-                next = Some((activity, cleaning));
+                next = Some((activity, cleaning, process.calls.len()..process.calls.len()));
             }
             What::OnThread(true) => {
                 self.on_thread.insert(index);
@@ -220,7 +246,7 @@ impl Replay {
                     && let Activity::Waiting(site) = last.activity
                 {
                     last.activity = Activity::WaitingForThread(site);
-                    next = Some((Activity::OnThread(site), last.cleaning));
+                    next = Some((Activity::OnThread(site), last.cleaning, last.calls.clone()));
                 }
             }
             What::OnThread(false) => {
@@ -228,95 +254,93 @@ impl Replay {
                 if let Some(last) = process.spans.last()
                     && let Activity::OnThread(site) = last.activity
                 {
-                    next = Some((Activity::Waiting(site), last.cleaning));
+                    next = Some((Activity::Waiting(site), last.cleaning, last.calls.clone()));
                 }
             }
             What::Cut => process.cut = true,
-            What::Failing => _ = self.failing.entry(index).or_insert(at),
+            What::Call(&Line(file, line, _), callee) => {
+                if let Some(span) = process.spans.last_mut() {
+                    let what = if callee.what.is_empty() {
+                        "work!"
+                    } else {
+                        callee.what
+                    };
+                    process.calls.push(Place { what, file, line });
+                    span.calls.end = process.calls.len();
+                }
+            }
+            What::Failing(trail) => self.failures.note_failing(index, trail, at),
             What::Canceled(cause) => process.life.close(at, cause, None),
             What::ProcessEnded(end) => process.life.ended = Some((at, end)),
             _ => {}
         }
-        let span = |(activity, cleaning)| ActivityRecord {
+        let span = |(activity, cleaning, calls)| ActivityRecord {
             from: at,
             activity,
             cleaning,
+            calls,
         };
         process.spans.extend(next.map(span));
     }
 
-    fn fail(&mut self, scope: usize, by: Option<usize>, fault: &Fault, mut at: Moment) {
-        let Fault {
-            account, severity, ..
-        } = fault;
-        let identity = account.identity();
-        let first = identity.and_then(|identity| self.errors.get_mut(&identity));
-        let fate = match severity {
-            Severity::Final | Severity::Returned => Fate::Final(scope),
-            _ if first.is_some() => Fate::PassedUp,
-            Severity::Behind => Fate::Reported,
-            Severity::Scope => Fate::Handled,
+    /// Adds a fault of the scope with this key.
+    fn fail(&mut self, tree: u64, key: u64, fault: &Fault, at: Moment) {
+        let is_report = fault.severity == Severity::Reported;
+        if is_report && self.failures.note_report(&fault.account, &mut self.scopes) {
+            return;
+        }
+        let scope = match self.scope_index.get(&(tree, key)) {
+            Some(&scope) => scope,
+            None if is_report => self.row_of_reports(at),
+            None => return,
         };
-        match first {
-            Some(&mut (scope, index, _)) if *severity == Severity::Final => {
-                return self.scopes[scope].failures[index].fate = fate;
-            }
-            Some((.., last)) => *last = scope,
-            None if *severity == Severity::Final && account.messages.is_empty() => return,
-            None => {
-                let first = (scope, self.scopes[scope].failures.len(), scope);
-                self.errors
-                    .extend(identity.map(|identity| (identity, first)));
-            }
-        }
-        self.kept.failures += u64::from(*severity != Severity::Final);
-        if *severity != Severity::Behind
-            && let Some(by) = by
-            && let Some(since) = self.failing.remove(&by)
-            && !account.is_panic
-        {
-            // The process was leaving already, so the failures since then did not stop it.
-            at = since;
-            let closings = &mut self.processes[by].life.closings;
-            closings.retain(|it| it.cause != Cause::Failure || it.at.step < since.step);
-        }
-        if let Severity::Scope | Severity::Returned = severity {
-            // The failures behind this one go where it goes.
-            let behind = self.scopes[scope]
-                .failures
-                .iter_mut()
-                .rev()
-                .take_while(|it| it.process == by);
-            let follows = if *severity == Severity::Returned {
-                fate
-            } else {
-                Fate::Handled
-            };
-            behind
-                .filter(|it| it.fate == Fate::Reported)
-                .for_each(|it| it.fate = follows);
-        }
-        let stops = account.trail.iter().flat_map(|trail| trail.stops().clone());
-        self.scopes[scope].failures.push(FailureRecord {
+        let process = fault
+            .by
+            .and_then(|by| self.process_index.get(&(tree, by)).copied());
+        self.kept.failures += u64::from(fault.severity.is_counted());
+        let sighting = Sighting {
+            fault,
             at,
-            process: by,
-            messages: account.messages.clone(),
-            panic: account.is_panic,
-            stops: stops.collect(),
-            site: fault.site,
-            fate,
+            scope,
+            process,
+        };
+        self.failures
+            .add(sighting, &mut self.scopes, &mut self.processes);
+    }
+
+    /// Adds an `Err` that still waits for a `defer!`.
+    fn leave(&mut self, tree: u64, fault: &Fault, at: Moment) {
+        let process = fault
+            .by
+            .and_then(|by| self.process_index.get(&(tree, by)).copied());
+        if let Some(scope) = process.map(|index| self.processes[index].scope) {
+            let sighting = Sighting {
+                fault,
+                at,
+                scope,
+                process,
+            };
+            self.failures
+                .add(sighting, &mut self.scopes, &mut self.processes);
+        }
+    }
+
+    /// Returns the row of the reports that have no scope, which lasts until the one at `at`.
+    fn row_of_reports(&mut self, at: Moment) -> usize {
+        let row = *self.reports.get_or_insert_with(|| {
+            let life = Lifecycle::new("report hook".into(), Place::of(Site::NOWHERE), at);
+            let mut row = ScopeRecord::new(life, None, None, u64::MAX);
+            row.kind = ScopeKind::Reports;
+            self.scopes.push(row);
+            self.scopes.len() - 1
         });
+        self.scopes[row].life.ended = Some((at, End::Failed));
+        row
     }
 
     /// Works out what only the end shows.
     fn settle(&mut self) {
-        for &(scope, index, last) in self.errors.values() {
-            let is_open = self.scopes[last].life.ended.is_none();
-            let fate = &mut self.scopes[scope].failures[index].fate;
-            if is_open && *fate == Fate::Handled {
-                *fate = Fate::Pending;
-            }
-        }
+        self.failures.settle(&mut self.scopes);
         // A `Scope`'s row lasts for as long as its launches.
         for &owner in self.owners.values() {
             self.scopes[owner].life.ended = Some((self.scopes[owner].life.began, End::Done));

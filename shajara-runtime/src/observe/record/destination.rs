@@ -50,8 +50,8 @@ impl Destination {
         }
     }
 
-    /// Writes the recording so far, and returns the file's path. `was_stopped` is whether a second signal
-    /// is ending the program.
+    /// Writes the recording so far, and returns the file's path. `was_stopped` is whether the
+    /// program is ending ahead of its cleanup.
     pub(crate) fn save(&self, recorder: &Recorder, was_stopped: bool) -> Result<&Path, Unwritable> {
         let recording = Recording {
             was_stopped,

@@ -1,10 +1,11 @@
 //! The records that a recording has of each scope and process, and their wording in exports.
 
 use std::fmt;
+use std::ops::Range;
 
 use crate::base::label::Site;
-use crate::error::Stop;
-use crate::kernel::{Activity, Cause, End, Role};
+use crate::error::{NO_TEXT, Stop};
+use crate::kernel::{Activity, Cause, End, Role, Severity};
 
 impl Role {
     pub(super) fn word(self) -> &'static str {
@@ -13,6 +14,13 @@ impl Role {
             Self::Spawned => "spawned",
             Self::Daemon => "daemon",
         }
+    }
+}
+
+impl Severity {
+    /// Whether [`Dropped`](super::Dropped) counts it. The others mostly repeat a failure that is known.
+    pub(super) fn is_counted(self) -> bool {
+        matches!(self, Self::Scope | Self::Behind | Self::Returned)
     }
 }
 
@@ -65,8 +73,8 @@ pub(super) struct Moment {
     pub(super) step: u64,
 }
 
-/// Where a scope or a process was started.
-#[derive(Clone, Copy)]
+/// Where a scope or a process was started, or a routine was called.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Place {
     pub(super) what: &'static str,
     pub(super) file: &'static str,
@@ -135,6 +143,8 @@ pub(super) struct ScopeRecord {
     /// Its index among the items of its primitive.
     pub(super) item: Option<usize>,
     pub(super) kind: ScopeKind,
+    /// Whether a `defer!` has opened it, or a scope above it.
+    pub(super) is_cleanup: bool,
     pub(super) failures: Vec<FailureRecord>,
 }
 
@@ -147,6 +157,8 @@ pub(super) enum ScopeKind {
     Parallel,
     /// Stands for a `Scope`.
     Owner,
+    /// Holds the failures that went to the report hook, and belong to no scope in the recording.
+    Reports,
 }
 
 impl ScopeKind {
@@ -156,6 +168,7 @@ impl ScopeKind {
             Self::Root => "launch",
             Self::Parallel => "parallel",
             Self::Owner => "Scope",
+            Self::Reports => "reports",
         }
     }
 }
@@ -174,6 +187,7 @@ impl ScopeRecord {
             tree_id,
             item: None,
             kind: ScopeKind::Child,
+            is_cleanup: false,
             failures: Vec::new(),
         }
     }
@@ -188,13 +202,17 @@ pub(super) struct ProcessRecord {
     pub(super) spans: Vec<ActivityRecord>,
     /// Whether older spans were dropped to save memory.
     pub(super) cut: bool,
+    /// The calls of all its spans.
+    pub(super) calls: Vec<Place>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) struct ActivityRecord {
     pub(super) from: Moment,
     pub(super) activity: Activity,
     pub(super) cleaning: bool,
+    /// Which of the process's calls it waits in. The innermost is first.
+    pub(super) calls: Range<usize>,
 }
 
 #[derive(Clone)]
@@ -203,7 +221,13 @@ pub(super) struct FailureRecord {
     pub(super) process: Option<usize>,
     /// The error's message, and those of its sources.
     pub(super) messages: Vec<Box<str>>,
+    /// The messages of the errors that it was turned into on its way up.
+    pub(super) became: Vec<Box<str>>,
     pub(super) panic: bool,
+    /// Whether it happened in a `defer!`.
+    pub(super) is_of_cleanup: bool,
+    /// Whether it has gone to the report hook.
+    pub(super) is_reported: bool,
     /// The lines that it passed in its process, innermost first.
     pub(super) stops: Vec<Stop>,
     /// Where its process or scope was started.
@@ -213,9 +237,7 @@ pub(super) struct FailureRecord {
 
 impl FailureRecord {
     pub(super) fn message(&self) -> &str {
-        self.messages
-            .first()
-            .map_or("an error with no text", |message| message)
+        self.messages.first().map_or(NO_TEXT, |message| message)
     }
 
     /// Iterates over the routine, file and line of each stop. There is always one.
@@ -232,12 +254,12 @@ impl FailureRecord {
 /// What became of a failure.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Fate {
-    /// It ended the scope with this index: a run, a launch or an item of `serve!`.
+    /// It ended the scope with this index: a run, an item of `serve!`, or a launch that no process awaited.
     Final(usize),
-    /// A scope that it has reached is still open.
+    /// It waits for a `defer!`, or the last scope that it has reached is still open.
     Pending,
     Handled,
-    /// It is a cleanup's, and went to the hook because the `Err` before it was handled.
+    /// It ended no such scope, and went to the report hook.
     Reported,
     /// It repeats an earlier failure, in a scope further up.
     PassedUp,

@@ -5,11 +5,12 @@
 
 use std::collections::HashMap;
 use std::hash::Hash;
+use std::mem;
 
 use serde_json::{Value, json};
 
 use super::Recording;
-use super::entry::{Fate, Lifecycle, Moment, ProcessRecord, ScopeRecord};
+use super::entry::{Fate, Lifecycle, Moment, Place, ProcessRecord, ScopeRecord};
 use crate::base::label::Site;
 
 const BEFORE_DATA: &str = concat!(
@@ -41,6 +42,8 @@ pub(super) fn page(recording: &Recording) -> String {
     join(&mut page, &recording.scopes, |scope| data.scope(scope));
     page += r#"],"processes":["#;
     join(&mut page, &recording.processes, |one| data.process(one));
+    let chains = mem::take(&mut data.chains.values);
+    let chains = Vec::from_iter(chains.into_iter().map(|calls| data.chain(calls)));
     let rest = json!({
         "virtualClock": recording.virtual_clock,
         "wasStopped": recording.was_stopped,
@@ -48,6 +51,7 @@ pub(super) fn page(recording: &Recording) -> String {
         "dropped": (!recording.dropped.is_empty()).then(|| recording.dropped.to_string()),
         "words": data.words.values,
         "sites": data.sites.values,
+        "chains": chains,
     });
     // All text is in `rest`, where a `<` could end the `<script>`. Its `{` is already written.
     let rest = rest.to_string().replace('<', "\\u003c");
@@ -70,6 +74,8 @@ struct Data<'a> {
     taken: Moment,
     words: Table<&'a str>,
     sites: Table<(&'a str, &'a str, u32)>,
+    /// The lists of calls that spans wait in.
+    chains: Table<&'a [Place]>,
 }
 
 impl<'a> Data<'a> {
@@ -94,6 +100,9 @@ impl<'a> Data<'a> {
                 failure.panic,
                 fate,
                 ended,
+                Vec::from_iter(failure.became.iter().map(|it| self.words.index(it))),
+                failure.is_of_cleanup,
+                failure.is_reported,
             )
         }));
         let (parent, caller, kind) = (
@@ -119,7 +128,8 @@ impl<'a> Data<'a> {
         let spans = Vec::from_iter(process.spans.iter().map(|span| {
             let (from, activity) = (span.from, self.words.index(span.activity.word()));
             let (site, cleaning) = (self.site(span.activity.site()), u8::from(span.cleaning));
-            (from.nanos, from.step, activity, site, cleaning)
+            let calls = self.chains.index(&process.calls[span.calls.clone()]);
+            (from.nanos, from.step, activity, site, cleaning, calls)
         }));
         serde_json::to_string(&(life, process.scope, role, u8::from(process.cut), spans))
     }
@@ -139,6 +149,11 @@ impl<'a> Data<'a> {
         json!([
             name, site, from.nanos, from.step, to.nanos, to.step, outcome, closings
         ])
+    }
+
+    fn chain(&mut self, calls: &[Place]) -> Vec<usize> {
+        let index = |call: &Place| self.sites.index((call.what, call.file, call.line));
+        calls.iter().map(index).collect()
     }
 
     fn site(&mut self, site: Option<&'static Site>) -> Option<usize> {

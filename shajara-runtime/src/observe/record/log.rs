@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use super::entry::Moment;
 use crate::base::id::ScopeId;
-use crate::base::label::{Name, Site};
-use crate::base::sync::Arc;
+use crate::base::label::{Line, Name, Site};
+use crate::base::sync::{Arc, Weak};
 use crate::error::Account;
 use crate::kernel::{Activity, Cause, End, LaunchOwner, Role, Severity};
 
@@ -53,10 +53,13 @@ pub(super) enum What {
     /// Holds the key of its scope.
     Created(&'static Site, Title, u64, Role),
     Is(Activity, bool),
+    /// A routine that the span before it waits in. The innermost comes first.
+    Call(&'static Line, &'static Site),
     /// Earlier spans of the process have been dropped.
     Cut,
     OnThread(bool),
-    Failing,
+    /// Holds the number of the trail of an `Err` that has reached a `defer!`.
+    Failing(u64),
     Moved(u64),
     Canceled(Cause),
     ProcessEnded(End),
@@ -75,6 +78,13 @@ impl Title {
 pub(super) enum Extra {
     Name(Name),
     Failure(Arc<Fault>),
+}
+
+/// An `Err` that has reached a `defer!`. It still waits there if its account is alive.
+pub(super) struct Leaving {
+    pub(super) account: Weak<Account>,
+    pub(super) process: u64,
+    pub(super) defer: &'static Site,
 }
 
 pub(super) struct Fault {
@@ -105,7 +115,8 @@ pub(super) fn thin(entries: &mut Vec<Entry>) {
                 cut.insert(entry.key)
             }
             What::Closing(cause, _) => closed.insert((entry.key, cause as u8)),
-            What::Failing | What::OnThread(_) => {
+            What::Call(..) => last.get(&entry.key).is_some_and(|&last| last < index),
+            What::Failing(_) | What::OnThread(_) => {
                 last.get(&entry.key).is_some_and(|&last| last <= index + 1)
             }
             _ => true,

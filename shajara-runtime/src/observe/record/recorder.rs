@@ -5,10 +5,13 @@ use std::sync::LazyLock;
 use super::decode::Decoder;
 use super::segment::Segment;
 use super::store::Core;
-use super::{Dropped, Recording};
+use super::{Dropped, Recording, reports};
+use crate::base::id::ScopeId;
+use crate::base::label::Site;
 use crate::base::sharded::Sharded;
 use crate::base::sync::{Arc, AtomicBool, Mutex, Ordering::*};
-use crate::kernel::{Clock, Journal, Placement};
+use crate::error::{Account, on_each_report};
+use crate::kernel::{Clock, Event, Journal, Placement, Severity};
 
 /// The size of a run's recording, and of the one that `SHAJARA_RECORD` asks for.
 pub(crate) const DEFAULT_BYTES: usize = 128 << 20;
@@ -42,6 +45,7 @@ impl Recorder {
     }
 
     fn new(core: Arc<Core>) -> Self {
+        on_each_report(reports::record);
         let reader = Mutex::default();
         Self { core, reader }
     }
@@ -72,6 +76,14 @@ impl Recorder {
     /// Starts the journal of a tree that is under no other, if there is room.
     pub(crate) fn journal(&self, placement: Placement) -> Option<Arc<dyn Journal>> {
         Some(Segment::of_tree(&self.core, None, placement)?)
+    }
+
+    /// Adds a failure that has gone to the report hook, and whose scope is not in the recording.
+    pub(super) fn add_report(&self, site: &'static Site, account: &Account) {
+        // No scope has the key 0.
+        let unknown = ScopeId { tree: 0, key: 0 };
+        let event = Event::Failed(unknown, None, account, site, Severity::Reported);
+        Segment::of_report(&self.core, None, unknown.tree, event);
     }
 
     /// Returns a copy of what has been kept so far. Trees may still be running, on any thread.

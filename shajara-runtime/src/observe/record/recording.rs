@@ -23,7 +23,7 @@ use super::{RecordedTree, chrome, html};
 #[derive(Clone)]
 pub struct Recording {
     pub(super) virtual_clock: bool,
-    /// Whether a second signal ended the program.
+    /// Whether a second signal or `exit_within` ended the program.
     pub(super) was_stopped: bool,
     /// When the recording was taken. Entries that are still open are shown as lasting until then.
     pub(super) taken: Moment,

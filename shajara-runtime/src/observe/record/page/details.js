@@ -26,39 +26,51 @@ const HELP = {
  */
 function overview(lens, select) {
   const { run } = lens;
-  const stopped = element("p", "notice", "Stopped by a second signal, before its cleanup had ended.");
+  const stopped = element("p", "notice", "Stopped by a second signal or by exit_within, before its cleanup had ended.");
+  const launches = run.rows.filter((row) => row.kind === "launch");
+  const siblings = run.rows.filter((row) => row.kind !== "launch" && (row.parent?.children.length ?? 0) > SLOWEST);
   return [
     ...(run.data.wasStopped ? [stopped] : []),
-    ...openList(run, select),
+    ...openList(run, run.rows, select),
     ...failureList(lens, run.failures, select),
-    ...slowList(run, select),
+    ...slowList("Slowest launches", launches, select),
+    ...slowList("Slowest children", siblings, select),
     element("h3", "", "Getting around"),
     facts(HELP),
   ];
 }
 
-/** Lists what is open, oldest first, each with its age and what it is doing. @type {(run: Run, select: Select) => HTMLElement[]} */
-function openList(run, select) {
-  const rows = run.rows.filter((row) => isOpen(row) && row.kind !== "Scope");
-  if (rows.length === 0) return [];
-  rows.sort((a, b) => a.life.from.step - b.life.from.step);
-  const list = paged(element("ol", "rows open"), rows, FIRST_OPEN, (row) => {
-    const span = row.process?.life.outcome === "open" ? spansOf(run, row.process).at(-1) : null;
-    const doing = span ? element("p", "faint", `${showSpan(span)} for ${showLength(span)} `, place(span.site)) : null;
-    return element("li", "", link(row, select), element("span", "took", showLength(row.life)), doing);
+/**
+ * Lists what is open among `rows`, the leaves first, each with its age and what it is doing.
+ * @type {(run: Run, rows: Row[], select: Select) => HTMLElement[]}
+ */
+function openList(run, rows, select) {
+  const open = openRows(run, rows);
+  if (open.length === 0) return [];
+  const list = paged(element("ol", "rows open"), open, FIRST_OPEN, (row) => {
+    const item = element("li", "", link(row, select), element("span", "took", showLength(row.life)));
+    const span = currentSpan(run, row);
+    if (span && span.activity !== "waiting for a child scope") {
+      item.append(element("p", "doing", `${showSpan(span)} for ${showLength(span)} `, place(span.site)), ...callLines(span.calls));
+      if (row.parent && row.parent.kind !== "Scope") item.append(element("p", "faint", "inside ", pathTo(row.parent, select)));
+    }
+    return item;
   });
-  return [element("h3", "", `${showNumber(rows.length)} still open`), ...list];
+  return [element("h3", "", `${showNumber(open.length)} still open`), ...list];
 }
 
-/** @type {(run: Run, select: Select) => HTMLElement[]} */
-function slowList(run, select) {
-  const rows = run.rows.filter((row) => row.kind === "launch" && !isOpen(row));
-  if (rows.length <= SLOWEST) return [];
-  rows.sort((a, b) => lengthOf(b.life) - lengthOf(a.life));
-  const list = paged(element("ol", "rows slow"), rows, SLOWEST, (row) =>
+/**
+ * Lists those of `rows` that have ended, the slowest first. A daemon is left out, since it lasts as long as its scope.
+ * @type {(heading: string, rows: Row[], select: Select) => HTMLElement[]}
+ */
+function slowList(heading, rows, select) {
+  const ended = rows.filter((row) => !isOpen(row) && !isDaemon(row));
+  ended.sort((a, b) => lengthOf(b.life) - lengthOf(a.life));
+  if (ended.length <= SLOWEST || lengthOf(ended[0].life) === 0) return [];
+  const list = paged(element("ol", "rows slow"), ended, SLOWEST, (row) =>
     element("li", "", link(row, select), element("span", "took", showLength(row.life))),
   );
-  return [element("h3", "", "Slowest launches"), ...list];
+  return [element("h3", "", heading), ...list];
 }
 
 /**
@@ -80,7 +92,12 @@ function paged(list, items, first, draw) {
     button.textContent = `Show ${showNumber(next - shown)} more${next < items.length ? ` of ${showNumber(items.length - shown)}` : ""}`;
     button.hidden = next === shown;
   };
-  button.onclick = extend;
+  button.onclick = () => {
+    const shown = list.childElementCount;
+    extend();
+    // The button has moved away or gone, so reading goes on at the first new item.
+    Object.assign(/** @type {HTMLElement} */ (list.children[shown]), { tabIndex: -1 }).focus();
+  };
   extend();
   return [list, button];
 }
@@ -97,6 +114,7 @@ function detailsOf(lens, row, select) {
   const waits = spans.filter((span) => span.activity === "waiting" && lengthOf(span) > 0);
   const longest = waits.length > 1 ? waits.reduce((a, b) => (lengthOf(b) > lengthOf(a) ? b : a)) : null;
   const label = lens.labeller([life.from, life.to]);
+  const first = lens.run.rows.indexOf(row) + 1;
   return [
     element("h2", "", glyph(life.outcome), showRow(row)),
     facts({
@@ -111,7 +129,9 @@ function detailsOf(lens, row, select) {
       Cleanup: total((span) => span.cleaning),
       "Longest wait": longest && element("span", "", `${showLength(longest)} from ${label(longest.from)} `, place(longest.site)),
     }),
+    ...openList(lens.run, lens.run.rows.slice(first, first + row.size), select),
     ...failureList(lens, row.failures, select),
+    ...slowList("Slowest children", row.children, select),
     element("h3", "", "Events"),
     ...eventList(lens, row, spans),
   ];
@@ -153,32 +173,40 @@ const FATES = {
 function failureList(lens, failures, select) {
   if (failures.length === 0) return [];
   const label = lens.labeller(failures.flatMap(({ at, row }) => [at, row.life.from]));
-  const cards = paged(element("div", ""), failures, FIRST_ITEMS, ({ at, message, sources, lines, panic, row, fate, ended }) => {
+  const cards = paged(element("div", ""), failures, FIRST_ITEMS, (failure) => {
+    const { at, message, sources, lines, became, panic, inDefer, reported, row, fate, ended } = failure;
     const card = element(
       "div",
-      "failure",
+      inDefer ? "failure in-defer" : "failure",
+      inDefer ? element("p", "kind", "in cleanup: ", element("code", "", "defer!")) : null,
       element("p", "message", visible(message, "\n\t")),
       ...sources.map((source) => element("p", "source", `caused by: ${visible(source, "\n\t")}`)),
       ...lines.map((line) => element("p", "line faint", place(line), line.what ? ` in ${line.what}` : null)),
       element("p", "faint", panic ? "panic in " : "in ", link(row, select), ` at ${label(at)}`),
-      element("p", "fate", FATES[fate], ended && link(ended, select)),
+      ...became.map((later) => element("p", "became faint", `passed on as: ${visible(later, "\n\t")}`)),
+      element("p", "fate", FATES[fate], ended && link(ended, select), reported && ended ? `, and ${FATES.reported}` : null),
     );
     card.dataset.fate = fate;
     return card;
   });
   const handled = failures.filter(({ fate }) => fate === "handled").length;
-  const heading = showCount(failures.length, "failure", "failures") + (handled ? `, ${showNumber(handled)} handled` : "");
+  const inCleanup = failures.filter(({ inDefer }) => inDefer).length;
+  const heading = [
+    showCount(failures.length, "failure", "failures"),
+    ...(inCleanup ? [`${showNumber(inCleanup)} in cleanup`] : []),
+    ...(handled ? [`${showNumber(handled)} handled`] : []),
+  ].join(", ");
   return [element("h3", "", heading), ...cards];
 }
 
-/** @typedef {{at: Moment, text: string, site: ?Site, nanos?: number}} Happening */
+/** @typedef {{at: Moment, text: string, site: ?Site, nanos?: number, calls?: Site[]}} Happening */
 
 /** @type {(row: Row) => Happening[]} */
 function marksOf(row) {
   return [
     ...cancellationsOf(row).map(({ at, cause, site }) => ({ at, text: `▼ ${cause}`, site })),
-    ...row.failures.map(({ at, panic, lines, fate }) => {
-      const what = panic ? "panic" : "failure";
+    ...row.failures.map(({ at, panic, inDefer, lines, fate }) => {
+      const what = (panic ? "panic" : "failure") + (inDefer ? " in defer!" : "");
       return { at, text: fate === "passed up" ? `◇ ${what} passed up` : `◆ ${what}`, site: lines[0] };
     }),
   ];
@@ -189,14 +217,14 @@ function eventList(lens, row, spans) {
   const { life } = row;
   /** @type {Happening[]} */
   const events = [
-    ...spans.map((span) => ({ at: span.from, text: showSpan(span), site: span.site, nanos: lengthOf(span) })),
+    ...spans.map((span) => ({ at: span.from, text: showSpan(span), site: span.site, nanos: lengthOf(span), calls: span.calls })),
     ...marksOf(row),
     { at: life.to, text: `${GLYPHS[life.outcome]} ${life.outcome}`, site: null },
   ].sort((a, b) => a.at.step - b.at.step);
   const label = lens.labeller(events.map(({ at }) => at));
-  return paged(element("ol", "events"), events, FIRST_ITEMS, ({ at, text, site, nanos }) => {
+  return paged(element("ol", "events"), events, FIRST_ITEMS, ({ at, text, site, nanos, calls = [] }) => {
     const length = nanos ? element("span", "took", showTime(nanos)) : null;
-    return element("li", "", element("span", "faint", label(at)), element("span", "", text), length, place(site));
+    return element("li", "", element("span", "faint", label(at)), element("span", "", text), length, place(site), ...callLines(calls));
   });
 }
 
@@ -214,5 +242,5 @@ function tooltipOf(lens, row, x) {
   const span = spans.find(({ from, to }) => lens.xOf(from) <= x && x <= Math.max(lens.xOf(to), lens.xOf(from) + 3));
   if (!span) return [];
   const length = `for ${showLength(span)}, from ${label(span.from)} `;
-  return [element("p", "", showSpan(span)), element("p", "faint", length, place(span.site))];
+  return [element("p", "", showSpan(span)), element("p", "faint", length, place(span.site)), ...callLines(span.calls)];
 }

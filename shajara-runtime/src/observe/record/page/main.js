@@ -183,10 +183,12 @@ document.onkeydown = (event) => {
   const isOurs = event.target !== searchBox && !event.ctrlKey && !event.metaKey && !event.altKey;
   const key = event.shiftKey && event.key.startsWith("Arrow") ? `Shift+${event.key}` : event.key;
   const pressesButton = key === "Enter" && event.target instanceof HTMLButtonElement;
-  if (!isOurs || pressesButton || !Object.hasOwn(KEYS, key)) return;
+  const isMove = /^(Arrow|Home|End)/.test(key);
+  const scrollsPanel = isMove && byId("details").contains(document.activeElement);
+  if (!isOurs || pressesButton || scrollsPanel || !Object.hasOwn(KEYS, key)) return;
   event.preventDefault();
   // Enter is for the row from now on, and not for the last button that was pressed.
-  if (/^(Arrow|Home|End)/.test(key)) scroller.focus();
+  if (isMove) scroller.focus();
   rendering(KEYS[key])();
 };
 

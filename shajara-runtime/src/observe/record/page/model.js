@@ -1,13 +1,13 @@
 // The recording, as html.rs writes it and as the page uses it.
 
 /**
- * A word is an index into `words`, and a site one into `sites`. A moment is two numbers: nanoseconds, then step.
+ * A word, a site and a chain are indices into `words`, `sites` and `chains`. A moment is two numbers: nanoseconds, then step.
  * @typedef {[nanos: number, step: number, cause: number, site: ?number]} RawClosing
  * @typedef {[name: number, site: number, nanos: number, step: number, endNanos: number, endStep: number,
  *   outcome: number, closings: RawClosing[]]} RawLife
  * @typedef {[nanos: number, step: number, messages: number[], lines: number[], process: ?number, panic: boolean,
- *   fate: number, ended: ?number]} RawFailure
- * @typedef {[nanos: number, step: number, activity: number, site: ?number, cleaning: number]} RawSpan
+ *   fate: number, ended: ?number, became: number[], inDefer: boolean, reported: boolean]} RawFailure
+ * @typedef {[nanos: number, step: number, activity: number, site: ?number, cleaning: number, chain: number]} RawSpan
  * @typedef {object} Data
  * @property {boolean} virtualClock
  * @property {[nanos: number, step: number]} taken
@@ -18,6 +18,7 @@
  * @property {[life: RawLife, scope: number, role: number, cut: number, spans: RawSpan[]][]} processes
  * @property {string[]} words
  * @property {[what: string, file: string, line: number][]} sites
+ * @property {number[][]} chains the sites of the calls that a wait is inside, innermost first
  */
 
 /**
@@ -28,11 +29,11 @@
  * @typedef {{name: string, site: Site, from: Moment, to: Moment, outcome: Outcome, closings: Closing[]}} Life
  * @typedef {"final" | "pending" | "reported" | "handled" | "passed up"} Fate
  * @typedef {{at: Moment, message: string, sources: string[], lines: Site[], panic: boolean, row: Row, fate: Fate,
- *   ended: ?Row}} Failure
+ *   ended: ?Row, became: string[], inDefer: boolean, reported: boolean}} Failure
  * @typedef {{life: Life, role: string, cut: boolean, rawSpans: RawSpan[], spans: ?Span[]}} Process
  * @typedef {"queued" | "not recorded" | "running" | "waiting" | "waiting for a child scope"
  *   | "waiting for a thread" | "running on a thread"} Activity
- * @typedef {{from: Moment, to: Moment, activity: Activity, site: ?Site, cleaning: boolean}} Span
+ * @typedef {{from: Moment, to: Moment, activity: Activity, site: ?Site, cleaning: boolean, calls: Site[]}} Span
  */
 
 /**
@@ -43,7 +44,7 @@
  * @property {?Process} process
  * @property {?Row} parent
  * @property {?Row} caller the row of the process that waited for this scope
- * @property {string} kind of a scope: "child", "launch", "parallel" or "Scope"
+ * @property {string} kind of a scope: "child", "launch", "parallel", "Scope" or "reports"
  * @property {?number} item its index among the items of its primitive
  * @property {Row[]} children
  * @property {Failure[]} failures
@@ -57,6 +58,7 @@
  * @typedef {object} Run
  * @property {Data} data
  * @property {Site[]} sites
+ * @property {Site[][]} chains
  * @property {Moment} from
  * @property {Moment} to
  * @property {Row[]} rows depth first
@@ -67,6 +69,7 @@
 function readRun(data) {
   const { words } = data;
   const sites = data.sites.map(([what, file, line]) => ({ what, place: `${file}:${line}` }));
+  const chains = data.chains.map((calls) => calls.map((site) => sites[site]));
 
   /** @type {(raw: RawLife) => Life} */
   const readLife = ([name, site, nanos, step, endNanos, endStep, outcome, closings]) => ({
@@ -101,7 +104,7 @@ function readRun(data) {
   data.scopes.forEach(([, , caller, , rawFailures], index) => {
     const scope = scopeRows[index];
     scope.caller = caller === null ? null : processRows[caller];
-    for (const [nanos, step, messages, lines, process, panic, fate, ended] of rawFailures) {
+    for (const [nanos, step, messages, lines, process, panic, fate, ended, became, inDefer, reported] of rawFailures) {
       const row = process === null ? scope : processRows[process];
       const [message, ...sources] = messages.map((word) => words[word]);
       const failure = {
@@ -113,6 +116,9 @@ function readRun(data) {
         row,
         fate: /** @type {Fate} */ (words[fate]),
         ended: ended === null ? null : scopeRows[ended],
+        became: became.map((word) => words[word]),
+        inDefer,
+        reported,
       };
       if (failure.fate !== "passed up") failures.push(failure);
       row.failures.push(failure);
@@ -133,7 +139,7 @@ function readRun(data) {
     row.parent.size += row.size + 1;
     row.parent.failuresBelow += row.failuresBelow;
   }
-  return { data, sites, from: { nanos: 0, step: 0 }, to, rows, failures };
+  return { data, sites, chains, from: { nanos: 0, step: 0 }, to, rows, failures };
 }
 
 /** @type {(life: Life, isScope: boolean, parent: ?Row) => Row} */
@@ -195,8 +201,8 @@ function spansOf(run, process) {
   if (process.spans) return process.spans;
   const { from, to } = process.life;
   /** @type {Span[]} */
-  const spans = [{ from, to, activity: process.cut ? "not recorded" : "queued", site: null, cleaning: false }];
-  for (const [nanos, step, activity, site, cleaning] of process.rawSpans) {
+  const spans = [{ from, to, activity: process.cut ? "not recorded" : "queued", site: null, cleaning: false, calls: [] }];
+  for (const [nanos, step, activity, site, cleaning, chain] of process.rawSpans) {
     const from = { nanos, step };
     spans[spans.length - 1].to = from;
     spans.push({
@@ -205,9 +211,43 @@ function spansOf(run, process) {
       activity: /** @type {Activity} */ (run.data.words[activity]),
       site: site === null ? null : run.sites[site],
       cleaning: Boolean(cleaning),
+      calls: run.chains[chain],
     });
   }
   return (process.spans = spans);
+}
+
+/** Returns what a row's process is doing, if it is open. @type {(run: Run, row: Row) => ?Span} */
+function currentSpan(run, { process }) {
+  return process?.life.outcome === "open" ? (spansOf(run, process).at(-1) ?? null) : null;
+}
+
+/** @type {(row: Row) => boolean} */
+function isDaemon(row) {
+  return row.process?.role === "daemon";
+}
+
+/**
+ * Returns the open rows of `rows`, which are a subtree or the whole run, with the likeliest to be stuck first: leaves
+ * in cleanup, other leaves, the work of daemons, and last the rows with open work below them. Ties go to the oldest.
+ * @type {(run: Run, rows: Row[]) => Row[]}
+ */
+function openRows(run, rows) {
+  /** @type {Set<?Row>} */
+  const ofDaemons = new Set();
+  /** @type {Map<Row, number>} */
+  const ranks = new Map();
+  for (const row of rows.filter((row) => isOpen(row) && row.kind !== "Scope")) {
+    if (isDaemon(row) || ofDaemons.has(row.parent) || ofDaemons.has(row.caller)) ofDaemons.add(row);
+    const span = currentSpan(run, row);
+    const hasWorkBelow = row.children.some((child) => isOpen(child) && !isDaemon(child) && !isDaemon(child.caller ?? child));
+    if (!span || span.activity === "waiting for a child scope") ranks.set(row, 4);
+    else if (span.cleaning) ranks.set(row, 0);
+    else if (ofDaemons.has(row)) ranks.set(row, 2);
+    else ranks.set(row, hasWorkBelow ? 3 : 1);
+  }
+  const ranked = [...ranks].sort(([a, aRank], [b, bRank]) => aRank - bRank || a.life.from.step - b.life.from.step);
+  return ranked.map(([row]) => row);
 }
 
 /**

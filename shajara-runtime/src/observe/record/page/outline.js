@@ -127,12 +127,14 @@ function mentioning(run, text) {
   /** @type {(words: string) => boolean} */
   const has = (words) => words.toLowerCase().includes(text);
   const sites = new Set(run.sites.filter((site) => has(site.what) || has(site.place)));
+  const isInChain = run.chains.map((calls) => calls.some((call) => sites.has(call)));
   /** @type {(failure: Failure) => boolean} */
-  const isInFailure = ({ message, sources, lines }) => has(message) || sources.some(has) || lines.some((it) => sites.has(it));
+  const isInFailure = ({ message, sources, became, lines }) =>
+    [message, ...sources, ...became].some(has) || lines.some((it) => sites.has(it));
   return (row) =>
     has(row.life.name) ||
     has(showRow(row)) ||
     sites.has(row.life.site) ||
     row.failures.some((failure) => failure.row === row && failure.fate !== "passed up" && isInFailure(failure)) ||
-    (row.process?.rawSpans ?? []).some(([, , , site]) => site !== null && sites.has(run.sites[site]));
+    (row.process?.rawSpans ?? []).some(([, , , site, , chain]) => isInChain[chain] || (site !== null && sites.has(run.sites[site])));
 }

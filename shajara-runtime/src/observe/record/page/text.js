@@ -7,14 +7,16 @@ const GLYPHS = { done: "✓", failed: "✕", cancelled: "⊘", "timed out": "◷
 const UNITS = [[3.6e12, "h"], [6e10, "min"], [1e9, "s"], [1e6, "ms"], [1e3, "µs"], [1, "ns"]];
 
 /**
- * Shows a time to three figures, or finely enough to tell it from one that is `resolution` away.
- * @type {(nanos: number, resolution?: number) => string}
+ * Shows a time to three figures, or finely enough to tell it from one that is `resolution` away, but with no more
+ * than `decimals`. Those are grouped in threes.
+ * @type {(nanos: number, resolution?: number, decimals?: number) => string}
  */
-function showTime(nanos, resolution = nanos / 100) {
+function showTime(nanos, resolution = nanos / 100, decimals = 12) {
   if (nanos === 0) return "0";
   const [unit, name] = UNITS.find(([unit]) => (unit > 1e9 ? nanos >= 10 * unit && resolution >= 1e9 : nanos >= unit)) ?? [1, "ns"];
-  const digits = Math.min(12, Math.max(0, Math.ceil(Math.log10(unit / resolution))));
-  return `${Number((nanos / unit).toFixed(digits))} ${name}`;
+  const digits = Math.min(decimals, Math.max(0, Math.ceil(Math.log10(unit / resolution))));
+  const [whole, fraction] = String(Number((nanos / unit).toFixed(digits))).split(".");
+  return `${whole}${fraction ? `.${fraction.replace(/\d{3}(?=\d)/g, "$&\u202f")}` : ""} ${name}`;
 }
 
 /** @type {(stretch: {from: Moment, to: Moment}) => string} */
@@ -82,6 +84,11 @@ function showRow({ life, item }) {
 /** @type {(site: ?Site) => ?HTMLElement} */
 function place(site) {
   return site && Object.assign(element("code", "faint", showSite(site)), { title: site.place });
+}
+
+/** A line for each routine that a wait is inside, innermost first. @type {(calls: Site[]) => HTMLElement[]} */
+function callLines(calls) {
+  return calls.map((call) => element("p", "call faint", `in ${call.what}, called at `, place(call)));
 }
 
 /** @type {(id: string) => HTMLElement} */

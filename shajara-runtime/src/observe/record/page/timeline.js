@@ -55,13 +55,15 @@ class Lens {
   }
 
   /**
-   * Returns a function that shows a moment as the axis does, finely enough to tell `moments` apart.
+   * Returns a function that shows a moment as the axis does, finely enough to tell `moments` apart if three
+   * decimals can.
    * @type {(moments: Moment[]) => (moment: Moment) => string}
    */
   labeller(moments) {
     const times = moments.map(({ nanos }) => nanos).sort((a, b) => a - b);
     const gap = times.reduce((least, time, index) => Math.min(least, time - times[index - 1] || Infinity), Infinity);
-    return (moment) => this.label(moment[this.axis], Math.min(gap / 10, moment.nanos / 100));
+    if (this.axis === "step") return ({ step }) => this.label(step, 1);
+    return ({ nanos }) => showTime(nanos, Math.min(gap / 10, nanos / 100), 3);
   }
 
   /** @type {() => {x: number, label: string}[]} */

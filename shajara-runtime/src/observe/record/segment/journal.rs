@@ -3,7 +3,8 @@
 use super::{Log, MAX_LIVES, Segment};
 use crate::base::id::ProcessId;
 use crate::base::sync::{Arc, Ordering::Relaxed};
-use crate::kernel::{Activity, Cause, Event, Journal, Placement, Role, Severity, Stamp};
+use crate::error::Account;
+use crate::kernel::{Activity, Cause, Event, Journal, Placement, Role, Severity, Stamp, Witness};
 use crate::observe::record::entry::Moment;
 use crate::observe::record::log::{Entry, Life, What};
 
@@ -41,14 +42,15 @@ impl Journal for Segment {
                 if is_outcome && log.origin.is_received {
                     return;
                 }
-                log.seen.failures += u64::from(severity != Severity::Final);
+                log.seen.failures += u64::from(severity.is_counted());
                 by.map_or(Life::Scope(id.key), |by| Life::Process(by.key))
             }
             Event::Item(id, _) | Event::ScopeClosing(id, ..) | Event::ScopeEnded(id, _) => {
                 Life::Scope(id.key)
             }
             Event::OnThread(id, _)
-            | Event::Failing(id)
+            | Event::Calls(id, _)
+            | Event::Failing(id, ..)
             | Event::ProcessMoved(id, ..)
             | Event::ProcessCanceled(id, _)
             | Event::ProcessEnded(id, _) => Life::Process(id.key),
@@ -83,6 +85,17 @@ impl Journal for Segment {
         )?)
     }
 
+    fn add_report(self: Arc<Self>, witness: &Witness, account: &Account) {
+        let &Witness {
+            scope,
+            process,
+            site,
+            ..
+        } = witness;
+        let event = Event::Failed(scope, process, account, site, Severity::Reported);
+        Self::of_report(&self.lane.core, Some(self.clone()), scope.tree, event);
+    }
+
     fn is_of_program(&self) -> bool {
         self.lane.core.is_of_program
     }
@@ -95,12 +108,15 @@ impl Journal for Segment {
 impl Segment {
     /// Returns the moment of `event`. The clock is read only if time may have passed since the last.
     #[inline]
-    fn stamp(&self, log: &mut Log, event: Event<'_>, tick: Stamp) -> Moment {
+    pub(super) fn stamp(&self, log: &mut Log, event: Event<'_>, tick: Stamp) -> Moment {
         let core = &*self.lane.core;
         let follows_opening = || matches!(log.entries.last(), Some(Entry { what: What::Created(.., Role::Entry), at, .. }) if at.step == log.now.step);
         let nanos = match event {
             _ if !self.trusts_ticks => core.nanos(),
-            Event::ProcessCreated(.., Role::Entry) | Event::Item(..) | Event::ScopeEnded(..) => 0,
+            Event::ProcessCreated(.., Role::Entry)
+            | Event::Item(..)
+            | Event::Calls(..)
+            | Event::ScopeEnded(..) => 0,
             Event::ProcessIs(_, Activity::WaitingForChild, _) if follows_opening() => 0,
             // A poll begins where the last one ended, or else with its tick.
             Event::PollBegan(..) => tick.nanos_since(core.began),

@@ -13,11 +13,12 @@ use slotmap::DefaultKey;
 
 use super::Dropped;
 use super::entry::Moment;
-use super::log::{Entry, Extra, Fault, Life, Origin, Title, What, thin};
+use super::log::{Entry, Extra, Fault, Leaving, Life, Origin, Title, What, thin};
 use super::store::{Core, Kept, Lane, Trouble};
 use crate::base::label::{CLIP_BYTES, Label, Name, clip};
 use crate::base::sync::{Arc, Mutex, Ordering::Relaxed};
-use crate::kernel::{Activity, ArmMode, End, Event, Placement, Severity};
+use crate::error::Trail;
+use crate::kernel::{Activity, ArmMode, End, Event, Placement, Severity, Stamp};
 
 const MAX_LIVES: u32 = 64;
 /// The most failures that reach the scopes of one segment, and are kept.
@@ -43,6 +44,7 @@ pub(super) struct Log {
     pub(super) entries: Vec<Entry>,
     /// What does not fit in an entry, which holds its index here.
     pub(super) extras: Vec<Extra>,
+    pub(super) leaving: Vec<Leaving>,
     /// Its key among its store's open segments.
     key: DefaultKey,
     bytes: usize,
@@ -90,6 +92,28 @@ impl Segment {
             core.local()?.0.seen.scopes += 1;
         }
         segment
+    }
+
+    /// Keeps a failure that has gone to the report hook. It has a segment of its own, since that of its
+    /// scope may have ended as one that went well.
+    pub(super) fn of_report(
+        core: &Arc<Core>,
+        parent: Option<Arc<Self>>,
+        tree: u64,
+        event: Event<'_>,
+    ) {
+        let mut log = Log {
+            tree,
+            ..Log::default()
+        };
+        // It follows all other events that the clock gives the same time.
+        log.now.step = u64::MAX / 2;
+        if let Some(segment) = Self::new(core, parent, 0, false, log) {
+            let log = &mut *segment.log.lock();
+            let at = segment.stamp(log, event, Stamp::default());
+            segment.append(log, at, event);
+            segment.retire(log, at);
+        }
     }
 
     fn new(
@@ -153,7 +177,24 @@ impl Segment {
             Event::PollBegan(id, cleaning) => (id.key, What::Is(Activity::Running(None), cleaning)),
             Event::ProcessIs(id, activity, cleaning) => (id.key, What::Is(activity, cleaning)),
             Event::OnThread(id, is_working) => (id.key, What::OnThread(is_working)),
-            Event::Failing(id) => (id.key, What::Failing),
+            Event::Calls(id, calls) => {
+                for &(line, callee) in calls {
+                    self.push(log, at, id.key, What::Call(line, callee));
+                }
+                return;
+            }
+            Event::Failing(id, account, defer) => {
+                log.leaving.retain(|it| it.account.strong_count() > 0);
+                log.leaving.push(Leaving {
+                    account: Arc::downgrade(account),
+                    process: id.key,
+                    defer,
+                });
+                (
+                    id.key,
+                    What::Failing(account.trail.as_ref().map_or(0, Trail::number)),
+                )
+            }
             Event::ProcessMoved(id, scope, child) => {
                 if let Some(child) = child {
                     self.push(log, at, child.key, What::ScopeMoved(scope.key));
@@ -164,15 +205,13 @@ impl Segment {
             Event::ProcessEnded(id, end) => (id.key, What::ProcessEnded(end)),
             Event::Failed(id, by, account, site, severity) => {
                 log.trouble = log.trouble.max(match severity {
-                    Severity::Scope => Trouble::Handled,
+                    Severity::Scope | Severity::Arrived | Severity::Returned => Trouble::Handled,
                     _ => Trouble::Failed,
                 });
                 if severity != Severity::Final && log.extras.len() >= MAX_FAILURES {
                     return;
                 }
-                let text = account.messages.iter().map(|it| it.len() + size_of_val(it));
-                let trail = account.trail.as_ref().map_or(0, |it| it.bytes());
-                let bytes = size_of::<Fault>() + text.sum::<usize>() + trail;
+                let bytes = size_of::<Fault>() + account.bytes();
                 let (account, by) = (account.clone(), by.map(|by| by.key));
                 let fault = Arc::new(Fault {
                     account,

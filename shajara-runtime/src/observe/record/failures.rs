@@ -1,0 +1,250 @@
+//! Follows each failure through a replay, so that it is listed once, at its origin, with its fate.
+//!
+//! A failure is written again by every scope that it reaches. Its [`Identity`] mostly shows that it is
+//! the same. Where an `Err` has crossed code that leaves no trail, such as a plain `async fn`, it counts as
+//! the same only if all of these hold: the process has just received the earlier failure, its way out may
+//! have been made from that, and its text includes the earlier text.
+
+use std::collections::HashMap;
+use std::iter;
+
+use super::entry::{FailureRecord, Fate, Moment, ProcessRecord, ScopeKind, ScopeRecord};
+use super::log::Fault;
+use crate::error::{Account, Identity, Provenance, Trail};
+use crate::kernel::{Cause, Severity};
+
+/// The most later messages that a failure lists.
+const MAX_BECAME: usize = 4;
+/// How many errors, each carrying the one before, are followed to find a failure's fate.
+const MAX_CARRIERS: usize = 64;
+
+/// The failures of a replay so far. Scopes and processes are named by their indices in the recording.
+#[derive(Default)]
+pub(super) struct Failures {
+    courses: Vec<Course>,
+    by_identity: HashMap<Identity, usize>,
+    /// The first failure of each scope that has one.
+    causes: HashMap<usize, usize>,
+    /// The failed scopes that have returned to each process since it last waited.
+    received: HashMap<usize, Vec<usize>>,
+    /// When each `Err` reached its first `defer!`, by its process and the number of its trail.
+    began: HashMap<(usize, u64), Moment>,
+}
+
+/// How far one failure has got.
+struct Course {
+    /// The scope that holds its record, and the record's index there.
+    origin: (usize, usize),
+    /// The last scope that it has reached.
+    reached: usize,
+    /// Whether no process receives the error of that scope.
+    is_final: bool,
+    /// The first failure of an error that it has become a part of.
+    carrier: Option<usize>,
+}
+
+/// A fault, with the moment, the scope and the process at which it was written.
+#[derive(Clone, Copy)]
+pub(super) struct Sighting<'a> {
+    pub(super) fault: &'a Fault,
+    pub(super) at: Moment,
+    pub(super) scope: usize,
+    pub(super) process: Option<usize>,
+}
+
+impl Failures {
+    pub(super) fn note_failing(&mut self, process: usize, trail: u64, at: Moment) {
+        self.began.entry((process, trail)).or_insert(at);
+    }
+
+    /// Notes that a process has gone back to its work, and so has handled what it had received.
+    pub(super) fn note_wait(&mut self, process: usize) {
+        if !self.received.is_empty() {
+            self.received.remove(&process);
+        }
+    }
+
+    pub(super) fn note_end(&mut self, scope: usize, caller: Option<usize>) {
+        if let Some(caller) = caller.filter(|_| self.causes.contains_key(&scope)) {
+            self.received.entry(caller).or_default().push(scope);
+        }
+    }
+
+    /// Marks a failure as having gone to the report hook. Returns false if it is not known.
+    pub(super) fn note_report(&self, account: &Account, scopes: &mut [ScopeRecord]) -> bool {
+        let Some(course) = self.find(account) else {
+            return false;
+        };
+        self.record_of(course, scopes).is_reported = true;
+        true
+    }
+
+    pub(super) fn add(
+        &mut self,
+        sighting: Sighting<'_>,
+        scopes: &mut [ScopeRecord],
+        processes: &mut [ProcessRecord],
+    ) {
+        let Sighting { fault, scope, .. } = sighting;
+        let (account, severity) = (&fault.account, fault.severity);
+        let known = self.find(account);
+        let known = known.or_else(|| self.find_received(sighting, scopes));
+        let course = match known {
+            Some(course) => course,
+            // Its origin has been evicted, and this says too little to stand for it.
+            None if account.messages.is_empty()
+                && matches!(severity, Severity::Arrived | Severity::Final) =>
+            {
+                return;
+            }
+            None => {
+                self.courses.push(Course {
+                    origin: (scope, scopes[scope].failures.len()),
+                    reached: scope,
+                    is_final: false,
+                    carrier: None,
+                });
+                self.courses.len() - 1
+            }
+        };
+        if known.is_some() {
+            self.note_message(course, account, scopes);
+        }
+        if known.is_none() || severity.is_counted() {
+            let mut record = self.record(sighting, processes);
+            record.is_of_cleanup |= scopes[scope].is_cleanup;
+            scopes[scope].failures.push(record);
+        }
+        self.advance(course, sighting, scopes);
+    }
+
+    fn find(&self, account: &Account) -> Option<usize> {
+        let mut identities = account.identities();
+        identities.find_map(|identity| self.by_identity.get(&identity).copied())
+    }
+
+    /// Finds the failure that a process has received, and has passed on without its trail.
+    fn find_received(&self, sighting: Sighting<'_>, scopes: &mut [ScopeRecord]) -> Option<usize> {
+        let account = &sighting.fault.account;
+        let provenance = account.trail.as_ref()?.provenance()?;
+        let received = self.received.get(&sighting.process?)?;
+        let includes = |earlier: &str| account.messages.iter().any(|it| it.contains(earlier));
+        received.iter().rev().find_map(|&scope| {
+            if provenance == Provenance::Launch && scopes[scope].kind != ScopeKind::Root {
+                return None;
+            }
+            let course = self.causes[&scope];
+            let record = self.record_of(course, scopes);
+            let is_same = match record.messages.first() {
+                Some(first) => iter::once(first)
+                    .chain(&record.became)
+                    .any(|it| includes(it)),
+                None => account.messages.is_empty(),
+            };
+            is_same.then_some(course)
+        })
+    }
+
+    /// Adds the message of an error that the failure has been turned into.
+    fn note_message(&self, course: usize, account: &Account, scopes: &mut [ScopeRecord]) {
+        let record = self.record_of(course, scopes);
+        if record.messages.is_empty() {
+            return record.messages.clone_from(&account.messages);
+        }
+        // A `ScopeError` only adds the name of a scope, which the tree shows.
+        let is_wrapped = (account.identities().next()).is_some_and(|it| {
+            matches!(it, Identity::Error(_)) && self.by_identity.contains_key(&it)
+        });
+        let mut earlier = record.messages.iter().chain(&record.became);
+        if let Some(message) = account.messages.first()
+            && !is_wrapped
+            && record.became.len() < MAX_BECAME
+            && !earlier.any(|it| it.contains(&**message))
+        {
+            record.became.push(message.clone());
+        }
+    }
+
+    /// Makes the record of a sighting. [`settle`](Self::settle) gives the first of each failure its fate.
+    fn record(&self, sighting: Sighting<'_>, processes: &mut [ProcessRecord]) -> FailureRecord {
+        let Sighting {
+            fault,
+            mut at,
+            process,
+            ..
+        } = sighting;
+        let trail = fault.account.trail.as_ref();
+        if let Some(key) = process.zip(trail.map(Trail::number))
+            && let Some(&since) = self.began.get(&key)
+        {
+            // The process was leaving already, so the failures since then did not stop it.
+            at = since;
+            let closings = &mut processes[key.0].life.closings;
+            closings.retain(|it| it.cause != Cause::Failure || it.at.step < since.step);
+        }
+        FailureRecord {
+            at,
+            process,
+            messages: fault.account.messages.clone(),
+            became: Vec::new(),
+            panic: fault.account.is_panic,
+            is_of_cleanup: fault.severity == Severity::Behind
+                || trail.is_some_and(Trail::is_of_cleanup),
+            is_reported: fault.severity == Severity::Reported,
+            stops: trail.map(|it| it.stops().clone()).unwrap_or_default(),
+            site: fault.site,
+            fate: Fate::PassedUp,
+        }
+    }
+
+    /// Notes that a failure has reached the scope of a sighting, with those that it carries.
+    fn advance(&mut self, course: usize, sighting: Sighting<'_>, scopes: &[ScopeRecord]) {
+        let Sighting { fault, scope, .. } = sighting;
+        for identity in fault.account.identities() {
+            self.by_identity.insert(identity, course);
+        }
+        for identity in fault.account.carried() {
+            if let Some(&carried) = self.by_identity.get(&identity).filter(|&&it| it != course) {
+                self.courses[carried].carrier = Some(course);
+            }
+        }
+        let is_launch = scopes[scope].kind == ScopeKind::Root;
+        let is_awaited = scopes[scope].caller.is_some();
+        let is_final = match fault.severity {
+            Severity::Final => !(is_launch && is_awaited),
+            Severity::Returned => is_launch && !is_awaited,
+            _ => false,
+        };
+        let origin = self.courses[course].origin;
+        self.courses[course] = Course {
+            origin,
+            reached: scope,
+            is_final,
+            carrier: None,
+        };
+        if !matches!(fault.severity, Severity::Behind | Severity::Reported) {
+            self.causes.entry(scope).or_insert(course);
+        }
+    }
+
+    /// Gives each failure its fate, once the replay has ended.
+    pub(super) fn settle(&self, scopes: &mut [ScopeRecord]) {
+        for (index, course) in self.courses.iter().enumerate() {
+            let carriers = iter::successors(Some(course), |it| Some(&self.courses[it.carrier?]));
+            let last = carriers.take(MAX_CARRIERS).last().unwrap_or(course);
+            let is_open = scopes[last.reached].life.ended.is_none();
+            let record = self.record_of(index, scopes);
+            record.fate = match record.is_reported {
+                _ if last.is_final && !is_open => Fate::Final(last.reached),
+                true => Fate::Reported,
+                false if is_open => Fate::Pending,
+                false => Fate::Handled,
+            };
+        }
+    }
+
+    fn record_of<'a>(&self, course: usize, scopes: &'a mut [ScopeRecord]) -> &'a mut FailureRecord {
+        let (scope, index) = self.courses[course].origin;
+        &mut scopes[scope].failures[index]
+    }
+}
