@@ -386,10 +386,9 @@ check("an error that passes through three launches is one failure, at its origin
 });
 
 check("a hang names the stuck leaf first, and the error that began its cleanup", "hang", async (page) => {
-  assert.deepEqual((await texts(page, ".open li > .link")).slice(0, 3), ["commit", "heartbeat", "import"]);
+  assert.deepEqual(await texts(page, ".open li > .link"), ["commit", "heartbeat", "import"]);
   assert.match((await texts(page, ".open .doing"))[0], /^cleanup: waiting on pending/);
   assert.deepEqual(await texts(page, ".message"), ["deadlock"]);
-  assert.deepEqual(await texts(page, ".source"), []);
   await screenshot(page, "hang");
   await row(page, "import").click();
   assert.equal((await texts(page, ".open li > .link"))[0], "commit");

@@ -15,7 +15,7 @@ use super::panic::catch;
 use super::raw_failure::{Original, Payload, RawFailure, sources};
 use super::scope_error::{Link, ScopeError};
 use super::trail::Trail;
-use crate::base::label::{Site, clip};
+use crate::base::label::{CLIP_BYTES, Site, clip};
 
 /// The most sources that an account lists.
 const MAX_SOURCES: usize = 16;
@@ -34,7 +34,7 @@ pub(crate) struct Account {
     /// The other failures that are in the same error.
     carried: Vec<Weak<Original>>,
     /// The message, and then those of the sources. It is empty if they were not asked for.
-    pub(crate) messages: Vec<Box<str>>,
+    pub(crate) messages: Vec<String>,
     pub(crate) trail: Option<Trail>,
     pub(crate) is_panic: bool,
 }
@@ -69,11 +69,13 @@ impl Account {
     }
 
     fn with(mut self, messages: impl FnOnce() -> Vec<String>) -> Self {
-        let messages = catch(messages).unwrap_or_else(|panic| {
+        self.messages = catch(messages).unwrap_or_else(|panic| {
             panic.discard();
             vec!["an error whose `Display` panicked".to_owned()]
         });
-        self.messages = messages.iter().map(|message| clip(message)).collect();
+        for message in self.messages.iter_mut().filter(|it| it.len() > CLIP_BYTES) {
+            *message = clip(message).into();
+        }
         self
     }
 
@@ -103,7 +105,10 @@ impl Account {
 
     /// The memory that it holds.
     pub(crate) fn bytes(&self) -> usize {
-        let texts = self.messages.iter().map(|it| it.len() + size_of_val(it));
+        let texts = self
+            .messages
+            .iter()
+            .map(|it| it.capacity() + size_of_val(it));
         let trail = self.trail.as_ref().map_or(0, Trail::bytes);
         texts.sum::<usize>() + trail + size_of_val(&*self.carried)
     }

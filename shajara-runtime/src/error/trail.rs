@@ -27,7 +27,7 @@ struct Shared {
     is_of_cleanup: AtomicBool,
     /// The failures that happened while this one was on its way out (rule 17).
     behind: Mutex<Vec<RawFailure>>,
-    /// Is unset if the error is known to be a new one.
+    /// Is unset if the error is known to be a new one, or the tree is not recorded.
     provenance: OnceLock<Provenance>,
     /// Is 0 until a recording asks for it.
     number: AtomicU64,

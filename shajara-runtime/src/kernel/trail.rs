@@ -72,19 +72,22 @@ pub(crate) fn take_or_inherit() -> Trail {
 }
 
 fn take_or_inherit_from(call: Option<u32>) -> Trail {
-    let trail = take().unwrap_or_default();
-    match trail.is_blank() {
-        true => with_running(|state, key| derive(state, key, trail, call)),
-        false => trail,
+    // A recording gives a blank trail to an `Err` that has none, to know it again after a `defer!`.
+    let is_recorded = || current(|tree| tree.state.borrow().journal.is_some());
+    match take() {
+        Some(trail) if !(is_recorded() && trail.is_blank()) => trail,
+        blank => with_running(|state, key| derive(state, key, blank.unwrap_or_default(), call)),
     }
 }
 
 /// Readies a new trail, whose error may have been made from that of `call`, or else of any call.
 fn derive(state: &State, process: ProcessKey, trail: Trail, call: Option<u32>) -> Trail {
-    trail.set_provenance(match call {
-        Some(LAUNCH) => Provenance::Launch,
-        _ => Provenance::AnyCall,
-    });
+    if state.journal.is_some() {
+        trail.set_provenance(match call {
+            Some(LAUNCH) => Provenance::Launch,
+            _ => Provenance::AnyCall,
+        });
+    }
     state.with_marks(process, trail, call)
 }
 

@@ -70,7 +70,7 @@ pub(crate) fn begin_cleanup(site: &'static Site) {
 #[cold]
 pub(crate) fn note_failing(
     defer: &'static Site,
-    account: &dyn Fn() -> Account,
+    account: &mut dyn FnMut() -> Account,
 ) -> Option<Arc<Account>> {
     let account = current(|tree| tree.observe_failing(defer, account));
     if is_in_entry() {

@@ -285,8 +285,11 @@ impl<O> Leaving<O> {
     fn begin<K: Kind<O>>(site: &'static Site, exit: Ended<O>) -> Self {
         let (trail, account) = match &exit.end {
             BlockEnd::Returned(output) if K::is_err(output) => {
-                let trail = Some(trail::take().unwrap_or_default());
-                let account = unwind::note_failing(site, &|| describe::<O, K>(output, &trail));
+                let mut trail = trail::take();
+                let account = unwind::note_failing(site, &mut || {
+                    let trail = trail.get_or_insert_default().clone();
+                    Account::of_value(|| K::messages(output), Some(trail))
+                });
                 (trail, account)
             }
             BlockEnd::Panicked => (trail::take(), None),
@@ -336,7 +339,7 @@ impl<O> Leaving<O> {
         if let BlockEnd::Returned(output) = &self.exit.end
             && K::is_err(output)
         {
-            let describe = || Arc::new(describe::<O, K>(output, &self.trail));
+            let describe = || Arc::new(Account::of_value(|| K::messages(output), None));
             unwind::show_failing(self.account.get_or_insert_with(describe));
         }
     }
@@ -397,11 +400,6 @@ impl<O> Leaving<O> {
         }
         unwind::unwind()
     }
-}
-
-#[cold]
-fn describe<O, K: Kind<O>>(output: &O, trail: &Option<Trail>) -> Account {
-    Account::of_value(|| K::messages(output), trail.clone())
 }
 
 /// Reports the `Err` that the block returned, which would be lost if its cleanup is dropped by

@@ -406,7 +406,7 @@ impl Tree {
     pub(crate) fn observe_failing(
         &self,
         site: &'static Site,
-        account: &dyn Fn() -> Account,
+        account: &mut dyn FnMut() -> Account,
     ) -> Option<Arc<Account>> {
         self.state.borrow().journal.as_ref()?;
         let (account, state) = (Arc::new(account()), self.state.borrow());

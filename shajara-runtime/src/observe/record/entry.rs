@@ -220,9 +220,9 @@ pub(super) struct FailureRecord {
     pub(super) at: Moment,
     pub(super) process: Option<usize>,
     /// The error's message, and those of its sources.
-    pub(super) messages: Vec<Box<str>>,
+    pub(super) messages: Vec<String>,
     /// The messages of the errors that it was turned into on its way up.
-    pub(super) became: Vec<Box<str>>,
+    pub(super) became: Vec<String>,
     pub(super) panic: bool,
     /// Whether it happened in a `defer!`.
     pub(super) is_of_cleanup: bool,

@@ -3,6 +3,8 @@
 /** How many items a list in the panel shows at first. */
 const FIRST_ITEMS = 200;
 const FIRST_OPEN = 10;
+/** Rows that only wait for others are shown at first only to make up this number. */
+const LEAST_OPEN = 3;
 const SLOWEST = 5;
 const MAX_ANCESTORS = 6;
 
@@ -47,10 +49,11 @@ function overview(lens, select) {
 function openList(run, rows, select) {
   const open = openRows(run, rows);
   if (open.length === 0) return [];
-  const list = paged(element("ol", "rows open"), open, FIRST_OPEN, (row) => {
+  const first = Math.max(LEAST_OPEN, open.slice(0, FIRST_OPEN).filter((row) => ownSpan(run, row)).length);
+  const list = paged(element("ol", "rows open"), open, first, (row) => {
     const item = element("li", "", link(row, select), element("span", "took", showLength(row.life)));
-    const span = currentSpan(run, row);
-    if (span && span.activity !== "waiting for a child scope") {
+    const span = ownSpan(run, row);
+    if (span) {
       item.append(element("p", "doing", `${showSpan(span)} for ${showLength(span)} `, place(span.site)), ...callLines(span.calls));
       if (row.parent && row.parent.kind !== "Scope") item.append(element("p", "faint", "inside ", pathTo(row.parent, select)));
     }

@@ -217,9 +217,13 @@ function spansOf(run, process) {
   return (process.spans = spans);
 }
 
-/** Returns what a row's process is doing, if it is open. @type {(run: Run, row: Row) => ?Span} */
-function currentSpan(run, { process }) {
-  return process?.life.outcome === "open" ? (spansOf(run, process).at(-1) ?? null) : null;
+/**
+ * Returns what a row's process is doing now, unless it has ended or waits for a child scope.
+ * @type {(run: Run, row: Row) => ?Span}
+ */
+function ownSpan(run, { process }) {
+  const span = process?.life.outcome === "open" ? spansOf(run, process).at(-1) : null;
+  return span && span.activity !== "waiting for a child scope" ? span : null;
 }
 
 /** @type {(row: Row) => boolean} */
@@ -239,9 +243,9 @@ function openRows(run, rows) {
   const ranks = new Map();
   for (const row of rows.filter((row) => isOpen(row) && row.kind !== "Scope")) {
     if (isDaemon(row) || ofDaemons.has(row.parent) || ofDaemons.has(row.caller)) ofDaemons.add(row);
-    const span = currentSpan(run, row);
+    const span = ownSpan(run, row);
     const hasWorkBelow = row.children.some((child) => isOpen(child) && !isDaemon(child) && !isDaemon(child.caller ?? child));
-    if (!span || span.activity === "waiting for a child scope") ranks.set(row, 4);
+    if (!span) ranks.set(row, 4);
     else if (span.cleaning) ranks.set(row, 0);
     else if (ofDaemons.has(row)) ranks.set(row, 2);
     else ranks.set(row, hasWorkBelow ? 3 : 1);
