@@ -167,6 +167,47 @@ fn the_owners_end_unfulfils_a_pending_promise_and_spares_a_settled_one() -> Resu
     Ok(())
 }
 
+// Rules 19 and 20.
+#[shajara::test]
+fn nothing_settles_a_promise_after_its_owners_end() -> Result<()> {
+    let late: [fn(Settle<u8>) -> bool; 3] = [
+        |settle| settle.settle(1),
+        |settle| settle.fail(Fault("late")),
+        |_dropped| false,
+    ];
+    for settle_late in late {
+        let (settle, promise): Pending<u8> = branch!("session", || future!())?;
+        assert!(!settle_late(settle));
+        let error = promise.await.unwrap_err().to_string();
+        assert!(error.contains("scope `session`, has ended"), "{error}");
+    }
+    Ok(())
+}
+
+// Rules 19 and 36.
+#[shajara::test]
+fn the_owners_end_wakes_a_waiter_in_another_scope() -> Result<()> {
+    let (sender, receiver) = channel!(1);
+    let (start, waiter) = (
+        now!(),
+        spawn!(move || {
+            let promise: Promise<u8> = receiver.recv().await.unwrap();
+            promise.await.unwrap_err().to_string()
+        }),
+    );
+    let _kept = branch!("session", || {
+        let (settle, mut promise) = branch!(keep, "inner", || future!()).unwrap();
+        assert!(poll_once(&mut promise).await.is_none());
+        sender.try_send(promise).unwrap();
+        sleep!(5ms);
+        settle
+    })?;
+    let error = waiter.await?;
+    assert!(error.contains("scope `session`, has ended"), "{error}");
+    assert_eq!(now!() - start, ms(5));
+    Ok(())
+}
+
 // Rules 4 and 20.
 #[shajara::test]
 fn a_promise_wakes_its_waiters_in_order_but_for_those_that_left() -> Result<()> {

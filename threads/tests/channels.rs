@@ -1,6 +1,7 @@
 //! Channels and promises between a tree and plain threads (rule 20).
 
 use std::iter;
+use std::sync::Arc;
 
 use futures_lite::StreamExt;
 use futures_lite::future::poll_once;
@@ -116,5 +117,47 @@ fn every_clone_of_a_promise_sees_the_one_settlement_that_won() {
         let value = settler.join().unwrap().then_some(1);
         assert_eq!(waiter.join().unwrap(), value);
         assert_eq!(block_on(promise).ok(), value);
+    });
+}
+
+#[test]
+fn a_promise_gives_the_value_or_the_error_that_came_first() {
+    check(|| {
+        let (settle, promise) = shajara::promise();
+        let settle = Arc::new(settle);
+        let other = settle.clone();
+        let failer = thread::spawn(move || other.fail("no"));
+        let settler = thread::spawn(move || settle.settle(Box::new(1)));
+        let outcome = block_on(promise);
+        assert_eq!(settler.join().unwrap(), outcome.is_ok());
+        assert_eq!(failer.join().unwrap(), outcome.is_err());
+    });
+}
+
+#[test]
+fn a_value_that_nobody_takes_is_dropped_once_by_the_last_handle() {
+    check(|| {
+        let (value, (settle, mut promise)) = (Arc::new(()), shajara::promise());
+        let (copy, other) = (value.clone(), promise.clone());
+        let settler = thread::spawn(move || settle.settle(copy));
+        let dropper = thread::spawn(move || drop(other));
+        drop(block_on(poll_once(&mut promise)));
+        drop(promise);
+        assert!(settler.join().unwrap());
+        dropper.join().unwrap();
+        assert_eq!(Arc::strong_count(&value), 1);
+    });
+}
+
+#[test]
+fn a_thread_that_waits_on_a_promise_is_woken_by_the_end_of_its_scope() {
+    check(|| {
+        let ran = run(work!(|| {
+            let (settle, promise) = future!();
+            Ok::<_, BoxError>((settle, thread::spawn(move || block_on(promise))))
+        }));
+        let (settle, waiter) = ran.unwrap();
+        assert!(waiter.join().unwrap().unwrap_err().is_unfulfilled());
+        assert!(!settle.settle(1));
     });
 }

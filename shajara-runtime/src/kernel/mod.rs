@@ -42,6 +42,7 @@ pub(crate) use self::raw::os;
 pub(crate) use self::raw::stdin;
 pub(crate) use self::raw::{AbortHandle, Join, LaunchedTree, LocalTree, Paired, Root, ThreadJob};
 pub use self::raw::{BorrowGuard, ChildScope, Cx, Job, JoinHandle, Keep, Spawn, Start, any_scope};
+pub(crate) use self::raw::{OnceHeader, OnceReader, OnceRef, OnceWriter, once};
 pub use self::routine::{
     Awaited, BoxRoutine, CallSite, Callee, Chained, Concrete, Convertible, Debugged, Definition,
     Fallible, Frame, IntoRoutine, IsFuture, IsRoutine, Kind, LocalBoxRoutine, Naming, Opaque,

@@ -2,18 +2,22 @@
 //!
 //! The first settlement wins: a value, an error, the drop of the `Settle`, or the end of the owning
 //! scope. Waiters are woken after the lock is released.
+//!
+//! A value passes through the cell with no lock, unless someone waits. The owner does not know of the promise,
+//! so each operation first asks whether the owner has ended. Only a waiter outside the owning scope can be
+//! left waiting by that end, and registers a [`Revoker`].
 
 use std::error::Error;
 use std::fmt;
 use std::pin::Pin;
-use std::sync::OnceLock;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use crate::base::label::Label;
-use crate::base::sync::{Arc, Mutex};
-use crate::error::BoxError;
+use crate::base::sync::{Arc, Mutex, MutexGuard};
+use crate::error::{BoxError, call_out};
 use crate::kernel::{
-    Cx, Owner, OwnerEntry, Paired, Revoke, WaitList, WaitPosition, Waiter, budgeted,
+    Cx, OnceHeader, OnceReader, OnceRef, OnceWriter, Owner, OwnerEntry, Revoke, WaitList,
+    WaitPosition, Waiter, budgeted, once,
 };
 
 /// Settles a [`Promise`]. The first settlement wins. Dropping an unused `Settle` leaves the promise
@@ -29,7 +33,7 @@ use crate::kernel::{
 /// # Ok(())
 /// # })).unwrap();
 /// ```
-pub struct Settle<T>(Arc<Shared<T>>);
+pub struct Settle<T>(OnceWriter<Shared, T>);
 
 /// A future of the value that its [`Settle`] provides. `future!` makes the pair, and so does
 /// [`promise`](crate::promise).
@@ -49,160 +53,269 @@ pub struct Settle<T>(Arc<Shared<T>>);
 /// ```
 #[must_use = "a promise does nothing unless it is awaited"]
 pub struct Promise<T> {
-    shared: Arc<Shared<T>>,
-    position: Option<WaitPosition>,
+    cell: OnceReader<Shared, T>,
+    wait: Wait,
 }
 
-struct Shared<T> {
-    cell: Paired<PromiseState, Option<T>>,
-    /// `T::clone`, stored when the promise is first cloned. Until then, the only promise moves the
-    /// value out.
-    copy: OnceLock<fn(&T) -> T>,
+/// The part of a promise that holds nothing of the value's type.
+struct Shared {
+    owner: Option<Arc<Owner>>,
+    state: Mutex<PromiseState>,
 }
 
+#[derive(Default)]
 struct PromiseState {
-    /// `Ok` means that the value is in the cell.
-    settled: Option<Result<(), PromiseError>>,
-    waiters: WaitList,
-    owner_entry: OwnerEntry,
+    /// A waiter ahead of all the others.
+    first: Option<Waiter>,
+    rest: Option<Box<Rest>>,
+}
+
+/// What most promises never have.
+#[derive(Default)]
+struct Rest {
+    /// Is set under the same hold of the lock in which the cell is closed.
+    error: Option<PromiseError>,
+    others: WaitList,
+}
+
+/// What one `Promise` has registered.
+#[derive(Default)]
+struct Wait {
+    place: Option<Place>,
+    revoker: Option<Arc<Revoker>>,
+}
+
+enum Place {
+    First,
+    Other(Option<WaitPosition>),
+}
+
+/// Has the owner revoke a promise at once, for a waiter that may outlive the owner.
+struct Revoker {
+    cell: OnceHeader<Shared>,
+    _entry: OwnerEntry,
 }
 
 /// Implements `future!()`.
+#[inline]
 pub fn promise<T>(_: Cx<'_>) -> (Settle<T>, Promise<T>) {
-    handles(Owner::adopt(PromiseState::new))
+    handles(Some(Owner::current()))
 }
 
 /// Makes a promise that no scope owns.
 pub(super) fn unowned_promise<T>() -> (Settle<T>, Promise<T>) {
-    handles(Arc::new(PromiseState::new(Owner::none())))
+    handles(None)
 }
 
-fn handles<T>(state: Arc<Mutex<PromiseState>>) -> (Settle<T>, Promise<T>) {
-    let (cell, copy) = (Paired::new(state, None), OnceLock::new());
-    let shared = Arc::new(Shared { cell, copy });
-    let settle = Settle(shared.clone());
-    let promise = Promise {
-        shared,
-        position: None,
-    };
-    (settle, promise)
+#[inline]
+fn handles<T>(owner: Option<Arc<Owner>>) -> (Settle<T>, Promise<T>) {
+    let (writer, cell) = once(|| Shared {
+        owner,
+        state: Mutex::default(),
+    });
+    let wait = Wait::default();
+    (Settle(writer), Promise { cell, wait })
 }
 
-impl PromiseState {
-    fn new(owner_entry: OwnerEntry) -> Mutex<Self> {
-        Mutex::new(Self {
-            settled: None,
-            waiters: WaitList::default(),
-            owner_entry,
-        })
-    }
-
-    /// Records the result, if this is the first settlement. Returns a closure that wakes the
-    /// waiters, to be called after unlocking.
-    fn settle(&mut self, result: &Result<(), PromiseError>) -> Option<impl FnOnce() + use<>> {
-        if self.settled.is_some() {
-            return None;
+impl Shared {
+    /// Wakes the waiters, after releasing the lock.
+    fn wake(&self, mut state: MutexGuard<'_, PromiseState>) {
+        let first = state.first.take();
+        let others = state.rest.as_mut().map(|rest| rest.others.pop_all());
+        drop(state);
+        let wake = |waiter: Waiter| match (waiter, &self.owner) {
+            (waiter, Some(owner)) => waiter.wake(&owner.tree),
+            (Waiter::Waker(waker), None) => call_out(|| waker.wake()),
+            (Waiter::Process(_), None) => unreachable!("a promise with no owner has no tree"),
+        };
+        if let Some(first) = first {
+            wake(first);
         }
-        self.settled = Some(result.clone());
-        let (waiters, owner) = (self.waiters.pop_all(), self.owner_entry.owner.clone());
-        Some(move || {
-            waiters
-                .into_iter()
-                .for_each(|waiter| waiter.wake(&owner.tree))
-        })
+        if let Some(others) = others {
+            others.into_iter().for_each(wake);
+        }
     }
 }
 
-fn reject(state: &Mutex<PromiseState>, reason: Reason) -> bool {
-    let error = Err(PromiseError(reason));
-    let wake = state.lock().settle(&error);
-    wake.map(|wake| wake()).is_some()
+/// Settles the promise with an error. Returns whether this was the first settlement.
+fn reject(cell: &OnceRef<'_, Shared>, reason: Reason) -> bool {
+    let mut state = cell.header().state.lock();
+    if !cell.close() {
+        // The reason, which may be a user's error, is dropped after the lock.
+        return false;
+    }
+    state.rest.get_or_insert_default().error = Some(PromiseError(Arc::new(reason)));
+    cell.header().wake(state);
+    true
 }
 
-impl Revoke for Mutex<PromiseState> {
-    fn revoke(&self, owner: &Label) {
-        reject(self, Reason::Revoked(owner.clone()));
+/// Leaves the promise unfulfilled if its owner has ended, and it has not been settled.
+#[inline]
+fn check_owner(cell: &OnceRef<'_, Shared>) {
+    if let Some(scope) = cell.header().owner.as_ref().and_then(|it| it.ended()) {
+        reject(cell, Reason::Revoked(scope.clone()));
+    }
+}
+
+/// Like [`reject`], unless the end of the owner has come first.
+fn fail(cell: &OnceRef<'_, Shared>, reason: Reason) -> bool {
+    check_owner(cell);
+    reject(cell, reason)
+}
+
+impl Revoke for Revoker {
+    fn revoke(&self, _: &Label) {
+        check_owner(&self.cell.get());
     }
 }
 
 impl<T> Settle<T> {
     /// Gives the promise its value. Returns whether this was the first settlement.
+    #[inline]
     pub fn settle(&self, value: T) -> bool {
-        let mut value = Some(value);
-        let wake = self
-            .0
-            .cell
-            .with(|state, cell| state.settle(&Ok(())).inspect(|_| *cell = value.take()));
-        wake.map(|wake| wake()).is_some()
+        let cell = self.0.get();
+        check_owner(&cell);
+        let Ok(has_waiters) = self.0.write(value) else {
+            return false;
+        };
+        if has_waiters {
+            cell.header().wake(cell.header().state.lock());
+        }
+        true
     }
 
     /// Fails the promise with an error. Returns whether this was the first settlement.
     pub fn fail(&self, error: impl Into<BoxError>) -> bool {
-        reject(self.0.cell.shared(), Reason::Failed(error.into().into()))
+        fail(&self.0.get(), Reason::Failed(error.into()))
     }
 }
 
 /// A handle that can fail a promise without naming the value's type, which may borrow.
-pub(crate) struct Rejecter(Arc<Mutex<PromiseState>>);
+pub(crate) struct Rejecter(OnceHeader<Shared>);
 
 impl Rejecter {
     pub(crate) fn of<T>(promise: &Promise<T>) -> Self {
-        Self(promise.shared.cell.shared().clone())
+        Self(promise.cell.share_header())
     }
 
     /// Returns whether this was the first settlement.
     pub(crate) fn fail(&self, error: impl Into<BoxError>) -> bool {
-        reject(&self.0, Reason::Failed(error.into().into()))
+        fail(&self.0.get(), Reason::Failed(error.into()))
     }
 }
 
 impl<T> Drop for Settle<T> {
+    #[inline]
     fn drop(&mut self) {
-        reject(self.0.cell.shared(), Reason::Dropped);
+        if !self.0.get().is_claimed() {
+            fail(&self.0.get(), Reason::Dropped);
+        }
     }
 }
 
 impl<T> Future for Promise<T> {
     type Output = Result<T, PromiseError>;
 
+    #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let Self { shared, position } = self.get_mut();
-        let mut previous = None;
-        let poll = |state: &mut PromiseState, cell: &mut Option<T>| match &state.settled {
-            None => {
-                let waiter = Waiter::new(context, &state.owner_entry.owner.tree);
-                previous = state.waiters.wait(position, waiter, ());
-                Poll::Pending
+        let Self { cell, wait } = self.get_mut();
+        budgeted(context, || {
+            loop {
+                if let Some(value) = cell.read() {
+                    // The settlement takes every waiter.
+                    wait.place = None;
+                    return Poll::Ready(value.ok_or_else(|| PromiseError(Arc::new(Reason::Taken))));
+                }
+                ready!(wait.poll(&cell.get(), &|| cell.share_header(), context))?;
             }
-            Some(Err(error)) => Poll::Ready(Err(error.clone())),
-            Some(Ok(())) => {
-                let value = match shared.copy.get() {
-                    Some(copy) => cell.as_ref().map(copy),
-                    None => cell.take(),
-                };
-                Poll::Ready(value.ok_or(PromiseError(Reason::Taken)))
+        })
+    }
+}
+
+impl Wait {
+    /// Registers the waiter, unless the promise has failed or has its value by now.
+    fn poll(
+        &mut self,
+        cell: &OnceRef<'_, Shared>,
+        share: &dyn Fn() -> OnceHeader<Shared>,
+        context: &Context<'_>,
+    ) -> Poll<Result<(), PromiseError>> {
+        let shared = cell.header();
+        let waiter = match &shared.owner {
+            Some(owner) => Waiter::new(context, &owner.tree),
+            None => Waiter::outside(context),
+        };
+        if let Some(owner) = &shared.owner
+            && self.revoker.is_none()
+            && !(matches!(waiter, Waiter::Process(_)) && owner.is_current())
+        {
+            let cell = share();
+            self.revoker = Some(owner.clone().register(|_entry| Revoker { cell, _entry }));
+        }
+        check_owner(cell);
+
+        let mut state = shared.state.lock();
+        if let Some(error) = state.rest.as_ref().and_then(|rest| rest.error.clone()) {
+            self.place = None;
+            return Poll::Ready(Err(error));
+        }
+        if !cell.watch() {
+            return Poll::Ready(Ok(()));
+        }
+        let is_alone = state.first.is_none()
+            && state
+                .rest
+                .as_ref()
+                .is_none_or(|rest| rest.others.is_empty());
+        let new = if is_alone {
+            Place::First
+        } else {
+            Place::Other(None)
+        };
+        let previous = match self.place.get_or_insert(new) {
+            Place::First => state.first.replace(waiter),
+            Place::Other(position) => {
+                state
+                    .rest
+                    .get_or_insert_default()
+                    .others
+                    .wait(position, waiter, ())
             }
         };
-        budgeted(context, || shared.cell.with(poll))
+        drop((state, previous));
+        Poll::Pending
+    }
+}
+
+impl Place {
+    /// Takes the waiter off the list, if the settlement has not.
+    fn leave(self, shared: &Shared) {
+        let mut state = shared.state.lock();
+        let waiter = match self {
+            Self::First => state.first.take(),
+            Self::Other(mut position) => state
+                .rest
+                .as_mut()
+                .and_then(|rest| rest.others.leave(&mut position)),
+        };
+        drop((state, waiter));
     }
 }
 
 impl<T: Clone> Clone for Promise<T> {
     fn clone(&self) -> Self {
-        self.shared.copy.get_or_init(|| T::clone);
         Self {
-            shared: self.shared.clone(),
-            position: None,
+            cell: self.cell.clone(),
+            wait: Wait::default(),
         }
     }
 }
 
 impl<T> Drop for Promise<T> {
+    #[inline]
     fn drop(&mut self) {
-        if self.position.is_some() {
-            let state = self.shared.cell.shared();
-            let waiter = state.lock().waiters.leave(&mut self.position);
-            drop(waiter);
+        if let Some(place) = self.wait.place.take() {
+            place.leave(self.cell.get().header());
         }
     }
 }
@@ -224,11 +337,10 @@ opaque_debug!(Promise<T>);
 /// # })).unwrap();
 /// ```
 #[derive(Clone)]
-pub struct PromiseError(Reason);
+pub struct PromiseError(Arc<Reason>);
 
-#[derive(Clone)]
 enum Reason {
-    Failed(Arc<dyn Error + Send + Sync>),
+    Failed(BoxError),
     Dropped,
     Revoked(Label),
     Taken,
@@ -237,7 +349,7 @@ enum Reason {
 impl PromiseError {
     /// Whether the promise was never settled: its `Settle` was dropped, or its scope converged.
     pub fn is_unfulfilled(&self) -> bool {
-        matches!(self.0, Reason::Dropped | Reason::Revoked(_))
+        matches!(*self.0, Reason::Dropped | Reason::Revoked(_))
     }
 
     /// Returns the first `E` among the error given to [`Settle::fail`] and its chain of sources.
@@ -249,7 +361,7 @@ impl PromiseError {
 
 impl fmt::Display for PromiseError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0 {
+        match &*self.0 {
             Reason::Failed(_) => f.write_str("the promise failed"),
             Reason::Dropped => f.write_str("the promise is unfulfilled: its `Settle` was dropped"),
             Reason::Revoked(owner) => {
@@ -274,7 +386,7 @@ impl fmt::Debug for PromiseError {
 
 impl Error for PromiseError {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
-        match &self.0 {
+        match &*self.0 {
             Reason::Failed(error) => Some(&**error),
             _ => None,
         }

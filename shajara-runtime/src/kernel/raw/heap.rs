@@ -1,4 +1,4 @@
-//! The memory of tasks. A tree keeps a few small blocks that its tasks have freed, since the next
+//! The memory of tasks and promises. A tree keeps a few small blocks that its tasks have freed, since the next
 //! task is usually of the same size, and the allocator takes a tenth of a short process's time.
 
 use std::alloc::{self, Layout};

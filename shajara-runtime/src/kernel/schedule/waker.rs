@@ -138,8 +138,16 @@ impl Waiter {
     pub(crate) fn new(context: &Context<'_>, tree: &Arc<TreeHandle>) -> Self {
         match own_process_in(tree, context) {
             Some(process) => Self::Process(process),
-            None if is_own(context) => Self::for_other_tree(),
-            None => Self::Waker(context.waker().clone()),
+            None => Self::outside(context),
+        }
+    }
+
+    /// Makes the waiter for a handle of another tree, or of none.
+    #[inline(always)]
+    pub(crate) fn outside(context: &Context<'_>) -> Self {
+        match is_own(context) {
+            true => Self::for_other_tree(),
+            false => Self::Waker(context.waker().clone()),
         }
     }
 

@@ -10,7 +10,7 @@ use crate::base::sync::Arc;
 use crate::error::{ScopeError, call_out, report};
 use crate::kernel::raw::ScopeKey;
 use crate::kernel::schedule::TreeHandle;
-use crate::kernel::wait::{Latch, Owner};
+use crate::kernel::wait::Latch;
 
 pub(crate) enum DeferredAction {
     Wake(Waker),
@@ -71,7 +71,7 @@ impl Tree {
             .as_mut()
             .and_then(|custom| custom.scheduler.take());
         drop(state);
-        for handle in owner.into_iter().flat_map(Owner::end) {
+        for handle in owner.into_iter().flat_map(|owner| owner.end(&label)) {
             call_out(|| handle.revoke(&label));
         }
         self.drop_for(scope, guard);

@@ -141,6 +141,7 @@ impl State {
     }
 
     /// Returns the owner of a scope's channels and promises, which is made when first needed.
+    #[inline]
     pub(crate) fn owner_of(
         &mut self,
         scope: ScopeKey,
