@@ -10,7 +10,7 @@ use crate::base::label::{Label, Site, Text};
 use crate::base::snapshot::{ProcessSnapshot, Progress, ScopeSnapshot, Snapshot};
 use crate::base::sync::Arc;
 use crate::error::{Account, RawFailure};
-use crate::kernel::raw::{ProcessKey, Task};
+use crate::kernel::raw::ProcessKey;
 use crate::kernel::schedule::Waiter;
 use crate::kernel::time::{Stamp, TimerAction};
 use crate::sys::Instant;
