@@ -32,8 +32,8 @@ use super::label::{Line, Site, Text};
 #[derive(Clone)]
 pub struct Snapshot {
     pub(crate) scopes: Vec<ScopeSnapshot>,
-    /// How long ago the oldest timer that has yet to fire was set.
-    pub(crate) oldest_timer: Duration,
+    /// Whether a timer is set that will wake or stop a process outside any daemon.
+    pub(crate) has_timer_outside_daemons: bool,
     pub(crate) progress: Progress,
 }
 
@@ -64,6 +64,7 @@ pub struct ScopeSnapshot {
     pub(crate) closing: bool,
     /// The scope's thread did not respond in time, so the scope's contents are unknown.
     pub(crate) busy: bool,
+    pub(crate) failure: Option<String>,
 }
 
 /// A process in a [`Snapshot`].
@@ -79,20 +80,13 @@ pub struct ProcessSnapshot {
     pub(crate) waited: Option<Duration>,
     /// Each call that it waits in, innermost first, and where the callee is defined.
     pub(crate) calls: Vec<(&'static Line, &'static Site)>,
-    /// Whether it holds its run open, and waits for something other than the end of other work.
-    pub(crate) is_blocked: bool,
+    pub(crate) failure: Option<String>,
 }
 
 impl Snapshot {
     /// Every scope. The root is first, and a parent comes before its children.
     pub fn scopes(&self) -> &[ScopeSnapshot] {
         &self.scopes
-    }
-
-    /// Whether a process has been blocked for all of `period`, while only short timers came and went.
-    pub(crate) fn is_stuck_for(&self, period: Duration) -> bool {
-        let mut processes = self.scopes.iter().flat_map(|scope| &scope.processes);
-        self.oldest_timer < period && processes.any(|it| it.is_blocked && it.waited >= Some(period))
     }
 }
 
@@ -117,6 +111,11 @@ impl ScopeSnapshot {
         self.closing
     }
 
+    /// The first line of the scope's first failure, if the scope has failed and is waiting for cleanup.
+    pub fn failure(&self) -> Option<&str> {
+        self.failure.as_deref()
+    }
+
     pub(crate) fn new(name: String, parent: Option<usize>) -> Self {
         Self {
             name,
@@ -125,6 +124,7 @@ impl ScopeSnapshot {
             processes: Vec::new(),
             closing: false,
             busy: false,
+            failure: None,
         }
     }
 }
@@ -163,6 +163,11 @@ impl ProcessSnapshot {
         self.cleaning
     }
 
+    /// The first line of the `Err` that the process will return once its `defer!` has ended.
+    pub fn failure(&self) -> Option<&str> {
+        self.failure.as_deref()
+    }
+
     /// Whether the process has been cancelled.
     pub fn is_canceled(&self) -> bool {
         self.canceled
@@ -176,6 +181,20 @@ impl ProcessSnapshot {
 
 impl fmt::Display for ProcessSnapshot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.write_state(f)?;
+        write_failure(f, self.failure())
+    }
+}
+
+fn write_failure(f: &mut fmt::Formatter<'_>, failure: Option<&str>) -> fmt::Result {
+    match failure {
+        Some(message) => write!(f, ", after the error: {}", Text(message)),
+        None => Ok(()),
+    }
+}
+
+impl ProcessSnapshot {
+    fn write_state(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", Text(&self.name))?;
         let remarks = [
             self.is_daemon().then_some("daemon"),
@@ -231,7 +250,8 @@ impl fmt::Display for Snapshot {
                     (_, true) => " (closing)",
                     _ => "",
                 };
-                write!(f, "{} scope{remark}", Text(&scope.name))
+                write!(f, "{} scope{remark}", Text(&scope.name))?;
+                write_failure(f, scope.failure())
             }
         })
     }

@@ -15,6 +15,7 @@
 //! | Put another tree under the running process | [`TreeOptions::of_process`], and a [`SubtreeGuard`] or a [`ProcessLink`] |
 //! | List, cancel and wait for trees | [`TreeSet`] |
 //! | Tell a run that work is under way | [`Tracked`] |
+//! | Decide the order of a test's run | [`Script`] |
 //! | Wait, and wake | [`Waiter`], [`WaitList`], [`Latch`], [`Sleep`], [`budgeted`] |
 //! | Close a handle when its scope ends | [`Owner`] |
 //! | Be told what happens | [`Observer`], [`Journal`] |
@@ -37,7 +38,7 @@ mod wait;
 pub(crate) use self::counters::InCleanup;
 pub use self::counters::{Counters, counters};
 pub(crate) use self::driver::{
-    IdleTracker, Idleness, Outside, Polled, Share, SharedTree, Tracked, always_promotes,
+    IdleTracker, Idleness, Polled, Share, SharedTree, Tracked, Workload, always_promotes,
 };
 pub(crate) use self::raw::os;
 #[cfg(all(feature = "tokio", any(unix, windows), not(shajara_shuttle)))]
@@ -46,13 +47,17 @@ pub(crate) use self::raw::{
     AbortHandle, Join, LaunchedTree, LocalTree, Paired, Root, ThinRoot, ThreadJob,
 };
 pub use self::raw::{BorrowGuard, ChildScope, Cx, Job, JoinHandle, Keep, Spawn, Start, any_scope};
+pub(crate) use self::raw::{OnceHeader, OnceReader, OnceRef, OnceWriter, once};
 pub use self::routine::{
-    Awaited, BoxRoutine, CallSite, Callee, Chained, Concrete, Debugged, Definition, Fallible,
-    Frame, IntoRoutine, IsFuture, IsRoutine, Kind, LocalBoxRoutine, Naming, Opaque, Operand,
-    OwnError, Plain, Routine, Unnamed, Waiting, Work, frame, is_err, waiting,
+    Awaited, BoxRoutine, CallSite, Callee, Chained, Concrete, Convertible, Debugged, Definition,
+    Fallible, Frame, IntoRoutine, IsFuture, IsRoutine, Kind, LocalBoxRoutine, Naming, Opaque,
+    Operand, OwnError, Plain, Routine, Unnamed, Waiting, Work, frame, is_err, waiting,
 };
-pub use self::schedule::{Policy, Ready, Scheduler, mark};
+pub(crate) use self::schedule::{Decision, Departure, Script};
+pub use self::schedule::{Policy, Ready, Scheduler, choose, mark};
 pub(crate) use self::schedule::{TreeHandle, Waiter, budgeted, own_process_in};
+#[cfg(all(feature = "tokio", not(shajara_shuttle)))]
+pub(crate) use self::time::TimeSource;
 pub(crate) use self::time::{Clock, Stamp, after};
 pub use self::time::{Deadline, Sleep};
 #[cfg(feature = "tower")]
@@ -61,7 +66,7 @@ pub(crate) use self::tree::{
     Activity, Ancestry, ArmEnd, ArmKey, ArmMode, AwaitedCall, Bindings, Cause, ChildLaunch, End,
     Event, Interruption, Journal, LaunchOwner, Member, Membership, Observer, Outcome, Parent,
     PartialSnapshot, Phase, Placement, ProcessLink, Role, Severity, Subtree, SubtreeGuard,
-    Suspension, TreeOptions, TreeSet, Watch,
+    Suspension, TreeOptions, TreeSet, Watch, Witness,
 };
 pub use self::tree::{Guarded, Interruptible, Shield, Timeout, WithSource};
 pub(crate) use self::wait::{Latch, Owner, OwnerEntry, Revoke, Wait, WaitList, WaitPosition};

@@ -1,6 +1,7 @@
 //! Operations on the running process: the one that this thread is polling or dropping.
 //!
-//! Except for [`is_in_tree`], [`promote`], [`is_process`], [`is_stopping`] and [`isolated`], each panics outside a process.
+//! Except for [`is_in_tree`], [`promote`], [`witness`], [`is_process`], [`is_stopping`] and [`isolated`], each
+//! panics outside a process.
 
 use std::any::Any;
 use std::task::Poll;
@@ -12,12 +13,12 @@ use super::raw::{
 use super::schedule::{Signals, TreeHandle, Waiter};
 use super::time::Clock;
 use super::tree::{
-    Ancestry, Bindings, Flags, Journal, Severity, State, current, if_thin, with_running,
+    Ancestry, Bindings, Flags, Journal, State, Witness, current, if_thin, with_running,
 };
 use super::unwind;
 use super::wait::Latch;
 use crate::base::id::{ProcessId, ScopeId};
-use crate::base::label::Label;
+use crate::base::label::{Label, Site, Text};
 use crate::base::snapshot::Snapshot;
 use crate::base::sync::Arc;
 use crate::error::{Account, Notes, Panic, RawFailure, ScopeError, Trail, call_out};
@@ -87,7 +88,7 @@ pub(crate) fn clock() -> Clock {
 
 /// The tree as it is now, with its `parallel!` subtrees.
 pub(crate) fn snapshot() -> Snapshot {
-    current(|tree| tree.state.borrow().partial_snapshot()).complete()
+    current(|tree| tree.partial_snapshot()).complete()
 }
 
 /// Whether an observer exits the current `tracing` span after each poll, and enters it again.
@@ -98,6 +99,11 @@ pub(crate) fn keeps_spans() -> bool {
 /// The tree's journal, if it is recorded, and the process's id there.
 pub(crate) fn journal() -> Option<(Arc<dyn Journal>, ProcessId)> {
     with_running(|state, key| Some((state.journal.clone()?, state.process_id(key))))
+}
+
+/// Where a recording would show a failure of this thread's tree, if it is polling one that is recorded.
+pub(crate) fn witness() -> Option<Witness> {
+    with_tree(|tree| tree?.witness())
 }
 
 /// Records the tree from now on.
@@ -207,10 +213,10 @@ pub(crate) fn note(text: String) {
 }
 
 /// Cancels the rest of the process's scope as a failure would, for an `Err` that the process keeps as
-/// its value. `account` describes it, if the tree is recorded.
+/// its value. `account` describes it, if a recording or a snapshot may need that.
 #[cold]
 pub(crate) fn fail_with_value(account: impl FnOnce() -> Account) {
-    current(|tree| tree.observe_own_failure(Severity::Returned, account));
+    current(|tree| tree.note_returned(account));
     // The scope counts as failed even if it had been cancelled, so a cancelled caller cannot handle the `Err`.
     with_running(|state, key| state.begin_failing(key));
 }
@@ -255,7 +261,18 @@ pub(crate) fn bind(key: usize, mut value: Option<Arc<dyn Any + Send + Sync>>) {
         .unwrap_or_else(|| with_running(|state, process| state.rebind(process, key, value)));
 }
 
-/// Makes what keeps the run busy for a thread that works for the process.
+/// Returns a guard that stops the virtual clock while a pool thread works for the process.
 pub(crate) fn tracked() -> Tracked {
-    current(|tree| Tracked::new(tree.idle.as_ref()))
+    let tracker = current(|tree| tree.tracker_of(&tree.state.borrow(), tree.running.get()));
+    Tracked::new(tracker.as_ref())
+}
+
+/// Reports that the `defer!` at `site` is being dropped unrun, if that is because of a crash (rule 46).
+#[cold]
+pub(crate) fn skip_cleanup(site: &'static Site) {
+    if is_process() && clock().has_crashed() {
+        let what = Text(site.what);
+        let text = format!("`{what}` at {site} was skipped, because its paused runtime ended");
+        fail(RawFailure::error(text).in_cleanup());
+    }
 }

@@ -14,7 +14,8 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use crate::base::label::Site;
-use crate::error::{Panic, Trail, catch};
+use crate::base::sync::Arc;
+use crate::error::{Account, Panic, Trail, catch};
 use crate::kernel::unwind::{Drops, Stopped};
 use crate::kernel::{Cx, InCleanup, Kind, is_err, running, trail, unwind};
 
@@ -168,13 +169,19 @@ fn drive<O>(
 
 /// Runs the rest of a block, which a `defer!` guards.
 #[inline]
-pub fn body<'a, F, O, K>(_: Cx<'_>, _: Returns<O, K>, block: Pin<&'a mut Option<F>>) -> Body<'a, F>
+pub fn body<'a, F, O, K>(
+    _: Cx<'_>,
+    _: Returns<O, K>,
+    site: &'static Site,
+    block: Pin<&'a mut Option<F>>,
+) -> Body<'a, F>
 where
     F: Future<Output = O>,
 {
     let (innermost, reached) = (false, unwind::drops());
     Body {
         block,
+        site,
         innermost,
         reached,
     }
@@ -183,6 +190,7 @@ where
 /// The future of [`body`].
 pub struct Body<'a, F> {
     block: Pin<&'a mut Option<F>>,
+    site: &'static Site,
     /// Whether the process is suspended in this block, and in no guarded block within it.
     innermost: bool,
     reached: Drops,
@@ -194,6 +202,16 @@ impl<F: Future> Future for Body<'_, F> {
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.get_mut();
         poll_guarded(&mut this.block, &mut this.innermost, this.reached, context)
+    }
+}
+
+/// A block that has not ended is being dropped by force, and its cleanup will not run.
+impl<F> Drop for Body<'_, F> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.block.is_some() {
+            running::skip_cleanup(self.site);
+        }
     }
 }
 
@@ -266,6 +284,8 @@ struct Leaving<O> {
     exit: Ended<O>,
     /// Where the block failed, if it did.
     trail: Option<Trail>,
+    /// The `Err` that the block returned, as text, once a recording or a snapshot may need that.
+    account: Option<Arc<Account>>,
     /// Counts the cleanup as under way, once it has suspended.
     counted: Option<InCleanup>,
     /// Whether the process must stop at its first wait. The signal is saved here so that
@@ -280,15 +300,23 @@ struct Leaving<O> {
 impl<O> Leaving<O> {
     #[inline]
     fn begin<K: Kind<O>>(site: &'static Site, exit: Ended<O>) -> Self {
-        let returns_err = matches!(&exit.end, BlockEnd::Returned(output) if K::is_err(output));
-        if returns_err {
-            unwind::note_failing();
-        }
+        let (trail, account) = match &exit.end {
+            BlockEnd::Returned(output) if K::is_err(output) => {
+                let mut trail = trail::take();
+                let account = unwind::note_failing(site, &mut || {
+                    let trail = trail.get_or_insert_default().clone();
+                    Account::of_value(|| K::messages(output), Some(trail))
+                });
+                (trail, account)
+            }
+            BlockEnd::Panicked => (trail::take(), None),
+            _ => (None, None),
+        };
         unwind::begin_cleanup(site);
-        let has_failed = returns_err || matches!(exit.end, BlockEnd::Panicked);
         Self {
             exit,
-            trail: has_failed.then(trail::take).flatten(),
+            trail,
+            account,
             counted: None,
             unstarted: unwind::replace_unstarted(false),
             has_begun: false,
@@ -313,10 +341,24 @@ impl<O> Leaving<O> {
             false => drive(cleanup, context, false),
         });
         let Poll::Ready(end) = driven else {
-            self.counted.get_or_insert_with(InCleanup::new);
+            if self.counted.is_none() {
+                self.suspend_first::<K>();
+            }
             return Poll::Pending;
         };
+        self.account = None;
         self.go_on::<K>(end)
+    }
+
+    /// Makes a cleanup that takes time visible to the counters and to snapshots.
+    fn suspend_first<K: Kind<O>>(&mut self) {
+        self.counted = Some(InCleanup::new());
+        if let BlockEnd::Returned(output) = &self.exit.end
+            && K::is_err(output)
+        {
+            let describe = || Arc::new(Account::of_value(|| K::messages(output), None));
+            unwind::show_failing(self.account.get_or_insert_with(describe));
+        }
     }
 
     /// Combines the block's exit with its cleanup's, so that no failure is lost (rule 17).

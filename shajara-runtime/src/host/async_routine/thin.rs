@@ -7,6 +7,7 @@ use std::task::Waker;
 
 use crate::base::label::{Label, Name, Site};
 use crate::base::sync::Arc;
+use crate::host::ambient::Ambient;
 use crate::host::current::{self, Entered};
 use crate::host::launched::Launched;
 use crate::host::{recording, request};
@@ -31,6 +32,7 @@ pub(super) fn may_start() -> bool {
         && is_outside_of_launches()
         && !request::is_present()
         && !recording::is_on()
+        && !Ambient::has_virtual_clock()
         && default_observers(false).is_empty()
         && !always_promotes()
 }

@@ -38,6 +38,10 @@ pub(super) mod ambient {
             Self
         }
 
+        pub(in crate::host) fn has_virtual_clock() -> bool {
+            false
+        }
+
         pub(in crate::host) fn follow_reader(&mut self) -> bool {
             false
         }
@@ -49,6 +53,8 @@ pub(super) mod ambient {
         pub(in crate::host) fn clock() -> Option<Clock> {
             None
         }
+
+        pub(in crate::host) fn follow_runtime_clock(_: &mut TreeOptions) {}
 
         pub(in crate::host) fn options_of_run() -> Option<TreeOptions> {
             None
@@ -118,20 +124,6 @@ pub(super) mod home {
     pub(in crate::host) fn wake_driver() {}
 
     pub(in crate::host) fn finish_or_find_driver() {}
-}
-
-/// The virtual clock cannot see what the event loop waits for.
-pub(super) mod patience {
-    use std::task::Waker;
-    use std::time::Duration;
-
-    pub(in crate::host) enum Patience {}
-
-    impl Patience {
-        pub(in crate::host) fn holds(&mut self, _: Duration, _: &Waker) -> bool {
-            match *self {}
-        }
-    }
 }
 
 /// No poll is ever left without an executor.

@@ -161,7 +161,7 @@ impl Subtree for SharedTree {
     fn partial_snapshot(&self, deadline: Instant) -> PartialSnapshot {
         // The caller may be inside this tree.
         running::promote();
-        let describe = |tree: &Tree| tree.state.borrow().partial_snapshot();
+        let describe = Tree::partial_snapshot;
         let directly = || {
             if_current(&self.handle, describe).or_else(|| {
                 Some(match &*self.stage.try_lock()? {

@@ -129,8 +129,15 @@ impl ThinTree {
         if mem::take(&mut self.skips_poll) {
             return Polled::Waiting;
         }
-        let idle = (self.options.get_mut().as_ref()).and_then(|it| it.idle.as_ref());
-        idle.inspect(|idle| idle.note_work());
+        if let Some(options) = self.options.get_mut() {
+            if options.clock.has_crashed() {
+                self.promote(share());
+                return Polled::Promoted;
+            }
+            if let Some(idle) = &options.idle {
+                idle.note_steps(true, true);
+            }
+        }
         self.scopes.get_mut().wake();
         let polled = self.run(executor, share);
         if polled == Polled::Waiting && !(self.scopes().may_wait && self.set_alarm(executor)) {
@@ -154,7 +161,7 @@ impl ThinTree {
 
     pub(super) fn partial_snapshot(&self) -> PartialSnapshot {
         match self.driver.get() {
-            Some(driver) => driver.tree.state.borrow().partial_snapshot(),
+            Some(driver) => driver.tree.partial_snapshot(),
             None => self.scopes.borrow().partial_snapshot(),
         }
     }

@@ -138,10 +138,16 @@ impl Waiter {
     pub(crate) fn new(context: &Context<'_>, tree: &Arc<TreeHandle>) -> Self {
         match own_process_in(tree, context) {
             Some(process) => Self::Process(process),
-            None if is_own(context) && if_thin(|it| it.may_wait) != Some(true) => {
-                Self::for_other_tree()
-            }
-            None => Self::Waker(context.waker().clone()),
+            None => Self::outside(context),
+        }
+    }
+
+    /// Makes the waiter for a handle of another tree, or of none.
+    #[inline(always)]
+    pub(crate) fn outside(context: &Context<'_>) -> Self {
+        match is_own(context) && if_thin(|it| it.may_wait) != Some(true) {
+            true => Self::for_other_tree(),
+            false => Self::Waker(context.waker().clone()),
         }
     }
 
@@ -223,14 +229,10 @@ impl State {
         self.wakers.pop().unwrap_or_else(|| WakerState::new(handle))
     }
 
-    /// Takes the waker state of a process that had `HAS_WAKER` among these `flags`, for its poll.
+    /// Takes the waker state of a process that had `HAS_WAKER`, for its poll.
     #[inline]
-    pub(super) fn take_waker(&mut self, key: ProcessKey, flags: Flags) -> Option<Arc<WakerState>> {
-        let waker = self.side_entry(key).waker.take()?;
-        if let Some(outside) = &self.outside {
-            outside.end_wait(&waker, flags.contains(Flags::WOKEN));
-        }
-        Some(waker)
+    pub(super) fn take_waker(&mut self, key: ProcessKey) -> Option<Arc<WakerState>> {
+        self.side_entry(key).waker.take()
     }
 
     /// Stores the waker state with the process that was just polled, if a future holds it.
@@ -244,12 +246,6 @@ impl State {
         waker.assign(key);
         if let Some(process) = self.processes.get_mut(key) {
             process.flags |= Flags::HAS_WAKER;
-            if let Some(outside) = &self.outside
-                // A launch tells of its own waits.
-                && !self.has_launches(key)
-            {
-                outside.begin_wait(&waker, self.site_of(key));
-            }
             let (now, entry) = (self.stamp(), self.side_entry(key));
             (entry.waker, entry.since) = (Some(waker), now);
         }

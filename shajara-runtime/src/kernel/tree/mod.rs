@@ -13,6 +13,7 @@ mod arms;
 mod cancel;
 mod context;
 mod converge;
+mod crash;
 mod deferred;
 mod fail;
 mod flags;
@@ -40,7 +41,7 @@ use std::task::Waker;
 use slotmap::Key;
 
 use super::counters::Tally;
-use super::driver::{IdleTracker, Outside};
+use super::driver::IdleTracker;
 use super::raw::{ProcessKey, ScopeKey, Task, with_promoted_tree, with_thin};
 use super::schedule::{Policy, Queue, TreeHandle, WakerState, signals};
 use super::time::{Clock, Stamp, Timers};
@@ -59,7 +60,7 @@ pub(in crate::kernel) use self::flags::Flags;
 pub(crate) use self::interrupt::Interruption;
 pub(crate) use self::launches::{ChildLaunch, Parent, ProcessLink};
 pub(crate) use self::observer::{
-    Activity, End, Event, Journal, LaunchOwner, Observer, Placement, Role, Severity,
+    Activity, End, Event, Journal, LaunchOwner, Observer, Placement, Role, Severity, Witness,
 };
 pub(crate) use self::open::{AwaitedCall, Handling};
 pub use self::open::{Guarded, Interruptible, Shield, Timeout, WithSource};
@@ -115,8 +116,8 @@ pub(in crate::kernel) struct State {
     /// The time, as it was first needed in the current tick.
     pub(crate) now: Stamp,
     pub(crate) tally: Tally,
-    /// Present if the virtual clock waits for the world outside.
-    pub(crate) outside: Option<Arc<Outside>>,
+    /// On a virtual clock, whether a process outside any daemon has taken a step in this tick.
+    pub(crate) has_progressed: bool,
     pub(crate) timers: Timers,
     /// Waker states that no future holds, kept for reuse.
     pub(crate) wakers: Vec<Arc<WakerState>>,
@@ -168,8 +169,8 @@ impl Tree {
             calls: SideTable::default(),
             now: Stamp::default(),
             tally: Tally::default(),
-            outside: options.idle.as_ref().and_then(|idle| idle.outside.clone()),
-            queue: Queue::new(options.seed),
+            has_progressed: false,
+            queue: Queue::new(options.seed, options.is_scripted),
             deferred: Vec::new(),
             timers: Timers::default(),
             clock: options.clock.clone(),

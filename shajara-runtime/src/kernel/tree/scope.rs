@@ -95,6 +95,8 @@ pub(crate) struct Inherited {
     pub(crate) exposed: bool,
     /// Whether no shield or cleanup stands between the scope and the root.
     pub(crate) unshielded: bool,
+    /// Whether the scope is, or is under, the group of a daemon other than a flow's source.
+    pub(crate) in_daemon: bool,
     /// How many cleanups stand between the scope and the root.
     pub(crate) cleanups: u16,
     /// The earliest of the tree's timeouts that will cancel the scope.
@@ -108,6 +110,10 @@ pub(crate) struct Inherited {
 pub(crate) struct ColdScope {
     /// In the order that they began. `None` is the place of an `Err` whose cleanup is still running.
     pub(crate) failures: Vec<Option<NodeItem>>,
+    /// Whether a failure has reached it. That of an arm is listed in its primitive's scope.
+    pub(crate) has_failed: bool,
+    /// The text of the `Err` that its async routine has returned, for snapshots.
+    pub(crate) returned: Option<String>,
     pub(crate) notes: Notes,
     /// Whether its entry is an async routine in the tail of its caller's closure work.
     pub(crate) is_tail: bool,
@@ -229,6 +235,12 @@ impl State {
             ScopeKind::Group { within } => self.beyond_bundles(within),
             _ => scope,
         }
+    }
+
+    pub(crate) fn is_in_daemon(&self, process: ProcessKey) -> bool {
+        self.scopes[self.processes[process].scope]
+            .inherited
+            .in_daemon
     }
 
     /// The current scope of a process.

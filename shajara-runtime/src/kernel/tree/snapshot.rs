@@ -1,15 +1,16 @@
 //! Taking a [`Snapshot`]: each tree describes its own part, and the parts are joined.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
-use super::State;
 use super::flags::Flags;
+use super::observer::Severity;
 use super::subtree::Subtree;
+use super::{State, Tree};
 use crate::base::label::{Label, Site, Text};
 use crate::base::snapshot::{ProcessSnapshot, Progress, ScopeSnapshot, Snapshot};
 use crate::base::sync::Arc;
-use crate::kernel::raw::{ProcessKey, Task};
+use crate::error::{Account, RawFailure};
+use crate::kernel::raw::ProcessKey;
 use crate::kernel::schedule::Waiter;
 use crate::kernel::time::{Stamp, TimerAction};
 use crate::sys::Instant;
@@ -23,7 +24,7 @@ pub(crate) struct PartialSnapshot {
     pub(super) scopes: Vec<ScopeSnapshot>,
     /// Each with the index of its parent scope, and whether that belongs to a daemon.
     subtrees: Vec<((usize, bool), Arc<dyn Subtree>)>,
-    pub(super) oldest_timer: Duration,
+    pub(super) has_timer_outside_daemons: bool,
     pub(in crate::kernel) progress: Progress,
 }
 
@@ -55,7 +56,7 @@ impl PartialSnapshot {
             running: false,
             waited: None,
             calls: Vec::new(),
-            is_blocked: false,
+            failure: None,
         });
         partial
     }
@@ -72,20 +73,17 @@ impl PartialSnapshot {
         let (mut scopes, mut subtrees) = (self.scopes, self.subtrees);
         let deadline = Instant::now() + PATIENCE;
         subtrees.reverse();
-        let (mut oldest_timer, mut progress) = (self.oldest_timer, self.progress);
+        let (mut has_timer_outside_daemons, mut progress) =
+            (self.has_timer_outside_daemons, self.progress);
         while let Some(((parent, in_daemon), tree)) = subtrees.pop() {
             let (graft, offset) = (tree.partial_snapshot(deadline), scopes.len());
-            oldest_timer = oldest_timer.max(graft.oldest_timer);
+            has_timer_outside_daemons |= graft.has_timer_outside_daemons && !in_daemon;
             progress.add(graft.progress);
             if !graft.scopes.is_empty() {
                 scopes[parent].children.push(offset);
             }
             scopes.extend(graft.scopes.into_iter().map(|mut scope| {
                 scope.parent = Some(scope.parent.map_or(parent, |parent| parent + offset));
-                scope
-                    .processes
-                    .iter_mut()
-                    .for_each(|it| it.is_blocked &= !in_daemon);
                 scope.children.iter_mut().for_each(|child| *child += offset);
                 scope
             }));
@@ -94,53 +92,97 @@ impl PartialSnapshot {
         }
         Snapshot {
             scopes,
-            oldest_timer,
+            has_timer_outside_daemons,
             progress,
         }
     }
 }
 
-impl State {
+impl Tree {
+    /// Describes the tree. That runs user code, to display the failures that have stopped its scopes.
     pub(crate) fn partial_snapshot(&self) -> PartialSnapshot {
+        let mut causes = Vec::new();
+        let mut partial = self.state.borrow().partial_snapshot(&mut causes);
+        for (place, cause) in causes {
+            partial.scopes[place].failure = Some(cause.account().headline());
+        }
+        partial
+    }
+
+    /// Notes that the running process has an `Err` as its value. Calls `account`, which runs user code,
+    /// only if the tree is recorded, or the scope has more to wait for.
+    pub(crate) fn note_returned(&self, account: impl FnOnce() -> Account) {
+        let state = self.state.borrow();
+        let key = state.scope_of(self.running.get());
+        let scope = &state.scopes[key];
+        let stays_open = state.list(scope.members).nth(1).is_some() || !scope.daemons.is_empty();
+        drop(state);
+        if !stays_open {
+            return self.observe_own_failure(Severity::Returned, account);
+        }
+        let account = account();
+        self.state.borrow_mut().scopes[key].cold().returned = Some(account.headline());
+        self.observe_own_failure(Severity::Returned, || account);
+    }
+}
+
+impl State {
+    /// Has snapshots show the `Err` that waits for a process's cleanup. One that `is_nested` in another
+    /// cleanup does not hide the `Err` that began that.
+    pub(crate) fn show_failing(
+        &mut self,
+        key: ProcessKey,
+        account: &Arc<Account>,
+        is_nested: bool,
+    ) {
+        let leaving = &mut self.side_entry(key).cold().leaving;
+        if !is_nested || leaving.strong_count() == 0 {
+            *leaving = Arc::downgrade(account);
+        }
+    }
+
+    /// Adds to `causes` the first failure of each scope that has one, with the scope's index.
+    fn partial_snapshot(&self, causes: &mut Vec<(usize, RawFailure)>) -> PartialSnapshot {
         let (mut partial, now) = (PartialSnapshot::default(), Stamp::new(self.clock.now()));
-        let ages = self.timers.actions().filter_map(|action| match *action {
-            TimerAction::Wake(Waiter::Process(key)) => self.waited(key, now),
-            TimerAction::Timeout(scope) | TimerAction::Grace(scope) => {
-                now.since(self.scopes.get(scope)?.opened)
+        partial.has_timer_outside_daemons = self.timers.actions().any(|action| match *action {
+            TimerAction::Wake(Waiter::Process(key)) => {
+                self.processes.contains_key(key) && !self.is_in_daemon(key)
             }
-            TimerAction::Wake(Waiter::Waker(_)) => None,
+            TimerAction::Timeout(scope) | TimerAction::Grace(scope) => {
+                (self.scopes.get(scope)).is_some_and(|scope| !scope.inherited.in_daemon)
+            }
+            TimerAction::Wake(Waiter::Waker(_)) => false,
         });
-        partial.oldest_timer = ages.max().unwrap_or_default();
         partial.progress.steps = self.steps;
         partial.progress.has_real_timer = !self.clock.is_virtual() && self.timers.next().is_some();
-        let mut joiners = HashSet::new();
         let mut rows = Vec::new();
         // Scopes still to visit, each with the index of its parent or, for a daemon group, of its
         // visible scope.
         let is_open = self.scopes.contains_key(self.root);
-        let mut rest = Vec::from_iter(is_open.then_some((self.root, None::<usize>, false)));
-        while let Some((key, above, in_daemon)) = rest.pop() {
+        let mut rest = Vec::from_iter(is_open.then_some((self.root, None::<usize>)));
+        while let Some((key, above)) = rest.pop() {
             let scope = &self.scopes[key];
             let is_group = self.visible_scope(key) != key;
-            let in_daemon = in_daemon || is_group;
+            let in_daemon = scope.inherited.in_daemon;
             let place = above.filter(|_| is_group).unwrap_or(partial.scopes.len());
             if !is_group {
                 let name = scope.label.name().into_owned();
                 partial.scopes.push(ScopeSnapshot::new(name, above));
                 partial.scopes[place].closing = scope.closing;
+                if let Some(cold) = &scope.cold {
+                    match cold.failures.first() {
+                        Some(Some(first)) => causes.push((place, first.failure.share_cause())),
+                        _ => partial.scopes[place].failure.clone_from(&cold.returned),
+                    }
+                }
                 if let Some(parent) = above {
                     partial.scopes[parent].children.push(place);
                 }
             }
             let older = rest.len();
             for member in self.list(scope.members).chain(self.list(scope.daemons)) {
-                rows.push((place, member, in_daemon));
-                let task = self.processes[member].task.as_ref().filter(|_| !in_daemon);
-                joiners.extend(task.and_then(Task::joiner));
-                rest.extend(
-                    self.child(member)
-                        .map(|child| (child, Some(place), in_daemon)),
-                );
+                rows.push((place, member));
+                rest.extend(self.child(member).map(|child| (child, Some(place))));
                 if let Some(cold) = self.cold_of(member) {
                     let subtrees = cold.subtrees.iter().flat_map(|it| it.trees());
                     let trees = subtrees.chain(cold.parent.iter().flat_map(|it| it.trees()));
@@ -151,11 +193,10 @@ impl State {
             }
             rest[older..].reverse();
         }
-        for (place, key, in_daemon) in rows {
-            let may_be_blocked = !in_daemon && !joiners.contains(&key);
+        for (place, key) in rows {
             partial.scopes[place]
                 .processes
-                .extend(self.snapshot_process(key, now, may_be_blocked));
+                .extend(self.snapshot_process(key, now));
         }
         partial
     }
@@ -177,12 +218,7 @@ impl State {
         })
     }
 
-    fn snapshot_process(
-        &self,
-        key: ProcessKey,
-        now: Stamp,
-        may_be_blocked: bool,
-    ) -> Option<ProcessSnapshot> {
+    fn snapshot_process(&self, key: ProcessKey, now: Stamp) -> Option<ProcessSnapshot> {
         let (label, process) = (self.label_of(key)?, &self.processes[key]);
         let (running, cold) = (process.task.is_none(), self.cold_of(key));
         let (wait, site) = match (self.child(key), self.mark_of(key)) {
@@ -205,10 +241,6 @@ impl State {
             }
             (None, None) => (Some("its future".to_owned()), label.site),
         };
-        let has_work_below = self.child(key).is_some()
-            || self.waits_for_arms(key)
-            || self.has_launches(key)
-            || cold.is_some_and(|it| it.subtrees.is_some());
         let calls = self
             .calls
             .get(key)
@@ -217,7 +249,9 @@ impl State {
             name: label.name().into_owned(),
             waited: wait.as_ref().and_then(|_| self.waited(key, now)),
             calls: calls.cloned().unwrap_or_default(),
-            is_blocked: may_be_blocked && !has_work_below,
+            failure: cold
+                .and_then(|it| it.leaving.upgrade())
+                .map(|it| it.headline()),
             wait,
             site,
             cleaning: process.flags.contains(Flags::CLEANING),
@@ -234,13 +268,8 @@ impl State {
         next.is_some_and(|next| self.processes[next].flags.contains(Flags::FRAMELESS))
     }
 
-    /// Where the process last waited or, if that is not known, where its scope was opened.
-    pub(crate) fn site_of(&self, key: ProcessKey) -> &'static Site {
-        (self.mark_of(key)).unwrap_or(self.scopes[self.processes[key].scope].label.site)
-    }
-
     /// Where the process last waited.
-    pub(super) fn mark_of(&self, key: ProcessKey) -> Option<&'static Site> {
+    pub(in crate::kernel) fn mark_of(&self, key: ProcessKey) -> Option<&'static Site> {
         self.side_table.get(key)?.mark
     }
 

@@ -10,9 +10,7 @@ impl ThinScopes {
     /// Call this only between polls.
     pub(crate) fn partial_snapshot(&self) -> PartialSnapshot {
         let (mut partial, now) = (PartialSnapshot::default(), Stamp::new(self.clock.now()));
-        let timeouts = self.scopes.iter().filter(|it| it.timeout().is_some());
-        let ages = timeouts.filter_map(|scope| now.since(scope.since));
-        partial.oldest_timer = ages.max().unwrap_or_default();
+        partial.has_timer_outside_daemons = self.next_deadline().is_some();
         partial.progress.steps = self.polls;
         partial.progress.has_real_timer = self.next_deadline().is_some();
         let mut rest = vec![(ROOT, None::<usize>)];
@@ -46,7 +44,7 @@ impl ThinScopes {
             name: label.name().into_owned(),
             waited: wait.as_ref().and_then(|_| now.since(scope.since)),
             calls: scope.calls.clone(),
-            is_blocked: scope.children == 0,
+            failure: None,
             wait,
             site,
             cleaning: false,
