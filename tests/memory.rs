@@ -202,3 +202,28 @@ fn a_live_tree_gives_back_the_memory_of_a_burst() {
         assert!(counts.bytes_current < 256 << 10, "{what}: {counts:?}");
     }
 }
+
+#[routine]
+async fn handler(reply: tokio::sync::oneshot::Receiver<u32>) -> u32 {
+    timeout!(30s, reply).unwrap_or(0)
+}
+
+#[test]
+fn a_handler_that_only_waits_under_a_timeout_has_no_tree() {
+    let (mut senders, mut requests) = (Vec::with_capacity(1000), Vec::with_capacity(1000));
+    let counts = measure(|| {
+        for _ in 0..1000 {
+            let (sender, reply) = tokio::sync::oneshot::channel();
+            let mut request = Box::pin(handler(reply));
+            assert!(block_on(poll_once(&mut request)).is_none());
+            senders.push(sender);
+            requests.push(request);
+        }
+    });
+    let (bytes, is_promoted) = (
+        counts.bytes_current / 1000,
+        cfg!(debug_assertions) && std::env::var_os("SHAJARA_PROMOTE").is_some(),
+    );
+    println!("{bytes} bytes");
+    assert_eq!(bytes > 2000, is_promoted, "{bytes} bytes");
+}

@@ -13,4 +13,5 @@ mod random;
 mod signals;
 mod started;
 mod tests;
+mod thin;
 mod tokio_inside;

@@ -32,14 +32,19 @@ fn index_of(key: impl Key) -> u32 {
 }
 
 #[inline(always)]
+fn with_index<K: Key>(key: K, index: u32) -> K {
+    KeyData::from_ffi(key.data().as_ffi() >> 32 << 32 | u64::from(index)).into()
+}
+
+#[inline(always)]
 fn raised<K: Key>(key: K, start: u32) -> K {
-    KeyData::from_ffi(key.data().as_ffi().wrapping_add(start.into())).into()
+    with_index(key, index_of(key) + start)
 }
 
 /// The index of an older key wraps round, to one that no `SlotMap` here has.
 #[inline(always)]
 fn lowered<K: Key>(key: K, start: u32) -> K {
-    KeyData::from_ffi(key.data().as_ffi().wrapping_sub(start.into())).into()
+    with_index(key, index_of(key).wrapping_sub(start))
 }
 
 impl<K: Key, V> Arena<K, V> {
@@ -76,18 +81,22 @@ impl<K: Key, V> Arena<K, V> {
 
     #[inline(always)]
     pub(crate) fn get(&self, key: K) -> Option<&V> {
-        match (self.current.as_ref()).and_then(|map| map.get(lowered(key, self.start))) {
-            None if !self.survivors.is_empty() => survivor(&self.survivors, key),
-            value => value,
+        if let Some(map) = &self.current
+            && let Some(value) = map.get(lowered(key, self.start))
+        {
+            return Some(value);
         }
+        survivor(&self.survivors, key)
     }
 
     #[inline(always)]
     pub(crate) fn get_mut(&mut self, key: K) -> Option<&mut V> {
-        match (self.current.as_mut()).and_then(|map| map.get_mut(lowered(key, self.start))) {
-            None if !self.survivors.is_empty() => survivor_mut(&mut self.survivors, key),
-            value => value,
+        if let Some(map) = &mut self.current
+            && let Some(value) = map.get_mut(lowered(key, self.start))
+        {
+            return Some(value);
         }
+        survivor_mut(&mut self.survivors, key)
     }
 
     pub(crate) fn values(&self) -> impl Iterator<Item = &V> {
@@ -148,12 +157,14 @@ fn new_map<K: Key, V>() -> SlotMap<K, V> {
 }
 
 #[cold]
+#[inline(never)]
 fn survivor<K: Key, V>(survivors: &BTreeMap<u32, (K, V)>, key: K) -> Option<&V> {
     let (own, value) = survivors.get(&index_of(key))?;
     (*own == key).then_some(value)
 }
 
 #[cold]
+#[inline(never)]
 fn survivor_mut<K: Key, V>(survivors: &mut BTreeMap<u32, (K, V)>, key: K) -> Option<&mut V> {
     let (own, value) = survivors.get_mut(&index_of(key))?;
     (*own == key).then_some(value)

@@ -11,7 +11,9 @@ use crate::error::RawFailure;
 /// Starts an arm at the back of the queue. `key` comes back in its [`ArmEnd`].
 pub(crate) fn start<W, T>(job: Job<W, T>, mode: ArmMode, key: ArmKey) -> Join<T> {
     let (entry, join) = job.into_arm(mode, key, ThinScopes::start);
-    entry.into_iter().for_each(schedule);
+    if let Some(entry) = entry {
+        schedule(entry);
+    }
     join
 }
 

@@ -17,8 +17,8 @@ use crate::error::ScopeError;
 use crate::kernel::routine::Plain;
 use crate::kernel::schedule::{Signals, signals};
 use crate::kernel::tree::{
-    ArmKey, ArmMode, AwaitedCall, Guarded, Handling, Opening, Outcome, ScopeKind, ThinKind,
-    ThinScopes, Tree, WithSource, current, if_thin, with_running,
+    ArmKey, ArmMode, AwaitedCall, Flags, Guarded, Handling, Opening, Outcome, ScopeKind, ThinKind,
+    ThinScopes, WithSource, current, if_thin, with_running,
 };
 
 /// Runs work in a child scope, and gives its `T`. `W` stands for all that the scope can start, and
@@ -35,16 +35,9 @@ pub struct ChildScope<W, T, O = ()> {
 /// The part of a [`ChildScope`] that is the same for all work.
 struct Child<T> {
     keeps: bool,
-    /// The child scope, until it is known to have converged.
-    scope: Option<Opened>,
+    /// Whether the scope has been opened, and is not yet known to have converged.
+    is_open: bool,
     join: Join<T>,
-}
-
-#[derive(Clone, Copy)]
-enum Opened {
-    InTree(ScopeKey),
-    /// It may have been promoted since.
-    Thin,
 }
 
 impl<W, T, O> ChildScope<W, T, O> {
@@ -67,9 +60,13 @@ impl<W, T, O> ChildScope<W, T, O> {
     /// they are.
     #[cfg_attr(not(debug_assertions), inline(always))]
     unsafe fn new(task: Task, join: Join<T>, opening: O) -> Self {
-        let (keeps, scope) = (false, None);
+        let (keeps, is_open) = (false, false);
         Self {
-            child: Child { keeps, scope, join },
+            child: Child {
+                keeps,
+                is_open,
+                join,
+            },
             unopened: Some((task, opening)),
             _guard: BorrowGuard::NEW,
         }
@@ -135,11 +132,13 @@ impl<T> Child<T> {
         if let Some((task, opening)) = unopened.take() {
             // SAFETY: the task is new, and the join is next used once the scope has gone.
             unsafe { self.join.leave_with_caller() };
-            self.scope = open(task, opening, self.keeps);
+            self.is_open = open(task, opening, self.keeps);
             return Poll::Pending;
         }
         // A process with a child scope is not polled, so the scope has converged.
-        self.scope.take().into_iter().for_each(abort_if_open);
+        if mem::take(&mut self.is_open) {
+            abort_if_waiting();
+        }
         let has_error = signals::is_raised(Signals::CHILD_ERROR);
         Poll::Ready(if has_error { take_error() } else { Ok(()) })
     }
@@ -150,37 +149,32 @@ impl<T> Child<T> {
 impl<T> Drop for Child<T> {
     #[inline(always)]
     fn drop(&mut self) {
-        self.scope.into_iter().for_each(abort_if_open);
+        if self.is_open {
+            abort_if_waiting();
+        }
     }
 }
 
+/// Ends the program unless the running process has no child scope open. A process that has unwound calls
+/// this too, which holds even if the unwinding leaked the scope's future.
 #[inline]
-fn abort_if_open(opened: Opened) {
-    let has_converged = |tree: &Tree| {
-        tree.state.try_borrow().is_ok_and(|state| match opened {
-            Opened::InTree(scope) => !state.scopes.contains_key(scope),
-            Opened::Thin => state.child(tree.running.get()).is_none(),
-        })
-    };
-    let is_thin_and_over = || if_thin(|thin| !thin.has_child()) == Some(true);
-    if !with_tree(|tree| tree.map_or_else(is_thin_and_over, has_converged)) {
-        std::process::abort();
-    }
-}
-
-/// Ends the program if the running process, which has just unwound, has a child scope open. Unlike
-/// the drop of a `Child`, this holds even if the unwinding leaked the scope's future.
-#[cold]
 pub(in crate::kernel) fn abort_if_waiting() {
-    if current(|tree| tree.state.borrow().child(tree.running.get()).is_some()) {
+    let is_free = with_tree(|tree| match tree {
+        Some(tree) => tree.state.try_borrow().is_ok_and(|state| {
+            let process = state.processes.get(tree.running.get());
+            process.is_some_and(|it| !it.flags.contains(Flags::WAITING))
+        }),
+        None => if_thin(|thin| !thin.has_child()) == Some(true),
+    });
+    if !is_free {
         std::process::abort();
     }
 }
 
-/// Opens the scope. If the caller is cancelled, this drops the work instead, and the caller stops
-/// at its `await`.
+/// Opens the scope, and returns true. If the caller is cancelled, this drops the work instead, and the
+/// caller stops at its `await`.
 #[inline(never)]
-fn open(task: Task, opening: impl Opening, keeps: bool) -> Option<Opened> {
+fn open(task: Task, opening: impl Opening, keeps: bool) -> bool {
     struct AbortGuard;
 
     impl Drop for AbortGuard {
@@ -193,7 +187,7 @@ fn open(task: Task, opening: impl Opening, keeps: bool) -> Option<Opened> {
         |thin: &mut ThinScopes| (!keeps && thin.has_room()).then(|| opening.thin(thin))?;
     if let Some(kind) = if_thin(thin_kind).flatten() {
         if_thin(|thin| thin.enter(task, kind));
-        return Some(Opened::Thin);
+        return true;
     }
     let opened = current(
         #[inline(always)]
@@ -209,10 +203,10 @@ fn open(task: Task, opening: impl Opening, keeps: bool) -> Option<Opened> {
                 state.start_keeping(scope);
             }
             mem::forget(guard);
-            Ok(scope)
+            Ok(())
         },
     );
-    opened.ok().map(Opened::InTree)
+    opened.is_ok()
 }
 
 #[cold]

@@ -6,7 +6,7 @@ use std::ptr;
 use std::task::Context;
 
 use super::allocation::{Header, Holds, Raw, Typed, allocate};
-use super::current::RUNNING;
+use super::current::set_running;
 use super::join::{BoxedWaker, CALLER, DETACHED, Join, NOTHING, PROCESS, VALUE, waker_in};
 use super::key::ProcessKey;
 use crate::base::label::{Label, Site};
@@ -35,7 +35,7 @@ unsafe impl Send for ShelvedTask {}
 impl ShelvedTask {
     /// Makes it the running task again.
     pub(crate) fn unshelve(self) -> StoppedTask {
-        RUNNING.set(Some(self.0));
+        set_running(Some(self.0));
         StoppedTask(self.0, self.1)
     }
 }
@@ -106,7 +106,7 @@ impl Task {
         let resumed = catch(|| unsafe { (raw.as_ref().vtable.resume)(raw, context, &mut holds) });
         match resumed {
             Ok(()) if holds == Holds::Frame => {
-                RUNNING.set(None);
+                set_running(None);
                 return Ok(Self(raw));
             }
             Ok(()) => {}
@@ -124,7 +124,7 @@ impl Task {
     #[inline(always)]
     fn into_running(self) -> Raw {
         let raw = ManuallyDrop::new(self).0;
-        RUNNING.set(Some(raw));
+        set_running(Some(raw));
         raw
     }
 }
@@ -153,7 +153,7 @@ impl StoppedTask {
     }
 
     pub(crate) fn shelve(self) -> ShelvedTask {
-        RUNNING.set(None);
+        set_running(None);
         ShelvedTask(self.0, self.1)
     }
 
@@ -187,7 +187,7 @@ impl StoppedTask {
             // SAFETY: the `Join` has gone, and the contents are dropped.
             unsafe { (vtable.free)(raw) };
         }
-        RUNNING.set(None);
+        set_running(None);
         TaskEnd {
             with_value,
             process: process.filter(|_| state == PROCESS),

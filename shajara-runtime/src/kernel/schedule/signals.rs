@@ -72,20 +72,40 @@ const MAX_CALLS: usize = 32;
 
 type Address = Option<NonZero<usize>>;
 
-thread_local! {
+/// What this thread knows of the poll that is under way.
+struct PollState {
     /// The two bytes are read separately. A signal is raised by a one-byte store, and a wider load
     /// right after it would stall the processor for as long as the rest of a poll takes.
-    static SIGNALS: [Cell<u8>; 2] = const { [Cell::new(0), Cell::new(0)] };
-    /// The calls that a `Pending` has passed on its way out, and their number.
-    static CALLS: [Cell<Option<Call>>; MAX_CALLS] = const { [const { Cell::new(None) }; MAX_CALLS] };
-    static DEPTH: Cell<usize> = const { Cell::new(0) };
+    signals: [Cell<u8>; 2],
     /// How many ready operations the poll has done.
-    static SPENT: Cell<u32> = const { Cell::new(0) };
-    /// Where the frame last waited, during this poll.
-    static MARK: Cell<Option<&'static Site>> = const { Cell::new(None) };
-    /// The address of the running process's `WakerState`, or of a thin frame's waker. It is `None` outside a poll, and not 0,
-    /// because 0 is the data pointer of `Waker::noop`.
-    static WAKER: Cell<Address> = const { Cell::new(None) };
+    spent: Cell<u32>,
+    /// Where the frame last waited.
+    mark: Cell<Option<&'static Site>>,
+    /// The address of the running process's `WakerState`, or of a thin frame's waker. It is `None`
+    /// outside a poll, and not 0, because 0 is the data pointer of `Waker::noop`.
+    waker: Cell<Address>,
+    /// The calls that a `Pending` has passed on its way out, and their number.
+    calls: [Cell<Option<Call>>; MAX_CALLS],
+    depth: Cell<usize>,
+}
+
+thread_local! {
+    static POLL: PollState = const {
+        PollState {
+            signals: [Cell::new(0), Cell::new(0)],
+            spent: Cell::new(0),
+            mark: Cell::new(None),
+            waker: Cell::new(None),
+            calls: [const { Cell::new(None) }; MAX_CALLS],
+            depth: Cell::new(0),
+        }
+    };
+}
+
+/// Unlike `with`, `try_with` is inlined in every build.
+#[inline(always)]
+fn with_poll<R>(read: impl FnOnce(&PollState) -> R) -> R {
+    POLL.try_with(read).expect("it has no destructor")
 }
 
 /// Calls `change` with the byte that holds `signals`, and with their bits in that byte.
@@ -93,7 +113,7 @@ thread_local! {
 fn byte_of<R>(signals: Signals, change: impl FnOnce(&Cell<u8>, u8) -> R) -> R {
     let [low, high] = signals.bits().to_le_bytes();
     debug_assert!(low == 0 || high == 0);
-    SIGNALS.with(|bytes| change(&bytes[usize::from(low == 0)], low | high))
+    with_poll(|poll| change(&poll.signals[usize::from(low == 0)], low | high))
 }
 
 #[inline(always)]
@@ -103,10 +123,13 @@ pub(in crate::kernel) fn begin(signals: Signals) {
             && signals.intersects(Signals::HALT | Signals::CHILD_ERROR))
     );
     let [low, high] = signals.bits().to_le_bytes();
-    SIGNALS.with(|bytes| (bytes[0].set(low), bytes[1].set(high)));
-    SPENT.replace(0);
-    MARK.replace(None);
-    DEPTH.replace(0);
+    with_poll(|poll| {
+        poll.signals[0].set(low);
+        poll.signals[1].set(high);
+        poll.spent.set(0);
+        poll.mark.set(None);
+        poll.depth.set(0);
+    });
 }
 
 /// Runs `drive` with the signals of the current poll saved, so that it may poll another tree.
@@ -122,27 +145,32 @@ pub(crate) fn with_fresh_signals<R>(drive: impl FnOnce() -> R) -> R {
         fn drop(&mut self) {
             let Self(signals, spent, mark, waker, depth) = *self;
             begin(signals);
-            SPENT.replace(spent);
-            MARK.replace(mark);
-            WAKER.replace(waker);
-            DEPTH.replace(depth);
+            with_poll(|poll| {
+                poll.spent.set(spent);
+                poll.mark.set(mark);
+                poll.waker.set(waker);
+                poll.depth.set(depth);
+            });
         }
     }
 
-    let signals = SIGNALS.with(|bytes| u16::from_le_bytes(bytes.each_ref().map(Cell::get)));
-    let signals = Signals::from_bits_retain(signals);
-    let _outer = Outer(signals, SPENT.get(), MARK.get(), WAKER.take(), DEPTH.get());
+    let _outer = with_poll(|poll| {
+        let bits = u16::from_le_bytes([poll.signals[0].get(), poll.signals[1].get()]);
+        let (spent, mark, depth) = (poll.spent.get(), poll.mark.get(), poll.depth.get());
+        let signals = Signals::from_bits_retain(bits);
+        Outer(signals, spent, mark, poll.waker.take(), depth)
+    });
     drive()
 }
 
 #[inline(always)]
 pub(in crate::kernel) fn replace_waker(waker: Address) -> Address {
-    WAKER.replace(waker)
+    with_poll(|poll| poll.waker.replace(waker))
 }
 
 #[inline(always)]
 pub(in crate::kernel) fn own_waker() -> Address {
-    WAKER.get()
+    with_poll(|poll| poll.waker.get())
 }
 
 /// Whether this thread is polling processes.
@@ -153,7 +181,7 @@ pub(crate) fn is_under_way() -> bool {
 /// The signals that say how the poll has ended in a suspension.
 #[inline(always)]
 pub(in crate::kernel) fn of_suspension() -> Signals {
-    let signals = Signals::from_bits_retain(SIGNALS.with(|bytes| bytes[0].get()).into());
+    let signals = Signals::from_bits_retain(with_poll(|poll| poll.signals[0].get()).into());
     let returning = signals.intersects(Signals::RETURNING | Signals::RETURNING_ERR);
     debug_assert!(!returning || signals.contains(Signals::CLEANING));
     debug_assert!(!signals.intersects(Signals::LEAVE | Signals::UNWIND));
@@ -163,38 +191,48 @@ pub(in crate::kernel) fn of_suspension() -> Signals {
 
 #[inline(always)]
 pub(crate) fn last_mark() -> Option<&'static Site> {
-    MARK.get()
+    with_poll(|poll| poll.mark.get())
 }
 
 /// Notes that the process is suspending inside `call`.
 #[inline]
 pub(in crate::kernel) fn pass_call(call: Call) {
-    let depth = DEPTH.replace(DEPTH.get() + 1);
-    CALLS.with(|calls| calls.get(depth).map(|slot| slot.set(Some(call))));
+    with_poll(|poll| {
+        let depth = poll.depth.replace(poll.depth.get() + 1);
+        if let Some(slot) = poll.calls.get(depth) {
+            slot.set(Some(call));
+        }
+    });
 }
 
 /// Forgets the calls so far, since the `Pending` that passed them was no suspension.
 #[inline]
 pub(in crate::kernel) fn forget_calls() {
-    DEPTH.replace(0);
+    with_poll(|poll| poll.depth.set(0));
 }
 
 #[inline(always)]
 pub(in crate::kernel) fn has_calls() -> bool {
-    DEPTH.get() > 0
+    with_poll(|poll| poll.depth.get() > 0)
 }
 
 /// Replaces the contents of `into` with the calls of this suspension.
 #[inline]
 pub(in crate::kernel) fn copy_calls(into: &mut Vec<Call>) {
     into.clear();
-    CALLS.with(|calls| into.extend(calls.iter().take(DEPTH.get()).filter_map(Cell::get)));
+    with_poll(|poll| {
+        for slot in &poll.calls[..poll.depth.get().min(MAX_CALLS)] {
+            if let Some(call) = slot.get() {
+                into.push(call);
+            }
+        }
+    });
 }
 
 /// Notes where the running process is about to wait, for snapshots and recordings.
 #[inline]
 pub fn mark(site: &'static Site) {
-    MARK.replace(Some(site));
+    with_poll(|poll| poll.mark.set(Some(site)));
 }
 
 #[inline]
@@ -220,34 +258,44 @@ pub(in crate::kernel) fn take(signal: Signals) -> bool {
     raised
 }
 
+#[inline(always)]
+fn spent() -> u32 {
+    with_poll(|poll| poll.spent.get())
+}
+
+#[inline(always)]
+fn set_spent(spent: u32) {
+    with_poll(|poll| poll.spent.set(spent));
+}
+
 /// Polls an operation that may be ready at once, unless the process has spent its budget for this
 /// poll.
 #[inline(always)]
 pub(crate) fn budgeted<T>(context: &Context<'_>, poll: impl FnOnce() -> Poll<T>) -> Poll<T> {
-    if SPENT.get() >= BUDGET && must_yield(context) {
+    if spent() >= BUDGET && must_yield(context) {
         return Poll::Pending;
     }
     let poll = poll();
     if poll.is_ready() {
-        SPENT.replace(SPENT.get() + 1);
+        set_spent(spent() + 1);
     }
     poll
 }
 
 /// Uses up what is left of the budget for this poll.
 pub(in crate::kernel) fn spend_budget() {
-    SPENT.replace(SPENT.get().max(BUDGET));
+    set_spent(spent().max(BUDGET));
 }
 
 #[cold]
 fn must_yield(context: &Context<'_>) -> bool {
     // Under a foreign waker, `Pending` may never reach the tree, as in a nested `block_on`.
-    let unheard = SPENT.get() >= 2 * BUDGET && !is_own(context);
+    let unheard = spent() >= 2 * BUDGET && !is_own(context);
     if unheard || !running::is_in_tree() {
-        SPENT.replace(0);
+        set_spent(0);
         return false;
     }
-    SPENT.replace(SPENT.get().saturating_add(1));
+    set_spent(spent().saturating_add(1));
     context.waker().wake_by_ref();
     true
 }

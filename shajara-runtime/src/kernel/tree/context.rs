@@ -34,6 +34,7 @@ impl Bindings {
         self.0.is_none()
     }
 
+    #[inline]
     pub(crate) fn get(&self, key: usize) -> Option<&Value> {
         let binding = self.all().iter().find(|binding| binding.0 == key);
         binding.map(|binding| &binding.1)

@@ -106,7 +106,7 @@ impl<T> InOrder<T> {
     fn put(&mut self, number: usize, value: T) {
         // Zero-sized values need no reordering, so a server's endless loop over a channel uses no
         // memory here.
-        if size_of::<T>() == 0 {
+        if size_of::<T>() == 0 || (number == self.done.len() && self.early.is_empty()) {
             return self.done.push(value);
         }
         let place = number - self.done.len();
