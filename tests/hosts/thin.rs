@@ -261,10 +261,8 @@ fn a_scope_shows_and_cancels_a_launch_that_is_thin() {
         let mut request = scope.launch(waits_for(PATIENCE, log.clone()));
         assert!(poll_once(&mut request).await.is_none());
         let tree = scope.snapshot().to_string();
-        assert!(
-            tree.contains("waits_for") && tree.contains("timeout!"),
-            "{tree}"
-        );
+        assert!(tree.contains("waits_for: waits for scope"), "{tree}");
+        assert!(tree.contains("waits for `std::future::pending"), "{tree}");
         assert_eq!(scope.len(), 1);
         scope.cancel().await.unwrap();
         assert_eq!(log.take(), ["inner", "outer"]);

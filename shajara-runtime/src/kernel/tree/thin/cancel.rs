@@ -37,6 +37,14 @@ impl ThinScopes {
         }
     }
 
+    /// The scope where the cancellation of this one began, and its cause.
+    pub(super) fn outermost_stopped(&self, place: Place) -> Option<(Place, Cause)> {
+        let stops = self
+            .ancestors(place)
+            .map_while(|it| Some((it, self.scopes[it].stop?)));
+        stops.last()
+    }
+
     /// Whether cancelling the scope only drops frames. A coordinator with arms handles its cancellation.
     fn can_drop(&self, place: Place) -> bool {
         let needs_poll = Signals::GUARDED | Signals::HANDLES_CANCEL;

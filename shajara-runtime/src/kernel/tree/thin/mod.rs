@@ -184,6 +184,9 @@ impl ThinScopes {
     /// Sets the frame's own value for `key`, and returns the bindings that it had.
     pub(crate) fn rebind(&mut self, key: usize, value: Option<Value>) -> Bindings {
         let inherited = self.bindings();
+        if value.is_none() && inherited.is_empty() {
+            return inherited;
+        }
         let context = &mut self.scopes[self.running].context;
         let context = context.get_or_insert_with(|| ProcessContext::new(inherited));
         context.rebind(key, value)
@@ -192,8 +195,14 @@ impl ThinScopes {
     /// The running frame's scope, then its parent, and so on to the root.
     #[inline]
     fn enclosing(&self) -> impl Iterator<Item = &ThinScope> {
+        self.ancestors(self.running).map(|it| &self.scopes[it])
+    }
+
+    /// `place`, then its parent, and so on to the root.
+    #[inline]
+    fn ancestors(&self, place: Place) -> impl Iterator<Item = Place> {
         let parent = |&place: &Place| (place != ROOT).then(|| self.scopes[place].parent);
-        iter::successors(Some(self.running), parent).map(|place| &self.scopes[place])
+        iter::successors(Some(place), parent)
     }
 
     /// The child scopes and arms of a scope, oldest first.

@@ -88,8 +88,12 @@ impl State {
         if let Some(ahead) = thin.ahead.take() {
             self.queue.run_next(entries[ahead]);
         }
-        for place in thin.ready.drain(..) {
-            self.wake(entries[place]);
+        while let Some(place) = thin.ready.pop_front() {
+            // Cancelling queues the innermost frame, which so keeps its turn.
+            match thin.outermost_stopped(place) {
+                Some((outer, cause)) => _ = self.cancel_scope(self.scope_of(entries[outer]), cause),
+                None => self.wake(entries[place]),
+            }
         }
         for (scope, &entry) in thin.scopes.iter().zip(entries).filter(|it| it.0.is_open) {
             // Its futures have the executor's waker, and need a poll to get the process's own.

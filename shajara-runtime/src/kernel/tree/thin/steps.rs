@@ -24,6 +24,8 @@ impl ThinScopes {
     /// With no `options`, the root has the defaults.
     #[inline]
     pub(crate) fn open_root(&mut self, entry: Task, options: Option<&mut TreeOptions>) {
+        // Most handlers have one timeout, and a vector would start with room for four scopes.
+        self.scopes.reserve_exact(2);
         self.add(entry, ThinKind::Plain, ROOT);
         self.schedule(ROOT);
         (self.polls, self.outer_deadline, self.may_wait) = (0, None, true);
