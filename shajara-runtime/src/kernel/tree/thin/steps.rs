@@ -28,7 +28,8 @@ impl ThinScopes {
         self.scopes.reserve_exact(2);
         self.add(entry, ThinKind::Plain, ROOT);
         self.schedule(ROOT);
-        (self.polls, self.outer_deadline, self.may_wait) = (0, None, true);
+        (self.running, self.polls, self.steps) = (ROOT, 0, 0);
+        (self.outer_deadline, self.may_wait) = (None, true);
         if let Some(options) = options {
             (self.clock, self.outer_deadline) = (options.clock.clone(), options.deadline);
             self.may_wait = options.idle.is_none() && !options.clock.is_virtual();
