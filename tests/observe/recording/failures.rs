@@ -183,9 +183,10 @@ fn an_arm_that_is_cancelled_in_the_cleanup_of_its_failure_has_failed() {
         let _ = timeout!(5ms, "limit", || all!(arm(), winner()));
         let _ = timeout!(5ms, "limit", || any!([()], |()| arm()));
         let _ = race!(arm(), winner());
-        let _ = race!(|| all!(arm(), winner()).map(drop), || Ok::<_, ScopeError>(
-            sleep!(5ms)
-        ));
+        let _ = race!(|| all!(arm(), winner()).map(drop), || {
+            sleep!(5ms);
+            Ok::<_, ScopeError>(())
+        });
     }
 
     let trace = Trace::of(&record(arms()));
