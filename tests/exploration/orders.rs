@@ -121,6 +121,28 @@ fn seeded() -> Result<()> {
     call!(audit_before_deposit())
 }
 
+#[routine]
+async fn racy_handler() -> Result<()> {
+    let balance = AtomicUsize::new(0);
+    branch!(|| {
+        spawn!(|| balance.store(10, SeqCst));
+        spawn!(|| assert_eq!(balance.load(SeqCst), 10));
+    })?;
+    Ok(())
+}
+
+#[shajara::test(explore_all = 1)]
+#[should_panic(expected = "after 1 departure")]
+fn the_search_reaches_a_handler_in_a_tokio_task() -> Result<()> {
+    tokio::spawn(racy_handler()).await?
+}
+
+#[shajara::test(explore = 100)]
+#[should_panic(expected = "after 1 departure")]
+fn a_seed_reaches_a_handler_in_a_tokio_task() -> Result<()> {
+    tokio::spawn(racy_handler()).await?
+}
+
 #[test]
 fn a_failure_is_told_as_its_departures_and_replayed() {
     let (file, deposit, audit) = (file!(), LINE + 6, LINE + 7);

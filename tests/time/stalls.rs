@@ -57,6 +57,54 @@ fn processes_spin_while_a_timer_is_pending() {
 }
 
 #[test]
+fn processes_spin_while_a_timer_of_tokios_is_pending() {
+    let yielding = work!(|| {
+        let spin = async {
+            loop {
+                tokio::task::yield_now().await;
+            }
+        };
+        let _elapsed = tokio::time::timeout(ms(1000), spin).await;
+    });
+    let ceding = work!(|| {
+        let task = tokio::spawn(tokio::time::sleep(ms(1000)));
+        while !task.is_finished() {
+            cede!();
+        }
+    });
+    assert_stalled(impatient().run(yielding), "processes kept spinning");
+    assert_stalled(impatient().run(ceding), "processes kept spinning");
+}
+
+#[shajara::test(stall_limit = 20ms)]
+fn processes_may_spin_while_no_timer_is_pending() {
+    sleep!(1s);
+    tokio::time::sleep(ms(1000)).await;
+    let start = now!();
+    for _ in 0..100 {
+        thread::sleep(ms(1));
+        tokio::task::yield_now().await;
+    }
+    assert_eq!(now!(), start);
+}
+
+#[shajara::test(io_wait = 100ms, stall_limit = 20ms)]
+fn the_wait_for_io_may_outlast_the_limit() {
+    let start = now!();
+    sleep!(1s);
+    tokio::time::sleep(ms(1000)).await;
+    assert_eq!(now!() - start, ms(2000));
+}
+
+#[test]
+fn a_run_stalls_once_its_wait_for_io_is_over() {
+    let outcome = impatient()
+        .io_wait(ms(60))
+        .run(work!(|| pending::<()>().await));
+    assert_stalled(outcome, "nothing happened");
+}
+
+#[test]
 fn tokios_tasks_spin_or_tick_alone() {
     let spinning = work!(|| {
         let _task = tokio::spawn(async {

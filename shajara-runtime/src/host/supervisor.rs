@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::watchdog::Watchdog;
 use crate::base::sync::Arc;
 use crate::kernel::{Clock, IdleTracker, Idleness, LocalTree, Tracked};
+use crate::sys::Instant;
 
 pub(super) struct Supervisor {
     pub(super) clock: Clock,
@@ -23,8 +24,11 @@ pub(super) trait Timekeeper {
     /// Whether the executor's blocking pool is holding the clock.
     fn waits_for_pool(&self) -> bool;
 
-    /// Whether the clock is being held for `io_wait`.
-    fn waits_for_io(&self) -> bool;
+    /// Whether the clock has been held for `io_wait` at any real time after `since`.
+    fn has_waited_for_io(&self, since: Instant) -> bool;
+
+    /// While the clock reads `now`, lets the executor move it to a timer of its own, whatever is at work.
+    fn let_go_at(&self, now: Option<Instant>);
 
     /// Stops waiting for the blocking pool, which has stalled the run.
     fn abandon_pool(&self);
@@ -52,6 +56,12 @@ impl Supervisor {
         let mut watchdog = (root.zip(self.stall_limit))
             .map(|(root, limit)| Watchdog::new(root, limit, &self.clock, timekeeper));
         poll_fn(|context| {
+            if watchdog
+                .as_mut()
+                .is_some_and(|it| it.is_probing(context.waker()))
+            {
+                return Poll::Pending;
+            }
             loop {
                 let poll = tracked.poll(context, &mut poll);
                 let Some(tracker) = self.tracker.as_ref().filter(|_| poll.is_pending()) else {

@@ -2,6 +2,9 @@
 //!
 //! It takes several samples in each limit, and a stall needs them all. So one long poll, or a thread that the
 //! system has not scheduled for a while, is no stall.
+//!
+//! tokio does not say whether it has a timer. So when processes have spun for the whole limit with none of
+//! shajara's pending, a *probe* lets tokio park, which moves its paused clock only if it has one.
 
 use std::mem;
 use std::task::Waker;
@@ -14,6 +17,8 @@ use crate::kernel::{Clock, IdleTracker, LocalTree, Workload, after};
 use crate::sys::Instant;
 
 const SAMPLES: u32 = 4;
+/// How long a probe keeps the run from being polled. If tokio has not parked by then, a later probe tries again.
+const PROBE: Duration = Duration::from_millis(2);
 
 pub(super) struct Watchdog<'a> {
     root: LocalTree<'a>,
@@ -27,6 +32,8 @@ pub(super) struct Watchdog<'a> {
     quiet: u32,
     /// How many samples in a row have found processes spinning.
     spinning: u32,
+    /// When the probe under way ends, and the time on the run's clock when it began.
+    probe: Option<(Instant, Instant)>,
     is_declared: bool,
 }
 
@@ -54,6 +61,7 @@ impl<'a> Watchdog<'a> {
             samples: None,
             quiet: 0,
             spinning: 0,
+            probe: None,
             is_declared: false,
         }
     }
@@ -72,6 +80,9 @@ impl<'a> Watchdog<'a> {
                 if let Some(reason) = self.add(sample) {
                     self.declare(reason);
                 }
+                if self.probe.is_some() {
+                    run.wake_by_ref();
+                }
                 now
             }
         };
@@ -82,16 +93,39 @@ impl<'a> Watchdog<'a> {
         }
     }
 
+    /// Returns whether the run must wait for a probe. If so, `run` will be woken.
+    pub(super) fn is_probing(&mut self, run: &Waker) -> bool {
+        let (Some((end, began)), Some(timekeeper)) = (self.probe, self.timekeeper) else {
+            return false;
+        };
+        if self.clock.now() != began {
+            self.declare(StallReason::Spinning);
+        } else if Instant::now() < end && self.alarm.set(end, run).is_ok() {
+            timekeeper.let_go_at(Some(began));
+            return true;
+        }
+        self.probe = None;
+        timekeeper.let_go_at(None);
+        false
+    }
+
     fn add(&mut self, sample: Sample) -> Option<StallReason> {
         let (last, first) = self.samples.replace((sample, sample))?;
         let (before, now) = (last.workload, sample.workload);
-        let is_spinning = self.clock.is_virtual()
-            && sample.now == last.now
-            && now.waits != before.waits
-            && self.clock.next_alarm().is_some();
+        let has_alarm = self.clock.next_alarm().is_some();
+        // Processes that only cede let the clock move to an alarm (rule 6), but not to a timer of tokio's.
+        let has_spun = match has_alarm {
+            true => now.waits != before.waits,
+            false => now.progress != before.progress,
+        };
+        let is_spinning = self.clock.is_virtual() && sample.now == last.now && has_spun;
         self.spinning = if is_spinning { self.spinning + 1 } else { 0 };
         if self.spinning == SAMPLES {
-            return Some(StallReason::Spinning);
+            if has_alarm {
+                return Some(StallReason::Spinning);
+            }
+            self.spinning = 0;
+            self.probe = self.timekeeper.map(|_| (sample.taken + PROBE, sample.now));
         }
         let has_progress = match self.clock.is_virtual() {
             true => now.progress != before.progress || now.busy > now.busy_daemons,
@@ -121,7 +155,8 @@ impl<'a> Watchdog<'a> {
             let will_progress = self.root.snapshot().has_timer_outside_daemons;
             return (!will_progress).then_some(StallReason::OnlyDaemons);
         }
-        if last.workload.busy > 0 {
+        let waits_for_io = |it: &dyn Timekeeper| it.has_waited_for_io(first.taken);
+        if last.workload.busy > 0 || (!has_moved && self.timekeeper.is_some_and(waits_for_io)) {
             return None;
         }
         if self.clock.next_alarm().is_none() {
@@ -131,7 +166,7 @@ impl<'a> Watchdog<'a> {
                 StallReason::Idle
             });
         }
-        let will_jump = has_moved || self.timekeeper.is_none_or(Timekeeper::waits_for_io);
+        let will_jump = has_moved || self.timekeeper.is_none();
         (!will_jump).then_some(StallReason::SpinningTasks)
     }
 

@@ -6,7 +6,7 @@ use crate::base::sync::Arc;
 use crate::host::current;
 use crate::host::launched::Launched;
 use crate::host::owner::Owner;
-use crate::kernel::{Clock, TreeOptions, running};
+use crate::kernel::{Clock, Script, TreeOptions, running};
 #[cfg(feature = "tracing")]
 use crate::observe::spans;
 use crate::ops;
@@ -115,6 +115,7 @@ impl Ambient {
         {
             if run.is_this_thread() {
                 (options.clock, options.idle) = (run.clock.clone(), run.idle.clone());
+                Script::adopt(options);
             }
         } else if let Some((clock, idle)) = runtimes::paused::current() {
             let is_held = !running::is_in_tree() && ops::clock().is_some_and(|it| it.is(&clock));

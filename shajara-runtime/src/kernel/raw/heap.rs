@@ -1,5 +1,5 @@
-//! The memory of tasks and promises. A tree keeps a few small blocks that its tasks have freed, since the next
-//! task is usually of the same size, and the allocator takes a tenth of a short process's time.
+//! The memory of tasks and promises. A tree keeps a few small blocks that have been freed, since the next
+//! one is usually of the same size, and the allocator takes a tenth of a short process's time.
 
 use std::alloc::{self, Layout};
 use std::cell::Cell;

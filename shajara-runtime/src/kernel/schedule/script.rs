@@ -12,6 +12,7 @@ use fastrand::Rng;
 
 use crate::base::label::Label;
 use crate::kernel::raw::with_tree;
+use crate::kernel::tree::TreeOptions;
 
 std::thread_local! {
     static CURRENT: RefCell<Option<Script>> = const { RefCell::new(None) };
@@ -66,7 +67,7 @@ pub fn choose(n: usize) -> usize {
 pub(crate) struct Script {
     /// The departures that are still to be made, last first.
     planned: Vec<Departure>,
-    /// Under a seed, serves a `choose` outside any tree.
+    /// Under a seed, serves a `choose` outside any tree, and seeds the trees that the script adopts.
     rng: Option<Rng>,
     /// How many decisions have been made.
     count: usize,
@@ -133,6 +134,14 @@ impl Script {
         let outer = CURRENT.replace(Some(std::mem::take(self)));
         let _installed = Installed(self, outer);
         run()
+    }
+
+    /// Lets this thread's script, if it has one, order a tree that inherits from no process.
+    pub(crate) fn adopt(options: &mut TreeOptions) {
+        Self::with_current(|script| {
+            options.is_scripted = true;
+            options.seed = script.rng.as_mut().map(|rng| rng.u64(..));
+        });
     }
 
     pub(super) fn with_current<R>(change: impl FnOnce(&mut Self) -> R) -> Option<R> {

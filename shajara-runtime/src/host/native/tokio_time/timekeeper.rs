@@ -44,6 +44,8 @@ struct State {
     io_alarm: RealAlarm,
     bound: Option<Pin<Box<Sleep>>>,
     hold: Option<Hold>,
+    /// The virtual time at which the watchdog has let go of the clock.
+    let_go_at: Option<Instant>,
     is_pool_abandoned: bool,
 }
 
@@ -65,6 +67,7 @@ impl RunTimekeeper {
             io_alarm: RealAlarm::default(),
             bound: None,
             hold: None,
+            let_go_at: None,
             is_pool_abandoned: false,
         });
         let timekeeper = Arc::new(Self {
@@ -115,6 +118,14 @@ impl RunTimekeeper {
         let now = self.clock.now();
         if idleness != Idleness::Idle {
             (state.worked, state.io_since) = (now, None);
+        }
+        match state.let_go_at {
+            Some(then) if then != now => return run.wake(),
+            Some(_) if !is_pool_busy => {
+                state.bound = None;
+                return self.release(&mut state);
+            }
+            _ => {}
         }
         if idleness == Idleness::Busy || is_pool_busy || self.wait_for_io(&mut state, now) {
             if optional::has_test_util() {
@@ -200,8 +211,13 @@ impl Timekeeper for RunTimekeeper {
         self.is_pool_busy(&self.state.lock())
     }
 
-    fn waits_for_io(&self) -> bool {
-        self.state.lock().io_since.is_some()
+    fn has_waited_for_io(&self, since: Instant) -> bool {
+        let wait = self.state.lock().io_since.zip(self.io_wait);
+        wait.is_some_and(|((began, _), wait)| after(began, wait).is_none_or(|end| end > since))
+    }
+
+    fn let_go_at(&self, now: Option<Instant>) {
+        self.state.lock().let_go_at = now;
     }
 
     fn abandon_pool(&self) {
