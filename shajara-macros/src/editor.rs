@@ -8,22 +8,30 @@
 //! - To complete, it expands the code twice, with and without a word at the cursor, and expects the
 //!   cursor at the same offset in both. So no source is quoted, and half-typed code is mended.
 //!
-//! rustc never sees this form, so soundness does not depend on it.
+//! rustc never sees this form, so soundness does not depend on it. Only this module knows which of the
+//! two is running.
 
 use std::collections::HashMap;
 use std::env;
 use std::sync::LazyLock;
 
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
+use quote::ToTokens;
 use syn::parse::{ParseStream, Parser};
+use syn::{Expr, ExprAwait};
 
 /// Whether this process is rust-analyzer's macro server.
-pub fn is_active() -> bool {
+fn is_active() -> bool {
     static IS_ACTIVE: LazyLock<bool> = LazyLock::new(|| {
         let program = env::current_exe().unwrap_or_default();
         (program.file_name()).is_some_and(|it| it.to_string_lossy().starts_with("rust-analyzer"))
     });
     *IS_ACTIVE
+}
+
+/// Runs a step that only rustc needs. An editor skips it, and gets `None`.
+pub fn rustc_only<T>(step: impl FnOnce() -> T) -> Option<T> {
+    if is_active() { None } else { Some(step()) }
 }
 
 /// The span of a generated token whose errors rustc should show at `span`.
@@ -39,6 +47,33 @@ pub fn as_written(span: Span) -> Span {
     match is_active() {
         true => Span::mixed_site(),
         false => span,
+    }
+}
+
+/// Gives an `.await` the type that it has once it is lowered, with nothing put before its operand.
+pub fn typed_await(mut wait: ExprAwait) -> Expr {
+    let base = &wait.base;
+    *wait.base = Expr::Verbatim(code!(#base.__awaited()));
+    Expr::Await(wait)
+}
+
+/// The import that [`typed_await`] needs in each frame. `hidden` is the path of `shajara::__private`.
+pub fn import(hidden: &impl ToTokens) -> Option<TokenStream> {
+    is_active().then(|| code!(use #hidden::AwaitedInEditor as _;))
+}
+
+/// Gives the result of a child scope the type that it has as a frame's value.
+pub fn typed_scope(scope: &Expr) -> Expr {
+    Expr::Verbatim(code!(#scope.map_err(::core::convert::From::from)))
+}
+
+/// The expansion of a primitive with wrong arguments: the `errors`, or in an editor, code in which it
+/// can still complete.
+pub fn errors_or_stub(errors: TokenStream, arguments: &TokenStream) -> TokenStream {
+    if is_active() {
+        code!({ let _ = (#arguments); loop {} })
+    } else {
+        errors
     }
 }
 

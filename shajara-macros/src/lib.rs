@@ -52,11 +52,13 @@ pub fn reach(input: TokenStream) -> TokenStream {
     lower::frame::reach(input.into()).into()
 }
 
-/// A `spawn!` or `daemon!` that may borrow. rustc's note on an error names this macro.
+/// Gives its input, which is an expression that must not borrow. rustc's note names this macro.
 #[doc(hidden)]
 #[proc_macro]
 pub fn to_borrow_spawn_inside_a_branch(input: TokenStream) -> TokenStream {
-    primitive::expand_borrowing(input.into()).into()
+    let mut tokens = Vec::from_iter(input);
+    tokens.iter_mut().for_each(claim);
+    tokens.into_iter().collect()
 }
 
 /// Gives its input, which is the return type of a trait's method. rustc's note names this macro.
@@ -66,11 +68,15 @@ pub fn for_dyn_write_routine_boxed(input: TokenStream) -> TokenStream {
     let mut tokens = Vec::from_iter(input);
     // The type's span is made of those of its two ends.
     if let [first, .., last] = &mut tokens[..] {
-        for token in [first, last] {
-            token.set_span(proc_macro::Span::mixed_site().located_at(token.span()));
-        }
+        claim(first);
+        claim(last);
     }
     tokens.into_iter().collect()
+}
+
+/// Makes `token` the running macro's own, so that rustc names that macro in an error there.
+fn claim(token: &mut proc_macro::TokenTree) {
+    token.set_span(proc_macro::Span::mixed_site().located_at(token.span()));
 }
 
 #[doc(hidden)]
@@ -92,6 +98,7 @@ pub fn misplaced_emit(input: TokenStream) -> TokenStream {
 }
 
 /// Declares a primitive: its docs, its name, the function that expands it, and the form that errors show.
+/// The name also goes in the list in `lower::known`.
 macro_rules! primitive {
     ($(#[$doc:meta])* $name:ident: $module:ident::$expand:ident, $usage:literal;) => {
         $(#[$doc])*
@@ -113,46 +120,3 @@ include!("entry/process.rs");
 include!("entry/threads.rs");
 include!("entry/time.rs");
 include!("entry/together.rs");
-
-/// The name of each primitive but `defer!`.
-const PRIMITIVES: &[&str] = &[
-    "all",
-    "any",
-    "autonomy",
-    "bind",
-    "blocking",
-    "branch",
-    "call",
-    "cancel",
-    "cancel_signal",
-    "cede",
-    "channel",
-    "consume",
-    "daemon",
-    "deadline",
-    "each",
-    "emit",
-    "flow",
-    "future",
-    "guard",
-    "here",
-    "interruptible",
-    "interval",
-    "lookup",
-    "map",
-    "now",
-    "parallel",
-    "race",
-    "resource",
-    "resumable",
-    "retry",
-    "serve",
-    "shield",
-    "sleep",
-    "snapshot",
-    "spawn",
-    "timeout",
-    "timer",
-    "unbind",
-    "work",
-];

@@ -1,13 +1,15 @@
 //! The errors for primitives that stand where no frame can take them.
 
-use proc_macro2::{Span, TokenStream, TokenTree};
+use proc_macro2::{Span, TokenStream};
+
+use crate::tokens::take_mark;
 
 /// What is left of a `defer!` that its frame has lowered. It keeps the user's import in use.
 pub const LOWERED: &str = "__shajara_lowered";
 
 /// `defer!` is lowered by the frame around it, so one that is expanded had no frame to see it.
-pub fn defer(input: TokenStream) -> TokenStream {
-    if matches!(input.into_iter().next(), Some(TokenTree::Ident(word)) if word == LOWERED) {
+pub fn defer(mut input: TokenStream) -> TokenStream {
+    if take_mark(&mut input, LOWERED) {
         return TokenStream::new();
     }
     let message = "`defer!` must be a statement in a block of a `#[routine]` function or of \

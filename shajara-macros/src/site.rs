@@ -1,12 +1,18 @@
 //! Sites: the file, line and short text by which traces and snapshots name a place in the source.
 
-use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Literal, Span, TokenStream, TokenTree};
 
 use crate::crate_path::Hidden;
 use crate::editor;
 
 /// The most characters of source that a site quotes.
 const QUOTE_LIMIT: usize = 60;
+
+/// The key of a way out that only passes on what the frame within it gave, and of a call whose
+/// value is the frame's.
+pub const PENDING: u32 = u32::MAX;
+/// The key of a way out whose error may have been made from that of any call.
+pub const ANY_CALL: u32 = u32::MAX - 1;
 
 /// What the site of a frame says of its body.
 #[derive(Clone, Copy, Default)]
@@ -25,49 +31,43 @@ pub fn site(hidden: &Hidden, what: &str, span: Span) -> TokenStream {
 }
 
 pub fn frame_site(hidden: &Hidden, what: &str, span: Span, summary: Summary) -> TokenStream {
-    if editor::is_active() {
+    let Some(span) = in_source(span) else {
         return code!(#hidden::any_value());
-    }
-    // `line!()` would give the line of the outermost macro, which is the attribute's.
-    let span = span.unwrap();
-    let file = span.file();
-    let line = proc_macro2::Literal::usize_unsuffixed(span.line());
+    };
+    let (file, line) = (span.file(), Literal::usize_unsuffixed(span.line()));
     let Summary {
         may_defer,
         may_pass_on,
         tail,
     } = summary;
-    let tail = proc_macro2::Literal::usize_unsuffixed(tail);
+    let tail = Literal::usize_unsuffixed(tail);
     code!(&#hidden::Site { what: #what, file: #file, line: #line, may_defer: #may_defer, may_pass_on: #may_pass_on, tail: #tail })
 }
 
 /// A `&'static Line` for the line on which `span` starts.
 pub fn line(hidden: &Hidden, span: Span, key: u32) -> TokenStream {
-    if editor::is_active() {
+    let Some(span) = in_source(span) else {
         return code!(#hidden::any_value());
-    }
-    let span = span.unwrap();
-    let (file, line) = (
-        span.file(),
-        proc_macro2::Literal::usize_unsuffixed(span.line()),
-    );
+    };
+    let (file, line) = (span.file(), Literal::usize_unsuffixed(span.line()));
     code!(&#hidden::Line(#file, #line, #key))
 }
 
 /// Tells the call at `span` from the others of its file.
 pub fn call_key(span: Span) -> u32 {
-    if editor::is_active() {
-        return 0;
-    }
-    let span = span.unwrap();
-    ((span.line() << 10 | span.column() & 1023) & 0x7fff_ffff) as u32
+    in_source(span).map_or(0, |span| {
+        ((span.line() << 10 | span.column() & 1023) & 0x7fff_ffff) as u32
+    })
+}
+
+/// The span with its file, line and column, which an editor's expansion must not depend on.
+/// `line!()` would give the line of the outermost macro, which is the attribute's.
+pub fn in_source(span: Span) -> Option<proc_macro::Span> {
+    editor::rustc_only(|| span.unwrap())
 }
 
 /// The start of `tokens` as one line of source.
 pub fn quotation(tokens: TokenStream) -> String {
-    if editor::is_active() {
-        return String::new();
-    }
     let mut line = Line::default();
     line.write_all(tokens);
     match line.text.char_indices().nth(QUOTE_LIMIT) {
@@ -110,7 +110,7 @@ impl Line {
 
     /// Keeps the user's spaces, but for those that only come of breaking a line.
     fn write(&mut self, token: &str, span: Span) {
-        let span = span.unwrap();
+        let Some(span) = in_source(span) else { return };
         let joins = matches!(token, "." | "?" | "," | ")" | "]")
             || self.text.is_empty()
             || self.text.ends_with(['(', '[']);

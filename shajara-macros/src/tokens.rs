@@ -33,14 +33,14 @@ pub fn mentions(tokens: &impl ToTokens, test: &impl Fn(&Ident) -> bool) -> bool 
         })
 }
 
-/// Whether `tokens` invoke a macro with one of `names`, at any depth.
-pub fn invokes(tokens: &impl ToTokens, names: &[&str]) -> bool {
+/// Whether `tokens` invoke a macro whose name passes `test`, at any depth.
+pub fn invokes(tokens: &impl ToTokens, test: fn(&Ident) -> bool) -> bool {
     let mut previous = None;
     tokens.to_token_stream().into_iter().any(|token| {
         let found = match (&previous, &token) {
-            (_, TokenTree::Group(group)) => invokes(&group.stream(), names),
+            (_, TokenTree::Group(group)) => invokes(&group.stream(), test),
             (Some(TokenTree::Ident(name)), TokenTree::Punct(bang)) if bang.as_char() == '!' => {
-                names.contains(&name.to_string().as_str())
+                test(name)
             }
             _ => false,
         };
@@ -49,10 +49,29 @@ pub fn invokes(tokens: &impl ToTokens, names: &[&str]) -> bool {
     })
 }
 
-/// Whether the last segment of the macro's path is one of `names`.
+/// The last segment of the macro's path.
+pub fn name_of(mac: &Macro) -> &Ident {
+    &mac.path.segments.last().expect("a path has a name").ident
+}
+
 pub fn is_named(mac: &Macro, names: &[&str]) -> bool {
-    let last = mac.path.segments.last();
-    last.is_some_and(|segment| names.contains(&segment.ident.to_string().as_str()))
+    names.contains(&name_of(mac).to_string().as_str())
+}
+
+/// Whether `expr` calls the variant `name`, under any path.
+pub fn is_variant(expr: &Expr, name: &str) -> bool {
+    let Expr::Call(call) = expr else { return false };
+    matches!(&*call.func, Expr::Path(it) if it.path.segments.last().is_some_and(|it| it.ident == name))
+}
+
+/// Takes `mark` off the front of a primitive's input, where its frame has put it. Returns whether it was there.
+pub fn take_mark(input: &mut TokenStream, mark: &str) -> bool {
+    let mut tokens = input.clone().into_iter();
+    let is_marked = matches!(tokens.next(), Some(TokenTree::Ident(word)) if word == mark);
+    if is_marked {
+        *input = tokens.collect();
+    }
+    is_marked
 }
 
 /// The arguments of `mac`, if they are expressions between commas.

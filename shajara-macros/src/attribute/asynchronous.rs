@@ -178,7 +178,6 @@ impl Call<'_> {
             name: self.name,
             check: Ident::new("defined", Span::mixed_site()),
             bindings,
-            lent: Vec::new(),
             output: self.output,
             yields: None,
             body,

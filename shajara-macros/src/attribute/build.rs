@@ -1,21 +1,15 @@
-//! What a test needs to know of the build that it is in, which only rustc's own arguments tell.
+//! What a test needs to know of the build that it is in.
 
 use std::env;
 
-fn arguments() -> Vec<String> {
-    env::args_os()
-        .map(|it| it.to_string_lossy().into_owned())
-        .collect()
-}
+use proc_macro2::Span;
+
+use crate::site::in_source;
 
 /// The kind of the target, with a dot after it. It is empty for an integration test.
 pub fn target() -> &'static str {
-    let is_in = |folder: &str| {
-        let is_root = |it: &&String| it.ends_with(".rs") && !it.starts_with('-');
-        let arguments = arguments();
-        let root = arguments.iter().find(is_root);
-        root.is_some_and(|root| root.split(['/', '\\']).any(|part| part == folder))
-    };
+    let file = in_source(Span::call_site()).map_or_else(String::new, |span| span.file());
+    let is_in = |folder: &str| file.split(['/', '\\']).any(|part| part == folder);
     match (
         env::var_os("CARGO_BIN_NAME"),
         env::var_os("CARGO_TARGET_TMPDIR"),
@@ -29,8 +23,11 @@ pub fn target() -> &'static str {
 }
 
 /// The arguments, each after a space, with which cargo builds the package with the same features.
+///
+/// Without them, the command that replays a failed exploration would run other code, or find no test.
+/// Only rustc's own arguments tell which features are on.
 pub fn features() -> String {
-    let arguments = arguments();
+    let arguments = Vec::from_iter(env::args_os().map(|it| it.to_string_lossy().into_owned()));
     let enabled = arguments
         .iter()
         .filter_map(|it| it.strip_prefix("feature=\"")?.strip_suffix('"'));

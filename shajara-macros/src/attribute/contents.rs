@@ -5,12 +5,10 @@
 //! one macro call, which rustc expands after every attribute:
 //!
 //! ```text
-//! fn f(a: A) -> impl Routine<Output = T> { contents! { f defined { let a = a; } [lent] (-> T) [] { body } } }
+//! fn f(a: A) -> impl Routine<Output = T> { contents! { f defined { let a = a; } (-> T) [] { body } } }
 //! ```
 //!
 //! The attribute may rewrite that input. Whatever it writes, the call gives a routine or an error.
-
-use std::iter;
 
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream};
 use syn::ext::IdentExt;
@@ -21,7 +19,7 @@ use crate::crate_path::Hidden;
 use crate::editor;
 use crate::lower::frame::{Frame, as_argument, for_types_only, verbatim};
 use crate::lower::signature::{Output, nameable};
-use crate::lower::{borrowed, emitter, work};
+use crate::lower::{emitter, work};
 use crate::site::frame_site;
 
 /// Attributes that rustc handles itself, and that no import can turn into a macro.
@@ -49,8 +47,6 @@ pub struct Contents {
     pub check: Ident,
     /// The `let` statements that move the arguments into the frame.
     pub bindings: TokenStream,
-    /// The parameters that are evidently borrowed.
-    pub lent: Vec<Ident>,
     pub output: Output,
     /// The type of the items, if the function makes a flow.
     pub yields: Option<Type>,
@@ -67,13 +63,12 @@ impl Contents {
             name,
             check,
             bindings,
-            lent,
             output,
             yields,
             body,
         } = self;
         let output = output.written().map(|ty| code!(-> #ty));
-        code!(#hidden::contents! { #name #check { #bindings } [#(#lent)*] (#output) [#yields] #body })
+        code!(#hidden::contents! { #name #check { #bindings } (#output) [#yields] #body })
     }
 
     pub fn lower(self, hidden: &Hidden) -> TokenStream {
@@ -81,19 +76,15 @@ impl Contents {
             name,
             check,
             bindings,
-            lent,
             output,
             yields,
             body,
         } = self;
         // What does not parse is passed on as it is: rustc has the better message.
-        let mut stmts = Block::parse_within
+        let stmts = Block::parse_within
             .parse2(editor::mend(body.stream(), Block::parse_within))
             .unwrap_or_else(|_| vec![verbatim(body.stream())]);
         let (span, braces) = (output.span, body.span());
-        if !editor::is_active() && borrowed::applies_to(&body.stream()) {
-            borrowed::check(hidden, &bindings, &lent, &mut stmts);
-        }
         let (frame, summary) = Frame::of_function(hidden, &output).lower(stmts, braces, span);
         let site = frame_site(hidden, &name.unraw().to_string(), name.span(), summary);
         let emitter = match yields {
@@ -143,9 +134,8 @@ impl Contents {
 impl Parse for Contents {
     fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
         let (name, check): (Ident, Ident) = (input.parse()?, input.parse()?);
-        let (bindings, lent, output, yields);
+        let (bindings, output, yields);
         syn::braced!(bindings in input);
-        syn::bracketed!(lent in input);
         syn::parenthesized!(output in input);
         syn::bracketed!(yields in input);
         let (bindings, body): (_, Group) = (bindings.call(Block::parse_within)?, input.parse()?);
@@ -159,7 +149,6 @@ impl Parse for Contents {
             output: Output::new(output.parse()?, name.span()),
             yields: (!yields.is_empty()).then(|| yields.parse()).transpose()?,
             bindings: code!(#(#bindings)*),
-            lent: iter::from_fn(|| lent.call(Ident::parse_any).ok()).collect(),
             name,
             check,
             body,

@@ -8,15 +8,15 @@ use quote::quote_spanned;
 use syn::{FnArg, Pat, Signature, Type};
 
 use crate::crate_path::Hidden;
-use crate::editor;
+use crate::editor::as_written;
 
 /// The extractors of axum and actix-web that handlers take apart, as in `Path(id): Path<u32>`.
 const EXTRACTORS: &[&str] = &["Extension", "Form", "Json", "Path", "Query", "State"];
 
 /// A statement that gives the warning at the function's name, if it takes an extractor.
 pub fn warning(hidden: &Hidden, sig: &Signature) -> Option<TokenStream> {
-    let is_handler = !editor::is_active() && sig.inputs.iter().any(is_extractor);
-    let name = sig.ident.span();
+    let is_handler = sig.inputs.iter().any(is_extractor);
+    let name = as_written(sig.ident.span());
     let root = hidden.root(name);
     is_handler.then(|| quote_spanned!(name=> #root::__private::handler_without_async();))
 }

@@ -23,10 +23,9 @@ use self::contents::Contents;
 use self::function::{Function, take_inner_attributes};
 use self::options::Options;
 use crate::crate_path::Hidden;
-use crate::editor;
-use crate::editor::shown_at;
+use crate::editor::{self, as_written, shown_at};
+use crate::lower::instrument;
 use crate::lower::signature::{Output, move_parameters};
-use crate::lower::{borrowed, instrument};
 use crate::tokens::Errors;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -103,7 +102,6 @@ fn generate(hidden: &Hidden, kind: Kind, options: &Options, function: Function) 
     let borrows = output
         .written()
         .is_some_and(|ty| error_type::may_borrow(ty, &sig.generics));
-    let lent = borrowed::lent_parameters(&sig);
     if options.boxed || options.boxed_local {
         let gives = Vec::from_iter(output.written().into_iter().chain(&options.yields));
         boxed::bound(&mut sig, &gives, options.boxed && body.is_some());
@@ -121,8 +119,8 @@ fn generate(hidden: &Hidden, kind: Kind, options: &Options, function: Function) 
         markers = test::take_markers(&mut sig);
     }
     let returns_it = !options.boxed && !options.boxed_local && options.yields.is_none();
-    if kind == Kind::Routine && returns_it && !editor::is_active() {
-        output.erase_macros();
+    if kind == Kind::Routine && returns_it {
+        editor::rustc_only(|| output.erase_macros());
     }
     let warning = handler::warning(hidden, &sig).filter(|_| kind == Kind::Routine && returns_it);
     let (braces, span) = (body.span(), output.span);
@@ -131,7 +129,6 @@ fn generate(hidden: &Hidden, kind: Kind, options: &Options, function: Function) 
         name: sig.ident.clone(),
         check: Ident::new(check, Span::mixed_site()),
         bindings: move_parameters(&mut sig),
-        lent,
         output,
         yields: options.yields.clone(),
         body,
@@ -192,16 +189,18 @@ fn return_type(
     let opaque = |bound: TokenStream| {
         let send = Vec::from_iter(options.is_send.then(|| code!(span=> ::core::marker::Send)));
         let ty = code!(span=> impl #bound #(+ #send)*);
-        if editor::is_active() {
-            ty
-        } else if !has_body {
-            code!(#hidden::for_dyn_write_routine_boxed!(#ty))
-        } else if sig.inputs.iter().any(borrows::is_borrowed) {
-            let hidden = hidden.at(span);
-            code!(span=> #hidden::borrowing_routine!(#bound #(, #send)*))
-        } else {
-            ty
-        }
+        // rustc's notes name these macros, and so say what to write.
+        let with_advice = || {
+            if !has_body {
+                Some(code!(#hidden::for_dyn_write_routine_boxed!(#ty)))
+            } else if sig.inputs.iter().any(borrows::is_borrowed) {
+                let hidden = hidden.at(span);
+                Some(code!(span=> #hidden::borrowing_routine!(#bound #(, #send)*)))
+            } else {
+                None
+            }
+        };
+        editor::rustc_only(with_advice).flatten().unwrap_or(ty)
     };
     let ty = match (is_flow, options.boxed, options.boxed_local) {
         (false, true, _) => code!(span=> #root::BoxRoutine<#lifetime, #gives>),
@@ -211,12 +210,10 @@ fn return_type(
         (true, _, true) => code!(span=> #root::LocalBoxFlow<#lifetime, #gives>),
         (true, ..) => opaque(code!(span=> #root::Flow<Item = #gives>)),
     };
-    let arrow = if editor::is_active() {
-        Span::call_site()
-    } else {
-        span
-    };
-    ReturnType::Type(syn::Token![->](arrow), Box::new(Type::Verbatim(ty)))
+    ReturnType::Type(
+        syn::Token![->](as_written(span)),
+        Box::new(Type::Verbatim(ty)),
+    )
 }
 
 /// Expands the call that [`Contents::under`] left in a function.

@@ -1,104 +1,115 @@
 //! The walk over code that stands directly in a frame.
 //!
-//! It lowers each `defer!`, has [`exits`] note each way out, and has [`waits`] lower each `.await`.
+//! It lowers each `defer!`, each `.await` and each value that the frame gives. The notes and checks are
+//! left to an [`Annotator`], and so are other macros' arguments.
 //!
-//! It stops at closures, `async` blocks and items, and leaves other macros' arguments to [`Foreign`].
-//! Each primitive walks its own arguments when it is expanded.
+//! It stops at closures, `async` blocks and items. Each primitive walks its own arguments when it is expanded.
 
 use std::mem;
 
 use proc_macro2::{Ident, TokenStream};
 use quote::ToTokens;
-use syn::token::{Brace, Paren};
+use syn::token::Brace;
 use syn::visit_mut::{self, VisitMut};
 use syn::{
-    Arm, Block, Expr, ExprBreak, ExprContinue, ExprMatch, ExprReturn, ExprTry, Item, Local, Macro,
+    Arm, Block, Expr, ExprBreak, ExprContinue, ExprMatch, ExprReturn, Item, Local, Macro, Pat,
     Stmt, StmtMacro, UseTree,
 };
 
-use super::exits::{self, Output, Sources, Wrapper, is_variant};
-use super::foreign::{Foreign, refuse_sleep_as_a_branch};
+use super::annotate::Annotator;
 use super::frame::{self, Frame};
 use super::jumps::Targets;
-use super::known::{SELECTS, TRANSPARENT, WAITING_MACROS};
+use super::known::opens_a_scope;
 use super::waits::{self, Position};
 use super::{defer, instrument, tail};
-use crate::PRIMITIVES;
 use crate::crate_path::Hidden;
-use crate::editor;
-use crate::editor::shown_at;
-use crate::site::{call_key, line};
-use crate::tokens::{ends, invokes, is_named, mentions, ungroup};
+use crate::editor::{self, shown_at};
+use crate::site::{ANY_CALL, PENDING, call_key};
+use crate::tokens::ungroup;
 
 pub struct Body<'a> {
     hidden: &'a Hidden,
-    /// The frame, if this expansion wrote it and so can name its label and locals.
-    frame: Option<&'a Frame<'a>>,
+    place: Place<'a>,
     /// What a `break` or `continue` at this point could aim at.
     pub(super) targets: Targets,
     /// The code that is to precede the statement being walked.
-    mark: Option<TokenStream>,
-    /// Whether the code is certain to stand in a frame. The arguments of `map!` may not.
-    is_in_frame: bool,
-    sources: Sources,
+    preamble: Option<TokenStream>,
+    annotator: Option<Annotator<'a>>,
+}
+
+/// Where the walked code stands.
+#[derive(Clone, Copy)]
+pub enum Place<'a> {
+    /// In a frame that this expansion writes, and whose label and locals it can therefore name.
+    Frame(&'a Frame<'a>),
+    /// In a primitive's arguments, and so in a frame that another expansion wrote.
+    Arguments,
+    /// In the arguments of a primitive that works outside a routine too, such as `map!`.
+    Anywhere,
+}
+
+impl<'a> Place<'a> {
+    pub fn frame(self) -> Option<&'a Frame<'a>> {
+        match self {
+            Self::Frame(frame) => Some(frame),
+            Self::Arguments | Self::Anywhere => None,
+        }
+    }
+
+    pub fn is_in_frame(self) -> bool {
+        !matches!(self, Self::Anywhere)
+    }
+}
+
+/// How a frame gives a value.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Way {
+    Tail,
+    Return,
 }
 
 impl<'a> Body<'a> {
-    pub fn of_frame(frame: &'a Frame<'a>) -> Self {
-        Self {
-            frame: Some(frame),
-            ..Self::of_arguments(frame.hidden)
-        }
-    }
-
-    pub fn of_arguments(hidden: &'a Hidden) -> Self {
+    pub fn new(hidden: &'a Hidden, place: Place<'a>) -> Self {
         Self {
             hidden,
-            frame: None,
+            place,
             targets: Targets::default(),
-            mark: None,
-            is_in_frame: true,
-            sources: Sources::default(),
+            preamble: None,
+            annotator: Annotator::new(hidden, place),
         }
     }
 
-    /// For the arguments of a primitive that works outside a routine too.
-    pub fn of_arguments_anywhere(hidden: &'a Hidden) -> Self {
-        Self {
-            is_in_frame: false,
-            ..Self::of_arguments(hidden)
-        }
-    }
-
-    fn notes_exits(&self) -> bool {
-        self.is_in_frame && !editor::is_active()
-    }
-
-    fn output(&self) -> Output {
-        self.frame.map_or(Output::OfToken, |_| Output::Local)
+    pub fn of_frame(frame: &'a Frame<'a>) -> Self {
+        Self::new(frame.hidden, Place::Frame(frame))
     }
 
     /// Lowers a block's statements. It is a tail block if its value is the frame's.
     pub fn lower_block(&mut self, stmts: &mut Vec<Stmt>, is_tail: bool) {
-        if let Some(frame) = self.frame.filter(|_| is_tail) {
+        if let Some(frame) = self.place.frame().filter(|_| is_tail) {
             instrument::lower_span(frame, stmts);
         }
-        if !editor::is_active() {
-            super::discard::mark_statements(self.hidden, stmts);
-            super::defer_order::check(self.hidden, stmts);
+        if let Some(annotator) = &self.annotator {
+            annotator.check_block(stmts);
         }
-        let deferred = self.frame.and_then(|frame| defer::split(frame, stmts));
-        let (outer_mark, variables) = (self.mark.take(), self.sources.0.len());
+        let outer_preamble = self.preamble.take();
+        *stmts = self.in_scope(|body| body.lower_statements(mem::take(stmts), is_tail));
+        self.preamble = outer_preamble;
+    }
 
+    fn lower_statements(&mut self, mut stmts: Vec<Stmt>, is_tail: bool) -> Vec<Stmt> {
+        let deferred = self
+            .place
+            .frame()
+            .and_then(|frame| defer::split(frame, &mut stmts));
         let mut lowered = Vec::with_capacity(stmts.len());
         // The prelude has a stand-in for the token. If a block imports it, rustc calls the name
         // ambiguous unless the same block defines the real one.
-        if let Some(frame) = self.frame
+        if let Some(frame) = self.place.frame()
             && stmts.iter().any(imports_a_glob)
         {
             lowered.push(frame::verbatim(frame.define_token()));
         }
-        let mut remaining = mem::take(stmts).into_iter().peekable();
+        let mut remaining = stmts.into_iter().peekable();
         while let Some(mut stmt) = remaining.next() {
             let is_last = deferred.is_none() && remaining.peek().is_none();
             match &mut stmt {
@@ -110,20 +121,19 @@ impl<'a> Body<'a> {
                 }
                 stmt => self.visit_stmt_mut(stmt),
             }
-            lowered.extend(self.mark.take().map(frame::verbatim));
+            lowered.extend(self.preamble.take().map(frame::verbatim));
             lowered.push(stmt);
         }
         if let Some(deferred) = deferred {
             lowered.push(frame::verbatim(deferred.lower(self, is_tail)));
         }
-        *stmts = lowered;
-        self.mark = outer_mark;
-        self.sources.0.truncate(variables);
+        lowered
     }
 
     fn lower_braced(&mut self, block: &mut Block, is_tail: bool) {
         // A block that ends in generated code becomes the macro's, or clippy would judge its style.
-        if self.frame.is_some() && defer::position(self.hidden, &mut block.stmts).is_some() {
+        if self.place.frame().is_some() && defer::position(self.hidden, &mut block.stmts).is_some()
+        {
             let braces = block.brace_token.span.join();
             block.brace_token = Brace(shown_at(braces));
         }
@@ -138,72 +148,55 @@ impl<'a> Body<'a> {
             }
             Expr::Unsafe(block) => self.lower_braced(&mut block.block, true),
             Expr::If(choice) => {
-                let variables = self.sources.0.len();
-                self.visit_expr_mut(&mut choice.cond);
-                self.lower_braced(&mut choice.then_branch, true);
-                self.sources.0.truncate(variables);
+                self.in_scope(|body| {
+                    body.visit_expr_mut(&mut choice.cond);
+                    body.lower_braced(&mut choice.then_branch, true);
+                });
                 if let Some((_, otherwise)) = &mut choice.else_branch {
                     self.lower_tail(otherwise);
                 }
             }
             Expr::Match(choice) => self.lower_match(choice, Self::lower_tail),
-            _ => self.lower_output(expr, false),
+            _ => self.lower_output(expr, Way::Tail),
         }
     }
 
-    /// Lowers a value that the frame gives, as its tail or by `return`.
-    fn lower_output(&mut self, expr: &mut Expr, is_returned: bool) {
+    /// Lowers a value that the frame gives.
+    fn lower_output(&mut self, expr: &mut Expr, way: Way) {
         ungroup(expr);
+        let (frame, annotator) = (self.place.frame(), self.annotator.as_ref());
+        let closure = frame.filter(|frame| frame.tails.is_some());
+        let position = closure.map_or(Position::Inner, |_| Position::Tail);
+
         // This may diverge, and so is not wrapped.
-        if let (Expr::Await(_), Some(frame)) = (&*expr, self.frame.filter(|_| !is_returned)) {
-            let position = frame
-                .tails
-                .as_ref()
-                .map_or(Position::Inner, |_| Position::Tail);
-            return self.lower_await(expr, position, Some(exits::PENDING));
+        if matches!(expr, Expr::Await(_)) && frame.is_some() && way == Way::Tail {
+            return self.lower_await(expr, position, Some(PENDING));
         }
-        let written = expr.to_token_stream();
-        let (source, key, (at, _)) = (
-            self.sources.of(expr),
-            self.sources.key_of(expr),
-            ends(&written),
-        );
-        let is_result = is_returned && self.gives_result();
-        if self.frame.is_some_and(|frame| frame.converts_scopes) && exits::opens_a_scope(expr) {
-            return exits::convert(self.hidden, expr, at);
+        if frame.is_some_and(|frame| frame.converts_scopes) && opens_a_scope(expr) {
+            return match annotator {
+                Some(annotator) => annotator.exit_of_scope(expr).wrap(self.hidden, expr),
+                None => *expr = editor::typed_scope(expr),
+            };
         }
-        let wrapper = match source {
-            _ if is_variant(expr, "Ok") => None,
-            _ if is_variant(expr, "Err") => Some(Wrapper::Tried),
-            Some(_) => self.frame.map(|_| Wrapper::Given),
-            None => is_result.then_some(Wrapper::Given),
-        };
-        let converts = is_variant(expr, "Ok") && self.converts_in_argument(expr);
-        let closure = self.frame.filter(|frame| frame.tails.is_some());
-        let runs = closure.filter(|_| tail::may_be_work(expr));
-        if let Some(frame) = self.frame
-            && key.is_some()
-            && !is_variant(expr, "Ok")
-            && (wrapper.is_none() || runs.is_some())
+        if let Some(frame) = closure
+            && tail::may_be_work(expr)
         {
-            frame.may_pass_on.set(true);
+            let exit = annotator.and_then(|it| it.exit_of_possible_work(expr));
+            let written = expr.to_token_stream();
+            self.visit_expr_mut(expr);
+            return tail::run(frame, expr, written, exit);
         }
+
+        let exit = annotator.and_then(|it| it.exit_of_output(expr, way));
         match expr {
-            Expr::Await(_) if closure.is_some() => self.lower_await(expr, Position::Tail, None),
+            Expr::Await(_) => self.lower_await(expr, position, None),
             _ => self.visit_expr_mut(expr),
-        }
-        if let Some(frame) = runs {
-            return tail::run(frame, expr, written, source);
         }
         if let (Some(_), Expr::Macro(it)) = (closure, &mut *expr) {
             tail::mark_call(self.hidden, &mut it.mac);
         }
-        // The error may be converted before the `?`, which clippy would call needless in the user's `Ok`.
-        if converts && let Expr::Call(ok) = expr {
-            ok.paren_token = Paren(shown_at(ok.paren_token.span.join()));
-        }
-        if let Some(wrapper) = wrapper.filter(|_| self.notes_exits()) {
-            exits::wrap(self.hidden, expr, wrapper, at, key);
+        if let Some(exit) = exit {
+            exit.wrap(self.hidden, expr);
         }
     }
 
@@ -212,114 +205,79 @@ impl<'a> Body<'a> {
             unreachable!("the caller has seen the `.await`");
         };
         let (hidden, at) = (self.hidden, wait.await_token.span);
-        let cx = match self.frame {
-            Some(frame) => frame.cx(at),
-            None if self.is_in_frame => frame::token(hidden, &Ident::new("call", shown_at(at))),
-            None => {
-                waits::lower_plain(hidden, &mut wait, |it| self.visit_expr_mut(it));
+        let written = wait.base.to_token_stream();
+        self.visit_expr_mut(&mut wait.base);
+        let cx = match self.place {
+            Place::Frame(frame) => frame.cx(at),
+            Place::Arguments => frame::token(hidden, &Ident::new("call", shown_at(at))),
+            Place::Anywhere => {
+                if self.annotator.is_some() {
+                    waits::lower_plain(hidden, &mut wait, written);
+                }
                 *expr = Expr::Await(wait);
                 return;
             }
         };
-        *expr = waits::lower(
-            hidden,
-            wait,
-            cx,
-            position,
-            key.unwrap_or_else(|| call_key(at)),
-            |it| self.visit_expr_mut(it),
-        );
-    }
-
-    /// Whether the frame's `__ret` can be named, and is known to name a `Result`.
-    fn gives_result(&self) -> bool {
-        self.frame.is_some_and(|frame| frame.gives_result)
-    }
-
-    /// Whether the frame's error type is known at each `?`.
-    fn knows_error(&self) -> bool {
-        self.frame.is_some_and(|frame| !frame.infers_error)
-    }
-
-    /// Whether `expr` is a call whose argument is a `?` that converts its error beforehand.
-    fn converts_in_argument(&self, expr: &Expr) -> bool {
-        let Expr::Call(call) = expr else { return false };
-        let Some(Expr::Try(it)) = call.args.first() else {
-            return false;
+        let key = key.unwrap_or_else(|| call_key(at));
+        *expr = match self.annotator {
+            Some(_) => waits::lower(hidden, wait, written, cx, position, key),
+            None => editor::typed_await(wait),
         };
-        self.notes_exits()
-            && !matches!(
-                self.wrapper_of_try(&it.expr),
-                Wrapper::Tried | Wrapper::Sent
-            )
-    }
-
-    fn wrapper_of_try(&self, operand: &Expr) -> Wrapper {
-        match self.gives_result() && exits::is_call(operand) {
-            true => Wrapper::Passed,
-            false => Wrapper::of_try(operand, Some(self.output()), self.knows_error()),
-        }
-    }
-
-    fn lower_try(&mut self, it: &mut ExprTry) {
-        ungroup(&mut it.expr);
-        let (source, wrapper) = (self.sources.key_of(&it.expr), self.wrapper_of_try(&it.expr));
-        self.visit_expr_mut(&mut it.expr);
-        exits::wrap(
-            self.hidden,
-            &mut it.expr,
-            wrapper,
-            it.question_token.span,
-            source,
-        );
     }
 
     fn lower_match(&mut self, choice: &mut ExprMatch, lower: fn(&mut Self, &mut Expr)) {
-        let source = self.sources.key_of(&choice.expr);
+        let source = self.source_of(&choice.expr);
         self.visit_expr_mut(&mut choice.expr);
         for arm in &mut choice.arms {
-            let variables = self.sources.0.len();
-            self.sources.bind(&mut arm.pat, source);
-            self.lower_arm(arm, lower);
-            self.sources.0.truncate(variables);
+            self.in_scope(|body| {
+                body.bind(&mut arm.pat, source);
+                body.lower_arm(arm, lower);
+            });
         }
-    }
-
-    /// The statement that goes before `mac`, if that is a `bail!`.
-    fn note_bail(&self, mac: &Macro) -> Option<TokenStream> {
-        let (hidden, at) = (self.hidden, mac.bang_token.span);
-        if !self.notes_exits() || !is_named(mac, &["bail"]) {
-            return None;
-        }
-        let line = line(
-            hidden,
-            at,
-            self.sources.key_of_mention(&mac.tokens).unwrap_or(0),
-        );
-        Some(code!(#hidden::note_exit(#line);))
     }
 
     /// An arm drops its own temporaries, so a block around it changes nothing.
     fn lower_arm(&mut self, arm: &mut Arm, lower: fn(&mut Self, &mut Expr)) {
         self.visit_pat_mut(&mut arm.pat);
-        let outer_mark = self.mark.take();
+        let outer_preamble = self.preamble.take();
         lower(self, &mut arm.body);
-        if let Some(mark) = mem::replace(&mut self.mark, outer_mark) {
-            prepend(frame::verbatim(mark), &mut arm.body);
+        if let Some(preamble) = mem::replace(&mut self.preamble, outer_preamble) {
+            prepend(frame::verbatim(preamble), &mut arm.body);
         }
     }
 
     /// Refuses a `break` or `continue` that has no loop. rustc would speak of the frame's label.
     fn check_jump(&self, jump: &mut Expr) {
         let message = "closure work and cleanup cannot jump to a loop outside them: return a value, and jump on that outside";
-        if self.frame.is_some() && !self.targets.has_loop() {
+        if self.place.frame().is_some() && !self.targets.has_loop() {
             *jump = Expr::Verbatim(syn::Error::new_spanned(&jump, message).into_compile_error());
         }
     }
 
     fn fence(&self, block: &mut Block) {
-        if names_a_primitive(block) {
-            block.stmts.insert(0, frame::fence(self.hidden));
+        if let Some(fence) = self.annotator.as_ref().and_then(|it| it.fence(block)) {
+            block.stmts.insert(0, fence);
+        }
+    }
+
+    /// Runs `lower`, and then has the annotator forget the variables that were bound meanwhile.
+    fn in_scope<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> T {
+        let outside = self.annotator.as_ref().map_or(0, |it| it.sources.0.len());
+        let lowered = lower(self);
+        if let Some(annotator) = &mut self.annotator {
+            annotator.sources.0.truncate(outside);
+        }
+        lowered
+    }
+
+    /// The key of the call whose error `expr` may hold. It must be read before `expr` is lowered.
+    fn source_of(&self, expr: &Expr) -> Option<u32> {
+        self.annotator.as_ref()?.sources.key_of(expr)
+    }
+
+    fn bind(&mut self, pattern: &mut Pat, source: Option<u32>) {
+        if let Some(annotator) = &mut self.annotator {
+            annotator.sources.bind(pattern, source);
         }
     }
 }
@@ -330,26 +288,31 @@ impl VisitMut for Body<'_> {
     }
 
     fn visit_local_mut(&mut self, local: &mut Local) {
-        let source = local
-            .init
-            .as_ref()
-            .and_then(|init| self.sources.key_of(&init.expr));
+        let source = match &local.init {
+            Some(init) => self.source_of(&init.expr),
+            // Anything may be assigned later.
+            None => Some(ANY_CALL),
+        };
         visit_mut::visit_local_mut(self, local);
-        self.sources.bind_local(local, source);
+        self.bind(&mut local.pat, source);
     }
 
     fn visit_stmt_macro_mut(&mut self, stmt: &mut StmtMacro) {
         self.visit_macro_mut(&mut stmt.mac);
-        self.mark = self
-            .note_bail(&stmt.mac)
-            .filter(|_| stmt.attrs.is_empty())
-            .or(self.mark.take());
+        if stmt.attrs.is_empty()
+            && let Some(note) = self
+                .annotator
+                .as_ref()
+                .and_then(|it| it.note_bail(&stmt.mac))
+        {
+            self.preamble = Some(note);
+        }
     }
 
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         // rustc ignores a group that a macro hands back. Without it, syn adds the parentheses.
         ungroup(expr);
-        if let Some(frame) = self.frame {
+        if let Some(frame) = self.place.frame() {
             instrument::lower_wrapped_body(frame, expr);
         }
         match expr {
@@ -363,36 +326,52 @@ impl VisitMut for Body<'_> {
             Expr::Async(nested) => self.fence(&mut nested.block),
             Expr::Const(nested) => self.fence(&mut nested.block),
             Expr::Closure(nested) => {
-                if names_a_primitive(&nested.body) {
-                    prepend(frame::fence(self.hidden), &mut nested.body);
+                if let Some(fence) = self
+                    .annotator
+                    .as_ref()
+                    .and_then(|it| it.fence(&nested.body))
+                {
+                    prepend(fence, &mut nested.body);
                 }
             }
             Expr::Match(choice) => self.lower_match(choice, Self::visit_expr_mut),
             Expr::Return(ExprReturn {
                 expr: Some(value), ..
-            }) => self.lower_output(value, true),
-            Expr::Try(it) if self.notes_exits() => self.lower_try(it),
-            Expr::Let(it) => {
-                let source = self.sources.key_of(&it.expr);
+            }) => self.lower_output(value, Way::Return),
+            Expr::Try(it) => {
+                ungroup(&mut it.expr);
+                let exit = self
+                    .annotator
+                    .as_ref()
+                    .and_then(|annotator| annotator.exit_of_try(it));
                 self.visit_expr_mut(&mut it.expr);
-                self.sources.bind(&mut it.pat, source);
+                if let Some(exit) = exit {
+                    exit.wrap(self.hidden, &mut it.expr);
+                }
+            }
+            Expr::Let(it) => {
+                let source = self.source_of(&it.expr);
+                self.visit_expr_mut(&mut it.expr);
+                self.bind(&mut it.pat, source);
             }
             Expr::Macro(it) => {
                 self.visit_macro_mut(&mut it.mac);
-                if let Some(note) = self.note_bail(&it.mac) {
+                if let Some(note) = self
+                    .annotator
+                    .as_ref()
+                    .and_then(|annotator| annotator.note_bail(&it.mac))
+                {
                     prepend(frame::verbatim(note), expr);
                 }
             }
             // The variables of a `let` in a condition last beyond it.
             Expr::Binary(_) => Targets::walk(self, |body| &mut body.targets, expr),
-            _ => {
-                let variables = self.sources.0.len();
+            _ => self.in_scope(|body| {
                 if let Expr::ForLoop(it) = expr {
-                    self.sources.bind(&mut it.pat, None);
+                    body.bind(&mut it.pat, None);
                 }
-                Targets::walk(self, |body| &mut body.targets, expr);
-                self.sources.0.truncate(variables);
-            }
+                Targets::walk(body, |body| &mut body.targets, expr);
+            }),
         }
     }
 
@@ -406,26 +385,9 @@ impl VisitMut for Body<'_> {
     }
 
     fn visit_macro_mut(&mut self, mac: &mut Macro) {
-        if editor::is_active() {
-            return;
+        if let Some(annotator) = &self.annotator {
+            annotator.visit_macro(mac, &mut self.preamble);
         }
-        // This wait is out of reach, so a process that must stop at it stops before its statement.
-        let is_lowered = is_named(mac, PRIMITIVES) || is_named(mac, TRANSPARENT);
-        let waits = is_named(mac, WAITING_MACROS)
-            || !is_lowered && mentions(&mac.tokens, &|word| word == "await");
-        if waits && self.mark.is_none() {
-            let (hidden, site) = (self.hidden, waits::site_of_macro(self.hidden, mac));
-            let stop = self.is_in_frame.then(|| code!(#hidden::opened().await;));
-            self.mark = Some(code!(#stop #hidden::mark(#site);));
-        }
-        if is_named(mac, SELECTS) {
-            self.mark = refuse_sleep_as_a_branch(mac).or(self.mark.take());
-        }
-        super::discard::mark_in_arguments(self.hidden, mac);
-        let mut foreign = Foreign::new(self.hidden, self.notes_exits().then_some(&self.sources));
-        foreign.is_in_frame = self.is_in_frame;
-        foreign.knows_error = self.knows_error();
-        foreign.visit_macro_mut(mac);
     }
 }
 
@@ -433,10 +395,6 @@ impl VisitMut for Body<'_> {
 fn prepend(stmt: Stmt, expr: &mut Expr) {
     let value = Stmt::Expr(mem::replace(expr, Expr::PLACEHOLDER), None);
     *expr = Expr::Verbatim(code!({ #stmt #value }));
-}
-
-fn names_a_primitive(code: &impl ToTokens) -> bool {
-    !editor::is_active() && invokes(code, PRIMITIVES)
 }
 
 fn imports_a_glob(stmt: &Stmt) -> bool {

@@ -24,10 +24,10 @@ use super::body::Body;
 use super::frame::Frame;
 use super::jumps::Jumps;
 use crate::crate_path::Hidden;
-use crate::editor;
+use crate::editor::{self, as_written};
 use crate::misplaced::LOWERED;
 use crate::site::{quotation, site};
-use crate::tokens::{ends, is_named, mentions, ungroup};
+use crate::tokens::{ends, is_named, mentions, name_of, ungroup};
 
 /// A `defer!` and the statements that follow it in its block.
 pub struct Deferred<'a> {
@@ -148,8 +148,7 @@ impl Deferred<'_> {
 
     /// Where errors in the generated code are shown.
     fn span(&self) -> Span {
-        let name = self.mac.path.segments.last();
-        name.map_or(self.mac.bang_token.span, |name| name.ident.span())
+        name_of(&self.mac).span()
     }
 
     /// Runs the frame `rest` and then the cleanup. `__out` is then what to return, if anything.
@@ -203,14 +202,7 @@ impl Deferred<'_> {
         };
         let (attrs, path, span) = (&self.attrs, &self.mac.path, self.span());
         // The macro may be the user's own, which could forge the frame's label from a span of ours.
-        let lowered = Ident::new(
-            LOWERED,
-            if editor::is_active() {
-                Span::call_site()
-            } else {
-                span
-            },
-        );
+        let lowered = Ident::new(LOWERED, as_written(span));
         let (first, last) = ends(tokens);
         let (hidden, arguments) = (self.frame.hidden.at(first), code!(last=> ()));
         let nothing = code!(first=> #hidden::nothing #arguments);

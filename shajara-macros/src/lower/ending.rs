@@ -1,24 +1,11 @@
-//! What can be read off the value that a frame ends with: its line, its error type, and whether it can hold one.
+//! What the `?`s of a frame, and the values that it ends with, say about its error type.
 
-use proc_macro2::{Span, TokenStream};
-use quote::ToTokens;
+use proc_macro2::Span;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, Item, Macro, Stmt};
 
-use super::exits::{is_variant, opens_a_scope};
-use super::frame::for_types_only;
-use super::known::TRANSPARENT;
-use crate::PRIMITIVES;
-use crate::crate_path::Hidden;
-use crate::editor;
-use crate::tokens::{arguments, ends, is_named, mentions};
-
-/// A check that says to write `Ok(..)`, if the frame has a `?` and its value is no `Result`.
-pub fn check(hidden: &Hidden, stmts: &mut [Stmt]) -> Option<TokenStream> {
-    let at = first_try(stmts, |_| true).filter(|_| !editor::is_active())?;
-    let path = hidden.at(at);
-    Some(for_types_only(hidden, &code!(at=> #path::can_fail(__ret);)))
-}
+use super::known::{has_lowered_arguments, opens_a_scope};
+use crate::tokens::{arguments, is_variant, mentions, name_of};
 
 /// Whether the frame has a `?` whose error may not be a `ScopeError`.
 pub fn tries_other_errors(stmts: &mut [Stmt]) -> bool {
@@ -26,7 +13,7 @@ pub fn tries_other_errors(stmts: &mut [Stmt]) -> bool {
 }
 
 /// The frame's first `?` whose operand passes `test`.
-fn first_try(stmts: &mut [Stmt], test: fn(&Expr) -> bool) -> Option<Span> {
+pub fn first_try(stmts: &mut [Stmt], test: fn(&Expr) -> bool) -> Option<Span> {
     struct FirstTry(Option<Span>, fn(&Expr) -> bool);
 
     impl VisitMut for FirstTry {
@@ -43,7 +30,7 @@ fn first_try(stmts: &mut [Stmt], test: fn(&Expr) -> bool) -> Option<Span> {
         fn visit_item_mut(&mut self, _: &mut Item) {}
 
         fn visit_macro_mut(&mut self, mac: &mut Macro) {
-            if is_named(mac, TRANSPARENT) || is_named(mac, PRIMITIVES) {
+            if has_lowered_arguments(name_of(mac)) {
                 (arguments(mac).iter_mut().flatten()).for_each(|it| self.visit_expr_mut(it));
             }
         }
@@ -103,7 +90,7 @@ pub fn decides_error(stmts: &[Stmt], converts_scopes: bool) -> bool {
 }
 
 /// Adds the expressions that may give `expr` its value.
-fn values<'a>(expr: &'a Expr, found: &mut Vec<&'a Expr>) {
+pub fn values<'a>(expr: &'a Expr, found: &mut Vec<&'a Expr>) {
     let of_block = |block: &'a Block, found: &mut Vec<&'a Expr>| {
         if let Some(Stmt::Expr(value, None)) = block.stmts.last() {
             values(value, found);
@@ -118,20 +105,4 @@ fn values<'a>(expr: &'a Expr, found: &mut Vec<&'a Expr>) {
         Expr::Match(it) => it.arms.iter().for_each(|arm| values(&arm.body, found)),
         _ => found.push(expr),
     }
-}
-
-/// The line that an `Err` of the frame came from, if no way out has said.
-pub fn tail_line(stmts: &[Stmt]) -> usize {
-    let Some(Stmt::Expr(tail, None)) = stmts.last().filter(|_| !editor::is_active()) else {
-        return 0;
-    };
-    let mut unwrapped = Vec::new();
-    values(tail, &mut unwrapped);
-    unwrapped.retain(|value| !is_variant(value, "Ok") && !is_variant(value, "Err"));
-    let value = match unwrapped[..] {
-        [] => return 0,
-        [only] => only,
-        _ => tail,
-    };
-    ends(&value.to_token_stream()).0.unwrap().line()
 }

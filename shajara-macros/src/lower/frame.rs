@@ -22,13 +22,11 @@ use quote::ToTokens;
 use syn::parse::{ParseStream, Parser};
 use syn::{Lifetime, Stmt};
 
+use super::annotate;
 use super::body::Body;
 use super::signature::Output;
-use super::words::Words;
-use super::{ending, instrument};
 use crate::crate_path::Hidden;
-use crate::editor;
-use crate::editor::shown_at;
+use crate::editor::{self, shown_at};
 use crate::site::Summary;
 
 pub struct Frame<'a> {
@@ -88,34 +86,16 @@ impl<'a> Frame<'a> {
         braces: Span,
         output: Span,
     ) -> (TokenStream, Summary) {
-        let words = Words::of(instrument::written_body(&mut stmts));
-        // Another crate's macro may hide a `call!`, or return and note nothing.
-        let has_unknown_macro = words.has_unknown_macro;
-        let may_defer = words.has_defer_or_call || has_unknown_macro;
-        let tail = if has_unknown_macro {
-            0
-        } else {
-            ending::tail_line(&stmts)
-        };
+        let mut summary = annotate::summary(&mut stmts);
         let lowered = self.statements(stmts, braces, output);
-        let may_pass_on = has_unknown_macro || self.may_pass_on.get();
-        (
-            lowered,
-            Summary {
-                may_defer,
-                may_pass_on,
-                tail,
-            },
-        )
+        summary.may_pass_on |= self.may_pass_on.get();
+        (lowered, summary)
     }
 
     /// The statements of a frame whose value is that of `stmts`. Errors about the body as a whole
     /// are shown at `braces`, and those about its type at `output`.
     pub fn statements(&self, mut stmts: Vec<Stmt>, braces: Span, output: Span) -> TokenStream {
-        let check = match self.gives_result {
-            true => None,
-            false => ending::check(self.hidden, &mut stmts),
-        };
+        let check = annotate::check_can_fail(self, &mut stmts);
         Body::of_frame(self).lower_block(&mut stmts, true);
         let frame = self.returning(&code!(braces=> { #(#stmts)* }), output);
         code!(#check #frame)
@@ -153,8 +133,8 @@ impl<'a> Frame<'a> {
         // This macro is local to the user's crate, where an `unsafe` of its own may be forbidden.
         let cx = self.scope.clone().unwrap_or_else(|| code!($any_scope));
         let hidden = self.hidden;
-        let check = (!editor::is_active()).then(|| code!(#hidden::reach!(#label $name);));
-        let import = editor::is_active().then(|| code!(use #hidden::AwaitedInEditor as _;));
+        let check = editor::rustc_only(|| code!(#hidden::reach!(#label $name);));
+        let import = editor::import(hidden);
         code! {
             #import
             macro_rules! #token {

@@ -1,23 +1,20 @@
 //! Turns the body of a routine, or of closure work, into a frame: an `async` block that only the
 //! runtime can reach.
+//!
+//! The modules here give the body its shape and its types. [`annotate`] adds all that an editor can do without.
 
+pub mod annotate;
 pub mod body;
-pub mod borrowed;
 mod defer;
-mod defer_order;
-pub mod discard;
 pub mod emitter;
-pub mod ending;
-pub mod exits;
-pub mod foreign;
+mod ending;
 pub mod frame;
 pub mod instrument;
 mod jumps;
-mod known;
+pub mod known;
 pub mod signature;
 pub mod tail;
 pub mod value_check;
 pub mod waits;
-mod words;
 pub mod work;
 pub mod wrap;

@@ -14,24 +14,22 @@ use proc_macro2::TokenStream;
 use quote::ToTokens;
 use syn::{Expr, Macro};
 
-use super::discard::is_own_macro;
-use super::exits::{self, PENDING, Wrapper, is_variant};
+use super::annotate::Exit;
 use super::frame::{Frame, for_types_only};
-use super::known::TRANSPARENT;
+use super::known::{has_lowered_arguments, may_be_ours};
 use super::waits::{Call, Position};
 use super::wrap::underlined;
-use crate::PRIMITIVES;
 use crate::crate_path::Hidden;
 use crate::editor::shown_at;
-use crate::site::{line, quotation, site};
-use crate::tokens::{ends, is_named};
+use crate::site::{PENDING, line, quotation, site};
+use crate::tokens::{ends, is_named, is_variant, name_of};
 
 /// The option by which a frame tells a `call!` that it is a tail.
 pub const TAIL_OPTION: &str = "__shajara_tail";
 
 /// Marks `mac` as a tail, if it is a `call!`.
 pub fn mark_call(hidden: &Hidden, mac: &mut Macro) {
-    if is_own_macro(hidden, mac, &["call"]) {
+    if is_named(mac, &["call"]) && may_be_ours(hidden, mac) {
         let (option, arguments) = (quote::format_ident!("{TAIL_OPTION}"), &mac.tokens);
         mac.tokens = code!(#option = (), #arguments);
     }
@@ -49,10 +47,7 @@ pub fn may_be_work(expr: &Expr) -> bool {
                 .any(|name| is_variant(expr, name))
                 && !makes_a_pointer(&it.func)
         }
-        Expr::Macro(it) => {
-            let is_known = is_named(&it.mac, PRIMITIVES) || is_named(&it.mac, TRANSPARENT);
-            !is_known || is_named(&it.mac, &["work"])
-        }
+        Expr::Macro(it) => !has_lowered_arguments(name_of(&it.mac)) || is_named(&it.mac, &["work"]),
         Expr::Path(it) => !it.path.is_ident("None"),
         Expr::MethodCall(_) | Expr::Field(_) | Expr::Async(_) | Expr::Try(_) | Expr::Struct(_) => {
             true
@@ -73,8 +68,8 @@ fn makes_a_pointer(function: &Expr) -> bool {
 }
 
 /// Makes `expr` run its value, if that is work. `written` is the expression before it was lowered, and
-/// `source` is where its error comes from, if that is known.
-pub fn run(frame: &Frame<'_>, expr: &mut Expr, written: TokenStream, source: Option<u32>) {
+/// `exit` notes a value that is not work.
+pub fn run(frame: &Frame<'_>, expr: &mut Expr, written: TokenStream, exit: Option<Exit>) {
     let (hidden, ends) = (frame.hidden, ends(&written));
     let (first, last) = ends;
     let mark = frame.next_tail();
@@ -99,8 +94,8 @@ pub fn run(frame: &Frame<'_>, expr: &mut Expr, written: TokenStream, source: Opt
         code!(#mark, __value),
         ends,
     ));
-    if source.is_some() {
-        exits::wrap(hidden, &mut value, Wrapper::Given, first, source);
+    if let Some(exit) = exit {
+        exit.wrap(hidden, &mut value);
     }
     let witness = code!(#hidden::Inferred::witness(&#hidden::type_named(&__value)));
     let sort = for_types_only(hidden, &code!(#hidden::tail(#witness).sort(#mark);));

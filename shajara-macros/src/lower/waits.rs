@@ -17,7 +17,7 @@ use syn::{Expr, ExprAwait, ExprMatch, Macro, Token};
 
 use super::wrap::in_call;
 use crate::crate_path::Hidden;
-use crate::editor::{self, as_written};
+use crate::editor::as_written;
 use crate::site::{line, quotation, site};
 use crate::tokens::ends;
 
@@ -62,24 +62,18 @@ impl Call<'_> {
     }
 }
 
-/// Lowers an `.await` that stands directly in a frame. `lower_operand` is called once its source has been quoted.
+/// Lowers an `.await` that stands directly in a frame. `written` is its operand before that was lowered.
 pub fn lower(
     hidden: &Hidden,
     mut wait: ExprAwait,
+    written: TokenStream,
     cx: TokenStream,
     position: Position,
     key: u32,
-    lower_operand: impl FnOnce(&mut Expr),
 ) -> Expr {
-    let (written, at) = (wait.base.to_token_stream(), wait.await_token.span);
+    let at = wait.await_token.span;
     let ends = (ends(&written).0, at);
     let site = site(hidden, &quotation(written), at);
-    lower_operand(&mut wait.base);
-    if editor::is_active() {
-        let base = &wait.base;
-        *wait.base = Expr::Verbatim(code!(#base.__awaited()));
-        return Expr::Await(wait);
-    }
     in_call(
         hidden,
         &mut wait.base,
@@ -101,18 +95,10 @@ pub fn lower(
     call
 }
 
-/// Lowers an `.await` that may not be in a frame.
-pub fn lower_plain(hidden: &Hidden, wait: &mut ExprAwait, lower_future: impl FnOnce(&mut Expr)) {
-    if editor::is_active() {
-        return;
-    }
-    let what = quotation(wait.base.to_token_stream());
-    lower_future(&mut wait.base);
-    wrap(
-        hidden,
-        &mut wait.base,
-        &site(hidden, &what, wait.await_token.span),
-    );
+/// Lowers an `.await` that may not be in a frame. `written` is its operand before that was lowered.
+pub fn lower_plain(hidden: &Hidden, wait: &mut ExprAwait, written: TokenStream) {
+    let site = site(hidden, &quotation(written), wait.await_token.span);
+    wrap(hidden, &mut wait.base, &site);
 }
 
 pub fn wrap(hidden: &Hidden, future: &mut Expr, site: &TokenStream) {

@@ -18,6 +18,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::ToTokens;
 use syn::{Expr, ExprClosure, Pat, Stmt};
 
+use super::annotate::top_level;
 use super::frame::{Frame, as_argument, for_types_only};
 use super::signature::{Output, bind};
 use super::{emitter, ending};
@@ -36,6 +37,8 @@ pub struct Closure<'a> {
     pub name: &'a str,
     /// Whether it may become a spawned process, which may outlive the frame around it.
     pub may_be_spawned: bool,
+    /// Whether it is spawned at a routine's top level.
+    pub is_top_level: bool,
     /// The emitter, if it is the body of a `flow!`.
     pub emitter: Option<TokenStream>,
 }
@@ -64,6 +67,7 @@ impl Closure<'_> {
             parameter,
             name,
             may_be_spawned,
+            is_top_level,
             emitter,
         } = self;
         let written = closure.to_token_stream();
@@ -144,7 +148,10 @@ impl Closure<'_> {
             #lowered
         });
         let function = Ident::new(function, shown_at(first));
-        let work = as_argument(&code!(first=> async #capture #block));
+        let mut work = as_argument(&code!(first=> async #capture #block));
+        if is_top_level && capture.is_none() {
+            work = top_level::with_advice(hidden, &work);
+        }
         // Borrow errors name the carrier.
         let carrier =
             code!(first=> let the_scope = #hidden::Carrier(#token, __ret, #item, #tails););

@@ -10,7 +10,7 @@ use syn::{Expr, ExprAssign, Token};
 
 use super::Call;
 use crate::duration;
-use crate::lower::body::Body;
+use crate::lower::body::{Body, Place};
 use crate::tokens::{ends, ungroup};
 
 pub struct Arguments {
@@ -150,11 +150,12 @@ impl Call<'_> {
 
     /// An expression that is evaluated in the caller's frame.
     pub(super) fn lower(&self, mut expr: Expr) -> Expr {
-        let mut body = match self.name == "map" || self.name == "lookup" {
-            true => Body::of_arguments_anywhere(self.hidden),
-            false => Body::of_arguments(self.hidden),
+        let place = if self.name == "map" || self.name == "lookup" {
+            Place::Anywhere
+        } else {
+            Place::Arguments
         };
-        body.visit_expr_mut(&mut expr);
+        Body::new(self.hidden, place).visit_expr_mut(&mut expr);
         expr
     }
 

@@ -9,11 +9,10 @@ use super::Call;
 use super::job::Placement::{self, ChildScope, Keeping};
 use crate::duration;
 use crate::editor::shown_at;
-use crate::lower::exits::{self, Sources};
-use crate::lower::foreign::Foreign;
+use crate::lower::annotate;
 use crate::lower::frame::for_types_only;
 use crate::lower::work::{Parameter, kind_check};
-use crate::tokens::ends;
+use crate::tokens::{ends, is_variant};
 
 impl Call<'_> {
     fn open(&self, arguments: &[TokenStream]) -> TokenStream {
@@ -141,7 +140,7 @@ fn untyped_number(handler: &Expr) -> Option<Span> {
                         self.found.get_or_insert(it.lit.span());
                     }
                 }
-                Expr::Call(_) => self.is_in_some = exits::is_variant(expr, "Some"),
+                Expr::Call(_) => self.is_in_some = is_variant(expr, "Some"),
                 Expr::MethodCall(it) => self.is_in_some = it.method == "then_some",
                 Expr::Cast(_) | Expr::Index(_) | Expr::Struct(_) => self.is_in_some = false,
                 // An operand takes the type of the other, if that has one.
@@ -172,7 +171,7 @@ pub fn blocking(call: &mut Call<'_>) -> TokenStream {
     let is_abandoned = call.flag("abandon");
     let (name, mut closure) = (call.job_name(), call.next("a closure"));
     if let Expr::Closure(closure) = &mut closure {
-        Foreign::new(call.hidden, Some(&Sources::default())).visit_expr_mut(&mut closure.body);
+        annotate::blocking_work(call.hidden, &mut closure.body);
     }
     let closure = call.lower(closure).into_token_stream();
     let (hidden, token, site) = (call.hidden, call.token(), call.job_site());

@@ -2,12 +2,11 @@
 
 use proc_macro2::TokenStream;
 use quote::ToTokens;
-use syn::visit_mut::VisitMut;
 use syn::{Block, Expr, ExprClosure, Lit, Stmt};
 
 use super::Call;
-use crate::lower::body::Body;
-use crate::lower::foreign::Foreign;
+use crate::lower::annotate;
+use crate::lower::body::{Body, Place};
 use crate::lower::work::{Closure, Parameter, kind_check};
 use crate::tokens::ends;
 
@@ -65,7 +64,7 @@ impl Call<'_> {
             mut work => {
                 let may_diverge = matches!(work, Expr::Async(_));
                 if let Expr::Async(it) = &mut work {
-                    Foreign::new(self.hidden, None).visit_block_mut(&mut it.block);
+                    annotate::async_work(self.hidden, &mut it.block);
                 }
                 let work = self.lower(work).into_token_stream();
                 let (hidden, site) = (self.hidden, self.job_site());
@@ -86,7 +85,7 @@ impl Call<'_> {
         let Some(Stmt::Expr(Expr::Closure(closure), None)) = setup.pop() else {
             unreachable!("the caller has seen the closure");
         };
-        Body::of_arguments(self.hidden).lower_block(&mut setup, false);
+        Body::new(self.hidden, Place::Arguments).lower_block(&mut setup, false);
         let job = self.closure_job(&code!(__name), closure, placement, Parameter::None);
         code!({ let __name = #name; #(#setup)* #job })
     }
@@ -114,6 +113,7 @@ impl Call<'_> {
             name: "",
             may_be_spawned: matches!(placement, Placement::CurrentScope)
                 || parameter == Parameter::Item,
+            is_top_level: self.is_top_level,
             emitter: None,
         }
         .lower(closure, "entry", &[name, &self.job_site()], "closure")

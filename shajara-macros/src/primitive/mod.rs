@@ -12,15 +12,15 @@ pub mod process;
 pub mod scope;
 
 use proc_macro2::{Ident, Span, TokenStream};
-use syn::LitStr;
-use syn::parse::{Parse, ParseStream, Parser};
+use syn::parse::Parse;
 
 use self::arguments::Arguments;
 use crate::crate_path::Hidden;
 use crate::editor;
-use crate::lower::{borrowed, discard, frame};
+use crate::lower::annotate::{discard, top_level};
+use crate::lower::{frame, known};
 use crate::site::{quotation, site};
-use crate::tokens::Errors;
+use crate::tokens::{Errors, take_mark};
 
 /// One use of a primitive.
 pub struct Call<'a> {
@@ -33,8 +33,8 @@ pub struct Call<'a> {
     arguments: Arguments,
     /// Whether the surrounding code discards the primitive's value.
     is_discarded: bool,
-    /// Whether it stands at a routine's top level, and may borrow from the routine.
-    may_borrow: bool,
+    /// Whether it spawns at a routine's top level, and so may borrow nothing.
+    is_top_level: bool,
     errors: Errors,
 }
 
@@ -44,73 +44,38 @@ pub fn expand(
     input: TokenStream,
     expand: fn(&mut Call<'_>) -> TokenStream,
 ) -> TokenStream {
-    let (is_discarded, input) = discard::take_mark(input);
-    if let Some(input) = borrowed::take_mark(&input) {
-        let (hidden, name) = (Hidden::find(), Ident::new(name, Span::call_site()));
-        let input = if is_discarded {
-            discard::marked(input)
-        } else {
-            input
-        };
-        return code!(#hidden::to_borrow_spawn_inside_a_branch!(#name #usage #input));
-    }
-    editor::keeping_brackets(input, |input| {
-        expand_call(name, usage, input, is_discarded, false, expand)
-    })
-}
-
-/// Expands the `spawn!` or `daemon!` that [`expand`] passed on, after its name and its usage.
-pub fn expand_borrowing(input: TokenStream) -> TokenStream {
-    let parser = |input: ParseStream<'_>| {
-        Ok((
-            input.parse::<Ident>()?,
-            input.parse::<LitStr>()?,
-            input.parse()?,
-        ))
-    };
-    match parser.parse2(input) {
-        Ok((name, usage, input)) => {
-            let (is_discarded, input) = discard::take_mark(input);
-            expand_call(
-                &name.to_string(),
-                &usage.value(),
-                input,
-                is_discarded,
-                true,
-                scope::spawn,
-            )
-        }
-        Err(error) => error.into_compile_error(),
-    }
+    editor::keeping_brackets(input, |input| expand_call(name, usage, input, expand))
 }
 
 fn expand_call(
     name: &str,
     usage: &str,
-    input: TokenStream,
-    is_discarded: bool,
-    may_borrow: bool,
+    mut input: TokenStream,
     expand: fn(&mut Call<'_>) -> TokenStream,
 ) -> TokenStream {
+    let name = Ident::new(name, Span::call_site());
+    debug_assert!(
+        known::primitive(&name).is_some(),
+        "list `{name}` in `lower::known`"
+    );
+    let is_top_level = take_mark(&mut input, top_level::MARK);
+    let is_discarded = take_mark(&mut input, discard::MARK);
     let input = editor::mend(input, Arguments::parse);
-    // Whatever is wrong with the arguments, an editor can still complete in them.
-    let unfinished = editor::is_active().then(|| code!({ let _ = (#input); loop {} }));
-    let arguments = match (syn::parse2(input.clone()), &unfinished) {
-        (Ok(arguments), _) => arguments,
-        (Err(_), Some(unfinished)) => return unfinished.clone(),
-        (Err(error), None) => {
-            let message = format!("{error}: write `{usage}`");
-            return syn::Error::new(error.span(), message).into_compile_error();
+    let arguments = match syn::parse2(input.clone()) {
+        Ok(arguments) => arguments,
+        Err(error) => {
+            let error = syn::Error::new(error.span(), format!("{error}: write `{usage}`"));
+            return editor::errors_or_stub(error.into_compile_error(), &input);
         }
     };
     let mut call = Call {
         hidden: &Hidden::find(),
-        name: Ident::new(name, Span::call_site()),
+        name,
         usage,
         input,
         arguments,
         is_discarded,
-        may_borrow,
+        is_top_level,
         errors: Errors::default(),
     };
     let expansion = expand(&mut call);
@@ -119,7 +84,7 @@ fn expand_call(
     if errors.is_empty() {
         expansion
     } else {
-        unfinished.unwrap_or_else(|| code!({ #errors }))
+        editor::errors_or_stub(code!({ #errors }), &call.input)
     }
 }
 

@@ -7,7 +7,7 @@ use syn::{Expr, ExprLit, Lit};
 
 use super::Call;
 use crate::crate_path::Hidden;
-use crate::lower::body::Body;
+use crate::lower::body::{Body, Place};
 use crate::lower::frame::any_scope;
 use crate::lower::tail::TAIL_OPTION;
 use crate::lower::waits::{self, Position};
@@ -43,7 +43,7 @@ pub fn call(call: &mut Call<'_>) -> TokenStream {
 pub fn awaited(input: TokenStream) -> TokenStream {
     match syn::parse2(input) {
         Ok(mut wait) => {
-            Body::of_arguments(&Hidden::find()).visit_expr_mut(&mut wait);
+            Body::new(&Hidden::find(), Place::Arguments).visit_expr_mut(&mut wait);
             wait.into_token_stream()
         }
         Err(error) => error.into_compile_error(),
@@ -114,6 +114,7 @@ impl Call<'_> {
             parameter: Parameter::None,
             name: &name,
             may_be_spawned: emitter.is_none(),
+            is_top_level: false,
             emitter,
         };
         work.lower(closure, "work", &[], "made")

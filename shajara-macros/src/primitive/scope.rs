@@ -4,6 +4,7 @@ use proc_macro2::TokenStream;
 
 use super::Call;
 use super::job::Placement;
+use crate::lower::annotate::top_level;
 use crate::lower::value_check;
 use crate::lower::work::Parameter;
 use crate::tokens::ends;
@@ -16,9 +17,8 @@ pub fn spawn(call: &mut Call<'_>) -> TokenStream {
     if call.is_discarded {
         job = value_check::discarded(call.hidden, &job, work);
     }
-    if call.may_borrow {
-        let hidden = call.hidden;
-        job = code!(#hidden::owned(#job));
+    if call.is_top_level {
+        job = top_level::owned(call.hidden, &job);
     }
     let spawn = call.invoke(&[job]);
     code!({ let __spawn = #spawn; __spawn.await })

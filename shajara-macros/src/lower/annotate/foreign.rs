@@ -18,12 +18,12 @@ use syn::parse::{ParseStream, Parser};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, ExprReturn, Item, Macro, Token};
 
-use super::exits::{self, Output, Sources, Wrapper, is_variant};
-use super::known::{SELECTS, TRANSPARENT};
-use super::waits;
+use super::exits::{Exit, Output, Wrapper};
+use super::sources::Sources;
 use crate::crate_path::Hidden;
-use crate::editor;
-use crate::tokens::{arguments, is_named, is_punct, mentions, ungroup};
+use crate::lower::known::{SELECTS, TRANSPARENT};
+use crate::lower::waits;
+use crate::tokens::{arguments, is_named, is_punct, is_variant, mentions, ungroup};
 
 pub struct Foreign<'a> {
     pub hidden: &'a Hidden,
@@ -92,19 +92,21 @@ impl<'a> Foreign<'a> {
 
     /// Visits the value of a way out, and notes that way.
     fn visit_exit(&mut self, value: &mut Expr, wrapper: Wrapper, at: Span) {
-        let key = self.sources.map(|sources| sources.key_of(value));
+        let source = self.sources.map(|sources| sources.key_of(value));
         self.visit_expr_mut(value);
-        if let Some(key) = key {
-            exits::wrap(self.hidden, value, wrapper, at, key);
+        if let Some(source) = source {
+            Exit {
+                wrapper,
+                at,
+                source,
+            }
+            .wrap(self.hidden, value);
         }
     }
 }
 
 impl VisitMut for Foreign<'_> {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
-        if editor::is_active() {
-            return;
-        }
         ungroup(expr);
         match expr {
             Expr::Closure(_) | Expr::Async(_) | Expr::Const(_) => {}
@@ -113,7 +115,9 @@ impl VisitMut for Foreign<'_> {
                 *expr = Expr::Verbatim(code!(#hidden::awaited!(#wait)));
             }
             Expr::Await(wait) => {
-                waits::lower_plain(self.hidden, wait, |it| self.visit_expr_mut(it))
+                let written = wait.base.to_token_stream();
+                self.visit_expr_mut(&mut wait.base);
+                waits::lower_plain(self.hidden, wait, written);
             }
             Expr::Try(it) => {
                 let output = self.is_in_frame.then_some(Output::OfToken);

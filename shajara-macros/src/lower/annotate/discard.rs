@@ -11,21 +11,11 @@ use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, ExprCall, Item, Macro, Pat, Stmt};
 
-use crate::PRIMITIVES;
 use crate::crate_path::Hidden;
-use crate::tokens::{is_named, is_punct, mentions};
+use crate::lower::known::{is_spawner, is_spawner_call, primitive};
+use crate::tokens::{is_punct, mentions, name_of, take_mark};
 
-const MARK: &str = "__shajara_discarded";
-pub const SPAWNERS: &[&str] = &["spawn", "daemon"];
-
-/// Whether a primitive's input is marked, and the input without the mark.
-pub fn take_mark(input: TokenStream) -> (bool, TokenStream) {
-    let mut tokens = input.clone().into_iter();
-    match tokens.next() {
-        Some(TokenTree::Ident(word)) if word == MARK => (true, tokens.collect()),
-        _ => (false, input),
-    }
-}
+pub const MARK: &str = "__shajara_discarded";
 
 /// Marks the handles that a block's own statements discard. Nested blocks are visited separately.
 pub fn mark_statements(hidden: &Hidden, stmts: &mut [Stmt]) {
@@ -52,7 +42,7 @@ pub fn mark_statements(hidden: &Hidden, stmts: &mut [Stmt]) {
 /// Marks the handles that are discarded in the blocks among another macro's arguments, such as the
 /// arms of `select!`. A primitive walks its arguments itself.
 pub fn mark_in_arguments(hidden: &Hidden, mac: &mut Macro) {
-    if !is_named(mac, PRIMITIVES) && mentions(&mac.tokens, &is_spawner) {
+    if primitive(name_of(mac)).is_none() && mentions(&mac.tokens, &is_spawner) {
         mac.tokens = mark_in_tokens(hidden, mac.tokens.clone(), true);
     }
 }
@@ -102,22 +92,9 @@ fn discards(hidden: &Hidden, tokens: &[TokenTree]) -> bool {
     is_discarded && is_punct(bang, '!') && is_spawner(name)
 }
 
-pub fn is_spawner_call(hidden: &Hidden, mac: &Macro) -> bool {
-    is_own_macro(hidden, mac, SPAWNERS)
-}
-
-/// Whether `mac` is the primitive with one of `names`. Another crate's is left alone if its path says so.
-pub fn is_own_macro(hidden: &Hidden, mac: &Macro, names: &[&str]) -> bool {
-    let module = mac.path.segments.iter().rev().nth(1);
-    is_named(mac, names) && module.is_none_or(|module| hidden.is_named(&module.ident))
-}
-
-fn is_spawner(word: &Ident) -> bool {
-    SPAWNERS.iter().any(|name| word == name)
-}
-
-pub fn marked(arguments: TokenStream) -> TokenStream {
-    let (mark, (_, arguments)) = (Ident::new(MARK, Span::mixed_site()), take_mark(arguments));
+fn marked(mut arguments: TokenStream) -> TokenStream {
+    take_mark(&mut arguments, MARK);
+    let mark = Ident::new(MARK, Span::mixed_site());
     code!(#mark #arguments)
 }
 

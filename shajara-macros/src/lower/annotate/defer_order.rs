@@ -17,9 +17,9 @@ use quote::ToTokens;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Block, Expr, Item, PatIdent, Stmt};
 
-use super::defer;
 use super::discard::is_drop;
 use crate::crate_path::Hidden;
+use crate::lower::defer;
 use crate::tokens::{mentions, ungroup};
 
 const RUNS_AT_ONCE: &str = "this `defer!` ends its branch, so its cleanup would run at once: for \
