@@ -4,12 +4,15 @@
 //! both the root and the prelude export. That name is looked up under the option `crate = path`, or
 //! else where the macro's own path leads, or else among the user's imports.
 
+use std::env;
+use std::sync::LazyLock;
+
 use proc_macro_crate::{Error, FoundCrate, crate_name};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
 use syn::Path;
 
-use crate::editor::shown_at;
+use crate::editor::{self, shown_at};
 
 /// The module that holds all that expansions name. As tokens, it is that module's path.
 pub struct Hidden {
@@ -96,8 +99,39 @@ impl ToTokens for Hidden {
     }
 }
 
-/// The name under which the user's manifest depends on shajara, if it does.
+/// The name under which the user's crate depends on shajara, if it does.
 fn dependency() -> Option<String> {
+    // One rustc builds one crate, so its answer lasts. An editor's server expands them all.
+    static IN_RUSTC: LazyLock<Option<String>> =
+        LazyLock::new(|| in_arguments().unwrap_or_else(in_manifest));
+    editor::rustc_only(|| IN_RUSTC.clone()).unwrap_or_else(in_manifest)
+}
+
+/// Reads rustc's `--extern` options, which every build system gives. `None` if they do not tell.
+///
+/// The manifest would not do for a crate that uses a re-export, and has shajara itself only as an optional
+/// dependency or a dev-dependency.
+fn in_arguments() -> Option<Option<String>> {
+    let arguments = Vec::from_iter(env::args_os().map(|it| it.to_string_lossy().into_owned()));
+    let externs = arguments.iter().zip(&arguments[1.min(arguments.len())..]);
+    let externs = externs.filter_map(|(flag, value)| match flag.as_str() {
+        "--extern" => Some(value.as_str()),
+        _ => value.strip_prefix("--extern="),
+    });
+    let mut has_externs = false;
+    for option in externs {
+        let (name, path) = option.split_once('=').unwrap_or((option, ""));
+        let name = name.rsplit(':').next()?;
+        let stem = path.rsplit(['/', '\\']).next()?.split(['-', '.']).next()?;
+        if name == "shajara" || stem == "libshajara" {
+            return Some(Some(name.to_owned()));
+        }
+        has_externs = true;
+    }
+    (has_externs && !arguments.iter().any(|it| it.starts_with('@'))).then_some(None)
+}
+
+fn in_manifest() -> Option<String> {
     match crate_name("shajara") {
         Ok(FoundCrate::Name(name)) => Some(name),
         Err(Error::CrateNotFound { .. }) => None,

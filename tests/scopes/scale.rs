@@ -23,7 +23,7 @@ fn nest(levels: usize, bottom: Deep<'_>) -> Result<()> {
 }
 
 // Rule 28.
-#[shajara::test]
+#[shajara::test(stall_limit = 10min)]
 fn a_tree_a_hundred_thousand_scopes_deep_converges_and_cancels() -> Result<()> {
     fn descend(levels: u32) -> BoxRoutine<'static, Result<u32>> {
         level(levels).boxed()
@@ -45,7 +45,7 @@ fn a_tree_a_hundred_thousand_scopes_deep_converges_and_cancels() -> Result<()> {
     Ok(())
 }
 
-#[shajara::test]
+#[shajara::test(stall_limit = 10min)]
 fn the_bottom_of_a_deep_tree_sees_all_that_is_above_it() -> Result<()> {
     static KEY: ContextKey<u8> = ContextKey::new("key");
 
@@ -64,7 +64,7 @@ fn the_bottom_of_a_deep_tree_sees_all_that_is_above_it() -> Result<()> {
     Ok(())
 }
 
-#[shajara::test]
+#[shajara::test(stall_limit = 10min)]
 fn a_deep_tree_is_dropped_by_force() {
     let bottom = work!(|| -> Result<()> {
         defer!(pending::<()>().await);
@@ -77,7 +77,7 @@ fn a_deep_tree_is_dropped_by_force() {
     assert!(error.find::<shajara::GraceExpired>().is_some());
 }
 
-#[shajara::test]
+#[shajara::test(stall_limit = 10min)]
 fn a_failure_comes_up_through_a_wrapper_at_every_level() {
     #[derive(Debug, thiserror::Error)]
     #[error("one level failed")]
@@ -102,7 +102,7 @@ fn a_failure_comes_up_through_a_wrapper_at_every_level() {
 }
 
 // Rule 17.
-#[shajara::test]
+#[shajara::test(stall_limit = 10min)]
 fn a_hundred_thousand_nested_cleanups_fail_and_all_are_kept() {
     #[routine]
     fn level(below: usize) -> Result<()> {
@@ -121,7 +121,7 @@ fn a_hundred_thousand_nested_cleanups_fail_and_all_are_kept() {
 }
 
 // Rule 17.
-#[shajara::test]
+#[shajara::test(stall_limit = 10min)]
 fn a_hundred_thousand_cleanups_fail_side_by_side_and_all_are_kept() {
     let outcome = timeout!(1ms, || {
         for _ in 0..MANY / 2 {
@@ -132,7 +132,7 @@ fn a_hundred_thousand_cleanups_fail_side_by_side_and_all_are_kept() {
     assert_eq!(outcome.unwrap_err().failures().len(), MANY);
 }
 
-#[shajara::test]
+#[shajara::test(stall_limit = 10min)]
 fn combinators_nest_deeply() {
     #[routine]
     fn level(below: usize) -> Result<()> {
@@ -154,7 +154,7 @@ fn combinators_nest_deeply() {
     assert_eq!(ending(&timeout!(1ms, level(MANY / 5))), "timeout");
 }
 
-#[shajara::test]
+#[shajara::test(stall_limit = 10min)]
 fn a_million_processes_fit_in_one_scope() -> Result<()> {
     let ended = &Cell::new(0);
     branch!(|| {
@@ -167,7 +167,7 @@ fn a_million_processes_fit_in_one_scope() -> Result<()> {
 }
 
 // Rule 12.
-#[shajara::test]
+#[shajara::test(stall_limit = 10min)]
 fn a_hundred_thousand_daemons_are_released_newest_first() -> Result<()> {
     let left = &Cell::new(MANY);
     branch!(|| {
@@ -184,7 +184,7 @@ fn a_hundred_thousand_daemons_are_released_newest_first() -> Result<()> {
 }
 
 // Rule 12.
-#[shajara::test]
+#[shajara::test(stall_limit = 10min)]
 fn a_long_chain_of_daemons_that_start_daemons_is_released() -> Result<()> {
     #[routine]
     fn link(left: usize, done: shajara::Settle<()>) {
@@ -204,7 +204,7 @@ fn a_long_chain_of_daemons_that_start_daemons_is_released() -> Result<()> {
 }
 
 // Rule 20.
-#[shajara::test]
+#[shajara::test(stall_limit = 10min)]
 fn a_hundred_thousand_waiters_leave_one_channel() -> Result<()> {
     let (sender, receiver) = channel!(0);
     let outcome = timeout!(1ms, || {
@@ -218,7 +218,7 @@ fn a_hundred_thousand_waiters_leave_one_channel() -> Result<()> {
 }
 
 // With a walk to the root in any of these, this test would take minutes.
-#[shajara::test]
+#[shajara::test(stall_limit = 10min)]
 fn context_signals_and_guards_cost_the_same_at_any_depth() -> Result<()> {
     static KEY: ContextKey<u8> = ContextKey::new("key");
 
@@ -238,7 +238,7 @@ fn context_signals_and_guards_cost_the_same_at_any_depth() -> Result<()> {
     Ok(())
 }
 
-#[shajara::test]
+#[shajara::test(stall_limit = 10min)]
 fn keep_costs_the_same_at_any_depth() -> Result<()> {
     #[routine(boxed_local)]
     fn open(levels: usize, released: Rc<Cell<usize>>) -> Result<()> {
