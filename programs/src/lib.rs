@@ -20,6 +20,9 @@ mod pages {
     #[doc = include_str!("../../docs/recipes-services.md")]
     struct RecipesForServices;
 
+    #[doc = include_str!("../../docs/resources.md")]
+    struct Resources;
+
     #[doc = include_str!("../../docs/servers.md")]
     struct Servers;
 

@@ -22,6 +22,7 @@ mod crate_path;
 mod duration;
 mod editor;
 mod lower;
+#[cfg(feature = "guide")]
 mod manual;
 mod misplaced;
 mod primitive;
@@ -79,6 +80,7 @@ pub fn misplaced(input: TokenStream) -> TokenStream {
     misplaced::primitive(input.into()).into()
 }
 
+#[cfg(feature = "guide")]
 #[doc(hidden)]
 #[proc_macro]
 pub fn manual_page(input: TokenStream) -> TokenStream {

@@ -1,10 +1,10 @@
-//! Turns a page of the manual into rustdoc, for `shajara::guide`.
+//! Turns a page of the manual into rustdoc, for `shajara::guide`. Only the feature `guide` builds this.
 //!
 //! The pages are written for GitHub, so their links are relative paths. Outside code blocks:
 //!
 //! ```text
 //! [text](scope-tree.md#work)                    =>  [text](crate::guide::scope_tree#work)
-//! [`sleep!`](../path/to/its/docs.rs)            =>  [`sleep!`](macro@crate::sleep)
+//! [`sleep!`](time.md#durations)                 =>  [`sleep!`](macro@crate::sleep)
 //! ![text](images/recording.png)                 =>  ![text](data:image/png;base64,..)
 //! [text](../programs/README.md)                 =>  text (`programs/README.md` in the repository)
 //! ```
@@ -76,11 +76,13 @@ fn split_at_open_bracket(text: &str) -> Option<(&str, &str)> {
 
 fn link(folder: &Path, text: &str, target: &str) -> io::Result<String> {
     let (path, anchor) = target.split_at(target.find('#').unwrap_or(target.len()));
-    Ok(if let Some(path) = path.strip_prefix("../") {
-        match macro_name(text) {
-            Some(name) if path.ends_with(".rs") => format!("[{text}](macro@crate::{name})"),
-            _ if text.contains(path) => text.to_owned(),
-            _ => format!("{text} (`{path}` in the repository)"),
+    Ok(if let Some(name) = macro_name(text) {
+        format!("[{text}](macro@crate::{name})")
+    } else if let Some(path) = path.strip_prefix("../") {
+        if text.contains(path) {
+            text.to_owned()
+        } else {
+            format!("{text} (`{path}` in the repository)")
         }
     } else if path.is_empty() || path.contains("://") {
         format!("[{text}]({target})")
@@ -93,18 +95,19 @@ fn link(folder: &Path, text: &str, target: &str) -> io::Result<String> {
     })
 }
 
-/// Returns the macro that a link's text shows: `sleep` for `` `sleep!(when)` ``, and `main` for
+/// Returns the macro that is a link's whole text: `sleep` for `` `sleep!(when)` ``, and `main` for
 /// `` `#[shajara::main]` ``.
 fn macro_name(text: &str) -> Option<&str> {
-    let code = text.strip_prefix('`')?;
-    let (name, _) = match code.strip_prefix("#[") {
-        Some(attribute) => attribute.split_once([']', '('])?,
-        None => code.split_once('!')?,
+    let code = text.strip_prefix('`')?.strip_suffix('`')?;
+    let name = match code.strip_prefix("#[") {
+        Some(attribute) => attribute.strip_suffix(']')?,
+        None if code.contains('`') => return None,
+        None => code.split_once('!')?.0,
     };
     Some(name.trim_start_matches("shajara::"))
 }
 
-/// Encodes as RFC 4648 does. A crate for this would be compiled by every user of the macros.
+/// Encodes as RFC 4648 does.
 fn base64(bytes: &[u8]) -> String {
     const DIGITS: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     let mut text = String::new();
@@ -126,7 +129,7 @@ mod tests {
     fn each_kind_of_link_is_rewritten() {
         let convert = |prose| super::convert_prose(Path::new(""), prose).unwrap();
         assert_eq!(
-            convert("`[u8]`, [a](a-b.md#c), [d](#e), [`#[shajara::main]`](../f.rs), [g](../h.md)."),
+            convert("`[u8]`, [a](a-b.md#c), [d](#e), [`#[shajara::main]`](f.md), [g](../h.md)."),
             "`[u8]`, [a](crate::guide::a_b#c), [d](#e), [`#[shajara::main]`](macro@crate::main), \
              g (`h.md` in the repository)."
         );

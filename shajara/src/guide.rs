@@ -1,14 +1,19 @@
-//! The manual: a tutorial, a page for each topic, and the rules.
+//! The manual.
 //!
-//! | Topic | Pages |
+//! Read the [tutorial], and then five short pages: [the scope tree](scope_tree),
+//! [cancellation and cleanup](cancellation), [failures], [combinators] and
+//! [adopting shajara in a tokio program](tokio). The rest is for looking things up.
+//!
+//! | Reference | Pages |
 //! |---|---|
-//! | Start | [Why, and when not](why), [tutorial], [glossary], [coming from tokio or TypeScript](coming_from) |
-//! | Use | [The scope tree](scope_tree), [adopting it in a tokio program](tokio), [servers], [in a browser](browser), [recipes], [recipes for services](recipes_services) |
-//! | Control | [Cancellation and cleanup](cancellation), [failures], [combinators], [flows], [time], [retries and recovery](recovery), [policies] |
-//! | Sharing | [Channels and promises](channels), [daemons and resources](resources), [context], [threads] |
-//! | Running | [Shutdown](shutdown), [debugging], [testing], [performance] |
-//! | Reference | [The rules](rules), [compile errors](compile_errors), and [each primitive](crate#primitives) |
-//! | Inside | [Architecture](architecture), [what the macros write](lowering), [soundness] |
+//! | Overview | [Why, and when not](why), [coming from tokio or TypeScript](coming_from), [primitives], [glossary] |
+//! | In a routine | [Channels and promises](channels), [flows], [time], [daemons and resources](resources), [context], [retries and recovery](recovery), [policies], [threads] |
+//! | In a program | [Servers](servers), [shutdown], [in a browser](browser) |
+//! | Finding mistakes | [Compile errors](compile_errors), [testing], [debugging] |
+//! | Examples | [Recipes](recipes), [recipes for services](recipes_services) |
+//!
+//! The internals are for contributors: [the rules](rules), [architecture], [what the macros write](lowering),
+//! [soundness] and [performance].
 //!
 //! These modules exist only in the documentation.
 
@@ -36,6 +41,7 @@ pages! {
     lowering,
     performance,
     policies,
+    primitives,
     recipes,
     recipes_services,
     recovery,

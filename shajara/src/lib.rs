@@ -20,7 +20,15 @@
 //! }
 //! ```
 //!
-//! The [`guide`] is the manual. Start with its [tutorial](guide::tutorial).
+//! The manual is in the repository's `docs` folder, and starts with a tutorial.
+#![cfg_attr(
+    feature = "guide",
+    doc = "It is here too, as the module [`guide`]."
+)]
+#![cfg_attr(
+    not(feature = "guide"),
+    doc = "The feature `guide` adds it to this documentation."
+)]
 //!
 //! # Routines, processes and scopes
 //! A [`#[routine]`](routine) is like an `async fn`, and can `.await` any routine or future. But what it
@@ -86,17 +94,46 @@
 //! | A constructor, for work that a value owns | [`start`], with [`channel`](fn@channel) and [`promise`] |
 //! | A browser, a `LocalSet` or a GUI | [`launch_local`], whose routine need not be `Send` |
 //!
+//! # Launches
+//! A launch never gets a second parent, and the end of its parent does not cancel it. A process that is
+//! stopped at an `.await` first drops that future alone, and keeps its locals until the launches under it have
+//! cleaned up. Their failures are then that process's own. A launch that is awaited after its run has ended
+//! gives an error that says so.
+//!
+//! The cleanup of a dropped launch runs on the tokio runtime that last polled it, if that is multi-thread,
+//! belongs to a run or has a paused clock. Otherwise it runs on the thread `shajara-cleanup`, or without the
+//! feature `tokio` on the pool of `parallel!`. If the system cannot start that thread, the cleanup runs on
+//! whichever thread waits for it. Sockets, timers and tasks that the cleanup creates belong to the runtime of
+//! `shajara-cleanup`, which never stops, unless the launch's own runtime is a run's or is paused.
+//!
+//! tokio reports a missing `LocalSet` only by panicking. So dropping a local launch on a thread with no local
+//! executor shows that panic's message, although the panic is caught. A drop does not look for a `LocalSet` on
+//! the other threads of a run, or with `panic = "abort"`. There, call [`set_local_spawner`]. A thread's
+//! thread-locals may be gone by the time it cancels its local launches, so cancel their [`Scope`] first.
+//!
 //! # Features
-//! - `tokio` (default): crates built on tokio work inside any tree, with no set-up.
+//! - `tokio` (default): crates built on tokio work inside any tree, with no set-up. shajara needs only
+//!   tokio's `rt` and `time`, and starts whichever drivers your other crates enable.
 //! - `record` (default): recordings of a run, as a page or a trace.
 //! - `tower`: `Scope::layer`, which owns the launches of each request.
 //! - `tracing`: a span for each scope.
+//! - `guide`: the manual, as a module of this documentation.
+//!
+//! # tracing
+//! With the feature `tracing`, each scope gets an `INFO` span called `scope`, with the target `shajara` and a
+//! `name` field. A tree's root span is a child of the span that was current at `launch` or `run`, even during
+//! cleanup after a drop. Child scopes inherit your own span, even if a filter hides the `scope` spans, and
+//! spans follow work into `parallel!` and `blocking!`. Install the subscriber before the tree starts, or
+//! anywhere in `#[shajara::main]`.
+//!
+//! `#[tracing::instrument]` works with or without the feature. Its span is entered only while the routine or
+//! its cleanup runs. A routine may also hold an entered guard across a suspension point.
 
 #[doc(hidden)]
 #[path = "hidden/mod.rs"]
 pub mod __private;
 // The manual's examples need other crates, so they are compiled by the packages that have those.
-#[cfg(all(doc, not(doctest)))]
+#[cfg(all(feature = "guide", doc, not(doctest)))]
 pub mod guide;
 mod macros;
 pub mod prelude;

@@ -30,9 +30,6 @@ mod flows {}
 #[doc = include_str!("../../docs/time.md")]
 mod time {}
 
-#[doc = include_str!("../../docs/resources.md")]
-mod resources {}
-
 #[doc = include_str!("../../docs/context.md")]
 mod context {}
 

@@ -86,6 +86,20 @@
 ///
 /// assert_eq!(futures_lite::future::block_on(quote("tea".into())).unwrap(), 3);
 /// ```
+///
+/// # Traces
+/// A failure's trace continues through each call whose caller visibly passes the error on: directly, through
+/// an adapter such as `map_err`, or through a variable. Any other way out starts a new trace. The `Err` of a
+/// launched async routine is a plain value, so its trace starts in the caller. A panic's own line is known
+/// only in a program that has `#[shajara::main]` or `#[shajara::test]`, which add a panic hook.
+///
+/// # Limits
+/// - A routine cannot return `!`. Return [`Infallible`](std::convert::Infallible).
+/// - rust-analyzer shows no inlay hints in closure work or a `defer!`, as in the arguments of any macro.
+/// - Under `boxed`, argument types must show their lifetimes, as in `Row<'_>`.
+/// - In a browser, the awaiting task cannot unwind. So if an async routine's error type is not
+///   `From<ScopeError>`, a cancellation leaves its future pending, and any other failure that it cannot
+///   return becomes a panic.
 #[proc_macro_attribute]
 pub fn routine(options: TokenStream, item: TokenStream) -> TokenStream {
     attribute::expand(attribute::Kind::Routine, options.into(), item.into()).into()
@@ -122,6 +136,28 @@ pub fn routine(options: TokenStream, item: TokenStream) -> TokenStream {
 ///     Ok(())
 /// }
 /// ```
+///
+/// # Signals
+/// - Because the signal kills the program, one Ctrl-C also stops a shell loop around it. A container's first
+///   process cannot kill itself with a signal, so it exits with the number that a shell would show.
+/// - Signals in quick succession count as one, because `timeout` and wrappers that forward Ctrl-C deliver
+///   two.
+/// - Once the handler has run, no process of `main`'s tree resumes uncancelled. So a child process that dies
+///   of the same Ctrl-C is not taken for a failure.
+/// - A second signal works even if the main thread or standard error is blocked.
+/// - A signal that was ignored at startup, as under `nohup`, stays ignored. A signal to a forked child does
+///   not reach the parent.
+/// - Other handlers, such as those of `tokio::signal`, still run. If the program has its own SIGHUP handler,
+///   shajara leaves SIGHUP alone.
+/// - On Windows, the exit status is `STATUS_CONTROL_C_EXIT`. Windows gives a closing console only a few
+///   seconds, and sends each event to the newest handler that accepts it.
+///
+/// # Limits
+/// - Work that the body spawned, and has not waited for, counts against `exit_within`. shajara sees the end
+///   of the body at the tree's next suspension. So with no signal, the limit does not cover a `defer!` of
+///   `main` that blocks the thread before then.
+/// - A read of tokio's that is queued behind a plain thread's read of standard input cannot be ended.
+/// - Nothing waits for `blocking!(abandon, ..)`.
 #[proc_macro_attribute]
 pub fn main(options: TokenStream, item: TokenStream) -> TokenStream {
     attribute::expand(attribute::Kind::Main, options.into(), item.into()).into()

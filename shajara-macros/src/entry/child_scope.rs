@@ -27,6 +27,43 @@ primitive! {
     /// # Ok(())
     /// # }
     /// ```
+    ///
+    /// # Details
+    /// - Entering the scope is a suspension point. If the caller is already cancelled, the work runs nothing.
+    /// - Cancelled work gives no value if the cancellation stopped any process of the scope, or if the work
+    ///   saw its cancel signal set, and so may have given up early. After `cancel!()`, a scope never gives a
+    ///   value.
+    /// - If the caller has been cancelled, the child scope's failures go to the caller's scope.
+    /// - `?` passes a failure on as itself only if its type implements `Error`. `.into()` always converts the
+    ///   whole `ScopeError`, and so does a `?` directly on a function call or an `.await`. So end a `match`
+    ///   on a scope's result with `other => Ok(other?)`.
+    ///
+    /// # The option `keep`
+    /// With `branch!(keep, work)`, successful work passes its daemons, resources, channels and promises to
+    /// the caller's scope, where they count as the newest. An arm or item passes them to its combinator's
+    /// scope, which passes them on if it succeeds too. A flow is never passed on. The cancel signal of a kept
+    /// daemon is set when that daemon is released.
+    ///
+    /// ```
+    /// # use shajara::{Sender, prelude::*};
+    /// #[routine]
+    /// fn connect(wire: Sender<&'static str>) {
+    ///     daemon!("heartbeat", move || -> Result<()> {
+    ///         loop {
+    ///             sleep!(10s);
+    ///             wire.send("ping").await?;
+    ///         }
+    ///     });
+    ///     sleep!(1s); // The handshake.
+    /// }
+    ///
+    /// # shajara::Runtime::new().virtual_clock().run(work!(|| -> Result<()> {
+    /// let (wire, peer) = channel!();
+    /// branch!(keep, connect(wire))?;
+    /// assert_eq!(peer.recv().await?, "ping");
+    /// # Ok(())
+    /// # })).unwrap();
+    /// ```
     branch: child::branch, "branch!(work)";
 }
 
@@ -57,6 +94,14 @@ primitive! {
     /// # Ok(())
     /// # }
     /// ```
+    ///
+    /// # Details
+    /// - A reply that arrived in time wins, even if the program was too busy to notice. Before a timeout
+    ///   fires on the real clock, tokio polls its sockets, and the processes whose wait is over get to run.
+    ///   So do the processes that those wake, for a few rounds.
+    /// - When a failure takes priority, `is_timeout()` is false, but `find::<TimedOut>()` still finds the
+    ///   timeout.
+    /// - As an `io::Error`, a timeout has the kind `TimedOut`.
     timeout: child::timeout, "timeout!(duration, work)";
 }
 
@@ -118,6 +163,11 @@ primitive! {
     /// # Ok(())
     /// # }
     /// ```
+    ///
+    /// # Details
+    /// A scope begins to close when it is cancelled, when one of its processes fails, or when only cleanup
+    /// and daemons are left. If the stuck process was returning an `Err`, that `Err` comes first in
+    /// `failures()`. A thread that borrows from the scope is waited for, even after the grace period.
     autonomy: child::autonomy, "autonomy!(policy, work)";
 }
 
@@ -144,6 +194,13 @@ primitive! {
     ///     assert_eq!(leases, 0);
     /// }
     /// ```
+    ///
+    /// # Details
+    /// - The suspension points of every process under the work count, including entering a child scope, and
+    ///   those inside an async routine. An `.await` that is ready at once does not count. `parallel!` and
+    ///   `blocking!` are cancelled as a whole.
+    /// - If a test has several `interruptible!`s, each run cancels one of them.
+    /// - A test fails if its interruptible work never suspends, because it would check nothing.
     interruptible: child::plain, "interruptible!(work)";
 }
 
@@ -174,6 +231,14 @@ primitive! {
     /// # Ok(())
     /// # }
     /// ```
+    ///
+    /// # Details
+    /// - The substitute must be `'static`. It discards the failure, but a failed cleanup behind that goes to
+    ///   the [report hook](../shajara/fn.set_report_hook.html).
+    /// - A handler is asked about panics too. It is not asked if the caller of the `resumable!` has been
+    ///   cancelled.
+    /// - A handler runs in a child scope of the process that asked, and several can run at once. A
+    ///   `resumable!` inside a handler asks only the guards outside that handler's `guard!`.
     guard: child::guard, "guard!(|error| .., work)";
 }
 

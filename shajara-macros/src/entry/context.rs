@@ -22,6 +22,10 @@ primitive! {
     /// # Ok(())
     /// # }
     /// ```
+    ///
+    /// # Details
+    /// A process inherits the context as it is when the process starts. A binding belongs to the process and
+    /// not to the block, so one that an awaited routine makes outlasts that routine.
     bind: scope::bind, "bind!(KEY, value)";
 }
 

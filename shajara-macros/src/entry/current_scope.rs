@@ -32,6 +32,44 @@ primitive! {
     /// # Ok(())
     /// # }
     /// ```
+    ///
+    /// # Cancelling what a process has spawned
+    /// `Process::cancel` leaves the processes that the work spawned, because they belong to the scope. To
+    /// cancel them too, give the work a scope of its own:
+    ///
+    /// ```
+    /// # use shajara::prelude::*;
+    /// # use std::{cell::Cell, rc::Rc};
+    /// #[routine]
+    /// fn download(stopped: Rc<Cell<bool>>) {
+    ///     spawn!(move || {
+    ///         defer!(stopped.set(true));
+    ///         sleep!(60min);
+    ///     });
+    ///     sleep!(60min);
+    /// }
+    ///
+    /// # shajara::Runtime::new().virtual_clock().run(work!(|| -> Result<()> {
+    /// let stopped = Rc::new(Cell::new(false));
+    /// let job = spawn!({
+    ///     let stopped = stopped.clone();
+    ///     move || branch!(download(stopped))
+    /// });
+    /// sleep!(1s);
+    /// job.cancel();
+    /// assert!(job.await.is_err() && stopped.get());
+    /// # Ok(())
+    /// # })).unwrap();
+    /// ```
+    ///
+    /// # Details
+    /// - The scope fails before the `defer!`s of the process's own routine run. A routine that closure work
+    ///   ends with counts as the process's own. A routine that the process awaits cleans up first, since its
+    ///   `Err` may yet be handled.
+    /// - A process that is cancelled before it starts never begins its first wait. What it spawns on the way
+    ///   runs nothing, and an `Err` that it meets goes to the [report
+    ///   hook](../shajara/fn.set_report_hook.html). A body with no `defer!`, call or `.await` runs nothing.
+    /// - If dropping an unclaimed value panics, the scope fails. A panic poisons locks as usual.
     spawn: scope::spawn, "spawn!(work)";
 }
 
@@ -59,6 +97,10 @@ primitive! {
     /// # Ok(())
     /// # }
     /// ```
+    ///
+    /// # Details
+    /// A process that a daemon spawns does not hold the scope open either. If daemon A starts daemon B, then
+    /// A is cancelled first, then B, and only then the daemons older than A.
     daemon: scope::spawn, "daemon!(work)";
 }
 
@@ -134,6 +176,18 @@ primitive! {
     /// # Ok(())
     /// # }
     /// ```
+    ///
+    /// # Details
+    /// A bounded channel allocates no buffer up front. A cancelled receive passes its wake-up to the next
+    /// receiver. A rendezvous has three special cases:
+    ///
+    /// - `try_send` succeeds only if a receiver is waiting, either in `recv` or as a `Stream` that a process
+    ///   is suspended on. A stream that another executor polls does not count, because shajara cannot tell
+    ///   when that executor stops waiting. Such a stream still receives from `send`.
+    /// - `try_recv` takes the value of a waiting sender. The value stays delivered even if a `select!` or
+    ///   timeout drops the send before the sender runs again.
+    /// - If the receiver is cancelled after a send completes, the channel keeps the value for the next
+    ///   receiver.
     channel: scope::channel, "channel!(capacity)";
 }
 

@@ -25,6 +25,43 @@ primitive! {
     /// # Ok(())
     /// # }
     /// ```
+    ///
+    /// # Details
+    /// A daemon in the reader's scope opens the flow's scope, and is released last. A timeout inside a flow
+    /// covers only the flow's code.
+    ///
+    /// When `each!`, `any!`, `map!` or `serve!` stops reading, a flow that is working on its next item is
+    /// cancelled at once. A flow that is waiting in `emit!` is cancelled after the items have ended, since
+    /// they may be using what it holds. Either way, the flow's daemons are released after the items.
+    ///
+    /// Whatever the flow has produced still starts, within the `limit`, and reaches the `defer!`s ahead of
+    /// its first wait. For this, give the flow itself to the combinator. The stream of `consume!` or
+    /// `into_stream` is only dropped, with any item that is on its way.
+    ///
+    /// ```test_harness
+    /// use shajara::prelude::*;
+    /// use std::cell::Cell;
+    ///
+    /// #[shajara::test(explore_cancel)]
+    /// fn every_lease_is_released() {
+    ///     let leased = Cell::new(0);
+    ///     let jobs = flow!(|| -> Result<()> {
+    ///         for job in 0..3 {
+    ///             shield!(|| {
+    ///                 leased.set(leased.get() + 1);
+    ///                 sleep!(1ms);
+    ///             })?;
+    ///             emit!(job);
+    ///         }
+    ///         Ok(())
+    ///     });
+    ///     let _ = interruptible!(|| serve!(jobs, limit = 2, |_job| {
+    ///         defer!(leased.set(leased.get() - 1));
+    ///         sleep!(1s);
+    ///     }));
+    ///     assert_eq!(leased.get(), 0);
+    /// }
+    /// ```
     flow: flow::flow, "flow!(|| ..)";
 }
 
@@ -90,6 +127,12 @@ primitive! {
     /// # Ok(())
     /// # }
     /// ```
+    ///
+    /// # Details
+    /// A reader of a failed flow adds nothing to the error. In a shield, a daemon or a second flow, it is
+    /// cancelled together with that shield, daemon or flow. A `blocking!` closure or a plain thread unwinds,
+    /// without calling the panic hook. Code outside the `consume!` that was handed the stream cancels its own
+    /// scope, as `cancel!()` does. So does `parallel!` work or a launch inside a shield.
     consume: flow::consume, "consume!(flow, |items| ..)";
 }
 
@@ -119,5 +162,14 @@ primitive! {
     /// # Ok(())
     /// # }
     /// ```
+    ///
+    /// # Details
+    /// - A combinator that stops reading a `map!` cancels it at once, and still starts its finished values,
+    ///   as cancelled. A flow behind that `map!` which is waiting in `emit!` is only released, so an item
+    ///   that one of its other emitters holds is dropped.
+    /// - To report failures in order instead of failing the flow, turn them into values: `|item|
+    ///   Ok(branch!(check(item)))`.
+    /// - A `move` closure can capture only `Copy` values. To own anything else, write the `map!` inside a
+    ///   flow that owns it.
     map: flow::map, "map!(items, limit = n, |item| ..)";
 }

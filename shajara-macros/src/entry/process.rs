@@ -69,6 +69,22 @@ primitive! {
 /// # Ok(())
 /// # }
 /// ```
+///
+/// # Details
+/// - A cancellation that arrives during cleanup takes effect at the first suspension point after it.
+/// - If the block was being cancelled, the cleanup's error fails the scope.
+/// - If a caller handles the `Err` that was leaving the block, the cleanup's error goes to the [report
+///   hook](../shajara/fn.set_report_hook.html). The `Err` counts as handled once its process suspends outside
+///   cleanup, or ends successfully.
+/// - An `Err` of a generic type counts as `Failed`. But an inner block whose value is an `Err` counts as
+///   `Done`, if that value's type is inferred only from later code.
+/// - A `defer!` that ends an `if`, an `else` or a `match` arm would run at once, so it does not compile.
+///   Write `defer!(if condition { .. });`.
+/// - The rest of the block captures earlier locals as a closure does. So if it moves one and the move is not
+///   reached, that local still drops before the cleanup. If the order matters, borrow the local, or move it
+///   with `Option::take`.
+/// - A routine stores a large argument that is moved after several `defer!`s once for each of them, so box
+///   it. For the same reason, a combinator should box the routine that it wraps.
 #[proc_macro]
 pub fn defer(input: TokenStream) -> TokenStream {
     misplaced::defer(input.into()).into()
@@ -148,6 +164,53 @@ primitive! {
     /// assert_eq!(or_default(slow).await, 0);
     /// # Ok(())
     /// # }
+    /// ```
+    ///
+    /// # A combinator that lends
+    /// To lend the work something that the combinator owns, take a closure that returns a `BoxRoutine<'c, _>`
+    /// for any lifetime `'c`. Give the lent type a lifetime `'a` too. Then `&'c mut Lent<'a>` tells rustc
+    /// that `'a` outlives `'c`, so the closure can borrow from its caller. An `AsyncFnMut` would fail rustc's
+    /// `Send` check ("not general enough").
+    ///
+    /// ```test_harness
+    /// use shajara::{BoxRoutine, prelude::*};
+    /// use std::marker::PhantomData;
+    ///
+    /// type Connection = Vec<String>;
+    /// struct Lent<'a>(Connection, PhantomData<&'a ()>);
+    ///
+    /// #[routine]
+    /// fn with_connection<'a, T>(
+    ///     pool: &mut Vec<Connection>,
+    ///     work: impl for<'c> FnOnce(&'c mut Lent<'a>) -> BoxRoutine<'c, Result<T>>,
+    /// ) -> Result<T> {
+    ///     let mut lent = Lent(pool.pop().ok_or("the pool is empty")?, PhantomData);
+    ///     defer!(pool.push(lent.0));
+    ///     Ok(timeout!(5s, work(&mut lent))?)
+    /// }
+    ///
+    /// #[routine]
+    /// fn execute(connection: &mut Connection, statement: &str, count: &mut u32) -> Result<()> {
+    ///     sleep!(1s);
+    ///     connection.push(statement.into());
+    ///     *count += 1;
+    ///     Ok(())
+    /// }
+    ///
+    /// #[shajara::test]
+    /// fn the_work_borrows_the_connection_and_its_callers_locals() -> Result<()> {
+    ///     fn require_send<R: Send>(routine: R) -> R {
+    ///         routine
+    ///     }
+    ///     let mut pool = vec![Connection::new()];
+    ///     let (statement, mut count) = (String::from("VACUUM"), 0);
+    ///     let lending = with_connection(&mut pool, |lent| {
+    ///         execute(&mut lent.0, &statement, &mut count).boxed()
+    ///     });
+    ///     require_send(lending).await?;
+    ///     assert_eq!((pool, count), (vec![vec![statement]], 1));
+    ///     Ok(())
+    /// }
     /// ```
     work: process::work, "work!(|| ..)";
 }

@@ -20,6 +20,18 @@ primitive! {
     /// # Ok(())
     /// # }
     /// ```
+    ///
+    /// # Details
+    /// - Cancellation, timeouts, the grace period, traces, context, the clock, snapshots, the recording, the
+    ///   tokio runtime and the `tracing` span reach the other thread. A scheduler, `guard!` handlers and
+    ///   tokio's task-locals do not, and each `parallel!` has its own queue.
+    /// - tokio treats the work as async code. A loop of ready tokio operations suspends occasionally, and
+    ///   blocking calls belong in `blocking!`.
+    /// - The pool has one work-stealing thread for each core, named `shajara-parallel`, with the main
+    ///   thread's stack size. They all start at first use, and stay. If none can start, the scope fails with
+    ///   an `io::Error`.
+    /// - A waiting `parallel!` holds no thread, so nesting cannot deadlock the pool, provided that each
+    ///   computation ends or cedes.
     parallel: child::parallel, "parallel!(work)";
 }
 
@@ -47,5 +59,20 @@ primitive! {
     /// # Ok(())
     /// # }
     /// ```
+    ///
+    /// # Details
+    /// - A closure that is still queued when its caller is cancelled never starts. One that has started is
+    ///   waited for, even beyond a grace period. If an abandoned closure fails, the failure goes to the
+    ///   [report hook](../shajara/fn.set_report_hook.html).
+    /// - After a cancellation, a `send_blocking` or `recv_blocking` that would wait, or that finds the
+    ///   channel closed, returns an error that `is_canceled()`. Returning that error, directly or as a
+    ///   source, is not a failure. Ready calls still succeed for long enough to drain the channel, and then
+    ///   fail too, so every loop ends.
+    /// - The pool's threads are named `shajara-blocking`, and have the main thread's stack size. One starts
+    ///   when none is idle, up to 512, and exits after ten idle seconds. If none can start, the scope fails
+    ///   with an `io::Error`.
+    /// - A closure may call [`run`](../shajara/fn.run.html). It does not count against the pool's limit while
+    ///   it does, or while it waits in `send_blocking`, `recv_blocking` or `wait_blocking`. Any other wait
+    ///   for work in the same pool can deadlock once the pool is full.
     blocking: child::blocking, "blocking!(|| ..)";
 }

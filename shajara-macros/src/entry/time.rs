@@ -21,6 +21,10 @@ primitive! {
     /// # Ok(())
     /// # }
     /// ```
+    ///
+    /// # Details
+    /// Any duration is valid, and one too long for an `Instant` never expires. The timers are shajara's own,
+    /// so they need tokio's `enable_time` only on a runtime whose clock is paused.
     sleep: process::sleep, "sleep!(duration)";
 }
 

@@ -22,6 +22,10 @@ primitive! {
     /// # Ok(())
     /// # }
     /// ```
+    ///
+    /// # Details
+    /// An arm that calls `cancel!()` has no value, so it fails the `all!` with `Canceled`. The same goes for
+    /// `race!` and `each!`.
     all: child::all, "all!(work, work, ..)";
 }
 
@@ -48,6 +52,30 @@ primitive! {
     /// # Ok(())
     /// # }
     /// ```
+    ///
+    /// # Earlier arms are preferred
+    /// The arms start in order, so if several are ready at once, the earliest wins. A loop of races therefore
+    /// starves a later arm for as long as an earlier one is ready. For a fair loop, give each source a loop
+    /// of its own under [`all!`](../shajara/macro.all.html), or use `tokio::select!`.
+    ///
+    /// ```
+    /// # use shajara::prelude::*;
+    /// # #[shajara::main]
+    /// # fn main() -> Result<()> {
+    /// let ((order, orders), (refund, refunds)) = (channel!(), channel!());
+    /// refund.send("refund").await?;
+    /// for _ in 0..3 {
+    ///     order.send("order").await?;
+    ///     assert_eq!(race!(orders.recv(), refunds.recv())?, "order");
+    /// }
+    /// # Ok(())
+    /// # }
+    /// ```
+    ///
+    /// # Details
+    /// An arm wins as soon as it has its value and its processes have ended, before its cleanup runs. A
+    /// failure in any arm's cleanup still fails the race. A loser's value is dropped, so an arm that receives
+    /// a message should return it without waiting for anything else.
     race: child::race, "race!(work, work, ..)";
 }
 
@@ -85,6 +113,16 @@ primitive! {
     /// # Ok(())
     /// # }
     /// ```
+    ///
+    /// # Details
+    /// - Dropping the source at once closes a listener, and frees a permit that the stream was waiting for,
+    ///   so that the items' cleanup can take it.
+    /// - If the `each!` is cancelled while a failed scope inside an item is still cleaning up, that failure
+    ///   has no caller to go to, and fails the `each!`.
+    /// - Under `parallel`, an item's failure cancels the others before its own cleanup has ended. An
+    ///   iterator's items are taken in chunks, and a cancellation drops those that have not started. An item
+    ///   of a stream or a flow is taken only for a thread that is not starting another, which costs a round
+    ///   trip between threads. So batch small items, or use an iterator.
     each: child::each, "each!(items, limit = n, |item| ..)";
 }
 

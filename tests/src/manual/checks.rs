@@ -1,4 +1,5 @@
-//! Reads the manual as text: no link is broken, and no page is left out of a list.
+//! Reads the manual as text: no link is broken, no page is left out of a list, and the tutorial
+//! hides no code.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -51,6 +52,35 @@ fn every_page_has_its_examples_compiled() {
         assert!(
             !read(&page).lines().any(is_compiled) || lists.contains(&format!("/docs/{name}\")]")),
             "add docs/{name} to tests/src/manual.rs"
+        );
+    }
+}
+
+/// rustdoc adds a missing `main` and drops the `#` of a hidden line, but a reader who pastes a step gets
+/// neither.
+#[test]
+fn each_step_of_the_tutorial_is_tested_as_it_is_shown() {
+    let tutorial = read("docs/tutorial.md");
+    let steps = Vec::from_iter(tutorial.split("\n## ").skip(1));
+    assert!(!steps.is_empty());
+    for step in steps {
+        let (_, code) = step.split_once("\n```rust").expect("a step has code");
+        let (code, _) = code.split_once("\n```").unwrap();
+        let (options, code) = code.split_once('\n').unwrap();
+        assert!(["", ",test_harness"].contains(&options), "not run:\n{code}");
+        assert!(code.contains("\nfn main()"), "no `main`:\n{code}");
+        let is_hidden = |line: &str| line.trim_start().starts_with("# ");
+        assert!(!code.lines().any(is_hidden), "a hidden line:\n{code}");
+    }
+}
+
+#[test]
+fn no_link_leads_into_the_macro_crate() {
+    for page in pages() {
+        assert!(
+            !prose(&page).contains("](../shajara-macros/src/entry/"),
+            "in {}, link the primitive to its section, or to primitives.md",
+            page.display()
         );
     }
 }
