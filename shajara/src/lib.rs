@@ -21,10 +21,7 @@
 //! ```
 //!
 //! The manual is in the repository's `docs` folder, and starts with a tutorial.
-#![cfg_attr(
-    feature = "guide",
-    doc = "It is here too, as the module [`guide`]."
-)]
+#![cfg_attr(feature = "guide", doc = "It is here too, as the module [`guide`].")]
 #![cfg_attr(
     not(feature = "guide"),
     doc = "The feature `guide` adds it to this documentation."

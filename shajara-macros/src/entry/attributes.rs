@@ -196,6 +196,14 @@ pub fn main(options: TokenStream, item: TokenStream) -> TokenStream {
 ///     assert_eq!((now!() - start).as_secs(), 3600);
 /// }
 /// ```
+///
+/// # The virtual clock
+/// The clock jumps to the next deadline when no process or tokio task is ready, and no thread of shajara's or
+/// of tokio's blocking pool is working for the run. A `blocking!` closure that is waiting on a shajara handle
+/// does not count as working. The clock also jumps if processes have done nothing but cede for a long time.
+///
+/// A tokio timer without `test-util` fails the test. So does opening a tokio socket or child process without
+/// `io_wait` or `real_clock`, because the clock cannot tell when it will answer.
 #[proc_macro_attribute]
 pub fn test(options: TokenStream, item: TokenStream) -> TokenStream {
     attribute::expand(attribute::Kind::Test, options.into(), item.into()).into()
