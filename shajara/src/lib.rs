@@ -22,10 +22,6 @@
 //!
 //! The manual is in the repository's `docs` folder, and starts with a tutorial.
 #![cfg_attr(feature = "guide", doc = "It is here too, as the module [`guide`].")]
-#![cfg_attr(
-    not(feature = "guide"),
-    doc = "The feature `guide` adds it to this documentation."
-)]
 //!
 //! # Routines, processes and scopes
 //! A [`#[routine]`](routine) is like an `async fn`, and can `.await` any routine or future. But what it
