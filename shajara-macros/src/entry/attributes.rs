@@ -70,7 +70,7 @@
 ///
 /// | If | After all cleanup, plain async code receives |
 /// |---|---|
-/// | The body returns | Its output. An `Err` first cancels what the body spawned. |
+/// | The body returns | Its output. An `Err` first cancels what the body spawned, and later failures go to the report hook. |
 /// | A spawned process fails | `Err(error.into())` if the error type is `From<ScopeError>`, and otherwise a panic |
 /// | The body or a spawned process panics | That panic |
 /// | The launch's owner cancels it | `Err(error.into())` if the error type is `From<ScopeError>`. Otherwise a `Scope`'s layer responds with 503 or, if there is no layer, the awaiting task unwinds. |
@@ -200,7 +200,7 @@ pub fn main(options: TokenStream, item: TokenStream) -> TokenStream {
 /// # The virtual clock
 /// The clock jumps to the next deadline when no process or tokio task is ready, and no thread of shajara's or
 /// of tokio's blocking pool is working for the run. A `blocking!` closure that is waiting on a shajara handle
-/// does not count as working. The clock also jumps if processes have done nothing but cede for a long time.
+/// does not count as working. The clock also jumps if processes have done nothing but cede many times in a row.
 ///
 /// A tokio timer without `test-util` fails the test. So does opening a tokio socket or child process without
 /// `io_wait` or `real_clock`, because the clock cannot tell when it will answer.
