@@ -6,7 +6,7 @@
 //! [text](scope-tree.md#work)                    =>  [text](crate::guide::scope_tree#work)
 //! [`sleep!`](time.md#durations)                 =>  [`sleep!`](macro@crate::sleep)
 //! ![text](images/recording.png)                 =>  ![text](data:image/png;base64,..)
-//! [text](../programs/README.md)                 =>  text (`programs/README.md` in the repository)
+//! [text](../CHANGELOG.md)                       =>  text (`CHANGELOG.md` in the repository)
 //! ```
 
 use std::path::{Path, PathBuf};

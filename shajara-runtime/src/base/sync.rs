@@ -1,7 +1,7 @@
 //! The runtime's synchronization primitives, named in one place.
 //!
 //! Under `--cfg shajara_shuttle` the `shuttle_sync` crate replaces this module, so that the tests
-//! in `threads/` can explore thread interleavings. The two must offer the same names.
+//! in `tests/shuttle/` can explore thread interleavings. The two must offer the same names.
 
 use std::pin::pin;
 pub(crate) use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};

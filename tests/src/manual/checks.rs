@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 #[test]
 fn every_relative_link_and_anchor_resolves() {
-    let others = ["README.md", "CHANGELOG.md", "programs/README.md"].map(|file| root().join(file));
+    let others =
+        ["README.md", "CHANGELOG.md", "shajara/programs/README.md"].map(|file| root().join(file));
     let mut broken = Vec::new();
     for page in pages().into_iter().chain(others) {
         let prose = prose(&page);
@@ -41,8 +42,8 @@ fn every_page_is_in_the_guide_and_the_readme() {
 fn every_page_has_its_examples_compiled() {
     let lists = [
         "tests/src/manual.rs",
-        "programs/src/lib.rs",
-        "tests-wasm/src/lib.rs",
+        "shajara/programs/src/lib.rs",
+        "tests/wasm/src/lib.rs",
         "ui-tests/lib.rs",
     ];
     let lists = lists.map(read).concat();
