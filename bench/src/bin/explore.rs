@@ -16,10 +16,12 @@ const ROUNDS: usize = 5;
 static RUNS: AtomicUsize = AtomicUsize::new(0);
 
 /// Each test takes the number of tasks, and so is a plain function and no `#[test]`.
+/// `#[shajara::test]` allows arguments only above an attribute that is not built in, hence `rustfmt::skip`.
 mod ours {
     use super::*;
 
     #[shajara::test(explore_all = 100)]
+    #[rustfmt::skip]
     pub fn yields(tasks: usize) -> Result<()> {
         RUNS.fetch_add(1, Relaxed);
         let steps = Cell::new(0);
@@ -34,6 +36,7 @@ mod ours {
     }
 
     #[shajara::test(explore_all = 100)]
+    #[rustfmt::skip]
     pub fn deposits(tasks: usize) -> Result<()> {
         RUNS.fetch_add(1, Relaxed);
         let balance = tokio::sync::Mutex::new(0);
@@ -50,6 +53,7 @@ mod ours {
     }
 
     #[shajara::test(explore_all = 100)]
+    #[rustfmt::skip]
     pub fn producers(tasks: usize) -> Result<()> {
         RUNS.fetch_add(1, Relaxed);
         let (sender, receiver) = channel!(1);
