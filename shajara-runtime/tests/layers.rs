@@ -96,9 +96,11 @@ fn the_kernel_keeps_its_state_to_itself() {
 }
 
 #[test]
-fn only_one_module_may_use_unsafe() {
+fn only_one_module_of_the_kernel_and_one_of_sys_may_use_unsafe() {
     let files = code_under(&source()).into_iter();
     let allowing = files.filter(|(_, code)| code.contains("allow(unsafe_code"));
-    let allowing: Vec<_> = allowing.map(|(path, _)| path).collect();
-    assert_eq!(allowing, [source().join("kernel/raw/mod.rs")]);
+    let mut allowing: Vec<_> = allowing.map(|(path, _)| path).collect();
+    allowing.sort();
+    let allowed = ["kernel/raw/mod.rs", "sys/native/os/mod.rs"];
+    assert_eq!(allowing, allowed.map(|path| source().join(path)));
 }

@@ -40,9 +40,6 @@ pub use self::counters::{Counters, counters};
 pub(crate) use self::driver::{
     IdleTracker, Idleness, Polled, Share, SharedTree, Tracked, Workload, always_promotes,
 };
-pub(crate) use self::raw::os;
-#[cfg(all(feature = "tokio", any(unix, windows), not(shajara_shuttle)))]
-pub(crate) use self::raw::stdin;
 pub(crate) use self::raw::{
     AbortHandle, Join, LaunchedTree, LocalTree, Paired, Root, ThinRoot, ThreadJob,
 };

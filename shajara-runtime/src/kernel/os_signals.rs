@@ -4,32 +4,12 @@
 //! the host act on the signals, and then looks whether that has cancelled it.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU32, Ordering::*};
 
 use super::tree::Tree;
+use crate::sys::signal_counts;
+pub(in crate::kernel) use crate::sys::signal_counts::total;
 
-/// How often each signal has arrived since the host last took it.
-static PENDING: [AtomicU32; 32] = [const { AtomicU32::new(0) }; 32];
-/// How many signals have ever arrived.
-static TOTAL: AtomicU32 = AtomicU32::new(0);
 static DISPATCH: OnceLock<fn()> = OnceLock::new();
-
-/// Counts a signal. This is safe to call in its handler.
-pub(crate) fn note(signal: usize) {
-    PENDING[signal].fetch_add(1, SeqCst);
-    TOTAL.fetch_add(1, SeqCst);
-}
-
-/// How many signals have ever arrived.
-#[inline(always)]
-pub(in crate::kernel) fn total() -> u32 {
-    TOTAL.load(Relaxed)
-}
-
-/// Returns how often `signal` has arrived since the last call.
-pub(crate) fn take(signal: usize) -> u32 {
-    PENDING[signal].swap(0, SeqCst)
-}
 
 /// Sets the function that acts on the signals so far. It must not return while another thread is
 /// still acting on one.
@@ -46,7 +26,7 @@ impl Tree {
 
     #[cold]
     pub(in crate::kernel) fn check_signals(&self) {
-        self.signals_seen.set(TOTAL.load(SeqCst));
+        self.signals_seen.set(signal_counts::total_synchronized());
         if let Some(dispatch) = DISPATCH.get() {
             dispatch();
         }

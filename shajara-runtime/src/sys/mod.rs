@@ -1,4 +1,4 @@
-//! Everything that touches the platform: the clock, threads, and the executor that polls a tree.
+//! Everything that touches the platform: the clock, threads, signals, and the executor that polls a tree.
 //!
 //! This layer knows nothing of scopes or processes. It has one module for each platform, and both
 //! give the names that the kernel uses. The browser is `wasm32-unknown-unknown`, which a `cfg` knows
@@ -9,6 +9,7 @@ mod alarms;
 mod browser;
 #[cfg(not(target_os = "unknown"))]
 mod native;
+pub(crate) mod signal_counts;
 
 pub(crate) use self::alarms::{Alarms, TimerId, wake_all};
 #[cfg(target_os = "unknown")]

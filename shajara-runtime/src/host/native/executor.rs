@@ -10,8 +10,9 @@ use crate::host::current;
 use crate::host::launched::Launched;
 use crate::host::owner::Ending;
 use crate::host::supervisor::{Supervisor, Timekeeper};
-use crate::kernel::{LocalTree, Outcome, TreeOptions, os};
+use crate::kernel::{LocalTree, Outcome, TreeOptions};
 use crate::sys::BlockingGuard;
+use crate::sys::os;
 
 /// The executor, and the guards that the run holds on its thread.
 pub(super) struct Executor {
@@ -51,7 +52,7 @@ impl Executor {
         tree.start(options);
         let run = supervisor.supervise(Some(tree), self.runtime.timekeeper(), |context| {
             if takes_signals {
-                os::take_pending_signals();
+                os::signals::deliver_pending();
             }
             let poll = tree.poll(context);
             if let Some(on_entry_end) = on_entry_end.take_if(|_| tree.is_entry_over()) {

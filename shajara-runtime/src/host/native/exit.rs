@@ -15,7 +15,8 @@ use crate::error::call_out;
 use crate::host::launched::Launched;
 use crate::host::owner::{self, Ending, PROGRAM};
 use crate::host::{current, recording};
-use crate::kernel::{os, running};
+use crate::kernel::running;
+use crate::sys::os;
 
 /// The process that installed the hook. A forked child inherits the launches, but not their threads.
 static PROCESS: OnceLock<u32> = OnceLock::new();

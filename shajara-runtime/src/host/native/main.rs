@@ -9,14 +9,15 @@ use std::time::Duration;
 
 use super::exit;
 use super::run_state::{RunStage, RunState};
-use super::signals::{self, Listener, Listening, Signal};
+use super::signals::{self, Listener, Listening};
 use crate::base::sync::{Arc, Mutex, Weak};
 use crate::error::note_panic_locations;
 use crate::host::owner::{self, PROGRAM};
 use crate::host::recording::{self, Destination};
 use crate::host::root::RootOutput;
 use crate::host::runtime::Runtime;
-use crate::kernel::{PartialSnapshot, Routine, TreeHandle, after, os};
+use crate::kernel::{PartialSnapshot, Routine, TreeHandle, after};
+use crate::sys::os::{self, signals::Signal};
 use crate::sys::{Instant, set_real_alarm};
 
 /// How long a forced exit waits for a snapshot of the tree, and then again for standard error.

@@ -6,7 +6,7 @@ use std::sync::{LazyLock, OnceLock};
 
 use super::test_state::TestState;
 use crate::base::sync::{Arc, Mutex};
-use crate::kernel::os;
+use crate::sys::os;
 use crate::sys::{Cores, Pool};
 
 static SHARED: Pools = Pools::new();

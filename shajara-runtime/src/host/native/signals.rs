@@ -7,22 +7,18 @@
 //! A handler only counts its signal. Whoever comes first then acts on it: a tree that is about to poll a
 //! process, or a thread of our own, through which a blocked tree can still be stopped.
 
-#![cfg_attr(not(any(unix, windows)), allow(dead_code, unused_imports))]
-
-use std::ffi::c_int;
 use std::io;
 use std::sync::LazyLock;
 use std::time::Duration;
 
 use slotmap::{DefaultKey, SlotMap};
 
-use self::system::Handlers;
-
 use crate::base::label::Label;
 use crate::base::sync::{Arc, Mutex, MutexGuard};
 use crate::error::{RawFailure, ScopeError, call_out, report};
 use crate::kernel::{Latch, Wait, os_signals};
 use crate::sys::Instant;
+use crate::sys::os::signals::{Handlers, Signal};
 
 /// Signals this soon after the first count as the same request. The `timeout` command signals both
 /// its child and its process group, and a wrapper program may forward a Ctrl-C that the terminal
@@ -47,9 +43,6 @@ struct Requests {
     /// The signal that is to end the program, which is left to the signal thread.
     fatal: Option<Signal>,
 }
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Signal(c_int);
 
 /// A running `#[shajara::main]`.
 pub(super) trait Listener: Send + Sync {
@@ -148,7 +141,7 @@ fn install_or_report(mut requests: MutexGuard<'_, Requests>) {
 impl Requests {
     fn install(&mut self) -> io::Result<()> {
         os_signals::set_dispatch(dispatch);
-        self.handlers.install()
+        self.handlers.install(serve)
     }
 
     /// Lets the next signal count as a first request again, if no listener or claim is left.
@@ -207,7 +200,7 @@ fn is_recent(signal: Option<Instant>) -> bool {
 pub(super) fn dispatch() {
     let (mut requests, mut latches) = (REQUESTS.lock(), Vec::new());
     for &signal in Signal::ALL {
-        for _ in 0..os_signals::take(signal.0 as usize) {
+        for _ in 0..signal.take_count() {
             latches.extend(requests.receive(signal));
         }
     }
@@ -227,183 +220,5 @@ fn serve() {
             call_out(|| listener.report_forced_exit());
         }
         signal.die();
-    }
-}
-
-#[cfg(unix)]
-mod system {
-    use std::io::{self, Read};
-    use std::os::fd::AsFd;
-    use std::os::unix::net::UnixStream;
-    use std::{process, thread};
-
-    use super::{Signal, serve};
-    use crate::kernel::os::{Catcher, die_of};
-
-    pub(super) struct Handlers {
-        catchers: [Catcher; 3],
-        /// The socket that the handlers write to, and the process whose thread reads it.
-        output: Option<(&'static UnixStream, u32)>,
-    }
-
-    impl Default for Handlers {
-        fn default() -> Self {
-            Self {
-                catchers: [libc::SIGINT, libc::SIGTERM, libc::SIGHUP].map(Catcher::new),
-                output: None,
-            }
-        }
-    }
-
-    impl Handlers {
-        /// Installs the handlers. On failure, the signals keep their previous actions.
-        pub(super) fn install(&mut self) -> io::Result<()> {
-            let output = match self.output {
-                Some((output, reader)) if reader == process::id() => output,
-                _ => self.output.insert((start_thread()?, process::id())).0,
-            };
-            for catcher in &mut self.catchers {
-                catcher.install(output.as_fd());
-            }
-            Ok(())
-        }
-
-        pub(super) fn remove(&mut self) {
-            self.catchers.iter_mut().for_each(Catcher::remove);
-        }
-
-        /// Whether the program also has a handler of its own for `signal`.
-        pub(super) fn is_shared(&self, signal: Signal) -> bool {
-            (self.catchers.iter()).any(|own| own.signal() == signal.0 && own.is_shared())
-        }
-    }
-
-    fn start_thread() -> io::Result<&'static UnixStream> {
-        let (output, mut input) = UnixStream::pair()?;
-        output.set_nonblocking(true)?;
-        let thread = thread::Builder::new().name("shajara-signals".into());
-        thread.spawn(move || {
-            while input.read_exact(&mut [0]).is_ok() {
-                serve();
-            }
-        })?;
-        Ok(Box::leak(Box::new(output)))
-    }
-
-    impl Signal {
-        pub(super) const CTRL_C: Self = Self(libc::SIGINT);
-        pub(super) const HANGUP: Option<Self> = Some(Self(libc::SIGHUP));
-        pub(super) const ALL: &[Self] = &[Self::CTRL_C, Self(libc::SIGTERM), Self(libc::SIGHUP)];
-
-        /// Ends the program so that its parent sees this signal as the cause.
-        pub(crate) fn die(self) -> ! {
-            die_of(self.0)
-        }
-    }
-}
-
-/// The crate `ctrlc` would not do here: its handler returns at once, and when the console is closing,
-/// Windows then ends the program.
-#[cfg(windows)]
-mod system {
-    use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-    use std::{io, process, thread};
-
-    use windows_sys::Win32::Foundation::STATUS_CONTROL_C_EXIT;
-    use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, CTRL_C_EVENT, CTRL_CLOSE_EVENT};
-
-    use super::{Signal, serve};
-    use crate::kernel::os::on_console_event;
-    use crate::kernel::os_signals;
-
-    /// Whether the handler takes events. It is never removed, which could wait for a call of it that
-    /// never returns.
-    static IS_ACTIVE: AtomicBool = AtomicBool::new(false);
-
-    #[derive(Default)]
-    pub(super) struct Handlers {
-        is_added: bool,
-    }
-
-    impl Handlers {
-        pub(super) fn install(&mut self) -> io::Result<()> {
-            if !self.is_added {
-                on_console_event(handle)?;
-                self.is_added = true;
-            }
-            IS_ACTIVE.store(true, SeqCst);
-            Ok(())
-        }
-
-        pub(super) fn remove(&mut self) {
-            IS_ACTIVE.store(false, SeqCst);
-        }
-
-        /// Windows gives an event to one handler only.
-        pub(super) fn is_shared(&self, _: Signal) -> bool {
-            false
-        }
-    }
-
-    extern "system" fn handle(event: u32) -> i32 {
-        let is_request = matches!(event, CTRL_C_EVENT | CTRL_BREAK_EVENT | CTRL_CLOSE_EVENT);
-        if !is_request || !IS_ACTIVE.load(SeqCst) {
-            return 0;
-        }
-        os_signals::note(event as usize);
-        serve();
-        if event == CTRL_CLOSE_EVENT {
-            // Windows ends the program as soon as this returns, and otherwise after a few seconds.
-            loop {
-                thread::park();
-            }
-        }
-        1
-    }
-
-    impl Signal {
-        pub(super) const CTRL_C: Self = Self(CTRL_C_EVENT as _);
-        pub(super) const HANGUP: Option<Self> = None;
-        pub(super) const ALL: &[Self] = &[
-            Self::CTRL_C,
-            Self(CTRL_BREAK_EVENT as _),
-            Self(CTRL_CLOSE_EVENT as _),
-        ];
-
-        /// Ends the program with the status that the default handler gives.
-        pub(crate) fn die(self) -> ! {
-            process::exit(STATUS_CONTROL_C_EXIT)
-        }
-    }
-}
-
-/// On other platforms, signals keep their default behaviour.
-#[cfg(not(any(unix, windows)))]
-mod system {
-    use super::Signal;
-
-    #[derive(Default)]
-    pub(super) struct Handlers;
-
-    impl Handlers {
-        pub(super) fn install(&mut self) -> std::io::Result<()> {
-            Ok(())
-        }
-
-        pub(super) fn remove(&mut self) {}
-
-        pub(super) fn is_shared(&self, _: Signal) -> bool {
-            false
-        }
-    }
-
-    impl Signal {
-        pub(super) const CTRL_C: Self = Self(2);
-        pub(super) const HANGUP: Option<Self> = None;
-        pub(super) const ALL: &[Self] = &[];
-
-        pub(crate) fn die(self) -> ! {
-            std::process::exit(128 + self.0)
-        }
     }
 }

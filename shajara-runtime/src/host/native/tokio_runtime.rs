@@ -40,7 +40,7 @@ pub(super) use super::tokio_time::{is_clock_paused, paused};
 use crate::error::catch;
 use crate::host::supervisor::Timekeeper;
 #[cfg(any(unix, windows))]
-use crate::kernel::stdin::Readers;
+use crate::sys::os::stdin::Readers;
 
 /// How long a thread of the blocking pool outlasts its work, where shajara has to know that the pool is idle.
 const BRIEFLY: Duration = Duration::from_millis(1);

@@ -1,4 +1,4 @@
-//! All the `unsafe` code of shajara, and why it is sound.
+//! All the `unsafe` code of the kernel, and why it is sound.
 //!
 //! A tree holds frames of many types and lifetimes behind one pointer type, [`Task`]. That erases
 //! two facts which the compiler would otherwise check: what a frame borrows, and whether it is
@@ -59,12 +59,9 @@ mod job;
 mod join;
 mod key;
 mod once;
-pub(crate) mod os;
 mod paired;
 mod root;
 mod spawn;
-#[cfg(all(feature = "tokio", any(unix, windows), not(shajara_shuttle)))]
-pub(crate) mod stdin;
 mod task;
 mod thread_job;
 mod token;

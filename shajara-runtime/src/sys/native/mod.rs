@@ -3,6 +3,7 @@
 #[cfg(not(shajara_shuttle))]
 mod cores;
 pub(crate) mod executor;
+pub(crate) mod os;
 mod pool;
 mod timer;
 
