@@ -20,50 +20,47 @@
 //! | Close a handle when its scope ends | [`Owner`] |
 //! | Be told what happens | [`Observer`], [`Journal`] |
 
-pub(crate) mod arms;
-mod counters;
 mod driver;
-pub(crate) mod flows;
-pub(crate) mod os_signals;
-mod raw;
-mod routine;
-pub(crate) mod running;
-mod schedule;
-mod time;
-pub(crate) mod trail;
+mod task;
 mod tree;
-pub(crate) mod unwind;
-mod wait;
 
-pub(crate) use self::counters::InCleanup;
-pub use self::counters::{Counters, counters};
 pub(crate) use self::driver::{
-    IdleTracker, Idleness, Polled, Share, SharedTree, Tracked, Workload, always_promotes,
+    LaunchedTree, LocalTree, Polled, Root, Share, SharedTree, ThinRoot, always_promotes,
 };
-pub(crate) use self::raw::{
-    AbortHandle, Join, LaunchedTree, LocalTree, Paired, Root, ThinRoot, ThreadJob,
+pub use self::task::routine::{
+    BoxRoutine, Chained, Concrete, Convertible, Debugged, Definition, Fallible, Frame, IntoRoutine,
+    IsRoutine, Kind, LocalBoxRoutine, Naming, Opaque, Plain, Routine, Unnamed, Work, frame, is_err,
 };
-pub use self::raw::{BorrowGuard, ChildScope, Cx, Job, JoinHandle, Keep, Spawn, Start, any_scope};
-pub(crate) use self::raw::{OnceHeader, OnceReader, OnceRef, OnceWriter, once};
-pub use self::routine::{
-    Awaited, BoxRoutine, CallSite, Callee, Chained, Concrete, Convertible, Debugged, Definition,
-    Fallible, Frame, IntoRoutine, IsFuture, IsRoutine, Kind, LocalBoxRoutine, Naming, Opaque,
-    Operand, OwnError, Plain, Routine, Unnamed, Waiting, Work, frame, is_err, waiting,
+pub(crate) use self::task::{
+    AwaitedCall, Join, OnceHeader, OnceReader, OnceRef, OnceWriter, Outcome, Paired, ThreadJob,
+    once,
 };
-pub(crate) use self::schedule::{Decision, Departure, Script};
-pub use self::schedule::{Policy, Ready, Scheduler, choose, mark};
-pub(crate) use self::schedule::{TreeHandle, Waiter, budgeted, own_process_in};
-#[cfg(all(feature = "tokio", not(shajara_shuttle)))]
-pub(crate) use self::time::TimeSource;
-pub(crate) use self::time::{Clock, Stamp, after};
-pub use self::time::{Deadline, Sleep};
+pub use self::task::{
+    BorrowGuard, CallSite, Callee, ChildScope, Cx, Guarded, Job, Keep, WithSource, any_scope,
+};
 #[cfg(feature = "tower")]
 pub(crate) use self::tree::Hold;
+pub(crate) use self::tree::counters::InCleanup;
+pub use self::tree::counters::{Counters, counters};
+pub(crate) use self::tree::idle::{IdleTracker, Idleness, Tracked, Workload};
+pub(crate) use self::tree::os_signals;
+pub use self::tree::running::call::{Awaited, IsFuture, Operand, Waiting, waiting};
+pub use self::tree::running::own_error::OwnError;
+pub(crate) use self::tree::running::spawn::AbortHandle;
+pub use self::tree::running::spawn::{JoinHandle, Spawn, Start};
+pub(crate) use self::tree::running::{self, arms, flows, trail, unwind};
+pub(crate) use self::tree::schedule::{Decision, Departure, Script};
+pub use self::tree::schedule::{Policy, Ready, Scheduler, choose, mark};
+pub(crate) use self::tree::schedule::{TreeHandle, Waiter, budgeted, own_process_in};
+#[cfg(all(feature = "tokio", not(shajara_shuttle)))]
+pub(crate) use self::tree::time::TimeSource;
+pub(crate) use self::tree::time::{Clock, Stamp, after};
+pub use self::tree::time::{Deadline, Sleep};
+pub(crate) use self::tree::wait::{Latch, Owner, OwnerEntry, Revoke, Wait, WaitList, WaitPosition};
 pub(crate) use self::tree::{
-    Activity, Ancestry, ArmEnd, ArmKey, ArmMode, AwaitedCall, Bindings, Cause, ChildLaunch, End,
-    Event, Interruption, Journal, LaunchOwner, Member, Membership, Observer, Outcome, Parent,
-    PartialSnapshot, Phase, Placement, ProcessLink, Role, Severity, Subtree, SubtreeGuard,
-    Suspension, TreeOptions, TreeSet, Watch, Witness,
+    Activity, Ancestry, ArmEnd, ArmKey, ArmMode, Bindings, Cause, ChildLaunch, End, Event,
+    Interruption, Journal, LaunchOwner, Member, Membership, Observer, Parent, PartialSnapshot,
+    Phase, Placement, ProcessLink, Role, Severity, Subtree, SubtreeGuard, Suspension, TreeOptions,
+    TreeSet, Watch, Witness,
 };
-pub use self::tree::{Guarded, Interruptible, Shield, Timeout, WithSource};
-pub(crate) use self::wait::{Latch, Owner, OwnerEntry, Revoke, Wait, WaitList, WaitPosition};
+pub use self::tree::{Interruptible, Shield, Timeout};

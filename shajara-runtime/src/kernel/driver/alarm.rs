@@ -5,8 +5,8 @@ use std::time::Duration;
 use std::{io, mem};
 
 use crate::base::sync::{Arc, AtomicBool, Mutex, Ordering::*};
-use crate::kernel::time::Clock;
 use crate::kernel::tree::Tree;
+use crate::kernel::tree::time::Clock;
 use crate::sys::{Instant, TimerId};
 
 pub(super) struct Alarm {

@@ -7,7 +7,7 @@ use std::task::{Wake, Waker};
 use std::time::Duration;
 
 use crate::base::sync::{Arc, AtomicBool, Ordering::*};
-use crate::kernel::schedule::TreeHandle;
+use crate::kernel::tree::schedule::TreeHandle;
 use crate::sys::{Instant, executor};
 
 /// How long a tree waits for an executor that is not running, as under a nested `block_on`.

@@ -2,9 +2,9 @@
 //! that are due. Between ticks the driver may yield to its executor, or park.
 
 mod alarm;
-mod idle;
 mod io_check;
 mod reuse;
+mod root;
 mod shared;
 mod thin;
 mod time_slice;
@@ -12,23 +12,24 @@ mod time_slice;
 use std::mem;
 use std::task::{Context, Poll};
 
-use super::raw::{Task, enter_tree};
-use super::schedule::{Message, TreeHandle, WakerState};
-use super::time::Stamp;
-use super::tree::{Outcome, State, Tree, TreeOptions};
 use crate::base::sync::Arc;
 use crate::error::call_out;
-use crate::kernel::schedule::signals;
+use crate::kernel::task::Task;
+use crate::kernel::tree::enter_tree;
+use crate::kernel::tree::schedule::poll_flags;
+use crate::kernel::tree::schedule::{Message, TreeHandle, WakerState};
+use crate::kernel::tree::time::Stamp;
+use crate::kernel::tree::{Outcome, State, Tree, TreeOptions};
 use crate::sys::Instant;
 
 use self::alarm::Alarm;
-use self::idle::Busy;
-pub(crate) use self::idle::{IdleTracker, Idleness, Tracked, Workload};
 use self::io_check::IoCheck;
+pub(crate) use self::root::{LaunchedTree, LocalTree, Root, ThinRoot};
 pub(crate) use self::shared::SharedTree;
+use self::thin::ThinTree;
 pub(crate) use self::thin::{Polled, Share, always_promotes};
-pub(in crate::kernel) use self::thin::{ThinPoll, ThinTree};
 use self::time_slice::TimeSlice;
+use crate::kernel::tree::idle::Busy;
 
 /// After this many cedes in a row, the virtual clock stops waiting for the tree to go idle (rule
 /// 6).
@@ -95,7 +96,7 @@ impl Driver {
 
     /// Polls the tree. This must not be called again once it has returned `Ready`.
     fn poll(&mut self, context: &mut Context<'_>) -> Poll<Outcome> {
-        let poll = signals::with_fresh_signals(|| {
+        let poll = poll_flags::with_fresh_signals(|| {
             enter_tree(&self.tree, || self.state.work(&self.tree, context))
         });
         self.tree.state.get_mut().tally.flush();

@@ -8,8 +8,8 @@ use std::cell::RefCell;
 
 use super::Driver;
 use crate::base::sync::Arc;
-use crate::kernel::schedule::TreeHandle;
 use crate::kernel::tree::TreeOptions;
+use crate::kernel::tree::schedule::TreeHandle;
 
 /// How many drivers a thread keeps, and the most slots or messages that one may have had room for.
 const KEPT: usize = 64;

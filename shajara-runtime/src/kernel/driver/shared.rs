@@ -6,10 +6,10 @@ use std::task::{Context, Poll};
 use super::{Driver, Polled, ThinTree, always_promotes};
 use crate::base::label::Label;
 use crate::base::sync::{Arc, Mutex};
-use crate::kernel::raw::Task;
-use crate::kernel::running;
-use crate::kernel::schedule::{TreeHandle, if_current};
-use crate::kernel::tree::{Outcome, PartialSnapshot, Subtree, Tree, TreeOptions};
+use crate::kernel::task::Task;
+use crate::kernel::tree::running;
+use crate::kernel::tree::schedule::{TreeHandle, if_current};
+use crate::kernel::tree::{Outcome, ParallelTree, PartialSnapshot, Subtree, Tree, TreeOptions};
 use crate::sys::{HAS_THREADS, Instant};
 
 pub(crate) struct SharedTree {
@@ -154,6 +154,12 @@ impl SharedTree {
 
     pub(crate) fn has_ended(&self) -> bool {
         matches!(*self.stage.lock(), Stage::Ended)
+    }
+}
+
+impl ParallelTree for SharedTree {
+    fn handle(&self) -> &Arc<TreeHandle> {
+        &self.handle
     }
 }
 

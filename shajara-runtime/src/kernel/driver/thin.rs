@@ -12,10 +12,12 @@ use super::Driver;
 use super::alarm::Alarm;
 use crate::base::sync::Arc;
 use crate::error::Panic;
-use crate::kernel::raw::{StoppedTask, Task, WakeInPlace, enter_thin, with_waker_in_place};
-use crate::kernel::running;
-use crate::kernel::schedule::{Signals, TreeHandle, signals, unwound};
-use crate::kernel::time::Clock;
+use crate::kernel::task::{Promote, StoppedTask, Task, WakeInPlace, with_waker_in_place};
+use crate::kernel::tree::enter_thin;
+use crate::kernel::tree::running;
+use crate::kernel::tree::running::RunningProcess;
+use crate::kernel::tree::schedule::{PollFlags, TreeHandle, poll_flags, unwound};
+use crate::kernel::tree::time::Clock;
 use crate::kernel::tree::{
     Flags, PartialSnapshot, Step, ThinScopes, Tree, TreeOptions, current, if_thin,
 };
@@ -177,7 +179,7 @@ impl ThinTree {
                 of_process: OnceLock::new(),
             },
         };
-        signals::with_fresh_signals(|| enter_thin(&poll, || poll.run()));
+        poll_flags::with_fresh_signals(|| enter_thin(poll.scopes(), &poll, || poll.run()));
         drop(poll);
         let scopes = self.scopes.get_mut();
         scopes.tally.flush();
@@ -216,8 +218,8 @@ impl ThinTree {
         let mut driver = Driver::unopened(handle, &mut options);
         let mut scopes = self.scopes.borrow_mut();
         // What the running frame has signalled, such as that it is in cleanup, is not true of the others.
-        signals::with_fresh_signals(|| {
-            signals::begin(Signals::empty());
+        poll_flags::with_fresh_signals(|| {
+            poll_flags::begin(PollFlags::empty());
             driver.tree.adopt(&mut scopes, options);
         });
         scopes.tally.flush();
@@ -226,38 +228,40 @@ impl ThinTree {
 }
 
 /// One poll of a [`ThinTree`], as the running frame's operations find it.
-pub(in crate::kernel) struct ThinPoll<'a> {
+struct ThinPoll<'a> {
     tree: &'a ThinTree,
     share: Cell<Option<Share<'a>>>,
     waker: FrameWaker<'a>,
 }
 
-impl ThinPoll<'_> {
-    #[inline(always)]
-    pub(in crate::kernel) fn scopes(&self) -> &RefCell<ThinScopes> {
-        &self.tree.scopes
-    }
-
-    /// Builds the tree, whose running process the running frame becomes.
-    pub(in crate::kernel) fn promote(&self) -> &Tree {
+impl Promote<Tree> for ThinPoll<'_> {
+    /// The running frame becomes the tree's running process.
+    fn promote(&self) -> &Tree {
         let share = self.share.take().expect("scopes are promoted once");
         let Driver { tree, state } = self.tree.promote(share());
         state.spare.assign(tree.running.get());
         (self.waker.of_process).get_or_init(|| state.spare.clone().into());
         tree
     }
+}
+
+impl ThinPoll<'_> {
+    #[inline(always)]
+    fn scopes(&self) -> &RefCell<ThinScopes> {
+        &self.tree.scopes
+    }
 
     /// Runs frames until none is ready, or they have been promoted.
     fn run(&self) {
-        signals::replace_waker(self.waker.address());
+        poll_flags::replace_waker(self.waker.address());
         with_waker_in_place(&self.waker, |waker| {
             let context = &mut Context::from_waker(waker);
             while !self.tree.is_promoted() {
                 let step = self.scopes().borrow_mut().next_step();
                 self.waker.is_kept.store(false, Relaxed);
-                signals::begin(Signals::empty());
+                poll_flags::begin(PollFlags::empty());
                 match step {
-                    Step::Resume(task) => match unwound(task.resume(context)) {
+                    Step::Resume(task) => match unwound(task.resume(context, &RunningProcess)) {
                         Ok(task) => self.suspend(task),
                         Err(stopped) => self.end(stopped),
                     },
@@ -279,7 +283,7 @@ impl ThinPoll<'_> {
         if !scopes.try_suspend(task, has_kept_waker) {
             drop(scopes);
             suspend_process(None, has_kept_waker);
-        } else if signals::is_raised(Signals::CEDED) && executor::is_budget_spent() {
+        } else if poll_flags::is_raised(PollFlags::CEDED) && executor::is_budget_spent() {
             // tokio's futures now return `Pending` until their task has yielded.
             scopes.is_yielding = true;
             drop(scopes);
@@ -290,7 +294,7 @@ impl ThinPoll<'_> {
     /// Ends the running frame's scope. Each destructor on the way may promote it.
     #[inline(always)]
     fn end(&self, mut stopped: StoppedTask) {
-        stopped.drop_frame();
+        stopped.drop_frame(&RunningProcess);
         if !self.tree.is_promoted() {
             let context = self.scopes().borrow_mut().take_context();
             if let Some(context) = context {
@@ -301,7 +305,7 @@ impl ThinPoll<'_> {
             return running_tree(|tree| tree.end_poll(tree.running.get(), Err(stopped)));
         }
         let error = self.scopes().borrow().error_of_arm(&stopped);
-        let ended = stopped.end();
+        let ended = stopped.end(&RunningProcess);
         if self.tree.is_promoted() {
             return running_tree(|tree| tree.remove_process(tree.running.get(), ended));
         }
@@ -361,15 +365,15 @@ impl FrameWaker<'_> {
 
 impl WakeInPlace for FrameWaker<'_> {
     fn wake_by_ref(&self) {
-        if signals::own_waker() == self.address() {
-            signals::raise(Signals::CEDED);
+        if poll_flags::own_waker() == self.address() {
+            poll_flags::raise(PollFlags::CEDED);
         } else {
             self.target().wake_by_ref();
         }
     }
 
     fn to_waker(&self) -> Waker {
-        if signals::own_waker() == self.address() && if_thin(|it| it.may_wait) == Some(false) {
+        if poll_flags::own_waker() == self.address() && if_thin(|it| it.may_wait) == Some(false) {
             running::promote();
         }
         self.target().clone()

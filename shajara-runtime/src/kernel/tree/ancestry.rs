@@ -7,7 +7,7 @@ use std::iter;
 use super::State;
 use crate::base::label::Label;
 use crate::base::sync::Arc;
-use crate::kernel::raw::ScopeKey;
+use crate::kernel::task::ScopeKey;
 
 pub(crate) struct Ancestry {
     label: Label,

@@ -8,7 +8,7 @@ use super::cancel::Cause;
 use super::deferred::DeferredAction;
 use super::flags::Flags;
 use crate::error::{ScopeError, StopReason};
-use crate::kernel::raw::{ProcessKey, ScopeKey};
+use crate::kernel::task::{ProcessKey, ScopeKey};
 
 slotmap::new_key_type! {
     /// The coordinator's key for an arm.

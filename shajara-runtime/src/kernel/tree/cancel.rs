@@ -9,8 +9,8 @@ use super::State;
 use super::deferred::DeferredAction;
 use super::flags::Flags;
 use super::scope::ScopeKind;
-use crate::kernel::raw::{ProcessKey, ScopeKey};
-use crate::kernel::time::{TimerAction, after};
+use super::time::{TimerAction, after};
+use crate::kernel::task::{ProcessKey, ScopeKey};
 
 /// How many stuck processes an error names.
 const STUCK_SHOWN: usize = 8;

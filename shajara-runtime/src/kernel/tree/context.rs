@@ -7,7 +7,7 @@ use super::State;
 use super::flags::Flags;
 use crate::base::sync::Arc;
 use crate::error::{Panic, catch_drop};
-use crate::kernel::raw::ProcessKey;
+use crate::kernel::task::ProcessKey;
 
 /// The bindings that a process sees. Cloning it is how a new process inherits them.
 #[derive(Clone, Default)]

@@ -11,7 +11,7 @@ use super::process::SideEntry;
 use super::scope::ScopeKind;
 use super::{State, Tree};
 use crate::error::{Notes, ScopeError, StopReason};
-use crate::kernel::raw::{ProcessKey, ScopeKey, TaskEnd};
+use crate::kernel::task::{ProcessKey, ScopeKey, TaskEnd};
 
 impl Tree {
     /// Removes a process whose frame has ended.

@@ -4,13 +4,13 @@
 use std::mem;
 use std::task::Waker;
 
+use super::schedule::TreeHandle;
 use super::scope::ColdScope;
+use super::wait::Latch;
 use super::{State, Tree};
 use crate::base::sync::Arc;
 use crate::error::{ScopeError, call_out, report};
-use crate::kernel::raw::ScopeKey;
-use crate::kernel::schedule::TreeHandle;
-use crate::kernel::wait::Latch;
+use crate::kernel::task::ScopeKey;
 
 pub(crate) enum DeferredAction {
     Wake(Waker),

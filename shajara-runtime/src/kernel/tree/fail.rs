@@ -5,11 +5,11 @@ use std::mem;
 use super::cancel::Cause;
 use super::flags::Flags;
 use super::open::is_spared;
+use super::running::unwind;
 use super::{ScopeKind, State, Tree};
 use crate::base::label::Label;
 use crate::error::{NodeItem, Notes, RawFailure, ScopeError, StopReason, catch_drop};
-use crate::kernel::raw::{ProcessKey, ScopeKey, running_label};
-use crate::kernel::unwind;
+use crate::kernel::task::{ProcessKey, ScopeKey, running_label};
 
 /// What a process keeps between the moment when its entry returns an `Err`, and the end of its cleanup.
 #[derive(Clone, Copy)]

@@ -4,23 +4,23 @@
 //! nothing clears stays until the process ends. `RULES` lists the constraints that debug builds
 //! check before and after every poll.
 
-use crate::kernel::schedule::Signals;
+use super::schedule::PollFlags;
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, PartialEq)]
     pub(in crate::kernel) struct Flags: u32 {
-        // How the process is suspended. `put_back` copies these from the poll's `Signals`, and
+        // How the process is suspended. `put_back` copies these from the poll's `PollFlags`, and
         // `begin_poll` clears them.
         /// Suspended in a block that a `defer!` guards, so a cancellation resumes the frame to run
         /// the cleanup. Excludes `UNSTARTED`.
-        const GUARDED = Signals::GUARDED.bits() as u32;
+        const GUARDED = PollFlags::GUARDED.bits() as u32;
         /// Suspended in cleanup, so a cancellation waits. Excludes `UNSTARTED`.
-        const CLEANING = Signals::CLEANING.bits() as u32;
+        const CLEANING = PollFlags::CLEANING.bits() as u32;
         /// Suspended in a primitive that a cancellation wakes instead of dropping. Excludes
         /// `WAITING` and `UNSTARTED`.
-        const HANDLES_CANCEL = Signals::HANDLES_CANCEL.bits() as u32;
+        const HANDLES_CANCEL = PollFlags::HANDLES_CANCEL.bits() as u32;
         /// A routine will return an `Err` after the cleanup. Implies `CLEANING`.
-        const RETURNING_ERR = Signals::RETURNING_ERR.bits() as u32;
+        const RETURNING_ERR = PollFlags::RETURNING_ERR.bits() as u32;
 
         // What the process is. These are set when it is created, and never cleared.
         /// Its value is its scope's. Excludes `DAEMON` and `SHIELDED`.
@@ -127,7 +127,7 @@ const RULES: &[(&[Flags], &[Flags], &[Flags])] = &[
 impl Flags {
     /// The flags of a process whose poll has ended with these signals.
     #[inline(always)]
-    pub(super) fn of_suspension(signals: Signals) -> Self {
+    pub(super) fn of_suspension(signals: PollFlags) -> Self {
         Self::from_bits_retain(signals.bits().into()) & Self::SUSPENSION
     }
 

@@ -10,7 +10,7 @@ use super::cancel::Cause;
 use super::flags::Flags;
 use super::open::is_spared;
 use super::scope::ScopeKind;
-use crate::kernel::raw::{ProcessKey, ScopeKey};
+use crate::kernel::task::{ProcessKey, ScopeKey};
 
 impl State {
     /// The group of the scope's source daemon, until that daemon has ended.

@@ -7,7 +7,7 @@ use super::State;
 use super::cancel::Cause;
 use super::scope::ScopeKind;
 use crate::base::sync::Mutex;
-use crate::kernel::raw::{ProcessKey, ScopeKey};
+use crate::kernel::task::{ProcessKey, ScopeKey};
 
 #[derive(Default)]
 pub(crate) struct Interruption {

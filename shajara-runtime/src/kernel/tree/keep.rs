@@ -10,11 +10,11 @@ use std::mem;
 use super::State;
 use super::flags::Flags;
 use super::process::ProcessNode;
+use super::schedule::TreeHandle;
 use super::scope::{ScopeKind, ScopeNode};
+use super::wait::Owner;
 use crate::base::sync::Arc;
-use crate::kernel::raw::{ProcessKey, ScopeKey};
-use crate::kernel::schedule::TreeHandle;
-use crate::kernel::wait::Owner;
+use crate::kernel::task::{ProcessKey, ScopeKey};
 
 impl State {
     /// Makes a new scope keep.

@@ -8,16 +8,17 @@ use std::mem;
 use std::sync::OnceLock;
 use std::task::{Context, Poll, Wake, Waker};
 
+use super::running::unwind::Drops;
+use super::running::{self, unwind};
+use super::schedule::{PollFlags, TreeHandle, Waiter, poll_flags};
 use super::set::{Membership, TreeSet, Watch};
 use super::subtree::Subtree;
 use super::{State, Tree, current};
 use crate::base::sync::{Arc, Mutex};
 use crate::error::ScopeError;
-use crate::kernel::raw::{Job, ProcessKey, StoppedTask, Task, TaskEnd};
-use crate::kernel::routine::Plain;
-use crate::kernel::schedule::{Signals, TreeHandle, Waiter, signals};
-use crate::kernel::unwind::Drops;
-use crate::kernel::{running, unwind};
+use crate::kernel::task::routine::Plain;
+use crate::kernel::task::{Job, ProcessKey, StoppedTask, Task, TaskEnd};
+use crate::kernel::tree::running::RunningProcess;
 
 /// What a process needs of a launch that it has polled or dropped.
 pub(crate) trait ChildLaunch: Subtree {
@@ -219,9 +220,9 @@ impl Tree {
         key: ProcessKey,
         mut stopped: StoppedTask,
     ) -> Result<Task, TaskEnd> {
-        stopped.drop_frame();
+        stopped.drop_frame(&RunningProcess);
         match self.parents.get() {
-            0 => Err(stopped.end()),
+            0 => Err(stopped.end(&RunningProcess)),
             _ => self.end_task_of_parent(key, stopped),
         }
     }
@@ -229,7 +230,7 @@ impl Tree {
     #[inline(never)]
     fn end_task_of_parent(&self, key: ProcessKey, stopped: StoppedTask) -> Result<Task, TaskEnd> {
         let Some(parent) = self.parent_of(key) else {
-            return Err(stopped.end());
+            return Err(stopped.end(&RunningProcess));
         };
         let shelved = self
             .state
@@ -239,19 +240,19 @@ impl Tree {
             .shelved
             .take();
         if let Some(original) = shelved {
-            stopped.end();
-            return Err(original.unshelve().end());
+            stopped.end(&RunningProcess);
+            return Err(original.unshelve().end(&RunningProcess));
         }
         let (label, with_value) = (running::label(), stopped.has_value());
         parent.end();
         if !parent.must_wait(Drops::default()) {
-            return Err(stopped.end());
+            return Err(stopped.end(&RunningProcess));
         }
         self.state.borrow_mut().side_entry(key).cold().shelved = Some(stopped.shelve());
         let wait = wait_for_launches(parent, with_value);
         let stand_in = Job::new(wait, label.name, label.site, Plain).into_stand_in();
-        signals::begin(Signals::empty());
-        match stand_in.resume(&mut Context::from_waker(Waker::noop())) {
+        poll_flags::begin(PollFlags::empty());
+        match stand_in.resume(&mut Context::from_waker(Waker::noop()), &RunningProcess) {
             Ok(suspended) => Ok(suspended),
             Err(ended) => self.end_task_of_parent(key, ended),
         }

@@ -13,25 +13,33 @@ mod arms;
 mod cancel;
 mod context;
 mod converge;
+pub(super) mod counters;
 mod crash;
+mod current;
 mod deferred;
 mod fail;
 mod flags;
 mod flows;
+pub(super) mod idle;
 mod interrupt;
 mod keep;
 mod launches;
 mod observer;
 mod open;
 mod options;
+pub(crate) mod os_signals;
 mod process;
+pub(crate) mod running;
+pub(super) mod schedule;
 mod scope;
 mod set;
 mod snapshot;
 mod subtree;
 mod suspend;
 mod thin;
+pub(super) mod time;
 mod trails;
+pub(super) mod wait;
 
 use std::cell::{Cell, RefCell};
 use std::mem;
@@ -40,21 +48,24 @@ use std::task::Waker;
 
 use slotmap::Key;
 
-use super::counters::Tally;
-use super::driver::IdleTracker;
-use super::raw::{ProcessKey, ScopeKey, Task, with_promoted_tree, with_thin};
-use super::schedule::{Policy, Queue, TreeHandle, WakerState, signals};
-use super::time::{Clock, Stamp, Timers};
+use self::counters::Tally;
+use self::idle::IdleTracker;
+use self::schedule::{Policy, Queue, TreeHandle, WakerState, poll_flags};
+use self::time::{Clock, Stamp, Timers};
 use crate::base::arena::{Arena, SideTable};
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::sync::Arc;
-use crate::error::{ScopeError, Trail};
+use crate::error::Trail;
+use crate::kernel::task::{ProcessKey, ScopeKey, Task};
 use crate::sys::Instant;
 
 pub(crate) use self::ancestry::Ancestry;
 pub(crate) use self::arms::{ArmEnd, ArmKey, ArmMode};
 pub(crate) use self::cancel::Cause;
 pub(crate) use self::context::Bindings;
+pub(in crate::kernel) use self::current::{
+    current, enter_thin, enter_tree, if_thin, is_thin, with_promoted_tree, with_running, with_tree,
+};
 pub(crate) use self::deferred::DeferredAction;
 pub(in crate::kernel) use self::flags::Flags;
 pub(crate) use self::interrupt::Interruption;
@@ -62,8 +73,7 @@ pub(crate) use self::launches::{ChildLaunch, Parent, ProcessLink};
 pub(crate) use self::observer::{
     Activity, End, Event, Journal, LaunchOwner, Observer, Placement, Role, Severity, Witness,
 };
-pub(crate) use self::open::{AwaitedCall, Handling};
-pub use self::open::{Guarded, Interruptible, Shield, Timeout, WithSource};
+pub use self::open::{Interruptible, Shield, Timeout};
 pub(in crate::kernel) use self::open::{Opening, is_spared};
 use self::options::Origin;
 pub(crate) use self::options::TreeOptions;
@@ -73,12 +83,10 @@ pub(crate) use self::scope::{ScopeKind, ScopeNode};
 pub(crate) use self::set::Hold;
 pub(crate) use self::set::{Membership, Phase, TreeSet, Watch};
 pub(crate) use self::snapshot::PartialSnapshot;
-pub(crate) use self::subtree::{Member, Subtree, SubtreeGuard};
+pub(crate) use self::subtree::{Member, ParallelTree, Subtree, SubtreeGuard};
 pub(crate) use self::suspend::{Next, Suspension};
 pub(in crate::kernel) use self::thin::{Step, ThinKind, ThinScopes};
-
-/// How a tree's root converged. The entry's value goes through its `Join`.
-pub(crate) type Outcome = Result<(), ScopeError>;
+pub(crate) use crate::kernel::task::Outcome;
 
 /// A tree's [`State`], and the parts of the tree that may be used without borrowing it.
 pub(in crate::kernel) struct Tree {
@@ -109,7 +117,7 @@ pub(in crate::kernel) struct State {
     /// The child scope of each `WAITING` process.
     children: SideTable<ScopeKey>,
     /// The awaited routines of each process with `HAS_CALLS`, innermost first.
-    calls: SideTable<Vec<signals::Call>>,
+    calls: SideTable<Vec<poll_flags::Call>>,
     pub(crate) queue: Queue,
     pub(crate) deferred: Vec<DeferredAction>,
     pub(crate) clock: Clock,
@@ -288,34 +296,4 @@ impl Drop for State {
             mem::forget(mem::take(&mut self.scopes));
         }
     }
-}
-
-/// Calls `read` with the tree of the running process, which is built now if its scopes are thin. Only a
-/// primitive may call this.
-#[inline(always)]
-pub(in crate::kernel) fn current<R>(read: impl FnOnce(&Tree) -> R) -> R {
-    with_promoted_tree(
-        #[inline(always)]
-        |tree| read(tree.expect("a primitive runs inside a routine")),
-    )
-}
-
-/// Changes the state on behalf of the running process.
-#[inline(always)]
-pub(in crate::kernel) fn with_running<R>(change: impl FnOnce(&mut State, ProcessKey) -> R) -> R {
-    current(
-        #[inline(always)]
-        |tree| {
-            tree.update(
-                #[inline(always)]
-                |state| change(state, tree.running.get()),
-            )
-        },
-    )
-}
-
-/// Calls `change` with the current scopes, if they are thin. It must run no user code.
-#[inline(always)]
-pub(in crate::kernel) fn if_thin<R>(change: impl FnOnce(&mut ThinScopes) -> R) -> Option<R> {
-    with_thin(|thin| Some(change(&mut thin?.scopes().borrow_mut())))
 }

@@ -10,14 +10,14 @@ use super::arms::ArmMode;
 use super::cancel::Cause;
 use super::deferred::DeferredAction;
 use super::flags::Flags;
+use super::schedule::poll_flags;
+use super::time::Stamp;
 use super::{Outcome, ScopeKind, State, Tree};
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::label::{Label, Line, Site};
 use crate::base::sync::{Arc, Weak};
 use crate::error::{Account, RawFailure, ScopeError, call_out};
-use crate::kernel::raw::{ProcessKey, ScopeKey};
-use crate::kernel::schedule::signals;
-use crate::kernel::time::Stamp;
+use crate::kernel::task::{ProcessKey, ScopeKey};
 
 /// How many failures of one error a journal is told of, and how many of those with their messages.
 const FAILURES_LISTED: usize = 4096;
@@ -332,7 +332,7 @@ impl State {
     #[cold]
     pub(super) fn observe_closing(&mut self, key: ScopeKey, cause: Cause) {
         let site = match cause {
-            Cause::Cancel => signals::last_mark(),
+            Cause::Cancel => poll_flags::last_mark(),
             Cause::Timeout => Some(self.scopes[key].label.site),
             _ => None,
         };

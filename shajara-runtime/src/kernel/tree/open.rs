@@ -1,18 +1,16 @@
 //! Adding scopes and processes to the tree (rules 1 to 3).
 
-use std::any::TypeId;
-
 use super::cancel::Cause;
 use super::context::Bindings;
 use super::flags::Flags;
 use super::observer::Role;
 use super::process::ProcessNode;
+use super::running::{self, unwind};
+use super::schedule::{CustomScheduler, Policy, PollFlags, poll_flags};
 use super::scope::{Guard, Inherited, ScopeKind, ScopeNode};
+use super::time::{Deadline, Stamp, TimerAction};
 use super::{State, ThinKind, ThinScopes};
-use crate::kernel::raw::{Handler, ProcessKey, ScopeKey, Task};
-use crate::kernel::schedule::{CustomScheduler, Policy, Signals, signals};
-use crate::kernel::time::{Deadline, Stamp, TimerAction};
-use crate::kernel::{running, unwind};
+use crate::kernel::task::{AwaitedCall, Guarded, Handling, ProcessKey, ScopeKey, Task, WithSource};
 use crate::sys::Instant;
 
 /// What a primitive asks of its child scope.
@@ -70,11 +68,6 @@ impl Opening for Interruptible {
     }
 }
 
-/// An async routine that a frame awaits (rule 37).
-pub(crate) struct AwaitedCall {
-    pub(crate) is_tail: bool,
-}
-
 impl Opening for AwaitedCall {
     const IS_CALL: bool = true;
 
@@ -87,7 +80,7 @@ impl Opening for AwaitedCall {
     }
 
     fn apply(self, state: &mut State, scope: ScopeKey, entry: ProcessKey, _: bool) {
-        if signals::take(Signals::UNSTARTED) {
+        if poll_flags::take(PollFlags::UNSTARTED) {
             // The routine runs only to reach its `defer!`s, and its caller then stops.
             state.open_canceled(scope);
             state.scopes[scope].cut_short = true;
@@ -135,9 +128,6 @@ impl<D: Deadline> Opening for Timeout<D> {
     }
 }
 
-/// A `guard!`: the type that its handler gives, and the handler.
-pub struct Guarded(pub(crate) TypeId, pub(crate) Handler);
-
 impl Opening for Guarded {
     fn apply(self, state: &mut State, scope: ScopeKey, _: ProcessKey, _: bool) {
         let Self(gives, handler) = self;
@@ -148,19 +138,12 @@ impl Opening for Guarded {
     }
 }
 
-/// Opens the scope that runs this guard's handler. Requests from within the handler go to the
-/// guards outside that one.
-pub(crate) struct Handling(pub(crate) ScopeKey);
-
 impl Opening for Handling {
     fn apply(self, state: &mut State, scope: ScopeKey, _: ProcessKey, _: bool) {
         let outside = state.parent(self.0).expect("a guard has a parent");
         state.scopes[scope].inherited.guard = state.scopes[outside].inherited.guard;
     }
 }
-
-/// A `consume!`: the source daemon of its flow.
-pub struct WithSource(pub(crate) Task);
 
 impl Opening for WithSource {
     fn apply(self, state: &mut State, _: ScopeKey, entry: ProcessKey, _: bool) {
@@ -188,7 +171,7 @@ impl Opening for Policy {
 /// Whether what the running process starts now is spared by its scope's cancellation (rule 11).
 #[inline(always)]
 pub(in crate::kernel) fn is_spared(flags: Flags) -> bool {
-    flags.contains(Flags::SHIELDED) || signals::is_raised(Signals::IN_CLEANUP)
+    flags.contains(Flags::SHIELDED) || poll_flags::is_raised(PollFlags::IN_CLEANUP)
 }
 
 /// Adjusts the flags of a new process. One that a cancelled process spawns on the way to its first
@@ -227,7 +210,7 @@ impl State {
         let process = &mut self.processes[caller];
         let flags = process.flags;
         let allowed = !flags.contains(Flags::CANCELED)
-            || signals::is_raised(Signals::IN_CLEANUP)
+            || poll_flags::is_raised(PollFlags::IN_CLEANUP)
             || match unwind::is_unstarted() {
                 true => O::IS_CALL,
                 false => {

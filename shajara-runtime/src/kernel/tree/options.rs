@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use super::ancestry::Ancestry;
 use super::context::Bindings;
+use super::idle::IdleTracker;
+use super::schedule::Scheduler;
 use super::subtree::Siblings;
+use super::time::Clock;
 use super::{Interruption, Journal, Observer, State, Tree, current};
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::sync::{Arc, Mutex};
-use crate::kernel::driver::IdleTracker;
-use crate::kernel::raw::ProcessKey;
-use crate::kernel::schedule::Scheduler;
-use crate::kernel::time::Clock;
+use crate::kernel::task::ProcessKey;
 use crate::sys::Instant;
 
 /// By default, a tree is on the real clock and inherits nothing.

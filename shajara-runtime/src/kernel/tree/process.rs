@@ -5,14 +5,14 @@ use super::context::ProcessContext;
 use super::fail::Failing;
 use super::flags::Flags;
 use super::launches::Parent;
+use super::schedule::{PollFlags, WakerState};
 use super::subtree::Subtrees;
+use super::time::Stamp;
 use crate::base::label::Site;
 use crate::base::list::{Linked, Links};
 use crate::base::sync::{Arc, AtomicBool, Weak};
 use crate::error::{Account, ScopeError, Trail};
-use crate::kernel::raw::{ProcessKey, ScopeKey, ShelvedTask, Task};
-use crate::kernel::schedule::{Signals, WakerState};
-use crate::kernel::time::Stamp;
+use crate::kernel::task::{ProcessKey, ScopeKey, ShelvedTask, Task};
 
 pub(crate) struct ProcessNode {
     /// The frame, which is taken out for each poll. Anchors and proxies have none.
@@ -95,7 +95,7 @@ impl ProcessNode {
 
     /// Stores the frame again, after a poll that raised `signals`.
     #[inline(always)]
-    pub(super) fn put_back(&mut self, task: Task, signals: Signals, more: Flags) {
+    pub(super) fn put_back(&mut self, task: Task, signals: PollFlags, more: Flags) {
         // The old value is `None`, and forgetting it saves the check for that.
         std::mem::forget(self.task.replace(task));
         self.flags |= more | Flags::of_suspension(signals);

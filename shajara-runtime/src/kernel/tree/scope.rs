@@ -14,14 +14,14 @@ use super::arms::{ArmEnd, ArmKey, ArmMode};
 use super::cancel::Cause;
 use super::flags::Flags;
 use super::open::is_spared;
+use super::schedule::CustomScheduler;
+use super::time::Stamp;
+use super::wait::{Latch, Owner};
 use crate::base::label::Label;
 use crate::base::list::List;
 use crate::base::sync::Arc;
 use crate::error::{NodeItem, Notes};
-use crate::kernel::raw::{Handler, ProcessKey, ScopeKey};
-use crate::kernel::schedule::CustomScheduler;
-use crate::kernel::time::Stamp;
-use crate::kernel::wait::{Latch, Owner};
+use crate::kernel::task::{Handler, ProcessKey, ScopeKey};
 use crate::sys::{Instant, TimerId};
 
 pub(crate) struct ScopeNode {

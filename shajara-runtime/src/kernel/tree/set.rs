@@ -9,11 +9,11 @@ use std::task::{Poll, Waker};
 
 use slotmap::DefaultKey;
 
+use super::schedule::budgeted;
 use crate::base::arena::Arena;
 use crate::base::list::{Linked, Links, List};
 use crate::base::sharded::{shard_count, shard_of_thread};
 use crate::base::sync::{Arc, Mutex};
-use crate::kernel::schedule::budgeted;
 use crate::sys::wake_all;
 
 /// Clones are the same set. `D` is data that each member can reach.

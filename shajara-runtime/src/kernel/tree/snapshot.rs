@@ -4,15 +4,15 @@ use std::time::Duration;
 
 use super::flags::Flags;
 use super::observer::Severity;
+use super::schedule::Waiter;
 use super::subtree::Subtree;
+use super::time::{Stamp, TimerAction};
 use super::{State, Tree};
 use crate::base::label::{Label, Site, Text};
 use crate::base::snapshot::{ProcessSnapshot, Progress, ScopeSnapshot, Snapshot};
 use crate::base::sync::Arc;
 use crate::error::{Account, RawFailure};
-use crate::kernel::raw::ProcessKey;
-use crate::kernel::schedule::Waiter;
-use crate::kernel::time::{Stamp, TimerAction};
+use crate::kernel::task::ProcessKey;
 use crate::sys::Instant;
 
 /// How long a snapshot waits, in all, for trees that are in the middle of a poll on other threads.

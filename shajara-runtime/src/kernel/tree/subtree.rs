@@ -7,13 +7,12 @@ use slotmap::DefaultKey;
 
 use super::cancel::Cause;
 use super::open::is_spared;
+use super::running;
+use super::schedule::{TreeHandle, Waiter};
 use super::set::{Membership, TreeSet};
 use super::snapshot::PartialSnapshot;
 use super::{State, TreeOptions, current, with_running};
 use crate::base::sync::Arc;
-use crate::kernel::driver::SharedTree;
-use crate::kernel::running;
-use crate::kernel::schedule::{TreeHandle, Waiter};
 use crate::sys::Instant;
 
 /// What a snapshot needs of a tree under another.
@@ -22,12 +21,17 @@ pub(crate) trait Subtree: Send + Sync {
     fn partial_snapshot(&self, deadline: Instant) -> PartialSnapshot;
 }
 
+/// A tree that runs an item of its process on another thread.
+pub(crate) trait ParallelTree: Subtree {
+    fn handle(&self) -> &Arc<TreeHandle>;
+}
+
 /// The subtrees that one process waits for.
 #[derive(Default)]
 pub(super) struct Subtrees {
     /// Has no tree of its own. Cancelling its root cancels those of the subtrees.
     pub(super) handle: Arc<TreeHandle>,
-    trees: TreeSet<SharedTree>,
+    trees: TreeSet<dyn ParallelTree>,
 }
 
 impl Subtrees {
@@ -75,7 +79,7 @@ pub(crate) struct SubtreeGuard {
 
 /// A subtree's place in a [`SubtreeGuard`].
 pub(crate) struct Member {
-    _membership: Membership<SharedTree>,
+    _membership: Membership<dyn ParallelTree>,
     exposure: DefaultKey,
 }
 
@@ -113,9 +117,9 @@ impl SubtreeGuard {
         self.siblings.as_ref()?.first_failed.get().copied()
     }
 
-    pub(crate) fn add(&self, tree: Arc<SharedTree>) -> Member {
+    pub(crate) fn add(&self, tree: Arc<dyn ParallelTree>) -> Member {
         Member {
-            exposure: self.subtrees.handle.expose(&tree.handle),
+            exposure: self.subtrees.handle.expose(tree.handle()),
             _membership: self.subtrees.trees.insert(tree),
         }
     }
@@ -127,7 +131,7 @@ impl SubtreeGuard {
     /// Drops every process of the subtrees by force.
     pub(crate) fn force(&self) {
         let trees = self.subtrees.trees.list();
-        trees.iter().for_each(|tree| tree.handle.force_root());
+        trees.iter().for_each(|tree| tree.handle().force_root());
     }
 }
 

@@ -5,10 +5,11 @@ use std::ptr;
 use super::State;
 use super::flags::Flags;
 use super::process::ProcessNode;
+use super::schedule::{PollFlags, poll_flags};
 use crate::base::label::Site;
 use crate::base::sync::{Arc, AtomicBool, Ordering::*, Weak};
-use crate::kernel::raw::{ProcessKey, Task, with_promoted_tree};
-use crate::kernel::schedule::{Signals, signals};
+use crate::kernel::task::{ProcessKey, Task};
+use crate::kernel::tree::with_promoted_tree;
 
 /// What the run loop does after a suspension.
 pub(crate) enum Next {
@@ -31,13 +32,13 @@ impl State {
             .union(Flags::CUSTOM_SCHEDULED);
         let (signals, gained) = self.note_poll(key);
         let usual = |process: &&mut ProcessNode| {
-            !process.flags.intersects(UNUSUAL) && !signals.contains(Signals::RETURNING)
+            !process.flags.intersects(UNUSUAL) && !signals.contains(PollFlags::RETURNING)
         };
         let Some(process) = self.processes.get_mut(key).filter(usual) else {
             self.act_on(key, task, signals, gained);
             return Next::DeferredActions;
         };
-        if signals.contains(Signals::CEDED) && !process.flags.contains(Flags::WAITING) {
+        if signals.contains(PollFlags::CEDED) && !process.flags.contains(Flags::WAITING) {
             if may_go_again && self.queue.try_again() {
                 process.flags |= gained;
                 return Next::Again(task);
@@ -58,8 +59,8 @@ impl State {
 
     /// Saves where the process waits. Returns the signals of its poll, and the flags that it gains.
     #[inline(always)]
-    fn note_poll(&mut self, key: ProcessKey) -> (Signals, Flags) {
-        let (signals, mark) = (signals::of_suspension(), signals::last_mark());
+    fn note_poll(&mut self, key: ProcessKey) -> (PollFlags, Flags) {
+        let (signals, mark) = (poll_flags::of_suspension(), poll_flags::last_mark());
         let mut gained = Flags::empty();
         // On the virtual clock, the search for a stall needs to know of every step.
         if mark.is_some() || self.clock.is_virtual() {
@@ -70,13 +71,13 @@ impl State {
             self.note_step(key);
             // tokio signals an exhausted budget by waking the task and returning `Pending`, so
             // check its budget.
-            if signals.contains(Signals::CEDED) {
+            if signals.contains(PollFlags::CEDED) {
                 self.check_executor_budget();
             }
         }
-        if signals::has_calls() && !signals.contains(Signals::CEDED) {
+        if poll_flags::has_calls() && !signals.contains(PollFlags::CEDED) {
             gained |= Flags::HAS_CALLS;
-            signals::copy_calls(self.calls.entry(key));
+            poll_flags::copy_calls(self.calls.entry(key));
         }
         (signals, gained)
     }
@@ -90,9 +91,9 @@ impl State {
     }
 
     #[inline(never)]
-    fn act_on(&mut self, key: ProcessKey, task: Task, signals: Signals, gained: Flags) {
+    fn act_on(&mut self, key: ProcessKey, task: Task, signals: PollFlags, gained: Flags) {
         self.processes[key].put_back(task, signals, gained);
-        if signals.contains(Signals::CEDED) {
+        if signals.contains(PollFlags::CEDED) {
             self.schedule(key);
         }
         let flags = self.processes[key].flags;
@@ -107,7 +108,7 @@ impl State {
         {
             current.store(is_last_mark(*mark), Release);
         }
-        if signals.contains(Signals::RETURNING) && flags.contains(Flags::ENTRY | Flags::WORKING) {
+        if signals.contains(PollFlags::RETURNING) && flags.contains(Flags::ENTRY | Flags::WORKING) {
             self.processes[key].flags -= Flags::WORKING;
             let scope = self.processes[key].scope;
             if self.scopes[scope].finish_work() {
@@ -136,7 +137,7 @@ impl Suspension {
     /// current.
     pub(crate) fn next() -> Self {
         with_promoted_tree(|tree| {
-            let Some(tree) = tree.filter(|_| signals::is_under_way()) else {
+            let Some(tree) = tree.filter(|_| poll_flags::is_under_way()) else {
                 return Self::default();
             };
             let (mut state, key) = (tree.state.borrow_mut(), tree.running.get());
@@ -146,7 +147,8 @@ impl Suspension {
             process.flags |= Flags::HAS_SUSPENSION;
             let slot = &mut state.side_entry(key).cold().suspension;
             slot.take_if(|(_, mark)| !is_last_mark(*mark));
-            let (current, _) = slot.get_or_insert_with(|| (Arc::default(), signals::last_mark()));
+            let (current, _) =
+                slot.get_or_insert_with(|| (Arc::default(), poll_flags::last_mark()));
             Self(Arc::downgrade(current))
         })
     }
@@ -159,7 +161,7 @@ impl Suspension {
 }
 
 fn is_last_mark(mark: Option<&'static Site>) -> bool {
-    mark.map(ptr::from_ref) == signals::last_mark().map(ptr::from_ref)
+    mark.map(ptr::from_ref) == poll_flags::last_mark().map(ptr::from_ref)
 }
 
 impl State {

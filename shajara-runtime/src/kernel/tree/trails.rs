@@ -5,7 +5,7 @@ use super::State;
 use super::deferred::DeferredAction;
 use super::flags::Flags;
 use crate::error::{NodeItem, RawFailure, StopReason, Trail};
-use crate::kernel::raw::ProcessKey;
+use crate::kernel::task::ProcessKey;
 
 impl State {
     pub(crate) fn put_trail(&mut self, process: ProcessKey, call: u32, trail: Trail) {

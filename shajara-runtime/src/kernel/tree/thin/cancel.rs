@@ -3,14 +3,14 @@
 use std::iter;
 
 use super::{Place, ROOT, ThinScopes};
-use crate::kernel::schedule::Signals;
 use crate::kernel::tree::Cause;
+use crate::kernel::tree::schedule::PollFlags;
 
 impl ThinScopes {
     /// Whether a `defer!` guards any frame.
     #[inline]
     pub(crate) fn has_defer(&self) -> bool {
-        (self.scopes.iter()).any(|it| it.suspension.contains(Signals::GUARDED))
+        (self.scopes.iter()).any(|it| it.suspension.contains(PollFlags::GUARDED))
     }
 
     /// Cancels every scope, unless one has cleanup. Returns whether it has.
@@ -47,7 +47,7 @@ impl ThinScopes {
 
     /// Whether cancelling the scope only drops frames. A coordinator with arms handles its cancellation.
     fn can_drop(&self, place: Place) -> bool {
-        let needs_poll = Signals::GUARDED | Signals::HANDLES_CANCEL;
+        let needs_poll = PollFlags::GUARDED | PollFlags::HANDLES_CANCEL;
         let mut chain = iter::successors(Some(place), |&it| self.child_scope(it));
         chain.all(|it| !self.scopes[it].suspension.intersects(needs_poll))
     }

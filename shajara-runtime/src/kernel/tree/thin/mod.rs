@@ -16,13 +16,13 @@ use std::collections::VecDeque;
 use std::{iter, mem};
 
 use super::context::{ProcessContext, Value};
+use super::counters::Tally;
+use super::os_signals;
+use super::schedule::{PollFlags, poll_flags};
+use super::time::{Clock, Stamp};
 use super::{ArmEnd, ArmKey, ArmMode, Bindings, Cause};
 use crate::base::label::Site;
-use crate::kernel::counters::Tally;
-use crate::kernel::os_signals;
-use crate::kernel::raw::Task;
-use crate::kernel::schedule::{Signals, signals};
-use crate::kernel::time::{Clock, Stamp};
+use crate::kernel::task::Task;
 use crate::sys::Instant;
 
 pub(in crate::kernel) use self::steps::Step;
@@ -79,10 +79,10 @@ struct ThinScope {
     /// Why the scope was cancelled, if it was. Its frame is then dropped without a poll.
     stop: Option<Cause>,
     /// How the last poll ended, where, when, and inside which calls.
-    suspension: Signals,
+    suspension: PollFlags,
     mark: Option<&'static Site>,
     since: Stamp,
-    calls: Vec<signals::Call>,
+    calls: Vec<poll_flags::Call>,
     /// Is present if the entry has bound a value, or is a root that has inherited one.
     context: Option<ProcessContext>,
 }
@@ -118,7 +118,7 @@ impl ThinScopes {
     pub(crate) fn has_room(&self) -> bool {
         self.scopes.len() < MAX_SCOPES
             && self.may_go_on()
-            && !signals::is_raised(Signals::IN_CLEANUP)
+            && !poll_flags::is_raised(PollFlags::IN_CLEANUP)
     }
 
     #[inline]
@@ -171,7 +171,7 @@ impl ThinScopes {
     pub(crate) fn deadline(&self) -> Option<Instant> {
         let timeouts = self.enclosing().filter_map(ThinScope::timeout);
         let earliest = timeouts.chain(self.outer_deadline).min();
-        earliest.filter(|_| !signals::is_raised(Signals::IN_CLEANUP))
+        earliest.filter(|_| !poll_flags::is_raised(PollFlags::IN_CLEANUP))
     }
 
     /// A caller waits for its child scope, so what it has bound is what the child inherited.
@@ -240,7 +240,7 @@ impl ThinScopes {
             is_queued: false,
             has_waker: false,
             stop: None,
-            suspension: Signals::empty(),
+            suspension: PollFlags::empty(),
             mark: None,
             since: Stamp::default(),
             calls: Vec::new(),

@@ -5,8 +5,8 @@ use std::mem;
 use slotmap::Key;
 
 use super::{ThinKind, ThinScope, ThinScopes};
-use crate::kernel::os_signals;
-use crate::kernel::raw::ProcessKey;
+use crate::kernel::task::ProcessKey;
+use crate::kernel::tree::os_signals;
 use crate::kernel::tree::{Flags, ScopeKind, State, Tree, TreeOptions};
 
 impl Tree {

@@ -3,8 +3,8 @@
 use super::{Place, ROOT, ThinScope, ThinScopes};
 use crate::base::label::Label;
 use crate::base::snapshot::{ProcessSnapshot, ScopeSnapshot};
-use crate::kernel::time::Stamp;
 use crate::kernel::tree::PartialSnapshot;
+use crate::kernel::tree::time::Stamp;
 
 impl ThinScopes {
     /// Call this only between polls.

@@ -4,10 +4,10 @@ use std::mem;
 
 use super::{ROOT, ThinKind, ThinScope, ThinScopes};
 use crate::error::ScopeError;
-use crate::kernel::raw::{StoppedTask, Task};
-use crate::kernel::schedule::{Signals, signals};
-use crate::kernel::time::Stamp;
+use crate::kernel::task::{StoppedTask, Task};
 use crate::kernel::tree::context::ProcessContext;
+use crate::kernel::tree::schedule::{PollFlags, poll_flags};
+use crate::kernel::tree::time::Stamp;
 use crate::kernel::tree::{ArmEnd, ArmMode, Cause, End, TreeOptions};
 use crate::sys::Instant;
 
@@ -75,7 +75,7 @@ impl ThinScopes {
         };
         self.steps += 1;
         let scope = &mut self.scopes[self.running];
-        scope.suspension = Signals::empty();
+        scope.suspension = PollFlags::empty();
         let task = scope.task.take().expect("one frame runs at a time");
         match scope.stop {
             None => Step::Resume(task),
@@ -87,21 +87,21 @@ impl ThinScopes {
     /// if that suspension takes a tree.
     #[inline(always)]
     pub(crate) fn try_suspend(&mut self, task: Task, has_kept_waker: bool) -> bool {
-        let (scope, suspension) = (&mut self.scopes[self.running], signals::of_suspension());
+        let (scope, suspension) = (&mut self.scopes[self.running], poll_flags::of_suspension());
         scope.task = Some(task);
-        if suspension.contains(Signals::CLEANING) || self.ended_arm.is_some() {
+        if suspension.contains(PollFlags::CLEANING) || self.ended_arm.is_some() {
             return false;
         }
         scope.suspension = suspension;
         scope.has_waker |= has_kept_waker;
-        if let Some(mark) = signals::last_mark() {
+        if let Some(mark) = poll_flags::last_mark() {
             (scope.mark, scope.since) = (Some(mark), Stamp::default());
         }
         scope.calls.clear();
-        if signals::has_calls() {
-            signals::copy_calls(&mut scope.calls);
+        if poll_flags::has_calls() {
+            poll_flags::copy_calls(&mut scope.calls);
         }
-        if suspension.contains(Signals::CEDED) && self.child_scope(self.running).is_none() {
+        if suspension.contains(PollFlags::CEDED) && self.child_scope(self.running).is_none() {
             self.schedule(self.running);
         }
         true

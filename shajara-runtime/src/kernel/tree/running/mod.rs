@@ -1,0 +1,310 @@
+//! Operations on the running process: the one that this thread is polling or dropping.
+//!
+//! Except for [`is_in_tree`], [`promote`], [`witness`], [`is_process`], [`is_stopping`] and [`isolated`], each
+//! panics outside a process.
+
+pub(crate) mod arms;
+pub(in crate::kernel) mod call;
+mod child_scope;
+pub(crate) mod flows;
+pub(in crate::kernel) mod own_error;
+pub(in crate::kernel) mod spawn;
+pub(crate) mod trail;
+pub(crate) mod unwind;
+
+use std::any::Any;
+use std::task::Poll;
+
+use self::child_scope::abort_if_waiting;
+use super::idle::Tracked;
+use super::is_thin;
+use super::schedule::poll_flags;
+use super::schedule::{PollFlags, TreeHandle, Waiter};
+use super::time::Clock;
+use super::wait::Latch;
+use super::{Ancestry, Bindings, Flags, Journal, State, Witness, current, if_thin, with_running};
+use crate::base::id::{ProcessId, ScopeId};
+use crate::base::label::{Label, Site, Text};
+use crate::base::snapshot::Snapshot;
+use crate::base::sync::Arc;
+use crate::error::{Account, Notes, Panic, RawFailure, ScopeError, Trail, call_out};
+use crate::kernel::task::{OnFailure, is_task_running, running_label};
+use crate::kernel::tree::{with_promoted_tree, with_tree};
+use crate::sys::Instant;
+
+/// Gives the failures of the running task to its process.
+pub(in crate::kernel) struct RunningProcess;
+
+impl OnFailure for RunningProcess {
+    fn may_keep_err(&self) {
+        poll_flags::raise(PollFlags::ERR_IS_VALUE);
+    }
+
+    fn returned_err(&self, site: &'static Site) {
+        trail::leave_frame(site);
+    }
+
+    fn kept_err(&self) {
+        trail::discard();
+    }
+
+    fn failed(&self, failure: RawFailure) {
+        fail(failure);
+    }
+
+    fn panicked(&self, panic: Panic) {
+        fail_with_panic(panic);
+    }
+}
+
+/// Whether this thread is polling a tree, so that blocking would stop all its processes.
+#[inline]
+pub(crate) fn is_in_tree() -> bool {
+    with_tree(|tree| tree.is_some()) || is_thin()
+}
+
+/// Builds the tree of the scopes that this thread is polling, if they are thin.
+#[inline]
+pub(crate) fn promote() {
+    if is_thin() {
+        with_promoted_tree(|_| ());
+    }
+}
+
+/// Whether this thread is polling or dropping a process.
+#[inline]
+pub(crate) fn is_process() -> bool {
+    is_task_running()
+}
+
+/// Runs user code in the middle of a poll, such that it cannot change how that poll ends.
+pub(crate) fn isolated(user_code: impl FnOnce()) {
+    poll_flags::with_fresh_signals(|| call_out(user_code));
+}
+
+/// The process's name, and where it was started.
+pub(crate) fn label() -> Label {
+    running_label().expect("a primitive runs inside a routine")
+}
+
+/// The process's id, its scope's, and the names of that scope and its ancestors.
+pub(crate) fn position() -> (ProcessId, ScopeId, Arc<Ancestry>) {
+    with_running(|state, key| {
+        let scope = state.scope_of(key);
+        let (process, ancestry) = (state.process_id(key), state.ancestry(scope));
+        (process, state.scope_id(scope), ancestry)
+    })
+}
+
+/// The process's tree.
+pub(crate) fn tree() -> Arc<TreeHandle> {
+    current(|tree| tree.handle.clone())
+}
+
+/// What wakes the process, given its tree.
+pub(crate) fn waiter() -> Waiter {
+    Waiter::Process(current(|tree| tree.running.get()))
+}
+
+/// When a timeout will cancel the process.
+pub(crate) fn deadline() -> Option<Instant> {
+    if_thin(|thin| thin.deadline())
+        .unwrap_or_else(|| with_running(|state, key| state.deadline(key)))
+}
+
+/// The tree's clock.
+pub(crate) fn clock() -> Clock {
+    if_thin(|thin| thin.clock.clone())
+        .unwrap_or_else(|| current(|tree| tree.state.borrow().clock.clone()))
+}
+
+/// The tree as it is now, with its `parallel!` subtrees.
+pub(crate) fn snapshot() -> Snapshot {
+    current(|tree| tree.partial_snapshot()).complete()
+}
+
+/// Whether an observer exits the current `tracing` span after each poll, and enters it again.
+pub(crate) fn keeps_spans() -> bool {
+    with_tree(|tree| tree.is_some_and(|tree| tree.observers.iter().any(|it| it.keeps_spans())))
+}
+
+/// The tree's journal, if it is recorded, and the process's id there.
+pub(crate) fn journal() -> Option<(Arc<dyn Journal>, ProcessId)> {
+    with_running(|state, key| Some((state.journal.clone()?, state.process_id(key))))
+}
+
+/// Where a recording would show a failure of this thread's tree, if it is polling one that is recorded.
+pub(crate) fn witness() -> Option<Witness> {
+    with_tree(|tree| tree?.witness())
+}
+
+/// Records the tree from now on.
+pub(crate) fn adopt_journal(journal: Arc<dyn Journal>) {
+    with_running(|state, key| state.adopt_journal(journal, key));
+}
+
+#[inline]
+fn flags() -> Flags {
+    current(|tree| tree.state.borrow().processes[tree.running.get()].flags)
+}
+
+/// Whether the process has been cancelled. In cleanup, it goes on all the same.
+pub(crate) fn is_canceled() -> bool {
+    flags().contains(Flags::CANCELED)
+}
+
+/// Whether a grace period has run out, so that even the process's cleanup must stop.
+pub(crate) fn is_forced() -> bool {
+    flags().contains(Flags::FORCED)
+}
+
+/// Whether what the process is waiting for must stop too.
+pub(crate) fn must_stop() -> bool {
+    is_forced() || is_canceled() && !poll_flags::is_raised(PollFlags::IN_CLEANUP)
+}
+
+/// Whether a failure has cancelled the code that is running, so that its result is of no use.
+pub(crate) fn is_doomed() -> bool {
+    let is_doomed = current(|tree| {
+        let state = tree.state.borrow();
+        let scope = &state.scopes[state.processes[tree.running.get()].scope];
+        let (is_doomed, is_exposed) = (scope.is_doomed, scope.inherited.exposed);
+        drop(state);
+        let from_outside = is_exposed && tree.handle.is_doomed();
+        if from_outside {
+            // The process may stop before the cancellation arrives, and its scope would then owe a value.
+            tree.update(State::cancel_root);
+        }
+        is_doomed || from_outside
+    });
+    is_doomed && !flags().contains(Flags::SHIELDED) && !poll_flags::is_raised(PollFlags::IN_CLEANUP)
+}
+
+/// Whether this thread is polling a process that will stop at its next suspension.
+pub(crate) fn is_stopping() -> bool {
+    poll_flags::is_under_way() && {
+        current(|tree| tree.apply_cancel_request());
+        must_stop()
+    }
+}
+
+/// Whether the process has a place in the queue besides this poll.
+pub(crate) fn is_queued() -> bool {
+    if_thin(|thin| thin.is_queued()).unwrap_or_else(|| flags().contains(Flags::QUEUED))
+}
+
+/// Suspends the process such that a cancellation wakes it instead of dropping it. To stop, it later
+/// returns `Pending` without calling this.
+#[inline]
+pub(crate) fn wait_through_cancel<T>() -> Poll<T> {
+    poll_flags::raise(PollFlags::HANDLES_CANCEL);
+    Poll::Pending
+}
+
+/// Cancels the process's scope. The process stops when the result is returned to its frame.
+pub(crate) fn cancel_scope<T>() -> Poll<T> {
+    let shielded = with_running(|state, key| state.cancel_own_scope(key));
+    // Any other process waits for its place in the order of unwinding (rules 10 and 12).
+    match shielded || poll_flags::is_raised(PollFlags::IN_CLEANUP) {
+        true => unwind::unwind(),
+        false => Poll::Pending,
+    }
+}
+
+/// The latch that is set when the process's scope begins to close, and whether a cancellation of
+/// the root reaches that scope at once.
+///
+/// A daemon that may be kept, and a flow's source daemon, go on after their scope has begun to close. So
+/// their latch is their group's, which is set when they are released.
+pub(crate) fn closing_latch() -> (Arc<Latch>, bool) {
+    let tree = tree();
+    with_running(|state, key| {
+        let (own, visible) = (state.processes[key].scope, state.scope_of(key));
+        let is_apart = state.scopes[visible].home().is_some() || state.scopes[own].is_source();
+        let scope = &mut state.scopes[if is_apart { own } else { visible }];
+        let signal = &mut scope.cold().signal;
+        let latch = signal.get_or_insert_with(|| Latch::new(tree)).clone();
+        if scope.closing {
+            latch.set_quietly();
+        }
+        (latch, scope.inherited.exposed)
+    })
+}
+
+/// Fails the process, and so its scope.
+#[cold]
+pub(crate) fn fail(failure: RawFailure) {
+    let trail = trail::take_or_inherit();
+    let behind = trail.take_behind();
+    current(|tree| tree.fail_process(tree.running.get(), failure.on(Some(trail)), behind));
+}
+
+/// Adds a note to the report of the timeout or cancellation that is stopping the process.
+pub(crate) fn note(text: String) {
+    with_running(|state, key| state.add_notes(key, &Notes::one(text)));
+}
+
+/// Cancels the rest of the process's scope as a failure would, for an `Err` that the process keeps as
+/// its value. `account` describes it, if a recording or a snapshot may need that.
+#[cold]
+pub(crate) fn fail_with_value(account: impl FnOnce() -> Account) {
+    current(|tree| tree.note_returned(account));
+    // The scope counts as failed even if it had been cancelled, so a cancelled caller cannot handle the `Err`.
+    with_running(|state, key| state.begin_failing(key));
+}
+
+/// Fails the process, unless this panic already has.
+#[cold]
+pub(crate) fn fail_with_panic(panic: Panic) {
+    fail_with_unwinding(panic);
+}
+
+/// Like [`fail_with_panic`], for a panic that will go on unwinding. Returns its trail.
+#[cold]
+pub(crate) fn fail_with_unwinding(panic: Panic) -> Trail {
+    abort_if_waiting();
+    let trail = trail::take().unwrap_or_default();
+    if !panic.is_reported() {
+        let (failure, behind) = (panic.into_raw_on(trail.clone()), trail.take_behind());
+        current(|tree| tree.fail_process(tree.running.get(), failure, behind));
+    }
+    trail
+}
+
+/// Gives to the process's scope the error of a child scope, which the process will not receive.
+pub(crate) fn pass_up(error: ScopeError) {
+    with_running(|state, key| {
+        if error.stopped_foreign_wait() {
+            state.note_foreign_wait(state.scope_of(key));
+        }
+        state.pass_up(key, error);
+    });
+}
+
+/// The context that the process sees.
+pub(crate) fn bindings() -> Bindings {
+    if_thin(|thin| thin.bindings())
+        .unwrap_or_else(|| with_running(|state, key| state.bindings(key)))
+}
+
+/// Sets the process's own value for `key`. With `None`, the inherited one shows again.
+pub(crate) fn bind(key: usize, mut value: Option<Arc<dyn Any + Send + Sync>>) {
+    let _replaced = if_thin(|thin| thin.rebind(key, value.take()))
+        .unwrap_or_else(|| with_running(|state, process| state.rebind(process, key, value)));
+}
+
+/// Returns a guard that stops the virtual clock while a pool thread works for the process.
+pub(crate) fn tracked() -> Tracked {
+    let tracker = current(|tree| tree.tracker_of(&tree.state.borrow(), tree.running.get()));
+    Tracked::new(tracker.as_ref())
+}
+
+/// Reports that the `defer!` at `site` is being dropped unrun, if that is because of a crash (rule 46).
+#[cold]
+pub(crate) fn skip_cleanup(site: &'static Site) {
+    if is_process() && clock().has_crashed() {
+        let what = Text(site.what);
+        let text = format!("`{what}` at {site} was skipped, because its paused runtime ended");
+        fail(RawFailure::error(text).in_cleanup());
+    }
+}

@@ -1,0 +1,301 @@
+//! What a frame and the tree tell each other during one poll of a process, through thread-locals.
+
+use std::cell::Cell;
+use std::num::NonZero;
+use std::task::{Context, Poll};
+
+use super::waker::is_own;
+use crate::base::label::{Line, Site};
+use crate::kernel::tree::running;
+
+/// How many ready operations a process may do in one poll (rule 7).
+const BUDGET: u32 = 128;
+
+bitflags::bitflags! {
+    /// [`begin`] clears every signal before a poll, apart from those that the tree raises for it.
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    pub(in crate::kernel) struct PollFlags: u16 {
+        // The low byte says how a poll ends. The frame raises most of these as `Pending` passes
+        // outward, so the tree never has to count guarded blocks or calls.
+        /// Suspended in a block that a `defer!` guards. `suspend_guarded` raises it.
+        const GUARDED = 1;
+        /// Suspended in cleanup. `poll_cleanup` raises it. Excludes `UNWIND`.
+        const CLEANING = 1 << 1;
+        /// Suspended in a primitive that a cancellation must wake instead of dropping.
+        /// `wait_through_cancel` raises it. Excludes `UNWIND`.
+        const HANDLES_CANCEL = 1 << 2;
+        /// Some routine will return an `Err` after the cleanup. `poll_cleanup` raises it, and an
+        /// outer cleanup lowers it. Implies `CLEANING`.
+        const RETURNING_ERR = 1 << 3;
+        /// The process's entry will return a value after the cleanup. `poll_cleanup` raises it, and
+        /// an outer cleanup lowers it. Implies `CLEANING`.
+        const RETURNING = 1 << 4;
+        /// The process has woken itself, and joins the queue when it suspends. Its waker and
+        /// `cede!` raise it. It excludes nothing.
+        const CEDED = 1 << 5;
+        /// This `Pending` is no suspension: the enclosing block must be dropped. `unwind` raises it,
+        /// and `take_stop` lowers it, or else the tree drops the frame.
+        const UNWIND = 1 << 6;
+        /// This `Pending` is no suspension: the enclosing block has ended. `leave` raises it, and
+        /// `take_stop` lowers it before the poll ends.
+        const LEAVE = 1 << 7;
+
+        // The high byte is for the frame to read.
+        /// The code that is running is cleanup. `poll_cleanup` raises it, and lowers it before the
+        /// poll ends.
+        const IN_CLEANUP = 1 << 8;
+        /// The innermost guarded block must be dropped. The tree raises it, and `take_halt` lowers
+        /// it before the poll ends. Excludes `UNSTARTED`.
+        const HALT = 1 << 9;
+        /// Observers want to hear where cleanup begins and ends. The tree raises it for the whole
+        /// poll. It excludes nothing.
+        const OBSERVED = 1 << 10;
+        /// The child scope has left an error in the side table. The tree raises it, and
+        /// `ChildScope` lowers it. Excludes `UNSTARTED`.
+        const CHILD_ERROR = 1 << 11;
+        /// The process was cancelled before its first poll. The tree raises it, and the frame
+        /// lowers it at its first wait, and during cleanup.
+        const UNSTARTED = 1 << 12;
+        /// The code that is running is in a called routine, whose caller may handle its `Err`. The
+        /// call raises it, and lowers it before the poll ends.
+        const CALLED = 1 << 13;
+        /// An `Err` of the entry will not fail the process. The task raises it for the whole poll.
+        const ERR_IS_VALUE = 1 << 14;
+    }
+}
+
+/// An `.await` of a routine, and where that routine is defined.
+pub(crate) type Call = (&'static Line, &'static Site);
+
+/// How many calls of one wait are remembered, counted from the innermost.
+const MAX_CALLS: usize = 32;
+
+type Address = Option<NonZero<usize>>;
+
+/// What this thread knows of the poll that is under way.
+struct PollState {
+    /// The two bytes are read separately. A signal is raised by a one-byte store, and a wider load
+    /// right after it would stall the processor for as long as the rest of a poll takes.
+    signals: [Cell<u8>; 2],
+    /// How many ready operations the poll has done.
+    spent: Cell<u32>,
+    /// Where the frame last waited.
+    mark: Cell<Option<&'static Site>>,
+    /// The address of the running process's `WakerState`, or of a thin frame's waker. It is `None`
+    /// outside a poll, and not 0, because 0 is the data pointer of `Waker::noop`.
+    waker: Cell<Address>,
+    /// The calls that a `Pending` has passed on its way out, and their number.
+    calls: [Cell<Option<Call>>; MAX_CALLS],
+    depth: Cell<usize>,
+}
+
+thread_local! {
+    static POLL: PollState = const {
+        PollState {
+            signals: [Cell::new(0), Cell::new(0)],
+            spent: Cell::new(0),
+            mark: Cell::new(None),
+            waker: Cell::new(None),
+            calls: [const { Cell::new(None) }; MAX_CALLS],
+            depth: Cell::new(0),
+        }
+    };
+}
+
+/// Unlike `with`, `try_with` is inlined in every build.
+#[inline(always)]
+fn with_poll<R>(read: impl FnOnce(&PollState) -> R) -> R {
+    POLL.try_with(read).expect("it has no destructor")
+}
+
+/// Calls `change` with the byte that holds `signals`, and with their bits in that byte.
+#[inline(always)]
+fn byte_of<R>(signals: PollFlags, change: impl FnOnce(&Cell<u8>, u8) -> R) -> R {
+    let [low, high] = signals.bits().to_le_bytes();
+    debug_assert!(low == 0 || high == 0);
+    with_poll(|poll| change(&poll.signals[usize::from(low == 0)], low | high))
+}
+
+#[inline(always)]
+pub(in crate::kernel) fn begin(signals: PollFlags) {
+    debug_assert!(
+        !(signals.contains(PollFlags::UNSTARTED)
+            && signals.intersects(PollFlags::HALT | PollFlags::CHILD_ERROR))
+    );
+    let [low, high] = signals.bits().to_le_bytes();
+    with_poll(|poll| {
+        poll.signals[0].set(low);
+        poll.signals[1].set(high);
+        poll.spent.set(0);
+        poll.mark.set(None);
+        poll.depth.set(0);
+    });
+}
+
+/// Runs `drive` with the signals of the current poll saved, so that it may poll another tree.
+///
+/// The signals are restored even after a panic, such as a waker's. An `UNWIND` left over from the
+/// inner tree would make the outer one drop a frame that has a child scope.
+#[inline(always)]
+pub(crate) fn with_fresh_signals<R>(drive: impl FnOnce() -> R) -> R {
+    struct Outer(PollFlags, u32, Option<&'static Site>, Address, usize);
+
+    impl Drop for Outer {
+        #[inline(always)]
+        fn drop(&mut self) {
+            let Self(signals, spent, mark, waker, depth) = *self;
+            begin(signals);
+            with_poll(|poll| {
+                poll.spent.set(spent);
+                poll.mark.set(mark);
+                poll.waker.set(waker);
+                poll.depth.set(depth);
+            });
+        }
+    }
+
+    let _outer = with_poll(|poll| {
+        let bits = u16::from_le_bytes([poll.signals[0].get(), poll.signals[1].get()]);
+        let (spent, mark, depth) = (poll.spent.get(), poll.mark.get(), poll.depth.get());
+        let signals = PollFlags::from_bits_retain(bits);
+        Outer(signals, spent, mark, poll.waker.take(), depth)
+    });
+    drive()
+}
+
+#[inline(always)]
+pub(in crate::kernel) fn replace_waker(waker: Address) -> Address {
+    with_poll(|poll| poll.waker.replace(waker))
+}
+
+#[inline(always)]
+pub(in crate::kernel) fn own_waker() -> Address {
+    with_poll(|poll| poll.waker.get())
+}
+
+/// Whether this thread is polling processes.
+pub(crate) fn is_under_way() -> bool {
+    own_waker().is_some()
+}
+
+/// The signals that say how the poll has ended in a suspension.
+#[inline(always)]
+pub(in crate::kernel) fn of_suspension() -> PollFlags {
+    let signals = PollFlags::from_bits_retain(with_poll(|poll| poll.signals[0].get()).into());
+    let returning = signals.intersects(PollFlags::RETURNING | PollFlags::RETURNING_ERR);
+    debug_assert!(!returning || signals.contains(PollFlags::CLEANING));
+    debug_assert!(!signals.intersects(PollFlags::LEAVE | PollFlags::UNWIND));
+    debug_assert!(!is_raised(PollFlags::IN_CLEANUP | PollFlags::HALT));
+    signals
+}
+
+#[inline(always)]
+pub(crate) fn last_mark() -> Option<&'static Site> {
+    with_poll(|poll| poll.mark.get())
+}
+
+/// Notes that the process is suspending inside `call`.
+#[inline]
+pub(in crate::kernel) fn pass_call(call: Call) {
+    with_poll(|poll| {
+        let depth = poll.depth.replace(poll.depth.get() + 1);
+        if let Some(slot) = poll.calls.get(depth) {
+            slot.set(Some(call));
+        }
+    });
+}
+
+/// Forgets the calls so far, since the `Pending` that passed them was no suspension.
+#[inline]
+pub(in crate::kernel) fn forget_calls() {
+    with_poll(|poll| poll.depth.set(0));
+}
+
+#[inline(always)]
+pub(in crate::kernel) fn has_calls() -> bool {
+    with_poll(|poll| poll.depth.get() > 0)
+}
+
+/// Replaces the contents of `into` with the calls of this suspension.
+#[inline]
+pub(in crate::kernel) fn copy_calls(into: &mut Vec<Call>) {
+    into.clear();
+    with_poll(|poll| {
+        for slot in &poll.calls[..poll.depth.get().min(MAX_CALLS)] {
+            if let Some(call) = slot.get() {
+                into.push(call);
+            }
+        }
+    });
+}
+
+/// Notes where the running process is about to wait, for snapshots and recordings.
+#[inline]
+pub fn mark(site: &'static Site) {
+    with_poll(|poll| poll.mark.set(Some(site)));
+}
+
+#[inline]
+pub(in crate::kernel) fn raise(signals: PollFlags) {
+    byte_of(signals, |byte, bits| byte.set(byte.get() | bits));
+}
+
+#[inline]
+pub(in crate::kernel) fn lower(signals: PollFlags) {
+    byte_of(signals, |byte, bits| byte.set(byte.get() & !bits));
+}
+
+#[inline]
+pub(in crate::kernel) fn is_raised(signal: PollFlags) -> bool {
+    byte_of(signal, |byte, bits| byte.get() & bits != 0)
+}
+
+/// Lowers the signal, and says whether it was raised.
+#[inline]
+pub(in crate::kernel) fn take(signal: PollFlags) -> bool {
+    let raised = is_raised(signal);
+    lower(signal);
+    raised
+}
+
+#[inline(always)]
+fn spent() -> u32 {
+    with_poll(|poll| poll.spent.get())
+}
+
+#[inline(always)]
+fn set_spent(spent: u32) {
+    with_poll(|poll| poll.spent.set(spent));
+}
+
+/// Polls an operation that may be ready at once, unless the process has spent its budget for this
+/// poll.
+#[inline(always)]
+pub(crate) fn budgeted<T>(context: &Context<'_>, poll: impl FnOnce() -> Poll<T>) -> Poll<T> {
+    if spent() >= BUDGET && must_yield(context) {
+        return Poll::Pending;
+    }
+    let poll = poll();
+    if poll.is_ready() {
+        set_spent(spent() + 1);
+    }
+    poll
+}
+
+/// Uses up what is left of the budget for this poll.
+pub(in crate::kernel) fn spend_budget() {
+    set_spent(spent().max(BUDGET));
+}
+
+#[cold]
+fn must_yield(context: &Context<'_>) -> bool {
+    // Under a foreign waker, `Pending` may never reach the tree, as in a nested `block_on`.
+    let unheard = spent() >= 2 * BUDGET && !is_own(context);
+    if unheard || !running::is_in_tree() {
+        set_spent(0);
+        return false;
+    }
+    set_spent(spent().saturating_add(1));
+    context.waker().wake_by_ref();
+    true
+}

@@ -1,0 +1,67 @@
+//! A wait of the running process, for a deadline or for its next place in the queue.
+
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use super::Deadline;
+use super::timers::TimerAction;
+use crate::kernel::tree::schedule::{PollFlags, Waiter, poll_flags};
+use crate::kernel::tree::with_running;
+use crate::sys::TimerId;
+
+/// A wait of the running process. Unlike a [`Timer`](crate::Timer), it never leaves its frame.
+pub struct Sleep(Wait);
+
+enum Wait {
+    Queue { queued: bool },
+    Timer(TimerId),
+    Forever,
+}
+
+impl Sleep {
+    /// Goes to the back of the queue.
+    pub(crate) const CEDE: Self = Self(Wait::Queue { queued: false });
+
+    pub(crate) fn new(when: impl Deadline) -> Self {
+        with_running(|state, key| {
+            let (now, wake) = (state.clock.now(), TimerAction::Wake(Waiter::Process(key)));
+            Self(match when.resolve(now) {
+                None => Wait::Forever,
+                Some(deadline) if deadline <= now => Wait::Queue { queued: false },
+                Some(deadline) => Wait::Timer(state.timers.set(deadline, wake)),
+            })
+        })
+    }
+}
+
+impl Future for Sleep {
+    type Output = ();
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<()> {
+        match self.0 {
+            Wait::Queue { queued: true } => return Poll::Ready(()),
+            Wait::Queue { queued: false } => {
+                poll_flags::raise(PollFlags::CEDED);
+                self.0 = Wait::Queue { queued: true };
+            }
+            Wait::Timer(id) => {
+                if with_running(|state, _| state.timers.fired_until >= Some(id.deadline)) {
+                    self.0 = Wait::Queue { queued: true };
+                    return Poll::Ready(());
+                }
+            }
+            Wait::Forever => {}
+        }
+        Poll::Pending
+    }
+}
+
+impl Drop for Sleep {
+    #[inline]
+    fn drop(&mut self) {
+        if let Wait::Timer(id) = self.0 {
+            with_running(|state, _| state.timers.discard(id));
+        }
+    }
+}
