@@ -56,7 +56,9 @@ pub(crate) use self::tree::schedule::{TreeHandle, Waiter, budgeted, own_process_
 pub(crate) use self::tree::time::TimeSource;
 pub(crate) use self::tree::time::{Clock, Stamp, after};
 pub use self::tree::time::{Deadline, Sleep};
-pub(crate) use self::tree::wait::{Latch, Owner, OwnerEntry, Revoke, Wait, WaitList, WaitPosition};
+pub(crate) use self::tree::wait::{
+    Latch, LatchWait, Owner, OwnerEntry, Revoke, WaitList, WaitPosition,
+};
 pub(crate) use self::tree::{
     Activity, Ancestry, ArmEnd, ArmKey, ArmMode, Bindings, Cause, ChildLaunch, End, Event,
     Interruption, Journal, LaunchOwner, Member, Membership, Observer, Parent, PartialSnapshot,

@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 
 use super::block_on::block_thread_on;
 use super::current;
-use crate::kernel::{Wait, running};
+use crate::kernel::{LatchWait, running};
 
 /// A flag that is set when its scope begins to close, for any reason. `cancel_signal!` returns one.
 ///
@@ -25,7 +25,7 @@ use crate::kernel::{Wait, running};
 /// # })).unwrap();
 /// ```
 pub struct CancelSignal {
-    wait: Wait,
+    wait: LatchWait,
     /// Whether cancelling the tree's root immediately cancels the signal's scope too.
     exposed: bool,
 }

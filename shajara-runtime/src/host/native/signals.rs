@@ -16,7 +16,7 @@ use slotmap::{DefaultKey, SlotMap};
 use crate::base::label::Label;
 use crate::base::sync::{Arc, Mutex, MutexGuard};
 use crate::error::{RawFailure, ScopeError, call_out, report};
-use crate::kernel::{Latch, Wait, os_signals};
+use crate::kernel::{Latch, LatchWait, os_signals};
 use crate::sys::Instant;
 use crate::sys::os::signals::{Handlers, Signal};
 
@@ -79,7 +79,7 @@ impl Drop for Listening {
 /// While a claim exists, the first request sets a latch and cancels nothing.
 pub(super) struct Claim {
     /// Ready once the first request has arrived.
-    pub(super) requested: Wait,
+    pub(super) requested: LatchWait,
 }
 
 impl Claim {
@@ -102,7 +102,7 @@ impl Drop for Claim {
 
 /// Takes the next Ctrl-C that no newer one of these takes.
 pub(super) struct Interceptor {
-    pub(super) taken: Wait,
+    pub(super) taken: LatchWait,
 }
 
 impl Interceptor {

@@ -26,7 +26,9 @@ impl Wake for AlarmWaker {
     fn wake(self: Arc<Self>) {
         self.has_fired.store(true, Release);
         let target = self.target.lock().clone();
-        target.into_iter().for_each(Waker::wake);
+        if let Some(target) = target {
+            target.wake();
+        }
     }
 }
 

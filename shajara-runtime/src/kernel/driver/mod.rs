@@ -29,7 +29,7 @@ pub(crate) use self::shared::SharedTree;
 use self::thin::ThinTree;
 pub(crate) use self::thin::{Polled, Share, always_promotes};
 use self::time_slice::TimeSlice;
-use crate::kernel::tree::idle::Busy;
+use crate::kernel::tree::idle::{Busy, Tick};
 
 /// After this many cedes in a row, the virtual clock stops waiting for the tree to go idle (rule
 /// 6).
@@ -96,7 +96,7 @@ impl Driver {
 
     /// Polls the tree. This must not be called again once it has returned `Ready`.
     fn poll(&mut self, context: &mut Context<'_>) -> Poll<Outcome> {
-        let poll = poll_flags::with_fresh_signals(|| {
+        let poll = poll_flags::with_fresh_flags(|| {
             enter_tree(&self.tree, || self.state.work(&self.tree, context))
         });
         self.tree.state.get_mut().tally.flush();
@@ -106,9 +106,10 @@ impl Driver {
 
 impl DriverState {
     fn work(&mut self, tree: &Tree, context: &mut Context<'_>) -> Poll<Outcome> {
-        let mut slice = match self.is_explored {
-            true => TimeSlice::of_one_poll(),
-            false => TimeSlice::new(self.alarm.clock.is_virtual(), self.pace.take()),
+        let mut slice = if self.is_explored {
+            TimeSlice::of_one_poll()
+        } else {
+            TimeSlice::new(self.alarm.clock.is_virtual(), self.pace.take())
         };
         tree.state.borrow_mut().budget_spent = false;
         loop {
@@ -132,10 +133,12 @@ impl DriverState {
                 && let Some(idle) = &tree.idle
             {
                 let mut state = tree.state.borrow_mut();
-                let (has_progressed, has_waited) =
-                    (mem::take(&mut state.has_progressed), state.cedes.is_none());
+                let tick = Tick {
+                    has_progressed: mem::take(&mut state.has_progressed),
+                    has_waited: state.cedes.is_none(),
+                };
                 drop(state);
-                idle.note_steps(has_progressed, has_waited);
+                idle.note_steps(tick);
             }
             let mut state = tree.state.borrow_mut();
             if let Some(outcome) = state.outcome.take() {
@@ -181,9 +184,10 @@ impl DriverState {
     /// Makes up to `polls` polls, and returns whether any process was ready.
     #[inline(always)]
     fn run(&mut self, tree: &Tree, polls: u32) -> bool {
-        match self.is_reordered {
-            true => self.run_reordered(tree, polls),
-            false => tree.run(polls, &mut self.spare),
+        if self.is_reordered {
+            self.run_reordered(tree, polls)
+        } else {
+            tree.run(polls, &mut self.spare)
         }
     }
 

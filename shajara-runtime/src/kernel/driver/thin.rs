@@ -14,6 +14,7 @@ use crate::base::sync::Arc;
 use crate::error::Panic;
 use crate::kernel::task::{Promote, StoppedTask, Task, WakeInPlace, with_waker_in_place};
 use crate::kernel::tree::enter_thin;
+use crate::kernel::tree::idle::Tick;
 use crate::kernel::tree::running;
 use crate::kernel::tree::running::RunningProcess;
 use crate::kernel::tree::schedule::{PollFlags, TreeHandle, poll_flags, unwound};
@@ -137,7 +138,10 @@ impl ThinTree {
                 return Polled::Promoted;
             }
             if let Some(idle) = &options.idle {
-                idle.note_steps(true, true);
+                idle.note_steps(Tick {
+                    has_progressed: true,
+                    has_waited: true,
+                });
             }
         }
         self.scopes.get_mut().wake();
@@ -179,7 +183,7 @@ impl ThinTree {
                 of_process: OnceLock::new(),
             },
         };
-        poll_flags::with_fresh_signals(|| enter_thin(poll.scopes(), &poll, || poll.run()));
+        poll_flags::with_fresh_flags(|| enter_thin(poll.scopes(), &poll, || poll.run()));
         drop(poll);
         let scopes = self.scopes.get_mut();
         scopes.tally.flush();
@@ -218,7 +222,7 @@ impl ThinTree {
         let mut driver = Driver::unopened(handle, &mut options);
         let mut scopes = self.scopes.borrow_mut();
         // What the running frame has signalled, such as that it is in cleanup, is not true of the others.
-        poll_flags::with_fresh_signals(|| {
+        poll_flags::with_fresh_flags(|| {
             poll_flags::begin(PollFlags::empty());
             driver.tree.adopt(&mut scopes, options);
         });

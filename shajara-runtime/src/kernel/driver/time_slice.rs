@@ -60,10 +60,12 @@ impl TimeSlice {
             return false;
         };
         self.span = Some((first, now));
-        self.polls = match now - last < SHORT {
-            true => cmp::min(2 * self.polls, MANY_POLLS),
-            false if now - last < 2 * SHORT => self.polls,
-            false => self.polls.div_ceil(8),
+        self.polls = if now - last < SHORT {
+            cmp::min(2 * self.polls, MANY_POLLS)
+        } else if now - last < 2 * SHORT {
+            self.polls
+        } else {
+            self.polls.div_ceil(8)
         };
         now - first >= TIME_SLICE
     }

@@ -117,9 +117,10 @@ impl<W: Routine, K: Kind<W::Output>, N: Title> Typed<W, K, N> {
     pub(super) const VTABLE: &'static Vtable = &Vtable {
         resume: Self::resume,
         drop_frame: drop_contents::<W>,
-        drop_value: match mem::needs_drop::<K::Value>() {
-            true => Some(drop_contents::<K::Value>),
-            false => None,
+        drop_value: if mem::needs_drop::<K::Value>() {
+            Some(drop_contents::<K::Value>)
+        } else {
+            None
         },
         name: name::<N>,
         free: Self::free,

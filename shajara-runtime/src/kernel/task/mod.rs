@@ -1,4 +1,6 @@
-//! All the `unsafe` code of the kernel, and why it is sound.
+//! Routines and the tasks that hold them, with all the `unsafe` code of the kernel, and why it is sound.
+//!
+//! Nothing here names the tree, which passes in what it wants called: [`OnFailure`], [`Open`], [`Promote`] and [`InTree`].
 //!
 //! A tree holds frames of many types and lifetimes behind one pointer type, [`Task`]. That erases
 //! two facts which the compiler would otherwise check: what a frame borrows, and whether it is
@@ -16,18 +18,21 @@
 //! 4. **A tree is `Send` only if all its frames are.** The same guards make a frame `Send` only if
 //!    all that it can start or give is. Only trees whose entry is `Send` leave their thread.
 //!
+//! Thin scopes keep the same invariants as a tree, and promotion moves their tasks, never their frames.
+//!
 //! # Who keeps them
 //!
-//! A function with a condition is `unsafe`. Other modules get a [`Job`], and can start it only
-//! through a type that owns the obligation:
+//! A function with a condition that the layers above could break is `unsafe`. They get a [`Job`], and can start
+//! it only through a type that owns the obligation. Those outside this folder take it apart with
+//! [`Job::into_parts`], in the four files that `tests/layers.rs` lists.
 //!
 //! | Type | Starts | If it is dropped too early |
 //! |---|---|---|
-//! | [`Spawn`] | A process or daemon | Nothing: the work outlives the scope by its bounds |
-//! | [`ChildScope`] | A child scope, its arms, and its guard's handler | The program aborts |
-//! | [`Root`] | A tree | The program aborts |
-//! | [`LaunchedTree`] | A tree that borrows nothing, on its own thread unless it is `Send` | Its frames are leaked |
-//! | [`ThinRoot`] | The same, before any other thread can know of it | Its frames are leaked |
+//! | `Spawn` | A process or daemon | Nothing: the work outlives the scope by its bounds |
+//! | [`ChildScope`] | A child scope, its arms, its flow and its guard's handler | The program aborts |
+//! | `Root` | A tree | The program aborts |
+//! | `LaunchedTree` | A tree that borrows nothing, on its own thread unless it is `Send` | Its frames are leaked |
+//! | `ThinRoot` | The same, before any other thread can know of it | Its frames are leaked |
 //! | [`ThreadJob`] | A closure on another thread | It waits for the closure to return |
 //!
 //! The rest of the kernel is safe code, but it is what keeps the second invariant, and these

@@ -53,9 +53,10 @@ impl<'a> ThreadJob<'a> {
 
 impl Drop for ThreadJob<'_> {
     fn drop(&mut self) {
-        let _unstarted = match self.borrows {
-            true => self.closure.lock().take(),
-            false => self.withdraw(),
+        let _unstarted = if self.borrows {
+            self.closure.lock().take()
+        } else {
+            self.withdraw()
         };
     }
 }

@@ -55,9 +55,10 @@ impl State {
         while let Some(key) = next {
             next = self.processes[key].links.next;
             if let Some(arm) = self.child(key).filter(|&arm| arm != winner) {
-                let cause = match self.is_failing(arm) {
-                    true => Cause::Failure,
-                    false => Cause::Lost,
+                let cause = if self.is_failing(arm) {
+                    Cause::Failure
+                } else {
+                    Cause::Lost
                 };
                 self.cancel_scope(arm, cause);
             }
@@ -91,7 +92,7 @@ impl State {
         if let Some(coordinator) = self.coordinator(scope) {
             self.schedule(coordinator);
         }
-        let signal = self.scopes[scope].cold().signal.clone();
+        let signal = self.scopes[scope].cold().cancel_signal.clone();
         self.deferred.extend(signal.map(DeferredAction::Notify));
     }
 

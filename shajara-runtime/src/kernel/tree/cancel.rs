@@ -186,7 +186,12 @@ impl State {
         let scope = &mut self.scopes[key];
         let first = !std::mem::replace(&mut scope.closing, true);
         let inherited = scope.inherited;
-        if first && let Some(signal) = scope.cold.as_ref().and_then(|cold| cold.signal.clone()) {
+        if first
+            && let Some(signal) = scope
+                .cold
+                .as_ref()
+                .and_then(|cold| cold.cancel_signal.clone())
+        {
             signal.set_quietly();
             self.deferred.push(DeferredAction::Notify(signal));
         }

@@ -113,7 +113,10 @@ impl State {
     #[inline(never)]
     pub(super) fn decide(&mut self, key: ScopeKey) {
         let scope = &mut self.scopes[key];
-        let signal = scope.cold.as_ref().and_then(|cold| cold.signal.as_ref());
+        let signal = scope
+            .cold
+            .as_ref()
+            .and_then(|cold| cold.cancel_signal.as_ref());
         if signal.is_some_and(|signal| signal.was_seen()) && !scope.decided {
             scope.cut_short = true;
             if !scope.closing {

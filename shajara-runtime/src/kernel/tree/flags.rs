@@ -125,10 +125,10 @@ const RULES: &[(&[Flags], &[Flags], &[Flags])] = &[
 ];
 
 impl Flags {
-    /// The flags of a process whose poll has ended with these signals.
+    /// The flags of a process whose poll has `raised` these.
     #[inline(always)]
-    pub(super) fn of_suspension(signals: PollFlags) -> Self {
-        Self::from_bits_retain(signals.bits().into()) & Self::SUSPENSION
+    pub(super) fn of_suspension(raised: PollFlags) -> Self {
+        Self::from_bits_retain(raised.bits().into()) & Self::SUSPENSION
     }
 
     /// Whether the process's next poll is for unwinding.

@@ -41,6 +41,14 @@ pub(crate) struct Workload {
     pub(crate) waits: u64,
 }
 
+/// What the processes of a tree have done in one tick.
+pub(in crate::kernel) struct Tick {
+    /// Whether one outside any daemon has taken a step.
+    pub(crate) has_progressed: bool,
+    /// Whether one has done more than cede.
+    pub(crate) has_waited: bool,
+}
+
 /// What a run finds.
 #[derive(PartialEq)]
 pub(crate) enum Idleness {
@@ -111,12 +119,12 @@ impl IdleTracker {
     }
 
     /// Notes that a tick has polled processes.
-    pub(in crate::kernel) fn note_steps(&self, has_progressed: bool, has_waited: bool) {
+    pub(in crate::kernel) fn note_steps(&self, tick: Tick) {
         if !self.is_of_paused_runtime {
             self.after_work(|workload| {
                 workload.steps += 1;
-                workload.progress += u64::from(has_progressed && !self.is_daemon);
-                workload.waits += u64::from(has_waited);
+                workload.progress += u64::from(tick.has_progressed && !self.is_daemon);
+                workload.waits += u64::from(tick.has_waited);
             });
         }
     }
@@ -222,7 +230,9 @@ impl Wake for TrackedWaker {
         }
         let waker = state.waker.take();
         drop(state);
-        waker.into_iter().for_each(Waker::wake);
+        if let Some(waker) = waker {
+            waker.wake();
+        }
     }
 }
 

@@ -268,9 +268,12 @@ fn wait_for_launches(parent: Arc<Parent>, with_value: bool) -> impl Future<Outpu
                 launch.force();
             }
         }
-        let wait = || match parent.must_wait(Drops::default()) {
-            true => running::wait_through_cancel(),
-            false => Poll::Ready(()),
+        let wait = || {
+            if parent.must_wait(Drops::default()) {
+                running::wait_through_cancel()
+            } else {
+                Poll::Ready(())
+            }
         };
         unwind::poll_cleanup(|| with_value.then_some(false), wait)
     })

@@ -100,7 +100,7 @@ pub(in crate::kernel) struct Tree {
     /// How many processes have a [`Parent`](launches::Parent).
     pub(crate) parents: Cell<usize>,
     /// How many of the program's signals the tree has acted on.
-    pub(crate) signals_seen: Cell<u32>,
+    pub(crate) os_signals_seen: Cell<u32>,
     /// The trail of the failure that is on its way out of a frame.
     pub(crate) trail: Cell<Option<Trail>>,
     /// A clone of `handle` that a dropped `AbortHandle` gave back. The next `spawn!` takes it,
@@ -201,7 +201,7 @@ impl Tree {
             observers: Vec::new(),
             idle: options.idle.take(),
             parents: Cell::new(0),
-            signals_seen: Cell::new(0),
+            os_signals_seen: Cell::new(0),
             trail: Cell::new(None),
             spare_handle: Cell::new(None),
             running: Cell::new(ProcessKey::null()),

@@ -33,8 +33,16 @@ pub(in crate::kernel) trait Opening: Sized {
         None
     }
 
-    /// Finishes setting up the new scope. `starts_now` is whether its entry is polled next.
-    fn apply(self, _: &mut State, _scope: ScopeKey, _entry: ProcessKey, _starts_now: bool) {}
+    /// Finishes setting up the new scope.
+    fn apply(self, _: &mut State, _scope: ScopeKey, _entry: ProcessKey, _: EntryRuns) {}
+}
+
+/// When the entry of a new scope is first polled.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::kernel) enum EntryRuns {
+    Next,
+    /// Other processes may run, and timers may fire, before that.
+    Later,
 }
 
 impl Opening for () {
@@ -73,13 +81,14 @@ impl Opening for AwaitedCall {
 
     #[inline]
     fn thin(&self, _: &mut ThinScopes) -> Option<ThinKind> {
-        match self.is_tail && unwind::is_in_entry() {
-            true => Some(ThinKind::TailCall),
-            false => Some(ThinKind::Plain),
+        if self.is_tail && unwind::is_in_entry() {
+            Some(ThinKind::TailCall)
+        } else {
+            Some(ThinKind::Plain)
         }
     }
 
-    fn apply(self, state: &mut State, scope: ScopeKey, entry: ProcessKey, _: bool) {
+    fn apply(self, state: &mut State, scope: ScopeKey, entry: ProcessKey, _: EntryRuns) {
         if poll_flags::take(PollFlags::UNSTARTED) {
             // The routine runs only to reach its `defer!`s, and its caller then stops.
             state.open_canceled(scope);
@@ -108,7 +117,7 @@ impl<D: Deadline> Opening for Timeout<D> {
     }
 
     #[inline(always)]
-    fn apply(self, state: &mut State, scope: ScopeKey, entry: ProcessKey, starts_now: bool) {
+    fn apply(self, state: &mut State, scope: ScopeKey, entry: ProcessKey, runs: EntryRuns) {
         let now = state.clock.now();
         state.scopes[scope].opened = state.now.or_read(|| now);
         if self.0.has_passed(now) {
@@ -119,7 +128,7 @@ impl<D: Deadline> Opening for Timeout<D> {
             return;
         };
         state.reserve_timeout(scope, deadline);
-        if starts_now {
+        if runs == EntryRuns::Next {
             state.set_timeout(scope);
         } else {
             // Timers may fire before the entry starts, and work that is ready at once must win.
@@ -129,7 +138,7 @@ impl<D: Deadline> Opening for Timeout<D> {
 }
 
 impl Opening for Guarded {
-    fn apply(self, state: &mut State, scope: ScopeKey, _: ProcessKey, _: bool) {
+    fn apply(self, state: &mut State, scope: ScopeKey, _: ProcessKey, _: EntryRuns) {
         let Self(gives, handler) = self;
         let outer = state.guards(scope).iter().filter(|outer| outer.0 != gives);
         let nearest = outer.copied().chain([(gives, scope)]).collect();
@@ -139,20 +148,20 @@ impl Opening for Guarded {
 }
 
 impl Opening for Handling {
-    fn apply(self, state: &mut State, scope: ScopeKey, _: ProcessKey, _: bool) {
+    fn apply(self, state: &mut State, scope: ScopeKey, _: ProcessKey, _: EntryRuns) {
         let outside = state.parent(self.0).expect("a guard has a parent");
         state.scopes[scope].inherited.guard = state.scopes[outside].inherited.guard;
     }
 }
 
 impl Opening for WithSource {
-    fn apply(self, state: &mut State, _: ScopeKey, entry: ProcessKey, _: bool) {
+    fn apply(self, state: &mut State, _: ScopeKey, entry: ProcessKey, _: EntryRuns) {
         state.spawn_source(entry, self.0);
     }
 }
 
 impl Opening for Policy {
-    fn apply(self, state: &mut State, key: ScopeKey, entry: ProcessKey, _: bool) {
+    fn apply(self, state: &mut State, key: ScopeKey, entry: ProcessKey, _: EntryRuns) {
         let scope = &mut state.scopes[key];
         if self.grace.is_some() {
             scope.cold().grace = self.grace;
@@ -178,9 +187,10 @@ pub(in crate::kernel) fn is_spared(flags: Flags) -> bool {
 /// `defer!`s is dropped without a poll, so that a cancellation ends any chain of spawns (rule 9).
 #[inline(always)]
 fn spawned_by_unstarted(flags: Flags) -> Flags {
-    match unwind::is_unstarted() {
-        true => (flags | Flags::CANCELED) - Flags::UNSTARTED,
-        false => flags,
+    if unwind::is_unstarted() {
+        (flags | Flags::CANCELED) - Flags::UNSTARTED
+    } else {
+        flags
     }
 }
 
@@ -194,7 +204,7 @@ impl State {
     ) -> ProcessKey {
         let entry;
         (self.root, entry) = self.add_scope(None, task, &policy);
-        policy.apply(self, self.root, entry, false);
+        policy.apply(self, self.root, entry, EntryRuns::Later);
         self.start_with(entry, bindings);
         entry
     }
@@ -211,11 +221,10 @@ impl State {
         let flags = process.flags;
         let allowed = !flags.contains(Flags::CANCELED)
             || poll_flags::is_raised(PollFlags::IN_CLEANUP)
-            || match unwind::is_unstarted() {
-                true => O::IS_CALL,
-                false => {
-                    opening.kind() == ScopeKind::Shield && !flags.contains(Flags::SHIELD_WAITED)
-                }
+            || if unwind::is_unstarted() {
+                O::IS_CALL
+            } else {
+                opening.kind() == ScopeKind::Shield && !flags.contains(Flags::SHIELD_WAITED)
             };
         if allowed {
             process.flags = flags | Flags::WAITING;
@@ -233,7 +242,12 @@ impl State {
     ) -> ScopeKey {
         let (scope, entry) = self.add_scope(Some((caller, caller)), Some(task), &opening);
         let ahead = self.queue.try_enter(entry);
-        opening.apply(self, scope, entry, ahead && self.queue.allowance > 0);
+        let runs = if ahead && self.queue.allowance > 0 {
+            EntryRuns::Next
+        } else {
+            EntryRuns::Later
+        };
+        opening.apply(self, scope, entry, runs);
         if !ahead {
             self.schedule(entry);
         }
@@ -390,12 +404,13 @@ impl State {
                 in_daemon: false,
                 cleanups: 0,
                 deadline: None,
-                flags: match self.observers.is_empty()
+                flags: if self.observers.is_empty()
                     && self.journal.is_none()
                     && self.interruption.is_none()
                 {
-                    true => Flags::empty(),
-                    false => Flags::OBSERVED,
+                    Flags::empty()
+                } else {
+                    Flags::OBSERVED
                 },
             },
         };

@@ -155,9 +155,10 @@ impl Tree {
         key: ProcessKey,
     ) -> Option<Arc<IdleTracker>> {
         let idle = self.idle.as_ref()?;
-        Some(match state.is_in_daemon(key) {
-            true => idle.for_daemon(),
-            false => idle.clone(),
+        Some(if state.is_in_daemon(key) {
+            idle.for_daemon()
+        } else {
+            idle.clone()
         })
     }
 }

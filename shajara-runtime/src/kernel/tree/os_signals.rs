@@ -18,15 +18,16 @@ pub(crate) fn set_dispatch(dispatch: fn()) {
 }
 
 impl Tree {
-    /// Whether a signal has arrived since the last call of `check_signals`.
+    /// Whether a signal has arrived since the last call of `check_os_signals`.
     #[inline(always)]
-    pub(in crate::kernel) fn has_new_signals(&self) -> bool {
-        total() != self.signals_seen.get()
+    pub(in crate::kernel) fn has_new_os_signals(&self) -> bool {
+        total() != self.os_signals_seen.get()
     }
 
     #[cold]
-    pub(in crate::kernel) fn check_signals(&self) {
-        self.signals_seen.set(signal_counts::total_synchronized());
+    pub(in crate::kernel) fn check_os_signals(&self) {
+        self.os_signals_seen
+            .set(signal_counts::total_synchronized());
         if let Some(dispatch) = DISPATCH.get() {
             dispatch();
         }

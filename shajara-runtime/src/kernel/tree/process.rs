@@ -6,7 +6,7 @@ use super::fail::Failing;
 use super::flags::Flags;
 use super::launches::Parent;
 use super::schedule::{PollFlags, WakerState};
-use super::subtree::Subtrees;
+use super::subtree::ParallelTrees;
 use super::time::Stamp;
 use crate::base::label::Site;
 use crate::base::list::{Linked, Links};
@@ -42,7 +42,7 @@ pub(crate) struct ColdProcess {
     /// The error of the child scope, until the process takes it.
     pub(crate) error: Option<ScopeError>,
     /// The trees on other threads that the process waits for.
-    pub(super) subtrees: Option<Arc<Subtrees>>,
+    pub(super) subtrees: Option<Arc<ParallelTrees>>,
     /// The list of the process's launches.
     pub(super) parent: Option<Arc<Parent>>,
     /// The process's own task, which has stopped, while another waits for its launches.
@@ -93,12 +93,12 @@ impl ProcessNode {
             .expect("only a process with a frame is ready")
     }
 
-    /// Stores the frame again, after a poll that raised `signals`.
+    /// Stores the frame again, after a poll that has `raised` these flags.
     #[inline(always)]
-    pub(super) fn put_back(&mut self, task: Task, signals: PollFlags, more: Flags) {
+    pub(super) fn put_back(&mut self, task: Task, raised: PollFlags, more: Flags) {
         // The old value is `None`, and forgetting it saves the check for that.
         std::mem::forget(self.task.replace(task));
-        self.flags |= more | Flags::of_suspension(signals);
+        self.flags |= more | Flags::of_suspension(raised);
         self.flags.debug_check();
     }
 }

@@ -130,7 +130,7 @@ pub(crate) struct ColdScope {
     pub(crate) grace: Option<Duration>,
     pub(crate) grace_timer: Option<TimerId>,
     pub(crate) custom: Option<CustomScheduler>,
-    pub(crate) signal: Option<Arc<Latch>>,
+    pub(crate) cancel_signal: Option<Arc<Latch>>,
     pub(crate) owner: Option<Arc<Owner>>,
     pub(crate) ancestry: Option<Arc<Ancestry>>,
     pub(crate) guard: Option<Guard>,

@@ -28,20 +28,20 @@ pub(crate) trait ParallelTree: Subtree {
 
 /// The subtrees that one process waits for.
 #[derive(Default)]
-pub(super) struct Subtrees {
+pub(super) struct ParallelTrees {
     /// Has no tree of its own. Cancelling its root cancels those of the subtrees.
     pub(super) handle: Arc<TreeHandle>,
     trees: TreeSet<dyn ParallelTree>,
 }
 
-impl Subtrees {
+impl ParallelTrees {
     pub(super) fn trees(&self) -> Vec<Arc<dyn Subtree>> {
         let trees = self.trees.list().into_iter();
         trees.map(|tree| tree as _).collect()
     }
 }
 
-/// Subtrees that fail together (rule 42). Waking this cancels them all, and wakes their process.
+/// ParallelTrees that fail together (rule 42). Waking this cancels them all, and wakes their process.
 pub(super) struct Siblings {
     /// The number of the tree that failed first. It is set before the others are cancelled.
     first_failed: OnceLock<usize>,
@@ -71,7 +71,7 @@ impl State {
 /// Ties subtrees to the running process, so that cancellations and snapshots reach them. It must be
 /// dropped by that process.
 pub(crate) struct SubtreeGuard {
-    subtrees: Arc<Subtrees>,
+    subtrees: Arc<ParallelTrees>,
     /// Their key among the trees that a cancellation of the root reaches at once.
     exposure: Option<DefaultKey>,
     siblings: Option<Arc<Siblings>>,
@@ -85,7 +85,7 @@ pub(crate) struct Member {
 
 impl SubtreeGuard {
     pub(crate) fn new() -> Self {
-        let subtrees = Arc::<Subtrees>::default();
+        let subtrees = Arc::<ParallelTrees>::default();
         let is_exposed = with_running(|state, key| {
             state.side_entry(key).cold().subtrees = Some(subtrees.clone());
             let process = &state.processes[key];

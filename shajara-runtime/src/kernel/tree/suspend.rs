@@ -30,37 +30,37 @@ impl State {
             .union(Flags::QUEUED)
             .union(Flags::OBSERVED)
             .union(Flags::CUSTOM_SCHEDULED);
-        let (signals, gained) = self.note_poll(key);
+        let (raised, gained) = self.note_poll(key);
         let usual = |process: &&mut ProcessNode| {
-            !process.flags.intersects(UNUSUAL) && !signals.contains(PollFlags::RETURNING)
+            !process.flags.intersects(UNUSUAL) && !raised.contains(PollFlags::RETURNING)
         };
         let Some(process) = self.processes.get_mut(key).filter(usual) else {
-            self.act_on(key, task, signals, gained);
+            self.act_on(key, task, raised, gained);
             return Next::DeferredActions;
         };
-        if signals.contains(PollFlags::CEDED) && !process.flags.contains(Flags::WAITING) {
+        if raised.contains(PollFlags::CEDED) && !process.flags.contains(Flags::WAITING) {
             if may_go_again && self.queue.try_again() {
                 process.flags |= gained;
                 return Next::Again(task);
             }
-            process.put_back(task, signals, gained | Flags::QUEUED);
+            process.put_back(task, raised, gained | Flags::QUEUED);
             self.queue.push(key);
         } else {
-            process.put_back(task, signals, gained);
+            process.put_back(task, raised, gained);
             self.cedes = None;
         }
         Next::Queue
     }
 
     pub(crate) fn suspend_in_full(&mut self, key: ProcessKey, task: Task) {
-        let (signals, gained) = self.note_poll(key);
-        self.act_on(key, task, signals, gained);
+        let (raised, gained) = self.note_poll(key);
+        self.act_on(key, task, raised, gained);
     }
 
-    /// Saves where the process waits. Returns the signals of its poll, and the flags that it gains.
+    /// Saves where the process waits. Returns the flags that its poll has raised, and those that it gains.
     #[inline(always)]
     fn note_poll(&mut self, key: ProcessKey) -> (PollFlags, Flags) {
-        let (signals, mark) = (poll_flags::of_suspension(), poll_flags::last_mark());
+        let (raised, mark) = (poll_flags::of_suspension(), poll_flags::last_mark());
         let mut gained = Flags::empty();
         // On the virtual clock, the search for a stall needs to know of every step.
         if mark.is_some() || self.clock.is_virtual() {
@@ -71,15 +71,15 @@ impl State {
             self.note_step(key);
             // tokio signals an exhausted budget by waking the task and returning `Pending`, so
             // check its budget.
-            if signals.contains(PollFlags::CEDED) {
+            if raised.contains(PollFlags::CEDED) {
                 self.check_executor_budget();
             }
         }
-        if poll_flags::has_calls() && !signals.contains(PollFlags::CEDED) {
+        if poll_flags::has_calls() && !raised.contains(PollFlags::CEDED) {
             gained |= Flags::HAS_CALLS;
             poll_flags::copy_calls(self.calls.entry(key));
         }
-        (signals, gained)
+        (raised, gained)
     }
 
     /// Notes, for the search for a stall, that the process has been polled.
@@ -91,9 +91,9 @@ impl State {
     }
 
     #[inline(never)]
-    fn act_on(&mut self, key: ProcessKey, task: Task, signals: PollFlags, gained: Flags) {
-        self.processes[key].put_back(task, signals, gained);
-        if signals.contains(PollFlags::CEDED) {
+    fn act_on(&mut self, key: ProcessKey, task: Task, raised: PollFlags, gained: Flags) {
+        self.processes[key].put_back(task, raised, gained);
+        if raised.contains(PollFlags::CEDED) {
             self.schedule(key);
         }
         let flags = self.processes[key].flags;
@@ -108,7 +108,7 @@ impl State {
         {
             current.store(is_last_mark(*mark), Release);
         }
-        if signals.contains(PollFlags::RETURNING) && flags.contains(Flags::ENTRY | Flags::WORKING) {
+        if raised.contains(PollFlags::RETURNING) && flags.contains(Flags::ENTRY | Flags::WORKING) {
             self.processes[key].flags -= Flags::WORKING;
             let scope = self.processes[key].scope;
             if self.scopes[scope].finish_work() {

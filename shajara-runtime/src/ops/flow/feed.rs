@@ -12,7 +12,7 @@ use super::consume::{DAEMON_NAME, Source, run_source};
 use super::port::{Closer, Port, Unfinished};
 use crate::base::sync::Arc;
 use crate::kernel::flows::{self, Upstream};
-use crate::kernel::{Job, Plain, Wait, running};
+use crate::kernel::{Job, LatchWait, Plain, running};
 use crate::ops::combinators::{ItemSource, Items, SourceKind, discard};
 
 /// Marks [`Items`] that come from a flow.
@@ -42,7 +42,7 @@ struct Started<T> {
     port: Arc<Port<T>>,
     stopper: Arc<Stopper>,
     /// Wakes `stopper` when the combinator stops, before any other process runs.
-    _on_stop: Wait,
+    _on_stop: LatchWait,
 }
 
 impl<F, T> Unpin for FlowFeed<F, T> {}

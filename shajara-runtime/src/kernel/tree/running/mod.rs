@@ -79,7 +79,7 @@ pub(crate) fn is_process() -> bool {
 
 /// Runs user code in the middle of a poll, such that it cannot change how that poll ends.
 pub(crate) fn isolated(user_code: impl FnOnce()) {
-    poll_flags::with_fresh_signals(|| call_out(user_code));
+    poll_flags::with_fresh_flags(|| call_out(user_code));
 }
 
 /// The process's name, and where it was started.
@@ -205,9 +205,10 @@ pub(crate) fn wait_through_cancel<T>() -> Poll<T> {
 pub(crate) fn cancel_scope<T>() -> Poll<T> {
     let shielded = with_running(|state, key| state.cancel_own_scope(key));
     // Any other process waits for its place in the order of unwinding (rules 10 and 12).
-    match shielded || poll_flags::is_raised(PollFlags::IN_CLEANUP) {
-        true => unwind::unwind(),
-        false => Poll::Pending,
+    if shielded || poll_flags::is_raised(PollFlags::IN_CLEANUP) {
+        unwind::unwind()
+    } else {
+        Poll::Pending
     }
 }
 
@@ -222,7 +223,7 @@ pub(crate) fn closing_latch() -> (Arc<Latch>, bool) {
         let (own, visible) = (state.processes[key].scope, state.scope_of(key));
         let is_apart = state.scopes[visible].home().is_some() || state.scopes[own].is_source();
         let scope = &mut state.scopes[if is_apart { own } else { visible }];
-        let signal = &mut scope.cold().signal;
+        let signal = &mut scope.cold().cancel_signal;
         let latch = signal.get_or_insert_with(|| Latch::new(tree)).clone();
         if scope.closing {
             latch.set_quietly();

@@ -1,7 +1,7 @@
 //! The operations behind `defer!`: how a frame's guarded blocks and cleanups talk to the tree.
 //!
-//! A block that stops without a value returns `Pending` with a signal raised. The guarded block
-//! around it takes the signal, and runs its cleanup. If there is none, the tree drops the frame.
+//! A block that stops without a value returns `Pending` with a flag raised. The guarded block
+//! around it takes the flag, and runs its cleanup. If there is none, the tree drops the frame.
 
 use std::task::Poll;
 
@@ -122,9 +122,10 @@ pub(crate) fn waits_for_launches(since: Drops) -> bool {
 /// Waits for those launches, as cleanup does.
 #[cold]
 pub(crate) fn poll_launches(since: Drops) -> Poll<()> {
-    match waits_for_launches(since) {
-        true => poll_cleanup(|| None, || Poll::Pending),
-        false => Poll::Ready(()),
+    if waits_for_launches(since) {
+        poll_cleanup(|| None, || Poll::Pending)
+    } else {
+        Poll::Ready(())
     }
 }
 

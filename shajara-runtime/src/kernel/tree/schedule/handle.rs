@@ -170,9 +170,10 @@ impl TreeHandle {
     /// Sets one of the handle's flags under its lock, so that `expose` cannot miss it.
     fn raise(&self, flag: &AtomicBool) -> Vec<Arc<Self>> {
         let inbox = self.inbox.lock();
-        match flag.swap(true, AcqRel) {
-            true => Vec::new(),
-            false => inbox.exposed.values().cloned().collect(),
+        if flag.swap(true, AcqRel) {
+            Vec::new()
+        } else {
+            inbox.exposed.values().cloned().collect()
         }
     }
 

@@ -12,7 +12,7 @@ use crate::kernel::tree::running;
 const BUDGET: u32 = 128;
 
 bitflags::bitflags! {
-    /// [`begin`] clears every signal before a poll, apart from those that the tree raises for it.
+    /// [`begin`] clears every flag before a poll, apart from those that the tree raises for it.
     #[derive(Clone, Copy, Debug, PartialEq)]
     pub(in crate::kernel) struct PollFlags: u16 {
         // The low byte says how a poll ends. The frame raises most of these as `Pending` passes
@@ -74,9 +74,9 @@ type Address = Option<NonZero<usize>>;
 
 /// What this thread knows of the poll that is under way.
 struct PollState {
-    /// The two bytes are read separately. A signal is raised by a one-byte store, and a wider load
+    /// The two bytes are read separately. A flag is raised by a one-byte store, and a wider load
     /// right after it would stall the processor for as long as the rest of a poll takes.
-    signals: [Cell<u8>; 2],
+    flags: [Cell<u8>; 2],
     /// How many ready operations the poll has done.
     spent: Cell<u32>,
     /// Where the frame last waited.
@@ -92,7 +92,7 @@ struct PollState {
 thread_local! {
     static POLL: PollState = const {
         PollState {
-            signals: [Cell::new(0), Cell::new(0)],
+            flags: [Cell::new(0), Cell::new(0)],
             spent: Cell::new(0),
             mark: Cell::new(None),
             waker: Cell::new(None),
@@ -108,43 +108,43 @@ fn with_poll<R>(read: impl FnOnce(&PollState) -> R) -> R {
     POLL.try_with(read).expect("it has no destructor")
 }
 
-/// Calls `change` with the byte that holds `signals`, and with their bits in that byte.
+/// Calls `change` with the byte that holds `flags`, and with their bits in that byte.
 #[inline(always)]
-fn byte_of<R>(signals: PollFlags, change: impl FnOnce(&Cell<u8>, u8) -> R) -> R {
-    let [low, high] = signals.bits().to_le_bytes();
+fn byte_of<R>(flags: PollFlags, change: impl FnOnce(&Cell<u8>, u8) -> R) -> R {
+    let [low, high] = flags.bits().to_le_bytes();
     debug_assert!(low == 0 || high == 0);
-    with_poll(|poll| change(&poll.signals[usize::from(low == 0)], low | high))
+    with_poll(|poll| change(&poll.flags[usize::from(low == 0)], low | high))
 }
 
 #[inline(always)]
-pub(in crate::kernel) fn begin(signals: PollFlags) {
+pub(in crate::kernel) fn begin(flags: PollFlags) {
     debug_assert!(
-        !(signals.contains(PollFlags::UNSTARTED)
-            && signals.intersects(PollFlags::HALT | PollFlags::CHILD_ERROR))
+        !(flags.contains(PollFlags::UNSTARTED)
+            && flags.intersects(PollFlags::HALT | PollFlags::CHILD_ERROR))
     );
-    let [low, high] = signals.bits().to_le_bytes();
+    let [low, high] = flags.bits().to_le_bytes();
     with_poll(|poll| {
-        poll.signals[0].set(low);
-        poll.signals[1].set(high);
+        poll.flags[0].set(low);
+        poll.flags[1].set(high);
         poll.spent.set(0);
         poll.mark.set(None);
         poll.depth.set(0);
     });
 }
 
-/// Runs `drive` with the signals of the current poll saved, so that it may poll another tree.
+/// Runs `drive` with the flags of the current poll saved, so that it may poll another tree.
 ///
-/// The signals are restored even after a panic, such as a waker's. An `UNWIND` left over from the
+/// The flags are restored even after a panic, such as a waker's. An `UNWIND` left over from the
 /// inner tree would make the outer one drop a frame that has a child scope.
 #[inline(always)]
-pub(crate) fn with_fresh_signals<R>(drive: impl FnOnce() -> R) -> R {
+pub(crate) fn with_fresh_flags<R>(drive: impl FnOnce() -> R) -> R {
     struct Outer(PollFlags, u32, Option<&'static Site>, Address, usize);
 
     impl Drop for Outer {
         #[inline(always)]
         fn drop(&mut self) {
-            let Self(signals, spent, mark, waker, depth) = *self;
-            begin(signals);
+            let Self(flags, spent, mark, waker, depth) = *self;
+            begin(flags);
             with_poll(|poll| {
                 poll.spent.set(spent);
                 poll.mark.set(mark);
@@ -155,10 +155,10 @@ pub(crate) fn with_fresh_signals<R>(drive: impl FnOnce() -> R) -> R {
     }
 
     let _outer = with_poll(|poll| {
-        let bits = u16::from_le_bytes([poll.signals[0].get(), poll.signals[1].get()]);
+        let bits = u16::from_le_bytes([poll.flags[0].get(), poll.flags[1].get()]);
         let (spent, mark, depth) = (poll.spent.get(), poll.mark.get(), poll.depth.get());
-        let signals = PollFlags::from_bits_retain(bits);
-        Outer(signals, spent, mark, poll.waker.take(), depth)
+        let flags = PollFlags::from_bits_retain(bits);
+        Outer(flags, spent, mark, poll.waker.take(), depth)
     });
     drive()
 }
@@ -178,15 +178,15 @@ pub(crate) fn is_under_way() -> bool {
     own_waker().is_some()
 }
 
-/// The signals that say how the poll has ended in a suspension.
+/// The flags that say how the poll has ended in a suspension.
 #[inline(always)]
 pub(in crate::kernel) fn of_suspension() -> PollFlags {
-    let signals = PollFlags::from_bits_retain(with_poll(|poll| poll.signals[0].get()).into());
-    let returning = signals.intersects(PollFlags::RETURNING | PollFlags::RETURNING_ERR);
-    debug_assert!(!returning || signals.contains(PollFlags::CLEANING));
-    debug_assert!(!signals.intersects(PollFlags::LEAVE | PollFlags::UNWIND));
+    let flags = PollFlags::from_bits_retain(with_poll(|poll| poll.flags[0].get()).into());
+    let returning = flags.intersects(PollFlags::RETURNING | PollFlags::RETURNING_ERR);
+    debug_assert!(!returning || flags.contains(PollFlags::CLEANING));
+    debug_assert!(!flags.intersects(PollFlags::LEAVE | PollFlags::UNWIND));
     debug_assert!(!is_raised(PollFlags::IN_CLEANUP | PollFlags::HALT));
-    signals
+    flags
 }
 
 #[inline(always)]
@@ -236,25 +236,25 @@ pub fn mark(site: &'static Site) {
 }
 
 #[inline]
-pub(in crate::kernel) fn raise(signals: PollFlags) {
-    byte_of(signals, |byte, bits| byte.set(byte.get() | bits));
+pub(in crate::kernel) fn raise(flags: PollFlags) {
+    byte_of(flags, |byte, bits| byte.set(byte.get() | bits));
 }
 
 #[inline]
-pub(in crate::kernel) fn lower(signals: PollFlags) {
-    byte_of(signals, |byte, bits| byte.set(byte.get() & !bits));
+pub(in crate::kernel) fn lower(flags: PollFlags) {
+    byte_of(flags, |byte, bits| byte.set(byte.get() & !bits));
 }
 
 #[inline]
-pub(in crate::kernel) fn is_raised(signal: PollFlags) -> bool {
-    byte_of(signal, |byte, bits| byte.get() & bits != 0)
+pub(in crate::kernel) fn is_raised(flag: PollFlags) -> bool {
+    byte_of(flag, |byte, bits| byte.get() & bits != 0)
 }
 
-/// Lowers the signal, and says whether it was raised.
+/// Lowers the flag, and says whether it was raised.
 #[inline]
-pub(in crate::kernel) fn take(signal: PollFlags) -> bool {
-    let raised = is_raised(signal);
-    lower(signal);
+pub(in crate::kernel) fn take(flag: PollFlags) -> bool {
+    let raised = is_raised(flag);
+    lower(flag);
     raised
 }
 

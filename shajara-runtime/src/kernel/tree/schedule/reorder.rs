@@ -40,9 +40,10 @@ impl State {
                 first,
             })
         };
-        let scripted = match self.queue.is_scripted {
-            true => Script::with_current(decide),
-            false => None,
+        let scripted = if self.queue.is_scripted {
+            Script::with_current(decide)
+        } else {
+            None
         };
         self.queue.ready.promote(scripted.or(drawn).unwrap_or(0));
     }

@@ -55,15 +55,11 @@ impl Tree {
             .union(Flags::TIMEOUT_HELD)
             .union(Flags::HAS_SUSPENSION)
             .union(Flags::OBSERVED);
-        const SPECIAL: Flags = UNUSUAL
-            .union(Flags::SUSPENSION)
-            .union(Flags::RESULT_PENDING)
-            .union(Flags::UNSTARTED);
         let mut state = self.state.borrow_mut();
         'polls: loop {
-            if self.has_new_signals() {
+            if self.has_new_os_signals() {
                 drop(state);
-                self.check_signals();
+                self.check_os_signals();
                 state = self.state.borrow_mut();
             }
             let (key, dequeued) = state.queue.pop()?;
@@ -85,27 +81,12 @@ impl Tree {
                             Err(stopped) => break self.end_process(key, stopped),
                         };
                         state = self.state.borrow_mut();
-                        task = match state.suspend(key, task, !self.has_new_signals()) {
+                        task = match state.suspend(key, task, !self.has_new_os_signals()) {
                             Next::Queue => continue 'polls,
                             Next::DeferredActions => break drop(state),
                             Next::Again(task) => task,
                         };
                     }
-                }
-                // Most processes that wait on a foreign future need only their own waker.
-                Some(process) if process.flags & UNUSUAL == Flags::HAS_WAKER => {
-                    let task = process.begin_poll(dequeued | Flags::HAS_WAKER);
-                    let own = state.take_waker(key);
-                    self.running.set(key);
-                    drop(state);
-                    self.poll_with_own_waker(key, task, own.expect("it has a waker"));
-                }
-                // Most cancelled processes have only a frame to drop.
-                Some(process) if process.flags & SPECIAL == Flags::CANCELED => {
-                    let task = process.begin_poll(dequeued);
-                    self.running.set(key);
-                    drop(state);
-                    self.end_process(key, task.stop());
                 }
                 _ => {
                     drop(state);
@@ -122,18 +103,6 @@ impl Tree {
                 state = self.state.borrow_mut();
             }
         }
-    }
-
-    #[inline(never)]
-    fn poll_with_own_waker(&self, key: ProcessKey, task: Task, own: Arc<WakerState>) {
-        poll_flags::begin(PollFlags::empty());
-        lend(&own, |context| {
-            match unwound(task.resume(context, &RunningProcess)) {
-                Ok(task) => _ = self.state.borrow_mut().suspend(key, task, false),
-                Err(stopped) => self.end_process(key, stopped),
-            }
-        });
-        self.state.borrow_mut().leave_waker(key, own);
     }
 
     /// Polls any process, whatever its flags. `dequeued` is `QUEUED` if the process came from the
@@ -206,20 +175,20 @@ impl Tree {
         flags: Flags,
         context: &mut Context<'_>,
     ) -> Result<Task, StoppedTask> {
-        let mut signals = PollFlags::empty();
-        signals.set(PollFlags::OBSERVED, flags.contains(Flags::OBSERVED));
-        signals.set(PollFlags::CHILD_ERROR, flags.contains(Flags::CHILD_ERROR));
-        signals.set(PollFlags::HALT, flags.must_stop());
+        let mut raised = PollFlags::empty();
+        raised.set(PollFlags::OBSERVED, flags.contains(Flags::OBSERVED));
+        raised.set(PollFlags::CHILD_ERROR, flags.contains(Flags::CHILD_ERROR));
+        raised.set(PollFlags::HALT, flags.must_stop());
         self.running.set(key);
         if flags & (Flags::UNSTARTED | Flags::FORCED) == Flags::UNSTARTED
             && flags.must_stop()
             && task.may_defer()
         {
-            signals = (signals - PollFlags::HALT) | PollFlags::UNSTARTED;
+            raised = (raised - PollFlags::HALT) | PollFlags::UNSTARTED;
         } else if flags.must_stop() && flags & (Flags::GUARDED | Flags::FORCED) != Flags::GUARDED {
             return Err(task.stop());
         }
-        poll_flags::begin(signals);
+        poll_flags::begin(raised);
         let resumed = task.resume(context, &RunningProcess);
         // A frame that is dropped without a poll must not find it raised.
         poll_flags::lower(PollFlags::UNSTARTED);

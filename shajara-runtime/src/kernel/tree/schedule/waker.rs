@@ -146,9 +146,10 @@ impl Waiter {
     /// Makes the waiter for a handle of another tree, or of none.
     #[inline(always)]
     pub(crate) fn outside(context: &Context<'_>) -> Self {
-        match is_own(context) && if_thin(|it| it.may_wait) != Some(true) {
-            true => Self::for_other_tree(),
-            false => Self::Waker(context.waker().clone()),
+        if is_own(context) && if_thin(|it| it.may_wait) != Some(true) {
+            Self::for_other_tree()
+        } else {
+            Self::Waker(context.waker().clone())
         }
     }
 

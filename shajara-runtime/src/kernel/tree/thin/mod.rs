@@ -52,7 +52,7 @@ pub(in crate::kernel) struct ThinScopes {
     polls: u64,
     steps: u32,
     /// How many of the program's signals had arrived when these scopes, or earlier ones, were promoted.
-    signals_seen: u32,
+    os_signals_seen: u32,
     /// Whether the queue must wait for the next poll.
     pub(crate) is_yielding: bool,
     /// Whether the scopes may stay thin while they wait. A run that moves its clock, or looks for stalls,
@@ -123,7 +123,7 @@ impl ThinScopes {
 
     #[inline]
     fn may_go_on(&self) -> bool {
-        self.steps < MAX_STEPS && os_signals::total() == self.signals_seen
+        self.steps < MAX_STEPS && os_signals::total() == self.os_signals_seen
     }
 
     /// Opens a child scope or an arm, whose entry runs next.

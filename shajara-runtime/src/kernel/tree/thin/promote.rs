@@ -20,9 +20,10 @@ impl Tree {
         let state = self.state.get_mut();
         state.restore(entries[0], root);
         for scope in others {
-            entries.push(match scope.is_open {
-                true => state.open_thin(entries[scope.parent], scope),
-                false => ProcessKey::null(),
+            entries.push(if scope.is_open {
+                state.open_thin(entries[scope.parent], scope)
+            } else {
+                ProcessKey::null()
             });
         }
         // These were counted when they opened.
@@ -31,7 +32,7 @@ impl Tree {
         state.adopt_queue(thin, &entries);
         (self.running).set(entries.get(thin.running).copied().unwrap_or_default());
         thin.scopes.clear();
-        thin.signals_seen = os_signals::total();
+        thin.os_signals_seen = os_signals::total();
     }
 }
 

@@ -55,7 +55,7 @@ impl Latch {
     }
 
     /// Wakes `waker` when the latch is set, unless the result has been dropped by then.
-    pub(crate) fn notify(self: &Arc<Self>, waker: Waker) -> Wait {
+    pub(crate) fn notify(self: &Arc<Self>, waker: Waker) -> LatchWait {
         let (mut wait, waiter) = (self.wait(), Waiter::Waker(waker));
         self.waiters.lock().wait(&mut wait.place, waiter, ());
         if self.is_set() {
@@ -64,20 +64,20 @@ impl Latch {
         wait
     }
 
-    pub(crate) fn wait(self: &Arc<Self>) -> Wait {
-        Wait {
+    pub(crate) fn wait(self: &Arc<Self>) -> LatchWait {
+        LatchWait {
             latch: self.clone(),
             place: None,
         }
     }
 }
 
-pub(crate) struct Wait {
+pub(crate) struct LatchWait {
     pub(crate) latch: Arc<Latch>,
     place: Option<WaitPosition>,
 }
 
-impl Future for Wait {
+impl Future for LatchWait {
     type Output = ();
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
@@ -95,7 +95,7 @@ impl Future for Wait {
     }
 }
 
-impl Drop for Wait {
+impl Drop for LatchWait {
     fn drop(&mut self) {
         if self.place.is_some() {
             let waiter = self.latch.waiters.lock().leave(&mut self.place);

@@ -92,14 +92,13 @@ impl<X: Default> WaitList<X> {
         let (links, had_one) = (Links::default(), place.is_some());
         let node = Node { waiter, tag, links };
         let previous = self.leave(place);
-        *place = Some(WaitPosition::Behind(match had_one {
-            true => {
-                let key = self
-                    .order
-                    .insert_after(&mut self.nodes, self.returned, node);
-                *self.returned.insert(key)
-            }
-            false => self.order.push_back(&mut self.nodes, || node),
+        *place = Some(WaitPosition::Behind(if had_one {
+            let key = self
+                .order
+                .insert_after(&mut self.nodes, self.returned, node);
+            *self.returned.insert(key)
+        } else {
+            self.order.push_back(&mut self.nodes, || node)
         }));
         previous
     }

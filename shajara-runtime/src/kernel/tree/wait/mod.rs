@@ -4,6 +4,6 @@ mod latch;
 mod list;
 mod owner;
 
-pub(crate) use self::latch::{Latch, Wait};
+pub(crate) use self::latch::{Latch, LatchWait};
 pub(crate) use self::list::{WaitList, WaitPosition};
 pub(crate) use self::owner::{Owner, OwnerEntry, Revoke};
