@@ -29,19 +29,19 @@ mod ops;
 mod host;
 
 pub use base::id::{ProcessId, ScopeId};
-pub use base::snapshot::{ProcessSnapshot, ScopeSnapshot, Snapshot};
 pub use error::{
-    BoxError, Canceled, Failure, GraceExpired, Panicked, Result, ScopeError, Stalled, TimedOut,
+    BoxError, Canceled, Failure, GraceExpired, Panicked, Result, ScopeError, TimedOut,
     set_report_hook,
 };
 pub use host::{
-    AsyncRoutine, CtrlC, Launch, LocalLaunch, RootOutput, Runtime, Scope, ShutdownSignal, ctrl_c,
-    exit, launch, launch_local, run, set_local_spawner, shutdown_signal, start,
+    AsyncRoutine, CtrlC, Launch, LocalLaunch, RootOutput, Runtime, Scope, ShutdownSignal, Stalled,
+    ctrl_c, exit, launch, launch_local, run, set_local_spawner, shutdown_signal, start,
 };
 #[cfg(feature = "tower")]
 pub use host::{ScopeLayer, Scoped, ScopedBody, ScopedFuture};
 #[cfg(feature = "record")]
 pub use host::{recording, start_recording, stop_recording};
+pub use kernel::snapshot::{ProcessSnapshot, ScopeSnapshot, Snapshot};
 pub use kernel::{
     BoxRoutine, Counters, Deadline, IntoRoutine, LocalBoxRoutine, Policy, Ready, Routine,
     Scheduler, choose, counters,

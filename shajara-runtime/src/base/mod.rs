@@ -1,4 +1,4 @@
-//! Building blocks that know nothing of trees: containers, names, locks and plain data.
+//! Building blocks that know nothing of trees: containers, names, locks and the drawing of an outline.
 
 pub(crate) mod arena;
 pub(crate) mod draw;
@@ -6,7 +6,6 @@ pub(crate) mod id;
 pub(crate) mod label;
 pub(crate) mod list;
 pub(crate) mod sharded;
-pub(crate) mod snapshot;
 #[cfg(not(shajara_shuttle))]
 pub(crate) mod sync;
 

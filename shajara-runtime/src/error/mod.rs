@@ -18,8 +18,8 @@ mod trail;
 mod unread;
 
 pub(crate) use self::account::{Account, Identity, NO_TEXT, messages_of};
-pub use self::errors::{Canceled, GraceExpired, Panicked, Stalled, TimedOut};
-pub(crate) use self::errors::{Interrupted, StallReason};
+pub(crate) use self::errors::Interrupted;
+pub use self::errors::{Canceled, GraceExpired, Panicked, TimedOut};
 pub use self::hook::set_report_hook;
 pub(crate) use self::hook::{call_out, on_default_report, on_each_report, report};
 pub(crate) use self::node::{NodeItem, Notes, StopReason};

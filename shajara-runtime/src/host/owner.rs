@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use super::launched::Launched;
 use super::platform::exit;
-use crate::base::snapshot::Snapshot;
 use crate::base::sync::Arc;
+use crate::kernel::snapshot::Snapshot;
 use crate::kernel::{Membership, PartialSnapshot, Phase, TreeSet};
 
 pub(super) static PROGRAM: LazyLock<Owner> = LazyLock::new(Owner::new);

@@ -11,9 +11,9 @@ use super::now::clock_in_force;
 use super::root::{RootOutput, root_job};
 use super::scope_state::{CancelWaiter, Launches};
 use super::{home, owner};
-use crate::base::snapshot::Snapshot;
 use crate::base::sync::Arc;
 use crate::error::ScopeError;
+use crate::kernel::snapshot::Snapshot;
 use crate::kernel::{Deadline, IntoRoutine, Phase};
 use crate::ops::Timer;
 

@@ -11,8 +11,9 @@ use std::task::Waker;
 use std::time::Duration;
 
 use super::real_alarm::RealAlarm;
+use super::stalled::{StallReason, Stalled};
 use super::supervisor::Timekeeper;
-use crate::error::{RawFailure, StallReason, Stalled};
+use crate::error::RawFailure;
 use crate::kernel::{Clock, IdleTracker, LocalTree, Workload, after};
 use crate::sys::Instant;
 

@@ -29,6 +29,7 @@ mod raw;
 mod routine;
 pub(crate) mod running;
 mod schedule;
+pub(crate) mod snapshot;
 mod time;
 pub(crate) mod trail;
 mod tree;

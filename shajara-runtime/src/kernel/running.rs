@@ -19,10 +19,10 @@ use super::unwind;
 use super::wait::Latch;
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::label::{Label, Site, Text};
-use crate::base::snapshot::Snapshot;
 use crate::base::sync::Arc;
 use crate::error::{Account, Notes, Panic, RawFailure, ScopeError, Trail, call_out};
 use crate::kernel::schedule::signals;
+use crate::kernel::snapshot::Snapshot;
 use crate::sys::Instant;
 
 /// Whether this thread is polling a tree, so that blocking would stop all its processes.

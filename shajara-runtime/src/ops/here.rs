@@ -5,8 +5,8 @@ use std::fmt;
 use super::current;
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::label::Label;
-use crate::base::snapshot::Snapshot;
 use crate::base::sync::Arc;
+use crate::kernel::snapshot::Snapshot;
 use crate::kernel::{Ancestry, Cx, running};
 
 /// A process and its scope, as `here!()` found them.

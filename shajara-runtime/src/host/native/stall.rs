@@ -9,11 +9,11 @@ use std::task::{Context, Waker};
 use std::time::Duration;
 
 use super::stranded;
-use crate::base::snapshot::Progress;
 use crate::base::sync::Arc;
 use crate::host::launched::Launched;
 use crate::host::owner;
 use crate::kernel::TreeSet;
+use crate::kernel::snapshot::Progress;
 use crate::sys::Instant;
 
 /// How long a tree may go with no step, and no timer pending, before it counts as stalled.

@@ -10,11 +10,11 @@ use super::job::Job;
 use super::join::Join;
 use super::token::BorrowGuard;
 use crate::base::label::Label;
-use crate::base::snapshot::Snapshot;
 use crate::base::sync::Arc;
 use crate::error::ScopeError;
 use crate::kernel::driver::{Polled, Share, SharedTree, ThinTree};
 use crate::kernel::schedule::TreeHandle;
+use crate::kernel::snapshot::Snapshot;
 use crate::kernel::tree::{Outcome, PartialSnapshot, Subtree, TreeOptions};
 use crate::sys::{HAS_THREADS, Instant, SendIfThreaded};
 

@@ -7,11 +7,11 @@ use super::observer::Severity;
 use super::subtree::Subtree;
 use super::{State, Tree};
 use crate::base::label::{Label, Site, Text};
-use crate::base::snapshot::{ProcessSnapshot, Progress, ScopeSnapshot, Snapshot};
 use crate::base::sync::Arc;
 use crate::error::{Account, RawFailure};
 use crate::kernel::raw::ProcessKey;
 use crate::kernel::schedule::Waiter;
+use crate::kernel::snapshot::{ProcessSnapshot, Progress, ScopeSnapshot, Snapshot};
 use crate::kernel::time::{Stamp, TimerAction};
 use crate::sys::Instant;
 

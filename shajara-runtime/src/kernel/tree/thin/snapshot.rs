@@ -2,7 +2,7 @@
 
 use super::{Place, ROOT, ThinScope, ThinScopes};
 use crate::base::label::Label;
-use crate::base::snapshot::{ProcessSnapshot, ScopeSnapshot};
+use crate::kernel::snapshot::{ProcessSnapshot, ScopeSnapshot};
 use crate::kernel::time::Stamp;
 use crate::kernel::tree::PartialSnapshot;
 

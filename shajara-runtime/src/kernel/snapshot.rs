@@ -5,8 +5,8 @@
 use std::fmt;
 use std::time::Duration;
 
-use super::draw;
-use super::label::{Line, Site, Text};
+use crate::base::draw;
+use crate::base::label::{Line, Site, Text};
 
 /// A tree at one moment: its scopes, and what each process waits for. `Display` draws it.
 ///
