@@ -17,6 +17,22 @@ const LAYERS: &[(&str, &[&str])] = &[
     ),
 ];
 
+/// The layers that are stacks of folders, each from the bottom up. A folder may import only those
+/// before it, and never through the layer's `mod.rs`.
+const STACKS: &[(&str, &[&str])] = &[(
+    "host",
+    &[
+        "executors",
+        "lifecycle",
+        "launches",
+        "threads",
+        "runs",
+        "program",
+        "testing",
+        "browser",
+    ],
+)];
+
 fn source() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("src")
 }
@@ -40,32 +56,53 @@ fn code_under(folder: &Path) -> Vec<(PathBuf, String)> {
     files
 }
 
-/// The paths in `code` that leave `layer` for anywhere but `allowed`. The code's module is `depth`
-/// levels below the crate's root.
-fn forbidden_paths(code: &str, depth: usize, layer: &str, allowed: &[&str]) -> Vec<String> {
+/// What follows each `prefix` in `code`, unless that is one of `allowed`. A `{` or `*` is never allowed.
+fn forbidden_after(code: &str, prefix: &str, allowed: &[&str]) -> Vec<String> {
     let is_in_a_name = |c: char| c.is_alphanumeric() || c == '_';
     let mut found = Vec::new();
-    for to_root in ["crate::".to_owned(), "super::".repeat(depth)] {
-        for after in code.split(&to_root).skip(1) {
-            let target = after.split(|c| !is_in_a_name(c)).next().unwrap();
-            if target != layer && !allowed.contains(&target) {
-                found.push(format!("{to_root}{target}"));
-            }
+    for after in code.split(prefix).skip(1) {
+        let target = after.split(|c| !is_in_a_name(c)).next().unwrap();
+        if !allowed.contains(&target) {
+            found.push(format!("{prefix}{target}"));
         }
     }
     found
 }
 
+/// The paths in `code` that go through the module `parent` to any child of it but `allowed`. The code's
+/// module is `depth` levels below `parent`.
+fn forbidden_paths(code: &str, parent: &str, depth: usize, allowed: &[&str]) -> Vec<String> {
+    let mut found = forbidden_after(code, &format!("{parent}::"), allowed);
+    found.extend(forbidden_after(code, &"super::".repeat(depth), allowed));
+    found
+}
+
+/// Checks that the child `name` of the module `parent` imports no other child but those `under` it.
+fn assert_imports(parent: &str, name: &str, under: &[&str]) {
+    let folder = source().join(PathBuf::from_iter(parent.split("::").skip(1)));
+    let allowed = [under, &[name]].concat();
+    for (path, code) in code_under(&folder.join(name)) {
+        let levels = path.strip_prefix(&folder).unwrap().components().count();
+        let depth = levels - usize::from(path.ends_with("mod.rs"));
+        // An inline module is one level deeper than its file.
+        let code = code.replace("    use super::", "");
+        let found = forbidden_paths(&code, parent, depth, &allowed);
+        assert!(found.is_empty(), "{} names {found:?}", path.display());
+    }
+}
+
 #[test]
 fn each_layer_imports_only_the_layers_under_it() {
-    for &(layer, allowed) in LAYERS {
-        for (path, code) in code_under(&source().join(layer)) {
-            let levels = path.strip_prefix(source()).unwrap().components().count();
-            let depth = levels - usize::from(path.ends_with("mod.rs"));
-            // An inline module is one level deeper than its file.
-            let code = code.replace("    use super::", "");
-            let found = forbidden_paths(&code, depth, layer, allowed);
-            assert!(found.is_empty(), "{} names {found:?}", path.display());
+    for &(layer, under) in LAYERS {
+        assert_imports("crate", layer, under);
+    }
+}
+
+#[test]
+fn each_folder_of_a_stack_imports_only_the_folders_under_it() {
+    for &(layer, stack) in STACKS {
+        for (height, folder) in stack.iter().enumerate() {
+            assert_imports(&format!("crate::{layer}"), folder, &stack[..height]);
         }
     }
 }
@@ -73,8 +110,33 @@ fn each_layer_imports_only_the_layers_under_it() {
 #[test]
 fn the_check_finds_each_way_out_of_a_layer() {
     let code = "use crate::base::X; use crate::host::Y; use crate::{Z}; use super::super::ops::W;";
-    let found = forbidden_paths(code, 2, "kernel", &["base"]);
+    let found = forbidden_paths(code, "crate", 2, &["base", "kernel"]);
     assert_eq!(found, ["crate::host", "crate::", "super::super::ops"]);
+}
+
+#[test]
+fn the_check_finds_each_way_up_a_stack() {
+    let code = "use crate::host::low::X; use crate::host::high::Y; use crate::host::{Z}; \
+                use crate::base::V; use super::super::W;";
+    let found = forbidden_paths(code, "crate::host", 2, &["low"]);
+    assert_eq!(
+        found,
+        ["crate::host::high", "crate::host::", "super::super::W"]
+    );
+}
+
+#[test]
+fn every_module_of_a_stack_is_in_one_of_its_folders() {
+    for &(layer, stack) in STACKS {
+        for path in entries(&source().join(layer)) {
+            let name = path.file_name().unwrap();
+            let is_listed = stack.iter().any(|folder| name == *folder);
+            assert!(
+                is_listed || name == "mod.rs",
+                "{name:?} is not in the stack of {layer}"
+            );
+        }
+    }
 }
 
 #[test]

@@ -1,0 +1,143 @@
+//! An async routine that plain async code polls: a launch that gives the routine's own output.
+
+use std::mem;
+use std::panic::resume_unwind;
+use std::task::{Context, Poll, ready};
+
+use super::Conversion;
+use super::output::{Output, error_of};
+use super::thin::{self, ThinLaunch};
+use crate::base::label::Site;
+use crate::base::sync::Arc;
+use crate::error::{ScopeError, report};
+use crate::host::launches::inherit::Inherited;
+use crate::host::launches::launch::Launch;
+use crate::host::lifecycle::launched::Launched;
+use crate::host::lifecycle::request;
+use crate::kernel::{Job, Join, Polled, running, trail};
+use crate::sys::SendIfThreaded;
+
+pub(super) struct LaunchedRoutine<O>(Stage<Output<O>>);
+
+enum Stage<T> {
+    Thin(ThinLaunch, Join<T>),
+    Shared(Launch<T>),
+    Ended,
+}
+
+impl<T> Stage<T> {
+    fn of(launched: Arc<Launched>, join: &mut Join<T>) -> Self {
+        Self::Shared(Launch::started(launched, mem::take(join)))
+    }
+}
+
+impl<O: SendIfThreaded + 'static> LaunchedRoutine<O> {
+    #[inline]
+    pub(super) fn new(job: Job<(), Output<O>>, site: &'static Site) -> Self {
+        if thin::may_start() {
+            let (root, join) = job.into_thin_root();
+            return Self(Stage::Thin(ThinLaunch::new(root, site), join));
+        }
+        let inherited = Inherited::at_first_poll();
+        Self(Stage::Shared(Launch::new(job, Arc::default(), inherited)))
+    }
+
+    #[inline]
+    pub(super) fn poll(&mut self, convert: Conversion<O>, context: &mut Context<'_>) -> Poll<O> {
+        if let Stage::Thin(thin, join) = &mut self.0 {
+            match thin.poll(context.waker()) {
+                Polled::Waiting => return Poll::Pending,
+                Polled::Ended => return Poll::Ready(value_of(join.take())),
+                Polled::Promoted => self.0 = Stage::of(thin.share(), join),
+            }
+        }
+        self.poll_shared(convert, context)
+    }
+
+    fn poll_shared(&mut self, convert: Conversion<O>, context: &mut Context<'_>) -> Poll<O> {
+        let Stage::Shared(launch) = &mut self.0 else {
+            return Poll::Pending;
+        };
+        let (outcome, join) = ready!(launch.poll_outcome(context));
+        let (output, was_canceled) = (join.take(), launch.was_canceled());
+        self.0 = Stage::Ended;
+        let Err(error) = outcome else {
+            return Poll::Ready(value_of(output));
+        };
+        if error.has_failed_cleanup() {
+            note_failed_cleanup();
+        }
+        let error = match error.split_panic() {
+            Ok((panic, others)) => {
+                if let Some(error) = output.and_then(Output::into_error) {
+                    report(error);
+                }
+                report(others);
+                panic.resume()
+            }
+            Err(error) => error,
+        };
+        match (output.filter(Output::is_err), convert) {
+            (Some(own_err), _) => {
+                let own_err = claim(own_err);
+                report(error);
+                Poll::Ready(own_err)
+            }
+            (None, Some(convert)) => Poll::Ready(convert(error)),
+            (None, None) => give_no_output(error, was_canceled),
+        }
+    }
+}
+
+impl<O> Drop for LaunchedRoutine<O> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Stage::Thin(thin, join) = &mut self.0
+            && let Some(launched) = thin.cancel()
+        {
+            self.0 = Stage::of(launched, join);
+        }
+        if let Stage::Shared(launch) = &mut self.0 {
+            launch.abandon(Output::into_error);
+        }
+    }
+}
+
+#[inline]
+fn value_of<O>(output: Option<Output<O>>) -> O {
+    claim(output.expect("a scope with no error has a value"))
+}
+
+/// Gives the value. Plain async code has no trail to carry the failures behind an `Err`, so those are reported.
+fn claim<O>(output: Output<O>) -> O {
+    let label = output.label();
+    let (value, trail) = output.claim();
+    if let Some(trail) = trail.filter(|trail| trail.is_marked()) {
+        note_failed_cleanup();
+        report(error_of(label, trail.take_behind()));
+    }
+    value
+}
+
+/// `retry!` and `any!` must know of a failed cleanup, as they would if the routine were called.
+fn note_failed_cleanup() {
+    if running::is_process() {
+        trail::note_failed_launch();
+    }
+}
+
+/// Ends an async routine whose output cannot hold `error`.
+fn give_no_output<O>(error: ScopeError, was_canceled: bool) -> Poll<O> {
+    assert!(was_canceled || !error.has_failures(), "{error:?}");
+    let message = format!("{error}, and its output cannot say so");
+    report(error);
+    // A process that is stopping drops this future, and so does a request that is abandoned. Anywhere
+    // else, only unwinding ends the wait. That skips the panic hook, since nothing has gone wrong.
+    if running::is_process() && running::is_stopping()
+        || request::abandon()
+        || cfg!(panic = "abort")
+    {
+        return Poll::Pending;
+    }
+    resume_unwind(Box::new(message))
+}

@@ -1,0 +1,132 @@
+//! What stands in for `native`, in a browser.
+//!
+//! There is one thread and one executor, the event loop, so every background task simply goes there.
+
+pub(crate) mod background {
+    use std::future::poll_fn;
+    use std::task::Poll;
+
+    use super::ambient::Ambient;
+    use crate::host::lifecycle::task::{Purpose, Task};
+    use crate::sys::executor;
+
+    /// Polls `task` on the event loop whenever it is woken, until it is ready.
+    pub(crate) fn spawn(_: Ambient, _: Purpose, mut task: impl Task) {
+        wasm_bindgen_futures::spawn_local(poll_fn(move |context| {
+            match executor::may_poll(context.waker()) {
+                true => task.poll(context),
+                false => Poll::Pending,
+            }
+        }));
+    }
+}
+
+/// No work moves to another thread, so it has nothing to take along, and there is no `run`.
+pub(crate) mod ambient {
+    use crate::base::sync::Arc;
+    use crate::host::lifecycle::launched::Launched;
+    use crate::host::lifecycle::owner::Owner;
+    use crate::kernel::{Clock, TreeOptions};
+
+    #[derive(Clone)]
+    pub(crate) struct Ambient;
+
+    impl Ambient {
+        pub(crate) fn of_launch() -> Self {
+            Self
+        }
+
+        pub(crate) fn has_virtual_clock() -> bool {
+            false
+        }
+
+        pub(crate) fn follow_reader(&mut self) -> bool {
+            false
+        }
+
+        pub(crate) fn owner(&self) -> Option<&Owner> {
+            None
+        }
+
+        pub(crate) fn clock() -> Option<Clock> {
+            None
+        }
+
+        pub(crate) fn follow_runtime_clock(_: &mut TreeOptions) {}
+
+        pub(crate) fn options_of_run() -> Option<TreeOptions> {
+            None
+        }
+
+        pub(crate) fn launch_around_run() -> Option<Arc<Launched>> {
+            None
+        }
+    }
+}
+
+/// A page is closed without notice.
+pub(crate) mod at_exit {
+    pub(crate) fn install_hook() {}
+}
+
+/// The event loop is always there to run a local launch's tasks.
+pub(crate) mod home {
+    use std::task::{Context, Poll};
+
+    use super::ambient::Ambient;
+    use crate::base::sync::Arc;
+    use crate::host::lifecycle::launched::Launched;
+    use crate::host::lifecycle::task::{Purpose, Task};
+    use crate::kernel::Membership;
+
+    pub(crate) enum Home {}
+
+    #[derive(Default)]
+    pub(crate) struct Attendant(());
+
+    impl Home {
+        pub(crate) fn here() -> Option<Arc<Self>> {
+            None
+        }
+
+        pub(crate) fn admit(&self, _: Arc<Launched>) -> Membership<Launched> {
+            match *self {}
+        }
+
+        pub(crate) fn expect_task(&self, _: Arc<Launched>) -> Membership<Launched> {
+            match *self {}
+        }
+
+        pub(crate) fn spawn(self: Arc<Self>, _: Ambient, _: Purpose, _: impl Task) {
+            match *self {}
+        }
+    }
+
+    impl Attendant {
+        pub(crate) fn poll<R>(
+            &mut self,
+            context: &mut Context<'_>,
+            _: impl FnOnce() -> bool,
+            poll: impl FnOnce(&mut Context<'_>) -> Poll<R>,
+        ) -> Poll<R> {
+            poll(context)
+        }
+
+        pub(crate) fn leave(&mut self) -> bool {
+            false
+        }
+    }
+
+    pub(crate) fn require_driver() {}
+
+    pub(crate) fn wake_driver() {}
+
+    pub(crate) fn finish_or_find_driver() {}
+}
+
+/// No poll is ever left without an executor.
+pub(crate) mod stranded {
+    pub(crate) fn run_during<F: Future>(future: F) -> F {
+        future
+    }
+}

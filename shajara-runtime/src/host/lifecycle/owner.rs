@@ -1,0 +1,109 @@
+//! A run, or the program, as the owner of the launches that began in it, and the end of those (rule 23).
+
+use std::sync::LazyLock;
+
+use super::at_exit;
+use super::launched::Launched;
+use crate::base::sync::Arc;
+use crate::kernel::snapshot::Snapshot;
+use crate::kernel::{Membership, PartialSnapshot, Phase, TreeSet};
+
+pub(crate) static PROGRAM: LazyLock<Owner> = LazyLock::new(Owner::new);
+
+/// Holds each launch that did not begin inside another, or that has outlived that other.
+pub(super) struct Owner {
+    launches: TreeSet<Launched>,
+    /// Those of `shajara::start`, in order.
+    daemons: TreeSet<Launched>,
+}
+
+/// Adds a launch to `run`, or else to the program. The flag is false if `run` has ended.
+pub(super) fn admit(
+    run: Option<&Owner>,
+    launched: &Arc<Launched>,
+    is_daemon: bool,
+) -> (Membership<Launched>, bool) {
+    at_exit::install_hook();
+    match run.and_then(|run| run.set(is_daemon).admit(launched.clone(), Phase::Open)) {
+        Some(membership) => (membership, true),
+        None => (
+            PROGRAM.set(is_daemon).insert(launched.clone()),
+            run.is_none(),
+        ),
+    }
+}
+
+impl Owner {
+    pub(crate) fn new() -> Self {
+        Self {
+            launches: TreeSet::sharded(()),
+            daemons: TreeSet::default(),
+        }
+    }
+
+    fn set(&self, is_daemon: bool) -> &TreeSet<Launched> {
+        if is_daemon {
+            &self.daemons
+        } else {
+            &self.launches
+        }
+    }
+
+    /// Leaves later launches to the program.
+    pub(crate) fn close(&self) {
+        self.launches.close(Phase::Closed);
+        self.daemons.close(Phase::Closed);
+    }
+
+    /// Returns the launches. The daemons come last, oldest first.
+    pub(crate) fn list(&self) -> Vec<Arc<Launched>> {
+        let mut launches = self.launches.list();
+        launches.extend(self.daemons.list());
+        launches
+    }
+
+    /// Reports the failures that futures have left untaken.
+    pub(crate) fn report_untaken(&self) {
+        for launched in self.list() {
+            launched.report_untaken();
+        }
+    }
+}
+
+/// Describes launches as the children of one scope.
+pub(crate) fn snapshot(launches: Vec<Arc<Launched>>, is_closing: bool) -> Snapshot {
+    let trees = launches.into_iter().map(|launched| launched as _);
+    PartialSnapshot::owner(super::scope_state::NAME, is_closing, trees.collect()).complete()
+}
+
+/// The cancellation of some launches, and the wait for them.
+///
+/// It also takes in whatever they start or leave behind, and nothing else. So other code that keeps
+/// making launches cannot prolong it.
+#[derive(Default)]
+pub(crate) struct Ending {
+    /// The launches that it is waiting for.
+    pub(crate) launches: TreeSet<Launched>,
+    /// The daemons that it has yet to cancel, in order.
+    pub(crate) daemons: TreeSet<Launched>,
+}
+
+impl Ending {
+    /// Cancels `launches`, except for the daemons.
+    pub(crate) fn begin(launches: &[Arc<Launched>]) -> Arc<Self> {
+        let ending = Arc::<Self>::default();
+        for launched in launches {
+            launched.end_with(&ending);
+        }
+        ending
+    }
+
+    /// Cancels the newest daemon, and returns whether there was one. Call it once the others have ended.
+    pub(crate) fn release_daemon(self: &Arc<Self>) -> bool {
+        let Some((daemon, _)) = self.daemons.newest() else {
+            return false;
+        };
+        daemon.release(self);
+        true
+    }
+}

@@ -1,0 +1,51 @@
+//! Gives each new tree its place in a recording.
+
+#[cfg(not(feature = "record"))]
+mod absent;
+#[cfg(feature = "record")]
+mod control;
+mod variable;
+
+#[cfg(not(feature = "record"))]
+use self::absent::{DEFAULT_BYTES, journal_of_program};
+#[cfg(not(feature = "record"))]
+pub(crate) use self::absent::{Destination, Recorder};
+#[cfg(feature = "record")]
+pub use self::control::{recording, start_recording, stop_recording};
+use self::variable::read_variable;
+pub(crate) use self::variable::{ProgramEnd, save, save_at_exit, start_for};
+use crate::kernel::{ArmMode, LaunchOwner, Placement, TreeOptions};
+#[cfg(feature = "record")]
+use crate::observe::record::{DEFAULT_BYTES, journal_of_program};
+#[cfg(feature = "record")]
+pub(crate) use crate::observe::record::{Destination, Recorder};
+
+/// Gives a new tree a journal: a branch of the one that it inherits, or else one in the program's
+/// recording. `owner` is the `Scope` to show it under.
+#[inline]
+pub(crate) fn place(
+    options: &mut TreeOptions,
+    owner: Option<LaunchOwner>,
+    item: Option<(usize, ArmMode)>,
+) {
+    let is_virtual = options.clock.is_virtual();
+    let placement = Placement {
+        is_virtual,
+        owner,
+        item,
+    };
+    options.journal = match options.journal.take().filter(|it| !it.is_closed()) {
+        Some(inherited) => inherited.branch(placement),
+        None => {
+            read_variable();
+            journal_of_program(placement)
+        }
+    };
+}
+
+/// Whether the program is being recorded.
+#[inline]
+pub(crate) fn is_on() -> bool {
+    read_variable();
+    Recorder::is_on()
+}

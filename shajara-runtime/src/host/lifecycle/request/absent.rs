@@ -1,0 +1,28 @@
+//! Without the feature `tower`, no request is ever being polled.
+
+use crate::base::sync::Arc;
+use crate::host::lifecycle::launched::Launched;
+use crate::host::lifecycle::scope_state::{Launches, ScopeEntry};
+use crate::kernel::TreeOptions;
+
+pub(crate) fn is_present() -> bool {
+    false
+}
+
+pub(crate) fn admit(_: &Arc<Launched>) -> Option<Option<ScopeEntry>> {
+    None
+}
+
+pub(crate) fn options() -> Option<TreeOptions> {
+    None
+}
+
+pub(crate) fn is_in_flight(_: &Launches) -> bool {
+    false
+}
+
+pub(crate) fn stop_counting(_: &Launches) {}
+
+pub(crate) fn abandon() -> bool {
+    false
+}

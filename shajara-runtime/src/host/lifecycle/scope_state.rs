@@ -1,0 +1,235 @@
+//! The insides of a [`Scope`](crate::Scope): which launches it admits, and which a wait includes (rule 40).
+
+use std::collections::HashMap;
+use std::panic::Location;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::task::Poll;
+use std::{fmt, mem};
+
+use super::launched::{Launched, Stop};
+use super::{current, request, stranded};
+use crate::base::label::{Label, Name};
+use crate::base::sync::{Arc, Mutex};
+use crate::error::{NodeItem, ScopeError, StopReason, report};
+use crate::kernel::{Latch, LaunchOwner, Membership, Phase, TreeSet, running};
+
+/// The name of a `Scope`, in snapshots and errors.
+pub(super) const NAME: &str = "launches";
+
+/// A launch's place in its scope.
+pub(super) type ScopeEntry = Membership<Launched, Arc<Common>>;
+
+/// The launches of a scope. They are cancelled when this is dropped, and do not keep it alive.
+pub(crate) struct Launches(pub(crate) TreeSet<Launched, Arc<Common>>);
+
+/// What each launch can reach of its scope. A launch that goes well takes none of its locks.
+pub(super) struct Common {
+    pub(crate) owner: LaunchOwner,
+    /// Is set when a drain or a cancellation begins.
+    pub(crate) closing: Arc<Latch>,
+    /// How many tasks from outside the scope it has refused.
+    refusals: AtomicU64,
+    /// The address of each launch that is waiting on the scope, and the number of its waits.
+    waiting: Mutex<HashMap<usize, usize>>,
+    errors: Mutex<Errors>,
+}
+
+#[derive(Default)]
+struct Errors {
+    /// How many futures of `cancel` are waiting. With none, errors are not kept.
+    waiters: usize,
+    kept: Vec<ScopeError>,
+}
+
+/// A task's place in its scope, which it has even if it is refused, so that its cleanup is waited for.
+pub(super) struct Admission {
+    pub(crate) entry: ScopeEntry,
+    /// The number of the refusal. That is 0 for a task that the scope's own work has spawned.
+    pub(crate) refusal: Option<u64>,
+}
+
+impl Launches {
+    #[track_caller]
+    pub(crate) fn new() -> Self {
+        static MADE: AtomicU64 = AtomicU64::new(0);
+        Self(TreeSet::sharded(Arc::new(Common {
+            owner: LaunchOwner(MADE.fetch_add(1, Relaxed), Location::caller()),
+            closing: Arc::default(),
+            refusals: AtomicU64::new(0),
+            waiting: Mutex::default(),
+            errors: Mutex::default(),
+        })))
+    }
+
+    pub(crate) fn common(&self) -> &Arc<Common> {
+        self.0.data()
+    }
+
+    pub(crate) fn owner(&self) -> LaunchOwner {
+        self.common().owner
+    }
+
+    /// Adds a launch, unless the scope has closed to the calling code.
+    pub(super) fn admit(&self, launched: &Arc<Launched>) -> Option<ScopeEntry> {
+        let admit = |phase| self.0.admit(launched.clone(), phase);
+        admit(Phase::Open).or_else(|| self.owns_caller().then(|| admit(Phase::Draining))?)
+    }
+
+    pub(super) fn admit_task(&self, launched: &Arc<Launched>) -> Admission {
+        if let Some(entry) = self.admit(launched) {
+            let refusal = None;
+            return Admission { entry, refusal };
+        }
+        let number = match self.owns_caller() {
+            true => 0,
+            false => self.common().refusals.fetch_add(1, Relaxed) + 1,
+        };
+        Admission {
+            entry: self.0.insert(launched.clone()),
+            refusal: Some(number),
+        }
+    }
+
+    /// Whether the calling code is inside one of the scope's launches, or one of its requests in flight.
+    fn owns_caller(&self) -> bool {
+        request::is_in_flight(self) || current::lineage().any(|it| it.is_in_scope(self.common()))
+    }
+
+    pub(crate) fn begin_drain(&self) {
+        self.0.close(Phase::Draining);
+        self.common().closing.set();
+    }
+
+    pub(crate) fn cancel(&self) {
+        self.0.cancel(|launched| launched.cancel(Stop::Requested));
+        self.common().closing.set();
+    }
+
+    /// Waits for the launches and requests, except those that could be waiting for the caller.
+    pub(crate) async fn wait(&self) {
+        request::stop_counting(self);
+        let inside = InsideWait::begin(self);
+        // Outside code could go on spawning for ever, so later refusals do not count.
+        let refusals = self.common().refusals.load(Relaxed);
+        let counts = |launched: &Arc<Launched>| {
+            let is_late = matches!(launched.stop(), Some(Stop::Refused(it)) if it > refusals);
+            !is_late && !inside.as_ref().is_some_and(|wait| wait.skips(launched))
+        };
+        stranded::run_during(self.0.wait(counts)).await;
+        if inside.is_some() {
+            // The caller may just have cancelled itself, and must then stop here.
+            std::future::poll_fn(|context| {
+                if running::is_process() && running::is_stopping() {
+                    context.waker().wake_by_ref();
+                    return Poll::Pending;
+                }
+                Poll::Ready(())
+            })
+            .await;
+        }
+    }
+}
+
+impl fmt::Debug for Launches {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scope")
+            .field("launches", &self.0.len())
+            .field("phase", &self.0.phase())
+            .finish()
+    }
+}
+
+impl Drop for Launches {
+    fn drop(&mut self) {
+        self.cancel();
+    }
+}
+
+/// A wait on a scope from inside its own launches, which no such wait includes while this lives.
+struct InsideWait<'a>(&'a Common, Vec<Arc<Launched>>);
+
+impl<'a> InsideWait<'a> {
+    fn begin(scope: &'a Launches) -> Option<Self> {
+        let (common, mut own) = (scope.common(), current::enclosing());
+        own.retain(|launched| launched.is_in_scope(common));
+        if own.is_empty() {
+            return None;
+        }
+        let mut waiting = common.waiting.lock();
+        for launched in &own {
+            *waiting.entry(address(launched)).or_default() += 1;
+        }
+        drop(waiting);
+        scope.0.notify();
+        Some(Self(common, own))
+    }
+
+    fn skips(&self, launched: &Arc<Launched>) -> bool {
+        self.0.waiting.lock().contains_key(&address(launched))
+    }
+}
+
+impl Drop for InsideWait<'_> {
+    fn drop(&mut self) {
+        let mut waiting = self.0.waiting.lock();
+        for launched in &self.1 {
+            if let Some(waits) = waiting.remove(&address(launched)).filter(|&it| it > 1) {
+                waiting.insert(address(launched), waits - 1);
+            }
+        }
+    }
+}
+
+fn address(launched: &Arc<Launched>) -> usize {
+    Arc::as_ptr(launched).addr()
+}
+
+impl Common {
+    /// Keeps a failure for a waiting `cancel`, or else sends the error to the report hook.
+    pub(crate) fn report(&self, error: ScopeError) {
+        if !error.has_failures() {
+            return;
+        }
+        let mut errors = self.errors.lock();
+        if errors.waiters > 0 {
+            return errors.kept.push(error);
+        }
+        drop(errors);
+        report(error);
+    }
+}
+
+/// A guard that makes the scope keep errors for a future of `cancel`. If the last such future is
+/// dropped before it has taken the errors, they go to the report hook.
+pub(crate) struct CancelWaiter(Arc<Common>);
+
+impl CancelWaiter {
+    pub(crate) fn new(common: Arc<Common>) -> Self {
+        common.errors.lock().waiters += 1;
+        Self(common)
+    }
+
+    /// Merges the errors so far into one.
+    pub(crate) fn take_errors(self) -> Result<(), ScopeError> {
+        let errors = mem::take(&mut self.0.errors.lock().kept);
+        if errors.is_empty() {
+            return Ok(());
+        }
+        let label = Label {
+            name: Some(Name::Static(NAME)),
+            ..Label::OUTSIDE
+        };
+        let items = errors.into_iter().map(NodeItem::from).collect();
+        Err(ScopeError::new(label, StopReason::Failed, items))
+    }
+}
+
+impl Drop for CancelWaiter {
+    fn drop(&mut self) {
+        let mut errors = self.0.errors.lock();
+        errors.waiters -= 1;
+        let unclaimed = (errors.waiters == 0).then(|| mem::take(&mut errors.kept));
+        drop(errors);
+        unclaimed.into_iter().flatten().for_each(report);
+    }
+}

@@ -1,0 +1,31 @@
+//! Without the feature `tokio`, and under shuttle, a run blocks its bare thread.
+
+use std::io;
+use std::time::Duration;
+
+use crate::base::sync::{self, Arc};
+use crate::host::executors::StdinReads;
+use crate::host::lifecycle::run_state::RunState;
+use crate::host::runs::supervisor::Timekeeper;
+
+pub(super) struct RunRuntime;
+
+impl RunRuntime {
+    pub(super) fn new(
+        _: Option<usize>,
+        _: &Arc<RunState>,
+        _: Option<Duration>,
+    ) -> io::Result<Self> {
+        Ok(Self)
+    }
+
+    pub(super) fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
+        sync::block_on(future)
+    }
+
+    pub(super) fn timekeeper(&self) -> Option<&dyn Timekeeper> {
+        None
+    }
+
+    pub(super) fn shut_down(self, _: StdinReads) {}
+}

@@ -1,0 +1,11 @@
+//! `#[shajara::test]`, and its exploration of orders and of points of cancellation.
+
+#[cfg(not(target_os = "unknown"))]
+mod explore;
+pub(super) mod options;
+#[cfg(not(target_os = "unknown"))]
+mod runner;
+
+pub use self::options::TestOptions;
+#[cfg(not(target_os = "unknown"))]
+pub use self::runner::test;
