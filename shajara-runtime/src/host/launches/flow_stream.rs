@@ -6,7 +6,7 @@ use std::task::{Context, Poll, Waker, ready};
 
 use futures_lite::Stream;
 
-use super::inherit::Inherited;
+use super::inherit::Inheritance;
 use super::launch::Launch;
 use crate::base::sync::Arc;
 use crate::error::ScopeError;
@@ -48,5 +48,5 @@ fn launch<T: SendIfThreaded + 'static>(flow: StreamedFlow<T>) -> Launch<()> {
     let source = Source::new(flow.__port(), handle.clone());
     let entry = async move { ChildScope::coordinate(site, (flow, source), run_source).await };
     let job = Job::new(entry, "into_stream", site, Convertible);
-    Launch::new(job, handle, Inherited::at_first_poll())
+    Launch::new(job, handle, Inheritance::at_first_poll())
 }

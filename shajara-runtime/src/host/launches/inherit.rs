@@ -10,12 +10,12 @@ use crate::observe::default_observers;
 use crate::ops;
 
 /// What was in force where a launch was made, until it starts.
-pub(crate) struct Inherited {
+pub(crate) struct Inheritance {
     observers: Vec<Arc<dyn Observer>>,
     options: Option<Box<TreeOptions>>,
 }
 
-impl Inherited {
+impl Inheritance {
     /// For a launch that is polled where it is made.
     #[inline]
     pub(super) fn at_first_poll() -> Self {

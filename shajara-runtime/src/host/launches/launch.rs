@@ -5,13 +5,13 @@ use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 
-use super::inherit::Inherited;
+use super::inherit::Inheritance;
 use super::root::{RootOutput, root_job};
 use crate::base::sync::Arc;
 use crate::error::{ScopeError, catch, report};
 use crate::host::lifecycle::current;
-use crate::host::lifecycle::launched::Launched;
-use crate::host::lifecycle::scope_state::Launches;
+use crate::host::lifecycle::launched::{Launched, Poller};
+use crate::host::lifecycle::scope_state::ScopeLaunches;
 use crate::kernel::{IntoRoutine, Job, Join, Outcome, TreeHandle, running};
 use crate::sys::{SendIfThreaded, executor};
 
@@ -47,7 +47,7 @@ pub fn launch<R>(routine: R) -> Launch<<R::Returns as RootOutput>::Value>
 where
     R: IntoRoutine<Routine: Send + 'static, Returns: RootOutput<Value: Send + 'static>>,
 {
-    Launch::new(root_job(routine), Arc::default(), Inherited::here())
+    Launch::new(root_job(routine), Arc::default(), Inheritance::here())
 }
 
 /// Starts a routine that runs without being polled, and returns its handle. A value can hold that, as a client
@@ -80,7 +80,7 @@ pub fn start<R>(routine: R) -> Launch<<R::Returns as RootOutput>::Value>
 where
     R: IntoRoutine<Routine: Send + 'static, Returns: RootOutput<Value: Send + 'static>>,
 {
-    let mut launch = Launch::new(root_job(routine), Arc::default(), Inherited::clock_only());
+    let mut launch = Launch::new(root_job(routine), Arc::default(), Inheritance::clock_only());
     launch.start_task(None);
     launch
 }
@@ -93,7 +93,7 @@ pub struct Launch<T> {
     launched: Option<Arc<Launched>>,
     join: Join<T>,
     /// Is taken when the tree starts.
-    inherited: Option<Inherited>,
+    inherited: Option<Inheritance>,
     /// Tells the task that last polled the future from another. It is the address of its waker's data.
     poller: Option<usize>,
     /// Whether an owner had cancelled the tree when the future returned its result.
@@ -104,7 +104,7 @@ impl<T: SendIfThreaded + 'static> Launch<T> {
     pub(crate) fn new<W: SendIfThreaded + 'static>(
         job: Job<W, T>,
         handle: Arc<TreeHandle>,
-        inherited: Inherited,
+        inherited: Inheritance,
     ) -> Self {
         let (tree, join) = job.into_tree(handle);
         Self::of(Launched::new(tree, None), join, inherited)
@@ -164,7 +164,7 @@ impl<T> Launch<T> {
         })
     }
 
-    pub(crate) fn of(launched: Arc<Launched>, join: Join<T>, inherited: Inherited) -> Self {
+    pub(crate) fn of(launched: Arc<Launched>, join: Join<T>, inherited: Inheritance) -> Self {
         Self {
             launched: Some(launched),
             join,
@@ -194,13 +194,13 @@ impl<T> Launch<T> {
     }
 
     /// Starts the tree as a task. Returns false if `scope` has refused it.
-    pub(crate) fn start_task(&mut self, scope: Option<&Launches>) -> bool {
+    pub(crate) fn start_task(&mut self, scope: Option<&ScopeLaunches>) -> bool {
         let options = self.inherited.take().expect("a launch starts once").take();
         self.launched().start_task(options, scope)
     }
 
     /// Gives up the future, and starts the tree as a task of `scope`.
-    pub(crate) fn spawn(&mut self, scope: &Launches) {
+    pub(crate) fn spawn(&mut self, scope: &ScopeLaunches) {
         drop(self.join.take());
         self.launched().detach();
         let is_admitted = self.start_task(Some(scope));
@@ -211,17 +211,20 @@ impl<T> Launch<T> {
 
     /// Tells a stream's launch that `reader` is about to poll the stream. The first call starts the tree.
     pub(super) fn visit_stream(&mut self, reader: &Waker) {
-        let has_moved = self.note_poller(reader);
+        let poller = self.note_poller(reader);
         match self.inherited.take() {
             Some(mut inherited) => self.launched().start_stream(inherited.take_for_poll()),
-            None => self.launched().visit(has_moved),
+            None => self.launched().visit(poller),
         }
     }
 
-    /// Returns whether another task, or none, polled the future last.
-    fn note_poller(&mut self, waker: &Waker) -> bool {
+    fn note_poller(&mut self, waker: &Waker) -> Poller {
         let poller = Some(waker.data().addr());
-        std::mem::replace(&mut self.poller, poller) != poller
+        if std::mem::replace(&mut self.poller, poller) == poller {
+            Poller::Same
+        } else {
+            Poller::New
+        }
     }
 
     /// Does what dropping the future does. `error_in` drops a value that the tree has left, and
@@ -261,9 +264,9 @@ impl<T> Launch<T> {
         &mut self,
         context: &mut Context<'_>,
     ) -> Poll<(Outcome, &mut Join<T>)> {
-        let has_moved = self.note_poller(context.waker());
+        let poller = self.note_poller(context.waker());
         let options = self.inherited.take().map(|mut it| it.take_for_poll());
-        let outcome = ready!(self.launched().poll(context, options, has_moved));
+        let outcome = ready!(self.launched().poll(context, options, poller));
         self.was_canceled =
             (self.launched.take()).is_some_and(|it| it.tree.handle().is_cancel_requested());
         Poll::Ready((outcome, &mut self.join))

@@ -9,7 +9,7 @@ use http_body::{Body, Frame, SizeHint};
 use tower_layer::Layer;
 use tower_service::Service;
 
-use super::inherit::Inherited;
+use super::inherit::Inheritance;
 use super::scope::Scope;
 use crate::base::sync::Arc;
 use crate::error::{BoxError, Canceled};
@@ -36,7 +36,7 @@ impl Scope {
     pub fn layer(&self) -> ScopeLayer {
         ScopeLayer(Arc::new(Layered {
             scope: self.launches().clone(),
-            options: Inherited::for_scope().into_options(),
+            options: Inheritance::for_scope().into_options(),
             seeded: Default::default(),
         }))
     }

@@ -5,14 +5,14 @@ use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use super::inherit::Inherited;
+use super::inherit::Inheritance;
 use super::launch::Launch;
 use super::root::{RootOutput, Value, root_job};
 use crate::base::sync::Arc;
 use crate::error::ScopeError;
-use crate::host::lifecycle::home::{self, Attendant, Home};
+use crate::host::lifecycle::home::{self, Home, QueuePoller};
 use crate::host::lifecycle::launched::Launched;
-use crate::host::lifecycle::scope_state::Launches;
+use crate::host::lifecycle::scope_state::ScopeLaunches;
 use crate::kernel::IntoRoutine;
 
 /// Like [`launch`](crate::launch), for a routine that need not be `Send`: in a browser, a `LocalSet`,
@@ -48,10 +48,10 @@ pub fn launch_local<R>(routine: R) -> LocalLaunch<<R::Returns as RootOutput>::Va
 where
     R: IntoRoutine<Routine: 'static, Returns: RootOutput<Value: 'static>>,
 {
-    new(routine, Inherited::here())
+    new(routine, Inheritance::here())
 }
 
-pub(crate) fn new<R>(routine: R, inherited: Inherited) -> LocalLaunch<Value<R>>
+pub(crate) fn new<R>(routine: R, inherited: Inheritance) -> LocalLaunch<Value<R>>
 where
     R: IntoRoutine<Routine: 'static, Returns: RootOutput<Value: 'static>>,
 {
@@ -59,7 +59,7 @@ where
     let launched = Launched::new(tree, Home::here());
     LocalLaunch {
         launch: Some(Launch::of(launched, join, inherited)),
-        attendant: Attendant::default(),
+        queue_poller: QueuePoller::default(),
         _not_send: std::ptr::null(),
     }
 }
@@ -71,7 +71,7 @@ where
 pub struct LocalLaunch<T> {
     /// Is taken only when this is given up.
     launch: Option<Launch<T>>,
-    attendant: Attendant,
+    queue_poller: QueuePoller,
     _not_send: *const (),
 }
 
@@ -89,7 +89,7 @@ impl<T> LocalLaunch<T> {
             if self.launch.as_ref().is_none_or(Launch::has_ended) {
                 return Poll::Ready(Ok(None));
             }
-            self.attend(context, |launch, context| {
+            self.poll_and_serve(context, |launch, context| {
                 launch.poll_cancel(was_outlived, context)
             })
         })
@@ -100,9 +100,9 @@ impl<T> LocalLaunch<T> {
     }
 
     /// Gives up the future, and runs the tree as a task of this thread.
-    pub(crate) fn spawn(mut self, scope: &Launches) {
+    pub(crate) fn spawn(mut self, scope: &ScopeLaunches) {
         self.launch.take().expect(HELD).spawn(scope);
-        home::wake_driver();
+        home::wake_executor();
     }
 
     /// As [`Launch::poll_at_once`].
@@ -110,13 +110,13 @@ impl<T> LocalLaunch<T> {
         &mut self,
         context: &mut Context<'_>,
     ) -> Poll<Result<T, ScopeError>> {
-        self.attend(context, |launch, context| {
+        self.poll_and_serve(context, |launch, context| {
             let poll = launch.poll_at_once(context);
             poll.map(|(outcome, join)| join.conclude(outcome))
         })
     }
 
-    fn attend<R>(
+    fn poll_and_serve<R>(
         &mut self,
         context: &mut Context<'_>,
         poll: impl FnOnce(&mut Launch<T>, &mut Context<'_>) -> Poll<R>,
@@ -125,7 +125,7 @@ impl<T> LocalLaunch<T> {
         let launched = launch.launched().clone();
         // A launch that an owner has cancelled waits for its own background task.
         let is_needed = || launched.is_cancelling();
-        (self.attendant).poll(context, is_needed, |context| poll(launch, context))
+        (self.queue_poller).poll(context, is_needed, |context| poll(launch, context))
     }
 }
 
@@ -133,16 +133,16 @@ impl<T> Future for LocalLaunch<T> {
     type Output = Result<T, ScopeError>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        (self.get_mut()).attend(context, |launch, context| Pin::new(launch).poll(context))
+        (self.get_mut()).poll_and_serve(context, |launch, context| Pin::new(launch).poll(context))
     }
 }
 
 impl<T> Drop for LocalLaunch<T> {
     fn drop(&mut self) {
-        let was_attending = self.attendant.leave();
+        let was_serving = self.queue_poller.leave();
         let was_unfinished = self.launch.take().is_some_and(|launch| !launch.has_ended());
-        if was_unfinished || was_attending {
-            home::finish_or_find_driver();
+        if was_unfinished || was_serving {
+            home::finish_or_find_executor();
         }
     }
 }

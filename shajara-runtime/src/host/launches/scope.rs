@@ -4,17 +4,17 @@ use std::fmt;
 
 use futures_lite::future::or;
 
-use super::inherit::Inherited;
+use super::inherit::Inheritance;
 use super::launch::Launch;
 use super::local::{self, LocalLaunch};
 use super::root::{RootOutput, root_job};
 use crate::base::sync::Arc;
 use crate::error::ScopeError;
 use crate::host::lifecycle::clock_in_force;
-use crate::host::lifecycle::scope_state::{CancelWaiter, Launches};
+use crate::host::lifecycle::scope_state::{CancelWaiter, ScopeLaunches};
 use crate::host::lifecycle::{home, owner};
 use crate::kernel::snapshot::Snapshot;
-use crate::kernel::{Deadline, IntoRoutine, Phase};
+use crate::kernel::{Deadline, IntoRoutine};
 use crate::ops::Timer;
 
 /// Owns launches, such as a server's requests, so that they can be drained, cancelled and waited for.
@@ -48,13 +48,13 @@ use crate::ops::Timer;
 /// });
 /// ```
 #[derive(Clone)]
-pub struct Scope(Arc<Launches>);
+pub struct Scope(Arc<ScopeLaunches>);
 
 impl Scope {
     /// Makes a scope with no launches.
     #[track_caller]
     pub fn new() -> Self {
-        Self(Arc::new(Launches::new()))
+        Self(Arc::new(ScopeLaunches::new()))
     }
 
     /// Like [`launch`](crate::launch), for a tree that this scope owns.
@@ -65,7 +65,7 @@ impl Scope {
     where
         R: IntoRoutine<Routine: Send + 'static, Returns: RootOutput<Value: Send + 'static>>,
     {
-        let launch = Launch::new(root_job(routine), Arc::default(), Inherited::for_scope());
+        let launch = Launch::new(root_job(routine), Arc::default(), Inheritance::for_scope());
         launch.launched().join_scope(&self.0);
         launch
     }
@@ -78,7 +78,7 @@ impl Scope {
     where
         R: IntoRoutine<Routine: 'static, Returns: RootOutput<Value: 'static>>,
     {
-        let launch = local::new(routine, Inherited::for_scope());
+        let launch = local::new(routine, Inheritance::for_scope());
         launch.launched().join_scope(&self.0);
         launch
     }
@@ -105,7 +105,7 @@ impl Scope {
     where
         R: IntoRoutine<Routine: Send + 'static, Returns: RootOutput<Value: Send + 'static>>,
     {
-        Launch::new(root_job(routine), Arc::default(), Inherited::for_scope()).spawn(&self.0);
+        Launch::new(root_job(routine), Arc::default(), Inheritance::for_scope()).spawn(&self.0);
     }
 
     /// Like [`spawn`](Self::spawn), and returns a handle as [`start`](crate::start) does. Awaiting that gives
@@ -122,7 +122,7 @@ impl Scope {
     where
         R: IntoRoutine<Routine: Send + 'static, Returns: RootOutput<Value: Send + 'static>>,
     {
-        let mut launch = Launch::new(root_job(routine), Arc::default(), Inherited::for_scope());
+        let mut launch = Launch::new(root_job(routine), Arc::default(), Inheritance::for_scope());
         launch.start_task(Some(&self.0));
         launch
     }
@@ -139,8 +139,8 @@ impl Scope {
     where
         R: IntoRoutine<Routine: 'static, Returns: RootOutput<Value: 'static>>,
     {
-        home::require_driver();
-        local::new(routine, Inherited::for_scope()).spawn(&self.0);
+        home::require_executor();
+        local::new(routine, Inheritance::for_scope()).spawn(&self.0);
     }
 
     /// How many launches the scope owns, including those that are cleaning up.
@@ -188,7 +188,7 @@ impl Scope {
     /// futures_lite::future::block_on(subscribers.drain(Duration::from_secs(3600))).unwrap();
     /// ```
     pub fn draining(&self) -> impl Future<Output = ()> + Send + Sync + Unpin + 'static + use<> {
-        self.0.common().closing.wait()
+        self.0.shared().closing.wait()
     }
 
     /// Cancels every launch, now and from now on. The future waits until all have cleaned up,
@@ -203,7 +203,7 @@ impl Scope {
     /// the future is dropped first, they go to the report hook. A launch whose future is still held
     /// returns its error through that future.
     pub fn cancel(&self) -> impl Future<Output = Result<(), ScopeError>> + Send + 'static + use<> {
-        let (waiter, launches) = (CancelWaiter::new(self.0.common().clone()), self.0.clone());
+        let (waiter, launches) = (CancelWaiter::new(self.0.shared().clone()), self.0.clone());
         launches.cancel();
         async move {
             launches.wait().await;
@@ -216,11 +216,11 @@ impl Scope {
     /// This waits for trees that are being polled on other threads, but for no more than a quarter
     /// of a second in all.
     pub fn snapshot(&self) -> Snapshot {
-        owner::snapshot(self.0.0.list(), self.0.0.phase() != Phase::Open)
+        owner::snapshot(self.0.0.list(), self.0.0.phase())
     }
 
     #[cfg(feature = "tower")]
-    pub(crate) fn launches(&self) -> &Arc<Launches> {
+    pub(crate) fn launches(&self) -> &Arc<ScopeLaunches> {
         &self.0
     }
 }

@@ -7,15 +7,16 @@ pub(crate) mod background {
     use std::task::Poll;
 
     use super::ambient::Ambient;
-    use crate::host::lifecycle::task::{Purpose, Task};
+    use crate::host::lifecycle::task::{BackgroundTask, Purpose};
     use crate::sys::executor;
 
     /// Polls `task` on the event loop whenever it is woken, until it is ready.
-    pub(crate) fn spawn(_: Ambient, _: Purpose, mut task: impl Task) {
+    pub(crate) fn spawn(_: Ambient, _: Purpose, mut task: impl BackgroundTask) {
         wasm_bindgen_futures::spawn_local(poll_fn(move |context| {
-            match executor::may_poll(context.waker()) {
-                true => task.poll(context),
-                false => Poll::Pending,
+            if executor::may_poll(context.waker()) {
+                task.poll(context)
+            } else {
+                Poll::Pending
             }
         }));
     }
@@ -25,7 +26,7 @@ pub(crate) mod background {
 pub(crate) mod ambient {
     use crate::base::sync::Arc;
     use crate::host::lifecycle::launched::Launched;
-    use crate::host::lifecycle::owner::Owner;
+    use crate::host::lifecycle::owner::RootOwner;
     use crate::kernel::{Clock, TreeOptions};
 
     #[derive(Clone)]
@@ -44,7 +45,7 @@ pub(crate) mod ambient {
             false
         }
 
-        pub(crate) fn owner(&self) -> Option<&Owner> {
+        pub(crate) fn owner(&self) -> Option<&RootOwner> {
             None
         }
 
@@ -76,13 +77,13 @@ pub(crate) mod home {
     use super::ambient::Ambient;
     use crate::base::sync::Arc;
     use crate::host::lifecycle::launched::Launched;
-    use crate::host::lifecycle::task::{Purpose, Task};
+    use crate::host::lifecycle::task::{BackgroundTask, Purpose};
     use crate::kernel::Membership;
 
     pub(crate) enum Home {}
 
     #[derive(Default)]
-    pub(crate) struct Attendant(());
+    pub(crate) struct QueuePoller(());
 
     impl Home {
         pub(crate) fn here() -> Option<Arc<Self>> {
@@ -97,12 +98,12 @@ pub(crate) mod home {
             match *self {}
         }
 
-        pub(crate) fn spawn(self: Arc<Self>, _: Ambient, _: Purpose, _: impl Task) {
+        pub(crate) fn spawn(self: Arc<Self>, _: Ambient, _: Purpose, _: impl BackgroundTask) {
             match *self {}
         }
     }
 
-    impl Attendant {
+    impl QueuePoller {
         pub(crate) fn poll<R>(
             &mut self,
             context: &mut Context<'_>,
@@ -117,11 +118,11 @@ pub(crate) mod home {
         }
     }
 
-    pub(crate) fn require_driver() {}
+    pub(crate) fn require_executor() {}
 
-    pub(crate) fn wake_driver() {}
+    pub(crate) fn wake_executor() {}
 
-    pub(crate) fn finish_or_find_driver() {}
+    pub(crate) fn finish_or_find_executor() {}
 }
 
 /// No poll is ever left without an executor.

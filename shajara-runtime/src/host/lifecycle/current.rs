@@ -18,9 +18,9 @@ thread_local! {
 }
 
 /// Makes a launch, or none, this thread's until the guard is dropped.
-pub(crate) struct Entered(Option<Arc<Launched>>);
+pub(crate) struct EnteredLaunch(Option<Arc<Launched>>);
 
-impl Entered {
+impl EnteredLaunch {
     #[inline]
     pub(crate) fn new(launch: Option<Arc<Launched>>) -> Self {
         // A thin launch enters itself when it is promoted, which must not come in between.
@@ -29,7 +29,7 @@ impl Entered {
     }
 }
 
-impl Drop for Entered {
+impl Drop for EnteredLaunch {
     #[inline]
     fn drop(&mut self) {
         let _left = LAUNCH.with(|current| current.replace(self.0.take()));
@@ -38,7 +38,7 @@ impl Drop for Entered {
 
 #[inline]
 pub(crate) fn enter<R>(launch: Arc<Launched>, work: impl FnOnce() -> R) -> R {
-    let _entered = Entered::new(Some(launch));
+    let _entered = EnteredLaunch::new(Some(launch));
     work()
 }
 

@@ -3,15 +3,15 @@
 use std::sync::LazyLock;
 
 use super::at_exit;
-use super::launched::Launched;
+use super::launched::{LaunchKind, Launched};
 use crate::base::sync::Arc;
 use crate::kernel::snapshot::Snapshot;
 use crate::kernel::{Membership, PartialSnapshot, Phase, TreeSet};
 
-pub(crate) static PROGRAM: LazyLock<Owner> = LazyLock::new(Owner::new);
+pub(crate) static PROGRAM: LazyLock<RootOwner> = LazyLock::new(RootOwner::new);
 
 /// Holds each launch that did not begin inside another, or that has outlived that other.
-pub(super) struct Owner {
+pub(crate) struct RootOwner {
     launches: TreeSet<Launched>,
     /// Those of `shajara::start`, in order.
     daemons: TreeSet<Launched>,
@@ -19,21 +19,18 @@ pub(super) struct Owner {
 
 /// Adds a launch to `run`, or else to the program. The flag is false if `run` has ended.
 pub(super) fn admit(
-    run: Option<&Owner>,
+    run: Option<&RootOwner>,
     launched: &Arc<Launched>,
-    is_daemon: bool,
+    kind: LaunchKind,
 ) -> (Membership<Launched>, bool) {
     at_exit::install_hook();
-    match run.and_then(|run| run.set(is_daemon).admit(launched.clone(), Phase::Open)) {
+    match run.and_then(|run| run.set(kind).admit(launched.clone(), Phase::Open)) {
         Some(membership) => (membership, true),
-        None => (
-            PROGRAM.set(is_daemon).insert(launched.clone()),
-            run.is_none(),
-        ),
+        None => (PROGRAM.set(kind).insert(launched.clone()), run.is_none()),
     }
 }
 
-impl Owner {
+impl RootOwner {
     pub(crate) fn new() -> Self {
         Self {
             launches: TreeSet::sharded(()),
@@ -41,8 +38,8 @@ impl Owner {
         }
     }
 
-    fn set(&self, is_daemon: bool) -> &TreeSet<Launched> {
-        if is_daemon {
+    fn set(&self, kind: LaunchKind) -> &TreeSet<Launched> {
+        if kind == LaunchKind::Daemon {
             &self.daemons
         } else {
             &self.launches
@@ -71,7 +68,8 @@ impl Owner {
 }
 
 /// Describes launches as the children of one scope.
-pub(crate) fn snapshot(launches: Vec<Arc<Launched>>, is_closing: bool) -> Snapshot {
+pub(crate) fn snapshot(launches: Vec<Arc<Launched>>, phase: Phase) -> Snapshot {
+    let is_closing = phase != Phase::Open;
     let trees = launches.into_iter().map(|launched| launched as _);
     PartialSnapshot::owner(super::scope_state::NAME, is_closing, trees.collect()).complete()
 }

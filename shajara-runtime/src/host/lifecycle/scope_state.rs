@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::Poll;
 use std::{fmt, mem};
 
-use super::launched::{Launched, Stop};
+use super::launched::{CancelReason, Launched};
 use super::{current, request, stranded};
 use crate::base::label::{Label, Name};
 use crate::base::sync::{Arc, Mutex};
@@ -17,13 +17,13 @@ use crate::kernel::{Latch, LaunchOwner, Membership, Phase, TreeSet, running};
 pub(super) const NAME: &str = "launches";
 
 /// A launch's place in its scope.
-pub(super) type ScopeEntry = Membership<Launched, Arc<Common>>;
+pub(super) type ScopeEntry = Membership<Launched, Arc<ScopeShared>>;
 
 /// The launches of a scope. They are cancelled when this is dropped, and do not keep it alive.
-pub(crate) struct Launches(pub(crate) TreeSet<Launched, Arc<Common>>);
+pub(crate) struct ScopeLaunches(pub(crate) TreeSet<Launched, Arc<ScopeShared>>);
 
 /// What each launch can reach of its scope. A launch that goes well takes none of its locks.
-pub(super) struct Common {
+pub(crate) struct ScopeShared {
     pub(crate) owner: LaunchOwner,
     /// Is set when a drain or a cancellation begins.
     pub(crate) closing: Arc<Latch>,
@@ -48,11 +48,11 @@ pub(super) struct Admission {
     pub(crate) refusal: Option<u64>,
 }
 
-impl Launches {
+impl ScopeLaunches {
     #[track_caller]
     pub(crate) fn new() -> Self {
         static MADE: AtomicU64 = AtomicU64::new(0);
-        Self(TreeSet::sharded(Arc::new(Common {
+        Self(TreeSet::sharded(Arc::new(ScopeShared {
             owner: LaunchOwner(MADE.fetch_add(1, Relaxed), Location::caller()),
             closing: Arc::default(),
             refusals: AtomicU64::new(0),
@@ -61,18 +61,21 @@ impl Launches {
         })))
     }
 
-    pub(crate) fn common(&self) -> &Arc<Common> {
+    pub(crate) fn shared(&self) -> &Arc<ScopeShared> {
         self.0.data()
     }
 
     pub(crate) fn owner(&self) -> LaunchOwner {
-        self.common().owner
+        self.shared().owner
     }
 
     /// Adds a launch, unless the scope has closed to the calling code.
     pub(super) fn admit(&self, launched: &Arc<Launched>) -> Option<ScopeEntry> {
         let admit = |phase| self.0.admit(launched.clone(), phase);
-        admit(Phase::Open).or_else(|| self.owns_caller().then(|| admit(Phase::Draining))?)
+        match admit(Phase::Open) {
+            None if self.owns_caller() => admit(Phase::Draining),
+            entry => entry,
+        }
     }
 
     pub(super) fn admit_task(&self, launched: &Arc<Launched>) -> Admission {
@@ -80,9 +83,10 @@ impl Launches {
             let refusal = None;
             return Admission { entry, refusal };
         }
-        let number = match self.owns_caller() {
-            true => 0,
-            false => self.common().refusals.fetch_add(1, Relaxed) + 1,
+        let number = if self.owns_caller() {
+            0
+        } else {
+            self.shared().refusals.fetch_add(1, Relaxed) + 1
         };
         Admission {
             entry: self.0.insert(launched.clone()),
@@ -92,17 +96,18 @@ impl Launches {
 
     /// Whether the calling code is inside one of the scope's launches, or one of its requests in flight.
     fn owns_caller(&self) -> bool {
-        request::is_in_flight(self) || current::lineage().any(|it| it.is_in_scope(self.common()))
+        request::is_in_flight(self) || current::lineage().any(|it| it.is_in_scope(self.shared()))
     }
 
     pub(crate) fn begin_drain(&self) {
         self.0.close(Phase::Draining);
-        self.common().closing.set();
+        self.shared().closing.set();
     }
 
     pub(crate) fn cancel(&self) {
-        self.0.cancel(|launched| launched.cancel(Stop::Requested));
-        self.common().closing.set();
+        self.0
+            .cancel(|launched| launched.cancel(CancelReason::Requested));
+        self.shared().closing.set();
     }
 
     /// Waits for the launches and requests, except those that could be waiting for the caller.
@@ -110,9 +115,10 @@ impl Launches {
         request::stop_counting(self);
         let inside = InsideWait::begin(self);
         // Outside code could go on spawning for ever, so later refusals do not count.
-        let refusals = self.common().refusals.load(Relaxed);
+        let refusals = self.shared().refusals.load(Relaxed);
         let counts = |launched: &Arc<Launched>| {
-            let is_late = matches!(launched.stop(), Some(Stop::Refused(it)) if it > refusals);
+            let is_late =
+                matches!(launched.stop(), Some(CancelReason::Refused(it)) if it > refusals);
             !is_late && !inside.as_ref().is_some_and(|wait| wait.skips(launched))
         };
         stranded::run_during(self.0.wait(counts)).await;
@@ -130,7 +136,7 @@ impl Launches {
     }
 }
 
-impl fmt::Debug for Launches {
+impl fmt::Debug for ScopeLaunches {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Scope")
             .field("launches", &self.0.len())
@@ -139,29 +145,29 @@ impl fmt::Debug for Launches {
     }
 }
 
-impl Drop for Launches {
+impl Drop for ScopeLaunches {
     fn drop(&mut self) {
         self.cancel();
     }
 }
 
 /// A wait on a scope from inside its own launches, which no such wait includes while this lives.
-struct InsideWait<'a>(&'a Common, Vec<Arc<Launched>>);
+struct InsideWait<'a>(&'a ScopeShared, Vec<Arc<Launched>>);
 
 impl<'a> InsideWait<'a> {
-    fn begin(scope: &'a Launches) -> Option<Self> {
-        let (common, mut own) = (scope.common(), current::enclosing());
-        own.retain(|launched| launched.is_in_scope(common));
+    fn begin(scope: &'a ScopeLaunches) -> Option<Self> {
+        let (shared, mut own) = (scope.shared(), current::enclosing());
+        own.retain(|launched| launched.is_in_scope(shared));
         if own.is_empty() {
             return None;
         }
-        let mut waiting = common.waiting.lock();
+        let mut waiting = shared.waiting.lock();
         for launched in &own {
             *waiting.entry(address(launched)).or_default() += 1;
         }
         drop(waiting);
         scope.0.notify();
-        Some(Self(common, own))
+        Some(Self(shared, own))
     }
 
     fn skips(&self, launched: &Arc<Launched>) -> bool {
@@ -184,7 +190,7 @@ fn address(launched: &Arc<Launched>) -> usize {
     Arc::as_ptr(launched).addr()
 }
 
-impl Common {
+impl ScopeShared {
     /// Keeps a failure for a waiting `cancel`, or else sends the error to the report hook.
     pub(crate) fn report(&self, error: ScopeError) {
         if !error.has_failures() {
@@ -201,12 +207,12 @@ impl Common {
 
 /// A guard that makes the scope keep errors for a future of `cancel`. If the last such future is
 /// dropped before it has taken the errors, they go to the report hook.
-pub(crate) struct CancelWaiter(Arc<Common>);
+pub(crate) struct CancelWaiter(Arc<ScopeShared>);
 
 impl CancelWaiter {
-    pub(crate) fn new(common: Arc<Common>) -> Self {
-        common.errors.lock().waiters += 1;
-        Self(common)
+    pub(crate) fn new(shared: Arc<ScopeShared>) -> Self {
+        shared.errors.lock().waiters += 1;
+        Self(shared)
     }
 
     /// Merges the errors so far into one.
@@ -228,8 +234,12 @@ impl Drop for CancelWaiter {
     fn drop(&mut self) {
         let mut errors = self.0.errors.lock();
         errors.waiters -= 1;
-        let unclaimed = (errors.waiters == 0).then(|| mem::take(&mut errors.kept));
-        drop(errors);
-        unclaimed.into_iter().flatten().for_each(report);
+        if errors.waiters == 0 {
+            let unclaimed = mem::take(&mut errors.kept);
+            drop(errors);
+            for error in unclaimed {
+                report(error);
+            }
+        }
     }
 }

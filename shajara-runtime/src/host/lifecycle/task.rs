@@ -1,9 +1,9 @@
-//! What the host asks of the platform when a tree has to run without its future.
+//! A task that drives a tree which has to run without its future.
 
 use std::task::{Context, Poll};
 
 /// A background task. It is polled until it is ready, even if its runtime shuts down.
-pub(crate) trait Task: Send + Unpin + 'static {
+pub(crate) trait BackgroundTask: Send + Unpin + 'static {
     fn poll(&mut self, context: &mut Context<'_>) -> Poll<()>;
 
     /// Is called when the task's runtime has shut down. Returns whether the task is still needed, and so
@@ -18,7 +18,7 @@ pub(crate) trait Task: Send + Unpin + 'static {
     }
 }
 
-impl<F: FnMut(&mut Context<'_>) -> Poll<()> + Send + Unpin + 'static> Task for F {
+impl<F: FnMut(&mut Context<'_>) -> Poll<()> + Send + Unpin + 'static> BackgroundTask for F {
     fn poll(&mut self, context: &mut Context<'_>) -> Poll<()> {
         self(context)
     }

@@ -3,6 +3,7 @@
 mod ctrl_c;
 mod exit;
 mod main;
+mod shutdown;
 mod shutdown_signal;
 mod signals;
 

@@ -4,7 +4,7 @@ use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use super::signals::Claim;
+use super::signals::ShutdownClaim;
 
 /// Intercepts the first Ctrl-C, SIGTERM or SIGHUP, so that the program can drain its work instead
 /// of being cancelled. This works under any `main`.
@@ -36,12 +36,12 @@ use super::signals::Claim;
 /// }
 /// ```
 pub fn shutdown_signal() -> ShutdownSignal {
-    ShutdownSignal(Claim::new())
+    ShutdownSignal(ShutdownClaim::new())
 }
 
 /// The future of [`shutdown_signal`].
 #[must_use = "the signal is taken over only while this exists"]
-pub struct ShutdownSignal(Claim);
+pub struct ShutdownSignal(ShutdownClaim);
 
 impl ShutdownSignal {
     /// Whether the signal has arrived.

@@ -44,10 +44,18 @@ struct Requests {
     fatal: Option<Signal>,
 }
 
+/// What the first request to stop asks of a listener.
+#[derive(Clone, Copy)]
+pub(super) enum FirstRequest {
+    Cancel(Signal),
+    /// `shutdown_signal` has claimed it, so the program stops itself.
+    Claimed,
+}
+
 /// A running `#[shajara::main]`.
 pub(super) trait Listener: Send + Sync {
     /// Called on the first request, under a lock, so it must run no user code.
-    fn stop(self: Arc<Self>, signal: Signal, is_claimed: bool);
+    fn stop(self: Arc<Self>, request: FirstRequest);
 
     /// Prints what is still running. Called on the second request, just before the program ends, so
     /// it must not block for long.
@@ -77,12 +85,12 @@ impl Drop for Listening {
 }
 
 /// While a claim exists, the first request sets a latch and cancels nothing.
-pub(super) struct Claim {
+pub(super) struct ShutdownClaim {
     /// Ready once the first request has arrived.
     pub(super) requested: Wait,
 }
 
-impl Claim {
+impl ShutdownClaim {
     pub(super) fn new() -> Self {
         let mut requests = up_to_date();
         requests.claims += 1;
@@ -92,7 +100,7 @@ impl Claim {
     }
 }
 
-impl Drop for Claim {
+impl Drop for ShutdownClaim {
     fn drop(&mut self) {
         let mut requests = up_to_date();
         requests.claims -= 1;
@@ -185,8 +193,13 @@ impl Requests {
             return None;
         }
         self.first = Some(Instant::now());
+        let request = if is_claimed {
+            FirstRequest::Claimed
+        } else {
+            FirstRequest::Cancel(signal)
+        };
         for listener in self.listeners.values() {
-            listener.clone().stop(signal, is_claimed);
+            listener.clone().stop(request);
         }
         Some(self.requested.clone())
     }

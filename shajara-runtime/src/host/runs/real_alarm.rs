@@ -11,7 +11,7 @@ pub(super) struct RealAlarm(Option<TimerId>);
 
 impl RealAlarm {
     /// Has `waker` woken at `deadline`, or before.
-    pub(crate) fn set(&mut self, deadline: Instant, waker: &Waker) -> io::Result<()> {
+    pub(super) fn set(&mut self, deadline: Instant, waker: &Waker) -> io::Result<()> {
         let serves = |set: TimerId| Instant::now() < set.deadline && set.deadline <= deadline;
         if !self.0.is_some_and(serves) {
             *self = Self(Some(set_real_alarm(deadline, waker.clone())?));
@@ -22,6 +22,8 @@ impl RealAlarm {
 
 impl Drop for RealAlarm {
     fn drop(&mut self) {
-        self.0.map(unset_real_alarm);
+        if let Some(alarm) = self.0 {
+            unset_real_alarm(alarm);
+        }
     }
 }

@@ -9,7 +9,7 @@ use super::supervisor::Supervisor;
 #[cfg(feature = "record")]
 use crate::base::sync::Arc;
 use crate::error::ScopeError;
-use crate::host::launches::inherit::Inherited;
+use crate::host::launches::inherit::Inheritance;
 use crate::host::launches::local;
 use crate::host::launches::root::{RootOutput, Value};
 use crate::host::lifecycle::recording;
@@ -163,7 +163,7 @@ impl Runtime {
     }
 
     pub(super) fn into_parts(self) -> (TreeOptions, Supervisor) {
-        let supervisor = Supervisor::new(self.virtual_clock, self.stall_limit);
+        let supervisor = Supervisor::new(Clock::new(self.virtual_clock), self.stall_limit);
         let mut options = TreeOptions::default();
         (options.clock, options.idle) = (supervisor.clock.clone(), supervisor.tracker.clone());
         (options.seed, options.grace, options.is_run) = (self.seed, self.policy.grace, true);
@@ -202,7 +202,7 @@ where
     if options.journal.is_none() {
         recording::place(&mut options, None, None);
     }
-    let mut launch = local::new(routine, Inherited::of(Some(options)));
+    let mut launch = local::new(routine, Inheritance::of(Some(options)));
     // The clock stops before the launch is dropped, since that may start its cleanup.
     let _stop = StopOnDrop(&supervisor.clock);
     let launched = launch.launched().clone();
@@ -210,11 +210,12 @@ where
     let mut run = pin!(supervisor.supervise(root, None, |context| launch.poll_at_once(context)));
     // The supervisor would take a poll that was put off for idleness, so that is decided outside it.
     let mut is_first = true;
-    poll_fn(
-        |context| match std::mem::take(&mut is_first) || executor::may_poll(context.waker()) {
-            true => run.as_mut().poll(context),
-            false => Poll::Pending,
-        },
-    )
+    poll_fn(|context| {
+        if std::mem::take(&mut is_first) || executor::may_poll(context.waker()) {
+            run.as_mut().poll(context)
+        } else {
+            Poll::Pending
+        }
+    })
     .await
 }

@@ -10,9 +10,9 @@ use crate::kernel::snapshot::Snapshot;
 #[derive(Clone, Debug, Error)]
 #[error("stalled: {}\n{snapshot}", reason.explain(*limit))]
 pub struct Stalled {
-    pub(crate) reason: StallReason,
-    pub(crate) limit: Duration,
-    pub(crate) snapshot: Snapshot,
+    pub(super) reason: StallReason,
+    pub(super) limit: Duration,
+    pub(super) snapshot: Snapshot,
 }
 
 impl Stalled {

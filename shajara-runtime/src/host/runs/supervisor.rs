@@ -10,9 +10,9 @@ use crate::kernel::{Clock, IdleTracker, Idleness, LocalTree, Tracked};
 use crate::sys::Instant;
 
 pub(super) struct Supervisor {
-    pub(crate) clock: Clock,
+    pub(super) clock: Clock,
     /// `None` on the real clock with no stall limit, where there is nothing to do.
-    pub(crate) tracker: Option<Arc<IdleTracker>>,
+    pub(super) tracker: Option<Arc<IdleTracker>>,
     stall_limit: Option<Duration>,
 }
 
@@ -35,10 +35,10 @@ pub(super) trait Timekeeper {
 }
 
 impl Supervisor {
-    pub(crate) fn new(is_virtual: bool, stall_limit: Option<Duration>) -> Self {
-        let is_tracked = is_virtual || stall_limit.is_some();
+    pub(super) fn new(clock: Clock, stall_limit: Option<Duration>) -> Self {
+        let is_tracked = clock.is_virtual() || stall_limit.is_some();
         Self {
-            clock: Clock::new(is_virtual),
+            clock,
             tracker: is_tracked.then(IdleTracker::of_run),
             stall_limit,
         }

@@ -47,7 +47,7 @@ struct Sample {
 }
 
 impl<'a> Watchdog<'a> {
-    pub(crate) fn new(
+    pub(super) fn new(
         root: LocalTree<'a>,
         limit: Duration,
         clock: &'a Clock,
@@ -68,7 +68,7 @@ impl<'a> Watchdog<'a> {
     }
 
     /// Takes a sample if one is due, and has `run` woken for the next.
-    pub(crate) fn check(&mut self, tracker: &IdleTracker, run: &Waker) {
+    pub(super) fn check(&mut self, tracker: &IdleTracker, run: &Waker) {
         let (now, period) = (Instant::now(), self.limit / SAMPLES);
         let taken = match self.samples {
             Some((last, _)) if now - last.taken < period => last.taken,
@@ -115,9 +115,10 @@ impl<'a> Watchdog<'a> {
         let (before, now) = (last.workload, sample.workload);
         let has_alarm = self.clock.next_alarm().is_some();
         // Processes that only cede let the clock move to an alarm (rule 6), but not to a timer of tokio's.
-        let has_spun = match has_alarm {
-            true => now.waits != before.waits,
-            false => now.progress != before.progress,
+        let has_spun = if has_alarm {
+            now.waits != before.waits
+        } else {
+            now.progress != before.progress
         };
         let is_spinning = self.clock.is_virtual() && sample.now == last.now && has_spun;
         self.spinning = if is_spinning { self.spinning + 1 } else { 0 };
@@ -128,9 +129,10 @@ impl<'a> Watchdog<'a> {
             self.spinning = 0;
             self.probe = self.timekeeper.map(|_| (sample.taken + PROBE, sample.now));
         }
-        let has_progress = match self.clock.is_virtual() {
-            true => now.progress != before.progress || now.busy > now.busy_daemons,
-            false => now.steps != before.steps || now.busy > 0,
+        let has_progress = if self.clock.is_virtual() {
+            now.progress != before.progress || now.busy > now.busy_daemons
+        } else {
+            now.steps != before.steps || now.busy > 0
         };
         self.quiet = if has_progress { 0 } else { self.quiet + 1 };
         if self.quiet == SAMPLES {

@@ -8,7 +8,7 @@ use std::task::Poll;
 
 use slotmap::DefaultKey;
 
-use super::batch::{Batch, Executor};
+use super::batch::{Batch, BatchExecutor};
 use crate::base::arena::Arena;
 use crate::base::sync::Arc;
 use crate::error::{RawFailure, ScopeError, catch};
@@ -18,17 +18,17 @@ use crate::kernel::{
 use crate::ops::{ArmResult, Arms, SourceKind};
 
 /// Makes arms that run on the threads that compute.
-pub fn on_cores<W: Send, T: Send>(mode: ArmMode, source: SourceKind) -> Subtrees<W, T> {
-    Subtrees::new(mode, source, Executor::cores)
+pub fn on_cores<W: Send, T: Send>(mode: ArmMode, source: SourceKind) -> ParallelArms<W, T> {
+    ParallelArms::new(mode, source, BatchExecutor::cores)
 }
 
 /// Makes arms that run where sockets are polled: on tokio's workers, if the runtime has any.
-pub fn on_workers<W: Send, T: Send>(mode: ArmMode, source: SourceKind) -> Subtrees<W, T> {
-    Subtrees::new(mode, source, Executor::workers)
+pub fn on_workers<W: Send, T: Send>(mode: ArmMode, source: SourceKind) -> ParallelArms<W, T> {
+    ParallelArms::new(mode, source, BatchExecutor::workers)
 }
 
-/// The subtrees of the running process. Dropping this while one is live aborts the program.
-pub struct Subtrees<W, T> {
+/// The arms that the running process has on other threads. Dropping this while one is live aborts the program.
+pub struct ParallelArms<W, T> {
     mode: ArmMode,
     /// Each arm's index in start order, and its tree.
     live: Arena<DefaultKey, (usize, Root<W, T>, Member)>,
@@ -42,8 +42,12 @@ pub struct Subtrees<W, T> {
     share: fn(&Root<W, T>) -> Arc<SharedTree>,
 }
 
-impl<W: Send, T: Send> Subtrees<W, T> {
-    fn new(mode: ArmMode, source: SourceKind, executor: fn() -> std::io::Result<Executor>) -> Self {
+impl<W: Send, T: Send> ParallelArms<W, T> {
+    fn new(
+        mode: ArmMode,
+        source: SourceKind,
+        executor: fn() -> std::io::Result<BatchExecutor>,
+    ) -> Self {
         let (mut guard, mut options) = (SubtreeGuard::new(), TreeOptions::of_process());
         if mode == ArmMode::Every {
             guard.fail_together(&mut options);
@@ -61,7 +65,7 @@ impl<W: Send, T: Send> Subtrees<W, T> {
     }
 }
 
-impl<W, T> Subtrees<W, T> {
+impl<W, T> ParallelArms<W, T> {
     /// Ends the trees that no thread has started, which needs no free thread. The first gets `failure`.
     fn withdraw(&self, mut failure: Option<RawFailure>) {
         while let Some((key, tree)) = self.batch.withdraw() {
@@ -103,7 +107,7 @@ impl<W, T> Subtrees<W, T> {
     }
 }
 
-impl<W, T> Arms<W, T> for Subtrees<W, T> {
+impl<W, T> Arms<W, T> for ParallelArms<W, T> {
     fn live(&self) -> usize {
         self.live.len()
     }

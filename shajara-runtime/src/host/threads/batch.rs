@@ -54,17 +54,17 @@ pub(super) struct Batch {
     mode: ArmMode,
     ambient: Ambient,
     /// It is looked for at the first tree, so that no thread starts for an empty source.
-    executor: (OnceLock<Executor>, fn() -> io::Result<Executor>),
+    executor: (OnceLock<BatchExecutor>, fn() -> io::Result<BatchExecutor>),
 }
 
 /// Where the trees of a batch are polled.
-pub(super) enum Executor {
+pub(super) enum BatchExecutor {
     Cores(Arc<Cores>),
     /// The workers of the ambient tokio runtime, and their number.
     Workers(usize),
 }
 
-impl Executor {
+impl BatchExecutor {
     pub(super) fn cores() -> io::Result<Self> {
         with_pools(Pools::cores).map(Self::Cores)
     }
@@ -90,7 +90,7 @@ impl Batch {
         mode: ArmMode,
         source: SourceKind,
         options: TreeOptions,
-        executor: fn() -> io::Result<Executor>,
+        executor: fn() -> io::Result<BatchExecutor>,
     ) -> Arc<Self> {
         Arc::new(Self {
             unstarted: ConcurrentQueue::unbounded(),
@@ -124,7 +124,7 @@ impl Batch {
             let _ = self.executor.0.set(self.executor.1()?);
         }
         if self.claim_starter() {
-            self.spawn(Task::Starter);
+            self.spawn(BatchTask::Starter);
         }
         Ok(())
     }
@@ -135,7 +135,7 @@ impl Batch {
             if self.is_chunked {
                 return self.unstarted.len() < BACKLOG * core_count();
             }
-            let threads = self.executor.0.get().map_or(1, Executor::threads);
+            let threads = self.executor.0.get().map_or(1, BatchExecutor::threads);
             self.starting.load(SeqCst) < threads as u64
         };
         has_room() || {
@@ -169,7 +169,7 @@ impl Batch {
     }
 }
 
-enum Task {
+enum BatchTask {
     Starter,
     /// Drives a tree that has suspended.
     Tree(DefaultKey, Arc<SharedTree>),
@@ -195,7 +195,7 @@ impl Batch {
         }
     }
 
-    fn executor(&self) -> &Executor {
+    fn executor(&self) -> &BatchExecutor {
         self.executor.0.get().expect("`push` has found it")
     }
 
@@ -206,20 +206,20 @@ impl Batch {
         self.starters.fetch_update(SeqCst, SeqCst, add).is_ok()
     }
 
-    fn spawn(self: &Arc<Self>, task: Task) {
+    fn spawn(self: &Arc<Self>, task: BatchTask) {
         let (batch, tracked) = (self.clone(), Tracked::new(self.options.idle.as_ref()));
         let poll = move |context: &mut Context<'_>| {
             tracked.poll(context, |context| match &task {
-                Task::Starter => batch.start_some(context),
-                Task::Tree(key, tree) => batch.poll_tree(*key, tree, context),
+                BatchTask::Starter => batch.start_some(context),
+                BatchTask::Tree(key, tree) => batch.poll_tree(*key, tree, context),
             })
         };
         let ambient = self.ambient.clone();
         match self.executor() {
-            Executor::Cores(cores) => cores.spawn(poll_fn(move |context| {
+            BatchExecutor::Cores(cores) => cores.spawn(poll_fn(move |context| {
                 executor::with_budget(|| ambient.enter(|| poll(context)))
             })),
-            Executor::Workers(_) => background::spawn(ambient, Purpose::Work, poll),
+            BatchExecutor::Workers(_) => background::spawn(ambient, Purpose::Work, poll),
         }
     }
 
@@ -228,10 +228,10 @@ impl Batch {
             let Ok((key, number, tree)) = self.unstarted.pop() else {
                 self.starters.fetch_sub(1, SeqCst);
                 // A tree that came before that subtraction may have found no room for a starter.
-                match !self.unstarted.is_empty() && self.claim_starter() {
-                    true => continue,
-                    false => return Poll::Ready(()),
+                if !self.unstarted.is_empty() && self.claim_starter() {
+                    continue;
                 }
+                return Poll::Ready(());
             };
             if self.is_chunked
                 && self.wants_room.load(SeqCst)
@@ -249,7 +249,7 @@ impl Batch {
                 .poll_tree(key, &tree, &mut Context::from_waker(Waker::noop()))
                 .is_pending()
             {
-                self.spawn(Task::Tree(key, tree));
+                self.spawn(BatchTask::Tree(key, tree));
             }
             self.finish_starting();
         }

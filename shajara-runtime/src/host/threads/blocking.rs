@@ -35,7 +35,9 @@ fn run_closure<O>(work: impl FnOnce() -> O) -> Ran<O> {
 
 /// Ends the process as its closure ended.
 fn deliver<O>((output, exit): Ran<O>) -> O {
-    exit.into_iter().for_each(trail::note_exit);
+    if let Some(line) = exit {
+        trail::note_exit(line);
+    }
     if output.as_ref().is_err_and(Panic::is_reported) {
         // The closure has read a failed flow, and unwound because a thread cannot be cancelled.
         flows::stop_reader();
@@ -95,9 +97,9 @@ impl<O> Drop for Unclaimed<O> {
 }
 
 /// Lets the virtual clock leave an abandoned closure behind.
-struct Awaited(Arc<Tracked>);
+struct EndTrackingOnDrop(Arc<Tracked>);
 
-impl Drop for Awaited {
+impl Drop for EndTrackingOnDrop {
     fn drop(&mut self) {
         self.0.end();
     }
@@ -108,7 +110,7 @@ impl Drop for Awaited {
 async fn on_pool(job: ThreadJob<'_>) {
     mark(running::label().site);
     let (tracked, latch) = (Arc::new(running::tracked()), Latch::new(running::tree()));
-    let _awaited = Awaited(tracked.clone());
+    let _tracking = EndTrackingOnDrop(tracked.clone());
     let (run, signal) = (job.runner(), current_signal());
     let (ambient, mut done) = (Ambient::current(), latch.wait());
     let (journal, depth) = (running::journal(), flows::cleanup_depth());

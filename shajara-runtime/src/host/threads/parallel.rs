@@ -7,7 +7,7 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use super::arms::{Subtrees, on_cores};
+use super::arms::{ParallelArms, on_cores};
 use crate::error::ScopeError;
 use crate::kernel::{ArmMode, Cx, Job, running};
 use crate::ops::{Arms, SourceKind};
@@ -16,7 +16,7 @@ use crate::ops::{Arms, SourceKind};
 pub fn parallel<W: Send, T: Send>(_: Cx<'_>, job: Job<W, T>) -> Parallel<W, T> {
     Parallel {
         job: Some(job),
-        subtree: None,
+        arm: None,
         start: on_cores,
     }
 }
@@ -24,9 +24,9 @@ pub fn parallel<W: Send, T: Send>(_: Cx<'_>, job: Job<W, T>) -> Parallel<W, T> {
 /// The future of [`parallel`].
 pub struct Parallel<W, T> {
     job: Option<Job<W, T>>,
-    subtree: Option<Box<Subtrees<W, T>>>,
+    arm: Option<Box<ParallelArms<W, T>>>,
     /// Stands for the `Send` bounds, which rustc would report a second time if the future had them.
-    start: fn(ArmMode, SourceKind) -> Subtrees<W, T>,
+    start: fn(ArmMode, SourceKind) -> ParallelArms<W, T>,
 }
 
 impl<W, T> Unpin for Parallel<W, T> {}
@@ -38,21 +38,21 @@ impl<W, T> Future for Parallel<W, T> {
         let this = self.get_mut();
         if let Some(job) = this.job.take_if(|_| !running::must_stop()) {
             // Like an iterator's item, the work is dropped if it is cancelled before it starts.
-            let subtree = (this.start)(ArmMode::Success, SourceKind::Iterator);
-            let subtree = this.subtree.insert(Box::new(subtree));
-            subtree.start(job, false);
+            let arm = (this.start)(ArmMode::Success, SourceKind::Iterator);
+            let arm = this.arm.insert(Box::new(arm));
+            arm.start(job, false);
             // Always suspend once, however soon the work ends, so that a loop of `parallel!` cannot
             // starve other processes.
-            return subtree.wait(true);
+            return arm.wait(true);
         }
         // No tree was started because the caller is cancelled. The caller stops here.
-        let Some(subtree) = &mut this.subtree else {
+        let Some(arm) = &mut this.arm else {
             return Poll::Pending;
         };
-        let Some(ended) = subtree.ended() else {
-            return subtree.wait(true);
+        let Some(ended) = arm.ended() else {
+            return arm.wait(true);
         };
-        this.subtree = None;
+        this.arm = None;
         match ended.result {
             Err(error) if running::must_stop() => running::pass_up(error),
             Ok(_) if running::is_forced() => {}

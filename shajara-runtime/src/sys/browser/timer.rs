@@ -23,7 +23,7 @@ extern "C" {
     fn clear_timeout(timeout: &JsValue);
 }
 
-struct Real {
+struct RealAlarms {
     alarms: Alarms,
     /// The pending `setTimeout`, and the deadline that it is for.
     timeout: Option<(JsValue, Instant)>,
@@ -31,7 +31,7 @@ struct Real {
 }
 
 thread_local! {
-    static REAL: RefCell<Real> = RefCell::new(Real {
+    static REAL: RefCell<RealAlarms> = RefCell::new(RealAlarms {
         alarms: Alarms::new(),
         timeout: None,
         callback: Closure::new(fire),
@@ -56,12 +56,14 @@ fn fire() {
 }
 
 /// Applies `change`, and then moves the timeout to the earliest alarm.
-fn change<R>(change: impl FnOnce(&mut Real) -> R) -> R {
+fn change<R>(change: impl FnOnce(&mut RealAlarms) -> R) -> R {
     REAL.with_borrow_mut(|real| {
         let result = change(real);
         let next = real.alarms.next();
         if next != real.timeout.as_ref().map(|&(_, deadline)| deadline) {
-            real.timeout.iter().for_each(|(it, _)| clear_timeout(it));
+            if let Some((timeout, _)) = &real.timeout {
+                clear_timeout(timeout);
+            }
             real.timeout = next.map(|next| {
                 let delay = next.saturating_duration_since(Instant::now());
                 let millis = delay.min(MAX_DELAY).as_micros().div_ceil(1000) as u32;

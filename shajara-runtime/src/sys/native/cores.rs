@@ -18,9 +18,9 @@ use crate::base::sync::{Arc, Mutex, block_on};
 static SPARE: Mutex<Vec<&'static StaticExecutor>> = Mutex::new(Vec::new());
 
 /// The threads end when this is dropped, so each task should hold it.
-pub(crate) struct Cores(Arc<Threads>);
+pub(crate) struct Cores(Arc<CoreThreads>);
 
-struct Threads {
+struct CoreThreads {
     executor: &'static StaticExecutor,
     /// What wakes each thread, or `None` once they are to end.
     wakers: Mutex<Option<Vec<Waker>>>,
@@ -30,7 +30,7 @@ impl Cores {
     /// Starts the threads. Fails only if the system gives none.
     pub(crate) fn start(stack_size: usize) -> io::Result<Arc<Self>> {
         let spare = SPARE.lock().pop();
-        let threads = Arc::new(Threads {
+        let threads = Arc::new(CoreThreads {
             executor: spare.unwrap_or_else(|| Box::leak(Box::default())),
             wakers: Mutex::new(Some(Vec::new())),
         });
@@ -49,7 +49,7 @@ impl Cores {
     }
 }
 
-impl Threads {
+impl CoreThreads {
     fn work(&self) {
         let ended = poll_fn(|context| {
             let Some(wakers) = &mut *self.wakers.lock() else {
@@ -67,11 +67,13 @@ impl Threads {
 impl Drop for Cores {
     fn drop(&mut self) {
         let wakers = self.0.wakers.lock().take();
-        wakers.into_iter().flatten().for_each(Waker::wake);
+        for waker in wakers.unwrap_or_default() {
+            waker.wake();
+        }
     }
 }
 
-impl Drop for Threads {
+impl Drop for CoreThreads {
     fn drop(&mut self) {
         SPARE.lock().push(self.executor);
     }

@@ -61,7 +61,9 @@ impl Pool {
     pub(crate) fn close(&self) {
         let mut state = self.state.lock();
         state.is_closed = true;
-        (0..state.idle).for_each(|_| self.work_queued.notify_one());
+        for _ in 0..state.idle {
+            self.work_queued.notify_one();
+        }
     }
 
     /// Queues `work`. Fails if the pool has no thread and cannot start one. `work` has then been

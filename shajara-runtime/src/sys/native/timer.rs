@@ -19,7 +19,7 @@ const TICK_NANOS: u64 = 1_000_000;
 /// The longest that the thread sleeps at a time.
 const MAX_SLEEP: Duration = Duration::from_secs(3600);
 
-struct Real {
+struct RealAlarms {
     shards: Sharded<Mutex<Alarms>>,
     epoch: Instant,
     /// When the timer thread will next wake, in nanoseconds after `epoch`. It is 0 while the thread
@@ -27,7 +27,7 @@ struct Real {
     wakes_at: AtomicU64,
 }
 
-static REAL: LazyLock<Real> = LazyLock::new(|| Real {
+static REAL: LazyLock<RealAlarms> = LazyLock::new(|| RealAlarms {
     shards: Sharded::new(|index| Mutex::new(Alarms::of_shard(index))),
     epoch: Instant::now(),
     wakes_at: AtomicU64::new(u64::MAX),
@@ -37,7 +37,7 @@ static REAL: LazyLock<Real> = LazyLock::new(|| Real {
 static IS_NOTIFIED: Mutex<Option<bool>> = Mutex::new(None);
 static EARLIER_ALARM: Condvar = Condvar::new();
 
-impl Real {
+impl RealAlarms {
     /// The first tick that is not before `instant`, in nanoseconds after `epoch`.
     fn tick_of(&self, instant: Instant) -> u64 {
         let since = instant.saturating_duration_since(self.epoch).as_nanos();

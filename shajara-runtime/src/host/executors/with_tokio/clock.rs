@@ -51,11 +51,11 @@ impl TimeSource for TokioClock {
 }
 
 /// Stops a paused clock from jumping until it is dropped, as any `spawn_blocking` does while it runs.
-pub(crate) struct Hold {
+pub(crate) struct ClockHold {
     _release: mpsc::Sender<()>,
 }
 
-impl Hold {
+impl ClockHold {
     /// Holds the clock of this thread's runtime.
     pub(crate) fn new() -> Self {
         let (_release, released) = mpsc::channel();

@@ -12,7 +12,7 @@ use std::time::Duration;
 use tokio::runtime::{Handle, Id};
 
 use super::RuntimeHandle;
-use super::clock::{Hold, TokioClock, paused_runtime};
+use super::clock::{ClockHold, TokioClock, paused_runtime};
 use crate::base::sync::Arc;
 use crate::kernel::{Clock, IdleTracker, Idleness};
 
@@ -55,7 +55,7 @@ async fn serve((clock, tracker): Paused, _runtime: CrashOnDrop) {
             // A thread sets its alarm before it stops being busy, so the alarms are read second.
             let is_busy = tracker.check(context.waker()) == Idleness::Busy;
             if is_busy {
-                hold.get_or_insert_with(Hold::new);
+                hold.get_or_insert_with(ClockHold::new);
             }
             let furthest = || tokio::time::Instant::now() + LONGEST_SLEEP;
             let alarm = clock.watch_next_alarm(context.waker());

@@ -10,22 +10,22 @@ use super::thin::{self, ThinLaunch};
 use crate::base::label::Site;
 use crate::base::sync::Arc;
 use crate::error::{ScopeError, report};
-use crate::host::launches::inherit::Inherited;
+use crate::host::launches::inherit::Inheritance;
 use crate::host::launches::launch::Launch;
 use crate::host::lifecycle::launched::Launched;
 use crate::host::lifecycle::request;
 use crate::kernel::{Job, Join, Polled, running, trail};
 use crate::sys::SendIfThreaded;
 
-pub(super) struct LaunchedRoutine<O>(Stage<Output<O>>);
+pub(super) struct LaunchedRoutine<O>(LaunchForm<Output<O>>);
 
-enum Stage<T> {
+enum LaunchForm<T> {
     Thin(ThinLaunch, Join<T>),
     Shared(Launch<T>),
     Ended,
 }
 
-impl<T> Stage<T> {
+impl<T> LaunchForm<T> {
     fn of(launched: Arc<Launched>, join: &mut Join<T>) -> Self {
         Self::Shared(Launch::started(launched, mem::take(join)))
     }
@@ -36,31 +36,35 @@ impl<O: SendIfThreaded + 'static> LaunchedRoutine<O> {
     pub(super) fn new(job: Job<(), Output<O>>, site: &'static Site) -> Self {
         if thin::may_start() {
             let (root, join) = job.into_thin_root();
-            return Self(Stage::Thin(ThinLaunch::new(root, site), join));
+            return Self(LaunchForm::Thin(ThinLaunch::new(root, site), join));
         }
-        let inherited = Inherited::at_first_poll();
-        Self(Stage::Shared(Launch::new(job, Arc::default(), inherited)))
+        let inherited = Inheritance::at_first_poll();
+        Self(LaunchForm::Shared(Launch::new(
+            job,
+            Arc::default(),
+            inherited,
+        )))
     }
 
     #[inline]
     pub(super) fn poll(&mut self, convert: Conversion<O>, context: &mut Context<'_>) -> Poll<O> {
-        if let Stage::Thin(thin, join) = &mut self.0 {
+        if let LaunchForm::Thin(thin, join) = &mut self.0 {
             match thin.poll(context.waker()) {
                 Polled::Waiting => return Poll::Pending,
                 Polled::Ended => return Poll::Ready(value_of(join.take())),
-                Polled::Promoted => self.0 = Stage::of(thin.share(), join),
+                Polled::Promoted => self.0 = LaunchForm::of(thin.share(), join),
             }
         }
         self.poll_shared(convert, context)
     }
 
     fn poll_shared(&mut self, convert: Conversion<O>, context: &mut Context<'_>) -> Poll<O> {
-        let Stage::Shared(launch) = &mut self.0 else {
+        let LaunchForm::Shared(launch) = &mut self.0 else {
             return Poll::Pending;
         };
         let (outcome, join) = ready!(launch.poll_outcome(context));
         let (output, was_canceled) = (join.take(), launch.was_canceled());
-        self.0 = Stage::Ended;
+        self.0 = LaunchForm::Ended;
         let Err(error) = outcome else {
             return Poll::Ready(value_of(output));
         };
@@ -92,12 +96,12 @@ impl<O: SendIfThreaded + 'static> LaunchedRoutine<O> {
 impl<O> Drop for LaunchedRoutine<O> {
     #[inline]
     fn drop(&mut self) {
-        if let Stage::Thin(thin, join) = &mut self.0
+        if let LaunchForm::Thin(thin, join) = &mut self.0
             && let Some(launched) = thin.cancel()
         {
-            self.0 = Stage::of(launched, join);
+            self.0 = LaunchForm::of(launched, join);
         }
-        if let Stage::Shared(launch) = &mut self.0 {
+        if let LaunchForm::Shared(launch) = &mut self.0 {
             launch.abandon(Output::into_error);
         }
     }

@@ -69,7 +69,7 @@ pub fn async_routine<F, O, K, D>(
     (convert, _): (Conversion<O>, D),
 ) -> AsyncCall<F, O, K, D> {
     AsyncCall {
-        state: State::Unstarted(body),
+        state: RoutineState::Unstarted(body),
         convert,
         kind: PhantomData,
         pinned: PhantomPinned,
@@ -82,7 +82,7 @@ pin_project_lite::pin_project! {
     /// It holds only the arguments, so that a chain of async routines has a flat layout. It is not
     /// `Unpin`, so one that has been launched can no longer be moved into a primitive.
     pub struct AsyncCall<F, O, K, D> {
-        state: State<F, O>,
+        state: RoutineState<F, O>,
         convert: Conversion<O>,
         kind: PhantomData<fn() -> (K, D)>,
         #[pin]
@@ -90,13 +90,13 @@ pin_project_lite::pin_project! {
     }
 }
 
-enum State<F, O> {
+enum RoutineState<F, O> {
     Unstarted(F),
     Launched(LaunchedRoutine<O>),
     Taken,
 }
 
-impl<F: FnOnce() -> R, R, O> State<F, O> {
+impl<F: FnOnce() -> R, R, O> RoutineState<F, O> {
     #[inline]
     fn take_routine(&mut self) -> R {
         match mem::replace(self, Self::Taken) {
@@ -164,13 +164,13 @@ where
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<O> {
         let this = self.project();
         loop {
-            if let State::Launched(launched) = this.state {
+            if let RoutineState::Launched(launched) = this.state {
                 return launched.poll(*this.convert, context);
             }
             let routine = this.state.take_routine();
             let site = routine.__definition().site;
             let job = job::<R, K, D>(routine).erase();
-            *this.state = State::Launched(LaunchedRoutine::new(job, site));
+            *this.state = RoutineState::Launched(LaunchedRoutine::new(job, site));
         }
     }
 }

@@ -8,7 +8,7 @@ use std::task::Waker;
 use crate::base::label::{Label, Name, Site};
 use crate::base::sync::Arc;
 use crate::host::lifecycle::ambient::Ambient;
-use crate::host::lifecycle::current::{self, Entered};
+use crate::host::lifecycle::current::{self, EnteredLaunch};
 use crate::host::lifecycle::launched::Launched;
 use crate::host::lifecycle::{recording, request};
 use crate::kernel::{Polled, Share, ThinRoot, always_promotes, running};
@@ -97,7 +97,7 @@ impl ThinLaunch {
         let mut _entered = None;
         let polled = step(self.root.as_mut().expect(ENDED), &mut || {
             let launched = self.promoted.insert(launched_at(self.site));
-            _entered = Some(Entered::new(Some(launched.clone())));
+            _entered = Some(EnteredLaunch::new(Some(launched.clone())));
             launched.tree.shared_handle()
         });
         if let Some(root) = self.root.take_if(|_| polled == Polled::Ended) {

@@ -3,11 +3,11 @@
 use std::mem;
 use std::task::{Context, Poll, Waker};
 
-use super::{Claim, Kind, Launched, Locked, Stage, Stop};
+use super::{CancelReason, Claim, LaunchKind, LaunchStage, Launched, Locked};
 use crate::base::sync::Arc;
 use crate::error::{call_out, report};
 use crate::host::lifecycle::ambient::Ambient;
-use crate::host::lifecycle::task::{Purpose, Task};
+use crate::host::lifecycle::task::{BackgroundTask, Purpose};
 use crate::host::lifecycle::{background, current};
 use crate::kernel::{Outcome, Tracked, TreeOptions};
 
@@ -16,35 +16,41 @@ pub(super) const FUTURE: u64 = 0;
 
 impl Launched {
     /// Cancels the tree, and has a background task finish it.
-    pub(crate) fn cancel(self: &Arc<Self>, stop: Stop) {
+    pub(crate) fn cancel(self: &Arc<Self>, stop: CancelReason) {
         self.cancel_locked(self.state.lock(), stop);
     }
 
     /// Gives a tree that a task drives to a new task, whose place is chosen afresh.
     pub(crate) fn move_task(self: &Arc<Self>) {
         let state = self.state.lock();
-        if matches!(state.stage, Stage::Background | Stage::Cancelling(_)) {
+        if matches!(
+            state.stage,
+            LaunchStage::Background | LaunchStage::Cancelling(_)
+        ) {
             self.hand_over(state);
         }
     }
 
     pub(crate) fn is_cancelling(&self) -> bool {
-        matches!(self.state.lock().stage, Stage::Cancelling(_))
+        matches!(self.state.lock().stage, LaunchStage::Cancelling(_))
     }
 
-    pub(super) fn cancel_locked(self: &Arc<Self>, mut state: Locked<'_>, stop: Stop) {
-        if !matches!(state.stage, Stage::Cancelling(_) | Stage::Ended(_)) {
-            state.stage = Stage::Cancelling(stop);
+    pub(super) fn cancel_locked(self: &Arc<Self>, mut state: Locked<'_>, stop: CancelReason) {
+        if !matches!(
+            state.stage,
+            LaunchStage::Cancelling(_) | LaunchStage::Ended(_)
+        ) {
+            state.stage = LaunchStage::Cancelling(stop);
             self.hand_over(state);
         }
     }
 
     /// A launch that was never polled has only its entry to drop, so its own future needs no task for that.
     pub(super) fn cancel_for_future(self: &Arc<Self>, mut state: Locked<'_>) {
-        if state.stage != Stage::Unstarted || !self.tree.is_here() {
-            return self.cancel_locked(state, Stop::Requested);
+        if state.stage != LaunchStage::Unstarted || !self.tree.is_here() {
+            return self.cancel_locked(state, CancelReason::Requested);
         }
-        state.stage = Stage::Cancelling(Stop::Requested);
+        state.stage = LaunchStage::Cancelling(CancelReason::Requested);
         drop(state);
         self.tree.handle().cancel_root();
         if (self.poll_as(FUTURE, &mut Context::from_waker(Waker::noop()))).is_pending() {
@@ -60,7 +66,7 @@ impl Launched {
         if let Some(home) = &self.home {
             (state.links.home_task).get_or_insert_with(|| home.expect_task(self.clone()));
         }
-        let is_cancelling = matches!(state.stage, Stage::Cancelling(_));
+        let is_cancelling = matches!(state.stage, LaunchStage::Cancelling(_));
         let task = (!state.is_being_polled).then(|| self.next_task(&mut state));
         drop(state);
         // Either message wakes the last driver, which then finds that it has been replaced.
@@ -88,8 +94,8 @@ impl Launched {
 
     fn next_task(self: &Arc<Self>, state: &mut Locked<'_>) -> NewTask {
         let purpose = match state.stage {
-            Stage::Cancelling(_) if state.links.endings.is_empty() => Purpose::Cleanup,
-            Stage::Cancelling(_) => Purpose::LastCleanup,
+            LaunchStage::Cancelling(_) if state.links.endings.is_empty() => Purpose::Cleanup,
+            LaunchStage::Cancelling(_) => Purpose::LastCleanup,
             _ => Purpose::Work,
         };
         let driver = BackgroundDriver {
@@ -105,7 +111,7 @@ impl Launched {
     /// Polls the tree for a background task. It is ready once that task is no longer needed.
     fn poll_as(self: &Arc<Self>, driver: u64, context: &mut Context<'_>) -> Poll<()> {
         let mut state = self.state.lock();
-        if state.driver != driver || matches!(state.stage, Stage::Ended(_)) {
+        if state.driver != driver || matches!(state.stage, LaunchStage::Ended(_)) {
             return Poll::Ready(());
         }
         state.is_being_polled = true;
@@ -174,7 +180,7 @@ struct BackgroundDriver {
     tracked: Tracked,
 }
 
-impl Task for BackgroundDriver {
+impl BackgroundTask for BackgroundDriver {
     fn poll(&mut self, context: &mut Context<'_>) -> Poll<()> {
         (self.tracked).poll(context, |context| {
             self.launched.poll_as(self.number, context)
@@ -192,11 +198,11 @@ impl Task for BackgroundDriver {
     /// A `Scope`'s task ends with its runtime, as one of tokio's does.
     fn lose_runtime(&self) -> bool {
         let state = self.launched.state.lock();
-        if state.driver != self.number || matches!(state.stage, Stage::Ended(_)) {
+        if state.driver != self.number || matches!(state.stage, LaunchStage::Ended(_)) {
             return false;
         }
-        if state.kind == Kind::Spawned && state.stage == Stage::Background {
-            self.launched.cancel_locked(state, Stop::Requested);
+        if state.kind == LaunchKind::Spawned && state.stage == LaunchStage::Background {
+            self.launched.cancel_locked(state, CancelReason::Requested);
             return false;
         }
         true

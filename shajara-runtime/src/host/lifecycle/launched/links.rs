@@ -6,11 +6,11 @@
 
 use std::mem;
 
-use super::{Kind, Launched, Stage, State, Stop};
+use super::{CancelReason, LaunchKind, LaunchStage, LaunchState, Launched};
 use crate::base::sync::{Arc, Weak};
 use crate::host::lifecycle::current;
 use crate::host::lifecycle::owner::{self, Ending};
-use crate::host::lifecycle::scope_state::{Common, ScopeEntry};
+use crate::host::lifecycle::scope_state::{ScopeEntry, ScopeShared};
 use crate::kernel::{
     ChildLaunch, Membership, Parent, PartialSnapshot, Phase, ProcessLink, Subtree, TreeSet, running,
 };
@@ -18,7 +18,7 @@ use crate::sys::Instant;
 
 /// The fields drop in this order, so the outermost waiter is the last to hear of the end.
 #[derive(Default)]
-pub(super) struct Links {
+pub(super) struct LaunchLinks {
     /// The process that first polled the future, until that process ends.
     pub(super) parent: Option<ProcessLink>,
     /// The process that last polled the future or dropped it, if that is not the parent.
@@ -39,7 +39,7 @@ pub(super) struct Links {
     pub(super) endings: Vec<(Arc<Ending>, Membership<Launched>)>,
 }
 
-impl Links {
+impl LaunchLinks {
     /// Drops the links of a launch that has ended, once its nested launches have new owners.
     #[inline]
     pub(super) fn pass_on_nested(self) {
@@ -52,7 +52,7 @@ impl Links {
 impl Launched {
     /// Joins the set of the launch that this one began inside, or else that of its run or of the
     /// program. Returns false if its run has ended.
-    pub(super) fn join_owner(self: &Arc<Self>, state: &mut State) -> bool {
+    pub(super) fn join_owner(self: &Arc<Self>, state: &mut LaunchState) -> bool {
         if state.links.owner.is_some() {
             return true;
         }
@@ -62,15 +62,14 @@ impl Launched {
             return true;
         }
         let run = state.ambient.as_ref().and_then(|ambient| ambient.owner());
-        let is_daemon = state.kind == Kind::Daemon;
-        let (membership, is_in_time) = owner::admit(run, self, is_daemon);
+        let (membership, is_in_time) = owner::admit(run, self, state.kind);
         state.links.owner = Some(membership);
         is_in_time
     }
 
     fn nested(&self) -> Option<TreeSet<Self>> {
         let mut state = self.state.lock();
-        let has_ended = matches!(state.stage, Stage::Ended(_));
+        let has_ended = matches!(state.stage, LaunchStage::Ended(_));
         (!has_ended).then(|| state.links.nested.get_or_insert_default().clone())
     }
 
@@ -81,25 +80,25 @@ impl Launched {
     }
 
     /// Takes the owners of the launch that this one began inside, which has ended and had `outer` as its links.
-    fn outlive(self: &Arc<Self>, outer: &Links) {
+    fn outlive(self: &Arc<Self>, outer: &LaunchLinks) {
         let mut state = self.state.lock();
         let Some(previous) = state.links.owner.take() else {
             return;
         };
         let left = mem::replace(&mut state.links.outer, outer.outer.clone());
         let is_in_time = self.join_owner(&mut state);
-        if matches!(state.stage, Stage::Ended(_)) {
+        if matches!(state.stage, LaunchStage::Ended(_)) {
             return drop((state, previous, left));
         }
-        let mut stop = (!is_in_time).then_some(Stop::OwnerEnded);
+        let mut stop = (!is_in_time).then_some(CancelReason::OwnerEnded);
         if let (None, Some(scope)) = (&state.links.scope, &outer.scope) {
             let (entry, phase) = scope.insert_beside(self.clone());
             state.links.scope = Some(entry);
-            stop = stop.or((phase == Phase::Closed).then_some(Stop::Requested));
+            stop = stop.or((phase == Phase::Closed).then_some(CancelReason::Requested));
         }
         for (ending, _) in &outer.endings {
             self.join_ending(&mut state, ending);
-            stop = Some(Stop::OwnerEnded);
+            stop = Some(CancelReason::OwnerEnded);
         }
         match stop {
             Some(stop) => self.cancel_locked(state, stop),
@@ -110,8 +109,8 @@ impl Launched {
     /// Has `ending` cancel the launch and wait for it: now, or for a daemon when its turn comes.
     pub(crate) fn end_with(self: &Arc<Self>, ending: &Arc<Ending>) {
         let mut state = self.state.lock();
-        if !matches!(state.stage, Stage::Ended(_)) && self.join_ending(&mut state, ending) {
-            self.cancel_locked(state, Stop::OwnerEnded);
+        if !matches!(state.stage, LaunchStage::Ended(_)) && self.join_ending(&mut state, ending) {
+            self.cancel_locked(state, CancelReason::OwnerEnded);
         }
     }
 
@@ -121,12 +120,16 @@ impl Launched {
         let mut endings = state.links.endings.iter_mut();
         if let Some((_, place)) = endings.find(|(own, _)| Arc::ptr_eq(own, ending)) {
             *place = ending.launches.insert(self.clone());
-            self.cancel_locked(state, Stop::OwnerEnded);
+            self.cancel_locked(state, CancelReason::OwnerEnded);
         }
     }
 
     /// Returns whether `ending` waits for the launch from now on, and not only after the others.
-    pub(super) fn join_ending(self: &Arc<Self>, state: &mut State, ending: &Arc<Ending>) -> bool {
+    pub(super) fn join_ending(
+        self: &Arc<Self>,
+        state: &mut LaunchState,
+        ending: &Arc<Ending>,
+    ) -> bool {
         let is_awaited = !state.is_live_daemon();
         let set = if is_awaited {
             &ending.launches
@@ -144,7 +147,7 @@ impl Launched {
         Some((ending.clone(), state.stop().is_some()))
     }
 
-    pub(crate) fn is_in_scope(&self, scope: &Arc<Common>) -> bool {
+    pub(crate) fn is_in_scope(&self, scope: &Arc<ScopeShared>) -> bool {
         let entry = &self.state.lock().links.scope;
         (entry.as_ref()).is_some_and(|entry| Arc::ptr_eq(entry.data(), scope))
     }
@@ -153,7 +156,7 @@ impl Launched {
     pub(crate) fn is_background_work(&self) -> bool {
         let state = self.state.lock();
         state.links.parent.is_none()
-            && (state.links.reader.is_none() || state.kind != Kind::Awaited)
+            && (state.links.reader.is_none() || state.kind != LaunchKind::Awaited)
     }
 
     pub(crate) fn outer(&self) -> Option<Arc<Self>> {
@@ -175,11 +178,11 @@ impl Launched {
     }
 
     /// Notes who is polling the future, which may be about to wait for the launch or to drop it.
-    pub(super) fn note_reader(self: &Arc<Self>, state: &mut State) {
-        if !running::is_process() || matches!(state.stage, Stage::Ended(_)) {
+    pub(super) fn note_reader(self: &Arc<Self>, state: &mut LaunchState) {
+        if !running::is_process() || matches!(state.stage, LaunchStage::Ended(_)) {
             return;
         }
-        let Links { parent, reader, .. } = &state.links;
+        let LaunchLinks { parent, reader, .. } = &state.links;
         if !(parent.iter().chain(reader)).any(ProcessLink::is_to_running_process) {
             state.links.reader = Some(ProcessLink::held(self.clone()));
             state.links.awaiter = current::launch()
@@ -189,16 +192,16 @@ impl Launched {
     }
 
     /// Makes the parent wait for the launch, and the running process too if it `waits`.
-    pub(super) fn note_drop(self: &Arc<Self>, links: &mut Links, waits: bool) {
+    pub(super) fn note_drop(self: &Arc<Self>, links: &mut LaunchLinks, waits: bool) {
         let is_parent = (links.parent.as_ref()).is_some_and(ProcessLink::is_to_running_process);
         links.parent = (links.parent.take()).map(|parent| parent.to_dropped(self.clone()));
         links.reader = (waits && !is_parent).then(|| ProcessLink::dropped(self.clone()));
     }
 }
 
-impl State {
+impl LaunchState {
     fn is_live_daemon(&self) -> bool {
-        self.kind == Kind::Daemon && self.stage == Stage::Background
+        self.kind == LaunchKind::Daemon && self.stage == LaunchStage::Background
     }
 }
 
@@ -230,7 +233,7 @@ impl ChildLaunch for Launched {
     fn is_shown_under(&self, process: &Parent) -> bool {
         let state = self.state.lock();
         // A task may await or drop the handle of any other, even its own, and a snapshot has no cycles.
-        let reader = (state.links.reader.as_ref()).filter(|_| state.kind == Kind::Awaited);
+        let reader = (state.links.reader.as_ref()).filter(|_| state.kind == LaunchKind::Awaited);
         (state.links.parent.as_ref().or(reader)).is_some_and(|link| link.is_to(process))
     }
 }

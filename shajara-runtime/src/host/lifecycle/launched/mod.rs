@@ -14,10 +14,10 @@ use std::mem;
 use std::task::{Context, Poll, Waker};
 
 use self::driver::FUTURE;
-use self::links::Links;
+use self::links::LaunchLinks;
 use super::ambient::Ambient;
 use super::home::Home;
-use super::scope_state::{Admission, Launches};
+use super::scope_state::{Admission, ScopeLaunches};
 use super::{current, recording, request};
 use crate::base::label::Label;
 use crate::base::sync::{Arc, Mutex, MutexGuard};
@@ -30,12 +30,12 @@ pub(crate) struct Launched {
     pub(crate) tree: LaunchedTree,
     /// Is present if background tasks must run on the thread that made the tree.
     home: Option<Arc<Home>>,
-    state: Mutex<State>,
+    state: Mutex<LaunchState>,
 }
 
-struct State {
-    kind: Kind,
-    stage: Stage,
+struct LaunchState {
+    kind: LaunchKind,
+    stage: LaunchStage,
     claim: Claim,
     /// The number of the one driver that may poll the tree.
     driver: u64,
@@ -43,12 +43,12 @@ struct State {
     /// The context of the task that last polled the future, or that started the launch.
     ambient: Option<Ambient>,
     idle: Option<Arc<IdleTracker>>,
-    links: Links,
+    links: LaunchLinks,
 }
 
 /// How a launch was started.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Kind {
+pub(crate) enum LaunchKind {
     /// By a poll of its future.
     Awaited,
     /// By a poll of `into_stream`'s stream.
@@ -60,26 +60,34 @@ pub(crate) enum Kind {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Stage {
+enum LaunchStage {
     Unstarted,
     /// Its future drives it.
     Foreground,
     /// A task drives it, and its future only waits.
     Background,
     /// A task drives it to its end.
-    Cancelling(Stop),
-    Ended(Option<Stop>),
+    Cancelling(CancelReason),
+    Ended(Option<CancelReason>),
 }
 
 /// Why a launch was cancelled.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Stop {
+pub(crate) enum CancelReason {
     /// By its future, its `Scope` or the end of its thread.
     Requested,
     /// By the end of its run, or of the program.
     OwnerEnded,
     /// Its `Scope` had closed to it. This holds the number of that refusal.
     Refused(u64),
+}
+
+/// Which task is polling the future.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Poller {
+    /// The one that polled it last.
+    Same,
+    New,
 }
 
 /// Who gets the outcome.
@@ -94,20 +102,20 @@ enum Claim {
     Nobody,
 }
 
-type Locked<'a> = MutexGuard<'a, State>;
+type Locked<'a> = MutexGuard<'a, LaunchState>;
 
 /// The side of the future.
 impl Launched {
     pub(crate) fn new(tree: LaunchedTree, home: Option<Arc<Home>>) -> Arc<Self> {
-        let state = Mutex::new(State {
-            kind: Kind::Awaited,
-            stage: Stage::Unstarted,
+        let state = Mutex::new(LaunchState {
+            kind: LaunchKind::Awaited,
+            stage: LaunchStage::Unstarted,
             claim: Claim::Held(None),
             driver: FUTURE,
             is_being_polled: false,
             ambient: None,
             idle: None,
-            links: Links::default(),
+            links: LaunchLinks::default(),
         });
         let launched = Arc::new(Self { tree, home, state });
         if let Some(home) = &launched.home {
@@ -121,7 +129,7 @@ impl Launched {
     pub(crate) fn for_thin_root(label: Label) -> Arc<Self> {
         let launched = Self::new(LaunchedTree::lent(label), None);
         let mut state = launched.state.lock();
-        (state.stage, state.is_being_polled) = (Stage::Foreground, true);
+        (state.stage, state.is_being_polled) = (LaunchStage::Foreground, true);
         drop(state);
         launched
     }
@@ -139,7 +147,7 @@ impl Launched {
     }
 
     /// Makes a `Scope` the owner of a new launch. If that refuses it, the launch will run nothing.
-    pub(crate) fn join_scope(self: &Arc<Self>, scope: &Launches) {
+    pub(crate) fn join_scope(self: &Arc<Self>, scope: &ScopeLaunches) {
         let mut state = self.state.lock();
         state.links.scope = scope.admit(self);
         if state.links.scope.is_none() {
@@ -147,19 +155,21 @@ impl Launched {
         }
     }
 
-    /// Polls the future. The first poll has `options`, and `has_moved` is whether another task polled last.
+    /// Polls the future. The first poll has `options`.
     pub(crate) fn poll(
         self: &Arc<Self>,
         context: &mut Context<'_>,
         mut options: Option<TreeOptions>,
-        has_moved: bool,
+        poller: Poller,
     ) -> Poll<Outcome> {
         let mut state = self.state.lock();
         match &mut options {
-            Some(options) if state.stage == Stage::Unstarted => self.begin(&mut state, options),
+            Some(options) if state.stage == LaunchStage::Unstarted => {
+                self.begin(&mut state, options)
+            }
             _ => self.note_reader(&mut state),
         }
-        if state.stage != Stage::Foreground {
+        if state.stage != LaunchStage::Foreground {
             drop(state);
             return self.poll_claim(context);
         }
@@ -173,6 +183,7 @@ impl Launched {
             links.pass_on_nested();
             return Poll::Ready(outcome);
         }
+        let has_moved = poller == Poller::New;
         let mut ambient = has_moved.then(Ambient::of_launch);
         let mut state = self.state.lock();
         if has_moved {
@@ -191,7 +202,8 @@ impl Launched {
         // Nothing can cancel the launch before it has joined a set, and the lock covers the rest.
         let (ambient, mut state) = (Ambient::of_launch(), self.state.lock());
         self.begin(&mut state, &mut options);
-        (state.kind, state.stage, state.ambient) = (Kind::Stream, Stage::Background, Some(ambient));
+        (state.kind, state.stage, state.ambient) =
+            (LaunchKind::Stream, LaunchStage::Background, Some(ambient));
         state.is_being_polled = true;
         self.join_owner(&mut state);
         state.driver += 1;
@@ -202,14 +214,14 @@ impl Launched {
 
     /// Notes that a stream is being read here. Its task follows a reader that has left a runtime which
     /// nothing may be driving now.
-    pub(crate) fn visit(self: &Arc<Self>, has_moved: bool) {
-        if !has_moved && !running::is_process() {
+    pub(crate) fn visit(self: &Arc<Self>, poller: Poller) {
+        if poller == Poller::Same && !running::is_process() {
             return;
         }
         let mut state = self.state.lock();
         self.note_reader(&mut state);
-        if has_moved
-            && state.stage == Stage::Background
+        if poller == Poller::New
+            && state.stage == LaunchStage::Background
             && state.ambient.as_mut().is_some_and(Ambient::follow_reader)
         {
             self.hand_over(state);
@@ -221,25 +233,25 @@ impl Launched {
     pub(crate) fn start_task(
         self: &Arc<Self>,
         mut options: TreeOptions,
-        scope: Option<&Launches>,
+        scope: Option<&ScopeLaunches>,
     ) -> bool {
         options.is_spawned = true;
-        recording::place(&mut options, scope.map(Launches::owner), None);
+        recording::place(&mut options, scope.map(ScopeLaunches::owner), None);
         let idle = options.idle.clone();
         self.tree.local().start(options);
         let (ambient, ending) = (Ambient::of_launch(), current::ending());
         let mut state = self.state.lock();
-        state.kind = scope.map_or(Kind::Daemon, |_| Kind::Spawned);
-        (state.stage, state.ambient, state.idle) = (Stage::Background, Some(ambient), idle);
+        state.kind = scope.map_or(LaunchKind::Daemon, |_| LaunchKind::Spawned);
+        (state.stage, state.ambient, state.idle) = (LaunchStage::Background, Some(ambient), idle);
         let mut stop = None;
         if let Some(Admission { entry, refusal }) = scope.map(|scope| scope.admit_task(self)) {
-            (state.links.scope, stop) = (Some(entry), refusal.map(Stop::Refused));
+            (state.links.scope, stop) = (Some(entry), refusal.map(CancelReason::Refused));
         }
         let is_admitted = stop.is_none();
         self.join_owner(&mut state);
         if let Some((ending, is_starter_stopping)) = ending {
             let is_awaited = self.join_ending(&mut state, &ending);
-            stop = stop.or((is_awaited && is_starter_stopping).then_some(Stop::OwnerEnded));
+            stop = stop.or((is_awaited && is_starter_stopping).then_some(CancelReason::OwnerEnded));
         }
         match stop {
             Some(stop) => self.cancel_locked(state, stop),
@@ -249,8 +261,8 @@ impl Launched {
     }
 
     /// Takes what the launch gets from the place of its first poll.
-    fn begin(self: &Arc<Self>, state: &mut State, options: &mut TreeOptions) {
-        state.stage = Stage::Foreground;
+    fn begin(self: &Arc<Self>, state: &mut LaunchState, options: &mut TreeOptions) {
+        state.stage = LaunchStage::Foreground;
         state.idle.clone_from(&options.idle);
         state.links.outer = current::launch();
         if options.is_run {
@@ -300,9 +312,10 @@ impl Launched {
         let is_waited_for = running::is_process() && !self.encloses_caller();
         let is_stopping = is_waited_for && running::must_stop();
         let mut state = self.state.lock();
-        let has_started = state.stage != Stage::Unstarted;
-        let fails_process =
-            is_stopping && has_started && matches!(state.kind, Kind::Awaited | Kind::Stream);
+        let has_started = state.stage != LaunchStage::Unstarted;
+        let fails_process = is_stopping
+            && has_started
+            && matches!(state.kind, LaunchKind::Awaited | LaunchKind::Stream);
         if fails_process && running::is_doomed() {
             self.tree.handle().doom();
         }
@@ -312,8 +325,9 @@ impl Launched {
             Claim::Nobody
         };
         let claim = mem::replace(&mut state.claim, claim);
-        let refusal = matches!(state.stop(), Some(Stop::Refused(_))).then(|| self.refusal());
-        if matches!(state.stage, Stage::Ended(_)) {
+        let refusal =
+            matches!(state.stop(), Some(CancelReason::Refused(_))).then(|| self.refusal());
+        if matches!(state.stage, LaunchStage::Ended(_)) {
             let owner = state.links.owner.take();
             drop((state, owner));
         } else {
@@ -347,13 +361,13 @@ impl Launched {
     }
 
     /// Why the launch was cancelled, if it was.
-    pub(crate) fn stop(&self) -> Option<Stop> {
+    pub(crate) fn stop(&self) -> Option<CancelReason> {
         self.state.lock().stop()
     }
 
     /// Whether the end of the launch's run has cancelled it, and it has ended.
     pub(crate) fn has_outlived_owner(&self) -> bool {
-        self.state.lock().stage == Stage::Ended(Some(Stop::OwnerEnded))
+        self.state.lock().stage == LaunchStage::Ended(Some(CancelReason::OwnerEnded))
     }
 
     /// Reports a failure that the future has left untaken until the end of the launch's owner.
@@ -370,21 +384,21 @@ impl Launched {
     }
 }
 
-impl State {
-    fn stop(&self) -> Option<Stop> {
+impl LaunchState {
+    fn stop(&self) -> Option<CancelReason> {
         match self.stage {
-            Stage::Cancelling(stop) => Some(stop),
-            Stage::Ended(stop) => stop,
+            LaunchStage::Cancelling(stop) => Some(stop),
+            LaunchStage::Ended(stop) => stop,
             _ => None,
         }
     }
 
     /// Notes that the tree has ended. The owners hear of that when the links are dropped.
-    fn end(&mut self, outcome: Outcome) -> (Outcome, Links) {
+    fn end(&mut self, outcome: Outcome) -> (Outcome, LaunchLinks) {
         let stop = self.stop();
-        self.stage = Stage::Ended(stop);
+        self.stage = LaunchStage::Ended(stop);
         let outcome = outcome.map_err(|error| match stop {
-            Some(Stop::OwnerEnded) if !error.has_failures() => error.as_outlived(),
+            Some(CancelReason::OwnerEnded) if !error.has_failures() => error.as_outlived(),
             _ => error,
         });
         (outcome, mem::take(&mut self.links))

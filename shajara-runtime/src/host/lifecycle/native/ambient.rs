@@ -5,7 +5,7 @@ use crate::base::sync::Arc;
 use crate::host::executors::{self, RuntimeHandle};
 use crate::host::lifecycle::current;
 use crate::host::lifecycle::launched::Launched;
-use crate::host::lifecycle::owner::Owner;
+use crate::host::lifecycle::owner::RootOwner;
 use crate::kernel::{Clock, Script, TreeOptions, running};
 #[cfg(feature = "tracing")]
 use crate::observe::spans;
@@ -92,7 +92,7 @@ impl Ambient {
     }
 
     /// The run's launches.
-    pub(crate) fn owner(&self) -> Option<&Owner> {
+    pub(crate) fn owner(&self) -> Option<&RootOwner> {
         Some(&self.run.as_ref()?.launches)
     }
 
@@ -160,7 +160,7 @@ impl Ambient {
         let _launch = self
             .launch
             .clone()
-            .map(|it| current::Entered::new(Some(it)));
+            .map(|it| current::EnteredLaunch::new(Some(it)));
         #[cfg(feature = "tracing")]
         let _tracing = self.tracing.as_ref().map(|(dispatch, context)| {
             let span = context.clone().enter();

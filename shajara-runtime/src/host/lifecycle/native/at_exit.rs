@@ -16,7 +16,7 @@ use crate::host::executors::{self, StdinReads};
 use crate::host::lifecycle::launched::Launched;
 use crate::host::lifecycle::owner::{self, Ending, PROGRAM};
 use crate::host::lifecycle::{current, recording};
-use crate::kernel::running;
+use crate::kernel::{Phase, running};
 use crate::sys::os;
 
 /// The process that installed the hook. A forked child inherits the launches, but not their threads.
@@ -92,7 +92,11 @@ pub(crate) fn wait() {
     } else {
         let text = "shajara: the program ends before this cleanup, which has stalled:";
         // If standard error is closed, there is nowhere to say this.
-        let _ = writeln!(stderr(), "{text}\n{}", owner::snapshot(stalled, true));
+        let _ = writeln!(
+            stderr(),
+            "{text}\n{}",
+            owner::snapshot(stalled, Phase::Closed)
+        );
     }
     WAITING.fetch_sub(1, SeqCst);
 }

@@ -14,11 +14,11 @@ use super::run_state::RunStage;
 use super::{at_exit, own_runtime, stranded};
 use crate::error::call_out;
 use crate::host::executors::{self, RuntimeHandle};
-use crate::host::lifecycle::task::{Purpose, Task};
+use crate::host::lifecycle::task::{BackgroundTask, Purpose};
 
 /// Runs `task` with `ambient` around it: on the ambient runtime if that can be relied on, or else on
 /// shajara's own.
-pub(crate) fn spawn(mut ambient: Ambient, purpose: Purpose, task: impl Task) {
+pub(crate) fn spawn(mut ambient: Ambient, purpose: Purpose, task: impl BackgroundTask) {
     if purpose != Purpose::Work {
         ambient.refresh_pause();
     }
@@ -55,7 +55,7 @@ pub(super) fn use_own_runtime(ambient: &Ambient) -> Option<RuntimeHandle> {
     own_runtime::handle()
 }
 
-fn spawn_on_own(ambient: Ambient, mut task: impl Task) {
+fn spawn_on_own(ambient: Ambient, mut task: impl BackgroundTask) {
     // If no thread can start, whoever runs the task lends it the runtime that it had.
     let fallback = match use_own_runtime(&ambient) {
         Some(_) => None,
@@ -71,7 +71,7 @@ fn spawn_on_own(ambient: Ambient, mut task: impl Task) {
 pub(crate) fn poll(
     ambient: &Ambient,
     runtime: Option<&RuntimeHandle>,
-    task: &mut impl Task,
+    task: &mut impl BackgroundTask,
     context: &mut Context<'_>,
 ) -> Poll<()> {
     let mut poll = Poll::Ready(());
@@ -80,12 +80,12 @@ pub(crate) fn poll(
 }
 
 /// A task on a runtime that is not shajara's. If it is dropped unfinished, that runtime has shut down.
-struct OnRuntime<T: Task> {
+struct OnRuntime<T: BackgroundTask> {
     unfinished: Option<(Ambient, T)>,
     needs_own_runtime: bool,
 }
 
-impl<T: Task> Future for OnRuntime<T> {
+impl<T: BackgroundTask> Future for OnRuntime<T> {
     type Output = ();
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
@@ -102,7 +102,7 @@ impl<T: Task> Future for OnRuntime<T> {
     }
 }
 
-impl<T: Task> Drop for OnRuntime<T> {
+impl<T: BackgroundTask> Drop for OnRuntime<T> {
     fn drop(&mut self) {
         let Some((ambient, mut task)) = self.unfinished.take() else {
             return;
@@ -119,7 +119,7 @@ impl<T: Task> Drop for OnRuntime<T> {
 
 /// Polls a task until it ends or has to wait, and returns whether it has ended. A simulation needs the
 /// sockets of a crashed host dropped on its own thread, and before its next step.
-fn finish_here(ambient: &Ambient, task: &mut impl Task) -> bool {
+fn finish_here(ambient: &Ambient, task: &mut impl BackgroundTask) -> bool {
     let (woken, unparker) = parking::pair();
     let waker = Waker::from(unparker);
     while poll(ambient, None, task, &mut Context::from_waker(&waker)).is_pending() {

@@ -10,7 +10,7 @@ use crate::base::sync::{Arc, AtomicBool, Mutex, Ordering::SeqCst, Weak, thread};
 use crate::host::executors::RuntimeHandle;
 use crate::host::lifecycle::current;
 use crate::host::lifecycle::launched::Launched;
-use crate::host::lifecycle::owner::Owner;
+use crate::host::lifecycle::owner::RootOwner;
 use crate::kernel::{Clock, IdleTracker, TreeHandle};
 
 /// The runs that are under way, for a program that exits in the middle of one.
@@ -28,7 +28,7 @@ pub(crate) struct RunState {
     pub(crate) root: Arc<TreeHandle>,
     /// The thread that the run blocks.
     thread: thread::ThreadId,
-    pub(crate) launches: Owner,
+    pub(crate) launches: RootOwner,
     pub(crate) clock: Clock,
     pub(crate) idle: Option<Arc<IdleTracker>>,
     /// The test that the run is, or is a part of.
@@ -62,7 +62,7 @@ impl RunState {
         Arc::new(Self {
             root: Arc::default(),
             thread: thread::current().id(),
-            launches: Owner::new(),
+            launches: RootOwner::new(),
             clock,
             idle,
             test,
@@ -114,8 +114,8 @@ impl RunState {
     }
 
     /// Counts the run as under way until the guard is dropped.
-    pub(crate) fn list(self: &Arc<Self>) -> Listed {
-        Listed(RUNS.lock().insert(self.clone()))
+    pub(crate) fn list(self: &Arc<Self>) -> ListedRun {
+        ListedRun(RUNS.lock().insert(self.clone()))
     }
 
     #[cfg(all(feature = "tokio", not(shajara_shuttle)))]
@@ -144,9 +144,9 @@ impl RunState {
     }
 }
 
-pub(crate) struct Listed(DefaultKey);
+pub(crate) struct ListedRun(DefaultKey);
 
-impl Drop for Listed {
+impl Drop for ListedRun {
     fn drop(&mut self) {
         let run = RUNS.lock().remove(self.0);
         drop(run);

@@ -12,8 +12,8 @@ use super::stranded;
 use crate::base::sync::Arc;
 use crate::host::lifecycle::launched::Launched;
 use crate::host::lifecycle::owner;
-use crate::kernel::TreeSet;
 use crate::kernel::snapshot::Progress;
+use crate::kernel::{Phase, TreeSet};
 use crate::sys::Instant;
 
 /// How long a tree may go with no step, and no timer pending, before it counts as stalled.
@@ -53,7 +53,7 @@ impl History {
         let mut latest = HashMap::new();
         for launched in launches {
             let address = Arc::as_ptr(launched).addr();
-            let progress = owner::snapshot(vec![launched.clone()], true).progress;
+            let progress = owner::snapshot(vec![launched.clone()], Phase::Closed).progress;
             let since = match self.0.get(&address) {
                 Some(&(last, since)) if last == progress && !progress.has_real_timer => since,
                 _ => Instant::now(),

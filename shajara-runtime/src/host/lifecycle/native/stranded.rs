@@ -12,7 +12,7 @@ use std::task::Waker;
 use async_task::Runnable;
 use slotmap::{DefaultKey, SlotMap};
 
-use super::home::Attendant;
+use super::home::QueuePoller;
 
 static STRANDED: LazyLock<Mutex<Stranded>> = LazyLock::new(Mutex::default);
 
@@ -38,7 +38,9 @@ fn push(poll: Runnable) {
     stranded.polls.push_back(poll);
     let waiters = Vec::from_iter(stranded.waiters.drain());
     drop(stranded);
-    waiters.into_iter().for_each(|(_, waiter)| waiter.wake());
+    for (_, waiter) in waiters {
+        waiter.wake();
+    }
 }
 
 /// Runs the oldest poll, and returns whether there was one.
@@ -50,23 +52,23 @@ fn run_one() -> bool {
 /// Awaits `future`, and meanwhile runs stranded polls, and those of this thread's local launches.
 pub(crate) async fn run_during<F: Future>(future: F) -> F::Output {
     let (mut future, mut _waiting) = (pin!(future), None);
-    let mut attendant = Attendant::default();
+    let mut queue_poller = QueuePoller::default();
     poll_fn(|context| {
         let waker = context.waker().clone();
         let key = stranded().waiters.insert(waker);
-        _waiting = Some(Waiting(key));
+        _waiting = Some(WakerEntry(key));
         if run_one() {
             context.waker().wake_by_ref();
         }
-        attendant.poll(context, || true, |context| future.as_mut().poll(context))
+        queue_poller.poll(context, || true, |context| future.as_mut().poll(context))
     })
     .await
 }
 
 /// Unregisters a waker on drop.
-struct Waiting(DefaultKey);
+struct WakerEntry(DefaultKey);
 
-impl Drop for Waiting {
+impl Drop for WakerEntry {
     fn drop(&mut self) {
         let waker = stranded().waiters.remove(self.0);
         drop(waker);

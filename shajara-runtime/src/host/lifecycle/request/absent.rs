@@ -2,7 +2,7 @@
 
 use crate::base::sync::Arc;
 use crate::host::lifecycle::launched::Launched;
-use crate::host::lifecycle::scope_state::{Launches, ScopeEntry};
+use crate::host::lifecycle::scope_state::{ScopeEntry, ScopeLaunches};
 use crate::kernel::TreeOptions;
 
 pub(crate) fn is_present() -> bool {
@@ -17,11 +17,11 @@ pub(crate) fn options() -> Option<TreeOptions> {
     None
 }
 
-pub(crate) fn is_in_flight(_: &Launches) -> bool {
+pub(crate) fn is_in_flight(_: &ScopeLaunches) -> bool {
     false
 }
 
-pub(crate) fn stop_counting(_: &Launches) {}
+pub(crate) fn stop_counting(_: &ScopeLaunches) {}
 
 pub(crate) fn abandon() -> bool {
     false

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use crate::base::sync::Arc;
 use crate::host::lifecycle::current;
 use crate::host::lifecycle::launched::Launched;
-use crate::host::lifecycle::scope_state::{Common, Launches, ScopeEntry};
+use crate::host::lifecycle::scope_state::{ScopeEntry, ScopeLaunches, ScopeShared};
 use crate::kernel::{Hold, Phase, TreeOptions};
 
 thread_local! {
@@ -16,7 +16,7 @@ thread_local! {
 /// What the requests of one layer share.
 pub(crate) struct Layered {
     /// Dropping the scope would cancel the requests' launches.
-    pub(crate) scope: Arc<Launches>,
+    pub(crate) scope: Arc<ScopeLaunches>,
     /// What was in force where the layer was made.
     pub(crate) options: Option<Box<TreeOptions>>,
     /// Gives each launch of a seeded run a seed of its own.
@@ -26,7 +26,7 @@ pub(crate) struct Layered {
 pub(crate) struct Request {
     layer: Arc<Layered>,
     /// Makes a drain wait for the request.
-    hold: Option<Hold<Launched, Arc<Common>>>,
+    hold: Option<Hold<Launched, Arc<ScopeShared>>>,
     /// Whether it began before the scope closed, so that a drain admits its launches.
     is_in_flight: bool,
     /// The launch that is polling the request. Any other is inside the request, and owns what it polls.
@@ -47,7 +47,7 @@ impl Request {
         }
     }
 
-    fn is_of(&self, scope: &Launches) -> bool {
+    fn is_of(&self, scope: &ScopeLaunches) -> bool {
         std::ptr::eq(&*self.layer.scope, scope)
     }
 }
@@ -55,16 +55,16 @@ impl Request {
 /// Makes `request` this thread's for the duration of `poll`.
 #[inline]
 pub(crate) fn enter<R>(request: &mut Option<Request>, poll: impl FnOnce() -> R) -> R {
-    struct Entered<'a>(&'a mut Option<Request>);
+    struct EnteredRequest<'a>(&'a mut Option<Request>);
 
-    impl Entered<'_> {
+    impl EnteredRequest<'_> {
         #[inline]
         fn swap(&mut self) {
             let _ = CURRENT.try_with(|current| std::mem::swap(&mut *current.borrow_mut(), self.0));
         }
     }
 
-    impl Drop for Entered<'_> {
+    impl Drop for EnteredRequest<'_> {
         #[inline]
         fn drop(&mut self) {
             self.swap();
@@ -74,14 +74,20 @@ pub(crate) fn enter<R>(request: &mut Option<Request>, poll: impl FnOnce() -> R) 
     if let Some(request) = request {
         request.polled_in = current::address();
     }
-    let mut entered = Entered(request);
+    let mut entered = EnteredRequest(request);
     entered.swap();
     poll()
 }
 
 /// Reads the request, unless the calling code is inside one of its launches.
 fn with<R>(read: impl FnOnce(&mut Request) -> R) -> Option<R> {
-    with_any(|request| (request.polled_in == current::address()).then(|| read(request)))?
+    with_any(|request| {
+        if request.polled_in == current::address() {
+            Some(read(request))
+        } else {
+            None
+        }
+    })?
 }
 
 fn with_any<R>(read: impl FnOnce(&mut Request) -> R) -> Option<R> {
@@ -119,13 +125,19 @@ pub(crate) fn options() -> Option<TreeOptions> {
 }
 
 /// Whether the calling code is inside a request that is in flight in `scope`.
-pub(crate) fn is_in_flight(scope: &Launches) -> bool {
+pub(crate) fn is_in_flight(scope: &ScopeLaunches) -> bool {
     with_any(|request| request.is_in_flight && request.is_of(scope)).unwrap_or(false)
 }
 
 /// Says that the request, if it is `scope`'s, is about to wait on that scope.
-pub(crate) fn stop_counting(scope: &Launches) {
-    let _hold = with_any(|request| request.is_of(scope).then(|| request.hold.take()));
+pub(crate) fn stop_counting(scope: &ScopeLaunches) {
+    let _hold = with_any(|request| {
+        if request.is_of(scope) {
+            request.hold.take()
+        } else {
+            None
+        }
+    });
 }
 
 /// Tells the layer to give up on the request. Returns whether there is one.

@@ -8,7 +8,7 @@ use crate::host::executors::StdinReads;
 use crate::host::lifecycle::current;
 use crate::host::lifecycle::launched::Launched;
 use crate::host::lifecycle::owner::Ending;
-use crate::host::lifecycle::run_state::{Inside, Listed, RunStage, RunState};
+use crate::host::lifecycle::run_state::{Inside, ListedRun, RunStage, RunState};
 use crate::host::lifecycle::{home, own_runtime, stranded};
 use crate::host::runs::supervisor::{Supervisor, Timekeeper};
 use crate::kernel::{LocalTree, Outcome, TreeOptions};
@@ -24,13 +24,18 @@ pub(crate) enum RunKind {
 }
 
 /// The executor, and the guards that the run holds on its thread.
-pub(super) struct Executor {
+pub(super) struct RunExecutor {
     runtime: RunRuntime,
     state: Arc<RunState>,
-    _guards: (Option<BlockingGuard>, Inside, current::Entered, Listed),
+    _guards: (
+        Option<BlockingGuard>,
+        Inside,
+        current::EnteredLaunch,
+        ListedRun,
+    ),
 }
 
-impl Executor {
+impl RunExecutor {
     pub(super) fn enter(runtime: RunRuntime, state: Arc<RunState>) -> Self {
         Self {
             runtime,
@@ -38,7 +43,7 @@ impl Executor {
                 BlockingGuard::enter(),
                 Inside::enter(Some(state.clone())),
                 // What begins in the run belongs to it, and not to a launch around it.
-                current::Entered::new(None),
+                current::EnteredLaunch::new(None),
                 state.list(),
             ),
             state,

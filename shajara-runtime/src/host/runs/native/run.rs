@@ -5,7 +5,7 @@
 use std::io;
 
 use super::RunRuntime;
-use super::executor::{Executor, RunKind};
+use super::executor::{RunExecutor, RunKind};
 use crate::base::sync::Arc;
 use crate::error::{RawFailure, ScopeError};
 use crate::host::launches::root::{RootOutput, Value, root_job};
@@ -90,9 +90,10 @@ impl Runtime {
         let io_wait = self.io_wait;
         let (options, supervisor) = self.into_parts();
         let state = RunState::new(supervisor.clock.clone(), supervisor.tracker.clone(), test);
-        let runtime = match supervisor.clock.is_virtual() {
-            true => Some(RunRuntime::new(Some(1), &state, io_wait)),
-            false => None,
+        let runtime = if supervisor.clock.is_virtual() {
+            Some(RunRuntime::new(Some(1), &state, io_wait))
+        } else {
+            None
         };
         Run {
             options,
@@ -142,7 +143,7 @@ impl Run {
         };
         let runtime =
             runtime.map_err(|error| ScopeError::of(job.label(), RawFailure::error(error)))?;
-        let (label, executor) = (job.label(), Executor::enter(runtime, self.state.clone()));
+        let (label, executor) = (job.label(), RunExecutor::enter(runtime, self.state.clone()));
         let observers = default_observers(self.kind == RunKind::Main);
         self.options.observers.extend(observers);
         if self.options.journal.is_none() {

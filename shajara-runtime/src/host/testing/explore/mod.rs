@@ -134,11 +134,10 @@ fn each_order(runs: &mut TestRuns<'_>, bound: usize) -> TestResult {
     } else {
         format!("{count} orders")
     };
-    match search.is_complete {
-        true => eprintln!("`explore_all` ran {ran}, which is every order there is"),
-        false => {
-            eprintln!("`explore_all` ran {ran}, and there are more with over {bound} departures")
-        }
+    if search.is_complete {
+        eprintln!("`explore_all` ran {ran}, which is every order there is");
+    } else {
+        eprintln!("`explore_all` ran {ran}, and there are more with over {bound} departures");
     }
     Ok(())
 }

@@ -91,9 +91,10 @@ pub(super) fn order(options: &TestOptions) -> TestResult<Option<Order>> {
 
 /// Returns the one point of cancellation that the environment asks of a test with `explore_cancel`.
 pub(super) fn cancel_at(options: &TestOptions) -> TestResult<Option<u64>> {
-    match options.explore_cancel {
-        true => number_in(CANCEL_AT),
-        false => Ok(None),
+    if options.explore_cancel {
+        number_in(CANCEL_AT)
+    } else {
+        Ok(None)
     }
 }
 

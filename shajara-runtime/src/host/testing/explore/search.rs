@@ -14,7 +14,7 @@ use crate::kernel::{Decision, Departure};
 pub(super) struct Search {
     bound: usize,
     /// For each number of departures, the next run of each parent that has any left.
-    levels: Vec<VecDeque<Next>>,
+    levels: Vec<VecDeque<Candidate>>,
     /// How many points of cancellation have been added, if the search is to add them.
     points: Option<u64>,
     pub(super) count: u64,
@@ -30,15 +30,15 @@ pub(super) enum Verdict {
 }
 
 #[derive(Clone)]
-struct Next {
+struct Candidate {
     cancel_at: Option<u64>,
     /// `None` for a run in FIFO order.
-    from: Option<(Rc<Parent>, Departure)>,
+    from: Option<(Rc<PassedRun>, Departure)>,
 }
 
 /// A run that has passed.
-struct Parent {
-    origin: Next,
+struct PassedRun {
+    origin: Candidate,
     /// The decisions after its last departure. Those before are its ancestors'.
     decisions: Vec<Decision>,
 }
@@ -47,7 +47,7 @@ impl Search {
     pub(super) fn new(bound: usize, cancel_at: Option<u64>) -> Self {
         Self {
             bound,
-            levels: vec![VecDeque::from([Next::fifo(cancel_at)])],
+            levels: vec![VecDeque::from([Candidate::fifo(cancel_at)])],
             points: None,
             count: 0,
             is_complete: true,
@@ -85,7 +85,7 @@ impl Search {
             return Some(Verdict::Diverged(report));
         }
         if let Some(points) = &mut self.points {
-            let new = (*points + 1..=trial.suspensions).map(|at| Next::fifo(Some(at)));
+            let new = (*points + 1..=trial.suspensions).map(|at| Candidate::fifo(Some(at)));
             self.levels[0].extend(new);
             *points = trial.suspensions.max(*points);
         }
@@ -93,7 +93,7 @@ impl Search {
         Some(Verdict::Passed)
     }
 
-    fn add_children(&mut self, origin: Next, depth: usize, decisions: &[Decision]) {
+    fn add_children(&mut self, origin: Candidate, depth: usize, decisions: &[Decision]) {
         let (at, cancel_at) = (origin.first_free(), origin.cancel_at);
         if at == decisions.len() {
             return;
@@ -107,14 +107,14 @@ impl Search {
         }
         let decisions = decisions[at..].to_vec();
         let from = Some((
-            Rc::new(Parent { origin, decisions }),
+            Rc::new(PassedRun { origin, decisions }),
             Departure { at, option: 1 },
         ));
-        self.levels[depth + 1].push_back(Next { cancel_at, from });
+        self.levels[depth + 1].push_back(Candidate { cancel_at, from });
     }
 }
 
-impl Next {
+impl Candidate {
     fn fifo(cancel_at: Option<u64>) -> Self {
         let from = None;
         Self { cancel_at, from }
@@ -126,7 +126,7 @@ impl Next {
     }
 
     /// The run's departures, last first, each with the run that it departs from.
-    fn lineage(&self) -> impl Iterator<Item = (&Parent, Departure)> {
+    fn lineage(&self) -> impl Iterator<Item = (&PassedRun, Departure)> {
         let links = iter::successors(self.from.as_ref(), |(parent, _)| {
             parent.origin.from.as_ref()
         });

@@ -12,16 +12,16 @@ pub(crate) use self::system::EndOfInput;
 pub(crate) struct Readers(Mutex<SlotMap<DefaultKey, system::Thread>>);
 
 /// A thread's entry in its pool's list. It only ever lives in that thread's `LISTED`.
-struct Listed(Arc<Readers>, DefaultKey);
+struct ListedThread(Arc<Readers>, DefaultKey);
 
 std::thread_local! {
-    static LISTED: RefCell<Option<Listed>> = const { RefCell::new(None) };
+    static LISTED: RefCell<Option<ListedThread>> = const { RefCell::new(None) };
 }
 
 impl Readers {
     /// Lists the calling thread until it ends.
     pub(crate) fn add_this_thread(self: &Arc<Self>) {
-        let listed = Listed(self.clone(), self.lock().insert(system::this_thread()));
+        let listed = ListedThread(self.clone(), self.lock().insert(system::this_thread()));
         LISTED.set(Some(listed));
     }
 
@@ -41,7 +41,7 @@ impl Readers {
     }
 }
 
-impl Drop for Listed {
+impl Drop for ListedThread {
     fn drop(&mut self) {
         self.0.lock().remove(self.1);
     }

@@ -15,7 +15,7 @@ use tokio::time::{Sleep, sleep_until};
 use super::drivers;
 use crate::base::sync::{Arc, Mutex};
 use crate::host::executors::TokioThreads;
-use crate::host::executors::clock::{Hold, TokioClock};
+use crate::host::executors::clock::{ClockHold, TokioClock};
 use crate::host::executors::optional;
 use crate::host::runs::real_alarm::RealAlarm;
 use crate::host::runs::supervisor::Timekeeper;
@@ -32,10 +32,10 @@ pub(super) struct RunTimekeeper {
     threads: Arc<TokioThreads>,
     io_wait: Option<Duration>,
     /// Only the runtime's thread takes this lock.
-    state: Mutex<State>,
+    state: Mutex<TimekeeperState>,
 }
 
-struct State {
+struct TimekeeperState {
     run: Waker,
     /// Where tokio's milliseconds begin.
     origin: Instant,
@@ -45,7 +45,7 @@ struct State {
     io_since: Option<(Instant, Instant)>,
     io_alarm: RealAlarm,
     bound: Option<Pin<Box<Sleep>>>,
-    hold: Option<Hold>,
+    hold: Option<ClockHold>,
     /// The virtual time at which the watchdog has let go of the clock.
     let_go_at: Option<Instant>,
     is_pool_abandoned: bool,
@@ -61,7 +61,7 @@ impl RunTimekeeper {
         io_wait: Option<Duration>,
     ) -> Arc<Self> {
         let now = clock.now();
-        let state = Mutex::new(State {
+        let state = Mutex::new(TimekeeperState {
             run: Waker::noop().clone(),
             origin: now,
             worked: now,
@@ -131,7 +131,7 @@ impl RunTimekeeper {
         }
         if idleness == Idleness::Busy || is_pool_busy || self.wait_for_io(&mut state, now) {
             if optional::has_test_util() {
-                state.hold.get_or_insert_with(Hold::new);
+                state.hold.get_or_insert_with(ClockHold::new);
             }
             return;
         }
@@ -146,12 +146,12 @@ impl RunTimekeeper {
         run.wake();
     }
 
-    fn is_pool_busy(&self, state: &State) -> bool {
+    fn is_pool_busy(&self, state: &TimekeeperState) -> bool {
         !state.is_pool_abandoned && self.threads.running() > usize::from(state.hold.is_some())
     }
 
     /// Returns whether the clock must still wait for I/O. If so, the run will be woken.
-    fn wait_for_io(&self, state: &mut State, now: Instant) -> bool {
+    fn wait_for_io(&self, state: &mut TimekeeperState, now: Instant) -> bool {
         let Some(io_wait) = self.io_wait else {
             return false;
         };
@@ -168,7 +168,7 @@ impl RunTimekeeper {
     }
 
     /// Ends the hold. Its thread must be gone before the next park, where it would pass for a task.
-    fn release(&self, state: &mut State) {
+    fn release(&self, state: &mut TimekeeperState) {
         if !state.is_pool_abandoned && state.hold.take().is_some() {
             self.threads.wait_until_none();
             state.run.wake_by_ref();
@@ -176,7 +176,7 @@ impl RunTimekeeper {
     }
 }
 
-impl State {
+impl TimekeeperState {
     /// Has tokio jump no further than its last tick before `alarm`. Returns false if it is there already.
     fn set_bound(&mut self, now: Instant, alarm: Instant) -> bool {
         let excess = (alarm - self.origin).subsec_nanos() % 1_000_000;
