@@ -43,7 +43,6 @@ pub(crate) use self::tree::Hold;
 pub(crate) use self::tree::counters::InCleanup;
 pub use self::tree::counters::{Counters, counters};
 pub(crate) use self::tree::idle::{IdleTracker, Idleness, Tracked, Workload};
-pub(crate) use self::tree::os_signals;
 pub use self::tree::running::call::{Awaited, IsFuture, Operand, Waiting, waiting};
 pub use self::tree::running::own_error::OwnError;
 pub(crate) use self::tree::running::spawn::AbortHandle;
@@ -66,3 +65,4 @@ pub(crate) use self::tree::{
     TreeSet, Watch, Witness,
 };
 pub use self::tree::{Interruptible, Shield, Timeout};
+pub(crate) use self::tree::{os_signals, snapshot};

@@ -8,11 +8,11 @@ use std::task::{Context, Poll, Waker};
 
 use super::{Polled, Share, SharedTree, ThinTree};
 use crate::base::label::Label;
-use crate::base::snapshot::Snapshot;
 use crate::base::sync::Arc;
 use crate::error::ScopeError;
 use crate::kernel::task::{BorrowGuard, Job, Join};
 use crate::kernel::tree::schedule::TreeHandle;
+use crate::kernel::tree::snapshot::Snapshot;
 use crate::kernel::tree::{Outcome, PartialSnapshot, Subtree, TreeOptions};
 use crate::sys::{HAS_THREADS, Instant, SendIfThreaded};
 

@@ -17,6 +17,7 @@ pub(super) mod counters;
 mod crash;
 mod current;
 mod deferred;
+mod describe;
 mod fail;
 mod flags;
 mod flows;
@@ -33,7 +34,7 @@ pub(crate) mod running;
 pub(super) mod schedule;
 mod scope;
 mod set;
-mod snapshot;
+pub(crate) mod snapshot;
 mod subtree;
 mod suspend;
 mod thin;
@@ -67,6 +68,7 @@ pub(in crate::kernel) use self::current::{
     current, enter_thin, enter_tree, if_thin, is_thin, with_promoted_tree, with_running, with_tree,
 };
 pub(crate) use self::deferred::DeferredAction;
+pub(crate) use self::describe::PartialSnapshot;
 pub(in crate::kernel) use self::flags::Flags;
 pub(crate) use self::interrupt::Interruption;
 pub(crate) use self::launches::{ChildLaunch, Parent, ProcessLink};
@@ -82,7 +84,6 @@ pub(crate) use self::scope::{ScopeKind, ScopeNode};
 #[cfg(feature = "tower")]
 pub(crate) use self::set::Hold;
 pub(crate) use self::set::{Membership, Phase, TreeSet, Watch};
-pub(crate) use self::snapshot::PartialSnapshot;
 pub(crate) use self::subtree::{Member, ParallelTree, Subtree, SubtreeGuard};
 pub(crate) use self::suspend::{Next, Suspension};
 pub(in crate::kernel) use self::thin::{Step, ThinKind, ThinScopes};

@@ -1,288 +1,264 @@
-//! Taking a [`Snapshot`]: each tree describes its own part, and the parts are joined.
+//! A copy of a live tree's state, as plain data that can be inspected or drawn.
+//!
+//! Scopes are stored in one vector and refer to each other by index, parents before children.
 
+use std::fmt;
 use std::time::Duration;
 
-use super::flags::Flags;
-use super::observer::Severity;
-use super::schedule::Waiter;
-use super::subtree::Subtree;
-use super::time::{Stamp, TimerAction};
-use super::{State, Tree};
-use crate::base::label::{Label, Site, Text};
-use crate::base::snapshot::{ProcessSnapshot, Progress, ScopeSnapshot, Snapshot};
-use crate::base::sync::Arc;
-use crate::error::{Account, RawFailure};
-use crate::kernel::task::ProcessKey;
-use crate::sys::Instant;
+use crate::base::draw;
+use crate::base::label::{Line, Site, Text};
 
-/// How long a snapshot waits, in all, for trees that are in the middle of a poll on other threads.
-const PATIENCE: Duration = Duration::from_millis(250);
-
-/// One tree's part of a snapshot, and the subtrees that are still to be added under its scopes.
-#[derive(Default)]
-pub(crate) struct PartialSnapshot {
-    pub(super) scopes: Vec<ScopeSnapshot>,
-    /// Each with the index of its parent scope, and whether that belongs to a daemon.
-    subtrees: Vec<((usize, bool), Arc<dyn Subtree>)>,
-    pub(super) has_timer_outside_daemons: bool,
-    pub(in crate::kernel) progress: Progress,
+/// A tree at one moment: its scopes, and what each process waits for. `Display` draws it.
+///
+/// ```text
+/// checkout scope
+/// ├─ checkout: waits for scope `charge` at src/shop.rs:12 (for 4s)
+/// └─ charge scope
+///    └─ charge: waits for `receipts.recv()` at src/bank.rs:31, in `settle` called at src/shop.rs:20 (for 4s)
+/// ```
+///
+/// ```
+/// # use shajara::prelude::*;
+/// # shajara::Runtime::new().virtual_clock().run(work!(|| {
+/// daemon!("janitor", || sleep!(60min));
+/// cede!();
+/// let snapshot = snapshot!();
+/// let janitor = &snapshot.scopes()[0].processes()[1];
+/// assert!(janitor.is_daemon());
+/// assert_eq!((janitor.name(), janitor.waits_for()), ("janitor", Some("`sleep!(60min)`")));
+/// # Ok(())
+/// # })).unwrap();
+/// ```
+#[derive(Clone)]
+pub struct Snapshot {
+    pub(crate) scopes: Vec<ScopeSnapshot>,
+    /// Whether a timer is set that will wake or stop a process outside any daemon.
+    pub(crate) has_timer_outside_daemons: bool,
+    pub(crate) progress: Progress,
 }
 
-impl PartialSnapshot {
-    /// One scope, with `trees` under it.
-    pub(crate) fn owner(name: &str, closing: bool, trees: Vec<Arc<dyn Subtree>>) -> Self {
-        let scope = ScopeSnapshot {
-            closing,
-            ..ScopeSnapshot::new(name.to_owned(), None)
-        };
-        let subtrees = trees.into_iter().map(|tree| ((0, false), tree)).collect();
+/// Differs between two snapshots of the same trees if any of them has run or been woken meanwhile.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Progress {
+    pub(crate) steps: u64,
+    /// How many trees have a wake-up that they have yet to act on.
+    pub(crate) woken: usize,
+    pub(crate) has_real_timer: bool,
+}
+
+impl Progress {
+    pub(crate) fn add(&mut self, other: Self) {
+        self.steps += other.steps;
+        self.woken += other.woken;
+        self.has_real_timer |= other.has_real_timer;
+    }
+}
+
+/// A scope in a [`Snapshot`].
+#[derive(Clone, Debug)]
+pub struct ScopeSnapshot {
+    pub(crate) name: String,
+    pub(crate) parent: Option<usize>,
+    pub(crate) children: Vec<usize>,
+    pub(crate) processes: Vec<ProcessSnapshot>,
+    pub(crate) closing: bool,
+    /// The scope's thread did not respond in time, so the scope's contents are unknown.
+    pub(crate) busy: bool,
+    pub(crate) failure: Option<String>,
+}
+
+/// A process in a [`Snapshot`].
+#[derive(Clone, Debug)]
+pub struct ProcessSnapshot {
+    pub(crate) name: String,
+    pub(crate) wait: Option<String>,
+    pub(crate) site: &'static Site,
+    pub(crate) cleaning: bool,
+    pub(crate) canceled: bool,
+    pub(crate) daemon: bool,
+    pub(crate) running: bool,
+    pub(crate) waited: Option<Duration>,
+    /// Each call that it waits in, innermost first, and where the callee is defined.
+    pub(crate) calls: Vec<(&'static Line, &'static Site)>,
+    pub(crate) failure: Option<String>,
+}
+
+impl Snapshot {
+    /// Every scope. The root is first, and a parent comes before its children.
+    pub fn scopes(&self) -> &[ScopeSnapshot] {
+        &self.scopes
+    }
+}
+
+impl ScopeSnapshot {
+    /// The scope's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The index of the scope's parent in [`Snapshot::scopes`].
+    pub fn parent(&self) -> Option<usize> {
+        self.parent
+    }
+
+    /// The scope's processes, oldest first, and then its daemons.
+    pub fn processes(&self) -> &[ProcessSnapshot] {
+        &self.processes
+    }
+
+    /// Whether the scope has begun to close.
+    pub fn is_closing(&self) -> bool {
+        self.closing
+    }
+
+    /// The first line of the scope's first failure, if the scope has failed and is waiting for cleanup.
+    pub fn failure(&self) -> Option<&str> {
+        self.failure.as_deref()
+    }
+
+    pub(crate) fn new(name: String, parent: Option<usize>) -> Self {
         Self {
-            scopes: vec![scope],
-            subtrees,
-            ..Self::default()
-        }
-    }
-
-    /// Describes a tree that has yet to be polled.
-    pub(crate) fn unstarted(root: &Label) -> Self {
-        let mut partial = Self::owner(&root.name(), false, Vec::new());
-        partial.scopes[0].processes.push(ProcessSnapshot {
-            name: root.name().into_owned(),
-            wait: None,
-            site: root.site,
-            cleaning: false,
-            canceled: false,
-            daemon: false,
-            running: false,
-            waited: None,
-            calls: Vec::new(),
+            name,
+            parent,
+            children: Vec::new(),
+            processes: Vec::new(),
+            closing: false,
+            busy: false,
             failure: None,
-        });
-        partial
-    }
-
-    /// Makes the placeholder for a tree that did not reply in time.
-    pub(crate) fn busy(root: &Label) -> Self {
-        let mut partial = Self::owner(&root.name(), false, Vec::new());
-        partial.scopes[0].busy = true;
-        partial
-    }
-
-    /// Adds the subtrees, at any depth.
-    pub(crate) fn complete(self) -> Snapshot {
-        let (mut scopes, mut subtrees) = (self.scopes, self.subtrees);
-        let deadline = Instant::now() + PATIENCE;
-        subtrees.reverse();
-        let (mut has_timer_outside_daemons, mut progress) =
-            (self.has_timer_outside_daemons, self.progress);
-        while let Some(((parent, in_daemon), tree)) = subtrees.pop() {
-            let (graft, offset) = (tree.partial_snapshot(deadline), scopes.len());
-            has_timer_outside_daemons |= graft.has_timer_outside_daemons && !in_daemon;
-            progress.add(graft.progress);
-            if !graft.scopes.is_empty() {
-                scopes[parent].children.push(offset);
-            }
-            scopes.extend(graft.scopes.into_iter().map(|mut scope| {
-                scope.parent = Some(scope.parent.map_or(parent, |parent| parent + offset));
-                scope.children.iter_mut().for_each(|child| *child += offset);
-                scope
-            }));
-            let below = graft.subtrees.into_iter().rev();
-            subtrees.extend(below.map(|((at, own), tree)| ((at + offset, own || in_daemon), tree)));
-        }
-        Snapshot {
-            scopes,
-            has_timer_outside_daemons,
-            progress,
         }
     }
 }
 
-impl Tree {
-    /// Describes the tree. That runs user code, to display the failures that have stopped its scopes.
-    pub(crate) fn partial_snapshot(&self) -> PartialSnapshot {
-        let mut causes = Vec::new();
-        let mut partial = self.state.borrow().partial_snapshot(&mut causes);
-        for (place, cause) in causes {
-            partial.scopes[place].failure = Some(cause.account().headline());
-        }
-        partial
+impl ProcessSnapshot {
+    /// The process's name.
+    pub fn name(&self) -> &str {
+        &self.name
     }
 
-    /// Notes that the running process has an `Err` as its value. Calls `account`, which runs user code,
-    /// only if the tree is recorded, or the scope has more to wait for.
-    pub(crate) fn note_returned(&self, account: impl FnOnce() -> Account) {
-        let state = self.state.borrow();
-        let key = state.scope_of(self.running.get());
-        let scope = &state.scopes[key];
-        let stays_open = state.list(scope.members).nth(1).is_some() || !scope.daemons.is_empty();
-        drop(state);
-        if !stays_open {
-            return self.observe_own_failure(Severity::Returned, account);
-        }
-        let account = account();
-        self.state.borrow_mut().scopes[key].cold().returned = Some(account.headline());
-        self.observe_own_failure(Severity::Returned, || account);
+    /// What the process waits for, or `None` if it is running or ready to run.
+    pub fn waits_for(&self) -> Option<&str> {
+        self.wait.as_deref()
+    }
+
+    /// The file and line where the process waits or, if that is unknown, where it was started.
+    pub fn location(&self) -> (&'static str, u32) {
+        (self.site.file, self.site.line)
+    }
+
+    /// How long the process has waited, on its tree's clock, or `None` if that is not known.
+    ///
+    /// The wait is timed to within the batch of polls in which it began.
+    pub fn waited(&self) -> Option<Duration> {
+        self.waited
+    }
+
+    /// The routines that the process awaits, innermost first: each one's name, and the
+    /// file and line of its `.await`. The innermost 32 are known.
+    pub fn calls(&self) -> impl Iterator<Item = (&'static str, (&'static str, u32))> {
+        (self.calls.iter()).map(|&(&Line(file, line, _), callee)| (callee.what, (file, line)))
+    }
+
+    /// Whether the process is suspended in cleanup.
+    pub fn is_cleaning_up(&self) -> bool {
+        self.cleaning
+    }
+
+    /// The first line of the `Err` that the process will return once its `defer!` has ended.
+    pub fn failure(&self) -> Option<&str> {
+        self.failure.as_deref()
+    }
+
+    /// Whether the process has been cancelled.
+    pub fn is_canceled(&self) -> bool {
+        self.canceled
+    }
+
+    /// Whether the process is a daemon.
+    pub fn is_daemon(&self) -> bool {
+        self.daemon
     }
 }
 
-impl State {
-    /// Has snapshots show the `Err` that waits for a process's cleanup. One that `is_nested` in another
-    /// cleanup does not hide the `Err` that began that.
-    pub(crate) fn show_failing(
-        &mut self,
-        key: ProcessKey,
-        account: &Arc<Account>,
-        is_nested: bool,
-    ) {
-        let leaving = &mut self.side_entry(key).cold().leaving;
-        if !is_nested || leaving.strong_count() == 0 {
-            *leaving = Arc::downgrade(account);
+impl fmt::Display for ProcessSnapshot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.write_state(f)?;
+        write_failure(f, self.failure())
+    }
+}
+
+fn write_failure(f: &mut fmt::Formatter<'_>, failure: Option<&str>) -> fmt::Result {
+    match failure {
+        Some(message) => write!(f, ", after the error: {}", Text(message)),
+        None => Ok(()),
+    }
+}
+
+impl ProcessSnapshot {
+    fn write_state(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", Text(&self.name))?;
+        let remarks = [
+            self.is_daemon().then_some("daemon"),
+            self.is_canceled().then_some("cancelled"),
+            self.is_cleaning_up().then_some("in cleanup"),
+        ];
+        let remarks: Vec<_> = remarks.into_iter().flatten().collect();
+        if !remarks.is_empty() {
+            write!(f, " ({})", remarks.join(", "))?;
+        }
+        match &self.wait {
+            Some(wait) => write!(f, ": waits for {} at {}", Text(wait), self.site)?,
+            None if self.running => return f.write_str(": running"),
+            None => return f.write_str(": ready"),
+        }
+        for (routine, (file, line)) in self.calls() {
+            let routine = if routine.is_empty() { "work!" } else { routine };
+            write!(f, ", in `{}` called at {file}:{line}", Text(routine))?;
+        }
+        match self.waited.filter(|waited| waited.as_millis() > 0) {
+            Some(waited) => write!(
+                f,
+                " (for {:?})",
+                Duration::new(waited.as_secs(), 1_000_000 * waited.subsec_millis())
+            ),
+            None => Ok(()),
         }
     }
+}
 
-    /// Adds to `causes` the first failure of each scope that has one, with the scope's index.
-    fn partial_snapshot(&self, causes: &mut Vec<(usize, RawFailure)>) -> PartialSnapshot {
-        let (mut partial, now) = (PartialSnapshot::default(), Stamp::new(self.clock.now()));
-        partial.has_timer_outside_daemons = self.timers.actions().any(|action| match *action {
-            TimerAction::Wake(Waiter::Process(key)) => {
-                self.processes.contains_key(key) && !self.is_in_daemon(key)
-            }
-            TimerAction::Timeout(scope) | TimerAction::Grace(scope) => {
-                (self.scopes.get(scope)).is_some_and(|scope| !scope.inherited.in_daemon)
-            }
-            TimerAction::Wake(Waiter::Waker(_)) => false,
-        });
-        partial.progress.steps = self.steps;
-        partial.progress.has_real_timer = !self.clock.is_virtual() && self.timers.next().is_some();
-        let mut rows = Vec::new();
-        // Scopes still to visit, each with the index of its parent or, for a daemon group, of its
-        // visible scope.
-        let is_open = self.scopes.contains_key(self.root);
-        let mut rest = Vec::from_iter(is_open.then_some((self.root, None::<usize>)));
-        while let Some((key, above)) = rest.pop() {
-            let scope = &self.scopes[key];
-            let is_group = self.visible_scope(key) != key;
-            let in_daemon = scope.inherited.in_daemon;
-            let place = above.filter(|_| is_group).unwrap_or(partial.scopes.len());
-            if !is_group {
-                let name = scope.label.name().into_owned();
-                partial.scopes.push(ScopeSnapshot::new(name, above));
-                partial.scopes[place].closing = scope.closing;
-                if let Some(cold) = &scope.cold {
-                    match cold.failures.first() {
-                        Some(Some(first)) => causes.push((place, first.failure.share_cause())),
-                        _ => partial.scopes[place].failure.clone_from(&cold.returned),
-                    }
-                }
-                if let Some(parent) = above {
-                    partial.scopes[parent].children.push(place);
-                }
-            }
-            let older = rest.len();
-            for member in self.list(scope.members).chain(self.list(scope.daemons)) {
-                rows.push((place, member));
-                rest.extend(self.child(member).map(|child| (child, Some(place))));
-                if let Some(cold) = self.cold_of(member) {
-                    let subtrees = cold.subtrees.iter().flat_map(|it| it.trees());
-                    let trees = subtrees.chain(cold.parent.iter().flat_map(|it| it.trees()));
-                    partial
-                        .subtrees
-                        .extend(trees.map(|tree| ((place, in_daemon), tree)));
-                }
-            }
-            rest[older..].reverse();
+impl fmt::Display for Snapshot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        enum Row<'a> {
+            Scope(&'a ScopeSnapshot),
+            Process(&'a ProcessSnapshot),
         }
-        for (place, key) in rows {
-            partial.scopes[place]
-                .processes
-                .extend(self.snapshot_process(key, now));
-        }
-        partial
-    }
-
-    /// Whether the root's entry has left its body, or the root has begun to close.
-    pub(crate) fn is_entry_over(&self) -> bool {
-        let root = &self.scopes[self.root];
-        let entry = self.list(root.members).next();
-        let is_working = |key| (self.processes[key].flags).contains(Flags::ENTRY | Flags::WORKING);
-        root.closing || !entry.is_some_and(is_working)
-    }
-
-    /// How long a process that is suspended has been.
-    fn waited(&self, key: ProcessKey, now: Stamp) -> Option<Duration> {
-        self.processes.get(key)?;
-        now.since(match self.child(key) {
-            Some(child) => self.scopes[child].opened,
-            None => self.side_table.get(key)?.since,
-        })
-    }
-
-    fn snapshot_process(&self, key: ProcessKey, now: Stamp) -> Option<ProcessSnapshot> {
-        let (label, process) = (self.label_of(key)?, &self.processes[key]);
-        let (running, cold) = (process.task.is_none(), self.cold_of(key));
-        let (wait, site) = match (self.child(key), self.mark_of(key)) {
-            (Some(child), _) => {
-                let child = &self.scopes[child].label;
-                (Some(format!("scope `{}`", child.name())), child.site)
-            }
-            _ if running || process.flags.contains(Flags::QUEUED) => (None, label.site),
-            _ if cold
-                .and_then(|it| it.parent.as_ref())
-                .is_some_and(|it| it.is_waiting()) =>
-            {
-                (Some("a launch that it dropped".to_owned()), label.site)
-            }
-            (None, Some(mark)) => (Some(format!("`{}`", mark.what)), mark),
-            (None, None)
-                if self.waits_for_arms(key) || cold.is_some_and(|it| it.subtrees.is_some()) =>
-            {
-                (Some("its arms".to_owned()), label.site)
-            }
-            (None, None) => (Some("its future".to_owned()), label.site),
+        let Some(root) = self.scopes.first() else {
+            return f.write_str("no scope is open");
         };
-        let calls = self
-            .calls
-            .get(key)
-            .filter(|_| process.flags.contains(Flags::HAS_CALLS));
-        Some(ProcessSnapshot {
-            name: label.name().into_owned(),
-            waited: wait.as_ref().and_then(|_| self.waited(key, now)),
-            calls: calls.cloned().unwrap_or_default(),
-            failure: cold
-                .and_then(|it| it.leaving.upgrade())
-                .map(|it| it.headline()),
-            wait,
-            site,
-            cleaning: process.flags.contains(Flags::CLEANING),
-            canceled: process.flags.contains(Flags::CANCELED),
-            daemon: process.flags.contains(Flags::DAEMON),
-            running,
+        let children = |line: &_| {
+            let (processes, scopes) = match *line {
+                Row::Scope(scope) => (&scope.processes[..], &scope.children[..]),
+                Row::Process(_) => Default::default(),
+            };
+            let scopes = scopes.iter().map(|&child| Row::Scope(&self.scopes[child]));
+            processes.iter().map(Row::Process).chain(scopes)
+        };
+        draw::tree(f, Row::Scope(root), children, |f, line| match line {
+            Row::Process(process) => write!(f, "{process}"),
+            Row::Scope(scope) => {
+                let remark = match (scope.busy, scope.closing) {
+                    (true, _) => " (its thread is busy, or blocked in a process)",
+                    (_, true) => " (closing)",
+                    _ => "",
+                };
+                write!(f, "{} scope{remark}", Text(&scope.name))?;
+                write_failure(f, scope.failure())
+            }
         })
     }
+}
 
-    /// Whether the process is the coordinator of a combinator such as `all!`, with an arm still
-    /// open.
-    pub(super) fn waits_for_arms(&self, key: ProcessKey) -> bool {
-        let next = self.processes[key].links.next;
-        next.is_some_and(|next| self.processes[next].flags.contains(Flags::FRAMELESS))
-    }
-
-    /// Where the process last waited.
-    pub(in crate::kernel) fn mark_of(&self, key: ProcessKey) -> Option<&'static Site> {
-        self.side_table.get(key)?.mark
-    }
-
-    /// Names a process that has a frame, and says where it is.
-    pub(super) fn describe(&self, key: ProcessKey) -> String {
-        let label = self.label_of(key).expect("the process has a frame");
-        match (self.child(key), self.mark_of(key)) {
-            (Some(child), _) => {
-                let child = &self.scopes[child].label;
-                format!("{label}, entering scope {child} at {}", child.site)
-            }
-            (None, Some(mark)) => format!("{label}, in `{}` at {mark}", Text(mark.what)),
-            (None, None) => format!("{label}, started at {}", label.site),
-        }
+impl fmt::Debug for Snapshot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
     }
 }

@@ -6,11 +6,11 @@ use std::task::Wake;
 use slotmap::DefaultKey;
 
 use super::cancel::Cause;
+use super::describe::PartialSnapshot;
 use super::open::is_spared;
 use super::running;
 use super::schedule::{TreeHandle, Waiter};
 use super::set::{Membership, TreeSet};
-use super::snapshot::PartialSnapshot;
 use super::{State, TreeOptions, current, with_running};
 use crate::base::sync::Arc;
 use crate::sys::Instant;

@@ -8,8 +8,8 @@
 //! As in a tree, one frame runs at a time, and no user code runs while the scopes are borrowed.
 
 mod cancel;
+mod describe;
 mod promote;
-mod snapshot;
 mod steps;
 
 use std::collections::VecDeque;
