@@ -63,7 +63,7 @@ impl Inherited {
         }
         self.options = None;
         let mut options = TreeOptions::of_launch();
-        options.observers = mem::take(&mut self.observers);
+        options.observers.append(&mut self.observers);
         options
     }
 

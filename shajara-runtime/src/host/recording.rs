@@ -10,12 +10,12 @@ use super::platform::exit;
 use crate::base::sync::Arc;
 use crate::kernel::{ArmMode, LaunchOwner, Placement, TreeOptions, running};
 #[cfg(feature = "record")]
-use crate::observe::record::{DEFAULT_BYTES, Recording, journal_of_program};
+use crate::observe::record::{DEFAULT_BYTES, Recording, branch_of, is_closed, journal_of_program};
 #[cfg(feature = "record")]
 pub(super) use crate::observe::record::{Destination, Recorder};
 
 #[cfg(not(feature = "record"))]
-use self::absent::{DEFAULT_BYTES, journal_of_program};
+use self::absent::{DEFAULT_BYTES, branch_of, is_closed, journal_of_program};
 #[cfg(not(feature = "record"))]
 pub(super) use self::absent::{Destination, Recorder};
 
@@ -39,15 +39,14 @@ pub(super) use self::absent::{Destination, Recorder};
 pub fn start_recording(bytes: usize) {
     read_variable();
     let recorder = Recorder::start(bytes);
-    if running::is_process() && running::journal().is_none_or(|(journal, _)| journal.is_closed()) {
+    if running::is_process() && running::journal().is_none_or(|(journal, _)| is_closed(&*journal)) {
         let placement = Placement {
             is_virtual: running::clock().is_virtual(),
             ..Placement::default()
         };
-        recorder
-            .journal(placement)
-            .into_iter()
-            .for_each(running::adopt_journal);
+        if let Some(journal) = recorder.journal(placement) {
+            running::adopt_journal(journal);
+        }
     }
 }
 
@@ -96,13 +95,16 @@ pub(super) fn place(
         owner,
         item,
     };
-    options.journal = match options.journal.take().filter(|it| !it.is_closed()) {
-        Some(inherited) => inherited.branch(placement),
+    let journal = match options.take_journal().filter(|it| !is_closed(&**it)) {
+        Some(inherited) => branch_of(inherited, placement),
         None => {
             read_variable();
             journal_of_program(placement)
         }
     };
+    if let Some(journal) = journal {
+        options.observers.push(journal);
+    }
 }
 
 /// Whether the program is being recorded.
@@ -165,7 +167,7 @@ pub(super) fn save_at_exit() {
 #[cfg(not(feature = "record"))]
 mod absent {
     use crate::base::sync::Arc;
-    use crate::kernel::{Journal, Placement};
+    use crate::kernel::{Observer, Placement};
 
     pub(super) const DEFAULT_BYTES: usize = 0;
 
@@ -173,8 +175,16 @@ mod absent {
 
     pub(crate) enum Destination {}
 
-    pub(super) fn journal_of_program(_: Placement) -> Option<Arc<dyn Journal>> {
+    pub(super) fn journal_of_program(_: Placement) -> Option<Arc<dyn Observer>> {
         None
+    }
+
+    pub(super) fn branch_of(_: Arc<dyn Observer>, _: Placement) -> Option<Arc<dyn Observer>> {
+        None
+    }
+
+    pub(super) fn is_closed(_: &dyn Observer) -> bool {
+        true
     }
 
     impl Recorder {

@@ -175,10 +175,11 @@ impl Runtime {
 #[cfg(feature = "record")]
 pub(super) fn record(options: &mut TreeOptions) -> Arc<Recorder> {
     let recorder = Arc::new(Recorder::of_run(options.clock.clone()));
-    options.journal = recorder.journal(Placement {
+    let journal = recorder.journal(Placement {
         is_virtual: options.clock.is_virtual(),
         ..Placement::default()
     });
+    options.observers.extend(journal);
     recorder
 }
 
@@ -198,7 +199,7 @@ where
         }
     }
 
-    if options.journal.is_none() {
+    if !options.is_recorded() {
         recording::place(&mut options, None, None);
     }
     let mut launch = local::new(routine, Inherited::of(Some(options)));

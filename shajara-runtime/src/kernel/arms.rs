@@ -43,7 +43,7 @@ pub(crate) fn start_now<W, T>(
 #[inline]
 fn run_next(entry: ProcessKey, index: usize, more: bool) {
     with_running(|state, coordinator| {
-        if state.journal.is_some() {
+        if state.is_recorded() {
             state.observe_item(entry, index);
         }
         if state.has_stopped(coordinator) {

@@ -18,7 +18,7 @@
 //! | Decide the order of a test's run | [`Script`] |
 //! | Wait, and wake | [`Waiter`], [`WaitList`], [`Latch`], [`Sleep`], [`budgeted`] |
 //! | Close a handle when its scope ends | [`Owner`] |
-//! | Be told what happens | [`Observer`], [`Journal`] |
+//! | Be told what happens | [`Observer`] |
 
 pub(crate) mod arms;
 mod counters;
@@ -64,7 +64,7 @@ pub use self::time::{Deadline, Sleep};
 pub(crate) use self::tree::Hold;
 pub(crate) use self::tree::{
     Activity, Ancestry, ArmEnd, ArmKey, ArmMode, AwaitedCall, Bindings, Cause, ChildLaunch, End,
-    Event, Interruption, Journal, LaunchOwner, Member, Membership, Observer, Outcome, Parent,
+    Event, Interruption, LaunchOwner, Member, Membership, Observer, Outcome, Parent,
     PartialSnapshot, Phase, Placement, ProcessLink, Role, Severity, Subtree, SubtreeGuard,
     Suspension, TreeOptions, TreeSet, Watch, Witness,
 };

@@ -13,7 +13,7 @@ use super::raw::{
 use super::schedule::{Signals, TreeHandle, Waiter};
 use super::time::Clock;
 use super::tree::{
-    Ancestry, Bindings, Flags, Journal, State, Witness, current, if_thin, with_running,
+    Ancestry, Bindings, Flags, Observer, State, Witness, current, if_thin, with_running,
 };
 use super::unwind;
 use super::wait::Latch;
@@ -97,8 +97,8 @@ pub(crate) fn keeps_spans() -> bool {
 }
 
 /// The tree's journal, if it is recorded, and the process's id there.
-pub(crate) fn journal() -> Option<(Arc<dyn Journal>, ProcessId)> {
-    with_running(|state, key| Some((state.journal.clone()?, state.process_id(key))))
+pub(crate) fn journal() -> Option<(Arc<dyn Observer>, ProcessId)> {
+    with_running(|state, key| Some((state.journal()?.clone(), state.process_id(key))))
 }
 
 /// Where a recording would show a failure of this thread's tree, if it is polling one that is recorded.
@@ -107,7 +107,7 @@ pub(crate) fn witness() -> Option<Witness> {
 }
 
 /// Records the tree from now on.
-pub(crate) fn adopt_journal(journal: Arc<dyn Journal>) {
+pub(crate) fn adopt_journal(journal: Arc<dyn Observer>) {
     with_running(|state, key| state.adopt_journal(journal, key));
 }
 

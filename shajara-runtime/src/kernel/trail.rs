@@ -73,7 +73,7 @@ pub(crate) fn take_or_inherit() -> Trail {
 
 fn take_or_inherit_from(call: Option<u32>) -> Trail {
     // A recording gives a blank trail to an `Err` that has none, to know it again after a `defer!`.
-    let is_recorded = || current(|tree| tree.state.borrow().journal.is_some());
+    let is_recorded = || current(|tree| tree.state.borrow().is_recorded());
     match take() {
         Some(trail) if !(is_recorded() && trail.is_blank()) => trail,
         blank => with_running(|state, key| derive(state, key, blank.unwrap_or_default(), call)),
@@ -82,7 +82,7 @@ fn take_or_inherit_from(call: Option<u32>) -> Trail {
 
 /// Readies a new trail, whose error may have been made from that of `call`, or else of any call.
 fn derive(state: &State, process: ProcessKey, trail: Trail, call: Option<u32>) -> Trail {
-    if state.journal.is_some() {
+    if state.is_recorded() {
         trail.set_provenance(match call {
             Some(LAUNCH) => Provenance::Launch,
             _ => Provenance::AnyCall,

@@ -15,7 +15,7 @@ use crate::base::id::{ProcessId, ScopeId};
 use crate::base::label::Label;
 use crate::base::sync::Mutex;
 use crate::error::catch;
-use crate::kernel::{Event, Observer};
+use crate::kernel::{Event, Observer, Stamp};
 
 /// The target of scopes' spans.
 const TARGET: &str = "shajara";
@@ -133,8 +133,7 @@ fn exit(span: &Span) {
 }
 
 impl Observer for Spans {
-    fn observe(&self, event: Event<'_>) -> Option<Box<dyn Send>> {
-        let open = &mut *self.open.lock();
+    fn observe(&self, event: Event<'_>, _: Stamp) -> Option<Box<dyn Send>> {
         match event {
             Event::ScopeOpened(scope, label, parent) => {
                 let span = ScopeSpan {
@@ -142,17 +141,20 @@ impl Observer for Spans {
                     parent,
                     context: None,
                 };
-                open.scopes.insert(scope, span);
+                self.open.lock().scopes.insert(scope, span);
                 None
             }
             Event::ScopeEnded(scope, _) => {
+                let open = &mut *self.open.lock();
                 if open.scopes.capacity() > 16 * open.scopes.len() + 512 {
                     open.scopes.shrink_to_fit();
                     open.suspended.shrink_to_fit();
                 }
                 Some(Box::new(open.scopes.remove(&scope)?.context?))
             }
-            Event::ProcessEnded(process, _) => Some(Box::new(open.suspended.remove(&process)?)),
+            Event::ProcessEnded(process, _) => {
+                Some(Box::new(self.open.lock().suspended.remove(&process)?))
+            }
             _ => None,
         }
     }

@@ -13,7 +13,7 @@ use crate::base::label::{Label, Line};
 use crate::base::sync::{Arc, Mutex};
 use crate::error::{Panic, RawFailure, ScopeError, Trail, catch, report};
 use crate::kernel::{
-    Event, Journal, Kind, Latch, Stamp, ThreadJob, Tracked, Witness, flows, mark, running, trail,
+    Event, Kind, Latch, Observer, Stamp, ThreadJob, Tracked, Witness, flows, mark, running, trail,
 };
 use crate::ops::{ProcessView, current_signal, interruptible_by};
 
@@ -73,7 +73,7 @@ struct Unclaimed<O> {
     scope: Label,
     /// Where a recording shows a failure, and the part of it that must be kept until then.
     witness: Option<Witness>,
-    _journal: Option<Arc<dyn Journal>>,
+    _journal: Option<Arc<dyn Observer>>,
     check: fn(O) -> Option<RawFailure>,
 }
 
@@ -114,7 +114,7 @@ async fn on_pool(job: ThreadJob<'_>) {
     let view = ProcessView::of_running();
     let note_work = move |is_working| {
         if let Some((journal, process)) = &journal {
-            journal.write(Event::OnThread(*process, is_working), Stamp::default());
+            journal.observe(Event::OnThread(*process, is_working), Stamp::default());
         }
     };
     let mut task = Some(move || {

@@ -146,7 +146,7 @@ impl Run {
         let (label, executor) = (job.label(), Executor::enter(runtime, self.state.clone()));
         let observers = default_observers(self.is_main);
         self.options.observers.extend(observers);
-        if self.options.journal.is_none() {
+        if !self.options.is_recorded() {
             recording::place(&mut self.options, None, None);
         }
         let root = Root::new(job, self.state.root.clone());

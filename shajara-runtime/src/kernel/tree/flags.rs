@@ -36,7 +36,7 @@ bitflags::bitflags! {
         const PROXY = 1 << 11;
         /// A custom scheduler decides when it is polled. Excludes `PROXY`.
         const CUSTOM_SCHEDULED = 1 << 12;
-        /// The tree has an observer, a journal or an interruption. A journal may come later. Excludes `FRAMELESS` and `PROXY`.
+        /// The tree has an observer or an interruption. An observer may come later. Excludes `FRAMELESS` and `PROXY`.
         const OBSERVED = 1 << 13;
         /// Was started by `daemon!` or `resource!`. Excludes `ENTRY` and `SHIELDED`.
         const DAEMON = 1 << 14;

@@ -60,7 +60,7 @@ pub(in crate::kernel) use self::flags::Flags;
 pub(crate) use self::interrupt::Interruption;
 pub(crate) use self::launches::{ChildLaunch, Parent, ProcessLink};
 pub(crate) use self::observer::{
-    Activity, End, Event, Journal, LaunchOwner, Observer, Placement, Role, Severity, Witness,
+    Activity, End, Event, LaunchOwner, Observer, Placement, Role, Severity, Witness,
 };
 pub(crate) use self::open::{AwaitedCall, Handling};
 pub use self::open::{Guarded, Interruptible, Shield, Timeout, WithSource};
@@ -84,6 +84,7 @@ pub(crate) type Outcome = Result<(), ScopeError>;
 pub(in crate::kernel) struct Tree {
     pub(crate) state: RefCell<State>,
     pub(crate) handle: Arc<TreeHandle>,
+    /// The observers in `state` that are called around each poll, when it cannot be borrowed.
     pub(crate) observers: Vec<Arc<dyn Observer>>,
     /// Present if the clock is virtual or stall detection is on.
     pub(crate) idle: Option<Arc<IdleTracker>>,
@@ -129,7 +130,6 @@ pub(in crate::kernel) struct State {
     /// When a timeout in that other tree will cancel this one.
     pub(crate) outer_deadline: Option<Instant>,
     observers: Vec<Arc<dyn Observer>>,
-    pub(crate) journal: Option<Arc<dyn Journal>>,
     interruption: Option<Arc<Interruption>>,
     /// Tells this tree's ids from every other's.
     serial: u64,
@@ -180,7 +180,6 @@ impl Tree {
             origin: None,
             outer_deadline: None,
             observers: Vec::new(),
-            journal: None,
             interruption: options.interruption.take(),
             serial: 0,
             cedes: None,
@@ -214,10 +213,10 @@ impl Tree {
         mut options: TreeOptions,
     ) -> ProcessKey {
         let state = self.state.get_mut();
-        self.observers = options.observers;
-        state.observers.clone_from(&self.observers);
+        state.observers = options.observers;
+        let around_polls = state.observers.iter().filter(|it| !it.is_journal());
+        self.observers.extend(around_polls.cloned());
         (state.origin, state.outer_deadline) = (options.origin, options.deadline);
-        state.journal = options.journal;
         state.serial = next_serial();
         let (grace, scheduler) = (options.grace, options.scheduler.get_mut().take());
         let entry = state.open_root(entry, Policy { grace, scheduler }, options.bindings);
@@ -232,7 +231,7 @@ impl Tree {
         let state = self.state.get_mut();
         self.observers.clear();
         state.observers.clear();
-        (state.origin, state.journal) = (None, None);
+        state.origin = None;
     }
 
     /// Makes the tree check its clock.

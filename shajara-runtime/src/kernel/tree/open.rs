@@ -407,10 +407,7 @@ impl State {
                 in_daemon: false,
                 cleanups: 0,
                 deadline: None,
-                flags: match self.observers.is_empty()
-                    && self.journal.is_none()
-                    && self.interruption.is_none()
-                {
+                flags: match self.observers.is_empty() && self.interruption.is_none() {
                     true => Flags::empty(),
                     false => Flags::OBSERVED,
                 },

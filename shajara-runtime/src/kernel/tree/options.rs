@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::ancestry::Ancestry;
 use super::context::Bindings;
 use super::subtree::Siblings;
-use super::{Interruption, Journal, Observer, State, Tree, current};
+use super::{Interruption, Observer, State, Tree, current};
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::sync::{Arc, Mutex};
 use crate::kernel::driver::IdleTracker;
@@ -25,9 +25,8 @@ pub(crate) struct TreeOptions {
     pub(crate) grace: Option<Duration>,
     /// The lock only makes the options `Sync`.
     pub(crate) scheduler: Mutex<Option<Box<dyn Scheduler>>>,
+    /// An inherited journal is the parent's, which the host must replace with a branch of it.
     pub(crate) observers: Vec<Arc<dyn Observer>>,
-    /// In inherited options this is the parent's, which the host must replace with a branch of it.
-    pub(crate) journal: Option<Arc<dyn Journal>>,
     pub(crate) interruption: Option<Arc<Interruption>>,
     /// Present if the clock is virtual or stall detection is on.
     pub(crate) idle: Option<Arc<IdleTracker>>,
@@ -60,13 +59,14 @@ impl TreeOptions {
         current(|tree| {
             let (mut state, key) = (tree.state.borrow_mut(), tree.running.get());
             let scope = state.scope_of(key);
-            let journal = state.journal.clone();
+            let inherit = |it: &Arc<dyn Observer>| it.clone().for_process(state.process_id(key));
+            let observers = state.observers.iter().filter_map(inherit).collect();
             Self {
                 clock: state.clock.clone(),
                 seed: state.queue.fork_seed(),
                 is_scripted: state.queue.is_scripted,
                 grace: state.grace(scope),
-                journal: journal.and_then(|it| it.part_of(state.process_id(key))),
+                observers,
                 idle: tree.tracker_of(&state, key),
                 deadline: state.deadline(key),
                 bindings: state.bindings(key),
@@ -98,7 +98,7 @@ impl TreeOptions {
             (origin.process, origin.cleanups) = (None, 0);
         }
         // Their trees find the program's recording without it, and so share no count between cores.
-        options.journal.take_if(|journal| journal.is_of_program());
+        options.observers.retain(|it| !it.is_of_program());
         options
     }
 
@@ -113,7 +113,7 @@ impl TreeOptions {
             seed: self.seed.map(|seed| seed.wrapping_add(number as u64)),
             is_scripted: self.is_scripted,
             grace: self.grace,
-            journal: self.journal.clone(),
+            observers: self.observers.clone(),
             idle: self.idle.clone(),
             deadline: self.deadline,
             bindings: self.bindings.clone(),
@@ -122,9 +122,19 @@ impl TreeOptions {
         }
     }
 
+    pub(crate) fn is_recorded(&self) -> bool {
+        self.observers.iter().any(|it| it.is_journal())
+    }
+
+    #[inline]
+    pub(crate) fn take_journal(&mut self) -> Option<Arc<dyn Observer>> {
+        let index = self.observers.iter().position(|it| it.is_journal())?;
+        Some(self.observers.swap_remove(index))
+    }
+
     /// Whether the root may start thin. Nothing may follow or choose the steps of its processes.
     pub(in crate::kernel) fn may_be_thin(&mut self) -> bool {
-        let is_watched = !self.observers.is_empty() || self.journal.is_some();
+        let is_watched = !self.observers.is_empty();
         let is_steered = self.is_reordered() || self.interruption.is_some();
         !is_watched && !is_steered && self.scheduler.get_mut().is_none()
     }

@@ -22,4 +22,5 @@ mod tree;
 pub(crate) use self::destination::Destination;
 pub(crate) use self::recorder::{DEFAULT_BYTES, Recorder, journal_of_program};
 pub use self::recording::{Dropped, Recording};
+pub(crate) use self::segment::{branch_of, is_closed};
 pub use self::tree::RecordedTree;

@@ -11,7 +11,7 @@ use crate::base::label::Site;
 use crate::base::sharded::Sharded;
 use crate::base::sync::{Arc, AtomicBool, Mutex, Ordering::*};
 use crate::error::{Account, on_each_report};
-use crate::kernel::{Clock, Event, Journal, Placement, Severity};
+use crate::kernel::{Clock, Event, Observer, Placement, Severity};
 
 /// The size of a run's recording, and of the one that `SHAJARA_RECORD` asks for.
 pub(crate) const DEFAULT_BYTES: usize = 128 << 20;
@@ -32,7 +32,7 @@ pub(crate) struct Recorder {
 
 /// Starts the journal of a tree in the program's recording, if that is on.
 #[inline]
-pub(crate) fn journal_of_program(placement: Placement) -> Option<Arc<dyn Journal>> {
+pub(crate) fn journal_of_program(placement: Placement) -> Option<Arc<dyn Observer>> {
     if !Recorder::is_on() {
         return None;
     }
@@ -80,7 +80,7 @@ impl Recorder {
     }
 
     /// Starts the journal of a tree that is under no other, if there is room.
-    pub(crate) fn journal(&self, placement: Placement) -> Option<Arc<dyn Journal>> {
+    pub(crate) fn journal(&self, placement: Placement) -> Option<Arc<dyn Observer>> {
         Some(Segment::of_tree(&self.core, None, placement)?)
     }
 

@@ -3,6 +3,7 @@
 use std::any::Any;
 
 use super::Recorder;
+use super::segment::{add_report, is_closed};
 use crate::error::ScopeError;
 use crate::kernel::{Witness, running};
 
@@ -19,11 +20,11 @@ pub(super) fn record(error: &ScopeError) {
     for failure in error.raw_failures().take(MAX_FAILURES) {
         let witnesses = [as_witness(failure.witness()), of_error, of_thread.as_ref()];
         let found = witnesses.into_iter().flatten().find_map(|witness| {
-            let journal = witness.journal.upgrade().filter(|it| !it.is_closed())?;
+            let journal = witness.journal.upgrade().filter(|it| !is_closed(&**it))?;
             Some((journal, witness))
         });
         match (found, &program) {
-            (Some((journal, witness)), _) => journal.add_report(witness, &failure.account()),
+            (Some((journal, witness)), _) => add_report(journal, witness, &failure.account()),
             (None, Some(program)) => program.add_report(error.site(), &failure.account()),
             (None, None) => {}
         }

@@ -1,14 +1,85 @@
-//! A tree's first segment is its [`Journal`]. It stamps every event, and routes it to its segment.
+//! A tree's first segment is its journal: the [`Observer`] that stamps every event, and routes it to
+//! its segment.
+
+use std::any::Any;
 
 use super::{Log, MAX_LIVES, Segment};
 use crate::base::id::ProcessId;
 use crate::base::sync::{Arc, Ordering::Relaxed};
 use crate::error::Account;
-use crate::kernel::{Activity, Cause, Event, Journal, Placement, Role, Severity, Stamp, Witness};
+use crate::kernel::{Activity, Cause, Event, Observer, Placement, Role, Severity, Stamp, Witness};
 use crate::observe::record::entry::Moment;
 use crate::observe::record::log::{Entry, Life, What};
 
-impl Journal for Segment {
+impl Observer for Segment {
+    fn observe(&self, event: Event<'_>, tick: Stamp) -> Option<Box<dyn Send>> {
+        self.write(event, tick);
+        None
+    }
+
+    fn is_journal(&self) -> bool {
+        true
+    }
+
+    /// Returns the segment that holds `process`, for the trees under that process to branch from.
+    fn for_process(self: Arc<Self>, process: ProcessId) -> Option<Arc<dyn Observer>> {
+        let log = self.log.lock();
+        let route = (log.routes.as_ref()).and_then(|it| it.get(&Life::Process(process.key)));
+        let segment = route.cloned().flatten();
+        drop(log);
+        Some(segment.unwrap_or(self))
+    }
+
+    fn is_of_program(&self) -> bool {
+        self.lane.core.is_of_program
+    }
+}
+
+/// Starts the journal of a tree under the journal `parent`, if there is room.
+pub(crate) fn branch_of(
+    parent: Arc<dyn Observer>,
+    placement: Placement,
+) -> Option<Arc<dyn Observer>> {
+    let parent = into_segment(parent);
+    Some(Segment::of_tree(
+        &parent.lane.core,
+        Some(parent.clone()),
+        placement,
+    )?)
+}
+
+/// Whether the recording that `journal` belongs to has ended.
+pub(crate) fn is_closed(journal: &dyn Observer) -> bool {
+    let segment: &Segment = (journal as &dyn Any).downcast_ref().expect(ONLY_JOURNAL);
+    segment.lane.core.is_closed.load(Relaxed)
+}
+
+/// Adds a failure that has gone to the report hook. The journal's tree may have ended.
+pub(in crate::observe::record) fn add_report(
+    journal: Arc<dyn Observer>,
+    witness: &Witness,
+    account: &Account,
+) {
+    let &Witness {
+        scope,
+        process,
+        site,
+        ..
+    } = witness;
+    let event = Event::Failed(scope, process, account, site, Severity::Reported);
+    let parent = into_segment(journal);
+    Segment::of_report(&parent.lane.core, Some(parent.clone()), scope.tree, event);
+}
+
+const ONLY_JOURNAL: &str = "every journal is a segment";
+
+fn into_segment(journal: Arc<dyn Observer>) -> Arc<Segment> {
+    let journal: Arc<dyn Any + Send + Sync> = journal;
+    journal.downcast().expect(ONLY_JOURNAL)
+}
+
+impl Segment {
+    #[inline]
     fn write(&self, event: Event<'_>, tick: Stamp) {
         if let Event::ScopeClosing(_, Cause::Finished, _) = event {
             return;
@@ -69,43 +140,6 @@ impl Journal for Segment {
         }
     }
 
-    fn part_of(self: Arc<Self>, process: ProcessId) -> Option<Arc<dyn Journal>> {
-        let log = self.log.lock();
-        let route = (log.routes.as_ref()).and_then(|it| it.get(&Life::Process(process.key)));
-        let segment = route.cloned().flatten();
-        drop(log);
-        Some(segment.unwrap_or(self))
-    }
-
-    fn branch(self: Arc<Self>, placement: Placement) -> Option<Arc<dyn Journal>> {
-        Some(Self::of_tree(
-            &self.lane.core,
-            Some(self.clone()),
-            placement,
-        )?)
-    }
-
-    fn add_report(self: Arc<Self>, witness: &Witness, account: &Account) {
-        let &Witness {
-            scope,
-            process,
-            site,
-            ..
-        } = witness;
-        let event = Event::Failed(scope, process, account, site, Severity::Reported);
-        Self::of_report(&self.lane.core, Some(self.clone()), scope.tree, event);
-    }
-
-    fn is_of_program(&self) -> bool {
-        self.lane.core.is_of_program
-    }
-
-    fn is_closed(&self) -> bool {
-        self.lane.core.is_closed.load(Relaxed)
-    }
-}
-
-impl Segment {
     /// Returns the moment of `event`. The clock is read only if time may have passed since the last.
     #[inline]
     pub(super) fn stamp(&self, log: &mut Log, event: Event<'_>, tick: Stamp) -> Moment {

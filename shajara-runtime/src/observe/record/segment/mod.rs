@@ -20,6 +20,9 @@ use crate::base::sync::{Arc, Mutex, Ordering::Relaxed};
 use crate::error::Trail;
 use crate::kernel::{Activity, ArmMode, End, Event, Placement, Severity, Stamp};
 
+pub(super) use self::journal::add_report;
+pub(crate) use self::journal::{branch_of, is_closed};
+
 const MAX_LIVES: u32 = 64;
 /// The most failures that reach the scopes of one segment, and are kept.
 const MAX_FAILURES: usize = 256;

@@ -1,0 +1,106 @@
+//! The events that observers are told of.
+
+use std::panic::Location;
+
+use crate::base::id::{ProcessId, ScopeId};
+use crate::base::label::{Label, Line, Site};
+use crate::base::sync::Arc;
+use crate::error::Account;
+use crate::kernel::tree::{ArmMode, Cause};
+
+/// A change in a tree. Daemon groups are not reported as scopes, since users do not see them.
+#[derive(Clone, Copy)]
+pub(crate) enum Event<'a> {
+    /// Holds the parent scope, and the process that waits for the new scope. An arm has no such
+    /// process.
+    ScopeOpened(ScopeId, &'a Label, Option<(ScopeId, Option<ProcessId>)>),
+    /// This may come twice, since a scope that has finished its work can still be cancelled.
+    ScopeClosing(ScopeId, Cause, Option<&'static Site>),
+    ScopeEnded(ScopeId, End),
+    ProcessCreated(ProcessId, &'a Label, ScopeId, Role),
+    /// What the process does from now on, and whether that is cleanup.
+    ProcessIs(ProcessId, Activity, bool),
+    /// `keep` has moved the process to this scope, with the child scope that it waits for, if any.
+    ProcessMoved(ProcessId, ScopeId, Option<ScopeId>),
+    ProcessCanceled(ProcessId, Cause),
+    ProcessEnded(ProcessId, End),
+    /// The scope is the item with this index.
+    Item(ScopeId, usize),
+    /// Holds whether the process is in cleanup. Only a tree with a journal has this event.
+    PollBegan(ProcessId, bool),
+    /// The routines that the process has just suspended in, innermost first.
+    Calls(ProcessId, &'a [(&'static Line, &'static Site)]),
+    /// An `Err` has reached the `defer!` at the site. It waits there for as long as its account lives.
+    Failing(ProcessId, &'a Arc<Account>, &'static Site),
+    /// A pool thread begins or ends the work that the process waits for.
+    OnThread(ProcessId, bool),
+    /// Holds the process that brought the failure, and the site to give if there is no trail.
+    Failed(
+        ScopeId,
+        Option<ProcessId>,
+        &'a Account,
+        &'static Site,
+        Severity,
+    ),
+}
+
+/// Why a process is in its scope.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Entry,
+    Spawned,
+    Daemon,
+}
+
+/// How a scope or process ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum End {
+    Done,
+    Failed,
+    Canceled,
+    TimedOut,
+}
+
+/// What a process is doing.
+#[derive(Clone, Copy)]
+pub(crate) enum Activity {
+    /// Holds the site of the `defer!`, when a cleanup begins.
+    Running(Option<&'static Site>),
+    Waiting(Option<&'static Site>),
+    WaitingForChild,
+    /// A recording makes these two of a wait for `blocking!`.
+    WaitingForThread(Option<&'static Site>),
+    OnThread(Option<&'static Site>),
+}
+
+/// How far a failure has got.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Severity {
+    /// It is an `Err` that waits for a `defer!`.
+    Leaving,
+    /// It has failed its scope.
+    Scope,
+    /// It has come to the scope from one below, without a process passing it on.
+    Arrived,
+    /// It is a cleanup's, behind an `Err`.
+    Behind,
+    /// It is the `Err` that an async routine returns.
+    Returned,
+    /// It is in the final error of a root, or of an item of `serve!`.
+    Final,
+    /// It has gone to the report hook.
+    Reported,
+}
+
+/// What the host knows of a new tree, and its events do not say.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Placement {
+    pub(crate) is_virtual: bool,
+    pub(crate) owner: Option<LaunchOwner>,
+    /// For a tree of `parallel!` or of the option `parallel`: its index, and its primitive's mode.
+    pub(crate) item: Option<(usize, ArmMode)>,
+}
+
+/// A `Scope`: a number that no other has, and where it was made.
+#[derive(Clone, Copy)]
+pub(crate) struct LaunchOwner(pub(crate) u64, pub(crate) &'static Location<'static>);
