@@ -3,13 +3,12 @@
 //! A success cancels the other attempts and discards their errors, except for panics and failures
 //! in cleanup. If no attempt succeeds, the scope fails with every error.
 
-use std::future::poll_fn;
 use std::pin::{Pin, pin};
-use std::task::Poll;
+use std::task::Context;
 use std::time::Duration;
 
 use super::arm_set::{ArmResult, ArmSet, discard};
-use super::feed::Feed;
+use super::coordinator::{Collector, Progress, coordinate};
 use super::items::Items;
 use crate::base::label::Site;
 use crate::error::{GraceExpired, RawFailure};
@@ -35,56 +34,31 @@ where
         captures,
         |(source, stagger, mut work, _)| async move {
             let source = pin!(Some(source));
-            let (mut feed, mut set) = (Feed::new(source), ArmSet::new(ArmMode::Success));
-            let mut attempts = Attempts {
-                winner: None,
-                errors: Unreceived::default(),
-            };
-            // `due` counts the items that may start now. `delay` is the stagger until the next.
-            let (mut due, mut delay) = (1_usize, None::<Sleep>);
-            poll_fn(|context| {
-                while let Some(ended) = set.ended() {
-                    attempts.collect(ended);
-                    due += 1;
-                }
-                if delay
-                    .as_mut()
-                    .is_some_and(|delay| Pin::new(delay).poll(context).is_ready())
-                {
-                    (due, delay) = (due.max(1), None);
-                }
-                feed.check_stop(context, set.live());
-                if (due > 0 || stagger.is_none() || feed.is_stopped)
-                    && let Some(item) = feed.pull(context)
-                {
-                    let job = work(item);
-                    (due, delay) = (due.saturating_sub(1), stagger.map(Sleep::new));
-                    // `true` has the coordinator polled again, which registers the new delay.
-                    set.start_now(job, true);
-                }
-                if set.live() == 0 && feed.has_ended() {
-                    if let Some(winner) = attempts.winner.take() {
-                        return Poll::Ready(winner);
-                    }
-                    if !running::is_canceled() {
-                        attempts.give_up();
-                    }
-                }
-                feed.wait::<W, T, _>(&mut set, false)
-            })
-            .await
+            let mut arms = ArmSet::new(ArmMode::Success);
+            let mut attempts = Attempts::new(stagger);
+            coordinate(source, &mut arms, &mut attempts, &mut work).await
         },
     )
 }
 
+/// Staggers the attempts, and keeps the first value, or else the errors.
 struct Attempts<T> {
+    stagger: Option<Duration>,
+    /// How many attempts may start now, under a stagger.
+    due: usize,
+    /// The wait until the next attempt is due.
+    delay: Option<Sleep>,
     winner: Option<T>,
     /// The errors that a success would discard.
     errors: Unreceived,
 }
 
-impl<T> Attempts<T> {
+impl<T> Collector<T> for Attempts<T> {
+    type Output = T;
+    const CATCHES_PANICS: bool = false;
+
     fn collect(&mut self, ended: ArmResult<T>) {
+        self.due += 1;
         match ended.result {
             Ok(value) if self.winner.is_some() => discard(value),
             Ok(value) => {
@@ -106,6 +80,47 @@ impl<T> Attempts<T> {
                 self.errors.0.push(error)
             }
             Err(_) => {}
+        }
+    }
+
+    fn poll(&mut self, context: &mut Context<'_>) {
+        if let Some(delay) = &mut self.delay
+            && Pin::new(delay).poll(context).is_ready()
+        {
+            (self.due, self.delay) = (self.due.max(1), None);
+        }
+    }
+
+    fn admits(&self, progress: Progress) -> bool {
+        self.due > 0 || self.stagger.is_none() || progress.is_stopped
+    }
+
+    fn on_start(&mut self, _: Progress) -> bool {
+        self.due = self.due.saturating_sub(1);
+        self.delay = self.stagger.map(Sleep::new);
+        // The coordinator's next poll registers the new delay.
+        true
+    }
+
+    fn conclude(&mut self, progress: Progress) -> Option<T> {
+        if progress.live > 0 || !progress.has_source_ended {
+            return None;
+        }
+        if self.winner.is_none() && !running::is_canceled() {
+            self.give_up();
+        }
+        self.winner.take()
+    }
+}
+
+impl<T> Attempts<T> {
+    fn new(stagger: Option<Duration>) -> Self {
+        Self {
+            stagger,
+            due: 1,
+            delay: None,
+            winner: None,
+            errors: Unreceived::default(),
         }
     }
 

@@ -1,4 +1,4 @@
-//! What the coordinators of `all!`, `race!`, `each!` and `any!` have in common.
+//! What the coordinators of all the combinators have in common: their set of arms.
 //!
 //! A coordinator outlives its arms even when cancelled, so the value of a finished arm is not lost
 //! (rule 5). To let the cancellation stop it, the coordinator returns `Pending` with no arm left.
@@ -66,8 +66,12 @@ impl<W, T> Arms<W, T> for ArmSet<T> {
         !self.has_handed_over
     }
 
+    /// The arm is polled as soon as the coordinator suspends, which the coordinator must do next.
     fn start(&mut self, job: Job<W, T>, more: bool) {
-        self.start_now(job, more);
+        let (mode, number) = (self.mode, self.started);
+        self.live
+            .insert_with_key(|key| (number, arms::start_now(job, mode, key, number, more)));
+        self.started += 1;
         self.has_handed_over = true;
     }
 
@@ -126,15 +130,6 @@ impl<T> ArmSet<T> {
         let (mode, number) = (self.mode, self.started);
         self.live
             .insert_with_key(|key| (number, arms::start(job, mode, key)));
-        self.started += 1;
-    }
-
-    /// Starts an arm that is polled as soon as the coordinator suspends, which the coordinator must
-    /// do next. With `more`, the coordinator is polled again right after the arm.
-    pub(crate) fn start_now<W>(&mut self, job: Job<W, T>, more: bool) {
-        let (mode, number) = (self.mode, self.started);
-        self.live
-            .insert_with_key(|key| (number, arms::start_now(job, mode, key, number, more)));
         self.started += 1;
     }
 

@@ -2,11 +2,10 @@
 
 use std::collections::VecDeque;
 use std::pin::pin;
-use std::task::Poll;
 use std::{iter, mem};
 
-use super::arm_set::{Arms, discard};
-use super::feed::Feed;
+use super::arm_set::{ArmResult, Arms, discard};
+use super::coordinator::{Collector, Progress, coordinate};
 use super::items::{ItemSource, Items, SourceKind};
 use crate::base::label::Site;
 use crate::kernel::{ArmMode, BorrowGuard, ChildScope, Cx, Job};
@@ -47,29 +46,59 @@ where
         captures,
         |(source, limit, new_arms, mut work, _)| async move {
             let source = pin!(Some(source));
-            let mut feed = Feed::new(source);
             let mut arms = new_arms(ArmMode::Every, I::Source::KIND);
-            let (mut values, mut whole) = (InOrder::default(), true);
-            feed.coordinate(&mut arms, |feed, arms, context| {
-                while let Some(ended) = arms.ended() {
-                    match ended.result {
-                        Ok(value) => values.put(ended.number, value),
-                        Err(_) => whole = false,
-                    }
-                }
-                // A limit of 0 is valid only for an empty source, so pull once to check.
-                let is_full = feed.fill(context, arms, limit.max(1), |item| {
-                    assert!(limit > 0, "{NO_ROOM}");
-                    work(item)
-                });
-                if whole && feed.exhausted && arms.live() == 0 {
-                    return Poll::Ready(mem::take(&mut values.done));
-                }
-                feed.wait(arms, feed.exhausted || is_full)
+            let mut each = Each::new(limit);
+            coordinate(source, &mut arms, &mut each, |item| {
+                assert!(limit > 0, "{NO_ROOM}");
+                work(item)
             })
             .await
         },
     )
+}
+
+/// Keeps the values until every item has one.
+struct Each<T> {
+    limit: usize,
+    values: InOrder<T>,
+    /// Whether every arm that has ended gave a value.
+    is_whole: bool,
+}
+
+impl<T> Each<T> {
+    fn new(limit: usize) -> Self {
+        Self {
+            // A limit of 0 is valid only for an empty source, so pull once to check.
+            limit: limit.max(1),
+            values: InOrder::default(),
+            is_whole: true,
+        }
+    }
+}
+
+impl<T> Collector<T> for Each<T> {
+    type Output = Vec<T>;
+    const COLLECTS_IN_BULK: bool = true;
+
+    fn collect(&mut self, ended: ArmResult<T>) {
+        match ended.result {
+            Ok(value) => self.values.put(ended.number, value),
+            Err(_) => self.is_whole = false,
+        }
+    }
+
+    fn admits(&self, progress: Progress) -> bool {
+        progress.live < self.limit
+    }
+
+    fn on_start(&mut self, progress: Progress) -> bool {
+        progress.live + 1 < self.limit
+    }
+
+    fn conclude(&mut self, progress: Progress) -> Option<Vec<T>> {
+        let is_done = self.is_whole && progress.is_exhausted && progress.live == 0;
+        is_done.then(|| mem::take(&mut self.values.done))
+    }
 }
 
 /// Takes the first of `values`, unless that is a gap.

@@ -3,14 +3,14 @@
 //! A combinator *stops* when it is cancelled, fails or has its winner. It then drops its source at
 //! once. A flow is dropped only when it has no items left over, and each of those starts as cancelled.
 
-use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use super::arm_set::Arms;
+use super::coordinator::Progress;
 use super::items::{ItemSource, SourceKind};
 use crate::error::catch;
-use crate::kernel::{Job, arms, running};
+use crate::kernel::{arms, running};
 
 /// How many items start before the coordinator yields. The number is large so that items appear to
 /// start all at once, and finite so that an endless source cannot starve the tree (rule 7).
@@ -20,54 +20,29 @@ const BATCH: u32 = 4096;
 ///
 /// An item whose arm waited in the run queue would not run if the scope were cancelled meanwhile.
 /// So the coordinator waits in the queue instead, and then starts one item in each poll.
-pub(crate) struct Feed<'a, S> {
+pub(super) struct Feed<'a, S> {
     /// `None` once it has been dropped.
     source: Pin<&'a mut Option<S>>,
     /// Whether every item of the source has been taken.
-    pub(crate) exhausted: bool,
-    pub(crate) is_stopped: bool,
+    is_exhausted: bool,
+    is_stopped: bool,
     /// How many more items may start before the coordinator yields again.
     batch: u32,
 }
 
 impl<'a, S: ItemSource> Feed<'a, S> {
-    pub(crate) fn new(source: Pin<&'a mut Option<S>>) -> Self {
+    pub(super) fn new(source: Pin<&'a mut Option<S>>) -> Self {
         Self {
             source,
-            exhausted: false,
+            is_exhausted: false,
             is_stopped: false,
             batch: 0,
         }
     }
 
-    /// Calls `poll` at each poll of the coordinator. If that panics, in the user's source, the
-    /// combinator fails, and the coordinator stays until its arms have ended.
-    pub(crate) async fn coordinate<W, T, A: Arms<W, T>, R>(
-        &mut self,
-        arms: &mut A,
-        mut poll: impl FnMut(&mut Self, &mut A, &mut Context<'_>) -> Poll<R>,
-    ) -> R {
-        let mut has_panicked = false;
-        poll_fn(|context| {
-            if !has_panicked {
-                match catch(|| poll(self, arms, context)) {
-                    Ok(poll) => return poll,
-                    Err(panic) => running::fail_with_panic(panic),
-                }
-                has_panicked = true;
-                self.drop_source();
-            }
-            while let Some(ended) = arms.ended() {
-                ended.finish();
-            }
-            arms.wait(true)
-        })
-        .await
-    }
-
     /// Lets go of the source if the combinator has stopped. Each poll of the coordinator calls this
     /// before it pulls. `live` is the number of arms that have not ended.
-    pub(crate) fn check_stop(&mut self, context: &Context<'_>, live: usize) {
+    pub(super) fn check_stop(&mut self, context: &Context<'_>, live: usize) {
         if arms::has_stopped() {
             self.stop(context, live);
         }
@@ -77,14 +52,14 @@ impl<'a, S: ItemSource> Feed<'a, S> {
     fn stop(&mut self, context: &Context<'_>, live: usize) {
         self.is_stopped = true;
         // If the source knows that it is empty, the values of finished arms are not lost.
-        self.exhausted = self.exhausted || self.is_empty();
+        self.is_exhausted = self.is_exhausted || self.is_empty();
         if (self.source()).is_some_and(|source| source.poll_end(context, live == 0).is_ready()) {
             self.drop_source();
         }
     }
 
     /// Suspends the coordinator until an arm has ended, as [`Arms::wait`] does, or the source has an item.
-    pub(crate) fn wait<W, T, X>(&self, arms: &mut impl Arms<W, T>, wants_all: bool) -> Poll<X> {
+    pub(super) fn wait<W, T, X>(&self, arms: &mut impl Arms<W, T>, wants_all: bool) -> Poll<X> {
         let poll = arms.wait(wants_all);
         if S::KIND == SourceKind::Flow && self.source.is_some() {
             // A cancellation must not drop the coordinator before it has started the leftovers.
@@ -97,7 +72,7 @@ impl<'a, S: ItemSource> Feed<'a, S> {
         Option::as_ref(&self.source)
     }
 
-    fn drop_source(&mut self) {
+    pub(super) fn drop_source(&mut self) {
         if let Err(panic) = catch(|| self.source.set(None)) {
             running::fail_with_panic(panic);
         }
@@ -107,14 +82,19 @@ impl<'a, S: ItemSource> Feed<'a, S> {
         self.source().is_some_and(|it| it.bounds().1 == Some(0))
     }
 
-    /// Whether no more items will come.
-    pub(crate) fn has_ended(&self) -> bool {
-        self.exhausted || self.source.is_none()
+    /// `live` is the number of arms that have not ended.
+    pub(super) fn progress(&self, live: usize) -> Progress {
+        Progress {
+            live,
+            is_stopped: self.is_stopped,
+            is_exhausted: self.is_exhausted,
+            has_source_ended: self.is_exhausted || self.source.is_none(),
+        }
     }
 
     /// Returns the next item, if it may start now. If more may come, the coordinator will be woken.
-    pub(crate) fn pull(&mut self, context: &mut Context<'_>) -> Option<S::Item> {
-        if self.exhausted {
+    pub(super) fn pull(&mut self, context: &mut Context<'_>) -> Option<S::Item> {
+        if self.is_exhausted {
             return None;
         }
         if self.is_stopped {
@@ -134,33 +114,12 @@ impl<'a, S: ItemSource> Feed<'a, S> {
         let Poll::Ready(item) = self.source.as_mut().as_pin_mut()?.poll_item(context) else {
             return None;
         };
-        (self.exhausted, self.batch) = (item.is_none(), self.batch.saturating_sub(1));
+        (self.is_exhausted, self.batch) = (item.is_none(), self.batch.saturating_sub(1));
         item
     }
 
-    /// Starts an arm for each item that may start now, up to `limit` live arms. Returns whether it
-    /// stopped because `arms` had no room.
-    pub(crate) fn fill<W, T>(
-        &mut self,
-        context: &mut Context<'_>,
-        arms: &mut impl Arms<W, T>,
-        limit: usize,
-        mut work: impl FnMut(S::Item) -> Job<W, T>,
-    ) -> bool {
-        self.check_stop(context, arms.live());
-        while arms.live() < limit {
-            if !arms.has_room() {
-                return true;
-            }
-            let Some(item) = self.pull(context) else {
-                break;
-            };
-            let more = arms.live() + 1 < limit;
-            arms.start(work(item), more);
-            if !more {
-                self.batch = 0;
-            }
-        }
-        false
+    /// Makes the coordinator yield before it takes another item.
+    pub(super) fn end_batch(&mut self) {
+        self.batch = 0;
     }
 }

@@ -5,6 +5,7 @@
 
 mod any;
 mod arm_set;
+mod coordinator;
 mod each;
 mod feed;
 mod items;
@@ -17,9 +18,9 @@ pub(crate) use self::arm_set::ArmSet;
 pub(super) use self::arm_set::discard;
 pub use self::arm_set::in_tree;
 pub(crate) use self::arm_set::{ArmResult, Arms};
+pub(super) use self::coordinator::{Collector, Progress, coordinate};
 pub use self::each::each;
 pub(super) use self::each::pop_ready;
-pub(super) use self::feed::Feed;
 pub(super) use self::items::ItemSource;
 pub(crate) use self::items::SourceKind;
 pub use self::items::{IsIterator, IsStream, Items};

@@ -1,10 +1,9 @@
 //! `serve!`: runs work for each item, such that no item disturbs another and none is kept (rule 41).
 
 use std::pin::pin;
-use std::task::Poll;
 
-use super::arm_set::Arms;
-use super::feed::Feed;
+use super::arm_set::{ArmResult, Arms};
+use super::coordinator::{Collector, Progress, coordinate};
 use super::items::{ItemSource, Items, SourceKind};
 use crate::base::label::Site;
 use crate::kernel::{ArmMode, BorrowGuard, ChildScope, Cx, Job, running};
@@ -45,21 +44,40 @@ where
         captures,
         |(source, limit, new_arms, mut work, _)| async move {
             let source = pin!(Some(source));
-            let mut feed = Feed::new(source);
             let mut arms = new_arms(ArmMode::Alone, I::Source::KIND);
-            let mut is_cut_short = false;
-            feed.coordinate(&mut arms, |feed, arms, context| {
-                while let Some(ended) = arms.ended() {
-                    is_cut_short |= ended.result.is_err() && running::is_stopping();
-                    ended.finish();
-                }
-                feed.fill(context, arms, limit, &mut work);
-                if !is_cut_short && feed.exhausted && arms.live() == 0 {
-                    return Poll::Ready(());
-                }
-                feed.wait(arms, false)
-            })
-            .await;
+            let mut serve = Serve {
+                limit,
+                is_cut_short: false,
+            };
+            coordinate(source, &mut arms, &mut serve, &mut work).await;
         },
     )
+}
+
+/// Drops each value, and reports each error.
+struct Serve {
+    limit: usize,
+    /// Whether an arm has ended with no value since the combinator was cancelled.
+    is_cut_short: bool,
+}
+
+impl<T> Collector<T> for Serve {
+    type Output = ();
+
+    fn collect(&mut self, ended: ArmResult<T>) {
+        self.is_cut_short |= ended.result.is_err() && running::is_stopping();
+        ended.finish();
+    }
+
+    fn admits(&self, progress: Progress) -> bool {
+        progress.live < self.limit
+    }
+
+    fn on_start(&mut self, progress: Progress) -> bool {
+        progress.live + 1 < self.limit
+    }
+
+    fn conclude(&mut self, progress: Progress) -> Option<()> {
+        (!self.is_cut_short && progress.is_exhausted && progress.live == 0).then_some(())
+    }
 }

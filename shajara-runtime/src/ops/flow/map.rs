@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::pin::{Pin, pin};
-use std::task::Poll;
+use std::task::Context;
 
 use super::emit::Emitter;
 use super::port::{Offer, Port};
@@ -10,7 +10,10 @@ use super::{Flow, Sealed, Source};
 use crate::base::label::Site;
 use crate::base::sync::Arc;
 use crate::kernel::{ArmMode, BorrowGuard, ChildScope, Job, Outcome};
-use crate::ops::combinators::{Arms, Feed, ItemSource, Items, SourceKind, discard, pop_ready};
+use crate::ops::combinators::{
+    ArmResult, Arms, Collector, ItemSource, Items, Progress, SourceKind, coordinate, discard,
+    pop_ready,
+};
 
 const NO_ROOM: &str = "the `limit` of `map!` must be at least 1";
 
@@ -35,7 +38,11 @@ where
         site,
         source,
         limit,
-        ordered,
+        order: if ordered {
+            Order::OfItems
+        } else {
+            Order::OfCompletion
+        },
         new_arms,
         work,
         emitter: Emitter::default(),
@@ -49,7 +56,7 @@ pub struct Map<S, A, F, W, T> {
     site: &'static Site,
     source: S,
     limit: usize,
-    ordered: bool,
+    order: Order,
     new_arms: fn(ArmMode, SourceKind) -> A,
     work: F,
     emitter: Emitter<T>,
@@ -74,70 +81,116 @@ impl<S: ItemSource, A: Arms<W, T>, F: FnMut(S::Item) -> Job<W, T>, W, T> Flow
 
     async fn __run(self, _: &Source) -> Outcome {
         self.emitter.0.read_ahead();
-        ChildScope::coordinate(self.site, self, Self::coordinate).await
+        ChildScope::coordinate(self.site, self, Self::run).await
     }
 }
 
 impl<S: ItemSource, A: Arms<W, T>, F: FnMut(S::Item) -> Job<W, T>, W, T> Map<S, A, F, W, T> {
-    async fn coordinate(mut self) {
+    async fn run(mut self) {
         let source = pin!(Some(self.source));
-        let (mut feed, mut set) = (Feed::new(source), (self.new_arms)(ArmMode::Every, S::KIND));
-        let mut values = Values {
-            port: &self.emitter.0,
-            offer: None,
-            queue: VecDeque::new(),
-        };
-        // An item is held from its start until the consumer asks for the one after it.
-        let (mut held, mut offered, mut whole) = (0, 0, true);
-        // A limit of 0 is valid only for an empty source, so pull once to check.
-        let limit = self.limit.max(1);
-        feed.coordinate(&mut set, |feed, set, context| {
-            let Values { port, offer, queue } = &mut values;
-            while let Some(ended) = set.ended() {
-                match ended.result {
-                    Ok(value) if self.ordered => queue[ended.number - offered] = Some(value),
-                    Ok(value) => queue.push_back(Some(value)),
-                    Err(_) => whole = false,
-                }
-            }
-            loop {
-                if whole
-                    && offer.is_none()
-                    && let Some(value) = pop_ready(queue)
-                {
-                    (*offer, offered) = (Some(port.offer(Some(value))), offered + 1);
-                }
-                match offer.as_mut().map(|offer| Pin::new(offer).poll(context)) {
-                    Some(Poll::Ready(())) => (*offer, held) = (None, held - 1),
-                    _ => break,
-                }
-            }
-            feed.check_stop(context, set.live());
-            // Once stopped, it gets no more asks, so only running items may keep leftovers waiting.
-            while (if feed.is_stopped { set.live() } else { held }) < limit
-                && set.has_room()
-                && let Some(item) = feed.pull(context)
-            {
-                assert!(self.limit > 0, "{NO_ROOM}");
-                held += 1;
-                queue.extend(self.ordered.then_some(None));
-                set.start((self.work)(item), held < limit || feed.is_stopped);
-            }
-            if whole && feed.exhausted && held == 0 {
-                return Poll::Ready(());
-            }
-            feed.wait(set, false)
+        let mut arms = (self.new_arms)(ArmMode::Every, S::KIND);
+        let mut values = Values::new(&self.emitter.0, self.limit, self.order);
+        coordinate(source, &mut arms, &mut values, |item| {
+            assert!(self.limit > 0, "{NO_ROOM}");
+            (self.work)(item)
         })
         .await;
     }
 }
 
+/// The order in which `map!` emits its values.
+#[derive(Clone, Copy, PartialEq)]
+enum Order {
+    OfItems,
+    OfCompletion,
+}
+
 /// The values on their way to the consumer. Those that it never asks for become leftovers.
 struct Values<'a, T> {
     port: &'a Port<T>,
+    limit: usize,
+    order: Order,
     offer: Option<Offer<'a, T>>,
-    /// The values after `offer`. Under `ordered`, each item that is still running has a gap.
+    /// The values after `offer`. In the order of items, each item that is still running has a gap.
     queue: VecDeque<Option<T>>,
+    /// How many items count against the limit. An item does from its start until the consumer asks
+    /// for the one after it.
+    held: usize,
+    /// How many values have left `queue`.
+    offered: usize,
+    /// Whether every arm that has ended gave a value.
+    is_whole: bool,
+}
+
+impl<'a, T> Values<'a, T> {
+    fn new(port: &'a Port<T>, limit: usize, order: Order) -> Self {
+        Self {
+            port,
+            // A limit of 0 is valid only for an empty source, so pull once to check.
+            limit: limit.max(1),
+            order,
+            offer: None,
+            queue: VecDeque::new(),
+            held: 0,
+            offered: 0,
+            is_whole: true,
+        }
+    }
+}
+
+impl<T> Collector<T> for Values<'_, T> {
+    type Output = ();
+    const YIELDS_AT_LIMIT: bool = false;
+
+    fn collect(&mut self, ended: ArmResult<T>) {
+        match (ended.result, self.order) {
+            (Ok(value), Order::OfItems) => self.queue[ended.number - self.offered] = Some(value),
+            (Ok(value), Order::OfCompletion) => self.queue.push_back(Some(value)),
+            (Err(_), _) => self.is_whole = false,
+        }
+    }
+
+    /// Offers the values that are ready, for as long as the consumer asks for more.
+    fn poll(&mut self, context: &mut Context<'_>) {
+        loop {
+            if self.is_whole
+                && self.offer.is_none()
+                && let Some(value) = pop_ready(&mut self.queue)
+            {
+                self.offer = Some(self.port.offer(Some(value)));
+                self.offered += 1;
+            }
+            let Some(offer) = &mut self.offer else {
+                return;
+            };
+            if Pin::new(offer).poll(context).is_pending() {
+                return;
+            }
+            self.offer = None;
+            self.held -= 1;
+        }
+    }
+
+    fn admits(&self, progress: Progress) -> bool {
+        // Once stopped, it gets no more asks, so only running items may keep leftovers waiting.
+        if progress.is_stopped {
+            progress.live < self.limit
+        } else {
+            self.held < self.limit
+        }
+    }
+
+    fn on_start(&mut self, progress: Progress) -> bool {
+        self.held += 1;
+        if self.order == Order::OfItems {
+            self.queue.push_back(None);
+        }
+        self.held < self.limit || progress.is_stopped
+    }
+
+    fn conclude(&mut self, progress: Progress) -> Option<()> {
+        (self.is_whole && progress.is_exhausted && self.held == 0).then_some(())
+    }
 }
 
 impl<T> Drop for Values<'_, T> {

@@ -1,0 +1,129 @@
+//! The loop of `each!`, `serve!`, `any!` and `map!`, which starts an arm for each item.
+//!
+//! The combinators differ in their [`Collector`], which receives the arms' results and decides when
+//! an item may start. A collector names neither the source nor the work, so it is not compiled again
+//! for each use.
+
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use super::arm_set::{ArmResult, Arms};
+use super::feed::Feed;
+use super::items::ItemSource;
+use crate::error::catch;
+use crate::kernel::{Job, running};
+
+/// One combinator's part of the loop, for arms that return a `T`. Each poll of the coordinator calls
+/// the methods in the order in which they are declared.
+pub(crate) trait Collector<T> {
+    type Output;
+
+    /// Whether the coordinator catches a panic of the user's source or arguments, and stays until its
+    /// arms have ended. Otherwise the panic ends the coordinator.
+    const CATCHES_PANICS: bool = true;
+
+    /// Whether the coordinator, once it has reached its limit, lets the other ready processes run
+    /// before it takes another item.
+    const YIELDS_AT_LIMIT: bool = true;
+
+    /// Whether results may wait until the last arm has ended, or one has failed, while the
+    /// coordinator has nothing to start.
+    const COLLECTS_IN_BULK: bool = false;
+
+    /// Receives the result of an arm.
+    fn collect(&mut self, ended: ArmResult<T>);
+
+    /// Polls any future of its own.
+    fn poll(&mut self, _: &mut Context<'_>) {}
+
+    /// Whether an item may start now.
+    fn admits(&self, progress: Progress) -> bool;
+
+    /// Counts an item that is about to start, and is not yet in `progress`. Returns whether the
+    /// coordinator should be polled again right after that item's arm.
+    fn on_start(&mut self, progress: Progress) -> bool;
+
+    /// Returns the combinator's value, once it has one.
+    fn conclude(&mut self, progress: Progress) -> Option<Self::Output>;
+}
+
+/// How far a coordinator has got.
+#[derive(Clone, Copy)]
+pub(crate) struct Progress {
+    /// How many arms have started, and have not been collected.
+    pub(crate) live: usize,
+    /// Whether the combinator has been cancelled, has failed or has its winner.
+    pub(crate) is_stopped: bool,
+    /// Whether every item of the source has been taken.
+    pub(crate) is_exhausted: bool,
+    /// Whether no more items will come: the source is exhausted, or has been dropped.
+    pub(crate) has_source_ended: bool,
+}
+
+/// Runs `work` for each item of `source`, until `collector` has a value. If the combinator fails or is
+/// cancelled instead, this stays pending, and the coordinator is dropped when its arms have ended.
+pub(crate) fn coordinate<S: ItemSource, C: Collector<T>, W, T>(
+    source: Pin<&mut Option<S>>,
+    arms: &mut impl Arms<W, T>,
+    collector: &mut C,
+    mut work: impl FnMut(S::Item) -> Job<W, T>,
+) -> impl Future<Output = C::Output> {
+    let (mut feed, mut has_panicked) = (Feed::new(source), false);
+    poll_fn(move |context| {
+        if !C::CATCHES_PANICS {
+            return step(&mut feed, arms, collector, &mut work, context);
+        }
+        if !has_panicked {
+            match catch(|| step(&mut feed, arms, collector, &mut work, context)) {
+                Ok(poll) => return poll,
+                Err(panic) => running::fail_with_panic(panic),
+            }
+            has_panicked = true;
+            feed.drop_source();
+        }
+        while let Some(ended) = arms.ended() {
+            ended.finish();
+        }
+        arms.wait(true)
+    })
+}
+
+/// One poll of the coordinator: collects the arms that have ended, and starts the items that may start.
+fn step<S: ItemSource, C: Collector<T>, W, T>(
+    feed: &mut Feed<'_, S>,
+    arms: &mut impl Arms<W, T>,
+    collector: &mut C,
+    work: &mut impl FnMut(S::Item) -> Job<W, T>,
+    context: &mut Context<'_>,
+) -> Poll<C::Output> {
+    while let Some(ended) = arms.ended() {
+        collector.collect(ended);
+    }
+    collector.poll(context);
+    feed.check_stop(context, arms.live());
+
+    let mut is_full = false;
+    while collector.admits(feed.progress(arms.live())) {
+        if !arms.has_room() {
+            is_full = true;
+            break;
+        }
+        let Some(item) = feed.pull(context) else {
+            break;
+        };
+        let job = work(item);
+        let more = collector.on_start(feed.progress(arms.live()));
+        arms.start(job, more);
+        if !more && C::YIELDS_AT_LIMIT {
+            feed.end_batch();
+        }
+    }
+
+    let progress = feed.progress(arms.live());
+    if let Some(output) = collector.conclude(progress) {
+        return Poll::Ready(output);
+    }
+    let wants_all = C::COLLECTS_IN_BULK && (progress.is_exhausted || is_full);
+    feed.wait(arms, wants_all)
+}
