@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use thiserror::Error;
 
-use super::panic::Payload;
+use super::panic::KeptPanic;
 use crate::base::snapshot::Snapshot;
 
 /// A process or a scope was cancelled before it had a value.
@@ -39,7 +39,7 @@ pub struct TimedOut;
 #[error("panicked: {message}")]
 pub struct Panicked {
     pub(super) message: String,
-    pub(super) payload: Arc<Payload>,
+    pub(super) panic: Arc<KeptPanic>,
 }
 
 impl PartialEq for Panicked {
@@ -65,7 +65,7 @@ impl Panicked {
 
     /// Goes on with the panic: with its own payload the first time, and after that with its message.
     pub(crate) fn resume(&self) -> ! {
-        match self.payload.take() {
+        match self.panic.take() {
             Some(panic) => panic.rethrow(),
             None => std::panic::resume_unwind(Box::new(self.message.clone())),
         }

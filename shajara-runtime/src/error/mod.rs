@@ -5,19 +5,19 @@
 //! parent. So passing an error up takes constant time, and the list of [`Failure`]s with their
 //! traces is built only on request.
 
-mod account;
+mod description;
 mod errors;
 mod hook;
 mod node;
 mod own;
 mod panic;
+mod partial_trace;
 mod raw_failure;
 mod scope_error;
 mod trace;
-mod trail;
 mod unread;
 
-pub(crate) use self::account::{Account, Identity, NO_TEXT, messages_of};
+pub(crate) use self::description::{Account, Identity, NO_TEXT, messages_of};
 pub use self::errors::{Canceled, GraceExpired, Panicked, Stalled, TimedOut};
 pub(crate) use self::errors::{Interrupted, StallReason};
 pub use self::hook::set_report_hook;
@@ -26,10 +26,10 @@ pub(crate) use self::node::{NodeItem, Notes, StopReason};
 #[cfg(all(feature = "tokio", not(shajara_shuttle)))]
 pub(crate) use self::panic::on_panic;
 pub(crate) use self::panic::{Panic, catch, catch_drop, note_panic_locations};
+pub(crate) use self::partial_trace::{Place, Provenance, Stop, Trail};
 pub use self::raw_failure::RawFailure;
 pub use self::scope_error::ScopeError;
 pub use self::trace::Failure;
-pub(crate) use self::trail::{Place, Provenance, Stop, Trail};
 
 /// Any error that can cross threads.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;

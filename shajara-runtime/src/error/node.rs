@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::{iter, mem, slice};
 
 use super::errors::{Canceled, TimedOut};
-use super::raw_failure::{Original, Payload, RawFailure};
+use super::raw_failure::{FailureKind, Original, RawFailure};
 use crate::base::label::Label;
 
 const FOREIGN_WAIT: &str = " on the virtual clock, which did not wait for the future from outside \
@@ -114,7 +114,7 @@ impl ErrorNode {
     ) -> Arc<Self> {
         let failures = || items.iter().map(|item| &item.failure);
         for failure in failures() {
-            if let Payload::Merged { node, .. } = &failure.0.payload {
+            if let FailureKind::Merged { node, .. } = &failure.0.kind {
                 notes.add(&node.notes);
             }
         }
@@ -138,7 +138,7 @@ impl ErrorNode {
             StopReason::TimedOut { .. } => Original::Advised(TimedOut.into(), self.reason.advice()),
             _ => Original::Boxed(Canceled.into()),
         };
-        let item = NodeItem::unattributed(RawFailure::of(Payload::Own(Arc::new(error))));
+        let item = NodeItem::unattributed(RawFailure::of(FailureKind::Own(Arc::new(error))));
         Self::with_notes(
             self.scope.clone(),
             self.reason,
@@ -151,9 +151,9 @@ impl ErrorNode {
     /// cause.
     pub(super) fn path_to_cause(&self) -> impl Iterator<Item = &Self> {
         iter::successors(Some(self), |outer| {
-            match &outer.items.first()?.failure.0.payload {
-                Payload::Own(_) => None,
-                Payload::Merged { node, .. } => Some(node),
+            match &outer.items.first()?.failure.0.kind {
+                FailureKind::Own(_) => None,
+                FailureKind::Merged { node, .. } => Some(node),
             }
         })
     }
@@ -189,10 +189,10 @@ impl ErrorNode {
         loop {
             if let Some(item) = current.rest.next() {
                 let in_cleanup = current.in_cleanup || item.failure.0.in_cleanup;
-                match &item.failure.0.payload {
+                match &item.failure.0.kind {
                     _ if !keep(&item.failure, in_cleanup) => {}
-                    Payload::Own(_) => current.kept.push(item.clone()),
-                    Payload::Merged { node, .. } => {
+                    FailureKind::Own(_) => current.kept.push(item.clone()),
+                    FailureKind::Merged { node, .. } => {
                         outer.push(mem::replace(
                             &mut current,
                             level(node, Some(item), in_cleanup),
@@ -212,7 +212,7 @@ impl ErrorNode {
             current = above;
             if copy.count > 0 {
                 let mut item = holder.clone();
-                item.failure.0.payload = Payload::Merged {
+                item.failure.0.kind = FailureKind::Merged {
                     node: copy,
                     wrapper: None,
                 };
@@ -232,7 +232,7 @@ impl ErrorNode {
                     continue;
                 };
                 let depth = open.len() - 1;
-                if let Payload::Merged { node, .. } = &item.failure.0.payload {
+                if let FailureKind::Merged { node, .. } = &item.failure.0.kind {
                     open.push(node.items.iter());
                 }
                 return Some((depth, item));
@@ -247,7 +247,7 @@ impl Drop for ErrorNode {
         self.report_unread_cleanups();
         let mut pending = mem::take(&mut self.items);
         while let Some(item) = pending.pop() {
-            if let Payload::Merged { node, wrapper } = item.failure.0.payload {
+            if let FailureKind::Merged { node, wrapper } = item.failure.0.kind {
                 // The wrapper holds a reference to the node, so drop the wrapper first.
                 drop(wrapper);
                 if let Some(mut node) = Arc::into_inner(node) {

@@ -4,10 +4,10 @@ use std::error::Error;
 use std::sync::Arc;
 
 use super::node::{ErrorNode, StopReason};
-use super::raw_failure::{Original, Payload};
+use super::partial_trace::{Place, Trail};
+use super::raw_failure::{FailureKind, Original};
 use super::scope_error::ScopeError;
 use super::trace::is_entry;
-use super::trail::{Place, Trail};
 
 impl ScopeError {
     /// Gives the only failure, as its process returned it, and a trail with its trace so far.
@@ -39,17 +39,17 @@ fn find_own<E: Error + 'static>(mut node: &Arc<ErrorNode>) -> Option<(Arc<Origin
             return None;
         }
         path.push(node);
-        match &node.items[0].failure.0.payload {
-            Payload::Own(error) => break error,
+        match &node.items[0].failure.0.kind {
+            FailureKind::Own(error) => break error,
             // A wrapper that adds a message is the error that its process chose to give.
-            Payload::Merged {
+            FailureKind::Merged {
                 wrapper: Some(error),
                 ..
             } if !error.is_transparent() => break error,
-            Payload::Merged {
+            FailureKind::Merged {
                 wrapper: Some(_), ..
             } => return None,
-            Payload::Merged { node: inner, .. } => node = inner,
+            FailureKind::Merged { node: inner, .. } => node = inner,
         }
     };
     // Its item holds it, and so does each node whose cause it is.

@@ -9,8 +9,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind, set_hook, take_h
 use std::sync::{Arc, Mutex, Once, OnceLock};
 
 use super::errors::Panicked;
+use super::partial_trace::{Stop, Trail};
 use super::raw_failure::RawFailure;
-use super::trail::{Stop, Trail};
 
 /// A panic that has been caught.
 pub(crate) struct Panic(Box<dyn Any + Send>, Option<Box<Stop>>);
@@ -52,17 +52,19 @@ pub(crate) fn note_panic_locations() {
 }
 
 /// A panic that has become a failure, kept so that an async routine can resume it.
-pub(super) struct Payload(Mutex<Option<Panic>>);
+pub(super) struct KeptPanic(Mutex<Option<Panic>>);
 
-impl Payload {
+impl KeptPanic {
     pub(super) fn take(&self) -> Option<Panic> {
         self.0.lock().ok()?.take()
     }
 }
 
-impl Drop for Payload {
+impl Drop for KeptPanic {
     fn drop(&mut self) {
-        self.take().into_iter().for_each(Panic::discard);
+        if let Some(panic) = self.take() {
+            panic.discard();
+        }
     }
 }
 
@@ -112,8 +114,8 @@ impl Panic {
         let text = self.0.downcast_ref::<String>().map(String::as_str);
         let text = text.or_else(|| self.0.downcast_ref::<&str>().copied());
         let message = text.unwrap_or("a payload that is not text").to_owned();
-        let payload = Arc::new(Payload(Mutex::new(Some(self))));
-        RawFailure::error(Panicked { message, payload }).on(Some(trail))
+        let panic = Arc::new(KeptPanic(Mutex::new(Some(self))));
+        RawFailure::error(Panicked { message, panic }).on(Some(trail))
     }
 
     /// Drops the payload, whose destructor may itself panic. After two such panics, leaks the last

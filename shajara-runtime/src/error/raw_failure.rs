@@ -10,8 +10,8 @@ use std::{fmt, io, iter};
 use super::BoxError;
 use super::errors::{GraceExpired, Interrupted, Panicked};
 use super::node::ErrorNode;
+use super::partial_trace::Trail;
 use super::scope_error::{Link, ScopeError};
-use super::trail::Trail;
 use super::unread::ReadMark;
 
 type Dyn = dyn Error + 'static;
@@ -22,7 +22,7 @@ pub struct RawFailure(pub(super) Box<Contents>);
 
 #[derive(Clone)]
 pub(super) struct Contents {
-    pub(super) payload: Payload,
+    pub(super) kind: FailureKind,
     /// Whether the failure came from cleanup.
     pub(super) in_cleanup: bool,
     /// Whether the program has been shown this failure. It is kept only for failures of cleanup.
@@ -32,7 +32,7 @@ pub(super) struct Contents {
 }
 
 #[derive(Clone)]
-pub(super) enum Payload {
+pub(super) enum FailureKind {
     Own(Arc<Original>),
     Merged {
         node: Arc<ErrorNode>,
@@ -43,9 +43,9 @@ pub(super) enum Payload {
 }
 
 impl RawFailure {
-    pub(super) fn of(payload: Payload) -> Self {
+    pub(super) fn of(kind: FailureKind) -> Self {
         Self(Box::new(Contents {
-            payload,
+            kind,
             in_cleanup: false,
             read: ReadMark::default(),
             trail: None,
@@ -72,12 +72,12 @@ impl RawFailure {
 
     pub(crate) fn has_failed_cleanup(&self) -> bool {
         self.0.in_cleanup
-            || matches!(&self.0.payload, Payload::Merged { node, .. } if node.has_failed_cleanup)
+            || matches!(&self.0.kind, FailureKind::Merged { node, .. } if node.has_failed_cleanup)
     }
 
     /// Whether this is only the error of a cancelled blocking send or receive. Runs user code.
     pub(crate) fn is_interruption(&self) -> bool {
-        matches!(&self.0.payload, Payload::Own(error) if error.find::<Interrupted>().is_some())
+        matches!(&self.0.kind, FailureKind::Own(error) if error.find::<Interrupted>().is_some())
     }
 
     #[cold]
@@ -101,38 +101,38 @@ impl RawFailure {
                 let wrapper = (!error.get().is::<ScopeError>()).then(|| Arc::new(error));
                 Self::merged(node, wrapper)
             }
-            None => Self::of(Payload::Own(Arc::new(error))),
+            None => Self::of(FailureKind::Own(Arc::new(error))),
         }
     }
 
     pub(super) fn merged(node: Arc<ErrorNode>, wrapper: Option<Arc<Original>>) -> Self {
         let node = node.with_a_failure();
-        Self::of(Payload::Merged { node, wrapper })
+        Self::of(FailureKind::Merged { node, wrapper })
     }
 
     pub(super) fn cause(&self) -> &Arc<Original> {
-        match &self.0.payload {
-            Payload::Own(error) => error,
-            Payload::Merged { node, .. } => node.cause.as_ref().expect("a merge has a failure"),
+        match &self.0.kind {
+            FailureKind::Own(error) => error,
+            FailureKind::Merged { node, .. } => node.cause.as_ref().expect("a merge has a failure"),
         }
     }
 
     /// Returns the first failure alone.
     pub(crate) fn share_cause(&self) -> Self {
-        Self::of(Payload::Own(self.cause().clone()))
+        Self::of(FailureKind::Own(self.cause().clone()))
     }
 
     pub(super) fn count(&self) -> usize {
-        match &self.0.payload {
-            Payload::Own(_) => 1,
-            Payload::Merged { node, .. } => node.count,
+        match &self.0.kind {
+            FailureKind::Own(_) => 1,
+            FailureKind::Merged { node, .. } => node.count,
         }
     }
 
     pub(crate) fn has_panic(&self) -> bool {
-        match &self.0.payload {
-            Payload::Own(error) => error.is::<Panicked>(),
-            Payload::Merged { node, .. } => node.has_panic,
+        match &self.0.kind {
+            FailureKind::Own(error) => error.is::<Panicked>(),
+            FailureKind::Merged { node, .. } => node.has_panic,
         }
     }
 

@@ -10,7 +10,7 @@ use super::errors::{Panicked, TimedOut};
 use super::hook::report_set_aside;
 use super::node::{ErrorNode, NodeItem, Notes, StopReason};
 use super::panic::catch_drop;
-use super::raw_failure::{Original, Payload, RawFailure};
+use super::raw_failure::{FailureKind, Original, RawFailure};
 use super::trace::{Failure, STEPS_SHOWN};
 use crate::base::label::{Label, Text};
 
@@ -96,9 +96,9 @@ impl ScopeError {
     pub fn find<E: Error + 'static>(&self) -> Option<&E> {
         let reason = |node: &ErrorNode| node.reason.error()?.downcast_ref();
         let mut items = self.node().walk();
-        let found = items.find_map(|(_, item)| match &item.failure.0.payload {
-            Payload::Own(error) => error.find().inspect(|_| _ = item.failure.mark_read()),
-            Payload::Merged { node, wrapper } => {
+        let found = items.find_map(|(_, item)| match &item.failure.0.kind {
+            FailureKind::Own(error) => error.find().inspect(|_| _ = item.failure.mark_read()),
+            FailureKind::Merged { node, wrapper } => {
                 let wrapped = wrapper.as_ref().and_then(|wrapper| wrapper.find());
                 wrapped.or_else(|| reason(node))
             }
@@ -133,9 +133,9 @@ impl ScopeError {
         let firsts = node
             .path_to_cause()
             .map(|on_path| &on_path.items[0].failure);
-        let candidates = firsts.filter_map(|first| match &first.0.payload {
-            Payload::Own(cause) => Some((true, first, cause)),
-            Payload::Merged { wrapper, .. } => Some((false, first, wrapper.as_ref()?)),
+        let candidates = firsts.filter_map(|first| match &first.0.kind {
+            FailureKind::Own(cause) => Some((true, first, cause)),
+            FailureKind::Merged { wrapper, .. } => Some((false, first, wrapper.as_ref()?)),
         });
         let wanted = candidates.filter(|(.., error)| error.is::<E>());
         let Some((_, taken, error)) = wanted.min_by_key(|&(is_cause, ..)| !is_cause) else {
@@ -152,7 +152,7 @@ impl ScopeError {
             // Another owner, such as a clone of a promise, shares the error, so it cannot be moved
             // out. That owner still has every failure.
             Err(shared) => {
-                let failure = RawFailure::of(Payload::Own(shared));
+                let failure = RawFailure::of(FailureKind::Own(shared));
                 let cause = Self::of(rest.node().scope.clone(), failure);
                 Err(if rest.has_failures() {
                     cause.and(rest.into_raw())
@@ -170,10 +170,10 @@ impl ScopeError {
         let mut outside = vec![&**self.node()];
         while let Some(node) = outside.pop() {
             for NodeItem { failure, .. } in &node.items {
-                match &failure.0.payload {
-                    Payload::Own(_) => _ = failure.mark_read(),
-                    Payload::Merged { .. } if ptr::eq(failure, taken) => {}
-                    Payload::Merged { node, .. } => outside.push(node),
+                match &failure.0.kind {
+                    FailureKind::Own(_) => _ = failure.mark_read(),
+                    FailureKind::Merged { .. } if ptr::eq(failure, taken) => {}
+                    FailureKind::Merged { node, .. } => outside.push(node),
                 }
             }
         }
@@ -376,9 +376,11 @@ impl fmt::Display for Link {
         write!(f, "in scope {scope} at {}", scope.site)?;
         // The chain goes on at the cause, so the context that was added on its way up is shown here.
         let path = self.node.path_to_cause().take(STEPS_SHOWN);
-        let mut wrappers = path.filter_map(|node| match &node.items.first()?.failure.0.payload {
-            Payload::Merged { wrapper, .. } => wrapper.as_ref().filter(|it| !it.is_transparent()),
-            Payload::Own(_) => None,
+        let mut wrappers = path.filter_map(|node| match &node.items.first()?.failure.0.kind {
+            FailureKind::Merged { wrapper, .. } => {
+                wrapper.as_ref().filter(|it| !it.is_transparent())
+            }
+            FailureKind::Own(_) => None,
         });
         wrappers.try_for_each(|wrapper| write!(f, ": {}", Text(&wrapper.to_string())))?;
         let mut notes = self.node.notes.0.iter();

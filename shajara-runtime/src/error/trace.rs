@@ -8,8 +8,8 @@ use std::{fmt, iter, mem, ptr};
 
 use super::errors::Panicked;
 use super::node::ErrorNode;
-use super::raw_failure::{Original, Payload, sources};
-use super::trail::{Place, Stop};
+use super::partial_trace::{Place, Stop};
+use super::raw_failure::{FailureKind, Original, sources};
 use crate::base::label::{Label, Text};
 
 /// The most steps that a trace prints, so that a report's size does not grow with the tree's depth.
@@ -106,12 +106,12 @@ impl Failure {
                     });
                 }
             }
-            match &item.failure.0.payload {
-                Payload::Own(error) => {
+            match &item.failure.0.kind {
+                FailureKind::Own(error) => {
                     let error = error.clone();
                     failures.push(Self { error, trace });
                 }
-                Payload::Merged { node, wrapper } => {
+                FailureKind::Merged { node, wrapper } => {
                     if let Some(wrapper) = wrapper.as_ref().filter(|it| !it.is_transparent()) {
                         trace = trace.inward(Step::Wrapper(wrapper.clone()));
                     }

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::hook::report_set_aside;
 use super::node::ErrorNode;
-use super::raw_failure::{Payload, RawFailure};
+use super::raw_failure::{FailureKind, RawFailure};
 use super::scope_error::ScopeError;
 
 #[derive(Default)]
@@ -27,7 +27,7 @@ impl RawFailure {
     }
 
     fn is_merged(&self) -> bool {
-        matches!(self.0.payload, Payload::Merged { .. })
+        matches!(self.0.kind, FailureKind::Merged { .. })
     }
 }
 

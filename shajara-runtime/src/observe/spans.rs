@@ -102,7 +102,10 @@ impl SpanContext {
     }
 
     pub(crate) fn enter(self) -> EnteredContext {
-        self.user.iter().chain([&self.span]).for_each(enter);
+        if let Some(user) = &self.user {
+            enter(user);
+        }
+        enter(&self.span);
         EnteredContext {
             outer_user: replace_user_span(self.user.clone()),
             context: self,
@@ -120,7 +123,9 @@ impl Drop for EnteredContext {
     fn drop(&mut self) {
         replace_user_span(self.outer_user.take());
         exit(&self.context.span);
-        self.context.user.iter().for_each(exit);
+        if let Some(user) = &self.context.user {
+            exit(user);
+        }
     }
 }
 

@@ -102,14 +102,14 @@ pub(super) fn block_unless_canceled<T>(
     };
     // In a thread-local's destructor, no `blocking!` closure is running.
     match WORK.try_with(|work| work.borrow_mut().as_mut().map(admit)) {
-        Ok(Some((signal, true))) => {
+        Ok(Some((signal, has_budget))) if has_budget => {
             let canceled = async {
                 signal.await;
                 None
             };
             block_thread_on(method, or(async { Some(operation.await) }, canceled))
         }
-        Ok(Some((signal, false))) if signal.is_set() => None,
+        Ok(Some((signal, _))) if signal.is_set() => None,
         _ => Some(block_thread_on(method, operation)),
     }
 }

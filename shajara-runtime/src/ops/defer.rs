@@ -107,9 +107,12 @@ pub fn leave() -> impl Future<Output = Infallible> {
 /// immediately, unless the process was cancelled before its first poll: then the process stops here (rule 9).
 #[inline]
 pub fn opened() -> impl Future<Output = ()> {
-    poll_fn(|_| match unwind::is_unstarted() {
-        true => unwind::stop_unstarted(),
-        false => Poll::Ready(()),
+    poll_fn(|_| {
+        if unwind::is_unstarted() {
+            unwind::stop_unstarted()
+        } else {
+            Poll::Ready(())
+        }
     })
 }
 
@@ -137,15 +140,23 @@ impl<F: Future> Block<F::Output> for Pin<&mut Option<F>> {
     }
 }
 
-/// Polls a block, or with `halt` drops it without polling. Also drops a block that has ended.
+/// What [`drive`] does with a block.
+#[derive(Clone, Copy, PartialEq)]
+enum BlockAction {
+    Poll,
+    /// Drop it, since its process has been cancelled.
+    Halt,
+}
+
+/// Polls a block, or drops it without polling. Also drops a block that has ended.
 #[inline]
 fn drive<O>(
     block: &mut dyn Block<O>,
     context: &mut Context<'_>,
-    halt: bool,
+    action: BlockAction,
 ) -> Poll<Result<BlockEnd<O>, Panic>> {
     let driven = catch(|| {
-        let exit = match (!halt).then(|| block.poll(context)) {
+        let exit = match (action == BlockAction::Poll).then(|| block.poll(context)) {
             None => BlockEnd::Canceled,
             Some(Poll::Ready(output)) => BlockEnd::Returned(output),
             Some(Poll::Pending) => match unwind::take_stop() {
@@ -222,8 +233,12 @@ fn poll_guarded<O>(
     reached: Drops,
     context: &mut Context<'_>,
 ) -> Poll<Ended<O>> {
-    let halt = *innermost && unwind::take_halt();
-    let end = match drive(block, context, halt) {
+    let action = if *innermost && unwind::take_halt() {
+        BlockAction::Halt
+    } else {
+        BlockAction::Poll
+    };
+    let end = match drive(block, context, action) {
         Poll::Ready(Ok(end)) => end,
         Poll::Ready(Err(panic)) => {
             trail::restore(Some(running::fail_with_unwinding(panic)));
@@ -336,9 +351,12 @@ impl<O> Leaving<O> {
             BlockEnd::Returned(output) if !self.exit.must_stop => Some(K::is_err(output)),
             _ => None,
         };
-        let driven = unwind::poll_cleanup(returns_err, || match must_wait {
-            true => Poll::Pending,
-            false => drive(cleanup, context, false),
+        let driven = unwind::poll_cleanup(returns_err, || {
+            if must_wait {
+                Poll::Pending
+            } else {
+                drive(cleanup, context, BlockAction::Poll)
+            }
         });
         let Poll::Ready(end) = driven else {
             if self.counted.is_none() {
@@ -371,9 +389,9 @@ impl<O> Leaving<O> {
         match (first, second) {
             (BlockEnd::Left, Ok(BlockEnd::Left)) => return Poll::Ready(None),
             (BlockEnd::Returned(output), Ok(BlockEnd::Left)) => {
-                own_trail
-                    .into_iter()
-                    .for_each(|it| trail::restore(Some(it)));
+                if own_trail.is_some() {
+                    trail::restore(own_trail);
+                }
                 return Poll::Ready(Some(output));
             }
             (BlockEnd::Returned(output), Ok(BlockEnd::Returned(second))) if K::is_err(&output) => {

@@ -54,7 +54,7 @@ pub struct Settle<T>(OnceWriter<Shared, T>);
 #[must_use = "a promise does nothing unless it is awaited"]
 pub struct Promise<T> {
     cell: OnceReader<Shared, T>,
-    wait: Wait,
+    registration: Registration,
 }
 
 /// The part of a promise that holds nothing of the value's type.
@@ -80,7 +80,7 @@ struct Rest {
 
 /// What one `Promise` has registered.
 #[derive(Default)]
-struct Wait {
+struct Registration {
     place: Option<Place>,
     revoker: Option<Arc<Revoker>>,
 }
@@ -113,8 +113,8 @@ fn handles<T>(owner: Option<Arc<Owner>>) -> (Settle<T>, Promise<T>) {
         owner,
         state: Mutex::default(),
     });
-    let wait = Wait::default();
-    (Settle(writer), Promise { cell, wait })
+    let registration = Registration::default();
+    (Settle(writer), Promise { cell, registration })
 }
 
 impl Shared {
@@ -218,21 +218,21 @@ impl<T> Future for Promise<T> {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let Self { cell, wait } = self.get_mut();
+        let Self { cell, registration } = self.get_mut();
         budgeted(context, || {
             loop {
                 if let Some(value) = cell.read() {
                     // The settlement takes every waiter.
-                    wait.place = None;
+                    registration.place = None;
                     return Poll::Ready(value.ok_or_else(|| PromiseError(Arc::new(Reason::Taken))));
                 }
-                ready!(wait.poll(&cell.get(), &|| cell.share_header(), context))?;
+                ready!(registration.poll(&cell.get(), &|| cell.share_header(), context))?;
             }
         })
     }
 }
 
-impl Wait {
+impl Registration {
     /// Registers the waiter, unless the promise has failed or has its value by now.
     fn poll(
         &mut self,
@@ -306,7 +306,7 @@ impl<T: Clone> Clone for Promise<T> {
     fn clone(&self) -> Self {
         Self {
             cell: self.cell.clone(),
-            wait: Wait::default(),
+            registration: Registration::default(),
         }
     }
 }
@@ -314,7 +314,7 @@ impl<T: Clone> Clone for Promise<T> {
 impl<T> Drop for Promise<T> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(place) = self.wait.place.take() {
+        if let Some(place) = self.registration.place.take() {
             place.leave(self.cell.get().header());
         }
     }

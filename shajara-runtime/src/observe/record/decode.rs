@@ -11,6 +11,7 @@ use super::entry::{
 use super::failures::{Failures, Sighting};
 use super::log::{Entry, Extra, Fault, Origin, Title, What};
 use super::segment::Segment;
+use super::store::Core;
 use super::{Dropped, Recording};
 use crate::base::label::{Line, Name, Site};
 use crate::base::sync::Arc;
@@ -54,8 +55,9 @@ impl Decoder {
         log.seen
     }
 
-    /// `seen` is all that the trees have held, and `nanos` is the time now.
-    pub(super) fn finish(mut self, seen: Dropped, nanos: u64, virtual_clock: bool) -> Recording {
+    /// `seen` is all that the trees have held.
+    pub(super) fn finish(mut self, seen: Dropped, core: &Core) -> Recording {
+        let nanos = core.nanos();
         self.entries
             .sort_by_key(|(entry, _)| (entry.at.nanos, entry.at.step));
         let mut replay = Replay::default();
@@ -76,7 +78,7 @@ impl Decoder {
         }
         replay.settle();
         Recording {
-            virtual_clock,
+            virtual_clock: core.clock.is_virtual(),
             was_stopped: false,
             taken,
             scopes: replay.scopes,
@@ -126,9 +128,10 @@ impl Replay {
                     None => parent,
                 };
                 self.open(tree, key, life(site, title), parent, caller);
-                self.scopes.last_mut()?.kind = match segment.origin.is_parallel {
-                    true => ScopeKind::Parallel,
-                    false => ScopeKind::Root,
+                self.scopes.last_mut()?.kind = if segment.origin.is_parallel {
+                    ScopeKind::Parallel
+                } else {
+                    ScopeKind::Root
                 };
             }
             What::Called(site, title, caller) => {

@@ -234,11 +234,14 @@ impl Failures {
             let last = carriers.take(MAX_CARRIERS).last().unwrap_or(course);
             let is_open = scopes[last.reached].life.ended.is_none();
             let record = self.record_of(index, scopes);
-            record.fate = match record.is_reported {
-                _ if last.is_final && !is_open => Fate::Final(last.reached),
-                true => Fate::Reported,
-                false if is_open => Fate::Pending,
-                false => Fate::Handled,
+            record.fate = if last.is_final && !is_open {
+                Fate::Final(last.reached)
+            } else if record.is_reported {
+                Fate::Reported
+            } else if is_open {
+                Fate::Pending
+            } else {
+                Fate::Handled
             };
         }
     }

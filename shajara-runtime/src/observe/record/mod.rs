@@ -1,7 +1,7 @@
 //! Recording: a [`Recorder`] keeps what trees do, and produces a [`Recording`].
 //!
-//! Each tree appends its events to a [`Segment`](segment::Segment). A segment that has ended goes whole
-//! to its core's [`Store`](store::Store), which decides what to forget. Nothing is decoded until a
+//! Each tree appends its events to one or more [`Segment`](segment::Segment)s. A segment that has ended
+//! goes whole to its core's [`Store`](store::Store), which decides what to forget. Nothing is decoded until a
 //! recording is taken. Handling an event runs no user code, so the kernel may report one while the
 //! tree's state is borrowed.
 

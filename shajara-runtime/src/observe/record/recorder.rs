@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use super::decode::Decoder;
 use super::segment::Segment;
-use super::store::Core;
+use super::store::{Core, Subject};
 use super::{Dropped, Recording, reports};
 use crate::base::id::ScopeId;
 use crate::base::label::Site;
@@ -47,7 +47,7 @@ impl Recorder {
     }
 
     pub(crate) fn of_run(clock: Clock) -> Self {
-        Self::new(Core::new(clock, DEFAULT_BYTES, false))
+        Self::new(Core::new(clock, DEFAULT_BYTES, Subject::Run))
     }
 
     fn new(core: Arc<Core>) -> Self {
@@ -65,8 +65,11 @@ impl Recorder {
     pub(crate) fn start(bytes: usize) -> Arc<Self> {
         let _switch = SWITCH.lock();
         Self::of_program().unwrap_or_else(|| {
-            let recorder = Arc::new(Self::new(Core::new(Clock::new(false), bytes, true)));
-            (PROGRAM.iter()).for_each(|slot| *slot.lock() = Some(recorder.clone()));
+            let core = Core::new(Clock::new(false), bytes, Subject::Program);
+            let recorder = Arc::new(Self::new(core));
+            for slot in PROGRAM.iter() {
+                *slot.lock() = Some(recorder.clone());
+            }
             IS_ON.store(true, Release);
             recorder
         })
@@ -76,7 +79,9 @@ impl Recorder {
         let _switch = SWITCH.lock();
         let _dropped_last = Self::of_program();
         IS_ON.store(false, Release);
-        PROGRAM.iter().for_each(|slot| *slot.lock() = None);
+        for slot in PROGRAM.iter() {
+            *slot.lock() = None;
+        }
     }
 
     /// Starts the journal of a tree that is under no other, if there is room.
@@ -98,8 +103,7 @@ impl Recorder {
         let reader = self.reader.lock();
         self.core.read(&mut seen, |segment| decoder.add(segment));
         drop(reader);
-        let is_virtual = self.core.clock.is_virtual();
-        decoder.finish(seen, self.core.nanos(), is_virtual)
+        decoder.finish(seen, &self.core)
     }
 
     /// Draws the scopes so far, with their processes, as text.

@@ -28,7 +28,7 @@ pub(super) struct Core {
     pub(super) clock: Clock,
     pub(super) began: Stamp,
     pub(super) limit: usize,
-    pub(super) is_of_program: bool,
+    pub(super) subject: Subject,
     pub(super) is_closed: AtomicBool,
     /// Numbers the events on the virtual clock, where their times do not order them.
     pub(super) steps: AtomicU64,
@@ -37,6 +37,13 @@ pub(super) struct Core {
     /// Whether a reader holds the segments, so that evicting one would free nothing.
     is_read: AtomicBool,
     stores: Sharded<Mutex<Store>>,
+}
+
+/// What a recording is of.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Subject {
+    Program,
+    Run,
 }
 
 /// A segment's way to its store. Each store has its own, so that cores share no reference count.
@@ -102,7 +109,7 @@ pub(super) struct Kept {
 }
 
 impl Core {
-    pub(super) fn new(clock: Clock, limit: usize, is_of_program: bool) -> Arc<Self> {
+    pub(super) fn new(clock: Clock, limit: usize, subject: Subject) -> Arc<Self> {
         let store = |index| Store {
             index,
             ..Store::default()
@@ -111,7 +118,7 @@ impl Core {
             began: Stamp::new(clock.now()),
             clock,
             limit,
-            is_of_program,
+            subject,
             is_closed: AtomicBool::new(false),
             steps: AtomicU64::new(0),
             free: AtomicUsize::new(limit),

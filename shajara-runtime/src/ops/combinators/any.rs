@@ -8,7 +8,7 @@ use std::task::Context;
 use std::time::Duration;
 
 use super::arm_set::{ArmResult, ArmSet, discard};
-use super::coordinator::{Collector, Progress, coordinate};
+use super::coordinator::{Collector, FeedStatus, coordinate};
 use super::items::Items;
 use crate::base::label::Site;
 use crate::error::{GraceExpired, RawFailure};
@@ -91,19 +91,19 @@ impl<T> Collector<T> for Attempts<T> {
         }
     }
 
-    fn admits(&self, progress: Progress) -> bool {
-        self.due > 0 || self.stagger.is_none() || progress.is_stopped
+    fn admits(&self, status: FeedStatus) -> bool {
+        self.due > 0 || self.stagger.is_none() || status.is_stopped
     }
 
-    fn on_start(&mut self, _: Progress) -> bool {
+    fn on_start(&mut self, _: FeedStatus) -> bool {
         self.due = self.due.saturating_sub(1);
         self.delay = self.stagger.map(Sleep::new);
         // The coordinator's next poll registers the new delay.
         true
     }
 
-    fn conclude(&mut self, progress: Progress) -> Option<T> {
-        if progress.live > 0 || !progress.has_source_ended {
+    fn conclude(&mut self, status: FeedStatus) -> Option<T> {
+        if status.live > 0 || !status.has_source_ended {
             return None;
         }
         if self.winner.is_none() && !running::is_canceled() {

@@ -1,4 +1,4 @@
-//! What the coordinators of all the combinators have in common: their set of arms.
+//! The arms of a coordinator: how it starts them, and takes their results.
 //!
 //! A coordinator outlives its arms even when cancelled, so the value of a finished arm is not lost
 //! (rule 5). To let the cancellation stop it, the coordinator returns `Pending` with no arm left.

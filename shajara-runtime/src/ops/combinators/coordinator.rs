@@ -38,19 +38,19 @@ pub(crate) trait Collector<T> {
     fn poll(&mut self, _: &mut Context<'_>) {}
 
     /// Whether an item may start now.
-    fn admits(&self, progress: Progress) -> bool;
+    fn admits(&self, status: FeedStatus) -> bool;
 
-    /// Counts an item that is about to start, and is not yet in `progress`. Returns whether the
+    /// Counts an item that is about to start, and is not yet in `status`. Returns whether the
     /// coordinator should be polled again right after that item's arm.
-    fn on_start(&mut self, progress: Progress) -> bool;
+    fn on_start(&mut self, status: FeedStatus) -> bool;
 
     /// Returns the combinator's value, once it has one.
-    fn conclude(&mut self, progress: Progress) -> Option<Self::Output>;
+    fn conclude(&mut self, status: FeedStatus) -> Option<Self::Output>;
 }
 
-/// How far a coordinator has got.
+/// How far a coordinator has got with its items.
 #[derive(Clone, Copy)]
-pub(crate) struct Progress {
+pub(crate) struct FeedStatus {
     /// How many arms have started, and have not been collected.
     pub(crate) live: usize,
     /// Whether the combinator has been cancelled, has failed or has its winner.
@@ -104,7 +104,7 @@ fn step<S: ItemSource, C: Collector<T>, W, T>(
     feed.check_stop(context, arms.live());
 
     let mut is_full = false;
-    while collector.admits(feed.progress(arms.live())) {
+    while collector.admits(feed.status(arms.live())) {
         if !arms.has_room() {
             is_full = true;
             break;
@@ -113,17 +113,17 @@ fn step<S: ItemSource, C: Collector<T>, W, T>(
             break;
         };
         let job = work(item);
-        let more = collector.on_start(feed.progress(arms.live()));
+        let more = collector.on_start(feed.status(arms.live()));
         arms.start(job, more);
         if !more && C::YIELDS_AT_LIMIT {
             feed.end_batch();
         }
     }
 
-    let progress = feed.progress(arms.live());
-    if let Some(output) = collector.conclude(progress) {
+    let status = feed.status(arms.live());
+    if let Some(output) = collector.conclude(status) {
         return Poll::Ready(output);
     }
-    let wants_all = C::COLLECTS_IN_BULK && (progress.is_exhausted || is_full);
+    let wants_all = C::COLLECTS_IN_BULK && (status.is_exhausted || is_full);
     feed.wait(arms, wants_all)
 }

@@ -5,7 +5,7 @@ use std::pin::pin;
 use std::{iter, mem};
 
 use super::arm_set::{ArmResult, Arms, discard};
-use super::coordinator::{Collector, Progress, coordinate};
+use super::coordinator::{Collector, FeedStatus, coordinate};
 use super::items::{ItemSource, Items, SourceKind};
 use crate::base::label::Site;
 use crate::kernel::{ArmMode, BorrowGuard, ChildScope, Cx, Job};
@@ -87,16 +87,16 @@ impl<T> Collector<T> for Each<T> {
         }
     }
 
-    fn admits(&self, progress: Progress) -> bool {
-        progress.live < self.limit
+    fn admits(&self, status: FeedStatus) -> bool {
+        status.live < self.limit
     }
 
-    fn on_start(&mut self, progress: Progress) -> bool {
-        progress.live + 1 < self.limit
+    fn on_start(&mut self, status: FeedStatus) -> bool {
+        status.live + 1 < self.limit
     }
 
-    fn conclude(&mut self, progress: Progress) -> Option<Vec<T>> {
-        let is_done = self.is_whole && progress.is_exhausted && progress.live == 0;
+    fn conclude(&mut self, status: FeedStatus) -> Option<Vec<T>> {
+        let is_done = self.is_whole && status.is_exhausted && status.live == 0;
         is_done.then(|| mem::take(&mut self.values.done))
     }
 }

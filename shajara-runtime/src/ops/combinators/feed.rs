@@ -7,7 +7,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use super::arm_set::Arms;
-use super::coordinator::Progress;
+use super::coordinator::FeedStatus;
 use super::items::{ItemSource, SourceKind};
 use crate::error::catch;
 use crate::kernel::{arms, running};
@@ -53,7 +53,7 @@ impl<'a, S: ItemSource> Feed<'a, S> {
         self.is_stopped = true;
         // If the source knows that it is empty, the values of finished arms are not lost.
         self.is_exhausted = self.is_exhausted || self.is_empty();
-        if (self.source()).is_some_and(|source| source.poll_end(context, live == 0).is_ready()) {
+        if (self.source()).is_some_and(|source| source.poll_end(context, live).is_ready()) {
             self.drop_source();
         }
     }
@@ -83,8 +83,8 @@ impl<'a, S: ItemSource> Feed<'a, S> {
     }
 
     /// `live` is the number of arms that have not ended.
-    pub(super) fn progress(&self, live: usize) -> Progress {
-        Progress {
+    pub(super) fn status(&self, live: usize) -> FeedStatus {
+        FeedStatus {
             live,
             is_stopped: self.is_stopped,
             is_exhausted: self.is_exhausted,

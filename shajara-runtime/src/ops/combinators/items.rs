@@ -36,9 +36,9 @@ pub trait ItemSource {
         None
     }
 
-    /// Ends the source for a reader that has stopped, and is ready once it may be dropped. `is_idle`
-    /// is whether all the items that the reader took have ended.
-    fn poll_end(&self, _: &Context<'_>, _is_idle: bool) -> Poll<()> {
+    /// Ends the source for a reader that has stopped, and is ready once it may be dropped. `live`
+    /// is how many of the items that the reader took have not ended.
+    fn poll_end(&self, _: &Context<'_>, _live: usize) -> Poll<()> {
         Poll::Ready(())
     }
 }

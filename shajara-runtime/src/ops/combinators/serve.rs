@@ -3,7 +3,7 @@
 use std::pin::pin;
 
 use super::arm_set::{ArmResult, Arms};
-use super::coordinator::{Collector, Progress, coordinate};
+use super::coordinator::{Collector, FeedStatus, coordinate};
 use super::items::{ItemSource, Items, SourceKind};
 use crate::base::label::Site;
 use crate::kernel::{ArmMode, BorrowGuard, ChildScope, Cx, Job, running};
@@ -69,15 +69,15 @@ impl<T> Collector<T> for Serve {
         ended.finish();
     }
 
-    fn admits(&self, progress: Progress) -> bool {
-        progress.live < self.limit
+    fn admits(&self, status: FeedStatus) -> bool {
+        status.live < self.limit
     }
 
-    fn on_start(&mut self, progress: Progress) -> bool {
-        progress.live + 1 < self.limit
+    fn on_start(&mut self, status: FeedStatus) -> bool {
+        status.live + 1 < self.limit
     }
 
-    fn conclude(&mut self, progress: Progress) -> Option<()> {
-        (!self.is_cut_short && progress.is_exhausted && progress.live == 0).then_some(())
+    fn conclude(&mut self, status: FeedStatus) -> Option<()> {
+        (!self.is_cut_short && status.is_exhausted && status.live == 0).then_some(())
     }
 }

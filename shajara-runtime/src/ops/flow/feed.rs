@@ -88,7 +88,7 @@ impl<F: Flow<Item = T>, T> ItemSource for FlowFeed<F, T> {
         self.port.take_leftover()
     }
 
-    fn poll_end(&self, context: &Context<'_>, is_idle: bool) -> Poll<()> {
+    fn poll_end(&self, context: &Context<'_>, live: usize) -> Poll<()> {
         let Some(started) = self.started.as_ref().filter(|_| !running::is_forced()) else {
             return Poll::Ready(());
         };
@@ -99,7 +99,7 @@ impl<F: Flow<Item = T>, T> ItemSource for FlowFeed<F, T> {
             if !has_leftovers && stopper.flow.is_reader_held() {
                 return Poll::Ready(());
             }
-            if has_leftovers || !is_idle {
+            if has_leftovers || live > 0 {
                 return Poll::Pending;
             }
         }

@@ -11,7 +11,7 @@ use crate::base::label::Site;
 use crate::base::sync::Arc;
 use crate::kernel::{ArmMode, BorrowGuard, ChildScope, Job, Outcome};
 use crate::ops::combinators::{
-    ArmResult, Arms, Collector, ItemSource, Items, Progress, SourceKind, coordinate, discard,
+    ArmResult, Arms, Collector, FeedStatus, ItemSource, Items, SourceKind, coordinate, discard,
     pop_ready,
 };
 
@@ -39,9 +39,9 @@ where
         source,
         limit,
         order: if ordered {
-            Order::OfItems
+            ValueOrder::OfItems
         } else {
-            Order::OfCompletion
+            ValueOrder::OfCompletion
         },
         new_arms,
         work,
@@ -56,7 +56,7 @@ pub struct Map<S, A, F, W, T> {
     site: &'static Site,
     source: S,
     limit: usize,
-    order: Order,
+    order: ValueOrder,
     new_arms: fn(ArmMode, SourceKind) -> A,
     work: F,
     emitter: Emitter<T>,
@@ -100,7 +100,7 @@ impl<S: ItemSource, A: Arms<W, T>, F: FnMut(S::Item) -> Job<W, T>, W, T> Map<S, 
 
 /// The order in which `map!` emits its values.
 #[derive(Clone, Copy, PartialEq)]
-enum Order {
+enum ValueOrder {
     OfItems,
     OfCompletion,
 }
@@ -109,7 +109,7 @@ enum Order {
 struct Values<'a, T> {
     port: &'a Port<T>,
     limit: usize,
-    order: Order,
+    order: ValueOrder,
     offer: Option<Offer<'a, T>>,
     /// The values after `offer`. In the order of items, each item that is still running has a gap.
     queue: VecDeque<Option<T>>,
@@ -123,7 +123,7 @@ struct Values<'a, T> {
 }
 
 impl<'a, T> Values<'a, T> {
-    fn new(port: &'a Port<T>, limit: usize, order: Order) -> Self {
+    fn new(port: &'a Port<T>, limit: usize, order: ValueOrder) -> Self {
         Self {
             port,
             // A limit of 0 is valid only for an empty source, so pull once to check.
@@ -144,8 +144,10 @@ impl<T> Collector<T> for Values<'_, T> {
 
     fn collect(&mut self, ended: ArmResult<T>) {
         match (ended.result, self.order) {
-            (Ok(value), Order::OfItems) => self.queue[ended.number - self.offered] = Some(value),
-            (Ok(value), Order::OfCompletion) => self.queue.push_back(Some(value)),
+            (Ok(value), ValueOrder::OfItems) => {
+                self.queue[ended.number - self.offered] = Some(value)
+            }
+            (Ok(value), ValueOrder::OfCompletion) => self.queue.push_back(Some(value)),
             (Err(_), _) => self.is_whole = false,
         }
     }
@@ -171,25 +173,25 @@ impl<T> Collector<T> for Values<'_, T> {
         }
     }
 
-    fn admits(&self, progress: Progress) -> bool {
+    fn admits(&self, status: FeedStatus) -> bool {
         // Once stopped, it gets no more asks, so only running items may keep leftovers waiting.
-        if progress.is_stopped {
-            progress.live < self.limit
+        if status.is_stopped {
+            status.live < self.limit
         } else {
             self.held < self.limit
         }
     }
 
-    fn on_start(&mut self, progress: Progress) -> bool {
+    fn on_start(&mut self, status: FeedStatus) -> bool {
         self.held += 1;
-        if self.order == Order::OfItems {
+        if self.order == ValueOrder::OfItems {
             self.queue.push_back(None);
         }
-        self.held < self.limit || progress.is_stopped
+        self.held < self.limit || status.is_stopped
     }
 
-    fn conclude(&mut self, progress: Progress) -> Option<()> {
-        (self.is_whole && progress.is_exhausted && self.held == 0).then_some(())
+    fn conclude(&mut self, status: FeedStatus) -> Option<()> {
+        (self.is_whole && status.is_exhausted && self.held == 0).then_some(())
     }
 }
 

@@ -303,10 +303,10 @@ impl<T> Future for Offer<'_, T> {
             false
         });
         port.wake(consumer);
-        match is_over {
-            true if running::is_stopping() => Poll::Pending,
-            true => budgeted(context, || Poll::Ready(())),
-            false => Poll::Pending,
+        if is_over && !running::is_stopping() {
+            budgeted(context, || Poll::Ready(()))
+        } else {
+            Poll::Pending
         }
     }
 }

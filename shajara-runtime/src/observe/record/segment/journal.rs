@@ -3,13 +3,14 @@
 
 use std::any::Any;
 
-use super::{Log, MAX_LIVES, Segment};
+use super::{Log, MAX_LIVES, Segment, Ticks};
 use crate::base::id::ProcessId;
 use crate::base::sync::{Arc, Ordering::Relaxed};
 use crate::error::Account;
 use crate::kernel::{Activity, Cause, Event, Observer, Placement, Role, Severity, Stamp, Witness};
 use crate::observe::record::entry::Moment;
 use crate::observe::record::log::{Entry, Life, What};
+use crate::observe::record::store::Subject;
 
 impl Observer for Segment {
     fn observe(&self, event: Event<'_>, tick: Stamp) -> Option<Box<dyn Send>> {
@@ -31,7 +32,7 @@ impl Observer for Segment {
     }
 
     fn is_of_program(&self) -> bool {
-        self.lane.core.is_of_program
+        self.lane.core.subject == Subject::Program
     }
 }
 
@@ -78,6 +79,13 @@ fn into_segment(journal: Arc<dyn Observer>) -> Arc<Segment> {
     journal.downcast().expect(ONLY_JOURNAL)
 }
 
+/// Whether a new scope or process may start a segment. An entry stays in its scope's.
+#[derive(Clone, Copy, PartialEq)]
+enum Split {
+    IfFull,
+    Never,
+}
+
 impl Segment {
     #[inline]
     fn write(&self, event: Event<'_>, tick: Stamp) {
@@ -92,7 +100,7 @@ impl Segment {
                 log.seen.scopes += 1;
                 if may_route && let Some((parent, caller)) = parent {
                     let above = caller.map_or(Life::Scope(parent.key), |it| Life::Process(it.key));
-                    self.route_new(log, Life::Scope(id.key), above, true);
+                    self.route_new(log, Life::Scope(id.key), above, Split::IfFull);
                 }
                 Life::Scope(id.key)
             }
@@ -100,7 +108,12 @@ impl Segment {
                 log.seen.processes += 1;
                 if may_route {
                     let above = Life::Scope(scope.key);
-                    self.route_new(log, Life::Process(id.key), above, role != Role::Entry);
+                    let split = if role == Role::Entry {
+                        Split::Never
+                    } else {
+                        Split::IfFull
+                    };
+                    self.route_new(log, Life::Process(id.key), above, split);
                 }
                 Life::Process(id.key)
             }
@@ -146,7 +159,7 @@ impl Segment {
         let core = &*self.lane.core;
         let follows_opening = || matches!(log.entries.last(), Some(Entry { what: What::Created(.., Role::Entry), at, .. }) if at.step == log.now.step);
         let nanos = match event {
-            _ if !self.trusts_ticks => core.nanos(),
+            _ if self.ticks == Ticks::Ignored => core.nanos(),
             Event::ProcessCreated(.., Role::Entry)
             | Event::Item(..)
             | Event::Calls(..)
@@ -157,18 +170,18 @@ impl Segment {
             _ => core.nanos(),
         };
         log.now.nanos = log.now.nanos.max(nanos);
-        log.now.step = match core.clock.is_virtual() {
-            true => core.steps.fetch_add(1, Relaxed),
-            false => log.now.step,
-        } + 1;
+        if core.clock.is_virtual() {
+            log.now.step = core.steps.fetch_add(1, Relaxed);
+        }
+        log.now.step += 1;
         log.now
     }
 
     /// Gives a new scope or process a segment of its own, if the one above it is full.
     #[cold]
-    fn route_new(&self, log: &mut Log, life: Life, above: Life, may_split: bool) {
+    fn route_new(&self, log: &mut Log, life: Life, above: Life, split: Split) {
         let above = log.routes.as_ref().and_then(|it| it.get(&above)).cloned();
-        let is_full = |log: &Log| may_split && log.lives >= MAX_LIVES;
+        let is_full = |log: &Log| split == Split::IfFull && log.lives >= MAX_LIVES;
         let parent = match above {
             None if is_full(log) => self.lane.store().open.get(log.key).cloned(),
             None => return,
@@ -180,7 +193,13 @@ impl Segment {
                 tree: log.tree,
                 ..Log::default()
             };
-            Self::new(&self.lane.core, Some(parent), self.depth, false, own)
+            Self::new(
+                &self.lane.core,
+                Some(parent),
+                self.depth,
+                Ticks::Ignored,
+                own,
+            )
         });
         log.routes.get_or_insert_default().insert(life, segment);
     }

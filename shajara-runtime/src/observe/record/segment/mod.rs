@@ -35,10 +35,17 @@ pub(super) struct Segment {
     pub(super) parent: Option<Arc<Segment>>,
     /// How many trees are above this one.
     depth: u32,
-    /// Whether the driver's clock is the recording's, and is real.
-    trusts_ticks: bool,
+    ticks: Ticks,
     lane: Arc<Lane>,
     pub(super) log: Mutex<Log>,
+}
+
+/// Whether a segment may take an event's time from the driver's tick, and not read the clock.
+#[derive(Clone, Copy, PartialEq)]
+enum Ticks {
+    /// The driver's clock is the recording's, and is real.
+    Trusted,
+    Ignored,
 }
 
 #[derive(Default)]
@@ -89,8 +96,12 @@ impl Segment {
             key: 0,
             what: What::Item(index),
         }));
-        let trusts_ticks = !placement.is_virtual;
-        let segment = Self::new(core, parent, depth, trusts_ticks, log);
+        let ticks = if placement.is_virtual {
+            Ticks::Ignored
+        } else {
+            Ticks::Trusted
+        };
+        let segment = Self::new(core, parent, depth, ticks, log);
         if segment.is_none() {
             core.local()?.0.seen.scopes += 1;
         }
@@ -111,7 +122,7 @@ impl Segment {
         };
         // It follows all other events that the clock gives the same time.
         log.now.step = u64::MAX / 2;
-        if let Some(segment) = Self::new(core, parent, 0, false, log) {
+        if let Some(segment) = Self::new(core, parent, 0, Ticks::Ignored, log) {
             let log = &mut *segment.log.lock();
             let at = segment.stamp(log, event, Stamp::default());
             segment.append(log, at, event);
@@ -123,7 +134,7 @@ impl Segment {
         core: &Arc<Core>,
         parent: Option<Arc<Self>>,
         depth: u32,
-        trusts_ticks: bool,
+        ticks: Ticks,
         mut log: Log,
     ) -> Option<Arc<Self>> {
         let (mut store, lane) = core.local()?;
@@ -138,7 +149,7 @@ impl Segment {
             Arc::new(Self {
                 parent,
                 depth,
-                trusts_ticks,
+                ticks,
                 lane,
                 log,
             })
@@ -305,10 +316,10 @@ impl Segment {
         if is_largest || !self.lane.store().make_room_to_grow(&self.lane, bytes) {
             thin(&mut log.entries);
             let wanted = log.entries.len() + log.entries.len() / 2 + 1;
-            match wanted > before {
-                true => log.entries.reserve_exact(wanted - log.entries.len()),
-                false if is_largest => {}
-                false => log.entries.shrink_to(wanted.max(FIRST_ENTRIES)),
+            if wanted > before {
+                log.entries.reserve_exact(wanted - log.entries.len());
+            } else if !is_largest {
+                log.entries.shrink_to(wanted.max(FIRST_ENTRIES));
             }
         } else {
             log.entries.reserve_exact(before);

@@ -12,9 +12,9 @@ use std::sync::{Arc, Weak};
 
 use super::node::ErrorNode;
 use super::panic::catch;
-use super::raw_failure::{Original, Payload, RawFailure, sources};
+use super::partial_trace::Trail;
+use super::raw_failure::{FailureKind, Original, RawFailure, sources};
 use super::scope_error::{Link, ScopeError};
-use super::trail::Trail;
 use crate::base::label::{CLIP_BYTES, Site, clip};
 
 /// The most sources that an account lists.
@@ -85,9 +85,10 @@ impl Account {
     }
 
     fn text(&self) -> String {
-        match self.messages.is_empty() {
-            true => NO_TEXT.to_owned(),
-            false => self.messages.join(": "),
+        if self.messages.is_empty() {
+            NO_TEXT.to_owned()
+        } else {
+            self.messages.join(": ")
         }
     }
 
@@ -131,9 +132,9 @@ pub(crate) fn messages_of(message: &dyn Display, error: &(dyn Error + 'static)) 
 impl RawFailure {
     /// Describes the first failure, without its messages. Runs no user code.
     pub(crate) fn bare_account(&self) -> Account {
-        let carried = match &self.0.payload {
-            Payload::Own(_) => Vec::new(),
-            Payload::Merged { node, .. } => node.later_errors().collect(),
+        let carried = match &self.0.kind {
+            FailureKind::Own(_) => Vec::new(),
+            FailureKind::Merged { node, .. } => node.later_errors().collect(),
         };
         Account {
             error: Arc::downgrade(self.cause()),
@@ -161,9 +162,9 @@ impl ErrorNode {
     fn later_errors(&self) -> impl Iterator<Item = Weak<Original>> {
         let searched = if self.count > 1 { MAX_CARRIED } else { 0 };
         let items = self.walk().take(searched);
-        let errors = items.filter_map(|(_, item)| match &item.failure.0.payload {
-            Payload::Own(error) => Some(Arc::downgrade(error)),
-            Payload::Merged { .. } => None,
+        let errors = items.filter_map(|(_, item)| match &item.failure.0.kind {
+            FailureKind::Own(error) => Some(Arc::downgrade(error)),
+            FailureKind::Merged { .. } => None,
         });
         errors.skip(1)
     }
@@ -202,7 +203,7 @@ impl ScopeError {
     /// Iterates over the failures in the order of the report.
     pub(crate) fn raw_failures(&self) -> impl Iterator<Item = &RawFailure> {
         let failures = self.node().walk().map(|(_, item)| &item.failure);
-        failures.filter(|failure| matches!(failure.0.payload, Payload::Own(_)))
+        failures.filter(|failure| matches!(failure.0.kind, FailureKind::Own(_)))
     }
 
     /// Returns the witness of any failure, or of any process that has passed one up.

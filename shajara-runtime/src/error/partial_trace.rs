@@ -1,4 +1,7 @@
-//! The way that a failure took through the routines of one process, as a stack trace would give it.
+//! The part of a failure's trace that lies in one process: the lines of the routines that it has left.
+//!
+//! It grows as the failure travels. [`Failure`](super::Failure) joins these parts, and the scopes
+//! between them, into the trace that users see.
 
 use std::any::Any;
 use std::borrow::Cow;
