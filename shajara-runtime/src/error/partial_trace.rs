@@ -47,6 +47,13 @@ pub(crate) enum Provenance {
     AnyCall,
 }
 
+/// How a failure leaves a routine.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum LeftBy {
+    Error,
+    Panic,
+}
+
 #[derive(Clone)]
 pub(crate) struct Stop {
     pub(crate) file: Cow<'static, str>,
@@ -182,10 +189,10 @@ impl Trail {
 
     /// Notes that the failure has left the routine defined at `site`. If the trail is empty, it starts
     /// at the routine's last expression, or else at its definition.
-    pub(crate) fn leave(&self, site: &'static Site, is_panic: bool) {
+    pub(crate) fn leave(&self, site: &'static Site, by: LeftBy) {
         let mut stops = self.stops();
         if stops.is_empty() {
-            let tail = Some(site.tail).filter(|&line| line > 0 && !is_panic);
+            let tail = Some(site.tail).filter(|&line| line > 0 && by == LeftBy::Error);
             stops.push(Stop::at(site.file, tail.unwrap_or(site.line)));
         }
         if let Some(last) = stops.last_mut().filter(|last| last.routine.is_empty()) {

@@ -6,7 +6,7 @@ use super::ambient::Ambient;
 use super::request;
 use crate::base::sync::Arc;
 use crate::kernel::{Bindings, Observer, TreeOptions, running};
-use crate::observe::default_observers;
+use crate::observe::{Subscriber, default_observers};
 use crate::ops;
 
 /// What was in force where a launch was made, until it starts.
@@ -49,7 +49,7 @@ impl Inherited {
     #[inline]
     pub(super) fn of(options: Option<TreeOptions>) -> Self {
         Self {
-            observers: default_observers(false),
+            observers: default_observers(Subscriber::Current),
             options: options.map(Box::new),
         }
     }

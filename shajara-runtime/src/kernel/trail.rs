@@ -14,7 +14,7 @@ use std::cell::Cell;
 use super::raw::{ProcessKey, with_promoted_tree};
 use super::tree::{State, current, with_running};
 use crate::base::label::{Line, Site};
-use crate::error::{Provenance, Trail};
+use crate::error::{LeftBy, Provenance, Trail};
 
 /// The key of a way out whose error comes from no call.
 const NEW: u32 = 0;
@@ -61,7 +61,7 @@ pub(crate) fn take_exit_of_thread() -> Option<&'static Line> {
 #[cold]
 pub(crate) fn leave_frame(site: &'static Site) {
     let trail = take_or_inherit_from((!site.may_pass_on).then_some(LAUNCH));
-    trail.leave(site, false);
+    trail.leave(site, LeftBy::Error);
     restore(Some(trail));
 }
 
@@ -130,7 +130,7 @@ pub(crate) fn return_to(line: &'static Line) {
 #[cold]
 pub(super) fn unwind_to(site: &'static Site, line: &'static Line) {
     let trail = take().unwrap_or_default();
-    trail.leave(site, true);
+    trail.leave(site, LeftBy::Panic);
     trail.push(line);
     restore(Some(trail));
 }

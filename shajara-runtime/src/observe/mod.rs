@@ -8,11 +8,20 @@ pub(crate) mod spans;
 use crate::base::sync::Arc;
 use crate::kernel::Observer;
 
+/// Whether a new tree's root may install a `tracing` subscriber.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Subscriber {
+    /// Only one that this thread already has counts.
+    Current,
+    /// The root may install one, as `main` does.
+    Expected,
+}
+
 /// Returns the observers that every new tree gets: spans, if this thread has a `tracing` subscriber
 /// or the tree's root may install one.
-pub(crate) fn default_observers(_expects_subscriber: bool) -> Vec<Arc<dyn Observer>> {
+pub(crate) fn default_observers(_subscriber: Subscriber) -> Vec<Arc<dyn Observer>> {
     #[cfg(feature = "tracing")]
-    if _expects_subscriber || spans::is_traced() {
+    if _subscriber == Subscriber::Expected || spans::is_traced() {
         return vec![Arc::new(spans::Spans::here())];
     }
     Vec::new()

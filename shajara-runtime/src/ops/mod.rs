@@ -46,7 +46,7 @@ pub use self::channel::{
 };
 #[cfg(target_os = "unknown")]
 pub(crate) use self::combinators::ArmSet;
-pub(crate) use self::combinators::{ArmResult, Arms, SourceKind};
+pub(crate) use self::combinators::{ArmResult, Arms, NextItem, SourceKind, WakeOn};
 pub use self::combinators::{IsIterator, IsStream, Items, all, any, each, in_tree, race, serve};
 pub use self::context::{ContextKey, bind, lookup, unbind};
 pub(crate) use self::current::{ProcessView, bindings, cleanup_depth, clock};

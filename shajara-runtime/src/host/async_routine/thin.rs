@@ -12,7 +12,7 @@ use crate::host::current::{self, Entered};
 use crate::host::launched::Launched;
 use crate::host::{recording, request};
 use crate::kernel::{Polled, Share, ThinRoot, always_promotes, running};
-use crate::observe::default_observers;
+use crate::observe::{Subscriber, default_observers};
 use crate::sys::HAS_THREADS;
 
 const ENDED: &str = "an async routine was polled after it gave its output";
@@ -33,7 +33,7 @@ pub(super) fn may_start() -> bool {
         && !request::is_present()
         && !recording::is_on()
         && !Ambient::has_virtual_clock()
-        && default_observers(false).is_empty()
+        && default_observers(Subscriber::Current).is_empty()
         && !always_promotes()
 }
 

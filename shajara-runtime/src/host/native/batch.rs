@@ -22,7 +22,7 @@ use crate::host::task::Purpose;
 use crate::kernel::{
     ArmMode, Outcome, SharedTree, Tracked, TreeHandle, TreeOptions, Waiter, running,
 };
-use crate::observe::default_observers;
+use crate::observe::{Subscriber, default_observers};
 use crate::ops::SourceKind;
 use crate::sys::{Cores, executor};
 
@@ -240,7 +240,9 @@ impl Batch {
             }
             let mut options = self.options.fork(number);
             options.is_spawned = !self.is_chunked;
-            options.observers.extend(default_observers(false));
+            options
+                .observers
+                .extend(default_observers(Subscriber::Current));
             recording::place(&mut options, None, Some((number, self.mode)));
             tree.start(options);
             if self

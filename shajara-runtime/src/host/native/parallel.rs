@@ -10,7 +10,7 @@ use std::task::{Context, Poll};
 use super::subtrees::{Subtrees, on_cores};
 use crate::error::ScopeError;
 use crate::kernel::{ArmMode, Cx, Job, running};
-use crate::ops::{Arms, SourceKind};
+use crate::ops::{Arms, NextItem, SourceKind, WakeOn};
 
 /// Implements `parallel!`.
 pub fn parallel<W: Send, T: Send>(_: Cx<'_>, job: Job<W, T>) -> Parallel<W, T> {
@@ -40,17 +40,17 @@ impl<W, T> Future for Parallel<W, T> {
             // Like an iterator's item, the work is dropped if it is cancelled before it starts.
             let subtree = (this.start)(ArmMode::Success, SourceKind::Iterator);
             let subtree = this.subtree.insert(Box::new(subtree));
-            subtree.start(job, false);
+            subtree.start(job, NextItem::Later);
             // Always suspend once, however soon the work ends, so that a loop of `parallel!` cannot
             // starve other processes.
-            return subtree.wait(true);
+            return subtree.wait(WakeOn::LastEnd);
         }
         // No tree was started because the caller is cancelled. The caller stops here.
         let Some(subtree) = &mut this.subtree else {
             return Poll::Pending;
         };
         let Some(ended) = subtree.ended() else {
-            return subtree.wait(true);
+            return subtree.wait(WakeOn::LastEnd);
         };
         this.subtree = None;
         match ended.result {

@@ -15,9 +15,9 @@ use crate::host::root::{RootOutput, Value, root_job};
 use crate::host::runtime::Runtime;
 use crate::host::supervisor::Supervisor;
 use crate::kernel::{IntoRoutine, Root, TreeOptions, running};
-use crate::observe::default_observers;
 #[cfg(feature = "record")]
 use crate::observe::record::Recording;
+use crate::observe::{Subscriber, default_observers};
 
 /// Runs a routine on this thread, as the entry of a new tree, until the tree has converged.
 ///
@@ -144,7 +144,12 @@ impl Run {
         let runtime =
             runtime.map_err(|error| ScopeError::of(job.label(), RawFailure::error(error)))?;
         let (label, executor) = (job.label(), Executor::enter(runtime, self.state.clone()));
-        let observers = default_observers(self.is_main);
+        let subscriber = if self.is_main {
+            Subscriber::Expected
+        } else {
+            Subscriber::Current
+        };
+        let observers = default_observers(subscriber);
         self.options.observers.extend(observers);
         if !self.options.is_recorded() {
             recording::place(&mut self.options, None, None);

@@ -15,7 +15,7 @@ use crate::error::{RawFailure, ScopeError, catch};
 use crate::kernel::{
     ArmMode, Job, Member, Outcome, Root, SharedTree, SubtreeGuard, TreeOptions, arms, running,
 };
-use crate::ops::{ArmResult, Arms, SourceKind};
+use crate::ops::{ArmResult, Arms, NextItem, SourceKind, WakeOn};
 
 /// Makes arms that run on the threads that compute.
 pub fn on_cores<W: Send, T: Send>(mode: ArmMode, source: SourceKind) -> Subtrees<W, T> {
@@ -114,7 +114,7 @@ impl<W, T> Arms<W, T> for Subtrees<W, T> {
         !has_failed && self.batch.has_room()
     }
 
-    fn start(&mut self, job: Job<W, T>, _: bool) {
+    fn start(&mut self, job: Job<W, T>, _: NextItem) {
         let root = Root::new(job, Arc::default());
         let tree = (self.share)(&root);
         let member = self.guard.add(tree.clone());
@@ -144,7 +144,7 @@ impl<W, T> Arms<W, T> for Subtrees<W, T> {
         })
     }
 
-    fn wait<X>(&mut self, wants_all: bool) -> Poll<X> {
+    fn wait<X>(&mut self, wake_on: WakeOn) -> Poll<X> {
         if self.live.is_empty() {
             return Poll::Pending;
         }
@@ -154,7 +154,10 @@ impl<W, T> Arms<W, T> for Subtrees<W, T> {
         if running::is_forced() || running::must_stop() && self.batch.is_chunked {
             self.withdraw(None);
         }
-        let wanted = if wants_all { self.live.len() } else { 1 };
+        let wanted = match wake_on {
+            WakeOn::AnyEnd => 1,
+            WakeOn::LastEnd => self.live.len(),
+        };
         self.batch.wake_at(self.started - self.live.len() + wanted);
         running::wait_through_cancel()
     }

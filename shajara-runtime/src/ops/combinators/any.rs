@@ -7,7 +7,7 @@ use std::pin::{Pin, pin};
 use std::task::Context;
 use std::time::Duration;
 
-use super::arm_set::{ArmResult, ArmSet, discard};
+use super::arm_set::{ArmResult, ArmSet, NextItem, discard};
 use super::coordinator::{Collector, FeedStatus, coordinate};
 use super::items::Items;
 use crate::base::label::Site;
@@ -95,11 +95,11 @@ impl<T> Collector<T> for Attempts<T> {
         self.due > 0 || self.stagger.is_none() || status.is_stopped
     }
 
-    fn on_start(&mut self, _: FeedStatus) -> bool {
+    fn on_start(&mut self, _: FeedStatus) -> NextItem {
         self.due = self.due.saturating_sub(1);
         self.delay = self.stagger.map(Sleep::new);
         // The coordinator's next poll registers the new delay.
-        true
+        NextItem::AtOnce
     }
 
     fn conclude(&mut self, status: FeedStatus) -> Option<T> {

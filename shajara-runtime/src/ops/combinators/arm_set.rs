@@ -41,15 +41,41 @@ pub trait Arms<W, T> {
     /// Whether another arm may start in this poll of the coordinator. If not, that will be woken.
     fn has_room(&self) -> bool;
 
-    /// Starts an arm. `more` is whether the coordinator wants to start another.
-    fn start(&mut self, job: Job<W, T>, more: bool);
+    /// Starts an arm.
+    fn start(&mut self, job: Job<W, T>, next: NextItem);
 
     /// Returns the result of the next arm that has ended, without waiting.
     fn ended(&mut self) -> Option<ArmResult<T>>;
 
-    /// Suspends the coordinator until an arm has ended. If it `wants_all`, only a failure or the last
-    /// end need wake it.
-    fn wait<X>(&mut self, wants_all: bool) -> Poll<X>;
+    /// Suspends the coordinator until its arms need it.
+    fn wait<X>(&mut self, wake_on: WakeOn) -> Poll<X>;
+}
+
+/// When a coordinator that is starting an arm wants to take another item.
+#[derive(Clone, Copy, PartialEq)]
+pub enum NextItem {
+    /// Right after that arm's first poll, ahead of the other ready processes.
+    AtOnce,
+    /// When it is next woken, since it has reached its limit.
+    Later,
+}
+
+impl NextItem {
+    /// For a coordinator at which `count` items count against `limit`.
+    pub(crate) fn under_limit(count: usize, limit: usize) -> Self {
+        if count < limit {
+            Self::AtOnce
+        } else {
+            Self::Later
+        }
+    }
+}
+
+/// Which ends of its arms must wake a coordinator. A failure always does.
+#[derive(Clone, Copy, PartialEq)]
+pub enum WakeOn {
+    AnyEnd,
+    LastEnd,
 }
 
 /// Makes the arms of a combinator without the option `parallel`.
@@ -67,8 +93,8 @@ impl<W, T> Arms<W, T> for ArmSet<T> {
     }
 
     /// The arm is polled as soon as the coordinator suspends, which the coordinator must do next.
-    fn start(&mut self, job: Job<W, T>, more: bool) {
-        let (mode, number) = (self.mode, self.started);
+    fn start(&mut self, job: Job<W, T>, next: NextItem) {
+        let (mode, number, more) = (self.mode, self.started, next == NextItem::AtOnce);
         self.live
             .insert_with_key(|key| (number, arms::start_now(job, mode, key, number, more)));
         self.started += 1;
@@ -79,7 +105,7 @@ impl<W, T> Arms<W, T> for ArmSet<T> {
         Self::ended(self)
     }
 
-    fn wait<X>(&mut self, _: bool) -> Poll<X> {
+    fn wait<X>(&mut self, _: WakeOn) -> Poll<X> {
         self.has_handed_over = false;
         Self::wait(self)
     }

@@ -8,7 +8,7 @@ use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use super::arm_set::{ArmResult, Arms};
+use super::arm_set::{ArmResult, Arms, NextItem, WakeOn};
 use super::feed::Feed;
 use super::items::ItemSource;
 use crate::error::catch;
@@ -40,9 +40,8 @@ pub(crate) trait Collector<T> {
     /// Whether an item may start now.
     fn admits(&self, status: FeedStatus) -> bool;
 
-    /// Counts an item that is about to start, and is not yet in `status`. Returns whether the
-    /// coordinator should be polled again right after that item's arm.
-    fn on_start(&mut self, status: FeedStatus) -> bool;
+    /// Counts an item that is about to start, and is not yet in `status`.
+    fn on_start(&mut self, status: FeedStatus) -> NextItem;
 
     /// Returns the combinator's value, once it has one.
     fn conclude(&mut self, status: FeedStatus) -> Option<Self::Output>;
@@ -85,7 +84,7 @@ pub(crate) fn coordinate<S: ItemSource, C: Collector<T>, W, T>(
         while let Some(ended) = arms.ended() {
             ended.finish();
         }
-        arms.wait(true)
+        arms.wait(WakeOn::LastEnd)
     })
 }
 
@@ -113,9 +112,9 @@ fn step<S: ItemSource, C: Collector<T>, W, T>(
             break;
         };
         let job = work(item);
-        let more = collector.on_start(feed.status(arms.live()));
-        arms.start(job, more);
-        if !more && C::YIELDS_AT_LIMIT {
+        let next = collector.on_start(feed.status(arms.live()));
+        arms.start(job, next);
+        if next == NextItem::Later && C::YIELDS_AT_LIMIT {
             feed.end_batch();
         }
     }
@@ -124,6 +123,10 @@ fn step<S: ItemSource, C: Collector<T>, W, T>(
     if let Some(output) = collector.conclude(status) {
         return Poll::Ready(output);
     }
-    let wants_all = C::COLLECTS_IN_BULK && (status.is_exhausted || is_full);
-    feed.wait(arms, wants_all)
+    let wake_on = if C::COLLECTS_IN_BULK && (status.is_exhausted || is_full) {
+        WakeOn::LastEnd
+    } else {
+        WakeOn::AnyEnd
+    };
+    feed.wait(arms, wake_on)
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::pin::pin;
 use std::{iter, mem};
 
-use super::arm_set::{ArmResult, Arms, discard};
+use super::arm_set::{ArmResult, Arms, NextItem, discard};
 use super::coordinator::{Collector, FeedStatus, coordinate};
 use super::items::{ItemSource, Items, SourceKind};
 use crate::base::label::Site;
@@ -91,8 +91,8 @@ impl<T> Collector<T> for Each<T> {
         status.live < self.limit
     }
 
-    fn on_start(&mut self, status: FeedStatus) -> bool {
-        status.live + 1 < self.limit
+    fn on_start(&mut self, status: FeedStatus) -> NextItem {
+        NextItem::under_limit(status.live + 1, self.limit)
     }
 
     fn conclude(&mut self, status: FeedStatus) -> Option<Vec<T>> {

@@ -6,7 +6,7 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use super::arm_set::Arms;
+use super::arm_set::{Arms, WakeOn};
 use super::coordinator::FeedStatus;
 use super::items::{ItemSource, SourceKind};
 use crate::error::catch;
@@ -59,8 +59,8 @@ impl<'a, S: ItemSource> Feed<'a, S> {
     }
 
     /// Suspends the coordinator until an arm has ended, as [`Arms::wait`] does, or the source has an item.
-    pub(super) fn wait<W, T, X>(&self, arms: &mut impl Arms<W, T>, wants_all: bool) -> Poll<X> {
-        let poll = arms.wait(wants_all);
+    pub(super) fn wait<W, T, X>(&self, arms: &mut impl Arms<W, T>, wake_on: WakeOn) -> Poll<X> {
+        let poll = arms.wait(wake_on);
         if S::KIND == SourceKind::Flow && self.source.is_some() {
             // A cancellation must not drop the coordinator before it has started the leftovers.
             return running::wait_through_cancel();

@@ -18,7 +18,7 @@ pub use self::any::any;
 pub(crate) use self::arm_set::ArmSet;
 pub(super) use self::arm_set::discard;
 pub use self::arm_set::in_tree;
-pub(crate) use self::arm_set::{ArmResult, Arms};
+pub(crate) use self::arm_set::{ArmResult, Arms, NextItem, WakeOn};
 pub(super) use self::coordinator::{Collector, FeedStatus, coordinate};
 pub use self::each::each;
 pub(super) use self::each::pop_ready;

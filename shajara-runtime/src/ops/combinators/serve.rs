@@ -2,7 +2,7 @@
 
 use std::pin::pin;
 
-use super::arm_set::{ArmResult, Arms};
+use super::arm_set::{ArmResult, Arms, NextItem};
 use super::coordinator::{Collector, FeedStatus, coordinate};
 use super::items::{ItemSource, Items, SourceKind};
 use crate::base::label::Site;
@@ -73,8 +73,8 @@ impl<T> Collector<T> for Serve {
         status.live < self.limit
     }
 
-    fn on_start(&mut self, status: FeedStatus) -> bool {
-        status.live + 1 < self.limit
+    fn on_start(&mut self, status: FeedStatus) -> NextItem {
+        NextItem::under_limit(status.live + 1, self.limit)
     }
 
     fn conclude(&mut self, status: FeedStatus) -> Option<()> {

@@ -11,8 +11,8 @@ use crate::base::label::Site;
 use crate::base::sync::Arc;
 use crate::kernel::{ArmMode, BorrowGuard, ChildScope, Job, Outcome};
 use crate::ops::combinators::{
-    ArmResult, Arms, Collector, FeedStatus, ItemSource, Items, SourceKind, coordinate, discard,
-    pop_ready,
+    ArmResult, Arms, Collector, FeedStatus, ItemSource, Items, NextItem, SourceKind, coordinate,
+    discard, pop_ready,
 };
 
 const NO_ROOM: &str = "the `limit` of `map!` must be at least 1";
@@ -182,12 +182,16 @@ impl<T> Collector<T> for Values<'_, T> {
         }
     }
 
-    fn on_start(&mut self, status: FeedStatus) -> bool {
+    fn on_start(&mut self, status: FeedStatus) -> NextItem {
         self.held += 1;
         if self.order == ValueOrder::OfItems {
             self.queue.push_back(None);
         }
-        self.held < self.limit || status.is_stopped
+        if status.is_stopped {
+            NextItem::AtOnce
+        } else {
+            NextItem::under_limit(self.held, self.limit)
+        }
     }
 
     fn conclude(&mut self, status: FeedStatus) -> Option<()> {
