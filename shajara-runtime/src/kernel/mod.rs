@@ -18,7 +18,7 @@
 //! | Decide the order of a test's run | [`Script`] |
 //! | Wait, and wake | [`Waiter`], [`WaitList`], [`Latch`], [`Sleep`], [`budgeted`] |
 //! | Close a handle when its scope ends | [`Owner`] |
-//! | Be told what happens | [`Observer`], [`Journal`] |
+//! | Be told what happens | [`Observer`] |
 
 mod driver;
 mod task;
@@ -60,8 +60,8 @@ pub(crate) use self::tree::wait::{
 };
 pub(crate) use self::tree::{
     Activity, Ancestry, ArmEnd, ArmKey, ArmMode, Bindings, Cause, ChildLaunch, End, Event,
-    Interruption, Journal, LaunchOwner, Member, Membership, Observer, Parent, PartialSnapshot,
-    Phase, Placement, ProcessLink, Role, Severity, Subtree, SubtreeGuard, Suspension, TreeOptions,
+    Interruption, LaunchOwner, Member, Membership, Observer, Parent, PartialSnapshot, Phase,
+    Placement, ProcessLink, Role, Severity, Subtree, SubtreeGuard, Suspension, TreeOptions,
     TreeSet, Watch, Witness,
 };
 pub use self::tree::{Interruptible, Shield, Timeout};

@@ -6,7 +6,7 @@ use crate::base::sync::Arc;
 use crate::host::lifecycle::ambient::Ambient;
 use crate::host::lifecycle::request;
 use crate::kernel::{Bindings, Observer, TreeOptions, running};
-use crate::observe::default_observers;
+use crate::observe::{Subscriber, default_observers};
 use crate::ops;
 
 /// What was in force where a launch was made, until it starts.
@@ -49,7 +49,7 @@ impl Inheritance {
     #[inline]
     pub(crate) fn of(options: Option<TreeOptions>) -> Self {
         Self {
-            observers: default_observers(false),
+            observers: default_observers(Subscriber::Current),
             options: options.map(Box::new),
         }
     }
@@ -63,7 +63,7 @@ impl Inheritance {
         }
         self.options = None;
         let mut options = TreeOptions::of_launch();
-        options.observers = mem::take(&mut self.observers);
+        options.observers.append(&mut self.observers);
         options
     }
 

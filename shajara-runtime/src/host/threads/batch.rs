@@ -24,7 +24,7 @@ use crate::host::lifecycle::test_state::with_pools;
 use crate::kernel::{
     ArmMode, Outcome, SharedTree, Tracked, TreeHandle, TreeOptions, Waiter, running,
 };
-use crate::observe::default_observers;
+use crate::observe::{Subscriber, default_observers};
 use crate::ops::SourceKind;
 use crate::sys::{Cores, executor};
 
@@ -242,7 +242,9 @@ impl Batch {
             }
             let mut options = self.options.fork(number);
             options.is_spawned = !self.is_chunked;
-            options.observers.extend(default_observers(false));
+            options
+                .observers
+                .extend(default_observers(Subscriber::Current));
             recording::place(&mut options, None, Some((number, self.mode)));
             tree.start(options);
             if self

@@ -14,7 +14,7 @@ use crate::host::executors::pools::Pools;
 use crate::host::lifecycle::ambient::Ambient;
 use crate::host::lifecycle::test_state::with_pools;
 use crate::kernel::{
-    Event, Journal, Kind, Latch, Stamp, ThreadJob, Tracked, Witness, flows, mark, running, trail,
+    Event, Kind, Latch, Observer, Stamp, ThreadJob, Tracked, Witness, flows, mark, running, trail,
 };
 use crate::ops::{ProcessView, current_signal, interruptible_by};
 
@@ -76,7 +76,7 @@ struct Unclaimed<O> {
     scope: Label,
     /// Where a recording shows a failure, and the part of it that must be kept until then.
     witness: Option<Witness>,
-    _journal: Option<Arc<dyn Journal>>,
+    _journal: Option<Arc<dyn Observer>>,
     check: fn(O) -> Option<RawFailure>,
 }
 
@@ -117,7 +117,7 @@ async fn on_pool(job: ThreadJob<'_>) {
     let view = ProcessView::of_running();
     let note_work = move |is_working| {
         if let Some((journal, process)) = &journal {
-            journal.write(Event::OnThread(*process, is_working), Stamp::default());
+            journal.observe(Event::OnThread(*process, is_working), Stamp::default());
         }
     };
     let mut task = Some(move || {

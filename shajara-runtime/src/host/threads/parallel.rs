@@ -10,7 +10,7 @@ use std::task::{Context, Poll};
 use super::arms::{ParallelArms, on_cores};
 use crate::error::ScopeError;
 use crate::kernel::{ArmMode, Cx, Job, running};
-use crate::ops::{Arms, SourceKind};
+use crate::ops::{Arms, NextItem, SourceKind, WakeOn};
 
 /// Implements `parallel!`.
 pub fn parallel<W: Send, T: Send>(_: Cx<'_>, job: Job<W, T>) -> Parallel<W, T> {
@@ -40,17 +40,17 @@ impl<W, T> Future for Parallel<W, T> {
             // Like an iterator's item, the work is dropped if it is cancelled before it starts.
             let arm = (this.start)(ArmMode::Success, SourceKind::Iterator);
             let arm = this.arm.insert(Box::new(arm));
-            arm.start(job, false);
+            arm.start(job, NextItem::Later);
             // Always suspend once, however soon the work ends, so that a loop of `parallel!` cannot
             // starve other processes.
-            return arm.wait(true);
+            return arm.wait(WakeOn::LastEnd);
         }
         // No tree was started because the caller is cancelled. The caller stops here.
         let Some(arm) = &mut this.arm else {
             return Poll::Pending;
         };
         let Some(ended) = arm.ended() else {
-            return arm.wait(true);
+            return arm.wait(WakeOn::LastEnd);
         };
         this.arm = None;
         match ended.result {

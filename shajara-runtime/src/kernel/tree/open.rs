@@ -404,10 +404,7 @@ impl State {
                 in_daemon: false,
                 cleanups: 0,
                 deadline: None,
-                flags: if self.observers.is_empty()
-                    && self.journal.is_none()
-                    && self.interruption.is_none()
-                {
+                flags: if self.observers.is_empty() && self.interruption.is_none() {
                     Flags::empty()
                 } else {
                     Flags::OBSERVED

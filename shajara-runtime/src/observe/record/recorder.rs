@@ -4,14 +4,14 @@ use std::sync::LazyLock;
 
 use super::decode::Decoder;
 use super::segment::Segment;
-use super::store::Core;
+use super::store::{Core, Subject};
 use super::{Dropped, Recording, reports};
 use crate::base::id::ScopeId;
 use crate::base::label::Site;
 use crate::base::sharded::Sharded;
 use crate::base::sync::{Arc, AtomicBool, Mutex, Ordering::*};
 use crate::error::{Account, on_each_report};
-use crate::kernel::{Clock, Event, Journal, Placement, Severity};
+use crate::kernel::{Clock, Event, Observer, Placement, Severity};
 
 /// The size of a run's recording, and of the one that `SHAJARA_RECORD` asks for.
 pub(crate) const DEFAULT_BYTES: usize = 128 << 20;
@@ -32,7 +32,7 @@ pub(crate) struct Recorder {
 
 /// Starts the journal of a tree in the program's recording, if that is on.
 #[inline]
-pub(crate) fn journal_of_program(placement: Placement) -> Option<Arc<dyn Journal>> {
+pub(crate) fn journal_of_program(placement: Placement) -> Option<Arc<dyn Observer>> {
     if !Recorder::is_on() {
         return None;
     }
@@ -47,7 +47,7 @@ impl Recorder {
     }
 
     pub(crate) fn of_run(clock: Clock) -> Self {
-        Self::new(Core::new(clock, DEFAULT_BYTES, false))
+        Self::new(Core::new(clock, DEFAULT_BYTES, Subject::Run))
     }
 
     fn new(core: Arc<Core>) -> Self {
@@ -65,8 +65,11 @@ impl Recorder {
     pub(crate) fn start(bytes: usize) -> Arc<Self> {
         let _switch = SWITCH.lock();
         Self::of_program().unwrap_or_else(|| {
-            let recorder = Arc::new(Self::new(Core::new(Clock::new(false), bytes, true)));
-            (PROGRAM.iter()).for_each(|slot| *slot.lock() = Some(recorder.clone()));
+            let core = Core::new(Clock::new(false), bytes, Subject::Program);
+            let recorder = Arc::new(Self::new(core));
+            for slot in PROGRAM.iter() {
+                *slot.lock() = Some(recorder.clone());
+            }
             IS_ON.store(true, Release);
             recorder
         })
@@ -76,11 +79,13 @@ impl Recorder {
         let _switch = SWITCH.lock();
         let _dropped_last = Self::of_program();
         IS_ON.store(false, Release);
-        PROGRAM.iter().for_each(|slot| *slot.lock() = None);
+        for slot in PROGRAM.iter() {
+            *slot.lock() = None;
+        }
     }
 
     /// Starts the journal of a tree that is under no other, if there is room.
-    pub(crate) fn journal(&self, placement: Placement) -> Option<Arc<dyn Journal>> {
+    pub(crate) fn journal(&self, placement: Placement) -> Option<Arc<dyn Observer>> {
         Some(Segment::of_tree(&self.core, None, placement)?)
     }
 
@@ -98,8 +103,7 @@ impl Recorder {
         let reader = self.reader.lock();
         self.core.read(&mut seen, |segment| decoder.add(segment));
         drop(reader);
-        let is_virtual = self.core.clock.is_virtual();
-        decoder.finish(seen, self.core.nanos(), is_virtual)
+        decoder.finish(seen, &self.core)
     }
 
     /// Draws the scopes so far, with their processes, as text.

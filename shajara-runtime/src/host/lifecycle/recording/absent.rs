@@ -2,7 +2,7 @@
 //! an error.
 
 use crate::base::sync::Arc;
-use crate::kernel::{Journal, Placement};
+use crate::kernel::{Observer, Placement};
 
 pub(super) const DEFAULT_BYTES: usize = 0;
 
@@ -10,8 +10,16 @@ pub(crate) enum Recorder {}
 
 pub(crate) enum Destination {}
 
-pub(super) fn journal_of_program(_: Placement) -> Option<Arc<dyn Journal>> {
+pub(super) fn journal_of_program(_: Placement) -> Option<Arc<dyn Observer>> {
     None
+}
+
+pub(super) fn branch_of(_: Arc<dyn Observer>, _: Placement) -> Option<Arc<dyn Observer>> {
+    None
+}
+
+pub(super) fn is_closed(_: &dyn Observer) -> bool {
+    true
 }
 
 impl Recorder {

@@ -2,7 +2,7 @@
 
 use super::variable::read_variable;
 use crate::kernel::{Placement, running};
-use crate::observe::record::{Recorder, Recording};
+use crate::observe::record::{Recorder, Recording, is_closed};
 
 /// Starts to record the whole program, in about `bytes` of memory. [`recording`] gives what has been kept.
 ///
@@ -23,7 +23,7 @@ use crate::observe::record::{Recorder, Recording};
 pub fn start_recording(bytes: usize) {
     read_variable();
     let recorder = Recorder::start(bytes);
-    if running::is_process() && running::journal().is_none_or(|(journal, _)| journal.is_closed()) {
+    if running::is_process() && running::journal().is_none_or(|(journal, _)| is_closed(&*journal)) {
         let placement = Placement {
             is_virtual: running::clock().is_virtual(),
             ..Placement::default()

@@ -7,7 +7,7 @@ mod control;
 mod variable;
 
 #[cfg(not(feature = "record"))]
-use self::absent::{DEFAULT_BYTES, journal_of_program};
+use self::absent::{DEFAULT_BYTES, branch_of, is_closed, journal_of_program};
 #[cfg(not(feature = "record"))]
 pub(crate) use self::absent::{Destination, Recorder};
 #[cfg(feature = "record")]
@@ -16,7 +16,7 @@ use self::variable::read_variable;
 pub(crate) use self::variable::{ProgramEnd, save, save_at_exit, start_for};
 use crate::kernel::{ArmMode, LaunchOwner, Placement, TreeOptions};
 #[cfg(feature = "record")]
-use crate::observe::record::{DEFAULT_BYTES, journal_of_program};
+use crate::observe::record::{DEFAULT_BYTES, branch_of, is_closed, journal_of_program};
 #[cfg(feature = "record")]
 pub(crate) use crate::observe::record::{Destination, Recorder};
 
@@ -34,13 +34,14 @@ pub(crate) fn place(
         owner,
         item,
     };
-    options.journal = match options.journal.take().filter(|it| !it.is_closed()) {
-        Some(inherited) => inherited.branch(placement),
+    let journal = match options.take_journal().filter(|it| !is_closed(&**it)) {
+        Some(inherited) => branch_of(inherited, placement),
         None => {
             read_variable();
             journal_of_program(placement)
         }
     };
+    options.observers.extend(journal);
 }
 
 /// Whether the program is being recorded.

@@ -15,9 +15,9 @@ use crate::host::lifecycle::test_state::TestState;
 use crate::host::runs::runtime::Runtime;
 use crate::host::runs::supervisor::Supervisor;
 use crate::kernel::{IntoRoutine, Root, TreeOptions, running};
-use crate::observe::default_observers;
 #[cfg(feature = "record")]
 use crate::observe::record::Recording;
+use crate::observe::{Subscriber, default_observers};
 
 /// Runs a routine on this thread, as the entry of a new tree, until the tree has converged.
 ///
@@ -144,9 +144,14 @@ impl Run {
         let runtime =
             runtime.map_err(|error| ScopeError::of(job.label(), RawFailure::error(error)))?;
         let (label, executor) = (job.label(), RunExecutor::enter(runtime, self.state.clone()));
-        let observers = default_observers(self.kind == RunKind::Main);
+        let subscriber = if self.kind == RunKind::Main {
+            Subscriber::Expected
+        } else {
+            Subscriber::Current
+        };
+        let observers = default_observers(subscriber);
         self.options.observers.extend(observers);
-        if self.options.journal.is_none() {
+        if !self.options.is_recorded() {
             recording::place(&mut self.options, None, None);
         }
         let root = Root::new(job, self.state.root.clone());

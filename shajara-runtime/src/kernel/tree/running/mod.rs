@@ -23,7 +23,7 @@ use super::schedule::{PollFlags, TreeHandle, Waiter};
 use super::snapshot::Snapshot;
 use super::time::Clock;
 use super::wait::Latch;
-use super::{Ancestry, Bindings, Flags, Journal, State, Witness, current, if_thin, with_running};
+use super::{Ancestry, Bindings, Flags, Observer, State, Witness, current, if_thin, with_running};
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::label::{Label, Site, Text};
 use crate::base::sync::Arc;
@@ -129,8 +129,8 @@ pub(crate) fn keeps_spans() -> bool {
 }
 
 /// The tree's journal, if it is recorded, and the process's id there.
-pub(crate) fn journal() -> Option<(Arc<dyn Journal>, ProcessId)> {
-    with_running(|state, key| Some((state.journal.clone()?, state.process_id(key))))
+pub(crate) fn journal() -> Option<(Arc<dyn Observer>, ProcessId)> {
+    with_running(|state, key| Some((state.journal()?.clone(), state.process_id(key))))
 }
 
 /// Where a recording would show a failure of this thread's tree, if it is polling one that is recorded.
@@ -139,7 +139,7 @@ pub(crate) fn witness() -> Option<Witness> {
 }
 
 /// Records the tree from now on.
-pub(crate) fn adopt_journal(journal: Arc<dyn Journal>) {
+pub(crate) fn adopt_journal(journal: Arc<dyn Observer>) {
     with_running(|state, key| state.adopt_journal(journal, key));
 }
 

@@ -12,7 +12,7 @@
 use std::cell::Cell;
 
 use crate::base::label::{Line, Site};
-use crate::error::{Provenance, Trail};
+use crate::error::{LeftBy, Provenance, Trail};
 use crate::kernel::task::ProcessKey;
 use crate::kernel::tree::with_promoted_tree;
 use crate::kernel::tree::{State, current, with_running};
@@ -62,7 +62,7 @@ pub(crate) fn take_exit_of_thread() -> Option<&'static Line> {
 #[cold]
 pub(crate) fn leave_frame(site: &'static Site) {
     let trail = take_or_inherit_from((!site.may_pass_on).then_some(LAUNCH));
-    trail.leave(site, false);
+    trail.leave(site, LeftBy::Error);
     restore(Some(trail));
 }
 
@@ -74,7 +74,7 @@ pub(crate) fn take_or_inherit() -> Trail {
 
 fn take_or_inherit_from(call: Option<u32>) -> Trail {
     // A recording gives a blank trail to an `Err` that has none, to know it again after a `defer!`.
-    let is_recorded = || current(|tree| tree.state.borrow().journal.is_some());
+    let is_recorded = || current(|tree| tree.state.borrow().is_recorded());
     match take() {
         Some(trail) if !(is_recorded() && trail.is_blank()) => trail,
         blank => with_running(|state, key| derive(state, key, blank.unwrap_or_default(), call)),
@@ -83,7 +83,7 @@ fn take_or_inherit_from(call: Option<u32>) -> Trail {
 
 /// Readies a new trail, whose error may have been made from that of `call`, or else of any call.
 fn derive(state: &State, process: ProcessKey, trail: Trail, call: Option<u32>) -> Trail {
-    if state.journal.is_some() {
+    if state.is_recorded() {
         trail.set_provenance(match call {
             Some(LAUNCH) => Provenance::Launch,
             _ => Provenance::AnyCall,
@@ -131,7 +131,7 @@ pub(crate) fn return_to(line: &'static Line) {
 #[cold]
 pub(super) fn unwind_to(site: &'static Site, line: &'static Line) {
     let trail = take().unwrap_or_default();
-    trail.leave(site, true);
+    trail.leave(site, LeftBy::Panic);
     trail.push(line);
     restore(Some(trail));
 }

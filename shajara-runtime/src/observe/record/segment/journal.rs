@@ -1,14 +1,93 @@
-//! A tree's first segment is its [`Journal`]. It stamps every event, and routes it to its segment.
+//! A tree's first segment is its journal: the [`Observer`] that stamps every event, and routes it to
+//! its segment.
 
-use super::{Log, MAX_LIVES, Segment};
+use std::any::Any;
+
+use super::{Log, MAX_LIVES, Segment, Ticks};
 use crate::base::id::ProcessId;
 use crate::base::sync::{Arc, Ordering::Relaxed};
 use crate::error::Account;
-use crate::kernel::{Activity, Cause, Event, Journal, Placement, Role, Severity, Stamp, Witness};
+use crate::kernel::{Activity, Cause, Event, Observer, Placement, Role, Severity, Stamp, Witness};
 use crate::observe::record::entry::Moment;
 use crate::observe::record::log::{Entry, Life, What};
+use crate::observe::record::store::Subject;
 
-impl Journal for Segment {
+impl Observer for Segment {
+    fn observe(&self, event: Event<'_>, tick: Stamp) -> Option<Box<dyn Send>> {
+        self.write(event, tick);
+        None
+    }
+
+    fn is_journal(&self) -> bool {
+        true
+    }
+
+    /// Returns the segment that holds `process`, for the trees under that process to branch from.
+    fn for_process(self: Arc<Self>, process: ProcessId) -> Option<Arc<dyn Observer>> {
+        let log = self.log.lock();
+        let route = (log.routes.as_ref()).and_then(|it| it.get(&Life::Process(process.key)));
+        let segment = route.cloned().flatten();
+        drop(log);
+        Some(segment.unwrap_or(self))
+    }
+
+    fn is_of_program(&self) -> bool {
+        self.lane.core.subject == Subject::Program
+    }
+}
+
+/// Starts the journal of a tree under the journal `parent`, if there is room.
+pub(crate) fn branch_of(
+    parent: Arc<dyn Observer>,
+    placement: Placement,
+) -> Option<Arc<dyn Observer>> {
+    let parent = into_segment(parent);
+    Some(Segment::of_tree(
+        &parent.lane.core,
+        Some(parent.clone()),
+        placement,
+    )?)
+}
+
+/// Whether the recording that `journal` belongs to has ended.
+pub(crate) fn is_closed(journal: &dyn Observer) -> bool {
+    let segment: &Segment = (journal as &dyn Any).downcast_ref().expect(ONLY_JOURNAL);
+    segment.lane.core.is_closed.load(Relaxed)
+}
+
+/// Adds a failure that has gone to the report hook. The journal's tree may have ended.
+pub(in crate::observe::record) fn add_report(
+    journal: Arc<dyn Observer>,
+    witness: &Witness,
+    account: &Account,
+) {
+    let &Witness {
+        scope,
+        process,
+        site,
+        ..
+    } = witness;
+    let event = Event::Failed(scope, process, account, site, Severity::Reported);
+    let parent = into_segment(journal);
+    Segment::of_report(&parent.lane.core, Some(parent.clone()), scope.tree, event);
+}
+
+const ONLY_JOURNAL: &str = "every journal is a segment";
+
+fn into_segment(journal: Arc<dyn Observer>) -> Arc<Segment> {
+    let journal: Arc<dyn Any + Send + Sync> = journal;
+    journal.downcast().expect(ONLY_JOURNAL)
+}
+
+/// Whether a new scope or process may start a segment. An entry stays in its scope's.
+#[derive(Clone, Copy, PartialEq)]
+enum Split {
+    IfFull,
+    Never,
+}
+
+impl Segment {
+    #[inline]
     fn write(&self, event: Event<'_>, tick: Stamp) {
         if let Event::ScopeClosing(_, Cause::Finished, _) = event {
             return;
@@ -21,7 +100,7 @@ impl Journal for Segment {
                 log.seen.scopes += 1;
                 if may_route && let Some((parent, caller)) = parent {
                     let above = caller.map_or(Life::Scope(parent.key), |it| Life::Process(it.key));
-                    self.route_new(log, Life::Scope(id.key), above, true);
+                    self.route_new(log, Life::Scope(id.key), above, Split::IfFull);
                 }
                 Life::Scope(id.key)
             }
@@ -29,7 +108,12 @@ impl Journal for Segment {
                 log.seen.processes += 1;
                 if may_route {
                     let above = Life::Scope(scope.key);
-                    self.route_new(log, Life::Process(id.key), above, role != Role::Entry);
+                    let split = if role == Role::Entry {
+                        Split::Never
+                    } else {
+                        Split::IfFull
+                    };
+                    self.route_new(log, Life::Process(id.key), above, split);
                 }
                 Life::Process(id.key)
             }
@@ -69,50 +153,13 @@ impl Journal for Segment {
         }
     }
 
-    fn part_of(self: Arc<Self>, process: ProcessId) -> Option<Arc<dyn Journal>> {
-        let log = self.log.lock();
-        let route = (log.routes.as_ref()).and_then(|it| it.get(&Life::Process(process.key)));
-        let segment = route.cloned().flatten();
-        drop(log);
-        Some(segment.unwrap_or(self))
-    }
-
-    fn branch(self: Arc<Self>, placement: Placement) -> Option<Arc<dyn Journal>> {
-        Some(Self::of_tree(
-            &self.lane.core,
-            Some(self.clone()),
-            placement,
-        )?)
-    }
-
-    fn add_report(self: Arc<Self>, witness: &Witness, account: &Account) {
-        let &Witness {
-            scope,
-            process,
-            site,
-            ..
-        } = witness;
-        let event = Event::Failed(scope, process, account, site, Severity::Reported);
-        Self::of_report(&self.lane.core, Some(self.clone()), scope.tree, event);
-    }
-
-    fn is_of_program(&self) -> bool {
-        self.lane.core.is_of_program
-    }
-
-    fn is_closed(&self) -> bool {
-        self.lane.core.is_closed.load(Relaxed)
-    }
-}
-
-impl Segment {
     /// Returns the moment of `event`. The clock is read only if time may have passed since the last.
     #[inline]
     pub(super) fn stamp(&self, log: &mut Log, event: Event<'_>, tick: Stamp) -> Moment {
         let core = &*self.lane.core;
         let follows_opening = || matches!(log.entries.last(), Some(Entry { what: What::Created(.., Role::Entry), at, .. }) if at.step == log.now.step);
         let nanos = match event {
-            _ if !self.trusts_ticks => core.nanos(),
+            _ if self.ticks == Ticks::Ignored => core.nanos(),
             Event::ProcessCreated(.., Role::Entry)
             | Event::Item(..)
             | Event::Calls(..)
@@ -123,18 +170,18 @@ impl Segment {
             _ => core.nanos(),
         };
         log.now.nanos = log.now.nanos.max(nanos);
-        log.now.step = match core.clock.is_virtual() {
-            true => core.steps.fetch_add(1, Relaxed),
-            false => log.now.step,
-        } + 1;
+        if core.clock.is_virtual() {
+            log.now.step = core.steps.fetch_add(1, Relaxed);
+        }
+        log.now.step += 1;
         log.now
     }
 
     /// Gives a new scope or process a segment of its own, if the one above it is full.
     #[cold]
-    fn route_new(&self, log: &mut Log, life: Life, above: Life, may_split: bool) {
+    fn route_new(&self, log: &mut Log, life: Life, above: Life, split: Split) {
         let above = log.routes.as_ref().and_then(|it| it.get(&above)).cloned();
-        let is_full = |log: &Log| may_split && log.lives >= MAX_LIVES;
+        let is_full = |log: &Log| split == Split::IfFull && log.lives >= MAX_LIVES;
         let parent = match above {
             None if is_full(log) => self.lane.store().open.get(log.key).cloned(),
             None => return,
@@ -146,7 +193,13 @@ impl Segment {
                 tree: log.tree,
                 ..Log::default()
             };
-            Self::new(&self.lane.core, Some(parent), self.depth, false, own)
+            Self::new(
+                &self.lane.core,
+                Some(parent),
+                self.depth,
+                Ticks::Ignored,
+                own,
+            )
         });
         log.routes.get_or_insert_default().insert(life, segment);
     }

@@ -1,4 +1,7 @@
-//! The way that a failure took through the routines of one process, as a stack trace would give it.
+//! The part of a failure's trace that lies in one process: the lines of the routines that it has left.
+//!
+//! It grows as the failure travels. [`Failure`](super::Failure) joins these parts, and the scopes
+//! between them, into the trace that users see.
 
 use std::any::Any;
 use std::borrow::Cow;
@@ -42,6 +45,13 @@ pub(crate) enum Provenance {
     Launch,
     /// The error of any call or launch.
     AnyCall,
+}
+
+/// How a failure leaves a routine.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum LeftBy {
+    Error,
+    Panic,
 }
 
 #[derive(Clone)]
@@ -179,10 +189,10 @@ impl Trail {
 
     /// Notes that the failure has left the routine defined at `site`. If the trail is empty, it starts
     /// at the routine's last expression, or else at its definition.
-    pub(crate) fn leave(&self, site: &'static Site, is_panic: bool) {
+    pub(crate) fn leave(&self, site: &'static Site, by: LeftBy) {
         let mut stops = self.stops();
         if stops.is_empty() {
-            let tail = Some(site.tail).filter(|&line| line > 0 && !is_panic);
+            let tail = Some(site.tail).filter(|&line| line > 0 && by == LeftBy::Error);
             stops.push(Stop::at(site.file, tail.unwrap_or(site.line)));
         }
         if let Some(last) = stops.last_mut().filter(|last| last.routine.is_empty()) {
