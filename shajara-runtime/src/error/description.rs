@@ -1,7 +1,7 @@
 //! A failure as text, which a recording can keep and drop without running user code.
 //!
 //! An error changes its form on the way up: it is a [`RawFailure`] in a scope, and a plain `Err` in a
-//! routine. An account therefore has an [`Identity`] for each form, by which a recording knows it again.
+//! routine. A description therefore has an [`Identity`] for each form, by which a recording knows it again.
 
 use std::any::Any;
 use std::cell::Cell;
@@ -12,12 +12,12 @@ use std::sync::{Arc, Weak};
 
 use super::node::ErrorNode;
 use super::panic::catch;
-use super::partial_trace::Trail;
+use super::partial_trace::PartialTrace;
 use super::raw_failure::{FailureKind, Original, RawFailure, sources};
 use super::scope_error::{Link, ScopeError};
 use crate::base::label::{CLIP_BYTES, Site, clip};
 
-/// The most sources that an account lists.
+/// The most sources that a description lists.
 const MAX_SOURCES: usize = 16;
 /// How many items of an error are searched for the failures that travel with its cause.
 const MAX_CARRIED: usize = 256;
@@ -28,44 +28,47 @@ std::thread_local! {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Account {
+pub(crate) struct FailureDescription {
     /// Keeps the error's address from being reused, so that the address identifies the error.
     error: Weak<Original>,
     /// The other failures that are in the same error.
     carried: Vec<Weak<Original>>,
     /// The message, and then those of the sources. It is empty if they were not asked for.
     pub(crate) messages: Vec<String>,
-    pub(crate) trail: Option<Trail>,
+    pub(crate) trace: Option<PartialTrace>,
     pub(crate) is_panic: bool,
 }
 
-/// Is the same in two accounts only if they are of one failure.
+/// Is the same in two descriptions only if they are of one failure.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Identity {
     /// The address of an error that a scope has held.
     Error(usize),
-    /// The number of a trail.
-    Trail(u64),
+    /// The number of a trace.
+    PartialTrace(u64),
 }
 
-impl Account {
+impl FailureDescription {
     /// Describes an `Err` that is not a [`RawFailure`]. `messages` is user code.
     ///
     /// Only the routine knows the `Err`'s type, so a `ScopeError` inside it is found as it is displayed.
-    pub(crate) fn of_value(messages: impl FnOnce() -> Vec<String>, trail: Option<Trail>) -> Self {
+    pub(crate) fn of_value(
+        messages: impl FnOnce() -> Vec<String>,
+        trace: Option<PartialTrace>,
+    ) -> Self {
         let swap = |failures| DISPLAYED.try_with(|it| it.replace(failures)).ok().flatten();
         let outer = swap(Some(Vec::new()));
-        let mut account = Self::default().with(messages);
+        let mut description = Self::default().with(messages);
         let mut displayed = swap(outer).into_iter().flatten();
-        account.error = displayed.next().unwrap_or_default();
-        account.carried.extend(displayed);
-        if let Some(trail) = &trail {
-            let behind = trail.behind();
+        description.error = displayed.next().unwrap_or_default();
+        description.carried.extend(displayed);
+        if let Some(trace) = &trace {
+            let behind = trace.behind();
             let errors = behind.iter().map(|failure| Arc::downgrade(failure.cause()));
-            account.carried.extend(errors.take(MAX_CARRIED));
+            description.carried.extend(errors.take(MAX_CARRIED));
         }
-        account.trail = trail;
-        account
+        description.trace = trace;
+        description
     }
 
     fn with(mut self, messages: impl FnOnce() -> Vec<String>) -> Self {
@@ -95,8 +98,11 @@ impl Account {
     /// Iterates over what the failure is known by, the error first.
     pub(crate) fn identities(&self) -> impl Iterator<Item = Identity> {
         let error = (!self.error.ptr_eq(&Weak::new())).then(|| identity_of(&self.error));
-        let trail = self.trail.as_ref().map(|it| Identity::Trail(it.number()));
-        error.into_iter().chain(trail)
+        let trace = self
+            .trace
+            .as_ref()
+            .map(|it| Identity::PartialTrace(it.number()));
+        error.into_iter().chain(trace)
     }
 
     /// Iterates over the other failures that go wherever this one goes.
@@ -110,8 +116,8 @@ impl Account {
             .messages
             .iter()
             .map(|it| it.capacity() + size_of_val(it));
-        let trail = self.trail.as_ref().map_or(0, Trail::bytes);
-        texts.sum::<usize>() + trail + size_of_val(&*self.carried)
+        let trace = self.trace.as_ref().map_or(0, PartialTrace::bytes);
+        texts.sum::<usize>() + trace + size_of_val(&*self.carried)
     }
 }
 
@@ -131,29 +137,30 @@ pub(crate) fn messages_of(message: &dyn Display, error: &(dyn Error + 'static)) 
 
 impl RawFailure {
     /// Describes the first failure, without its messages. Runs no user code.
-    pub(crate) fn bare_account(&self) -> Account {
+    pub(crate) fn bare_description(&self) -> FailureDescription {
         let carried = match &self.0.kind {
             FailureKind::Own(_) => Vec::new(),
             FailureKind::Merged { node, .. } => node.later_errors().collect(),
         };
-        Account {
+        FailureDescription {
             error: Arc::downgrade(self.cause()),
             carried,
             messages: Vec::new(),
-            trail: self.0.trail.clone(),
+            trace: self.0.trace.clone(),
             is_panic: self.cause().is::<super::Panicked>(),
         }
     }
 
     /// Describes the first failure. Runs user code, and catches its panic.
-    pub(crate) fn account(&self) -> Account {
+    pub(crate) fn description(&self) -> FailureDescription {
         let cause = self.cause();
-        self.bare_account().with(|| messages_of(cause, cause.get()))
+        self.bare_description()
+            .with(|| messages_of(cause, cause.get()))
     }
 
-    /// Returns what [`Trail::set_witness`] has left with the failure.
+    /// Returns what [`PartialTrace::set_witness`] has left with the failure.
     pub(crate) fn witness(&self) -> Option<&(dyn Any + Send + Sync)> {
-        self.0.trail.as_ref()?.witness()
+        self.0.trace.as_ref()?.witness()
     }
 }
 
@@ -171,9 +178,9 @@ impl ErrorNode {
 }
 
 impl ScopeError {
-    /// Tells [`Account::of_value`] that this error is being displayed. Returns false if the program
+    /// Tells [`FailureDescription::of_value`] that this error is being displayed. Returns false if the program
     /// itself is displaying it, which alone counts as a read.
-    pub(super) fn is_displayed_for_account(&self) -> bool {
+    pub(super) fn is_displayed_for_description(&self) -> bool {
         let Ok(Some(mut displayed)) = DISPLAYED.try_with(Cell::take) else {
             return false;
         };
@@ -195,7 +202,7 @@ impl ScopeError {
     pub(crate) fn summary(&self) -> String {
         let scope = &self.node().scope;
         match self.raw_failures().next() {
-            Some(cause) => format!("scope {scope} failed: {}", cause.account().text()),
+            Some(cause) => format!("scope {scope} failed: {}", cause.description().text()),
             None => self.to_string(),
         }
     }

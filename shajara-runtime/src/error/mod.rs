@@ -17,7 +17,7 @@ mod scope_error;
 mod trace;
 mod unread;
 
-pub(crate) use self::description::{Account, Identity, NO_TEXT, messages_of};
+pub(crate) use self::description::{FailureDescription, Identity, NO_TEXT, messages_of};
 pub(crate) use self::errors::Interrupted;
 pub use self::errors::{Canceled, GraceExpired, Panicked, TimedOut};
 pub use self::hook::set_report_hook;
@@ -26,7 +26,7 @@ pub(crate) use self::node::{NodeItem, Notes, StopReason};
 #[cfg(all(feature = "tokio", not(shajara_shuttle)))]
 pub(crate) use self::panic::on_panic;
 pub(crate) use self::panic::{Panic, catch, catch_drop, note_panic_locations};
-pub(crate) use self::partial_trace::{LeftBy, Place, Provenance, Stop, Trail};
+pub(crate) use self::partial_trace::{LeftBy, PartialTrace, Place, Provenance, Stop};
 pub use self::raw_failure::RawFailure;
 pub use self::scope_error::ScopeError;
 pub use self::trace::Failure;

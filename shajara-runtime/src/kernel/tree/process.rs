@@ -11,7 +11,7 @@ use super::time::Stamp;
 use crate::base::label::Site;
 use crate::base::list::{Linked, Links};
 use crate::base::sync::{Arc, AtomicBool, Weak};
-use crate::error::{Account, ScopeError, Trail};
+use crate::error::{FailureDescription, PartialTrace, ScopeError};
 use crate::kernel::task::{ProcessKey, ScopeKey, ShelvedTask, Task};
 
 pub(crate) struct ProcessNode {
@@ -38,7 +38,7 @@ pub(crate) struct ColdProcess {
     /// The place that the process has kept among its scope's failures, for the `Err` that it is returning.
     pub(super) failing: Option<Failing>,
     /// The `Err` that waits for the process's cleanup, for snapshots.
-    pub(super) leaving: Weak<Account>,
+    pub(super) leaving: Weak<FailureDescription>,
     /// The error of the child scope, until the process takes it.
     pub(crate) error: Option<ScopeError>,
     /// The trees on other threads that the process waits for.
@@ -47,8 +47,8 @@ pub(crate) struct ColdProcess {
     pub(super) parent: Option<Arc<Parent>>,
     /// The process's own task, which has stopped, while another waits for its launches.
     pub(super) shelved: Option<ShelvedTask>,
-    /// The trail of the latest `Err` of each call, by its key.
-    pub(super) trails: Vec<(u32, Trail)>,
+    /// The trace of the latest `Err` of each call, by its key.
+    pub(super) traces: Vec<(u32, PartialTrace)>,
     pub(super) context: ProcessContext,
     /// The flag that a [`Suspension`](super::Suspension) reads, and the site of the wait that made
     /// it.

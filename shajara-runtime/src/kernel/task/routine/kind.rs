@@ -57,7 +57,7 @@ impl<O> Definition<O> {
         }
     }
 
-    /// The definition of a plain future, which has no lines to add to a trail.
+    /// The definition of a plain future, which has no lines to add to a trace.
     #[inline]
     pub(in crate::kernel) fn of_future() -> Self {
         Self {

@@ -27,7 +27,9 @@ use super::{Ancestry, Bindings, Flags, Observer, State, Witness, current, if_thi
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::label::{Label, Site, Text};
 use crate::base::sync::Arc;
-use crate::error::{Account, Notes, Panic, RawFailure, ScopeError, Trail, call_out};
+use crate::error::{
+    FailureDescription, Notes, Panic, PartialTrace, RawFailure, ScopeError, call_out,
+};
 use crate::kernel::task::{OnFailure, is_task_running, running_label};
 use crate::kernel::tree::{with_promoted_tree, with_tree};
 use crate::sys::Instant;
@@ -235,9 +237,9 @@ pub(crate) fn closing_latch() -> (Arc<Latch>, bool) {
 /// Fails the process, and so its scope.
 #[cold]
 pub(crate) fn fail(failure: RawFailure) {
-    let trail = trail::take_or_inherit();
-    let behind = trail.take_behind();
-    current(|tree| tree.fail_process(tree.running.get(), failure.on(Some(trail)), behind));
+    let trace = trail::take_or_inherit();
+    let behind = trace.take_behind();
+    current(|tree| tree.fail_process(tree.running.get(), failure.on(Some(trace)), behind));
 }
 
 /// Adds a note to the report of the timeout or cancellation that is stopping the process.
@@ -246,10 +248,10 @@ pub(crate) fn note(text: String) {
 }
 
 /// Cancels the rest of the process's scope as a failure would, for an `Err` that the process keeps as
-/// its value. `account` describes it, if a recording or a snapshot may need that.
+/// its value. `description` describes it, if a recording or a snapshot may need that.
 #[cold]
-pub(crate) fn fail_with_value(account: impl FnOnce() -> Account) {
-    current(|tree| tree.note_returned(account));
+pub(crate) fn fail_with_value(description: impl FnOnce() -> FailureDescription) {
+    current(|tree| tree.note_returned(description));
     // The scope counts as failed even if it had been cancelled, so a cancelled caller cannot handle the `Err`.
     with_running(|state, key| state.begin_failing(key));
 }
@@ -260,16 +262,16 @@ pub(crate) fn fail_with_panic(panic: Panic) {
     fail_with_unwinding(panic);
 }
 
-/// Like [`fail_with_panic`], for a panic that will go on unwinding. Returns its trail.
+/// Like [`fail_with_panic`], for a panic that will go on unwinding. Returns its trace.
 #[cold]
-pub(crate) fn fail_with_unwinding(panic: Panic) -> Trail {
+pub(crate) fn fail_with_unwinding(panic: Panic) -> PartialTrace {
     abort_if_waiting();
-    let trail = trail::take().unwrap_or_default();
+    let trace = trail::take().unwrap_or_default();
     if !panic.is_reported() {
-        let (failure, behind) = (panic.into_raw_on(trail.clone()), trail.take_behind());
+        let (failure, behind) = (panic.into_raw_on(trace.clone()), trace.take_behind());
         current(|tree| tree.fail_process(tree.running.get(), failure, behind));
     }
-    trail
+    trace
 }
 
 /// Gives to the process's scope the error of a child scope, which the process will not receive.
