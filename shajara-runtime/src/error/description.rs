@@ -1,7 +1,7 @@
 //! A failure as text, which a recording can keep and drop without running user code.
 //!
 //! An error changes its form on the way up: it is a [`RawFailure`] in a scope, and a plain `Err` in a
-//! routine. An account therefore has an [`Identity`] for each form, by which a recording knows it again.
+//! routine. A description therefore has an [`Identity`] for each form, by which a recording knows it again.
 
 use std::any::Any;
 use std::cell::Cell;
@@ -17,7 +17,7 @@ use super::raw_failure::{FailureKind, Original, RawFailure, sources};
 use super::scope_error::{Link, ScopeError};
 use crate::base::label::{CLIP_BYTES, Site, clip};
 
-/// The most sources that an account lists.
+/// The most sources that a description lists.
 const MAX_SOURCES: usize = 16;
 /// How many items of an error are searched for the failures that travel with its cause.
 const MAX_CARRIED: usize = 256;
@@ -28,7 +28,7 @@ std::thread_local! {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Account {
+pub(crate) struct FailureDescription {
     /// Keeps the error's address from being reused, so that the address identifies the error.
     error: Weak<Original>,
     /// The other failures that are in the same error.
@@ -39,7 +39,7 @@ pub(crate) struct Account {
     pub(crate) is_panic: bool,
 }
 
-/// Is the same in two accounts only if they are of one failure.
+/// Is the same in two descriptions only if they are of one failure.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Identity {
     /// The address of an error that a scope has held.
@@ -48,24 +48,24 @@ pub(crate) enum Identity {
     Trail(u64),
 }
 
-impl Account {
+impl FailureDescription {
     /// Describes an `Err` that is not a [`RawFailure`]. `messages` is user code.
     ///
     /// Only the routine knows the `Err`'s type, so a `ScopeError` inside it is found as it is displayed.
     pub(crate) fn of_value(messages: impl FnOnce() -> Vec<String>, trail: Option<Trail>) -> Self {
         let swap = |failures| DISPLAYED.try_with(|it| it.replace(failures)).ok().flatten();
         let outer = swap(Some(Vec::new()));
-        let mut account = Self::default().with(messages);
+        let mut description = Self::default().with(messages);
         let mut displayed = swap(outer).into_iter().flatten();
-        account.error = displayed.next().unwrap_or_default();
-        account.carried.extend(displayed);
+        description.error = displayed.next().unwrap_or_default();
+        description.carried.extend(displayed);
         if let Some(trail) = &trail {
             let behind = trail.behind();
             let errors = behind.iter().map(|failure| Arc::downgrade(failure.cause()));
-            account.carried.extend(errors.take(MAX_CARRIED));
+            description.carried.extend(errors.take(MAX_CARRIED));
         }
-        account.trail = trail;
-        account
+        description.trail = trail;
+        description
     }
 
     fn with(mut self, messages: impl FnOnce() -> Vec<String>) -> Self {
@@ -131,12 +131,12 @@ pub(crate) fn messages_of(message: &dyn Display, error: &(dyn Error + 'static)) 
 
 impl RawFailure {
     /// Describes the first failure, without its messages. Runs no user code.
-    pub(crate) fn bare_account(&self) -> Account {
+    pub(crate) fn bare_description(&self) -> FailureDescription {
         let carried = match &self.0.kind {
             FailureKind::Own(_) => Vec::new(),
             FailureKind::Merged { node, .. } => node.later_errors().collect(),
         };
-        Account {
+        FailureDescription {
             error: Arc::downgrade(self.cause()),
             carried,
             messages: Vec::new(),
@@ -146,9 +146,10 @@ impl RawFailure {
     }
 
     /// Describes the first failure. Runs user code, and catches its panic.
-    pub(crate) fn account(&self) -> Account {
+    pub(crate) fn description(&self) -> FailureDescription {
         let cause = self.cause();
-        self.bare_account().with(|| messages_of(cause, cause.get()))
+        self.bare_description()
+            .with(|| messages_of(cause, cause.get()))
     }
 
     /// Returns what [`Trail::set_witness`] has left with the failure.
@@ -171,9 +172,9 @@ impl ErrorNode {
 }
 
 impl ScopeError {
-    /// Tells [`Account::of_value`] that this error is being displayed. Returns false if the program
+    /// Tells [`FailureDescription::of_value`] that this error is being displayed. Returns false if the program
     /// itself is displaying it, which alone counts as a read.
-    pub(super) fn is_displayed_for_account(&self) -> bool {
+    pub(super) fn is_displayed_for_description(&self) -> bool {
         let Ok(Some(mut displayed)) = DISPLAYED.try_with(Cell::take) else {
             return false;
         };
@@ -195,7 +196,7 @@ impl ScopeError {
     pub(crate) fn summary(&self) -> String {
         let scope = &self.node().scope;
         match self.raw_failures().next() {
-            Some(cause) => format!("scope {scope} failed: {}", cause.account().text()),
+            Some(cause) => format!("scope {scope} failed: {}", cause.description().text()),
             None => self.to_string(),
         }
     }

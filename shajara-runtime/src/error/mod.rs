@@ -17,7 +17,7 @@ mod scope_error;
 mod trace;
 mod unread;
 
-pub(crate) use self::description::{Account, Identity, NO_TEXT, messages_of};
+pub(crate) use self::description::{FailureDescription, Identity, NO_TEXT, messages_of};
 pub use self::errors::{Canceled, GraceExpired, Panicked, Stalled, TimedOut};
 pub(crate) use self::errors::{Interrupted, StallReason};
 pub use self::hook::set_report_hook;

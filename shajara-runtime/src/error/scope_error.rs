@@ -301,7 +301,7 @@ impl ScopeError {
 impl fmt::Display for ScopeError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let node = self.node();
-        if !self.is_displayed_for_account() {
+        if !self.is_displayed_for_description() {
             node.mark_cause_read();
         }
         write!(f, "scope {} ", node.scope)?;
@@ -323,7 +323,7 @@ impl fmt::Display for ScopeError {
 
 impl fmt::Debug for ScopeError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.is_displayed_for_account() {
+        if self.is_displayed_for_description() {
             return write!(f, "{self}");
         }
         self.write_report(f)?;

@@ -21,7 +21,7 @@ use crate::base::id::{ProcessId, ScopeId};
 use crate::base::label::{Label, Site, Text};
 use crate::base::snapshot::Snapshot;
 use crate::base::sync::Arc;
-use crate::error::{Account, Notes, Panic, RawFailure, ScopeError, Trail, call_out};
+use crate::error::{FailureDescription, Notes, Panic, RawFailure, ScopeError, Trail, call_out};
 use crate::kernel::schedule::signals;
 use crate::sys::Instant;
 
@@ -213,10 +213,10 @@ pub(crate) fn note(text: String) {
 }
 
 /// Cancels the rest of the process's scope as a failure would, for an `Err` that the process keeps as
-/// its value. `account` describes it, if a recording or a snapshot may need that.
+/// its value. `description` describes it, if a recording or a snapshot may need that.
 #[cold]
-pub(crate) fn fail_with_value(account: impl FnOnce() -> Account) {
-    current(|tree| tree.note_returned(account));
+pub(crate) fn fail_with_value(description: impl FnOnce() -> FailureDescription) {
+    current(|tree| tree.note_returned(description));
     // The scope counts as failed even if it had been cancelled, so a cancelled caller cannot handle the `Err`.
     with_running(|state, key| state.begin_failing(key));
 }

@@ -10,7 +10,7 @@ use super::schedule::Signals;
 use super::tree::{Activity, Severity, Tree, current, with_running};
 use crate::base::label::Site;
 use crate::base::sync::Arc;
-use crate::error::{Account, RawFailure, Trail};
+use crate::error::{FailureDescription, RawFailure, Trail};
 use crate::kernel::schedule::signals;
 
 /// Why a block has stopped without a value.
@@ -71,20 +71,20 @@ pub(crate) fn begin_cleanup(site: &'static Site) {
 #[cold]
 pub(crate) fn note_failing(
     defer: &'static Site,
-    account: &mut dyn FnMut() -> Account,
-) -> Option<Arc<Account>> {
-    let account = current(|tree| tree.observe_failing(defer, account));
+    description: &mut dyn FnMut() -> FailureDescription,
+) -> Option<Arc<FailureDescription>> {
+    let description = current(|tree| tree.observe_failing(defer, description));
     if is_in_entry() {
         with_running(|state, key| state.begin_failing(key));
     }
-    account
+    description
 }
 
-/// Notes that such a cleanup suspends. Snapshots show the `Err` for as long as `account` lives.
+/// Notes that such a cleanup suspends. Snapshots show the `Err` for as long as `description` lives.
 #[cold]
-pub(crate) fn show_failing(account: &Arc<Account>) {
+pub(crate) fn show_failing(description: &Arc<FailureDescription>) {
     let is_nested = signals::is_raised(Signals::IN_CLEANUP);
-    with_running(|state, key| state.show_failing(key, account, is_nested));
+    with_running(|state, key| state.show_failing(key, description, is_nested));
 }
 
 /// Whether an `Err` that the running code returns is certain to fail its process.
@@ -173,7 +173,7 @@ pub(crate) fn suppress_error(failure: RawFailure, behind: &Trail) {
     let own = super::trail::take();
     let further = own.as_ref().map(Trail::take_behind);
     let failure = failure.on(Some(own.unwrap_or_default())).in_cleanup();
-    current(|tree| tree.observe_own_failure(Severity::Behind, || failure.account()));
+    current(|tree| tree.observe_own_failure(Severity::Behind, || failure.description()));
     for failure in [failure].into_iter().chain(further.into_iter().flatten()) {
         behind.put_behind(failure);
     }

@@ -15,7 +15,7 @@ use std::task::{Context, Poll};
 
 use crate::base::label::Site;
 use crate::base::sync::Arc;
-use crate::error::{Account, Panic, Trail, catch};
+use crate::error::{FailureDescription, Panic, Trail, catch};
 use crate::kernel::unwind::{Drops, Stopped};
 use crate::kernel::{Cx, InCleanup, Kind, is_err, running, trail, unwind};
 
@@ -300,7 +300,7 @@ struct Leaving<O> {
     /// Where the block failed, if it did.
     trail: Option<Trail>,
     /// The `Err` that the block returned, as text, once a recording or a snapshot may need that.
-    account: Option<Arc<Account>>,
+    description: Option<Arc<FailureDescription>>,
     /// Counts the cleanup as under way, once it has suspended.
     counted: Option<InCleanup>,
     /// Whether the process must stop at its first wait. The signal is saved here so that
@@ -315,14 +315,14 @@ struct Leaving<O> {
 impl<O> Leaving<O> {
     #[inline]
     fn begin<K: Kind<O>>(site: &'static Site, exit: Ended<O>) -> Self {
-        let (trail, account) = match &exit.end {
+        let (trail, description) = match &exit.end {
             BlockEnd::Returned(output) if K::is_err(output) => {
                 let mut trail = trail::take();
-                let account = unwind::note_failing(site, &mut || {
+                let description = unwind::note_failing(site, &mut || {
                     let trail = trail.get_or_insert_default().clone();
-                    Account::of_value(|| K::messages(output), Some(trail))
+                    FailureDescription::of_value(|| K::messages(output), Some(trail))
                 });
-                (trail, account)
+                (trail, description)
             }
             BlockEnd::Panicked => (trail::take(), None),
             _ => (None, None),
@@ -331,7 +331,7 @@ impl<O> Leaving<O> {
         Self {
             exit,
             trail,
-            account,
+            description,
             counted: None,
             unstarted: unwind::replace_unstarted(false),
             has_begun: false,
@@ -364,7 +364,7 @@ impl<O> Leaving<O> {
             }
             return Poll::Pending;
         };
-        self.account = None;
+        self.description = None;
         self.go_on::<K>(end)
     }
 
@@ -374,8 +374,8 @@ impl<O> Leaving<O> {
         if let BlockEnd::Returned(output) = &self.exit.end
             && K::is_err(output)
         {
-            let describe = || Arc::new(Account::of_value(|| K::messages(output), None));
-            unwind::show_failing(self.account.get_or_insert_with(describe));
+            let describe = || Arc::new(FailureDescription::of_value(|| K::messages(output), None));
+            unwind::show_failing(self.description.get_or_insert_with(describe));
         }
     }
 

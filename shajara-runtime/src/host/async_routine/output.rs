@@ -3,7 +3,9 @@
 
 use super::Describe;
 use crate::base::label::{Label, Name, Site};
-use crate::error::{Account, NodeItem, Place, RawFailure, ScopeError, StopReason, Trail};
+use crate::error::{
+    FailureDescription, NodeItem, Place, RawFailure, ScopeError, StopReason, Trail,
+};
 use crate::kernel::{Definition, Kind, running, trail, unwind};
 
 /// The kind of the scope's entry.
@@ -31,7 +33,7 @@ impl<O, K: Kind<O>, D: Describe<O>> Kind<O> for KeepsErr<K, D> {
         let trail = K::is_err(&output).then(trail::take_or_inherit);
         if trail.is_some() {
             let messages = || D::messages(&output).unwrap_or_else(|| K::messages(&output));
-            running::fail_with_value(|| Account::of_value(messages, trail.clone()));
+            running::fail_with_value(|| FailureDescription::of_value(messages, trail.clone()));
         }
         Ok(Output {
             value: Some(output),

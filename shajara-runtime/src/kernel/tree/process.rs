@@ -9,7 +9,7 @@ use super::subtree::Subtrees;
 use crate::base::label::Site;
 use crate::base::list::{Linked, Links};
 use crate::base::sync::{Arc, AtomicBool, Weak};
-use crate::error::{Account, ScopeError, Trail};
+use crate::error::{FailureDescription, ScopeError, Trail};
 use crate::kernel::raw::{ProcessKey, ScopeKey, ShelvedTask, Task};
 use crate::kernel::schedule::{Signals, WakerState};
 use crate::kernel::time::Stamp;
@@ -38,7 +38,7 @@ pub(crate) struct ColdProcess {
     /// The place that the process has kept among its scope's failures, for the `Err` that it is returning.
     pub(super) failing: Option<Failing>,
     /// The `Err` that waits for the process's cleanup, for snapshots.
-    pub(super) leaving: Weak<Account>,
+    pub(super) leaving: Weak<FailureDescription>,
     /// The error of the child scope, until the process takes it.
     pub(crate) error: Option<ScopeError>,
     /// The trees on other threads that the process waits for.

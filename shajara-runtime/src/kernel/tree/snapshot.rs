@@ -9,7 +9,7 @@ use super::{State, Tree};
 use crate::base::label::{Label, Site, Text};
 use crate::base::snapshot::{ProcessSnapshot, Progress, ScopeSnapshot, Snapshot};
 use crate::base::sync::Arc;
-use crate::error::{Account, RawFailure};
+use crate::error::{FailureDescription, RawFailure};
 use crate::kernel::raw::ProcessKey;
 use crate::kernel::schedule::Waiter;
 use crate::kernel::time::{Stamp, TimerAction};
@@ -104,25 +104,25 @@ impl Tree {
         let mut causes = Vec::new();
         let mut partial = self.state.borrow().partial_snapshot(&mut causes);
         for (place, cause) in causes {
-            partial.scopes[place].failure = Some(cause.account().headline());
+            partial.scopes[place].failure = Some(cause.description().headline());
         }
         partial
     }
 
-    /// Notes that the running process has an `Err` as its value. Calls `account`, which runs user code,
+    /// Notes that the running process has an `Err` as its value. Calls `description`, which runs user code,
     /// only if the tree is recorded, or the scope has more to wait for.
-    pub(crate) fn note_returned(&self, account: impl FnOnce() -> Account) {
+    pub(crate) fn note_returned(&self, description: impl FnOnce() -> FailureDescription) {
         let state = self.state.borrow();
         let key = state.scope_of(self.running.get());
         let scope = &state.scopes[key];
         let stays_open = state.list(scope.members).nth(1).is_some() || !scope.daemons.is_empty();
         drop(state);
         if !stays_open {
-            return self.observe_own_failure(Severity::Returned, account);
+            return self.observe_own_failure(Severity::Returned, description);
         }
-        let account = account();
-        self.state.borrow_mut().scopes[key].cold().returned = Some(account.headline());
-        self.observe_own_failure(Severity::Returned, || account);
+        let description = description();
+        self.state.borrow_mut().scopes[key].cold().returned = Some(description.headline());
+        self.observe_own_failure(Severity::Returned, || description);
     }
 }
 
@@ -132,12 +132,12 @@ impl State {
     pub(crate) fn show_failing(
         &mut self,
         key: ProcessKey,
-        account: &Arc<Account>,
+        description: &Arc<FailureDescription>,
         is_nested: bool,
     ) {
         let leaving = &mut self.side_entry(key).cold().leaving;
         if !is_nested || leaving.strong_count() == 0 {
-            *leaving = Arc::downgrade(account);
+            *leaving = Arc::downgrade(description);
         }
     }
 

@@ -40,7 +40,7 @@ impl Decoder {
             .extend(log.entries.iter().map(|&entry| (entry, index)));
         let leaving = log.leaving.iter().filter_map(|leaving| {
             Some(Fault {
-                account: Arc::unwrap_or_clone(leaving.account.upgrade()?),
+                description: Arc::unwrap_or_clone(leaving.description.upgrade()?),
                 by: Some(leaving.process),
                 site: leaving.defer,
                 severity: Severity::Leaving,
@@ -289,7 +289,11 @@ impl Replay {
     /// Adds a fault of the scope with this key.
     fn fail(&mut self, tree: u64, key: u64, fault: &Fault, at: Moment) {
         let is_report = fault.severity == Severity::Reported;
-        if is_report && self.failures.note_report(&fault.account, &mut self.scopes) {
+        if is_report
+            && self
+                .failures
+                .note_report(&fault.description, &mut self.scopes)
+        {
             return;
         }
         let scope = match self.scope_index.get(&(tree, key)) {

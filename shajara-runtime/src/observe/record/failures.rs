@@ -10,7 +10,7 @@ use std::iter;
 
 use super::entry::{FailureRecord, Fate, Moment, ProcessRecord, ScopeKind, ScopeRecord};
 use super::log::Fault;
-use crate::error::{Account, Identity, Provenance, Trail};
+use crate::error::{FailureDescription, Identity, Provenance, Trail};
 use crate::kernel::{Cause, Severity};
 
 /// The most later messages that a failure lists.
@@ -71,8 +71,12 @@ impl Failures {
     }
 
     /// Marks a failure as having gone to the report hook. Returns false if it is not known.
-    pub(super) fn note_report(&self, account: &Account, scopes: &mut [ScopeRecord]) -> bool {
-        let Some(course) = self.find(account) else {
+    pub(super) fn note_report(
+        &self,
+        description: &FailureDescription,
+        scopes: &mut [ScopeRecord],
+    ) -> bool {
+        let Some(course) = self.find(description) else {
             return false;
         };
         self.record_of(course, scopes).is_reported = true;
@@ -86,13 +90,13 @@ impl Failures {
         processes: &mut [ProcessRecord],
     ) {
         let Sighting { fault, scope, .. } = sighting;
-        let (account, severity) = (&fault.account, fault.severity);
-        let known = self.find(account);
+        let (description, severity) = (&fault.description, fault.severity);
+        let known = self.find(description);
         let known = known.or_else(|| self.find_received(sighting, scopes));
         let course = match known {
             Some(course) => course,
             // Its origin has been evicted, and this says too little to stand for it.
-            None if account.messages.is_empty()
+            None if description.messages.is_empty()
                 && matches!(severity, Severity::Arrived | Severity::Final) =>
             {
                 return;
@@ -108,7 +112,7 @@ impl Failures {
             }
         };
         if known.is_some() {
-            self.note_message(course, account, scopes);
+            self.note_message(course, description, scopes);
         }
         if known.is_none() || severity.is_counted() {
             let mut record = self.record(sighting, processes);
@@ -118,17 +122,17 @@ impl Failures {
         self.advance(course, sighting, scopes);
     }
 
-    fn find(&self, account: &Account) -> Option<usize> {
-        let mut identities = account.identities();
+    fn find(&self, description: &FailureDescription) -> Option<usize> {
+        let mut identities = description.identities();
         identities.find_map(|identity| self.by_identity.get(&identity).copied())
     }
 
     /// Finds the failure that a process has received, and has passed on without its trail.
     fn find_received(&self, sighting: Sighting<'_>, scopes: &mut [ScopeRecord]) -> Option<usize> {
-        let account = &sighting.fault.account;
-        let provenance = account.trail.as_ref()?.provenance()?;
+        let description = &sighting.fault.description;
+        let provenance = description.trail.as_ref()?.provenance()?;
         let received = self.received.get(&sighting.process?)?;
-        let includes = |earlier: &str| account.messages.iter().any(|it| it.contains(earlier));
+        let includes = |earlier: &str| description.messages.iter().any(|it| it.contains(earlier));
         received.iter().rev().find_map(|&scope| {
             if provenance == Provenance::Launch && scopes[scope].kind != ScopeKind::Root {
                 return None;
@@ -139,24 +143,29 @@ impl Failures {
                 Some(first) => iter::once(first)
                     .chain(&record.became)
                     .any(|it| includes(it)),
-                None => account.messages.is_empty(),
+                None => description.messages.is_empty(),
             };
             is_same.then_some(course)
         })
     }
 
     /// Adds the message of an error that the failure has been turned into.
-    fn note_message(&self, course: usize, account: &Account, scopes: &mut [ScopeRecord]) {
+    fn note_message(
+        &self,
+        course: usize,
+        description: &FailureDescription,
+        scopes: &mut [ScopeRecord],
+    ) {
         let record = self.record_of(course, scopes);
         if record.messages.is_empty() {
-            return record.messages.clone_from(&account.messages);
+            return record.messages.clone_from(&description.messages);
         }
         // A `ScopeError` only adds the name of a scope, which the tree shows.
-        let is_wrapped = (account.identities().next()).is_some_and(|it| {
+        let is_wrapped = (description.identities().next()).is_some_and(|it| {
             matches!(it, Identity::Error(_)) && self.by_identity.contains_key(&it)
         });
         let mut earlier = record.messages.iter().chain(&record.became);
-        if let Some(message) = account.messages.first()
+        if let Some(message) = description.messages.first()
             && !is_wrapped
             && record.became.len() < MAX_BECAME
             && !earlier.any(|it| it.contains(&**message))
@@ -173,7 +182,7 @@ impl Failures {
             process,
             ..
         } = sighting;
-        let trail = fault.account.trail.as_ref();
+        let trail = fault.description.trail.as_ref();
         if let Some(key) = process.zip(trail.map(Trail::number))
             && let Some(&since) = self.began.get(&key)
         {
@@ -185,9 +194,9 @@ impl Failures {
         FailureRecord {
             at,
             process,
-            messages: fault.account.messages.clone(),
+            messages: fault.description.messages.clone(),
             became: Vec::new(),
-            panic: fault.account.is_panic,
+            panic: fault.description.is_panic,
             is_of_cleanup: fault.severity == Severity::Behind
                 || trail.is_some_and(Trail::is_of_cleanup),
             is_reported: fault.severity == Severity::Reported,
@@ -200,10 +209,10 @@ impl Failures {
     /// Notes that a failure has reached the scope of a sighting, with those that it carries.
     fn advance(&mut self, course: usize, sighting: Sighting<'_>, scopes: &[ScopeRecord]) {
         let Sighting { fault, scope, .. } = sighting;
-        for identity in fault.account.identities() {
+        for identity in fault.description.identities() {
             self.by_identity.insert(identity, course);
         }
-        for identity in fault.account.carried() {
+        for identity in fault.description.carried() {
             if let Some(&carried) = self.by_identity.get(&identity).filter(|&&it| it != course) {
                 self.courses[carried].carrier = Some(course);
             }

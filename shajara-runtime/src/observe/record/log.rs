@@ -6,7 +6,7 @@ use super::entry::Moment;
 use crate::base::id::ScopeId;
 use crate::base::label::{Line, Name, Site};
 use crate::base::sync::{Arc, Weak};
-use crate::error::Account;
+use crate::error::FailureDescription;
 use crate::kernel::{Activity, Cause, End, LaunchOwner, Role, Severity};
 
 /// Where a tree's root belongs.
@@ -80,15 +80,15 @@ pub(super) enum Extra {
     Failure(Arc<Fault>),
 }
 
-/// An `Err` that has reached a `defer!`. It still waits there if its account is alive.
+/// An `Err` that has reached a `defer!`. It still waits there if its description is alive.
 pub(super) struct Leaving {
-    pub(super) account: Weak<Account>,
+    pub(super) description: Weak<FailureDescription>,
     pub(super) process: u64,
     pub(super) defer: &'static Site,
 }
 
 pub(super) struct Fault {
-    pub(super) account: Account,
+    pub(super) description: FailureDescription,
     pub(super) by: Option<u64>,
     pub(super) site: &'static Site,
     pub(super) severity: Severity,

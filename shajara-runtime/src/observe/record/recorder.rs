@@ -10,7 +10,7 @@ use crate::base::id::ScopeId;
 use crate::base::label::Site;
 use crate::base::sharded::Sharded;
 use crate::base::sync::{Arc, AtomicBool, Mutex, Ordering::*};
-use crate::error::{Account, on_each_report};
+use crate::error::{FailureDescription, on_each_report};
 use crate::kernel::{Clock, Event, Observer, Placement, Severity};
 
 /// The size of a run's recording, and of the one that `SHAJARA_RECORD` asks for.
@@ -90,10 +90,10 @@ impl Recorder {
     }
 
     /// Adds a failure that has gone to the report hook, and whose scope is not in the recording.
-    pub(super) fn add_report(&self, site: &'static Site, account: &Account) {
+    pub(super) fn add_report(&self, site: &'static Site, description: &FailureDescription) {
         // No scope has the key 0.
         let unknown = ScopeId { tree: 0, key: 0 };
-        let event = Event::Failed(unknown, None, account, site, Severity::Reported);
+        let event = Event::Failed(unknown, None, description, site, Severity::Reported);
         Segment::of_report(&self.core, None, unknown.tree, event);
     }
 

@@ -24,8 +24,8 @@ pub(super) fn record(error: &ScopeError) {
             Some((journal, witness))
         });
         match (found, &program) {
-            (Some((journal, witness)), _) => add_report(journal, witness, &failure.account()),
-            (None, Some(program)) => program.add_report(error.site(), &failure.account()),
+            (Some((journal, witness)), _) => add_report(journal, witness, &failure.description()),
+            (None, Some(program)) => program.add_report(error.site(), &failure.description()),
             (None, None) => {}
         }
     }

@@ -5,7 +5,7 @@ use std::panic::Location;
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::label::{Label, Line, Site};
 use crate::base::sync::Arc;
-use crate::error::Account;
+use crate::error::FailureDescription;
 use crate::kernel::tree::{ArmMode, Cause};
 
 /// A change in a tree. Daemon groups are not reported as scopes, since users do not see them.
@@ -30,15 +30,15 @@ pub(crate) enum Event<'a> {
     PollBegan(ProcessId, bool),
     /// The routines that the process has just suspended in, innermost first.
     Calls(ProcessId, &'a [(&'static Line, &'static Site)]),
-    /// An `Err` has reached the `defer!` at the site. It waits there for as long as its account lives.
-    Failing(ProcessId, &'a Arc<Account>, &'static Site),
+    /// An `Err` has reached the `defer!` at the site. It waits there for as long as its description lives.
+    Failing(ProcessId, &'a Arc<FailureDescription>, &'static Site),
     /// A pool thread begins or ends the work that the process waits for.
     OnThread(ProcessId, bool),
     /// Holds the process that brought the failure, and the site to give if there is no trail.
     Failed(
         ScopeId,
         Option<ProcessId>,
-        &'a Account,
+        &'a FailureDescription,
         &'static Site,
         Severity,
     ),

@@ -7,7 +7,7 @@ use super::{Event, Observer, Severity};
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::label::Site;
 use crate::base::sync::{Arc, Weak};
-use crate::error::{Account, RawFailure, ScopeError};
+use crate::error::{FailureDescription, RawFailure, ScopeError};
 use crate::kernel::raw::{ProcessKey, ScopeKey};
 use crate::kernel::tree::{Outcome, State, Tree};
 
@@ -35,7 +35,7 @@ impl State {
             self.emit(Event::Failed(
                 id,
                 None,
-                &failure.bare_account(),
+                &failure.bare_description(),
                 site,
                 Severity::Arrived,
             ));
@@ -46,8 +46,8 @@ impl State {
     pub(super) fn observe_item_error(&mut self, key: ScopeKey, error: &ScopeError) {
         let (id, site) = (self.scope_id(key), self.scopes[key].label.site);
         for failure in error.raw_failures().take(FAILURES_LISTED) {
-            let account = failure.bare_account();
-            self.emit(Event::Failed(id, None, &account, site, Severity::Final));
+            let description = failure.bare_description();
+            self.emit(Event::Failed(id, None, &description, site, Severity::Final));
         }
     }
 
@@ -77,7 +77,7 @@ impl Tree {
         self.write_failure(scope, by, Severity::Scope, || {
             // The witness needs a trail to travel on.
             failure.trail();
-            failure.account()
+            failure.description()
         });
     }
 
@@ -85,16 +85,16 @@ impl Tree {
     pub(crate) fn observe_failing(
         &self,
         site: &'static Site,
-        account: &mut dyn FnMut() -> Account,
-    ) -> Option<Arc<Account>> {
+        description: &mut dyn FnMut() -> FailureDescription,
+    ) -> Option<Arc<FailureDescription>> {
         if !self.state.borrow().is_recorded() {
             return None;
         }
-        let account = Arc::new(account());
+        let description = Arc::new(description());
         let mut state = self.state.borrow_mut();
         let process = state.process_id(self.running.get());
-        state.emit(Event::Failing(process, &account, site));
-        Some(account)
+        state.emit(Event::Failing(process, &description, site));
+        Some(description)
     }
 
     /// Returns the witness of the running process, or between polls that of the root.
@@ -112,25 +112,25 @@ impl Tree {
     pub(crate) fn observe_own_failure(
         &self,
         severity: Severity,
-        account: impl FnOnce() -> Account,
+        description: impl FnOnce() -> FailureDescription,
     ) {
         let key = self.running.get();
         let scope = self.state.borrow().scope_of(key);
-        self.write_failure(scope, Some(key), severity, account);
+        self.write_failure(scope, Some(key), severity, description);
     }
 
-    /// Calls `account`, which runs user code, only if the tree has a journal.
+    /// Calls `description`, which runs user code, only if the tree has a journal.
     fn write_failure(
         &self,
         scope: ScopeKey,
         by: Option<ProcessKey>,
         severity: Severity,
-        account: impl FnOnce() -> Account,
+        description: impl FnOnce() -> FailureDescription,
     ) {
         if !self.state.borrow().is_recorded() {
             return;
         }
-        let account = account();
+        let description = description();
         let mut state = self.state.borrow_mut();
         if let Some(witness) = state.witness(scope, by) {
             let Witness {
@@ -139,8 +139,8 @@ impl Tree {
                 site,
                 ..
             } = witness;
-            state.emit(Event::Failed(scope, process, &account, site, severity));
-            if let Some(trail) = &account.trail {
+            state.emit(Event::Failed(scope, process, &description, site, severity));
+            if let Some(trail) = &description.trail {
                 trail.set_witness(|| witness);
             }
         }
@@ -160,14 +160,20 @@ impl Tree {
             return;
         }
         for (number, failure) in error.raw_failures().take(FAILURES_LISTED).enumerate() {
-            let account = if number < FAILURES_DESCRIBED {
-                failure.account()
+            let description = if number < FAILURES_DESCRIBED {
+                failure.description()
             } else {
-                failure.bare_account()
+                failure.bare_description()
             };
             let (mut state, site) = (self.state.borrow_mut(), error.site());
             let root = state.scope_id(state.root);
-            state.emit(Event::Failed(root, None, &account, site, Severity::Final));
+            state.emit(Event::Failed(
+                root,
+                None,
+                &description,
+                site,
+                Severity::Final,
+            ));
         }
     }
 }

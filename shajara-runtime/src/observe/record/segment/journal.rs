@@ -6,7 +6,7 @@ use std::any::Any;
 use super::{Log, MAX_LIVES, Segment, Ticks};
 use crate::base::id::ProcessId;
 use crate::base::sync::{Arc, Ordering::Relaxed};
-use crate::error::Account;
+use crate::error::FailureDescription;
 use crate::kernel::{Activity, Cause, Event, Observer, Placement, Role, Severity, Stamp, Witness};
 use crate::observe::record::entry::Moment;
 use crate::observe::record::log::{Entry, Life, What};
@@ -59,7 +59,7 @@ pub(crate) fn is_closed(journal: &dyn Observer) -> bool {
 pub(in crate::observe::record) fn add_report(
     journal: Arc<dyn Observer>,
     witness: &Witness,
-    account: &Account,
+    description: &FailureDescription,
 ) {
     let &Witness {
         scope,
@@ -67,7 +67,7 @@ pub(in crate::observe::record) fn add_report(
         site,
         ..
     } = witness;
-    let event = Event::Failed(scope, process, account, site, Severity::Reported);
+    let event = Event::Failed(scope, process, description, site, Severity::Reported);
     let parent = into_segment(journal);
     Segment::of_report(&parent.lane.core, Some(parent.clone()), scope.tree, event);
 }

@@ -197,16 +197,16 @@ impl Segment {
                 }
                 return;
             }
-            Event::Failing(id, account, defer) => {
-                log.leaving.retain(|it| it.account.strong_count() > 0);
+            Event::Failing(id, description, defer) => {
+                log.leaving.retain(|it| it.description.strong_count() > 0);
                 log.leaving.push(Leaving {
-                    account: Arc::downgrade(account),
+                    description: Arc::downgrade(description),
                     process: id.key,
                     defer,
                 });
                 (
                     id.key,
-                    What::Failing(account.trail.as_ref().map_or(0, Trail::number)),
+                    What::Failing(description.trail.as_ref().map_or(0, Trail::number)),
                 )
             }
             Event::ProcessMoved(id, scope, child) => {
@@ -217,7 +217,7 @@ impl Segment {
             }
             Event::ProcessCanceled(id, cause) => (id.key, What::Canceled(cause)),
             Event::ProcessEnded(id, end) => (id.key, What::ProcessEnded(end)),
-            Event::Failed(id, by, account, site, severity) => {
+            Event::Failed(id, by, description, site, severity) => {
                 log.trouble = log.trouble.max(match severity {
                     Severity::Scope | Severity::Arrived | Severity::Returned => Trouble::Handled,
                     _ => Trouble::Failed,
@@ -225,10 +225,10 @@ impl Segment {
                 if severity != Severity::Final && log.extras.len() >= MAX_FAILURES {
                     return;
                 }
-                let bytes = size_of::<Fault>() + account.bytes();
-                let (account, by) = (account.clone(), by.map(|by| by.key));
+                let bytes = size_of::<Fault>() + description.bytes();
+                let (description, by) = (description.clone(), by.map(|by| by.key));
                 let fault = Arc::new(Fault {
-                    account,
+                    description,
                     by,
                     site,
                     severity,
