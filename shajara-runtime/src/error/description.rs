@@ -12,7 +12,7 @@ use std::sync::{Arc, Weak};
 
 use super::node::ErrorNode;
 use super::panic::catch;
-use super::partial_trace::Trail;
+use super::partial_trace::PartialTrace;
 use super::raw_failure::{FailureKind, Original, RawFailure, sources};
 use super::scope_error::{Link, ScopeError};
 use crate::base::label::{CLIP_BYTES, Site, clip};
@@ -35,7 +35,7 @@ pub(crate) struct FailureDescription {
     carried: Vec<Weak<Original>>,
     /// The message, and then those of the sources. It is empty if they were not asked for.
     pub(crate) messages: Vec<String>,
-    pub(crate) trail: Option<Trail>,
+    pub(crate) trace: Option<PartialTrace>,
     pub(crate) is_panic: bool,
 }
 
@@ -44,27 +44,30 @@ pub(crate) struct FailureDescription {
 pub(crate) enum Identity {
     /// The address of an error that a scope has held.
     Error(usize),
-    /// The number of a trail.
-    Trail(u64),
+    /// The number of a trace.
+    PartialTrace(u64),
 }
 
 impl FailureDescription {
     /// Describes an `Err` that is not a [`RawFailure`]. `messages` is user code.
     ///
     /// Only the routine knows the `Err`'s type, so a `ScopeError` inside it is found as it is displayed.
-    pub(crate) fn of_value(messages: impl FnOnce() -> Vec<String>, trail: Option<Trail>) -> Self {
+    pub(crate) fn of_value(
+        messages: impl FnOnce() -> Vec<String>,
+        trace: Option<PartialTrace>,
+    ) -> Self {
         let swap = |failures| DISPLAYED.try_with(|it| it.replace(failures)).ok().flatten();
         let outer = swap(Some(Vec::new()));
         let mut description = Self::default().with(messages);
         let mut displayed = swap(outer).into_iter().flatten();
         description.error = displayed.next().unwrap_or_default();
         description.carried.extend(displayed);
-        if let Some(trail) = &trail {
-            let behind = trail.behind();
+        if let Some(trace) = &trace {
+            let behind = trace.behind();
             let errors = behind.iter().map(|failure| Arc::downgrade(failure.cause()));
             description.carried.extend(errors.take(MAX_CARRIED));
         }
-        description.trail = trail;
+        description.trace = trace;
         description
     }
 
@@ -95,8 +98,11 @@ impl FailureDescription {
     /// Iterates over what the failure is known by, the error first.
     pub(crate) fn identities(&self) -> impl Iterator<Item = Identity> {
         let error = (!self.error.ptr_eq(&Weak::new())).then(|| identity_of(&self.error));
-        let trail = self.trail.as_ref().map(|it| Identity::Trail(it.number()));
-        error.into_iter().chain(trail)
+        let trace = self
+            .trace
+            .as_ref()
+            .map(|it| Identity::PartialTrace(it.number()));
+        error.into_iter().chain(trace)
     }
 
     /// Iterates over the other failures that go wherever this one goes.
@@ -110,8 +116,8 @@ impl FailureDescription {
             .messages
             .iter()
             .map(|it| it.capacity() + size_of_val(it));
-        let trail = self.trail.as_ref().map_or(0, Trail::bytes);
-        texts.sum::<usize>() + trail + size_of_val(&*self.carried)
+        let trace = self.trace.as_ref().map_or(0, PartialTrace::bytes);
+        texts.sum::<usize>() + trace + size_of_val(&*self.carried)
     }
 }
 
@@ -140,7 +146,7 @@ impl RawFailure {
             error: Arc::downgrade(self.cause()),
             carried,
             messages: Vec::new(),
-            trail: self.0.trail.clone(),
+            trace: self.0.trace.clone(),
             is_panic: self.cause().is::<super::Panicked>(),
         }
     }
@@ -152,9 +158,9 @@ impl RawFailure {
             .with(|| messages_of(cause, cause.get()))
     }
 
-    /// Returns what [`Trail::set_witness`] has left with the failure.
+    /// Returns what [`PartialTrace::set_witness`] has left with the failure.
     pub(crate) fn witness(&self) -> Option<&(dyn Any + Send + Sync)> {
-        self.0.trail.as_ref()?.witness()
+        self.0.trace.as_ref()?.witness()
     }
 }
 

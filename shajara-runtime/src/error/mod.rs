@@ -26,7 +26,7 @@ pub(crate) use self::node::{NodeItem, Notes, StopReason};
 #[cfg(all(feature = "tokio", not(shajara_shuttle)))]
 pub(crate) use self::panic::on_panic;
 pub(crate) use self::panic::{Panic, catch, catch_drop, note_panic_locations};
-pub(crate) use self::partial_trace::{LeftBy, Place, Provenance, Stop, Trail};
+pub(crate) use self::partial_trace::{LeftBy, PartialTrace, Place, Provenance, Stop};
 pub use self::raw_failure::RawFailure;
 pub use self::scope_error::ScopeError;
 pub use self::trace::Failure;

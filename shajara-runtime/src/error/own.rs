@@ -4,32 +4,36 @@ use std::error::Error;
 use std::sync::Arc;
 
 use super::node::{ErrorNode, StopReason};
-use super::partial_trace::{Place, Trail};
+use super::partial_trace::{PartialTrace, Place};
 use super::raw_failure::{FailureKind, Original};
 use super::scope_error::ScopeError;
 use super::trace::is_entry;
 
 impl ScopeError {
-    /// Gives the only failure, as its process returned it, and a trail with its trace so far.
+    /// Gives the only failure, as its process returned it, and a trace with its trace so far.
     ///
     /// Gives the error back if that is not an `E`, or if the `E` alone would say too little: there
     /// are other failures, a cleanup failed, or a scope was timed out or cancelled.
-    pub(crate) fn into_own<E: Error + Send + Sync + 'static>(self) -> Result<(E, Trail), Self> {
+    pub(crate) fn into_own<E: Error + Send + Sync + 'static>(
+        self,
+    ) -> Result<(E, PartialTrace), Self> {
         let error = self.without_cache();
-        let Some((original, trail)) = find_own::<E>(error.node()) else {
+        let Some((original, trace)) = find_own::<E>(error.node()) else {
             return Err(error);
         };
         drop(error);
         match Arc::into_inner(original) {
             Some(Original::Boxed(own) | Original::Advised(own, _)) => {
-                Ok((*own.downcast().expect("its type was checked"), trail))
+                Ok((*own.downcast().expect("its type was checked"), trace))
             }
             _ => unreachable!("it is a boxed error with no other owner"),
         }
     }
 }
 
-fn find_own<E: Error + 'static>(mut node: &Arc<ErrorNode>) -> Option<(Arc<Original>, Trail)> {
+fn find_own<E: Error + 'static>(
+    mut node: &Arc<ErrorNode>,
+) -> Option<(Arc<Original>, PartialTrace)> {
     if node.count != 1 || node.has_failed_cleanup {
         return None;
     }
@@ -58,20 +62,20 @@ fn find_own<E: Error + 'static>(mut node: &Arc<ErrorNode>) -> Option<(Arc<Origin
     if !original.is::<E>() || Arc::strong_count(original) > owners {
         return None;
     }
-    let trail = Trail::default();
+    let trace = PartialTrace::default();
     for node in path.into_iter().rev() {
         let item = &node.items[0];
-        if let Some(earlier) = &item.failure.0.trail {
-            trail.continue_from(earlier);
+        if let Some(earlier) = &item.failure.0.trace {
+            trace.continue_from(earlier);
         }
         if let Some(process) = item
             .process
             .as_ref()
             .filter(|it| !is_entry(it, &node.scope))
         {
-            trail.come_out_of(Place::Process(process.clone()));
+            trace.come_out_of(Place::Process(process.clone()));
         }
-        trail.come_out_of(Place::Scope(node.scope.clone()));
+        trace.come_out_of(Place::Scope(node.scope.clone()));
     }
-    Some((original.clone(), trail))
+    Some((original.clone(), trace))
 }

@@ -9,7 +9,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind, set_hook, take_h
 use std::sync::{Arc, Mutex, Once, OnceLock};
 
 use super::errors::Panicked;
-use super::partial_trace::{Stop, Trail};
+use super::partial_trace::{PartialTrace, Stop};
 use super::raw_failure::RawFailure;
 
 /// A panic that has been caught.
@@ -103,19 +103,19 @@ impl Panic {
 
     #[cold]
     pub(crate) fn into_raw(self) -> RawFailure {
-        self.into_raw_on(Trail::default())
+        self.into_raw_on(PartialTrace::default())
     }
 
-    /// Like `into_raw`, for a panic that has left the routines of `trail`.
-    pub(crate) fn into_raw_on(self, trail: Trail) -> RawFailure {
+    /// Like `into_raw`, for a panic that has left the routines of `trace`.
+    pub(crate) fn into_raw_on(self, trace: PartialTrace) -> RawFailure {
         if let Some(place) = &self.1 {
-            trail.start_at(Stop::clone(place));
+            trace.start_at(Stop::clone(place));
         }
         let text = self.0.downcast_ref::<String>().map(String::as_str);
         let text = text.or_else(|| self.0.downcast_ref::<&str>().copied());
         let message = text.unwrap_or("a payload that is not text").to_owned();
         let panic = Arc::new(KeptPanic(Mutex::new(Some(self))));
-        RawFailure::error(Panicked { message, panic }).on(Some(trail))
+        RawFailure::error(Panicked { message, panic }).on(Some(trace))
     }
 
     /// Drops the payload, whose destructor may itself panic. After two such panics, leaks the last

@@ -12,14 +12,14 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use super::raw_failure::RawFailure;
 use crate::base::label::{Label, Line, Site};
 
-/// The most routines that a trail lists, so that an error costs the same in any depth of recursion.
+/// The most routines that a trace lists, so that an error costs the same in any depth of recursion.
 const MAX_STOPS: usize = 64;
 
 /// The lines that a failure has passed, innermost first, and what cleanup did on its way.
 ///
 /// Clones share them. A panic fails its process before any cleanup, and leaves the outer routines later.
 #[derive(Clone, Default)]
-pub(crate) struct Trail(Arc<Shared>);
+pub(crate) struct PartialTrace(Arc<Shared>);
 
 #[derive(Default)]
 struct Shared {
@@ -38,7 +38,7 @@ struct Shared {
     witness: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
-/// What an error may have been made from, although its trail is a new one.
+/// What an error may have been made from, although its trace is a new one.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Provenance {
     /// The error of a launch, which plain async code has handed on.
@@ -83,11 +83,11 @@ impl Stop {
     }
 }
 
-impl Trail {
+impl PartialTrace {
     pub(crate) fn at(line: &Line) -> Self {
-        let trail = Self::default();
-        trail.push(line);
-        trail
+        let trace = Self::default();
+        trace.push(line);
+        trace
     }
 
     pub(crate) fn push(&self, &Line(file, line, _): &Line) {
@@ -102,7 +102,7 @@ impl Trail {
         }
     }
 
-    /// Goes on with an earlier trail of the same failure.
+    /// Goes on with an earlier trace of the same failure.
     pub(super) fn continue_from(&self, earlier: &Self) {
         for stop in earlier.stops().clone() {
             self.add(stop);
@@ -117,7 +117,7 @@ impl Trail {
         self.stops().is_empty() && !self.is_marked()
     }
 
-    /// Returns a number that only the trails of this failure have.
+    /// Returns a number that only the traces of this failure have.
     pub(crate) fn number(&self) -> u64 {
         static NEXT: AtomicU64 = AtomicU64::new(1);
         if self.0.number.load(Relaxed) == 0 {
@@ -187,7 +187,7 @@ impl Trail {
         lock(&self.0.behind).extend(behind);
     }
 
-    /// Notes that the failure has left the routine defined at `site`. If the trail is empty, it starts
+    /// Notes that the failure has left the routine defined at `site`. If the trace is empty, it starts
     /// at the routine's last expression, or else at its definition.
     pub(crate) fn leave(&self, site: &'static Site, by: LeftBy) {
         let mut stops = self.stops();

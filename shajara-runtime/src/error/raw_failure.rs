@@ -10,7 +10,7 @@ use std::{fmt, io, iter};
 use super::BoxError;
 use super::errors::{GraceExpired, Interrupted, Panicked};
 use super::node::ErrorNode;
-use super::partial_trace::Trail;
+use super::partial_trace::PartialTrace;
 use super::scope_error::{Link, ScopeError};
 use super::unread::ReadMark;
 
@@ -28,7 +28,7 @@ pub(super) struct Contents {
     /// Whether the program has been shown this failure. It is kept only for failures of cleanup.
     pub(super) read: ReadMark,
     /// The routines that it left in the process that it failed.
-    pub(super) trail: Option<Trail>,
+    pub(super) trace: Option<PartialTrace>,
 }
 
 #[derive(Clone)]
@@ -48,20 +48,20 @@ impl RawFailure {
             kind,
             in_cleanup: false,
             read: ReadMark::default(),
-            trail: None,
+            trace: None,
         }))
     }
 
     /// Says where the failure happened, unless that is known already.
-    pub(crate) fn on(mut self, trail: Option<Trail>) -> Self {
-        self.0.in_cleanup |= trail.as_ref().is_some_and(Trail::is_of_cleanup);
-        self.0.trail = self.0.trail.take().or(trail);
+    pub(crate) fn on(mut self, trace: Option<PartialTrace>) -> Self {
+        self.0.in_cleanup |= trace.as_ref().is_some_and(PartialTrace::is_of_cleanup);
+        self.0.trace = self.0.trace.take().or(trace);
         self
     }
 
-    /// Returns the failure's trail, which is blank if it had none.
-    pub(crate) fn trail(&mut self) -> &Trail {
-        self.0.trail.get_or_insert_default()
+    /// Returns the failure's trace, which is blank if it had none.
+    pub(crate) fn trace(&mut self) -> &PartialTrace {
+        self.0.trace.get_or_insert_default()
     }
 
     /// Marks this as a failure of cleanup, which is reported even if another attempt succeeds.

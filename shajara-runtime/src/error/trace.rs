@@ -90,7 +90,7 @@ impl Failure {
             {
                 trace = trace.inward(Step::Process(process.clone()));
             }
-            let stops = item.failure.0.trail.as_ref().map(|it| it.stops().clone());
+            let stops = item.failure.0.trace.as_ref().map(|it| it.stops().clone());
             for mut stop in stops.into_iter().flatten().rev() {
                 let left = mem::take(&mut stop.left);
                 // Closure work that fails on its first line needs no step of its own.

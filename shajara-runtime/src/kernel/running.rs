@@ -21,7 +21,9 @@ use crate::base::id::{ProcessId, ScopeId};
 use crate::base::label::{Label, Site, Text};
 use crate::base::snapshot::Snapshot;
 use crate::base::sync::Arc;
-use crate::error::{FailureDescription, Notes, Panic, RawFailure, ScopeError, Trail, call_out};
+use crate::error::{
+    FailureDescription, Notes, Panic, PartialTrace, RawFailure, ScopeError, call_out,
+};
 use crate::kernel::schedule::signals;
 use crate::sys::Instant;
 
@@ -202,9 +204,9 @@ pub(crate) fn closing_latch() -> (Arc<Latch>, bool) {
 /// Fails the process, and so its scope.
 #[cold]
 pub(crate) fn fail(failure: RawFailure) {
-    let trail = super::trail::take_or_inherit();
-    let behind = trail.take_behind();
-    current(|tree| tree.fail_process(tree.running.get(), failure.on(Some(trail)), behind));
+    let trace = super::trail::take_or_inherit();
+    let behind = trace.take_behind();
+    current(|tree| tree.fail_process(tree.running.get(), failure.on(Some(trace)), behind));
 }
 
 /// Adds a note to the report of the timeout or cancellation that is stopping the process.
@@ -227,16 +229,16 @@ pub(crate) fn fail_with_panic(panic: Panic) {
     fail_with_unwinding(panic);
 }
 
-/// Like [`fail_with_panic`], for a panic that will go on unwinding. Returns its trail.
+/// Like [`fail_with_panic`], for a panic that will go on unwinding. Returns its trace.
 #[cold]
-pub(crate) fn fail_with_unwinding(panic: Panic) -> Trail {
+pub(crate) fn fail_with_unwinding(panic: Panic) -> PartialTrace {
     abort_if_waiting();
-    let trail = super::trail::take().unwrap_or_default();
+    let trace = super::trail::take().unwrap_or_default();
     if !panic.is_reported() {
-        let (failure, behind) = (panic.into_raw_on(trail.clone()), trail.take_behind());
+        let (failure, behind) = (panic.into_raw_on(trace.clone()), trace.take_behind());
         current(|tree| tree.fail_process(tree.running.get(), failure, behind));
     }
-    trail
+    trace
 }
 
 /// Gives to the process's scope the error of a child scope, which the process will not receive.

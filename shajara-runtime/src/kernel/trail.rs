@@ -2,11 +2,11 @@
 //! happened (rule 43). Only a failure runs any of this.
 //!
 //! The macros tell of each way out of a frame. From there until a caller or the process takes it, the
-//! failure's trail is *pending* in the tree. A call puts the trail away under its own key, and the trail
+//! failure's trace is *pending* in the tree. A call puts the trace away under its own key, and the trace
 //! goes on only if a way out names that key. So an error that is handled leaves nothing in a later report.
 //!
-//! A trail also has *marks*: that its failure is a cleanup's, and the failures behind it. A way out that
-//! only may have made its error from a call's starts a new trail, but keeps the marks, so that
+//! A trace also has *marks*: that its failure is a cleanup's, and the failures behind it. A way out that
+//! only may have made its error from a call's starts a new trace, but keeps the marks, so that
 //! `retry!` does not repeat work whose cleanup has failed.
 
 use std::cell::Cell;
@@ -14,12 +14,12 @@ use std::cell::Cell;
 use super::raw::{ProcessKey, with_promoted_tree};
 use super::tree::{State, current, with_running};
 use crate::base::label::{Line, Site};
-use crate::error::{LeftBy, Provenance, Trail};
+use crate::error::{LeftBy, PartialTrace, Provenance};
 
 /// The key of a way out whose error comes from no call.
 const NEW: u32 = 0;
 /// The key of a way out that only passes on what is pending, as `#[instrument]`'s do. A call
-/// whose value is its frame's has this key too, and leaves its trail pending.
+/// whose value is its frame's has this key too, and leaves its trace pending.
 const PENDING: u32 = u32::MAX;
 /// The key of a way out whose error may come from any call.
 const ANY_CALL: u32 = u32::MAX - 1;
@@ -39,16 +39,16 @@ pub fn note_exit(line: &'static Line) {
             return OF_THREAD.set(Some(line));
         };
         let (mut state, process) = (tree.state.borrow_mut(), tree.running.get());
-        let trail = match line.2 {
+        let trace = match line.2 {
             PENDING => return,
-            NEW => Trail::at(line),
-            ANY_CALL => derive(&state, process, Trail::at(line), None),
+            NEW => PartialTrace::at(line),
+            ANY_CALL => derive(&state, process, PartialTrace::at(line), None),
             call => state
-                .take_trail(process, call)
-                .unwrap_or_else(|| derive(&state, process, Trail::at(line), Some(LAUNCH))),
+                .take_trace(process, call)
+                .unwrap_or_else(|| derive(&state, process, PartialTrace::at(line), Some(LAUNCH))),
         };
         drop(state);
-        tree.trail.set(Some(trail));
+        tree.trace.set(Some(trace));
     });
 }
 
@@ -60,87 +60,92 @@ pub(crate) fn take_exit_of_thread() -> Option<&'static Line> {
 /// Notes that the frame defined at `site` has given an `Err`.
 #[cold]
 pub(crate) fn leave_frame(site: &'static Site) {
-    let trail = take_or_inherit_from((!site.may_pass_on).then_some(LAUNCH));
-    trail.leave(site, LeftBy::Error);
-    restore(Some(trail));
+    let trace = take_or_inherit_from((!site.may_pass_on).then_some(LAUNCH));
+    trace.leave(site, LeftBy::Error);
+    restore(Some(trace));
 }
 
-/// Takes the pending trail, or else makes one for an error that may come from any call.
+/// Takes the pending trace, or else makes one for an error that may come from any call.
 #[cold]
-pub(crate) fn take_or_inherit() -> Trail {
+pub(crate) fn take_or_inherit() -> PartialTrace {
     take_or_inherit_from(None)
 }
 
-fn take_or_inherit_from(call: Option<u32>) -> Trail {
-    // A recording gives a blank trail to an `Err` that has none, to know it again after a `defer!`.
+fn take_or_inherit_from(call: Option<u32>) -> PartialTrace {
+    // A recording gives a blank trace to an `Err` that has none, to know it again after a `defer!`.
     let is_recorded = || current(|tree| tree.state.borrow().is_recorded());
     match take() {
-        Some(trail) if !(is_recorded() && trail.is_blank()) => trail,
+        Some(trace) if !(is_recorded() && trace.is_blank()) => trace,
         blank => with_running(|state, key| derive(state, key, blank.unwrap_or_default(), call)),
     }
 }
 
-/// Readies a new trail, whose error may have been made from that of `call`, or else of any call.
-fn derive(state: &State, process: ProcessKey, trail: Trail, call: Option<u32>) -> Trail {
+/// Readies a new trace, whose error may have been made from that of `call`, or else of any call.
+fn derive(
+    state: &State,
+    process: ProcessKey,
+    trace: PartialTrace,
+    call: Option<u32>,
+) -> PartialTrace {
     if state.is_recorded() {
-        trail.set_provenance(match call {
+        trace.set_provenance(match call {
             Some(LAUNCH) => Provenance::Launch,
             _ => Provenance::AnyCall,
         });
     }
-    state.with_marks(process, trail, call)
+    state.with_marks(process, trace, call)
 }
 
 /// Notes that the pending failure is a cleanup's.
 #[cold]
 pub(crate) fn mark_as_cleanup() {
-    let trail = take().unwrap_or_default();
-    trail.mark_as_cleanup();
-    restore(Some(trail));
+    let trace = take().unwrap_or_default();
+    trace.mark_as_cleanup();
+    restore(Some(trace));
 }
 
 /// Notes that a launch which the running process polls has ended with a failed cleanup.
 #[cold]
 pub(crate) fn note_failed_launch() {
-    let trail = Trail::default();
-    trail.mark_as_cleanup();
-    with_running(|state, key| state.put_trail(key, LAUNCH, trail));
+    let trace = PartialTrace::default();
+    trace.mark_as_cleanup();
+    with_running(|state, key| state.put_trace(key, LAUNCH, trace));
 }
 
 /// Notes that the pending `Err` has become a value, and fails nothing.
 #[cold]
 pub(crate) fn discard() {
-    if let Some(trail) = take() {
-        with_running(|state, key| state.report_failures(key, trail.take_behind()));
+    if let Some(trace) = take() {
+        with_running(|state, key| state.report_failures(key, trace.take_behind()));
     }
 }
 
 /// Notes that the call at `line` has given an `Err`.
 #[cold]
 pub(crate) fn return_to(line: &'static Line) {
-    let trail = take().unwrap_or_default();
-    trail.push(line);
+    let trace = take().unwrap_or_default();
+    trace.push(line);
     match line.2 {
-        PENDING => restore(Some(trail)),
-        call => with_running(|state, key| state.put_trail(key, call, trail)),
+        PENDING => restore(Some(trace)),
+        call => with_running(|state, key| state.put_trace(key, call, trace)),
     }
 }
 
 /// Notes that a panic is unwinding through the call at `line`, whose callee is defined at `site`.
 #[cold]
 pub(super) fn unwind_to(site: &'static Site, line: &'static Line) {
-    let trail = take().unwrap_or_default();
-    trail.leave(site, LeftBy::Panic);
-    trail.push(line);
-    restore(Some(trail));
+    let trace = take().unwrap_or_default();
+    trace.leave(site, LeftBy::Panic);
+    trace.push(line);
+    restore(Some(trace));
 }
 
-/// Takes the pending trail.
-pub(crate) fn take() -> Option<Trail> {
-    current(|tree| tree.trail.take())
+/// Takes the pending trace.
+pub(crate) fn take() -> Option<PartialTrace> {
+    current(|tree| tree.trace.take())
 }
 
-/// Makes `trail` the pending one.
-pub(crate) fn restore(trail: Option<Trail>) {
-    current(|tree| tree.trail.set(trail));
+/// Makes `trace` the pending one.
+pub(crate) fn restore(trace: Option<PartialTrace>) {
+    current(|tree| tree.trace.set(trace));
 }

@@ -10,7 +10,7 @@ use super::schedule::Signals;
 use super::tree::{Activity, Severity, Tree, current, with_running};
 use crate::base::label::Site;
 use crate::base::sync::Arc;
-use crate::error::{FailureDescription, RawFailure, Trail};
+use crate::error::{FailureDescription, PartialTrace, RawFailure};
 use crate::kernel::schedule::signals;
 
 /// Why a block has stopped without a value.
@@ -166,12 +166,12 @@ fn observe_cleanup(defer: Option<&'static Site>) {
     });
 }
 
-/// Keeps the error of a cleanup that ran behind the `Err` with this trail. It follows that `Err` if
+/// Keeps the error of a cleanup that ran behind the `Err` with this trace. It follows that `Err` if
 /// the process fails, and goes to the hook if the `Err` is handled (rule 17).
 #[cold]
-pub(crate) fn suppress_error(failure: RawFailure, behind: &Trail) {
+pub(crate) fn suppress_error(failure: RawFailure, behind: &PartialTrace) {
     let own = super::trail::take();
-    let further = own.as_ref().map(Trail::take_behind);
+    let further = own.as_ref().map(PartialTrace::take_behind);
     let failure = failure.on(Some(own.unwrap_or_default())).in_cleanup();
     current(|tree| tree.observe_own_failure(Severity::Behind, || failure.description()));
     for failure in [failure].into_iter().chain(further.into_iter().flatten()) {

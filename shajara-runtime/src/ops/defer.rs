@@ -15,7 +15,7 @@ use std::task::{Context, Poll};
 
 use crate::base::label::Site;
 use crate::base::sync::Arc;
-use crate::error::{FailureDescription, Panic, Trail, catch};
+use crate::error::{FailureDescription, Panic, PartialTrace, catch};
 use crate::kernel::unwind::{Drops, Stopped};
 use crate::kernel::{Cx, InCleanup, Kind, is_err, running, trail, unwind};
 
@@ -298,7 +298,7 @@ impl<G: Future<Output = O>, O, K: Kind<O>> Future for Cleanup<'_, G, O, K> {
 struct Leaving<O> {
     exit: Ended<O>,
     /// Where the block failed, if it did.
-    trail: Option<Trail>,
+    trace: Option<PartialTrace>,
     /// The `Err` that the block returned, as text, once a recording or a snapshot may need that.
     description: Option<Arc<FailureDescription>>,
     /// Counts the cleanup as under way, once it has suspended.
@@ -315,14 +315,14 @@ struct Leaving<O> {
 impl<O> Leaving<O> {
     #[inline]
     fn begin<K: Kind<O>>(site: &'static Site, exit: Ended<O>) -> Self {
-        let (trail, description) = match &exit.end {
+        let (trace, description) = match &exit.end {
             BlockEnd::Returned(output) if K::is_err(output) => {
-                let mut trail = trail::take();
+                let mut trace = trail::take();
                 let description = unwind::note_failing(site, &mut || {
-                    let trail = trail.get_or_insert_default().clone();
-                    FailureDescription::of_value(|| K::messages(output), Some(trail))
+                    let trace = trace.get_or_insert_default().clone();
+                    FailureDescription::of_value(|| K::messages(output), Some(trace))
                 });
-                (trail, description)
+                (trace, description)
             }
             BlockEnd::Panicked => (trail::take(), None),
             _ => (None, None),
@@ -330,7 +330,7 @@ impl<O> Leaving<O> {
         unwind::begin_cleanup(site);
         Self {
             exit,
-            trail,
+            trace,
             description,
             counted: None,
             unstarted: unwind::replace_unstarted(false),
@@ -385,20 +385,20 @@ impl<O> Leaving<O> {
         let mut first = mem::replace(&mut self.exit.end, BlockEnd::Left);
         let unused = (self.exit.must_stop).then(|| mem::replace(&mut first, BlockEnd::Canceled));
         let panicked = second.is_err() || matches!(first, BlockEnd::Panicked);
-        let mut own_trail = self.trail.take();
+        let mut own_trace = self.trace.take();
         match (first, second) {
             (BlockEnd::Left, Ok(BlockEnd::Left)) => return Poll::Ready(None),
             (BlockEnd::Returned(output), Ok(BlockEnd::Left)) => {
-                if own_trail.is_some() {
-                    trail::restore(own_trail);
+                if own_trace.is_some() {
+                    trail::restore(own_trace);
                 }
                 return Poll::Ready(Some(output));
             }
             (BlockEnd::Returned(output), Ok(BlockEnd::Returned(second))) if K::is_err(&output) => {
                 if let Err(failure) = K::check(second, true) {
-                    unwind::suppress_error(failure, own_trail.get_or_insert_default());
+                    unwind::suppress_error(failure, own_trace.get_or_insert_default());
                 }
-                trail::restore(own_trail);
+                trail::restore(own_trace);
                 return Poll::Ready(Some(output));
             }
             (BlockEnd::Left | BlockEnd::Returned(_), Ok(BlockEnd::Returned(second))) => {
@@ -411,7 +411,7 @@ impl<O> Leaving<O> {
             (first, second) => {
                 if let BlockEnd::Returned(output) = first {
                     let of_cleanup = trail::take();
-                    trail::restore(own_trail.take());
+                    trail::restore(own_trace.take());
                     (self.report)(output);
                     trail::restore(of_cleanup);
                 }
@@ -423,14 +423,14 @@ impl<O> Leaving<O> {
                     Ok(_) => {}
                     Err(panic) => {
                         trail::mark_as_cleanup();
-                        own_trail = own_trail.or(Some(running::fail_with_unwinding(panic)))
+                        own_trace = own_trace.or(Some(running::fail_with_unwinding(panic)))
                     }
                 }
             }
         }
         drop(unused);
         if panicked {
-            trail::restore(own_trail);
+            trail::restore(own_trace);
             Panic::resume();
         }
         unwind::unwind()
@@ -442,7 +442,7 @@ impl<O> Leaving<O> {
 impl<O> Drop for Leaving<O> {
     fn drop(&mut self) {
         if let BlockEnd::Returned(output) = mem::replace(&mut self.exit.end, BlockEnd::Left) {
-            trail::restore(self.trail.take());
+            trail::restore(self.trace.take());
             (self.report)(output);
         }
     }

@@ -8,7 +8,7 @@
 //! ```
 //!
 //! A way out that evidently passes on the error of a call has that call's key in its `LINE`, and the
-//! runtime then continues the callee's trail. Any other starts a new one. The frame's other values are not
+//! runtime then continues the callee's trace. Any other starts a new one. The frame's other values are not
 //! wrapped, since they may diverge: its site has their line instead.
 
 use proc_macro2::{Span, TokenStream};

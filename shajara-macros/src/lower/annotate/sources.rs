@@ -1,4 +1,4 @@
-//! Finds the call whose error a way out passes on, so that a report continues that call's trail (rule 43).
+//! Finds the call whose error a way out passes on, so that a report continues that call's trace (rule 43).
 
 use proc_macro2::Ident;
 use quote::ToTokens;

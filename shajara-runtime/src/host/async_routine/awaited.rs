@@ -5,7 +5,7 @@ use std::task::{Context, Poll, ready};
 
 use super::Conversion;
 use super::output::Output;
-use crate::error::{ScopeError, Trail};
+use crate::error::{PartialTrace, ScopeError};
 use crate::kernel::{AwaitedCall, CallSite, Callee, ChildScope, Cx, Job, running, trail, unwind};
 
 /// What the frame polls.
@@ -32,29 +32,29 @@ impl<O> Callee for AwaitedRoutine<O> {
         };
         let (outcome, output) = ready!(scope.poll_outcome(site.is_tail));
         self.scope = None;
-        let (value, trail) = match (outcome, output) {
+        let (value, trace) = match (outcome, output) {
             (Ok(()), output) => output.expect("a scope with no error has a value").claim(),
             (Err(error), Some(output)) if output.is_err() => {
-                let (value, trail) = output.claim();
-                if let Some(trail) = trail.as_ref().filter(|_| error.has_failures()) {
-                    trail.put_behind(error.into_raw());
+                let (value, trace) = output.claim();
+                if let Some(trace) = trace.as_ref().filter(|_| error.has_failures()) {
+                    trace.put_behind(error.into_raw());
                 }
-                (value, trail)
+                (value, trace)
             }
             (Err(error), unused) => {
                 let error = error.after_dropping(unused);
                 let Some(convert) = self.convert else {
                     return stop_caller(error);
                 };
-                let trail = Trail::default();
+                let trace = PartialTrace::default();
                 if error.has_failed_cleanup() {
-                    trail.mark_as_cleanup();
+                    trace.mark_as_cleanup();
                 }
-                (convert(error), Some(trail))
+                (convert(error), Some(trace))
             }
         };
-        if trail.is_some() {
-            trail::restore(trail);
+        if trace.is_some() {
+            trail::restore(trace);
             trail::return_to(site.line);
         }
         Poll::Ready(value)

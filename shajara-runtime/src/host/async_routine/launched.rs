@@ -108,13 +108,13 @@ fn value_of<O>(output: Option<Output<O>>) -> O {
     claim(output.expect("a scope with no error has a value"))
 }
 
-/// Gives the value. Plain async code has no trail to carry the failures behind an `Err`, so those are reported.
+/// Gives the value. Plain async code has no trace to carry the failures behind an `Err`, so those are reported.
 fn claim<O>(output: Output<O>) -> O {
     let label = output.label();
-    let (value, trail) = output.claim();
-    if let Some(trail) = trail.filter(|trail| trail.is_marked()) {
+    let (value, trace) = output.claim();
+    if let Some(trace) = trace.filter(|trace| trace.is_marked()) {
         note_failed_cleanup();
-        report(error_of(label, trail.take_behind()));
+        report(error_of(label, trace.take_behind()));
     }
     value
 }

@@ -4,7 +4,7 @@
 use super::Describe;
 use crate::base::label::{Label, Name, Site};
 use crate::error::{
-    FailureDescription, NodeItem, Place, RawFailure, ScopeError, StopReason, Trail,
+    FailureDescription, NodeItem, PartialTrace, Place, RawFailure, ScopeError, StopReason,
 };
 use crate::kernel::{Definition, Kind, running, trail, unwind};
 
@@ -30,15 +30,15 @@ impl<O, K: Kind<O>, D: Describe<O>> Kind<O> for KeepsErr<K, D> {
             // Its caller is stopping, and will take no value.
             output = K::check(output, true)?;
         }
-        let trail = K::is_err(&output).then(trail::take_or_inherit);
-        if trail.is_some() {
+        let trace = K::is_err(&output).then(trail::take_or_inherit);
+        if trace.is_some() {
             let messages = || D::messages(&output).unwrap_or_else(|| K::messages(&output));
-            running::fail_with_value(|| FailureDescription::of_value(messages, trail.clone()));
+            running::fail_with_value(|| FailureDescription::of_value(messages, trace.clone()));
         }
         Ok(Output {
             value: Some(output),
             site: routine.site,
-            trail,
+            trace,
             check: K::check,
         })
     }
@@ -49,13 +49,13 @@ pub(super) struct Output<O> {
     value: Option<O>,
     site: &'static Site,
     /// `Some` if the value is an `Err`.
-    trail: Option<Trail>,
+    trace: Option<PartialTrace>,
     check: fn(O, bool) -> Result<O, RawFailure>,
 }
 
 impl<O> Output<O> {
     pub(super) fn is_err(&self) -> bool {
-        self.trail.is_some()
+        self.trace.is_some()
     }
 
     pub(super) fn label(&self) -> Label {
@@ -63,38 +63,38 @@ impl<O> Output<O> {
         Label { name, site }
     }
 
-    /// Gives the value, and the trail of an `Err`, which now leaves the routine's scope.
+    /// Gives the value, and the trace of an `Err`, which now leaves the routine's scope.
     #[inline]
-    pub(super) fn claim(mut self) -> (O, Option<Trail>) {
-        if let Some(trail) = &self.trail {
-            trail.come_out_of(Place::Scope(self.label()));
+    pub(super) fn claim(mut self) -> (O, Option<PartialTrace>) {
+        if let Some(trace) = &self.trace {
+            trace.come_out_of(Place::Scope(self.label()));
         }
         (
             self.value
                 .take()
                 .expect("it is taken only here and at the end"),
-            self.trail.take(),
+            self.trace.take(),
         )
     }
 
     /// Drops the value, and returns the error in it, if any.
     pub(super) fn into_error(mut self) -> Option<ScopeError> {
-        let (failure, trail) = self.take_failure()?;
-        let behind = trail.take_behind();
-        let failures = [failure.on(Some(trail))].into_iter().chain(behind);
+        let (failure, trace) = self.take_failure()?;
+        let behind = trace.take_behind();
+        let failures = [failure.on(Some(trace))].into_iter().chain(behind);
         Some(error_of(self.label(), failures))
     }
 
-    fn take_failure(&mut self) -> Option<(RawFailure, Trail)> {
+    fn take_failure(&mut self) -> Option<(RawFailure, PartialTrace)> {
         let failure = (self.check)(self.value.take()?, true).err()?;
-        Some((failure, self.trail.take()?))
+        Some((failure, self.trace.take()?))
     }
 }
 
 impl<O> Drop for Output<O> {
     fn drop(&mut self) {
-        if let Some((failure, trail)) = self.take_failure() {
-            trail::restore(Some(trail));
+        if let Some((failure, trace)) = self.take_failure() {
+            trail::restore(Some(trace));
             running::fail(failure);
         }
     }

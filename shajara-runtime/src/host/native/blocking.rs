@@ -11,7 +11,7 @@ use super::ambient::Ambient;
 use super::pools;
 use crate::base::label::{Label, Line};
 use crate::base::sync::{Arc, Mutex};
-use crate::error::{Panic, RawFailure, ScopeError, Trail, catch, report};
+use crate::error::{Panic, PartialTrace, RawFailure, ScopeError, catch, report};
 use crate::kernel::{
     Event, Kind, Latch, Observer, Stamp, ThreadJob, Tracked, Witness, flows, mark, running, trail,
 };
@@ -80,13 +80,15 @@ struct Unclaimed<O> {
 impl<O> Drop for Unclaimed<O> {
     fn drop(&mut self) {
         let failure = match self.output.take() {
-            Some((Ok(output), exit)) => (self.check)(output).map(|it| it.on(exit.map(Trail::at))),
+            Some((Ok(output), exit)) => {
+                (self.check)(output).map(|it| it.on(exit.map(PartialTrace::at)))
+            }
             Some((Err(panic), _)) if !panic.is_reported() => Some(panic.into_raw()),
             _ => None,
         };
         if let Some(mut failure) = failure.filter(|failure| !failure.is_interruption()) {
             if let Some(witness) = self.witness.take() {
-                failure.trail().set_witness(|| witness);
+                failure.trace().set_witness(|| witness);
             }
             report(ScopeError::of(self.scope.clone(), failure));
         }

@@ -108,7 +108,7 @@ impl ActiveCall {
         }
     }
 
-    /// Adds the call to the trail of an `Err`, or to the stack of a process that suspends.
+    /// Adds the call to the trace of an `Err`, or to the stack of a process that suspends.
     #[inline]
     fn end<O>(self, poll: &Poll<O>, callee: &Definition<O>) {
         let line = self.line;

@@ -58,7 +58,7 @@ impl<O> Definition<O> {
         }
     }
 
-    /// The definition of a plain future, which has no lines to add to a trail.
+    /// The definition of a plain future, which has no lines to add to a trace.
     #[inline]
     pub(super) fn of_future() -> Self {
         Self {
@@ -74,7 +74,7 @@ impl<O> Definition<O> {
         !K::IS_RESULT && !self.is_result && is_result::<O>()
     }
 
-    /// Returns whether `output` is an `Err`, and if so adds the routine to its trail.
+    /// Returns whether `output` is an `Err`, and if so adds the routine to its trace.
     #[inline]
     pub(in crate::kernel) fn note_output(&self, output: &O) -> bool {
         let is_err = (self.is_err)(output);

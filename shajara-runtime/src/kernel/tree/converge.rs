@@ -95,8 +95,8 @@ impl State {
     fn close_side_entry(&mut self, key: ProcessKey, with_value: bool) {
         let flags = self.processes[key].flags;
         self.note_step(key);
-        if flags.contains(Flags::MARKED_TRAIL) {
-            self.settle_trails(key);
+        if flags.contains(Flags::MARKED_TRACE) {
+            self.settle_traces(key);
         }
         if let Some(error) = self.take_error(key) {
             self.pass_up(key, error);

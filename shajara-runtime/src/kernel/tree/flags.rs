@@ -88,9 +88,9 @@ bitflags::bitflags! {
         const HAS_SIDE_ENTRY = 1 << 24;
         /// A future holds its waker. `leave_waker` sets it, and `begin_poll` clears it.
         const HAS_WAKER = 1 << 25;
-        /// A call has given an `Err` whose trail has marks. `put_trail` sets it, and a suspension
+        /// A call has given an `Err` whose trace has marks. `put_trace` sets it, and a suspension
         /// outside cleanup clears it.
-        const MARKED_TRAIL = 1 << 26;
+        const MARKED_TRACE = 1 << 26;
         /// Its child scope gave an error. `return_to_caller` sets it, and `take_error` clears it.
         const CHILD_ERROR = 1 << 27;
         /// Has bound or inherited context. `context_of` sets it.
@@ -120,7 +120,7 @@ const RULES: &[(&[Flags], &[Flags], &[Flags])] = &[
     (&[Flags::UNSTARTED], &[], &[Flags::SUSPENSION, Flags::FAILED, Flags::HAS_CALLS]),
     (&[Flags::TIMEOUT_HELD], &[Flags::ENTRY], &[]),
     (&[Flags::REQUEUED, Flags::FORCED, Flags::ABORTED, Flags::SHIELD_WAITED], &[Flags::CANCELED], &[]),
-    (&[Flags::HAS_WAKER, Flags::MARKED_TRAIL, Flags::CHILD_ERROR], &[Flags::HAS_SIDE_ENTRY], &[]),
+    (&[Flags::HAS_WAKER, Flags::MARKED_TRACE, Flags::CHILD_ERROR], &[Flags::HAS_SIDE_ENTRY], &[]),
     (&[Flags::HAS_CONTEXT, Flags::HAS_SUSPENSION], &[Flags::HAS_SIDE_ENTRY], &[]),
 ];
 

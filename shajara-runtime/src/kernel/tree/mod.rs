@@ -48,7 +48,7 @@ use super::time::{Clock, Stamp, Timers};
 use crate::base::arena::{Arena, SideTable};
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::sync::Arc;
-use crate::error::{ScopeError, Trail};
+use crate::error::{PartialTrace, ScopeError};
 use crate::sys::Instant;
 
 pub(crate) use self::ancestry::Ancestry;
@@ -94,8 +94,8 @@ pub(in crate::kernel) struct Tree {
     pub(crate) parents: Cell<usize>,
     /// How many of the program's signals the tree has acted on.
     pub(crate) signals_seen: Cell<u32>,
-    /// The trail of the failure that is on its way out of a frame.
-    pub(crate) trail: Cell<Option<Trail>>,
+    /// The trace of the failure that is on its way out of a frame.
+    pub(crate) trace: Cell<Option<PartialTrace>>,
     /// A clone of `handle` that a dropped `AbortHandle` gave back. The next `spawn!` takes it,
     /// which saves two atomic operations.
     pub(crate) spare_handle: Cell<Option<Arc<TreeHandle>>>,
@@ -193,7 +193,7 @@ impl Tree {
             idle: options.idle.take(),
             parents: Cell::new(0),
             signals_seen: Cell::new(0),
-            trail: Cell::new(None),
+            trace: Cell::new(None),
             spare_handle: Cell::new(None),
             running: Cell::new(ProcessKey::null()),
         }

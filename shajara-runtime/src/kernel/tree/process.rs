@@ -9,7 +9,7 @@ use super::subtree::Subtrees;
 use crate::base::label::Site;
 use crate::base::list::{Linked, Links};
 use crate::base::sync::{Arc, AtomicBool, Weak};
-use crate::error::{FailureDescription, ScopeError, Trail};
+use crate::error::{FailureDescription, PartialTrace, ScopeError};
 use crate::kernel::raw::{ProcessKey, ScopeKey, ShelvedTask, Task};
 use crate::kernel::schedule::{Signals, WakerState};
 use crate::kernel::time::Stamp;
@@ -47,8 +47,8 @@ pub(crate) struct ColdProcess {
     pub(super) parent: Option<Arc<Parent>>,
     /// The process's own task, which has stopped, while another waits for its launches.
     pub(super) shelved: Option<ShelvedTask>,
-    /// The trail of the latest `Err` of each call, by its key.
-    pub(super) trails: Vec<(u32, Trail)>,
+    /// The trace of the latest `Err` of each call, by its key.
+    pub(super) traces: Vec<(u32, PartialTrace)>,
     pub(super) context: ProcessContext,
     /// The flag that a [`Suspension`](super::Suspension) reads, and the site of the wait that made
     /// it.

@@ -24,7 +24,7 @@ impl State {
     #[inline(always)]
     pub(crate) fn suspend(&mut self, key: ProcessKey, task: Task, may_go_again: bool) -> Next {
         const UNUSUAL: Flags = Flags::CANCELED
-            .union(Flags::MARKED_TRAIL)
+            .union(Flags::MARKED_TRACE)
             .union(Flags::HAS_SUSPENSION)
             .union(Flags::QUEUED)
             .union(Flags::OBSERVED)
@@ -97,8 +97,8 @@ impl State {
         }
         let flags = self.processes[key].flags;
         self.cedes.take_if(|_| !flags.contains(Flags::QUEUED));
-        if flags.contains(Flags::MARKED_TRAIL) && !flags.contains(Flags::CLEANING) {
-            self.settle_trails(key);
+        if flags.contains(Flags::MARKED_TRACE) && !flags.contains(Flags::CLEANING) {
+            self.settle_traces(key);
         }
         if flags.contains(Flags::HAS_SUSPENSION)
             && !flags.must_stop()

@@ -1,51 +1,56 @@
-//! The trails of the `Err`s that calls have given to a process, until it passes them on or handles
-//! them. `kernel::trail` explains trails and their marks.
+//! The traces of the `Err`s that calls have given to a process, until it passes them on or handles
+//! them. `kernel::trail` explains traces and their marks.
 
 use super::State;
 use super::deferred::DeferredAction;
 use super::flags::Flags;
-use crate::error::{NodeItem, RawFailure, StopReason, Trail};
+use crate::error::{NodeItem, PartialTrace, RawFailure, StopReason};
 use crate::kernel::raw::ProcessKey;
 
 impl State {
-    pub(crate) fn put_trail(&mut self, process: ProcessKey, call: u32, trail: Trail) {
-        if let Some(handled) = self.take_trail(process, call) {
+    pub(crate) fn put_trace(&mut self, process: ProcessKey, call: u32, trace: PartialTrace) {
+        if let Some(handled) = self.take_trace(process, call) {
             self.report_failures(process, handled.take_behind());
         }
-        if trail.is_marked() {
-            self.processes[process].flags |= Flags::MARKED_TRAIL;
+        if trace.is_marked() {
+            self.processes[process].flags |= Flags::MARKED_TRACE;
         }
-        self.side_entry(process).cold().trails.push((call, trail));
+        self.side_entry(process).cold().traces.push((call, trace));
     }
 
-    pub(crate) fn take_trail(&mut self, process: ProcessKey, call: u32) -> Option<Trail> {
-        let trails = &self.cold_of(process)?.trails;
-        let index = trails.iter().position(|it| it.0 == call)?;
-        Some(self.side_entry(process).cold().trails.remove(index).1)
+    pub(crate) fn take_trace(&mut self, process: ProcessKey, call: u32) -> Option<PartialTrace> {
+        let traces = &self.cold_of(process)?.traces;
+        let index = traces.iter().position(|it| it.0 == call)?;
+        Some(self.side_entry(process).cold().traces.remove(index).1)
     }
 
-    /// Gives `trail` the marks of one call's `Err`, or of them all, unless the process has gone back
+    /// Gives `trace` the marks of one call's `Err`, or of them all, unless the process has gone back
     /// to its work since.
-    pub(crate) fn with_marks(&self, process: ProcessKey, trail: Trail, call: Option<u32>) -> Trail {
-        if self.processes[process].flags.contains(Flags::MARKED_TRAIL) {
-            for (key, other) in self.trails(process) {
+    pub(crate) fn with_marks(
+        &self,
+        process: ProcessKey,
+        trace: PartialTrace,
+        call: Option<u32>,
+    ) -> PartialTrace {
+        if self.processes[process].flags.contains(Flags::MARKED_TRACE) {
+            for (key, other) in self.traces(process) {
                 if call.is_none_or(|call| call == *key) {
-                    trail.inherit_marks(other);
+                    trace.inherit_marks(other);
                 }
             }
         }
-        trail
+        trace
     }
 
     /// Notes that the process has handled the `Err`s of its calls, and reports what was behind them.
-    pub(super) fn settle_trails(&mut self, process: ProcessKey) {
-        self.processes[process].flags -= Flags::MARKED_TRAIL;
-        let trails = self.trails(process).iter();
-        self.report_failures(process, trails.flat_map(|it| it.1.take_behind()).collect());
+    pub(super) fn settle_traces(&mut self, process: ProcessKey) {
+        self.processes[process].flags -= Flags::MARKED_TRACE;
+        let traces = self.traces(process).iter();
+        self.report_failures(process, traces.flat_map(|it| it.1.take_behind()).collect());
     }
 
-    fn trails(&self, process: ProcessKey) -> &[(u32, Trail)] {
-        self.cold_of(process).map_or(&[], |cold| &cold.trails)
+    fn traces(&self, process: ProcessKey) -> &[(u32, PartialTrace)] {
+        self.cold_of(process).map_or(&[], |cold| &cold.traces)
     }
 
     /// Sends failures of the process to the hook.

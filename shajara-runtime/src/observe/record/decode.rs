@@ -272,7 +272,7 @@ impl Replay {
                     span.calls.end = process.calls.len();
                 }
             }
-            What::Failing(trail) => self.failures.note_failing(index, trail, at),
+            What::Failing(trace) => self.failures.note_failing(index, trace, at),
             What::Canceled(cause) => process.life.close(at, cause, None),
             What::ProcessEnded(end) => process.life.ended = Some((at, end)),
             _ => {}

@@ -1,7 +1,7 @@
 //! Follows each failure through a replay, so that it is listed once, at its origin, with its fate.
 //!
 //! A failure is written again by every scope that it reaches. Its [`Identity`] mostly shows that it is
-//! the same. Where an `Err` has crossed code that leaves no trail, such as a plain `async fn`, it counts as
+//! the same. Where an `Err` has crossed code that leaves no trace, such as a plain `async fn`, it counts as
 //! the same only if all of these hold: the process has just received the earlier failure, its way out may
 //! have been made from that, and its text includes the earlier text.
 
@@ -10,7 +10,7 @@ use std::iter;
 
 use super::entry::{FailureRecord, Fate, Moment, ProcessRecord, ScopeKind, ScopeRecord};
 use super::log::Fault;
-use crate::error::{FailureDescription, Identity, Provenance, Trail};
+use crate::error::{FailureDescription, Identity, PartialTrace, Provenance};
 use crate::kernel::{Cause, Severity};
 
 /// The most later messages that a failure lists.
@@ -27,7 +27,7 @@ pub(super) struct Failures {
     causes: HashMap<usize, usize>,
     /// The failed scopes that have returned to each process since it last waited.
     received: HashMap<usize, Vec<usize>>,
-    /// When each `Err` reached its first `defer!`, by its process and the number of its trail.
+    /// When each `Err` reached its first `defer!`, by its process and the number of its trace.
     began: HashMap<(usize, u64), Moment>,
 }
 
@@ -53,8 +53,8 @@ pub(super) struct Sighting<'a> {
 }
 
 impl Failures {
-    pub(super) fn note_failing(&mut self, process: usize, trail: u64, at: Moment) {
-        self.began.entry((process, trail)).or_insert(at);
+    pub(super) fn note_failing(&mut self, process: usize, trace: u64, at: Moment) {
+        self.began.entry((process, trace)).or_insert(at);
     }
 
     /// Notes that a process has gone back to its work, and so has handled what it had received.
@@ -127,10 +127,10 @@ impl Failures {
         identities.find_map(|identity| self.by_identity.get(&identity).copied())
     }
 
-    /// Finds the failure that a process has received, and has passed on without its trail.
+    /// Finds the failure that a process has received, and has passed on without its trace.
     fn find_received(&self, sighting: Sighting<'_>, scopes: &mut [ScopeRecord]) -> Option<usize> {
         let description = &sighting.fault.description;
-        let provenance = description.trail.as_ref()?.provenance()?;
+        let provenance = description.trace.as_ref()?.provenance()?;
         let received = self.received.get(&sighting.process?)?;
         let includes = |earlier: &str| description.messages.iter().any(|it| it.contains(earlier));
         received.iter().rev().find_map(|&scope| {
@@ -182,8 +182,8 @@ impl Failures {
             process,
             ..
         } = sighting;
-        let trail = fault.description.trail.as_ref();
-        if let Some(key) = process.zip(trail.map(Trail::number))
+        let trace = fault.description.trace.as_ref();
+        if let Some(key) = process.zip(trace.map(PartialTrace::number))
             && let Some(&since) = self.began.get(&key)
         {
             // The process was leaving already, so the failures since then did not stop it.
@@ -198,9 +198,9 @@ impl Failures {
             became: Vec::new(),
             panic: fault.description.is_panic,
             is_of_cleanup: fault.severity == Severity::Behind
-                || trail.is_some_and(Trail::is_of_cleanup),
+                || trace.is_some_and(PartialTrace::is_of_cleanup),
             is_reported: fault.severity == Severity::Reported,
-            stops: trail.map(|it| it.stops().clone()).unwrap_or_default(),
+            stops: trace.map(|it| it.stops().clone()).unwrap_or_default(),
             site: fault.site,
             fate: Fate::PassedUp,
         }

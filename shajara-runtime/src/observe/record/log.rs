@@ -58,7 +58,7 @@ pub(super) enum What {
     /// Earlier spans of the process have been dropped.
     Cut,
     OnThread(bool),
-    /// Holds the number of the trail of an `Err` that has reached a `defer!`.
+    /// Holds the number of the trace of an `Err` that has reached a `defer!`.
     Failing(u64),
     Moved(u64),
     Canceled(Cause),

@@ -34,7 +34,7 @@ pub(crate) enum Event<'a> {
     Failing(ProcessId, &'a Arc<FailureDescription>, &'static Site),
     /// A pool thread begins or ends the work that the process waits for.
     OnThread(ProcessId, bool),
-    /// Holds the process that brought the failure, and the site to give if there is no trail.
+    /// Holds the process that brought the failure, and the site to give if there is no trace.
     Failed(
         ScopeId,
         Option<ProcessId>,

@@ -75,8 +75,8 @@ impl Tree {
         failure: &mut RawFailure,
     ) {
         self.write_failure(scope, by, Severity::Scope, || {
-            // The witness needs a trail to travel on.
-            failure.trail();
+            // The witness needs a trace to travel on.
+            failure.trace();
             failure.description()
         });
     }
@@ -140,8 +140,8 @@ impl Tree {
                 ..
             } = witness;
             state.emit(Event::Failed(scope, process, &description, site, severity));
-            if let Some(trail) = &description.trail {
-                trail.set_witness(|| witness);
+            if let Some(trace) = &description.trace {
+                trace.set_witness(|| witness);
             }
         }
     }

@@ -17,7 +17,7 @@ use super::log::{Entry, Extra, Fault, Leaving, Life, Origin, Title, What, thin};
 use super::store::{Core, Kept, Lane, Trouble};
 use crate::base::label::{CLIP_BYTES, Label, Name, clip};
 use crate::base::sync::{Arc, Mutex, Ordering::Relaxed};
-use crate::error::Trail;
+use crate::error::PartialTrace;
 use crate::kernel::{Activity, ArmMode, End, Event, Placement, Severity, Stamp};
 
 pub(super) use self::journal::add_report;
@@ -206,7 +206,7 @@ impl Segment {
                 });
                 (
                     id.key,
-                    What::Failing(description.trail.as_ref().map_or(0, Trail::number)),
+                    What::Failing(description.trace.as_ref().map_or(0, PartialTrace::number)),
                 )
             }
             Event::ProcessMoved(id, scope, child) => {
