@@ -6,10 +6,6 @@ pub(crate) mod ambient;
 pub(crate) mod at_exit;
 pub(crate) mod background;
 pub(crate) mod home;
-#[cfg(all(feature = "tokio", not(shajara_shuttle)))]
-pub(crate) mod own_runtime;
-#[cfg(not(all(feature = "tokio", not(shajara_shuttle))))]
-#[path = "own_runtime_without_tokio.rs"]
 pub(crate) mod own_runtime;
 pub(crate) mod run_state;
 mod stall;

@@ -1,8 +1,8 @@
 //! Without the feature `tokio`, and under shuttle, the threads that compute take the background tasks.
 
-use super::test_state::with_pools;
 use crate::host::executors::pools::Pools;
 use crate::host::executors::{RuntimeHandle, StdinReads};
+use crate::host::lifecycle::test_state::with_pools;
 
 pub(crate) fn handle() -> Option<RuntimeHandle> {
     #[cfg(shajara_shuttle)]

@@ -1,4 +1,4 @@
-//! shajara's own tokio runtime, which never shuts down. It takes the background tasks that no other can.
+//! The tokio runtime of the thread `shajara-cleanup`.
 
 use std::cell::Cell;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use tokio::runtime::Builder;
 
-use super::run_state::Inside;
 use crate::host::executors::pools::stack_size;
 use crate::host::executors::{RuntimeHandle, StdinReads, TokioThreads};
+use crate::host::lifecycle::run_state::Inside;
 
 /// How long a thread of the blocking pool outlasts its work, where shajara has to know that the pool is idle.
 const BRIEFLY: Duration = Duration::from_millis(1);
