@@ -68,7 +68,7 @@ pub mod hidden {
         AsyncCall, ByDisplay, ByError, ByKind, Describe, HasPool, TestOptions, abandonable,
         async_routine, blocking, main, now, on_cores, on_workers, parallel, test,
     };
-    pub use crate::kernel::trail::note_exit;
+    pub use crate::kernel::trace::note_exit;
     pub use crate::kernel::{
         Awaited, CallSite, Callee, Chained, ChildScope, Concrete, Convertible, Cx, Debugged,
         Fallible, Frame, IsFuture, IsRoutine, Job, Keep, Kind, Naming, Opaque, Operand, OwnError,

@@ -19,19 +19,22 @@ const LAYERS: &[(&str, &[&str])] = &[
 
 /// The layers that are stacks of folders, each from the bottom up. A folder may import only those
 /// before it, and never through the layer's `mod.rs`.
-const STACKS: &[(&str, &[&str])] = &[(
-    "host",
-    &[
-        "executors",
-        "lifecycle",
-        "launches",
-        "threads",
-        "runs",
-        "program",
-        "testing",
-        "browser",
-    ],
-)];
+const STACKS: &[(&str, &[&str])] = &[
+    ("kernel", &["task", "tree", "driver"]),
+    (
+        "host",
+        &[
+            "executors",
+            "lifecycle",
+            "launches",
+            "threads",
+            "runs",
+            "program",
+            "testing",
+            "browser",
+        ],
+    ),
+];
 
 fn source() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("src")
@@ -151,7 +154,7 @@ fn every_module_is_in_a_layer() {
 #[test]
 fn the_kernel_keeps_its_state_to_itself() {
     let kernel = code_under(&source().join("kernel"));
-    for name in ["State", "Flags", "Signals"] {
+    for name in ["State", "Flags", "PollFlags"] {
         let private = format!("pub(in crate::kernel) struct {name}");
         assert!(kernel.iter().any(|(_, code)| code.contains(&private)));
     }
@@ -163,6 +166,23 @@ fn only_one_module_of_the_kernel_and_one_of_sys_may_use_unsafe() {
     let allowing = files.filter(|(_, code)| code.contains("allow(unsafe_code"));
     let mut allowing: Vec<_> = allowing.map(|(path, _)| path).collect();
     allowing.sort();
-    let allowed = ["kernel/raw/mod.rs", "sys/native/os/mod.rs"];
+    let allowed = ["kernel/task/mod.rs", "sys/native/os/mod.rs"];
     assert_eq!(allowing, allowed.map(|path| source().join(path)));
+}
+
+// `kernel/task/mod.rs` says how each of these keeps what the job's borrow guard stands for.
+#[test]
+fn only_four_files_take_a_job_apart() {
+    let kernel = source().join("kernel");
+    let files = code_under(&kernel).into_iter();
+    let taking = files.filter(|(_, code)| code.contains(".into_parts()"));
+    let mut taking: Vec<_> = taking.map(|(path, _)| path).collect();
+    taking.sort();
+    let allowed = [
+        "driver/root.rs",
+        "tree/running/arms.rs",
+        "tree/running/flows.rs",
+        "tree/running/spawn.rs",
+    ];
+    assert_eq!(taking, allowed.map(|path| kernel.join(path)));
 }

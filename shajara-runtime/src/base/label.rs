@@ -24,7 +24,7 @@ pub struct Site {
 }
 
 /// A call, or a way out of a routine with an `Err`: its file, its line, and a key. The key of a call
-/// tells it from the others. That of a way out says where its error came from: see `kernel::trail`.
+/// tells it from the others. That of a way out says where its error came from: see `kernel::trace`.
 #[derive(Debug)]
 pub struct Line(pub &'static str, pub u32, pub u32);
 

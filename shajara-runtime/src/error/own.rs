@@ -10,7 +10,7 @@ use super::scope_error::ScopeError;
 use super::trace::is_entry;
 
 impl ScopeError {
-    /// Gives the only failure, as its process returned it, and a trace with its trace so far.
+    /// Gives the only failure, as its process returned it, and its trace so far.
     ///
     /// Gives the error back if that is not an `E`, or if the `E` alone would say too little: there
     /// are other failures, a cleanup failed, or a scope was timed out or cancelled.

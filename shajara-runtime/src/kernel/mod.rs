@@ -1,68 +1,58 @@
-//! The scope tree, its scheduler and its timers.
+//! The scope tree, its scheduler and its timers, and all that the layers above may use of them.
 //!
-//! The tree's `State`, its process `Flags` and the `Signals` of a poll are private to this layer.
-//! The layers on top work through these operations:
-//!
-//! | To | Use |
-//! |---|---|
-//! | Start work | A [`Job`], given to [`Spawn`], [`ChildScope`] or [`Root`] |
-//! | Run the arms of a combinator | [`ChildScope::coordinate`], and [`arms`] |
-//! | Stop a flow, or the reader of one | [`flows`] |
-//! | Ask about, or act on, the running process | [`running`] |
-//! | Say where a failure happened | [`trail`] |
-//! | Run cleanup, and unwind a frame | [`unwind`] |
-//! | Reach a tree from any thread | [`TreeHandle`] |
-//! | Put another tree under the running process | [`TreeOptions::of_process`], and a [`SubtreeGuard`] or a [`ProcessLink`] |
-//! | List, cancel and wait for trees | [`TreeSet`] |
-//! | Tell a run that work is under way | [`Tracked`] |
-//! | Decide the order of a test's run | [`Script`] |
-//! | Wait, and wake | [`Waiter`], [`WaitList`], [`Latch`], [`Sleep`], [`budgeted`] |
-//! | Close a handle when its scope ends | [`Owner`] |
-//! | Be told what happens | [`Observer`] |
+//! The tree's `State`, the `Flags` of a process and the `PollFlags` of a poll are private to this layer.
 
-mod driver;
+// The folders, from the bottom up. Each imports only those before it, and never through this file.
 mod task;
+
 mod tree;
 
-pub(crate) use self::driver::{
-    LaunchedTree, LocalTree, Polled, Root, Share, SharedTree, ThinRoot, always_promotes,
-};
-pub use self::task::routine::{
+mod driver;
+
+// What a routine is, and what an expansion names to make and await one.
+pub use task::routine::{
     BoxRoutine, Chained, Concrete, Convertible, Debugged, Definition, Fallible, Frame, IntoRoutine,
     IsRoutine, Kind, LocalBoxRoutine, Naming, Opaque, Plain, Routine, Unnamed, Work, frame, is_err,
 };
-pub(crate) use self::task::{
-    AwaitedCall, Join, OnceHeader, OnceReader, OnceRef, OnceWriter, Outcome, Paired, ThreadJob,
-    once,
-};
-pub use self::task::{
-    BorrowGuard, CallSite, Callee, ChildScope, Cx, Guarded, Job, Keep, WithSource, any_scope,
-};
-#[cfg(feature = "tower")]
-pub(crate) use self::tree::Hold;
-pub(crate) use self::tree::counters::InCleanup;
-pub use self::tree::counters::{Counters, counters};
-pub(crate) use self::tree::idle::{IdleTracker, Idleness, Tracked, Workload};
-pub use self::tree::running::call::{Awaited, IsFuture, Operand, Waiting, waiting};
-pub use self::tree::running::own_error::OwnError;
-pub(crate) use self::tree::running::spawn::AbortHandle;
-pub use self::tree::running::spawn::{JoinHandle, Spawn, Start};
-pub(crate) use self::tree::running::{self, arms, flows, trail, unwind};
-pub(crate) use self::tree::schedule::{Decision, Departure, Script};
-pub use self::tree::schedule::{Policy, Ready, Scheduler, choose, mark};
-pub(crate) use self::tree::schedule::{TreeHandle, Waiter, budgeted, own_process_in};
+pub use task::{BorrowGuard, CallSite, Callee, Cx, Keep, any_scope};
+pub use tree::running::call::{Awaited, IsFuture, Operand, Waiting, waiting};
+pub use tree::{running::own_error::OwnError, schedule::mark};
+
+// Start a `Job` as a process, a child scope or a tree.
+pub(crate) use driver::{LaunchedTree, LocalTree, Root, SharedTree};
+pub(crate) use driver::{Polled, Share, ThinRoot, always_promotes};
+pub(crate) use task::{AwaitedCall, Join, Outcome, ThreadJob};
+pub use task::{ChildScope, Guarded, Job, WithSource};
+pub use tree::running::spawn::{JoinHandle, Spawn, Start};
+pub use tree::{Interruptible, Shield, Timeout};
+
+// Act as the running process, as a coordinator, as a flow's reader, or as a `defer!`.
+pub(crate) use tree::running::{self, arms, flows, spawn::AbortHandle, trace, unwind};
+pub(crate) use tree::{Ancestry, ArmEnd, ArmKey, ArmMode, Bindings, Suspension};
+
+// Wait and wake, which is what a handle is built from.
+pub(crate) use task::{OnceHeader, OnceReader, OnceRef, OnceWriter, Paired, once};
+pub(crate) use tree::schedule::{TreeHandle, Waiter, budgeted, own_process_in};
+pub(crate) use tree::wait::{Latch, LatchWait, Owner, OwnerEntry, Revoke, WaitList, WaitPosition};
+
+// Keep time, and tell a run that work is under way.
+pub(crate) use tree::idle::{IdleTracker, Idleness, Tracked, Workload};
 #[cfg(all(feature = "tokio", not(shajara_shuttle)))]
-pub(crate) use self::tree::time::TimeSource;
-pub(crate) use self::tree::time::{Clock, Stamp, after};
-pub use self::tree::time::{Deadline, Sleep};
-pub(crate) use self::tree::wait::{
-    Latch, LatchWait, Owner, OwnerEntry, Revoke, WaitList, WaitPosition,
-};
-pub(crate) use self::tree::{
-    Activity, Ancestry, ArmEnd, ArmKey, ArmMode, Bindings, Cause, ChildLaunch, End, Event,
-    Interruption, LaunchOwner, Member, Membership, Observer, Parent, PartialSnapshot, Phase,
-    Placement, ProcessLink, Role, Severity, Subtree, SubtreeGuard, Suspension, TreeOptions,
-    TreeSet, Watch, Witness,
-};
-pub use self::tree::{Interruptible, Shield, Timeout};
-pub(crate) use self::tree::{os_signals, snapshot};
+pub(crate) use tree::time::TimeSource;
+pub(crate) use tree::time::{Clock, Stamp, after};
+pub use tree::time::{Deadline, Sleep};
+
+// Put a tree under a process or in a set, which can cancel it and wait for it.
+#[cfg(feature = "tower")]
+pub(crate) use tree::Hold;
+pub(crate) use tree::{ChildLaunch, Member, Parent, ProcessLink, Subtree, SubtreeGuard};
+pub(crate) use tree::{Membership, Phase, TreeOptions, TreeSet, Watch, os_signals};
+
+// Decide the order of processes.
+pub use tree::schedule::{Policy, Ready, Scheduler, choose};
+pub(crate) use tree::{Interruption, schedule::Decision, schedule::Departure, schedule::Script};
+
+// Be told what happens.
+pub use tree::counters::{Counters, counters};
+pub(crate) use tree::{Activity, Cause, End, Event, LaunchOwner, Observer, Placement, Role};
+pub(crate) use tree::{PartialSnapshot, Severity, Witness, counters::InCleanup, snapshot};

@@ -17,7 +17,7 @@ use crate::base::label::Site;
 use crate::base::sync::Arc;
 use crate::error::{FailureDescription, Panic, PartialTrace, catch};
 use crate::kernel::unwind::{Drops, Stopped};
-use crate::kernel::{Cx, InCleanup, Kind, is_err, running, trail, unwind};
+use crate::kernel::{Cx, InCleanup, Kind, is_err, running, trace, unwind};
 
 /// Names the output of the enclosing routine, and its kind.
 type Returns<O, K> = PhantomData<fn(O, K) -> (O, K)>;
@@ -241,7 +241,7 @@ fn poll_guarded<O>(
     let end = match drive(block, context, action) {
         Poll::Ready(Ok(end)) => end,
         Poll::Ready(Err(panic)) => {
-            trail::restore(Some(running::fail_with_unwinding(panic)));
+            trace::restore(Some(running::fail_with_unwinding(panic)));
             BlockEnd::Panicked
         }
         Poll::Pending => {
@@ -317,14 +317,14 @@ impl<O> Leaving<O> {
     fn begin<K: Kind<O>>(site: &'static Site, exit: Ended<O>) -> Self {
         let (trace, description) = match &exit.end {
             BlockEnd::Returned(output) if K::is_err(output) => {
-                let mut trace = trail::take();
+                let mut trace = trace::take();
                 let description = unwind::note_failing(site, &mut || {
                     let trace = trace.get_or_insert_default().clone();
                     FailureDescription::of_value(|| K::messages(output), Some(trace))
                 });
                 (trace, description)
             }
-            BlockEnd::Panicked => (trail::take(), None),
+            BlockEnd::Panicked => (trace::take(), None),
             _ => (None, None),
         };
         unwind::begin_cleanup(site);
@@ -390,7 +390,7 @@ impl<O> Leaving<O> {
             (BlockEnd::Left, Ok(BlockEnd::Left)) => return Poll::Ready(None),
             (BlockEnd::Returned(output), Ok(BlockEnd::Left)) => {
                 if own_trace.is_some() {
-                    trail::restore(own_trace);
+                    trace::restore(own_trace);
                 }
                 return Poll::Ready(Some(output));
             }
@@ -398,31 +398,31 @@ impl<O> Leaving<O> {
                 if let Err(failure) = K::check(second, true) {
                     unwind::suppress_error(failure, own_trace.get_or_insert_default());
                 }
-                trail::restore(own_trace);
+                trace::restore(own_trace);
                 return Poll::Ready(Some(output));
             }
             (BlockEnd::Left | BlockEnd::Returned(_), Ok(BlockEnd::Returned(second))) => {
                 if K::is_err(&second) {
-                    trail::mark_as_cleanup();
+                    trace::mark_as_cleanup();
                 }
                 return Poll::Ready(Some(second));
             }
             // The routine will not return, so any `Err` has to go directly to its scope.
             (first, second) => {
                 if let BlockEnd::Returned(output) = first {
-                    let of_cleanup = trail::take();
-                    trail::restore(own_trace.take());
+                    let of_cleanup = trace::take();
+                    trace::restore(own_trace.take());
                     (self.report)(output);
-                    trail::restore(of_cleanup);
+                    trace::restore(of_cleanup);
                 }
                 match second {
                     Ok(BlockEnd::Returned(output)) => {
-                        trail::mark_as_cleanup();
+                        trace::mark_as_cleanup();
                         (self.report)(output);
                     }
                     Ok(_) => {}
                     Err(panic) => {
-                        trail::mark_as_cleanup();
+                        trace::mark_as_cleanup();
                         own_trace = own_trace.or(Some(running::fail_with_unwinding(panic)))
                     }
                 }
@@ -430,7 +430,7 @@ impl<O> Leaving<O> {
         }
         drop(unused);
         if panicked {
-            trail::restore(own_trace);
+            trace::restore(own_trace);
             Panic::resume();
         }
         unwind::unwind()
@@ -442,7 +442,7 @@ impl<O> Leaving<O> {
 impl<O> Drop for Leaving<O> {
     fn drop(&mut self) {
         if let BlockEnd::Returned(output) = mem::replace(&mut self.exit.end, BlockEnd::Left) {
-            trail::restore(self.trace.take());
+            trace::restore(self.trace.take());
             (self.report)(output);
         }
     }

@@ -163,7 +163,12 @@ impl Runtime {
     }
 
     pub(super) fn into_parts(self) -> (TreeOptions, Supervisor) {
-        let supervisor = Supervisor::new(Clock::new(self.virtual_clock), self.stall_limit);
+        let clock = if self.virtual_clock {
+            Clock::of_run()
+        } else {
+            Clock::real()
+        };
+        let supervisor = Supervisor::new(clock, self.stall_limit);
         let mut options = TreeOptions::default();
         (options.clock, options.idle) = (supervisor.clock.clone(), supervisor.tracker.clone());
         (options.seed, options.grace, options.is_run) = (self.seed, self.policy.grace, true);

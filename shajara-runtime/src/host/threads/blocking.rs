@@ -14,7 +14,7 @@ use crate::host::executors::pools::Pools;
 use crate::host::lifecycle::ambient::Ambient;
 use crate::host::lifecycle::test_state::with_pools;
 use crate::kernel::{
-    Event, Kind, Latch, Observer, Stamp, ThreadJob, Tracked, Witness, flows, mark, running, trail,
+    Event, Kind, Latch, Observer, Stamp, ThreadJob, Tracked, Witness, flows, mark, running, trace,
 };
 use crate::ops::{ProcessView, current_signal, interruptible_by};
 
@@ -30,13 +30,13 @@ pub async fn blocking<O: Send>(work: impl FnOnce() -> O + Send) -> O {
 type Ran<O> = (Result<O, Panic>, Option<&'static Line>);
 
 fn run_closure<O>(work: impl FnOnce() -> O) -> Ran<O> {
-    (catch(work), trail::take_exit_of_thread())
+    (catch(work), trace::take_exit_of_thread())
 }
 
 /// Ends the process as its closure ended.
 fn deliver<O>((output, exit): Ran<O>) -> O {
     if let Some(line) = exit {
-        trail::note_exit(line);
+        trace::note_exit(line);
     }
     if output.as_ref().is_err_and(Panic::is_reported) {
         // The closure has read a failed flow, and unwound because a thread cannot be cancelled.

@@ -39,7 +39,7 @@ mod subtree;
 mod suspend;
 mod thin;
 pub(super) mod time;
-mod trails;
+mod traces;
 pub(super) mod wait;
 
 use std::cell::{Cell, RefCell};

@@ -65,7 +65,7 @@ impl Recorder {
     pub(crate) fn start(bytes: usize) -> Arc<Self> {
         let _switch = SWITCH.lock();
         Self::of_program().unwrap_or_else(|| {
-            let core = Core::new(Clock::new(false), bytes, Subject::Program);
+            let core = Core::new(Clock::real(), bytes, Subject::Program);
             let recorder = Arc::new(Self::new(core));
             for slot in PROGRAM.iter() {
                 *slot.lock() = Some(recorder.clone());

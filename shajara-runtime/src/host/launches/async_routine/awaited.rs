@@ -6,7 +6,7 @@ use std::task::{Context, Poll, ready};
 use super::Conversion;
 use super::output::Output;
 use crate::error::{PartialTrace, ScopeError};
-use crate::kernel::{AwaitedCall, CallSite, Callee, ChildScope, Cx, Job, running, trail, unwind};
+use crate::kernel::{AwaitedCall, CallSite, Callee, ChildScope, Cx, Job, running, trace, unwind};
 
 /// What the frame polls.
 pub struct AwaitedRoutine<O> {
@@ -54,8 +54,8 @@ impl<O> Callee for AwaitedRoutine<O> {
             }
         };
         if trace.is_some() {
-            trail::restore(trace);
-            trail::return_to(site.line);
+            trace::restore(trace);
+            trace::return_to(site.line);
         }
         Poll::Ready(value)
     }

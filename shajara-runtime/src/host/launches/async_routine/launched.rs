@@ -14,7 +14,7 @@ use crate::host::launches::inherit::Inheritance;
 use crate::host::launches::launch::Launch;
 use crate::host::lifecycle::launched::Launched;
 use crate::host::lifecycle::request;
-use crate::kernel::{Job, Join, Polled, running, trail};
+use crate::kernel::{Job, Join, Polled, running, trace};
 use crate::sys::SendIfThreaded;
 
 pub(super) struct LaunchedRoutine<O>(LaunchForm<Output<O>>);
@@ -126,7 +126,7 @@ fn claim<O>(output: Output<O>) -> O {
 /// `retry!` and `any!` must know of a failed cleanup, as they would if the routine were called.
 fn note_failed_cleanup() {
     if running::is_process() {
-        trail::note_failed_launch();
+        trace::note_failed_launch();
     }
 }
 

@@ -6,7 +6,7 @@ use crate::base::label::{Label, Name, Site};
 use crate::error::{
     FailureDescription, NodeItem, PartialTrace, Place, RawFailure, ScopeError, StopReason,
 };
-use crate::kernel::{Definition, Kind, running, trail, unwind};
+use crate::kernel::{Definition, Kind, running, trace, unwind};
 
 /// The kind of the scope's entry.
 #[derive(Clone, Copy, Default)]
@@ -30,7 +30,7 @@ impl<O, K: Kind<O>, D: Describe<O>> Kind<O> for KeepsErr<K, D> {
             // Its caller is stopping, and will take no value.
             output = K::check(output, true)?;
         }
-        let trace = K::is_err(&output).then(trail::take_or_inherit);
+        let trace = K::is_err(&output).then(trace::take_or_inherit);
         if trace.is_some() {
             let messages = || D::messages(&output).unwrap_or_else(|| K::messages(&output));
             running::fail_with_value(|| FailureDescription::of_value(messages, trace.clone()));
@@ -94,7 +94,7 @@ impl<O> Output<O> {
 impl<O> Drop for Output<O> {
     fn drop(&mut self) {
         if let Some((failure, trace)) = self.take_failure() {
-            trail::restore(Some(trace));
+            trace::restore(Some(trace));
             running::fail(failure);
         }
     }

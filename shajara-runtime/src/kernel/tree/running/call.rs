@@ -7,7 +7,7 @@ use std::mem;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use super::{trail, unwind};
+use super::{trace, unwind};
 use crate::base::label::{Line, Site};
 use crate::kernel::task::routine::{Definition, IsRoutine, Routine, Sealed, Unnamed, Work};
 use crate::kernel::task::{CallSite, Callee, Cx};
@@ -95,8 +95,8 @@ impl ActiveCall {
         match poll {
             Poll::Pending => poll_flags::pass_call((line, callee.site)),
             Poll::Ready(output) if callee.is_err(output) => {
-                trail::leave_frame(callee.site);
-                trail::return_to(line);
+                trace::leave_frame(callee.site);
+                trace::return_to(line);
             }
             Poll::Ready(_) => {}
         }
@@ -113,7 +113,7 @@ impl ActiveCall {
 impl Drop for ActiveCall {
     fn drop(&mut self) {
         self.leave();
-        trail::unwind_to(self.callee, self.line);
+        trace::unwind_to(self.callee, self.line);
     }
 }
 

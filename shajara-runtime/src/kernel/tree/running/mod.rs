@@ -9,7 +9,7 @@ mod child_scope;
 pub(crate) mod flows;
 pub(in crate::kernel) mod own_error;
 pub(in crate::kernel) mod spawn;
-pub(crate) mod trail;
+pub(crate) mod trace;
 pub(crate) mod unwind;
 
 use std::any::Any;
@@ -43,11 +43,11 @@ impl OnFailure for RunningProcess {
     }
 
     fn returned_err(&self, site: &'static Site) {
-        trail::leave_frame(site);
+        trace::leave_frame(site);
     }
 
     fn kept_err(&self) {
-        trail::discard();
+        trace::discard();
     }
 
     fn failed(&self, failure: RawFailure) {
@@ -237,7 +237,7 @@ pub(crate) fn closing_latch() -> (Arc<Latch>, bool) {
 /// Fails the process, and so its scope.
 #[cold]
 pub(crate) fn fail(failure: RawFailure) {
-    let trace = trail::take_or_inherit();
+    let trace = trace::take_or_inherit();
     let behind = trace.take_behind();
     current(|tree| tree.fail_process(tree.running.get(), failure.on(Some(trace)), behind));
 }
@@ -266,7 +266,7 @@ pub(crate) fn fail_with_panic(panic: Panic) {
 #[cold]
 pub(crate) fn fail_with_unwinding(panic: Panic) -> PartialTrace {
     abort_if_waiting();
-    let trace = trail::take().unwrap_or_default();
+    let trace = trace::take().unwrap_or_default();
     if !panic.is_reported() {
         let (failure, behind) = (panic.into_raw_on(trace.clone()), trace.take_behind());
         current(|tree| tree.fail_process(tree.running.get(), failure, behind));

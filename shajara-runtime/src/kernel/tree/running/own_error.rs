@@ -2,7 +2,7 @@
 
 use std::error::Error;
 
-use super::trail;
+use super::trace;
 use crate::base::label::Line;
 use crate::error::ScopeError;
 use crate::kernel::task::routine::{
@@ -23,7 +23,7 @@ impl<E: Error + Send + Sync + 'static> OwnError<E> for Concrete {
     fn take_own(error: ScopeError, line: &'static Line) -> Result<E, ScopeError> {
         let (own, trace) = error.into_own()?;
         trace.push(line);
-        trail::restore(Some(trace));
+        trace::restore(Some(trace));
         Ok(own)
     }
 }

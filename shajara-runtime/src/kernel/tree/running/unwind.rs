@@ -171,7 +171,7 @@ fn observe_cleanup(defer: Option<&'static Site>) {
 /// the process fails, and goes to the hook if the `Err` is handled (rule 17).
 #[cold]
 pub(crate) fn suppress_error(failure: RawFailure, behind: &PartialTrace) {
-    let own = super::trail::take();
+    let own = super::trace::take();
     let further = own.as_ref().map(PartialTrace::take_behind);
     let failure = failure.on(Some(own.unwrap_or_default())).in_cleanup();
     current(|tree| tree.observe_own_failure(Severity::Behind, || failure.description()));

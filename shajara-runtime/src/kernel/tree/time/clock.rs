@@ -23,8 +23,14 @@ pub(crate) trait TimeSource: Send {
     fn advance_to(&self, instant: Instant);
 }
 
+#[derive(PartialEq)]
+enum MovedBy {
+    Run,
+    PausedRuntime,
+}
+
 struct Virtual {
-    is_of_run: bool,
+    moved_by: MovedBy,
     has_crashed: AtomicBool,
     state: Mutex<State>,
 }
@@ -40,11 +46,15 @@ struct State {
 }
 
 impl Clock {
-    /// Returns the real clock, or a virtual one for a run.
-    pub(crate) fn new(is_virtual: bool) -> Self {
-        // The first stamp fixes their origin, which must come before a virtual clock's first instant.
+    /// Like the default, and fixes the origin of stamps.
+    pub(crate) fn real() -> Self {
         Stamp::new(Instant::now());
-        Self(is_virtual.then(|| Virtual::new(true)))
+        Self(None)
+    }
+
+    /// Returns a virtual clock for a run.
+    pub(crate) fn of_run() -> Self {
+        Self(Some(Virtual::new(MovedBy::Run)))
     }
 
     #[inline]
@@ -54,7 +64,9 @@ impl Clock {
 
     /// Whether this is the virtual clock of a run, which shajara moves.
     pub(crate) fn is_of_run(&self) -> bool {
-        self.0.as_ref().is_some_and(|clock| clock.is_of_run)
+        self.0
+            .as_ref()
+            .is_some_and(|clock| clock.moved_by == MovedBy::Run)
     }
 
     /// Whether this is the virtual clock of a run, or of a runtime, that has ended.
@@ -105,7 +117,9 @@ impl Clock {
         let was_first = state.alarms.next() == Some(id.deadline);
         let waker = state.alarms.unset(id);
         // A paused runtime would still jump to the deadline.
-        let watcher = state.watcher.take_if(|_| was_first && !clock.is_of_run);
+        let watcher = state
+            .watcher
+            .take_if(|_| was_first && clock.moved_by == MovedBy::PausedRuntime);
         drop((state, waker));
         if let Some(watcher) = watcher {
             watcher.wake();
@@ -163,8 +177,7 @@ impl Clock {
 impl Clock {
     /// Returns a clock that follows a paused runtime's.
     pub(crate) fn of_paused_runtime(source: Box<dyn TimeSource>) -> Self {
-        Stamp::new(Instant::now());
-        let clock = Self(Some(Virtual::new(false)));
+        let clock = Self(Some(Virtual::new(MovedBy::PausedRuntime)));
         clock.follow(source);
         clock
     }
@@ -205,9 +218,11 @@ impl Clock {
 }
 
 impl Virtual {
-    fn new(is_of_run: bool) -> Arc<Self> {
+    fn new(moved_by: MovedBy) -> Arc<Self> {
+        // The first stamp fixes their origin, which must come before the clock's first instant.
+        Stamp::new(Instant::now());
         Arc::new(Self {
-            is_of_run,
+            moved_by,
             has_crashed: AtomicBool::new(false),
             state: Mutex::new(State {
                 now: Instant::now(),

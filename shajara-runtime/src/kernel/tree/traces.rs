@@ -1,5 +1,5 @@
 //! The traces of the `Err`s that calls have given to a process, until it passes them on or handles
-//! them. `kernel::trail` explains traces and their marks.
+//! them. `kernel::trace` explains traces and their marks.
 
 use super::State;
 use super::deferred::DeferredAction;
