@@ -204,6 +204,13 @@ pub fn main(options: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// A tokio timer without `test-util` fails the test. So does opening a tokio socket or child process without
 /// `io_wait` or `real_clock`, because the clock cannot tell when it will answer.
+///
+/// A test stalls if nothing happens for its whole stall limit, or if one of these holds for that long:
+///
+/// - Only daemons or tokio's tasks take steps, and no other process has a timer.
+/// - Processes or tokio's tasks spin while the clock stands still and a timer is pending. A timer of tokio's
+///   counts only against the processes of a tree that is not a tokio task.
+/// - Only tokio's blocking pool holds the clock.
 #[proc_macro_attribute]
 pub fn test(options: TokenStream, item: TokenStream) -> TokenStream {
     attribute::expand(attribute::Kind::Test, options.into(), item.into()).into()
