@@ -14,7 +14,9 @@ thread_local! {
 /// Unlike `with`, `try_with` is inlined in every build.
 #[inline(always)]
 fn with_running<R>(read: impl FnOnce(&Cell<Option<NonNull<Header>>>) -> R) -> R {
-    RUNNING.try_with(read).expect("it has no destructor")
+    RUNNING
+        .try_with(read)
+        .unwrap_or_else(|_| unreachable!("it has no destructor"))
 }
 
 /// The caller must unset the task before it gives up the allocation.

@@ -14,7 +14,9 @@ thread_local! {
 /// Unlike `with`, `try_with` is inlined in every build.
 #[inline(always)]
 fn with_current<R>(read: impl FnOnce(&Current<Tree, Thin>) -> R) -> R {
-    CURRENT.try_with(read).expect("it has no destructor")
+    CURRENT
+        .try_with(read)
+        .unwrap_or_else(|_| unreachable!("it has no destructor"))
 }
 
 /// Makes `tree` the current one during `drive`.

@@ -105,7 +105,8 @@ thread_local! {
 /// Unlike `with`, `try_with` is inlined in every build.
 #[inline(always)]
 fn with_poll<R>(read: impl FnOnce(&PollState) -> R) -> R {
-    POLL.try_with(read).expect("it has no destructor")
+    POLL.try_with(read)
+        .unwrap_or_else(|_| unreachable!("it has no destructor"))
 }
 
 /// Calls `change` with the byte that holds `flags`, and with their bits in that byte.
