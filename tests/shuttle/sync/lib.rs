@@ -41,7 +41,7 @@ impl<T> Local<T> {
         self.0.with(read)
     }
 
-    pub fn try_with<R>(&self, read: impl FnOnce(&T) -> R) -> Result<R, impl Sized> {
+    pub fn try_with<R>(&self, read: impl FnOnce(&T) -> R) -> Result<R, impl std::fmt::Debug> {
         self.0.try_with(read)
     }
 }

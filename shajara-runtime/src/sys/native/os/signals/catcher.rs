@@ -1,8 +1,8 @@
 //! The handler of one Unix signal.
 //!
-//! The handler is shajara's own because it has to be removed again, which `signal-hook-registry`
-//! cannot do. It coexists with that crate, and so with `tokio::signal`: each of the two handlers
-//! calls the one that it replaced.
+//! The handler is shajara's own because `signal-hook-registry` cannot put a signal's previous action back,
+//! leave an ignored signal ignored, or say whether other code handles the signal too. It coexists with
+//! that crate, and so with `tokio::signal`: each of the two handlers calls the one that it replaced.
 
 use std::ffi::{c_int, c_void};
 use std::os::fd::{AsRawFd, BorrowedFd};
