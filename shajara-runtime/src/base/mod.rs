@@ -5,6 +5,7 @@ pub(crate) mod draw;
 pub(crate) mod id;
 pub(crate) mod label;
 pub(crate) mod list;
+pub(crate) mod local;
 pub(crate) mod sharded;
 #[cfg(not(shajara_shuttle))]
 pub(crate) mod sync;

@@ -8,7 +8,7 @@ pub(crate) use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 pub(crate) use std::sync::{Arc, MutexGuard, Weak};
 use std::sync::{PoisonError, TryLockError};
 use std::task::{Context, Poll, Waker};
-pub(crate) use std::thread;
+pub(crate) use std::thread::{self, LocalKey};
 use std::time::Duration;
 
 /// Blocks this thread on `future`. Uses no thread-local, so a thread-local's destructor may call

@@ -26,17 +26,17 @@ pub mod thread {
 macro_rules! thread_local {
     ($($(#[$attr:meta])* $vis:vis static $name:ident: $ty:ty = const { $value:expr };)*) => {$(
         $(#[$attr])*
-        $vis static $name: $crate::Local<$ty> = {
+        $vis static $name: $crate::LocalKey<$ty> = {
             $crate::shuttle::thread_local!(static KEY: $ty = $value);
-            $crate::Local(&KEY)
+            $crate::LocalKey(&KEY)
         };
     )*};
 }
 
 /// Has the methods that `std` gives to a thread-local `Cell`.
-pub struct Local<T: 'static>(pub &'static shuttle::thread::LocalKey<T>);
+pub struct LocalKey<T: 'static>(pub &'static shuttle::thread::LocalKey<T>);
 
-impl<T> Local<T> {
+impl<T> LocalKey<T> {
     pub fn with<R>(&self, read: impl FnOnce(&T) -> R) -> R {
         self.0.with(read)
     }
@@ -46,7 +46,7 @@ impl<T> Local<T> {
     }
 }
 
-impl<T: Copy + Default> Local<Cell<T>> {
+impl<T: Copy + Default> LocalKey<Cell<T>> {
     pub fn get(&self) -> T {
         self.with(Cell::get)
     }

@@ -75,7 +75,7 @@ mod waker;
 pub(in crate::kernel) use self::child_scope::Open;
 pub(crate) use self::child_scope::{AwaitedCall, Handler, Handling};
 pub use self::child_scope::{ChildScope, Guarded, WithSource};
-pub(in crate::kernel) use self::current::{Current, Promote};
+pub(in crate::kernel) use self::current::{Current, Lent, Promote};
 pub(crate) use self::current::{is_task_running, running_label};
 pub use self::job::Job;
 pub(in crate::kernel) use self::join::{InTree, ProcessJoin};

@@ -3,26 +3,20 @@
 use std::cell::RefCell;
 
 use super::{State, ThinScopes, Tree};
-use crate::kernel::task::{Current, ProcessKey, Promote};
+use crate::kernel::task::{Current, Lent, ProcessKey, Promote};
 
 type Thin = RefCell<ThinScopes>;
 
 thread_local! {
-    static CURRENT: Current<Tree, Thin> = const { Current::new() };
+    static LENT: Lent<Tree, Thin> = const { Lent::nothing() };
 }
 
-/// Unlike `with`, `try_with` is inlined in every build.
-#[inline(always)]
-fn with_current<R>(read: impl FnOnce(&Current<Tree, Thin>) -> R) -> R {
-    CURRENT
-        .try_with(read)
-        .unwrap_or_else(|_| unreachable!("it has no destructor"))
-}
+const CURRENT: Current<Tree, Thin> = Current(&LENT);
 
 /// Makes `tree` the current one during `drive`.
 #[inline]
 pub(in crate::kernel) fn enter_tree<R>(tree: &Tree, drive: impl FnOnce() -> R) -> R {
-    with_current(|it| it.enter_tree(tree, drive))
+    CURRENT.enter_tree(tree, drive)
 }
 
 /// Makes `scopes` current during `drive`, or from their promotion on, the tree that `builder` gives.
@@ -32,25 +26,25 @@ pub(in crate::kernel) fn enter_thin<R>(
     builder: &dyn Promote<Tree>,
     drive: impl FnOnce() -> R,
 ) -> R {
-    with_current(|it| it.enter_thin(scopes, builder, drive))
+    CURRENT.enter_thin(scopes, builder, drive)
 }
 
 /// Calls `read` with the current tree, if there is one. Thin scopes have none.
 #[inline(always)]
 pub(in crate::kernel) fn with_tree<R>(read: impl FnOnce(Option<&Tree>) -> R) -> R {
-    with_current(|it| it.with_tree(read))
+    CURRENT.with_tree(read)
 }
 
 /// Like [`with_tree`], but first promotes any thin scopes.
 #[inline(always)]
 pub(in crate::kernel) fn with_promoted_tree<R>(read: impl FnOnce(Option<&Tree>) -> R) -> R {
-    with_current(|it| it.with_promoted_tree(read))
+    CURRENT.with_promoted_tree(read)
 }
 
 /// Whether this thread is polling thin scopes.
 #[inline(always)]
 pub(in crate::kernel) fn is_thin() -> bool {
-    with_current(|it| it.with_thin(|thin| thin.is_some()))
+    CURRENT.with_thin(|thin| thin.is_some())
 }
 
 /// Calls `read` with the tree of the running process, which is built now if its scopes are thin. Only a
@@ -80,5 +74,5 @@ pub(in crate::kernel) fn with_running<R>(change: impl FnOnce(&mut State, Process
 /// Calls `change` with the current scopes, if they are thin. It must run no user code.
 #[inline(always)]
 pub(in crate::kernel) fn if_thin<R>(change: impl FnOnce(&mut ThinScopes) -> R) -> Option<R> {
-    with_current(|it| it.with_thin(|thin| Some(change(&mut thin?.borrow_mut()))))
+    CURRENT.with_thin(|thin| Some(change(&mut thin?.borrow_mut())))
 }

@@ -6,6 +6,7 @@ use std::task::{Context, Poll};
 
 use super::waker::is_own;
 use crate::base::label::{Line, Site};
+use crate::base::local::with_local;
 use crate::kernel::tree::running;
 
 /// How many ready operations a process may do in one poll (rule 7).
@@ -102,11 +103,9 @@ thread_local! {
     };
 }
 
-/// Unlike `with`, `try_with` is inlined in every build.
 #[inline(always)]
 fn with_poll<R>(read: impl FnOnce(&PollState) -> R) -> R {
-    POLL.try_with(read)
-        .unwrap_or_else(|_| unreachable!("it has no destructor"))
+    with_local(&POLL, read)
 }
 
 /// Calls `change` with the byte that holds `flags`, and with their bits in that byte.
