@@ -224,6 +224,5 @@ fn a_handler_that_only_waits_under_a_timeout_has_no_tree() {
         counts.bytes_current / 1000,
         cfg!(debug_assertions) && std::env::var_os("SHAJARA_PROMOTE").is_some(),
     );
-    println!("{bytes} bytes");
     assert_eq!(bytes > 2000, is_promoted, "{bytes} bytes");
 }

@@ -123,7 +123,7 @@ fn perform(world: Arc<World>, step: Arc<Step>) -> Result<usize> {
         }
         Kind::Defer => {
             defer!(|exit| {
-                if step.id % 2 == 0 {
+                if step.id.is_multiple_of(2) {
                     yield_now().await;
                 }
                 world.note(step.id, exit);

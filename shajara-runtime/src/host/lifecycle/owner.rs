@@ -38,6 +38,12 @@ impl RootOwner {
         }
     }
 
+    /// Makes one that costs the same on any number of cores, for a test that makes thousands of runs.
+    pub(crate) fn unsharded() -> Self {
+        let (launches, daemons) = Default::default();
+        Self { launches, daemons }
+    }
+
     fn set(&self, kind: LaunchKind) -> &TreeSet<Launched> {
         if kind == LaunchKind::Daemon {
             &self.daemons

@@ -62,7 +62,11 @@ impl RunState {
         Arc::new(Self {
             root: Arc::default(),
             thread: thread::current().id(),
-            launches: RootOwner::new(),
+            launches: if clock.is_virtual() {
+                RootOwner::unsharded()
+            } else {
+                RootOwner::new()
+            },
             clock,
             idle,
             test,
