@@ -3,7 +3,7 @@
 use std::future::pending;
 use std::time::Duration;
 
-use bench::{CountingAlloc, live};
+use bench::{CountingAlloc, live, set_counting};
 use shajara::prelude::*;
 
 #[global_allocator]
@@ -34,6 +34,7 @@ async fn bytes_of<F: Future>(handler: fn() -> F) -> i64 {
 }
 
 fn main() {
+    set_counting(true);
     let mut runtime = tokio::runtime::Builder::new_current_thread();
     runtime.enable_time().build().unwrap().block_on(async {
         println!("An `async fn`: {} B", bytes_of(plain).await);
