@@ -2,6 +2,7 @@
 //!
 //! These tests use the real clock, since on a virtual one every launch is promoted at its first wait.
 
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -283,4 +284,84 @@ fn the_counters_see_thin_scopes() {
         }
         assert_eq!((counters().open, counters().canceled), (0, 2));
     });
+}
+
+/// Keeps the thread for longer than a time slice, and than the timeouts below.
+fn compute() {
+    std::thread::sleep(ms(3));
+}
+
+/// Fewer than a launch may take thin, so that only its checks can stop these loops.
+const ROUNDS: u32 = 24;
+
+#[test]
+fn a_timeout_stops_work_that_computes_between_its_suspensions() {
+    for suspension in ["cede", "scope", "item"] {
+        let rounds = Cell::new(0);
+        let round = || {
+            rounds.set(rounds.get() + 1);
+            compute();
+        };
+        let result = shajara::run(work!(|| timeout!(2ms, || -> Result<()> {
+            if suspension == "item" {
+                each!(0..ROUNDS, limit = 1, |_| round())?;
+            }
+            while rounds.get() < ROUNDS {
+                if suspension == "scope" {
+                    branch!(|| round())?;
+                } else {
+                    round();
+                    cede!();
+                }
+            }
+            Ok(())
+        })));
+        assert!(result.unwrap_err().is_timeout(), "{suspension}");
+        assert!(rounds.get() < ROUNDS / 2, "{suspension}: {rounds:?}");
+    }
+}
+
+#[test]
+fn a_cancellation_from_another_thread_stops_a_loop_that_cedes() {
+    let (scope, log) = (Scope::new(), Log::default());
+    let (canceller, rounds) = (scope.clone(), log.clone());
+    let launch = scope.launch(work!(move || {
+        let cancel = || drop(block_on(poll_once(canceller.cancel())));
+        std::thread::scope(|threads| threads.spawn(cancel).join().unwrap());
+        for _ in 0..ROUNDS {
+            rounds.push("round");
+            cede!();
+        }
+    }));
+    assert!(block_on(launch).unwrap_err().is_canceled());
+    assert!(log.take().len() < ROUNDS as usize / 2);
+}
+
+#[test]
+fn a_loop_that_computes_and_cedes_yields_to_its_executor() {
+    let mut launch = shajara::launch(work!(|| for _ in 0..ROUNDS {
+        compute();
+        cede!();
+    }));
+    assert!(block_on(poll_once(&mut launch)).is_none());
+}
+
+#[test]
+fn an_arm_that_spends_tokios_budget_does_not_starve_a_later_one() {
+    async fn read_without_end() -> &'static str {
+        let (sender, mut receiver) = tokio::sync::mpsc::unbounded_channel();
+        for _ in 0..10_000 {
+            sender.send(()).unwrap();
+            receiver.recv().await;
+        }
+        "the busy arm"
+    }
+
+    async fn read_once() -> &'static str {
+        tokio::task::coop::consume_budget().await;
+        "the later arm"
+    }
+
+    let winner = shajara::run(work!(|| race!(read_without_end(), read_once())));
+    assert_eq!(winner.unwrap(), "the later arm");
 }

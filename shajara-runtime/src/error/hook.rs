@@ -17,7 +17,7 @@ static ON_EACH: OnceLock<fn(&ScopeError)> = OnceLock::new();
 
 /// Sets what is done with a failure that nobody is left to receive, for the whole program.
 ///
-/// Such failures come from the items of `serve!`, from the cleanup of a dropped [`launch`](crate::launch), from abandoned
+/// Such failures come from the items of `serve!`, from `Scope::spawn`, from the cleanup of a dropped [`launch`](crate::launch), from abandoned
 /// `blocking!` work, from a `defer!` that failed behind an `Err` which was then handled, from what
 /// [`ScopeError::downcast`] leaves behind, from a failed cleanup in a [`ScopeError`] that was retried or dropped unread, from a
 /// process that was cancelled before it started, and from a foreign waker that panics. The report is

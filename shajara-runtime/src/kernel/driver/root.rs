@@ -139,7 +139,7 @@ impl ThinRoot {
     /// If this promotes the tree, it calls `share` first.
     #[inline]
     pub(crate) fn poll(&mut self, executor: &Waker, share: Share<'_>) -> Polled {
-        self.0.poll(executor, share)
+        self.0.poll(executor, None, share)
     }
 
     /// Drops the frames in place, unless one has cleanup. A destructor may still promote the tree.

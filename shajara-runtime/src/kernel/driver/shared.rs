@@ -125,7 +125,9 @@ impl SharedTree {
             return Polled::Promoted;
         }
         if !self.handle.is_notified() {
-            let polled = thin.poll(context.waker(), &mut || self.handle.clone());
+            let polled = thin.poll(context.waker(), Some(&self.handle), &mut || {
+                self.handle.clone()
+            });
             if polled != Polled::Waiting {
                 return polled;
             }

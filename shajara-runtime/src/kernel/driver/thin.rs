@@ -126,9 +126,14 @@ impl ThinTree {
         self.driver.get().is_some()
     }
 
-    /// Polls each frame that the executor may have been woken for.
+    /// Polls each frame that the executor may have been woken for. A tree that has been shared has an `inbox`.
     #[inline]
-    pub(in crate::kernel) fn poll(&mut self, executor: &Waker, share: Share<'_>) -> Polled {
+    pub(in crate::kernel) fn poll(
+        &mut self,
+        executor: &Waker,
+        inbox: Option<&TreeHandle>,
+        share: Share<'_>,
+    ) -> Polled {
         if mem::take(&mut self.skips_poll) {
             return Polled::Waiting;
         }
@@ -145,7 +150,7 @@ impl ThinTree {
             }
         }
         self.scopes.get_mut().wake();
-        let polled = self.run(executor, share);
+        let polled = self.run(executor, inbox, share);
         if polled == Polled::Waiting && !(self.scopes().may_wait && self.set_alarm(executor)) {
             self.promote(share());
             return Polled::Promoted;
@@ -158,7 +163,7 @@ impl ThinTree {
         if !self.scopes.get_mut().try_cancel_root() {
             return Polled::Waiting;
         }
-        self.run(Waker::noop(), share)
+        self.run(Waker::noop(), None, share)
     }
 
     pub(in crate::kernel) fn scopes(&mut self) -> &mut ThinScopes {
@@ -173,9 +178,10 @@ impl ThinTree {
     }
 
     #[inline]
-    fn run(&mut self, executor: &Waker, share: Share<'_>) -> Polled {
+    fn run(&mut self, executor: &Waker, inbox: Option<&TreeHandle>, share: Share<'_>) -> Polled {
         let poll = ThinPoll {
             tree: self,
+            inbox,
             share: Cell::new(Some(share)),
             waker: FrameWaker {
                 executor,
@@ -183,13 +189,17 @@ impl ThinTree {
                 of_process: OnceLock::new(),
             },
         };
-        poll_flags::with_fresh_flags(|| enter_thin(poll.scopes(), &poll, || poll.run()));
+        let is_busy =
+            poll_flags::with_fresh_flags(|| enter_thin(poll.scopes(), &poll, || poll.run()));
         drop(poll);
         let scopes = self.scopes.get_mut();
         scopes.tally.flush();
         match self.driver.get_mut().map(|it| &mut **it) {
             Some(Driver { tree, state }) => {
                 tree.leave_spare_waker(tree.running.get(), &mut state.spare);
+                if is_busy {
+                    state.pace = Some(1);
+                }
                 Polled::Promoted
             }
             None if scopes.has_ended() => Polled::Ended,
@@ -234,6 +244,7 @@ impl ThinTree {
 /// One poll of a [`ThinTree`], as the running frame's operations find it.
 struct ThinPoll<'a> {
     tree: &'a ThinTree,
+    inbox: Option<&'a TreeHandle>,
     share: Cell<Option<Share<'a>>>,
     waker: FrameWaker<'a>,
 }
@@ -255,8 +266,8 @@ impl ThinPoll<'_> {
         &self.tree.scopes
     }
 
-    /// Runs frames until none is ready, or they have been promoted.
-    fn run(&self) {
+    /// Runs frames until none is ready, or they have been promoted. Returns whether that was because they are busy.
+    fn run(&self) -> bool {
         poll_flags::replace_waker(self.waker.address());
         with_waker_in_place(&self.waker, |waker| {
             let context = &mut Context::from_waker(waker);
@@ -270,11 +281,22 @@ impl ThinPoll<'_> {
                         Err(stopped) => self.end(stopped),
                     },
                     Step::Drop(task) => self.end(task.stop()),
-                    Step::Promote => running_tree(|_| ()),
+                    Step::Check if self.is_busy() => {
+                        running::promote();
+                        return true;
+                    }
+                    Step::Check => {}
+                    Step::Promote => running::promote(),
                     Step::Wait => break,
                 }
             }
-        });
+            false
+        })
+    }
+
+    #[inline(never)]
+    fn is_busy(&self) -> bool {
+        self.inbox.is_some_and(TreeHandle::is_notified) || self.scopes().borrow_mut().is_busy()
     }
 
     #[inline(always)]
@@ -287,11 +309,8 @@ impl ThinPoll<'_> {
         if !scopes.try_suspend(task, has_kept_waker) {
             drop(scopes);
             suspend_process(None, has_kept_waker);
-        } else if poll_flags::is_raised(PollFlags::CEDED) && executor::is_budget_spent() {
-            // tokio's futures now return `Pending` until their task has yielded.
-            scopes.is_yielding = true;
-            drop(scopes);
-            self.waker.executor.wake_by_ref();
+        } else if poll_flags::is_raised(PollFlags::CEDED) || executor::is_budget_spent() {
+            scopes.check_soon();
         }
     }
 

@@ -7,6 +7,7 @@
 //!
 //! As in a tree, one frame runs at a time, and no user code runs while the scopes are borrowed.
 
+mod busy;
 mod cancel;
 mod describe;
 mod promote;
@@ -17,7 +18,6 @@ use std::{iter, mem};
 
 use super::context::{ProcessContext, Value};
 use super::counters::Tally;
-use super::os_signals;
 use super::schedule::{PollFlags, poll_flags};
 use super::time::{Clock, Stamp};
 use super::{ArmEnd, ArmKey, ArmMode, Bindings, Cause};
@@ -29,8 +29,6 @@ pub(in crate::kernel) use self::steps::Step;
 
 /// Every wake-up polls each frame that waits for a foreign future, so there are only a few (rule 28).
 const MAX_SCOPES: usize = 20;
-/// How many frames may run in one poll. Sharing the thread fairly beyond that takes a tree (rule 7).
-const MAX_STEPS: u32 = 64;
 
 /// The index of a scope.
 type Place = usize;
@@ -46,15 +44,15 @@ pub(in crate::kernel) struct ThinScopes {
     running: Place,
     /// An arm that has ended. Its coordinator runs next, and takes this.
     ended_arm: Option<ArmEnd>,
-    /// The time, if it has been read in this poll.
-    now: Option<Instant>,
+    /// The first and the latest reading of the clock in this poll.
+    span: Option<(Instant, Instant)>,
     /// How many polls have begun, and how many frames have run in the latest.
     polls: u64,
     steps: u32,
+    /// After how many of those steps the driver must check whether the scopes are busy.
+    next_check: u32,
     /// How many of the program's signals had arrived when these scopes, or earlier ones, were promoted.
     os_signals_seen: u32,
-    /// Whether the queue must wait for the next poll.
-    pub(crate) is_yielding: bool,
     /// Whether the scopes may stay thin while they wait. A run that moves its clock, or looks for stalls,
     /// has to know what each process waits for.
     pub(crate) may_wait: bool,
@@ -116,14 +114,7 @@ impl ThinScopes {
     /// Whether the running frame may open another scope without a tree.
     #[inline]
     pub(crate) fn has_room(&self) -> bool {
-        self.scopes.len() < MAX_SCOPES
-            && self.may_go_on()
-            && !poll_flags::is_raised(PollFlags::IN_CLEANUP)
-    }
-
-    #[inline]
-    fn may_go_on(&self) -> bool {
-        self.steps < MAX_STEPS && os_signals::total() == self.os_signals_seen
+        self.scopes.len() < MAX_SCOPES && !poll_flags::is_raised(PollFlags::IN_CLEANUP)
     }
 
     /// Opens a child scope or an arm, whose entry runs next.
@@ -164,7 +155,9 @@ impl ThinScopes {
     /// Reads the clock.
     #[inline]
     pub(crate) fn now(&mut self) -> Instant {
-        *self.now.insert(self.clock.now())
+        let now = self.clock.now();
+        self.span.get_or_insert((now, now)).1 = now;
+        now
     }
 
     /// When a timeout will cancel the running frame (rule 39).

@@ -2,13 +2,14 @@
 
 use std::mem;
 
+use super::busy::STEPS_PER_CHECK;
 use super::{ROOT, ThinKind, ThinScope, ThinScopes};
 use crate::error::ScopeError;
 use crate::kernel::task::{StoppedTask, Task};
 use crate::kernel::tree::context::ProcessContext;
 use crate::kernel::tree::schedule::{PollFlags, poll_flags};
 use crate::kernel::tree::time::Stamp;
-use crate::kernel::tree::{ArmEnd, ArmMode, Cause, End, TreeOptions};
+use crate::kernel::tree::{ArmEnd, ArmMode, Cause, End, TreeOptions, os_signals};
 use crate::sys::Instant;
 
 /// What the driver does next.
@@ -17,6 +18,8 @@ pub(in crate::kernel) enum Step {
     Drop(Task),
     /// No frame is ready.
     Wait,
+    /// Promote the scopes if they are busy.
+    Check,
     Promote,
 }
 
@@ -56,17 +59,24 @@ impl ThinScopes {
 
     #[inline]
     pub(super) fn begin_poll(&mut self) {
-        (self.now, self.steps, self.is_yielding) = (None, 0, false);
+        (self.span, self.steps, self.next_check) = (None, 0, STEPS_PER_CHECK);
         self.polls += 1;
     }
 
     /// Makes the next frame that is ready the running one.
     #[inline(always)]
     pub(crate) fn next_step(&mut self) -> Step {
+        if self.ahead.is_none() && self.ready.is_empty() {
+            return Step::Wait;
+        }
+        if os_signals::total() != self.os_signals_seen {
+            return Step::Promote;
+        }
+        if self.steps >= self.next_check {
+            return Step::Check;
+        }
         self.running = match self.ahead.take() {
             Some(ahead) => ahead,
-            None if self.ready.is_empty() || self.is_yielding => return Step::Wait,
-            None if !self.may_go_on() => return Step::Promote,
             None => {
                 let first = self.ready.pop_front().expect("the queue is not empty");
                 self.scopes[first].is_queued = false;
@@ -162,7 +172,10 @@ impl ThinScopes {
     pub(crate) fn stamp_waits(&mut self) {
         let mut stamp = Stamp::default();
         for scope in self.scopes.iter_mut().filter(|it| it.since.is_none()) {
-            scope.since = stamp.or_read(|| self.now.unwrap_or_else(|| self.clock.now()));
+            scope.since = stamp.or_read(|| {
+                self.span
+                    .map_or_else(|| self.clock.now(), |(_, latest)| latest)
+            });
         }
     }
 }
