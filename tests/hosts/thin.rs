@@ -302,7 +302,7 @@ fn a_timeout_stops_work_that_computes_between_its_suspensions() {
             rounds.set(rounds.get() + 1);
             compute();
         };
-        let result = shajara::run(work!(|| timeout!(2ms, || -> Result<()> {
+        let result = shajara::run(work!(|| Ok(timeout!(2ms, || -> Result<()> {
             if suspension == "item" {
                 each!(0..ROUNDS, limit = 1, |_| round())?;
             }
@@ -315,8 +315,8 @@ fn a_timeout_stops_work_that_computes_between_its_suspensions() {
                 }
             }
             Ok(())
-        })));
-        assert!(result.unwrap_err().is_timeout(), "{suspension}");
+        }))));
+        assert!(result.unwrap().unwrap_err().is_timeout(), "{suspension}");
         assert!(rounds.get() < ROUNDS / 2, "{suspension}: {rounds:?}");
     }
 }

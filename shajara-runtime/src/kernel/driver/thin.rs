@@ -198,7 +198,8 @@ impl ThinTree {
             Some(Driver { tree, state }) => {
                 tree.leave_spare_waker(tree.running.get(), &mut state.spare);
                 if is_busy {
-                    state.pace = Some(1);
+                    // The tree attends to its timers and its executor before it polls anything.
+                    state.pace = Some(0);
                 }
                 Polled::Promoted
             }

@@ -1,6 +1,5 @@
 //! How long a busy tree goes without checking its clock, and without yielding to its executor.
 
-use std::cmp;
 use std::time::Duration;
 
 use crate::sys::Instant;
@@ -60,13 +59,14 @@ impl TimeSlice {
             return false;
         };
         self.span = Some((first, now));
-        self.polls = if now - last < SHORT {
-            cmp::min(2 * self.polls, MANY_POLLS)
+        let polls = if now - last < SHORT {
+            2 * self.polls
         } else if now - last < 2 * SHORT {
             self.polls
         } else {
             self.polls.div_ceil(8)
         };
+        self.polls = polls.clamp(1, MANY_POLLS);
         now - first >= TIME_SLICE
     }
 }

@@ -55,6 +55,10 @@ impl Tree {
             .union(Flags::TIMEOUT_HELD)
             .union(Flags::HAS_SUSPENSION)
             .union(Flags::OBSERVED);
+        const SPECIAL: Flags = UNUSUAL
+            .union(Flags::SUSPENSION)
+            .union(Flags::RESULT_PENDING)
+            .union(Flags::UNSTARTED);
         let mut state = self.state.borrow_mut();
         'polls: loop {
             if self.has_new_os_signals() {
@@ -88,6 +92,21 @@ impl Tree {
                         };
                     }
                 }
+                // Most processes that wait on a foreign future need only their own waker.
+                Some(process) if process.flags & UNUSUAL == Flags::HAS_WAKER => {
+                    let task = process.begin_poll(dequeued | Flags::HAS_WAKER);
+                    let own = state.take_waker(key);
+                    self.running.set(key);
+                    drop(state);
+                    self.poll_with_own_waker(key, task, own.expect("it has a waker"));
+                }
+                // Most cancelled processes have only a frame to drop.
+                Some(process) if process.flags & SPECIAL == Flags::CANCELED => {
+                    let task = process.begin_poll(dequeued);
+                    self.running.set(key);
+                    drop(state);
+                    self.end_process(key, task.stop());
+                }
                 _ => {
                     drop(state);
                     self.poll_general(key, dequeued, context);
@@ -103,6 +122,18 @@ impl Tree {
                 state = self.state.borrow_mut();
             }
         }
+    }
+
+    #[inline(never)]
+    fn poll_with_own_waker(&self, key: ProcessKey, task: Task, own: Arc<WakerState>) {
+        poll_flags::begin(PollFlags::empty());
+        lend(&own, |context| {
+            match unwound(task.resume(context, &RunningProcess)) {
+                Ok(task) => _ = self.state.borrow_mut().suspend(key, task, false),
+                Err(stopped) => self.end_process(key, stopped),
+            }
+        });
+        self.state.borrow_mut().leave_waker(key, own);
     }
 
     /// Polls any process, whatever its flags. `dequeued` is `QUEUED` if the process came from the
