@@ -96,6 +96,22 @@ pub(in crate::kernel) enum ThinKind {
 }
 
 impl ThinScope {
+    const BLANK: Self = Self {
+        task: None,
+        kind: ThinKind::Plain,
+        parent: ROOT,
+        children: 0,
+        is_open: true,
+        is_queued: false,
+        has_waker: false,
+        stop: None,
+        suspension: PollFlags::empty(),
+        mark: None,
+        since: Stamp::NONE,
+        calls: Vec::new(),
+        context: None,
+    };
+
     #[inline]
     fn is_arm(&self) -> bool {
         matches!(self.kind, ThinKind::Arm(..))
@@ -224,22 +240,12 @@ impl ThinScopes {
     #[inline(always)]
     fn add(&mut self, task: Task, kind: ThinKind, parent: Place) -> Place {
         self.tally.opened += 1;
-        self.scopes.push(ThinScope {
-            task: Some(task),
-            kind,
-            parent,
-            children: 0,
-            is_open: true,
-            is_queued: false,
-            has_waker: false,
-            stop: None,
-            suspension: PollFlags::empty(),
-            mark: None,
-            since: Stamp::default(),
-            calls: Vec::new(),
-            context: None,
-        });
-        self.scopes.len() - 1
+        // Copying a scope whose fields have just been stored would stall the processor.
+        self.scopes.push(ThinScope::BLANK);
+        let place = self.scopes.len() - 1;
+        let scope = &mut self.scopes[place];
+        (scope.task, scope.kind, scope.parent) = (Some(task), kind, parent);
+        place
     }
 
     #[inline]

@@ -65,6 +65,8 @@ impl Sealed for Instant {
 pub(crate) struct Stamp(Option<NonZero<u64>>);
 
 impl Stamp {
+    pub(crate) const NONE: Self = Self(None);
+
     #[cold]
     pub(crate) fn new(instant: Instant) -> Self {
         static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
