@@ -34,6 +34,8 @@ enum Kind {
     Wait,
     Yield,
     Lookup,
+    /// Outlasts a time slice, so that the launch is promoted at one of its later steps.
+    Compute,
     Promote,
     PromoteInDrop,
     Fail,
@@ -56,6 +58,7 @@ impl Step {
         use Kind::*;
         let kinds: &[Kind] = match random.u32(..20) {
             0 => &[Promote, PromoteInDrop, Fail, Panic],
+            19 => &[Compute],
             1 if depth > 0 => &[Defer],
             2..14 if depth > 0 => &[
                 Sequence, Bind, Branch, Handle, Timeout, AsyncCall, All, Race, Each,
@@ -65,7 +68,7 @@ impl Step {
         let (id, kind) = (*count, *random.choice(kinds).unwrap());
         *count += 1;
         let inner = match kind {
-            Wait | Yield | Lookup | Promote | Fail | Panic => 0,
+            Wait | Yield | Lookup | Compute | Promote | Fail | Panic => 0,
             PromoteInDrop | Bind | Defer | Branch | Handle | Timeout | AsyncCall => 1,
             All | Race => 2,
             Sequence | Each => random.usize(2..5),
@@ -110,6 +113,7 @@ fn perform(world: Arc<World>, step: Arc<Step>) -> Result<usize> {
         Kind::Wait => drop(world.gates[step.id].acquire().await),
         Kind::Yield => yield_now().await,
         Kind::Lookup => world.note(step.id, (lookup!(KEY), deadline!().is_some())),
+        Kind::Compute => std::thread::sleep(Duration::from_micros(200)),
         Kind::Promote => drop(here!()),
         Kind::Fail => fail("planned")?,
         Kind::Panic => resume_unwind(Box::new("planned")),

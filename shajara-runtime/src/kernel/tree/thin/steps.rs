@@ -69,10 +69,12 @@ impl ThinScopes {
         if self.ahead.is_none() && self.ready.is_empty() {
             return Step::Wait;
         }
-        if os_signals::total() != self.os_signals_seen {
+        // Nothing comes between the end of a scope and the poll of its caller (rule 5).
+        let is_returning = self.ahead.is_some_and(|ahead| ahead < self.running);
+        if !is_returning && os_signals::total() != self.os_signals_seen {
             return Step::Promote;
         }
-        if self.steps >= self.next_check {
+        if !is_returning && self.steps >= self.next_check {
             return Step::Check;
         }
         self.running = match self.ahead.take() {
