@@ -169,14 +169,13 @@ impl Subtree for SharedTree {
     fn partial_snapshot(&self, deadline: Instant) -> PartialSnapshot {
         // The caller may be inside this tree.
         running::promote();
-        let describe = Tree::partial_snapshot;
         let directly = || {
-            if_current(&self.handle, describe).or_else(|| {
+            if_current(&self.handle, Tree::partial_snapshot).or_else(|| {
                 Some(match &*self.stage.try_lock()? {
                     Stage::Unstarted(_) => PartialSnapshot::unstarted(&self.label),
                     Stage::Thin(thin) => thin.partial_snapshot(),
                     Stage::Lent => return None,
-                    Stage::Running(driver) => describe(&driver.tree),
+                    Stage::Running(driver) => driver.tree.partial_snapshot(),
                     Stage::Ended => PartialSnapshot::default(),
                 })
             })

@@ -301,10 +301,25 @@ impl Replay {
             None if is_report => self.row_of_reports(at),
             None => return,
         };
-        let process = fault
-            .by
-            .and_then(|by| self.process_index.get(&(tree, by)).copied());
+        let process = self.process_of(tree, fault);
         self.kept.failures += u64::from(fault.severity.is_counted());
+        self.add_sighting(fault, at, scope, process);
+    }
+
+    /// Adds an `Err` that still waits for a `defer!`.
+    fn leave(&mut self, tree: u64, fault: &Fault, at: Moment) {
+        let process = self.process_of(tree, fault);
+        if let Some(scope) = process.map(|index| self.processes[index].scope) {
+            self.add_sighting(fault, at, scope, process);
+        }
+    }
+
+    /// The index of the process that brought `fault`, if the recording has it.
+    fn process_of(&self, tree: u64, fault: &Fault) -> Option<usize> {
+        self.process_index.get(&(tree, fault.by?)).copied()
+    }
+
+    fn add_sighting(&mut self, fault: &Fault, at: Moment, scope: usize, process: Option<usize>) {
         let sighting = Sighting {
             fault,
             at,
@@ -313,23 +328,6 @@ impl Replay {
         };
         self.failures
             .add(sighting, &mut self.scopes, &mut self.processes);
-    }
-
-    /// Adds an `Err` that still waits for a `defer!`.
-    fn leave(&mut self, tree: u64, fault: &Fault, at: Moment) {
-        let process = fault
-            .by
-            .and_then(|by| self.process_index.get(&(tree, by)).copied());
-        if let Some(scope) = process.map(|index| self.processes[index].scope) {
-            let sighting = Sighting {
-                fault,
-                at,
-                scope,
-                process,
-            };
-            self.failures
-                .add(sighting, &mut self.scopes, &mut self.processes);
-        }
     }
 
     /// Returns the row of the reports that have no scope, which lasts until the one at `at`.
