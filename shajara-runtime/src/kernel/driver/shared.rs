@@ -170,7 +170,7 @@ impl Subtree for SharedTree {
         // The caller may be inside this tree.
         running::promote();
         let directly = || {
-            if_current(&self.handle, Tree::partial_snapshot).or_else(|| {
+            let mut partial = if_current(&self.handle, Tree::partial_snapshot).or_else(|| {
                 Some(match &*self.stage.try_lock()? {
                     Stage::Unstarted(_) => PartialSnapshot::unstarted(&self.label),
                     Stage::Thin(thin) => thin.partial_snapshot(),
@@ -178,15 +178,13 @@ impl Subtree for SharedTree {
                     Stage::Running(driver) => driver.tree.partial_snapshot(),
                     Stage::Ended => PartialSnapshot::default(),
                 })
-            })
+            })?;
+            partial.progress.woken = self.handle.is_notified().into();
+            Some(partial)
         };
         // With one thread, a tree that is locked is further up this stack, and cannot reply.
         let ask = || HAS_THREADS.then(|| self.handle.request_snapshot(deadline, directly))?;
-        let reply = directly().map(|mut partial| {
-            partial.progress.woken = self.handle.is_notified().into();
-            partial
-        });
-        let reply = reply.or_else(ask);
+        let reply = directly().or_else(ask);
         reply.unwrap_or_else(|| PartialSnapshot::busy(&self.label))
     }
 }
