@@ -214,9 +214,11 @@ impl<T: ?Sized, D> TreeSet<T, D> {
     /// Returns the members, and whether a hold counts. All shards are locked at once, since a member
     /// that leaves one may have added another tree to any.
     fn survey(&self) -> (Vec<Listed<'_, T, D>>, bool) {
-        let locked = Vec::from_iter(self.shards().map(|shard| (shard, shard.state.lock())));
+        let first = (&self.first, self.first.state.lock());
+        let others = self.others.as_deref().unwrap_or_default().iter();
+        let others = Vec::from_iter(others.map(|shard| (shard, shard.state.lock())));
         let (mut members, mut is_held) = (Vec::new(), false);
-        for (shard, state) in &locked {
+        for (shard, state) in iter::once(&first).chain(&others) {
             let keys = iter::successors(state.order.first, |&key| state.members[key].links.next);
             members.extend(keys.map(|key| (&***shard, key, state.members[key].tree.clone())));
             is_held |= state.holds > 0 && state.phase != Phase::Closed;

@@ -29,15 +29,16 @@ impl State {
         }
         let drawn = self.queue.draw();
         let decide = |script: &mut Script| {
-            let first = self.label_at(0);
+            let first = self.queue.ready.get(0);
+            let site = self.mark_of(first).unwrap_or_else(|| self.label_at(0).site);
             let decision = Decision {
                 options: self.queue.len(),
-                place: (first.site.file, first.site.line),
+                place: (site.file, site.line),
                 fingerprint,
             };
             script.decide(decision, drawn, |place| Deed::Overtook {
                 process: self.label_at(place),
-                first,
+                first: self.label_at(0),
             })
         };
         let scripted = if self.queue.is_scripted {
@@ -51,22 +52,24 @@ impl State {
     /// Removes the entries for which the run loop would poll nothing, and returns a hash of the rest.
     fn drop_idle_entries(&mut self) -> u64 {
         let mut hash = 0_u64;
-        for _ in 0..self.queue.len() {
-            let key = self.queue.ready.pop().expect("the queue is that long");
+        self.queue.ready.retain(|key| {
             let Some(process) = self.processes.get_mut(key) else {
-                continue;
+                return false;
             };
             if process.flags.contains(Flags::REQUEUED) {
                 process.flags -= Flags::REQUEUED;
-            } else if process.flags.contains(Flags::WAITING) {
-                process.flags -= Flags::QUEUED | Flags::WOKEN;
-            } else {
-                self.queue.push(key);
-                let line = self.mark_of(key).map_or(0, |site| site.line);
-                let entry = key.data().as_ffi() ^ (u64::from(line) << 16);
-                hash = (hash.rotate_left(5) ^ entry).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+                return false;
             }
-        }
+            if process.flags.contains(Flags::WAITING) {
+                process.flags -= Flags::QUEUED | Flags::WOKEN;
+                return false;
+            }
+            let mark = self.side_table.get(key).and_then(|entry| entry.mark);
+            let line = mark.map_or(0, |site| site.line);
+            let entry = key.data().as_ffi() ^ (u64::from(line) << 16);
+            hash = (hash.rotate_left(5) ^ entry).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            true
+        });
         hash
     }
 

@@ -76,11 +76,36 @@ impl RingBuffer {
 
     /// Moves the key that is `place` behind the first to the front. The others keep their order.
     pub(super) fn promote(&mut self, place: usize) {
-        if self.index(self.head) + place >= self.slots.len() {
-            self.resize(self.slots.len());
+        if place == 0 {
+            return;
         }
-        let first = self.index(self.head);
-        self.slots[first..=first + place].rotate_right(1);
+        let (first, last) = (
+            self.index(self.head),
+            self.index(self.head.wrapping_add(place)),
+        );
+        let key = self.slots[last];
+        if first < last {
+            self.slots.copy_within(first..last, first + 1);
+        } else {
+            let end = self.slots.len() - 1;
+            self.slots.copy_within(..last, 1);
+            self.slots[0] = self.slots[end];
+            self.slots.copy_within(first..end, first + 1);
+        }
+        self.slots[first] = key;
+    }
+
+    /// Removes the keys for which `keep` is false.
+    pub(super) fn retain(&mut self, mut keep: impl FnMut(ProcessKey) -> bool) {
+        let mut tail = self.head;
+        for place in 0..self.len() {
+            let key = self.get(place);
+            if keep(key) {
+                self.slots[self.index(tail)] = key;
+                tail = tail.wrapping_add(1);
+            }
+        }
+        self.tail = tail;
     }
 
     /// Gives back the room that a burst took.
@@ -103,5 +128,31 @@ impl RingBuffer {
             head: 0,
             tail: len,
         };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use slotmap::KeyData;
+
+    use super::*;
+
+    #[test]
+    fn promote_and_retain_keep_the_order_wherever_the_buffer_wraps() {
+        let keys = Vec::from_iter((1..=FIRST_ROOM as u64).map(|it| KeyData::from_ffi(it).into()));
+        for head in 0..FIRST_ROOM {
+            for place in 0..keys.len() {
+                let mut ring = RingBuffer::new();
+                (ring.head, ring.tail) = (head, head);
+                keys.iter().for_each(|&key| ring.push(key));
+                ring.promote(place);
+                ring.retain(|key| key != keys[2]);
+
+                let mut expected = keys.clone();
+                expected[..=place].rotate_right(1);
+                expected.retain(|&key| key != keys[2]);
+                assert_eq!(Vec::from_iter(std::iter::from_fn(|| ring.pop())), expected);
+            }
+        }
     }
 }

@@ -14,6 +14,9 @@ use crate::base::label::Label;
 use crate::kernel::tree::TreeOptions;
 use crate::kernel::tree::with_tree;
 
+/// How many decisions a script has room for at first.
+const FIRST_ROOM: usize = 24;
+
 std::thread_local! {
     static CURRENT: RefCell<Option<Script>> = const { RefCell::new(None) };
 }
@@ -109,6 +112,8 @@ impl Script {
     pub(crate) fn of(departures: &[Departure]) -> Self {
         Self {
             planned: departures.iter().rev().copied().collect(),
+            decisions: Vec::with_capacity(FIRST_ROOM),
+            departures: Vec::with_capacity(departures.len()),
             ..Self::default()
         }
     }
