@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
 
 use shajara::prelude::*;
 use shajara::{Runtime, choose};
@@ -201,5 +202,42 @@ fn a_bug_that_needs_an_order_a_fault_and_a_cancellation_is_found() -> Result<()>
         spawn!(|| _ = interruptible!(request));
     })?;
     assert_eq!(leases.get(), 0);
+    Ok(())
+}
+
+/// Runs that leave nothing behind may share a tokio runtime. These take turns with runs that do.
+#[shajara::test(explore_all = 3)]
+fn no_task_or_time_of_tokios_outlasts_a_run() {
+    let tasks = || {
+        tokio::runtime::Handle::current()
+            .metrics()
+            .num_alive_tasks()
+    };
+    assert_eq!(tasks(), 0);
+    for _ in 0..4 {
+        choose(3);
+    }
+    match choose(4) {
+        1 => drop(tokio::spawn(std::future::pending::<()>())),
+        2 => sleep!(Duration::from_micros(300)),
+        3 => {
+            // tokio would round this up if the run had not begun on a whole millisecond.
+            let start = now!();
+            tokio::time::sleep(Duration::from_secs(60)).await;
+            assert_eq!(now!() - start, Duration::from_secs(60));
+        }
+        _ => {}
+    }
+}
+
+#[shajara::test(explore_all = 2)]
+fn a_thread_of_tokios_pool_works_for_the_run_that_started_it() -> Result<()> {
+    for _ in 0..4 {
+        choose(3);
+    }
+    if choose(2) == 1 {
+        sleep!(60min);
+        assert_eq!(tokio::task::spawn_blocking(|| now!()).await?, now!());
+    }
     Ok(())
 }

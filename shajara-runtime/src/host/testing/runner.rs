@@ -11,6 +11,7 @@ use crate::error::note_panic_locations;
 use crate::host::launches::root::RootOutput;
 use crate::host::lifecycle::recording::{Destination, Recorder};
 use crate::host::lifecycle::test_state::TestState;
+use crate::host::runs::native::SpareRuntime;
 use crate::host::runs::native::run::Run;
 use crate::host::runs::runtime::Runtime;
 use crate::kernel::{Interruption, Routine, Script};
@@ -46,6 +47,7 @@ pub(super) struct TestRuns<'a> {
     pub(super) options: &'a TestOptions,
     body: &'a dyn Fn(Run) -> TestResult,
     state: Arc<TestState>,
+    spare: SpareRuntime,
     /// Whether each run is recorded.
     pub(super) record: bool,
     /// The recording to save: that of the run which is reported, or else of the latest.
@@ -69,6 +71,7 @@ impl<'a> TestRuns<'a> {
             options,
             body,
             state: TestState::new(),
+            spare: SpareRuntime::default(),
             record: destination.is_some(),
             recorder: None,
         };
@@ -88,7 +91,8 @@ impl<'a> TestRuns<'a> {
 
     /// Runs the test once.
     pub(super) fn run_once(&mut self, plan: Plan) -> Trial {
-        let mut run = self.runtime(&plan.order).prepare(Some(self.state.clone()));
+        let (state, spare) = (self.state.clone(), self.spare.clone());
+        let mut run = self.runtime(&plan.order).prepare(Some(state), Some(spare));
         let interruption = plan.cancel_at.map(|at| {
             Arc::new(Interruption {
                 at,

@@ -9,6 +9,6 @@ mod without_tokio;
 
 pub(crate) use self::executor::RunKind;
 #[cfg(all(feature = "tokio", not(shajara_shuttle)))]
-use self::with_tokio::RunRuntime;
+pub(crate) use self::with_tokio::{RunRuntime, SpareRuntime};
 #[cfg(not(all(feature = "tokio", not(shajara_shuttle))))]
-use self::without_tokio::RunRuntime;
+pub(crate) use self::without_tokio::{RunRuntime, SpareRuntime};

@@ -4,8 +4,8 @@
 
 use std::io;
 
-use super::RunRuntime;
 use super::executor::{RunExecutor, RunKind};
+use super::{RunRuntime, SpareRuntime};
 use crate::base::sync::Arc;
 use crate::error::{RawFailure, ScopeError};
 use crate::host::launches::root::{RootOutput, Value, root_job};
@@ -64,7 +64,7 @@ impl Runtime {
         self,
         routine: R,
     ) -> Result<Value<R>, ScopeError> {
-        self.prepare(TestState::current()).run(routine)
+        self.prepare(TestState::current(), None).run(routine)
     }
 
     /// Like [`run`](Self::run), and also returns a [`Recording`] of what happened.
@@ -74,14 +74,14 @@ impl Runtime {
         self,
         routine: R,
     ) -> (Result<Value<R>, ScopeError>, Recording) {
-        let mut run = self.prepare(TestState::current());
+        let mut run = self.prepare(TestState::current(), None);
         let recorder = run.record().expect("the feature is on");
         (run.run(routine), recorder.recording())
     }
 
-    /// `test` is the test that the run is, or is a part of.
+    /// `test` is the test that the run is, or is a part of, and `spare` is shared by the runs of that test.
     #[track_caller]
-    pub(crate) fn prepare(self, test: Option<Arc<TestState>>) -> Run {
+    pub(crate) fn prepare(self, test: Option<Arc<TestState>>, spare: Option<SpareRuntime>) -> Run {
         assert!(
             !running::is_in_tree(),
             "`shajara::run` was called inside a routine, where it would block the whole tree; \
@@ -91,7 +91,7 @@ impl Runtime {
         let (options, supervisor) = self.into_parts();
         let state = RunState::new(supervisor.clock.clone(), supervisor.tracker.clone(), test);
         let runtime = if supervisor.clock.is_virtual() {
-            Some(RunRuntime::new(Some(1), &state, io_wait))
+            Some(RunRuntime::paused(&state, io_wait, spare))
         } else {
             None
         };
@@ -139,7 +139,7 @@ impl Run {
         let job = root_job(routine);
         let runtime = match self.runtime {
             Some(runtime) => runtime,
-            None => RunRuntime::new(self.threads, &self.state, None),
+            None => RunRuntime::real(self.threads, &self.state),
         };
         let runtime =
             runtime.map_err(|error| ScopeError::of(job.label(), RawFailure::error(error)))?;

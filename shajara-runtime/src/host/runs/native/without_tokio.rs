@@ -8,13 +8,20 @@ use crate::host::executors::StdinReads;
 use crate::host::lifecycle::run_state::RunState;
 use crate::host::runs::supervisor::Timekeeper;
 
-pub(super) struct RunRuntime;
+pub(crate) struct RunRuntime;
+
+#[derive(Clone, Default)]
+pub(crate) struct SpareRuntime(());
 
 impl RunRuntime {
-    pub(super) fn new(
-        _: Option<usize>,
+    pub(super) fn real(_: Option<usize>, _: &Arc<RunState>) -> io::Result<Self> {
+        Ok(Self)
+    }
+
+    pub(super) fn paused(
         _: &Arc<RunState>,
         _: Option<Duration>,
+        _: Option<SpareRuntime>,
     ) -> io::Result<Self> {
         Ok(Self)
     }

@@ -3,81 +3,70 @@
 //! `executors/with_tokio` lists what this assumes of tokio.
 
 mod drivers;
+mod hooked;
 mod timekeeper;
 
+use std::cell::Cell;
 use std::io;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::runtime::{Builder, Runtime};
-
+use self::hooked::HookedRuntime;
 use self::timekeeper::RunTimekeeper;
-use crate::error::catch;
-use crate::host::executors::{RuntimeHandle, StdinReads, TokioThreads};
-use crate::host::lifecycle::run_state::{Inside, RunState};
+use crate::host::executors::{RuntimeHandle, StdinReads};
+use crate::host::lifecycle::run_state::RunState;
 use crate::host::runs::supervisor::Timekeeper;
 
 /// The runtime of a run. On the real clock, it has every driver that the program's tokio has been built with.
-pub(super) struct RunRuntime {
-    runtime: Option<Runtime>,
-    threads: Arc<TokioThreads>,
+pub(crate) struct RunRuntime {
+    hooked: Option<HookedRuntime>,
     timekeeper: Option<Arc<RunTimekeeper>>,
+    spare: Option<SpareRuntime>,
 }
 
+/// Passes a runtime from one run of a test to the next, if it is as good as new. To build and drop one takes
+/// as long as a small test does.
+#[derive(Clone, Default)]
+pub(crate) struct SpareRuntime(Rc<Cell<Option<HookedRuntime>>>);
+
 impl RunRuntime {
-    /// Makes a runtime with that many workers, or with tokio's default. With 1, it is a current-thread
-    /// runtime. Panics if this thread may not block.
+    /// Makes the runtime of a run on the real clock, with that many workers, or with tokio's default. With
+    /// 1, it is a current-thread runtime. Panics if this thread may not block.
     #[track_caller]
-    pub(super) fn new(
-        workers: Option<usize>,
+    pub(super) fn real(workers: Option<usize>, run: &Arc<RunState>) -> io::Result<Self> {
+        let hooked = HookedRuntime::new(workers, run, None)?;
+        run.set_runtime(RuntimeHandle::of(&hooked.runtime));
+        Ok(Self {
+            hooked: Some(hooked),
+            timekeeper: None,
+            spare: None,
+        })
+    }
+
+    /// Makes the runtime of a run on the virtual clock, or takes the `spare` one. Panics if this thread may
+    /// not block.
+    #[track_caller]
+    pub(super) fn paused(
         run: &Arc<RunState>,
         io_wait: Option<Duration>,
+        spare: Option<SpareRuntime>,
     ) -> io::Result<Self> {
-        let mut builder = match workers {
-            Some(1) => Builder::new_current_thread(),
-            _ => Builder::new_multi_thread(),
+        let hooked = match spare.as_ref().and_then(|spare| spare.0.take()) {
+            Some(hooked) => hooked,
+            None => HookedRuntime::new(Some(1), run, io_wait)?,
         };
-        if let Some(workers) = workers {
-            builder.worker_threads(workers);
-        }
-        // The run holds a handle of the runtime, and so of this hook.
-        let weak = Arc::downgrade(run);
-        let threads =
-            TokioThreads::of(&mut builder, move || Inside::enter_for_good(weak.upgrade()));
-        let timekeeper = (run.idle.clone().filter(|_| run.clock.is_virtual())).map(|tracker| {
-            let (clock, threads) = (run.clock.clone(), threads.clone());
-            RunTimekeeper::install(&mut builder, clock, tracker, threads, io_wait)
-        });
-        if timekeeper.is_none() {
-            builder.enable_all();
-        }
-        // tokio panics if the system refuses it a worker.
-        let runtime = catch(|| builder.build())
-            .map_err(|panic| io::Error::other(panic.into_raw().message()))??;
-        threads.note_workers();
-        let handle = RuntimeHandle::of(&runtime);
-        let runtime = Some(runtime);
-        let this = Self {
-            runtime,
-            threads,
-            timekeeper,
-        };
-        let start = async { this.timekeeper.as_deref().map(RunTimekeeper::start) };
-        // tokio has no way to ask whether this thread may block, so try it.
-        if let Err(refusal) = catch(|| this.block_on(start)) {
-            refusal.discard();
-            panic!(
-                "`shajara::run` was called in an async tokio task, where it would block the \
-                 runtime's thread; use `shajara::launch(routine).await`"
-            );
-        }
-        run.set_runtime(handle);
-        Ok(this)
+        run.set_runtime(RuntimeHandle::of(&hooked.runtime));
+        Ok(Self {
+            timekeeper: Some(hooked.serve_virtual(run, io_wait)),
+            hooked: Some(hooked),
+            spare,
+        })
     }
 
     pub(super) fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
-        let runtime = self.runtime.as_ref().expect("it has not shut down");
-        runtime.block_on(future)
+        let hooked = self.hooked.as_ref().expect("it has not shut down");
+        hooked.runtime.block_on(future)
     }
 
     pub(super) fn timekeeper(&self) -> Option<&dyn Timekeeper> {
@@ -89,8 +78,14 @@ impl RunRuntime {
         if self.timekeeper.take().is_some_and(|it| !it.stop()) {
             return;
         }
-        let _input = self.threads.end_input(reads);
-        drop(self.runtime.take());
+        let hooked = self.hooked.take().expect("it has not shut down");
+        if let Some(spare) = &self.spare
+            && hooked.is_as_new()
+        {
+            return spare.0.set(Some(hooked));
+        }
+        let _input = hooked.threads.end_input(reads);
+        drop(hooked.runtime);
     }
 }
 
@@ -100,8 +95,8 @@ impl Drop for RunRuntime {
         if let Some(timekeeper) = &self.timekeeper {
             timekeeper.stop();
         }
-        if let Some(runtime) = self.runtime.take() {
-            runtime.shutdown_background();
+        if let Some(hooked) = self.hooked.take() {
+            hooked.runtime.shutdown_background();
         }
     }
 }

@@ -8,11 +8,10 @@ use std::pin::Pin;
 use std::task::{Context, Waker};
 use std::time::Duration;
 
-use tokio::runtime::{Builder, Handle};
+use tokio::runtime::Handle;
 use tokio::task::coop::unconstrained;
 use tokio::time::{Sleep, sleep_until};
 
-use super::drivers;
 use crate::base::sync::{Arc, Mutex};
 use crate::host::executors::TokioThreads;
 use crate::host::executors::clock::{ClockHold, TokioClock};
@@ -52,14 +51,16 @@ struct TimekeeperState {
 }
 
 impl RunTimekeeper {
-    /// Sets up the runtime that `builder` will build, whose blocking pool has `threads`.
-    pub(super) fn install(
-        builder: &mut Builder,
+    /// Gives `clock` the time of the runtime that this thread has entered, whose blocking pool has `threads`.
+    pub(super) fn start(
         clock: Clock,
         tracker: Arc<IdleTracker>,
         threads: Arc<TokioThreads>,
         io_wait: Option<Duration>,
-    ) -> Arc<Self> {
+    ) -> Self {
+        if optional::has_test_util() {
+            clock.follow(Box::new(TokioClock(Handle::current().id())));
+        }
         let now = clock.now();
         let state = Mutex::new(TimekeeperState {
             run: Waker::noop().clone(),
@@ -72,28 +73,12 @@ impl RunTimekeeper {
             let_go_at: None,
             is_pool_abandoned: false,
         });
-        let timekeeper = Arc::new(Self {
+        Self {
             clock,
             tracker,
             threads,
             io_wait,
             state,
-        });
-        drivers::enable(builder, io_wait);
-        let (parking, clock) = (timekeeper.clone(), timekeeper.clock.clone());
-        // A thread of the pool then stands for a task that is under way.
-        builder.thread_keep_alive(Duration::ZERO);
-        builder.on_thread_park(move || parking.before_park());
-        builder.on_thread_unpark(move || _ = clock.fire_due());
-        timekeeper
-    }
-
-    /// Gives the clock the time of the new runtime, which this thread has entered.
-    pub(super) fn start(&self) {
-        if optional::has_test_util() {
-            self.clock
-                .follow(Box::new(TokioClock(Handle::current().id())));
-            self.state.lock().origin = self.clock.now();
         }
     }
 
@@ -108,7 +93,7 @@ impl RunTimekeeper {
     }
 
     /// Waking the run keeps tokio from parking, and so has this called again.
-    fn before_park(&self) {
+    pub(super) fn before_park(&self) {
         let mut state = self.state.lock();
         let run = state.run.clone();
         if self.clock.fire_due() {
@@ -144,6 +129,11 @@ impl RunTimekeeper {
         }
         self.clock.jump();
         run.wake();
+    }
+
+    /// Fires the alarms that tokio has jumped to.
+    pub(super) fn after_park(&self) {
+        self.clock.fire_due();
     }
 
     fn is_pool_busy(&self, state: &TimekeeperState) -> bool {
