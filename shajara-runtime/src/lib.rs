@@ -70,16 +70,16 @@ pub mod hidden {
     };
     pub use crate::kernel::trace::note_exit;
     pub use crate::kernel::{
-        Awaited, CallSite, Callee, Chained, ChildScope, Concrete, Convertible, Cx, Debugged,
-        Fallible, Frame, IsFuture, IsRoutine, Job, Keep, Kind, Naming, Opaque, Operand, OwnError,
-        Plain, Unnamed, Waiting, Work, any_scope, frame, mark, waiting,
+        Awaited, CallSite, Callee, ChildScope, Cx, Frame, IsFuture, IsRoutine, Job, Keep, Kind,
+        Naming, Operand, Plain, Unnamed, Waiting, Work, any_scope, frame, mark, waiting,
     };
     pub use crate::ops::{
-        Emitter, IsFlow, IsIterator, IsStream, Items, all, any, autonomy, bind, body, branch,
-        cancel, cancel_signal, cede, channel, cleanup, connect, consume, daemon, deadline, each,
-        emit, exit_of, flow, guard, here, holds_err, in_span, in_tree, interruptible, interval,
-        leave, lookup, map, opened, promise, provider, race, resource, resumable, retry, serve,
-        shield, sleep, snapshot, spawn, timeout, timer, unbind, unless_cleanup_failed,
+        Chained, Concrete, Convertible, Debugged, Emitter, Fallible, IsFlow, IsIterator, IsStream,
+        Items, Opaque, OwnError, all, any, autonomy, bind, body, branch, cancel, cancel_signal,
+        cede, channel, cleanup, connect, consume, daemon, deadline, each, emit, exit_of, flow,
+        guard, here, holds_err, in_span, in_tree, interruptible, interval, leave, lookup, map,
+        opened, promise, provider, race, resource, resumable, retry, serve, shield, sleep,
+        snapshot, spawn, timeout, timer, unbind, unless_cleanup_failed,
     };
     pub use crate::sys::SendIfThreaded;
 }

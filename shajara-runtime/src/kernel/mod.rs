@@ -11,12 +11,12 @@ mod driver;
 
 // What a routine is, and what an expansion names to make and await one.
 pub use task::routine::{
-    BoxRoutine, Chained, Concrete, Convertible, Debugged, Definition, Fallible, Frame, IntoRoutine,
-    IsRoutine, Kind, LocalBoxRoutine, Naming, Opaque, Plain, Routine, Unnamed, Work, frame, is_err,
+    BoxRoutine, Definition, Frame, IntoRoutine, IsRoutine, Kind, LocalBoxRoutine, Naming, Plain,
+    Routine, Unnamed, Work, frame,
 };
 pub use task::{BorrowGuard, CallSite, Callee, Cx, Keep, any_scope};
 pub use tree::running::call::{Awaited, IsFuture, Operand, Waiting, waiting};
-pub use tree::{running::own_error::OwnError, schedule::mark};
+pub use tree::schedule::mark;
 
 // Start a `Job` as a process, a child scope or a tree.
 pub(crate) use driver::{LaunchedTree, LocalTree, Root, SharedTree};

@@ -17,7 +17,7 @@ use crate::base::label::Site;
 use crate::base::sync::Arc;
 use crate::error::{FailureDescription, Panic, PartialTrace, catch};
 use crate::kernel::unwind::{Drops, Stopped};
-use crate::kernel::{Cx, InCleanup, Kind, is_err, running, trace, unwind};
+use crate::kernel::{Cx, InCleanup, Kind, Plain, running, trace, unwind};
 
 /// Names the output of the enclosing routine, and its kind.
 type Returns<O, K> = PhantomData<fn(O, K) -> (O, K)>;
@@ -73,7 +73,7 @@ pub fn exit_of<O, K: Kind<O>>(_: Returns<O, K>, ended: &mut Ended<O>, gave_err: 
 /// Whether the slot for a block's value holds an `Err`.
 #[inline]
 pub fn holds_err<V>(slot: &Option<V>) -> bool {
-    slot.as_ref().is_some_and(is_err)
+    slot.as_ref().is_some_and(Plain::is_err)
 }
 
 /// What a guarded block passes to its cleanup.
@@ -335,7 +335,7 @@ impl<O> Leaving<O> {
             counted: None,
             unstarted: unwind::replace_unstarted(false),
             has_begun: false,
-            report: |output| drop(K::check(output, true).map_err(running::fail)),
+            report: |output| drop(K::check(output).map_err(running::fail)),
         }
     }
 
@@ -395,7 +395,7 @@ impl<O> Leaving<O> {
                 return Poll::Ready(Some(output));
             }
             (BlockEnd::Returned(output), Ok(BlockEnd::Returned(second))) if K::is_err(&output) => {
-                if let Err(failure) = K::check(second, true) {
+                if let Err(failure) = K::check(second) {
                     unwind::suppress_error(failure, own_trace.get_or_insert_default());
                 }
                 trace::restore(own_trace);

@@ -10,8 +10,10 @@ use super::inherit::Inheritance;
 use super::launch::Launch;
 use crate::base::sync::Arc;
 use crate::error::ScopeError;
-use crate::kernel::{ChildScope, Convertible, Job, TreeHandle};
-use crate::ops::{Flow, FlowStream, LaunchedFlow, Source, StreamState, StreamedFlow, run_source};
+use crate::kernel::{ChildScope, Job, TreeHandle};
+use crate::ops::{
+    Convertible, Flow, FlowStream, LaunchedFlow, Source, StreamState, StreamedFlow, run_source,
+};
 use crate::sys::SendIfThreaded;
 
 impl<T: SendIfThreaded + 'static> Stream for FlowStream<T> {

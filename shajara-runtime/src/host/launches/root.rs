@@ -3,7 +3,8 @@
 use std::process::ExitCode;
 
 use crate::error::BoxError;
-use crate::kernel::{Convertible, IntoRoutine, Job, Kind, Plain, Routine, Unnamed};
+use crate::kernel::{IntoRoutine, Job, Kind, Plain, Routine, Unnamed};
+use crate::ops::Convertible;
 
 pub(crate) type Value<R> = <<R as IntoRoutine>::Returns as RootOutput>::Value;
 

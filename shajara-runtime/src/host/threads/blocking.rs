@@ -56,7 +56,7 @@ pub async fn abandonable<O: Send + 'static, K: Kind<O>>(
         _journal: witness.as_ref().and_then(|it| it.journal.upgrade()),
         witness,
         scope: running::label(),
-        check: |output| K::check(output, true).err(),
+        check: |output| K::check(output).err(),
     };
     let result = Arc::new(Mutex::new(unclaimed));
     let slot = result.clone();

@@ -16,19 +16,20 @@ impl<O, K: Kind<O>, D: Describe<O>> Kind<O> for KeepsErr<K, D> {
     type Value = Output<O>;
 
     const IS_RESULT: bool = true;
+    const KEEPS_TYPE: bool = K::KEEPS_TYPE;
 
     fn is_err(output: &O) -> bool {
         K::is_err(output)
     }
 
-    fn check(output: O, last_resort: bool) -> Result<O, RawFailure> {
-        K::check(output, last_resort)
+    fn check(output: O) -> Result<O, RawFailure> {
+        K::check(output)
     }
 
     fn split(mut output: O, routine: &Definition<O>) -> Result<Output<O>, RawFailure> {
         if unwind::is_unstarted() {
             // Its caller is stopping, and will take no value.
-            output = K::check(output, true)?;
+            output = K::check(output)?;
         }
         let trace = K::is_err(&output).then(trace::take_or_inherit);
         if trace.is_some() {
@@ -50,7 +51,7 @@ pub(super) struct Output<O> {
     site: &'static Site,
     /// `Some` if the value is an `Err`.
     trace: Option<PartialTrace>,
-    check: fn(O, bool) -> Result<O, RawFailure>,
+    check: fn(O) -> Result<O, RawFailure>,
 }
 
 impl<O> Output<O> {
@@ -86,7 +87,7 @@ impl<O> Output<O> {
     }
 
     fn take_failure(&mut self) -> Option<(RawFailure, PartialTrace)> {
-        let failure = (self.check)(self.value.take()?, true).err()?;
+        let failure = (self.check)(self.value.take()?).err()?;
         Some((failure, self.trace.take()?))
     }
 }

@@ -2,15 +2,15 @@
 //!
 //! The macros pick a kind twice: where a routine is defined, and where work is started. Generic
 //! code may hide the `Result` from either place, so a process asks both (rule 27).
+//!
+//! The kinds of a `Result` are in `ops/result_kinds.rs`.
 
 use std::any::type_name;
-use std::error::Error;
-use std::fmt::{Debug, Display};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::mem::discriminant;
 
 use crate::base::label::{Label, Site};
-use crate::error::{BoxError, RawFailure, messages_of};
+use crate::error::RawFailure;
 
 /// A way to read an output of type `O`.
 pub trait Kind<O>: Copy + Default + Send + Sync + 'static {
@@ -20,12 +20,14 @@ pub trait Kind<O>: Copy + Default + Send + Sync + 'static {
     /// Whether it knows the output to be a `Result`, so that an `Err` fails the process.
     const IS_RESULT: bool;
 
+    /// Whether `check` keeps the type of an error. A kind that loses it is only the last resort.
+    const KEEPS_TYPE: bool;
+
     /// Whether the output is an `Err`.
     fn is_err(output: &O) -> bool;
 
-    /// Turns an `Err` into a raw failure. A kind that would lose the error's type does so only as
-    /// the last resort.
-    fn check(output: O, last_resort: bool) -> Result<O, RawFailure>;
+    /// Turns an `Err` into a raw failure.
+    fn check(output: O) -> Result<O, RawFailure>;
 
     /// Returns the message of an `Err`, and those of its sources, as far as the kind can read them.
     fn messages(_: &O) -> Vec<String> {
@@ -42,8 +44,9 @@ pub trait Kind<O>: Copy + Default + Send + Sync + 'static {
 pub struct Definition<O> {
     pub(crate) site: &'static Site,
     is_err: fn(&O) -> bool,
-    check: fn(O, bool) -> Result<O, RawFailure>,
+    check: fn(O) -> Result<O, RawFailure>,
     is_result: bool,
+    keeps_type: bool,
 }
 
 impl<O> Definition<O> {
@@ -54,6 +57,7 @@ impl<O> Definition<O> {
             is_err: K::is_err,
             check: K::check,
             is_result: K::IS_RESULT,
+            keeps_type: K::KEEPS_TYPE,
         }
     }
 
@@ -77,6 +81,16 @@ impl<O> Definition<O> {
     pub(in crate::kernel) fn is_err(&self, output: &O) -> bool {
         (self.is_err)(output)
     }
+
+    /// Turns an `Err` into a raw failure, unless that would lose the error's type.
+    #[inline]
+    pub(crate) fn check_keeping_type(&self, output: O) -> Result<O, RawFailure> {
+        if self.keeps_type {
+            (self.check)(output)
+        } else {
+            Ok(output)
+        }
+    }
 }
 
 /// Any output that is not known to be a `Result`.
@@ -87,30 +101,26 @@ impl<O> Kind<O> for Plain {
     type Value = O;
 
     const IS_RESULT: bool = false;
+    const KEEPS_TYPE: bool = true;
 
+    /// Recognises an `Err` of any type, for generic code, which cannot tell by a bound.
+    ///
+    /// std promises neither the text of `type_name` nor how a `Discriminant` hashes. So both are compared
+    /// with those of a known `Result`, and tests pin the answers.
     #[inline]
     fn is_err(output: &O) -> bool {
-        is_err(output)
+        is_result::<O>() && variant(output) == variant(&Err::<(), ()>(()))
     }
 
     #[inline]
-    fn check(output: O, _: bool) -> Result<O, RawFailure> {
+    fn check(output: O) -> Result<O, RawFailure> {
         Ok(output)
     }
 
     #[inline]
     fn split(output: O, routine: &Definition<O>) -> Result<O, RawFailure> {
-        (routine.check)(output, true)
+        (routine.check)(output)
     }
-}
-
-/// Whether a value of any type is an `Err`, for generic code, which cannot tell by a bound.
-///
-/// std promises neither the text of `type_name` nor how a `Discriminant` hashes. So both are compared
-/// with those of a known `Result`, and tests pin the answers.
-#[inline]
-pub fn is_err<O>(value: &O) -> bool {
-    is_result::<O>() && variant(value) == variant(&Err::<(), ()>(()))
 }
 
 #[inline]
@@ -122,88 +132,4 @@ fn is_result<O>() -> bool {
 
 fn variant<O>(value: &O) -> u64 {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(discriminant(value))
-}
-
-macro_rules! result_kind {
-    ($(#[$doc:meta])* $name:ident, E: [$($bounds:tt)*], keeps_type: $typed:literal, $failure:expr $(, $messages:expr)?) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Default)]
-        pub struct $name;
-
-        impl<T, E: $($bounds)*> Kind<Result<T, E>> for $name {
-            type Value = T;
-
-            const IS_RESULT: bool = true;
-
-            $(fn messages(output: &Result<T, E>) -> Vec<String> {
-                output.as_ref().err().map($messages).unwrap_or_default()
-            })?
-
-            #[inline]
-            fn is_err(output: &Result<T, E>) -> bool {
-                output.is_err()
-            }
-
-            #[inline]
-            fn check(output: Result<T, E>, last_resort: bool) -> Result<Result<T, E>, RawFailure> {
-                match output {
-                    Err(error) if $typed || last_resort => Err($failure(error)),
-                    output => Ok(output),
-                }
-            }
-
-            #[inline]
-            fn split(
-                output: Result<T, E>,
-                routine: &Definition<Result<T, E>>,
-            ) -> Result<T, RawFailure> {
-                match (routine.check)(output, false) {
-                    Ok(Ok(value)) => Ok(value),
-                    Ok(Err(error)) => Err($failure(error)),
-                    Err(failure) => Err(failure),
-                }
-            }
-        }
-    };
-}
-
-result_kind! {
-    /// A `Result` with an error type of its own, which can be taken back out of a box.
-    Concrete, E: [Error + Send + Sync + 'static], keeps_type: true, RawFailure::error,
-    |error| messages_of(error, error)
-}
-
-result_kind! {
-    /// A `Result` whose error converts to a box, and can be displayed.
-    Fallible, E: [Into<BoxError> + Display], keeps_type: true, RawFailure::error,
-    |error| vec![error.to_string()]
-}
-
-result_kind! {
-    /// A `Result` whose error converts to a box, and has no text until then.
-    Convertible, E: [Into<BoxError>], keeps_type: true, RawFailure::error
-}
-
-result_kind! {
-    /// A `Result` whose error holds a chain, as `anyhow::Error` does. Boxing would hide its root.
-    Chained, E: [AsRef<dyn Error + Send + Sync> + Send + Sync + 'static], keeps_type: true,
-    RawFailure::chain, |error| messages_of(&error.as_ref(), error.as_ref())
-}
-
-result_kind! {
-    /// A `Result` whose error can only be printed.
-    Debugged, E: [Debug], keeps_type: false, debugged, |error| vec![format!("{error:?}")]
-}
-
-result_kind! {
-    /// A `Result` of whose error nothing is known.
-    Opaque, E: [Sized], keeps_type: false, opaque
-}
-
-fn debugged(error: impl Debug) -> RawFailure {
-    RawFailure::error(format!("{error:?}"))
-}
-
-fn opaque<E>(_: E) -> RawFailure {
-    RawFailure::error(format!("an error of type `{}`", type_name::<E>()))
 }

@@ -11,9 +11,7 @@ use std::task::{Context, Poll};
 use super::Cx;
 
 pub use self::frame::{Frame, frame};
-pub use self::kind::{
-    Chained, Concrete, Convertible, Debugged, Definition, Fallible, Kind, Opaque, Plain, is_err,
-};
+pub use self::kind::{Definition, Kind, Plain};
 pub use self::work::{IsRoutine, Naming, Title, Unnamed, Work};
 
 /// A lazy, resumable computation that only the runtime can drive.

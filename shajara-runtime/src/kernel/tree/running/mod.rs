@@ -7,7 +7,6 @@ pub(crate) mod arms;
 pub(in crate::kernel) mod call;
 mod child_scope;
 pub(crate) mod flows;
-pub(in crate::kernel) mod own_error;
 pub(in crate::kernel) mod spawn;
 pub(crate) mod trace;
 pub(crate) mod unwind;

@@ -2,12 +2,10 @@
 
 use std::error::Error;
 
-use super::trace;
+use super::result_kinds::{Chained, Concrete, Convertible, Debugged, Fallible, Opaque};
 use crate::base::label::Line;
 use crate::error::ScopeError;
-use crate::kernel::task::routine::{
-    Chained, Concrete, Convertible, Debugged, Fallible, Opaque, Plain,
-};
+use crate::kernel::{Plain, trace};
 
 /// How a `?` in a frame of this kind passes on a [`ScopeError`] (rule 18).
 pub trait OwnError<E> {
