@@ -31,7 +31,7 @@ pub(crate) use tree::running::{self, arms, flows, spawn::AbortHandle, trace, unw
 pub(crate) use tree::{Ancestry, ArmEnd, ArmKey, ArmMode, Bindings, Suspension};
 
 // Wait and wake, which is what a handle is built from.
-pub(crate) use task::{OnceHeader, OnceReader, OnceRef, OnceWriter, Paired, once};
+pub(crate) use task::{OnceHeader, OnceReader, OnceWriter, Paired};
 pub(crate) use tree::schedule::{TreeHandle, Waiter, budgeted, own_process_in};
 pub(crate) use tree::wait::{Latch, LatchWait, Owner, OwnerEntry, Revoke, WaitList, WaitPosition};
 

@@ -16,8 +16,8 @@ use crate::base::label::Label;
 use crate::base::sync::{Arc, Mutex, MutexGuard};
 use crate::error::{BoxError, call_out};
 use crate::kernel::{
-    Cx, OnceHeader, OnceReader, OnceRef, OnceWriter, Owner, OwnerEntry, Revoke, WaitList,
-    WaitPosition, Waiter, budgeted, once,
+    Cx, OnceHeader, OnceReader, OnceWriter, Owner, OwnerEntry, Revoke, WaitList, WaitPosition,
+    Waiter, budgeted,
 };
 
 /// Settles a [`Promise`]. The first settlement wins. Dropping an unused `Settle` leaves the promise
@@ -109,7 +109,7 @@ pub(super) fn unowned_promise<T>() -> (Settle<T>, Promise<T>) {
 
 #[inline]
 fn handles<T>(owner: Option<Arc<Owner>>) -> (Settle<T>, Promise<T>) {
-    let (writer, cell) = once(|| Shared {
+    let (writer, cell) = OnceWriter::pair(|| Shared {
         owner,
         state: Mutex::default(),
     });
@@ -138,7 +138,7 @@ impl Shared {
 }
 
 /// Settles the promise with an error. Returns whether this was the first settlement.
-fn reject(cell: &OnceRef<'_, Shared>, reason: Reason) -> bool {
+fn reject(cell: &OnceHeader<Shared>, reason: Reason) -> bool {
     let mut state = cell.header().state.lock();
     if !cell.close() {
         // The reason, which may be a user's error, is dropped after the lock.
@@ -151,21 +151,21 @@ fn reject(cell: &OnceRef<'_, Shared>, reason: Reason) -> bool {
 
 /// Leaves the promise unfulfilled if its owner has ended, and it has not been settled.
 #[inline]
-fn check_owner(cell: &OnceRef<'_, Shared>) {
+fn check_owner(cell: &OnceHeader<Shared>) {
     if let Some(scope) = cell.header().owner.as_ref().and_then(|it| it.ended()) {
         reject(cell, Reason::Revoked(scope.clone()));
     }
 }
 
 /// Like [`reject`], unless the end of the owner has come first.
-fn fail(cell: &OnceRef<'_, Shared>, reason: Reason) -> bool {
+fn fail(cell: &OnceHeader<Shared>, reason: Reason) -> bool {
     check_owner(cell);
     reject(cell, reason)
 }
 
 impl Revoke for Revoker {
     fn revoke(&self, _: &Label) {
-        check_owner(&self.cell.get());
+        check_owner(&self.cell);
     }
 }
 
@@ -174,7 +174,7 @@ impl<T> Settle<T> {
     #[inline]
     pub fn settle(&self, value: T) -> bool {
         let cell = self.0.get();
-        check_owner(&cell);
+        check_owner(cell);
         let Ok(has_waiters) = self.0.write(value) else {
             return false;
         };
@@ -186,7 +186,7 @@ impl<T> Settle<T> {
 
     /// Fails the promise with an error. Returns whether this was the first settlement.
     pub fn fail(&self, error: impl Into<BoxError>) -> bool {
-        fail(&self.0.get(), Reason::Failed(error.into()))
+        fail(self.0.get(), Reason::Failed(error.into()))
     }
 }
 
@@ -195,12 +195,12 @@ pub(crate) struct Rejecter(OnceHeader<Shared>);
 
 impl Rejecter {
     pub(crate) fn of<T>(promise: &Promise<T>) -> Self {
-        Self(promise.cell.share_header())
+        Self(promise.cell.get().clone())
     }
 
     /// Returns whether this was the first settlement.
     pub(crate) fn fail(&self, error: impl Into<BoxError>) -> bool {
-        fail(&self.0.get(), Reason::Failed(error.into()))
+        fail(&self.0, Reason::Failed(error.into()))
     }
 }
 
@@ -208,7 +208,7 @@ impl<T> Drop for Settle<T> {
     #[inline]
     fn drop(&mut self) {
         if !self.0.get().is_claimed() {
-            fail(&self.0.get(), Reason::Dropped);
+            fail(self.0.get(), Reason::Dropped);
         }
     }
 }
@@ -226,7 +226,7 @@ impl<T> Future for Promise<T> {
                     registration.place = None;
                     return Poll::Ready(value.ok_or_else(|| PromiseError(Arc::new(Reason::Taken))));
                 }
-                ready!(registration.poll(&cell.get(), &|| cell.share_header(), context))?;
+                ready!(registration.poll(cell.get(), context))?;
             }
         })
     }
@@ -236,8 +236,7 @@ impl Registration {
     /// Registers the waiter, unless the promise has failed or has its value by now.
     fn poll(
         &mut self,
-        cell: &OnceRef<'_, Shared>,
-        share: &dyn Fn() -> OnceHeader<Shared>,
+        cell: &OnceHeader<Shared>,
         context: &Context<'_>,
     ) -> Poll<Result<(), PromiseError>> {
         let shared = cell.header();
@@ -249,7 +248,7 @@ impl Registration {
             && self.revoker.is_none()
             && !(matches!(waiter, Waiter::Process(_)) && owner.is_current())
         {
-            let cell = share();
+            let cell = cell.clone();
             self.revoker = Some(owner.clone().register(|_entry| Revoker { cell, _entry }));
         }
         check_owner(cell);

@@ -83,7 +83,7 @@ pub(crate) use self::join::{Join, Joiner, Outcome};
 pub(crate) use self::key::{ProcessKey, ScopeKey};
 pub(crate) use self::lifecycle::{ShelvedTask, StoppedTask, Task, TaskEnd};
 pub(in crate::kernel) use self::on_failure::OnFailure;
-pub(crate) use self::once::{OnceHeader, OnceReader, OnceRef, OnceWriter, once};
+pub(crate) use self::once::{OnceHeader, OnceReader, OnceWriter};
 pub(crate) use self::paired::Paired;
 pub(crate) use self::thread_job::ThreadJob;
 pub use self::token::{BorrowGuard, CallSite, Callee, Cx, Keep, any_scope};

@@ -12,6 +12,8 @@
 
 use std::alloc::Layout;
 use std::cell::UnsafeCell;
+use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
 use super::heap;
@@ -49,34 +51,19 @@ struct Prefix<H> {
     free: unsafe fn(NonNull<Prefix<H>>),
 }
 
-/// Makes an empty cell, and returns its two ends. The header is made last, so that it is written in place.
-#[inline]
-pub(crate) fn once<H, T>(header: impl FnOnce() -> H) -> (OnceWriter<H, T>, OnceReader<H, T>) {
-    // SAFETY: the layout holds the state, so it is not empty.
-    let raw = unsafe { heap::allocate(Layout::new::<Allocation<H, T>>()) }.cast();
-    let allocation = Allocation {
-        prefix: Prefix {
-            state: AtomicU64::new(2 * TYPED + UNTYPED),
-            header: header(),
-            free: free::<H, T>,
-        },
-        value: UnsafeCell::new(None),
-        copy: Mutex::new(None),
-    };
-    // SAFETY: the block is new, and has this type's layout.
-    unsafe { raw.write(allocation) };
-    (OnceWriter(Typed(raw)), OnceReader(Typed(raw)))
-}
-
 pub(crate) struct OnceWriter<H, T>(Typed<H, T>);
 
 pub(crate) struct OnceReader<H, T>(Typed<H, T>);
 
-/// Keeps the header alive, but not the value.
+/// What any handle may do with a cell. A clone keeps the header alive, but not the value.
 pub(crate) struct OnceHeader<H>(NonNull<Prefix<H>>);
 
 /// A share of the value. `UnsafeCell` makes it invariant in `T`.
-struct Typed<H, T>(NonNull<Allocation<H, T>>);
+struct Typed<H, T> {
+    /// The one share of the header that the writers and readers have between them.
+    header: ManuallyDrop<OnceHeader<H>>,
+    _allocation: PhantomData<NonNull<Allocation<H, T>>>,
+}
 
 // SAFETY: threads share the header, and take turns with the value, as with an `Arc<(H, Mutex<T>)>`.
 unsafe impl<H: Send + Sync, T: Send> Send for Typed<H, T> {}
@@ -87,38 +74,73 @@ unsafe impl<H: Send + Sync> Send for OnceHeader<H> {}
 // SAFETY: the same.
 unsafe impl<H: Send + Sync> Sync for OnceHeader<H> {}
 
-/// What any handle may do with a cell.
-pub(crate) struct OnceRef<'a, H>(&'a Prefix<H>);
-
-impl<'a, H> OnceRef<'a, H> {
+impl<H> OnceHeader<H> {
     #[inline]
-    pub(crate) fn header(&self) -> &'a H {
-        &self.0.header
+    pub(crate) fn header(&self) -> &H {
+        &self.prefix().header
     }
 
     /// Whether `write` or `close` has been called.
     #[inline]
     pub(crate) fn is_claimed(&self) -> bool {
-        self.0.state.load(Acquire) & CLAIMED != 0
+        self.prefix().state.load(Acquire) & CLAIMED != 0
     }
 
     /// Makes every later `write` fail. Returns false if a `write` or a `close` came first.
     #[inline]
     pub(crate) fn close(&self) -> bool {
-        self.0.state.fetch_or(CLAIMED, AcqRel) & CLAIMED == 0
+        self.prefix().state.fetch_or(CLAIMED, AcqRel) & CLAIMED == 0
     }
 
     /// Makes `write` report that a reader waits. Returns false if the value is there already.
     #[inline]
     pub(crate) fn watch(&self) -> bool {
-        self.0.state.fetch_or(WATCHED, AcqRel) & FULL == 0
+        self.prefix().state.fetch_or(WATCHED, AcqRel) & FULL == 0
+    }
+
+    #[inline]
+    fn prefix(&self) -> &Prefix<H> {
+        // SAFETY: this handle keeps the allocation alive.
+        unsafe { self.0.as_ref() }
+    }
+
+    fn add_share(&self, unit: u64) {
+        if self.prefix().state.fetch_add(unit, Relaxed) & OVERFLOW != 0 {
+            std::process::abort();
+        }
+    }
+}
+
+impl<H> Clone for OnceHeader<H> {
+    fn clone(&self) -> Self {
+        self.add_share(UNTYPED);
+        Self(self.0)
     }
 }
 
 impl<H, T> OnceWriter<H, T> {
+    /// Makes an empty cell, and returns its two ends. The header is made last, so that it is written in place.
     #[inline]
-    pub(crate) fn get(&self) -> OnceRef<'_, H> {
-        OnceRef(&self.0.get().prefix)
+    pub(crate) fn pair(header: impl FnOnce() -> H) -> (Self, OnceReader<H, T>) {
+        // SAFETY: the layout holds the state, so it is not empty.
+        let raw = unsafe { heap::allocate(Layout::new::<Allocation<H, T>>()) }.cast();
+        let allocation = Allocation {
+            prefix: Prefix {
+                state: AtomicU64::new(2 * TYPED + UNTYPED),
+                header: header(),
+                free: free::<H, T>,
+            },
+            value: UnsafeCell::new(None),
+            copy: Mutex::new(None),
+        };
+        // SAFETY: the block is new, and has this type's layout.
+        unsafe { raw.write(allocation) };
+        (Self(Typed::new(raw)), OnceReader(Typed::new(raw)))
+    }
+
+    #[inline]
+    pub(crate) fn get(&self) -> &OnceHeader<H> {
+        &self.0.header
     }
 
     /// Writes the value, and returns whether a reader has called `watch`. Gives the value back if a `write`
@@ -137,13 +159,8 @@ impl<H, T> OnceWriter<H, T> {
 
 impl<H, T> OnceReader<H, T> {
     #[inline]
-    pub(crate) fn get(&self) -> OnceRef<'_, H> {
-        OnceRef(&self.0.get().prefix)
-    }
-
-    pub(crate) fn share_header(&self) -> OnceHeader<H> {
-        self.0.add_share(UNTYPED);
-        OnceHeader(self.0.0.cast())
+    pub(crate) fn get(&self) -> &OnceHeader<H> {
+        &self.0.header
     }
 
     /// Moves the value out, or copies it if the reader has ever been cloned. Returns `None` if it has not been
@@ -173,29 +190,30 @@ impl<H, T: Clone> Clone for OnceReader<H, T> {
             *cell.copy.lock() = Some(T::clone);
             cell.prefix.state.fetch_or(CLONED, AcqRel);
         }
-        self.0.add_share(TYPED);
-        Self(Typed(self.0.0))
-    }
-}
-
-impl<H> OnceHeader<H> {
-    pub(crate) fn get(&self) -> OnceRef<'_, H> {
-        // SAFETY: this handle keeps the allocation alive.
-        OnceRef(unsafe { self.0.as_ref() })
+        self.get().add_share(TYPED);
+        Self(Typed::new(self.0.raw()))
     }
 }
 
 impl<H, T> Typed<H, T> {
+    /// Takes over a share that has been counted.
+    #[inline]
+    fn new(raw: NonNull<Allocation<H, T>>) -> Self {
+        Self {
+            header: ManuallyDrop::new(OnceHeader(raw.cast())),
+            _allocation: PhantomData,
+        }
+    }
+
+    #[inline]
+    fn raw(&self) -> NonNull<Allocation<H, T>> {
+        self.header.0.cast()
+    }
+
     #[inline]
     fn get(&self) -> &Allocation<H, T> {
         // SAFETY: this handle keeps the allocation alive.
-        unsafe { self.0.as_ref() }
-    }
-
-    fn add_share(&self, unit: u64) {
-        if self.get().prefix.state.fetch_add(unit, Relaxed) & OVERFLOW != 0 {
-            std::process::abort();
-        }
+        unsafe { self.raw().as_ref() }
     }
 }
 
@@ -207,13 +225,13 @@ impl<H, T> Drop for Typed<H, T> {
             // SAFETY: this is the only handle, so no other can be made.
             unsafe {
                 let value = (*self.get().value.get()).take();
-                free::<H, T>(self.0.cast());
+                free::<H, T>(self.header.0);
                 return drop(value);
             }
         }
         if state.fetch_sub(TYPED, AcqRel) & (UNTYPED - TYPED) == TYPED {
             // This gives up the share that the writers and readers had, even if the value's drop panics.
-            let _header = OnceHeader::<H>(self.0.cast());
+            let _header = OnceHeader(self.header.0);
             // SAFETY: no other writer or reader is left, and `_header` keeps the allocation alive.
             drop(unsafe { (*self.get().value.get()).take() });
         }
@@ -222,7 +240,7 @@ impl<H, T> Drop for Typed<H, T> {
 
 impl<H> Drop for OnceHeader<H> {
     fn drop(&mut self) {
-        let prefix = self.get().0;
+        let prefix = self.prefix();
         let free = prefix.free;
         if prefix.state.fetch_sub(UNTYPED, AcqRel) & !FLAGS == UNTYPED {
             // SAFETY: this was the last handle, and the last writer or reader has taken the value.
@@ -237,7 +255,7 @@ impl<H> Drop for OnceHeader<H> {
 /// run on any thread, and after the value's borrows have ended.
 #[inline]
 unsafe fn free<H, T>(raw: NonNull<Prefix<H>>) {
-    // SAFETY: under `repr(C)` the block starts with its prefix, and `once` allocated it with this layout.
+    // SAFETY: under `repr(C)` the block starts with its prefix, and `pair` allocated it with this layout.
     unsafe {
         raw.cast::<Allocation<H, T>>().drop_in_place();
         heap::free(raw.cast(), Layout::new::<Allocation<H, T>>());
