@@ -43,16 +43,15 @@ pub use host::{ScopeLayer, Scoped, ScopedBody, ScopedFuture};
 pub use host::{recording, start_recording, stop_recording};
 pub use kernel::snapshot::{ProcessSnapshot, ScopeSnapshot, Snapshot};
 pub use kernel::{
-    BoxRoutine, Counters, Deadline, IntoRoutine, LocalBoxRoutine, Policy, Ready, Routine,
-    Scheduler, choose, counters,
+    BoxRoutine, Deadline, IntoRoutine, LocalBoxRoutine, Policy, Ready, Routine, Scheduler, choose,
 };
 #[cfg(feature = "record")]
 pub use observe::record::{Dropped, RecordedTree, Recording};
 pub use ops::unowned::{channel, promise, unbounded};
 pub use ops::{
-    BoxFlow, CancelSignal, ContextKey, Exit, Flow, FlowItems, FlowStream, Here, Interval,
+    BoxFlow, CancelSignal, ContextKey, Counters, Exit, Flow, FlowItems, FlowStream, Here, Interval,
     LocalBoxFlow, Process, Promise, PromiseError, Provider, Receiver, Receiving, RecvError,
-    Resource, SendError, Sender, Sending, Settle, Timer, TryRecvError, TrySendError,
+    Resource, SendError, Sender, Sending, Settle, Timer, TryRecvError, TrySendError, counters,
 };
 pub use sys::Instant;
 

@@ -53,6 +53,5 @@ pub use tree::schedule::{Policy, Ready, Scheduler, choose};
 pub(crate) use tree::{Interruption, schedule::Decision, schedule::Departure, schedule::Script};
 
 // Be told what happens.
-pub use tree::counters::{Counters, counters};
-pub(crate) use tree::{Activity, Cause, End, Event, LaunchOwner, Observer, Placement, Role};
-pub(crate) use tree::{PartialSnapshot, Severity, Witness, counters::InCleanup, snapshot};
+pub(crate) use tree::{Activity, Cause, End, Event, Observer, Role};
+pub(crate) use tree::{PartialSnapshot, Severity, Witness, counters::count_scopes, snapshot};

@@ -1,5 +1,6 @@
 //! Observers of a tree: the recorder, and `tracing` spans.
 
+mod placement;
 #[cfg(feature = "record")]
 pub(crate) mod record;
 #[cfg(feature = "tracing")]
@@ -7,6 +8,8 @@ pub(crate) mod spans;
 
 use crate::base::sync::Arc;
 use crate::kernel::Observer;
+
+pub(crate) use self::placement::{LaunchOwner, Placement};
 
 /// Whether a new tree's root may install a `tracing` subscriber.
 #[derive(Clone, Copy, PartialEq)]

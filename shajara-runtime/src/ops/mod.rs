@@ -22,6 +22,7 @@ mod branch;
 mod channel;
 mod combinators;
 mod context;
+mod counters;
 mod current;
 mod defer;
 mod fair_lock;
@@ -51,6 +52,7 @@ pub(crate) use self::combinators::ArmSet;
 pub(crate) use self::combinators::{ArmResult, Arms, NextItem, SourceKind, WakeOn};
 pub use self::combinators::{IsIterator, IsStream, Items, all, any, each, in_tree, race, serve};
 pub use self::context::{ContextKey, bind, lookup, unbind};
+pub use self::counters::{Counters, counters};
 pub(crate) use self::current::{ProcessView, bindings, cleanup_depth, clock};
 pub use self::defer::{Exit, body, cleanup, exit_of, holds_err, leave, opened};
 pub use self::flow::{

@@ -11,7 +11,8 @@ use super::{current, request, stranded};
 use crate::base::label::{Label, Name};
 use crate::base::sync::{Arc, Mutex};
 use crate::error::{NodeItem, ScopeError, StopReason, report};
-use crate::kernel::{Latch, LaunchOwner, Membership, Phase, TreeSet, running};
+use crate::kernel::{Latch, Membership, Phase, TreeSet, running};
+use crate::observe::LaunchOwner;
 
 /// The name of a `Scope`, in snapshots and errors.
 pub(super) const NAME: &str = "launches";

@@ -13,9 +13,9 @@ use crate::host::launches::inherit::Inheritance;
 use crate::host::launches::local;
 use crate::host::launches::root::{RootOutput, Value};
 use crate::host::lifecycle::recording;
-#[cfg(feature = "record")]
-use crate::kernel::Placement;
 use crate::kernel::{Clock, IntoRoutine, Policy, TreeOptions};
+#[cfg(feature = "record")]
+use crate::observe::Placement;
 #[cfg(feature = "record")]
 use crate::observe::record::{Recorder, Recording};
 use crate::sys::executor;

@@ -72,9 +72,7 @@ pub(crate) use self::describe::PartialSnapshot;
 pub(in crate::kernel) use self::flags::Flags;
 pub(crate) use self::interrupt::Interruption;
 pub(crate) use self::launches::{ChildLaunch, Parent, ProcessLink};
-pub(crate) use self::observer::{
-    Activity, End, Event, LaunchOwner, Observer, Placement, Role, Severity, Witness,
-};
+pub(crate) use self::observer::{Activity, End, Event, Observer, Role, Severity, Witness};
 pub use self::open::{Interruptible, Shield, Timeout};
 pub(in crate::kernel) use self::open::{Opening, is_spared};
 use self::options::Origin;

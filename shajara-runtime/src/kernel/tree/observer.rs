@@ -21,7 +21,7 @@ use crate::error::call_out;
 use crate::kernel::task::ProcessKey;
 use crate::kernel::tree::time::Stamp;
 
-pub(crate) use self::event::{Activity, End, Event, LaunchOwner, Placement, Role, Severity};
+pub(crate) use self::event::{Activity, End, Event, Role, Severity};
 pub(crate) use self::failures::Witness;
 
 /// Is told what happens in a tree. It cannot change the tree.

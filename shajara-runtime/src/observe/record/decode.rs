@@ -15,7 +15,8 @@ use super::store::Core;
 use super::{Dropped, Recording};
 use crate::base::label::{Line, Name, Site};
 use crate::base::sync::Arc;
-use crate::kernel::{Activity, Cause, End, LaunchOwner, Severity};
+use crate::kernel::{Activity, Cause, End, Severity};
+use crate::observe::LaunchOwner;
 
 #[derive(Default)]
 pub(super) struct Decoder {

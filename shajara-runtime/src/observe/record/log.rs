@@ -7,7 +7,8 @@ use crate::base::id::ScopeId;
 use crate::base::label::{Line, Name, Site};
 use crate::base::sync::{Arc, Weak};
 use crate::error::FailureDescription;
-use crate::kernel::{Activity, Cause, End, LaunchOwner, Role, Severity};
+use crate::kernel::{Activity, Cause, End, Role, Severity};
+use crate::observe::LaunchOwner;
 
 /// Where a tree's root belongs.
 #[derive(Clone, Copy, Default)]

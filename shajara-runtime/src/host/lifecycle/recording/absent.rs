@@ -2,7 +2,8 @@
 //! an error.
 
 use crate::base::sync::Arc;
-use crate::kernel::{Observer, Placement};
+use crate::kernel::Observer;
+use crate::observe::Placement;
 
 pub(super) const DEFAULT_BYTES: usize = 0;
 

@@ -1,7 +1,8 @@
 //! Turns the program's recording on and off, and reads it.
 
 use super::variable::read_variable;
-use crate::kernel::{Placement, running};
+use crate::kernel::running;
+use crate::observe::Placement;
 use crate::observe::record::{Recorder, Recording, is_closed};
 
 /// Starts to record the whole program, in about `bytes` of memory. [`recording`] gives what has been kept.

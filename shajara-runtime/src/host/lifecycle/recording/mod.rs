@@ -14,11 +14,12 @@ pub(crate) use self::absent::{Destination, Recorder};
 pub use self::control::{recording, start_recording, stop_recording};
 use self::variable::read_variable;
 pub(crate) use self::variable::{ProgramEnd, save, save_at_exit, start_for};
-use crate::kernel::{ArmMode, LaunchOwner, Placement, TreeOptions};
+use crate::kernel::{ArmMode, TreeOptions};
 #[cfg(feature = "record")]
 use crate::observe::record::{DEFAULT_BYTES, branch_of, is_closed, journal_of_program};
 #[cfg(feature = "record")]
 pub(crate) use crate::observe::record::{Destination, Recorder};
+use crate::observe::{LaunchOwner, Placement};
 
 /// Gives a new tree a journal: a branch of the one that it inherits, or else one in the program's
 /// recording. `owner` is the `Scope` to show it under.

@@ -1,12 +1,10 @@
 //! The events that observers are told of.
 
-use std::panic::Location;
-
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::label::{Label, Line, Site};
 use crate::base::sync::Arc;
 use crate::error::FailureDescription;
-use crate::kernel::tree::{ArmMode, Cause};
+use crate::kernel::tree::Cause;
 
 /// A change in a tree. Daemon groups are not reported as scopes, since users do not see them.
 #[derive(Clone, Copy)]
@@ -91,16 +89,3 @@ pub(crate) enum Severity {
     /// It has gone to the report hook.
     Reported,
 }
-
-/// What the host knows of a new tree, and its events do not say.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Placement {
-    pub(crate) is_virtual: bool,
-    pub(crate) owner: Option<LaunchOwner>,
-    /// For a tree of `parallel!` or of the option `parallel`: its index, and its primitive's mode.
-    pub(crate) item: Option<(usize, ArmMode)>,
-}
-
-/// A `Scope`: a number that no other has, and where it was made.
-#[derive(Clone, Copy)]
-pub(crate) struct LaunchOwner(pub(crate) u64, pub(crate) &'static Location<'static>);

@@ -1,0 +1,92 @@
+//! Counts the scopes and cleanups of the whole program, for metrics.
+
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use slotmap::DefaultKey;
+
+use crate::base::arena::Arena;
+use crate::base::sharded::Sharded;
+use crate::kernel::{End, count_scopes};
+use crate::sys::Instant;
+
+/// What [`counters`] returns.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Counters {
+    /// The scopes that are open now. A launch is a scope, and so is each `timeout!`, arm or item in it.
+    pub open: u64,
+    /// The scopes that have given a value.
+    pub done: u64,
+    /// The scopes that have failed. One error counts in each scope that it is passed up through.
+    pub failed: u64,
+    /// The scopes that were cancelled, with no failure.
+    pub canceled: u64,
+    /// The scopes whose own timeout expired, with no failure.
+    pub timed_out: u64,
+    /// The `defer!`s that are waiting for something now.
+    pub in_cleanup: u64,
+    /// How long ago, in real time, the oldest of those first waited.
+    pub oldest_cleanup: Duration,
+}
+
+/// Counts the scopes and cleanups of every tree in the program. Counting is always on.
+///
+/// A tree adds its counts each time that it yields or waits, so those of a poll under way are missing.
+///
+/// ```
+/// use shajara::prelude::*;
+///
+/// let before = shajara::counters();
+/// shajara::run(work!(|| _ = timeout!(1ms, || sleep!(60min)))).unwrap();
+/// assert_eq!(shajara::counters().timed_out, before.timed_out + 1);
+/// ```
+pub fn counters() -> Counters {
+    let (open, ended) = count_scopes();
+    let mut counters = Counters {
+        open,
+        done: ended[End::Done as usize],
+        failed: ended[End::Failed as usize],
+        canceled: ended[End::Canceled as usize],
+        timed_out: ended[End::TimedOut as usize],
+        ..Counters::default()
+    };
+    for cleanups in CLEANUPS.iter().map(Cleanups::lock) {
+        counters.in_cleanup += cleanups.len() as u64;
+        let oldest = cleanups.values().min().map(Instant::elapsed);
+        counters.oldest_cleanup = counters.oldest_cleanup.max(oldest.unwrap_or_default());
+    }
+    counters
+}
+
+static CLEANUPS: LazyLock<Sharded<Cleanups>> =
+    LazyLock::new(|| Sharded::new(|_| Cleanups::default()));
+
+/// When each cleanup that is waiting first waited.
+#[derive(Default)]
+struct Cleanups(Mutex<Arena<DefaultKey, Instant>>);
+
+impl Cleanups {
+    fn lock(&self) -> MutexGuard<'_, Arena<DefaultKey, Instant>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Counts a cleanup until it is dropped. It is one word, since every `defer!` has room for it.
+pub(super) struct InCleanup(Box<(&'static Cleanups, DefaultKey)>);
+
+impl InCleanup {
+    pub(super) fn new() -> Self {
+        let (shard, now) = (CLEANUPS.local(), Instant::now());
+        let key = shard.lock().insert(now);
+        Self(Box::new((shard, key)))
+    }
+}
+
+impl Drop for InCleanup {
+    fn drop(&mut self) {
+        let mut cleanups = self.0.0.lock();
+        cleanups.remove(self.0.1);
+        cleanups.trim();
+    }
+}
