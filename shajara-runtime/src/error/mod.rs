@@ -36,3 +36,6 @@ pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 /// A `Result` whose error is a [`BoxError`] unless another is named.
 pub type Result<T, E = BoxError> = std::result::Result<T, E>;
+
+/// How a scope converged, apart from the value of its entry.
+pub(crate) type Outcome = Result<(), ScopeError>;

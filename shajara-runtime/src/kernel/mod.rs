@@ -21,7 +21,7 @@ pub use tree::schedule::mark;
 // Start a `Job` as a process, a child scope or a tree.
 pub(crate) use driver::{LaunchedTree, LocalTree, Root, SharedTree};
 pub(crate) use driver::{Polled, Share, ThinRoot, always_promotes};
-pub(crate) use task::{AwaitedCall, Join, Outcome, ThreadJob};
+pub(crate) use task::{AwaitedCall, Join, ThreadJob};
 pub use task::{ChildScope, Guarded, Job, WithSource};
 pub use tree::running::spawn::{JoinHandle, Spawn, Start};
 pub use tree::{Interruptible, Shield, Timeout};
@@ -37,16 +37,16 @@ pub(crate) use tree::wait::{Latch, LatchWait, Owner, OwnerEntry, Revoke, WaitLis
 
 // Keep time, and tell a run that work is under way.
 pub(crate) use tree::idle::{IdleTracker, Idleness, Tracked, Workload};
+pub(crate) use tree::time::Clock;
 #[cfg(all(feature = "tokio", not(shajara_shuttle)))]
 pub(crate) use tree::time::TimeSource;
-pub(crate) use tree::time::{Clock, Stamp, after};
 pub use tree::time::{Deadline, Sleep};
 
 // Put a tree under a process or in a set, which can cancel it and wait for it.
 #[cfg(feature = "tower")]
 pub(crate) use tree::Hold;
 pub(crate) use tree::{ChildLaunch, Member, Parent, ProcessLink, Subtree, SubtreeGuard};
-pub(crate) use tree::{Membership, Phase, TreeOptions, TreeSet, Watch, os_signals};
+pub(crate) use tree::{Membership, Phase, TreeOptions, TreeSet, Watch};
 
 // Decide the order of processes.
 pub use tree::schedule::{Policy, Ready, Scheduler, choose};

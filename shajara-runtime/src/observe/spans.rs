@@ -15,7 +15,8 @@ use crate::base::id::{ProcessId, ScopeId};
 use crate::base::label::Label;
 use crate::base::sync::Mutex;
 use crate::error::catch;
-use crate::kernel::{Event, Observer, Stamp};
+use crate::kernel::{Event, Observer};
+use crate::sys::Stamp;
 
 /// The target of scopes' spans.
 const TARGET: &str = "shajara";

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::fair_lock::FairLock;
 use super::timer::TimerSource;
 use crate::base::sync::Mutex;
-use crate::kernel::{Cx, after};
+use crate::kernel::Cx;
 use crate::sys::Instant;
 
 /// Ticks once a period on its tree's clock. `interval!` makes one.
@@ -41,7 +41,7 @@ pub fn interval(_: Cx<'_>, period: Duration) -> Interval {
     let source = TimerSource::current();
     Interval {
         period,
-        next: Mutex::new(after(source.clock.now(), period)),
+        next: Mutex::new(source.clock.now().checked_add(period)),
         lock: FairLock::new(source.tree.clone()),
         source,
     }
@@ -60,7 +60,7 @@ impl Interval {
         let due = due.expect("a timer with no deadline is never ready");
         let now = self.source.clock.now().max(due);
         let into_period = from_nanos((now - due).as_nanos() % self.period.as_nanos());
-        *self.next.lock() = after(now, self.period - into_period);
+        *self.next.lock() = now.checked_add(self.period - into_period);
         due
     }
 

@@ -10,9 +10,11 @@ mod browser;
 #[cfg(not(target_os = "unknown"))]
 mod native;
 pub(crate) mod signal_counts;
+mod stamp;
 
 pub(crate) use self::alarms::{Alarms, TimerId, wake_all};
 #[cfg(target_os = "unknown")]
 pub use self::browser::*;
 #[cfg(not(target_os = "unknown"))]
 pub use self::native::*;
+pub(crate) use self::stamp::Stamp;

@@ -1,11 +1,13 @@
 //! Counts the signals that arrive. A handler may take no lock, so it can do little else.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::*};
 
 /// How often each signal has arrived since it was last taken.
 static PENDING: [AtomicU32; 32] = [const { AtomicU32::new(0) }; 32];
 /// How many signals have ever arrived.
 static TOTAL: AtomicU32 = AtomicU32::new(0);
+static DISPATCH: OnceLock<fn()> = OnceLock::new();
 
 /// Counts a signal. This is safe to call in its handler.
 pub(super) fn note(signal: usize) {
@@ -27,4 +29,17 @@ pub(crate) fn total_synchronized() -> u32 {
 /// Returns how often `signal` has arrived since the last call.
 pub(super) fn take(signal: usize) -> u32 {
     PENDING[signal].swap(0, SeqCst)
+}
+
+/// Sets the function that acts on the signals so far. It must not return while another thread is
+/// still acting on one.
+pub(crate) fn set_dispatch(dispatch: fn()) {
+    DISPATCH.get_or_init(|| dispatch);
+}
+
+/// Acts on the signals so far, on behalf of code that has seen the total change.
+pub(crate) fn dispatch() {
+    if let Some(dispatch) = DISPATCH.get() {
+        dispatch();
+    }
 }

@@ -8,11 +8,11 @@ use std::task::{Context, Poll, Waker, ready};
 use super::inherit::Inheritance;
 use super::root::{RootOutput, root_job};
 use crate::base::sync::Arc;
-use crate::error::{ScopeError, catch, report};
+use crate::error::{Outcome, ScopeError, catch, report};
 use crate::host::lifecycle::current;
 use crate::host::lifecycle::launched::{Launched, Poller};
 use crate::host::lifecycle::scope_state::ScopeLaunches;
-use crate::kernel::{IntoRoutine, Job, Join, Outcome, TreeHandle, running};
+use crate::kernel::{IntoRoutine, Job, Join, TreeHandle, running};
 use crate::sys::{SendIfThreaded, executor};
 
 /// Makes a future of a routine, for any executor. Nothing runs until it is polled.

@@ -13,7 +13,7 @@ use crate::host::lifecycle::at_exit;
 use crate::host::lifecycle::owner::{self, PROGRAM};
 use crate::host::lifecycle::recording::{self, ProgramEnd};
 use crate::host::lifecycle::run_state::{RunStage, RunState};
-use crate::kernel::{PartialSnapshot, Phase, after};
+use crate::kernel::{PartialSnapshot, Phase};
 use crate::sys::os::{self, signals::Signal};
 use crate::sys::{Instant, set_real_alarm};
 
@@ -41,7 +41,7 @@ impl Program {
     pub(super) fn begin_shutdown(self: &Arc<Self>) {
         let limit = self.exit_within.lock().take();
         if let Some(limit) = limit
-            && let Some(deadline) = after(Instant::now(), limit)
+            && let Some(deadline) = Instant::now().checked_add(limit)
             && let Err(error) = set_real_alarm(
                 deadline,
                 Arc::new(Overdue(Arc::downgrade(self), limit)).into(),

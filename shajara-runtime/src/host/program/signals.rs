@@ -16,9 +16,9 @@ use slotmap::{DefaultKey, SlotMap};
 use crate::base::label::Label;
 use crate::base::sync::{Arc, Mutex, MutexGuard};
 use crate::error::{RawFailure, ScopeError, call_out, report};
-use crate::kernel::{Latch, LatchWait, os_signals};
-use crate::sys::Instant;
+use crate::kernel::{Latch, LatchWait};
 use crate::sys::os::signals::{Handlers, Signal};
+use crate::sys::{Instant, signal_counts};
 
 /// Signals this soon after the first count as the same request. The `timeout` command signals both
 /// its child and its process group, and a wrapper program may forward a Ctrl-C that the terminal
@@ -148,7 +148,7 @@ fn install_or_report(mut requests: MutexGuard<'_, Requests>) {
 
 impl Requests {
     fn install(&mut self) -> io::Result<()> {
-        os_signals::set_dispatch(dispatch);
+        signal_counts::set_dispatch(dispatch);
         self.handlers.install(serve)
     }
 

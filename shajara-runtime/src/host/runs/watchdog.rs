@@ -14,7 +14,7 @@ use super::real_alarm::RealAlarm;
 use super::stalled::{StallReason, Stalled};
 use super::supervisor::Timekeeper;
 use crate::error::RawFailure;
-use crate::kernel::{Clock, IdleTracker, LocalTree, Workload, after};
+use crate::kernel::{Clock, IdleTracker, LocalTree, Workload};
 use crate::sys::Instant;
 
 const SAMPLES: u32 = 4;
@@ -87,7 +87,7 @@ impl<'a> Watchdog<'a> {
                 now
             }
         };
-        if let Some(next) = after(taken, period)
+        if let Some(next) = taken.checked_add(period)
             && let Err(refusal) = self.alarm.set(next, run)
         {
             self.fail(RawFailure::error(refusal));

@@ -11,9 +11,9 @@ use slotmap::DefaultKey;
 use super::batch::{Batch, BatchExecutor};
 use crate::base::arena::Arena;
 use crate::base::sync::Arc;
-use crate::error::{RawFailure, ScopeError, catch};
+use crate::error::{Outcome, RawFailure, ScopeError, catch};
 use crate::kernel::{
-    ArmMode, Job, Member, Outcome, Root, SharedTree, SubtreeGuard, TreeOptions, arms, running,
+    ArmMode, Job, Member, Root, SharedTree, SubtreeGuard, TreeOptions, arms, running,
 };
 use crate::ops::{ArmResult, Arms, NextItem, SourceKind, WakeOn};
 

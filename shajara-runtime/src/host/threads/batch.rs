@@ -14,6 +14,7 @@ use slotmap::DefaultKey;
 
 use crate::base::sharded::core_count;
 use crate::base::sync::{Arc, AtomicBool, AtomicU64, Ordering::SeqCst};
+use crate::error::Outcome;
 use crate::host::executors::RuntimeHandle;
 use crate::host::executors::pools::Pools;
 use crate::host::lifecycle::ambient::Ambient;
@@ -21,9 +22,7 @@ use crate::host::lifecycle::background;
 use crate::host::lifecycle::recording;
 use crate::host::lifecycle::task::Purpose;
 use crate::host::lifecycle::test_state::with_pools;
-use crate::kernel::{
-    ArmMode, Outcome, SharedTree, Tracked, TreeHandle, TreeOptions, Waiter, running,
-};
+use crate::kernel::{ArmMode, SharedTree, Tracked, TreeHandle, TreeOptions, Waiter, running};
 use crate::observe::{Subscriber, default_observers};
 use crate::ops::SourceKind;
 use crate::sys::{Cores, executor};

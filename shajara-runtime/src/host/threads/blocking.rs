@@ -14,9 +14,10 @@ use crate::host::executors::pools::Pools;
 use crate::host::lifecycle::ambient::Ambient;
 use crate::host::lifecycle::test_state::with_pools;
 use crate::kernel::{
-    Event, Kind, Latch, Observer, Stamp, ThreadJob, Tracked, Witness, flows, mark, running, trace,
+    Event, Kind, Latch, Observer, ThreadJob, Tracked, Witness, flows, mark, running, trace,
 };
 use crate::ops::{ProcessView, current_signal, interruptible_by};
+use crate::sys::Stamp;
 
 /// Runs `work`, which may borrow. Once `work` has started, even a cancelled caller waits for it.
 pub async fn blocking<O: Send>(work: impl FnOnce() -> O + Send) -> O {

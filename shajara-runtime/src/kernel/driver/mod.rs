@@ -13,14 +13,13 @@ use std::mem;
 use std::task::{Context, Poll};
 
 use crate::base::sync::Arc;
-use crate::error::call_out;
+use crate::error::{Outcome, call_out};
 use crate::kernel::task::Task;
 use crate::kernel::tree::enter_tree;
 use crate::kernel::tree::schedule::poll_flags;
 use crate::kernel::tree::schedule::{Message, TreeHandle, WakerState};
-use crate::kernel::tree::time::Stamp;
-use crate::kernel::tree::{Outcome, State, Tree, TreeOptions};
-use crate::sys::Instant;
+use crate::kernel::tree::{State, Tree, TreeOptions};
+use crate::sys::{Instant, Stamp};
 
 use self::alarm::Alarm;
 use self::io_check::IoCheck;

@@ -9,11 +9,11 @@ use std::task::{Context, Poll, Waker};
 use super::{Polled, Share, SharedTree, ThinTree};
 use crate::base::label::Label;
 use crate::base::sync::Arc;
-use crate::error::ScopeError;
+use crate::error::{Outcome, ScopeError};
 use crate::kernel::task::{BorrowGuard, Job, Join};
 use crate::kernel::tree::schedule::TreeHandle;
 use crate::kernel::tree::snapshot::Snapshot;
-use crate::kernel::tree::{Outcome, PartialSnapshot, Subtree, TreeOptions};
+use crate::kernel::tree::{PartialSnapshot, Subtree, TreeOptions};
 use crate::sys::{HAS_THREADS, Instant, SendIfThreaded};
 
 /// Owns a tree whose entry is work of type `W`, and the claim on the entry's value.

@@ -6,10 +6,11 @@ use std::task::{Context, Poll};
 use super::{Driver, Polled, ThinTree, always_promotes};
 use crate::base::label::Label;
 use crate::base::sync::{Arc, Mutex};
+use crate::error::Outcome;
 use crate::kernel::task::Task;
 use crate::kernel::tree::running;
 use crate::kernel::tree::schedule::{TreeHandle, if_current};
-use crate::kernel::tree::{Outcome, ParallelTree, PartialSnapshot, Subtree, Tree, TreeOptions};
+use crate::kernel::tree::{ParallelTree, PartialSnapshot, Subtree, Tree, TreeOptions};
 use crate::sys::{HAS_THREADS, Instant};
 
 pub(crate) struct SharedTree {

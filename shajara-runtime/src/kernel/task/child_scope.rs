@@ -7,13 +7,13 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use super::job::Job;
-use super::join::{Join, Outcome};
+use super::join::Join;
 use super::key::ScopeKey;
 use super::lifecycle::Task;
 use super::routine::Plain;
 use super::token::{BorrowGuard, Keep};
 use crate::base::label::Site;
-use crate::error::ScopeError;
+use crate::error::{Outcome, ScopeError};
 
 /// How the tree opens one kind of child scope for the running process.
 pub(in crate::kernel) trait Open {

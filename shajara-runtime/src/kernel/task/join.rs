@@ -13,10 +13,7 @@ use slotmap::{Key, KeyData};
 use super::allocation::{Header, Raw};
 use super::key::ProcessKey;
 use crate::base::sync::Ordering::*;
-use crate::error::ScopeError;
-
-/// How a scope converged. The value of its entry goes through a [`Join`].
-pub(crate) type Outcome = Result<(), ScopeError>;
+use crate::error::{Outcome, ScopeError};
 
 /// The `Join` is gone.
 pub(super) const DETACHED: u64 = 0;

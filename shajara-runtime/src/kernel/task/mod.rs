@@ -79,7 +79,7 @@ pub(in crate::kernel) use self::current::{Current, Lent, Promote};
 pub(crate) use self::current::{is_task_running, running_label};
 pub use self::job::Job;
 pub(in crate::kernel) use self::join::{InTree, ProcessJoin};
-pub(crate) use self::join::{Join, Joiner, Outcome};
+pub(crate) use self::join::{Join, Joiner};
 pub(crate) use self::key::{ProcessKey, ScopeKey};
 pub(crate) use self::lifecycle::{ShelvedTask, StoppedTask, Task, TaskEnd};
 pub(in crate::kernel) use self::on_failure::OnFailure;

@@ -9,7 +9,7 @@ use super::State;
 use super::deferred::DeferredAction;
 use super::flags::Flags;
 use super::scope::ScopeKind;
-use super::time::{TimerAction, after};
+use super::time::TimerAction;
 use crate::kernel::task::{ProcessKey, ScopeKey};
 
 /// How many stuck processes an error names.
@@ -210,7 +210,7 @@ impl State {
         if self.visible_scope(key) == key
             && let Some(deadline) = self
                 .grace(key)
-                .and_then(|grace| after(self.clock.now(), grace))
+                .and_then(|grace| self.clock.now().checked_add(grace))
         {
             self.scopes[key].cold().grace_timer =
                 Some(self.timers.set(deadline, TimerAction::Grace(key)));

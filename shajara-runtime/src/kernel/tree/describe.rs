@@ -7,13 +7,13 @@ use super::observer::Severity;
 use super::schedule::Waiter;
 use super::snapshot::{ProcessSnapshot, Progress, ScopeSnapshot, Snapshot};
 use super::subtree::Subtree;
-use super::time::{Stamp, TimerAction};
+use super::time::TimerAction;
 use super::{State, Tree};
 use crate::base::label::{Label, Site, Text};
 use crate::base::sync::Arc;
 use crate::error::{FailureDescription, RawFailure};
 use crate::kernel::task::ProcessKey;
-use crate::sys::Instant;
+use crate::sys::{Instant, Stamp};
 
 /// How long a snapshot waits, in all, for trees that are in the middle of a poll on other threads.
 const PATIENCE: Duration = Duration::from_millis(250);

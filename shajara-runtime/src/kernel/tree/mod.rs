@@ -28,7 +28,7 @@ mod launches;
 mod observer;
 mod open;
 mod options;
-pub(crate) mod os_signals;
+mod os_signals;
 mod process;
 pub(crate) mod running;
 pub(super) mod schedule;
@@ -52,13 +52,13 @@ use slotmap::Key;
 use self::counters::Tally;
 use self::idle::IdleTracker;
 use self::schedule::{Policy, Queue, TreeHandle, WakerState, poll_flags};
-use self::time::{Clock, Stamp, Timers};
+use self::time::{Clock, Timers};
 use crate::base::arena::{Arena, SideTable};
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::sync::Arc;
-use crate::error::PartialTrace;
+use crate::error::{Outcome, PartialTrace};
 use crate::kernel::task::{ProcessKey, ScopeKey, Task};
-use crate::sys::Instant;
+use crate::sys::{Instant, Stamp};
 
 pub(crate) use self::ancestry::Ancestry;
 pub(crate) use self::arms::{ArmEnd, ArmKey, ArmMode};
@@ -85,7 +85,6 @@ pub(crate) use self::set::{Membership, Phase, TreeSet, Watch};
 pub(crate) use self::subtree::{Member, ParallelTree, Subtree, SubtreeGuard};
 pub(crate) use self::suspend::{Next, Suspension};
 pub(in crate::kernel) use self::thin::{Step, ThinKind, ThinScopes};
-pub(crate) use crate::kernel::task::Outcome;
 
 /// A tree's [`State`], and the parts of the tree that may be used without borrowing it.
 pub(in crate::kernel) struct Tree {

@@ -19,7 +19,7 @@ use crate::base::id::{ProcessId, ScopeId};
 use crate::base::sync::Arc;
 use crate::error::call_out;
 use crate::kernel::task::ProcessKey;
-use crate::kernel::tree::time::Stamp;
+use crate::sys::Stamp;
 
 pub(crate) use self::event::{Activity, End, Event, Role, Severity};
 pub(crate) use self::failures::Witness;

@@ -8,10 +8,10 @@ use super::process::ProcessNode;
 use super::running::{self, unwind};
 use super::schedule::{CustomScheduler, Policy, PollFlags, poll_flags};
 use super::scope::{Guard, Inherited, ScopeKind, ScopeNode};
-use super::time::{Deadline, Stamp, TimerAction};
+use super::time::{Deadline, TimerAction};
 use super::{State, ThinKind, ThinScopes};
 use crate::kernel::task::{AwaitedCall, Guarded, Handling, ProcessKey, ScopeKey, Task, WithSource};
-use crate::sys::Instant;
+use crate::sys::{Instant, Stamp};
 
 /// What a primitive asks of its child scope.
 ///

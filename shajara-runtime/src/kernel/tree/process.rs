@@ -7,12 +7,12 @@ use super::flags::Flags;
 use super::launches::Parent;
 use super::schedule::{PollFlags, WakerState};
 use super::subtree::ParallelTrees;
-use super::time::Stamp;
 use crate::base::label::Site;
 use crate::base::list::{Linked, Links};
 use crate::base::sync::{Arc, AtomicBool, Weak};
 use crate::error::{FailureDescription, PartialTrace, ScopeError};
 use crate::kernel::task::{ProcessKey, ScopeKey, ShelvedTask, Task};
+use crate::sys::Stamp;
 
 pub(crate) struct ProcessNode {
     /// The frame, which is taken out for each poll. Anchors and proxies have none.

@@ -15,14 +15,13 @@ use super::cancel::Cause;
 use super::flags::Flags;
 use super::open::is_spared;
 use super::schedule::CustomScheduler;
-use super::time::Stamp;
 use super::wait::{Latch, Owner};
 use crate::base::label::Label;
 use crate::base::list::List;
 use crate::base::sync::Arc;
 use crate::error::{NodeItem, Notes};
 use crate::kernel::task::{Handler, ProcessKey, ScopeKey};
-use crate::sys::{Instant, TimerId};
+use crate::sys::{Instant, Stamp, TimerId};
 
 pub(crate) struct ScopeNode {
     pub(crate) label: Label,

@@ -9,7 +9,8 @@ use super::port::{Offer, Port};
 use super::{Flow, Sealed, Source};
 use crate::base::label::Site;
 use crate::base::sync::Arc;
-use crate::kernel::{ArmMode, BorrowGuard, ChildScope, Job, Outcome};
+use crate::error::Outcome;
+use crate::kernel::{ArmMode, BorrowGuard, ChildScope, Job};
 use crate::ops::combinators::{
     ArmResult, Arms, Collector, FeedStatus, ItemSource, Items, NextItem, SourceKind, coordinate,
     discard, pop_ready,

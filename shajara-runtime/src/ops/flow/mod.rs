@@ -16,7 +16,8 @@ use std::pin::Pin;
 
 use crate::base::label::Site;
 use crate::base::sync::Arc;
-use crate::kernel::{ChildScope, Job, Outcome, Plain, Routine, Unnamed};
+use crate::error::Outcome;
+use crate::kernel::{ChildScope, Job, Plain, Routine, Unnamed};
 use crate::sys::SendIfThreaded;
 
 pub use self::consume::{FlowItems, connect, consume};

@@ -5,11 +5,11 @@ use std::task::{Context, Poll, Waker};
 
 use super::{CancelReason, Claim, LaunchKind, LaunchStage, Launched, Locked};
 use crate::base::sync::Arc;
-use crate::error::{call_out, report};
+use crate::error::{Outcome, call_out, report};
 use crate::host::lifecycle::ambient::Ambient;
 use crate::host::lifecycle::task::{BackgroundTask, Purpose};
 use crate::host::lifecycle::{background, current};
-use crate::kernel::{Outcome, Tracked, TreeOptions};
+use crate::kernel::{Tracked, TreeOptions};
 
 /// The number of the first driver, which is the launch's future.
 pub(super) const FUTURE: u64 = 0;

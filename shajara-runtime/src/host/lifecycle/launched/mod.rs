@@ -21,10 +21,8 @@ use super::scope_state::{Admission, ScopeLaunches};
 use super::{current, recording, request};
 use crate::base::label::Label;
 use crate::base::sync::{Arc, Mutex, MutexGuard};
-use crate::error::{RawFailure, ScopeError, report};
-use crate::kernel::{
-    IdleTracker, LaunchedTree, Outcome, ProcessLink, ThinRoot, TreeOptions, running,
-};
+use crate::error::{Outcome, RawFailure, ScopeError, report};
+use crate::kernel::{IdleTracker, LaunchedTree, ProcessLink, ThinRoot, TreeOptions, running};
 
 pub(crate) struct Launched {
     pub(crate) tree: LaunchedTree,

@@ -4,6 +4,7 @@ use std::pin::pin;
 
 use super::RunRuntime;
 use crate::base::sync::{self, Arc};
+use crate::error::Outcome;
 use crate::host::executors::StdinReads;
 use crate::host::lifecycle::current;
 use crate::host::lifecycle::launched::Launched;
@@ -11,7 +12,7 @@ use crate::host::lifecycle::owner::Ending;
 use crate::host::lifecycle::run_state::{Inside, ListedRun, RunStage, RunState};
 use crate::host::lifecycle::{home, own_runtime, stranded};
 use crate::host::runs::supervisor::{Supervisor, Timekeeper};
-use crate::kernel::{LocalTree, Outcome, TreeOptions};
+use crate::kernel::{LocalTree, TreeOptions};
 use crate::sys::BlockingGuard;
 use crate::sys::os;
 

@@ -7,9 +7,9 @@ use super::{Event, Observer, Severity};
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::label::Site;
 use crate::base::sync::{Arc, Weak};
-use crate::error::{FailureDescription, RawFailure, ScopeError};
+use crate::error::{FailureDescription, Outcome, RawFailure, ScopeError};
 use crate::kernel::task::{ProcessKey, ScopeKey};
-use crate::kernel::tree::{Outcome, State, Tree};
+use crate::kernel::tree::{State, Tree};
 
 /// How many failures of one error a journal is told of, and how many of those with their messages.
 const FAILURES_LISTED: usize = 4096;

@@ -3,8 +3,8 @@
 use std::any::TypeId;
 use std::mem;
 
-use crate::error::ScopeError;
-use crate::kernel::task::{ChildScope, Handling, Open, Outcome, ScopeKey, Task};
+use crate::error::{Outcome, ScopeError};
+use crate::kernel::task::{ChildScope, Handling, Open, ScopeKey, Task};
 use crate::kernel::tree::schedule::{PollFlags, poll_flags};
 use crate::kernel::tree::{Flags, Opening, ThinScopes, current, if_thin, with_running, with_tree};
 

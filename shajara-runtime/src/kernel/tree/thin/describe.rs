@@ -4,7 +4,7 @@ use super::{Place, ROOT, ThinScope, ThinScopes};
 use crate::base::label::Label;
 use crate::kernel::tree::PartialSnapshot;
 use crate::kernel::tree::snapshot::{ProcessSnapshot, ScopeSnapshot};
-use crate::kernel::tree::time::Stamp;
+use crate::sys::Stamp;
 
 impl ThinScopes {
     /// Call this only between polls.

@@ -19,11 +19,11 @@ use std::{iter, mem};
 use super::context::{ProcessContext, Value};
 use super::counters::Tally;
 use super::schedule::{PollFlags, poll_flags};
-use super::time::{Clock, Stamp};
+use super::time::Clock;
 use super::{ArmEnd, ArmKey, ArmMode, Bindings, Cause};
 use crate::base::label::Site;
 use crate::kernel::task::Task;
-use crate::sys::Instant;
+use crate::sys::{Instant, Stamp};
 
 pub(in crate::kernel) use self::steps::Step;
 

@@ -6,8 +6,8 @@ use slotmap::Key;
 
 use super::{ThinKind, ThinScope, ThinScopes};
 use crate::kernel::task::ProcessKey;
-use crate::kernel::tree::os_signals;
 use crate::kernel::tree::{Flags, ScopeKind, State, Tree, TreeOptions};
+use crate::sys::signal_counts;
 
 impl Tree {
     /// Moves the scopes into this tree, which is empty. The running frame, if there is one, becomes the
@@ -32,7 +32,7 @@ impl Tree {
         state.adopt_queue(thin, &entries);
         (self.running).set(entries.get(thin.running).copied().unwrap_or_default());
         thin.scopes.clear();
-        thin.os_signals_seen = os_signals::total();
+        thin.os_signals_seen = signal_counts::total();
     }
 }
 

@@ -8,9 +8,8 @@ use crate::error::ScopeError;
 use crate::kernel::task::{StoppedTask, Task};
 use crate::kernel::tree::context::ProcessContext;
 use crate::kernel::tree::schedule::{PollFlags, poll_flags};
-use crate::kernel::tree::time::Stamp;
-use crate::kernel::tree::{ArmEnd, ArmMode, Cause, End, TreeOptions, os_signals};
-use crate::sys::Instant;
+use crate::kernel::tree::{ArmEnd, ArmMode, Cause, End, TreeOptions};
+use crate::sys::{Instant, Stamp, signal_counts};
 
 /// What the driver does next.
 pub(in crate::kernel) enum Step {
@@ -71,7 +70,7 @@ impl ThinScopes {
         }
         // Nothing comes between the end of a scope and the poll of its caller (rule 5).
         let is_returning = self.ahead.is_some_and(|ahead| ahead < self.running);
-        if !is_returning && os_signals::total() != self.os_signals_seen {
+        if !is_returning && signal_counts::total() != self.os_signals_seen {
             return Step::Promote;
         }
         if !is_returning && self.steps >= self.next_check {

@@ -6,9 +6,8 @@
 use std::io;
 use std::task::Waker;
 
-use super::Stamp;
 use crate::base::sync::{Arc, AtomicBool, Mutex, MutexGuard, Ordering::*};
-use crate::sys::{Alarms, Instant, TimerId, set_real_alarm, unset_real_alarm, wake_all};
+use crate::sys::{Alarms, Instant, Stamp, TimerId, set_real_alarm, unset_real_alarm, wake_all};
 
 /// The default is the real clock.
 #[derive(Clone, Default)]

@@ -7,11 +7,12 @@ use super::{Log, MAX_LIVES, Segment, Ticks};
 use crate::base::id::ProcessId;
 use crate::base::sync::{Arc, Ordering::Relaxed};
 use crate::error::FailureDescription;
-use crate::kernel::{Activity, Cause, Event, Observer, Role, Severity, Stamp, Witness};
+use crate::kernel::{Activity, Cause, Event, Observer, Role, Severity, Witness};
 use crate::observe::Placement;
 use crate::observe::record::entry::Moment;
 use crate::observe::record::log::{Entry, Life, What};
 use crate::observe::record::store::Subject;
+use crate::sys::Stamp;
 
 impl Observer for Segment {
     fn observe(&self, event: Event<'_>, tick: Stamp) -> Option<Box<dyn Send>> {

@@ -18,8 +18,9 @@ use super::store::{Core, Kept, Lane, Trouble};
 use crate::base::label::{CLIP_BYTES, Label, Name, clip};
 use crate::base::sync::{Arc, Mutex, Ordering::Relaxed};
 use crate::error::PartialTrace;
-use crate::kernel::{Activity, ArmMode, End, Event, Severity, Stamp};
+use crate::kernel::{Activity, ArmMode, End, Event, Severity};
 use crate::observe::Placement;
+use crate::sys::Stamp;
 
 pub(super) use self::journal::add_report;
 pub(crate) use self::journal::{branch_of, is_closed};

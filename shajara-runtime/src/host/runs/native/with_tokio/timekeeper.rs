@@ -19,7 +19,7 @@ use crate::host::executors::clock::{ClockHold, TokioClock};
 use crate::host::executors::optional;
 use crate::host::runs::real_alarm::RealAlarm;
 use crate::host::runs::supervisor::Timekeeper;
-use crate::kernel::{Clock, IdleTracker, Idleness, after};
+use crate::kernel::{Clock, IdleTracker, Idleness};
 use crate::sys::Instant;
 
 /// tokio takes a step for every two years or so, and so would never reach the end of a longer wait. After
@@ -161,7 +161,7 @@ impl RunTimekeeper {
             .io_since
             .take_if(|(_, then)| *then != now && has_tasks());
         let (since, _) = *state.io_since.get_or_insert_with(|| (Instant::now(), now));
-        match after(since, io_wait) {
+        match since.checked_add(io_wait) {
             Some(end) => Instant::now() < end && state.io_alarm.set(end, &state.run).is_ok(),
             None => true,
         }
@@ -181,7 +181,7 @@ impl TimekeeperState {
     fn set_bound(&mut self, now: Instant, alarm: Instant) -> bool {
         let excess = (alarm - self.origin).subsec_nanos() % 1_000_000;
         let tick = alarm - Duration::from_nanos(excess.into());
-        let limit = after(self.worked, LONGEST_WALK);
+        let limit = self.worked.checked_add(LONGEST_WALK);
         let Some(tick) = limit
             .map(|limit| tick.min(limit))
             .filter(|&tick| tick > now)
@@ -215,7 +215,7 @@ impl Timekeeper for RunTimekeeper {
 
     fn has_waited_for_io(&self, since: Instant) -> bool {
         let wait = self.state.lock().io_since.zip(self.io_wait);
-        wait.is_some_and(|((began, _), wait)| after(began, wait).is_none_or(|end| end > since))
+        wait.is_some_and(|((began, _), wait)| began.checked_add(wait).is_none_or(|end| end > since))
     }
 
     fn let_go_at(&self, now: Option<Instant>) {
