@@ -70,7 +70,7 @@ pub mod hidden {
     pub use crate::kernel::trace::note_exit;
     pub use crate::kernel::{
         Awaited, CallSite, Callee, ChildScope, Cx, Frame, IsFuture, IsRoutine, Job, Keep, Kind,
-        Naming, Operand, Plain, Unnamed, Waiting, Work, any_scope, frame, mark, waiting,
+        Naming, Operand, Plain, Unnamed, Waiting, Work, any_scope, mark, waiting,
     };
     pub use crate::ops::{
         Chained, Concrete, Convertible, Debugged, Emitter, Fallible, IsFlow, IsIterator, IsStream,

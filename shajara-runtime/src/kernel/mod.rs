@@ -12,7 +12,7 @@ mod driver;
 // What a routine is, and what an expansion names to make and await one.
 pub use task::routine::{
     BoxRoutine, Definition, Frame, IntoRoutine, IsRoutine, Kind, LocalBoxRoutine, Naming, Plain,
-    Routine, Unnamed, Work, frame,
+    Routine, Unnamed, Work,
 };
 pub use task::{BorrowGuard, CallSite, Callee, Cx, Keep, any_scope};
 pub use tree::running::call::{Awaited, IsFuture, Operand, Waiting, waiting};
@@ -20,7 +20,7 @@ pub use tree::schedule::mark;
 
 // Start a `Job` as a process, a child scope or a tree.
 pub(crate) use driver::{LaunchedTree, LocalTree, Root, SharedTree};
-pub(crate) use driver::{Polled, Share, ThinRoot, always_promotes};
+pub(crate) use driver::{Polled, ThinRoot};
 pub(crate) use task::{AwaitedCall, Join, ThreadJob};
 pub use task::{ChildScope, Guarded, Job, WithSource};
 pub use tree::running::spawn::{JoinHandle, Spawn, Start};
@@ -28,11 +28,11 @@ pub use tree::{Interruptible, Shield, Timeout};
 
 // Act as the running process, as a coordinator, as a flow's reader, or as a `defer!`.
 pub(crate) use tree::running::{self, arms, flows, spawn::AbortHandle, trace, unwind};
-pub(crate) use tree::{Ancestry, ArmEnd, ArmKey, ArmMode, Bindings, Suspension};
+pub(crate) use tree::{Ancestry, ArmEnd, ArmMode, Bindings, Suspension};
 
 // Wait and wake, which is what a handle is built from.
 pub(crate) use task::{OnceHeader, OnceReader, OnceWriter, Paired};
-pub(crate) use tree::schedule::{TreeHandle, Waiter, budgeted, own_process_in};
+pub(crate) use tree::schedule::{TreeHandle, Waiter, budgeted};
 pub(crate) use tree::wait::{Latch, LatchWait, Owner, OwnerEntry, Revoke, WaitList, WaitPosition};
 
 // Keep time, and tell a run that work is under way.

@@ -2,9 +2,7 @@
 //!
 //! The closure that some of these take is never called: `kind` says what it is for.
 
-use shajara_runtime::hidden::{
-    Cx, Emitter, Frame, Job, Kind, Naming, Site, Work, abandonable, frame,
-};
+use shajara_runtime::hidden::{Cx, Emitter, Frame, Job, Kind, Naming, Site, Work, abandonable};
 use shajara_runtime::{Flow, Routine};
 
 use super::Ret;
@@ -20,7 +18,7 @@ where
     F: Future,
     K: Kind<F::Output>,
 {
-    frame(K::default(), site, body)
+    Frame::<_, K>::new(site, body)
 }
 
 /// The value of `work!`. Were its type not opaque, proofs of `Send` would be "not general enough".
@@ -35,7 +33,7 @@ where
     F: Future<Output = O>,
     K: Kind<O>,
 {
-    frame(K::default(), site, body)
+    Frame::<_, K>::new(site, body)
 }
 
 /// The emitters of a new flow: one for the flow itself, and one for its frame.
@@ -80,7 +78,7 @@ where
     F: Future<Output = O>,
     K: Kind<O>,
 {
-    let work = frame(K::default(), frame_site, body);
+    let work = Frame::<_, K>::new(frame_site, body);
     Job::new(work, name, site, K::default())
 }
 

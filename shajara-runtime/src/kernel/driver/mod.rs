@@ -25,8 +25,8 @@ use self::alarm::Alarm;
 use self::io_check::IoCheck;
 pub(crate) use self::root::{LaunchedTree, LocalTree, Root, ThinRoot};
 pub(crate) use self::shared::SharedTree;
-use self::thin::ThinTree;
-pub(crate) use self::thin::{Polled, Share, always_promotes};
+pub(crate) use self::thin::Polled;
+use self::thin::{Share, ThinTree, always_promotes};
 use self::time_slice::TimeSlice;
 use crate::kernel::tree::idle::{Busy, Tick};
 

@@ -6,7 +6,7 @@ use std::num::NonZero;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Poll, Waker};
 
-use super::{Polled, Share, SharedTree, ThinTree};
+use super::{Polled, Share, SharedTree, ThinTree, always_promotes};
 use crate::base::label::Label;
 use crate::base::sync::Arc;
 use crate::error::{Outcome, ScopeError};
@@ -136,6 +136,12 @@ impl<W: SendIfThreaded + 'static, T: SendIfThreaded + 'static> Job<W, T> {
 }
 
 impl ThinRoot {
+    /// Whether a tree may start thin at all.
+    #[inline]
+    pub(crate) fn is_allowed() -> bool {
+        !always_promotes()
+    }
+
     /// If this promotes the tree, it calls `share` first.
     #[inline]
     pub(crate) fn poll(&mut self, executor: &Waker, share: Share<'_>) -> Polled {

@@ -57,12 +57,12 @@ pub(crate) enum Polled {
 }
 
 /// Gives a tree that is being promoted its handle. It must run no user code.
-pub(crate) type Share<'a> = &'a mut dyn FnMut() -> Arc<TreeHandle>;
+pub(super) type Share<'a> = &'a mut dyn FnMut() -> Arc<TreeHandle>;
 
 /// Whether `SHAJARA_PROMOTE` asks for every tree to be built at its start. Only a debug build reads it, so
 /// that the tests can run both ways.
 #[inline]
-pub(crate) fn always_promotes() -> bool {
+pub(super) fn always_promotes() -> bool {
     static IS_SET: OnceLock<bool> = OnceLock::new();
     cfg!(debug_assertions) && *IS_SET.get_or_init(|| std::env::var_os("SHAJARA_PROMOTE").is_some())
 }

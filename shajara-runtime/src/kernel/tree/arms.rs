@@ -3,17 +3,14 @@
 //! The combinator's entry process, its coordinator, opens a scope for each arm and is told when
 //! each one ends.
 
+use slotmap::DefaultKey;
+
 use super::State;
 use super::cancel::Cause;
 use super::deferred::DeferredAction;
 use super::flags::Flags;
 use crate::error::{ScopeError, StopReason};
 use crate::kernel::task::{ProcessKey, ScopeKey};
-
-slotmap::new_key_type! {
-    /// The coordinator's key for an arm.
-    pub(crate) struct ArmKey;
-}
 
 /// What an arm's result does to the others.
 #[derive(Clone, Copy, PartialEq)]
@@ -41,7 +38,8 @@ impl ArmMode {
 }
 
 pub(crate) struct ArmEnd {
-    pub(crate) key: ArmKey,
+    /// The coordinator's key for the arm.
+    pub(crate) key: DefaultKey,
     /// `None` if the arm has a value. The error holds failures only under `Success` and `Alone`.
     pub(crate) error: Option<ScopeError>,
     /// Whether it was cancelled because another arm won, before it had begun to fail.

@@ -61,7 +61,7 @@ use crate::kernel::task::{ProcessKey, ScopeKey, Task};
 use crate::sys::{Instant, Stamp};
 
 pub(crate) use self::ancestry::Ancestry;
-pub(crate) use self::arms::{ArmEnd, ArmKey, ArmMode};
+pub(crate) use self::arms::{ArmEnd, ArmMode};
 pub(crate) use self::cancel::Cause;
 pub(crate) use self::context::Bindings;
 pub(in crate::kernel) use self::current::{

@@ -10,7 +10,7 @@ use super::errors::{RecvError, TryRecvError};
 use super::state::{ChannelState, ReceiveMode, Wakeups};
 use super::{Channel, Store};
 use crate::base::sync::Arc;
-use crate::kernel::{Suspension, WaitPosition, Waiter, budgeted, own_process_in};
+use crate::kernel::{Suspension, WaitPosition, Waiter, budgeted};
 use crate::ops::block_on::{block_unless_canceled, is_thread_canceled};
 
 /// Receives values from a channel that `channel!` made. Each value goes to one receiver.
@@ -147,8 +147,10 @@ impl<T> Channel<T> {
                     (state.len, *position) = (state.len - 1, None);
                     return Some(Poll::Ready(value));
                 }
-                let process =
-                    own_process_in(&self.tree, context).filter(|_| state.closed.is_none())?;
+                let process = self
+                    .tree
+                    .process_of(context)
+                    .filter(|_| state.closed.is_none())?;
                 *position = Some(state.receiving.wait_alone(process));
                 Some(Poll::Pending)
             },

@@ -6,10 +6,12 @@
 use std::future::{pending, poll_fn};
 use std::task::Poll;
 
+use slotmap::DefaultKey;
+
 use super::items::SourceKind;
 use crate::base::arena::Arena;
 use crate::error::{ScopeError, catch_drop, report};
-use crate::kernel::{ArmEnd, ArmKey, ArmMode, Job, Join, arms, running};
+use crate::kernel::{ArmEnd, ArmMode, Job, Join, arms, running};
 
 /// Waits for the next arm to end.
 pub(crate) async fn next_arm_end() -> ArmEnd {
@@ -126,7 +128,7 @@ impl<T> ArmResult<T> {
 pub struct ArmSet<T> {
     mode: ArmMode,
     /// Each arm's index in start order, and its join state.
-    live: Arena<ArmKey, (usize, Join<T>)>,
+    live: Arena<DefaultKey, (usize, Join<T>)>,
     started: usize,
     /// Whether an arm is to be polled as soon as the coordinator suspends.
     has_handed_over: bool,

@@ -1,10 +1,10 @@
 //! `all!` and `race!`, whose arms come as a nested tuple: `(a, (b, ()))`.
 
-use slotmap::Key;
+use slotmap::{DefaultKey, Key};
 
 use super::arm_set::{ArmSet, discard, finish, next_arm_end};
 use crate::base::label::Site;
-use crate::kernel::{ArmKey, ArmMode, ChildScope, Cx, Job, Join, arms};
+use crate::kernel::{ArmMode, ChildScope, Cx, Job, Join, arms};
 
 /// Implements `all!`.
 pub fn all<A: AllArms>(_: Cx<'_>, site: &'static Site, arms: A) -> ChildScope<A, A::Values> {
@@ -61,7 +61,7 @@ impl<W, T, Rest: AllArms> AllArms for (Job<W, T>, Rest) {
     type Joins = (ArmJoin<T>, Rest::Joins);
 
     fn start(self) -> Self::Joins {
-        let join = arms::start(self.0, ArmMode::Every, ArmKey::null());
+        let join = arms::start(self.0, ArmMode::Every, DefaultKey::null());
         (ArmJoin(join), self.1.start())
     }
 }

@@ -11,7 +11,7 @@ use crate::host::lifecycle::ambient::Ambient;
 use crate::host::lifecycle::current::{self, EnteredLaunch};
 use crate::host::lifecycle::launched::Launched;
 use crate::host::lifecycle::{recording, request};
-use crate::kernel::{Polled, Share, ThinRoot, always_promotes, running};
+use crate::kernel::{Polled, ThinRoot, TreeHandle, running};
 use crate::observe::{Subscriber, default_observers};
 use crate::sys::HAS_THREADS;
 
@@ -34,7 +34,7 @@ pub(super) fn may_start() -> bool {
         && !recording::is_on()
         && !Ambient::has_virtual_clock()
         && default_observers(Subscriber::Current).is_empty()
-        && !always_promotes()
+        && ThinRoot::is_allowed()
 }
 
 fn is_outside_of_launches() -> bool {
@@ -93,7 +93,10 @@ impl ThinLaunch {
     }
 
     #[inline]
-    fn step(&mut self, step: impl FnOnce(&mut ThinRoot, Share<'_>) -> Polled) -> Polled {
+    fn step(
+        &mut self,
+        step: impl FnOnce(&mut ThinRoot, &mut dyn FnMut() -> Arc<TreeHandle>) -> Polled,
+    ) -> Polled {
         let mut _entered = None;
         let polled = step(self.root.as_mut().expect(ENDED), &mut || {
             let launched = self.promoted.insert(launched_at(self.site));

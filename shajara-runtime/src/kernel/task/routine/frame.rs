@@ -19,11 +19,13 @@ pin_project_lite::pin_project! {
     }
 }
 
-/// Makes a routine of a lowered body.
-#[inline]
-pub fn frame<F: Future, K: Kind<F::Output>>(_: K, site: &'static Site, body: F) -> Frame<F, K> {
-    let kind = PhantomData;
-    Frame { body, site, kind }
+impl<F: Future, K: Kind<F::Output>> Frame<F, K> {
+    /// Makes a routine of a lowered body.
+    #[inline]
+    pub fn new(site: &'static Site, body: F) -> Self {
+        let kind = PhantomData;
+        Self { body, site, kind }
+    }
 }
 
 impl<F, K> Sealed for Frame<F, K> {}

@@ -10,7 +10,7 @@ use std::task::{Context, Poll};
 
 use super::Cx;
 
-pub use self::frame::{Frame, frame};
+pub use self::frame::Frame;
 pub use self::kind::{Definition, Kind, Plain};
 pub use self::work::{IsRoutine, Naming, Title, Unnamed, Work};
 

@@ -3,15 +3,17 @@
 
 use std::mem;
 
+use slotmap::DefaultKey;
+
 use crate::error::RawFailure;
 use crate::kernel::task::{Job, Join, ProcessKey, Task};
 use crate::kernel::tree::{
-    ArmEnd, ArmKey, ArmMode, Cause, ScopeKind, ThinKind, ThinScopes, if_thin, running,
-    with_running, with_tree,
+    ArmEnd, ArmMode, Cause, ScopeKind, ThinKind, ThinScopes, if_thin, running, with_running,
+    with_tree,
 };
 
 /// Starts an arm at the back of the queue. `key` comes back in its [`ArmEnd`].
-pub(crate) fn start<W, T>(job: Job<W, T>, mode: ArmMode, key: ArmKey) -> Join<T> {
+pub(crate) fn start<W, T>(job: Job<W, T>, mode: ArmMode, key: DefaultKey) -> Join<T> {
     let (task, join, _) = job.into_parts();
     if let Some(entry) = open(task, mode, key, ThinScopes::start) {
         schedule(entry);
@@ -25,7 +27,7 @@ pub(crate) fn start<W, T>(job: Job<W, T>, mode: ArmMode, key: ArmKey) -> Join<T>
 fn open(
     task: Task,
     mode: ArmMode,
-    key: ArmKey,
+    key: DefaultKey,
     start_thin: fn(&mut ThinScopes, Task, ThinKind),
 ) -> Option<ProcessKey> {
     if mode.fails_combinator() && if_thin(|thin| thin.has_room()) == Some(true) {
@@ -48,7 +50,7 @@ fn schedule(entry: ProcessKey) {
 pub(crate) fn start_now<W, T>(
     job: Job<W, T>,
     mode: ArmMode,
-    key: ArmKey,
+    key: DefaultKey,
     index: usize,
     more: bool,
 ) -> Join<T> {

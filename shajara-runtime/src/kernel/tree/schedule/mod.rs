@@ -24,4 +24,4 @@ pub(in crate::kernel) use self::run::unwound;
 pub use self::script::choose;
 pub(crate) use self::script::{Decision, Departure, Script};
 pub(in crate::kernel) use self::waker::if_current;
-pub(crate) use self::waker::{Waiter, WakerState, own_process_in};
+pub(crate) use self::waker::{Waiter, WakerState};

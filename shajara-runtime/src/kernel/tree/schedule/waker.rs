@@ -120,10 +120,12 @@ pub(super) fn is_own(context: &Context<'_>) -> bool {
     poll_flags::own_waker().is_some_and(|own| own.get() == context.waker().data().addr())
 }
 
-/// The running process, if `context` is its own and `tree` is its tree's.
-#[inline(always)]
-pub(crate) fn own_process_in(tree: &Arc<TreeHandle>, context: &Context<'_>) -> Option<ProcessKey> {
-    if_current(tree, |tree| tree.running.get()).filter(|_| is_own(context))
+impl TreeHandle {
+    /// The running process, if it is in this tree and `context` is its own.
+    #[inline(always)]
+    pub(crate) fn process_of(self: &Arc<Self>, context: &Context<'_>) -> Option<ProcessKey> {
+        if_current(self, |tree| tree.running.get()).filter(|_| is_own(context))
+    }
 }
 
 /// A process or task that waits on a handle, such as a channel, which belongs to some tree.
@@ -137,7 +139,7 @@ pub(crate) enum Waiter {
 impl Waiter {
     #[inline(always)]
     pub(crate) fn new(context: &Context<'_>, tree: &Arc<TreeHandle>) -> Self {
-        match own_process_in(tree, context) {
+        match tree.process_of(context) {
             Some(process) => Self::Process(process),
             None => Self::outside(context),
         }

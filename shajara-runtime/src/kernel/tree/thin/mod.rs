@@ -16,11 +16,13 @@ mod steps;
 use std::collections::VecDeque;
 use std::{iter, mem};
 
+use slotmap::DefaultKey;
+
 use super::context::{ProcessContext, Value};
 use super::counters::Tally;
 use super::schedule::{PollFlags, poll_flags};
 use super::time::Clock;
-use super::{ArmEnd, ArmKey, ArmMode, Bindings, Cause};
+use super::{ArmEnd, ArmMode, Bindings, Cause};
 use crate::base::label::Site;
 use crate::kernel::task::Task;
 use crate::sys::{Instant, Stamp};
@@ -92,7 +94,7 @@ pub(in crate::kernel) enum ThinKind {
     Timeout(Instant),
     /// An async routine in the tail of its caller's closure work.
     TailCall,
-    Arm(ArmMode, ArmKey),
+    Arm(ArmMode, DefaultKey),
 }
 
 impl ThinScope {
