@@ -170,22 +170,18 @@ impl ErrorNode {
             kept: Vec<NodeItem>,
         }
 
-        fn level<'a>(
-            node: &'a ErrorNode,
-            holder: Option<&'a NodeItem>,
-            in_cleanup: bool,
-        ) -> Level<'a> {
+        fn level<'a>(node: &'a ErrorNode, holder: Option<&'a NodeItem>) -> Level<'a> {
             let (rest, kept) = (node.items.iter(), Vec::new());
             Level {
                 node,
                 holder,
-                in_cleanup,
+                in_cleanup: false,
                 rest,
                 kept,
             }
         }
 
-        let (mut current, mut outer) = (level(self, None, false), Vec::new());
+        let (mut current, mut outer) = (level(self, None), Vec::new());
         loop {
             if let Some(item) = current.rest.next() {
                 let in_cleanup = current.in_cleanup || item.failure.0.in_cleanup;
@@ -193,10 +189,11 @@ impl ErrorNode {
                     _ if !keep(&item.failure, in_cleanup) => {}
                     FailureKind::Own(_) => current.kept.push(item.clone()),
                     FailureKind::Merged { node, .. } => {
-                        outer.push(mem::replace(
-                            &mut current,
-                            level(node, Some(item), in_cleanup),
-                        ));
+                        let inner = Level {
+                            in_cleanup,
+                            ..level(node, Some(item))
+                        };
+                        outer.push(mem::replace(&mut current, inner));
                     }
                 }
                 continue;

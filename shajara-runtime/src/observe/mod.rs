@@ -11,6 +11,14 @@ use crate::kernel::Observer;
 
 pub(crate) use self::placement::{LaunchOwner, Placement};
 
+/// How the program is ending, which a saved recording says.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum ProgramEnd {
+    Orderly,
+    /// Ahead of its cleanup.
+    Forced,
+}
+
 /// Whether a new tree's root may install a `tracing` subscriber.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Subscriber {

@@ -334,7 +334,7 @@ impl<O> Leaving<O> {
             trace,
             description,
             counted: None,
-            unstarted: unwind::replace_unstarted(false),
+            unstarted: unwind::take_unstarted(),
             has_begun: false,
             report: |output| drop(K::check(output).map_err(running::fail)),
         }
@@ -382,7 +382,7 @@ impl<O> Leaving<O> {
 
     /// Combines the block's exit with its cleanup's, so that no failure is lost (rule 17).
     fn go_on<K: Kind<O>>(&mut self, second: Result<BlockEnd<O>, Panic>) -> Poll<Option<O>> {
-        unwind::replace_unstarted(self.unstarted);
+        unwind::restore_unstarted(self.unstarted);
         let mut first = mem::replace(&mut self.exit.end, BlockEnd::Left);
         let unused = (self.exit.must_stop).then(|| mem::replace(&mut first, BlockEnd::Canceled));
         let panicked = second.is_err() || matches!(first, BlockEnd::Panicked);

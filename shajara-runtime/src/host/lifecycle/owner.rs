@@ -75,9 +75,8 @@ impl RootOwner {
 
 /// Describes launches as the children of one scope.
 pub(crate) fn snapshot(launches: Vec<Arc<Launched>>, phase: Phase) -> Snapshot {
-    let is_closing = phase != Phase::Open;
     let trees = launches.into_iter().map(|launched| launched as _);
-    PartialSnapshot::owner(super::scope_state::NAME, is_closing, trees.collect()).complete()
+    PartialSnapshot::owner(super::scope_state::NAME, phase, trees.collect()).complete()
 }
 
 /// The cancellation of some launches, and the wait for them.

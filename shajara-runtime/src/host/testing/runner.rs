@@ -14,6 +14,7 @@ use crate::host::lifecycle::test_state::TestState;
 use crate::host::runs::native::run::Run;
 use crate::host::runs::runtime::Runtime;
 use crate::kernel::{Interruption, Routine, Script};
+use crate::observe::ProgramEnd;
 
 /// How long a test on the virtual clock may get nowhere, unless it says otherwise.
 const STALL_LIMIT: Duration = Duration::from_secs(5);
@@ -76,7 +77,7 @@ impl<'a> TestRuns<'a> {
         let (Some(destination), Some(recorder)) = (destination, runs.recorder) else {
             return result;
         };
-        match (destination.save(&recorder, false), result) {
+        match (destination.save(&recorder, ProgramEnd::Orderly), result) {
             (Ok(path), result) => {
                 eprintln!("Recorded to {}", path.display());
                 result

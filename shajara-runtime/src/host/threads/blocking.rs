@@ -7,6 +7,7 @@ use std::future::{pending, poll_fn};
 use std::pin::Pin;
 use std::task::Poll;
 
+use crate::base::id::ProcessId;
 use crate::base::label::{Label, Line};
 use crate::base::sync::{Arc, Mutex};
 use crate::error::{Panic, PartialTrace, RawFailure, ScopeError, catch, report};
@@ -118,16 +119,16 @@ async fn on_pool(job: ThreadJob<'_>) {
     let (ambient, mut done) = (Ambient::current(), latch.wait());
     let (journal, depth) = (running::journal(), flows::cleanup_depth());
     let view = ProcessView::of_running();
-    let note_work = move |is_working| {
+    let note_work = move |event: fn(ProcessId) -> Event<'static>| {
         if let Some((journal, process)) = &journal {
-            journal.observe(Event::OnThread(*process, is_working), Stamp::default());
+            journal.observe(event(*process), Stamp::default());
         }
     };
     let mut task = Some(move || {
-        note_work(true);
+        note_work(Event::ThreadBegan);
         let run = || view.enter(|| interruptible_by(signal, tracked.clone(), depth, run));
         let ran = catch(|| ambient.enter(run));
-        note_work(false);
+        note_work(Event::ThreadEnded);
         latch.set();
         tracked.end();
         ran.unwrap_or_else(|panic| panic.rethrow());

@@ -8,7 +8,7 @@ use super::schedule::Waiter;
 use super::snapshot::{ProcessSnapshot, Progress, ScopeSnapshot, Snapshot};
 use super::subtree::Subtree;
 use super::time::TimerAction;
-use super::{State, Tree};
+use super::{Phase, State, Tree};
 use crate::base::label::{Label, Site, Text};
 use crate::base::sync::Arc;
 use crate::error::{FailureDescription, RawFailure};
@@ -30,9 +30,9 @@ pub(crate) struct PartialSnapshot {
 
 impl PartialSnapshot {
     /// One scope, with `trees` under it.
-    pub(crate) fn owner(name: &str, closing: bool, trees: Vec<Arc<dyn Subtree>>) -> Self {
+    pub(crate) fn owner(name: &str, phase: Phase, trees: Vec<Arc<dyn Subtree>>) -> Self {
         let scope = ScopeSnapshot {
-            closing,
+            closing: phase != Phase::Open,
             ..ScopeSnapshot::new(name.to_owned(), None)
         };
         let subtrees = trees.into_iter().map(|tree| ((0, false), tree)).collect();
@@ -45,7 +45,7 @@ impl PartialSnapshot {
 
     /// Describes a tree that has yet to be polled.
     pub(crate) fn unstarted(root: &Label) -> Self {
-        let mut partial = Self::owner(&root.name(), false, Vec::new());
+        let mut partial = Self::owner(&root.name(), Phase::Open, Vec::new());
         partial.scopes[0].processes.push(ProcessSnapshot {
             name: root.name().into_owned(),
             wait: None,
@@ -63,7 +63,7 @@ impl PartialSnapshot {
 
     /// Makes the placeholder for a tree that did not reply in time.
     pub(crate) fn busy(root: &Label) -> Self {
-        let mut partial = Self::owner(&root.name(), false, Vec::new());
+        let mut partial = Self::owner(&root.name(), Phase::Open, Vec::new());
         partial.scopes[0].busy = true;
         partial
     }

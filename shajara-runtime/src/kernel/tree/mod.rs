@@ -83,7 +83,7 @@ pub(crate) use self::scope::{ScopeKind, ScopeNode};
 pub(crate) use self::set::Hold;
 pub(crate) use self::set::{Membership, Phase, TreeSet, Watch};
 pub(crate) use self::subtree::{Member, ParallelTree, Subtree, SubtreeGuard};
-pub(crate) use self::suspend::{Next, Suspension};
+pub(crate) use self::suspend::{Next, OnCede, Suspension};
 pub(in crate::kernel) use self::thin::{Step, ThinKind, ThinScopes};
 
 /// A tree's [`State`], and the parts of the tree that may be used without borrowing it.

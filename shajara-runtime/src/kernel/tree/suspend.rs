@@ -19,11 +19,18 @@ pub(crate) enum Next {
     Again(Task),
 }
 
+/// What becomes of a process that has only ceded, when no other is ready.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum OnCede {
+    PollAgain,
+    Queue,
+}
+
 impl State {
     /// Stores a suspended frame. A process with no unusual flag takes a fast path, and any other
-    /// goes through `act_on`. The result is `Again` only if it `may_go_again`.
+    /// goes through `act_on`. The result is `Again` only under `OnCede::PollAgain`.
     #[inline(always)]
-    pub(crate) fn suspend(&mut self, key: ProcessKey, task: Task, may_go_again: bool) -> Next {
+    pub(crate) fn suspend(&mut self, key: ProcessKey, task: Task, on_cede: OnCede) -> Next {
         const UNUSUAL: Flags = Flags::CANCELED
             .union(Flags::MARKED_TRACE)
             .union(Flags::HAS_SUSPENSION)
@@ -39,7 +46,7 @@ impl State {
             return Next::DeferredActions;
         };
         if raised.contains(PollFlags::CEDED) && !process.flags.contains(Flags::WAITING) {
-            if may_go_again && self.queue.try_again() {
+            if on_cede == OnCede::PollAgain && self.queue.try_again() {
                 process.flags |= gained;
                 return Next::Again(task);
             }

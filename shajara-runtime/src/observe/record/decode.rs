@@ -244,7 +244,7 @@ impl Replay {
                 }
                 next = Some((activity, cleaning, process.calls.len()..process.calls.len()));
             }
-            What::OnThread(true) => {
+            What::ThreadBegan => {
                 self.on_thread.insert(index);
                 if let Some(last) = process.spans.last_mut()
                     && let Activity::Waiting(site) = last.activity
@@ -253,7 +253,7 @@ impl Replay {
                     next = Some((Activity::OnThread(site), last.cleaning, last.calls.clone()));
                 }
             }
-            What::OnThread(false) => {
+            What::ThreadEnded => {
                 self.on_thread.remove(&index);
                 if let Some(last) = process.spans.last()
                     && let Activity::OnThread(site) = last.activity

@@ -8,6 +8,7 @@ use std::{env, io};
 use thiserror::Error;
 
 use super::{Recorder, Recording};
+use crate::observe::ProgramEnd;
 
 /// A file that was writable when the run started, and the format to write to it.
 pub(crate) struct Destination {
@@ -50,11 +51,10 @@ impl Destination {
         }
     }
 
-    /// Writes the recording so far, and returns the file's path. `was_stopped` is whether the
-    /// program is ending ahead of its cleanup.
-    pub(crate) fn save(&self, recorder: &Recorder, was_stopped: bool) -> Result<&Path, Unwritable> {
+    /// Writes the recording so far, and returns the file's path.
+    pub(crate) fn save(&self, recorder: &Recorder, end: ProgramEnd) -> Result<&Path, Unwritable> {
         let recording = Recording {
-            was_stopped,
+            was_stopped: end == ProgramEnd::Forced,
             ..recorder.recording()
         };
         match fs::write(&self.path, (self.export)(&recording)) {

@@ -58,7 +58,8 @@ pub(super) enum What {
     Call(&'static Line, &'static Site),
     /// Earlier spans of the process have been dropped.
     Cut,
-    OnThread(bool),
+    ThreadBegan,
+    ThreadEnded,
     /// Holds the number of the trace of an `Err` that has reached a `defer!`.
     Failing(u64),
     Moved(u64),
@@ -117,7 +118,7 @@ pub(super) fn thin(entries: &mut Vec<Entry>) {
             }
             What::Closing(cause, _) => closed.insert((entry.key, cause as u8)),
             What::Call(..) => last.get(&entry.key).is_some_and(|&last| last < index),
-            What::Failing(_) | What::OnThread(_) => {
+            What::Failing(_) | What::ThreadBegan | What::ThreadEnded => {
                 last.get(&entry.key).is_some_and(|&last| last <= index + 1)
             }
             _ => true,

@@ -3,7 +3,7 @@
 
 use crate::base::sync::Arc;
 use crate::kernel::Observer;
-use crate::observe::Placement;
+use crate::observe::{Placement, ProgramEnd};
 
 pub(super) const DEFAULT_BYTES: usize = 0;
 
@@ -45,7 +45,11 @@ impl Destination {
         }
     }
 
-    pub(crate) fn save(&self, _: &Recorder, _: bool) -> Result<&std::path::Path, &'static str> {
+    pub(crate) fn save(
+        &self,
+        _: &Recorder,
+        _: ProgramEnd,
+    ) -> Result<&std::path::Path, &'static str> {
         match *self {}
     }
 }

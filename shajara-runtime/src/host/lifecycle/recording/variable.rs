@@ -6,6 +6,7 @@ use std::sync::{Mutex, Once, PoisonError};
 use super::{DEFAULT_BYTES, Destination, Recorder};
 use crate::base::sync::Arc;
 use crate::host::lifecycle::at_exit;
+use crate::observe::ProgramEnd;
 
 static VARIABLE_READ: Once = Once::new();
 /// The recording that `SHAJARA_RECORD` asked for, until it is saved.
@@ -35,22 +36,13 @@ fn record_to(destination: Destination) {
     at_exit::install_hook();
 }
 
-/// How the program is ending.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum ProgramEnd {
-    Orderly,
-    /// Ahead of its cleanup.
-    Forced,
-}
-
 /// Saves the recording that `SHAJARA_RECORD` asked for, unless that has been done, and returns what to tell
 /// the user.
 pub(crate) fn save(end: ProgramEnd) -> Option<Result<String, String>> {
     // Hold the lock while saving, so that another thread cannot exit on a half-written file.
     let mut unsaved = UNSAVED.lock().unwrap_or_else(PoisonError::into_inner);
     let (destination, recorder) = unsaved.take()?;
-    let was_stopped = end == ProgramEnd::Forced;
-    Some(match destination.save(&recorder, was_stopped) {
+    Some(match destination.save(&recorder, end) {
         Ok(path) => Ok(format!("Recorded to {}", path.display())),
         Err(error) => Err(error.to_string()),
     })

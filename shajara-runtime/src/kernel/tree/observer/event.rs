@@ -30,8 +30,9 @@ pub(crate) enum Event<'a> {
     Calls(ProcessId, &'a [(&'static Line, &'static Site)]),
     /// An `Err` has reached the `defer!` at the site. It waits there for as long as its description lives.
     Failing(ProcessId, &'a Arc<FailureDescription>, &'static Site),
-    /// A pool thread begins or ends the work that the process waits for.
-    OnThread(ProcessId, bool),
+    /// A pool thread begins the work that the process waits for.
+    ThreadBegan(ProcessId),
+    ThreadEnded(ProcessId),
     /// Holds the process that brought the failure, and the site to give if there is no trace.
     Failed(
         ScopeId,

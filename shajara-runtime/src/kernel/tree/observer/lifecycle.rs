@@ -3,6 +3,7 @@
 use std::mem;
 
 use super::{Activity, End, Event, Observer, Role, emit};
+use crate::base::label::Site;
 use crate::base::sync::Arc;
 use crate::error::ScopeError;
 use crate::kernel::task::{ProcessKey, ScopeKey};
@@ -34,7 +35,7 @@ impl State {
                 };
                 self.observe_process(key, role);
                 if key == running {
-                    self.observe_activity(key, Activity::Running(None), false);
+                    self.observe_running(key, None);
                 } else if !flags.contains(Flags::QUEUED) {
                     self.observe_suspension(key, flags);
                 }
@@ -73,8 +74,10 @@ impl State {
         self.emit(Event::ProcessCreated(id, &label, scope, role));
     }
 
+    /// Tells that the process runs: the cleanup of `defer`, or else its own code.
     #[cold]
-    pub(crate) fn observe_activity(&mut self, key: ProcessKey, activity: Activity, cleaning: bool) {
+    pub(crate) fn observe_running(&mut self, key: ProcessKey, defer: Option<&'static Site>) {
+        let (activity, cleaning) = (Activity::Running(defer), defer.is_some());
         self.emit(Event::ProcessIs(self.process_id(key), activity, cleaning));
     }
 
@@ -85,7 +88,8 @@ impl State {
             (None, None) if self.waits_for_arms(key) => Activity::WaitingForChild,
             (None, mark) => Activity::Waiting(mark),
         };
-        self.observe_activity(key, activity, flags.contains(Flags::CLEANING));
+        let cleaning = flags.contains(Flags::CLEANING);
+        self.emit(Event::ProcessIs(self.process_id(key), activity, cleaning));
         if flags.contains(Flags::HAS_CALLS)
             && let Some(calls) = self.calls.get(key)
         {

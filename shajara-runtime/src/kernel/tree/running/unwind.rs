@@ -11,7 +11,7 @@ use crate::error::{FailureDescription, PartialTrace, RawFailure};
 use crate::kernel::tree::schedule::PollFlags;
 use crate::kernel::tree::schedule::poll_flags;
 use crate::kernel::tree::with_tree;
-use crate::kernel::tree::{Activity, Severity, Tree, current, with_running};
+use crate::kernel::tree::{Severity, Tree, current, with_running};
 
 /// Why a block has stopped without a value.
 pub(crate) enum Stopped {
@@ -162,9 +162,7 @@ fn returning(returns_err: Option<bool>) -> PollFlags {
 
 #[cold]
 fn observe_cleanup(defer: Option<&'static Site>) {
-    with_running(|state, key| {
-        state.observe_activity(key, Activity::Running(defer), defer.is_some())
-    });
+    with_running(|state, key| state.observe_running(key, defer));
 }
 
 /// Keeps the error of a cleanup that ran behind the `Err` with this trace. It follows that `Err` if
@@ -187,14 +185,19 @@ pub(crate) fn is_unstarted() -> bool {
     poll_flags::is_raised(PollFlags::UNSTARTED)
 }
 
-/// Sets what [`is_unstarted`] gives, and returns what it gave. Cleanup must not see it set.
+/// Clears what [`is_unstarted`] gives, and returns what it gave. Cleanup must not see it set.
 #[inline]
-pub(crate) fn replace_unstarted(is_unstarted: bool) -> bool {
-    let previous = poll_flags::take(PollFlags::UNSTARTED);
-    if is_unstarted {
+pub(crate) fn take_unstarted() -> bool {
+    poll_flags::take(PollFlags::UNSTARTED)
+}
+
+/// Puts back what [`take_unstarted`] returned.
+#[inline]
+pub(crate) fn restore_unstarted(was_unstarted: bool) {
+    poll_flags::lower(PollFlags::UNSTARTED);
+    if was_unstarted {
         poll_flags::raise(PollFlags::UNSTARTED);
     }
-    previous
 }
 
 /// Stops such a process.

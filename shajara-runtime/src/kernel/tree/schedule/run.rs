@@ -9,7 +9,7 @@ use super::waker::WakerState;
 use crate::base::sync::Arc;
 use crate::kernel::task::{ProcessKey, StoppedTask, Task, with_waker};
 use crate::kernel::tree::running::RunningProcess;
-use crate::kernel::tree::{Flags, Next, Tree};
+use crate::kernel::tree::{Flags, Next, OnCede, Tree};
 
 impl Tree {
     /// Makes up to `polls` polls, and returns whether any process was ready. Stops early if the
@@ -85,7 +85,12 @@ impl Tree {
                             Err(stopped) => break self.end_process(key, stopped),
                         };
                         state = self.state.borrow_mut();
-                        task = match state.suspend(key, task, !self.has_new_os_signals()) {
+                        let on_cede = if self.has_new_os_signals() {
+                            OnCede::Queue
+                        } else {
+                            OnCede::PollAgain
+                        };
+                        task = match state.suspend(key, task, on_cede) {
                             Next::Queue => continue 'polls,
                             Next::DeferredActions => break drop(state),
                             Next::Again(task) => task,
@@ -129,7 +134,7 @@ impl Tree {
         poll_flags::begin(PollFlags::empty());
         lend(&own, |context| {
             match unwound(task.resume(context, &RunningProcess)) {
-                Ok(task) => _ = self.state.borrow_mut().suspend(key, task, false),
+                Ok(task) => _ = self.state.borrow_mut().suspend(key, task, OnCede::Queue),
                 Err(stopped) => self.end_process(key, stopped),
             }
         });

@@ -134,7 +134,8 @@ impl Segment {
             Event::Item(id, _) | Event::ScopeClosing(id, ..) | Event::ScopeEnded(id, _) => {
                 Life::Scope(id.key)
             }
-            Event::OnThread(id, _)
+            Event::ThreadBegan(id)
+            | Event::ThreadEnded(id)
             | Event::Calls(id, _)
             | Event::Failing(id, ..)
             | Event::ProcessMoved(id, ..)

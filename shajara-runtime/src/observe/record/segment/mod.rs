@@ -192,7 +192,8 @@ impl Segment {
             Event::ScopeEnded(id, end) => (id.key, What::ScopeEnded(end)),
             Event::PollBegan(id, cleaning) => (id.key, What::Is(Activity::Running(None), cleaning)),
             Event::ProcessIs(id, activity, cleaning) => (id.key, What::Is(activity, cleaning)),
-            Event::OnThread(id, is_working) => (id.key, What::OnThread(is_working)),
+            Event::ThreadBegan(id) => (id.key, What::ThreadBegan),
+            Event::ThreadEnded(id) => (id.key, What::ThreadEnded),
             Event::Calls(id, calls) => {
                 for &(line, callee) in calls {
                     self.push(log, at, id.key, What::Call(line, callee));
