@@ -113,7 +113,8 @@ impl Contents {
                 let any = code!(#hidden::any_value());
                 let infer = code!(return #hidden::work(__ret, #any, #any, #any););
                 let infer = output.is_erased().then(|| for_types_only(hidden, &infer));
-                let check = work::kind_check(hidden, &check, (span, span), false);
+                let check =
+                    work::kind_check(hidden, &check, (span, span), work::ValueType::Declared);
                 code! {span=>
                     let __ret = #hidden::Ret::<#ty, _>::NEW;
                     #infer

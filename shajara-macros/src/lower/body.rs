@@ -37,6 +37,15 @@ pub struct Body<'a> {
     annotator: Option<Annotator<'a>>,
 }
 
+/// What becomes of a block's value.
+#[derive(Clone, Copy, PartialEq)]
+pub enum BlockKind {
+    /// It is the frame's value.
+    Tail,
+    /// It stays in the frame.
+    Inner,
+}
+
 /// Where the walked code stands.
 #[derive(Clone, Copy)]
 pub enum Place<'a> {
@@ -83,20 +92,20 @@ impl<'a> Body<'a> {
         Self::new(frame.hidden, Place::Frame(frame))
     }
 
-    /// Lowers a block's statements. It is a tail block if its value is the frame's.
-    pub fn lower_block(&mut self, stmts: &mut Vec<Stmt>, is_tail: bool) {
-        if let Some(frame) = self.place.frame().filter(|_| is_tail) {
+    /// Lowers a block's statements.
+    pub fn lower_block(&mut self, stmts: &mut Vec<Stmt>, kind: BlockKind) {
+        if let Some(frame) = self.place.frame().filter(|_| kind == BlockKind::Tail) {
             instrument::lower_span(frame, stmts);
         }
         if let Some(annotator) = &self.annotator {
             annotator.check_block(stmts);
         }
         let outer_preamble = self.preamble.take();
-        *stmts = self.in_scope(|body| body.lower_statements(mem::take(stmts), is_tail));
+        *stmts = self.in_scope(|body| body.lower_statements(mem::take(stmts), kind));
         self.preamble = outer_preamble;
     }
 
-    fn lower_statements(&mut self, mut stmts: Vec<Stmt>, is_tail: bool) -> Vec<Stmt> {
+    fn lower_statements(&mut self, mut stmts: Vec<Stmt>, kind: BlockKind) -> Vec<Stmt> {
         let deferred = self
             .place
             .frame()
@@ -113,7 +122,9 @@ impl<'a> Body<'a> {
         while let Some(mut stmt) = remaining.next() {
             let is_last = deferred.is_none() && remaining.peek().is_none();
             match &mut stmt {
-                Stmt::Expr(expr, None) if is_tail && is_last => self.lower_tail(expr),
+                Stmt::Expr(expr, None) if kind == BlockKind::Tail && is_last => {
+                    self.lower_tail(expr)
+                }
                 Stmt::Expr(expr @ Expr::Await(_), Some(semicolon)) => {
                     // After the `match` that this becomes, clippy would call the user's own needless.
                     semicolon.span = shown_at(semicolon.span);
@@ -125,32 +136,32 @@ impl<'a> Body<'a> {
             lowered.push(stmt);
         }
         if let Some(deferred) = deferred {
-            lowered.push(frame::verbatim(deferred.lower(self, is_tail)));
+            lowered.push(frame::verbatim(deferred.lower(self, kind)));
         }
         lowered
     }
 
-    fn lower_braced(&mut self, block: &mut Block, is_tail: bool) {
+    fn lower_braced(&mut self, block: &mut Block, kind: BlockKind) {
         // A block that ends in generated code becomes the macro's, or clippy would judge its style.
         if self.place.frame().is_some() && defer::position(self.hidden, &mut block.stmts).is_some()
         {
             let braces = block.brace_token.span.join();
             block.brace_token = Brace(shown_at(braces));
         }
-        self.lower_block(&mut block.stmts, is_tail);
+        self.lower_block(&mut block.stmts, kind);
     }
 
     fn lower_tail(&mut self, expr: &mut Expr) {
         ungroup(expr);
         match expr {
             Expr::Block(block) if block.label.is_none() => {
-                self.lower_braced(&mut block.block, true);
+                self.lower_braced(&mut block.block, BlockKind::Tail);
             }
-            Expr::Unsafe(block) => self.lower_braced(&mut block.block, true),
+            Expr::Unsafe(block) => self.lower_braced(&mut block.block, BlockKind::Tail),
             Expr::If(choice) => {
                 self.in_scope(|body| {
                     body.visit_expr_mut(&mut choice.cond);
-                    body.lower_braced(&mut choice.then_branch, true);
+                    body.lower_braced(&mut choice.then_branch, BlockKind::Tail);
                 });
                 if let Some((_, otherwise)) = &mut choice.else_branch {
                     self.lower_tail(otherwise);
@@ -284,7 +295,7 @@ impl<'a> Body<'a> {
 
 impl VisitMut for Body<'_> {
     fn visit_block_mut(&mut self, block: &mut Block) {
-        self.lower_braced(block, false);
+        self.lower_braced(block, BlockKind::Inner);
     }
 
     fn visit_local_mut(&mut self, local: &mut Local) {

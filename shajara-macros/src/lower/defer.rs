@@ -20,7 +20,7 @@ use quote::ToTokens;
 use syn::parse::Parser;
 use syn::{Attribute, Block, Expr, ExprClosure, Item, Macro, Pat, ReturnType, Stmt};
 
-use super::body::Body;
+use super::body::{BlockKind, Body};
 use super::frame::Frame;
 use super::jumps::Jumps;
 use crate::crate_path::Hidden;
@@ -98,11 +98,11 @@ fn is_defer(hidden: &Hidden, mac: &Macro) -> bool {
 
 impl Deferred<'_> {
     /// The statements that end the block, and give its value.
-    pub fn lower(mut self, body: &mut Body<'_>, is_tail: bool) -> TokenStream {
+    pub fn lower(mut self, body: &mut Body<'_>, kind: BlockKind) -> TokenStream {
         let span = self.span();
         let hidden = &self.frame.hidden.at(span);
-        if is_tail {
-            body.lower_block(&mut self.rest, true);
+        if kind == BlockKind::Tail {
+            body.lower_block(&mut self.rest, BlockKind::Tail);
             let rest = &self.rest;
             let run = self.run(
                 &self.frame.returning(&code!(span=> { #(#rest)* }), span),
@@ -113,7 +113,7 @@ impl Deferred<'_> {
 
         let diverges = self.rest.last_mut().is_some_and(diverges);
         let jumps = Jumps::find(&mut body.targets, &mut self.rest);
-        body.lower_block(&mut self.rest, false);
+        body.lower_block(&mut self.rest, BlockKind::Inner);
         let rest = &self.rest;
         let rest = code! {span=>
             __value = #hidden::Some(if false { #hidden::type_of(&__value) } else { #(#rest)* });
@@ -223,7 +223,7 @@ impl Deferred<'_> {
         {
             stmts = mem::take(&mut block.block.stmts);
         }
-        Body::of_frame(self.frame).lower_block(&mut stmts, false);
+        Body::of_frame(self.frame).lower_block(&mut stmts, BlockKind::Inner);
         code!(#(#stmts)*)
     }
 }

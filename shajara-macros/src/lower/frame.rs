@@ -23,7 +23,7 @@ use syn::parse::{ParseStream, Parser};
 use syn::{Lifetime, Stmt};
 
 use super::annotate;
-use super::body::Body;
+use super::body::{BlockKind, Body};
 use super::signature::Output;
 use crate::crate_path::Hidden;
 use crate::editor::{self, shown_at};
@@ -96,7 +96,7 @@ impl<'a> Frame<'a> {
     /// are shown at `braces`, and those about its type at `output`.
     pub fn statements(&self, mut stmts: Vec<Stmt>, braces: Span, output: Span) -> TokenStream {
         let check = annotate::check_can_fail(self, &mut stmts);
-        Body::of_frame(self).lower_block(&mut stmts, true);
+        Body::of_frame(self).lower_block(&mut stmts, BlockKind::Tail);
         let frame = self.returning(&code!(braces=> { #(#stmts)* }), output);
         code!(#check #frame)
     }

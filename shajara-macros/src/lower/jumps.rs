@@ -227,21 +227,20 @@ impl Finder<'_> {
         Some(invented)
     }
 
-    /// Finds the jumps in a macro's arguments. `in_loop` is whether a loop among them is open.
-    fn scan(&mut self, tokens: TokenStream, in_loop: bool) {
+    /// Finds the jumps in a macro's arguments.
+    fn scan(&mut self, tokens: TokenStream, unlabeled: Unlabeled) {
         let tokens = Vec::from_iter(tokens);
         let mut loop_ahead = false;
         for (index, token) in tokens.iter().enumerate() {
             match token {
-                TokenTree::Group(group) => {
-                    let is_body = loop_ahead && group.delimiter() == Delimiter::Brace;
-                    loop_ahead &= !is_body;
-                    self.scan(group.stream(), in_loop || is_body);
+                TokenTree::Group(group) if loop_ahead && group.delimiter() == Delimiter::Brace => {
+                    loop_ahead = false;
+                    self.scan(group.stream(), Unlabeled::StaysInMacro);
                 }
+                TokenTree::Group(group) => self.scan(group.stream(), unlabeled),
                 TokenTree::Ident(word) => match word.to_string().as_str() {
                     "loop" | "while" | "for" => loop_ahead = true,
-                    "break" => self.scan_jump(true, &tokens[index + 1..], in_loop),
-                    "continue" => self.scan_jump(false, &tokens[index + 1..], in_loop),
+                    "break" | "continue" => self.scan_jump(word, &tokens[index + 1..], unlabeled),
                     _ => {}
                 },
                 _ => {}
@@ -249,7 +248,7 @@ impl Finder<'_> {
         }
     }
 
-    fn scan_jump(&mut self, is_break: bool, following: &[TokenTree], in_loop: bool) {
+    fn scan_jump(&mut self, keyword: &Ident, following: &[TokenTree], unlabeled: Unlabeled) {
         let (label, following) = match following {
             [
                 TokenTree::Punct(tick),
@@ -259,14 +258,14 @@ impl Finder<'_> {
                 let (apostrophe, ident) = (tick.span(), name.clone());
                 (Some(Lifetime { apostrophe, ident }), following)
             }
-            _ if in_loop => return,
+            _ if unlabeled == Unlabeled::StaysInMacro => return,
             _ => (None, following),
         };
         let label = label.as_ref();
         if self.targets.resolve(label).is_none() || !self.leaves(label) {
             return;
         }
-        if is_break {
+        if keyword == "break" {
             let has_value = following.first().is_some_and(
                 |next| !matches!(next, TokenTree::Punct(end) if matches!(end.as_char(), ',' | ';')),
             );
@@ -275,6 +274,14 @@ impl Finder<'_> {
             self.stand_in(label).is_continued = true;
         }
     }
+}
+
+/// Where a jump with no label goes, at some point in a macro's arguments.
+#[derive(Clone, Copy, PartialEq)]
+enum Unlabeled {
+    LeavesMacro,
+    /// A loop among the arguments is open.
+    StaysInMacro,
 }
 
 impl VisitMut for Finder<'_> {
@@ -302,7 +309,7 @@ impl VisitMut for Finder<'_> {
 
     fn visit_macro_mut(&mut self, mac: &mut Macro) {
         if self.outside > 0 && !is_named(mac, &["defer"]) {
-            self.scan(mac.tokens.clone(), false);
+            self.scan(mac.tokens.clone(), Unlabeled::LeavesMacro);
         }
     }
 }

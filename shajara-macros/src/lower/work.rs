@@ -85,7 +85,7 @@ impl Closure<'_> {
         let value = stmts
             .last()
             .map_or((braces, braces), |stmt| ends(&stmt.to_token_stream()));
-        let check = kind_check(hidden, check, value, true);
+        let check = kind_check(hidden, check, value, ValueType::Inferred);
 
         let output = Output::new(closure.output, first);
         let ty = output
@@ -170,19 +170,25 @@ fn bind_item(pattern: &Pat, parameter: Parameter, place: &TokenStream) -> TokenS
     code!(let #item = #place; #borrow #binding)
 }
 
+/// Where the type of a value comes from.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ValueType {
+    Declared,
+    /// From a body. If that never ends, it has no type of its own, and gets the default.
+    Inferred,
+}
+
 /// The closure that picks a kind with `method`. Its errors underline the tokens between `ends`.
-///
-/// The value of work that never ends has no type of its own. `may_diverge` gives it the default.
 pub fn kind_check(
     hidden: &Hidden,
     method: &str,
     ends: (Span, Span),
-    may_diverge: bool,
+    value_type: ValueType,
 ) -> TokenStream {
     let (first, last) = ends;
     let method = Ident::new(method, shown_at(first));
     let (open, close) = (code!(first=> &), code!(last=> __ret));
-    let default = may_diverge.then(|| {
+    let default = (value_type == ValueType::Inferred).then(|| {
         code!(let _ = match #hidden::value_of(__ret) { #hidden::Some(__value) => __value, _ => loop {} };)
     });
     let runs = super::value_check::runs(hidden, ends);

@@ -11,7 +11,7 @@ use crate::duration;
 use crate::editor::shown_at;
 use crate::lower::annotate;
 use crate::lower::frame::for_types_only;
-use crate::lower::work::{Parameter, kind_check};
+use crate::lower::work::{Parameter, ValueType, kind_check};
 use crate::tokens::{ends, is_variant};
 
 impl Call<'_> {
@@ -175,7 +175,7 @@ pub fn blocking(call: &mut Call<'_>) -> TokenStream {
     }
     let closure = call.lower(closure).into_token_stream();
     let (hidden, token, site) = (call.hidden, call.token(), call.job_site());
-    let check = kind_check(hidden, "closure", ends(&closure), true);
+    let check = kind_check(hidden, "closure", ends(&closure), ValueType::Inferred);
     let job = if is_abandoned {
         code!(#hidden::abandoned_job(#name, #site, #closure, #check))
     } else {

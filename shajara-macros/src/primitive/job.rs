@@ -6,8 +6,8 @@ use syn::{Block, Expr, ExprClosure, Lit, Stmt};
 
 use super::Call;
 use crate::lower::annotate;
-use crate::lower::body::{Body, Place};
-use crate::lower::work::{Closure, Parameter, kind_check};
+use crate::lower::body::{BlockKind, Body, Place};
+use crate::lower::work::{Closure, Parameter, ValueType, kind_check};
 use crate::tokens::ends;
 
 /// The scope that a job will run in, which decides what the `spawn!`s inside it may borrow.
@@ -62,13 +62,16 @@ impl Call<'_> {
                 self.job_with_setup(name, block.block, placement)
             }
             mut work => {
-                let may_diverge = matches!(work, Expr::Async(_));
+                let value_type = match work {
+                    Expr::Async(_) => ValueType::Inferred,
+                    _ => ValueType::Declared,
+                };
                 if let Expr::Async(it) = &mut work {
                     annotate::async_work(self.hidden, &mut it.block);
                 }
                 let work = self.lower(work).into_token_stream();
                 let (hidden, site) = (self.hidden, self.job_site());
-                let check = kind_check(hidden, "used", ends(&work), may_diverge);
+                let check = kind_check(hidden, "used", ends(&work), value_type);
                 code!(#hidden::job(#name, #site, #work, #check))
             }
         }
@@ -85,7 +88,7 @@ impl Call<'_> {
         let Some(Stmt::Expr(Expr::Closure(closure), None)) = setup.pop() else {
             unreachable!("the caller has seen the closure");
         };
-        Body::new(self.hidden, Place::Arguments).lower_block(&mut setup, false);
+        Body::new(self.hidden, Place::Arguments).lower_block(&mut setup, BlockKind::Inner);
         let job = self.closure_job(&code!(__name), closure, placement, Parameter::None);
         code!({ let __name = #name; #(#setup)* #job })
     }

@@ -43,12 +43,14 @@ pub fn mark_statements(hidden: &Hidden, stmts: &mut [Stmt]) {
 /// arms of `select!`. A primitive walks its arguments itself.
 pub fn mark_in_arguments(hidden: &Hidden, mac: &mut Macro) {
     if primitive(name_of(mac)).is_none() && mentions(&mac.tokens, &is_spawner) {
-        mac.tokens = mark_in_tokens(hidden, mac.tokens.clone(), true);
+        // Whatever its delimiter, the macro may take its arguments as statements.
+        mac.tokens = mark_in_tokens(hidden, mac.tokens.clone(), Delimiter::Brace);
     }
 }
 
 /// Leaves every token as it is, but for the marks: the macro may have a syntax of its own.
-fn mark_in_tokens(hidden: &Hidden, tokens: TokenStream, is_block: bool) -> TokenStream {
+fn mark_in_tokens(hidden: &Hidden, tokens: TokenStream, around: Delimiter) -> TokenStream {
+    let is_block = around == Delimiter::Brace;
     let mut tokens = Vec::from_iter(tokens);
     for index in 0..tokens.len() {
         let TokenTree::Group(group) = &tokens[index] else {
@@ -58,8 +60,7 @@ fn mark_in_tokens(hidden: &Hidden, tokens: TokenStream, is_block: bool) -> Token
         let inner = if is_block && ends_a_statement && discards(hidden, &tokens[..index]) {
             marked(group.stream())
         } else if mentions(group, &is_spawner) {
-            let is_block = group.delimiter() == Delimiter::Brace;
-            mark_in_tokens(hidden, group.stream(), is_block)
+            mark_in_tokens(hidden, group.stream(), group.delimiter())
         } else {
             continue;
         };
