@@ -19,8 +19,7 @@ pub use tree::running::call::{Awaited, IsFuture, Operand, Waiting, waiting};
 pub use tree::schedule::mark;
 
 // Start a `Job` as a process, a child scope or a tree.
-pub(crate) use driver::{LaunchedTree, LocalTree, Root, SharedTree};
-pub(crate) use driver::{Polled, ThinRoot};
+pub(crate) use driver::{LaunchedTree, LocalTree, Polled, Root, SharedTree, ThinRoot};
 pub(crate) use task::{AwaitedCall, Join, ThreadJob};
 pub use task::{ChildScope, Guarded, Job, WithSource};
 pub use tree::running::spawn::{JoinHandle, Spawn, Start};
@@ -53,5 +52,5 @@ pub use tree::schedule::{Policy, Ready, Scheduler, choose};
 pub(crate) use tree::{Interruption, schedule::Decision, schedule::Departure, schedule::Script};
 
 // Be told what happens.
-pub(crate) use tree::{Activity, Cause, End, Event, Observer, Role};
-pub(crate) use tree::{PartialSnapshot, Severity, Witness, counters::count_scopes, snapshot};
+pub(crate) use tree::{Activity, Cause, End, Event, Observer, Role, Severity, Witness};
+pub(crate) use tree::{PartialSnapshot, counters::count_scopes, snapshot};

@@ -242,7 +242,7 @@ fn poll_guarded<O>(
     let end = match drive(block, context, action) {
         Poll::Ready(Ok(end)) => end,
         Poll::Ready(Err(panic)) => {
-            trace::restore(Some(running::fail_with_unwinding(panic)));
+            trace::restore(Some(running::fail_with_panic(panic)));
             BlockEnd::Panicked
         }
         Poll::Pending => {
@@ -424,7 +424,7 @@ impl<O> Leaving<O> {
                     Ok(_) => {}
                     Err(panic) => {
                         trace::mark_as_cleanup();
-                        own_trace = own_trace.or(Some(running::fail_with_unwinding(panic)))
+                        own_trace = own_trace.or(Some(running::fail_with_panic(panic)))
                     }
                 }
             }

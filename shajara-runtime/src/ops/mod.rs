@@ -1,4 +1,4 @@
-//! The primitives, built on the kernel's operations.
+//! The primitives, built on the kernel's operations, with the counters and the kinds of a `Result`.
 //!
 //! Handles, such as channels and promises, are ordinary futures and values that work from any
 //! thread (rules 19 and 20). Each handle changes its state under its own lock. Waking a waker or

@@ -1,4 +1,6 @@
 //! Counts the signals that arrive. A handler may take no lock, so it can do little else.
+//!
+//! Whoever sees the total change calls [`dispatch`], which acts on them.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::*};

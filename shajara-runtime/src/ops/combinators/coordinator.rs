@@ -76,7 +76,7 @@ pub(crate) fn coordinate<S: ItemSource, C: Collector<T>, W, T>(
         if !has_panicked {
             match catch(|| step(&mut feed, arms, collector, &mut work, context)) {
                 Ok(poll) => return poll,
-                Err(panic) => running::fail_with_panic(panic),
+                Err(panic) => _ = running::fail_with_panic(panic),
             }
             has_panicked = true;
             feed.drop_source();

@@ -255,15 +255,9 @@ pub(crate) fn fail_with_value(description: impl FnOnce() -> FailureDescription) 
     with_running(|state, key| state.begin_failing(key));
 }
 
-/// Fails the process, unless this panic already has.
+/// Fails the process, unless this panic already has. Returns its trace, for a panic that will go on unwinding.
 #[cold]
-pub(crate) fn fail_with_panic(panic: Panic) {
-    fail_with_unwinding(panic);
-}
-
-/// Like [`fail_with_panic`], for a panic that will go on unwinding. Returns its trace.
-#[cold]
-pub(crate) fn fail_with_unwinding(panic: Panic) -> PartialTrace {
+pub(crate) fn fail_with_panic(panic: Panic) -> PartialTrace {
     abort_if_waiting();
     let trace = trace::take().unwrap_or_default();
     if !panic.is_reported() {
