@@ -43,16 +43,15 @@ pub use host::{ScopeLayer, Scoped, ScopedBody, ScopedFuture};
 pub use host::{recording, start_recording, stop_recording};
 pub use kernel::snapshot::{ProcessSnapshot, ScopeSnapshot, Snapshot};
 pub use kernel::{
-    BoxRoutine, Counters, Deadline, IntoRoutine, LocalBoxRoutine, Policy, Ready, Routine,
-    Scheduler, choose, counters,
+    BoxRoutine, Deadline, IntoRoutine, LocalBoxRoutine, Policy, Ready, Routine, Scheduler, choose,
 };
 #[cfg(feature = "record")]
 pub use observe::record::{Dropped, RecordedTree, Recording};
 pub use ops::unowned::{channel, promise, unbounded};
 pub use ops::{
-    BoxFlow, CancelSignal, ContextKey, Exit, Flow, FlowItems, FlowStream, Here, Interval,
+    BoxFlow, CancelSignal, ContextKey, Counters, Exit, Flow, FlowItems, FlowStream, Here, Interval,
     LocalBoxFlow, Process, Promise, PromiseError, Provider, Receiver, Receiving, RecvError,
-    Resource, SendError, Sender, Sending, Settle, Timer, TryRecvError, TrySendError,
+    Resource, SendError, Sender, Sending, Settle, Timer, TryRecvError, TrySendError, counters,
 };
 pub use sys::Instant;
 
@@ -70,16 +69,16 @@ pub mod hidden {
     };
     pub use crate::kernel::trace::note_exit;
     pub use crate::kernel::{
-        Awaited, CallSite, Callee, Chained, ChildScope, Concrete, Convertible, Cx, Debugged,
-        Fallible, Frame, IsFuture, IsRoutine, Job, Keep, Kind, Naming, Opaque, Operand, OwnError,
-        Plain, Unnamed, Waiting, Work, any_scope, frame, mark, waiting,
+        Awaited, CallSite, Callee, ChildScope, Cx, Frame, IsFuture, IsRoutine, Job, Keep, Kind,
+        Naming, Operand, Plain, Unnamed, Waiting, Work, any_scope, mark, waiting,
     };
     pub use crate::ops::{
-        Emitter, IsFlow, IsIterator, IsStream, Items, all, any, autonomy, bind, body, branch,
-        cancel, cancel_signal, cede, channel, cleanup, connect, consume, daemon, deadline, each,
-        emit, exit_of, flow, guard, here, holds_err, in_span, in_tree, interruptible, interval,
-        leave, lookup, map, opened, promise, provider, race, resource, resumable, retry, serve,
-        shield, sleep, snapshot, spawn, timeout, timer, unbind, unless_cleanup_failed,
+        Chained, Concrete, Convertible, Debugged, Emitter, Fallible, IsFlow, IsIterator, IsStream,
+        Items, Opaque, OwnError, all, any, autonomy, bind, body, branch, cancel, cancel_signal,
+        cede, channel, cleanup, connect, consume, daemon, deadline, each, emit, exit_of, flow,
+        guard, here, holds_err, in_span, in_tree, interruptible, interval, leave, lookup, map,
+        opened, promise, provider, race, resource, resumable, retry, serve, shield, sleep,
+        snapshot, spawn, timeout, timer, unbind, unless_cleanup_failed,
     };
     pub use crate::sys::SendIfThreaded;
 }

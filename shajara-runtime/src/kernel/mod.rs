@@ -11,48 +11,46 @@ mod driver;
 
 // What a routine is, and what an expansion names to make and await one.
 pub use task::routine::{
-    BoxRoutine, Chained, Concrete, Convertible, Debugged, Definition, Fallible, Frame, IntoRoutine,
-    IsRoutine, Kind, LocalBoxRoutine, Naming, Opaque, Plain, Routine, Unnamed, Work, frame, is_err,
+    BoxRoutine, Definition, Frame, IntoRoutine, IsRoutine, Kind, LocalBoxRoutine, Naming, Plain,
+    Routine, Unnamed, Work,
 };
 pub use task::{BorrowGuard, CallSite, Callee, Cx, Keep, any_scope};
 pub use tree::running::call::{Awaited, IsFuture, Operand, Waiting, waiting};
-pub use tree::{running::own_error::OwnError, schedule::mark};
+pub use tree::schedule::mark;
 
 // Start a `Job` as a process, a child scope or a tree.
-pub(crate) use driver::{LaunchedTree, LocalTree, Root, SharedTree};
-pub(crate) use driver::{Polled, Share, ThinRoot, always_promotes};
-pub(crate) use task::{AwaitedCall, Join, Outcome, ThreadJob};
+pub(crate) use driver::{LaunchedTree, LocalTree, Polled, Root, SharedTree, ThinRoot};
+pub(crate) use task::{AwaitedCall, Join, ThreadJob};
 pub use task::{ChildScope, Guarded, Job, WithSource};
 pub use tree::running::spawn::{JoinHandle, Spawn, Start};
 pub use tree::{Interruptible, Shield, Timeout};
 
 // Act as the running process, as a coordinator, as a flow's reader, or as a `defer!`.
 pub(crate) use tree::running::{self, arms, flows, spawn::AbortHandle, trace, unwind};
-pub(crate) use tree::{Ancestry, ArmEnd, ArmKey, ArmMode, Bindings, Suspension};
+pub(crate) use tree::{Ancestry, ArmEnd, ArmMode, Bindings, Suspension};
 
 // Wait and wake, which is what a handle is built from.
-pub(crate) use task::{OnceHeader, OnceReader, OnceRef, OnceWriter, Paired, once};
-pub(crate) use tree::schedule::{TreeHandle, Waiter, budgeted, own_process_in};
+pub(crate) use task::{OnceHeader, OnceReader, OnceWriter, Paired};
+pub(crate) use tree::schedule::{TreeHandle, Waiter, budgeted};
 pub(crate) use tree::wait::{Latch, LatchWait, Owner, OwnerEntry, Revoke, WaitList, WaitPosition};
 
 // Keep time, and tell a run that work is under way.
 pub(crate) use tree::idle::{IdleTracker, Idleness, Tracked, Workload};
+pub(crate) use tree::time::Clock;
 #[cfg(all(feature = "tokio", not(shajara_shuttle)))]
 pub(crate) use tree::time::TimeSource;
-pub(crate) use tree::time::{Clock, Stamp, after};
 pub use tree::time::{Deadline, Sleep};
 
 // Put a tree under a process or in a set, which can cancel it and wait for it.
 #[cfg(feature = "tower")]
 pub(crate) use tree::Hold;
 pub(crate) use tree::{ChildLaunch, Member, Parent, ProcessLink, Subtree, SubtreeGuard};
-pub(crate) use tree::{Membership, Phase, TreeOptions, TreeSet, Watch, os_signals};
+pub(crate) use tree::{Membership, Phase, TreeOptions, TreeSet, Watch};
 
 // Decide the order of processes.
 pub use tree::schedule::{Policy, Ready, Scheduler, choose};
 pub(crate) use tree::{Interruption, schedule::Decision, schedule::Departure, schedule::Script};
 
 // Be told what happens.
-pub use tree::counters::{Counters, counters};
-pub(crate) use tree::{Activity, Cause, End, Event, LaunchOwner, Observer, Placement, Role};
-pub(crate) use tree::{PartialSnapshot, Severity, Witness, counters::InCleanup, snapshot};
+pub(crate) use tree::{Activity, Cause, End, Event, Observer, Role, Severity, Witness};
+pub(crate) use tree::{PartialSnapshot, counters::count_scopes, snapshot};

@@ -1,5 +1,6 @@
 //! Observers of a tree: the recorder, and `tracing` spans.
 
+mod placement;
 #[cfg(feature = "record")]
 pub(crate) mod record;
 #[cfg(feature = "tracing")]
@@ -7,6 +8,16 @@ pub(crate) mod spans;
 
 use crate::base::sync::Arc;
 use crate::kernel::Observer;
+
+pub(crate) use self::placement::{LaunchOwner, Placement};
+
+/// How the program is ending, which a saved recording says.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum ProgramEnd {
+    Orderly,
+    /// Ahead of its cleanup.
+    Forced,
+}
 
 /// Whether a new tree's root may install a `tracing` subscriber.
 #[derive(Clone, Copy, PartialEq)]

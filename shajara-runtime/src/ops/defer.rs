@@ -13,11 +13,12 @@ use std::mem;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
+use super::counters::InCleanup;
 use crate::base::label::Site;
 use crate::base::sync::Arc;
 use crate::error::{FailureDescription, Panic, PartialTrace, catch};
 use crate::kernel::unwind::{Drops, Stopped};
-use crate::kernel::{Cx, InCleanup, Kind, is_err, running, trace, unwind};
+use crate::kernel::{Cx, Kind, Plain, running, trace, unwind};
 
 /// Names the output of the enclosing routine, and its kind.
 type Returns<O, K> = PhantomData<fn(O, K) -> (O, K)>;
@@ -73,7 +74,7 @@ pub fn exit_of<O, K: Kind<O>>(_: Returns<O, K>, ended: &mut Ended<O>, gave_err: 
 /// Whether the slot for a block's value holds an `Err`.
 #[inline]
 pub fn holds_err<V>(slot: &Option<V>) -> bool {
-    slot.as_ref().is_some_and(is_err)
+    slot.as_ref().is_some_and(Plain::is_err)
 }
 
 /// What a guarded block passes to its cleanup.
@@ -241,7 +242,7 @@ fn poll_guarded<O>(
     let end = match drive(block, context, action) {
         Poll::Ready(Ok(end)) => end,
         Poll::Ready(Err(panic)) => {
-            trace::restore(Some(running::fail_with_unwinding(panic)));
+            trace::restore(Some(running::fail_with_panic(panic)));
             BlockEnd::Panicked
         }
         Poll::Pending => {
@@ -333,9 +334,9 @@ impl<O> Leaving<O> {
             trace,
             description,
             counted: None,
-            unstarted: unwind::replace_unstarted(false),
+            unstarted: unwind::take_unstarted(),
             has_begun: false,
-            report: |output| drop(K::check(output, true).map_err(running::fail)),
+            report: |output| drop(K::check(output).map_err(running::fail)),
         }
     }
 
@@ -381,7 +382,7 @@ impl<O> Leaving<O> {
 
     /// Combines the block's exit with its cleanup's, so that no failure is lost (rule 17).
     fn go_on<K: Kind<O>>(&mut self, second: Result<BlockEnd<O>, Panic>) -> Poll<Option<O>> {
-        unwind::replace_unstarted(self.unstarted);
+        unwind::restore_unstarted(self.unstarted);
         let mut first = mem::replace(&mut self.exit.end, BlockEnd::Left);
         let unused = (self.exit.must_stop).then(|| mem::replace(&mut first, BlockEnd::Canceled));
         let panicked = second.is_err() || matches!(first, BlockEnd::Panicked);
@@ -395,7 +396,7 @@ impl<O> Leaving<O> {
                 return Poll::Ready(Some(output));
             }
             (BlockEnd::Returned(output), Ok(BlockEnd::Returned(second))) if K::is_err(&output) => {
-                if let Err(failure) = K::check(second, true) {
+                if let Err(failure) = K::check(second) {
                     unwind::suppress_error(failure, own_trace.get_or_insert_default());
                 }
                 trace::restore(own_trace);
@@ -423,7 +424,7 @@ impl<O> Leaving<O> {
                     Ok(_) => {}
                     Err(panic) => {
                         trace::mark_as_cleanup();
-                        own_trace = own_trace.or(Some(running::fail_with_unwinding(panic)))
+                        own_trace = own_trace.or(Some(running::fail_with_panic(panic)))
                     }
                 }
             }

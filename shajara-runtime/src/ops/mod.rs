@@ -1,4 +1,4 @@
-//! The primitives, built on the kernel's operations.
+//! The primitives, built on the kernel's operations, with the counters and the kinds of a `Result`.
 //!
 //! Handles, such as channels and promises, are ordinary futures and values that work from any
 //! thread (rules 19 and 20). Each handle changes its state under its own lock. Waking a waker or
@@ -22,6 +22,7 @@ mod branch;
 mod channel;
 mod combinators;
 mod context;
+mod counters;
 mod current;
 mod defer;
 mod fair_lock;
@@ -29,10 +30,12 @@ mod flow;
 mod here;
 mod instrument;
 mod interval;
+mod own_error;
 mod process;
 mod promise;
 mod recover;
 mod resource;
+mod result_kinds;
 mod retry;
 mod signal;
 mod sleep;
@@ -49,6 +52,7 @@ pub(crate) use self::combinators::ArmSet;
 pub(crate) use self::combinators::{ArmResult, Arms, NextItem, SourceKind, WakeOn};
 pub use self::combinators::{IsIterator, IsStream, Items, all, any, each, in_tree, race, serve};
 pub use self::context::{ContextKey, bind, lookup, unbind};
+pub use self::counters::{Counters, counters};
 pub(crate) use self::current::{ProcessView, bindings, cleanup_depth, clock};
 pub use self::defer::{Exit, body, cleanup, exit_of, holds_err, leave, opened};
 pub use self::flow::{
@@ -59,10 +63,12 @@ pub(crate) use self::flow::{LaunchedFlow, Source, StreamState, StreamedFlow, run
 pub use self::here::{Here, here, snapshot};
 pub use self::instrument::in_span;
 pub use self::interval::{Interval, interval};
+pub use self::own_error::OwnError;
 pub use self::process::{Process, daemon, spawn};
 pub use self::promise::{Promise, PromiseError, Settle, promise};
 pub use self::recover::{guard, resumable};
 pub use self::resource::{Provider, Resource, provider, resource};
+pub use self::result_kinds::{Chained, Concrete, Convertible, Debugged, Fallible, Opaque};
 pub use self::retry::{retry, unless_cleanup_failed};
 pub(crate) use self::signal::current_signal;
 pub use self::signal::{CancelSignal, cancel_signal};

@@ -15,6 +15,7 @@ use crate::host::runs::native::SpareRuntime;
 use crate::host::runs::native::run::Run;
 use crate::host::runs::runtime::Runtime;
 use crate::kernel::{Interruption, Routine, Script};
+use crate::observe::ProgramEnd;
 
 /// How long a test on the virtual clock may get nowhere, unless it says otherwise.
 const STALL_LIMIT: Duration = Duration::from_secs(5);
@@ -79,7 +80,7 @@ impl<'a> TestRuns<'a> {
         let (Some(destination), Some(recorder)) = (destination, runs.recorder) else {
             return result;
         };
-        match (destination.save(&recorder, false), result) {
+        match (destination.save(&recorder, ProgramEnd::Orderly), result) {
             (Ok(path), result) => {
                 eprintln!("Recorded to {}", path.display());
                 result

@@ -7,13 +7,13 @@ use super::observer::Severity;
 use super::schedule::Waiter;
 use super::snapshot::{ProcessSnapshot, Progress, ScopeSnapshot, Snapshot};
 use super::subtree::Subtree;
-use super::time::{Stamp, TimerAction};
-use super::{State, Tree};
+use super::time::TimerAction;
+use super::{Phase, State, Tree};
 use crate::base::label::{Label, Site, Text};
 use crate::base::sync::Arc;
 use crate::error::{FailureDescription, RawFailure};
 use crate::kernel::task::ProcessKey;
-use crate::sys::Instant;
+use crate::sys::{Instant, Stamp};
 
 /// How long a snapshot waits, in all, for trees that are in the middle of a poll on other threads.
 const PATIENCE: Duration = Duration::from_millis(250);
@@ -30,9 +30,9 @@ pub(crate) struct PartialSnapshot {
 
 impl PartialSnapshot {
     /// One scope, with `trees` under it.
-    pub(crate) fn owner(name: &str, closing: bool, trees: Vec<Arc<dyn Subtree>>) -> Self {
+    pub(crate) fn owner(name: &str, phase: Phase, trees: Vec<Arc<dyn Subtree>>) -> Self {
         let scope = ScopeSnapshot {
-            closing,
+            closing: phase != Phase::Open,
             ..ScopeSnapshot::new(name.to_owned(), None)
         };
         let subtrees = trees.into_iter().map(|tree| ((0, false), tree)).collect();
@@ -45,7 +45,7 @@ impl PartialSnapshot {
 
     /// Describes a tree that has yet to be polled.
     pub(crate) fn unstarted(root: &Label) -> Self {
-        let mut partial = Self::owner(&root.name(), false, Vec::new());
+        let mut partial = Self::owner(&root.name(), Phase::Open, Vec::new());
         partial.scopes[0].processes.push(ProcessSnapshot {
             name: root.name().into_owned(),
             wait: None,
@@ -63,7 +63,7 @@ impl PartialSnapshot {
 
     /// Makes the placeholder for a tree that did not reply in time.
     pub(crate) fn busy(root: &Label) -> Self {
-        let mut partial = Self::owner(&root.name(), false, Vec::new());
+        let mut partial = Self::owner(&root.name(), Phase::Open, Vec::new());
         partial.scopes[0].busy = true;
         partial
     }

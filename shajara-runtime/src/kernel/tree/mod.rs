@@ -28,7 +28,7 @@ mod launches;
 mod observer;
 mod open;
 mod options;
-pub(crate) mod os_signals;
+mod os_signals;
 mod process;
 pub(crate) mod running;
 pub(super) mod schedule;
@@ -52,16 +52,16 @@ use slotmap::Key;
 use self::counters::Tally;
 use self::idle::IdleTracker;
 use self::schedule::{Policy, Queue, TreeHandle, WakerState, poll_flags};
-use self::time::{Clock, Stamp, Timers};
+use self::time::{Clock, Timers};
 use crate::base::arena::{Arena, SideTable};
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::sync::Arc;
-use crate::error::PartialTrace;
+use crate::error::{Outcome, PartialTrace};
 use crate::kernel::task::{ProcessKey, ScopeKey, Task};
-use crate::sys::Instant;
+use crate::sys::{Instant, Stamp};
 
 pub(crate) use self::ancestry::Ancestry;
-pub(crate) use self::arms::{ArmEnd, ArmKey, ArmMode};
+pub(crate) use self::arms::{ArmEnd, ArmMode};
 pub(crate) use self::cancel::Cause;
 pub(crate) use self::context::Bindings;
 pub(in crate::kernel) use self::current::{
@@ -72,9 +72,7 @@ pub(crate) use self::describe::PartialSnapshot;
 pub(in crate::kernel) use self::flags::Flags;
 pub(crate) use self::interrupt::Interruption;
 pub(crate) use self::launches::{ChildLaunch, Parent, ProcessLink};
-pub(crate) use self::observer::{
-    Activity, End, Event, LaunchOwner, Observer, Placement, Role, Severity, Witness,
-};
+pub(crate) use self::observer::{Activity, End, Event, Observer, Role, Severity, Witness};
 pub use self::open::{Interruptible, Shield, Timeout};
 pub(in crate::kernel) use self::open::{Opening, is_spared};
 use self::options::Origin;
@@ -85,9 +83,8 @@ pub(crate) use self::scope::{ScopeKind, ScopeNode};
 pub(crate) use self::set::Hold;
 pub(crate) use self::set::{Membership, Phase, TreeSet, Watch};
 pub(crate) use self::subtree::{Member, ParallelTree, Subtree, SubtreeGuard};
-pub(crate) use self::suspend::{Next, Suspension};
+pub(crate) use self::suspend::{Next, OnCede, Suspension};
 pub(in crate::kernel) use self::thin::{Step, ThinKind, ThinScopes};
-pub(crate) use crate::kernel::task::Outcome;
 
 /// A tree's [`State`], and the parts of the tree that may be used without borrowing it.
 pub(in crate::kernel) struct Tree {

@@ -18,7 +18,9 @@ use super::store::{Core, Kept, Lane, Trouble};
 use crate::base::label::{CLIP_BYTES, Label, Name, clip};
 use crate::base::sync::{Arc, Mutex, Ordering::Relaxed};
 use crate::error::PartialTrace;
-use crate::kernel::{Activity, ArmMode, End, Event, Placement, Severity, Stamp};
+use crate::kernel::{Activity, ArmMode, End, Event, Severity};
+use crate::observe::Placement;
+use crate::sys::Stamp;
 
 pub(super) use self::journal::add_report;
 pub(crate) use self::journal::{branch_of, is_closed};
@@ -190,7 +192,8 @@ impl Segment {
             Event::ScopeEnded(id, end) => (id.key, What::ScopeEnded(end)),
             Event::PollBegan(id, cleaning) => (id.key, What::Is(Activity::Running(None), cleaning)),
             Event::ProcessIs(id, activity, cleaning) => (id.key, What::Is(activity, cleaning)),
-            Event::OnThread(id, is_working) => (id.key, What::OnThread(is_working)),
+            Event::ThreadBegan(id) => (id.key, What::ThreadBegan),
+            Event::ThreadEnded(id) => (id.key, What::ThreadEnded),
             Event::Calls(id, calls) => {
                 for &(line, callee) in calls {
                     self.push(log, at, id.key, What::Call(line, callee));
