@@ -237,7 +237,10 @@ fn a_thread_of_tokios_pool_works_for_the_run_that_started_it() -> Result<()> {
     }
     if choose(2) == 1 {
         sleep!(60min);
-        assert_eq!(tokio::task::spawn_blocking(|| now!()).await?, now!());
+        // A thread that holds a run's clock could never see it move, so its launch keeps the real one.
+        let read = work!(|| -> Result<_> { Ok(now!()) });
+        let launch = || futures_lite::future::block_on(shajara::launch(read));
+        assert!(tokio::task::spawn_blocking(launch).await?? < now!());
     }
     Ok(())
 }
