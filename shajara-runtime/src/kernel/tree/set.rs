@@ -214,8 +214,9 @@ impl<T: ?Sized, D> TreeSet<T, D> {
     /// Returns the members, and whether a hold counts. All shards are locked at once, since a member
     /// that leaves one may have added another tree to any.
     fn survey(&self) -> (Vec<Listed<'_, T, D>>, bool) {
+        // The first guard is kept apart, so that a set with one shard allocates nothing here.
         let first = (&self.first, self.first.state.lock());
-        let others = self.others.as_deref().unwrap_or_default().iter();
+        let others = self.shards().skip(1);
         let others = Vec::from_iter(others.map(|shard| (shard, shard.state.lock())));
         let (mut members, mut is_held) = (Vec::new(), false);
         for (shard, state) in iter::once(&first).chain(&others) {

@@ -9,6 +9,10 @@ mod without_tokio;
 
 pub(crate) use self::executor::RunKind;
 #[cfg(all(feature = "tokio", not(shajara_shuttle)))]
-pub(crate) use self::with_tokio::{RunRuntime, SpareRuntime};
+use self::with_tokio::RunRuntime;
+#[cfg(all(feature = "tokio", not(shajara_shuttle)))]
+pub(crate) use self::with_tokio::SpareRuntime;
 #[cfg(not(all(feature = "tokio", not(shajara_shuttle))))]
-pub(crate) use self::without_tokio::{RunRuntime, SpareRuntime};
+use self::without_tokio::RunRuntime;
+#[cfg(not(all(feature = "tokio", not(shajara_shuttle))))]
+pub(crate) use self::without_tokio::SpareRuntime;

@@ -8,7 +8,7 @@ use crate::host::executors::StdinReads;
 use crate::host::lifecycle::run_state::RunState;
 use crate::host::runs::supervisor::Timekeeper;
 
-pub(crate) struct RunRuntime;
+pub(super) struct RunRuntime;
 
 #[derive(Clone, Default)]
 pub(crate) struct SpareRuntime(());

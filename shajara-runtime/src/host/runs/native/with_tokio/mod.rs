@@ -19,14 +19,14 @@ use crate::host::lifecycle::run_state::RunState;
 use crate::host::runs::supervisor::Timekeeper;
 
 /// The runtime of a run. On the real clock, it has every driver that the program's tokio has been built with.
-pub(crate) struct RunRuntime {
+pub(super) struct RunRuntime {
     hooked: Option<HookedRuntime>,
     timekeeper: Option<Arc<RunTimekeeper>>,
     spare: Option<SpareRuntime>,
 }
 
 /// Passes a runtime from one run of a test to the next, if it is as good as new. To build and drop one takes
-/// as long as a small test does.
+/// about half as long as the rest of a small run.
 #[derive(Clone, Default)]
 pub(crate) struct SpareRuntime(Rc<Cell<Option<HookedRuntime>>>);
 
