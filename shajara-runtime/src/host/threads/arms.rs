@@ -4,7 +4,7 @@
 //! tasks poll the trees on other threads and queue their outcomes.
 
 use std::mem;
-use std::task::Poll;
+use std::task::{Context, Poll};
 
 use slotmap::DefaultKey;
 
@@ -118,7 +118,7 @@ impl<W, T> Arms<W, T> for ParallelArms<W, T> {
         !has_failed && self.batch.has_room()
     }
 
-    fn start(&mut self, job: Job<W, T>, _: NextItem) {
+    fn start(&mut self, job: Job<W, T>, _: NextItem, _: &mut Context<'_>) -> Option<ArmResult<T>> {
         let root = Root::new(job, Arc::default());
         let tree = (self.share)(&root);
         let member = self.guard.add(tree.clone());
@@ -127,9 +127,10 @@ impl<W, T> Arms<W, T> for ParallelArms<W, T> {
             self.withdraw(Some(RawFailure::error(refusal)));
         }
         self.started += 1;
+        None
     }
 
-    fn ended(&mut self) -> Option<ArmResult<T>> {
+    fn ended(&mut self, _: &mut Context<'_>) -> Option<ArmResult<T>> {
         let end: Option<(_, Outcome)> = self.batch.next_end();
         // In this order, the end of a cancelled arm is never seen before the failure that cancelled it.
         self.notice_failure();

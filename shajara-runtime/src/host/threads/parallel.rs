@@ -34,13 +34,13 @@ impl<W, T> Unpin for Parallel<W, T> {}
 impl<W, T> Future for Parallel<W, T> {
     type Output = Result<T, ScopeError>;
 
-    fn poll(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Self::Output> {
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.get_mut();
         if let Some(job) = this.job.take_if(|_| !running::must_stop()) {
             // Like an iterator's item, the work is dropped if it is cancelled before it starts.
             let arm = (this.start)(ArmMode::Success, SourceKind::Iterator);
             let arm = this.arm.insert(Box::new(arm));
-            arm.start(job, NextItem::Later);
+            arm.start(job, NextItem::Later, context);
             // Always suspend once, however soon the work ends, so that a loop of `parallel!` cannot
             // starve other processes.
             return arm.wait(WakeOn::LastEnd);
@@ -49,7 +49,7 @@ impl<W, T> Future for Parallel<W, T> {
         let Some(arm) = &mut this.arm else {
             return Poll::Pending;
         };
-        let Some(ended) = arm.ended() else {
+        let Some(ended) = arm.ended(context) else {
             return arm.wait(WakeOn::LastEnd);
         };
         this.arm = None;

@@ -26,7 +26,7 @@ use self::io_check::IoCheck;
 pub(crate) use self::root::{LaunchedTree, LocalTree, Root, ThinRoot};
 pub(crate) use self::shared::SharedTree;
 pub(crate) use self::thin::Polled;
-use self::thin::{Share, ThinTree, always_promotes};
+use self::thin::{Share, ThinTree};
 use self::time_slice::TimeSlice;
 use crate::kernel::tree::idle::{Busy, Tick};
 

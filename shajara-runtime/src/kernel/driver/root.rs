@@ -6,14 +6,14 @@ use std::num::NonZero;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Poll, Waker};
 
-use super::{Polled, Share, SharedTree, ThinTree, always_promotes};
+use super::{Polled, Share, SharedTree, ThinTree};
 use crate::base::label::Label;
 use crate::base::sync::Arc;
 use crate::error::{Outcome, ScopeError};
 use crate::kernel::task::{BorrowGuard, Job, Join};
 use crate::kernel::tree::schedule::TreeHandle;
 use crate::kernel::tree::snapshot::Snapshot;
-use crate::kernel::tree::{PartialSnapshot, Subtree, TreeOptions};
+use crate::kernel::tree::{PartialSnapshot, Subtree, TreeOptions, thin};
 use crate::sys::{HAS_THREADS, Instant, SendIfThreaded};
 
 /// Owns a tree whose entry is work of type `W`, and the claim on the entry's value.
@@ -139,7 +139,7 @@ impl ThinRoot {
     /// Whether a tree may start thin at all.
     #[inline]
     pub(crate) fn is_allowed() -> bool {
-        !always_promotes()
+        thin::is_allowed()
     }
 
     /// If this promotes the tree, it calls `share` first.

@@ -3,14 +3,14 @@
 use std::mem;
 use std::task::{Context, Poll};
 
-use super::{Driver, Polled, ThinTree, always_promotes};
+use super::{Driver, Polled, ThinTree};
 use crate::base::label::Label;
 use crate::base::sync::{Arc, Mutex};
 use crate::error::Outcome;
 use crate::kernel::task::Task;
 use crate::kernel::tree::running;
 use crate::kernel::tree::schedule::{TreeHandle, if_current};
-use crate::kernel::tree::{ParallelTree, PartialSnapshot, Subtree, Tree, TreeOptions};
+use crate::kernel::tree::{ParallelTree, PartialSnapshot, Subtree, Tree, TreeOptions, thin};
 use crate::sys::{HAS_THREADS, Instant};
 
 pub(crate) struct SharedTree {
@@ -52,7 +52,7 @@ impl SharedTree {
 
     /// Takes a tree that has just been polled.
     pub(in crate::kernel) fn receive(&self, mut thin: Box<ThinTree>) {
-        thin.scopes().stamp_waits();
+        thin.stamp_waits();
         let mut stage = self.stage.lock();
         assert!(matches!(*stage, Stage::Lent));
         *stage = Stage::Thin(thin);
@@ -65,7 +65,7 @@ impl SharedTree {
 
     fn start_locked(&self, stage: &mut Stage, mut options: TreeOptions) {
         *stage = match mem::replace(stage, Stage::Ended) {
-            Stage::Unstarted(entry) if options.may_be_thin() && !always_promotes() => {
+            Stage::Unstarted(entry) if options.may_be_thin() && thin::is_allowed() => {
                 Stage::Thin(ThinTree::start(entry, Some(Box::new(options))))
             }
             Stage::Unstarted(entry) => {
@@ -133,7 +133,7 @@ impl SharedTree {
                 return polled;
             }
             if self.handle.wait(context.waker()) {
-                thin.scopes().stamp_waits();
+                thin.stamp_waits();
                 return Polled::Waiting;
             }
         }

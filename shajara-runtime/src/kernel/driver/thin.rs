@@ -1,31 +1,30 @@
-//! Polls a tree's scopes while they are thin, with the executor's own waker, and builds the tree when
+//! Polls a launch's scopes while they are thin, with the executor's own waker, and builds the tree when
 //! one of them needs it. `tree/thin` says what thin scopes can do.
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::num::NonZero;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::mem;
 use std::task::{Context, Waker};
-use std::{mem, ptr};
 
 use super::Driver;
 use super::alarm::Alarm;
 use crate::base::sync::Arc;
-use crate::error::Panic;
-use crate::kernel::task::{Promote, StoppedTask, Task, WakeInPlace, with_waker_in_place};
-use crate::kernel::tree::enter_thin;
+use crate::kernel::task::Task;
 use crate::kernel::tree::idle::Tick;
-use crate::kernel::tree::running;
-use crate::kernel::tree::running::RunningProcess;
-use crate::kernel::tree::schedule::{PollFlags, TreeHandle, poll_flags, unwound};
+use crate::kernel::tree::schedule::{PollFlags, TreeHandle, poll_flags};
+use crate::kernel::tree::thin::{Base, Step, ThinPoll, ThinScopes, Unbuilt};
 use crate::kernel::tree::time::Clock;
-use crate::kernel::tree::{
-    Flags, PartialSnapshot, Step, ThinScopes, Tree, TreeOptions, current, if_thin,
-};
-use crate::sys::executor;
+use crate::kernel::tree::{Bindings, PartialSnapshot, Tree, TreeOptions, running};
+use crate::sys::executor::{self, TIME_SLICE};
+use crate::sys::{Instant, Stamp, TimerId, signal_counts};
 
 /// How many a thread keeps for reuse. Each keeps its alarm, which usually serves the next timeout too.
 const KEPT: usize = 64;
+
+/// How many scopes or items may start between two checks of whether a launch is busy. That is enough for
+/// a timeout round a few items.
+const STEPS_PER_CHECK: u32 = 8;
+/// How many may start in one poll. On a virtual clock, this alone decides.
+const MAX_STEPS: u32 = 32;
 
 thread_local! {
     #[allow(clippy::vec_box, reason = "they are large, and must not be copied")]
@@ -37,6 +36,8 @@ pub(in crate::kernel) struct ThinTree {
     scopes: RefCell<ThinScopes>,
     /// `None` stands for the defaults.
     options: Cell<Option<Box<TreeOptions>>>,
+    clock: Clock,
+    outer_deadline: Option<Instant>,
     /// Is present once the scopes have been promoted.
     driver: OnceCell<Box<Driver>>,
     alarm: Alarm,
@@ -44,6 +45,13 @@ pub(in crate::kernel) struct ThinTree {
     is_timed: bool,
     /// Whether the next poll has nothing to do.
     pub(in crate::kernel) skips_poll: bool,
+    /// How many polls have begun, and how many timers have been reserved.
+    polls: u64,
+    timers: Cell<u64>,
+    /// The latest reading of the clock in this poll.
+    now: Cell<Option<Instant>>,
+    /// How many of the program's signals had arrived when these scopes, or earlier ones, were promoted.
+    os_signals_seen: Cell<u32>,
 }
 
 /// How a poll leaves a [`ThinTree`].
@@ -59,36 +67,40 @@ pub(crate) enum Polled {
 /// Gives a tree that is being promoted its handle. It must run no user code.
 pub(super) type Share<'a> = &'a mut dyn FnMut() -> Arc<TreeHandle>;
 
-/// Whether `SHAJARA_PROMOTE` asks for every tree to be built at its start. Only a debug build reads it, so
-/// that the tests can run both ways.
-#[inline]
-pub(super) fn always_promotes() -> bool {
-    static IS_SET: OnceLock<bool> = OnceLock::new();
-    cfg!(debug_assertions) && *IS_SET.get_or_init(|| std::env::var_os("SHAJARA_PROMOTE").is_some())
-}
-
 impl ThinTree {
+    #[inline]
     pub(in crate::kernel) fn start(
         entry: Task,
         mut options: Option<Box<TreeOptions>>,
     ) -> Box<Self> {
         let spare = SPARE.try_with(|spare| spare.borrow_mut().pop());
         let mut tree = spare.ok().flatten().unwrap_or_else(Self::new);
-        tree.scopes
-            .get_mut()
-            .open_root(entry, options.as_deref_mut());
+        (tree.polls, tree.outer_deadline) = (0, None);
+        let (mut bindings, mut may_wait) = (Bindings::default(), true);
+        if let Some(options) = &mut options {
+            (tree.clock, tree.outer_deadline) = (options.clock.clone(), options.deadline);
+            may_wait = ThinScopes::may_wait_on(&options.clock, options.idle.is_some());
+            bindings = mem::take(&mut options.bindings);
+        }
+        tree.scopes.get_mut().open_root(entry, bindings, may_wait);
         tree.options.set(options);
         tree
     }
 
     fn new() -> Box<Self> {
         Box::new(Self {
-            scopes: RefCell::default(),
+            scopes: RefCell::new(ThinScopes::new()),
             options: Cell::new(None),
+            clock: Clock::default(),
+            outer_deadline: None,
             driver: OnceCell::new(),
             alarm: Alarm::new(Clock::default()),
             is_timed: false,
             skips_poll: false,
+            polls: 0,
+            timers: Cell::new(0),
+            now: Cell::new(None),
+            os_signals_seen: Cell::new(0),
         })
     }
 
@@ -98,8 +110,8 @@ impl ThinTree {
         if mem::take(&mut self.is_timed) {
             self.alarm.retarget(None);
         }
-        self.scopes.get_mut().clock = Clock::default();
-        self.skips_poll = false;
+        self.scopes.get_mut().clear();
+        (self.clock, self.skips_poll) = (Clock::default(), false);
         let (_options, driver) = (self.options.take(), self.driver.take());
         let _ = SPARE.try_with(|spare| {
             let mut spare = spare.borrow_mut();
@@ -126,7 +138,7 @@ impl ThinTree {
         self.driver.get().is_some()
     }
 
-    /// Polls each frame that the executor may have been woken for. A tree that has been shared has an `inbox`.
+    /// Polls the root, and so each frame that waits. A tree that has been shared has an `inbox`.
     #[inline]
     pub(in crate::kernel) fn poll(
         &mut self,
@@ -137,11 +149,10 @@ impl ThinTree {
         if mem::take(&mut self.skips_poll) {
             return Polled::Waiting;
         }
+        self.polls += 1;
+        let mut needs_tree = self.has_new_os_signals();
         if let Some(options) = self.options.get_mut() {
-            if options.clock.has_crashed() {
-                self.promote(share());
-                return Polled::Promoted;
-            }
+            needs_tree |= options.clock.has_crashed();
             if let Some(idle) = &options.idle {
                 idle.note_steps(Tick {
                     has_progressed: true,
@@ -149,257 +160,204 @@ impl ThinTree {
                 });
             }
         }
-        self.scopes.get_mut().wake();
-        let polled = self.run(executor, inbox, share);
-        if polled == Polled::Waiting && !(self.scopes().may_wait && self.set_alarm(executor)) {
-            self.promote(share());
-            return Polled::Promoted;
+        if !needs_tree {
+            let polled = self.run(executor, inbox, share, |launch, poll, context| {
+                launch.resume(poll, context)
+            });
+            if polled != Polled::Waiting || self.set_alarm(executor) {
+                return polled;
+            }
         }
-        polled
+        self.promote(share());
+        Polled::Promoted
     }
 
     /// Drops every frame, innermost first, unless one has cleanup.
+    #[inline]
     pub(in crate::kernel) fn try_cancel(&mut self, share: Share<'_>) -> Polled {
         if !self.scopes.get_mut().try_cancel_root() {
             return Polled::Waiting;
         }
-        self.run(Waker::noop(), None, share)
+        self.run(Waker::noop(), None, share, |_, poll, _| poll.drop_root())
     }
 
-    pub(in crate::kernel) fn scopes(&mut self) -> &mut ThinScopes {
-        self.scopes.get_mut()
+    /// Notes the time of the waits that have begun in the last poll, for snapshots.
+    pub(super) fn stamp_waits(&mut self) {
+        let (mut stamp, now) = (Stamp::default(), self.now.get());
+        let read = || now.unwrap_or_else(|| self.clock.now());
+        self.scopes.get_mut().stamp_waits(|| stamp.or_read(read));
     }
 
     pub(super) fn partial_snapshot(&self) -> PartialSnapshot {
         match self.driver.get() {
             Some(driver) => driver.tree.partial_snapshot(),
-            None => self.scopes.borrow().partial_snapshot(),
+            None => {
+                let now = Stamp::new(self.clock.now());
+                self.scopes.borrow().partial_snapshot(self.polls, now)
+            }
         }
     }
 
-    #[inline]
-    fn run(&mut self, executor: &Waker, inbox: Option<&TreeHandle>, share: Share<'_>) -> Polled {
-        let poll = ThinPoll {
+    #[inline(always)]
+    fn run(
+        &mut self,
+        executor: &Waker,
+        inbox: Option<&TreeHandle>,
+        share: Share<'_>,
+        work: impl FnOnce(&LaunchPoll<'_>, &ThinPoll<'_>, &mut Context<'_>) -> Step,
+    ) -> Polled {
+        self.now.set(None);
+        let launch = LaunchPoll {
             tree: self,
             inbox,
             share: Cell::new(Some(share)),
-            waker: FrameWaker {
-                executor,
-                is_kept: AtomicBool::new(false),
-                of_process: OnceLock::new(),
-            },
+            steps: Cell::new(0),
+            began: Cell::new(None),
+            was_busy: Cell::new(false),
         };
-        let is_busy =
-            poll_flags::with_fresh_flags(|| enter_thin(poll.scopes(), &poll, || poll.run()));
-        drop(poll);
-        let scopes = self.scopes.get_mut();
-        scopes.tally.flush();
-        match self.driver.get_mut().map(|it| &mut **it) {
-            Some(Driver { tree, state }) => {
-                tree.leave_spare_waker(tree.running.get(), &mut state.spare);
-                if is_busy {
-                    // The tree attends to its timers and its executor before it polls anything.
-                    state.pace = Some(0);
-                }
-                Polled::Promoted
-            }
-            None if scopes.has_ended() => Polled::Ended,
-            None => Polled::Waiting,
+        let step = poll_flags::with_fresh_flags(|| {
+            let base = Base::Launch(&launch);
+            ThinPoll::enter(&self.scopes, base, executor, |poll, context| {
+                work(&launch, poll, context)
+            })
+        });
+        let was_busy = launch.was_busy.get();
+        self.scopes.get_mut().tally.flush();
+        if was_busy && let Some(driver) = self.driver.get_mut() {
+            // The tree attends to its timers and its executor before it polls anything.
+            driver.state.pace = Some(0);
+        }
+        match step {
+            Step::Ended => Polled::Ended,
+            Step::Suspended => Polled::Waiting,
+            Step::Promoted => Polled::Promoted,
         }
     }
 
-    /// Has `executor` woken for the earliest timeout. Returns false if that is due, or if no alarm can be
-    /// set: a tree deals with both.
+    /// Has `executor` woken for the earliest timer. Returns false if that is due, or if no alarm can be
+    /// set: a tree deals with both, and with a virtual clock.
     #[inline]
     fn set_alarm(&mut self, executor: &Waker) -> bool {
-        let scopes = self.scopes.get_mut();
-        let Some(deadline) = scopes.next_deadline() else {
+        if self.clock.is_virtual() {
+            return false;
+        }
+        let Some(TimerId { deadline, .. }) = self.scopes.get_mut().next_timer() else {
             return true;
         };
         self.is_timed = true;
         self.alarm.retarget(Some(executor));
         self.alarm.serves(deadline)
-            || scopes.now() < deadline
+            || self.read_clock() < deadline
                 && self
                     .alarm
                     .try_set(Some(deadline), || executor.clone())
                     .is_ok()
     }
 
+    #[inline]
+    fn read_clock(&self) -> Instant {
+        let now = self.clock.now();
+        self.now.set(Some(now));
+        now
+    }
+
+    #[inline]
+    fn has_new_os_signals(&self) -> bool {
+        signal_counts::total() != self.os_signals_seen.get()
+    }
+
     /// Builds the tree.
     #[cold]
-    pub(super) fn promote(&self, handle: Arc<TreeHandle>) -> &Driver {
+    pub(super) fn promote(&self, handle: Arc<TreeHandle>) -> &Tree {
         let mut options = self.options.take().map(|it| *it).unwrap_or_default();
         let mut driver = Driver::unopened(handle, &mut options);
         let mut scopes = self.scopes.borrow_mut();
-        // What the running frame has signalled, such as that it is in cleanup, is not true of the others.
-        poll_flags::with_fresh_flags(|| {
-            poll_flags::begin(PollFlags::empty());
-            driver.tree.adopt(&mut scopes, options);
-        });
+        driver.tree.adopt(&mut scopes, options, self.timers.take());
+        driver.tree.state.get_mut().steps += self.polls;
         scopes.tally.flush();
-        self.driver.get_or_init(|| driver)
+        self.os_signals_seen.set(signal_counts::total());
+        &self.driver.get_or_init(|| driver).tree
     }
 }
 
-/// One poll of a [`ThinTree`], as the running frame's operations find it.
-struct ThinPoll<'a> {
+/// One poll of a [`ThinTree`], as the base of its scopes.
+struct LaunchPoll<'a> {
     tree: &'a ThinTree,
     inbox: Option<&'a TreeHandle>,
     share: Cell<Option<Share<'a>>>,
-    waker: FrameWaker<'a>,
+    /// How many scopes and items have started, or how often the root has ceded.
+    steps: Cell<u32>,
+    /// The first reading of the clock.
+    began: Cell<Option<Instant>>,
+    was_busy: Cell<bool>,
 }
 
-impl Promote<Tree> for ThinPoll<'_> {
-    /// The running frame becomes the tree's running process.
-    fn promote(&self) -> &Tree {
-        let share = self.share.take().expect("scopes are promoted once");
-        let Driver { tree, state } = self.tree.promote(share());
-        state.spare.assign(tree.running.get());
-        (self.waker.of_process).get_or_init(|| state.spare.clone().into());
-        tree
-    }
-}
-
-impl ThinPoll<'_> {
+impl LaunchPoll<'_> {
+    /// Polls the root, and again for as long as it only cedes.
     #[inline(always)]
-    fn scopes(&self) -> &RefCell<ThinScopes> {
-        &self.tree.scopes
-    }
-
-    /// Runs frames until none is ready, or they have been promoted. Returns whether that was because they are busy.
-    fn run(&self) -> bool {
-        poll_flags::replace_waker(self.waker.address());
-        with_waker_in_place(&self.waker, |waker| {
-            let context = &mut Context::from_waker(waker);
-            while !self.tree.is_promoted() {
-                let step = self.scopes().borrow_mut().next_step();
-                self.waker.is_kept.store(false, Relaxed);
-                poll_flags::begin(PollFlags::empty());
-                match step {
-                    Step::Resume(task) => match unwound(task.resume(context, &RunningProcess)) {
-                        Ok(task) => self.suspend(task),
-                        Err(stopped) => self.end(stopped),
-                    },
-                    Step::Drop(task) => self.end(task.stop()),
-                    Step::Check if self.is_busy() => {
-                        running::promote();
-                        return true;
-                    }
-                    Step::Check => {}
-                    Step::Promote => running::promote(),
-                    Step::Wait => break,
-                }
+    fn resume(&self, poll: &ThinPoll<'_>, context: &mut Context<'_>) -> Step {
+        loop {
+            poll_flags::begin(PollFlags::empty());
+            let step = poll.resume_root(context);
+            if !poll_flags::is_raised(PollFlags::CEDED) {
+                return step;
             }
-            false
-        })
+            self.steps.set(self.steps.get() + 1);
+            if self.check() {
+                running::promote();
+                return Step::Promoted;
+            }
+        }
     }
 
+    /// Whether the scopes have used up their turn, have a message, or have a timer that is due. Only a
+    /// tree shares its thread fairly, and serves those meanwhile (rule 7).
     #[inline(never)]
+    fn check(&self) -> bool {
+        let is_late = || {
+            let (now, next) = (self.now(), self.tree.scopes.borrow().next_timer());
+            self.began.get().is_some_and(|it| now - it >= TIME_SLICE)
+                || next.is_some_and(|timer| timer.deadline <= now)
+        };
+        let is_busy = self.steps.get() >= MAX_STEPS
+            || self.inbox.is_some_and(TreeHandle::is_notified)
+            || self.tree.has_new_os_signals()
+            || executor::is_budget_spent()
+            || !self.tree.clock.is_virtual() && is_late();
+        self.was_busy.set(is_busy);
+        is_busy
+    }
+}
+
+impl Unbuilt for LaunchPoll<'_> {
+    fn build(&self) -> &Tree {
+        let share = self.share.take().expect("scopes are promoted once");
+        self.tree.promote(share())
+    }
+
     fn is_busy(&self) -> bool {
-        self.inbox.is_some_and(TreeHandle::is_notified) || self.scopes().borrow_mut().is_busy()
+        let steps = self.steps.get() + 1;
+        self.steps.set(steps);
+        (steps.is_multiple_of(STEPS_PER_CHECK) || self.tree.has_new_os_signals()) && self.check()
     }
 
-    #[inline(always)]
-    fn suspend(&self, task: Task) {
-        let has_kept_waker = self.waker.is_kept.load(Relaxed);
-        if self.tree.is_promoted() {
-            return suspend_process(Some(task), has_kept_waker);
-        }
-        let mut scopes = self.scopes().borrow_mut();
-        if !scopes.try_suspend(task, has_kept_waker) {
-            drop(scopes);
-            suspend_process(None, has_kept_waker);
-        } else if poll_flags::is_raised(PollFlags::CEDED) || executor::is_budget_spent() {
-            scopes.check_soon();
-        }
+    fn clock(&self) -> &Clock {
+        &self.tree.clock
     }
 
-    /// Ends the running frame's scope. Each destructor on the way may promote it.
-    #[inline(always)]
-    fn end(&self, mut stopped: StoppedTask) {
-        stopped.drop_frame(&RunningProcess);
-        if !self.tree.is_promoted() {
-            let context = self.scopes().borrow_mut().take_context();
-            if let Some(context) = context {
-                context.drop_values(fail_running_scope);
-            }
-        }
-        if self.tree.is_promoted() || !self.scopes().borrow().can_end(&stopped) {
-            return running_tree(|tree| tree.end_poll(tree.running.get(), Err(stopped)));
-        }
-        let error = self.scopes().borrow().error_of_arm(&stopped);
-        let ended = stopped.end(&RunningProcess);
-        if self.tree.is_promoted() {
-            return running_tree(|tree| tree.remove_process(tree.running.get(), ended));
-        }
-        self.scopes().borrow_mut().end(error);
-    }
-}
-
-fn fail_running_scope(panic: Panic) {
-    running_tree(|tree| {
-        let scope = tree.state.borrow().scope_of(tree.running.get());
-        tree.fail_scope(scope, panic.into_raw());
-    });
-}
-
-/// Promotes the scopes unless that has been done, and changes their tree.
-#[cold]
-fn running_tree(change: impl FnOnce(&Tree)) {
-    current(|tree| {
-        change(tree);
-        tree.run_deferred();
-    });
-}
-
-/// Suspends the running frame as a process. With no `task`, the frame has been put back in its scope.
-fn suspend_process(task: Option<Task>, has_kept_waker: bool) {
-    running_tree(|tree| {
-        let (mut state, key) = (tree.state.borrow_mut(), tree.running.get());
-        let task = task.unwrap_or_else(|| state.processes[key].begin_poll(Flags::empty()));
-        if has_kept_waker {
-            // A future has the executor's waker, and needs a poll to get the process's own.
-            state.wake(key);
-        }
-        state.suspend_in_full(key, task);
-    });
-}
-
-/// What a thin frame is polled with. A clone is the executor's waker, or after promotion the process's.
-struct FrameWaker<'a> {
-    executor: &'a Waker,
-    /// Whether the running frame has used the executor's waker.
-    is_kept: AtomicBool,
-    of_process: OnceLock<Waker>,
-}
-
-impl FrameWaker<'_> {
-    fn address(&self) -> Option<NonZero<usize>> {
-        NonZero::new(ptr::from_ref(self).addr())
+    fn now(&self) -> Instant {
+        let now = self.tree.read_clock();
+        self.began.set(self.began.get().or(Some(now)));
+        now
     }
 
-    fn target(&self) -> &Waker {
-        self.of_process.get().unwrap_or_else(|| {
-            self.is_kept.store(true, Relaxed);
-            self.executor
-        })
-    }
-}
-
-impl WakeInPlace for FrameWaker<'_> {
-    fn wake_by_ref(&self) {
-        if poll_flags::own_waker() == self.address() {
-            poll_flags::raise(PollFlags::CEDED);
-        } else {
-            self.target().wake_by_ref();
-        }
+    fn reserve_timer(&self, deadline: Instant) -> TimerId {
+        let serial = self.tree.timers.get() + 1;
+        self.tree.timers.set(serial);
+        TimerId { deadline, serial }
     }
 
-    fn to_waker(&self) -> Waker {
-        if poll_flags::own_waker() == self.address() && if_thin(|it| it.may_wait) == Some(false) {
-            running::promote();
-        }
-        self.target().clone()
+    fn deadline(&self) -> Option<Instant> {
+        self.tree.outer_deadline
     }
 }

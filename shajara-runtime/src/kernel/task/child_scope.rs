@@ -17,15 +17,27 @@ use crate::error::{Outcome, ScopeError};
 
 /// How the tree opens one kind of child scope for the running process.
 pub(in crate::kernel) trait Open {
-    /// Opens the scope, and returns true. If the caller is cancelled, this drops the work instead, and the
-    /// caller stops at its `await`.
-    fn open(self, entry: Task, keeps: bool) -> bool;
+    /// Opens the scope, and may poll its entry in place.
+    fn open(self, entry: Task, keeps: bool, context: &mut Context<'_>) -> Opened;
+
+    /// Polls the running frame's child scope if that is thin. Is ready once the frame has none.
+    fn poll_child(context: &mut Context<'_>) -> Poll<()>;
 
     /// Ends the program if the running process has a child scope open.
     const ABORT_IF_WAITING: fn();
 
     /// Takes the outcome of the scope that has just converged.
     fn take_outcome() -> Outcome;
+}
+
+/// What has become of a child scope at the first poll of its future.
+#[derive(PartialEq)]
+pub(in crate::kernel) enum Opened {
+    /// It has converged already, with a value.
+    Done,
+    Waiting,
+    /// The caller is cancelled. The work has been dropped, and the caller stops at its `await`.
+    Refused,
 }
 
 /// An async routine that a frame awaits (rule 37).
@@ -46,7 +58,7 @@ pub struct WithSource(pub(crate) Task);
 /// Runs work in a child scope, and gives its `T`. `W` stands for all that the scope can start, and
 /// `O` says what kind of scope it is.
 ///
-/// The first poll opens the scope and suspends the caller, so no code can run, or panic, in between.
+/// The first poll opens the scope. From then until it has converged, each poll suspends the caller.
 pub struct ChildScope<W, T, O = ()> {
     child: Child<T>,
     /// The entry, until the first poll.
@@ -126,38 +138,49 @@ impl<W, T, O: Open> Future for ChildScope<W, T, O> {
     type Output = Result<T, ScopeError>;
 
     #[inline]
-    fn poll(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Self::Output> {
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.get_mut();
-        let outcome = ready!(this.child.poll(&mut this.unopened));
+        let outcome = ready!(this.child.poll(&mut this.unopened, context));
         Poll::Ready(this.child.join.conclude(outcome))
     }
 }
 
 impl<W, T> ChildScope<W, T, AwaitedCall> {
     /// Polls the scope of an async routine, whose entry may leave a value beside an error.
-    pub(crate) fn poll_outcome(&mut self, is_tail: bool) -> Poll<(Outcome, Option<T>)> {
+    pub(crate) fn poll_outcome(
+        &mut self,
+        is_tail: bool,
+        context: &mut Context<'_>,
+    ) -> Poll<(Outcome, Option<T>)> {
         if let Some((_, call)) = &mut self.unopened {
             call.is_tail = is_tail;
         }
-        let outcome = ready!(self.child.poll(&mut self.unopened));
+        let outcome = ready!(self.child.poll(&mut self.unopened, context));
         Poll::Ready((outcome, self.child.join.take()))
     }
 }
 
 impl<T> Child<T> {
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn poll<O: Open>(&mut self, unopened: &mut Option<(Task, O)>) -> Poll<Outcome> {
+    fn poll<O: Open>(
+        &mut self,
+        unopened: &mut Option<(Task, O)>,
+        context: &mut Context<'_>,
+    ) -> Poll<Outcome> {
         if let Some((task, opening)) = unopened.take() {
             // SAFETY: the task is new, and the join is next used once the scope has gone.
             unsafe { self.join.leave_with_caller() };
-            if opening.open(task, self.keeps) {
-                self.check = Some(O::ABORT_IF_WAITING);
-            }
-            return Poll::Pending;
+            self.check = Some(O::ABORT_IF_WAITING);
+            let opened = opening.open(task, self.keeps, context);
+            self.check.take_if(|_| opened != Opened::Waiting);
+            return match opened {
+                Opened::Done => Poll::Ready(Ok(())),
+                Opened::Waiting | Opened::Refused => Poll::Pending,
+            };
         }
-        // A process with a child scope is not polled, so the scope has converged.
-        if self.check.take().is_some() {
-            O::ABORT_IF_WAITING();
+        if self.check.is_some() {
+            ready!(O::poll_child(context));
+            self.check = None;
         }
         Poll::Ready(O::take_outcome())
     }

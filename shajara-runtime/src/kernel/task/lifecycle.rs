@@ -6,11 +6,11 @@ use std::ptr;
 use std::task::Context;
 
 use super::allocation::{Header, Holds, Raw, Typed, allocate};
-use super::current::set_running;
 use super::join::{BoxedWaker, CALLER, DETACHED, Join, NOTHING, PROCESS, VALUE, waker_in};
 use super::key::ProcessKey;
 use super::on_failure::OnFailure;
 use super::routine::{Kind, Routine, Title};
+use super::stack::set_running;
 use crate::base::label::{Label, Site};
 use crate::base::sync::Ordering::*;
 use crate::error::catch;
@@ -118,6 +118,21 @@ impl Task {
             Err(panic) => on.panicked(panic),
         }
         Err(StoppedTask(raw, holds))
+    }
+
+    /// Makes this the running task during `work`, right after its poll.
+    pub(crate) fn as_running(&self, work: impl FnOnce()) {
+        struct Unset;
+
+        impl Drop for Unset {
+            fn drop(&mut self) {
+                set_running(None);
+            }
+        }
+
+        set_running(Some(self.0));
+        let _unset = Unset;
+        work();
     }
 
     /// Readies the frame to be dropped where it is suspended.

@@ -1,6 +1,6 @@
 //! Routines and the tasks that hold them, with all the `unsafe` code of the kernel, and why it is sound.
 //!
-//! Nothing here names the tree, which passes in what it wants called: [`OnFailure`], [`Open`], [`Promote`] and [`InTree`].
+//! Nothing here names the tree, which passes in what it wants called: [`OnFailure`], [`Open`], [`Lend`] and [`InTree`].
 //!
 //! A tree holds frames of many types and lifetimes behind one pointer type, [`Task`]. That erases
 //! two facts which the compiler would otherwise check: what a frame borrows, and whether it is
@@ -9,8 +9,8 @@
 //! 1. **Only the runtime drives a routine.** Resuming one takes a [`Cx`], which only an expansion
 //!    can make, and a primitive's future is awaited where it is made, directly in a frame. So user
 //!    code never holds a future that owns a live child scope, and cannot forget one.
-//! 2. **A caller outlives its child scope.** The tree neither polls nor drops a process while its
-//!    child scope is open, nor drops one that a thread is working for.
+//! 2. **A caller outlives its child scope.** While its child scope is open, a frame is never
+//!    dropped, and gets no further than that scope's future. Nor is one dropped that a thread works for.
 //! 3. **Work outlives its scope.** A primitive's future holds a [`BorrowGuard`] of the work that it
 //!    starts and of that work's value, so all that they borrow stays borrowed until the scope has
 //!    converged. Spawned work outlives the `'env` of its token, which the entry's type captures, and that is `'static`
@@ -59,6 +59,7 @@
 mod allocation;
 mod child_scope;
 mod current;
+mod handoff;
 mod heap;
 mod job;
 mod join;
@@ -68,15 +69,16 @@ mod on_failure;
 mod once;
 mod paired;
 pub(super) mod routine;
+mod stack;
 mod thread_job;
 mod token;
 mod waker;
 
-pub(in crate::kernel) use self::child_scope::Open;
 pub(crate) use self::child_scope::{AwaitedCall, Handler, Handling};
 pub use self::child_scope::{ChildScope, Guarded, WithSource};
-pub(in crate::kernel) use self::current::{Current, Lent, Promote};
-pub(crate) use self::current::{is_task_running, running_label};
+pub(in crate::kernel) use self::child_scope::{Open, Opened};
+pub(in crate::kernel) use self::current::{Current, Lend, Lent};
+pub(crate) use self::handoff::Handoff;
 pub use self::job::Job;
 pub(in crate::kernel) use self::join::{InTree, ProcessJoin};
 pub(crate) use self::join::{Join, Joiner};
@@ -85,6 +87,8 @@ pub(crate) use self::lifecycle::{ShelvedTask, StoppedTask, Task, TaskEnd};
 pub(in crate::kernel) use self::on_failure::OnFailure;
 pub(crate) use self::once::{OnceHeader, OnceReader, OnceWriter};
 pub(crate) use self::paired::Paired;
+pub(in crate::kernel) use self::stack::{as_caller, find_caller};
+pub(crate) use self::stack::{is_task_running, running_label};
 pub(crate) use self::thread_job::ThreadJob;
 pub use self::token::{BorrowGuard, CallSite, Callee, Cx, Keep, any_scope};
 pub(crate) use self::waker::{WakeInPlace, with_waker, with_waker_in_place};

@@ -3,8 +3,6 @@
 //! The combinator's entry process, its coordinator, opens a scope for each arm and is told when
 //! each one ends.
 
-use slotmap::DefaultKey;
-
 use super::State;
 use super::cancel::Cause;
 use super::deferred::DeferredAction;
@@ -37,10 +35,13 @@ impl ArmMode {
     }
 }
 
+/// The number by which a coordinator knows an arm.
+pub(crate) type ArmKey = u64;
+
 pub(crate) struct ArmEnd {
-    /// The coordinator's key for the arm.
-    pub(crate) key: DefaultKey,
-    /// `None` if the arm has a value. The error holds failures only under `Success` and `Alone`.
+    pub(crate) key: ArmKey,
+    /// `None` if the arm has a value, or is a thin one that has lost. The error holds failures only under
+    /// `Success` and `Alone`.
     pub(crate) error: Option<ScopeError>,
     /// Whether it was cancelled because another arm won, before it had begun to fail.
     pub(crate) lost: bool,
@@ -99,6 +100,12 @@ impl State {
     pub(crate) fn has_stopped(&self, coordinator: ProcessKey) -> bool {
         let scope = &self.scopes[self.processes[coordinator].scope];
         scope.stop.is_some() || (scope.cold.as_ref()).is_some_and(|cold| cold.winner.is_some())
+    }
+
+    /// Whether a coordinator has an arm that is not thin.
+    #[inline]
+    pub(super) fn has_arms_in_tree(&self, coordinator: ProcessKey) -> bool {
+        self.processes[coordinator].links.next.is_some()
     }
 
     /// Cancels the entry of an item that came after its combinator had stopped. The entry still

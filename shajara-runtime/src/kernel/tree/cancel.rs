@@ -107,12 +107,17 @@ impl State {
     /// scope was already stopped.
     #[inline]
     fn stop_scope(&mut self, key: ScopeKey, cause: Cause) -> Option<ProcessKey> {
-        let scope = &mut self.scopes[key];
+        let scope = &self.scopes[key];
         if scope.stop.is_some() {
             return None;
         }
-        scope.stop = Some(cause);
         let first = scope.members.first;
+        if let Some(first) = first {
+            // If it is a coordinator, its thin arms become members too.
+            self.promote(first);
+        }
+        let scope = &mut self.scopes[key];
+        scope.stop = Some(cause);
         if let Some(timeout) = scope.timeout.take() {
             self.timers.discard(timeout);
         }
@@ -127,6 +132,7 @@ impl State {
     /// there.
     #[inline(always)]
     fn mark(&mut self, key: ProcessKey, cause: Cause) -> Option<ScopeKey> {
+        self.promote(key);
         let process = &mut self.processes[key];
         let flags = process.flags;
         if flags.contains(Flags::CANCELED) {
@@ -234,6 +240,7 @@ impl State {
         let mut rest = Vec::new();
         self.force_scope(scope, &mut rest);
         while let Some(key) = rest.pop() {
+            self.promote(key);
             self.processes[key].flags |= Flags::CANCELED | Flags::FORCED;
             if self.processes[key].flags.contains(Flags::OBSERVED) {
                 self.observe_cancel(key, Cause::Forced);

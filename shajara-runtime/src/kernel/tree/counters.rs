@@ -41,6 +41,16 @@ impl Tally {
         self.ended[end as usize] += 1;
     }
 
+    /// Moves the counts of `other` to this.
+    #[inline(always)]
+    pub(in crate::kernel) fn take_from(&mut self, other: &mut Self) {
+        let Self { opened, ended } = mem::take(other);
+        self.opened += opened;
+        for (total, count) in self.ended.iter_mut().zip(ended) {
+            *total += count;
+        }
+    }
+
     #[inline]
     pub(in crate::kernel) fn flush(&mut self) {
         if self.opened > 0 || self.ended != [0; 4] {

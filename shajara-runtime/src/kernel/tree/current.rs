@@ -1,53 +1,77 @@
-//! How an operation finds the tree, or the thin scopes, of the running process.
+//! How an operation finds the tree, or the thin scopes, of the running frame.
 
-use std::cell::RefCell;
+use slotmap::Key;
 
-use super::{State, ThinScopes, Tree};
-use crate::kernel::task::{Current, Lent, ProcessKey, Promote};
+use super::{State, ThinPoll, ThinScopes, Tree};
+use crate::kernel::task::{Current, Lend, Lent, ProcessKey, as_caller};
 
-type Thin = RefCell<ThinScopes>;
+struct Kernel;
 
-thread_local! {
-    static LENT: Lent<Tree, Thin> = const { Lent::nothing() };
+impl Lend for Kernel {
+    type Tree = Tree;
+    type Thin<'a> = ThinPoll<'a>;
+
+    fn promote<'a>(thin: &'a ThinPoll<'_>) -> &'a Tree {
+        thin.promote()
+    }
 }
 
-const CURRENT: Current<Tree, Thin> = Current(&LENT);
+thread_local! {
+    static LENT: Lent<Kernel> = const { Lent::nothing() };
+}
+
+const CURRENT: Current<Kernel> = Current(&LENT);
 
 /// Makes `tree` the current one during `drive`.
 #[inline]
 pub(in crate::kernel) fn enter_tree<R>(tree: &Tree, drive: impl FnOnce() -> R) -> R {
-    CURRENT.enter_tree(tree, drive)
+    as_caller(ProcessKey::null(), || {
+        CURRENT.enter(Some(tree), None, drive)
+    })
 }
 
-/// Makes `scopes` current during `drive`, or from their promotion on, the tree that `builder` gives.
-#[inline]
-pub(in crate::kernel) fn enter_thin<R>(
-    scopes: &Thin,
-    builder: &dyn Promote<Tree>,
+/// Makes `thin` current during `drive`, until it is promoted. `tree` is the one that it is in.
+#[inline(always)]
+pub(super) fn enter_thin<R>(
+    tree: Option<&Tree>,
+    thin: &ThinPoll<'_>,
     drive: impl FnOnce() -> R,
 ) -> R {
-    CURRENT.enter_thin(scopes, builder, drive)
+    CURRENT.enter(tree, Some(thin), drive)
 }
 
-/// Calls `read` with the current tree, if there is one. Thin scopes have none.
+/// Calls `read` with the current tree, if there is one. If the running frame is thin, the tree's running
+/// process is the one above that frame.
 #[inline(always)]
 pub(in crate::kernel) fn with_tree<R>(read: impl FnOnce(Option<&Tree>) -> R) -> R {
     CURRENT.with_tree(read)
 }
 
+/// Makes the running frame a process, if it is thin.
+#[inline(always)]
+pub(crate) fn promote() {
+    CURRENT.promote();
+}
+
 /// Like [`with_tree`], but first promotes any thin scopes.
 #[inline(always)]
 pub(in crate::kernel) fn with_promoted_tree<R>(read: impl FnOnce(Option<&Tree>) -> R) -> R {
-    CURRENT.with_promoted_tree(read)
+    promote();
+    with_tree(read)
 }
 
-/// Whether this thread is polling thin scopes.
+/// Calls `read` with the current poll of thin scopes, if the running frame is thin.
+#[inline(always)]
+pub(super) fn with_thin<R>(read: impl FnOnce(Option<&ThinPoll<'_>>) -> R) -> R {
+    CURRENT.with_thin(read)
+}
+
 #[inline(always)]
 pub(in crate::kernel) fn is_thin() -> bool {
-    CURRENT.with_thin(|thin| thin.is_some())
+    with_thin(|thin| thin.is_some())
 }
 
-/// Calls `read` with the tree of the running process, which is built now if its scopes are thin. Only a
+/// Calls `read` with the tree of the running process, which is first promoted if it is thin. Only a
 /// primitive may call this.
 #[inline(always)]
 pub(in crate::kernel) fn current<R>(read: impl FnOnce(&Tree) -> R) -> R {
@@ -71,8 +95,8 @@ pub(in crate::kernel) fn with_running<R>(change: impl FnOnce(&mut State, Process
     )
 }
 
-/// Calls `change` with the current scopes, if they are thin. It must run no user code.
+/// Calls `change` with the current scopes, if the running frame is thin. It must run no user code.
 #[inline(always)]
-pub(in crate::kernel) fn if_thin<R>(change: impl FnOnce(&mut ThinScopes) -> R) -> Option<R> {
-    CURRENT.with_thin(|thin| Some(change(&mut thin?.borrow_mut())))
+pub(super) fn if_thin<R>(change: impl FnOnce(&mut ThinScopes) -> R) -> Option<R> {
+    with_thin(|thin| Some(change(&mut thin?.scopes.borrow_mut())))
 }

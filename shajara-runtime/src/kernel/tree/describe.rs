@@ -8,11 +8,11 @@ use super::schedule::Waiter;
 use super::snapshot::{ProcessSnapshot, Progress, ScopeSnapshot, Snapshot};
 use super::subtree::Subtree;
 use super::time::TimerAction;
-use super::{Phase, State, Tree};
+use super::{Phase, State, StoredThin, Tree};
 use crate::base::label::{Label, Site, Text};
 use crate::base::sync::Arc;
 use crate::error::{FailureDescription, RawFailure};
-use crate::kernel::task::ProcessKey;
+use crate::kernel::task::{ProcessKey, ScopeKey};
 use crate::sys::{Instant, Stamp};
 
 /// How long a snapshot waits, in all, for trees that are in the middle of a poll on other threads.
@@ -102,7 +102,10 @@ impl Tree {
     /// Describes the tree. That runs user code, to display the failures that have stopped its scopes.
     pub(crate) fn partial_snapshot(&self) -> PartialSnapshot {
         let mut causes = Vec::new();
-        let mut partial = self.state.borrow().partial_snapshot(&mut causes);
+        let mut partial = self
+            .state
+            .borrow()
+            .partial_snapshot(self.running.get(), &mut causes);
         for (place, cause) in causes {
             partial.scopes[place].failure = Some(cause.description().headline());
         }
@@ -126,6 +129,12 @@ impl Tree {
     }
 }
 
+/// What a process has under it.
+enum Below<'a> {
+    Scope(ScopeKey),
+    Thin(&'a StoredThin),
+}
+
 impl State {
     /// Has snapshots show the `Err` that waits for a process's cleanup. One that `is_nested` in another
     /// cleanup does not hide the `Err` that began that.
@@ -142,10 +151,14 @@ impl State {
     }
 
     /// Adds to `causes` the first failure of each scope that has one, with the scope's index.
-    fn partial_snapshot(&self, causes: &mut Vec<(usize, RawFailure)>) -> PartialSnapshot {
+    fn partial_snapshot(
+        &self,
+        running: ProcessKey,
+        causes: &mut Vec<(usize, RawFailure)>,
+    ) -> PartialSnapshot {
         let (mut partial, now) = (PartialSnapshot::default(), Stamp::new(self.clock.now()));
         partial.has_timer_outside_daemons = self.timers.actions().any(|action| match *action {
-            TimerAction::Wake(Waiter::Process(key)) => {
+            TimerAction::Wake(Waiter::Process(key)) | TimerAction::Promote(key) => {
                 self.processes.contains_key(key) && !self.is_in_daemon(key)
             }
             TimerAction::Timeout(scope) | TimerAction::Grace(scope) => {
@@ -159,8 +172,18 @@ impl State {
         // Scopes still to visit, each with the index of its parent or, for a daemon group, of its
         // visible scope.
         let is_open = self.scopes.contains_key(self.root);
-        let mut rest = Vec::from_iter(is_open.then_some((self.root, None::<usize>)));
-        while let Some((key, above)) = rest.pop() {
+        let root = (Below::Scope(self.root), None::<usize>);
+        let mut rest = Vec::from_iter(is_open.then_some(root));
+        while let Some((below, above)) = rest.pop() {
+            let key = match below {
+                Below::Scope(key) => key,
+                Below::Thin(thin) => {
+                    let parent = above.expect("a process is in a scope");
+                    thin.borrow()
+                        .describe_under(parent, &mut partial.scopes, now);
+                    continue;
+                }
+            };
             let scope = &self.scopes[key];
             let is_group = self.visible_scope(key) != key;
             let in_daemon = scope.inherited.in_daemon;
@@ -182,7 +205,9 @@ impl State {
             let older = rest.len();
             for member in self.list(scope.members).chain(self.list(scope.daemons)) {
                 rows.push((place, member));
-                rest.extend(self.child(member).map(|child| (child, Some(place))));
+                let child = self.child(member).map(Below::Scope);
+                let below = child.or_else(|| self.thin_of(member).map(Below::Thin));
+                rest.extend(below.map(|below| (below, Some(place))));
                 if let Some(cold) = self.cold_of(member) {
                     let subtrees = cold.subtrees.iter().flat_map(|it| it.trees());
                     let trees = subtrees.chain(cold.parent.iter().flat_map(|it| it.trees()));
@@ -196,7 +221,7 @@ impl State {
         for (place, key) in rows {
             partial.scopes[place]
                 .processes
-                .extend(self.snapshot_process(key, now));
+                .extend(self.snapshot_process(key, running, now));
         }
         partial
     }
@@ -209,23 +234,31 @@ impl State {
         root.closing || !entry.is_some_and(is_working)
     }
 
-    /// How long a process that is suspended has been.
-    fn waited(&self, key: ProcessKey, now: Stamp) -> Option<Duration> {
-        self.processes.get(key)?;
-        now.since(match self.child(key) {
-            Some(child) => self.scopes[child].opened,
-            None => self.side_table.get(key)?.since,
-        })
+    /// The label of the child scope that a process waits for, if it does, and when its wait began.
+    fn wait_of(&self, key: ProcessKey) -> (Option<Label>, Stamp) {
+        if let Some(child) = self.child(key).map(|child| &self.scopes[child]) {
+            (Some(child.label.clone()), child.opened)
+        } else if let Some(thin) = self.thin_of(key) {
+            thin.borrow().wait_of_base()
+        } else {
+            (
+                None,
+                self.side_table.get(key).map_or(Stamp::NONE, |it| it.since),
+            )
+        }
     }
 
-    fn snapshot_process(&self, key: ProcessKey, now: Stamp) -> Option<ProcessSnapshot> {
+    fn snapshot_process(
+        &self,
+        key: ProcessKey,
+        running: ProcessKey,
+        now: Stamp,
+    ) -> Option<ProcessSnapshot> {
         let (label, process) = (self.label_of(key)?, &self.processes[key]);
-        let (running, cold) = (process.task.is_none(), self.cold_of(key));
-        let (wait, site) = match (self.child(key), self.mark_of(key)) {
-            (Some(child), _) => {
-                let child = &self.scopes[child].label;
-                (Some(format!("scope `{}`", child.name())), child.site)
-            }
+        let (running, cold) = (key == running && process.task.is_none(), self.cold_of(key));
+        let (child, since) = self.wait_of(key);
+        let (wait, site) = match (child, self.mark_of(key)) {
+            (Some(child), _) => (Some(format!("scope `{}`", child.name())), child.site),
             _ if running || process.flags.contains(Flags::QUEUED) => (None, label.site),
             _ if cold
                 .and_then(|it| it.parent.as_ref())
@@ -247,7 +280,7 @@ impl State {
             .filter(|_| process.flags.contains(Flags::HAS_CALLS));
         Some(ProcessSnapshot {
             name: label.name().into_owned(),
-            waited: wait.as_ref().and_then(|_| self.waited(key, now)),
+            waited: wait.as_ref().and_then(|_| now.since(since)),
             calls: calls.cloned().unwrap_or_default(),
             failure: cold
                 .and_then(|it| it.leaving.upgrade())
@@ -266,6 +299,7 @@ impl State {
     pub(super) fn waits_for_arms(&self, key: ProcessKey) -> bool {
         let next = self.processes[key].links.next;
         next.is_some_and(|next| self.processes[next].flags.contains(Flags::FRAMELESS))
+            || self.thin_of(key).is_some()
     }
 
     /// Where the process last waited.

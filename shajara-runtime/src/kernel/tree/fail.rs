@@ -9,7 +9,7 @@ use super::running::unwind;
 use super::{ScopeKind, State, Tree};
 use crate::base::label::Label;
 use crate::error::{NodeItem, Notes, RawFailure, ScopeError, StopReason, catch_drop};
-use crate::kernel::task::{ProcessKey, ScopeKey, running_label};
+use crate::kernel::task::{ProcessKey, ScopeKey, find_caller, running_label};
 
 /// What a process keeps between the moment when its entry returns an `Err`, and the end of its cleanup.
 #[derive(Clone, Copy)]
@@ -198,7 +198,11 @@ impl State {
         match &process.task {
             Some(task) => Some(task.label()),
             None if process.flags.contains(Flags::FRAMELESS) => None,
-            None => running_label(),
+            // Its frame is on the stack, and may be polling another in place.
+            None if process.flags.contains(Flags::ENTRY) => {
+                Some(self.scopes[process.scope].label.clone())
+            }
+            None => find_caller(|it, label| (it == key).then_some(label)).or_else(running_label),
         }
     }
 

@@ -102,6 +102,10 @@ bitflags::bitflags! {
         /// `begin_poll` clears it. Excludes `UNSTARTED`.
         const HAS_CALLS = 1 << 7;
 
+        /// Has thin scopes that wait, which `State::thin` holds. `store_thin` sets it, and `take_thin`
+        /// clears it. Excludes `WAITING` and `CANCELED`.
+        const HAS_THIN = 1 << 4;
+
         /// The four flags that say how the process is suspended.
         const SUSPENSION = 0b1111;
     }
@@ -118,6 +122,7 @@ const RULES: &[(&[Flags], &[Flags], &[Flags])] = &[
     (&[Flags::WAITING], &[], &[Flags::HANDLES_CANCEL, Flags::RESULT_PENDING, Flags::CHILD_ERROR]),
     (&[Flags::REQUEUED, Flags::WOKEN, Flags::UNSTARTED], &[Flags::QUEUED], &[]),
     (&[Flags::UNSTARTED], &[], &[Flags::SUSPENSION, Flags::FAILED, Flags::HAS_CALLS]),
+    (&[Flags::HAS_THIN], &[], &[Flags::WAITING, Flags::CANCELED]),
     (&[Flags::TIMEOUT_HELD], &[Flags::ENTRY], &[]),
     (&[Flags::REQUEUED, Flags::FORCED, Flags::ABORTED, Flags::SHIELD_WAITED], &[Flags::CANCELED], &[]),
     (&[Flags::HAS_WAKER, Flags::MARKED_TRACE, Flags::CHILD_ERROR], &[Flags::HAS_SIDE_ENTRY], &[]),

@@ -37,7 +37,7 @@ mod set;
 pub(crate) mod snapshot;
 mod subtree;
 mod suspend;
-mod thin;
+pub(super) mod thin;
 pub(super) mod time;
 mod traces;
 pub(super) mod wait;
@@ -52,6 +52,7 @@ use slotmap::Key;
 use self::counters::Tally;
 use self::idle::IdleTracker;
 use self::schedule::{Policy, Queue, TreeHandle, WakerState, poll_flags};
+use self::thin::{StoredThin, ThinPoll, ThinScopes};
 use self::time::{Clock, Timers};
 use crate::base::arena::{Arena, SideTable};
 use crate::base::id::{ProcessId, ScopeId};
@@ -61,11 +62,11 @@ use crate::kernel::task::{ProcessKey, ScopeKey, Task};
 use crate::sys::{Instant, Stamp};
 
 pub(crate) use self::ancestry::Ancestry;
-pub(crate) use self::arms::{ArmEnd, ArmMode};
+pub(crate) use self::arms::{ArmEnd, ArmKey, ArmMode};
 pub(crate) use self::cancel::Cause;
 pub(crate) use self::context::Bindings;
 pub(in crate::kernel) use self::current::{
-    current, enter_thin, enter_tree, if_thin, is_thin, with_promoted_tree, with_running, with_tree,
+    current, enter_tree, is_thin, with_promoted_tree, with_running, with_tree,
 };
 pub(crate) use self::deferred::DeferredAction;
 pub(crate) use self::describe::PartialSnapshot;
@@ -84,7 +85,6 @@ pub(crate) use self::set::Hold;
 pub(crate) use self::set::{Membership, Phase, TreeSet, Watch};
 pub(crate) use self::subtree::{Member, ParallelTree, Subtree, SubtreeGuard};
 pub(crate) use self::suspend::{Next, OnCede, Suspension};
-pub(in crate::kernel) use self::thin::{Step, ThinKind, ThinScopes};
 
 /// A tree's [`State`], and the parts of the tree that may be used without borrowing it.
 pub(in crate::kernel) struct Tree {
@@ -117,6 +117,9 @@ pub(in crate::kernel) struct State {
     children: SideTable<ScopeKey>,
     /// The awaited routines of each process with `HAS_CALLS`, innermost first.
     calls: SideTable<Vec<poll_flags::Call>>,
+    /// The thin scopes of each process with `HAS_THIN`, and some empty sets that are kept for reuse.
+    thin: SideTable<Option<StoredThin>>,
+    spare_thin: Vec<StoredThin>,
     pub(crate) queue: Queue,
     pub(crate) deferred: Vec<DeferredAction>,
     pub(crate) clock: Clock,
@@ -173,6 +176,8 @@ impl Tree {
             side_table: SideTable::default(),
             children: SideTable::default(),
             calls: SideTable::default(),
+            thin: SideTable::default(),
+            spare_thin: Vec::new(),
             now: Stamp::default(),
             tally: Tally::default(),
             has_progressed: false,
@@ -212,7 +217,7 @@ impl Tree {
         self.spare_handle.set(None);
     }
 
-    /// Returns the root's entry, which is not yet queued. With no task, that is the running one.
+    /// Returns the root's entry, which is not yet queued. With no task, that is on the stack.
     pub(crate) fn open_root(
         &mut self,
         entry: Option<Task>,
@@ -281,6 +286,7 @@ impl State {
         self.side_table.trim(&self.processes);
         self.children.trim(&self.processes);
         self.calls.trim(&self.processes);
+        self.thin.trim(&self.processes);
     }
 }
 

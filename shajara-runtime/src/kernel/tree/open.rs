@@ -1,17 +1,18 @@
 //! Adding scopes and processes to the tree (rules 1 to 3).
 
+use super::State;
 use super::cancel::Cause;
 use super::context::Bindings;
 use super::flags::Flags;
 use super::observer::Role;
 use super::process::ProcessNode;
-use super::running::{self, unwind};
+use super::running::unwind;
 use super::schedule::{CustomScheduler, Policy, PollFlags, poll_flags};
 use super::scope::{Guard, Inherited, ScopeKind, ScopeNode};
+use super::thin::{Base, ThinKind};
 use super::time::{Deadline, TimerAction};
-use super::{State, ThinKind, ThinScopes};
 use crate::kernel::task::{AwaitedCall, Guarded, Handling, ProcessKey, ScopeKey, Task, WithSource};
-use crate::sys::{Instant, Stamp};
+use crate::sys::{Stamp, TimerId};
 
 /// What a primitive asks of its child scope.
 ///
@@ -24,12 +25,15 @@ pub(in crate::kernel) trait Opening: Sized {
     /// Whether a process that was cancelled before it started still opens the scope (rule 9).
     const IS_CALL: bool = false;
 
+    /// Whether [`thin`](Self::thin) is worth asking.
+    const MAY_BE_THIN: bool = false;
+
     fn kind(&self) -> ScopeKind {
         ScopeKind::Plain
     }
 
     /// What the scope is if it has no slot. `None` if it needs one.
-    fn thin(&self, _: &mut ThinScopes) -> Option<ThinKind> {
+    fn thin(&self) -> Option<ThinKind> {
         None
     }
 
@@ -46,8 +50,10 @@ pub(in crate::kernel) enum EntryRuns {
 }
 
 impl Opening for () {
+    const MAY_BE_THIN: bool = true;
+
     #[inline]
-    fn thin(&self, _: &mut ThinScopes) -> Option<ThinKind> {
+    fn thin(&self) -> Option<ThinKind> {
         Some(ThinKind::Plain)
     }
 }
@@ -78,9 +84,10 @@ impl Opening for Interruptible {
 
 impl Opening for AwaitedCall {
     const IS_CALL: bool = true;
+    const MAY_BE_THIN: bool = true;
 
     #[inline]
-    fn thin(&self, _: &mut ThinScopes) -> Option<ThinKind> {
+    fn thin(&self) -> Option<ThinKind> {
         if self.is_tail && unwind::is_in_entry() {
             Some(ThinKind::TailCall)
         } else {
@@ -105,15 +112,15 @@ pub struct Timeout<D>(pub(crate) D);
 
 impl<D: Deadline> Opening for Timeout<D> {
     const IS_TIMEOUT: bool = true;
+    const MAY_BE_THIN: bool = true;
 
     #[inline]
-    fn thin(&self, scopes: &mut ThinScopes) -> Option<ThinKind> {
-        let now = scopes.now();
-        let kind = self
-            .0
-            .resolve(now)
-            .map_or(ThinKind::Plain, ThinKind::Timeout);
-        (!self.0.has_passed(now)).then_some(kind)
+    fn thin(&self) -> Option<ThinKind> {
+        Base::of_running(|base| {
+            let now = base.now();
+            let timer = self.0.resolve(now).map(|it| base.reserve_timer(it));
+            (!self.0.has_passed(now)).then_some(timer.map_or(ThinKind::Plain, ThinKind::Timeout))
+        })
     }
 
     #[inline(always)]
@@ -127,7 +134,8 @@ impl<D: Deadline> Opening for Timeout<D> {
         let Some(deadline) = self.0.resolve(now) else {
             return;
         };
-        state.reserve_timeout(scope, deadline);
+        let timer = state.timers.reserve(deadline);
+        state.give_timeout(scope, timer);
         if runs == EntryRuns::Next {
             state.set_timeout(scope);
         } else {
@@ -262,11 +270,11 @@ impl State {
         self.set_timeout(scope);
     }
 
-    /// Gives a new scope its deadline, and a place in the order of timers.
+    /// Gives a new scope its timeout, which is not yet set.
     #[inline(always)]
-    pub(super) fn reserve_timeout(&mut self, scope: ScopeKey, deadline: Instant) {
-        let node = &mut self.scopes[scope];
-        node.timeout = Some(self.timers.reserve(deadline));
+    pub(super) fn give_timeout(&mut self, scope: ScopeKey, timer: TimerId) {
+        let (node, deadline) = (&mut self.scopes[scope], timer.deadline);
+        node.timeout = Some(timer);
         let outer = node.inherited.deadline;
         node.inherited.deadline = Some(outer.map_or(deadline, |outer| outer.min(deadline)));
     }
@@ -371,8 +379,8 @@ impl State {
     }
 
     /// Makes a scope, and then its first process (rule 3). `origin` holds the caller or anchor that
-    /// the scope belongs to, and the running process. With no task, the process is the running frame of
-    /// a thin scope.
+    /// the scope belongs to, and the running process. With no task, the process is a thin frame that is
+    /// on the stack, and the scope has yet to get its label.
     #[inline(always)]
     pub(super) fn add_scope<O: Opening>(
         &mut self,
@@ -426,9 +434,8 @@ impl State {
             .scopes
             .insert_with_key(move |_| ScopeNode::new(caller, kind, inherited, now));
         let scope = &mut self.scopes[scope_key];
-        match &task {
-            Some(task) => task.write_label(&mut scope.label),
-            None => scope.label = running::label(),
+        if let Some(task) = &task {
+            task.write_label(&mut scope.label);
         }
         let first = scope.members.push_back(&mut self.processes, move || {
             ProcessNode::new(task, scope_key, flags)

@@ -8,11 +8,9 @@ use std::cell::Cell;
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use slotmap::DefaultKey;
-
 use super::State;
 use super::ancestry::Ancestry;
-use super::arms::{ArmEnd, ArmMode};
+use super::arms::{ArmEnd, ArmKey, ArmMode};
 use super::cancel::Cause;
 use super::flags::Flags;
 use super::open::is_spared;
@@ -65,7 +63,7 @@ pub(crate) enum ScopeKind {
     /// An arm or item, under the scope of a primitive.
     Arm {
         mode: ArmMode,
-        key: DefaultKey,
+        key: ArmKey,
     },
     /// A daemon and the processes that it spawned, which are released together (rule 12). Users do
     /// not see this scope: everything else that its processes create, and their failures, go to

@@ -122,7 +122,10 @@ impl State {
                 self.decide(scope);
             }
         }
-        if flags.must_stop() && !flags.intersects(Flags::QUEUED | Flags::WAITING) {
+        if flags.must_stop()
+            && !flags.intersects(Flags::QUEUED | Flags::WAITING)
+            && !self.queue.is_next(key)
+        {
             // The process stops at this suspension (rule 9).
             self.queue.run_next(key);
         }

@@ -8,7 +8,7 @@ use super::errors::{RecvError, SendError, TrySendError};
 use super::state::{ChannelState, Offer, Wakeups};
 use super::{Channel, Store};
 use crate::base::sync::Arc;
-use crate::kernel::{Suspension, WaitPosition, Waiter, budgeted};
+use crate::kernel::{Suspension, WaitPosition, Waiter, budgeted, running};
 use crate::ops::block_on::{block_unless_canceled, is_thread_canceled};
 
 /// Sends values to a channel that `channel!` made. Dropping every sender closes the channel.
@@ -223,7 +223,11 @@ impl<T> Sending<'_, T> {
                 }
                 (Some(value), None) => {
                     match state.capacity {
-                        0 => self.offer = Some(store.offers.get_or_insert_default().insert(value)),
+                        0 => {
+                            // `try_recv` may complete this send, and must know which process that is.
+                            running::promote();
+                            self.offer = Some(store.offers.get_or_insert_default().insert(value));
+                        }
                         _ => self.value = Some(value),
                     }
                     let waiter = Waiter::new(context, &channel.tree);

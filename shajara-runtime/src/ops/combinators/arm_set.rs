@@ -3,29 +3,15 @@
 //! A coordinator outlives its arms even when cancelled, so the value of a finished arm is not lost
 //! (rule 5). To let the cancellation stop it, the coordinator returns `Pending` with no arm left.
 
-use std::future::{pending, poll_fn};
-use std::task::Poll;
+use std::task::{Context, Poll};
 
-use slotmap::DefaultKey;
+use slotmap::{DefaultKey, Key, KeyData};
 
 use super::items::SourceKind;
 use crate::base::arena::Arena;
 use crate::error::{ScopeError, catch_drop, report};
-use crate::kernel::{ArmEnd, ArmMode, Job, Join, arms, running};
-
-/// Waits for the next arm to end.
-pub(crate) async fn next_arm_end() -> ArmEnd {
-    poll_fn(|_| arms::next_end().map_or_else(running::wait_through_cancel, Poll::Ready)).await
-}
-
-/// Returns the value. `None` means that the scope has been cancelled, so the coordinator suspends
-/// here until it is dropped.
-pub(crate) async fn finish<T>(value: Option<T>) -> T {
-    match value {
-        Some(value) => value,
-        None => pending().await,
-    }
-}
+use crate::kernel::arms::{self, Item, NextArm, Started};
+use crate::kernel::{ArmMode, Job, Join, running};
 
 /// Drops a value that nobody will claim. A panic in the drop fails the combinator without unwinding
 /// the coordinator: during unwinding, a second value's panic would abort the program.
@@ -43,11 +29,17 @@ pub trait Arms<W, T> {
     /// Whether another arm may start in this poll of the coordinator. If not, that will be woken.
     fn has_room(&self) -> bool;
 
-    /// Starts an arm.
-    fn start(&mut self, job: Job<W, T>, next: NextItem);
+    /// Starts an arm, and returns its result if it has ended already.
+    fn start(
+        &mut self,
+        job: Job<W, T>,
+        next: NextItem,
+        context: &mut Context<'_>,
+    ) -> Option<ArmResult<T>>;
 
-    /// Returns the result of the next arm that has ended, without waiting.
-    fn ended(&mut self) -> Option<ArmResult<T>>;
+    /// Returns the result of the next arm that has ended, without waiting. Each poll of the coordinator
+    /// calls this until it gives `None`, before it starts any.
+    fn ended(&mut self, context: &mut Context<'_>) -> Option<ArmResult<T>>;
 
     /// Suspends the coordinator until its arms need it.
     fn wait<X>(&mut self, wake_on: WakeOn) -> Poll<X>;
@@ -91,25 +83,58 @@ impl<W, T> Arms<W, T> for ArmSet<T> {
     }
 
     fn has_room(&self) -> bool {
-        !self.has_handed_over
+        !self.must_suspend
     }
 
-    /// The arm is polled as soon as the coordinator suspends, which the coordinator must do next.
-    fn start(&mut self, job: Job<W, T>, next: NextItem) {
-        let (mode, number, more) = (self.mode, self.started, next == NextItem::AtOnce);
-        self.live
-            .insert_with_key(|key| (number, arms::start_now(job, mode, key, number, more)));
+    fn start(
+        &mut self,
+        job: Job<W, T>,
+        next: NextItem,
+        context: &mut Context<'_>,
+    ) -> Option<ArmResult<T>> {
+        let (number, key) = (
+            self.started,
+            self.live.insert((self.started, Join::default())),
+        );
         self.started += 1;
-        self.has_handed_over = true;
+        let item = Item {
+            mode: self.mode,
+            key: key.data().as_ffi(),
+            index: number,
+            is_followed: next == NextItem::AtOnce,
+        };
+        let (join, started);
+        (join, started, self.must_suspend) = arms::start_item(job, item, context);
+        self.live[key].1 = join;
+        (started == Started::Ended).then(|| self.collect(key, None, false))
     }
 
-    fn ended(&mut self) -> Option<ArmResult<T>> {
-        Self::ended(self)
+    fn ended(&mut self, context: &mut Context<'_>) -> Option<ArmResult<T>> {
+        if self.live.is_empty() || self.must_suspend {
+            return None;
+        }
+        match arms::next_end(context) {
+            NextArm::Ended(end) => {
+                let key = KeyData::from_ffi(end.key).into();
+                Some(self.collect(key, end.error, end.lost))
+            }
+            NextArm::Pending => None,
+            NextArm::Promoted => {
+                self.must_suspend = true;
+                arms::resume_first();
+                None
+            }
+        }
     }
 
+    /// A cancellation drops the coordinator only if no arm is live.
     fn wait<X>(&mut self, _: WakeOn) -> Poll<X> {
-        self.has_handed_over = false;
-        Self::wait(self)
+        self.must_suspend = false;
+        if self.live.is_empty() {
+            Poll::Pending
+        } else {
+            running::wait_through_cancel()
+        }
     }
 }
 
@@ -130,8 +155,8 @@ pub struct ArmSet<T> {
     /// Each arm's index in start order, and its join state.
     live: Arena<DefaultKey, (usize, Join<T>)>,
     started: usize,
-    /// Whether an arm is to be polled as soon as the coordinator suspends.
-    has_handed_over: bool,
+    /// Whether the tree has to run before another arm starts.
+    must_suspend: bool,
 }
 
 pub struct ArmResult<T> {
@@ -146,30 +171,14 @@ impl<T> ArmSet<T> {
             mode,
             live: Arena::default(),
             started: 0,
-            has_handed_over: false,
+            must_suspend: false,
         }
     }
 
-    pub(crate) fn live(&self) -> usize {
-        self.live.len()
-    }
-
-    pub(crate) fn start<W>(&mut self, job: Job<W, T>) {
-        let (mode, number) = (self.mode, self.started);
-        self.live
-            .insert_with_key(|key| (number, arms::start(job, mode, key)));
-        self.started += 1;
-    }
-
-    /// Returns the result of the next arm that has ended, without waiting.
-    pub(crate) fn ended(&mut self) -> Option<ArmResult<T>> {
-        arms::next_end().map(|end| self.collect(end))
-    }
-
-    pub(crate) fn collect(&mut self, end: ArmEnd) -> ArmResult<T> {
-        let (number, mut join) = self.live.remove(end.key).expect("an arm ends once");
+    fn collect(&mut self, key: DefaultKey, error: Option<ScopeError>, lost: bool) -> ArmResult<T> {
+        let (number, mut join) = self.live.remove(key).expect("an arm ends once");
         self.live.trim();
-        let result = match end.error {
+        let result = match error {
             Some(error) if !error.has_failures() => {
                 discard(join);
                 Err(error)
@@ -179,16 +188,7 @@ impl<T> ArmSet<T> {
         ArmResult {
             number,
             result,
-            lost: end.lost,
-        }
-    }
-
-    /// Suspends the coordinator. A cancellation drops it only if no arm is live.
-    pub(crate) fn wait<X>(&self) -> Poll<X> {
-        if self.live.is_empty() {
-            Poll::Pending
-        } else {
-            running::wait_through_cancel()
+            lost,
         }
     }
 }

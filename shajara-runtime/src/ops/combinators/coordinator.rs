@@ -81,7 +81,7 @@ pub(crate) fn coordinate<S: ItemSource, C: Collector<T>, W, T>(
             has_panicked = true;
             feed.drop_source();
         }
-        while let Some(ended) = arms.ended() {
+        while let Some(ended) = arms.ended(context) {
             ended.finish();
         }
         arms.wait(WakeOn::LastEnd)
@@ -96,7 +96,7 @@ fn step<S: ItemSource, C: Collector<T>, W, T>(
     work: &mut impl FnMut(S::Item) -> Job<W, T>,
     context: &mut Context<'_>,
 ) -> Poll<C::Output> {
-    while let Some(ended) = arms.ended() {
+    while let Some(ended) = arms.ended(context) {
         collector.collect(ended);
     }
     collector.poll(context);
@@ -113,7 +113,10 @@ fn step<S: ItemSource, C: Collector<T>, W, T>(
         };
         let job = work(item);
         let next = collector.on_start(feed.status(arms.live()));
-        arms.start(job, next);
+        if let Some(ended) = arms.start(job, next, context) {
+            collector.collect(ended);
+            collector.poll(context);
+        }
         if next == NextItem::Later && C::YIELDS_AT_LIMIT {
             feed.end_batch();
         }

@@ -1,10 +1,12 @@
 //! `all!` and `race!`, whose arms come as a nested tuple: `(a, (b, ()))`.
 
-use slotmap::{DefaultKey, Key};
+use std::future::{pending, poll_fn};
+use std::task::Poll;
 
-use super::arm_set::{ArmSet, discard, finish, next_arm_end};
+use super::arm_set::discard;
 use crate::base::label::Site;
-use crate::kernel::{ArmMode, ChildScope, Cx, Job, Join, arms};
+use crate::kernel::arms::{self, NextArm};
+use crate::kernel::{ArmEnd, ArmMode, ChildScope, Cx, Job, Join, running};
 
 /// Implements `all!`.
 pub fn all<A: AllArms>(_: Cx<'_>, site: &'static Site, arms: A) -> ChildScope<A, A::Values> {
@@ -15,13 +17,24 @@ pub fn all<A: AllArms>(_: Cx<'_>, site: &'static Site, arms: A) -> ChildScope<A,
     })
 }
 
-/// Waits for that many arms to end. If any has no value, the coordinator stops here.
+/// Waits for that many arms to end. If any has no value, the scope has been cancelled, so the
+/// coordinator suspends here until it is dropped.
 async fn wait_for_values(count: usize) {
     let mut whole = true;
     for _ in 0..count {
         whole &= next_arm_end().await.error.is_none();
     }
-    finish(whole.then_some(())).await;
+    if !whole {
+        pending().await
+    }
+}
+
+#[inline]
+fn next_arm_end() -> impl Future<Output = ArmEnd> {
+    poll_fn(|context| match arms::next_end(context) {
+        NextArm::Ended(end) => Poll::Ready(end),
+        NextArm::Pending | NextArm::Promoted => running::wait_through_cancel(),
+    })
 }
 
 /// The arms of `all!`, which may each return a different type.
@@ -61,7 +74,7 @@ impl<W, T, Rest: AllArms> AllArms for (Job<W, T>, Rest) {
     type Joins = (ArmJoin<T>, Rest::Joins);
 
     fn start(self) -> Self::Joins {
-        let join = arms::start(self.0, ArmMode::Every, DefaultKey::null());
+        let join = arms::start(self.0, ArmMode::Every, 0);
         (ArmJoin(join), self.1.start())
     }
 }
@@ -87,14 +100,21 @@ impl<T, Rest: AllJoins> AllJoins for (ArmJoin<T>, Rest) {
 /// Implements `race!`.
 pub fn race<T, A: RaceArms<T>>(_: Cx<'_>, site: &'static Site, arms: A) -> ChildScope<A, T> {
     ChildScope::coordinate(site, arms, |arms| async move {
-        let mut set = RaceSet(ArmSet::new(ArmMode::First));
-        arms.start(&mut set);
-        let mut winner = None;
-        while set.0.live() > 0 {
-            let ended = set.0.collect(next_arm_end().await);
-            winner = winner.or(ended.result.ok());
+        let (mut joins, mut winner) = (arms.start(), None);
+        for _ in 0..A::Joins::COUNT {
+            let end = next_arm_end().await;
+            let value = joins.take(end.key);
+            if winner.is_none() && end.error.is_none() && !end.lost {
+                winner = value;
+            } else {
+                discard(value);
+            }
         }
-        finish(winner).await
+        match winner {
+            Some(value) => value,
+            // As in `wait_for_values`.
+            None => pending().await,
+        }
     })
 }
 
@@ -104,19 +124,49 @@ pub fn race<T, A: RaceArms<T>>(_: Cx<'_>, site: &'static Site, arms: A) -> Child
     note = "have each arm give a variant of one enum"
 )]
 pub trait RaceArms<T> {
-    fn start(self, set: &mut RaceSet<T>);
+    type Joins: RaceJoins<T>;
+
+    fn start(self) -> Self::Joins;
 }
 
-/// Wraps the private [`ArmSet`], so that the public [`RaceArms`] can name it.
-pub struct RaceSet<T>(ArmSet<T>);
+/// The claims on the values of those arms. An arm's key is the number of arms after it.
+pub trait RaceJoins<T> {
+    const COUNT: u64;
+
+    fn take(&mut self, key: u64) -> Option<T>;
+}
 
 impl<T> RaceArms<T> for () {
-    fn start(self, _: &mut RaceSet<T>) {}
+    type Joins = ();
+
+    fn start(self) {}
 }
 
 impl<W, T, Rest: RaceArms<T>> RaceArms<T> for (Job<W, T>, Rest) {
-    fn start(self, set: &mut RaceSet<T>) {
-        set.0.start(self.0);
-        self.1.start(set);
+    type Joins = (ArmJoin<T>, Rest::Joins);
+
+    fn start(self) -> Self::Joins {
+        let join = arms::start(self.0, ArmMode::First, Rest::Joins::COUNT);
+        (ArmJoin(join), self.1.start())
+    }
+}
+
+impl<T> RaceJoins<T> for () {
+    const COUNT: u64 = 0;
+
+    fn take(&mut self, _: u64) -> Option<T> {
+        None
+    }
+}
+
+impl<T, Rest: RaceJoins<T>> RaceJoins<T> for (ArmJoin<T>, Rest) {
+    const COUNT: u64 = 1 + Rest::COUNT;
+
+    fn take(&mut self, key: u64) -> Option<T> {
+        if key == Rest::COUNT {
+            self.0.0.take()
+        } else {
+            self.1.take(key)
+        }
     }
 }

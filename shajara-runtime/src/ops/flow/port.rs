@@ -4,6 +4,9 @@
 //! cancelled first has delivered nothing. It then puts the value in the port's one slot, and waits
 //! for the next ask.
 //!
+//! Usually there is one emitter, in the consumer's tree. The consumer then polls it in place, and the item
+//! passes up the stack with no lock. If the emitter waits for anything else first, the ask is made as above.
+//!
 //! A combinator that has stopped asks no more, but still starts the items that the flow has produced.
 //! The port keeps those *leftovers* for it.
 
@@ -12,16 +15,29 @@ use std::pin::Pin;
 use std::sync::OnceLock;
 use std::task::{Context, Poll, Wake};
 
-use crate::base::sync::{Arc, AtomicU64, Mutex, Ordering::*};
+use crate::base::sync::{Arc, AtomicBool, AtomicU64, Mutex, Ordering::*};
+use crate::kernel::flows::{Handoff, Parked, Turn};
 use crate::kernel::{Paired, TreeHandle, WaitList, WaitPosition, Waiter, budgeted, running};
 
 /// What a flow's emitters share with its consumer.
 pub struct Port<T> {
     slot: Paired<PortState, PortItems<T>>,
-    /// How many asks there have been. It changes only under the lock.
+    /// How many asks there have been. Only the consumer changes it.
     asks: AtomicU64,
+    in_place: Arc<InPlace>,
+    handoff: Handoff<T>,
     /// The tree that runs the flow. It is set before either side is polled.
     tree: OnceLock<Arc<TreeHandle>>,
+}
+
+/// What is known without the lock.
+#[derive(Default)]
+struct InPlace {
+    /// Is set only while the port holds nothing but that emitter, as `previous`. A poll in place that
+    /// gives an item leaves it so.
+    emitter: Parked,
+    /// Whether the emitter is being polled in place, and has yet to give its item.
+    is_asked: AtomicBool,
 }
 
 struct PortItems<T> {
@@ -49,6 +65,14 @@ struct PortState {
     waiting: WaitList,
 }
 
+/// Whether the emitter of the latest item knows of the next ask.
+#[derive(Clone, Copy, PartialEq)]
+enum Previous {
+    Waits,
+    /// It has been polled in place.
+    HasGoneOn,
+}
+
 /// The flow has failed, or has been cancelled.
 #[derive(Clone, Copy)]
 pub(crate) struct Unfinished;
@@ -59,6 +83,8 @@ impl<T> Port<T> {
         Self {
             slot: Paired::new(Arc::default(), PortItems { next, leftovers }),
             asks: AtomicU64::new(0),
+            in_place: Arc::default(),
+            handoff: Handoff::new(),
             tree: OnceLock::new(),
         }
     }
@@ -71,8 +97,12 @@ impl<T> Port<T> {
     /// Ties the port to the tree that is about to run its flow.
     pub(crate) fn bind(&self, tree: Arc<TreeHandle>) -> Closer {
         let tree = self.tree.get_or_init(|| tree).clone();
-        let state = self.slot.shared().clone();
-        Closer { state, tree }
+        let (state, in_place) = (self.slot.shared().clone(), self.in_place.clone());
+        Closer {
+            state,
+            in_place,
+            tree,
+        }
     }
 
     #[inline]
@@ -83,22 +113,55 @@ impl<T> Port<T> {
     /// Takes the next item, or asks for one.
     #[inline]
     pub(crate) fn poll_next(&self, context: &Context<'_>) -> Poll<Result<Option<T>, Unfinished>> {
+        let Some(turn) = self.in_place.emitter.turn(self.tree(), context) else {
+            return self.poll_locked(context, Previous::Waits);
+        };
+        match self.ask_in_place(turn) {
+            Some(item) => Poll::Ready(Ok(Some(item))),
+            None => self.poll_locked(context, Previous::HasGoneOn),
+        }
+    }
+
+    #[inline]
+    fn ask_in_place(&self, turn: Turn) -> Option<T> {
+        self.count_ask();
+        self.in_place.is_asked.store(true, Relaxed);
+        self.handoff.receive(|| turn.take())
+    }
+
+    #[inline]
+    fn count_ask(&self) {
+        self.asks.store(self.asks.load(Relaxed) + 1, Release);
+    }
+
+    #[inline(never)]
+    fn poll_locked(
+        &self,
+        context: &Context<'_>,
+        emitter: Previous,
+    ) -> Poll<Result<Option<T>, Unfinished>> {
         let mut waiter = Some(Waiter::new(context, self.tree()));
         let (mut next, mut previous) = (None, None);
         let poll = self.slot.with(|state, items| {
+            self.in_place.is_asked.store(false, Relaxed);
             if items.next.is_some() {
+                self.in_place.emitter.set(state.only_emitter());
                 return Poll::Ready(Ok(items.next.take()));
             }
             if let Some(end) = state.end {
                 return Poll::Ready(end.map(|()| None));
             }
+            self.in_place.emitter.set(None);
             std::mem::swap(&mut state.consumer, &mut waiter);
             if !std::mem::replace(&mut state.asked, true) {
-                self.asks.store(self.asks.load(Relaxed) + 1, Release);
                 (next, previous) = (state.next_emitter(), state.previous.take());
+                if emitter == Previous::Waits {
+                    self.count_ask();
+                }
             }
             Poll::Pending
         });
+        let previous = previous.filter(|_| emitter == Previous::Waits);
         self.wake(next);
         self.wake(previous);
         poll
@@ -168,6 +231,13 @@ impl<T> Port<T> {
 }
 
 impl PortState {
+    /// The emitter of the latest item, unless the flow has ended or another emitter waits.
+    #[inline]
+    fn only_emitter(&self) -> Option<&Waiter> {
+        let is_alone = self.end.is_none() && self.waiting.is_empty();
+        self.previous.as_ref().filter(|_| is_alone)
+    }
+
     #[inline]
     fn next_emitter(&mut self) -> Option<Waiter> {
         self.reserved = !self.waiting.is_empty();
@@ -181,6 +251,7 @@ impl PortState {
 /// Ends a port without naming its item's type. As a waker, it ends the port as [`Unfinished`].
 pub(crate) struct Closer {
     state: Arc<Mutex<PortState>>,
+    in_place: Arc<InPlace>,
     tree: Arc<TreeHandle>,
 }
 
@@ -193,13 +264,15 @@ impl Closer {
     pub(super) fn is_parked(&self) -> bool {
         let state = self.state.lock();
         let has_emitter = state.previous.is_some() || !state.waiting.is_empty();
-        has_emitter && !state.asked && !state.reads_ahead
+        let is_asked = state.asked || self.in_place.is_asked.load(Relaxed);
+        has_emitter && !is_asked && !state.reads_ahead
     }
 
     /// Wakes everyone who waits on the port. Only the first end counts.
     pub(super) fn close(&self, end: Result<(), Unfinished>) {
         let mut state = self.state.lock();
         state.end.get_or_insert(end);
+        self.in_place.emitter.set(None);
         let mut waiters = state.waiting.pop_all();
         waiters.extend(state.previous.take());
         waiters.extend(state.consumer.take());
@@ -251,6 +324,7 @@ impl<T> Offer<'_, T> {
     #[cold]
     fn abandon(&mut self) {
         let mut state = self.port.slot.shared().lock();
+        self.port.in_place.emitter.set(None);
         let (mut next, mut _own) = (None, None);
         if self.position.is_some() {
             _own = state.waiting.leave(&mut self.position);
@@ -282,21 +356,41 @@ impl<T> Future for Offer<'_, T> {
         if this.is_done() {
             return Poll::Ready(());
         }
-        let (port, mut consumer, mut _replaced) = (this.port, None, None);
+        let port = this.port;
+        // The port has this process as `previous` already, so it will be woken for the next ask.
+        if port.in_place.emitter.is_running(port.tree()) {
+            if this.is_delivered() {
+                return Poll::Pending;
+            }
+            if port.handoff.give(&mut this.value) {
+                port.in_place.is_asked.store(false, Relaxed);
+                this.ask = port.asks.load(Relaxed);
+                return Poll::Pending;
+            }
+        }
+        this.poll_locked(context)
+    }
+}
+
+impl<T> Offer<'_, T> {
+    #[inline(never)]
+    fn poll_locked(&mut self, context: &Context<'_>) -> Poll<()> {
+        let (port, mut consumer, mut _replaced) = (self.port, None, None);
         let waiter = Waiter::new(context, port.tree());
         let is_over = port.slot.with(|state, items| {
+            port.in_place.emitter.set(None);
             // Once the consumer has stopped, cleanup that emits must not wait for it.
-            if state.end.is_some() || this.is_done() {
+            if state.end.is_some() || self.is_done() {
                 return true;
             }
-            if this.value.is_some() {
-                let is_first = !state.reserved || state.waiting.has_woken(this.position);
+            if self.value.is_some() {
+                let is_first = !state.reserved || state.waiting.has_woken(self.position);
                 if !(state.asked && is_first) {
-                    _replaced = state.waiting.wait(&mut this.position, waiter, ());
+                    _replaced = state.waiting.wait(&mut self.position, waiter, ());
                     return false;
                 }
-                (items.next, state.asked) = (this.value.take(), false);
-                (this.position, this.ask) = (None, port.asks.load(Relaxed));
+                (items.next, state.asked) = (self.value.take(), false);
+                (self.position, self.ask) = (None, port.asks.load(Relaxed));
                 consumer = state.consumer.take();
             }
             _replaced = state.previous.replace(waiter);

@@ -26,11 +26,16 @@ impl<O> AwaitedRoutine<O> {
 impl<O> Callee for AwaitedRoutine<O> {
     type Gives = O;
 
-    fn resume(mut self: Pin<&mut Self>, _: Cx<'_>, site: CallSite, _: &mut Context<'_>) -> Poll<O> {
+    fn resume(
+        mut self: Pin<&mut Self>,
+        _: Cx<'_>,
+        site: CallSite,
+        context: &mut Context<'_>,
+    ) -> Poll<O> {
         let Some(scope) = &mut self.scope else {
             return Poll::Pending;
         };
-        let (outcome, output) = ready!(scope.poll_outcome(site.is_tail));
+        let (outcome, output) = ready!(scope.poll_outcome(site.is_tail, context));
         self.scope = None;
         let (value, trace) = match (outcome, output) {
             (Ok(()), output) => output.expect("a scope with no error has a value").claim(),

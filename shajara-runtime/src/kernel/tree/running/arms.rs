@@ -1,99 +1,154 @@
 //! The operations of a coordinator: the entry of `all!`, `race!`, `each!` or `any!`, which starts
 //! an arm for each piece of work, and is told when each one ends.
+//!
+//! Its `ChildScope` guards the arms. They are either all thin, or all in the tree.
 
 use std::mem;
-
-use slotmap::DefaultKey;
+use std::task::Context;
 
 use crate::error::RawFailure;
-use crate::kernel::task::{Job, Join, ProcessKey, Task};
+use crate::kernel::task::{Job, Join, Task};
+use crate::kernel::tree::current::with_thin;
+use crate::kernel::tree::thin::{self, Base, Step, ThinKind};
 use crate::kernel::tree::{
-    ArmEnd, ArmMode, Cause, ScopeKind, ThinKind, ThinScopes, if_thin, running, with_running,
-    with_tree,
+    ArmKey, ArmMode, Cause, Flags, ScopeKind, current, is_thin, running, with_running,
 };
 
-/// Starts an arm at the back of the queue. `key` comes back in its [`ArmEnd`].
-pub(crate) fn start<W, T>(job: Job<W, T>, mode: ArmMode, key: DefaultKey) -> Join<T> {
+pub(crate) use crate::kernel::tree::thin::NextArm;
+
+/// Starts an arm that runs once the coordinator asks for the [`next_end`], and after those that it has
+/// started before. `key` comes back in its `ArmEnd`.
+#[inline]
+pub(crate) fn start<W, T>(job: Job<W, T>, mode: ArmMode, key: ArmKey) -> Join<T> {
     let (task, join, _) = job.into_parts();
-    if let Some(entry) = open(task, mode, key, ThinScopes::start) {
-        schedule(entry);
-    }
+    start_task(task, mode, key);
     join
 }
 
-/// Adds an arm under the running coordinator, whose `ChildScope` guards it. Gives a thin one to `start_thin`,
-/// and otherwise returns its entry, which is not yet queued.
-#[inline]
-fn open(
-    task: Task,
-    mode: ArmMode,
-    key: DefaultKey,
-    start_thin: fn(&mut ThinScopes, Task, ThinKind),
-) -> Option<ProcessKey> {
-    if mode.fails_combinator() && if_thin(|thin| thin.has_room()) == Some(true) {
-        if_thin(|thin| start_thin(thin, task, ThinKind::Arm(mode, key)));
-        return None;
+fn start_task(task: Task, mode: ArmMode, key: ArmKey) {
+    let thin = with_thin(|poll| match poll {
+        Some(poll) => poll.add_arm(task, ThinKind::Arm(mode, key)),
+        None => Err(task),
+    });
+    if let Err(task) = thin {
+        with_running(|state, coordinator| {
+            let entry = state.open_arm(coordinator, Some(task), ScopeKind::Arm { mode, key });
+            state.schedule(entry);
+        });
     }
-    let kind = ScopeKind::Arm { mode, key };
-    Some(with_running(|state, coordinator| {
-        state.open_arm(coordinator, Some(task), kind)
-    }))
 }
 
+/// An item that is about to start.
+pub(crate) struct Item {
+    pub(crate) mode: ArmMode,
+    pub(crate) key: ArmKey,
+    /// How many have started before it.
+    pub(crate) index: usize,
+    /// Whether the coordinator will take another at once.
+    pub(crate) is_followed: bool,
+}
+
+/// What has become of an item that has just started.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Started {
+    /// It has its value, and there will be no `ArmEnd` for it.
+    Ended,
+    Waiting,
+}
+
+/// Starts the arm of an item, which runs before any other process. Also returns whether the coordinator
+/// must suspend now. It is then polled again ahead of the other ready processes, if it has more to do.
 #[inline]
-fn schedule(entry: ProcessKey) {
-    with_running(|state, _| state.schedule(entry));
-}
-
-/// Starts an arm that is polled as soon as the coordinator suspends, which it must do next. With
-/// `more`, the coordinator is polled again after the arm, ahead of the other ready processes.
-pub(crate) fn start_now<W, T>(
+pub(crate) fn start_item<W, T>(
     job: Job<W, T>,
-    mode: ArmMode,
-    key: DefaultKey,
-    index: usize,
-    more: bool,
-) -> Join<T> {
+    item: Item,
+    context: &mut Context<'_>,
+) -> (Join<T>, Started, bool) {
     let (task, join, _) = job.into_parts();
-    match open(task, mode, key, ThinScopes::enter) {
-        Some(entry) => run_next(entry, index, more),
-        None if more => _ = if_thin(ThinScopes::schedule_first),
-        None => {}
+    let (started, must_suspend) = start_item_task(task, item, context);
+    (join, started, must_suspend)
+}
+
+fn start_item_task(task: Task, item: Item, context: &mut Context<'_>) -> (Started, bool) {
+    if !(item.mode == ArmMode::Every && has_room_for_thin()) {
+        start_item_in_tree(task, &item);
+        return (Started::Waiting, true);
     }
-    join
+    let step = thin::with_poll(context, |poll, context| {
+        poll.open_item(task, item.key, context)
+    });
+    let must_suspend = step == Step::Promoted || !Base::of_running(|base| base.try_step());
+    if must_suspend && (item.is_followed || step == Step::Ended) {
+        resume_first();
+    }
+    match step {
+        Step::Ended => (Started::Ended, must_suspend),
+        Step::Suspended | Step::Promoted => (Started::Waiting, must_suspend),
+    }
 }
 
 #[inline]
-fn run_next(entry: ProcessKey, index: usize, more: bool) {
+fn has_room_for_thin() -> bool {
+    with_thin(|poll| match poll {
+        Some(poll) => poll.has_room(),
+        None => current(|tree| {
+            let (state, key) = (tree.state.borrow(), tree.running.get());
+            let has_room = state.thin_of(key).is_none_or(|it| it.borrow().has_room());
+            has_room && !state.has_arms_in_tree(key) && tree.may_have_thin()
+        }),
+    })
+}
+
+fn start_item_in_tree(task: Task, item: &Item) {
     with_running(|state, coordinator| {
+        state.promote(coordinator);
+        let (mode, key) = (item.mode, item.key);
+        let entry = state.open_arm(coordinator, Some(task), ScopeKind::Arm { mode, key });
         if state.is_recorded() {
-            state.observe_item(entry, index);
+            state.observe_item(entry, item.index);
         }
         if state.has_stopped(coordinator) {
             state.cancel_late_item(entry);
         }
         state.queue.run_next(entry);
-        if more {
+        if item.is_followed {
             state.schedule_first(coordinator);
         }
     });
 }
 
-/// Takes the oldest arm that has ended. The coordinator is polled whenever one does.
-pub(crate) fn next_end() -> Option<ArmEnd> {
-    if_thin(ThinScopes::take_ended_arm).unwrap_or_else(|| {
+/// Has the coordinator, which is about to suspend, polled again ahead of the other ready processes.
+pub(crate) fn resume_first() {
+    with_running(|state, coordinator| state.schedule_first(coordinator));
+}
+
+/// Takes the end of an arm. The coordinator is polled whenever there may be one, and must then call this
+/// until it gives something else, and no more.
+pub(crate) fn next_end(context: &mut Context<'_>) -> NextArm {
+    let in_tree = || {
         with_running(|state, coordinator| {
-            let scope = state.processes[coordinator].scope;
-            state.scopes[scope].cold.as_mut()?.ended_arms.pop_front()
+            let process = &state.processes[coordinator];
+            if process.flags.contains(Flags::HAS_THIN) {
+                return None;
+            }
+            let cold = state.scopes[process.scope].cold.as_mut();
+            let end = cold.and_then(|cold| cold.ended_arms.pop_front());
+            Some(end.map_or(NextArm::Pending, NextArm::Ended))
         })
-    })
+    };
+    if !is_thin()
+        && let Some(next) = in_tree()
+    {
+        return next;
+    }
+    thin::with_poll(context, |poll, context| poll.next_arm(context))
 }
 
 /// Whether the combinator has been cancelled, has failed or has its winner. The coordinator is polled
 /// when it does. A thin one never has.
 #[inline]
 pub(crate) fn has_stopped() -> bool {
-    with_tree(|tree| tree.is_some_and(|tree| tree.state.borrow().has_stopped(tree.running.get())))
+    !is_thin() && current(|tree| tree.state.borrow().has_stopped(tree.running.get()))
 }
 
 /// Cancels the combinator for a failure that [`fail_with_cause`] will bring later.

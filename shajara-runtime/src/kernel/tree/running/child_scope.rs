@@ -2,18 +2,26 @@
 
 use std::any::TypeId;
 use std::mem;
+use std::task::{Context, Poll};
 
 use crate::error::{Outcome, ScopeError};
-use crate::kernel::task::{ChildScope, Handling, Open, ScopeKey, Task};
+use crate::kernel::task::{ChildScope, Handling, Open, Opened, ScopeKey, Task};
+use crate::kernel::tree::current::if_thin;
 use crate::kernel::tree::schedule::{PollFlags, poll_flags};
-use crate::kernel::tree::{Flags, Opening, ThinScopes, current, if_thin, with_running, with_tree};
+use crate::kernel::tree::thin::{self, Step};
+use crate::kernel::tree::{Flags, Opening, Tree, current, is_thin, with_running, with_tree};
 
 impl<O: Opening> Open for O {
     const ABORT_IF_WAITING: fn() = abort_if_waiting;
 
     #[inline(always)]
-    fn open(self, entry: Task, keeps: bool) -> bool {
-        open(entry, self, keeps)
+    fn open(self, entry: Task, keeps: bool, context: &mut Context<'_>) -> Opened {
+        open(entry, self, keeps, context)
+    }
+
+    #[inline(always)]
+    fn poll_child(context: &mut Context<'_>) -> Poll<()> {
+        poll_child(context)
     }
 
     #[inline(always)]
@@ -44,20 +52,54 @@ impl<T: 'static> ChildScope<(), Option<T>, Handling> {
 /// this too, which holds even if the unwinding leaked the scope's future.
 #[inline]
 pub(super) fn abort_if_waiting() {
-    let is_free = with_tree(|tree| match tree {
-        Some(tree) => tree.state.try_borrow().is_ok_and(|state| {
-            let process = state.processes.get(tree.running.get());
-            process.is_some_and(|it| !it.flags.contains(Flags::WAITING))
-        }),
-        None => if_thin(|thin| !thin.has_child()) == Some(true),
-    });
+    let is_process_free = |tree: &Tree| {
+        let (state, key) = (tree.state.try_borrow().ok()?, tree.running.get());
+        let is_waiting = state.processes.get(key)?.flags.contains(Flags::WAITING);
+        let thin = state.thin_of(key);
+        Some(!is_waiting && thin.is_none_or(|it| !it.borrow().has_child_scope()))
+    };
+    let is_free = if_thin(|thin| !thin.has_child_scope())
+        .or_else(|| with_tree(|tree| is_process_free(tree?)))
+        == Some(true);
     if !is_free {
         std::process::abort();
     }
 }
 
 #[inline(never)]
-fn open(task: Task, opening: impl Opening, keeps: bool) -> bool {
+fn open<O: Opening>(task: Task, opening: O, keeps: bool, context: &mut Context<'_>) -> Opened {
+    if O::MAY_BE_THIN
+        && !keeps
+        && thin::admits_scope()
+        && let Some(kind) = opening.thin()
+    {
+        return match thin::with_poll(context, |poll, context| poll.open(task, kind, context)) {
+            Step::Ended => Opened::Done,
+            Step::Suspended | Step::Promoted => Opened::Waiting,
+        };
+    }
+    open_in_tree(task, opening, keeps)
+}
+
+#[inline(never)]
+fn poll_child(context: &mut Context<'_>) -> Poll<()> {
+    if !is_thin() {
+        let flags = super::flags();
+        if flags.contains(Flags::WAITING) {
+            // The child has been promoted in this poll, by code that its caller ran on the way here.
+            return Poll::Pending;
+        } else if !flags.contains(Flags::HAS_THIN) {
+            return Poll::Ready(());
+        }
+    }
+    match thin::with_poll(context, |poll, context| poll.resume_child(context)) {
+        Step::Ended => Poll::Ready(()),
+        Step::Suspended | Step::Promoted => Poll::Pending,
+    }
+}
+
+#[inline(never)]
+fn open_in_tree(task: Task, opening: impl Opening, keeps: bool) -> Opened {
     struct AbortGuard;
 
     impl Drop for AbortGuard {
@@ -66,12 +108,6 @@ fn open(task: Task, opening: impl Opening, keeps: bool) -> bool {
         }
     }
 
-    let thin_kind =
-        |thin: &mut ThinScopes| (!keeps && thin.has_room()).then(|| opening.thin(thin))?;
-    if let Some(kind) = if_thin(thin_kind).flatten() {
-        if_thin(|thin| thin.enter(task, kind));
-        return true;
-    }
     let opened = current(
         #[inline(always)]
         |tree| {
@@ -89,7 +125,7 @@ fn open(task: Task, opening: impl Opening, keeps: bool) -> bool {
             Ok(())
         },
     );
-    opened.is_ok()
+    opened.map_or(Opened::Refused, |()| Opened::Waiting)
 }
 
 #[cold]

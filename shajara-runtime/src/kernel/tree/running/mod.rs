@@ -15,14 +15,16 @@ use std::any::Any;
 use std::task::Poll;
 
 use self::child_scope::abort_if_waiting;
+use super::context::ProcessContext;
+use super::current::{if_thin, with_thin};
 use super::idle::Tracked;
-use super::is_thin;
 use super::schedule::poll_flags;
 use super::schedule::{PollFlags, TreeHandle, Waiter};
 use super::snapshot::Snapshot;
+use super::thin::Base;
 use super::time::Clock;
 use super::wait::Latch;
-use super::{Ancestry, Bindings, Flags, Observer, State, Witness, current, if_thin, with_running};
+use super::{Ancestry, Bindings, Flags, Observer, State, Witness, current, is_thin, with_running};
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::label::{Label, Site, Text};
 use crate::base::sync::Arc;
@@ -30,8 +32,10 @@ use crate::error::{
     FailureDescription, Notes, Panic, PartialTrace, RawFailure, ScopeError, call_out,
 };
 use crate::kernel::task::{OnFailure, is_task_running, running_label};
-use crate::kernel::tree::{with_promoted_tree, with_tree};
+use crate::kernel::tree::with_tree;
 use crate::sys::Instant;
+
+pub(crate) use super::current::promote;
 
 /// Gives the failures of the running task to its process.
 pub(in crate::kernel) struct RunningProcess;
@@ -62,14 +66,6 @@ impl OnFailure for RunningProcess {
 #[inline]
 pub(crate) fn is_in_tree() -> bool {
     with_tree(|tree| tree.is_some()) || is_thin()
-}
-
-/// Builds the tree of the scopes that this thread is polling, if they are thin.
-#[inline]
-pub(crate) fn promote() {
-    if is_thin() {
-        with_promoted_tree(|_| ());
-    }
 }
 
 /// Whether this thread is polling or dropping a process.
@@ -109,14 +105,17 @@ pub(crate) fn waiter() -> Waiter {
 
 /// When a timeout will cancel the process.
 pub(crate) fn deadline() -> Option<Instant> {
-    if_thin(|thin| thin.deadline())
-        .unwrap_or_else(|| with_running(|state, key| state.deadline(key)))
+    let thin = if_thin(|thin| thin.deadline()).flatten();
+    let earliest = thin
+        .into_iter()
+        .chain(Base::of_running(|base| base.deadline()))
+        .min();
+    earliest.filter(|_| !poll_flags::is_raised(PollFlags::IN_CLEANUP))
 }
 
 /// The tree's clock.
 pub(crate) fn clock() -> Clock {
-    if_thin(|thin| thin.clock.clone())
-        .unwrap_or_else(|| current(|tree| tree.state.borrow().clock.clone()))
+    Base::of_running(|base| base.clock())
 }
 
 /// The tree as it is now, with its `parallel!` subtrees.
@@ -160,8 +159,11 @@ pub(crate) fn is_forced() -> bool {
 }
 
 /// Whether what the process is waiting for must stop too.
+#[inline]
 pub(crate) fn must_stop() -> bool {
-    is_forced() || is_canceled() && !poll_flags::is_raised(PollFlags::IN_CLEANUP)
+    let flags = flags();
+    flags.contains(Flags::FORCED)
+        || flags.contains(Flags::CANCELED) && !poll_flags::is_raised(PollFlags::IN_CLEANUP)
 }
 
 /// Whether a failure has cancelled the code that is running, so that its result is of no use.
@@ -191,7 +193,7 @@ pub(crate) fn is_stopping() -> bool {
 
 /// Whether the process has a place in the queue besides this poll.
 pub(crate) fn is_queued() -> bool {
-    if_thin(|thin| thin.is_queued()).unwrap_or_else(|| flags().contains(Flags::QUEUED))
+    !is_thin() && flags().contains(Flags::QUEUED)
 }
 
 /// Suspends the process such that a cancellation wakes it instead of dropping it. To stop, it later
@@ -279,14 +281,19 @@ pub(crate) fn pass_up(error: ScopeError) {
 
 /// The context that the process sees.
 pub(crate) fn bindings() -> Bindings {
-    if_thin(|thin| thin.bindings())
-        .unwrap_or_else(|| with_running(|state, key| state.bindings(key)))
+    let bound = if_thin(|thin| thin.context().map(ProcessContext::bindings)).flatten();
+    bound.unwrap_or_else(|| Base::of_running(|base| base.bindings()))
 }
 
 /// Sets the process's own value for `key`. With `None`, the inherited one shows again.
-pub(crate) fn bind(key: usize, mut value: Option<Arc<dyn Any + Send + Sync>>) {
-    let _replaced = if_thin(|thin| thin.rebind(key, value.take()))
-        .unwrap_or_else(|| with_running(|state, process| state.rebind(process, key, value)));
+pub(crate) fn bind(key: usize, value: Option<Arc<dyn Any + Send + Sync>>) {
+    let _replaced = with_thin(|poll| match poll {
+        Some(poll) => {
+            let seen = bindings();
+            poll.scopes.borrow_mut().rebind(seen, key, value)
+        }
+        None => with_running(|state, process| state.rebind(process, key, value)),
+    });
 }
 
 /// Returns a guard that stops the virtual clock while a pool thread works for the process.

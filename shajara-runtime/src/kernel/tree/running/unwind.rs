@@ -11,7 +11,7 @@ use crate::error::{FailureDescription, PartialTrace, RawFailure};
 use crate::kernel::tree::schedule::PollFlags;
 use crate::kernel::tree::schedule::poll_flags;
 use crate::kernel::tree::with_tree;
-use crate::kernel::tree::{Severity, Tree, current, with_running};
+use crate::kernel::tree::{Severity, Tree, current, is_thin, with_running};
 
 /// Why a block has stopped without a value.
 pub(crate) enum Stopped {
@@ -100,14 +100,20 @@ pub struct Drops(pub(in crate::kernel) u64);
 /// The point that the running process has reached.
 #[inline]
 pub(crate) fn drops() -> Drops {
-    with_tree(|tree| tree.map(Tree::drops).unwrap_or_default())
+    unless_thin(Tree::drops)
+}
+
+/// Asks the tree about the launches of the running frame, which has none if it is thin.
+#[inline(always)]
+fn unless_thin<R: Default>(ask: impl FnOnce(&Tree) -> R) -> R {
+    with_tree(|tree| tree.filter(|_| !is_thin()).map(ask).unwrap_or_default())
 }
 
 /// Has a cancellation resume the process at the wait where it is suspending, if it has launches.
 /// Returns whether it will.
 #[inline]
 pub(crate) fn guard_launches() -> bool {
-    with_tree(|tree| tree.is_some_and(Tree::has_launches))
+    unless_thin(Tree::has_launches)
         && !poll_flags::is_raised(PollFlags::UNWIND)
         && suspend_guarded()
 }
@@ -116,7 +122,7 @@ pub(crate) fn guard_launches() -> bool {
 /// be woken.
 #[inline]
 pub(crate) fn waits_for_launches(since: Drops) -> bool {
-    with_tree(|tree| tree.is_some_and(|tree| tree.waits_for_launches(since)))
+    unless_thin(|tree| tree.waits_for_launches(since))
 }
 
 /// Waits for those launches, as cleanup does.

@@ -12,7 +12,7 @@ use crate::base::arena::Arena;
 use crate::base::sync::{Arc, AtomicBool, Mutex, Ordering::*};
 use crate::error::RawFailure;
 use crate::kernel::task::ProcessKey;
-use crate::kernel::tree::{Flags, PartialSnapshot, Tree};
+use crate::kernel::tree::{Flags, PartialSnapshot, Tree, running, with_running};
 use crate::sys::{Instant, TimerId};
 
 /// The part of a tree that any thread may use. Its address also identifies the tree.
@@ -114,7 +114,9 @@ impl TreeHandle {
 
     /// Cancels one process: at once on the tree's thread, and otherwise through the inbox.
     pub(crate) fn cancel_process(self: &Arc<Self>, key: ProcessKey) {
-        if if_current(self, |tree| tree.update(|state| state.cancel_process(key))).is_none() {
+        // It may be the one that the running frame is thin under.
+        let cancel = |_: &Tree| with_running(|state, _| state.cancel_process(key));
+        if if_current(self, cancel).is_none() {
             self.post(Message::CancelProcess(key));
         }
     }
@@ -124,9 +126,16 @@ impl TreeHandle {
         self.post(Message::Later(waker));
     }
 
-    /// The running process, if this thread is polling this tree.
+    /// The running process, if this thread is polling this tree. No thin frame shares its key.
     pub(crate) fn running_process(self: &Arc<Self>) -> Option<ProcessKey> {
-        if_current(self, |tree| tree.running.get())
+        if_current(self, |tree| {
+            running::promote();
+            let (mut state, key) = (tree.state.borrow_mut(), tree.running.get());
+            if state.processes.contains_key(key) {
+                state.promote(key);
+            }
+            key
+        })
     }
 
     /// Makes a waiting process take the result of its wait even if it is cancelled first. Returns

@@ -23,5 +23,5 @@ pub(crate) use self::queue::Queue;
 pub(in crate::kernel) use self::run::unwound;
 pub use self::script::choose;
 pub(crate) use self::script::{Decision, Departure, Script};
-pub(in crate::kernel) use self::waker::if_current;
 pub(crate) use self::waker::{Waiter, WakerState};
+pub(in crate::kernel) use self::waker::{if_current, is_own};

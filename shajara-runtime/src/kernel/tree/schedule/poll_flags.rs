@@ -12,6 +12,10 @@ use crate::kernel::tree::running;
 /// How many ready operations a process may do in one poll (rule 7).
 const BUDGET: u32 = 128;
 
+/// How many frames may be polled one inside another. That bounds the stack, and the cost of a wake-up
+/// (rule 28).
+const MAX_NESTING: u8 = 8;
+
 bitflags::bitflags! {
     /// [`begin`] clears every flag before a poll, apart from those that the tree raises for it.
     #[derive(Clone, Copy, Debug, PartialEq)]
@@ -80,6 +84,8 @@ struct PollState {
     flags: [Cell<u8>; 2],
     /// How many ready operations the poll has done.
     spent: Cell<u32>,
+    /// How many polls in place are under way.
+    nesting: Cell<u8>,
     /// Where the frame last waited.
     mark: Cell<Option<&'static Site>>,
     /// The address of the running process's `WakerState`, or of a thin frame's waker. It is `None`
@@ -95,6 +101,7 @@ thread_local! {
         PollState {
             flags: [Cell::new(0), Cell::new(0)],
             spent: Cell::new(0),
+            nesting: Cell::new(0),
             mark: Cell::new(None),
             waker: Cell::new(None),
             calls: [const { Cell::new(None) }; MAX_CALLS],
@@ -161,6 +168,37 @@ pub(crate) fn with_fresh_flags<R>(drive: impl FnOnce() -> R) -> R {
         Outer(flags, spent, mark, poll.waker.take(), depth)
     });
     drive()
+}
+
+/// Whether the running frame may poll another in place. Cleanup may not, since all that it starts is spared.
+#[inline(always)]
+pub(in crate::kernel) fn may_poll_in_place() -> bool {
+    with_poll(|poll| poll.nesting.get() < MAX_NESTING) && !is_raised(PollFlags::IN_CLEANUP)
+}
+
+/// The flags and the mark of a frame that is polling another in place.
+#[must_use]
+pub(in crate::kernel) struct CallerFlags([u8; 2], Option<&'static Site>);
+
+/// Begins the poll of a frame in the middle of another's.
+#[inline(always)]
+pub(in crate::kernel) fn begin_in_place() -> CallerFlags {
+    let caller = with_poll(|poll| {
+        poll.nesting.set(poll.nesting.get() + 1);
+        CallerFlags([poll.flags[0].get(), poll.flags[1].get()], poll.mark.get())
+    });
+    begin(PollFlags::empty());
+    caller
+}
+
+/// Goes on with the caller's poll, which gets a new budget as it would after a suspension.
+#[inline(always)]
+pub(in crate::kernel) fn end_in_place(CallerFlags(flags, mark): CallerFlags) {
+    begin(PollFlags::from_bits_retain(u16::from_le_bytes(flags)));
+    with_poll(|poll| {
+        poll.nesting.set(poll.nesting.get() - 1);
+        poll.mark.set(mark);
+    });
 }
 
 #[inline(always)]

@@ -9,6 +9,9 @@ use crate::kernel::tree::Flags;
 /// polled.
 const ENTRIES_IN_A_ROW: u32 = 64;
 
+/// How many polls in place count as one of a process.
+const STEPS_PER_POLL: u32 = 3;
+
 pub(crate) struct Queue {
     pub(super) ready: RingBuffer,
     /// Runs before all of `ready`: the entry of a new scope, or the caller of one that converged.
@@ -19,6 +22,8 @@ pub(crate) struct Queue {
     entries: u32,
     /// How many more polls may be made in this tick.
     pub(crate) allowance: u32,
+    /// How many more frames may be polled in place in this tick.
+    steps: u32,
     /// Under a seed, picks the next process.
     shuffle: Option<Box<Shuffle>>,
     /// Whether a test's script picks the next process, or logs the seed's pick.
@@ -33,9 +38,52 @@ impl Queue {
             returning: false,
             entries: 0,
             allowance: 0,
+            steps: 0,
             shuffle: seed.map(Shuffle::new),
             is_scripted,
         }
+    }
+
+    /// Starts a tick with this many polls.
+    #[inline]
+    pub(crate) fn allow(&mut self, polls: u32) {
+        (self.allowance, self.steps) = (polls, polls.saturating_mul(STEPS_PER_POLL));
+    }
+
+    /// Whether processes run in the order in which they join.
+    #[inline(always)]
+    pub(crate) fn is_fifo(&self) -> bool {
+        self.shuffle.is_none() && !self.is_scripted
+    }
+
+    /// Whether the process runs next, ahead of the queue.
+    pub(crate) fn is_next(&self, process: ProcessKey) -> bool {
+        self.ahead == Some(process)
+    }
+
+    /// Takes the process that runs ahead of the queue, if there is one.
+    #[inline(always)]
+    pub(super) fn take_ahead(&mut self) -> Option<ProcessKey> {
+        self.ahead.take()
+    }
+
+    /// Counts a poll in place, and returns whether the tick has room for it. If not, the tick ends.
+    #[inline(always)]
+    pub(crate) fn try_step_in_place(&mut self) -> bool {
+        if self.steps == 0 {
+            self.allowance = 0;
+            return false;
+        }
+        self.steps -= 1;
+        true
+    }
+
+    /// The same, for the entry of a new scope, unless too many of those have run ahead.
+    #[inline(always)]
+    pub(crate) fn try_enter_in_place(&mut self) -> bool {
+        let allowed = self.entries < ENTRIES_IN_A_ROW && self.try_step_in_place();
+        self.entries += u32::from(allowed);
+        allowed
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -64,7 +112,7 @@ impl Queue {
     /// ready.
     #[inline(always)]
     pub(crate) fn try_again(&mut self) -> bool {
-        let alone = self.ready.is_empty() && self.allowance > 0;
+        let alone = self.is_empty() && self.allowance > 0;
         if alone {
             (self.allowance, self.entries) = (self.allowance - 1, 0);
         }

@@ -7,7 +7,7 @@ use super::poll_flags;
 use super::poll_flags::PollFlags;
 use super::waker::WakerState;
 use crate::base::sync::Arc;
-use crate::kernel::task::{ProcessKey, StoppedTask, Task, with_waker};
+use crate::kernel::task::{ProcessKey, StoppedTask, Task, as_caller, with_waker};
 use crate::kernel::tree::running::RunningProcess;
 use crate::kernel::tree::{Flags, Next, OnCede, Tree};
 
@@ -16,7 +16,7 @@ impl Tree {
     /// executor's budget is spent, but never between a scope's end and the poll of its caller.
     pub(crate) fn run(&self, polls: u32, spare: &mut Arc<WakerState>) -> bool {
         let any = self.update(|state| {
-            state.queue.allowance = polls;
+            state.queue.allow(polls);
             let any = !state.queue.is_empty();
             state.steps += u64::from(any);
             any
@@ -28,11 +28,7 @@ impl Tree {
     }
 
     /// Leaves the `spare` waker with the process that it was last used for, if a future has kept it.
-    pub(in crate::kernel) fn leave_spare_waker(
-        &self,
-        key: ProcessKey,
-        spare: &mut Arc<WakerState>,
-    ) {
+    fn leave_spare_waker(&self, key: ProcessKey, spare: &mut Arc<WakerState>) {
         if spare.is_kept() {
             self.update(|state| {
                 let kept = std::mem::replace(spare, state.spare_waker(&self.handle));
@@ -67,6 +63,7 @@ impl Tree {
                 state = self.state.borrow_mut();
             }
             let (key, dequeued) = state.queue.pop()?;
+            spare.assign(key);
             match state.processes.get_mut(key) {
                 Some(process) if !process.flags.intersects(UNUSUAL) => {
                     let mut task = process.begin_poll(dequeued);
@@ -127,6 +124,28 @@ impl Tree {
                 state = self.state.borrow_mut();
             }
         }
+    }
+
+    /// Polls a suspended process in the middle of the running one's poll, and then whatever that leaves to
+    /// run next.
+    #[inline]
+    pub(in crate::kernel::tree) fn poll_in_place(&self, key: ProcessKey) {
+        let caller = self.running.get();
+        let outer = poll_flags::begin_in_place();
+        as_caller(caller, || {
+            let mut next = Some(key);
+            while let Some(key) = next {
+                let waker = self.state.borrow_mut().spare_waker(&self.handle);
+                waker.assign(key);
+                lend(&waker, |context| {
+                    self.poll_general(key, Flags::empty(), context)
+                });
+                self.update(|state| state.leave_waker(key, waker));
+                next = self.state.borrow_mut().queue.take_ahead();
+            }
+        });
+        poll_flags::end_in_place(outer);
+        self.running.set(caller);
     }
 
     #[inline(never)]

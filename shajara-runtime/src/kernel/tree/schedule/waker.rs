@@ -15,8 +15,8 @@ use super::poll_flags::PollFlags;
 use crate::base::sync::{Arc, AtomicBool, AtomicU64, Ordering::*};
 use crate::error::call_out;
 use crate::kernel::task::ProcessKey;
-use crate::kernel::tree::with_tree;
-use crate::kernel::tree::{Flags, State, Tree, current, if_thin};
+use crate::kernel::tree::current::if_thin;
+use crate::kernel::tree::{Flags, State, ThinPoll, Tree, current, with_tree};
 use crate::sys::executor;
 
 /// How many unused waker states a tree keeps for reuse.
@@ -55,8 +55,8 @@ impl WakerState {
         Arc::strong_count(self) > 1
     }
 
-    /// Sets the process to wake. That is needed only once a future has kept the waker: an earlier
-    /// wake either comes from the running process, or is read from the inbox after the poll.
+    /// Sets the process to wake.
+    #[inline(always)]
     pub(crate) fn assign(&self, process: ProcessKey) {
         self.process.store(process.data().as_ffi(), Relaxed);
     }
@@ -116,15 +116,30 @@ pub(in crate::kernel) fn if_current<R>(
 
 /// Whether `context` is the running process's own, rather than one that a future within it made.
 #[inline(always)]
-pub(super) fn is_own(context: &Context<'_>) -> bool {
+pub(in crate::kernel) fn is_own(context: &Context<'_>) -> bool {
     poll_flags::own_waker().is_some_and(|own| own.get() == context.waker().data().addr())
 }
 
 impl TreeHandle {
-    /// The running process, if it is in this tree and `context` is its own.
+    /// The process to wake for the running frame, if that is in this tree and `context` is its own.
     #[inline(always)]
     pub(crate) fn process_of(self: &Arc<Self>, context: &Context<'_>) -> Option<ProcessKey> {
-        if_current(self, |tree| tree.running.get()).filter(|_| is_own(context))
+        if_current(self, |tree| {
+            is_own(context).then(|| {
+                ThinPoll::prepare_to_wait();
+                tree.running.get()
+            })
+        })?
+    }
+}
+
+impl Tree {
+    /// Returns a waker for the running process, whose poll began while it was thin.
+    pub(in crate::kernel::tree) fn own_waker(&self) -> Waker {
+        let (mut state, key) = (self.state.borrow_mut(), self.running.get());
+        let own = (state.take_waker(key)).unwrap_or_else(|| state.spare_waker(&self.handle));
+        own.assign(key);
+        state.side_entry(key).waker.insert(own).clone().into()
     }
 }
 
@@ -148,7 +163,7 @@ impl Waiter {
     /// Makes the waiter for a handle of another tree, or of none.
     #[inline(always)]
     pub(crate) fn outside(context: &Context<'_>) -> Self {
-        if is_own(context) && if_thin(|it| it.may_wait) != Some(true) {
+        if is_own(context) && if_thin(|it| it.may_wait()) != Some(true) {
             Self::for_other_tree()
         } else {
             Self::Waker(context.waker().clone())
@@ -237,6 +252,15 @@ impl State {
     #[inline]
     pub(super) fn take_waker(&mut self, key: ProcessKey) -> Option<Arc<WakerState>> {
         self.side_entry(key).waker.take()
+    }
+
+    /// Does as `leave_waker` with the state that [`Tree::own_waker`] has made, if it has.
+    pub(in crate::kernel::tree) fn settle_waker(&mut self, key: ProcessKey) {
+        if self.processes[key].flags.contains(Flags::HAS_SIDE_ENTRY)
+            && let Some(own) = self.take_waker(key)
+        {
+            self.leave_waker(key, own);
+        }
     }
 
     /// Stores the waker state with the process that was just polled, if a future holds it.

@@ -2,64 +2,80 @@
 
 use std::iter;
 
-use super::{Place, ROOT, ThinScopes};
-use crate::kernel::tree::Cause;
+use super::{Place, ROOT, Step, ThinKind, ThinPoll, ThinScope, ThinScopes};
 use crate::kernel::tree::schedule::PollFlags;
+use crate::kernel::tree::{ArmMode, Cause};
 
 impl ThinScopes {
     /// Whether a `defer!` guards any frame.
     #[inline]
     pub(crate) fn has_defer(&self) -> bool {
-        (self.scopes.iter()).any(|it| it.suspension.contains(PollFlags::GUARDED))
+        (self.open_scopes()).any(|it| it.suspension.contains(PollFlags::GUARDED))
     }
 
-    /// Cancels every scope, unless one has cleanup. Returns whether it has.
+    /// Cancels the root of a launch, unless it has cleanup. Returns whether it has.
+    #[inline]
     pub(crate) fn try_cancel_root(&mut self) -> bool {
-        if !self.can_drop(ROOT) {
-            return false;
+        let can_drop = self.can_drop(ROOT);
+        self.at_mut(ROOT).stop = can_drop.then_some(Cause::Outside);
+        can_drop
+    }
+
+    /// Whether a scope whose entry has gone can end without a tree.
+    #[inline(always)]
+    pub(super) fn can_end(&self, place: Place) -> bool {
+        let scope = self.at(place);
+        let mut arms = self.children(scope.parent);
+        scope.first_child.is_none()
+            && (!scope.is_winner() || arms.all(|arm| arm == place || self.can_drop(arm)))
+    }
+
+    /// Cancels the other arms of a `race!`, if the scope that was just removed has won it.
+    #[inline(always)]
+    pub(super) fn cancel_losers_of(&mut self, ended: Place) {
+        if self.at(ended).is_winner() {
+            self.change_arms(self.at(ended).parent, |arm| arm.stop = Some(Cause::Lost));
         }
-        self.begin_poll();
-        self.cancel(ROOT, Cause::Outside);
-        true
-    }
-
-    /// Whether no arm but the running one has cleanup, among those of its coordinator.
-    pub(super) fn can_drop_losers(&self) -> bool {
-        let mut arms = self.children(self.scopes[self.running].parent);
-        arms.all(|arm| arm == self.running || self.can_drop(arm))
-    }
-
-    pub(super) fn cancel_losers(&mut self, coordinator: Place) {
-        for place in coordinator + 1..self.scopes.len() {
-            if self.scopes[place].is_open && self.scopes[place].parent == coordinator {
-                self.cancel(place, Cause::Lost);
-            }
-        }
-    }
-
-    /// The scope where the cancellation of this one began, and its cause.
-    pub(super) fn outermost_stopped(&self, place: Place) -> Option<(Place, Cause)> {
-        let stops = self
-            .ancestors(place)
-            .map_while(|it| Some((it, self.scopes[it].stop?)));
-        stops.last()
     }
 
     /// Whether cancelling the scope only drops frames. A coordinator with arms handles its cancellation.
+    #[inline]
     fn can_drop(&self, place: Place) -> bool {
         let needs_poll = PollFlags::GUARDED | PollFlags::HANDLES_CANCEL;
-        let mut chain = iter::successors(Some(place), |&it| self.child_scope(it));
-        chain.all(|it| !self.scopes[it].suspension.intersects(needs_poll))
+        (self.chain(place)).all(|it| !self.at(it).suspension.intersects(needs_poll))
     }
 
-    /// Marks a scope and those in it, and puts the innermost at the back of the queue.
-    fn cancel(&mut self, mut place: Place, cause: Cause) {
-        self.scopes[place].stop = Some(cause);
-        while let Some(child) = self.child_scope(place) {
-            place = child;
-            self.scopes[place].stop = Some(Cause::Parent);
+    /// A scope, then the child scope that it waits for, and so on.
+    #[inline]
+    fn chain(&self, place: Place) -> impl Iterator<Item = Place> {
+        iter::successors(Some(place), |&it| self.child_scope(it))
+    }
+}
+
+impl ThinPoll<'_> {
+    /// Drops the frames of a launch that has been cancelled.
+    #[inline]
+    pub(crate) fn drop_root(&self) -> Step {
+        self.drop_scope(ROOT)
+    }
+
+    /// Drops the frames of a cancelled scope, innermost first.
+    #[inline]
+    pub(super) fn drop_scope(&self, place: Place) -> Step {
+        loop {
+            let innermost = self.scopes.borrow().chain(place).last().unwrap_or(place);
+            let step = self.drop_entry(innermost);
+            if innermost == place || step == Step::Promoted {
+                return step;
+            }
         }
-        self.unschedule(place);
-        self.schedule(place);
+    }
+}
+
+impl ThinScope {
+    /// Whether the scope, if it ends now, cancels the other arms of a `race!`.
+    #[inline(always)]
+    fn is_winner(&self) -> bool {
+        matches!(self.kind, ThinKind::Arm(ArmMode::First, _)) && self.stop.is_none()
     }
 }

@@ -1,65 +1,56 @@
-//! The scopes of a tree that has not been built yet, and may never need to be.
+//! Scopes that have no slots in a tree, and may never need any.
 //!
-//! Most launches only call routines, set timeouts, run a few arms and wait for foreign futures. Each such
-//! scope is one [`ThinScope`], which is also its only process. This file has what a frame can do with them.
+//! Most scopes only call routines, run a few arms and wait for futures. The caller of such a *thin* scope
+//! polls its entry in place, on the caller's own stack, and all of them share one waker. They hang from a
+//! [`Base`]: a process, or a launch whose tree has not been built.
+//!
 //! Any other operation reaches the tree through [`current`](super::current), which first *promotes* the
-//! scopes to a tree. So nothing here fails, spawns, or waits in cleanup.
+//! scopes, and so does whatever cancels their base. So nothing here fails, spawns, or waits in cleanup.
 //!
-//! As in a tree, one frame runs at a time, and no user code runs while the scopes are borrowed.
+//! This file has the scopes' records. No user code runs while those are borrowed.
 
-mod busy;
+mod arms;
+mod base;
 mod cancel;
 mod describe;
+mod poll;
 mod promote;
-mod steps;
+mod waker;
 
-use std::collections::VecDeque;
 use std::{iter, mem};
 
-use slotmap::DefaultKey;
+use slotmap::Key;
 
 use super::context::{ProcessContext, Value};
 use super::counters::Tally;
 use super::schedule::{PollFlags, poll_flags};
-use super::time::Clock;
-use super::{ArmEnd, ArmMode, Bindings, Cause};
+use super::{ArmKey, ArmMode, Bindings, Cause};
 use crate::base::label::Site;
-use crate::kernel::task::Task;
-use crate::sys::{Instant, Stamp};
+use crate::kernel::task::{ProcessKey, Task};
+use crate::sys::{Instant, Stamp, TimerId};
 
-pub(in crate::kernel) use self::steps::Step;
+pub(crate) use self::arms::NextArm;
+pub(in crate::kernel) use self::base::{Base, Unbuilt, is_allowed};
+pub(super) use self::base::{StoredThin, admits_scope, with_poll};
+pub(in crate::kernel) use self::poll::{Step, ThinPoll};
 
-/// Every wake-up polls each frame that waits for a foreign future, so there are only a few (rule 28).
-const MAX_SCOPES: usize = 20;
+/// Every wake-up polls each frame that waits, so there are only a few (rule 28).
+const MAX_SCOPES: u32 = 20;
 
 /// The index of a scope.
-type Place = usize;
+type Place = u8;
+/// The root of a launch, or else a record with no frame, which stands for the base process.
 const ROOT: Place = 0;
 
-#[derive(Default)]
 pub(in crate::kernel) struct ThinScopes {
-    /// Oldest first, so a parent comes before its children. One that has ended stays until it is the last.
     scopes: Vec<ThinScope>,
-    /// Runs before all of `ready`: the entry of a new scope, or the caller of one that has ended.
-    ahead: Option<Place>,
-    ready: VecDeque<Place>,
+    /// A bit for each place that is in use.
+    open: u32,
     running: Place,
-    /// An arm that has ended. Its coordinator runs next, and takes this.
-    ended_arm: Option<ArmEnd>,
-    /// The first and the latest reading of the clock in this poll.
-    span: Option<(Instant, Instant)>,
-    /// How many polls have begun, and how many frames have run in the latest.
-    polls: u64,
-    steps: u32,
-    /// After how many of those steps the driver must check whether the scopes are busy.
-    next_check: u32,
-    /// How many of the program's signals had arrived when these scopes, or earlier ones, were promoted.
-    os_signals_seen: u32,
-    /// Whether the scopes may stay thin while they wait. A run that moves its clock, or looks for stalls,
-    /// has to know what each process waits for.
-    pub(crate) may_wait: bool,
-    pub(crate) clock: Clock,
-    outer_deadline: Option<Instant>,
+    /// Whether the scopes may stay thin while they wait, and their arms run ahead of the queue.
+    may_wait: bool,
+    /// Under a process, the tree's timer that promotes them at their earliest deadline.
+    timer: Option<TimerId>,
     pub(crate) tally: Tally,
 }
 
@@ -70,49 +61,77 @@ struct ThinScope {
     kind: ThinKind,
     /// The root is its own.
     parent: Place,
-    /// How many child scopes or arms are open.
-    children: u8,
-    is_open: bool,
-    is_queued: bool,
-    /// Whether a future has kept the executor's waker for the entry.
-    has_waker: bool,
-    /// Why the scope was cancelled, if it was. Its frame is then dropped without a poll.
+    /// The one child scope, or the oldest arm.
+    first_child: Option<Place>,
+    next_arm: Option<Place>,
+    /// How often the entry has suspended.
+    waits: u8,
+    /// For an arm, whether its coordinator has polled it since it was last woken.
+    is_polled: bool,
+    /// Whether promotion has found it in a `sleep!`.
+    is_asleep: bool,
+    /// Why the scope was cancelled, if it was. Its frame and those in it are then dropped without a poll.
     stop: Option<Cause>,
-    /// How the last poll ended, where, when, and inside which calls.
+    /// How the last poll ended, where and when.
     suspension: PollFlags,
     mark: Option<&'static Site>,
     since: Stamp,
+    /// The entry's process, from its promotion until its frame has left the stack.
+    process: ProcessKey,
+    /// Stays for the next scope in this place.
+    cold: Option<Box<ColdThin>>,
+}
+
+#[derive(Default)]
+struct ColdThin {
+    /// The awaited routines that the entry is suspended in.
     calls: Vec<poll_flags::Call>,
     /// Is present if the entry has bound a value, or is a root that has inherited one.
     context: Option<ProcessContext>,
+    /// The timer of the `sleep!` that the entry waits in. Only promotion sets it.
+    sleep: Option<TimerId>,
 }
 
 /// The scopes that can be thin.
 #[derive(Clone, Copy)]
 pub(in crate::kernel) enum ThinKind {
     Plain,
-    Timeout(Instant),
+    /// Only promotion sets the timer.
+    Timeout(TimerId),
     /// An async routine in the tail of its caller's closure work.
     TailCall,
-    Arm(ArmMode, DefaultKey),
+    Arm(ArmMode, ArmKey),
 }
 
 impl ThinScope {
-    const BLANK: Self = Self {
-        task: None,
-        kind: ThinKind::Plain,
-        parent: ROOT,
-        children: 0,
-        is_open: true,
-        is_queued: false,
-        has_waker: false,
-        stop: None,
-        suspension: PollFlags::empty(),
-        mark: None,
-        since: Stamp::NONE,
-        calls: Vec::new(),
-        context: None,
-    };
+    fn blank() -> Self {
+        Self {
+            task: None,
+            kind: ThinKind::Plain,
+            parent: ROOT,
+            first_child: None,
+            next_arm: None,
+            waits: 0,
+            is_polled: false,
+            is_asleep: false,
+            stop: None,
+            suspension: PollFlags::empty(),
+            mark: None,
+            since: Stamp::NONE,
+            process: ProcessKey::null(),
+            cold: None,
+        }
+    }
+
+    /// Readies the record for a new scope. Copying a whole one would take longer.
+    #[inline(always)]
+    fn reset(&mut self, kind: ThinKind, parent: Place) {
+        (self.kind, self.parent) = (kind, parent);
+        (self.first_child, self.next_arm) = (None, None);
+        (self.waits, self.stop) = (0, None);
+        (self.is_polled, self.is_asleep) = (false, false);
+        (self.suspension, self.mark, self.since) = (PollFlags::empty(), None, Stamp::NONE);
+    }
 
     #[inline]
     fn is_arm(&self) -> bool {
@@ -120,147 +139,218 @@ impl ThinScope {
     }
 
     #[inline]
-    fn timeout(&self) -> Option<Instant> {
+    fn timeout(&self) -> Option<TimerId> {
         match self.kind {
-            ThinKind::Timeout(deadline) if self.is_open => Some(deadline),
+            ThinKind::Timeout(timer) => Some(timer),
             _ => None,
         }
     }
+
+    #[inline]
+    fn sleep(&self) -> Option<TimerId> {
+        self.cold.as_ref()?.sleep
+    }
+
+    #[inline]
+    fn cold(&mut self) -> &mut ColdThin {
+        self.cold.get_or_insert_default()
+    }
+
+    /// The awaited routines that the entry was last suspended in.
+    fn calls(&self) -> &[poll_flags::Call] {
+        let cold = self.cold.as_ref().filter(|_| self.waits > 0);
+        cold.map_or(&[], |cold| &cold.calls)
+    }
 }
 
+/// What the running frame can do with its scope.
 impl ThinScopes {
-    /// Whether the running frame may open another scope without a tree.
     #[inline]
-    pub(crate) fn has_room(&self) -> bool {
-        self.scopes.len() < MAX_SCOPES && !poll_flags::is_raised(PollFlags::IN_CLEANUP)
-    }
-
-    /// Opens a child scope or an arm, whose entry runs next.
-    #[inline]
-    pub(crate) fn enter(&mut self, task: Task, kind: ThinKind) {
-        self.ahead = Some(self.add_child(task, kind));
-    }
-
-    /// Opens an arm, whose entry joins the back of the queue.
-    #[inline]
-    pub(crate) fn start(&mut self, task: Task, kind: ThinKind) {
-        let arm = self.add_child(task, kind);
-        self.schedule(arm);
-    }
-
-    /// Polls the running frame again, ahead of the other ready ones.
-    pub(crate) fn schedule_first(&mut self) {
-        if !mem::replace(&mut self.scopes[self.running].is_queued, true) {
-            self.ready.push_front(self.running);
-        }
+    pub(super) fn may_wait(&self) -> bool {
+        self.may_wait
     }
 
     #[inline]
-    pub(crate) fn take_ended_arm(&mut self) -> Option<ArmEnd> {
-        self.ended_arm.take()
+    pub(super) fn has_child_scope(&self) -> bool {
+        self.child_scope(self.running).is_some()
     }
 
-    #[inline]
-    pub(crate) fn is_queued(&self) -> bool {
-        self.scopes[self.running].is_queued
-    }
-
-    #[inline]
-    pub(crate) fn has_child(&self) -> bool {
-        self.scopes[self.running].children > 0
-    }
-
-    /// Reads the clock.
-    #[inline]
-    pub(crate) fn now(&mut self) -> Instant {
-        let now = self.clock.now();
-        self.span.get_or_insert((now, now)).1 = now;
-        now
-    }
-
-    /// When a timeout will cancel the running frame (rule 39).
-    pub(crate) fn deadline(&self) -> Option<Instant> {
+    /// The earliest of the thin timeouts around the frame.
+    pub(super) fn deadline(&self) -> Option<Instant> {
         let timeouts = self.enclosing().filter_map(ThinScope::timeout);
-        let earliest = timeouts.chain(self.outer_deadline).min();
-        earliest.filter(|_| !poll_flags::is_raised(PollFlags::IN_CLEANUP))
+        timeouts.map(|timer| timer.deadline).min()
     }
 
-    /// A caller waits for its child scope, so what it has bound is what the child inherited.
+    /// The context that the frame sees, unless it is that of the base process. A caller waits for its
+    /// child scope, so what it has bound is what the child inherited.
     #[inline]
-    pub(crate) fn bindings(&self) -> Bindings {
-        let nearest = self.enclosing().find_map(|scope| scope.context.as_ref());
-        nearest.map(ProcessContext::bindings).unwrap_or_default()
+    pub(super) fn context(&self) -> Option<&ProcessContext> {
+        (self.enclosing()).find_map(|scope| scope.cold.as_ref()?.context.as_ref())
     }
 
-    /// Sets the frame's own value for `key`, and returns the bindings that it had.
-    pub(crate) fn rebind(&mut self, key: usize, value: Option<Value>) -> Bindings {
-        let inherited = self.bindings();
-        if value.is_none() && inherited.is_empty() {
-            return inherited;
+    /// Sets the frame's own value for `key`, and returns the bindings that it had, which are `seen`.
+    pub(super) fn rebind(&mut self, seen: Bindings, key: usize, value: Option<Value>) -> Bindings {
+        if value.is_none() && seen.is_empty() {
+            return seen;
         }
-        let context = &mut self.scopes[self.running].context;
-        let context = context.get_or_insert_with(|| ProcessContext::new(inherited));
+        let context = &mut self.at_mut(self.running).cold().context;
+        let context = context.get_or_insert_with(|| ProcessContext::new(seen));
         context.rebind(key, value)
+    }
+
+    /// The timer of the frame's `sleep!`.
+    pub(super) fn sleep_mut(&mut self) -> &mut Option<TimerId> {
+        &mut self.at_mut(self.running).cold().sleep
     }
 
     /// The running frame's scope, then its parent, and so on to the root.
     #[inline]
     fn enclosing(&self) -> impl Iterator<Item = &ThinScope> {
-        self.ancestors(self.running).map(|it| &self.scopes[it])
+        let places = iter::successors(Some(self.running), |&place| self.parent(place));
+        places.map(|place| self.at(place))
+    }
+}
+
+/// What their base can ask.
+impl ThinScopes {
+    /// Makes scopes that have only a root, with no frame.
+    pub(crate) fn new() -> Self {
+        // Most handlers have one timeout, and a vector would start with room for four scopes.
+        let mut scopes = Vec::with_capacity(2);
+        scopes.push(ThinScope::blank());
+        Self {
+            scopes,
+            open: 1 << ROOT,
+            running: ROOT,
+            may_wait: true,
+            timer: None,
+            tally: Tally::default(),
+        }
     }
 
-    /// `place`, then its parent, and so on to the root.
+    /// Gives the root the entry of a launch.
     #[inline]
-    fn ancestors(&self, place: Place) -> impl Iterator<Item = Place> {
-        let parent = |&place: &Place| (place != ROOT).then(|| self.scopes[place].parent);
-        iter::successors(Some(place), parent)
+    pub(crate) fn open_root(&mut self, entry: Task, bindings: Bindings, may_wait: bool) {
+        self.tally.opened += 1;
+        self.may_wait = may_wait;
+        let root = self.at_mut(ROOT);
+        root.reset(ThinKind::Plain, ROOT);
+        root.task = Some(entry);
+        if !bindings.is_empty() {
+            root.cold().context = Some(ProcessContext::new(bindings));
+        }
     }
 
-    /// The child scopes and arms of a scope, oldest first.
+    /// Whether the root of a launch has had a poll.
+    pub(crate) fn has_started(&self) -> bool {
+        self.at(ROOT).waits > 0 || self.at(ROOT).task.is_none()
+    }
+
+    /// The earliest timer of any timeout or `sleep!`.
     #[inline]
-    fn children(&self, parent: Place) -> impl DoubleEndedIterator<Item = Place> {
-        let is_child =
-            move |&it: &Place| self.scopes[it].is_open && self.scopes[it].parent == parent;
-        (parent + 1..self.scopes.len()).filter(is_child)
+    pub(crate) fn next_timer(&self) -> Option<TimerId> {
+        let mut next = None;
+        for scope in self.open_scopes() {
+            for timer in [scope.timeout(), scope.sleep()].into_iter().flatten() {
+                next = Some(next.map_or(timer, |next: TimerId| next.min(timer)));
+            }
+        }
+        next
+    }
+
+    /// Notes the time of the waits that have begun in this poll, for snapshots.
+    #[inline]
+    pub(crate) fn stamp_waits(&mut self, mut now: impl FnMut() -> Stamp) {
+        for (place, scope) in self.scopes.iter_mut().enumerate() {
+            if self.open & 1 << place != 0 && scope.since.is_none() {
+                scope.since = now();
+            }
+        }
+    }
+}
+
+/// The shape of the scopes.
+impl ThinScopes {
+    #[inline(always)]
+    fn at(&self, place: Place) -> &ThinScope {
+        &self.scopes[usize::from(place)]
+    }
+
+    #[inline(always)]
+    fn at_mut(&mut self, place: Place) -> &mut ThinScope {
+        &mut self.scopes[usize::from(place)]
+    }
+
+    #[inline]
+    fn open_scopes(&self) -> impl Iterator<Item = &ThinScope> {
+        let scopes = self.scopes.iter().enumerate();
+        scopes.filter_map(|(place, scope)| (self.open & 1 << place != 0).then_some(scope))
+    }
+
+    #[inline]
+    pub(super) fn has_room(&self) -> bool {
+        self.open.trailing_ones() < MAX_SCOPES
+    }
+
+    #[inline]
+    fn parent(&self, place: Place) -> Option<Place> {
+        (place != ROOT).then(|| self.at(place).parent)
     }
 
     /// The scope that an entry waits for. An arm is not one.
     #[inline]
     fn child_scope(&self, caller: Place) -> Option<Place> {
-        if self.scopes[caller].children == 0 {
-            return None;
-        }
-        (self.children(caller).next()).filter(|&child| !self.scopes[child].is_arm())
+        (self.at(caller).first_child).filter(|&child| !self.at(child).is_arm())
     }
 
+    /// The child scope or the arms of a scope, oldest first.
     #[inline]
-    fn add_child(&mut self, task: Task, kind: ThinKind) -> Place {
-        self.scopes[self.running].children += 1;
-        self.add(task, kind, self.running)
+    fn children(&self, parent: Place) -> impl Iterator<Item = Place> {
+        iter::successors(self.at(parent).first_child, |&it| self.at(it).next_arm)
     }
 
+    /// The scope after this one, depth first.
+    fn after(&self, place: Place) -> Option<Place> {
+        let mut outward = iter::successors(Some(place), |&place| self.parent(place));
+        (self.at(place).first_child).or_else(|| outward.find_map(|it| self.at(it).next_arm))
+    }
+
+    /// Opens a scope under the running frame. Its entry is not yet in it.
     #[inline(always)]
-    fn add(&mut self, task: Task, kind: ThinKind, parent: Place) -> Place {
+    fn add(&mut self, kind: ThinKind) -> Place {
+        let (place, parent) = (self.open.trailing_ones() as Place, self.running);
+        if usize::from(place) == self.scopes.len() {
+            self.grow();
+        }
+        self.open |= 1 << place;
         self.tally.opened += 1;
-        // Copying a scope whose fields have just been stored would stall the processor.
-        self.scopes.push(ThinScope::BLANK);
-        let place = self.scopes.len() - 1;
-        let scope = &mut self.scopes[place];
-        (scope.task, scope.kind, scope.parent) = (Some(task), kind, parent);
+        self.at_mut(place).reset(kind, parent);
+        match self.children(parent).last() {
+            Some(newest) => self.at_mut(newest).next_arm = Some(place),
+            None => {
+                let caller = self.at_mut(parent);
+                (caller.first_child, caller.since) = (Some(place), Stamp::NONE);
+            }
+        }
         place
     }
 
-    #[inline]
-    fn schedule(&mut self, place: Place) {
-        if !mem::replace(&mut self.scopes[place].is_queued, true) {
-            self.ready.push_back(place);
-        }
+    #[cold]
+    fn grow(&mut self) {
+        self.scopes.push(ThinScope::blank());
     }
 
-    #[inline]
-    fn unschedule(&mut self, place: Place) {
-        if mem::take(&mut self.scopes[place].is_queued) {
-            self.ready.retain(|&it| it != place);
+    /// Frees the place of a scope that has ended. The root keeps its own.
+    #[inline(always)]
+    fn remove(&mut self, place: Place) {
+        let Some(parent) = self.parent(place) else {
+            return;
+        };
+        self.open &= !(1 << place);
+        let next = self.at(place).next_arm;
+        match self.children(parent).take_while(|&it| it != place).last() {
+            Some(older) => self.at_mut(older).next_arm = next,
+            None => self.at_mut(parent).first_child = next,
         }
     }
 }
@@ -268,8 +358,8 @@ impl ThinScopes {
 /// Leaks any frames that are left, for the reason that a tree does.
 impl Drop for ThinScopes {
     fn drop(&mut self) {
-        if !self.scopes.is_empty() {
-            mem::forget(mem::take(&mut self.scopes));
+        for scope in &mut self.scopes {
+            mem::forget(scope.task.take());
         }
     }
 }

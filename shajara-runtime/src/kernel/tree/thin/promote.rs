@@ -1,44 +1,104 @@
 //! Promotion: gives each thin scope the slots that it would have had in a tree from the start.
+//!
+//! No user code runs. A frame that is on the stack becomes a process with no task, until it suspends.
 
-use std::mem;
+use std::iter;
 
-use slotmap::Key;
-
-use super::{ThinKind, ThinScope, ThinScopes};
-use crate::kernel::task::ProcessKey;
+use super::{Base, Place, ROOT, ThinKind, ThinPoll, ThinScope, ThinScopes};
+use crate::kernel::task::{ProcessKey, find_caller, running_label};
+use crate::kernel::tree::schedule::{PollFlags, Waiter, poll_flags};
+use crate::kernel::tree::time::TimerAction;
 use crate::kernel::tree::{Flags, ScopeKind, State, Tree, TreeOptions};
-use crate::sys::signal_counts;
+
+impl ThinPoll<'_> {
+    /// The running frame becomes the running process of the tree that this returns.
+    pub(in crate::kernel::tree) fn promote(&self) -> &Tree {
+        self.is_promoted.set(true);
+        let tree = match self.base {
+            Base::Launch(launch) => launch.build(),
+            Base::Process(tree) => {
+                let (mut state, mut scopes) = (tree.state.borrow_mut(), self.scopes.borrow_mut());
+                state.adopt(tree.running.get(), &mut scopes);
+                tree
+            }
+        };
+        let scopes = self.scopes.borrow();
+        tree.running.set(scopes.at(scopes.running).process);
+        let mut state = tree.state.borrow_mut();
+        state.name_scopes_on_stack(&scopes, self.base);
+        tree
+    }
+}
 
 impl Tree {
-    /// Moves the scopes into this tree, which is empty. The running frame, if there is one, becomes the
-    /// running process. No user code runs.
-    pub(crate) fn adopt(&mut self, thin: &mut ThinScopes, mut options: TreeOptions) {
-        options.is_spawned &= thin.polls <= 1 && thin.steps == 0;
-        let (root, others) = (thin.scopes.split_first_mut()).expect("the root has not ended");
-        // The entry of each scope, by its place.
-        let mut entries = vec![self.open_root(root.task.take(), options)];
+    /// Moves the scopes of a launch into this tree, which is empty. Their timers have serial numbers up
+    /// to `timers`.
+    pub(crate) fn adopt(&mut self, thin: &mut ThinScopes, mut options: TreeOptions, timers: u64) {
+        options.is_spawned &= !thin.has_started();
+        let root = thin.at_mut(ROOT);
+        let entry = with_no_flags(|| self.open_root(root.task.take(), options));
         let state = self.state.get_mut();
-        state.restore(entries[0], root);
-        for scope in others {
-            entries.push(if scope.is_open {
-                state.open_thin(entries[scope.parent], scope)
-            } else {
-                ProcessKey::null()
-            });
-        }
-        // These were counted when they opened.
+        // The root was counted when it opened.
         state.tally.opened = 0;
-        state.steps += thin.polls;
-        state.adopt_queue(thin, &entries);
-        (self.running).set(entries.get(thin.running).copied().unwrap_or_default());
-        thin.scopes.clear();
-        thin.os_signals_seen = signal_counts::total();
+        // No tick has begun, so timers may fire before any process that is queued from here on.
+        state.queue.allow(0);
+        state.timers.skip_serials(timers);
+        state.restore(entry, root);
+        state.adopt(entry, thin);
+    }
+}
+
+impl ThinScopes {
+    /// Forgets scopes that have been promoted, once no frame of theirs is on the stack.
+    pub(crate) fn clear(&mut self) {
+        (self.open, self.running) = (1 << ROOT, ROOT);
+        self.at_mut(ROOT).reset(ThinKind::Plain, ROOT);
     }
 }
 
 impl State {
-    /// Opens the child scope or the arm of `caller` that `thin` stands for, and returns its entry.
-    fn open_thin(&mut self, caller: ProcessKey, thin: &mut ThinScope) -> ProcessKey {
+    /// Promotes the thin scopes of a process that is not polling them, if it has any.
+    #[inline(always)]
+    pub(in crate::kernel::tree) fn promote(&mut self, key: ProcessKey) {
+        if self.processes[key].flags.contains(Flags::HAS_THIN) {
+            self.promote_stored(key);
+        }
+    }
+
+    #[cold]
+    fn promote_stored(&mut self, key: ProcessKey) {
+        let mut stored = self.take_thin(key, false);
+        self.adopt(key, stored.get_mut());
+        stored.get_mut().clear();
+        self.store_thin(key, stored);
+    }
+
+    /// Opens every scope below the root, whose process is `base`.
+    fn adopt(&mut self, base: ProcessKey, thin: &mut ThinScopes) {
+        if let Some(timer) = thin.timer.take() {
+            self.timers.discard(timer);
+        }
+        thin.at_mut(ROOT).process = base;
+        // These were counted when they opened.
+        let opened = self.tally.opened;
+        with_no_flags(|| {
+            let mut next = thin.after(ROOT);
+            while let Some(place) = next {
+                thin.at_mut(place).process = self.open_thin(thin, place);
+                next = thin.after(place);
+            }
+        });
+        self.tally.opened = opened;
+        for place in iter::successors(Some(ROOT), |&place| thin.after(place)) {
+            self.requeue(thin, place);
+        }
+    }
+
+    /// Opens the child scope or the arm at `place`, and returns its entry.
+    fn open_thin(&mut self, thin: &mut ThinScopes, place: Place) -> ProcessKey {
+        let parent = thin.at(thin.at(place).parent);
+        let (caller, opened) = (parent.process, parent.since);
+        let thin = thin.at_mut(place);
         let task = thin.task.take();
         let entry = if let ThinKind::Arm(mode, key) = thin.kind {
             self.open_arm(caller, task, ScopeKind::Arm { mode, key })
@@ -46,13 +106,22 @@ impl State {
             self.processes[caller].flags |= Flags::WAITING;
             self.add_scope(Some((caller, caller)), task, &()).1
         };
-        let scope = self.processes[entry].scope;
+        // A failure dooms the scopes below it before it cancels them, which is what promotes these.
+        let caller = &self.processes[caller];
+        let is_doomed =
+            self.scopes[caller.scope].is_doomed && !caller.flags.contains(Flags::SHIELDED);
+        let key = self.processes[entry].scope;
+        let scope = &mut self.scopes[key];
+        scope.is_doomed = is_doomed;
+        if !opened.is_none() {
+            scope.opened = opened;
+        }
         match thin.kind {
-            ThinKind::Timeout(deadline) => {
-                self.reserve_timeout(scope, deadline);
-                self.set_timeout(scope);
+            ThinKind::Timeout(timer) => {
+                self.give_timeout(key, timer);
+                self.set_timeout(key);
             }
-            ThinKind::TailCall => self.scopes[scope].cold().is_tail = true,
+            ThinKind::TailCall => scope.cold().is_tail = true,
             ThinKind::Plain | ThinKind::Arm(..) => {}
         }
         self.restore(entry, thin);
@@ -61,49 +130,69 @@ impl State {
 
     /// Gives a new entry its context, and what is known of its wait.
     fn restore(&mut self, entry: ProcessKey, thin: &mut ThinScope) {
-        if let Some(context) = thin.context.take() {
-            *self.context_of(entry) = context;
-        }
         let process = &mut self.processes[entry];
         process.flags |= Flags::of_suspension(thin.suspension);
-        if !thin.since.is_none() {
-            self.scopes[process.scope].opened = thin.since;
-        }
-        if process.task.is_some() && !thin.calls.is_empty() {
+        if process.task.is_some() && !thin.calls().is_empty() {
             process.flags |= Flags::HAS_CALLS;
-            *self.calls.entry(entry) = mem::take(&mut thin.calls);
+            thin.calls().clone_into(self.calls.entry(entry));
         }
         if thin.mark.is_some() {
             let since = thin.since.or_read(|| self.clock.now());
             let side = self.side_entry(entry);
             (side.mark, side.since) = (thin.mark, since);
         }
+        let Some(cold) = &mut thin.cold else {
+            return;
+        };
+        if let Some(context) = cold.context.take() {
+            *self.context_of(entry) = context;
+        }
+        if let Some(timer) = cold.sleep.take() {
+            let wake = TimerAction::Wake(Waiter::Process(entry));
+            self.timers.insert(timer, wake);
+            thin.is_asleep = true;
+        }
     }
 
-    /// Queues the frames that are ready, and repeats the cancellations.
-    fn adopt_queue(&mut self, thin: &mut ThinScopes, entries: &[ProcessKey]) {
-        if let Some(end) = thin.ended_arm.take() {
-            let scope = self.processes[entries[thin.running]].scope;
-            self.scopes[scope].cold().ended_arms.push_back(end);
-        }
-        if let Some(ahead) = thin.ahead.take() {
-            self.queue.run_next(entries[ahead]);
-        }
-        while let Some(place) = thin.ready.pop_front() {
-            // Cancelling queues the innermost frame, which so keeps its turn.
-            match thin.outermost_stopped(place) {
-                Some((outer, cause)) => _ = self.cancel_scope(self.scope_of(entries[outer]), cause),
-                None => self.wake(entries[place]),
-            }
-        }
-        for (scope, &entry) in thin.scopes.iter().zip(entries).filter(|it| it.0.is_open) {
-            // Its futures have the executor's waker, and need a poll to get the process's own.
-            if scope.has_waker && self.processes[entry].task.is_some() {
-                self.wake(entry);
-            }
-            if let Some(cause) = scope.stop {
-                self.cancel_scope(self.processes[entry].scope, cause);
-            }
+    /// Queues an entry that needs a poll, and repeats the cancellation of its scope.
+    fn requeue(&mut self, thin: &ThinScopes, place: Place) {
+        let scope = thin.at(place);
+        if let Some(cause) = scope.stop {
+            self.cancel_scope(self.processes[scope.process].scope, cause);
+        } else if self.processes[scope.process].task.is_none() || scope.is_asleep {
+            // It is on the stack, or its timer will wake it in its turn (rule 6).
+        } else if scope.waits == 0 && place != ROOT {
+            self.schedule(scope.process);
+        } else {
+            // Its futures have the waker of the base, and need a poll to get the process's own.
+            self.wake(scope.process);
         }
     }
+
+    /// Gives their labels to the scopes whose entries are on the stack.
+    fn name_scopes_on_stack(&mut self, thin: &ThinScopes, base: Base<'_>) {
+        let places = iter::successors(Some(thin.running), |&place| thin.parent(place));
+        let mut entries = places
+            .filter(|&place| place != ROOT || !base.is_process())
+            .map(|place| &self.processes[thin.at(place).process])
+            .filter(|entry| entry.task.is_none())
+            .peekable();
+        let mut name_next = |label| {
+            if let Some(entry) = entries.next() {
+                self.scopes[entry.scope].label = label;
+            }
+            entries.peek().is_none().then_some(())
+        };
+        if running_label().and_then(&mut name_next).is_none() {
+            find_caller(|_, label| name_next(label));
+        }
+    }
+}
+
+/// What the running frame has signalled, such as that it is in cleanup, is not true of the others.
+fn with_no_flags<R>(open: impl FnOnce() -> R) -> R {
+    poll_flags::with_fresh_flags(|| {
+        poll_flags::begin(PollFlags::empty());
+        open()
+    })
 }

@@ -5,8 +5,10 @@ use std::task::{Context, Poll};
 
 use super::Deadline;
 use super::timers::TimerAction;
+use crate::kernel::tree::current::if_thin;
 use crate::kernel::tree::schedule::{PollFlags, Waiter, poll_flags};
-use crate::kernel::tree::with_running;
+use crate::kernel::tree::thin::{Base, ThinScopes};
+use crate::kernel::tree::{is_thin, with_running};
 use crate::sys::TimerId;
 
 /// A wait of the running process. Unlike a [`Timer`](crate::Timer), it never leaves its frame.
@@ -23,15 +25,25 @@ impl Sleep {
     pub(crate) const CEDE: Self = Self(Wait::Queue { queued: false });
 
     pub(crate) fn new(when: impl Deadline) -> Self {
-        with_running(|state, key| {
-            let (now, wake) = (state.clock.now(), TimerAction::Wake(Waiter::Process(key)));
+        Base::of_running(|base| {
+            let now = base.now();
             Self(match when.resolve(now) {
                 None => Wait::Forever,
                 Some(deadline) if deadline <= now => Wait::Queue { queued: false },
-                Some(deadline) => Wait::Timer(state.timers.set(deadline, wake)),
+                Some(deadline) => Wait::Timer(set(base.reserve_timer(deadline))),
             })
         })
     }
+}
+
+/// Has the timer wake the running frame. A thin one is promoted when it is due.
+fn set(timer: TimerId) -> TimerId {
+    let set_thin = |thin: &mut ThinScopes| *thin.sleep_mut().get_or_insert(timer) == timer;
+    if if_thin(set_thin) != Some(true) {
+        let wake = |process| TimerAction::Wake(Waiter::Process(process));
+        with_running(|state, key| state.timers.insert(timer, wake(key)));
+    }
+    timer
 }
 
 impl Future for Sleep {
@@ -46,7 +58,9 @@ impl Future for Sleep {
                 self.0 = Wait::Queue { queued: true };
             }
             Wait::Timer(id) => {
-                if with_running(|state, _| state.timers.fired_until >= Some(id.deadline)) {
+                if !is_thin()
+                    && with_running(|state, _| state.timers.fired_until >= Some(id.deadline))
+                {
                     self.0 = Wait::Queue { queued: true };
                     return Poll::Ready(());
                 }
@@ -60,7 +74,9 @@ impl Future for Sleep {
 impl Drop for Sleep {
     #[inline]
     fn drop(&mut self) {
-        if let Wait::Timer(id) = self.0 {
+        if let Wait::Timer(id) = self.0
+            && if_thin(|thin| *thin.sleep_mut() = None).is_none()
+        {
             with_running(|state, _| state.timers.discard(id));
         }
     }

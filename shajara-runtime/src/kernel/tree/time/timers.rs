@@ -5,7 +5,7 @@ use std::io;
 
 use crate::base::sync::Arc;
 use crate::error::{GraceExpired, RawFailure};
-use crate::kernel::task::ScopeKey;
+use crate::kernel::task::{ProcessKey, ScopeKey};
 use crate::kernel::tree::schedule::{Message, TreeHandle, Waiter, if_current};
 use crate::kernel::tree::{Cause, State, Tree};
 use crate::sys::{Instant, TimerId};
@@ -15,6 +15,8 @@ pub(crate) enum TimerAction {
     Wake(Waiter),
     Timeout(ScopeKey),
     Grace(ScopeKey),
+    /// Promotes the thin scopes of a process, which sets their own timers.
+    Promote(ProcessKey),
 }
 
 #[derive(Default)]
@@ -44,6 +46,11 @@ impl Timers {
             deadline,
             serial: self.serial,
         }
+    }
+
+    /// Leaves out the serial numbers up to `serial`, which a launch has used while it was thin.
+    pub(crate) fn skip_serials(&mut self, serial: u64) {
+        self.serial = self.serial.max(serial);
     }
 
     #[inline(always)]
@@ -139,14 +146,17 @@ impl Tree {
                 state.timers.fired_until = state.timers.fired_until.max(Some(now));
                 break true;
             };
-            if let &TimerAction::Timeout(scope) = state.timers.get(id)
-                && !may_expire(&state, scope)
-            {
-                break false;
+            match *state.timers.get(id) {
+                TimerAction::Timeout(scope) if !may_expire(&state, scope) => break false,
+                TimerAction::Promote(base) => {
+                    state.promote(base);
+                    continue;
+                }
+                _ => {}
             }
             state.timers.fired_until = state.timers.fired_until.max(Some(id.deadline));
             match state.timers.unset(id) {
-                None => unreachable!("it is the next timer"),
+                None | Some(TimerAction::Promote(_)) => unreachable!("it is the next timer"),
                 Some(TimerAction::Wake(waiter)) => {
                     drop(state);
                     waiter.wake(&self.handle);
@@ -174,7 +184,12 @@ impl Tree {
 
     /// Fails the scope that the next timer is for, unless that has been stopped already.
     pub(crate) fn fail_next_timer(&self, error: io::Error) -> bool {
-        let state = self.state.borrow();
+        let mut state = self.state.borrow_mut();
+        if let Some(&TimerAction::Promote(base)) =
+            state.timers.next().map(|id| state.timers.get(id))
+        {
+            state.promote(base);
+        }
         let scope = match state.timers.next().map(|id| state.timers.get(id)) {
             Some(&TimerAction::Wake(Waiter::Process(key))) if state.processes.contains_key(key) => {
                 state.scope_of(key)

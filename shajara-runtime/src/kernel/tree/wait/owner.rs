@@ -10,8 +10,8 @@ use crate::base::arena::Arena;
 use crate::base::label::Label;
 use crate::base::sync::{Arc, Mutex, Weak};
 use crate::kernel::tree::running;
-use crate::kernel::tree::schedule::TreeHandle;
-use crate::kernel::tree::with_running;
+use crate::kernel::tree::schedule::{TreeHandle, if_current};
+use crate::kernel::tree::{Tree, with_running};
 
 pub(crate) struct Owner {
     pub(crate) tree: Arc<TreeHandle>,
@@ -56,13 +56,18 @@ impl Owner {
         with_running(|state, key| state.owner_of(state.scope_of(key), running::tree))
     }
 
-    /// Whether this is the owner of the running process's scope, so that the process ends first.
+    /// Whether this is the owner of the running process's scope, so that the process, and any thin frame
+    /// under it, ends first.
     pub(crate) fn is_current(self: &Arc<Self>) -> bool {
-        with_running(|state, key| {
-            let cold = state.scopes[state.scope_of(key)].cold.as_ref();
+        let is_owner = |tree: &Tree| {
+            let state = tree.state.borrow();
+            let cold = state.scopes[state.scope_of(tree.running.get())]
+                .cold
+                .as_ref();
             let owner = cold.and_then(|cold| cold.owner.as_ref());
             owner.is_some_and(|owner| Arc::ptr_eq(owner, self))
-        })
+        };
+        if_current(&self.tree, is_owner) == Some(true)
     }
 
     /// Makes the shared part of a handle that the current scope owns.

@@ -1,0 +1,101 @@
+//! Thin arms, which their coordinator polls in the order in which they started (rule 4).
+
+use std::task::Context;
+
+use super::{Place, Step, ThinKind, ThinPoll, ThinScope, ThinScopes};
+use crate::kernel::task::Task;
+use crate::kernel::tree::current::promote;
+use crate::kernel::tree::{ArmEnd, ArmKey, ArmMode};
+use crate::sys::executor;
+
+/// What a coordinator finds when it asks for the end of an arm.
+pub(crate) enum NextArm {
+    Ended(ArmEnd),
+    /// Every arm waits.
+    Pending,
+    /// As [`Step::Promoted`].
+    Promoted,
+}
+
+impl ThinScopes {
+    /// Marks the oldest arm that has lost or is due for a poll, and returns it with its key and
+    /// whether it has lost. If there is none, all are due again at the next call.
+    #[inline(always)]
+    fn take_due_arm(&mut self) -> Option<(Place, ArmKey, bool)> {
+        let is_due = |&arm: &Place| !self.at(arm).is_polled || self.at(arm).stop.is_some();
+        let Some(place) = self.children(self.running).find(is_due) else {
+            self.change_arms(self.running, |arm| arm.is_polled = false);
+            return None;
+        };
+        let arm = self.at_mut(place);
+        arm.is_polled = true;
+        let ThinKind::Arm(_, key) = arm.kind else {
+            unreachable!("a coordinator has only arms");
+        };
+        Some((place, key, arm.stop.is_some()))
+    }
+
+    #[inline(always)]
+    pub(super) fn change_arms(&mut self, coordinator: Place, change: impl Fn(&mut ThinScope)) {
+        let mut next = self.at(coordinator).first_child;
+        while let Some(place) = next {
+            let arm = self.at_mut(place);
+            change(arm);
+            next = arm.next_arm;
+        }
+    }
+}
+
+impl ThinPoll<'_> {
+    /// Opens an arm that has its first poll in [`next_arm`](Self::next_arm), or gives the task back.
+    #[inline]
+    pub(crate) fn add_arm(&self, task: Task, kind: ThinKind) -> Result<(), Task> {
+        if !(self.has_room() && self.scopes.borrow().may_wait) {
+            return Err(task);
+        }
+        let mut scopes = self.scopes.borrow_mut();
+        let place = scopes.add(kind);
+        scopes.at_mut(place).task = Some(task);
+        Ok(())
+    }
+
+    /// Polls the running coordinator's arms until one ends. Each gets one poll between two results of
+    /// `Pending`.
+    pub(crate) fn next_arm(&self, context: &mut Context<'_>) -> NextArm {
+        loop {
+            let Some((place, key, lost)) = self.scopes.borrow_mut().take_due_arm() else {
+                return NextArm::Pending;
+            };
+            self.base.count_step();
+            let step = if lost {
+                self.drop_scope(place)
+            } else {
+                share_budget(self.resume(place, context))
+            };
+            let error = None;
+            match step {
+                Step::Ended => return NextArm::Ended(ArmEnd { key, error, lost }),
+                Step::Promoted => return NextArm::Promoted,
+                Step::Suspended => {}
+            }
+        }
+    }
+
+    /// Opens the arm of an item, and gives it a first poll.
+    #[inline]
+    pub(crate) fn open_item(&self, task: Task, key: ArmKey, context: &mut Context<'_>) -> Step {
+        let kind = ThinKind::Arm(ArmMode::Every, key);
+        share_budget(self.open(task, kind, context))
+    }
+}
+
+/// Promotes arms of which one has spent the executor's budget. In their fixed order, it would spend it
+/// again at each poll, and starve the later ones (rule 7).
+#[inline(always)]
+fn share_budget(step: Step) -> Step {
+    if step == Step::Suspended && executor::is_budget_spent() {
+        promote();
+        return Step::Promoted;
+    }
+    step
+}
