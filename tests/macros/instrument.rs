@@ -51,7 +51,10 @@ fn a_span_that_panics_cannot_unwind_a_frame_that_has_a_child_scope() {
             __tracing_attr_guard = __tracing_attr_span.enter();
         }
         let text = String::from("lent");
-        Ok(branch!(|| text.len())?)
+        Ok(branch!(|| {
+            cede!();
+            text.len()
+        })?)
     }
 
     alone(|| {

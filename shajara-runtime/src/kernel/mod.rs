@@ -53,4 +53,4 @@ pub(crate) use tree::{Interruption, schedule::Decision, schedule::Departure, sch
 
 // Be told what happens.
 pub(crate) use tree::{Activity, Cause, End, Event, Observer, Role, Severity, Witness};
-pub(crate) use tree::{PartialSnapshot, counters::count_scopes, snapshot};
+pub(crate) use tree::{PartialSnapshot, counters::ScopeCounts, snapshot};

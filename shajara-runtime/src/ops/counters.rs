@@ -7,7 +7,7 @@ use slotmap::DefaultKey;
 
 use crate::base::arena::Arena;
 use crate::base::sharded::Sharded;
-use crate::kernel::{End, count_scopes};
+use crate::kernel::{End, ScopeCounts};
 use crate::sys::Instant;
 
 /// What [`counters`] returns.
@@ -42,13 +42,13 @@ pub struct Counters {
 /// assert_eq!(shajara::counters().timed_out, before.timed_out + 1);
 /// ```
 pub fn counters() -> Counters {
-    let (open, ended) = count_scopes();
+    let scopes = ScopeCounts::read();
     let mut counters = Counters {
-        open,
-        done: ended[End::Done as usize],
-        failed: ended[End::Failed as usize],
-        canceled: ended[End::Canceled as usize],
-        timed_out: ended[End::TimedOut as usize],
+        open: scopes.open,
+        done: scopes.ended(End::Done),
+        failed: scopes.ended(End::Failed),
+        canceled: scopes.ended(End::Canceled),
+        timed_out: scopes.ended(End::TimedOut),
         ..Counters::default()
     };
     for cleanups in CLEANUPS.iter().map(Cleanups::lock) {

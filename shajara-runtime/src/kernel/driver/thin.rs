@@ -223,7 +223,9 @@ impl ThinTree {
         });
         let was_busy = launch.was_busy.get();
         self.scopes.get_mut().tally.flush();
-        if was_busy && let Some(driver) = self.driver.get_mut() {
+        if let Some(driver) = self.driver.get_mut()
+            && (was_busy || executor::is_budget_spent())
+        {
             // The tree attends to its timers and its executor before it polls anything.
             driver.state.pace = Some(0);
         }

@@ -30,7 +30,7 @@ pub(super) struct Header {
     pub(super) join_state: AtomicU64,
     /// The key of the process that last waited on the `Join`, from `KeyData::as_ffi`.
     pub(super) joiner: AtomicU64,
-    site: &'static Site,
+    pub(super) site: &'static Site,
 }
 
 #[repr(C)]

@@ -80,6 +80,14 @@ impl Task {
         unsafe { Header::label(self.0) }
     }
 
+    /// Where the work was started, or its routine is defined.
+    #[inline(always)]
+    pub(crate) fn site(&self) -> &'static Site {
+        let raw = self.0;
+        // SAFETY: a task keeps its allocation alive.
+        unsafe { raw.as_ref() }.site
+    }
+
     /// Like `label`, but writes in place. Copying a label right after its fields were stored stalls
     /// the processor.
     #[inline]
@@ -152,11 +160,6 @@ impl Task {
 impl StoppedTask {
     pub(crate) fn has_value(&self) -> bool {
         self.1 == Holds::Value
-    }
-
-    pub(crate) fn label(&self) -> Label {
-        // SAFETY: a task keeps its allocation alive.
-        unsafe { Header::label(self.0) }
     }
 
     /// Drops the frame, if it is still there.

@@ -52,7 +52,7 @@ use slotmap::Key;
 use self::counters::Tally;
 use self::idle::IdleTracker;
 use self::schedule::{Policy, Queue, TreeHandle, WakerState, poll_flags};
-use self::thin::{StoredThin, ThinPoll, ThinScopes};
+use self::thin::{History, StoredThin, ThinPoll, ThinScopes};
 use self::time::{Clock, Timers};
 use crate::base::arena::{Arena, SideTable};
 use crate::base::id::{ProcessId, ScopeId};
@@ -96,6 +96,7 @@ pub(in crate::kernel) struct Tree {
     pub(crate) idle: Option<Arc<IdleTracker>>,
     /// The process that is being polled.
     pub(crate) running: Cell<ProcessKey>,
+    history: History,
     /// How many processes have a [`Parent`](launches::Parent).
     pub(crate) parents: Cell<usize>,
     /// How many of the program's signals the tree has acted on.
@@ -202,6 +203,7 @@ impl Tree {
             handle,
             observers: Vec::new(),
             idle: options.idle.take(),
+            history: History::default(),
             parents: Cell::new(0),
             os_signals_seen: Cell::new(0),
             trace: Cell::new(None),

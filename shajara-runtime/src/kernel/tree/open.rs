@@ -33,7 +33,7 @@ pub(in crate::kernel) trait Opening: Sized {
     }
 
     /// What the scope is if it has no slot. `None` if it needs one.
-    fn thin(&self) -> Option<ThinKind> {
+    fn thin(&self, _: Base<'_>) -> Option<ThinKind> {
         None
     }
 
@@ -53,7 +53,7 @@ impl Opening for () {
     const MAY_BE_THIN: bool = true;
 
     #[inline]
-    fn thin(&self) -> Option<ThinKind> {
+    fn thin(&self, _: Base<'_>) -> Option<ThinKind> {
         Some(ThinKind::Plain)
     }
 }
@@ -87,7 +87,7 @@ impl Opening for AwaitedCall {
     const MAY_BE_THIN: bool = true;
 
     #[inline]
-    fn thin(&self) -> Option<ThinKind> {
+    fn thin(&self, _: Base<'_>) -> Option<ThinKind> {
         if self.is_tail && unwind::is_in_entry() {
             Some(ThinKind::TailCall)
         } else {
@@ -114,13 +114,11 @@ impl<D: Deadline> Opening for Timeout<D> {
     const IS_TIMEOUT: bool = true;
     const MAY_BE_THIN: bool = true;
 
-    #[inline]
-    fn thin(&self) -> Option<ThinKind> {
-        Base::of_running(|base| {
-            let now = base.now();
-            let timer = self.0.resolve(now).map(|it| base.reserve_timer(it));
-            (!self.0.has_passed(now)).then_some(timer.map_or(ThinKind::Plain, ThinKind::Timeout))
-        })
+    #[inline(always)]
+    fn thin(&self, base: Base<'_>) -> Option<ThinKind> {
+        let now = base.now();
+        let timer = self.0.resolve(now).map(|it| base.reserve_timer(it));
+        (!self.0.has_passed(now)).then_some(timer.map_or(ThinKind::Plain, ThinKind::Timeout))
     }
 
     #[inline(always)]

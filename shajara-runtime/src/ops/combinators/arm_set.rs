@@ -13,6 +13,9 @@ use crate::error::{ScopeError, catch_drop, report};
 use crate::kernel::arms::{self, Item, NextArm, Started};
 use crate::kernel::{ArmMode, Job, Join, running};
 
+/// For how many arms a set has room at first.
+const FEW_ARMS: usize = 15;
+
 /// Drops a value that nobody will claim. A panic in the drop fails the combinator without unwinding
 /// the coordinator: during unwinding, a second value's panic would abort the program.
 pub(crate) fn discard(value: impl Sized) {
@@ -92,10 +95,8 @@ impl<W, T> Arms<W, T> for ArmSet<T> {
         next: NextItem,
         context: &mut Context<'_>,
     ) -> Option<ArmResult<T>> {
-        let (number, key) = (
-            self.started,
-            self.live.insert((self.started, Join::default())),
-        );
+        let number = self.started;
+        let key = self.live.insert((number, Join::default()));
         self.started += 1;
         let item = Item {
             mode: self.mode,
@@ -169,7 +170,7 @@ impl<T> ArmSet<T> {
     pub(crate) fn new(mode: ArmMode) -> Self {
         Self {
             mode,
-            live: Arena::default(),
+            live: Arena::with_capacity(FEW_ARMS),
             started: 0,
             must_suspend: false,
         }

@@ -15,8 +15,8 @@ use std::pin::Pin;
 use std::sync::OnceLock;
 use std::task::{Context, Poll, Wake};
 
-use crate::base::sync::{Arc, AtomicBool, AtomicU64, Mutex, Ordering::*};
-use crate::kernel::flows::{Handoff, Parked, Turn};
+use crate::base::sync::{Arc, AtomicU64, Mutex, Ordering::*};
+use crate::kernel::flows::{Handoff, Parked};
 use crate::kernel::{Paired, TreeHandle, WaitList, WaitPosition, Waiter, budgeted, running};
 
 /// What a flow's emitters share with its consumer.
@@ -24,20 +24,12 @@ pub struct Port<T> {
     slot: Paired<PortState, PortItems<T>>,
     /// How many asks there have been. Only the consumer changes it.
     asks: AtomicU64,
-    in_place: Arc<InPlace>,
+    /// Is set only while the port holds nothing but that emitter, as `previous`. A poll in place that
+    /// gives an item leaves it so.
+    parked: Arc<Parked>,
     handoff: Handoff<T>,
     /// The tree that runs the flow. It is set before either side is polled.
     tree: OnceLock<Arc<TreeHandle>>,
-}
-
-/// What is known without the lock.
-#[derive(Default)]
-struct InPlace {
-    /// Is set only while the port holds nothing but that emitter, as `previous`. A poll in place that
-    /// gives an item leaves it so.
-    emitter: Parked,
-    /// Whether the emitter is being polled in place, and has yet to give its item.
-    is_asked: AtomicBool,
 }
 
 struct PortItems<T> {
@@ -83,7 +75,7 @@ impl<T> Port<T> {
         Self {
             slot: Paired::new(Arc::default(), PortItems { next, leftovers }),
             asks: AtomicU64::new(0),
-            in_place: Arc::default(),
+            parked: Arc::default(),
             handoff: Handoff::new(),
             tree: OnceLock::new(),
         }
@@ -97,10 +89,10 @@ impl<T> Port<T> {
     /// Ties the port to the tree that is about to run its flow.
     pub(crate) fn bind(&self, tree: Arc<TreeHandle>) -> Closer {
         let tree = self.tree.get_or_init(|| tree).clone();
-        let (state, in_place) = (self.slot.shared().clone(), self.in_place.clone());
+        let (state, parked) = (self.slot.shared().clone(), self.parked.clone());
         Closer {
             state,
-            in_place,
+            parked,
             tree,
         }
     }
@@ -113,20 +105,16 @@ impl<T> Port<T> {
     /// Takes the next item, or asks for one.
     #[inline]
     pub(crate) fn poll_next(&self, context: &Context<'_>) -> Poll<Result<Option<T>, Unfinished>> {
-        let Some(turn) = self.in_place.emitter.turn(self.tree(), context) else {
-            return self.poll_locked(context, Previous::Waits);
+        let mut emitter = Previous::Waits;
+        let ask = || {
+            emitter = Previous::HasGoneOn;
+            self.count_ask();
         };
-        match self.ask_in_place(turn) {
+        let poll = || self.parked.try_poll(self.tree(), context, ask);
+        match self.handoff.receive(poll) {
             Some(item) => Poll::Ready(Ok(Some(item))),
-            None => self.poll_locked(context, Previous::HasGoneOn),
+            None => self.poll_locked(context, emitter),
         }
-    }
-
-    #[inline]
-    fn ask_in_place(&self, turn: Turn) -> Option<T> {
-        self.count_ask();
-        self.in_place.is_asked.store(true, Relaxed);
-        self.handoff.receive(|| turn.take())
     }
 
     #[inline]
@@ -143,15 +131,15 @@ impl<T> Port<T> {
         let mut waiter = Some(Waiter::new(context, self.tree()));
         let (mut next, mut previous) = (None, None);
         let poll = self.slot.with(|state, items| {
-            self.in_place.is_asked.store(false, Relaxed);
+            self.parked.end_ask();
             if items.next.is_some() {
-                self.in_place.emitter.set(state.only_emitter());
+                self.parked.set(state.only_emitter());
                 return Poll::Ready(Ok(items.next.take()));
             }
             if let Some(end) = state.end {
                 return Poll::Ready(end.map(|()| None));
             }
-            self.in_place.emitter.set(None);
+            self.parked.set(None);
             std::mem::swap(&mut state.consumer, &mut waiter);
             if !std::mem::replace(&mut state.asked, true) {
                 (next, previous) = (state.next_emitter(), state.previous.take());
@@ -251,7 +239,7 @@ impl PortState {
 /// Ends a port without naming its item's type. As a waker, it ends the port as [`Unfinished`].
 pub(crate) struct Closer {
     state: Arc<Mutex<PortState>>,
-    in_place: Arc<InPlace>,
+    parked: Arc<Parked>,
     tree: Arc<TreeHandle>,
 }
 
@@ -264,7 +252,7 @@ impl Closer {
     pub(super) fn is_parked(&self) -> bool {
         let state = self.state.lock();
         let has_emitter = state.previous.is_some() || !state.waiting.is_empty();
-        let is_asked = state.asked || self.in_place.is_asked.load(Relaxed);
+        let is_asked = state.asked || self.parked.is_asked();
         has_emitter && !is_asked && !state.reads_ahead
     }
 
@@ -272,7 +260,7 @@ impl Closer {
     pub(super) fn close(&self, end: Result<(), Unfinished>) {
         let mut state = self.state.lock();
         state.end.get_or_insert(end);
-        self.in_place.emitter.set(None);
+        self.parked.set(None);
         let mut waiters = state.waiting.pop_all();
         waiters.extend(state.previous.take());
         waiters.extend(state.consumer.take());
@@ -324,7 +312,7 @@ impl<T> Offer<'_, T> {
     #[cold]
     fn abandon(&mut self) {
         let mut state = self.port.slot.shared().lock();
-        self.port.in_place.emitter.set(None);
+        self.port.parked.set(None);
         let (mut next, mut _own) = (None, None);
         if self.position.is_some() {
             _own = state.waiting.leave(&mut self.position);
@@ -358,12 +346,12 @@ impl<T> Future for Offer<'_, T> {
         }
         let port = this.port;
         // The port has this process as `previous` already, so it will be woken for the next ask.
-        if port.in_place.emitter.is_running(port.tree()) {
+        if port.parked.is_running(port.tree()) {
             if this.is_delivered() {
                 return Poll::Pending;
             }
             if port.handoff.give(&mut this.value) {
-                port.in_place.is_asked.store(false, Relaxed);
+                port.parked.end_ask();
                 this.ask = port.asks.load(Relaxed);
                 return Poll::Pending;
             }
@@ -378,7 +366,7 @@ impl<T> Offer<'_, T> {
         let (port, mut consumer, mut _replaced) = (self.port, None, None);
         let waiter = Waiter::new(context, port.tree());
         let is_over = port.slot.with(|state, items| {
-            port.in_place.emitter.set(None);
+            port.parked.set(None);
             // Once the consumer has stopped, cleanup that emits must not wait for it.
             if state.end.is_some() || self.is_done() {
                 return true;

@@ -11,7 +11,7 @@ use crate::kernel::task::{Job, Join, Task};
 use crate::kernel::tree::current::with_thin;
 use crate::kernel::tree::thin::{self, Base, Step, ThinKind};
 use crate::kernel::tree::{
-    ArmKey, ArmMode, Cause, Flags, ScopeKind, current, is_thin, running, with_running,
+    ArmKey, ArmMode, Cause, Flags, ScopeKind, Tree, current, is_thin, running, with_running,
 };
 
 pub(crate) use crate::kernel::tree::thin::NextArm;
@@ -70,13 +70,18 @@ pub(crate) fn start_item<W, T>(
 }
 
 fn start_item_task(task: Task, item: Item, context: &mut Context<'_>) -> (Started, bool) {
-    if !(item.mode == ArmMode::Every && has_room_for_thin()) {
-        start_item_in_tree(task, &item);
-        return (Started::Waiting, true);
-    }
-    let step = thin::with_poll(context, |poll, context| {
-        poll.open_item(task, item.key, context)
-    });
+    let kind = |base: Base<'_>| {
+        let has_arms = |tree: &Tree| tree.state.borrow().has_arms_in_tree(tree.running.get());
+        let may_be_thin = is_thin() || !base.tree().is_some_and(has_arms);
+        (may_be_thin && item.mode == ArmMode::Every).then_some(ThinKind::Arm(item.mode, item.key))
+    };
+    let step = match thin::try_open(task, kind, context) {
+        Ok(step) => step,
+        Err(task) => {
+            start_item_in_tree(task, &item);
+            return (Started::Waiting, true);
+        }
+    };
     let must_suspend = step == Step::Promoted || !Base::of_running(|base| base.try_step());
     if must_suspend && (item.is_followed || step == Step::Ended) {
         resume_first();
@@ -85,18 +90,6 @@ fn start_item_task(task: Task, item: Item, context: &mut Context<'_>) -> (Starte
         Step::Ended => (Started::Ended, must_suspend),
         Step::Suspended | Step::Promoted => (Started::Waiting, must_suspend),
     }
-}
-
-#[inline]
-fn has_room_for_thin() -> bool {
-    with_thin(|poll| match poll {
-        Some(poll) => poll.has_room(),
-        None => current(|tree| {
-            let (state, key) = (tree.state.borrow(), tree.running.get());
-            let has_room = state.thin_of(key).is_none_or(|it| it.borrow().has_room());
-            has_room && !state.has_arms_in_tree(key) && tree.may_have_thin()
-        }),
-    })
 }
 
 fn start_item_in_tree(task: Task, item: &Item) {

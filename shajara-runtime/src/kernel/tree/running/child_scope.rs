@@ -8,7 +8,7 @@ use crate::error::{Outcome, ScopeError};
 use crate::kernel::task::{ChildScope, Handling, Open, Opened, ScopeKey, Task};
 use crate::kernel::tree::current::if_thin;
 use crate::kernel::tree::schedule::{PollFlags, poll_flags};
-use crate::kernel::tree::thin::{self, Step};
+use crate::kernel::tree::thin::{self, Base, Step};
 use crate::kernel::tree::{Flags, Opening, Tree, current, is_thin, with_running, with_tree};
 
 impl<O: Opening> Open for O {
@@ -68,17 +68,15 @@ pub(super) fn abort_if_waiting() {
 
 #[inline(never)]
 fn open<O: Opening>(task: Task, opening: O, keeps: bool, context: &mut Context<'_>) -> Opened {
-    if O::MAY_BE_THIN
-        && !keeps
-        && thin::admits_scope()
-        && let Some(kind) = opening.thin()
-    {
-        return match thin::with_poll(context, |poll, context| poll.open(task, kind, context)) {
-            Step::Ended => Opened::Done,
-            Step::Suspended | Step::Promoted => Opened::Waiting,
-        };
+    if keeps || !O::MAY_BE_THIN {
+        return open_in_tree(task, opening, keeps);
     }
-    open_in_tree(task, opening, keeps)
+    let kind = |base: Base<'_>| base.try_enter().then(|| opening.thin(base))?;
+    match thin::try_open(task, kind, context) {
+        Ok(Step::Ended) => Opened::Done,
+        Ok(Step::Suspended | Step::Promoted) => Opened::Waiting,
+        Err(task) => open_in_tree(task, opening, keeps),
+    }
 }
 
 #[inline(never)]

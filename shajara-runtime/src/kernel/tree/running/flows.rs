@@ -4,17 +4,21 @@ use std::task::Context;
 
 use slotmap::{Key, KeyData};
 
-use crate::base::sync::{Arc, AtomicU64, Ordering::Relaxed};
+use crate::base::sync::{Arc, AtomicBool, AtomicU64, Ordering::Relaxed};
 use crate::kernel::task::{Job, ProcessKey, ScopeKey, Task};
 use crate::kernel::tree::schedule::{TreeHandle, Waiter, if_current, is_own, poll_flags};
-use crate::kernel::tree::thin::{self, ThinScopes};
-use crate::kernel::tree::{Flags, Tree, current, is_thin, running, with_running};
+use crate::kernel::tree::{current, is_thin, running, with_running};
 
 pub(crate) use crate::kernel::task::Handoff;
 
 /// The process that waits in `emit!`, if a reader may poll it in place for the next item.
 #[derive(Default)]
-pub(crate) struct Parked(AtomicU64);
+pub(crate) struct Parked {
+    /// Its key, or 0.
+    process: AtomicU64,
+    /// Whether a reader has polled it in place, and has had no item yet.
+    is_asked: AtomicBool,
+}
 
 impl Parked {
     /// Only a process of the flow's own tree can be polled in place.
@@ -24,12 +28,12 @@ impl Parked {
             Some(Waiter::Process(key)) => key.data().as_ffi(),
             _ => 0,
         };
-        self.0.store(word, Relaxed);
+        self.process.store(word, Relaxed);
     }
 
     #[inline(always)]
     fn get(&self) -> Option<ProcessKey> {
-        let word = self.0.load(Relaxed);
+        let word = self.process.load(Relaxed);
         (word != 0).then(|| KeyData::from_ffi(word).into())
     }
 
@@ -39,40 +43,35 @@ impl Parked {
         (self.get()).is_some_and(|key| if_current(tree, |it| it.running.get()) == Some(key))
     }
 
-    /// Returns the turn of that process, if the running one may poll it now.
+    /// Calls `ask`, and polls that process in place, if the running one may do so now.
     #[inline(always)]
-    pub(crate) fn turn(&self, tree: &Arc<TreeHandle>, context: &Context<'_>) -> Option<Turn> {
-        let key = self.get().filter(|_| is_own(context) && !is_thin())?;
-        if_current(tree, |tree| tree.admits_emitter(key))?.then_some(Turn(key))
+    pub(crate) fn try_poll(
+        &self,
+        tree: &Arc<TreeHandle>,
+        context: &Context<'_>,
+        ask: impl FnOnce(),
+    ) {
+        let Some(key) = self.get().filter(|_| is_own(context) && !is_thin()) else {
+            return;
+        };
+        if_current(tree, |tree| {
+            if let Some(poll) = tree.take_in_place(key) {
+                self.is_asked.store(true, Relaxed);
+                ask();
+                poll.run(|| self.is_asked());
+            }
+        });
     }
-}
 
-/// The right to poll an emitter in place, at once.
-pub(crate) struct Turn(ProcessKey);
-
-impl Turn {
     #[inline(always)]
-    pub(crate) fn take(self) {
-        current(|tree| tree.poll_in_place(self.0));
+    pub(crate) fn is_asked(&self) -> bool {
+        self.is_asked.load(Relaxed)
     }
-}
 
-impl Tree {
-    #[inline]
-    fn admits_emitter(&self, key: ProcessKey) -> bool {
-        const UNUSUAL: Flags = Flags::CANCELED
-            .union(Flags::WAITING)
-            .union(Flags::OBSERVED)
-            .union(Flags::CUSTOM_SCHEDULED);
-        let mut state = self.state.borrow_mut();
-        let emitter = state.processes.get(key);
-        emitter.is_some_and(|it| it.task.is_some() && !it.flags.intersects(UNUSUAL))
-            && thin::is_allowed()
-            && ThinScopes::may_wait_on(&state.clock, self.idle.is_some())
-            && state.queue.is_fifo()
-            && poll_flags::may_poll_in_place()
-            && !self.has_new_os_signals()
-            && state.queue.try_step_in_place()
+    /// Notes that the reader has its item, or asks for it in the usual way.
+    #[inline(always)]
+    pub(crate) fn end_ask(&self) {
+        self.is_asked.store(false, Relaxed);
     }
 }
 

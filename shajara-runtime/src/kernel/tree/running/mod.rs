@@ -24,7 +24,9 @@ use super::snapshot::Snapshot;
 use super::thin::Base;
 use super::time::Clock;
 use super::wait::Latch;
-use super::{Ancestry, Bindings, Flags, Observer, State, Witness, current, is_thin, with_running};
+use super::{
+    Ancestry, Bindings, Flags, Observer, State, Tree, Witness, current, is_thin, with_running,
+};
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::label::{Label, Site, Text};
 use crate::base::sync::Arc;
@@ -95,7 +97,8 @@ pub(crate) fn position() -> (ProcessId, ScopeId, Arc<Ancestry>) {
 
 /// The process's tree.
 pub(crate) fn tree() -> Arc<TreeHandle> {
-    current(|tree| tree.handle.clone())
+    let handle = |tree: &Tree| tree.handle.clone();
+    with_tree(|tree| tree.map(handle)).unwrap_or_else(|| current(handle))
 }
 
 /// What wakes the process, given its tree.

@@ -2,6 +2,7 @@
 
 mod custom;
 mod handle;
+mod in_place;
 mod policy;
 pub(in crate::kernel) mod poll_flags;
 mod queue;

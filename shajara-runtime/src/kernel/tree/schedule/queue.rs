@@ -61,6 +61,11 @@ impl Queue {
         self.ahead == Some(process)
     }
 
+    #[inline(always)]
+    pub(super) fn has_ahead(&self) -> bool {
+        self.ahead.is_some()
+    }
+
     /// Takes the process that runs ahead of the queue, if there is one.
     #[inline(always)]
     pub(super) fn take_ahead(&mut self) -> Option<ProcessKey> {

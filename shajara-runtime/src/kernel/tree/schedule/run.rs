@@ -7,7 +7,7 @@ use super::poll_flags;
 use super::poll_flags::PollFlags;
 use super::waker::WakerState;
 use crate::base::sync::Arc;
-use crate::kernel::task::{ProcessKey, StoppedTask, Task, as_caller, with_waker};
+use crate::kernel::task::{ProcessKey, StoppedTask, Task, with_waker};
 use crate::kernel::tree::running::RunningProcess;
 use crate::kernel::tree::{Flags, Next, OnCede, Tree};
 
@@ -126,28 +126,6 @@ impl Tree {
         }
     }
 
-    /// Polls a suspended process in the middle of the running one's poll, and then whatever that leaves to
-    /// run next.
-    #[inline]
-    pub(in crate::kernel::tree) fn poll_in_place(&self, key: ProcessKey) {
-        let caller = self.running.get();
-        let outer = poll_flags::begin_in_place();
-        as_caller(caller, || {
-            let mut next = Some(key);
-            while let Some(key) = next {
-                let waker = self.state.borrow_mut().spare_waker(&self.handle);
-                waker.assign(key);
-                lend(&waker, |context| {
-                    self.poll_general(key, Flags::empty(), context)
-                });
-                self.update(|state| state.leave_waker(key, waker));
-                next = self.state.borrow_mut().queue.take_ahead();
-            }
-        });
-        poll_flags::end_in_place(outer);
-        self.running.set(caller);
-    }
-
     #[inline(never)]
     fn poll_with_own_waker(&self, key: ProcessKey, task: Task, own: Arc<WakerState>) {
         poll_flags::begin(PollFlags::empty());
@@ -163,7 +141,7 @@ impl Tree {
     /// Polls any process, whatever its flags. `dequeued` is `QUEUED` if the process came from the
     /// queue, and empty if it went ahead.
     #[inline(never)]
-    fn poll_general(&self, key: ProcessKey, dequeued: Flags, context: &mut Context<'_>) {
+    pub(super) fn poll_general(&self, key: ProcessKey, dequeued: Flags, context: &mut Context<'_>) {
         let mut state = self.state.borrow_mut();
         let Some(process) = state.processes.get_mut(key) else {
             return;
@@ -278,7 +256,7 @@ pub(in crate::kernel) fn unwound(resumed: Result<Task, StoppedTask>) -> Result<T
 
 /// Makes `waker` the running process's own for the duration of `run`.
 #[inline(always)]
-fn lend<R>(waker: &Arc<WakerState>, run: impl FnOnce(&mut Context<'_>) -> R) -> R {
+pub(super) fn lend<R>(waker: &Arc<WakerState>, run: impl FnOnce(&mut Context<'_>) -> R) -> R {
     let outer = poll_flags::replace_waker(NonZero::new(Arc::as_ptr(waker).addr()));
     let result = with_waker(waker, |waker| run(&mut Context::from_waker(waker)));
     poll_flags::replace_waker(outer);

@@ -244,6 +244,7 @@ impl State {
         }
     }
 
+    #[inline(always)]
     pub(crate) fn spare_waker(&mut self, handle: &Arc<TreeHandle>) -> Arc<WakerState> {
         self.wakers.pop().unwrap_or_else(|| WakerState::new(handle))
     }
@@ -265,12 +266,16 @@ impl State {
 
     /// Stores the waker state with the process that was just polled, if a future holds it.
     /// Otherwise keeps it for reuse.
+    #[inline(always)]
     pub(super) fn leave_waker(&mut self, key: ProcessKey, waker: Arc<WakerState>) {
-        if !waker.is_kept() {
-            return self
-                .wakers
-                .extend((self.wakers.len() < WAKERS_KEPT).then_some(waker));
+        if waker.is_kept() {
+            self.store_waker(key, waker);
+        } else if self.wakers.len() < WAKERS_KEPT {
+            self.wakers.push(waker);
         }
+    }
+
+    fn store_waker(&mut self, key: ProcessKey, waker: Arc<WakerState>) {
         waker.assign(key);
         if let Some(process) = self.processes.get_mut(key) {
             process.flags |= Flags::HAS_WAKER;

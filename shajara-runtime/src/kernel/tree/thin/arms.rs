@@ -4,8 +4,8 @@ use std::task::Context;
 
 use super::{Place, Step, ThinKind, ThinPoll, ThinScope, ThinScopes};
 use crate::kernel::task::Task;
-use crate::kernel::tree::current::promote;
-use crate::kernel::tree::{ArmEnd, ArmKey, ArmMode};
+use crate::kernel::tree::schedule::poll_flags;
+use crate::kernel::tree::{ArmEnd, ArmKey, with_running};
 use crate::sys::executor;
 
 /// What a coordinator finds when it asks for the end of an arm.
@@ -50,10 +50,10 @@ impl ThinPoll<'_> {
     /// Opens an arm that has its first poll in [`next_arm`](Self::next_arm), or gives the task back.
     #[inline]
     pub(crate) fn add_arm(&self, task: Task, kind: ThinKind) -> Result<(), Task> {
-        if !(self.has_room() && self.scopes.borrow().may_wait) {
+        let mut scopes = self.scopes.borrow_mut();
+        if !(scopes.may_wait && scopes.has_room() && poll_flags::may_poll_in_place()) {
             return Err(task);
         }
-        let mut scopes = self.scopes.borrow_mut();
         let place = scopes.add(kind);
         scopes.at_mut(place).task = Some(task);
         Ok(())
@@ -66,7 +66,6 @@ impl ThinPoll<'_> {
             let Some((place, key, lost)) = self.scopes.borrow_mut().take_due_arm() else {
                 return NextArm::Pending;
             };
-            self.base.count_step();
             let step = if lost {
                 self.drop_scope(place)
             } else {
@@ -80,21 +79,14 @@ impl ThinPoll<'_> {
             }
         }
     }
-
-    /// Opens the arm of an item, and gives it a first poll.
-    #[inline]
-    pub(crate) fn open_item(&self, task: Task, key: ArmKey, context: &mut Context<'_>) -> Step {
-        let kind = ThinKind::Arm(ArmMode::Every, key);
-        share_budget(self.open(task, kind, context))
-    }
 }
 
 /// Promotes arms of which one has spent the executor's budget. In their fixed order, it would spend it
 /// again at each poll, and starve the later ones (rule 7).
 #[inline(always)]
-fn share_budget(step: Step) -> Step {
+pub(super) fn share_budget(step: Step) -> Step {
     if step == Step::Suspended && executor::is_budget_spent() {
-        promote();
+        with_running(|state, _| state.check_executor_budget());
         return Step::Promoted;
     }
     step

@@ -5,9 +5,10 @@ use std::mem;
 use std::sync::OnceLock;
 use std::task::Context;
 
-use super::{ROOT, ThinPoll, ThinScopes};
-use crate::kernel::task::ProcessKey;
-use crate::kernel::tree::current::with_thin;
+use super::arms::share_budget;
+use super::{ROOT, Step, ThinKind, ThinPoll, ThinScopes};
+use crate::kernel::task::{ProcessKey, Task};
+use crate::kernel::tree::current::{if_thin, with_thin};
 use crate::kernel::tree::schedule::{PollFlags, poll_flags};
 use crate::kernel::tree::time::{Clock, TimerAction};
 use crate::kernel::tree::{Bindings, Flags, State, Tree, current};
@@ -88,7 +89,7 @@ impl ThinScopes {
 
 impl<'a> Base<'a> {
     #[inline(always)]
-    pub(super) fn tree(self) -> Option<&'a Tree> {
+    pub(in crate::kernel::tree) fn tree(self) -> Option<&'a Tree> {
         match self {
             Self::Process(tree) => Some(tree),
             Self::Launch(_) => None,
@@ -153,15 +154,18 @@ impl<'a> Base<'a> {
         self.tree().map(of_process).unwrap_or_default()
     }
 
-    /// Counts the poll of an arm of which there are only a few.
+    /// Counts a child scope that is about to open, and returns whether its entry may be polled in place.
     #[inline(always)]
-    pub(super) fn count_step(self) {
-        if let Self::Process(tree) = self {
-            tree.state.borrow_mut().queue.try_step_in_place();
+    pub(crate) fn try_enter(self) -> bool {
+        match self {
+            Self::Process(tree) => {
+                !tree.has_new_os_signals() && tree.state.borrow_mut().queue.try_enter_in_place()
+            }
+            Self::Launch(launch) => !launch.is_busy(),
         }
     }
 
-    /// Counts a poll in place, and returns whether there is time for it.
+    /// Counts an item that has been polled in place, and returns whether there is time for another.
     #[inline(always)]
     pub(crate) fn try_step(self) -> bool {
         match self {
@@ -173,29 +177,29 @@ impl<'a> Base<'a> {
     }
 }
 
-impl ThinPoll<'_> {
-    /// Whether the running frame may have another thin scope.
-    #[inline(always)]
-    pub(crate) fn has_room(&self) -> bool {
-        poll_flags::may_poll_in_place() && self.scopes.borrow().has_room()
-    }
-}
-
-/// Counts a child scope that the running frame is about to open, and returns whether it may be thin.
+/// Opens a thin scope under the running frame, and gives its entry a first poll. Gives the task back if
+/// the scope has to be in the tree, as it does if `kind` gives `None`.
 #[inline(always)]
-pub(in crate::kernel::tree) fn admits_scope() -> bool {
-    let tree_admits = |tree: &Tree| {
-        !tree.has_new_os_signals() && tree.state.borrow_mut().queue.try_enter_in_place()
-    };
-    with_thin(|poll| match poll {
-        Some(poll) => {
-            poll.has_room()
-                && match poll.base {
-                    Base::Process(tree) => tree_admits(tree),
-                    Base::Launch(launch) => !launch.is_busy(),
-                }
-        }
-        None => current(|tree| tree.may_have_thin() && tree_admits(tree)),
+pub(in crate::kernel::tree) fn try_open(
+    task: Task,
+    kind: impl FnOnce(Base<'_>) -> Option<ThinKind>,
+    context: &mut Context<'_>,
+) -> Result<Step, Task> {
+    Base::of_running(|base| {
+        let (site, history) = (task.site(), base.tree().map(|tree| &tree.history));
+        let has_room = if_thin(|scopes| scopes.has_room());
+        let may_be_thin = poll_flags::may_poll_in_place()
+            && has_room.unwrap_or_else(|| base.tree().is_some_and(Tree::has_room_for_thin))
+            && !history.is_some_and(|it| it.skips(site));
+        let Some(kind) = may_be_thin.then(|| kind(base)).flatten() else {
+            return Err(task);
+        };
+        let step = with_poll(context, |poll, context| match kind {
+            ThinKind::Arm(..) => share_budget(poll.open(task, kind, context)),
+            _ => poll.open(task, kind, context),
+        });
+        history.inspect(|it| it.note(site, step));
+        Ok(step)
     })
 }
 
@@ -218,24 +222,25 @@ pub(in crate::kernel::tree) fn with_poll<R>(
 }
 
 impl Tree {
-    /// Whether the running process may have thin scopes. It may not if its next suspension would do more
-    /// than store its frame, or if others follow or choose the steps of its scopes.
+    /// Whether the running process may have another thin scope. It may not if its next suspension would do
+    /// more than store its frame, or if others follow or choose its steps.
     #[inline(always)]
-    pub(in crate::kernel::tree) fn may_have_thin(&self) -> bool {
+    fn has_room_for_thin(&self) -> bool {
         const UNUSUAL: Flags = Flags::CANCELED
             .union(Flags::MARKED_TRACE)
             .union(Flags::HAS_SUSPENSION)
             .union(Flags::OBSERVED)
             .union(Flags::CUSTOM_SCHEDULED);
-        let state = self.state.borrow();
-        let process = &state.processes[self.running.get()];
+        let (state, key) = (self.state.borrow(), self.running.get());
+        let process = &state.processes[key];
         // The tree has to find the scope of a flow, to stop it ahead of its source daemon.
         let is_source =
             process.flags.contains(Flags::DAEMON) && state.scopes[process.scope].is_source();
+        let is_full = process.flags.contains(Flags::HAS_THIN)
+            && state.thin_of(key).is_some_and(|it| !it.borrow().has_room());
         is_allowed()
             && state.queue.is_fifo()
-            && poll_flags::may_poll_in_place()
-            && !(process.flags.intersects(UNUSUAL) || is_source)
+            && !(process.flags.intersects(UNUSUAL) || is_source || is_full)
     }
 }
 

@@ -25,28 +25,38 @@ impl ThinScopes {
     #[inline(always)]
     pub(super) fn can_end(&self, place: Place) -> bool {
         let scope = self.at(place);
-        let mut arms = self.children(scope.parent);
         scope.first_child.is_none()
-            && (!scope.is_winner() || arms.all(|arm| arm == place || self.can_drop(arm)))
+            && !scope.cold.as_ref().is_some_and(|cold| cold.has_handles())
+            && (!scope.is_winner() || self.can_drop_losers(place))
     }
 
-    /// Cancels the other arms of a `race!`, if the scope that was just removed has won it.
+    #[inline(never)]
+    fn can_drop_losers(&self, winner: Place) -> bool {
+        let mut arms = self.children(self.at(winner).parent);
+        arms.all(|arm| arm == winner || self.can_drop(arm))
+    }
+
+    /// Removes a scope that has ended. If it has won a `race!`, cancels the other arms.
     #[inline(always)]
-    pub(super) fn cancel_losers_of(&mut self, ended: Place) {
-        if self.at(ended).is_winner() {
-            self.change_arms(self.at(ended).parent, |arm| arm.stop = Some(Cause::Lost));
+    pub(super) fn close(&mut self, place: Place) {
+        let scope = self.at(place);
+        let (parent, is_winner) = (scope.parent, scope.is_winner());
+        self.remove(place);
+        if is_winner {
+            self.change_arms(parent, |arm| arm.stop = Some(Cause::Lost));
         }
     }
 
     /// Whether cancelling the scope only drops frames. A coordinator with arms handles its cancellation.
-    #[inline]
+    #[inline(always)]
     fn can_drop(&self, place: Place) -> bool {
         let needs_poll = PollFlags::GUARDED | PollFlags::HANDLES_CANCEL;
-        (self.chain(place)).all(|it| !self.at(it).suspension.intersects(needs_poll))
+        let mut chain = self.chain(place);
+        chain.all(|it| !self.at(it).suspension.intersects(needs_poll))
     }
 
     /// A scope, then the child scope that it waits for, and so on.
-    #[inline]
+    #[inline(always)]
     fn chain(&self, place: Place) -> impl Iterator<Item = Place> {
         iter::successors(Some(place), |&it| self.child_scope(it))
     }

@@ -13,6 +13,7 @@ mod arms;
 mod base;
 mod cancel;
 mod describe;
+mod history;
 mod poll;
 mod promote;
 mod waker;
@@ -23,15 +24,18 @@ use slotmap::Key;
 
 use super::context::{ProcessContext, Value};
 use super::counters::Tally;
-use super::schedule::{PollFlags, poll_flags};
+use super::schedule::{PollFlags, TreeHandle, poll_flags};
+use super::wait::Owner;
 use super::{ArmKey, ArmMode, Bindings, Cause};
 use crate::base::label::Site;
+use crate::base::sync::Arc;
 use crate::kernel::task::{ProcessKey, Task};
 use crate::sys::{Instant, Stamp, TimerId};
 
 pub(crate) use self::arms::NextArm;
 pub(in crate::kernel) use self::base::{Base, Unbuilt, is_allowed};
-pub(super) use self::base::{StoredThin, admits_scope, with_poll};
+pub(super) use self::base::{StoredThin, try_open, with_poll};
+pub(super) use self::history::History;
 pub(in crate::kernel) use self::poll::{Step, ThinPoll};
 
 /// Every wake-up polls each frame that waits, so there are only a few (rule 28).
@@ -90,6 +94,16 @@ struct ColdThin {
     context: Option<ProcessContext>,
     /// The timer of the `sleep!` that the entry waits in. Only promotion sets it.
     sleep: Option<TimerId>,
+    /// The owner of the scope's channels and promises. One that has none left serves the next scope too.
+    owner: Option<Arc<Owner>>,
+}
+
+impl ColdThin {
+    /// Whether a channel or promise of the scope is alive. Each holds its owner.
+    #[inline]
+    fn has_handles(&self) -> bool {
+        (self.owner.as_ref()).is_some_and(|owner| Arc::strong_count(owner) > 1)
+    }
 }
 
 /// The scopes that can be thin.
@@ -147,11 +161,6 @@ impl ThinScope {
     }
 
     #[inline]
-    fn sleep(&self) -> Option<TimerId> {
-        self.cold.as_ref()?.sleep
-    }
-
-    #[inline]
     fn cold(&mut self) -> &mut ColdThin {
         self.cold.get_or_insert_default()
     }
@@ -193,14 +202,27 @@ impl ThinScopes {
         if value.is_none() && seen.is_empty() {
             return seen;
         }
-        let context = &mut self.at_mut(self.running).cold().context;
+        let context = &mut self.running_mut().cold().context;
         let context = context.get_or_insert_with(|| ProcessContext::new(seen));
         context.rebind(key, value)
     }
 
     /// The timer of the frame's `sleep!`.
     pub(super) fn sleep_mut(&mut self) -> &mut Option<TimerId> {
-        &mut self.at_mut(self.running).cold().sleep
+        &mut self.running_mut().cold().sleep
+    }
+
+    /// The owner of the handles that the frame makes, in the tree of its base.
+    pub(super) fn owner(&mut self, tree: &Arc<TreeHandle>) -> Arc<Owner> {
+        let owner = &mut self.running_mut().cold().owner;
+        owner.take_if(|owner| !Arc::ptr_eq(&owner.tree, tree));
+        (owner.get_or_insert_with(|| Owner::new(tree.clone()))).clone()
+    }
+
+    /// Whether `owner` is that of the frame's scope, or of a thin one around it.
+    pub(super) fn is_within(&self, owner: &Arc<Owner>) -> bool {
+        let mut owners = (self.enclosing()).filter_map(|it| it.cold.as_ref()?.owner.as_ref());
+        owners.any(|it| Arc::ptr_eq(it, owner))
     }
 
     /// The running frame's scope, then its parent, and so on to the root.
@@ -249,21 +271,26 @@ impl ThinScopes {
     /// The earliest timer of any timeout or `sleep!`.
     #[inline]
     pub(crate) fn next_timer(&self) -> Option<TimerId> {
-        let mut next = None;
+        let mut next: Option<&TimerId> = None;
+        let mut consider = |timer| next = Some(next.map_or(timer, |next| next.min(timer)));
         for scope in self.open_scopes() {
-            for timer in [scope.timeout(), scope.sleep()].into_iter().flatten() {
-                next = Some(next.map_or(timer, |next: TimerId| next.min(timer)));
+            if let ThinKind::Timeout(timer) = &scope.kind {
+                consider(timer);
+            }
+            if let Some(timer) = scope.cold.as_ref().and_then(|cold| cold.sleep.as_ref()) {
+                consider(timer);
             }
         }
-        next
+        next.copied()
     }
 
     /// Notes the time of the waits that have begun in this poll, for snapshots.
     #[inline]
     pub(crate) fn stamp_waits(&mut self, mut now: impl FnMut() -> Stamp) {
-        for (place, scope) in self.scopes.iter_mut().enumerate() {
-            if self.open & 1 << place != 0 && scope.since.is_none() {
-                scope.since = now();
+        for place in self.open_places() {
+            let since = &mut self.at_mut(place).since;
+            if since.is_none() {
+                *since = now();
             }
         }
     }
@@ -281,14 +308,24 @@ impl ThinScopes {
         &mut self.scopes[usize::from(place)]
     }
 
-    #[inline]
+    #[inline(always)]
+    fn running_mut(&mut self) -> &mut ThinScope {
+        self.at_mut(self.running)
+    }
+
+    #[inline(always)]
+    fn open_places(&self) -> impl Iterator<Item = Place> + use<> {
+        let without_lowest = |&bits: &u32| Some(bits & (bits - 1)).filter(|&rest| rest != 0);
+        iter::successors(Some(self.open), without_lowest).map(|bits| bits.trailing_zeros() as Place)
+    }
+
+    #[inline(always)]
     fn open_scopes(&self) -> impl Iterator<Item = &ThinScope> {
-        let scopes = self.scopes.iter().enumerate();
-        scopes.filter_map(|(place, scope)| (self.open & 1 << place != 0).then_some(scope))
+        self.open_places().map(|place| self.at(place))
     }
 
     #[inline]
-    pub(super) fn has_room(&self) -> bool {
+    fn has_room(&self) -> bool {
         self.open.trailing_ones() < MAX_SCOPES
     }
 

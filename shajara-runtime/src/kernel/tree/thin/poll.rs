@@ -4,6 +4,7 @@
 //! on as a process. Each of those callers gets [`Step::Promoted`], and suspends as a process in turn.
 
 use std::cell::{Cell, RefCell};
+use std::mem;
 use std::task::{Context, Waker};
 
 use slotmap::Key;
@@ -76,76 +77,92 @@ impl<'a> ThinPoll<'a> {
 
     /// Opens a child scope or an arm under the running frame, and gives its entry a first poll.
     #[inline(always)]
-    pub(crate) fn open(&self, task: Task, kind: ThinKind, context: &mut Context<'_>) -> Step {
-        let place = self.scopes.borrow_mut().add(kind);
-        self.run(place, task, Some(context))
+    pub(super) fn open(&self, task: Task, kind: ThinKind, context: &mut Context<'_>) -> Step {
+        let mut scopes = self.scopes.borrow_mut();
+        let place = scopes.add(kind);
+        let caller = mem::replace(&mut scopes.running, place);
+        drop(scopes);
+        self.resume_task(caller, task, context)
     }
 
     /// Polls the child scope that the running frame waits for.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn resume_child(&self, context: &mut Context<'_>) -> Step {
         let scopes = self.scopes.borrow();
-        let child = scopes.child_scope(scopes.running);
+        let child = scopes.at(scopes.running).first_child;
         drop(scopes);
         self.resume(child.expect("only promotion takes a child away"), context)
     }
 
     #[inline(always)]
     pub(super) fn resume(&self, place: Place, context: &mut Context<'_>) -> Step {
-        self.run(place, self.take_task(place), Some(context))
+        let (caller, task) = self.begin_step(place);
+        self.resume_task(caller, task, context)
     }
 
     /// Drops an entry that has no child scope.
+    #[inline(never)]
     pub(super) fn drop_entry(&self, place: Place) -> Step {
-        self.run(place, self.take_task(place), None)
+        let (caller, task) = self.begin_step(place);
+        self.in_place(caller, || self.end(task.stop(), End::Canceled))
     }
 
+    /// Makes an entry the running one. Returns the one that was, and the entry's task.
     #[inline(always)]
-    fn take_task(&self, place: Place) -> Task {
+    fn begin_step(&self, place: Place) -> (Place, Task) {
         let mut scopes = self.scopes.borrow_mut();
         let scope = scopes.at_mut(place);
         scope.suspension = PollFlags::empty();
-        scope.task.take().expect("a frame does not poll itself")
+        let task = scope.task.take().expect("a frame does not poll itself");
+        (mem::replace(&mut scopes.running, place), task)
     }
 
-    /// Makes the task the running one, and polls it. With no `context`, drops it.
     #[inline(never)]
-    fn run(&self, place: Place, task: Task, context: Option<&mut Context<'_>>) -> Step {
-        let caller = std::mem::replace(&mut self.scopes.borrow_mut().running, place);
+    fn resume_task(&self, caller: Place, task: Task, context: &mut Context<'_>) -> Step {
+        self.in_place(caller, || {
+            match unwound(task.resume(context, &RunningProcess)) {
+                Ok(task) => self.suspend(task),
+                Err(stopped) => self.end(stopped, End::Done),
+            }
+        })
+    }
+
+    /// Takes a step of the running frame, and then makes `caller` the running one again.
+    #[inline(always)]
+    fn in_place(&self, caller: Place, step: impl FnOnce() -> Step) -> Step {
         let process = match self.base {
             Base::Process(tree) if caller == ROOT => tree.running.get(),
             _ => ProcessKey::null(),
         };
         let outer = poll_flags::begin_in_place();
-        let step = as_caller(process, || match context {
-            Some(context) => match unwound(task.resume(context, &RunningProcess)) {
-                Ok(task) => self.suspend(place, task),
-                Err(stopped) => self.end(place, stopped, End::Done),
-            },
-            None => self.end(place, task.stop(), End::Canceled),
-        });
+        let step = as_caller(process, step);
         // A frame that waits for its turn again has its callers wait with it.
         let has_ceded = step == Step::Suspended && poll_flags::is_raised(PollFlags::CEDED);
         poll_flags::end_in_place(outer);
         if has_ceded {
             poll_flags::raise(PollFlags::CEDED);
         }
-        let mut scopes = self.scopes.borrow_mut();
-        scopes.running = caller;
+        self.scopes.borrow_mut().running = caller;
         if step == Step::Promoted {
-            current(|tree| tree.running.set(scopes.at(caller).process));
+            self.return_to_process();
         }
         step
     }
 
+    #[cold]
+    fn return_to_process(&self) {
+        let scopes = self.scopes.borrow();
+        current(|tree| tree.running.set(scopes.at(scopes.running).process));
+    }
+
     #[inline(always)]
-    fn suspend(&self, place: Place, task: Task) -> Step {
+    fn suspend(&self, task: Task) -> Step {
         if self.is_promoted.get() {
             return self.suspend_process(task);
         }
         let (mut scopes, suspension) = (self.scopes.borrow_mut(), poll_flags::of_suspension());
         let may_wait = scopes.may_wait && !suspension.contains(PollFlags::CLEANING);
-        let scope = scopes.at_mut(place);
+        let scope = scopes.running_mut();
         let is_long_lived = scope.waits >= MAX_WAITS && (scope.is_arm() || self.base.is_process());
         if !may_wait || is_long_lived {
             drop(scopes);
@@ -179,29 +196,35 @@ impl<'a> ThinPoll<'a> {
 
     /// Ends the running frame's scope. Each destructor on the way may promote it.
     #[inline(always)]
-    fn end(&self, place: Place, mut stopped: StoppedTask, end: End) -> Step {
+    fn end(&self, mut stopped: StoppedTask, end: End) -> Step {
         stopped.drop_frame(&RunningProcess);
-        if !self.is_promoted.get() {
-            let mut scopes = self.scopes.borrow_mut();
-            let cold = scopes.at_mut(place).cold.as_mut();
-            if let Some(context) = cold.and_then(|cold| cold.context.take()) {
-                drop(scopes);
-                context.drop_values(fail_running_scope);
-            }
-        }
         let is_complete = end == End::Canceled || stopped.has_value();
-        if self.is_promoted.get() || !(is_complete && self.scopes.borrow().can_end(place)) {
+        if !(self.release() && is_complete) {
             return as_process(|tree, key| tree.end_poll(key, Err(stopped)));
         }
         let ended = stopped.end(&RunningProcess);
         if self.is_promoted.get() {
             return as_process(|tree, key| tree.remove_process(key, ended));
         }
-        let mut scopes = self.scopes.borrow_mut();
+        let scopes = &mut *self.scopes.borrow_mut();
         scopes.tally.end(end);
-        scopes.remove(place);
-        scopes.cancel_losers_of(place);
+        scopes.close(scopes.running);
         Step::Ended
+    }
+
+    /// Drops the context of the running frame, and returns whether its scope can then end without a tree.
+    #[inline(always)]
+    fn release(&self) -> bool {
+        while !self.is_promoted.get() {
+            let mut scopes = self.scopes.borrow_mut();
+            let cold = scopes.running_mut().cold.as_mut();
+            let Some(context) = cold.and_then(|cold| cold.context.take()) else {
+                return scopes.can_end(scopes.running);
+            };
+            drop(scopes);
+            context.drop_values(fail_running_scope);
+        }
+        false
     }
 }
 

@@ -147,6 +147,10 @@ impl State {
         if let Some(context) = cold.context.take() {
             *self.context_of(entry) = context;
         }
+        if cold.has_handles() {
+            let scope = self.processes[entry].scope;
+            self.scopes[scope].cold().owner = cold.owner.take();
+        }
         if let Some(timer) = cold.sleep.take() {
             let wake = TimerAction::Wake(Waiter::Process(entry));
             self.timers.insert(timer, wake);

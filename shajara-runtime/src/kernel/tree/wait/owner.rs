@@ -9,9 +9,10 @@ use slotmap::DefaultKey;
 use crate::base::arena::Arena;
 use crate::base::label::Label;
 use crate::base::sync::{Arc, Mutex, Weak};
+use crate::kernel::tree::current::if_thin;
 use crate::kernel::tree::running;
 use crate::kernel::tree::schedule::{TreeHandle, if_current};
-use crate::kernel::tree::{Tree, with_running};
+use crate::kernel::tree::{Tree, with_running, with_tree};
 
 pub(crate) struct Owner {
     pub(crate) tree: Arc<TreeHandle>,
@@ -53,11 +54,16 @@ impl Owner {
 
     /// Returns the owner of the handles that the running process makes.
     pub(crate) fn current() -> Arc<Self> {
-        with_running(|state, key| state.owner_of(state.scope_of(key), running::tree))
+        let of_thin = with_tree(|tree| {
+            let handle = &tree?.handle;
+            if_thin(|scopes| scopes.owner(handle))
+        });
+        of_thin.unwrap_or_else(|| {
+            with_running(|state, key| state.owner_of(state.scope_of(key), running::tree))
+        })
     }
 
-    /// Whether this is the owner of the running process's scope, so that the process, and any thin frame
-    /// under it, ends first.
+    /// Whether the running frame is sure to end before this owner does.
     pub(crate) fn is_current(self: &Arc<Self>) -> bool {
         let is_owner = |tree: &Tree| {
             let state = tree.state.borrow();
@@ -67,7 +73,8 @@ impl Owner {
             let owner = cold.and_then(|cold| cold.owner.as_ref());
             owner.is_some_and(|owner| Arc::ptr_eq(owner, self))
         };
-        if_current(&self.tree, is_owner) == Some(true)
+        if_thin(|scopes| scopes.is_within(self)) == Some(true)
+            || if_current(&self.tree, is_owner) == Some(true)
     }
 
     /// Makes the shared part of a handle that the current scope owns.

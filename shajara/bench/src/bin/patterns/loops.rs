@@ -52,6 +52,48 @@ pub mod race_loop {
     }
 }
 
+/// A loop that has to wait for every message, and gives up after a long silence.
+pub mod race_waiting {
+    use super::*;
+    pub const OPS: u64 = 100_000;
+
+    async fn feed(to: mpsc::UnboundedSender<u64>) {
+        for _ in 0..OPS {
+            to.send(1).unwrap();
+            futures_lite::future::yield_now().await;
+        }
+    }
+
+    pub fn shajara() -> u64 {
+        ours(work!(|| {
+            let ((to, mut from), mut total) = (mpsc::unbounded_channel(), 0);
+            spawn!(feed(to));
+            while let Some(one) = race!(from.recv(), || {
+                sleep!(30s);
+                None
+            })? {
+                total += one;
+            }
+            Ok(total)
+        }))
+    }
+
+    pub fn peer() -> u64 {
+        let session = async {
+            let ((to, mut from), mut total) = (mpsc::unbounded_channel(), 0);
+            tokio::spawn(feed(to));
+            while let Some(one) = futures::select_biased! {
+                message = from.recv().fuse() => message,
+                () = tokio::time::sleep(Duration::from_secs(30)).fuse() => None,
+            } {
+                total += one;
+            }
+            total
+        };
+        one_thread(async { tokio::spawn(session).await.unwrap() })
+    }
+}
+
 /// A generator, two stages that each read the one before, and a consumer.
 pub mod flow_pipeline {
     use super::*;

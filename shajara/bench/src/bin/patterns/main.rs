@@ -41,6 +41,7 @@ const WORKLOADS: &[Workload] = workloads! {
     handlers::handler_fan_out,
     handlers::hang_up,
     loops::race_loop,
+    loops::race_waiting,
     loops::flow_pipeline,
     loops::retried_calls,
     loops::promise,
