@@ -256,10 +256,11 @@ impl State {
     ) -> Option<ProcessSnapshot> {
         let (label, process) = (self.label_of(key)?, &self.processes[key]);
         let (running, cold) = (key == running && process.task.is_none(), self.cold_of(key));
+        let is_ready = process.flags.contains(Flags::QUEUED) && !self.repolled.contains(&key);
         let (child, since) = self.wait_of(key);
         let (wait, site) = match (child, self.mark_of(key)) {
             (Some(child), _) => (Some(format!("scope `{}`", child.name())), child.site),
-            _ if running || process.flags.contains(Flags::QUEUED) => (None, label.site),
+            _ if running || is_ready => (None, label.site),
             _ if cold
                 .and_then(|it| it.parent.as_ref())
                 .is_some_and(|it| it.is_waiting()) =>

@@ -86,6 +86,9 @@ pub(crate) use self::set::{Membership, Phase, TreeSet, Watch};
 pub(crate) use self::subtree::{Member, ParallelTree, Subtree, SubtreeGuard};
 pub(crate) use self::suspend::{Next, OnCede, Suspension};
 
+/// For how many keys `State::repolled` keeps room after a burst.
+const REPOLLED_KEPT: usize = 64;
+
 /// A tree's [`State`], and the parts of the tree that may be used without borrowing it.
 pub(in crate::kernel) struct Tree {
     pub(crate) state: RefCell<State>,
@@ -121,6 +124,8 @@ pub(in crate::kernel) struct State {
     /// The thin scopes of each process with `HAS_THIN`, and some empty sets that are kept for reuse.
     thin: SideTable<Option<StoredThin>>,
     spare_thin: Vec<StoredThin>,
+    /// The processes that promotion has queued in this tick, only so that their futures get new wakers.
+    repolled: Vec<ProcessKey>,
     pub(crate) queue: Queue,
     pub(crate) deferred: Vec<DeferredAction>,
     pub(crate) clock: Clock,
@@ -179,6 +184,7 @@ impl Tree {
             calls: SideTable::default(),
             thin: SideTable::default(),
             spare_thin: Vec::new(),
+            repolled: Vec::new(),
             now: Stamp::default(),
             tally: Tally::default(),
             has_progressed: false,
@@ -283,6 +289,7 @@ impl State {
     /// Gives back the memory that a burst took.
     pub(crate) fn trim(&mut self) {
         self.queue.trim();
+        self.repolled.shrink_to(REPOLLED_KEPT);
         self.scopes.trim();
         self.processes.trim();
         self.side_table.trim(&self.processes);

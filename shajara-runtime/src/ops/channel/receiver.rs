@@ -166,7 +166,11 @@ impl<T> Channel<T> {
     ) -> Poll<Result<T, RecvError>> {
         let poll = |state: &mut ChannelState, store: &mut Store<T>, wakeups: &mut Wakeups| {
             let is_rendezvous_stream = mode == ReceiveMode::Stream && state.capacity == 0;
-            if state.len == 0 && state.closed.is_none() {
+            // A value that has woken another receiver is that one's, even if this is polled first.
+            let is_behind = mode == ReceiveMode::Once
+                && position.is_some()
+                && !state.receiving.has_woken(*position);
+            if (state.len == 0 || is_behind) && state.closed.is_none() {
                 let waiter = Waiter::new(context, &self.tree);
                 if is_rendezvous_stream {
                     wakeups.replaced = state.streams.wait(position, waiter, Suspension::next());

@@ -18,6 +18,9 @@ impl State {
         others.retain(|it| !it.is_journal());
         let mut scopes = vec![self.root];
         while let Some(scope) = scopes.pop() {
+            for member in Vec::from_iter(self.list(self.scopes[scope].members)) {
+                self.promote(member);
+            }
             self.scopes[scope].inherited.flags |= Flags::OBSERVED;
             self.observe_scope(scope);
             let lists = [self.scopes[scope].members, self.scopes[scope].daemons];

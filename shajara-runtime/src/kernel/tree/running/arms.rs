@@ -31,11 +31,16 @@ fn start_task(task: Task, mode: ArmMode, key: ArmKey) {
         None => Err(task),
     });
     if let Err(task) = thin {
-        with_running(|state, coordinator| {
-            let entry = state.open_arm(coordinator, Some(task), ScopeKind::Arm { mode, key });
-            state.schedule(entry);
-        });
+        start_in_tree(task, mode, key);
     }
+}
+
+#[inline(never)]
+fn start_in_tree(task: Task, mode: ArmMode, key: ArmKey) {
+    with_running(|state, coordinator| {
+        let entry = state.open_arm(coordinator, Some(task), ScopeKind::Arm { mode, key });
+        state.schedule(entry);
+    });
 }
 
 /// An item that is about to start.
@@ -92,6 +97,7 @@ fn start_item_task(task: Task, item: Item, context: &mut Context<'_>) -> (Starte
     }
 }
 
+#[inline(never)]
 fn start_item_in_tree(task: Task, item: &Item) {
     with_running(|state, coordinator| {
         state.promote(coordinator);

@@ -17,6 +17,7 @@ impl Tree {
     pub(crate) fn run(&self, polls: u32, spare: &mut Arc<WakerState>) -> bool {
         let any = self.update(|state| {
             state.queue.allow(polls);
+            state.repolled.clear();
             let any = !state.queue.is_empty();
             state.steps += u64::from(any);
             any

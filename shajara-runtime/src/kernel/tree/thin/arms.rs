@@ -2,7 +2,7 @@
 
 use std::task::Context;
 
-use super::{Place, Step, ThinKind, ThinPoll, ThinScope, ThinScopes};
+use super::{Place, Step, ThinKind, ThinPoll, ThinScopes};
 use crate::kernel::task::Task;
 use crate::kernel::tree::schedule::poll_flags;
 use crate::kernel::tree::{ArmEnd, ArmKey, with_running};
@@ -18,31 +18,24 @@ pub(crate) enum NextArm {
 }
 
 impl ThinScopes {
-    /// Marks the oldest arm that has lost or is due for a poll, and returns it with its key and
-    /// whether it has lost. If there is none, all are due again at the next call.
+    /// The running coordinator's next arm to poll, with its key and whether it has lost. After the last,
+    /// they begin again.
     #[inline(always)]
-    fn take_due_arm(&mut self) -> Option<(Place, ArmKey, bool)> {
-        let is_due = |&arm: &Place| !self.at(arm).is_polled || self.at(arm).stop.is_some();
-        let Some(place) = self.children(self.running).find(is_due) else {
-            self.change_arms(self.running, |arm| arm.is_polled = false);
+    fn due_arm(&mut self) -> Option<(Place, ArmKey, bool)> {
+        let coordinator = self.at(self.running);
+        let next = match coordinator.polled_arm {
+            Some(polled) => self.at(polled).next_arm,
+            None => coordinator.first_child,
+        };
+        let Some(place) = next else {
+            self.running_mut().polled_arm = None;
             return None;
         };
-        let arm = self.at_mut(place);
-        arm.is_polled = true;
+        let arm = self.at(place);
         let ThinKind::Arm(_, key) = arm.kind else {
             unreachable!("a coordinator has only arms");
         };
         Some((place, key, arm.stop.is_some()))
-    }
-
-    #[inline(always)]
-    pub(super) fn change_arms(&mut self, coordinator: Place, change: impl Fn(&mut ThinScope)) {
-        let mut next = self.at(coordinator).first_child;
-        while let Some(place) = next {
-            let arm = self.at_mut(place);
-            change(arm);
-            next = arm.next_arm;
-        }
     }
 }
 
@@ -63,7 +56,7 @@ impl ThinPoll<'_> {
     /// `Pending`.
     pub(crate) fn next_arm(&self, context: &mut Context<'_>) -> NextArm {
         loop {
-            let Some((place, key, lost)) = self.scopes.borrow_mut().take_due_arm() else {
+            let Some((place, key, lost)) = self.scopes.borrow_mut().due_arm() else {
                 return NextArm::Pending;
             };
             let step = if lost {
@@ -75,7 +68,7 @@ impl ThinPoll<'_> {
             match step {
                 Step::Ended => return NextArm::Ended(ArmEnd { key, error, lost }),
                 Step::Promoted => return NextArm::Promoted,
-                Step::Suspended => {}
+                Step::Suspended => self.scopes.borrow_mut().running_mut().polled_arm = Some(place),
             }
         }
     }

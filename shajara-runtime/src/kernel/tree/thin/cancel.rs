@@ -43,7 +43,18 @@ impl ThinScopes {
         let (parent, is_winner) = (scope.parent, scope.is_winner());
         self.remove(place);
         if is_winner {
-            self.change_arms(parent, |arm| arm.stop = Some(Cause::Lost));
+            self.cancel_arms(parent);
+        }
+    }
+
+    #[inline]
+    fn cancel_arms(&mut self, coordinator: Place) {
+        let coordinator = self.at_mut(coordinator);
+        coordinator.polled_arm = None;
+        let mut next = coordinator.first_child;
+        while let Some(arm) = next.map(|place| self.at_mut(place)) {
+            arm.stop = Some(Cause::Lost);
+            next = arm.next_arm;
         }
     }
 

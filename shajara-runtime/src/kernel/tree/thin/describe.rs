@@ -3,7 +3,6 @@
 use super::{Place, ROOT, ThinScope, ThinScopes};
 use crate::base::label::{Label, Site};
 use crate::kernel::tree::PartialSnapshot;
-use crate::kernel::tree::schedule::PollFlags;
 use crate::kernel::tree::snapshot::{ProcessSnapshot, ScopeSnapshot};
 use crate::sys::Stamp;
 
@@ -93,11 +92,5 @@ impl ThinScopes {
 impl ThinScope {
     fn label(&self) -> Label {
         self.task.as_ref().expect("no frame is running").label()
-    }
-
-    /// Whether the entry is new, or has ceded. A coordinator passes on that its arms have.
-    fn is_ready(&self) -> bool {
-        let has_ceded = self.suspension.contains(PollFlags::CEDED);
-        self.waits == 0 || has_ceded && self.first_child.is_none()
     }
 }

@@ -70,8 +70,8 @@ struct ThinScope {
     next_arm: Option<Place>,
     /// How often the entry has suspended.
     waits: u8,
-    /// For an arm, whether its coordinator has polled it since it was last woken.
-    is_polled: bool,
+    /// For a coordinator, the last arm that it has polled and left waiting since it was woken.
+    polled_arm: Option<Place>,
     /// Whether promotion has found it in a `sleep!`.
     is_asleep: bool,
     /// Why the scope was cancelled, if it was. Its frame and those in it are then dropped without a poll.
@@ -126,7 +126,7 @@ impl ThinScope {
             first_child: None,
             next_arm: None,
             waits: 0,
-            is_polled: false,
+            polled_arm: None,
             is_asleep: false,
             stop: None,
             suspension: PollFlags::empty(),
@@ -143,13 +143,19 @@ impl ThinScope {
         (self.kind, self.parent) = (kind, parent);
         (self.first_child, self.next_arm) = (None, None);
         (self.waits, self.stop) = (0, None);
-        (self.is_polled, self.is_asleep) = (false, false);
+        (self.polled_arm, self.is_asleep) = (None, false);
         (self.suspension, self.mark, self.since) = (PollFlags::empty(), None, Stamp::NONE);
     }
 
     #[inline]
     fn is_arm(&self) -> bool {
         matches!(self.kind, ThinKind::Arm(..))
+    }
+
+    /// Whether the entry is new, or has ceded. A coordinator passes on that its arms have.
+    fn is_ready(&self) -> bool {
+        let has_ceded = self.suspension.contains(PollFlags::CEDED);
+        self.waits == 0 || has_ceded && self.first_child.is_none()
     }
 
     #[inline]

@@ -165,11 +165,12 @@ impl State {
             self.cancel_scope(self.processes[scope.process].scope, cause);
         } else if self.processes[scope.process].task.is_none() || scope.is_asleep {
             // It is on the stack, or its timer will wake it in its turn (rule 6).
-        } else if scope.waits == 0 && place != ROOT {
+        } else if scope.is_ready() {
             self.schedule(scope.process);
         } else {
             // Its futures have the waker of the base, and need a poll to get the process's own.
             self.wake(scope.process);
+            self.repolled.push(scope.process);
         }
     }
 

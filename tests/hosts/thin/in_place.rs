@@ -1,0 +1,231 @@
+//! Scopes, arms and flows that a process polls in place.
+
+use std::cell::{Cell, RefCell};
+use std::future::pending;
+use std::time::{Duration, Instant};
+
+use futures_lite::StreamExt;
+use shajara::prelude::*;
+use shajara_tests::{Local, Log, ms};
+
+use crate::support::hosts::PATIENCE;
+
+/// Runs the body on the real clock, as a process of a tree.
+macro_rules! in_process {
+    ($($body:tt)*) => {
+        shajara::run(work!(|| -> Result<()> {
+            let _ = here!();
+            $($body)*
+            Ok(())
+        }))
+        .unwrap()
+    };
+}
+
+#[test]
+fn a_timeout_counts_from_its_start_and_drops_the_innermost_frame_first() {
+    let log = Log::default();
+    in_process! {
+        let start = Instant::now();
+        let result = timeout!(20ms, || {
+            let _outer = Local(&log, "outer");
+            timeout!(PATIENCE, || {
+                let _inner = Local(&log, "inner");
+                pending::<()>().await;
+            })
+        });
+        assert!(result.unwrap_err().is_timeout());
+        assert!((ms(20)..PATIENCE).contains(&start.elapsed()));
+    }
+    assert_eq!(log.take(), ["inner", "outer"]);
+}
+
+#[test]
+fn the_sleeps_of_arms_end_in_the_order_of_their_deadlines_when_all_are_overdue() {
+    let order = RefCell::new(Vec::new());
+    in_process! {
+        let start = now!();
+        let sleepers = work!(|| each!([3, 1, 2], |rank| {
+            sleep!(start + ms(20 + rank));
+            order.borrow_mut().push(rank);
+        }));
+        all!(sleepers, || {
+            cede!();
+            std::thread::sleep(ms(30));
+        })?;
+    }
+    assert_eq!(order.take(), [1, 2, 3]);
+}
+
+#[test]
+fn a_timeout_fires_before_a_sleep_inside_it_with_the_same_deadline() {
+    in_process! {
+        let deadline = now!() + ms(5);
+        assert!(timeout!(deadline, || sleep!(deadline)).unwrap_err().is_timeout());
+    }
+}
+
+#[test]
+fn arms_that_receive_from_one_channel_take_turns() {
+    let takers = RefCell::new(Vec::new());
+    in_process! {
+        let (sender, receiver) = channel!(1);
+        spawn!(move || -> Result<()> {
+            for _ in 0..6 {
+                cede!();
+                sender.send(()).await?;
+                cede!();
+            }
+            Ok(())
+        });
+        each!(0..3, |arm| while receiver.recv().await.is_ok() {
+            takers.borrow_mut().push(arm);
+        })?;
+    }
+    assert_eq!(takers.take(), [0, 1, 2, 0, 1, 2]);
+}
+
+#[test]
+fn an_arm_that_resets_a_timer_wakes_the_arm_that_waits_for_it() {
+    in_process! {
+        let timer = timer!(PATIENCE);
+        let timer = RefCell::new(timer);
+        let wait = std::future::poll_fn(|context| {
+            std::pin::Pin::new(&mut *timer.borrow_mut()).poll(context)
+        });
+        timeout!(PATIENCE / 2, || all!(wait, || timer.borrow().reset(Duration::ZERO)))?;
+    }
+}
+
+#[test]
+fn a_process_that_is_cancelled_from_its_own_child_scope_stops() {
+    let (handle, went_on) = (RefCell::new(None), Cell::new(false));
+    in_process! {
+        branch!(|| {
+            let process = spawn!(|| {
+                let _ = branch!(|| {
+                    handle.borrow().as_ref().map(shajara::Process::<()>::cancel);
+                    pending::<()>().await;
+                });
+                went_on.set(true);
+            });
+            handle.replace(Some(process));
+        })?;
+    }
+    assert!(!went_on.get());
+}
+
+#[test]
+fn a_promise_that_leaves_its_scope_is_left_unfulfilled() {
+    in_process! {
+        for _ in 0..2 {
+            let (_settle, promise) = branch!(|| -> (shajara::Settle<()>, _) { future!() })?;
+            assert!(promise.await.is_err());
+            let value = branch!(|| -> Result<u8> {
+                let (settle, promise) = future!();
+                settle.settle(7);
+                Ok(promise.await?)
+            });
+            assert_eq!(value?, 7);
+        }
+    }
+}
+
+#[test]
+fn a_panic_in_the_closure_of_each_fails_it_while_other_items_wait() {
+    in_process! {
+        let items = (0..3).inspect(|&item| assert!(item < 2, "planned"));
+        assert!(each!(items, |_| pending::<()>()).unwrap_err().is_panic());
+    }
+}
+
+#[test]
+fn a_snapshot_from_an_arm_shows_what_its_callers_and_the_other_arms_wait_for() {
+    in_process! {
+        let picture = branch!("outer", || {
+            race!(|| pending::<String>().await, || snapshot!().to_string())
+        })?;
+        assert!(picture.contains("waits for scope `outer`"), "{picture}");
+        assert!(picture.contains("waits for `pending::<String>()"), "{picture}");
+        assert_eq!(picture.matches("running").count(), 1, "{picture}");
+    }
+}
+
+#[test]
+fn scopes_and_flows_nest_deeper_than_any_stack() {
+    #[routine(boxed)]
+    fn nest(depth: u32) -> Result<u32> {
+        Ok(if depth == 0 {
+            0
+        } else {
+            branch!(nest(depth - 1))? + 1
+        })
+    }
+
+    #[routine(yields = u32)]
+    fn stage(input: shajara::BoxFlow<'static, u32>) -> Result<()> {
+        consume!(
+            input,
+            |mut input| while let Some(item) = input.next().await {
+                emit!(item + 1);
+            }
+        )?;
+        Ok(())
+    }
+
+    in_process! {
+        assert_eq!(nest(20_000).await?, 20_000);
+        let first = flow!(|| for item in 0..3 { emit!(item); }).boxed();
+        let last = (0..2000).fold(first, |input, _| stage(input).boxed());
+        assert_eq!(each!(last, |item| item)?, [2000, 2001, 2002]);
+    }
+}
+
+#[test]
+fn endless_work_that_is_always_ready_starves_no_other_process() {
+    in_process! {
+        let endless = || flow!(|| loop { emit!(()); });
+        for kind in ["scopes", "races", "items", "flow"] {
+            let has_run = Cell::new(false);
+            branch!(|| -> Result<()> {
+                spawn!(|| {
+                    cede!();
+                    has_run.set(true);
+                });
+                let until = std::iter::from_fn(|| (!has_run.get()).then_some(()));
+                match kind {
+                    "scopes" => for () in until { branch!(|| ())?; },
+                    "races" => for () in until { race!(|| (), pending())?; },
+                    "items" => drop(each!(until, |()| ())?),
+                    _ => consume!(endless(), |mut items| for () in until { items.next().await; })?,
+                }
+                Ok(())
+            })?;
+        }
+    }
+}
+
+#[test]
+fn a_flow_that_is_polled_in_place_never_reads_ahead() {
+    let made = Cell::new(0);
+    in_process! {
+        let items = flow!(|| -> Result<()> {
+            loop {
+                made.set(made.get() + 1);
+                // Each way for an item to reach the reader, in turn.
+                match made.get() % 4 {
+                    0 => cede!(),
+                    1 => branch!(|| emit!(0))?,
+                    2 => branch!(|| drop(spawn!(|| ())))?,
+                    _ => {}
+                }
+                if made.get() % 4 != 1 {
+                    emit!(0);
+                }
+            }
+        });
+        consume!(items, |mut items| for read in 1..=1000 {
+            assert_eq!((items.next().await, made.get()), (Some(0), read));
+        })?;
+    }
+}

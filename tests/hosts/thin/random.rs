@@ -1,0 +1,349 @@
+//! Random programs do the same thin, under a process, and all in a tree.
+//!
+//! Arms and flows may take their turns in another order when they are thin. So a program waits at a *gate*
+//! before each step that could cancel another, the gates open one at a time, and only what happens between
+//! two of them may be reordered.
+
+use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::pin::Pin;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, mpsc};
+use std::task::{Context, Poll, Wake, Waker};
+use std::time::Duration;
+
+use fastrand::Rng;
+use futures_lite::StreamExt;
+use futures_lite::future::yield_now;
+use shajara::Scope;
+use shajara::prelude::*;
+use shajara_tests::{alone, fail};
+use tokio::sync::Semaphore;
+
+use crate::support::hosts::PATIENCE;
+
+static KEY: ContextKey<u32> = ContextKey::new("key");
+
+/// One step of a program. Its `id` names it in the log, and is the index of its gate.
+#[derive(Debug)]
+struct Step {
+    id: usize,
+    kind: Kind,
+    inner: Vec<Arc<Step>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Kind {
+    Wait,
+    Yield,
+    Lookup,
+    /// Outlasts a time slice, so that a launch is promoted at one of its later steps.
+    Compute,
+    Promote,
+    PromoteInDrop,
+    Fail,
+    Panic,
+    Sequence,
+    Bind,
+    Defer,
+    Branch,
+    Handle,
+    Timeout,
+    AsyncCall,
+    All,
+    Race,
+    /// A `race!` against a `sleep!` that never ends.
+    Patience,
+    /// A `race!` whose first arm is ready.
+    Walkover,
+    Each,
+    Map,
+    Flow,
+    Spawn,
+    Channel,
+    Promise,
+}
+
+impl Step {
+    /// Makes a step, and counts it and those inside it in `count`.
+    fn random(random: &mut Rng, depth: u32, count: &mut usize) -> Arc<Self> {
+        use Kind::*;
+        let kinds: &[Kind] = match random.u32(..20) {
+            0 => &[Promote, PromoteInDrop, Fail, Panic],
+            19 => &[Compute, Promote, Lookup],
+            1 if depth > 0 => &[Defer],
+            2..12 if depth > 0 => &[
+                Sequence, Bind, Branch, Handle, Timeout, AsyncCall, All, Race, Each,
+            ],
+            12..15 if depth > 0 => &[Patience, Walkover, Map, Flow, Spawn, Channel, Promise],
+            _ => &[Wait, Wait, Wait, Yield, Lookup],
+        };
+        let (id, kind) = (*count, *random.choice(kinds).unwrap());
+        *count += 1;
+        let inner = match kind {
+            Wait | Yield | Lookup | Compute | Promote | Fail | Panic => 0,
+            All | Race => 2,
+            Sequence | Each | Map | Flow => random.usize(2..5),
+            _ => 1,
+        };
+        let inner = (0..inner).map(|_| Self::random(random, depth.saturating_sub(1), count));
+        let inner = inner.collect();
+        Arc::new(Self { id, kind, inner })
+    }
+}
+
+/// What a program shares. The log ends when the last of its frames has gone.
+struct World {
+    log: mpsc::Sender<String>,
+    gates: Vec<Semaphore>,
+    /// The gates that a step has reached, and that have not been opened.
+    reached: Mutex<BTreeSet<usize>>,
+    /// The steps that have begun, and have not been dropped.
+    live: Mutex<BTreeSet<usize>>,
+}
+
+impl World {
+    fn note(&self, id: usize, event: impl std::fmt::Debug) {
+        self.log.send(format!("{id}: {event:?}")).unwrap();
+    }
+
+    async fn pass(&self, gate: usize) {
+        self.reached.lock().unwrap().insert(gate);
+        drop(self.gates[gate].acquire().await);
+    }
+
+    fn open_any(&self, random: &mut Rng) {
+        let mut reached = self.reached.lock().unwrap();
+        let gate = random.choice(Vec::from_iter(reached.clone()));
+        let gate = gate.expect("only a gate holds a program up");
+        reached.remove(&gate);
+        self.gates[gate].add_permits(1);
+    }
+}
+
+/// Logs its drop, and any step inside it that is still alive.
+struct Local(Arc<World>, Arc<Step>);
+
+impl Drop for Local {
+    fn drop(&mut self) {
+        let Self(world, step) = self;
+        if let Kind::PromoteInDrop = step.kind {
+            let _ = here!();
+        }
+        let mut live = world.live.lock().unwrap();
+        live.remove(&step.id);
+        let is_outlived = step.inner.iter().any(|inner| live.contains(&inner.id));
+        world.note(step.id, if is_outlived { "outlived" } else { "dropped" });
+    }
+}
+
+#[routine(boxed)]
+fn perform(world: Arc<World>, step: Arc<Step>) -> Result<usize> {
+    let _local = Local(world.clone(), step.clone());
+    let inner = |index: usize| perform(world.clone(), step.inner[index].clone());
+    world.live.lock().unwrap().insert(step.id);
+    world.note(step.id, step.kind);
+    let (mut value, all) = (step.id, 0..step.inner.len());
+    match step.kind {
+        Kind::Wait => world.pass(step.id).await,
+        Kind::Yield => yield_now().await,
+        Kind::Lookup => world.note(step.id, (lookup!(KEY), deadline!().is_some())),
+        Kind::Compute => std::thread::sleep(Duration::from_micros(200)),
+        Kind::Promote => world.note(step.id, here!()),
+        Kind::Fail => {
+            world.pass(step.id).await;
+            fail("planned")?;
+        }
+        Kind::Panic => {
+            world.pass(step.id).await;
+            resume_unwind(Box::new("planned"));
+        }
+        Kind::PromoteInDrop | Kind::Sequence => {
+            for index in all {
+                value += inner(index).await?;
+            }
+        }
+        Kind::Bind => {
+            bind!(KEY, step.id as u32);
+            value = inner(0).await?;
+        }
+        Kind::Defer => {
+            defer!(|exit| {
+                if step.id.is_multiple_of(2) {
+                    yield_now().await;
+                }
+                world.note(step.id, exit);
+            });
+            value = inner(0).await?;
+        }
+        Kind::Branch => value = branch!(inner(0))?,
+        Kind::Handle => value = branch!(inner(0)).unwrap_or(0),
+        Kind::Timeout => value = timeout!(60min, inner(0))?,
+        Kind::AsyncCall => value = handler(world.clone(), step.inner[0].clone(), false).await?,
+        Kind::All => value = all!(inner(0), inner(1)).map(|(a, b)| 3 * a + b)?,
+        Kind::Race => value = race!(runner(&world, &step, 0), runner(&world, &step, 1))?,
+        Kind::Patience => {
+            let patience = work!(|| -> Result<usize> {
+                sleep!(60min);
+                Ok(0)
+            });
+            value = race!(patience, runner(&world, &step, 0))?;
+        }
+        Kind::Walkover => value = race!(|| -> Result<usize> { Ok(7) }, inner(0))?,
+        Kind::Each => world.note(step.id, each!(all, limit = 3, |index| inner(index))?),
+        Kind::Map => {
+            let values = map!(all, limit = 2, |index| inner(index));
+            value = consume!(values, |values| -> usize { values.fold(0, digest).await })?;
+        }
+        Kind::Flow => {
+            let values = flow!(|| -> Result<()> {
+                for index in all {
+                    emit!(inner(index).await?);
+                }
+                Ok(())
+            });
+            value = consume!(values, |values| -> usize { values.fold(0, digest).await })?;
+        }
+        Kind::Spawn => {
+            value = branch!(|| -> Result<usize> {
+                let process = spawn!(inner(0));
+                Ok(timeout!(60min, process)?)
+            })?;
+        }
+        Kind::Channel => {
+            let (sender, receiver) = channel!(step.id % 2);
+            (value, ()) = all!(receiver.recv(), || -> Result<()> {
+                let value = inner(0).await?;
+                Ok(sender.send(value).await?)
+            })?;
+        }
+        Kind::Promise => {
+            value = branch!(|| -> Result<usize> {
+                let (settle, promise) = future!();
+                let both = all!(promise, || -> Result<()> {
+                    settle.settle(inner(0).await?);
+                    Ok(())
+                });
+                Ok(both?.0)
+            })?;
+        }
+    }
+    world.note(step.id, value);
+    Ok(value)
+}
+
+fn digest(so_far: usize, value: usize) -> usize {
+    (3 * so_far + value) % 1000
+}
+
+/// An arm of a `race!`, which wins at a gate of its own.
+#[routine]
+fn runner(world: &Arc<World>, race: &Step, index: usize) -> Result<usize> {
+    let step = race.inner[index].clone();
+    let (gate, value) = (
+        world.gates.len() / 2 + step.id,
+        perform(world.clone(), step).await?,
+    );
+    world.pass(gate).await;
+    Ok(value)
+}
+
+#[routine]
+async fn handler(world: Arc<World>, step: Arc<Step>, promotes: bool) -> Result<usize> {
+    if promotes {
+        let _ = here!();
+    }
+    perform(world, step).await
+}
+
+#[derive(Default)]
+struct Woken(AtomicBool);
+
+impl Wake for Woken {
+    fn wake(self: Arc<Self>) {
+        self.0.store(true, SeqCst);
+    }
+}
+
+type Request = Pin<Box<dyn Future<Output = String>>>;
+
+/// Polls a request for as long as it wakes its task. Returns how it has ended, if it has.
+fn settle(request: &mut Request, woken: &Arc<Woken>) -> Option<String> {
+    let waker = Waker::from(woken.clone());
+    while woken.0.swap(false, SeqCst) {
+        let poll = || request.as_mut().poll(&mut Context::from_waker(&waker));
+        match catch_unwind(AssertUnwindSafe(poll)) {
+            Ok(Poll::Pending) => {}
+            Ok(Poll::Ready(result)) => return Some(result),
+            Err(_) => return Some("a panic".to_owned()),
+        }
+    }
+    None
+}
+
+/// What each process waits for, without the time that it has.
+fn picture(scope: &Scope) -> String {
+    let snapshot = scope.snapshot().to_string();
+    let lines = snapshot.lines().flat_map(|it| it.split(" (for ").next());
+    Vec::from_iter(lines).join("\n")
+}
+
+/// Opens the gates of the seed's program one at a time, and perhaps hangs up. Returns what has happened
+/// after each of those, sorted.
+fn log_of(seed: u64, promotes: bool) -> Vec<Vec<String>> {
+    let (mut random, mut count) = (Rng::with_seed(seed), 0);
+    let program = Step::random(&mut random, 4, &mut count);
+    let (log, events) = mpsc::channel();
+    let world = Arc::new(World {
+        log,
+        gates: (0..2 * count).map(|_| Semaphore::new(0)).collect(),
+        reached: Mutex::default(),
+        live: Mutex::default(),
+    });
+    let (scope, handler) = (Scope::new(), handler(world.clone(), program, promotes));
+    let mut request: Request = if random.bool() {
+        let launch = scope.launch(handler);
+        Box::pin(async { format!("{:?}", launch.await) })
+    } else {
+        Box::pin(async { format!("{:?}", handler.await) })
+    };
+    let (woken, mut stages) = (Arc::new(Woken(AtomicBool::new(true))), Vec::new());
+    for stage in 0..random.usize(1..=2 * count) {
+        if stage > 0 {
+            world.open_any(&mut random);
+        }
+        let end = settle(&mut request, &woken);
+        let state = end.clone().unwrap_or_else(|| picture(&scope));
+        stages.push(Vec::from_iter(events.try_iter().chain([state])));
+        if end.is_some() {
+            break;
+        }
+    }
+    drop((request, world));
+    let rest = std::iter::from_fn(|| match events.recv_timeout(PATIENCE) {
+        Err(mpsc::RecvTimeoutError::Timeout) => panic!("the cleanup of seed {seed} hangs"),
+        event => event.ok(),
+    });
+    stages.push(rest.collect());
+    stages.iter_mut().for_each(|stage| stage.sort());
+    stages
+}
+
+#[test]
+fn random_programs_do_the_same_thin_and_promoted() {
+    alone(|| {
+        shajara::set_report_hook(|_| ());
+        let programs = std::env::var("SHAJARA_PROGRAMS").map_or(2000, |it| it.parse().unwrap());
+        for seed in 0..programs {
+            // No scope of a launch that is traced is thin.
+            let traced = || log_of(seed, false);
+            let in_tree = tracing::subscriber::with_default(tracing_subscriber::registry(), traced);
+            assert!(
+                !in_tree.concat().concat().contains("outlived"),
+                "seed {seed}"
+            );
+            assert_eq!(log_of(seed, false), in_tree, "seed {seed}");
+            assert_eq!(log_of(seed, true), in_tree, "seed {seed}, under a process");
+        }
+    });
+}
