@@ -4,7 +4,7 @@ use std::mem;
 
 use crate::base::sync::Arc;
 use crate::host::lifecycle::ambient::Ambient;
-use crate::host::lifecycle::request;
+use crate::host::lifecycle::{request, thin};
 use crate::kernel::{Bindings, Observer, TreeOptions, running};
 use crate::observe::{Subscriber, default_observers};
 use crate::ops;
@@ -29,11 +29,8 @@ impl Inheritance {
 
     /// For the launches of a `Scope`.
     pub(super) fn for_scope() -> Self {
-        Self::of(
-            of_caller()
-                .map(with_clock_of_run)
-                .or_else(Ambient::options_of_run),
-        )
+        let options = of_caller().map(with_clock_of_run);
+        Self::of(options.or_else(|| Ambient::options_of_run().map(Box::new)))
     }
 
     /// For `shajara::start`, whose work outlasts the request that happened to start it.
@@ -47,10 +44,10 @@ impl Inheritance {
     }
 
     #[inline]
-    pub(crate) fn of(options: Option<TreeOptions>) -> Self {
+    pub(crate) fn of(options: Option<Box<TreeOptions>>) -> Self {
         Self {
             observers: default_observers(Subscriber::Current),
-            options: options.map(Box::new),
+            options,
         }
     }
 
@@ -70,8 +67,8 @@ impl Inheritance {
     /// Returns the options of a launch that no process is polling.
     #[inline]
     pub(crate) fn take(&mut self) -> TreeOptions {
-        let options = self.options.take().map(|options| *options);
-        let mut options = options.or_else(request::options).unwrap_or_default();
+        let options = self.options.take().or_else(request::options);
+        let mut options = options.map(|options| *options).unwrap_or_default();
         if options.clock.has_stopped() {
             // Only the context outlasts a run.
             let bindings = mem::take(&mut options.bindings);
@@ -85,28 +82,32 @@ impl Inheritance {
         options
     }
 
-    /// Returns the options for a layer to fork.
-    #[cfg(feature = "tower")]
+    /// Whether a launch with this inheritance may start thin on this thread, and wait so.
+    pub(super) fn may_be_thin(&self) -> bool {
+        thin::may_start() && self.options.as_ref().is_none_or(|it| it.may_stay_thin())
+    }
+
+    /// Returns the options of a thin launch, or those for a layer to fork.
     pub(super) fn into_options(self) -> Option<Box<TreeOptions>> {
         self.options
     }
 }
 
 /// What the calling code passes on to background work.
-fn of_caller() -> Option<TreeOptions> {
+fn of_caller() -> Option<Box<TreeOptions>> {
     if running::is_process() {
-        return Some(TreeOptions::of_background());
+        return Some(Box::new(TreeOptions::of_background()));
     }
     let Some(bindings) = ops::bindings() else {
         return request::options();
     };
-    let mut options = TreeOptions::default();
+    let mut options = Box::<TreeOptions>::default();
     options.bindings = bindings;
     Some(options)
 }
 
 /// Gives the clock of the run to options that a `blocking!` closure passes on.
-fn with_clock_of_run(mut options: TreeOptions) -> TreeOptions {
+fn with_clock_of_run(mut options: Box<TreeOptions>) -> Box<TreeOptions> {
     if !running::is_process()
         && let Some(run) = Ambient::options_of_run()
     {

@@ -12,9 +12,9 @@ use crate::base::sync::Arc;
 use crate::error::ScopeError;
 use crate::host::lifecycle::clock_in_force;
 use crate::host::lifecycle::scope_state::{CancelWaiter, ScopeLaunches};
-use crate::host::lifecycle::{home, owner};
+use crate::host::lifecycle::{current, home, thin};
 use crate::kernel::snapshot::Snapshot;
-use crate::kernel::{Deadline, IntoRoutine};
+use crate::kernel::{Deadline, IntoRoutine, Job};
 use crate::ops::Timer;
 
 /// Owns launches, such as a server's requests, so that they can be drained, cancelled and waited for.
@@ -105,7 +105,20 @@ impl Scope {
     where
         R: IntoRoutine<Routine: Send + 'static, Returns: RootOutput<Value: Send + 'static>>,
     {
-        Launch::new(root_job(routine), Arc::default(), Inheritance::for_scope()).spawn(&self.0);
+        self.spawn_job(root_job(routine).erase());
+    }
+
+    fn spawn_job<T: Send + 'static>(&self, job: Job<(), T>) {
+        let inherited = Inheritance::for_scope();
+        if inherited.may_be_thin()
+            && current::ending().is_none()
+            && let Some(vacancy) = self.0.thin.vacancy()
+        {
+            let label = job.label();
+            let (root, _) = job.into_thin_root(inherited.into_options());
+            return thin::spawn(vacancy, label, root);
+        }
+        Launch::new(job, Arc::default(), inherited).spawn(&self.0);
     }
 
     /// Like [`spawn`](Self::spawn), and returns a handle as [`start`](crate::start) does. Awaiting that gives
@@ -145,7 +158,7 @@ impl Scope {
 
     /// How many launches the scope owns, including those that are cleaning up.
     pub fn len(&self) -> usize {
-        self.0.0.len()
+        self.0.len()
     }
 
     /// Whether the scope owns no launch.
@@ -216,7 +229,7 @@ impl Scope {
     /// This waits for trees that are being polled on other threads, but for no more than a quarter
     /// of a second in all.
     pub fn snapshot(&self) -> Snapshot {
-        owner::snapshot(self.0.0.list(), self.0.0.phase())
+        self.0.snapshot()
     }
 
     #[cfg(feature = "tower")]

@@ -15,6 +15,7 @@ pub(super) mod recording;
 pub(super) mod request;
 pub(super) mod scope_state;
 pub(super) mod task;
+pub(super) mod thin;
 
 #[cfg(target_os = "unknown")]
 pub(super) use self::browser::*;

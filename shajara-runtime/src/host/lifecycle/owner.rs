@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use super::at_exit;
 use super::launched::{LaunchKind, Launched};
+use super::thin::ThinShard;
 use crate::base::sync::Arc;
 use crate::kernel::snapshot::Snapshot;
 use crate::kernel::{Membership, PartialSnapshot, Phase, TreeSet};
@@ -15,6 +16,8 @@ pub(crate) struct RootOwner {
     launches: TreeSet<Launched>,
     /// Those of `shajara::start`, in order.
     daemons: TreeSet<Launched>,
+    /// The shards that hold its thin launches.
+    thin: TreeSet<ThinShard>,
 }
 
 /// Adds a launch to `run`, or else to the program. The flag is false if `run` has ended.
@@ -35,13 +38,18 @@ impl RootOwner {
         Self {
             launches: TreeSet::sharded(()),
             daemons: TreeSet::default(),
+            thin: TreeSet::default(),
         }
     }
 
     /// Makes one that costs the same on any number of cores, for a test that makes thousands of runs.
     pub(crate) fn unsharded() -> Self {
-        let (launches, daemons) = Default::default();
-        Self { launches, daemons }
+        let (launches, daemons, thin) = Default::default();
+        Self {
+            launches,
+            daemons,
+            thin,
+        }
     }
 
     fn set(&self, kind: LaunchKind) -> &TreeSet<Launched> {
@@ -52,14 +60,28 @@ impl RootOwner {
         }
     }
 
+    /// Becomes the owner of the thin launches in `shard`, unless it has closed.
+    pub(super) fn admit_shard(&self, shard: Arc<ThinShard>) -> Option<Membership<ThinShard>> {
+        at_exit::install_hook();
+        self.thin.admit(shard, Phase::Open)
+    }
+
+    pub(super) fn has_shard(&self, membership: &Membership<ThinShard>) -> bool {
+        self.thin.contains(membership)
+    }
+
     /// Leaves later launches to the program.
     pub(crate) fn close(&self) {
+        self.thin.cancel(|shard| shard.leave_owner());
         self.launches.close(Phase::Closed);
         self.daemons.close(Phase::Closed);
     }
 
-    /// Returns the launches. The daemons come last, oldest first.
+    /// Returns the launches, once the thin ones have been shared. The daemons come last, oldest first.
     pub(crate) fn list(&self) -> Vec<Arc<Launched>> {
+        for shard in self.thin.list() {
+            shard.share_all();
+        }
         let mut launches = self.launches.list();
         launches.extend(self.daemons.list());
         launches

@@ -7,21 +7,28 @@ use std::task::Poll;
 use std::{fmt, mem};
 
 use super::launched::{CancelReason, Launched};
-use super::{current, request, stranded};
+use super::thin::ThinSet;
+use super::{current, owner, request, stranded};
 use crate::base::label::{Label, Name};
 use crate::base::sync::{Arc, Mutex};
 use crate::error::{NodeItem, ScopeError, StopReason, report};
+use crate::kernel::snapshot::Snapshot;
 use crate::kernel::{Latch, Membership, Phase, TreeSet, running};
 use crate::observe::LaunchOwner;
 
 /// The name of a `Scope`, in snapshots and errors.
 pub(super) const NAME: &str = "launches";
 
+pub(super) type ScopeSet = TreeSet<Launched, Arc<ScopeShared>>;
 /// A launch's place in its scope.
 pub(super) type ScopeEntry = Membership<Launched, Arc<ScopeShared>>;
 
 /// The launches of a scope. They are cancelled when this is dropped, and do not keep it alive.
-pub(crate) struct ScopeLaunches(pub(crate) TreeSet<Launched, Arc<ScopeShared>>);
+pub(crate) struct ScopeLaunches {
+    pub(super) set: ScopeSet,
+    /// Closes before `set` does, so that a drain or a cancellation deals only with ordinary launches.
+    pub(crate) thin: ThinSet,
+}
 
 /// What each launch can reach of its scope. A launch that goes well takes none of its locks.
 pub(crate) struct ScopeShared {
@@ -53,26 +60,37 @@ impl ScopeLaunches {
     #[track_caller]
     pub(crate) fn new() -> Self {
         static MADE: AtomicU64 = AtomicU64::new(0);
-        Self(TreeSet::sharded(Arc::new(ScopeShared {
+        let set = TreeSet::sharded(Arc::new(ScopeShared {
             owner: LaunchOwner(MADE.fetch_add(1, Relaxed), Location::caller()),
             closing: Arc::default(),
             refusals: AtomicU64::new(0),
             waiting: Mutex::default(),
             errors: Mutex::default(),
-        })))
+        }));
+        let thin = ThinSet::new(Some(&set));
+        Self { set, thin }
     }
 
     pub(crate) fn shared(&self) -> &Arc<ScopeShared> {
-        self.0.data()
+        self.set.data()
     }
 
     pub(crate) fn owner(&self) -> LaunchOwner {
         self.shared().owner
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.thin.len_plus(|| self.set.len())
+    }
+
+    pub(crate) fn snapshot(&self) -> Snapshot {
+        self.thin.share_all();
+        owner::snapshot(self.set.list(), self.set.phase())
+    }
+
     /// Adds a launch, unless the scope has closed to the calling code.
     pub(super) fn admit(&self, launched: &Arc<Launched>) -> Option<ScopeEntry> {
-        let admit = |phase| self.0.admit(launched.clone(), phase);
+        let admit = |phase| self.set.admit(launched.clone(), phase);
         match admit(Phase::Open) {
             None if self.owns_caller() => admit(Phase::Draining),
             entry => entry,
@@ -90,7 +108,7 @@ impl ScopeLaunches {
             self.shared().refusals.fetch_add(1, Relaxed) + 1
         };
         Admission {
-            entry: self.0.insert(launched.clone()),
+            entry: self.set.insert(launched.clone()),
             refusal: Some(number),
         }
     }
@@ -101,12 +119,14 @@ impl ScopeLaunches {
     }
 
     pub(crate) fn begin_drain(&self) {
-        self.0.close(Phase::Draining);
+        self.thin.close();
+        self.set.close(Phase::Draining);
         self.shared().closing.set();
     }
 
     pub(crate) fn cancel(&self) {
-        self.0
+        self.thin.close();
+        self.set
             .cancel(|launched| launched.cancel(CancelReason::Requested));
         self.shared().closing.set();
     }
@@ -122,7 +142,7 @@ impl ScopeLaunches {
                 matches!(launched.stop(), Some(CancelReason::Refused(it)) if it > refusals);
             !is_late && !inside.as_ref().is_some_and(|wait| wait.skips(launched))
         };
-        stranded::run_during(self.0.wait(counts)).await;
+        stranded::run_during(self.set.wait(counts)).await;
         if inside.is_some() {
             // The caller may just have cancelled itself, and must then stop here.
             std::future::poll_fn(|context| {
@@ -140,8 +160,8 @@ impl ScopeLaunches {
 impl fmt::Debug for ScopeLaunches {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Scope")
-            .field("launches", &self.0.len())
-            .field("phase", &self.0.phase())
+            .field("launches", &self.len())
+            .field("phase", &self.set.phase())
             .finish()
     }
 }
@@ -167,7 +187,7 @@ impl<'a> InsideWait<'a> {
             *waiting.entry(address(launched)).or_default() += 1;
         }
         drop(waiting);
-        scope.0.notify();
+        scope.set.notify();
         Some(Self(shared, own))
     }
 

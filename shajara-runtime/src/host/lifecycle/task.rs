@@ -8,7 +8,7 @@ pub(crate) trait BackgroundTask: Send + Unpin + 'static {
 
     /// Is called when the task's runtime has shut down. Returns whether the task is still needed, and so
     /// moves to shajara's own.
-    fn lose_runtime(&self) -> bool {
+    fn lose_runtime(&mut self) -> bool {
         true
     }
 

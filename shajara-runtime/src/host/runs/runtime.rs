@@ -208,7 +208,7 @@ where
     if !options.is_recorded() {
         recording::place(&mut options, None, None);
     }
-    let mut launch = local::new(routine, Inheritance::of(Some(options)));
+    let mut launch = local::new(routine, Inheritance::of(Some(Box::new(options))));
     // The clock stops before the launch is dropped, since that may start its cleanup.
     let _stop = StopOnDrop(&supervisor.clock);
     let launched = launch.launched().clone();

@@ -120,18 +120,25 @@ impl<W: 'static, T: 'static> Job<W, T> {
     }
 }
 
-/// The tree of a launch that only its future knows of. It borrows nothing, and is `Send`.
+/// The tree of a launch that has not been shared. It borrows nothing, and is `Send`.
 pub(crate) struct ThinRoot(Box<ThinTree>);
 
 impl<W: SendIfThreaded + 'static, T: SendIfThreaded + 'static> Job<W, T> {
-    /// Starts a tree with the default options. Panics on a platform where its frames may not be `Send`.
+    /// Starts a tree, whose entry runs up to its first wait even if it is cancelled first. Panics on a platform
+    /// where its frames may not be `Send`.
     #[inline]
-    pub(crate) fn into_thin_root(self) -> (ThinRoot, Join<T>) {
+    pub(crate) fn into_thin_root(
+        self,
+        mut options: Option<Box<TreeOptions>>,
+    ) -> (ThinRoot, Join<T>) {
         if !HAS_THREADS {
             unreachable!("only a confined tree may hold these frames");
         }
+        if let Some(options) = &mut options {
+            options.is_spawned = true;
+        }
         let (task, join, _) = self.into_parts();
-        (ThinRoot(ThinTree::start(task, None)), join)
+        (ThinRoot(ThinTree::start(task, options)), join)
     }
 }
 
@@ -142,10 +149,15 @@ impl ThinRoot {
         !always_promotes()
     }
 
-    /// If this promotes the tree, it calls `share` first.
+    /// If this promotes the tree, it calls `share` first. A poll that goes on for long does so if `has_mail`.
     #[inline]
-    pub(crate) fn poll(&mut self, executor: &Waker, share: Share<'_>) -> Polled {
-        self.0.poll(executor, None, share)
+    pub(crate) fn poll(
+        &mut self,
+        executor: &Waker,
+        has_mail: &dyn Fn() -> bool,
+        share: Share<'_>,
+    ) -> Polled {
+        self.0.poll(executor, has_mail, share)
     }
 
     /// Drops the frames in place, unless one has cleanup. A destructor may still promote the tree.
@@ -157,6 +169,11 @@ impl ThinRoot {
     #[inline]
     pub(crate) fn has_defer(&self) -> bool {
         self.0.has_defer()
+    }
+
+    /// Notes the time of the waits that have begun in the last poll, for snapshots.
+    pub(crate) fn stamp_waits(&mut self) {
+        self.0.scopes().stamp_waits();
     }
 
     /// Says that the next poll follows the last one at once, so that no frame has been woken for it.
@@ -172,9 +189,11 @@ impl ThinRoot {
 }
 
 impl LaunchedTree {
-    /// Makes one for a [`ThinRoot`], which must be given to [`receive`](Self::receive).
-    pub(crate) fn lent(label: Label) -> Self {
-        let (tree, confined_to) = (SharedTree::lent(label, Arc::default()), None);
+    /// Makes one for a [`ThinRoot`], which must be given to [`receive`](Self::receive). A message
+    /// wakes `executor`.
+    pub(crate) fn lent(label: Label, executor: Option<Waker>) -> Self {
+        let handle = Arc::new(TreeHandle::of_started(executor));
+        let (tree, confined_to) = (SharedTree::lent(label, handle), None);
         Self { tree, confined_to }
     }
 

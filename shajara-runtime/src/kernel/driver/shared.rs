@@ -25,7 +25,7 @@ enum Stage {
     /// Only the entry exists, since what the tree inherits is not known before its first poll.
     Unstarted(Task),
     Thin(Box<ThinTree>),
-    /// The tree was promoted in a poll that began before it was shared, and that poll still has it.
+    /// The tree was shared in the middle of a poll, which still has it.
     Lent,
     Running(Box<Driver>),
     Ended,
@@ -125,10 +125,13 @@ impl SharedTree {
         if thin.is_promoted() {
             return Polled::Promoted;
         }
-        if !self.handle.is_notified() {
-            let polled = thin.poll(context.waker(), Some(&self.handle), &mut || {
-                self.handle.clone()
-            });
+        // It may have ended in the poll during which it was shared.
+        if thin.scopes().has_ended() {
+            return Polled::Ended;
+        }
+        let has_mail = || self.handle.is_notified();
+        if !has_mail() {
+            let polled = thin.poll(context.waker(), &has_mail, &mut || self.handle.clone());
             if polled != Polled::Waiting {
                 return polled;
             }

@@ -126,12 +126,12 @@ impl ThinTree {
         self.driver.get().is_some()
     }
 
-    /// Polls each frame that the executor may have been woken for. A tree that has been shared has an `inbox`.
+    /// Polls each frame that the executor may have been woken for. `has_mail` says whether a message may be waiting.
     #[inline]
     pub(in crate::kernel) fn poll(
         &mut self,
         executor: &Waker,
-        inbox: Option<&TreeHandle>,
+        has_mail: &dyn Fn() -> bool,
         share: Share<'_>,
     ) -> Polled {
         if mem::take(&mut self.skips_poll) {
@@ -150,7 +150,7 @@ impl ThinTree {
             }
         }
         self.scopes.get_mut().wake();
-        let polled = self.run(executor, inbox, share);
+        let polled = self.run(executor, has_mail, share);
         if polled == Polled::Waiting && !(self.scopes().may_wait && self.set_alarm(executor)) {
             self.promote(share());
             return Polled::Promoted;
@@ -163,7 +163,7 @@ impl ThinTree {
         if !self.scopes.get_mut().try_cancel_root() {
             return Polled::Waiting;
         }
-        self.run(Waker::noop(), None, share)
+        self.run(Waker::noop(), &|| false, share)
     }
 
     pub(in crate::kernel) fn scopes(&mut self) -> &mut ThinScopes {
@@ -178,10 +178,10 @@ impl ThinTree {
     }
 
     #[inline]
-    fn run(&mut self, executor: &Waker, inbox: Option<&TreeHandle>, share: Share<'_>) -> Polled {
+    fn run(&mut self, executor: &Waker, has_mail: &dyn Fn() -> bool, share: Share<'_>) -> Polled {
         let poll = ThinPoll {
             tree: self,
-            inbox,
+            has_mail,
             share: Cell::new(Some(share)),
             waker: FrameWaker {
                 executor,
@@ -229,7 +229,7 @@ impl ThinTree {
     /// Builds the tree.
     #[cold]
     pub(super) fn promote(&self, handle: Arc<TreeHandle>) -> &Driver {
-        let mut options = self.options.take().map(|it| *it).unwrap_or_default();
+        let mut options = (self.options.take()).map_or_else(TreeOptions::of_thin_root, |it| *it);
         let mut driver = Driver::unopened(handle, &mut options);
         let mut scopes = self.scopes.borrow_mut();
         // What the running frame has signalled, such as that it is in cleanup, is not true of the others.
@@ -245,7 +245,7 @@ impl ThinTree {
 /// One poll of a [`ThinTree`], as the running frame's operations find it.
 struct ThinPoll<'a> {
     tree: &'a ThinTree,
-    inbox: Option<&'a TreeHandle>,
+    has_mail: &'a dyn Fn() -> bool,
     share: Cell<Option<Share<'a>>>,
     waker: FrameWaker<'a>,
 }
@@ -297,7 +297,7 @@ impl ThinPoll<'_> {
 
     #[inline(never)]
     fn is_busy(&self) -> bool {
-        self.inbox.is_some_and(TreeHandle::is_notified) || self.scopes().borrow_mut().is_busy()
+        (self.has_mail)() || self.scopes().borrow_mut().is_busy()
     }
 
     #[inline(always)]

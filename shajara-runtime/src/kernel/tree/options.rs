@@ -134,9 +134,25 @@ impl TreeOptions {
 
     /// Whether the root may start thin. Nothing may follow or choose the steps of its processes.
     pub(in crate::kernel) fn may_be_thin(&mut self) -> bool {
-        let is_watched = !self.observers.is_empty();
-        let is_steered = self.is_reordered() || self.interruption.is_some();
-        !is_watched && !is_steered && self.scheduler.get_mut().is_none()
+        !self.is_watched() && self.scheduler.get_mut().is_none()
+    }
+
+    /// Whether a root that inherits these options may start thin, and stay so while it waits.
+    pub(crate) fn may_stay_thin(&self) -> bool {
+        !self.is_watched() && self.idle.is_none() && !self.clock.is_virtual()
+    }
+
+    /// Whether an observer follows the tree, or a test steers it.
+    fn is_watched(&self) -> bool {
+        !self.observers.is_empty() || self.is_reordered() || self.interruption.is_some()
+    }
+
+    /// The options of a `ThinRoot` that inherits nothing. Such a root always gets its first step.
+    pub(in crate::kernel) fn of_thin_root() -> Self {
+        Self {
+            is_spawned: true,
+            ..Self::default()
+        }
     }
 
     /// Whether the tree may take over the memory of an earlier one, and leave its own to a later one.

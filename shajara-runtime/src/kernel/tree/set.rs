@@ -144,6 +144,11 @@ impl<T: ?Sized, D> TreeSet<T, D> {
         self.len() == 0
     }
 
+    /// Whether `membership` is a place in this set, which has one shard.
+    pub(crate) fn contains(&self, membership: &Membership<T, D>) -> bool {
+        Arc::ptr_eq(&self.first, &membership.0)
+    }
+
     /// Returns the members, oldest first.
     pub(crate) fn list(&self) -> Vec<Arc<T>> {
         let members = self.survey().0.into_iter();

@@ -6,7 +6,6 @@ use std::task::{Context, Poll, ready};
 
 use super::Conversion;
 use super::output::{Output, error_of};
-use super::thin::{self, ThinLaunch};
 use crate::base::label::Site;
 use crate::base::sync::Arc;
 use crate::error::{ScopeError, report};
@@ -14,6 +13,7 @@ use crate::host::launches::inherit::Inheritance;
 use crate::host::launches::launch::Launch;
 use crate::host::lifecycle::launched::Launched;
 use crate::host::lifecycle::request;
+use crate::host::lifecycle::thin::{self, ThinLaunch};
 use crate::kernel::{Job, Join, Polled, running, trace};
 use crate::sys::SendIfThreaded;
 
@@ -34,9 +34,20 @@ impl<T> LaunchForm<T> {
 impl<O: SendIfThreaded + 'static> LaunchedRoutine<O> {
     #[inline]
     pub(super) fn new(job: Job<(), Output<O>>, site: &'static Site) -> Self {
-        if thin::may_start() {
-            let (root, join) = job.into_thin_root();
-            return Self(LaunchForm::Thin(ThinLaunch::new(root, site), join));
+        let thin = |job: Job<(), _>, options, membership| {
+            let (root, join) = job.into_thin_root(options);
+            Self(LaunchForm::Thin(
+                ThinLaunch::new(root, site, membership),
+                join,
+            ))
+        };
+        if thin::may_poll() && thin::may_start() {
+            if !request::is_present() {
+                return thin(job, None, None);
+            }
+            if let Some(membership) = request::admit_thin(site) {
+                return thin(job, request::options(), Some(membership));
+            }
         }
         let inherited = Inheritance::at_first_poll();
         Self(LaunchForm::Shared(Launch::new(

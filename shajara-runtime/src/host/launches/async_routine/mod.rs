@@ -6,13 +6,12 @@
 //! |---|---|---|
 //! | A primitive, or `run` | The entry of that work | [`IntoRoutine`] |
 //! | `.await` in a frame | A child scope | `awaited` |
-//! | Plain async code | A launch | `launched`, which starts `thin` |
+//! | Plain async code | A launch | `launched` |
 
 mod awaited;
 mod describe;
 mod launched;
 mod output;
-mod thin;
 
 use std::marker::{PhantomData, PhantomPinned};
 use std::mem;

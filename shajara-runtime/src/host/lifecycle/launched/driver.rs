@@ -13,6 +13,8 @@ use crate::kernel::{Tracked, TreeOptions};
 
 /// The number of the first driver, which is the launch's future.
 pub(super) const FUTURE: u64 = 0;
+/// The number of the task that a spawned launch starts with.
+pub(super) const FIRST_TASK: u64 = 1;
 
 impl Launched {
     /// Cancels the tree, and has a background task finish it.
@@ -174,10 +176,21 @@ impl NewTask {
     }
 }
 
-struct BackgroundDriver {
+pub(crate) struct BackgroundDriver {
     launched: Arc<Launched>,
     number: u64,
     tracked: Tracked,
+}
+
+impl BackgroundDriver {
+    /// Makes the driver for the task that has polled `launched` while it was thin.
+    pub(crate) fn of_thin_task(launched: Arc<Launched>) -> Self {
+        Self {
+            launched,
+            number: FIRST_TASK,
+            tracked: Tracked::new(None),
+        }
+    }
 }
 
 impl BackgroundTask for BackgroundDriver {
@@ -196,7 +209,7 @@ impl BackgroundTask for BackgroundDriver {
     }
 
     /// A `Scope`'s task ends with its runtime, as one of tokio's does.
-    fn lose_runtime(&self) -> bool {
+    fn lose_runtime(&mut self) -> bool {
         let state = self.launched.state.lock();
         if state.driver != self.number || matches!(state.stage, LaunchStage::Ended(_)) {
             return false;

@@ -13,11 +13,12 @@ mod links;
 use std::mem;
 use std::task::{Context, Poll, Waker};
 
-use self::driver::FUTURE;
+pub(super) use self::driver::BackgroundDriver;
+use self::driver::{FIRST_TASK, FUTURE};
 use self::links::LaunchLinks;
 use super::ambient::Ambient;
 use super::home::Home;
-use super::scope_state::{Admission, ScopeLaunches};
+use super::scope_state::{Admission, ScopeLaunches, ScopeSet};
 use super::{current, recording, request};
 use crate::base::label::Label;
 use crate::base::sync::{Arc, Mutex, MutexGuard};
@@ -55,6 +56,17 @@ pub(crate) enum LaunchKind {
     Spawned,
     /// By `shajara::start`.
     Daemon,
+}
+
+impl LaunchKind {
+    /// The number of the driver that polls such a launch while it is thin.
+    fn thin_driver(self) -> u64 {
+        if self == Self::Spawned {
+            FIRST_TASK
+        } else {
+            FUTURE
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -122,26 +134,45 @@ impl Launched {
         launched
     }
 
-    /// Makes the state of a launch that has started thin. Until [`receive`](Self::receive), its future
-    /// counts as polling it.
-    pub(crate) fn for_thin_root(label: Label) -> Arc<Self> {
-        let launched = Self::new(LaunchedTree::lent(label), None);
+    /// Makes the state of a launch that has started thin. Until [`receive`](Self::receive), its future or
+    /// its task counts as polling it. A message to its tree wakes `poller`.
+    pub(super) fn for_thin_root(
+        label: Label,
+        kind: LaunchKind,
+        poller: Option<Waker>,
+    ) -> Arc<Self> {
+        let launched = Self::new(LaunchedTree::lent(label, poller), None);
         let mut state = launched.state.lock();
-        (state.stage, state.is_being_polled) = (LaunchStage::Foreground, true);
+        (state.kind, state.driver, state.is_being_polled) = (kind, kind.thin_driver(), true);
+        (state.stage, state.claim) = match kind {
+            LaunchKind::Spawned => (LaunchStage::Background, Claim::Nobody),
+            _ => (LaunchStage::Foreground, Claim::Held(None)),
+        };
         drop(state);
         launched
     }
 
-    pub(crate) fn receive(self: &Arc<Self>, root: ThinRoot) {
+    pub(super) fn receive(self: &Arc<Self>, root: ThinRoot) {
         self.tree.receive(root);
-        self.finish_poll(self.state.lock(), FUTURE);
+        let state = self.state.lock();
+        let driver = state.kind.thin_driver();
+        self.finish_poll(state, driver);
     }
 
-    /// Gives an owner to a launch that was thin, and whose future will not be polled again.
-    pub(crate) fn join_owner_here(self: &Arc<Self>) {
-        let (ambient, mut state) = (Ambient::of_launch(), self.state.lock());
+    /// Puts a launch that was thin in the sets of its `Scope`, and of the run in `ambient` or the program.
+    pub(super) fn join_owners(self: &Arc<Self>, ambient: Ambient, scope: Option<&ScopeSet>) {
+        let mut state = self.state.lock();
         state.ambient = Some(ambient);
+        state.links.scope = scope.map(|scope| scope.insert(self.clone()));
         self.join_owner(&mut state);
+    }
+
+    /// Makes sure that a launch which was thin has an owner, since its future will not be polled again.
+    pub(super) fn ensure_owner(self: &Arc<Self>) {
+        let has_joined = self.state.lock().ambient.is_some();
+        if !has_joined {
+            self.join_owners(Ambient::of_launch(), None);
+        }
     }
 
     /// Makes a `Scope` the owner of a new launch. If that refuses it, the launch will run nothing.

@@ -1,8 +1,10 @@
 //! Without the feature `tower`, no request is ever being polled.
 
+use crate::base::label::Site;
 use crate::base::sync::Arc;
 use crate::host::lifecycle::launched::Launched;
 use crate::host::lifecycle::scope_state::{ScopeEntry, ScopeLaunches};
+use crate::host::lifecycle::thin::ThinMembership;
 use crate::kernel::TreeOptions;
 
 pub(crate) fn is_present() -> bool {
@@ -13,7 +15,11 @@ pub(crate) fn admit(_: &Arc<Launched>) -> Option<Option<ScopeEntry>> {
     None
 }
 
-pub(crate) fn options() -> Option<TreeOptions> {
+pub(crate) fn admit_thin(_: &'static Site) -> Option<ThinMembership> {
+    None
+}
+
+pub(crate) fn options() -> Option<Box<TreeOptions>> {
     None
 }
 

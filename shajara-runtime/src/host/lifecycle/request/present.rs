@@ -3,10 +3,12 @@
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use crate::base::label::Site;
 use crate::base::sync::Arc;
 use crate::host::lifecycle::current;
 use crate::host::lifecycle::launched::Launched;
 use crate::host::lifecycle::scope_state::{ScopeEntry, ScopeLaunches, ScopeShared};
+use crate::host::lifecycle::thin::ThinMembership;
 use crate::kernel::{Hold, Phase, TreeOptions};
 
 thread_local! {
@@ -37,7 +39,7 @@ pub(crate) struct Request {
 
 impl Request {
     pub(crate) fn begin(layer: &Arc<Layered>) -> Self {
-        let hold = layer.scope.0.hold();
+        let hold = layer.scope.set.hold();
         Self {
             layer: layer.clone(),
             is_in_flight: hold.is_some(),
@@ -109,18 +111,31 @@ pub(crate) fn admit(launched: &Arc<Launched>) -> Option<Option<ScopeEntry>> {
         } else {
             Phase::Open
         };
-        request.layer.scope.0.admit(launched.clone(), phase)
+        request.layer.scope.set.admit(launched.clone(), phase)
     })
 }
 
+/// Gives the async routine that is defined at `site` a place among the thin launches of the request's scope,
+/// if it can have one.
+pub(crate) fn admit_thin(site: &'static Site) -> Option<ThinMembership> {
+    with(|request| {
+        let Layered { scope, options, .. } = &*request.layer;
+        if options.as_ref().is_some_and(|it| !it.may_stay_thin()) {
+            return None;
+        }
+        Some(scope.thin.vacancy()?.admit(site))
+    })?
+}
+
 /// What a launch inherits from the request's layer.
-pub(crate) fn options() -> Option<TreeOptions> {
+pub(crate) fn options() -> Option<Box<TreeOptions>> {
     with(|request| {
         let Layered {
             options, seeded, ..
         } = &*request.layer;
         let options = options.as_ref()?;
-        Some(options.fork(options.seed.map_or(0, |_| seeded.fetch_add(1, Relaxed))))
+        let number = options.seed.map_or(0, |_| seeded.fetch_add(1, Relaxed));
+        Some(Box::new(options.fork(number)))
     })?
 }
 

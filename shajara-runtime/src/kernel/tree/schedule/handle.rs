@@ -57,6 +57,13 @@ pub(in crate::kernel) enum Message {
 }
 
 impl TreeHandle {
+    /// Makes the handle of a tree that has started without one. The first message wakes `executor`.
+    pub(in crate::kernel) fn of_started(executor: Option<Waker>) -> Self {
+        let mut handle = Self::default();
+        handle.inbox.get_mut().executor = executor;
+        handle
+    }
+
     /// Sends a message to the tree. Does nothing if the tree has ended.
     pub(in crate::kernel) fn post(&self, message: Message) {
         let mut below = match message {
