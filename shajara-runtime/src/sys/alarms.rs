@@ -15,6 +15,12 @@ pub(crate) struct TimerId {
     pub(crate) serial: u64,
 }
 
+/// A timer of the executor that polls a tree. It can wake that tree with no help from another thread.
+pub(crate) trait ExecutorTimer: Send + Sync {
+    /// Has `waker` woken at `deadline` or before, in place of any earlier setting. Returns false if it cannot.
+    fn try_set(&mut self, deadline: Instant, waker: &Waker) -> bool;
+}
+
 pub(crate) struct Alarms {
     sorted: BTreeMap<TimerId, Waker>,
     serial: u64,

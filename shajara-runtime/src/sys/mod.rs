@@ -12,7 +12,7 @@ mod native;
 pub(crate) mod signal_counts;
 mod stamp;
 
-pub(crate) use self::alarms::{Alarms, TimerId, wake_all};
+pub(crate) use self::alarms::{Alarms, ExecutorTimer, TimerId, wake_all};
 #[cfg(target_os = "unknown")]
 pub use self::browser::*;
 #[cfg(not(target_os = "unknown"))]

@@ -20,5 +20,9 @@ fn try_each() {
 }
 
 fn main() -> Result<(), ScopeError> {
-    shajara::run(try_each())
+    shajara::run(work!(|| {
+        // The tree of a run needs no thread for its timers, but that of a launch does.
+        sleep!(2ms);
+        shajara::launch(try_each()).await
+    }))
 }

@@ -7,12 +7,26 @@ use std::{io, mem};
 use crate::base::sync::{Arc, AtomicBool, Mutex, Ordering::*};
 use crate::kernel::tree::Tree;
 use crate::kernel::tree::time::Clock;
-use crate::sys::{Instant, TimerId};
+use crate::sys::{ExecutorTimer, Instant, TimerId};
 
 pub(super) struct Alarm {
     pub(super) clock: Clock,
-    set: Option<TimerId>,
+    set: Option<Setting>,
     waker: Option<Arc<AlarmWaker>>,
+}
+
+#[derive(Clone, Copy)]
+enum Setting {
+    OnClock(TimerId),
+    OnExecutor(Instant),
+}
+
+impl Setting {
+    fn deadline(self) -> Instant {
+        match self {
+            Self::OnClock(TimerId { deadline, .. }) | Self::OnExecutor(deadline) => deadline,
+        }
+    }
 }
 
 /// Wakes the tree when its next timer is due. An alarm may stay set while its driver is reused, so
@@ -52,7 +66,7 @@ impl Alarm {
     /// virtual alarm would move the clock.
     pub(super) fn serves(&self, deadline: Instant) -> bool {
         !self.clock.is_virtual()
-            && self.set.is_some_and(|set| set.deadline <= deadline)
+            && self.set.is_some_and(|set| set.deadline() <= deadline)
             && (self.waker.as_ref()).is_some_and(|waker| !waker.has_fired.load(Acquire))
     }
 
@@ -84,18 +98,42 @@ impl Alarm {
         let Some(deadline) = deadline else {
             return Ok(true);
         };
+        let waker = self.arm(target);
+        self.set = self.clock.set_alarm(deadline, waker)?.map(Setting::OnClock);
+        Ok(self.set.is_some())
+    }
+
+    /// Like `set`, on the executor's timer. Returns false if that cannot be set.
+    pub(super) fn try_set_on(
+        &mut self,
+        timer: &mut dyn ExecutorTimer,
+        deadline: Instant,
+        tree: &Tree,
+    ) -> bool {
+        if self.serves(deadline) {
+            return true;
+        }
+        self.unset();
+        if timer.try_set(deadline, &self.arm(|| tree.waker())) {
+            self.set = Some(Setting::OnExecutor(deadline));
+        }
+        self.set.is_some()
+    }
+
+    /// Returns the waker for a new setting.
+    fn arm(&mut self, target: impl FnOnce() -> Waker) -> Waker {
         let waker = self.waker.get_or_insert_with(|| {
             let (target, has_fired) = (Mutex::new(Some(target())), AtomicBool::new(false));
             Arc::new(AlarmWaker { target, has_fired })
         });
         waker.has_fired.store(false, Release);
-        self.set = self.clock.set_alarm(deadline, waker.clone().into())?;
-        Ok(self.set.is_some())
+        waker.clone().into()
     }
 
+    /// The executor's timer stays set, which at worst costs one tick.
     fn unset(&mut self) {
-        if let Some(set) = self.set.take() {
-            self.clock.unset_alarm(set);
+        if let Some(Setting::OnClock(id)) = self.set.take() {
+            self.clock.unset_alarm(id);
         }
     }
 }

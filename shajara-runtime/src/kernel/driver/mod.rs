@@ -19,7 +19,7 @@ use crate::kernel::tree::enter_tree;
 use crate::kernel::tree::schedule::poll_flags;
 use crate::kernel::tree::schedule::{Message, TreeHandle, WakerState};
 use crate::kernel::tree::{State, Tree, TreeOptions};
-use crate::sys::{Instant, Stamp};
+use crate::sys::{ExecutorTimer, Instant, Stamp};
 
 use self::alarm::Alarm;
 use self::io_check::IoCheck;
@@ -51,6 +51,7 @@ struct DriverState {
     messages: Vec<Message>,
     /// Wakes the parked tree for its earliest timer.
     alarm: Alarm,
+    timer: Option<Box<dyn ExecutorTimer>>,
     io_check: Option<IoCheck>,
     /// The check with which the tree last yielded.
     yielded: Option<IoCheck>,
@@ -80,6 +81,7 @@ impl Driver {
             spare: WakerState::new(&handle),
             messages: Vec::new(),
             alarm: Alarm::new(options.clock.clone()),
+            timer: options.timer.take(),
             io_check: None,
             yielded: None,
             pace: None,
@@ -268,6 +270,11 @@ impl DriverState {
             .filter(|_| !self.alarm.clock.is_virtual())
         {
             self.timed = next.map(|_| idle.busy());
+        }
+        if let (Some(timer), Some(next)) = (&mut self.timer, next)
+            && self.alarm.try_set_on(&mut **timer, next, tree)
+        {
+            return true;
         }
         self.alarm.set(next, tree)
     }

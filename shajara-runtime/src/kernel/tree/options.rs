@@ -12,12 +12,14 @@ use super::{Interruption, Observer, State, Tree, current};
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::sync::{Arc, Mutex};
 use crate::kernel::task::ProcessKey;
-use crate::sys::Instant;
+use crate::sys::{ExecutorTimer, Instant};
 
 /// By default, a tree is on the real clock and inherits nothing.
 #[derive(Default)]
 pub(crate) struct TreeOptions {
     pub(crate) clock: Clock,
+    /// Wakes the parked tree for its timers. Only a run knows that its executor has one.
+    pub(crate) timer: Option<Box<dyn ExecutorTimer>>,
     /// With a seed, ready processes are polled in a random order.
     pub(crate) seed: Option<u64>,
     /// Whether the [`Script`](crate::kernel::Script) of the polling thread has a say in that order.

@@ -56,7 +56,7 @@ impl RunExecutor {
     pub(super) fn drive(
         &self,
         tree: LocalTree<'_>,
-        options: TreeOptions,
+        mut options: TreeOptions,
         supervisor: &Supervisor,
         kind: RunKind,
         mut on_entry_end: Option<Box<dyn FnOnce()>>,
@@ -64,6 +64,7 @@ impl RunExecutor {
         // The system gives a signal to the main thread. Any other may see its effects, such as a child's
         // death, before that thread has run the handler.
         let takes_signals = kind == RunKind::Main && std::thread::current().name() != Some("main");
+        options.timer = self.runtime.timer();
         tree.start(options);
         let run = supervisor.supervise(Some(tree), self.runtime.timekeeper(), |context| {
             if takes_signals {

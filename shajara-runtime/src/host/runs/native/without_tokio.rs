@@ -7,6 +7,7 @@ use crate::base::sync::{self, Arc};
 use crate::host::executors::StdinReads;
 use crate::host::lifecycle::run_state::RunState;
 use crate::host::runs::supervisor::Timekeeper;
+use crate::sys::ExecutorTimer;
 
 pub(super) struct RunRuntime;
 
@@ -28,6 +29,10 @@ impl RunRuntime {
 
     pub(super) fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
         sync::block_on(future)
+    }
+
+    pub(super) fn timer(&self) -> Option<Box<dyn ExecutorTimer>> {
+        None
     }
 
     pub(super) fn timekeeper(&self) -> Option<&dyn Timekeeper> {

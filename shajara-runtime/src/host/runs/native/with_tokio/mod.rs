@@ -5,6 +5,7 @@
 mod drivers;
 mod hooked;
 mod timekeeper;
+mod timer;
 
 use std::cell::Cell;
 use std::io;
@@ -14,9 +15,11 @@ use std::time::Duration;
 
 use self::hooked::HookedRuntime;
 use self::timekeeper::RunTimekeeper;
+use self::timer::RunTimer;
 use crate::host::executors::{RuntimeHandle, StdinReads};
 use crate::host::lifecycle::run_state::RunState;
 use crate::host::runs::supervisor::Timekeeper;
+use crate::sys::ExecutorTimer;
 
 /// The runtime of a run. On the real clock, it has every driver that the program's tokio has been built with.
 pub(super) struct RunRuntime {
@@ -67,6 +70,12 @@ impl RunRuntime {
     pub(super) fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
         let hooked = self.hooked.as_ref().expect("it has not shut down");
         hooked.runtime.block_on(future)
+    }
+
+    /// Returns a timer for the run's tree, if that is on the real clock.
+    pub(super) fn timer(&self) -> Option<Box<dyn ExecutorTimer>> {
+        let hooked = self.hooked.as_ref().filter(|_| self.timekeeper.is_none())?;
+        Some(Box::new(RunTimer::of(&hooked.runtime)?))
     }
 
     pub(super) fn timekeeper(&self) -> Option<&dyn Timekeeper> {
