@@ -66,15 +66,28 @@ impl ThinLaunch {
 
     /// After `Promoted`, it must be [shared](Self::share) and polled again at once.
     pub(crate) fn poll(&mut self, executor: &Waker) -> Polled {
+        if !may_poll() {
+            return Polled::Promoted;
+        }
+        if self.membership.is_some() {
+            return self.poll_in_set(executor);
+        }
+        let polled = self.step(|root, _, share| root.poll(executor, &|| false, share));
+        if polled == Polled::Waiting && self.root.as_ref().is_some_and(ThinRoot::has_defer) {
+            return self.park(executor.clone());
+        }
+        polled
+    }
+
+    #[inline(never)]
+    fn poll_in_set(&mut self, executor: &Waker) -> Polled {
         let waker = self.unpark();
         let has_moved = waker.as_ref().is_some_and(|it| !it.will_wake(executor));
-        if self.root.is_none() || has_moved || !may_poll() {
+        if self.root.is_none() || has_moved {
             return Polled::Promoted;
         }
         match self.step(|root, is_shared, share| root.poll(executor, is_shared, share)) {
-            Polled::Waiting if self.has_owner() => {
-                self.park(waker.unwrap_or_else(|| executor.clone()))
-            }
+            Polled::Waiting => self.park(waker.unwrap_or_else(|| executor.clone())),
             polled => polled,
         }
     }
@@ -117,12 +130,6 @@ impl ThinLaunch {
         self.root.is_none() && self.membership.is_none()
     }
 
-    /// Whether anyone but its future may have to cancel it and wait for it.
-    #[inline]
-    fn has_owner(&self) -> bool {
-        self.membership.is_some() || self.root.as_ref().is_some_and(ThinRoot::has_defer)
-    }
-
     /// Takes the root back from the set, unless an owner has taken it. Returns the waker of the last poll.
     #[inline]
     fn unpark(&mut self) -> Option<Waker> {
@@ -134,7 +141,8 @@ impl ThinLaunch {
         waker
     }
 
-    /// Leaves the root in the set until the next poll.
+    /// Leaves the root in its set until the next poll. A launch with no `Scope` joins a set here.
+    #[inline(never)]
     fn park(&mut self, waker: Waker) -> Polled {
         let (mut root, waker) = (self.root.take().expect(ENDED), Some(waker));
         root.stamp_waits();
@@ -150,7 +158,6 @@ impl ThinLaunch {
         Polled::Promoted
     }
 
-    /// Parks a launch that has no `Scope`, where its run or the program can find it.
     fn join_owner(&mut self, parked: Parked) -> Result<(), Parked> {
         let Some(vacancy) = UNSCOPED.vacancy() else {
             return Err(parked);
@@ -182,12 +189,14 @@ impl ThinLaunch {
     }
 
     /// Gives up a root that has ended. If an owner is waiting for it, it has to end as an ordinary launch.
-    #[inline]
+    #[inline(always)]
     fn finish(&mut self) -> Polled {
-        if self.membership.as_ref().is_some_and(|it| !it.try_leave()) {
-            return Polled::Promoted;
+        if let Some(membership) = &self.membership {
+            if !membership.try_leave() {
+                return Polled::Promoted;
+            }
+            self.membership = None;
         }
-        self.membership = None;
         self.root.take().expect(ENDED).finish();
         Polled::Ended
     }

@@ -221,6 +221,7 @@ impl ThinMembership {
     }
 
     /// Returns `None` if an owner has shared the launch.
+    #[inline(never)]
     pub(super) fn unpark(&self) -> Option<Parked> {
         let mut state = self.shard.state.lock();
         state.entries.get_mut(self.key)?.parked.take()
@@ -231,6 +232,7 @@ impl ThinMembership {
     }
 
     /// Removes a launch that has ended. Returns false if an owner has shared it.
+    #[inline(never)]
     pub(super) fn try_leave(&self) -> bool {
         let entry = self.shard.state.lock().remove(self.key);
         entry.is_some()
