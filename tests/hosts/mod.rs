@@ -14,4 +14,5 @@ mod signals;
 mod started;
 mod tests;
 mod thin;
+mod thin_owners;
 mod tokio_inside;

@@ -166,3 +166,25 @@ fn the_virtual_clock_does_not_jump_over_wakes_that_tokio_has_deferred() {
     Runtime::new().virtual_clock().run(work(&log)).unwrap();
     assert_eq!(log.take(), ["yielded", "spent"]);
 }
+
+/// Rule 6. The tree of a run waits on a tokio timer only while tokio's clock is the real one.
+#[test]
+fn a_run_keeps_real_time_whatever_is_done_to_tokios_clock() {
+    #[routine]
+    fn nap() {
+        let start = now!();
+        sleep!(5ms);
+        assert!((ms(5)..PATIENCE).contains(&(now!() - start)));
+    }
+    run(work!(|| {
+        nap().await;
+        tokio::time::pause();
+        let paused_at = tokio::time::Instant::now();
+        nap().await;
+        assert_eq!(tokio::time::Instant::now(), paused_at);
+        tokio::time::advance(PATIENCE).await;
+        tokio::time::resume();
+        nap().await;
+    }))
+    .unwrap();
+}

@@ -147,6 +147,29 @@ fn a_drain_misses_no_work_that_its_scope_admitted() {
     });
 }
 
+/// The drain shares the job before its first poll, in a poll, between two, or as it ends.
+#[test]
+fn a_thin_job_loses_no_wake_when_a_drain_shares_it() {
+    check(|| {
+        let (scope, ran) = (Scope::new(), Arc::new(Count::default()));
+        let (own, mut asked) = (ran.clone(), false);
+        let woken = poll_fn(move |context| {
+            if std::mem::replace(&mut asked, true) {
+                return Poll::Ready(());
+            }
+            let waker = context.waker().clone();
+            thread::spawn(move || waker.wake());
+            Poll::Pending
+        });
+        scope.spawn(work!(move || {
+            woken.await;
+            own.add();
+        }));
+        block_on(scope.drain(std::time::Duration::MAX)).unwrap();
+        assert_eq!((ran.get(), scope.len(), REPORTED.get()), (1, 0, 0));
+    });
+}
+
 #[test]
 fn a_drain_waits_for_a_follow_up_job_on_any_shard() {
     check(|| {

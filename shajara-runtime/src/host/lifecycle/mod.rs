@@ -1,6 +1,8 @@
 //! Keeps each launch owned, and driven to its end, whatever happens to its future (rule 23).
 //!
-//! Start with `launched`. These modules refer to each other, because the data does: a launch knows its run,
+//! Start with `launched`, which a `thin` launch puts off making.
+//!
+//! These modules refer to each other, because the data does: a launch knows its run,
 //! its `Scope` and its thread, and each of those holds its launches so that it can cancel them.
 
 #[cfg(target_os = "unknown")]

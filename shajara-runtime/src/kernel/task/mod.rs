@@ -32,7 +32,7 @@
 //! | [`ChildScope`] | A child scope, its arms, its flow and its guard's handler | The program aborts |
 //! | `Root` | A tree | The program aborts |
 //! | `LaunchedTree` | A tree that borrows nothing, on its own thread unless it is `Send` | Its frames are leaked |
-//! | `ThinRoot` | The same, before any other thread can know of it | Its frames are leaked |
+//! | `ThinRoot` | The same, before it has a lock and an inbox | Its frames are leaked |
 //! | [`ThreadJob`] | A closure on another thread | It waits for the closure to return |
 //!
 //! The rest of the kernel is safe code, but it is what keeps the second invariant, and these

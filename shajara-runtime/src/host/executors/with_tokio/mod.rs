@@ -19,6 +19,7 @@
 //! | After shutdown, sockets return an error and timers panic. Both wake their waiters first. | `runtime/io/driver.rs`, `runtime/time/mod.rs` | Creates a cleanup's new sockets and timers on a runtime that never shuts down. An older one causes an ordinary failure. |
 //! | Dropping a runtime finishes the writes to files and standard output that it has queued. | `fs/file.rs`, `io/blocking.rs`, `runtime/blocking/pool.rs` | `run` ends its runtime that way. |
 //! | `thread_name_fn` is called once for each thread, before the call that needs the thread returns. | `runtime/blocking/pool.rs` | Counts the pool's threads. |
+//! | A `Sleep` wakes its waker whenever its runtime polls its drivers, whether or not a task polls the `Sleep`. | `runtime/time/mod.rs`, `time/sleep.rs` | Wakes the tree of a run with one. |
 //! | A paused clock gives the same instant twice, and only a current-thread runtime has one. | `time/clock.rs` | Follows that clock, and leaves cleanup on its runtime. |
 //! | A paused runtime jumps to its next timer when it parks, unless a `spawn_blocking` is running. It does not park if `on_thread_park` wakes the future of `block_on`. | `runtime/time/mod.rs`, `runtime/scheduler/current_thread/mod.rs` | Holds or bounds each jump from that hook. |
 //! | Timers count whole milliseconds from the moment when the runtime was built. `advance` moves the clock in its first poll. | `runtime/time/source.rs`, `time/clock.rs` | Covers the last part of a millisecond with `advance`. |
