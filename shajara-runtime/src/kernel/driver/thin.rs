@@ -138,12 +138,16 @@ impl ThinTree {
         self.driver.get().is_some()
     }
 
-    /// Polls the root, and so each frame that waits. A tree that has been shared has an `inbox`.
+    pub(super) fn has_ended(&self) -> bool {
+        !self.is_promoted() && self.scopes.borrow().has_ended()
+    }
+
+    /// Polls the root, and so each frame that waits. `has_mail` says whether a message may be waiting.
     #[inline]
     pub(in crate::kernel) fn poll(
         &mut self,
         executor: &Waker,
-        inbox: Option<&TreeHandle>,
+        has_mail: &dyn Fn() -> bool,
         share: Share<'_>,
     ) -> Polled {
         if mem::take(&mut self.skips_poll) {
@@ -161,7 +165,7 @@ impl ThinTree {
             }
         }
         if !needs_tree {
-            let polled = self.run(executor, inbox, share, |launch, poll, context| {
+            let polled = self.run(executor, has_mail, share, |launch, poll, context| {
                 launch.resume(poll, context)
             });
             if polled != Polled::Waiting || self.set_alarm(executor) {
@@ -178,7 +182,9 @@ impl ThinTree {
         if !self.scopes.get_mut().try_cancel_root() {
             return Polled::Waiting;
         }
-        self.run(Waker::noop(), None, share, |_, poll, _| poll.drop_root())
+        self.run(Waker::noop(), &|| false, share, |_, poll, _| {
+            poll.drop_root()
+        })
     }
 
     /// Notes the time of the waits that have begun in the last poll, for snapshots.
@@ -191,6 +197,7 @@ impl ThinTree {
     pub(super) fn partial_snapshot(&self) -> PartialSnapshot {
         match self.driver.get() {
             Some(driver) => driver.tree.partial_snapshot(),
+            None if self.has_ended() => PartialSnapshot::default(),
             None => {
                 let now = Stamp::new(self.clock.now());
                 self.scopes.borrow().partial_snapshot(self.polls, now)
@@ -202,14 +209,14 @@ impl ThinTree {
     fn run(
         &mut self,
         executor: &Waker,
-        inbox: Option<&TreeHandle>,
+        has_mail: &dyn Fn() -> bool,
         share: Share<'_>,
         work: impl FnOnce(&LaunchPoll<'_>, &ThinPoll<'_>, &mut Context<'_>) -> Step,
     ) -> Polled {
         self.now.set(None);
         let launch = LaunchPoll {
             tree: self,
-            inbox,
+            has_mail,
             share: Cell::new(Some(share)),
             steps: Cell::new(0),
             began: Cell::new(None),
@@ -271,7 +278,7 @@ impl ThinTree {
     /// Builds the tree.
     #[cold]
     pub(super) fn promote(&self, handle: Arc<TreeHandle>) -> &Tree {
-        let mut options = self.options.take().map(|it| *it).unwrap_or_default();
+        let mut options = (self.options.take()).map_or_else(TreeOptions::of_thin_root, |it| *it);
         let mut driver = Driver::unopened(handle, &mut options);
         let mut scopes = self.scopes.borrow_mut();
         driver.tree.adopt(&mut scopes, options, self.timers.take());
@@ -285,7 +292,7 @@ impl ThinTree {
 /// One poll of a [`ThinTree`], as the base of its scopes.
 struct LaunchPoll<'a> {
     tree: &'a ThinTree,
-    inbox: Option<&'a TreeHandle>,
+    has_mail: &'a dyn Fn() -> bool,
     share: Cell<Option<Share<'a>>>,
     /// How many scopes and items have started, or how often the root has ceded.
     steps: Cell<u32>,
@@ -322,7 +329,7 @@ impl LaunchPoll<'_> {
                 || next.is_some_and(|timer| timer.deadline <= now)
         };
         let is_busy = self.steps.get() >= MAX_STEPS
-            || self.inbox.is_some_and(TreeHandle::is_notified)
+            || (self.has_mail)()
             || self.tree.has_new_os_signals()
             || executor::is_budget_spent()
             || !self.tree.clock.is_virtual() && is_late();

@@ -16,7 +16,7 @@ use std::sync::OnceLock;
 use std::task::{Context, Poll, Wake};
 
 use crate::base::sync::{Arc, AtomicU64, Mutex, Ordering::*};
-use crate::kernel::flows::{Handoff, Parked};
+use crate::kernel::flows::{Handoff, ParkedEmitter};
 use crate::kernel::{Paired, TreeHandle, WaitList, WaitPosition, Waiter, budgeted, running};
 
 /// What a flow's emitters share with its consumer.
@@ -26,7 +26,7 @@ pub struct Port<T> {
     asks: AtomicU64,
     /// Is set only while the port holds nothing but that emitter, as `previous`. A poll in place that
     /// gives an item leaves it so.
-    parked: Arc<Parked>,
+    parked: Arc<ParkedEmitter>,
     handoff: Handoff<T>,
     /// The tree that runs the flow. It is set before either side is polled.
     tree: OnceLock<Arc<TreeHandle>>,
@@ -239,7 +239,7 @@ impl PortState {
 /// Ends a port without naming its item's type. As a waker, it ends the port as [`Unfinished`].
 pub(crate) struct Closer {
     state: Arc<Mutex<PortState>>,
-    parked: Arc<Parked>,
+    parked: Arc<ParkedEmitter>,
     tree: Arc<TreeHandle>,
 }
 

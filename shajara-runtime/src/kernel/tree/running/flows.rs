@@ -13,14 +13,14 @@ pub(crate) use crate::kernel::task::Handoff;
 
 /// The process that waits in `emit!`, if a reader may poll it in place for the next item.
 #[derive(Default)]
-pub(crate) struct Parked {
+pub(crate) struct ParkedEmitter {
     /// Its key, or 0.
     process: AtomicU64,
     /// Whether a reader has polled it in place, and has had no item yet.
     is_asked: AtomicBool,
 }
 
-impl Parked {
+impl ParkedEmitter {
     /// Only a process of the flow's own tree can be polled in place.
     #[inline]
     pub(crate) fn set(&self, emitter: Option<&Waiter>) {

@@ -274,6 +274,11 @@ impl ThinScopes {
         self.at(ROOT).waits > 0 || self.at(ROOT).task.is_none()
     }
 
+    /// Whether the root of a launch has gone. Call this only between polls.
+    pub(crate) fn has_ended(&self) -> bool {
+        self.at(ROOT).task.is_none()
+    }
+
     /// The earliest timer of any timeout or `sleep!`.
     #[inline]
     pub(crate) fn next_timer(&self) -> Option<TimerId> {
