@@ -6,7 +6,7 @@ use std::{fmt, ptr};
 
 use super::current;
 use crate::base::sync::Arc;
-use crate::kernel::{Cx, running};
+use crate::kernel::{Bindings, Cx, running};
 
 /// Names a value that a process can `bind!`. That process, and the work that it starts afterwards,
 /// can `lookup!` the value.
@@ -71,8 +71,10 @@ pub fn unbind<T>(_: Cx<'_>, key: &'static ContextKey<T>) {
 
 /// Implements `lookup!`.
 pub fn lookup<T: Clone + Send + Sync + 'static>(key: &'static ContextKey<T>) -> Option<T> {
-    current::read(running::bindings, |view| view.bindings.clone())?
-        .get(key.address())?
-        .downcast_ref()
-        .cloned()
+    let find = |bindings: &Bindings| bindings.get(key.address())?.downcast_ref().cloned();
+    if running::is_process() {
+        running::read_bindings(find)
+    } else {
+        find(&current::bindings()?)
+    }
 }

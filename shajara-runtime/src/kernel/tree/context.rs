@@ -1,6 +1,7 @@
 //! The context of each process, which it inherits when it starts (rule 21).
 
 use std::any::Any;
+use std::cell::Cell;
 use std::mem;
 
 use super::State;
@@ -23,6 +24,8 @@ pub(crate) struct ProcessContext {
     /// What the process started with, which `unbind!` goes back to.
     inherited: Bindings,
     current: Bindings,
+    /// A clone of `current` that a lookup has given back. The next takes it, which saves two atomic operations.
+    spare: Cell<Bindings>,
 }
 
 impl Bindings {
@@ -50,7 +53,12 @@ impl Bindings {
 impl ProcessContext {
     pub(super) fn new(inherited: Bindings) -> Self {
         let current = inherited.clone();
-        Self { inherited, current }
+        let spare = Cell::default();
+        Self {
+            inherited,
+            current,
+            spare,
+        }
     }
 
     /// What a process that this one starts would inherit.
@@ -58,8 +66,21 @@ impl ProcessContext {
         self.current.clone()
     }
 
+    /// The same, for a lookup, which should [`give_back`](Self::give_back) the result.
+    #[inline]
+    pub(super) fn lend(&self) -> Bindings {
+        Bindings(self.spare.take().0.or_else(|| self.current.0.clone()))
+    }
+
+    /// The process cannot have bound anything meanwhile, since that takes its frame.
+    #[inline]
+    pub(super) fn give_back(&self, lent: Bindings) {
+        self.spare.set(lent);
+    }
+
     /// Sets the process's own value for `key`, and returns the bindings that it had.
     pub(super) fn rebind(&mut self, key: usize, value: Option<Value>) -> Bindings {
+        self.spare.take();
         let value = value.or_else(|| self.inherited.get(key).cloned());
         let next = self.current.with(key, value.map(|value| (key, value)));
         mem::replace(&mut self.current, next)
@@ -83,8 +104,14 @@ impl ProcessContext {
 impl State {
     /// Returns the bindings that a process started by `key` would inherit.
     pub(crate) fn bindings(&self, key: ProcessKey) -> Bindings {
-        let cold = self.cold_of(key);
-        cold.map_or_else(Bindings::default, |cold| cold.context.bindings())
+        self.context(key)
+            .map(ProcessContext::bindings)
+            .unwrap_or_default()
+    }
+
+    #[inline]
+    pub(super) fn context(&self, key: ProcessKey) -> Option<&ProcessContext> {
+        Some(&self.cold_of(key)?.context)
     }
 
     /// Gives a new process the bindings of its starter, if that has any.

@@ -284,8 +284,31 @@ pub(crate) fn pass_up(error: ScopeError) {
 
 /// The context that the process sees.
 pub(crate) fn bindings() -> Bindings {
-    let bound = if_thin(|thin| thin.context().map(ProcessContext::bindings)).flatten();
-    bound.unwrap_or_else(|| Base::of_running(|base| base.bindings()))
+    with_context(ProcessContext::bindings).unwrap_or_default()
+}
+
+/// Calls `read`, which may run user code, with that context.
+#[inline]
+pub(crate) fn read_bindings<R>(read: impl FnOnce(&Bindings) -> R) -> R {
+    let bindings = with_context(ProcessContext::lend).unwrap_or_default();
+    let result = read(&bindings);
+    with_context(|context| context.give_back(bindings));
+    result
+}
+
+/// Calls `read` with the nearest context: that of a thin scope, or else of the process.
+#[inline(always)]
+fn with_context<R>(read: impl FnOnce(&ProcessContext) -> R) -> Option<R> {
+    with_thin(|poll| {
+        let thin = poll.map(|poll| poll.scopes.borrow());
+        match thin.as_ref().and_then(|thin| thin.context()) {
+            Some(context) => Some(read(context)),
+            None => with_tree(|tree| {
+                let (state, key) = (tree?.state.borrow(), tree?.running.get());
+                state.context(key).map(read)
+            }),
+        }
+    })
 }
 
 /// Sets the process's own value for `key`. With `None`, the inherited one shows again.

@@ -11,7 +11,7 @@ use crate::kernel::task::{ProcessKey, Task};
 use crate::kernel::tree::current::{if_thin, with_thin};
 use crate::kernel::tree::schedule::{PollFlags, poll_flags};
 use crate::kernel::tree::time::{Clock, TimerAction};
-use crate::kernel::tree::{Bindings, Flags, State, Tree, current};
+use crate::kernel::tree::{Flags, State, Tree, current};
 use crate::sys::{Instant, TimerId};
 
 /// How many unused sets of thin scopes a tree keeps for reuse.
@@ -145,13 +145,6 @@ impl<'a> Base<'a> {
             Self::Process(tree) => tree.state.borrow().deadline(tree.running.get()),
             Self::Launch(launch) => launch.deadline(),
         }
-    }
-
-    /// The context of the base. That of a launch is with its root.
-    #[inline]
-    pub(crate) fn bindings(self) -> Bindings {
-        let of_process = |tree: &Tree| tree.state.borrow().bindings(tree.running.get());
-        self.tree().map(of_process).unwrap_or_default()
     }
 
     /// Counts a child scope that is about to open, and returns whether its entry may be polled in place.
