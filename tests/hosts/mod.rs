@@ -14,5 +14,4 @@ mod signals;
 mod started;
 mod tests;
 mod thin;
-mod thin_owners;
 mod tokio_inside;

@@ -239,7 +239,8 @@ primitive! {
     /// what each process waits for, and at which line. `Display` draws it.
     ///
     /// It does not suspend and cannot fail. It blocks for up to 250 ms if `parallel!` work of this tree
-    /// is in a long poll.
+    /// is in a long poll. The routines that a process awaits are known from its suspension, so they are missing for
+    /// the running process, and may be for the callers of its scopes.
     ///
     /// ```
     /// # use shajara::prelude::*;

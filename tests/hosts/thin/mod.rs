@@ -3,6 +3,7 @@
 //! These tests use the real clock, since on a virtual one every scope is promoted at its first wait.
 
 mod in_place;
+mod owners;
 mod random;
 
 use std::cell::Cell;
