@@ -222,7 +222,8 @@ fn a_handler_that_only_waits_under_a_timeout_has_no_tree() {
     });
     let (bytes, is_promoted) = (
         counts.bytes_current / 1000,
-        cfg!(debug_assertions) && std::env::var_os("SHAJARA_PROMOTE").is_some_and(|it| it != "late"),
+        cfg!(debug_assertions)
+            && std::env::var_os("SHAJARA_PROMOTE").is_some_and(|it| it != "late"),
     );
     assert_eq!(bytes > 2000, is_promoted, "{bytes} bytes");
 }

@@ -9,8 +9,9 @@ use crate::kernel::tree::Flags;
 /// polled.
 const ENTRIES_IN_A_ROW: u32 = 64;
 
-/// How many polls in place count as one of a process.
-const STEPS_PER_POLL: u32 = 3;
+/// A tick has room for as many polls in place as polls of processes, and for up to this many more. So even
+/// the short first tick after a wake-up fits a timeout round a few items.
+const EXTRA_STEPS: u32 = 8;
 
 pub(crate) struct Queue {
     pub(super) ready: RingBuffer,
@@ -47,7 +48,8 @@ impl Queue {
     /// Starts a tick with this many polls.
     #[inline]
     pub(crate) fn allow(&mut self, polls: u32) {
-        (self.allowance, self.steps) = (polls, polls.saturating_mul(STEPS_PER_POLL));
+        let extra = polls.saturating_mul(2).min(EXTRA_STEPS);
+        (self.allowance, self.steps) = (polls, polls.saturating_add(extra));
     }
 
     /// Whether processes run in the order in which they join.

@@ -2,7 +2,6 @@
 //! promoted costs more than one that opens in the tree, so such work skips being thin for a while.
 
 use std::cell::Cell;
-use std::ptr;
 
 use super::Step;
 use crate::base::label::Site;
@@ -11,14 +10,14 @@ use crate::base::label::Site;
 const PROMOTIONS: u8 = 2;
 const SKIPS: u8 = 32;
 
-/// A count for each place in the source. Places may share one, which costs only time.
+/// A count for each line of the source. Lines may share one, which costs only time.
 #[derive(Default)]
 pub(crate) struct History([Cell<u8>; 32]);
 
 impl History {
     #[inline(always)]
     fn count(&self, site: &'static Site) -> &Cell<u8> {
-        &self.0[ptr::from_ref(site).addr() / size_of::<Site>() % self.0.len()]
+        &self.0[site.line as usize % self.0.len()]
     }
 
     /// Whether this scope should open in the tree.

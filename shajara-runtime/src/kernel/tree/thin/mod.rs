@@ -13,30 +13,35 @@ mod arms;
 mod base;
 mod cancel;
 mod describe;
+mod frame;
 mod history;
+mod open;
 mod poll;
 mod promote;
+mod stored;
 mod waker;
 
 use std::{iter, mem};
 
 use slotmap::Key;
 
-use super::context::{ProcessContext, Value};
+use super::context::ProcessContext;
 use super::counters::Tally;
-use super::schedule::{PollFlags, TreeHandle, poll_flags};
+use super::schedule::{PollFlags, poll_flags};
 use super::wait::Owner;
 use super::{ArmKey, ArmMode, Bindings, Cause};
 use crate::base::label::Site;
 use crate::base::sync::Arc;
 use crate::kernel::task::{ProcessKey, Task};
-use crate::sys::{Instant, Stamp, TimerId};
+use crate::sys::{Stamp, TimerId};
 
 pub(crate) use self::arms::NextArm;
-pub(in crate::kernel) use self::base::{Base, Unbuilt, is_allowed};
-pub(super) use self::base::{StoredThin, try_open, with_poll};
+pub(in crate::kernel) use self::base::{Base, Unbuilt};
 pub(super) use self::history::History;
+pub(in crate::kernel) use self::open::is_allowed;
+pub(super) use self::open::try_open;
 pub(in crate::kernel) use self::poll::{Step, ThinPoll};
+pub(super) use self::stored::{StoredThin, with_poll};
 
 /// Every wake-up polls each frame that waits, so there are only a few (rule 28).
 const MAX_SCOPES: u32 = 20;
@@ -175,67 +180,6 @@ impl ThinScope {
     fn calls(&self) -> &[poll_flags::Call] {
         let cold = self.cold.as_ref().filter(|_| self.waits > 0);
         cold.map_or(&[], |cold| &cold.calls)
-    }
-}
-
-/// What the running frame can do with its scope.
-impl ThinScopes {
-    #[inline]
-    pub(super) fn may_wait(&self) -> bool {
-        self.may_wait
-    }
-
-    #[inline]
-    pub(super) fn has_child_scope(&self) -> bool {
-        self.child_scope(self.running).is_some()
-    }
-
-    /// The earliest of the thin timeouts around the frame.
-    pub(super) fn deadline(&self) -> Option<Instant> {
-        let timeouts = self.enclosing().filter_map(ThinScope::timeout);
-        timeouts.map(|timer| timer.deadline).min()
-    }
-
-    /// The context that the frame sees, unless it is that of the base process. A caller waits for its
-    /// child scope, so what it has bound is what the child inherited.
-    #[inline]
-    pub(super) fn context(&self) -> Option<&ProcessContext> {
-        (self.enclosing()).find_map(|scope| scope.cold.as_ref()?.context.as_ref())
-    }
-
-    /// Sets the frame's own value for `key`, and returns the bindings that it had, which are `seen`.
-    pub(super) fn rebind(&mut self, seen: Bindings, key: usize, value: Option<Value>) -> Bindings {
-        if value.is_none() && seen.is_empty() {
-            return seen;
-        }
-        let context = &mut self.running_mut().cold().context;
-        let context = context.get_or_insert_with(|| ProcessContext::new(seen));
-        context.rebind(key, value)
-    }
-
-    /// The timer of the frame's `sleep!`.
-    pub(super) fn sleep_mut(&mut self) -> &mut Option<TimerId> {
-        &mut self.running_mut().cold().sleep
-    }
-
-    /// The owner of the handles that the frame makes, in the tree of its base.
-    pub(super) fn owner(&mut self, tree: &Arc<TreeHandle>) -> Arc<Owner> {
-        let owner = &mut self.running_mut().cold().owner;
-        owner.take_if(|owner| !Arc::ptr_eq(&owner.tree, tree));
-        (owner.get_or_insert_with(|| Owner::new(tree.clone()))).clone()
-    }
-
-    /// Whether `owner` is that of the frame's scope, or of a thin one around it.
-    pub(super) fn is_within(&self, owner: &Arc<Owner>) -> bool {
-        let mut owners = (self.enclosing()).filter_map(|it| it.cold.as_ref()?.owner.as_ref());
-        owners.any(|it| Arc::ptr_eq(it, owner))
-    }
-
-    /// The running frame's scope, then its parent, and so on to the root.
-    #[inline]
-    fn enclosing(&self) -> impl Iterator<Item = &ThinScope> {
-        let places = iter::successors(Some(self.running), |&place| self.parent(place));
-        places.map(|place| self.at(place))
     }
 }
 
