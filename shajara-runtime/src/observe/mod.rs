@@ -30,6 +30,7 @@ pub(crate) enum Subscriber {
 
 /// Returns the observers that every new tree gets: spans, if this thread has a `tracing` subscriber
 /// or the tree's root may install one.
+#[inline]
 pub(crate) fn default_observers(_subscriber: Subscriber) -> Vec<Arc<dyn Observer>> {
     #[cfg(feature = "tracing")]
     if _subscriber == Subscriber::Expected || spans::is_traced() {

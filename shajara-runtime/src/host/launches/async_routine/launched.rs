@@ -6,9 +6,9 @@ use std::task::{Context, Poll, ready};
 
 use super::Conversion;
 use super::output::{Output, error_of};
-use crate::base::label::Site;
+use crate::base::label::{Label, Site};
 use crate::base::sync::Arc;
-use crate::error::{ScopeError, report};
+use crate::error::{PartialTrace, ScopeError, report};
 use crate::host::launches::inherit::Inheritance;
 use crate::host::launches::launch::Launch;
 use crate::host::lifecycle::launched::Launched;
@@ -124,14 +124,22 @@ fn value_of<O>(output: Option<Output<O>>) -> O {
 }
 
 /// Gives the value. Plain async code has no trace to carry the failures behind an `Err`, so those are reported.
+#[inline]
 fn claim<O>(output: Output<O>) -> O {
-    let label = output.label();
+    let label = output.is_err().then(|| output.label());
     let (value, trace) = output.claim();
-    if let Some(trace) = trace.filter(|trace| trace.is_marked()) {
+    if let Some((label, trace)) = label.zip(trace) {
+        report_behind(label, trace);
+    }
+    value
+}
+
+#[cold]
+fn report_behind(label: Label, trace: PartialTrace) {
+    if trace.is_marked() {
         note_failed_cleanup();
         report(error_of(label, trace.take_behind()));
     }
-    value
 }
 
 /// `retry!` and `any!` must know of a failed cleanup, as they would if the routine were called.
