@@ -98,11 +98,18 @@ impl TimerSource {
 
     fn poll(&self, setting: &mut Setting, context: &Context<'_>) -> Poll<()> {
         let was_in_tree = matches!(setting.armed, Some((Armed::InTree(_), _)));
+        let is_held = || match setting.armed {
+            Some((Armed::InTree(id), Waiter::Process(process))) => {
+                self.tree.holds_timer(id, process)
+            }
+            _ => false,
+        };
+        let is_due = (setting.deadline).is_some_and(|it| self.clock.now() >= it && !is_held());
         self.disarm(setting.armed.take());
         let Some(deadline) = setting.deadline else {
             return Poll::Pending;
         };
-        if self.clock.now() >= deadline {
+        if is_due {
             return Poll::Ready(());
         }
         let waiter = Waiter::new(context, &self.tree);

@@ -5,6 +5,7 @@ use std::future::pending;
 use std::time::{Duration, Instant};
 
 use futures_lite::StreamExt;
+use futures_lite::future::poll_once;
 use shajara::prelude::*;
 use shajara_tests::{Local, Log, ms};
 
@@ -15,6 +16,8 @@ macro_rules! in_process {
     ($($body:tt)*) => {
         shajara::run(work!(|| -> Result<()> {
             let _ = here!();
+            // The first scope after a launch is promoted would open in the tree.
+            cede!();
             $($body)*
             Ok(())
         }))
@@ -40,21 +43,90 @@ fn a_timeout_counts_from_its_start_and_drops_the_innermost_frame_first() {
     assert_eq!(log.take(), ["inner", "outer"]);
 }
 
+/// Keeps the thread until the deadlines below have all passed, once the arms have begun to wait.
+#[routine]
+fn hold_up() {
+    cede!();
+    cede!();
+    std::thread::sleep(ms(30));
+}
+
 #[test]
-fn the_sleeps_of_arms_end_in_the_order_of_their_deadlines_when_all_are_overdue() {
-    let order = RefCell::new(Vec::new());
+fn the_timers_of_arms_end_in_the_order_of_their_deadlines_when_all_are_overdue() {
+    for is_sleep in [
+        [true; 3],
+        [false; 3],
+        [false, true, false],
+        [true, false, true],
+    ] {
+        let order = RefCell::new(Vec::new());
+        in_process! {
+            let start = now!() + ms(20);
+            spawn!(hold_up());
+            each!([3, 1, 2].into_iter().zip(is_sleep), |(rank, is_sleep)| {
+                if is_sleep {
+                    sleep!(start + ms(rank));
+                } else {
+                    timer!(start + ms(rank)).await;
+                }
+                order.borrow_mut().push(rank);
+            })?;
+        }
+        assert_eq!(order.take(), [1, 2, 3], "{is_sleep:?}");
+    }
+}
+
+#[test]
+fn a_timeout_fires_before_a_later_timer_inside_it_when_both_are_overdue() {
     in_process! {
-        let start = now!();
-        let sleepers = work!(|| each!([3, 1, 2], |rank| {
-            sleep!(start + ms(20 + rank));
-            order.borrow_mut().push(rank);
-        }));
-        all!(sleepers, || {
-            cede!();
-            std::thread::sleep(ms(30));
+        let start = now!() + ms(20);
+        spawn!(hold_up());
+        let result = timeout!(start, || timer!(start + ms(1)).await);
+        assert!(result.unwrap_err().is_timeout());
+    }
+}
+
+#[test]
+fn a_loop_that_polls_a_timer_and_never_suspends_sees_it_expire() {
+    in_process! {
+        branch!(|| {
+            let mut timer = timer!(1ms);
+            while poll_once(&mut timer).await.is_none() {}
         })?;
     }
-    assert_eq!(order.take(), [1, 2, 3]);
+}
+
+#[test]
+fn a_cede_lets_the_others_run_after_an_arm_has_woken_another() {
+    let log = Log::default();
+    in_process! {
+        let ((sender, receiver), spawned) = (channel!(), log.clone());
+        race!(|| receiver.recv().await.is_ok(), || sender.try_send(()).is_ok())?;
+        spawn!(move || spawned.push("spawned"));
+        cede!();
+        log.push("ceded");
+    }
+    assert_eq!(log.take(), ["spawned", "ceded"]);
+}
+
+#[test]
+fn a_reader_that_has_been_cancelled_takes_no_item() {
+    let mut stored = Vec::new();
+    in_process! {
+        let items = flow!(|| for item in 0..4 { emit!(item); });
+        consume!(items, |mut items| {
+            while timeout!(2ms, || while let Some(item) = items.next().await {
+                shield!(|| {
+                    sleep!(4ms);
+                    stored.push(item);
+                })
+                .unwrap();
+            })
+            .is_err()
+            {}
+        })?;
+    }
+    assert_eq!(stored, [0, 1, 2, 3]);
 }
 
 #[test]
@@ -66,23 +138,32 @@ fn a_timeout_fires_before_a_sleep_inside_it_with_the_same_deadline() {
 }
 
 #[test]
-fn arms_that_receive_from_one_channel_take_turns() {
-    let takers = RefCell::new(Vec::new());
-    in_process! {
-        let (sender, receiver) = channel!(1);
-        spawn!(move || -> Result<()> {
-            for _ in 0..6 {
-                cede!();
+fn an_earlier_arm_does_not_take_the_value_that_has_woken_a_later_one() {
+    for is_stream in [false, true] {
+        let takers = RefCell::new(Vec::new());
+        in_process! {
+            let (sender, receiver) = channel!(1);
+            spawn!(move || -> Result<()> {
+                for _ in 0..4 {
+                    cede!();
+                }
                 sender.send(()).await?;
                 cede!();
-            }
-            Ok(())
-        });
-        each!(0..3, |arm| while receiver.recv().await.is_ok() {
-            takers.borrow_mut().push(arm);
-        })?;
+                Ok(())
+            });
+            let last_to_wait = work!(|| {
+                cede!();
+                let mut stream = receiver.clone();
+                let value = if is_stream { stream.next().await } else { stream.recv().await.ok() };
+                takers.borrow_mut().extend(value.map(|()| "last to wait"));
+            });
+            all!(last_to_wait, || {
+                let value = receiver.recv().await.ok();
+                takers.borrow_mut().extend(value.map(|()| "first to wait"));
+            })?;
+        }
+        assert_eq!(takers.take(), ["first to wait"]);
     }
-    assert_eq!(takers.take(), [0, 1, 2, 0, 1, 2]);
 }
 
 #[test]

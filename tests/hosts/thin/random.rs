@@ -252,6 +252,8 @@ fn runner(world: &Arc<World>, race: &Step, index: usize) -> Result<usize> {
 async fn handler(world: Arc<World>, step: Arc<Step>, promotes: bool) -> Result<usize> {
     if promotes {
         let _ = here!();
+        // The first scope after a launch is promoted would open in the tree.
+        cede!();
     }
     perform(world, step).await
 }

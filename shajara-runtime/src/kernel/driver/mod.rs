@@ -162,6 +162,12 @@ impl DriverState {
             }
             let now = (timed || busy || tree.handle.is_notified()).then(|| self.alarm.clock.now());
             let overdue = now.is_some_and(|now| slice.tick(now));
+            if now.is_some_and(|now| tree.promote_for_timers(now)) {
+                self.run_ready(tree);
+                if tree.state.borrow().outcome.is_some() {
+                    continue;
+                }
+            }
             if let Some(now) = now
                 && !tree.fire_timers(now, |state, _| state.clock.is_virtual())
             {
@@ -190,6 +196,12 @@ impl DriverState {
         } else {
             tree.run(polls, &mut self.spare)
         }
+    }
+
+    /// Makes as many polls as there are processes ready.
+    fn run_ready(&mut self, tree: &Tree) {
+        let ready = tree.state.borrow().queue.len();
+        self.run(tree, ready.try_into().unwrap_or(u32::MAX));
     }
 
     /// Like `run`, with a choice before each poll.
@@ -240,8 +252,7 @@ impl DriverState {
             if tree.fire_timers(now, |state, scope| !state.has_woken_process(scope)) {
                 return;
             }
-            let ready = tree.state.borrow().queue.len();
-            self.run(tree, ready.try_into().unwrap_or(u32::MAX));
+            self.run_ready(tree);
         }
         tree.fire_timers(now, |_, _| true);
     }

@@ -48,8 +48,8 @@ bitflags::bitflags! {
         /// Is in the queue. `schedule`, `spawn` and `mark` set it, and the pop clears it. A poll
         /// ahead of the queue leaves it set. Excludes `FRAMELESS`.
         const QUEUED = 1 << 16;
-        /// Is in the queue twice, and its earlier place no longer counts (rule 10). `mark` sets
-        /// it, and the pop of that place clears it. Implies `QUEUED` and `CANCELED`.
+        /// Is in the queue twice, and its earlier place no longer counts (rule 10). `mark` and
+        /// `schedule_last` set it, and the pop of that place clears it. Implies `QUEUED`.
         const REQUEUED = 1 << 17;
         /// Is queued because its wait is over, and not because it is new or has ceded. `wake` sets
         /// it, and the pop or `begin_poll` clears it. Implies `QUEUED`.
@@ -124,7 +124,7 @@ const RULES: &[(&[Flags], &[Flags], &[Flags])] = &[
     (&[Flags::UNSTARTED], &[], &[Flags::SUSPENSION, Flags::FAILED, Flags::HAS_CALLS]),
     (&[Flags::HAS_THIN], &[], &[Flags::WAITING, Flags::CANCELED]),
     (&[Flags::TIMEOUT_HELD], &[Flags::ENTRY], &[]),
-    (&[Flags::REQUEUED, Flags::FORCED, Flags::ABORTED, Flags::SHIELD_WAITED], &[Flags::CANCELED], &[]),
+    (&[Flags::FORCED, Flags::ABORTED, Flags::SHIELD_WAITED], &[Flags::CANCELED], &[]),
     (&[Flags::HAS_WAKER, Flags::MARKED_TRACE, Flags::CHILD_ERROR], &[Flags::HAS_SIDE_ENTRY], &[]),
     (&[Flags::HAS_CONTEXT, Flags::HAS_SUSPENSION], &[Flags::HAS_SIDE_ENTRY], &[]),
 ];

@@ -13,6 +13,12 @@ impl Tree {
         signal_counts::total() != self.os_signals_seen.get()
     }
 
+    /// Whether a signal has arrived, or another thread has cancelled the root. Nothing is then polled in place.
+    #[inline(always)]
+    pub(in crate::kernel) fn is_interrupted(&self) -> bool {
+        self.has_new_os_signals() || self.handle.is_cancel_requested()
+    }
+
     #[cold]
     pub(in crate::kernel) fn check_os_signals(&self) {
         self.os_signals_seen

@@ -101,7 +101,7 @@ impl State {
     fn act_on(&mut self, key: ProcessKey, task: Task, raised: PollFlags, gained: Flags) {
         self.processes[key].put_back(task, raised, gained);
         if raised.contains(PollFlags::CEDED) {
-            self.schedule(key);
+            self.schedule_last(key);
         }
         let flags = self.processes[key].flags;
         self.cedes.take_if(|_| !flags.contains(Flags::QUEUED));

@@ -167,7 +167,7 @@ impl<T> Channel<T> {
         let poll = |state: &mut ChannelState, store: &mut Store<T>, wakeups: &mut Wakeups| {
             let is_rendezvous_stream = mode == ReceiveMode::Stream && state.capacity == 0;
             // A value that has woken another receiver is that one's, even if this is polled first.
-            let is_behind = mode == ReceiveMode::Once
+            let is_behind = !is_rendezvous_stream
                 && position.is_some()
                 && !state.receiving.has_woken(*position);
             if (state.len == 0 || is_behind) && state.closed.is_none() {

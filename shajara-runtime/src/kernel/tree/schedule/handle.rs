@@ -213,6 +213,7 @@ impl TreeHandle {
     }
 
     /// Whether a cancellation of the root has been sent.
+    #[inline]
     pub(crate) fn is_cancel_requested(&self) -> bool {
         self.cancel_requested.load(Acquire)
     }

@@ -30,7 +30,9 @@ impl Tree {
             .union(Flags::OBSERVED)
             .union(Flags::CUSTOM_SCHEDULED);
         let mut state = self.state.borrow_mut();
-        if !self.has_time_in_place(&mut state) {
+        // A caller that is cancelled must suspend, so that it stops before it takes anything.
+        let caller = state.processes.get(self.running.get())?;
+        if caller.flags.contains(Flags::CANCELED) || !self.has_time_in_place(&mut state) {
             return None;
         }
         let process = state.processes.get_mut(key)?;
@@ -57,7 +59,7 @@ impl Tree {
             && ThinScopes::may_wait_on(&state.clock, self.idle.is_some())
             && state.queue.is_fifo()
             && poll_flags::may_poll_in_place()
-            && !self.has_new_os_signals()
+            && !self.is_interrupted()
             && state.queue.try_step_in_place()
     }
 
@@ -92,7 +94,7 @@ impl Tree {
     #[inline(never)]
     fn run_ahead(&self) {
         self.run_deferred();
-        while let Some(key) = self.update(|state| state.queue.take_ahead()) {
+        while let Some(key) = self.update(State::take_ahead) {
             let waker = self.state.borrow_mut().spare_waker(&self.handle);
             waker.assign(key);
             lend(&waker, |context| {
@@ -100,6 +102,21 @@ impl Tree {
             });
             self.update(|state| state.leave_waker(key, waker));
         }
+    }
+}
+
+impl State {
+    /// Takes the process that runs ahead of the queue. If the tick has no poll left for that, it runs first
+    /// in the next.
+    fn take_ahead(&mut self) -> Option<ProcessKey> {
+        if !self.queue.has_ahead() {
+            return None;
+        }
+        let next = self.queue.pop().map(|(key, _)| key);
+        if let Some(entry) = self.queue.take_ahead() {
+            self.schedule_first(entry);
+        }
+        next
     }
 }
 

@@ -213,6 +213,21 @@ impl State {
         self.schedule_with(key, Flags::empty());
     }
 
+    /// Like `schedule`, but a process that is in the queue moves to its back. It may be there for a wake-up
+    /// that was meant for a thin scope, and that scope has ended.
+    pub(in crate::kernel::tree) fn schedule_last(&mut self, key: ProcessKey) {
+        const KEEPS_PLACE: Flags = Flags::CANCELED
+            .union(Flags::REQUEUED)
+            .union(Flags::WAITING)
+            .union(Flags::CUSTOM_SCHEDULED);
+        let flags = &mut self.processes[key].flags;
+        if *flags & (Flags::QUEUED | KEEPS_PLACE) != Flags::QUEUED {
+            return self.schedule(key);
+        }
+        *flags |= Flags::REQUEUED;
+        self.queue.push(key);
+    }
+
     /// Like `schedule`, but at the front of the queue, unless a custom scheduler decides the order.
     pub(crate) fn schedule_first(&mut self, key: ProcessKey) {
         let flags = &mut self.processes[key].flags;

@@ -98,7 +98,7 @@ impl<'a> Base<'a> {
     pub(crate) fn try_enter(self) -> bool {
         match self {
             Self::Process(tree) => {
-                !tree.has_new_os_signals() && tree.state.borrow_mut().queue.try_enter_in_place()
+                !tree.is_interrupted() && tree.state.borrow_mut().queue.try_enter_in_place()
             }
             Self::Launch(launch) => !launch.is_busy(),
         }
@@ -109,7 +109,7 @@ impl<'a> Base<'a> {
     pub(crate) fn try_step(self) -> bool {
         match self {
             Self::Process(tree) => {
-                tree.state.borrow_mut().queue.try_step_in_place() && !tree.has_new_os_signals()
+                tree.state.borrow_mut().queue.try_step_in_place() && !tree.is_interrupted()
             }
             Self::Launch(launch) => !launch.is_busy(),
         }

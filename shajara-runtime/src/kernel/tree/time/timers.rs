@@ -7,7 +7,7 @@ use crate::base::sync::Arc;
 use crate::error::{GraceExpired, RawFailure};
 use crate::kernel::task::{ProcessKey, ScopeKey};
 use crate::kernel::tree::schedule::{Message, TreeHandle, Waiter, if_current};
-use crate::kernel::tree::{Cause, State, Tree};
+use crate::kernel::tree::{Cause, Flags, State, Tree, with_running};
 use crate::sys::{Instant, TimerId};
 
 /// What a timer does.
@@ -99,6 +99,16 @@ impl Timers {
             .chain(self.newest.as_ref().map(|newest| &newest.1))
     }
 
+    /// The actions of the timers that are due at `now`.
+    fn due(&self, now: Instant) -> impl Iterator<Item = &TimerAction> {
+        let sorted = self
+            .sorted
+            .iter()
+            .take_while(move |(id, _)| id.deadline <= now);
+        let newest = self.newest.iter().filter(move |(id, _)| id.deadline <= now);
+        sorted.map(|it| it.1).chain(newest.map(|it| &it.1))
+    }
+
     pub(crate) fn next(&self) -> Option<TimerId> {
         let sorted = self.sorted.first_key_value().map(|(&id, _)| id);
         let newest = self.newest.as_ref().map(|newest| newest.0);
@@ -124,6 +134,13 @@ impl TreeHandle {
         .is_some()
     }
 
+    /// Whether a timer that is overdue must still wait for its turn to fire (rule 6), because the running
+    /// frame had set it for `process` while it was thin. That frame may have been polled for any reason.
+    pub(crate) fn holds_timer(self: &Arc<Self>, id: TimerId, process: ProcessKey) -> bool {
+        let is_unfired = |tree: &Tree| tree.state.borrow().timers.fired_until < Some(id.deadline);
+        if_current(self, is_unfired) == Some(true) && with_running(|_, running| running != process)
+    }
+
     /// Unsets a timer: at once on the tree's thread, and otherwise through the inbox.
     pub(crate) fn unset_timer(self: &Arc<Self>, id: TimerId) {
         if if_current(self, |tree| tree.state.borrow_mut().timers.unset(id)).is_none() {
@@ -133,6 +150,24 @@ impl TreeHandle {
 }
 
 impl Tree {
+    /// Promotes the thin scopes that have a timer due at `now`, and returns whether there were any. Once
+    /// their frames have had a poll, each timer wakes its own, so they go on in the timers' order.
+    pub(in crate::kernel) fn promote_for_timers(&self, now: Instant) -> bool {
+        let mut state = self.state.borrow_mut();
+        let base_of = |action: &TimerAction| match *action {
+            TimerAction::Promote(key) | TimerAction::Wake(Waiter::Process(key)) => {
+                let flags = state.processes.get(key)?.flags;
+                flags.contains(Flags::HAS_THIN).then_some(key)
+            }
+            _ => None,
+        };
+        let bases = Vec::from_iter(state.timers.due(now).filter_map(base_of));
+        for &base in &bases {
+            state.promote(base);
+        }
+        !bases.is_empty()
+    }
+
     /// Fires the timers that are due at `now`, and returns whether that was all of them. It stops
     /// at the first timeout whose scope `may_expire` refuses.
     pub(in crate::kernel) fn fire_timers(
