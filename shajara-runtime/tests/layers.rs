@@ -17,8 +17,8 @@ const LAYERS: &[(&str, &[&str])] = &[
     ),
 ];
 
-/// The layers that are stacks of folders, each from the bottom up. A folder may import only those
-/// before it, and never through the layer's `mod.rs`.
+/// The folders that are stacks of modules, each from the bottom up. A module may import only those
+/// before it, and never through the folder's `mod.rs`.
 const STACKS: &[(&str, &[&str])] = &[
     ("kernel", &["task", "tree", "driver"]),
     (
@@ -34,6 +34,47 @@ const STACKS: &[(&str, &[&str])] = &[
             "browser",
         ],
     ),
+    (
+        "host::lifecycle",
+        &[
+            "task",
+            "owner",
+            "current",
+            "platform",
+            "recording",
+            "scope_shared",
+            "launched",
+            "thin",
+            "scope",
+            "now",
+        ],
+    ),
+    (
+        "host::lifecycle::platform::native",
+        &[
+            "test_state",
+            "run_state",
+            "ambient",
+            "own_runtime",
+            "stranded",
+            "background",
+            "home",
+            "at_exit",
+        ],
+    ),
+    (
+        "host::runs",
+        &[
+            "real_alarm",
+            "stalled",
+            "timekeeper",
+            "watchdog",
+            "supervisor",
+            "runtime",
+            "native",
+        ],
+    ),
+    ("host::testing", &["options", "trial", "explore", "runner"]),
 ];
 
 fn source() -> PathBuf {
@@ -44,19 +85,17 @@ fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder).unwrap().map(|it| it.unwrap().path())
 }
 
-/// The Rust files under `folder`, each with its code and none of its comments.
-fn code_under(folder: &Path) -> Vec<(PathBuf, String)> {
-    let mut files = Vec::new();
-    for path in entries(folder) {
-        if path.is_dir() {
-            files.extend(code_under(&path));
-        } else if path.extension().is_some_and(|extension| extension == "rs") {
-            let text = fs::read_to_string(&path).unwrap();
-            let lines = text.lines().filter(|line| !line.trim().starts_with("//"));
-            files.push((path, lines.collect::<Vec<_>>().join("\n")));
-        }
+/// The files of the module at `path`, each with its code and none of its comments.
+fn code_under(path: &Path) -> Vec<(PathBuf, String)> {
+    if path.is_dir() {
+        let is_code = |it: &PathBuf| it.is_dir() || it.extension().is_some_and(|it| it == "rs");
+        let children = entries(path).filter(is_code);
+        return children.flat_map(|child| code_under(&child)).collect();
     }
-    files
+    let file = path.with_extension("rs");
+    let text = fs::read_to_string(&file).unwrap();
+    let lines = text.lines().filter(|line| !line.trim().starts_with("//"));
+    vec![(file, lines.collect::<Vec<_>>().join("\n"))]
 }
 
 /// What follows each `prefix` in `code`, unless that is one of `allowed`. A `{` or `*` is never allowed.
@@ -102,7 +141,7 @@ fn each_layer_imports_only_the_layers_under_it() {
 }
 
 #[test]
-fn each_folder_of_a_stack_imports_only_the_folders_under_it() {
+fn each_module_of_a_stack_imports_only_the_modules_under_it() {
     for &(layer, stack) in STACKS {
         for (height, folder) in stack.iter().enumerate() {
             assert_imports(&format!("crate::{layer}"), folder, &stack[..height]);
@@ -129,13 +168,13 @@ fn the_check_finds_each_way_up_a_stack() {
 }
 
 #[test]
-fn every_module_of_a_stack_is_in_one_of_its_folders() {
+fn every_module_of_a_stack_has_a_place_in_it() {
     for &(layer, stack) in STACKS {
-        for path in entries(&source().join(layer)) {
-            let name = path.file_name().unwrap();
+        for path in entries(&source().join(PathBuf::from_iter(layer.split("::")))) {
+            let name = path.file_stem().unwrap();
             let is_listed = stack.iter().any(|folder| name == *folder);
             assert!(
-                is_listed || name == "mod.rs",
+                is_listed || name == "mod",
                 "{name:?} is not in the stack of {layer}"
             );
         }

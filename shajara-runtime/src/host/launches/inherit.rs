@@ -3,8 +3,9 @@
 use std::mem;
 
 use crate::base::sync::Arc;
-use crate::host::lifecycle::ambient::Ambient;
-use crate::host::lifecycle::{request, thin};
+use crate::host::lifecycle::platform::ambient::Ambient;
+use crate::host::lifecycle::scope::request;
+use crate::host::lifecycle::thin;
 use crate::kernel::{Bindings, Observer, TreeOptions, running};
 use crate::observe::{Subscriber, default_observers};
 use crate::ops;

@@ -9,9 +9,8 @@ use super::inherit::Inheritance;
 use super::root::{RootOutput, root_job};
 use crate::base::sync::Arc;
 use crate::error::{Outcome, ScopeError, catch, report};
-use crate::host::lifecycle::current;
 use crate::host::lifecycle::launched::{Launched, Poller};
-use crate::host::lifecycle::scope_state::ScopeLaunches;
+use crate::host::lifecycle::scope::{ScopeLaunches, request};
 use crate::kernel::{IntoRoutine, Job, Join, TreeHandle, running};
 use crate::sys::{SendIfThreaded, executor};
 
@@ -145,7 +144,7 @@ impl<T> Launch<T> {
             return false;
         };
         launched.cancel_by_handle();
-        launched.has_outlived_owner() && current::ending().is_none()
+        launched.has_outlived_owner() && Launched::ending_of_caller().is_none()
     }
 
     pub(super) fn poll_cancel(
@@ -196,7 +195,8 @@ impl<T> Launch<T> {
     /// Starts the tree as a task. Returns false if `scope` has refused it.
     pub(crate) fn start_task(&mut self, scope: Option<&ScopeLaunches>) -> bool {
         let options = self.inherited.take().expect("a launch starts once").take();
-        self.launched().start_task(options, scope)
+        self.launched()
+            .start_task(options, scope.map(ScopeLaunches::access))
     }
 
     /// Gives up the future, and starts the tree as a task of `scope`.
@@ -213,7 +213,9 @@ impl<T> Launch<T> {
     pub(super) fn visit_stream(&mut self, reader: &Waker) {
         let poller = self.note_poller(reader);
         match self.inherited.take() {
-            Some(mut inherited) => self.launched().start_stream(inherited.take_for_poll()),
+            Some(mut inherited) => self
+                .launched()
+                .start_stream(inherited.take_for_poll(), request::admit),
             None => self.launched().visit(poller),
         }
     }
@@ -266,7 +268,10 @@ impl<T> Launch<T> {
     ) -> Poll<(Outcome, &mut Join<T>)> {
         let poller = self.note_poller(context.waker());
         let options = self.inherited.take().map(|mut it| it.take_for_poll());
-        let outcome = ready!(self.launched().poll(context, options, poller));
+        let outcome = ready!(
+            self.launched()
+                .poll(context, options, request::admit, poller)
+        );
         self.was_canceled =
             (self.launched.take()).is_some_and(|it| it.tree.handle().is_cancel_requested());
         Poll::Ready((outcome, &mut self.join))

@@ -13,7 +13,7 @@ use super::inherit::Inheritance;
 use super::scope::Scope;
 use crate::base::sync::Arc;
 use crate::error::{BoxError, Canceled};
-use crate::host::lifecycle::request::{self, Layered, Request};
+use crate::host::lifecycle::scope::request::{self, Layered, Request};
 
 impl Scope {
     /// Returns a tower layer for HTTP services, such as axum's, tonic's and hyper's. It makes this scope

@@ -10,9 +10,9 @@ use super::launch::Launch;
 use super::root::{RootOutput, Value, root_job};
 use crate::base::sync::Arc;
 use crate::error::ScopeError;
-use crate::host::lifecycle::home::{self, Home, QueuePoller};
 use crate::host::lifecycle::launched::Launched;
-use crate::host::lifecycle::scope_state::ScopeLaunches;
+use crate::host::lifecycle::platform::home::{self, Home, QueuePoller};
+use crate::host::lifecycle::scope::ScopeLaunches;
 use crate::kernel::IntoRoutine;
 
 /// Like [`launch`](crate::launch), for a routine that need not be `Send`: in a browser, a `LocalSet`,

@@ -11,8 +11,11 @@ use super::root::{RootOutput, root_job};
 use crate::base::sync::Arc;
 use crate::error::ScopeError;
 use crate::host::lifecycle::clock_in_force;
-use crate::host::lifecycle::scope_state::{CancelWaiter, ScopeLaunches};
-use crate::host::lifecycle::{current, home, thin};
+use crate::host::lifecycle::launched::Launched;
+use crate::host::lifecycle::platform::home;
+use crate::host::lifecycle::scope::ScopeLaunches;
+use crate::host::lifecycle::scope_shared::CancelWaiter;
+use crate::host::lifecycle::thin;
 use crate::kernel::snapshot::Snapshot;
 use crate::kernel::{Deadline, IntoRoutine, Job};
 use crate::ops::Timer;
@@ -66,7 +69,7 @@ impl Scope {
         R: IntoRoutine<Routine: Send + 'static, Returns: RootOutput<Value: Send + 'static>>,
     {
         let launch = Launch::new(root_job(routine), Arc::default(), Inheritance::for_scope());
-        launch.launched().join_scope(&self.0);
+        launch.launched().join_scope(self.0.access());
         launch
     }
 
@@ -79,7 +82,7 @@ impl Scope {
         R: IntoRoutine<Routine: 'static, Returns: RootOutput<Value: 'static>>,
     {
         let launch = local::new(routine, Inheritance::for_scope());
-        launch.launched().join_scope(&self.0);
+        launch.launched().join_scope(self.0.access());
         launch
     }
 
@@ -111,7 +114,7 @@ impl Scope {
     fn spawn_job<T: Send + 'static>(&self, job: Job<(), T>) {
         let inherited = Inheritance::for_scope();
         if inherited.may_be_thin()
-            && current::ending().is_none()
+            && Launched::ending_of_caller().is_none()
             && let Some(vacancy) = self.0.thin.vacancy()
         {
             let label = job.label();

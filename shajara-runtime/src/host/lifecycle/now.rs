@@ -1,6 +1,6 @@
 //! `now!`, which reads the clock in force wherever it stands.
 
-use super::ambient::Ambient;
+use super::platform::ambient::Ambient;
 use crate::kernel::Clock;
 use crate::ops;
 use crate::sys::Instant;

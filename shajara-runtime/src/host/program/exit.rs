@@ -3,7 +3,7 @@
 use std::process;
 
 use crate::error::call_out;
-use crate::host::lifecycle::at_exit::{save_recording, skip_wait, wait};
+use crate::host::lifecycle::platform::at_exit::{save_recording, skip_wait, wait};
 
 /// Ends the program with `code`, once it has cancelled every launch and waited for their cleanup.
 ///

@@ -9,10 +9,10 @@ use std::time::Duration;
 
 use super::signals::{FirstRequest, Listener};
 use crate::base::sync::{Arc, Mutex, Weak};
-use crate::host::lifecycle::at_exit;
 use crate::host::lifecycle::owner::{self, PROGRAM};
+use crate::host::lifecycle::platform::at_exit;
+use crate::host::lifecycle::platform::run_state::{RunStage, RunState};
 use crate::host::lifecycle::recording::{self};
-use crate::host::lifecycle::run_state::{RunStage, RunState};
 use crate::kernel::{PartialSnapshot, Phase};
 use crate::observe::ProgramEnd;
 use crate::sys::os::{self, signals::Signal};

@@ -6,6 +6,7 @@ mod real_alarm;
 pub(super) mod runtime;
 mod stalled;
 mod supervisor;
+mod timekeeper;
 mod watchdog;
 
 #[cfg(not(target_os = "unknown"))]

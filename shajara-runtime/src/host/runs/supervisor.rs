@@ -1,37 +1,19 @@
 //! Watches a run: it moves the virtual clock when nothing is at work, and finds a stall (rule 6).
 
 use std::future::poll_fn;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll};
 use std::time::Duration;
 
+use super::timekeeper::Timekeeper;
 use super::watchdog::Watchdog;
 use crate::base::sync::Arc;
 use crate::kernel::{Clock, IdleTracker, Idleness, LocalTree, Tracked};
-use crate::sys::Instant;
 
 pub(super) struct Supervisor {
     pub(super) clock: Clock,
     /// `None` on the real clock with no stall limit, where there is nothing to do.
     pub(super) tracker: Option<Arc<IdleTracker>>,
     stall_limit: Option<Duration>,
-}
-
-/// An executor that moves the virtual clock itself, since only it knows when its own tasks are idle.
-pub(super) trait Timekeeper {
-    /// Says how to wake the run.
-    fn set_waker(&self, run: &Waker);
-
-    /// Whether the executor's blocking pool is holding the clock.
-    fn waits_for_pool(&self) -> bool;
-
-    /// Whether the clock has been held for `io_wait` at any real time after `since`.
-    fn has_waited_for_io(&self, since: Instant) -> bool;
-
-    /// While the clock reads `now`, lets the executor move it to a timer of its own, whatever is at work.
-    fn let_go_at(&self, now: Option<Instant>);
-
-    /// Stops waiting for the blocking pool, which has stalled the run.
-    fn abandon_pool(&self);
 }
 
 impl Supervisor {

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use super::real_alarm::RealAlarm;
 use super::stalled::{StallReason, Stalled};
-use super::supervisor::Timekeeper;
+use super::timekeeper::Timekeeper;
 use crate::error::RawFailure;
 use crate::kernel::{Clock, IdleTracker, LocalTree, Workload};
 use crate::sys::Instant;

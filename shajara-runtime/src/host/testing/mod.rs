@@ -5,6 +5,8 @@ mod explore;
 pub(super) mod options;
 #[cfg(not(target_os = "unknown"))]
 mod runner;
+#[cfg(not(target_os = "unknown"))]
+mod trial;
 
 pub use self::options::TestOptions;
 #[cfg(not(target_os = "unknown"))]

@@ -12,8 +12,8 @@ use crate::base::label::{Label, Line};
 use crate::base::sync::{Arc, Mutex};
 use crate::error::{Panic, PartialTrace, RawFailure, ScopeError, catch, report};
 use crate::host::executors::pools::Pools;
-use crate::host::lifecycle::ambient::Ambient;
-use crate::host::lifecycle::test_state::with_pools;
+use crate::host::lifecycle::platform::ambient::Ambient;
+use crate::host::lifecycle::platform::run_state::with_pools;
 use crate::kernel::{
     Event, Kind, Latch, Observer, ThreadJob, Tracked, Witness, flows, mark, running, trace,
 };

@@ -3,13 +3,11 @@
 //! A tree is a member for as long as its [`Membership`] lives. No user code runs under a lock of the
 //! set, and the set takes no other lock, so it may be used under any.
 
-use std::future::poll_fn;
 use std::iter;
 use std::task::{Poll, Waker};
 
 use slotmap::DefaultKey;
 
-use super::schedule::budgeted;
 use crate::base::arena::Arena;
 use crate::base::list::{Linked, Links, List};
 use crate::base::sharded::{shard_count, shard_of_thread};
@@ -184,13 +182,16 @@ impl<T: ?Sized, D> TreeSet<T, D> {
         self.first.change(|_| ());
     }
 
-    /// Waits until no member is left that `counts`, and, unless the set has closed, no hold. Call
-    /// [`notify`](Self::notify) when a member stops counting.
-    pub(crate) async fn wait(&self, counts: impl Fn(&Arc<T>) -> bool) {
+    /// Returns a poll function that is ready once no member is left that `counts`, and, unless the set has
+    /// closed, no hold. Call [`notify`](Self::notify) when a member stops counting.
+    pub(crate) fn poller(
+        &self,
+        counts: impl Fn(&Arc<T>) -> bool,
+    ) -> impl FnMut(&Waker) -> Poll<()> {
         let mut watching: Option<(Waker, Watch<T, D>)> = None;
         // The members are waited for one by one, so that a wake-up does not cost a pass over them all.
         let mut awaited: Vec<Listed<'_, T, D>> = Vec::new();
-        let mut check = move |waker: &Waker| {
+        move |waker: &Waker| {
             if !watching.as_ref().is_some_and(|it| it.0.will_wake(waker)) {
                 watching = Some((waker.clone(), self.watch(waker)));
             }
@@ -212,8 +213,7 @@ impl<T: ?Sized, D> TreeSet<T, D> {
                     };
                 }
             }
-        };
-        poll_fn(move |context| budgeted(context, || check(context.waker()))).await;
+        }
     }
 
     /// Returns the members, and whether a hold counts. All shards are locked at once, since a member

@@ -12,7 +12,7 @@ use crate::error::{ScopeError, report};
 use crate::host::launches::inherit::Inheritance;
 use crate::host::launches::launch::Launch;
 use crate::host::lifecycle::launched::Launched;
-use crate::host::lifecycle::request;
+use crate::host::lifecycle::scope::request;
 use crate::host::lifecycle::thin::{self, ThinLaunch};
 use crate::kernel::{Job, Join, Polled, running, trace};
 use crate::sys::SendIfThreaded;

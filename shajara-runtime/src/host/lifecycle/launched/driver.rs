@@ -3,12 +3,14 @@
 use std::mem;
 use std::task::{Context, Poll, Waker};
 
-use super::{CancelReason, Claim, LaunchKind, LaunchStage, Launched, Locked};
+use super::{CancelReason, Claim, LaunchStage, Launched, Locked};
 use crate::base::sync::Arc;
 use crate::error::{Outcome, call_out, report};
-use crate::host::lifecycle::ambient::Ambient;
+use crate::host::lifecycle::current;
+use crate::host::lifecycle::owner::{LaunchKind, OwnedLaunch};
+use crate::host::lifecycle::platform::ambient::Ambient;
+use crate::host::lifecycle::platform::background;
 use crate::host::lifecycle::task::{BackgroundTask, Purpose};
-use crate::host::lifecycle::{background, current};
 use crate::kernel::{Tracked, TreeOptions};
 
 /// The number of the first driver, which is the launch's future.
@@ -17,22 +19,6 @@ pub(super) const FUTURE: u64 = 0;
 pub(super) const FIRST_TASK: u64 = 1;
 
 impl Launched {
-    /// Cancels the tree, and has a background task finish it.
-    pub(crate) fn cancel(self: &Arc<Self>, stop: CancelReason) {
-        self.cancel_locked(self.state.lock(), stop);
-    }
-
-    /// Gives a tree that a task drives to a new task, whose place is chosen afresh.
-    pub(crate) fn move_task(self: &Arc<Self>) {
-        let state = self.state.lock();
-        if matches!(
-            state.stage,
-            LaunchStage::Background | LaunchStage::Cancelling(_)
-        ) {
-            self.hand_over(state);
-        }
-    }
-
     pub(crate) fn is_cancelling(&self) -> bool {
         matches!(self.state.lock().stage, LaunchStage::Cancelling(_))
     }
@@ -56,7 +42,7 @@ impl Launched {
         drop(state);
         self.tree.handle().cancel_root();
         if (self.poll_as(FUTURE, &mut Context::from_waker(Waker::noop()))).is_pending() {
-            self.move_task();
+            self.clone().move_task();
         }
     }
 
@@ -165,7 +151,7 @@ struct NewTask(Option<Ambient>, Purpose, BackgroundDriver);
 impl NewTask {
     fn spawn(self) {
         let Self(ambient, mut purpose, driver) = self;
-        if purpose == Purpose::Cleanup && current::ending().is_some() {
+        if purpose == Purpose::Cleanup && Launched::ending_of_caller().is_some() {
             purpose = Purpose::LastCleanup;
         }
         let ambient = ambient.unwrap_or_else(Ambient::of_launch);

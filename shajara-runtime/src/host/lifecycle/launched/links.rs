@@ -6,15 +6,12 @@
 
 use std::mem;
 
-use super::{CancelReason, LaunchKind, LaunchStage, LaunchState, Launched};
+use super::{CancelReason, LaunchStage, LaunchState, Launched, ScopeEntry};
 use crate::base::sync::{Arc, Weak};
-use crate::host::lifecycle::current;
-use crate::host::lifecycle::owner::{self, Ending};
-use crate::host::lifecycle::scope_state::{ScopeEntry, ScopeShared};
-use crate::kernel::{
-    ChildLaunch, Membership, Parent, PartialSnapshot, Phase, ProcessLink, Subtree, TreeSet, running,
-};
-use crate::sys::Instant;
+use crate::host::lifecycle::owner::{self, Ending, LaunchKind, OwnedLaunch};
+use crate::host::lifecycle::platform::at_exit;
+use crate::host::lifecycle::scope_shared::ScopeShared;
+use crate::kernel::{Membership, Phase, ProcessLink, TreeSet, running};
 
 /// The fields drop in this order, so the outermost waiter is the last to hear of the end.
 #[derive(Default)]
@@ -24,19 +21,19 @@ pub(super) struct LaunchLinks {
     /// The process that last polled the future or dropped it, if that is not the parent.
     pub(super) reader: Option<ProcessLink>,
     /// The launch that last polled the future or dropped it, which may be waiting for this one.
-    awaiter: Weak<Launched>,
+    pub(super) awaiter: Weak<Launched>,
     /// The launch that this one began inside.
     pub(super) outer: Option<Arc<Launched>>,
     /// The launches that began inside this one.
-    nested: Option<TreeSet<Launched>>,
+    pub(super) nested: Option<TreeSet<dyn OwnedLaunch>>,
     pub(super) scope: Option<ScopeEntry>,
     /// For a local launch, its place among its thread's launches, and among those that have a task.
-    pub(super) home: Option<Membership<Launched>>,
-    pub(super) home_task: Option<Membership<Launched>>,
+    pub(super) home: Option<Membership<dyn OwnedLaunch>>,
+    pub(super) home_task: Option<Membership<dyn OwnedLaunch>>,
     /// Its place in `outer`'s set, or else in that of its run or of the program.
-    pub(super) owner: Option<Membership<Launched>>,
+    pub(super) owner: Option<Membership<dyn OwnedLaunch>>,
     /// The ends, of its run and of the program, that will wait for it.
-    pub(super) endings: Vec<(Arc<Ending>, Membership<Launched>)>,
+    pub(super) endings: Vec<(Arc<Ending>, Membership<dyn OwnedLaunch>)>,
 }
 
 impl LaunchLinks {
@@ -44,7 +41,7 @@ impl LaunchLinks {
     #[inline]
     pub(super) fn pass_on_nested(self) {
         if let Some(nested) = &self.nested {
-            nested.cancel(|launched| launched.outlive(&self));
+            nested.cancel(|launched| Launched::of(launched.clone()).outlive(&self));
         }
     }
 }
@@ -62,21 +59,16 @@ impl Launched {
             return true;
         }
         let run = state.ambient.as_ref().and_then(|ambient| ambient.owner());
-        let (membership, is_in_time) = owner::admit(run, self, state.kind);
+        at_exit::install_hook();
+        let (membership, is_in_time) = owner::admit(run, self.clone(), state.kind);
         state.links.owner = Some(membership);
         is_in_time
     }
 
-    fn nested(&self) -> Option<TreeSet<Self>> {
+    fn nested(&self) -> Option<TreeSet<dyn OwnedLaunch>> {
         let mut state = self.state.lock();
         let has_ended = matches!(state.stage, LaunchStage::Ended(_));
         (!has_ended).then(|| state.links.nested.get_or_insert_default().clone())
-    }
-
-    /// Returns the launches that began inside this one, and have not ended.
-    pub(crate) fn nested_launches(&self) -> Vec<Arc<Self>> {
-        let nested = self.state.lock().links.nested.clone();
-        nested.map(|nested| nested.list()).unwrap_or_default()
     }
 
     /// Takes the owners of the launch that this one began inside, which has ended and had `outer` as its links.
@@ -106,24 +98,6 @@ impl Launched {
         }
     }
 
-    /// Has `ending` cancel the launch and wait for it: now, or for a daemon when its turn comes.
-    pub(crate) fn end_with(self: &Arc<Self>, ending: &Arc<Ending>) {
-        let mut state = self.state.lock();
-        if !matches!(state.stage, LaunchStage::Ended(_)) && self.join_ending(&mut state, ending) {
-            self.cancel_locked(state, CancelReason::OwnerEnded);
-        }
-    }
-
-    /// Cancels a daemon whose turn has come, and has `ending` wait for it.
-    pub(crate) fn release(self: &Arc<Self>, ending: &Arc<Ending>) {
-        let mut state = self.state.lock();
-        let mut endings = state.links.endings.iter_mut();
-        if let Some((_, place)) = endings.find(|(own, _)| Arc::ptr_eq(own, ending)) {
-            *place = ending.launches.insert(self.clone());
-            self.cancel_locked(state, CancelReason::OwnerEnded);
-        }
-    }
-
     /// Returns whether `ending` waits for the launch from now on, and not only after the others.
     pub(super) fn join_ending(
         self: &Arc<Self>,
@@ -140,41 +114,19 @@ impl Launched {
         is_awaited
     }
 
-    /// Returns the end that is waiting for this launch, and whether the launch has been cancelled.
-    pub(crate) fn ending(&self) -> Option<(Arc<Ending>, bool)> {
-        let state = self.state.lock();
-        let (ending, _) = (state.links.endings.last()).filter(|_| !state.is_live_daemon())?;
-        Some((ending.clone(), state.stop().is_some()))
-    }
-
     pub(crate) fn is_in_scope(&self, scope: &Arc<ScopeShared>) -> bool {
         let entry = &self.state.lock().links.scope;
         (entry.as_ref()).is_some_and(|entry| Arc::ptr_eq(entry.data(), scope))
     }
 
-    /// Whether no snapshot shows the launch under a process.
-    pub(crate) fn is_background_work(&self) -> bool {
-        let state = self.state.lock();
-        state.links.parent.is_none()
-            && (state.links.reader.is_none() || state.kind != LaunchKind::Awaited)
-    }
-
-    pub(crate) fn outer(&self) -> Option<Arc<Self>> {
-        self.state.lock().links.outer.clone()
-    }
-
-    pub(crate) fn awaiter(&self) -> Option<Arc<Self>> {
-        self.state.lock().links.awaiter.upgrade()
-    }
-
     /// Returns whether the calling code is inside this launch, so that it must not wait for it.
     pub(crate) fn encloses_caller(self: &Arc<Self>) -> bool {
-        let Some(caller) = current::launch() else {
+        let Some(caller) = Self::current() else {
             return false;
         };
         // Two launches may each be about to wait for the other. In this order, at least one sees that.
         self.state.lock().links.awaiter = Arc::downgrade(&caller);
-        current::enclosing().iter().any(|it| Arc::ptr_eq(it, self))
+        Self::enclosing().iter().any(|it| Arc::ptr_eq(it, self))
     }
 
     /// Notes who is polling the future, which may be about to wait for the launch or to drop it.
@@ -185,7 +137,7 @@ impl Launched {
         let LaunchLinks { parent, reader, .. } = &state.links;
         if !(parent.iter().chain(reader)).any(ProcessLink::is_to_running_process) {
             state.links.reader = Some(ProcessLink::held(self.clone()));
-            state.links.awaiter = current::launch()
+            state.links.awaiter = Self::current()
                 .as_ref()
                 .map_or_else(Weak::new, Arc::downgrade);
         }
@@ -200,40 +152,7 @@ impl Launched {
 }
 
 impl LaunchState {
-    fn is_live_daemon(&self) -> bool {
+    pub(super) fn is_live_daemon(&self) -> bool {
         self.kind == LaunchKind::Daemon && self.stage == LaunchStage::Background
-    }
-}
-
-impl Subtree for Launched {
-    fn partial_snapshot(&self, deadline: Instant) -> PartialSnapshot {
-        self.tree.partial_snapshot(deadline)
-    }
-}
-
-impl ChildLaunch for Launched {
-    fn force(&self) {
-        self.tree.handle().force_root();
-    }
-
-    fn unlink(&self, process: &Parent) {
-        let mut state = self.state.lock();
-        // If the future was dropped meanwhile, the process has yet to wait for it.
-        if matches!(state.claim, super::Claim::Process | super::Claim::Nobody) {
-            return;
-        }
-        let parent = state.links.parent.take_if(|link| link.is_to(process));
-        let reader = state.links.reader.take_if(|link| link.is_to(process));
-        drop((state, reader));
-        if parent.is_some() {
-            self.tree.handle().clear_outer_deadline();
-        }
-    }
-
-    fn is_shown_under(&self, process: &Parent) -> bool {
-        let state = self.state.lock();
-        // A task may await or drop the handle of any other, even its own, and a snapshot has no cycles.
-        let reader = (state.links.reader.as_ref()).filter(|_| state.kind == LaunchKind::Awaited);
-        (state.links.parent.as_ref().or(reader)).is_some_and(|link| link.is_to(process))
     }
 }

@@ -7,19 +7,25 @@
 //! A launch's lock may be held while it takes that of a set, or of the launch that it began inside. No
 //! user code runs under it.
 
+mod admission;
+mod caller;
 mod driver;
 mod links;
+mod owned;
 
 use std::mem;
 use std::task::{Context, Poll, Waker};
 
+use self::admission::Admission;
+pub(super) use self::admission::{ScopeAccess, ScopeEntry, ScopeSet};
 pub(super) use self::driver::BackgroundDriver;
 use self::driver::{FIRST_TASK, FUTURE};
 use self::links::LaunchLinks;
-use super::ambient::Ambient;
-use super::home::Home;
-use super::scope_state::{Admission, ScopeLaunches, ScopeSet};
-use super::{current, recording, request};
+use super::current;
+use super::owner::LaunchKind;
+use super::platform::ambient::Ambient;
+use super::platform::home::Home;
+use super::recording;
 use crate::base::label::Label;
 use crate::base::sync::{Arc, Mutex, MutexGuard};
 use crate::error::{Outcome, RawFailure, ScopeError, report};
@@ -43,19 +49,6 @@ struct LaunchState {
     ambient: Option<Ambient>,
     idle: Option<Arc<IdleTracker>>,
     links: LaunchLinks,
-}
-
-/// How a launch was started.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum LaunchKind {
-    /// By a poll of its future.
-    Awaited,
-    /// By a poll of `into_stream`'s stream.
-    Stream,
-    /// By `Scope::spawn` or `Scope::start`.
-    Spawned,
-    /// By `shajara::start`.
-    Daemon,
 }
 
 impl LaunchKind {
@@ -111,6 +104,9 @@ enum Claim {
     /// The `Scope`, or else the report hook.
     Nobody,
 }
+
+/// Offers a launch to the `Scope` of the request that this thread is polling, if there is a request.
+type OfferToRequest = fn(&Arc<Launched>) -> Option<Option<ScopeEntry>>;
 
 type Locked<'a> = MutexGuard<'a, LaunchState>;
 
@@ -176,7 +172,7 @@ impl Launched {
     }
 
     /// Makes a `Scope` the owner of a new launch. If that refuses it, the launch will run nothing.
-    pub(crate) fn join_scope(self: &Arc<Self>, scope: &ScopeLaunches) {
+    pub(crate) fn join_scope(self: &Arc<Self>, scope: ScopeAccess<'_>) {
         let mut state = self.state.lock();
         state.links.scope = scope.admit(self);
         if state.links.scope.is_none() {
@@ -184,17 +180,18 @@ impl Launched {
         }
     }
 
-    /// Polls the future. The first poll has `options`.
+    /// Polls the future. The first poll has `options`, and calls `offer` unless the launch has a `Scope`.
     pub(crate) fn poll(
         self: &Arc<Self>,
         context: &mut Context<'_>,
         mut options: Option<TreeOptions>,
+        offer: OfferToRequest,
         poller: Poller,
     ) -> Poll<Outcome> {
         let mut state = self.state.lock();
         match &mut options {
             Some(options) if state.stage == LaunchStage::Unstarted => {
-                self.begin(&mut state, options)
+                self.begin(&mut state, options, offer)
             }
             _ => self.note_reader(&mut state),
         }
@@ -227,10 +224,10 @@ impl Launched {
     }
 
     /// Starts a stream's tree, which a task drives from the first.
-    pub(crate) fn start_stream(self: &Arc<Self>, mut options: TreeOptions) {
+    pub(crate) fn start_stream(self: &Arc<Self>, mut options: TreeOptions, offer: OfferToRequest) {
         // Nothing can cancel the launch before it has joined a set, and the lock covers the rest.
         let (ambient, mut state) = (Ambient::of_launch(), self.state.lock());
-        self.begin(&mut state, &mut options);
+        self.begin(&mut state, &mut options, offer);
         (state.kind, state.stage, state.ambient) =
             (LaunchKind::Stream, LaunchStage::Background, Some(ambient));
         state.is_being_polled = true;
@@ -262,13 +259,13 @@ impl Launched {
     pub(crate) fn start_task(
         self: &Arc<Self>,
         mut options: TreeOptions,
-        scope: Option<&ScopeLaunches>,
+        scope: Option<ScopeAccess<'_>>,
     ) -> bool {
         options.is_spawned = true;
-        recording::place(&mut options, scope.map(ScopeLaunches::owner), None);
+        recording::place(&mut options, scope.map(|it| it.set.data().owner), None);
         let idle = options.idle.clone();
         self.tree.local().start(options);
-        let (ambient, ending) = (Ambient::of_launch(), current::ending());
+        let (ambient, ending) = (Ambient::of_launch(), Self::ending_of_caller());
         let mut state = self.state.lock();
         state.kind = scope.map_or(LaunchKind::Daemon, |_| LaunchKind::Spawned);
         (state.stage, state.ambient, state.idle) = (LaunchStage::Background, Some(ambient), idle);
@@ -290,15 +287,20 @@ impl Launched {
     }
 
     /// Takes what the launch gets from the place of its first poll.
-    fn begin(self: &Arc<Self>, state: &mut LaunchState, options: &mut TreeOptions) {
+    fn begin(
+        self: &Arc<Self>,
+        state: &mut LaunchState,
+        options: &mut TreeOptions,
+        offer: OfferToRequest,
+    ) {
         state.stage = LaunchStage::Foreground;
         state.idle.clone_from(&options.idle);
-        state.links.outer = current::launch();
+        state.links.outer = Self::current();
         if options.is_run {
             return;
         }
         if state.links.scope.is_none()
-            && let Some(admission) = request::admit(self)
+            && let Some(admission) = offer(self)
         {
             if admission.is_none() {
                 self.tree.handle().cancel_root();
@@ -397,19 +399,6 @@ impl Launched {
     /// Whether the end of the launch's run has cancelled it, and it has ended.
     pub(crate) fn has_outlived_owner(&self) -> bool {
         self.state.lock().stage == LaunchStage::Ended(Some(CancelReason::OwnerEnded))
-    }
-
-    /// Reports a failure that the future has left untaken until the end of the launch's owner.
-    pub(crate) fn report_untaken(&self) {
-        let mut state = self.state.lock();
-        if let Claim::Ready(Err(error)) = &mut state.claim
-            && error.has_failures()
-        {
-            let error = mem::replace(error, error.as_outlived());
-            let owner = state.links.owner.take();
-            drop((state, owner));
-            report(error);
-        }
     }
 }
 

@@ -13,7 +13,7 @@ pub(crate) use self::absent::{Destination, Recorder};
 #[cfg(feature = "record")]
 pub use self::control::{recording, start_recording, stop_recording};
 use self::variable::read_variable;
-pub(crate) use self::variable::{save, save_at_exit, start_for};
+pub(crate) use self::variable::{save, start_for};
 use crate::kernel::{ArmMode, TreeOptions};
 #[cfg(feature = "record")]
 use crate::observe::record::{DEFAULT_BYTES, branch_of, is_closed, journal_of_program};

@@ -5,7 +5,7 @@ use std::sync::{Mutex, Once, PoisonError};
 
 use super::{DEFAULT_BYTES, Destination, Recorder};
 use crate::base::sync::Arc;
-use crate::host::lifecycle::at_exit;
+use crate::host::lifecycle::platform::at_exit;
 use crate::observe::ProgramEnd;
 
 static VARIABLE_READ: Once = Once::new();
@@ -33,7 +33,7 @@ pub(super) fn read_variable() {
 fn record_to(destination: Destination) {
     let unsaved = Some((destination, Recorder::start(DEFAULT_BYTES)));
     *UNSAVED.lock().unwrap_or_else(PoisonError::into_inner) = unsaved;
-    at_exit::install_hook();
+    at_exit::save_recording_with(save_at_exit);
 }
 
 /// Saves the recording that `SHAJARA_RECORD` asked for, unless that has been done, and returns what to tell
@@ -49,7 +49,7 @@ pub(crate) fn save(end: ProgramEnd) -> Option<Result<String, String>> {
 }
 
 /// Like [`save`], for a program whose exit status is decided.
-pub(crate) fn save_at_exit() {
+fn save_at_exit() {
     // If standard error is closed, there is nowhere to say what happened.
     let _ = match save(ProgramEnd::Orderly) {
         Some(Ok(note)) => writeln!(stderr(), "{note}"),

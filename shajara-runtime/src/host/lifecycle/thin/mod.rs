@@ -10,11 +10,12 @@ mod task;
 use std::task::Waker;
 
 use self::set::{Parked, UNSCOPED};
-pub(crate) use self::set::{ThinMembership, ThinSet, ThinShard};
+pub(crate) use self::set::{ThinMembership, ThinSet};
 pub(crate) use self::task::spawn;
-use super::ambient::Ambient;
 use super::current::{self, EnteredLaunch};
-use super::launched::{LaunchKind, Launched};
+use super::launched::Launched;
+use super::owner::LaunchKind;
+use super::platform::ambient::Ambient;
 use super::recording;
 use crate::base::label::{Label, Name, Site};
 use crate::base::sync::Arc;

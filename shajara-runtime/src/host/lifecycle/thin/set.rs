@@ -20,10 +20,10 @@ use crate::base::label::Label;
 use crate::base::list::{Linked, Links, List};
 use crate::base::sharded::Sharded;
 use crate::base::sync::{Arc, Mutex, MutexGuard};
-use crate::host::lifecycle::ambient::Ambient;
-use crate::host::lifecycle::launched::{LaunchKind, Launched};
-use crate::host::lifecycle::owner::PROGRAM;
-use crate::host::lifecycle::scope_state::ScopeSet;
+use crate::host::lifecycle::launched::{Launched, ScopeSet};
+use crate::host::lifecycle::owner::{LaunchKind, OwnedShard, PROGRAM};
+use crate::host::lifecycle::platform::ambient::Ambient;
+use crate::host::lifecycle::platform::at_exit;
 use crate::kernel::{Membership, ThinRoot};
 
 /// The thin launches that have a `defer!` pending, and no `Scope`.
@@ -31,7 +31,7 @@ pub(super) static UNSCOPED: LazyLock<ThinSet> = LazyLock::new(|| ThinSet::new(No
 
 pub(crate) struct ThinSet(Sharded<Arc<ThinShard>>);
 
-pub(crate) struct ThinShard {
+struct ThinShard {
     scope: Option<ScopeSet>,
     state: Mutex<ShardState>,
 }
@@ -39,7 +39,7 @@ pub(crate) struct ThinShard {
 #[derive(Default)]
 struct ShardState {
     /// The shard's place among those of its run, or of the program.
-    owner: Option<Membership<ThinShard>>,
+    owner: Option<Membership<dyn OwnedShard>>,
     is_closed: bool,
     entries: Arena<DefaultKey, Entry>,
     /// The entries, oldest first.
@@ -89,6 +89,7 @@ impl ThinSet {
             if state.is_closed || !state.entries.is_empty() {
                 return None;
             }
+            at_exit::install_hook();
             state.owner = Some(owner.admit_shard(shard.clone())?);
         }
         Some(Vacancy {
@@ -121,14 +122,12 @@ impl ThinSet {
     }
 }
 
-impl ThinShard {
-    /// Turns each launch into an ordinary one.
-    pub(crate) fn share_all(&self) {
+impl OwnedShard for ThinShard {
+    fn share_all(&self) {
         self.state.lock().share_all(self.scope.as_ref());
     }
 
-    /// The same, and makes the next launch ask its run or the program to admit the shard again.
-    pub(crate) fn leave_owner(&self) {
+    fn leave_owner(&self) {
         let mut state = self.state.lock();
         state.share_all(self.scope.as_ref());
         state.owner = None;

@@ -5,8 +5,9 @@ use std::task::{Context, Poll};
 use super::ThinLaunch;
 use super::set::{Parked, Vacancy};
 use crate::base::label::Label;
-use crate::host::lifecycle::background;
-use crate::host::lifecycle::launched::{BackgroundDriver, LaunchKind};
+use crate::host::lifecycle::launched::BackgroundDriver;
+use crate::host::lifecycle::owner::LaunchKind;
+use crate::host::lifecycle::platform::background;
 use crate::host::lifecycle::task::{BackgroundTask, Purpose};
 use crate::kernel::{Polled, ThinRoot};
 

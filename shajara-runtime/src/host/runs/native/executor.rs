@@ -7,11 +7,11 @@ use crate::base::sync::{self, Arc};
 use crate::error::Outcome;
 use crate::host::executors::StdinReads;
 use crate::host::lifecycle::current;
-use crate::host::lifecycle::launched::Launched;
-use crate::host::lifecycle::owner::Ending;
-use crate::host::lifecycle::run_state::{Inside, ListedRun, RunStage, RunState};
-use crate::host::lifecycle::{home, own_runtime, stranded};
-use crate::host::runs::supervisor::{Supervisor, Timekeeper};
+use crate::host::lifecycle::owner::{self, Ending, OwnedLaunch};
+use crate::host::lifecycle::platform::run_state::{Inside, ListedRun, RunStage, RunState};
+use crate::host::lifecycle::platform::{home, own_runtime};
+use crate::host::runs::supervisor::Supervisor;
+use crate::host::runs::timekeeper::Timekeeper;
 use crate::kernel::{LocalTree, TreeOptions};
 use crate::sys::BlockingGuard;
 use crate::sys::os;
@@ -90,7 +90,7 @@ impl RunExecutor {
         // Cleanup may need the runtime's sockets and tasks. But a worker that has a local launch may
         // not get to its cleanup before it stops.
         state.set_stage(RunStage::Ending);
-        if let Some(end) = end_launches(state, supervisor, timekeeper, |it| it.tree.is_here()) {
+        if let Some(end) = end_launches(state, supervisor, timekeeper, |it| it.is_here()) {
             self.runtime.block_on(end);
         }
 
@@ -116,7 +116,7 @@ fn end_launches<'a>(
     state: &RunState,
     supervisor: &'a Supervisor,
     timekeeper: Option<&'a dyn Timekeeper>,
-    counts: fn(&Arc<Launched>) -> bool,
+    counts: fn(&Arc<dyn OwnedLaunch>) -> bool,
 ) -> Option<impl Future<Output = ()>> {
     let launches = state.launches.list();
     let has_launches = !launches.is_empty();
@@ -124,7 +124,7 @@ fn end_launches<'a>(
         let ending = Ending::begin(&launches);
         drop(launches);
         loop {
-            stranded::run_during(ending.launches.wait(counts)).await;
+            home::wait_for_cleanup(owner::emptied(&ending.launches, counts)).await;
             if !ending.release_daemon() {
                 return;
             }

@@ -9,9 +9,9 @@ use super::{RunRuntime, SpareRuntime};
 use crate::base::sync::Arc;
 use crate::error::{RawFailure, ScopeError};
 use crate::host::launches::root::{RootOutput, Value, root_job};
+use crate::host::lifecycle::platform::run_state::RunState;
+use crate::host::lifecycle::platform::test_state::TestState;
 use crate::host::lifecycle::recording::{self, Recorder};
-use crate::host::lifecycle::run_state::RunState;
-use crate::host::lifecycle::test_state::TestState;
 use crate::host::runs::runtime::Runtime;
 use crate::host::runs::supervisor::Supervisor;
 use crate::kernel::{IntoRoutine, Root, TreeOptions, running};
@@ -64,7 +64,7 @@ impl Runtime {
         self,
         routine: R,
     ) -> Result<Value<R>, ScopeError> {
-        self.prepare(TestState::current(), None).run(routine)
+        self.prepare(RunState::current_test(), None).run(routine)
     }
 
     /// Like [`run`](Self::run), and also returns a [`Recording`] of what happened.
@@ -74,7 +74,7 @@ impl Runtime {
         self,
         routine: R,
     ) -> (Result<Value<R>, ScopeError>, Recording) {
-        let mut run = self.prepare(TestState::current(), None);
+        let mut run = self.prepare(RunState::current_test(), None);
         let recorder = run.record().expect("the feature is on");
         (run.run(routine), recorder.recording())
     }

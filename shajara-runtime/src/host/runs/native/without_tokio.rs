@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use crate::base::sync::{self, Arc};
 use crate::host::executors::StdinReads;
-use crate::host::lifecycle::run_state::RunState;
-use crate::host::runs::supervisor::Timekeeper;
+use crate::host::lifecycle::platform::run_state::RunState;
+use crate::host::runs::timekeeper::Timekeeper;
 use crate::sys::ExecutorTimer;
 
 pub(super) struct RunRuntime;

@@ -5,46 +5,10 @@ mod search;
 mod shrink;
 
 use self::search::{Search, Verdict};
-use super::runner::{TestResult, TestRuns};
-use crate::base::sync::Arc;
-use crate::host::lifecycle::recording::Recorder;
-use crate::kernel::{Departure, Script};
+use super::trial::{Order, Plan, TestResult, TestRuns, Trial};
 
 const NOTHING_TO_CANCEL: &str = "`explore_cancel` found nothing to cancel: wrap the work under test in \
     `interruptible!(work)`, and see that it suspends";
-
-/// What one run is to do.
-pub(super) struct Plan {
-    pub(super) order: Order,
-    /// The suspension to cancel at, counted from 1. With 0 they are only counted.
-    pub(super) cancel_at: Option<u64>,
-}
-
-#[derive(Clone)]
-pub(super) enum Order {
-    Fifo,
-    Seed(u64),
-    Departures(Vec<Departure>),
-}
-
-/// What one run did.
-pub(super) struct Trial {
-    pub(super) plan: Plan,
-    pub(super) failure: Option<String>,
-    pub(super) script: Script,
-    /// How many suspensions the interruptible work reached.
-    pub(super) suspensions: u64,
-    /// Where that work was cancelled.
-    pub(super) canceled: Option<String>,
-    pub(super) recorder: Option<Arc<Recorder>>,
-}
-
-impl Trial {
-    fn departures(&self) -> Vec<Departure> {
-        let departures = self.script.departures.iter();
-        departures.map(|(departure, _)| *departure).collect()
-    }
-}
 
 /// Makes every run that the test's options, or the variables of a replay, ask for.
 pub(super) fn run(runs: &mut TestRuns<'_>) -> TestResult {

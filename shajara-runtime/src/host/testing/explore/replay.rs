@@ -3,9 +3,8 @@
 use std::env;
 use std::fmt::Write;
 
-use super::{Order, Trial};
 use crate::host::testing::options::TestOptions;
-use crate::host::testing::runner::{TestResult, TestRuns, drawing};
+use crate::host::testing::trial::{Order, TestResult, TestRuns, Trial, drawing};
 use crate::kernel::Departure;
 
 const SEED: &str = "SHAJARA_SEED";

@@ -7,8 +7,7 @@ use std::collections::VecDeque;
 use std::iter;
 use std::rc::Rc;
 
-use super::{Order, Plan, Trial};
-use crate::host::testing::runner::TestRuns;
+use crate::host::testing::trial::{Order, Plan, TestRuns, Trial};
 use crate::kernel::{Decision, Departure};
 
 pub(super) struct Search {

@@ -6,8 +6,7 @@
 use std::time::Duration;
 
 use super::search::{Search, Verdict};
-use super::{Order, Plan, Trial};
-use crate::host::testing::runner::TestRuns;
+use crate::host::testing::trial::{Order, Plan, TestRuns, Trial};
 use crate::kernel::Departure;
 use crate::sys::Instant;
 

@@ -9,7 +9,7 @@ use tokio::runtime::Builder;
 
 use crate::error::on_panic;
 use crate::host::executors::optional;
-use crate::host::lifecycle::run_state::RunState;
+use crate::host::lifecycle::platform::run_state::RunState;
 
 const NO_IO: &str = "a tokio socket, child process or signal was used on the virtual clock, which cannot \
     tell when it will answer; write `#[shajara::test(real_clock)]`, or `#[shajara::test(io_wait = 250ms)]` \

@@ -10,7 +10,7 @@ use super::timekeeper::RunTimekeeper;
 use crate::base::sync::{Arc, Mutex, Weak};
 use crate::error::catch;
 use crate::host::executors::{TokioThreads, optional};
-use crate::host::lifecycle::run_state::{Inside, RunState};
+use crate::host::lifecycle::platform::run_state::{Inside, RunState};
 
 /// For how long after it was built a runtime may serve another run. Its paused clock is then behind the real
 /// one by no more than a tick of its timers, which matters to a deadline that is made from `Instant::now`.

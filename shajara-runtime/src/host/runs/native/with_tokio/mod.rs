@@ -17,8 +17,8 @@ use self::hooked::HookedRuntime;
 use self::timekeeper::RunTimekeeper;
 use self::timer::RunTimer;
 use crate::host::executors::{RuntimeHandle, StdinReads};
-use crate::host::lifecycle::run_state::RunState;
-use crate::host::runs::supervisor::Timekeeper;
+use crate::host::lifecycle::platform::run_state::RunState;
+use crate::host::runs::timekeeper::Timekeeper;
 use crate::sys::ExecutorTimer;
 
 /// The runtime of a run. On the real clock, it has every driver that the program's tokio has been built with.

@@ -17,7 +17,7 @@ use crate::host::executors::TokioThreads;
 use crate::host::executors::clock::{ClockHold, TokioClock};
 use crate::host::executors::optional;
 use crate::host::runs::real_alarm::RealAlarm;
-use crate::host::runs::supervisor::Timekeeper;
+use crate::host::runs::timekeeper::Timekeeper;
 use crate::kernel::{Clock, IdleTracker, Idleness};
 use crate::sys::Instant;
 

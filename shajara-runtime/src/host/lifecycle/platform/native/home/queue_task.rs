@@ -7,7 +7,7 @@ use std::task::{Context, Poll};
 
 use super::Home;
 use crate::base::sync::Arc;
-use crate::host::lifecycle::launched::Launched;
+use crate::host::lifecycle::owner::OwnedLaunch;
 use crate::kernel::Watch;
 
 /// Serves the queue until every task has ended, or a newer one of these has started. The newer one takes over
@@ -15,7 +15,7 @@ use crate::kernel::Watch;
 pub(super) struct QueueTask {
     home: Arc<Home>,
     /// Its number, and its place among those who serve the queue, once it has started.
-    started: Option<(u64, Watch<Launched>)>,
+    started: Option<(u64, Watch<dyn OwnedLaunch>)>,
 }
 
 impl QueueTask {

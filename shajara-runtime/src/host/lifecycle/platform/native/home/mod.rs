@@ -10,9 +10,13 @@
 //!
 //! The tasks belong to the home and to no executor, so an executor that shuts down loses none. The
 //! queue is never served inside a tree, since a poll could then need the lock of that very tree.
+//!
+//! The files here call each other: the end of the thread serves the queue while it waits, and a launch that is
+//! dropped after that end, and so finds nobody to serve the queue, closes the home again.
 
 mod queue_task;
 mod serve;
+pub(super) mod stall;
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -25,16 +29,16 @@ use async_task::Runnable;
 use self::serve::serving;
 pub use self::serve::set_local_spawner;
 pub(crate) use self::serve::{
-    QueuePoller, finish_or_find_executor, require_executor, serve_during, wake_executor,
+    QueuePoller, finish_or_find_executor, require_executor, serve_during, wait_for_cleanup,
+    wake_executor,
 };
 use super::ambient::Ambient;
-use super::{background, stall};
+use super::background;
 use crate::base::label::Label;
 use crate::base::sync::{Arc, Mutex};
 use crate::error::{RawFailure, ScopeError, call_out, report};
 use crate::host::executors::RuntimeHandle;
-use crate::host::lifecycle::launched::{CancelReason, Launched};
-use crate::host::lifecycle::owner;
+use crate::host::lifecycle::owner::{self, OwnedLaunch};
 use crate::host::lifecycle::task::{BackgroundTask, Purpose};
 use crate::kernel::{Membership, Phase, TreeSet, running};
 
@@ -47,9 +51,9 @@ std::thread_local! {
 
 #[derive(Default)]
 pub(crate) struct Home {
-    launches: TreeSet<Launched>,
+    launches: TreeSet<dyn OwnedLaunch>,
     /// The launches that have a background task. Its watchers are those who serve the queue.
-    tasks: TreeSet<Launched>,
+    tasks: TreeSet<dyn OwnedLaunch>,
     state: Mutex<HomeState>,
 }
 
@@ -76,12 +80,15 @@ impl Home {
     }
 
     /// Has the end of the thread cancel `launched`.
-    pub(crate) fn admit(&self, launched: Arc<Launched>) -> Membership<Launched> {
+    pub(crate) fn admit(&self, launched: Arc<dyn OwnedLaunch>) -> Membership<dyn OwnedLaunch> {
         self.launches.insert(launched)
     }
 
     /// Has the queue served until `launched` has ended.
-    pub(crate) fn expect_task(&self, launched: Arc<Launched>) -> Membership<Launched> {
+    pub(crate) fn expect_task(
+        &self,
+        launched: Arc<dyn OwnedLaunch>,
+    ) -> Membership<dyn OwnedLaunch> {
         self.tasks.insert(launched)
     }
 
@@ -143,8 +150,7 @@ impl Home {
         if running::is_in_tree() {
             return;
         }
-        self.launches
-            .cancel(|launched| launched.cancel(CancelReason::Requested));
+        self.launches.cancel(|launched| launched.clone().cancel());
         let stalled = stall::wait(&self.tasks, |_| true);
         if !stalled.is_empty() {
             let text = format!(
@@ -155,7 +161,7 @@ impl Home {
             let failure = RawFailure::error(io::Error::other(text));
             report(ScopeError::of(Label::OUTSIDE, failure));
             for launched in stalled {
-                launched.tree.handle().force_root();
+                launched.force();
             }
             stall::wait(&self.tasks, |_| true);
         }

@@ -12,8 +12,6 @@ use std::task::Waker;
 use async_task::Runnable;
 use slotmap::{DefaultKey, SlotMap};
 
-use super::home::QueuePoller;
-
 static STRANDED: LazyLock<Mutex<Stranded>> = LazyLock::new(Mutex::default);
 
 #[derive(Default)]
@@ -49,10 +47,9 @@ fn run_one() -> bool {
     poll.map(Runnable::run).is_some()
 }
 
-/// Awaits `future`, and meanwhile runs stranded polls, and those of this thread's local launches.
+/// Awaits `future`, and meanwhile runs stranded polls.
 pub(crate) async fn run_during<F: Future>(future: F) -> F::Output {
     let (mut future, mut _waiting) = (pin!(future), None);
-    let mut queue_poller = QueuePoller::default();
     poll_fn(|context| {
         let waker = context.waker().clone();
         let key = stranded().waiters.insert(waker);
@@ -60,7 +57,7 @@ pub(crate) async fn run_during<F: Future>(future: F) -> F::Output {
         if run_one() {
             context.waker().wake_by_ref();
         }
-        queue_poller.poll(context, || true, |context| future.as_mut().poll(context))
+        future.as_mut().poll(context)
     })
     .await
 }

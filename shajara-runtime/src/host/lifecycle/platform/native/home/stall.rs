@@ -8,10 +8,9 @@ use std::pin::pin;
 use std::task::{Context, Waker};
 use std::time::Duration;
 
-use super::stranded;
+use super::serve::wait_for_cleanup;
 use crate::base::sync::Arc;
-use crate::host::lifecycle::launched::Launched;
-use crate::host::lifecycle::owner;
+use crate::host::lifecycle::owner::{self, OwnedLaunch};
 use crate::kernel::snapshot::Progress;
 use crate::kernel::{Phase, TreeSet};
 use crate::sys::Instant;
@@ -22,10 +21,10 @@ const CHECK_EVERY: Duration = Duration::from_millis(250);
 
 /// Blocks until each member of `set` that `counts` has ended or stalled, and returns those that have stalled.
 pub(crate) fn wait(
-    set: &TreeSet<Launched>,
-    counts: impl Fn(&Arc<Launched>) -> bool,
-) -> Vec<Arc<Launched>> {
-    let mut emptied = pin!(stranded::run_during(set.wait(&counts)));
+    set: &TreeSet<dyn OwnedLaunch>,
+    counts: impl Fn(&Arc<dyn OwnedLaunch>) -> bool,
+) -> Vec<Arc<dyn OwnedLaunch>> {
+    let mut emptied = pin!(wait_for_cleanup(owner::emptied(set, &counts)));
     let (parker, unparker) = parking::pair();
     let waker = Waker::from(unparker);
     let (mut history, mut next_check) = (History::default(), Instant::now() + CHECK_EVERY);
@@ -49,7 +48,7 @@ struct History(HashMap<usize, (Progress, Instant)>);
 
 impl History {
     /// One tree may be waiting for another, so none is given up while any can still end.
-    fn have_all_stalled(&mut self, launches: &[Arc<Launched>]) -> bool {
+    fn have_all_stalled(&mut self, launches: &[Arc<dyn OwnedLaunch>]) -> bool {
         let mut latest = HashMap::new();
         for launched in launches {
             let address = Arc::as_ptr(launched).addr();

@@ -2,8 +2,8 @@
 
 use crate::base::label::Site;
 use crate::base::sync::Arc;
-use crate::host::lifecycle::launched::Launched;
-use crate::host::lifecycle::scope_state::{ScopeEntry, ScopeLaunches};
+use crate::host::lifecycle::launched::{Launched, ScopeEntry};
+use crate::host::lifecycle::scope::ScopeLaunches;
 use crate::host::lifecycle::thin::ThinMembership;
 use crate::kernel::TreeOptions;
 

@@ -25,8 +25,7 @@ pub(crate) mod background {
 /// No work moves to another thread, so it has nothing to take along, and there is no `run`.
 pub(crate) mod ambient {
     use crate::base::sync::Arc;
-    use crate::host::lifecycle::launched::Launched;
-    use crate::host::lifecycle::owner::RootOwner;
+    use crate::host::lifecycle::owner::{OwnedLaunch, RootOwner};
     use crate::kernel::{Clock, TreeOptions};
 
     #[derive(Clone)]
@@ -59,7 +58,7 @@ pub(crate) mod ambient {
             None
         }
 
-        pub(crate) fn launch_around_run() -> Option<Arc<Launched>> {
+        pub(crate) fn launch_around_run() -> Option<Arc<dyn OwnedLaunch>> {
             None
         }
     }
@@ -68,6 +67,8 @@ pub(crate) mod ambient {
 /// A page is closed without notice.
 pub(crate) mod at_exit {
     pub(crate) fn install_hook() {}
+
+    pub(crate) fn save_recording_with(_: fn()) {}
 }
 
 /// The event loop is always there to run a local launch's tasks.
@@ -76,7 +77,7 @@ pub(crate) mod home {
 
     use super::ambient::Ambient;
     use crate::base::sync::Arc;
-    use crate::host::lifecycle::launched::Launched;
+    use crate::host::lifecycle::owner::OwnedLaunch;
     use crate::host::lifecycle::task::{BackgroundTask, Purpose};
     use crate::kernel::Membership;
 
@@ -90,11 +91,11 @@ pub(crate) mod home {
             None
         }
 
-        pub(crate) fn admit(&self, _: Arc<Launched>) -> Membership<Launched> {
+        pub(crate) fn admit(&self, _: Arc<dyn OwnedLaunch>) -> Membership<dyn OwnedLaunch> {
             match *self {}
         }
 
-        pub(crate) fn expect_task(&self, _: Arc<Launched>) -> Membership<Launched> {
+        pub(crate) fn expect_task(&self, _: Arc<dyn OwnedLaunch>) -> Membership<dyn OwnedLaunch> {
             match *self {}
         }
 
@@ -118,16 +119,13 @@ pub(crate) mod home {
         }
     }
 
+    pub(crate) async fn wait_for_cleanup(end: impl Future<Output = ()>) {
+        end.await;
+    }
+
     pub(crate) fn require_executor() {}
 
     pub(crate) fn wake_executor() {}
 
     pub(crate) fn finish_or_find_executor() {}
-}
-
-/// No poll is ever left without an executor.
-pub(crate) mod stranded {
-    pub(crate) fn run_during<F: Future>(future: F) -> F {
-        future
-    }
 }

@@ -2,7 +2,7 @@
 
 use crate::host::executors::pools::Pools;
 use crate::host::executors::{RuntimeHandle, StdinReads};
-use crate::host::lifecycle::test_state::with_pools;
+use crate::host::lifecycle::platform::native::run_state::with_pools;
 
 pub(crate) fn handle() -> Option<RuntimeHandle> {
     #[cfg(shajara_shuttle)]

@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use crate::base::label::Site;
 use crate::base::sync::Arc;
 use crate::host::lifecycle::current;
-use crate::host::lifecycle::launched::Launched;
-use crate::host::lifecycle::scope_state::{ScopeEntry, ScopeLaunches, ScopeShared};
+use crate::host::lifecycle::launched::{Launched, ScopeEntry};
+use crate::host::lifecycle::scope::ScopeLaunches;
+use crate::host::lifecycle::scope_shared::ScopeShared;
 use crate::host::lifecycle::thin::ThinMembership;
 use crate::kernel::{Hold, Phase, TreeOptions};
 

@@ -9,7 +9,7 @@ use tokio::runtime::Builder;
 
 use crate::host::executors::pools::stack_size;
 use crate::host::executors::{RuntimeHandle, StdinReads, TokioThreads};
-use crate::host::lifecycle::run_state::Inside;
+use crate::host::lifecycle::platform::native::run_state::Inside;
 
 /// How long a thread of the blocking pool outlasts its work, where shajara has to know that the pool is idle.
 const BRIEFLY: Duration = Duration::from_millis(1);

@@ -4,8 +4,7 @@ use super::run_state::{Inside, RunStage, RunState};
 use crate::base::sync::Arc;
 use crate::host::executors::{self, RuntimeHandle};
 use crate::host::lifecycle::current;
-use crate::host::lifecycle::launched::Launched;
-use crate::host::lifecycle::owner::RootOwner;
+use crate::host::lifecycle::owner::{OwnedLaunch, RootOwner};
 use crate::kernel::{Clock, Script, TreeOptions, running};
 #[cfg(feature = "tracing")]
 use crate::observe::spans;
@@ -15,7 +14,7 @@ use crate::ops;
 #[derive(Clone)]
 pub(crate) struct Ambient {
     pub(crate) run: Option<Arc<RunState>>,
-    launch: Option<Arc<Launched>>,
+    launch: Option<Arc<dyn OwnedLaunch>>,
     pub(crate) runtime: Option<RuntimeHandle>,
     /// Whether a test has paused the runtime's clock. Only a launch's context knows.
     pub(super) is_paused: bool,
@@ -140,8 +139,8 @@ impl Ambient {
     }
 
     /// The launch whose `blocking!` closure has called that run.
-    pub(crate) fn launch_around_run() -> Option<Arc<Launched>> {
-        RunState::current()?.outer.upgrade()
+    pub(crate) fn launch_around_run() -> Option<Arc<dyn OwnedLaunch>> {
+        RunState::current()?.outer.as_ref()?.upgrade()
     }
 
     /// Runs `work` with this context installed on the current thread.

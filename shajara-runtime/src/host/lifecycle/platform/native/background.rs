@@ -6,15 +6,20 @@
 
 use std::future::poll_fn;
 use std::pin::Pin;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use super::ambient::Ambient;
 use super::run_state::RunStage;
-use super::{at_exit, own_runtime, stranded};
+use super::{own_runtime, stranded};
 use crate::error::call_out;
 use crate::host::executors::{self, RuntimeHandle};
 use crate::host::lifecycle::task::{BackgroundTask, Purpose};
+
+/// How many threads are waiting for the cleanup at the end of the program. While any is, new tasks go to
+/// shajara's own runtime.
+pub(super) static EXIT_WAITS: AtomicUsize = AtomicUsize::new(0);
 
 /// Runs `task` with `ambient` around it: on the ambient runtime if that can be relied on, or else on
 /// shajara's own.
@@ -27,7 +32,7 @@ pub(crate) fn spawn(mut ambient: Ambient, purpose: Purpose, task: impl Backgroun
     match ambient
         .runtime
         .clone()
-        .filter(|_| is_reliable && !at_exit::is_waiting())
+        .filter(|_| is_reliable && EXIT_WAITS.load(SeqCst) == 0)
     {
         Some(runtime) => runtime.spawn(OnRuntime {
             needs_own_runtime: needs_own_runtime(&ambient, purpose),

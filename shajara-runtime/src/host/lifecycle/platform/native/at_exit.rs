@@ -5,24 +5,26 @@
 
 use std::io::{Write, stderr};
 use std::process;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Once, OnceLock};
 
+use super::ambient::Ambient;
+use super::background::EXIT_WAITS;
+use super::home::stall;
+use super::own_runtime;
 use super::run_state::{Inside, RunState};
-use super::{own_runtime, stall};
 use crate::base::sync::Arc;
 use crate::error::call_out;
 use crate::host::executors::{self, StdinReads};
-use crate::host::lifecycle::launched::Launched;
-use crate::host::lifecycle::owner::{self, Ending, PROGRAM};
-use crate::host::lifecycle::{current, recording};
+use crate::host::lifecycle::current;
+use crate::host::lifecycle::owner::{self, Ending, OwnedLaunch, PROGRAM};
 use crate::kernel::{Phase, running};
 use crate::sys::os;
 
 /// The process that installed the hook. A forked child inherits the launches, but not their threads.
 static PROCESS: OnceLock<u32> = OnceLock::new();
-/// How many threads are in [`wait`].
-static WAITING: AtomicUsize = AtomicUsize::new(0);
+/// Saves the recording, once there is one.
+static SAVE_RECORDING: OnceLock<fn()> = OnceLock::new();
 /// Whether the program is ending in a way that has already waited, or must not.
 static IS_SETTLED: AtomicBool = AtomicBool::new(false);
 
@@ -51,15 +53,18 @@ extern "C" fn on_exit() {
     call_out(save_recording);
 }
 
-pub(crate) fn save_recording() {
-    if PROCESS.get() == Some(&process::id()) {
-        recording::save_at_exit();
-    }
+/// Has the end of the program call `save`, after its wait.
+pub(crate) fn save_recording_with(save: fn()) {
+    SAVE_RECORDING.get_or_init(|| save);
+    install_hook();
 }
 
-/// Whether the end of the program is waiting, so that background tasks belong on shajara's own runtime.
-pub(super) fn is_waiting() -> bool {
-    WAITING.load(SeqCst) > 0
+pub(crate) fn save_recording() {
+    if PROCESS.get() == Some(&process::id())
+        && let Some(save) = SAVE_RECORDING.get()
+    {
+        save();
+    }
 }
 
 /// Cancels every launch, and blocks until they have cleaned up and their writes have finished.
@@ -67,9 +72,10 @@ pub(crate) fn wait() {
     if PROCESS.get() != Some(&process::id()) {
         return;
     }
-    WAITING.fetch_add(1, SeqCst);
+    EXIT_WAITS.fetch_add(1, SeqCst);
     executors::paused::crash_all();
-    let (runs, inside) = (RunState::all(), current::enclosing());
+    let runs = RunState::all();
+    let inside = current::enclosing(Ambient::launch_around_run());
     let owners = || (runs.iter().map(|run| &run.launches)).chain([&*PROGRAM]);
     let mut launches = Vec::from_iter(owners().flat_map(|owner| owner.list()));
     move_tasks(launches.clone());
@@ -98,17 +104,17 @@ pub(crate) fn wait() {
             owner::snapshot(stalled, Phase::Closed)
         );
     }
-    WAITING.fetch_sub(1, SeqCst);
+    EXIT_WAITS.fetch_sub(1, SeqCst);
 }
 
 /// Moves the background tasks of `launches`, and of those inside them, to shajara's own runtime.
-fn move_tasks(mut launches: Vec<Arc<Launched>>) {
+fn move_tasks(mut launches: Vec<Arc<dyn OwnedLaunch>>) {
     while let Some(launched) = launches.pop() {
-        launched.move_task();
+        launched.clone().move_task();
         launches.extend(launched.nested_launches());
     }
 }
 
-fn contains(launches: &[Arc<Launched>], launched: &Arc<Launched>) -> bool {
+fn contains(launches: &[Arc<dyn OwnedLaunch>], launched: &Arc<dyn OwnedLaunch>) -> bool {
     launches.iter().any(|it| Arc::ptr_eq(it, launched))
 }

@@ -13,8 +13,9 @@ use super::{END, Home};
 use crate::base::sync::Arc;
 use crate::error::{call_out, catch};
 use crate::host::executors;
-use crate::host::lifecycle::launched::Launched;
-use crate::host::lifecycle::run_state::RunState;
+use crate::host::lifecycle::owner::OwnedLaunch;
+use crate::host::lifecycle::platform::native::run_state::RunState;
+use crate::host::lifecycle::platform::native::stranded;
 use crate::kernel::{Watch, running};
 
 type Spawner = dyn Fn(Pin<Box<dyn Future<Output = ()>>>);
@@ -60,8 +61,18 @@ pub(crate) async fn serve_during<F: Future>(run: F) -> F::Output {
 
     let waker = poll_fn(|context| Poll::Ready(context.waker().clone())).await;
     let _outer = Outer(RUN.with(|run| run.replace(Some(waker))));
-    let (mut run, mut queue_poller) = (pin!(run), QueuePoller::default());
-    poll_fn(|context| queue_poller.poll(context, || true, |context| run.as_mut().poll(context)))
+    serve_until(run).await
+}
+
+/// Awaits the end of some cleanup. Meanwhile, this thread runs the polls that no other will: the stranded
+/// ones, and those of its own queue.
+pub(crate) async fn wait_for_cleanup(end: impl Future<Output = ()>) {
+    stranded::run_during(serve_until(end)).await;
+}
+
+async fn serve_until<F: Future>(future: F) -> F::Output {
+    let (mut future, mut queue_poller) = (pin!(future), QueuePoller::default());
+    poll_fn(|context| queue_poller.poll(context, || true, |context| future.as_mut().poll(context)))
         .await
 }
 
@@ -153,7 +164,7 @@ fn look_for_local_set(home: Arc<Home>) {
 
 /// Serves the queue of the thread that polls it, on behalf of a future.
 #[derive(Default)]
-pub(crate) struct QueuePoller(Option<Watch<Launched>>);
+pub(crate) struct QueuePoller(Option<Watch<dyn OwnedLaunch>>);
 
 impl QueuePoller {
     /// Calls `poll`, and then serves the queue if the future `is_needed` for that, has left a task in

@@ -8,9 +8,9 @@ use slotmap::{DefaultKey, SlotMap};
 use super::test_state::TestState;
 use crate::base::sync::{Arc, AtomicBool, Mutex, Ordering::SeqCst, Weak, thread};
 use crate::host::executors::RuntimeHandle;
+use crate::host::executors::pools::Pools;
 use crate::host::lifecycle::current;
-use crate::host::lifecycle::launched::Launched;
-use crate::host::lifecycle::owner::RootOwner;
+use crate::host::lifecycle::owner::{OwnedLaunch, RootOwner};
 use crate::kernel::{Clock, IdleTracker, TreeHandle};
 
 /// The runs that are under way, for a program that exits in the middle of one.
@@ -34,7 +34,7 @@ pub(crate) struct RunState {
     /// The test that the run is, or is a part of.
     pub(crate) test: Option<Arc<TestState>>,
     /// The launch whose `blocking!` closure has called the run.
-    pub(crate) outer: Weak<Launched>,
+    pub(super) outer: Option<Weak<dyn OwnedLaunch>>,
     /// The tokio runtime that the run drives.
     runtime: OnceLock<RuntimeHandle>,
     stage: Mutex<RunStage>,
@@ -70,9 +70,7 @@ impl RunState {
             clock,
             idle,
             test,
-            outer: current::launch()
-                .as_ref()
-                .map_or_else(Weak::new, Arc::downgrade),
+            outer: current::launch().as_ref().map(Arc::downgrade),
             runtime: OnceLock::new(),
             stage: Mutex::new(RunStage::Running),
             has_used_own_runtime: AtomicBool::new(false),
@@ -102,6 +100,11 @@ impl RunState {
                 .cloned()
         };
         CURRENT.try_with(if_virtual).ok()?
+    }
+
+    /// Returns the test that this thread is working for.
+    pub(crate) fn current_test() -> Option<Arc<TestState>> {
+        Self::current()?.test.clone()
     }
 
     pub(super) fn is_this_thread(&self) -> bool {
@@ -193,4 +196,14 @@ impl Drop for Inside {
         INSIDE.set(self.0);
         let _ = CURRENT.try_with(|current| current.replace(self.1.take()));
     }
+}
+
+/// Reads the pools of the test that this thread is working for, or else those of the program.
+pub(crate) fn with_pools<R>(read: impl FnOnce(&Pools) -> R) -> R {
+    static OF_PROGRAM: Pools = Pools::new();
+    read(
+        RunState::current_test()
+            .as_ref()
+            .map_or(&OF_PROGRAM, |test| &test.pools),
+    )
 }
