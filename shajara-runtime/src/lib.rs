@@ -21,6 +21,8 @@ mod error;
 
 mod sys;
 
+mod shared;
+
 mod kernel;
 
 mod observe;

@@ -8,12 +8,13 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("base", &[]),
     ("error", &["base"]),
     ("sys", &["base", "error"]),
-    ("kernel", &["base", "error", "sys"]),
-    ("ops", &["base", "error", "sys", "kernel"]),
-    ("observe", &["base", "error", "sys", "kernel"]),
+    ("shared", &["base", "error", "sys"]),
+    ("kernel", &["base", "error", "sys", "shared"]),
+    ("ops", &["base", "error", "sys", "shared", "kernel"]),
+    ("observe", &["base", "error", "sys", "shared", "kernel"]),
     (
         "host",
-        &["base", "error", "sys", "kernel", "ops", "observe"],
+        &["base", "error", "sys", "shared", "kernel", "ops", "observe"],
     ),
 ];
 

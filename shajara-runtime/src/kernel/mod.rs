@@ -22,6 +22,7 @@ pub use tree::schedule::mark;
 pub(crate) use driver::{LaunchedTree, LocalTree, Polled, Root, SharedTree, ThinRoot};
 pub(crate) use task::{AwaitedCall, Join, ThreadJob};
 pub use task::{ChildScope, Guarded, Job, WithSource};
+pub(crate) use tree::TreeOptions;
 pub use tree::running::spawn::{JoinHandle, Spawn, Start};
 pub use tree::{Interruptible, Shield, Timeout};
 
@@ -34,18 +35,11 @@ pub(crate) use task::{OnceHeader, OnceReader, OnceWriter, Paired};
 pub(crate) use tree::schedule::{TreeHandle, Waiter, budgeted};
 pub(crate) use tree::wait::{Latch, LatchWait, Owner, OwnerEntry, Revoke, WaitList, WaitPosition};
 
-// Keep time, and tell a run that work is under way.
-pub(crate) use tree::idle::{IdleTracker, Idleness, Tracked, Workload};
-pub(crate) use tree::time::Clock;
-#[cfg(all(feature = "tokio", not(shajara_shuttle)))]
-pub(crate) use tree::time::TimeSource;
+// Wait for a time.
 pub use tree::time::{Deadline, Sleep};
 
-// Put a tree under a process or in a set, which can cancel it and wait for it.
-#[cfg(feature = "tower")]
-pub(crate) use tree::Hold;
+// Put a tree under a process, which can cancel it and wait for it.
 pub(crate) use tree::{ChildLaunch, Member, Parent, ProcessLink, Subtree, SubtreeGuard};
-pub(crate) use tree::{Membership, Phase, TreeOptions, TreeSet, Watch};
 
 // Decide the order of processes.
 pub use tree::schedule::{Policy, Ready, Scheduler, choose};

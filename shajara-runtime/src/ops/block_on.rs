@@ -11,7 +11,8 @@ use futures_lite::future::or;
 
 use super::signal::CancelSignal;
 use crate::base::sync::{self, Arc};
-use crate::kernel::{Tracked, running};
+use crate::kernel::running;
+use crate::shared::Tracked;
 use crate::sys::BlockingGuard;
 
 /// How many immediately ready operations may still run after a cancellation, as in rule 7.

@@ -1,14 +1,9 @@
 //! Counts the scopes and cleanups of the whole program, for metrics.
 
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use slotmap::DefaultKey;
-
-use crate::base::arena::Arena;
-use crate::base::sharded::Sharded;
 use crate::kernel::{End, ScopeCounts};
-use crate::sys::Instant;
+use crate::shared::WaitingCleanups;
 
 /// What [`counters`] returns.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -43,50 +38,14 @@ pub struct Counters {
 /// ```
 pub fn counters() -> Counters {
     let scopes = ScopeCounts::read();
-    let mut counters = Counters {
+    let cleanups = WaitingCleanups::read();
+    Counters {
         open: scopes.open,
         done: scopes.ended(End::Done),
         failed: scopes.ended(End::Failed),
         canceled: scopes.ended(End::Canceled),
         timed_out: scopes.ended(End::TimedOut),
-        ..Counters::default()
-    };
-    for cleanups in CLEANUPS.iter().map(Cleanups::lock) {
-        counters.in_cleanup += cleanups.len() as u64;
-        let oldest = cleanups.values().min().map(Instant::elapsed);
-        counters.oldest_cleanup = counters.oldest_cleanup.max(oldest.unwrap_or_default());
-    }
-    counters
-}
-
-static CLEANUPS: LazyLock<Sharded<Cleanups>> =
-    LazyLock::new(|| Sharded::new(|_| Cleanups::default()));
-
-/// When each cleanup that is waiting first waited.
-#[derive(Default)]
-struct Cleanups(Mutex<Arena<DefaultKey, Instant>>);
-
-impl Cleanups {
-    fn lock(&self) -> MutexGuard<'_, Arena<DefaultKey, Instant>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-/// Counts a cleanup until it is dropped. It is one word, since every `defer!` has room for it.
-pub(super) struct InCleanup(Box<(&'static Cleanups, DefaultKey)>);
-
-impl InCleanup {
-    pub(super) fn new() -> Self {
-        let (shard, now) = (CLEANUPS.local(), Instant::now());
-        let key = shard.lock().insert(now);
-        Self(Box::new((shard, key)))
-    }
-}
-
-impl Drop for InCleanup {
-    fn drop(&mut self) {
-        let mut cleanups = self.0.0.lock();
-        cleanups.remove(self.0.1);
-        cleanups.trim();
+        in_cleanup: cleanups.count,
+        oldest_cleanup: cleanups.longest,
     }
 }

@@ -7,7 +7,8 @@ use std::cell::RefCell;
 
 use super::here::Here;
 use super::signal::{CancelSignal, current_signal};
-use crate::kernel::{Bindings, Clock, running};
+use crate::kernel::{Bindings, running};
+use crate::shared::Clock;
 use crate::sys::Instant;
 
 thread_local! {

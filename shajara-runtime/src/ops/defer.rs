@@ -13,12 +13,12 @@ use std::mem;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use super::counters::InCleanup;
 use crate::base::label::Site;
 use crate::base::sync::Arc;
 use crate::error::{FailureDescription, Panic, PartialTrace, catch};
 use crate::kernel::unwind::{Drops, Stopped};
 use crate::kernel::{Cx, Kind, Plain, running, trace, unwind};
+use crate::shared::InCleanup;
 
 /// Names the output of the enclosing routine, and its kind.
 type Returns<O, K> = PhantomData<fn(O, K) -> (O, K)>;

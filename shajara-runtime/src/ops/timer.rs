@@ -8,7 +8,8 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
 use crate::base::sync::{Arc, Mutex};
-use crate::kernel::{Clock, Cx, Deadline, TreeHandle, Waiter, budgeted, running};
+use crate::kernel::{Cx, Deadline, TreeHandle, Waiter, budgeted, running};
+use crate::shared::Clock;
 use crate::sys::{Instant, TimerId};
 
 /// A future that is ready at a deadline on its tree's clock. `timer!` makes one.

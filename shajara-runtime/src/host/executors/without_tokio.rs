@@ -34,7 +34,7 @@ pub(crate) fn is_clock_paused() -> bool {
 pub(crate) mod paused {
     use super::RuntimeHandle;
     use crate::base::sync::Arc;
-    use crate::kernel::{Clock, IdleTracker};
+    use crate::shared::{Clock, IdleTracker};
 
     pub(crate) fn current() -> Option<(Clock, Arc<IdleTracker>)> {
         None

@@ -1,8 +1,8 @@
 //! `now!`, which reads the clock in force wherever it stands.
 
 use super::platform::ambient::Ambient;
-use crate::kernel::Clock;
 use crate::ops;
+use crate::shared::Clock;
 use crate::sys::Instant;
 
 /// Implements `now!()`.

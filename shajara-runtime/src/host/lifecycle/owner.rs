@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 
 use crate::base::sync::Arc;
 use crate::kernel::snapshot::Snapshot;
-use crate::kernel::{ChildLaunch, Membership, PartialSnapshot, Phase, TreeSet, budgeted};
+use crate::kernel::{ChildLaunch, PartialSnapshot, budgeted};
+use crate::shared::{Membership, Phase, TreeSet};
 
 /// The name of an owner of launches, in snapshots and errors.
 pub(super) const NAME: &str = "launches";

@@ -13,8 +13,9 @@ use crate::host::lifecycle::owner::{self, PROGRAM};
 use crate::host::lifecycle::platform::at_exit;
 use crate::host::lifecycle::platform::run_state::{RunStage, RunState};
 use crate::host::lifecycle::recording::{self};
-use crate::kernel::{PartialSnapshot, Phase};
+use crate::kernel::PartialSnapshot;
 use crate::observe::ProgramEnd;
+use crate::shared::Phase;
 use crate::sys::os::{self, signals::Signal};
 use crate::sys::{Instant, set_real_alarm};
 

@@ -13,11 +13,12 @@ use crate::host::launches::inherit::Inheritance;
 use crate::host::launches::local;
 use crate::host::launches::root::{RootOutput, Value};
 use crate::host::lifecycle::recording;
-use crate::kernel::{Clock, IntoRoutine, Policy, TreeOptions};
+use crate::kernel::{IntoRoutine, Policy, TreeOptions};
 #[cfg(feature = "record")]
 use crate::observe::Placement;
 #[cfg(feature = "record")]
 use crate::observe::record::{Recorder, Recording};
+use crate::shared::Clock;
 use crate::sys::executor;
 
 /// The options of a run. Without any, it is the same as [`run`](crate::run).

@@ -7,7 +7,8 @@ use std::time::Duration;
 use super::timekeeper::Timekeeper;
 use super::watchdog::Watchdog;
 use crate::base::sync::Arc;
-use crate::kernel::{Clock, IdleTracker, Idleness, LocalTree, Tracked};
+use crate::kernel::LocalTree;
+use crate::shared::{Clock, IdleTracker, Idleness, Tracked};
 
 pub(super) struct Supervisor {
     pub(super) clock: Clock,

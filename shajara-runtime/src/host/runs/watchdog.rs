@@ -14,7 +14,8 @@ use super::real_alarm::RealAlarm;
 use super::stalled::{StallReason, Stalled};
 use super::timekeeper::Timekeeper;
 use crate::error::RawFailure;
-use crate::kernel::{Clock, IdleTracker, LocalTree, Workload};
+use crate::kernel::LocalTree;
+use crate::shared::{Clock, IdleTracker, Workload};
 use crate::sys::Instant;
 
 const SAMPLES: u32 = 4;

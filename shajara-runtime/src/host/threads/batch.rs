@@ -22,9 +22,10 @@ use crate::host::lifecycle::platform::background;
 use crate::host::lifecycle::platform::run_state::with_pools;
 use crate::host::lifecycle::recording;
 use crate::host::lifecycle::task::Purpose;
-use crate::kernel::{ArmMode, SharedTree, Tracked, TreeHandle, TreeOptions, Waiter, running};
+use crate::kernel::{ArmMode, SharedTree, TreeHandle, TreeOptions, Waiter, running};
 use crate::observe::{Subscriber, default_observers};
 use crate::ops::SourceKind;
+use crate::shared::Tracked;
 use crate::sys::{Cores, executor};
 
 /// How many trees of an iterator may wait to be started, for each core. The process takes no more items

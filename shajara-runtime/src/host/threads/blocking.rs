@@ -15,9 +15,10 @@ use crate::host::executors::pools::Pools;
 use crate::host::lifecycle::platform::ambient::Ambient;
 use crate::host::lifecycle::platform::run_state::with_pools;
 use crate::kernel::{
-    Event, Kind, Latch, Observer, ThreadJob, Tracked, Witness, flows, mark, running, trace,
+    Event, Kind, Latch, Observer, ThreadJob, Witness, flows, mark, running, trace,
 };
 use crate::ops::{ProcessView, current_signal, interruptible_by};
+use crate::shared::Tracked;
 use crate::sys::Stamp;
 
 /// Runs `work`, which may borrow. Once `work` has started, even a cancelled caller waits for it.

@@ -6,7 +6,7 @@ use std::{io, mem};
 
 use crate::base::sync::{Arc, AtomicBool, Mutex, Ordering::*};
 use crate::kernel::tree::Tree;
-use crate::kernel::tree::time::Clock;
+use crate::shared::Clock;
 use crate::sys::{ExecutorTimer, Instant, TimerId};
 
 pub(super) struct Alarm {

@@ -28,7 +28,7 @@ pub(crate) use self::shared::SharedTree;
 pub(crate) use self::thin::Polled;
 use self::thin::{Share, ThinTree};
 use self::time_slice::TimeSlice;
-use crate::kernel::tree::idle::{Busy, Tick};
+use crate::shared::{Busy, Tick};
 
 /// After this many cedes in a row, the virtual clock stops waiting for the tree to go idle (rule
 /// 6).

@@ -9,11 +9,10 @@ use super::Driver;
 use super::alarm::Alarm;
 use crate::base::sync::Arc;
 use crate::kernel::task::Task;
-use crate::kernel::tree::idle::Tick;
 use crate::kernel::tree::schedule::{PollFlags, TreeHandle, poll_flags};
 use crate::kernel::tree::thin::{Base, Step, ThinPoll, ThinScopes, Unbuilt};
-use crate::kernel::tree::time::Clock;
 use crate::kernel::tree::{Bindings, PartialSnapshot, Tree, TreeOptions, running};
+use crate::shared::{Clock, Tick};
 use crate::sys::executor::{self, TIME_SLICE};
 use crate::sys::{Instant, Stamp, TimerId, signal_counts};
 

@@ -8,11 +8,12 @@ use super::schedule::Waiter;
 use super::snapshot::{ProcessSnapshot, Progress, ScopeSnapshot, Snapshot};
 use super::subtree::Subtree;
 use super::time::TimerAction;
-use super::{Phase, State, StoredThin, Tree};
+use super::{State, StoredThin, Tree};
 use crate::base::label::{Label, Site, Text};
 use crate::base::sync::Arc;
 use crate::error::{FailureDescription, RawFailure};
 use crate::kernel::task::{ProcessKey, ScopeKey};
+use crate::shared::Phase;
 use crate::sys::{Instant, Stamp};
 
 /// How long a snapshot waits, in all, for trees that are in the middle of a poll on other threads.

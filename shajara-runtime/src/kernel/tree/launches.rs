@@ -11,7 +11,6 @@ use std::task::{Context, Poll, Wake, Waker};
 use super::running::unwind::Drops;
 use super::running::{self, unwind};
 use super::schedule::{PollFlags, TreeHandle, Waiter, poll_flags};
-use super::set::{Membership, TreeSet, Watch};
 use super::subtree::Subtree;
 use super::{State, Tree, current};
 use crate::base::sync::{Arc, Mutex};
@@ -19,6 +18,7 @@ use crate::error::ScopeError;
 use crate::kernel::task::routine::Plain;
 use crate::kernel::task::{Job, ProcessKey, StoppedTask, Task, TaskEnd};
 use crate::kernel::tree::running::RunningProcess;
+use crate::shared::{Membership, TreeSet, Watch};
 
 /// What a process needs of a launch that it has polled or dropped.
 pub(crate) trait ChildLaunch: Subtree {

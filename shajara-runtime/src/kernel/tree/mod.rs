@@ -21,7 +21,6 @@ mod describe;
 mod fail;
 mod flags;
 mod flows;
-pub(super) mod idle;
 mod interrupt;
 mod keep;
 mod launches;
@@ -33,7 +32,6 @@ mod process;
 pub(crate) mod running;
 pub(super) mod schedule;
 mod scope;
-mod set;
 pub(crate) mod snapshot;
 mod subtree;
 mod suspend;
@@ -50,15 +48,15 @@ use std::task::Waker;
 use slotmap::Key;
 
 use self::counters::Tally;
-use self::idle::IdleTracker;
 use self::schedule::{Policy, Queue, TreeHandle, WakerState, poll_flags};
 use self::thin::{History, StoredThin, ThinPoll, ThinScopes};
-use self::time::{Clock, Timers};
+use self::time::Timers;
 use crate::base::arena::{Arena, SideTable};
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::sync::Arc;
 use crate::error::{Outcome, PartialTrace};
 use crate::kernel::task::{ProcessKey, ScopeKey, Task};
+use crate::shared::{Clock, IdleTracker};
 use crate::sys::{Instant, Stamp};
 
 pub(crate) use self::ancestry::Ancestry;
@@ -80,9 +78,6 @@ use self::options::Origin;
 pub(crate) use self::options::TreeOptions;
 pub(crate) use self::process::{ProcessNode, SideEntry};
 pub(crate) use self::scope::{ScopeKind, ScopeNode};
-#[cfg(feature = "tower")]
-pub(crate) use self::set::Hold;
-pub(crate) use self::set::{Membership, Phase, TreeSet, Watch};
 pub(crate) use self::subtree::{Member, ParallelTree, Subtree, SubtreeGuard};
 pub(crate) use self::suspend::{Next, OnCede, Suspension};
 

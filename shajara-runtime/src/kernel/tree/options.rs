@@ -4,14 +4,13 @@ use std::time::Duration;
 
 use super::ancestry::Ancestry;
 use super::context::Bindings;
-use super::idle::IdleTracker;
 use super::schedule::Scheduler;
 use super::subtree::Siblings;
-use super::time::Clock;
 use super::{Interruption, Observer, State, Tree, current};
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::sync::{Arc, Mutex};
 use crate::kernel::task::ProcessKey;
+use crate::shared::{Clock, IdleTracker};
 use crate::sys::{ExecutorTimer, Instant};
 
 /// By default, a tree is on the real clock and inherits nothing.

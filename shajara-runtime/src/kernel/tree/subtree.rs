@@ -10,9 +10,9 @@ use super::describe::PartialSnapshot;
 use super::open::is_spared;
 use super::running;
 use super::schedule::{TreeHandle, Waiter};
-use super::set::{Membership, TreeSet};
 use super::{State, TreeOptions, current, with_running};
 use crate::base::sync::Arc;
+use crate::shared::{Membership, TreeSet};
 use crate::sys::Instant;
 
 /// What a snapshot needs of a tree under another.

@@ -11,8 +11,9 @@ use crate::base::label::Site;
 use crate::base::sharded::Sharded;
 use crate::base::sync::{Arc, AtomicBool, Mutex, Ordering::*};
 use crate::error::{FailureDescription, on_each_report};
-use crate::kernel::{Clock, Event, Observer, Severity};
+use crate::kernel::{Event, Observer, Severity};
 use crate::observe::Placement;
+use crate::shared::Clock;
 
 /// The size of a run's recording, and of the one that `SHAJARA_RECORD` asks for.
 pub(crate) const DEFAULT_BYTES: usize = 128 << 20;

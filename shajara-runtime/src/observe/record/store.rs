@@ -21,7 +21,7 @@ use super::segment::Segment;
 use crate::base::arena::Arena;
 use crate::base::sharded::Sharded;
 use crate::base::sync::{Arc, AtomicBool, AtomicU64, Mutex, MutexGuard, Ordering::*};
-use crate::kernel::Clock;
+use crate::shared::Clock;
 use crate::sys::Stamp;
 
 /// What the cores of one recording share.

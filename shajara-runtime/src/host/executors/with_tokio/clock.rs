@@ -5,7 +5,7 @@ use std::sync::mpsc;
 use tokio::runtime::{Handle, Id, RuntimeFlavor};
 
 use super::optional;
-use crate::kernel::TimeSource;
+use crate::shared::TimeSource;
 use crate::sys::Instant;
 
 /// Returns this thread's runtime, if its clock is paused. Without `test-util`, this compiles to nothing.

@@ -14,7 +14,7 @@ use tokio::runtime::{Handle, Id};
 use super::RuntimeHandle;
 use super::clock::{ClockHold, TokioClock, paused_runtime};
 use crate::base::sync::Arc;
-use crate::kernel::{Clock, IdleTracker, Idleness};
+use crate::shared::{Clock, IdleTracker, Idleness};
 
 /// The longest sleep that is asked of tokio, which overflows near the end of time.
 const LONGEST_SLEEP: Duration = Duration::from_secs(365 * 24 * 3600);

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::Launched;
 use crate::base::sync::Arc;
 use crate::host::lifecycle::scope_shared::ScopeShared;
-use crate::kernel::{Membership, Phase, TreeSet};
+use crate::shared::{Membership, Phase, TreeSet};
 
 pub(crate) type ScopeSet = TreeSet<Launched, Arc<ScopeShared>>;
 /// A launch's place in its scope.

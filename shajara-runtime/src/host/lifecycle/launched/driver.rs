@@ -11,7 +11,8 @@ use crate::host::lifecycle::owner::{LaunchKind, OwnedLaunch};
 use crate::host::lifecycle::platform::ambient::Ambient;
 use crate::host::lifecycle::platform::background;
 use crate::host::lifecycle::task::{BackgroundTask, Purpose};
-use crate::kernel::{Tracked, TreeOptions};
+use crate::kernel::TreeOptions;
+use crate::shared::Tracked;
 
 /// The number of the first driver, which is the launch's future.
 pub(super) const FUTURE: u64 = 0;

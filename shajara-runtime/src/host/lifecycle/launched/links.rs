@@ -11,7 +11,8 @@ use crate::base::sync::{Arc, Weak};
 use crate::host::lifecycle::owner::{self, Ending, LaunchKind, OwnedLaunch};
 use crate::host::lifecycle::platform::at_exit;
 use crate::host::lifecycle::scope_shared::ScopeShared;
-use crate::kernel::{Membership, Phase, ProcessLink, TreeSet, running};
+use crate::kernel::{ProcessLink, running};
+use crate::shared::{Membership, Phase, TreeSet};
 
 /// The fields drop in this order, so the outermost waiter is the last to hear of the end.
 #[derive(Default)]

@@ -29,7 +29,8 @@ use super::recording;
 use crate::base::label::Label;
 use crate::base::sync::{Arc, Mutex, MutexGuard};
 use crate::error::{Outcome, RawFailure, ScopeError, report};
-use crate::kernel::{IdleTracker, LaunchedTree, ProcessLink, ThinRoot, TreeOptions, running};
+use crate::kernel::{LaunchedTree, ProcessLink, ThinRoot, TreeOptions, running};
+use crate::shared::IdleTracker;
 
 pub(crate) struct Launched {
     pub(crate) tree: LaunchedTree,

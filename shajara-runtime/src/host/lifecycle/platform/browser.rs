@@ -26,7 +26,8 @@ pub(crate) mod background {
 pub(crate) mod ambient {
     use crate::base::sync::Arc;
     use crate::host::lifecycle::owner::{OwnedLaunch, RootOwner};
-    use crate::kernel::{Clock, TreeOptions};
+    use crate::kernel::TreeOptions;
+    use crate::shared::Clock;
 
     #[derive(Clone)]
     pub(crate) struct Ambient;
@@ -79,7 +80,7 @@ pub(crate) mod home {
     use crate::base::sync::Arc;
     use crate::host::lifecycle::owner::OwnedLaunch;
     use crate::host::lifecycle::task::{BackgroundTask, Purpose};
-    use crate::kernel::Membership;
+    use crate::shared::Membership;
 
     pub(crate) enum Home {}
 

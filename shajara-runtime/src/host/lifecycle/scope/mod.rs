@@ -15,8 +15,9 @@ use super::platform::home;
 use super::scope_shared::ScopeShared;
 use super::thin::ThinSet;
 use crate::base::sync::Arc;
+use crate::kernel::running;
 use crate::kernel::snapshot::Snapshot;
-use crate::kernel::{Phase, TreeSet, running};
+use crate::shared::{Phase, TreeSet};
 
 /// The launches of a scope. They are cancelled when this is dropped, and do not keep it alive.
 pub(crate) struct ScopeLaunches {

@@ -24,7 +24,8 @@ use crate::host::lifecycle::launched::{Launched, ScopeSet};
 use crate::host::lifecycle::owner::{LaunchKind, OwnedShard, PROGRAM};
 use crate::host::lifecycle::platform::ambient::Ambient;
 use crate::host::lifecycle::platform::at_exit;
-use crate::kernel::{Membership, ThinRoot};
+use crate::kernel::ThinRoot;
+use crate::shared::Membership;
 
 /// The thin launches that have a `defer!` pending, and no `Scope`.
 pub(super) static UNSCOPED: LazyLock<ThinSet> = LazyLock::new(|| ThinSet::new(None));

@@ -17,12 +17,10 @@ use std::task::Poll;
 use self::child_scope::abort_if_waiting;
 use super::context::ProcessContext;
 use super::current::{if_thin, with_thin};
-use super::idle::Tracked;
 use super::schedule::poll_flags;
 use super::schedule::{PollFlags, TreeHandle, Waiter};
 use super::snapshot::Snapshot;
 use super::thin::Base;
-use super::time::Clock;
 use super::wait::Latch;
 use super::{
     Ancestry, Bindings, Flags, Observer, State, Tree, Witness, current, is_thin, with_running,
@@ -35,6 +33,7 @@ use crate::error::{
 };
 use crate::kernel::task::{OnFailure, is_task_running, running_label};
 use crate::kernel::tree::with_tree;
+use crate::shared::{Clock, Tracked};
 use crate::sys::Instant;
 
 pub(crate) use super::current::promote;

@@ -10,8 +10,9 @@ use super::{ROOT, Step, ThinKind, ThinPoll, ThinScopes};
 use crate::kernel::task::{ProcessKey, Task};
 use crate::kernel::tree::current::{if_thin, with_thin};
 use crate::kernel::tree::schedule::{PollFlags, poll_flags};
-use crate::kernel::tree::time::{Clock, TimerAction};
+use crate::kernel::tree::time::TimerAction;
 use crate::kernel::tree::{Bindings, Flags, State, Tree, current};
+use crate::shared::Clock;
 use crate::sys::{Instant, TimerId};
 
 /// How many unused sets of thin scopes a tree keeps for reuse.

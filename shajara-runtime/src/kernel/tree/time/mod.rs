@@ -1,9 +1,8 @@
-//! Clocks and timers (rule 6).
+//! Deadlines and timers (rule 6).
 //!
 //! A tree keeps its own timers, and fires them between polls. While it is parked, one alarm on its
 //! clock stands for the earliest. A deadline too far off for an `Instant` never comes.
 
-mod clock;
 mod sleep;
 mod timers;
 
@@ -11,9 +10,6 @@ use std::time::Duration;
 
 use crate::sys::Instant;
 
-pub(crate) use self::clock::Clock;
-#[cfg(all(feature = "tokio", not(shajara_shuttle)))]
-pub(crate) use self::clock::TimeSource;
 pub use self::sleep::Sleep;
 pub(crate) use self::timers::{TimerAction, Timers};
 

@@ -5,10 +5,11 @@ use crate::base::sync::Arc;
 use crate::host::executors::{self, RuntimeHandle};
 use crate::host::lifecycle::current;
 use crate::host::lifecycle::owner::{OwnedLaunch, RootOwner};
-use crate::kernel::{Clock, Script, TreeOptions, running};
+use crate::kernel::{Script, TreeOptions, running};
 #[cfg(feature = "tracing")]
 use crate::observe::spans;
 use crate::ops;
+use crate::shared::Clock;
 
 /// The enclosing `run` and launch, the tokio runtime, and the `tracing` subscriber and span.
 #[derive(Clone)]

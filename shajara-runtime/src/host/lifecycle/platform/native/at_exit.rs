@@ -18,7 +18,8 @@ use crate::error::call_out;
 use crate::host::executors::{self, StdinReads};
 use crate::host::lifecycle::current;
 use crate::host::lifecycle::owner::{self, Ending, OwnedLaunch, PROGRAM};
-use crate::kernel::{Phase, running};
+use crate::kernel::running;
+use crate::shared::Phase;
 use crate::sys::os;
 
 /// The process that installed the hook. A forked child inherits the launches, but not their threads.

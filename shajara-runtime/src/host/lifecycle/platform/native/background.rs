@@ -11,8 +11,9 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use super::ambient::Ambient;
+use super::own_runtime;
 use super::run_state::RunStage;
-use super::{own_runtime, stranded};
+use super::stranded;
 use crate::error::call_out;
 use crate::host::executors::{self, RuntimeHandle};
 use crate::host::lifecycle::task::{BackgroundTask, Purpose};

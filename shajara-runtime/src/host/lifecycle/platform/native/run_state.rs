@@ -11,7 +11,8 @@ use crate::host::executors::RuntimeHandle;
 use crate::host::executors::pools::Pools;
 use crate::host::lifecycle::current;
 use crate::host::lifecycle::owner::{OwnedLaunch, RootOwner};
-use crate::kernel::{Clock, IdleTracker, TreeHandle};
+use crate::kernel::TreeHandle;
+use crate::shared::{Clock, IdleTracker};
 
 /// The runs that are under way, for a program that exits in the middle of one.
 static RUNS: LazyLock<Mutex<SlotMap<DefaultKey, Arc<RunState>>>> = LazyLock::new(Mutex::default);

@@ -10,7 +10,8 @@ use crate::host::lifecycle::launched::{Launched, ScopeEntry};
 use crate::host::lifecycle::scope::ScopeLaunches;
 use crate::host::lifecycle::scope_shared::ScopeShared;
 use crate::host::lifecycle::thin::ThinMembership;
-use crate::kernel::{Hold, Phase, TreeOptions};
+use crate::kernel::TreeOptions;
+use crate::shared::{Hold, Phase};
 
 thread_local! {
     static CURRENT: RefCell<Option<Request>> = const { RefCell::new(None) };

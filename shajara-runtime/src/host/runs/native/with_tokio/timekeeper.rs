@@ -18,7 +18,7 @@ use crate::host::executors::clock::{ClockHold, TokioClock};
 use crate::host::executors::optional;
 use crate::host::runs::real_alarm::RealAlarm;
 use crate::host::runs::timekeeper::Timekeeper;
-use crate::kernel::{Clock, IdleTracker, Idleness};
+use crate::shared::{Clock, IdleTracker, Idleness};
 use crate::sys::Instant;
 
 /// tokio takes a step for every two years or so, and so would never reach the end of a longer wait. After

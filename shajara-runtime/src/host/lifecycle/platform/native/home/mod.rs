@@ -40,7 +40,8 @@ use crate::error::{RawFailure, ScopeError, call_out, report};
 use crate::host::executors::RuntimeHandle;
 use crate::host::lifecycle::owner::{self, OwnedLaunch};
 use crate::host::lifecycle::task::{BackgroundTask, Purpose};
-use crate::kernel::{Membership, Phase, TreeSet, running};
+use crate::kernel::running;
+use crate::shared::{Membership, Phase, TreeSet};
 
 std::thread_local! {
     /// Has no destructor, so that the destructors of other thread-locals can drop launches.

@@ -8,7 +8,7 @@ use std::task::{Context, Poll};
 use super::Home;
 use crate::base::sync::Arc;
 use crate::host::lifecycle::owner::OwnedLaunch;
-use crate::kernel::Watch;
+use crate::shared::Watch;
 
 /// Serves the queue until every task has ended, or a newer one of these has started. The newer one takes over
 /// because the executor of the older may have stopped without dropping it.

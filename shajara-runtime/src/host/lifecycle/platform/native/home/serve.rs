@@ -16,7 +16,8 @@ use crate::host::executors;
 use crate::host::lifecycle::owner::OwnedLaunch;
 use crate::host::lifecycle::platform::native::run_state::RunState;
 use crate::host::lifecycle::platform::native::stranded;
-use crate::kernel::{Watch, running};
+use crate::kernel::running;
+use crate::shared::Watch;
 
 type Spawner = dyn Fn(Pin<Box<dyn Future<Output = ()>>>);
 

@@ -12,7 +12,7 @@ use super::serve::wait_for_cleanup;
 use crate::base::sync::Arc;
 use crate::host::lifecycle::owner::{self, OwnedLaunch};
 use crate::kernel::snapshot::Progress;
-use crate::kernel::{Phase, TreeSet};
+use crate::shared::{Phase, TreeSet};
 use crate::sys::Instant;
 
 /// How long a tree may go with no step, and no timer pending, before it counts as stalled.

@@ -42,7 +42,7 @@ pub(crate) struct Workload {
 }
 
 /// What the processes of a tree have done in one tick.
-pub(in crate::kernel) struct Tick {
+pub(crate) struct Tick {
     /// Whether one outside any daemon has taken a step.
     pub(crate) has_progressed: bool,
     /// Whether one has done more than cede.
@@ -101,7 +101,7 @@ impl IdleTracker {
         self.count.lock().workload
     }
 
-    pub(in crate::kernel) fn busy(self: &Arc<Self>) -> Busy {
+    pub(crate) fn busy(self: &Arc<Self>) -> Busy {
         let mut count = self.count.lock();
         count.workload.busy += 1;
         count.workload.busy_daemons += usize::from(self.is_daemon);
@@ -119,7 +119,7 @@ impl IdleTracker {
     }
 
     /// Notes that a tick has polled processes.
-    pub(in crate::kernel) fn note_steps(&self, tick: Tick) {
+    pub(crate) fn note_steps(&self, tick: Tick) {
         if !self.is_of_paused_runtime {
             self.after_work(|workload| {
                 workload.steps += 1;
@@ -143,7 +143,7 @@ impl IdleTracker {
 }
 
 /// Keeps a run busy until it is dropped.
-pub(in crate::kernel) struct Busy(Arc<IdleTracker>);
+pub(crate) struct Busy(Arc<IdleTracker>);
 
 impl Drop for Busy {
     fn drop(&mut self) {
