@@ -45,13 +45,14 @@ pub use host::{ScopeLayer, Scoped, ScopedBody, ScopedFuture};
 pub use host::{recording, start_recording, stop_recording};
 pub use kernel::snapshot::{ProcessSnapshot, ScopeSnapshot, Snapshot};
 pub use kernel::{
-    BoxRoutine, Deadline, IntoRoutine, LocalBoxRoutine, Policy, Ready, Routine, Scheduler, choose,
+    BoxRoutine, Deadline, Exit, IntoRoutine, LocalBoxRoutine, Policy, Ready, Routine, Scheduler,
+    choose,
 };
 #[cfg(feature = "record")]
 pub use observe::record::{Dropped, RecordedTree, Recording};
 pub use ops::unowned::{channel, promise, unbounded};
 pub use ops::{
-    BoxFlow, CancelSignal, ContextKey, Counters, Exit, Flow, FlowItems, FlowStream, Here, Interval,
+    BoxFlow, CancelSignal, ContextKey, Counters, Flow, FlowItems, FlowStream, Here, Interval,
     LocalBoxFlow, Process, Promise, PromiseError, Provider, Receiver, Receiving, RecvError,
     Resource, SendError, Sender, Sending, Settle, Timer, TryRecvError, TrySendError, counters,
 };
@@ -69,18 +70,18 @@ pub mod hidden {
         AsyncCall, ByDisplay, ByError, ByKind, Describe, HasPool, TestOptions, abandonable,
         async_routine, blocking, main, now, on_cores, on_workers, parallel, test,
     };
-    pub use crate::kernel::trace::note_exit;
     pub use crate::kernel::{
         Awaited, CallSite, Callee, ChildScope, Cx, Frame, IsFuture, IsRoutine, Job, Keep, Kind,
-        Naming, Operand, Plain, Unnamed, Waiting, Work, any_scope, mark, waiting,
+        Naming, Plain, Unnamed, Waiting, Work, any_scope, body, cleanup, exit_of, leave, mark,
+        opened,
     };
     pub use crate::ops::{
         Chained, Concrete, Convertible, Debugged, Emitter, Fallible, IsFlow, IsIterator, IsStream,
-        Items, Opaque, OwnError, all, any, autonomy, bind, body, branch, cancel, cancel_signal,
-        cede, channel, cleanup, connect, consume, daemon, deadline, each, emit, exit_of, flow,
-        guard, here, holds_err, in_span, in_tree, interruptible, interval, leave, lookup, map,
-        opened, promise, provider, race, resource, resumable, retry, serve, shield, sleep,
-        snapshot, spawn, timeout, timer, unbind, unless_cleanup_failed,
+        Items, Opaque, Operand, OwnError, all, any, autonomy, bind, branch, cancel, cancel_signal,
+        cede, channel, connect, consume, daemon, deadline, each, emit, flow, guard, here,
+        holds_err, in_span, in_tree, interruptible, interval, lookup, map, note_exit, promise,
+        provider, race, resource, resumable, retry, serve, shield, sleep, snapshot, spawn, timeout,
+        timer, unbind, unless_cleanup_failed, waiting,
     };
     pub use crate::sys::SendIfThreaded;
 }

@@ -9,13 +9,14 @@ mod tree;
 
 mod driver;
 
-// What a routine is, and what an expansion names to make and await one.
+// What a routine is, and what an expansion names to make one, to await one and to run a `defer!`.
 pub use task::routine::{
     BoxRoutine, Definition, Frame, IntoRoutine, IsRoutine, Kind, LocalBoxRoutine, Naming, Plain,
     Routine, Unnamed, Work,
 };
 pub use task::{BorrowGuard, CallSite, Callee, Cx, Keep, any_scope};
-pub use tree::running::call::{Awaited, IsFuture, Operand, Waiting, waiting};
+pub use tree::running::call::{Awaited, IsFuture, Waiting};
+pub use tree::running::defer::{Exit, body, cleanup, exit_of, leave, opened};
 pub use tree::schedule::mark;
 
 // Start a `Job` as a process, a child scope or a tree.
@@ -26,8 +27,8 @@ pub(crate) use tree::TreeOptions;
 pub use tree::running::spawn::{JoinHandle, Spawn, Start};
 pub use tree::{Interruptible, Shield, Timeout};
 
-// Act as the running process, as a coordinator, as a flow's reader, or as a `defer!`.
-pub(crate) use tree::running::{self, arms, flows, spawn::AbortHandle, trace, unwind};
+// Act as the running process, as a coordinator, or as a flow's reader.
+pub(crate) use tree::running::{self, arms, flows, spawn::AbortHandle, trace};
 pub(crate) use tree::{Ancestry, ArmEnd, ArmMode, Bindings, Suspension};
 
 // Wait and wake, which is what a handle is built from.

@@ -24,12 +24,12 @@ mod combinators;
 mod context;
 mod counters;
 mod current;
-mod defer;
 mod fair_lock;
 mod flow;
 mod here;
 mod instrument;
 mod interval;
+mod operand;
 mod own_error;
 mod process;
 mod promise;
@@ -41,6 +41,7 @@ mod signal;
 mod sleep;
 mod timer;
 pub(crate) mod unowned;
+mod way_out;
 
 pub(crate) use self::block_on::interruptible_by;
 pub use self::branch::{autonomy, branch, cancel, interruptible, shield, timeout};
@@ -54,7 +55,6 @@ pub use self::combinators::{IsIterator, IsStream, Items, all, any, each, in_tree
 pub use self::context::{ContextKey, bind, lookup, unbind};
 pub use self::counters::{Counters, counters};
 pub(crate) use self::current::{ProcessView, bindings, cleanup_depth, clock};
-pub use self::defer::{Exit, body, cleanup, exit_of, holds_err, leave, opened};
 pub use self::flow::{
     BoxFlow, Emitter, Flow, FlowItems, FlowStream, IsFlow, LocalBoxFlow, connect, consume, emit,
     flow, map,
@@ -63,14 +63,19 @@ pub(crate) use self::flow::{LaunchedFlow, Source, StreamState, StreamedFlow, run
 pub use self::here::{Here, here, snapshot};
 pub use self::instrument::in_span;
 pub use self::interval::{Interval, interval};
+pub use self::operand::{Operand, waiting};
 pub use self::own_error::OwnError;
 pub use self::process::{Process, daemon, spawn};
 pub use self::promise::{Promise, PromiseError, Settle, promise};
 pub use self::recover::{guard, resumable};
 pub use self::resource::{Provider, Resource, provider, resource};
-pub use self::result_kinds::{Chained, Concrete, Convertible, Debugged, Fallible, Opaque};
+pub use self::result_kinds::{
+    Chained, Concrete, Convertible, Debugged, Fallible, Opaque, holds_err,
+};
 pub use self::retry::{retry, unless_cleanup_failed};
 pub(crate) use self::signal::current_signal;
 pub use self::signal::{CancelSignal, cancel_signal};
 pub use self::sleep::{cede, deadline, sleep};
 pub use self::timer::{Timer, timer};
+pub use self::way_out::note_exit;
+pub(crate) use self::way_out::take_exit_of_thread;

@@ -5,7 +5,7 @@ use std::error::Error;
 use std::fmt::{Debug, Display};
 
 use crate::error::{BoxError, RawFailure, messages_of};
-use crate::kernel::{Definition, Kind};
+use crate::kernel::{Definition, Kind, Plain};
 
 macro_rules! result_kind {
     ($(#[$doc:meta])* $name:ident, E: [$($bounds:tt)*], keeps_type: $typed:literal, $failure:expr $(, $messages:expr)?) => {
@@ -90,4 +90,10 @@ fn debugged(error: impl Debug) -> RawFailure {
 
 fn opaque<E>(_: E) -> RawFailure {
     RawFailure::error(format!("an error of type `{}`", type_name::<E>()))
+}
+
+/// Whether the slot for a block's value holds an `Err`.
+#[inline]
+pub fn holds_err<V>(slot: &Option<V>) -> bool {
+    slot.as_ref().is_some_and(Plain::is_err)
 }

@@ -114,7 +114,7 @@ impl<W, T> Arms<W, T> for ParallelArms<W, T> {
 
     fn has_room(&self) -> bool {
         // A failure that the process has yet to notice has woken it.
-        let has_failed = self.guard.first_failed().is_some() && !running::is_canceled();
+        let has_failed = self.guard.first_failed().is_some() && !running::must_stop();
         !has_failed && self.batch.has_room()
     }
 

@@ -17,7 +17,7 @@ use crate::host::lifecycle::platform::run_state::with_pools;
 use crate::kernel::{
     Event, Kind, Latch, Observer, ThreadJob, Witness, flows, mark, running, trace,
 };
-use crate::ops::{ProcessView, current_signal, interruptible_by};
+use crate::ops::{ProcessView, current_signal, interruptible_by, take_exit_of_thread};
 use crate::shared::Tracked;
 use crate::sys::Stamp;
 
@@ -33,7 +33,7 @@ pub async fn blocking<O: Send>(work: impl FnOnce() -> O + Send) -> O {
 type Ran<O> = (Result<O, Panic>, Option<&'static Line>);
 
 fn run_closure<O>(work: impl FnOnce() -> O) -> Ran<O> {
-    (catch(work), trace::take_exit_of_thread())
+    (catch(work), take_exit_of_thread())
 }
 
 /// Ends the process as its closure ended.
@@ -145,7 +145,7 @@ async fn on_pool(job: ThreadJob<'_>) {
         {
             running::fail(RawFailure::error(refusal));
         }
-        match running::is_canceled().then(|| job.withdraw()).flatten() {
+        match running::must_stop().then(|| job.withdraw()).flatten() {
             Some(work) => Poll::Ready(Some(work)),
             None if job.borrows() => running::wait_through_cancel(),
             None => Poll::Pending,

@@ -76,7 +76,7 @@ impl<T> Collector<T> for Attempts<T> {
                 self.give_up();
             }
             Err(error) if self.winner.is_some() => discard(error),
-            Err(error) if error.has_failures() || !(ended.lost || running::is_canceled()) => {
+            Err(error) if error.has_failures() || !(ended.lost || running::must_stop()) => {
                 self.errors.0.push(error)
             }
             Err(_) => {}
@@ -106,7 +106,7 @@ impl<T> Collector<T> for Attempts<T> {
         if status.live > 0 || !status.has_source_ended {
             return None;
         }
-        if self.winner.is_none() && !running::is_canceled() {
+        if self.winner.is_none() && !running::must_stop() {
             self.give_up();
         }
         self.winner.take()

@@ -56,9 +56,7 @@ impl<T> Future for Emit<'_, T> {
 fn poll_canceled<T>(offer: &mut Offer<'_, T>, context: &mut Context<'_>) -> Poll<()> {
     // An emitter that arrives cancelled, as from a shield, still serves an ask.
     let _ = Pin::new(&mut *offer).poll(context);
-    if offer.is_delivered() && offer.is_open() && flows::has_timed_out() && !running::is_forced() {
-        // Otherwise a loop would go on to receive a message that it can no longer emit.
-        flows::spend_budget();
+    if offer.is_delivered() && offer.is_open() && flows::try_outlast_timeout() {
         return Poll::Ready(());
     }
     Poll::Pending

@@ -6,7 +6,7 @@ use std::task::{Context, Poll, ready};
 use super::Conversion;
 use super::output::Output;
 use crate::error::{PartialTrace, ScopeError};
-use crate::kernel::{AwaitedCall, CallSite, Callee, ChildScope, Cx, Job, running, trace, unwind};
+use crate::kernel::{AwaitedCall, CallSite, Callee, ChildScope, Cx, Job, running, trace};
 
 /// What the frame polls.
 pub struct AwaitedRoutine<O> {
@@ -71,6 +71,5 @@ fn stop_caller<O>(error: ScopeError) -> Poll<O> {
     if !error.has_failures() {
         return running::cancel_scope();
     }
-    running::fail(error.into_raw());
-    unwind::unwind()
+    running::fail_and_stop(error.into_raw())
 }

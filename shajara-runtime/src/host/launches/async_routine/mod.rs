@@ -23,7 +23,8 @@ use self::launched::LaunchedRoutine;
 use self::output::{KeepsErr, Output};
 use crate::base::label::Site;
 use crate::error::ScopeError;
-use crate::kernel::{IntoRoutine, IsRoutine, Job, Kind, Operand, Routine, Unnamed, Work};
+use crate::kernel::{IntoRoutine, IsRoutine, Job, Kind, Routine, Unnamed, Work};
+use crate::ops::Operand;
 use crate::sys::SendIfThreaded;
 
 pub use self::describe::{ByDisplay, ByError, ByKind, Describe};

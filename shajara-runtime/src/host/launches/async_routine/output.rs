@@ -6,7 +6,7 @@ use crate::base::label::{Label, Name, Site};
 use crate::error::{
     FailureDescription, NodeItem, PartialTrace, Place, RawFailure, ScopeError, StopReason,
 };
-use crate::kernel::{Definition, Kind, running, trace, unwind};
+use crate::kernel::{Definition, Kind, running, trace};
 
 /// The kind of the scope's entry.
 #[derive(Clone, Copy, Default)]
@@ -27,15 +27,13 @@ impl<O, K: Kind<O>, D: Describe<O>> Kind<O> for KeepsErr<K, D> {
     }
 
     fn split(mut output: O, routine: &Definition<O>) -> Result<Output<O>, RawFailure> {
-        if unwind::is_unstarted() {
+        if running::is_unstarted() {
             // Its caller is stopping, and will take no value.
             output = K::check(output)?;
         }
-        let trace = K::is_err(&output).then(trace::take_or_inherit);
-        if trace.is_some() {
-            let messages = || D::messages(&output).unwrap_or_else(|| K::messages(&output));
-            running::fail_with_value(|| FailureDescription::of_value(messages, trace.clone()));
-        }
+        let messages = || D::messages(&output).unwrap_or_else(|| K::messages(&output));
+        let describe = |trace| FailureDescription::of_value(messages, Some(trace));
+        let trace = K::is_err(&output).then(|| running::fail_with_value(describe));
         Ok(Output {
             value: Some(output),
             site: routine.site,

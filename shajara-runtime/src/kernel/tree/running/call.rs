@@ -9,42 +9,9 @@ use std::task::{Context, Poll, ready};
 
 use super::{trace, unwind};
 use crate::base::label::{Line, Site};
-use crate::kernel::task::routine::{Definition, IsRoutine, Routine, Sealed, Unnamed, Work};
+use crate::kernel::task::routine::{Definition, Routine, Sealed, Unnamed, Work};
 use crate::kernel::task::{CallSite, Callee, Cx};
-use crate::kernel::tree::schedule::{PollFlags, mark, poll_flags};
-
-/// What a frame can await. `M` tells a routine from a future, so that the implementations do not overlap.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be awaited",
-    label = "this is neither a future nor a routine",
-    note = "if it is a flow, read it with `consume!(flow, |items| ..)` or `each!(flow, |item| ..)`",
-    note = "if it is a plain value, such as what a primitive gives, remove the `.await`"
-)]
-pub trait Operand<M> {
-    /// What the frame holds and polls meanwhile.
-    type Callee: Callee;
-
-    /// Converts the operand of the `.await` at `site`.
-    fn into_callee(self, site: &'static Site) -> Self::Callee;
-}
-
-impl<F: IntoFuture> Operand<IsFuture> for F {
-    type Callee = Waiting<F::IntoFuture>;
-
-    #[inline]
-    fn into_callee(self, site: &'static Site) -> Self::Callee {
-        waiting(site, self.into_future())
-    }
-}
-
-impl<R: Routine> Operand<IsRoutine> for R {
-    type Callee = R;
-
-    #[inline]
-    fn into_callee(self, _: &'static Site) -> R {
-        self
-    }
-}
+use crate::kernel::tree::schedule::{PollFlags, poll_flags};
 
 impl<R: Routine> Callee for R {
     type Gives = R::Output;
@@ -117,13 +84,6 @@ impl Drop for ActiveCall {
     }
 }
 
-/// Makes the wait of a primitive or an `.await`, and notes `site` for snapshots.
-#[inline]
-pub fn waiting<F: Future>(site: &'static Site, future: F) -> Waiting<F> {
-    mark(site);
-    Waiting::new(future)
-}
-
 pin_project_lite::pin_project! {
     /// A future that a process waits for.
     ///
@@ -141,7 +101,7 @@ pin_project_lite::pin_project! {
 
 impl<F> Waiting<F> {
     #[inline]
-    pub(super) fn new(future: F) -> Self {
+    pub(crate) fn new(future: F) -> Self {
         let is_guarded = false;
         Self::Polling { future, is_guarded }
     }

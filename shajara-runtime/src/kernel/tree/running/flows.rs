@@ -129,12 +129,13 @@ pub(crate) fn stop_reader() {
     }
 }
 
-/// Whether it was a timeout that cancelled the running process.
-pub(crate) fn has_timed_out() -> bool {
-    with_running(|state, key| state.has_timed_out(key))
-}
-
-/// Makes the running process suspend at its next shajara operation, even if that is ready.
-pub(crate) fn spend_budget() {
-    poll_flags::spend_budget();
+/// Returns whether it was a timeout, and no force, that cancelled the running process. If so, the process may
+/// finish its operation, and suspends at its next one even if that is ready.
+pub(crate) fn try_outlast_timeout() -> bool {
+    let may_go_on = with_running(|state, key| state.has_timed_out(key)) && !running::is_forced();
+    if may_go_on {
+        // Otherwise a loop would go on to receive a message that it can no longer emit.
+        poll_flags::spend_budget();
+    }
+    may_go_on
 }

@@ -6,10 +6,11 @@
 pub(crate) mod arms;
 pub(in crate::kernel) mod call;
 mod child_scope;
+pub(in crate::kernel) mod defer;
 pub(crate) mod flows;
 pub(in crate::kernel) mod spawn;
 pub(crate) mod trace;
-pub(crate) mod unwind;
+pub(in crate::kernel) mod unwind;
 
 use std::any::Any;
 use std::task::Poll;
@@ -26,7 +27,7 @@ use super::{
     Ancestry, Bindings, Flags, Observer, State, Tree, Witness, current, is_thin, with_running,
 };
 use crate::base::id::{ProcessId, ScopeId};
-use crate::base::label::{Label, Site, Text};
+use crate::base::label::{Label, Site};
 use crate::base::sync::Arc;
 use crate::error::{
     FailureDescription, Notes, Panic, PartialTrace, RawFailure, ScopeError, call_out,
@@ -36,6 +37,7 @@ use crate::kernel::tree::with_tree;
 use crate::shared::{Clock, Tracked};
 use crate::sys::Instant;
 
+pub(crate) use self::unwind::is_unstarted;
 pub(crate) use super::current::promote;
 
 /// Gives the failures of the running task to its process.
@@ -150,17 +152,13 @@ fn flags() -> Flags {
     current(|tree| tree.state.borrow().processes[tree.running.get()].flags)
 }
 
-/// Whether the process has been cancelled. In cleanup, it goes on all the same.
-pub(crate) fn is_canceled() -> bool {
-    flags().contains(Flags::CANCELED)
-}
-
 /// Whether a grace period has run out, so that even the process's cleanup must stop.
 pub(crate) fn is_forced() -> bool {
     flags().contains(Flags::FORCED)
 }
 
-/// Whether what the process is waiting for must stop too.
+/// Whether the process has been cancelled and is not in cleanup, or is forced. What it is waiting for must
+/// then stop too.
 #[inline]
 pub(crate) fn must_stop() -> bool {
     let flags = flags();
@@ -245,18 +243,28 @@ pub(crate) fn fail(failure: RawFailure) {
     current(|tree| tree.fail_process(tree.running.get(), failure.on(Some(trace)), behind));
 }
 
+/// Like [`fail`], and the process stops when the result is returned to its frame.
+pub(crate) fn fail_and_stop<T>(failure: RawFailure) -> Poll<T> {
+    fail(failure);
+    unwind::unwind()
+}
+
 /// Adds a note to the report of the timeout or cancellation that is stopping the process.
 pub(crate) fn note(text: String) {
     with_running(|state, key| state.add_notes(key, &Notes::one(text)));
 }
 
 /// Cancels the rest of the process's scope as a failure would, for an `Err` that the process keeps as
-/// its value. `description` describes it, if a recording or a snapshot may need that.
+/// its value, and returns that `Err`'s trace. `describe` is called if a recording or a snapshot may need it.
 #[cold]
-pub(crate) fn fail_with_value(description: impl FnOnce() -> FailureDescription) {
-    current(|tree| tree.note_returned(description));
+pub(crate) fn fail_with_value(
+    describe: impl FnOnce(PartialTrace) -> FailureDescription,
+) -> PartialTrace {
+    let trace = trace::take_or_inherit();
+    current(|tree| tree.note_returned(|| describe(trace.clone())));
     // The scope counts as failed even if it had been cancelled, so a cancelled caller cannot handle the `Err`.
     with_running(|state, key| state.begin_failing(key));
+    trace
 }
 
 /// Fails the process, unless this panic already has. Returns its trace, for a panic that will go on unwinding.
@@ -302,14 +310,4 @@ pub(crate) fn bind(key: usize, value: Option<Arc<dyn Any + Send + Sync>>) {
 pub(crate) fn tracked() -> Tracked {
     let tracker = current(|tree| tree.tracker_of(&tree.state.borrow(), tree.running.get()));
     Tracked::new(tracker.as_ref())
-}
-
-/// Reports that the `defer!` at `site` is being dropped unrun, if that is because of a crash (rule 46).
-#[cold]
-pub(crate) fn skip_cleanup(site: &'static Site) {
-    if is_process() && clock().has_crashed() {
-        let what = Text(site.what);
-        let text = format!("`{what}` at {site} was skipped, because its paused runtime ended");
-        fail(RawFailure::error(text).in_cleanup());
-    }
 }

@@ -9,12 +9,9 @@
 //! only may have made its error from a call's starts a new trace, but keeps the marks, so that
 //! `retry!` does not repeat work whose cleanup has failed.
 
-use std::cell::Cell;
-
 use crate::base::label::{Line, Site};
 use crate::error::{LeftBy, PartialTrace, Provenance};
 use crate::kernel::task::ProcessKey;
-use crate::kernel::tree::with_promoted_tree;
 use crate::kernel::tree::{State, current, with_running};
 
 /// The key of a way out whose error comes from no call.
@@ -27,18 +24,10 @@ const ANY_CALL: u32 = u32::MAX - 1;
 /// The key for the marks of a launch, which plain async code hands to whichever `.await` polls it.
 const LAUNCH: u32 = u32::MAX - 2;
 
-thread_local! {
-    /// The way out that a `blocking!` closure has taken.
-    static OF_THREAD: Cell<Option<&'static Line>> = const { Cell::new(None) };
-}
-
-/// Notes that the running frame, or a `blocking!` closure, is being left with an `Err` at `line`.
+/// Notes that the running frame is being left with an `Err` at `line`.
 #[cold]
-pub fn note_exit(line: &'static Line) {
-    with_promoted_tree(|tree| {
-        let Some(tree) = tree else {
-            return OF_THREAD.set(Some(line));
-        };
+pub(crate) fn note_exit(line: &'static Line) {
+    current(|tree| {
         let (mut state, process) = (tree.state.borrow_mut(), tree.running.get());
         let trace = match line.2 {
             PENDING => return,
@@ -53,14 +42,9 @@ pub fn note_exit(line: &'static Line) {
     });
 }
 
-/// Takes the way out that this thread, which polls no tree, has last taken.
-pub(crate) fn take_exit_of_thread() -> Option<&'static Line> {
-    OF_THREAD.take()
-}
-
 /// Notes that the frame defined at `site` has given an `Err`.
 #[cold]
-pub(crate) fn leave_frame(site: &'static Site) {
+pub(in crate::kernel) fn leave_frame(site: &'static Site) {
     let trace = take_or_inherit_from((!site.may_pass_on).then_some(LAUNCH));
     trace.leave(site, LeftBy::Error);
     restore(Some(trace));
@@ -68,7 +52,7 @@ pub(crate) fn leave_frame(site: &'static Site) {
 
 /// Takes the pending trace, or else makes one for an error that may come from any call.
 #[cold]
-pub(crate) fn take_or_inherit() -> PartialTrace {
+pub(in crate::kernel) fn take_or_inherit() -> PartialTrace {
     take_or_inherit_from(None)
 }
 
@@ -99,7 +83,7 @@ fn derive(
 
 /// Notes that the pending failure is a cleanup's.
 #[cold]
-pub(crate) fn mark_as_cleanup() {
+pub(in crate::kernel) fn mark_as_cleanup() {
     let trace = take().unwrap_or_default();
     trace.mark_as_cleanup();
     restore(Some(trace));
@@ -115,7 +99,7 @@ pub(crate) fn note_failed_launch() {
 
 /// Notes that the pending `Err` has become a value, and fails nothing.
 #[cold]
-pub(crate) fn discard() {
+pub(in crate::kernel) fn discard() {
     if let Some(trace) = take() {
         with_running(|state, key| state.report_failures(key, trace.take_behind()));
     }
@@ -142,7 +126,7 @@ pub(super) fn unwind_to(site: &'static Site, line: &'static Line) {
 }
 
 /// Takes the pending trace.
-pub(crate) fn take() -> Option<PartialTrace> {
+pub(in crate::kernel) fn take() -> Option<PartialTrace> {
     current(|tree| tree.trace.take())
 }
 

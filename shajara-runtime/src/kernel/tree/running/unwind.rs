@@ -14,7 +14,7 @@ use crate::kernel::tree::with_tree;
 use crate::kernel::tree::{Severity, Tree, current, is_thin, with_running};
 
 /// Why a block has stopped without a value.
-pub(crate) enum Stopped {
+pub(super) enum Stopped {
     /// It reached its end, or a `break` or `continue`.
     Left,
     Canceled,
@@ -22,21 +22,21 @@ pub(crate) enum Stopped {
 
 /// Ends the enclosing block without returning from the routine.
 #[inline]
-pub(crate) fn leave<T>() -> Poll<T> {
+pub(super) fn leave<T>() -> Poll<T> {
     poll_flags::raise(PollFlags::LEAVE);
     Poll::Pending
 }
 
 /// Drops the enclosing block, as a cancellation does.
 #[inline]
-pub(crate) fn unwind<T>() -> Poll<T> {
+pub(super) fn unwind<T>() -> Poll<T> {
     poll_flags::raise(PollFlags::UNWIND);
     Poll::Pending
 }
 
 /// Tells, after a block has returned `Pending`, whether it has stopped instead of suspending.
 #[inline]
-pub(crate) fn take_stop() -> Option<Stopped> {
+pub(super) fn take_stop() -> Option<Stopped> {
     let left = poll_flags::take(PollFlags::LEAVE).then_some(Stopped::Left);
     let stopped = left.or_else(|| poll_flags::take(PollFlags::UNWIND).then_some(Stopped::Canceled));
     stopped.inspect(|_| poll_flags::forget_calls())
@@ -44,7 +44,7 @@ pub(crate) fn take_stop() -> Option<Stopped> {
 
 /// Notes that the process suspends in a guarded block. Returns whether that block is the innermost.
 #[inline]
-pub(crate) fn suspend_guarded() -> bool {
+pub(super) fn suspend_guarded() -> bool {
     let is_innermost = !poll_flags::is_raised(PollFlags::GUARDED);
     poll_flags::raise(PollFlags::GUARDED);
     is_innermost
@@ -52,13 +52,13 @@ pub(crate) fn suspend_guarded() -> bool {
 
 /// Tells the innermost guarded block whether this poll is to drop it instead of resuming it.
 #[inline]
-pub(crate) fn take_halt() -> bool {
+pub(super) fn take_halt() -> bool {
     poll_flags::take(PollFlags::HALT)
 }
 
 /// Notes that the cleanup of the `defer!` at `site` begins.
 #[inline]
-pub(crate) fn begin_cleanup(site: &'static Site) {
+pub(super) fn begin_cleanup(site: &'static Site) {
     if poll_flags::is_raised(PollFlags::OBSERVED) {
         observe_cleanup(Some(site));
     }
@@ -69,7 +69,7 @@ pub(crate) fn begin_cleanup(site: &'static Site) {
 ///
 /// If the tree is recorded, this describes the `Err`. The recording shows it for as long as the result lives.
 #[cold]
-pub(crate) fn note_failing(
+pub(super) fn note_failing(
     defer: &'static Site,
     description: &mut dyn FnMut() -> FailureDescription,
 ) -> Option<Arc<FailureDescription>> {
@@ -82,7 +82,7 @@ pub(crate) fn note_failing(
 
 /// Notes that such a cleanup suspends. Snapshots show the `Err` for as long as `description` lives.
 #[cold]
-pub(crate) fn show_failing(description: &Arc<FailureDescription>) {
+pub(super) fn show_failing(description: &Arc<FailureDescription>) {
     let is_nested = poll_flags::is_raised(PollFlags::IN_CLEANUP);
     with_running(|state, key| state.show_failing(key, description, is_nested));
 }
@@ -99,7 +99,7 @@ pub struct Drops(pub(in crate::kernel) u64);
 
 /// The point that the running process has reached.
 #[inline]
-pub(crate) fn drops() -> Drops {
+pub(super) fn drops() -> Drops {
     unless_thin(Tree::drops)
 }
 
@@ -112,7 +112,7 @@ fn unless_thin<R: Default>(ask: impl FnOnce(&Tree) -> R) -> R {
 /// Has a cancellation resume the process at the wait where it is suspending, if it has launches.
 /// Returns whether it will.
 #[inline]
-pub(crate) fn guard_launches() -> bool {
+pub(super) fn guard_launches() -> bool {
     unless_thin(Tree::has_launches)
         && !poll_flags::is_raised(PollFlags::UNWIND)
         && suspend_guarded()
@@ -121,13 +121,13 @@ pub(crate) fn guard_launches() -> bool {
 /// Whether the process must wait for a launch that it has dropped `since` that point. If so, it will
 /// be woken.
 #[inline]
-pub(crate) fn waits_for_launches(since: Drops) -> bool {
+pub(super) fn waits_for_launches(since: Drops) -> bool {
     unless_thin(|tree| tree.waits_for_launches(since))
 }
 
 /// Waits for those launches, as cleanup does.
 #[cold]
-pub(crate) fn poll_launches(since: Drops) -> Poll<()> {
+pub(super) fn poll_launches(since: Drops) -> Poll<()> {
     if waits_for_launches(since) {
         poll_cleanup(|| None, || Poll::Pending)
     } else {
@@ -138,7 +138,7 @@ pub(crate) fn poll_launches(since: Drops) -> Poll<()> {
 /// Polls cleanup, which no cancellation stops. `returns_err` tells, if the routine returns after the
 /// cleanup, whether with an `Err`.
 #[inline]
-pub(crate) fn poll_cleanup<T>(
+pub(in crate::kernel) fn poll_cleanup<T>(
     returns_err: impl FnOnce() -> Option<bool>,
     cleanup: impl FnOnce() -> Poll<T>,
 ) -> Poll<T> {
@@ -174,7 +174,7 @@ fn observe_cleanup(defer: Option<&'static Site>) {
 /// Keeps the error of a cleanup that ran behind the `Err` with this trace. It follows that `Err` if
 /// the process fails, and goes to the hook if the `Err` is handled (rule 17).
 #[cold]
-pub(crate) fn suppress_error(failure: RawFailure, behind: &PartialTrace) {
+pub(super) fn suppress_error(failure: RawFailure, behind: &PartialTrace) {
     let own = super::trace::take();
     let further = own.as_ref().map(PartialTrace::take_behind);
     let failure = failure.on(Some(own.unwrap_or_default())).in_cleanup();
@@ -193,13 +193,13 @@ pub(crate) fn is_unstarted() -> bool {
 
 /// Clears what [`is_unstarted`] gives, and returns what it gave. Cleanup must not see it set.
 #[inline]
-pub(crate) fn take_unstarted() -> bool {
+pub(super) fn take_unstarted() -> bool {
     poll_flags::take(PollFlags::UNSTARTED)
 }
 
 /// Puts back what [`take_unstarted`] returned.
 #[inline]
-pub(crate) fn restore_unstarted(was_unstarted: bool) {
+pub(super) fn restore_unstarted(was_unstarted: bool) {
     poll_flags::lower(PollFlags::UNSTARTED);
     if was_unstarted {
         poll_flags::raise(PollFlags::UNSTARTED);
@@ -208,7 +208,7 @@ pub(crate) fn restore_unstarted(was_unstarted: bool) {
 
 /// Stops such a process.
 #[inline]
-pub(crate) fn stop_unstarted<T>() -> Poll<T> {
+pub(super) fn stop_unstarted<T>() -> Poll<T> {
     poll_flags::lower(PollFlags::UNSTARTED);
     unwind()
 }

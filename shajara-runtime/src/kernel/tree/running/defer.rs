@@ -13,11 +13,14 @@ use std::mem;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use crate::base::label::Site;
+use super::trace;
+use super::unwind::{self, Drops, Stopped};
+use crate::base::label::{Site, Text};
 use crate::base::sync::Arc;
-use crate::error::{FailureDescription, Panic, PartialTrace, catch};
-use crate::kernel::unwind::{Drops, Stopped};
-use crate::kernel::{Cx, Kind, Plain, running, trace, unwind};
+use crate::error::{FailureDescription, Panic, PartialTrace, RawFailure, catch};
+use crate::kernel::task::Cx;
+use crate::kernel::task::routine::Kind;
+use crate::kernel::tree::running;
 use crate::shared::InCleanup;
 
 /// Names the output of the enclosing routine, and its kind.
@@ -69,12 +72,6 @@ pub fn exit_of<O, K: Kind<O>>(_: Returns<O, K>, ended: &mut Ended<O>, gave_err: 
         BlockEnd::Canceled => Exit::Canceled,
         BlockEnd::Panicked => Exit::Panicked,
     }
-}
-
-/// Whether the slot for a block's value holds an `Err`.
-#[inline]
-pub fn holds_err<V>(slot: &Option<V>) -> bool {
-    slot.as_ref().is_some_and(Plain::is_err)
 }
 
 /// What a guarded block passes to its cleanup.
@@ -222,8 +219,18 @@ impl<F> Drop for Body<'_, F> {
     #[inline]
     fn drop(&mut self) {
         if self.block.is_some() {
-            running::skip_cleanup(self.site);
+            skip_cleanup(self.site);
         }
+    }
+}
+
+/// Reports that the `defer!` at `site` is being dropped unrun, if that is because of a crash (rule 46).
+#[cold]
+fn skip_cleanup(site: &'static Site) {
+    if running::is_process() && running::clock().has_crashed() {
+        let what = Text(site.what);
+        let text = format!("`{what}` at {site} was skipped, because its paused runtime ended");
+        running::fail(RawFailure::error(text).in_cleanup());
     }
 }
 
