@@ -58,7 +58,7 @@ fn shards() -> MutexGuard<'static, Shards> {
 /// The right to write to a shard.
 struct OwnShard(&'static Shard);
 
-thread_local! {
+std::thread_local! {
     static OF_THREAD: OwnShard = OwnShard::take();
 }
 

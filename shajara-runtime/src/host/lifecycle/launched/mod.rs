@@ -4,6 +4,8 @@
 //! *hands it over* to a new task, which finishes the cleanup and leaves the outcome for the future. If a
 //! poll is under way, its thread starts that task afterwards, so no driver ever blocks on another.
 //!
+//! Launches name each other, so the files here are all parts of the one type.
+//!
 //! A launch's lock may be held while it takes that of a set, or of the launch that it began inside. No
 //! user code runs under it.
 

@@ -58,13 +58,9 @@ impl OwnedLaunch for Launched {
     }
 
     fn waiters(&self) -> Vec<Arc<dyn OwnedLaunch>> {
-        let links = &self.state.lock().links;
-        let waiters = links
-            .outer
-            .clone()
-            .into_iter()
-            .chain(links.awaiter.upgrade());
-        waiters.map(|launched| launched as _).collect()
+        let state = self.state.lock();
+        let (outer, awaiter) = (state.links.outer.clone(), state.links.awaiter.upgrade());
+        outer.into_iter().chain(awaiter).map(|it| it as _).collect()
     }
 
     fn is_here(&self) -> bool {

@@ -1,7 +1,7 @@
 //! Operations on the running process: the one that this thread is polling or dropping.
 //!
-//! Except for [`is_in_tree`], [`promote`], [`witness`], [`is_process`], [`is_stopping`] and [`isolated`], each
-//! panics outside a process.
+//! Except for [`is_in_tree`], [`promote`], [`witness`], [`is_process`], [`is_stopping`], [`is_unstarted`] and
+//! [`isolated`], each panics outside a process.
 
 pub(crate) mod arms;
 pub(in crate::kernel) mod call;
