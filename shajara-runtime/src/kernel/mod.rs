@@ -9,24 +9,26 @@ mod tree;
 
 mod driver;
 
-// What a routine is, and what an expansion names to make and await one.
+// What a routine is, and what an expansion names to make one, to await one and to run a `defer!`.
 pub use task::routine::{
     BoxRoutine, Definition, Frame, IntoRoutine, IsRoutine, Kind, LocalBoxRoutine, Naming, Plain,
     Routine, Unnamed, Work,
 };
 pub use task::{BorrowGuard, CallSite, Callee, Cx, Keep, any_scope};
-pub use tree::running::call::{Awaited, IsFuture, Operand, Waiting, waiting};
+pub use tree::running::call::{Awaited, IsFuture, Waiting};
+pub use tree::running::defer::{Exit, body, cleanup, exit_of, leave, opened};
 pub use tree::schedule::mark;
 
 // Start a `Job` as a process, a child scope or a tree.
 pub(crate) use driver::{LaunchedTree, LocalTree, Polled, Root, SharedTree, ThinRoot};
 pub(crate) use task::{AwaitedCall, Join, ThreadJob};
 pub use task::{ChildScope, Guarded, Job, WithSource};
+pub(crate) use tree::TreeOptions;
 pub use tree::running::spawn::{JoinHandle, Spawn, Start};
 pub use tree::{Interruptible, Shield, Timeout};
 
-// Act as the running process, as a coordinator, as a flow's reader, or as a `defer!`.
-pub(crate) use tree::running::{self, arms, flows, spawn::AbortHandle, trace, unwind};
+// Act as the running process, as a coordinator, or as a flow's reader.
+pub(crate) use tree::running::{self, arms, flows, spawn::AbortHandle, trace};
 pub(crate) use tree::{Ancestry, ArmEnd, ArmMode, Bindings, Suspension};
 
 // Wait and wake, which is what a handle is built from.
@@ -34,18 +36,11 @@ pub(crate) use task::{OnceHeader, OnceReader, OnceWriter, Paired};
 pub(crate) use tree::schedule::{TreeHandle, Waiter, budgeted};
 pub(crate) use tree::wait::{Latch, LatchWait, Owner, OwnerEntry, Revoke, WaitList, WaitPosition};
 
-// Keep time, and tell a run that work is under way.
-pub(crate) use tree::idle::{IdleTracker, Idleness, Tracked, Workload};
-pub(crate) use tree::time::Clock;
-#[cfg(all(feature = "tokio", not(shajara_shuttle)))]
-pub(crate) use tree::time::TimeSource;
+// Wait for a time.
 pub use tree::time::{Deadline, Sleep};
 
-// Put a tree under a process or in a set, which can cancel it and wait for it.
-#[cfg(feature = "tower")]
-pub(crate) use tree::Hold;
+// Put a tree under a process, which can cancel it and wait for it.
 pub(crate) use tree::{ChildLaunch, Member, Parent, ProcessLink, Subtree, SubtreeGuard};
-pub(crate) use tree::{Membership, Phase, TreeOptions, TreeSet, Watch};
 
 // Decide the order of processes.
 pub use tree::schedule::{Policy, Ready, Scheduler, choose};

@@ -1,8 +1,8 @@
 //! What thin scopes hang from, and ask for the time and for their turn.
 
 use crate::kernel::tree::current::with_thin;
-use crate::kernel::tree::time::Clock;
 use crate::kernel::tree::{Tree, current};
+use crate::shared::Clock;
 use crate::sys::{Instant, TimerId};
 
 #[derive(Clone, Copy)]

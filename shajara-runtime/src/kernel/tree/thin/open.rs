@@ -8,8 +8,8 @@ use super::{Base, Step, ThinKind, ThinScopes, with_poll};
 use crate::kernel::task::Task;
 use crate::kernel::tree::current::if_thin;
 use crate::kernel::tree::schedule::poll_flags;
-use crate::kernel::tree::time::Clock;
 use crate::kernel::tree::{Flags, Tree};
+use crate::shared::Clock;
 
 /// Opens a thin scope under the running frame, and gives its entry a first poll. Gives the task back if
 /// the scope has to be in the tree, as it does if `kind` gives `None`.
