@@ -228,7 +228,7 @@ impl ScopeNode {
 
 impl State {
     /// Returns the scope that users see in place of `scope`, which differs for a daemon group.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn visible_scope(&self, scope: ScopeKey) -> ScopeKey {
         match self.scopes[scope].kind {
             ScopeKind::Group { within } => self.beyond_bundles(within),
@@ -243,7 +243,7 @@ impl State {
     }
 
     /// The current scope of a process.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn scope_of(&self, process: ProcessKey) -> ScopeKey {
         self.visible_scope(self.processes[process].scope)
     }

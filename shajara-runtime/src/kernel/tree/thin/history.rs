@@ -1,14 +1,13 @@
-//! Remembers the work that keeps being promoted in its first poll, as work that spawns is. A scope that is
-//! promoted costs more than one that opens in the tree, so such work skips being thin for a while.
+//! Remembers the work that gains nothing from being thin, as work that spawns does not. That costs more than
+//! a scope that opens in the tree, so such work skips being thin for a while.
 
 use std::cell::Cell;
 
-use super::Step;
 use crate::base::label::Site;
 
-/// How many promotions in a row start the skipping, and how many scopes then skip.
-const PROMOTIONS: u8 = 2;
-const SKIPS: u8 = 32;
+/// How many scopes in a row must gain nothing, and how many then open in the tree.
+const MISSES: u8 = 2;
+const SKIPS: u8 = 64;
 
 /// A count for each line of the source. Lines may share one, which costs only time.
 #[derive(Default)]
@@ -24,25 +23,23 @@ impl History {
     #[inline(always)]
     pub(super) fn skips(&self, site: &'static Site) -> bool {
         let count = self.count(site);
-        let skips = count.get() >= PROMOTIONS;
-        if skips {
-            let next = count.get() + 1;
-            count.set(if next < PROMOTIONS + SKIPS {
-                next
-            } else {
-                PROMOTIONS - 1
-            });
+        match count.get() {
+            ..MISSES => return false,
+            // One more miss starts the skipping again.
+            last if last + 1 == MISSES + SKIPS => count.set(MISSES - 1),
+            so_far => count.set(so_far + 1),
         }
-        skips
+        true
     }
 
-    /// Notes how the first poll of a thin scope has left it.
     #[inline(always)]
-    pub(super) fn note(&self, site: &'static Site, step: Step) {
+    pub(super) fn note_gain(&self, site: &'static Site) {
+        self.count(site).set(0);
+    }
+
+    #[inline(always)]
+    pub(super) fn note_miss(&self, site: &'static Site) {
         let count = self.count(site);
-        count.set(match step {
-            Step::Promoted => (count.get() + 1).min(PROMOTIONS),
-            Step::Ended | Step::Suspended => 0,
-        });
+        count.set((count.get() + 1).min(MISSES));
     }
 }

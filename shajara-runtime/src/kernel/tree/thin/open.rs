@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::task::Context;
 
 use super::arms::share_budget;
-use super::{Base, Step, ThinKind, ThinScopes, with_poll};
+use super::{Base, ROOT, Step, ThinKind, ThinPoll, ThinScopes, with_poll};
 use crate::kernel::task::Task;
 use crate::kernel::tree::current::if_thin;
 use crate::kernel::tree::schedule::poll_flags;
@@ -19,22 +19,52 @@ pub(in crate::kernel::tree) fn try_open(
     kind: impl FnOnce(Base<'_>) -> Option<ThinKind>,
     context: &mut Context<'_>,
 ) -> Result<Step, Task> {
-    Base::of_running(|base| {
-        let (site, history) = (task.site(), base.tree().map(|tree| &tree.history));
-        let has_room = if_thin(|scopes| scopes.has_room());
-        let may_be_thin = poll_flags::may_poll_in_place()
-            && has_room.unwrap_or_else(|| base.tree().is_some_and(Tree::has_room_for_thin))
-            && !history.is_some_and(|it| it.skips(site));
-        let Some(kind) = may_be_thin.then(|| kind(base)).flatten() else {
-            return Err(task);
-        };
-        let step = with_poll(context, |poll, context| match kind {
-            ThinKind::Arm(..) => share_budget(poll.open(task, kind, context)),
-            _ => poll.open(task, kind, context),
-        });
-        history.inspect(|it| it.note(site, step));
-        Ok(step)
-    })
+    Base::of_running(
+        #[inline(always)]
+        |base| {
+            let (site, history) = (task.site(), base.tree().map(|tree| &tree.history));
+            let may_be_thin = !history.is_some_and(|it| it.skips(site)) && has_room(base);
+            let Some(kind) = may_be_thin.then(|| kind(base)).flatten() else {
+                return Err(task);
+            };
+            let (step, has_gained) = with_poll(context, |poll, context| {
+                let step = match kind {
+                    ThinKind::Arm(..) => share_budget(poll.open(task, kind, context)),
+                    _ => poll.open(task, kind, context),
+                };
+                (step, poll.has_gained(step))
+            });
+            match history {
+                Some(history) if has_gained => history.note_gain(site),
+                Some(history) => history.note_miss(site),
+                None => {}
+            }
+            Ok(step)
+        },
+    )
+}
+
+/// Whether the running frame may have another thin scope.
+#[inline(always)]
+fn has_room(base: Base<'_>) -> bool {
+    let of_process = || base.tree().is_some_and(Tree::has_room_for_thin);
+    poll_flags::may_poll_in_place() && if_thin(|it| it.has_room()).unwrap_or_else(of_process)
+}
+
+impl ThinPoll<'_> {
+    /// Whether the scope that has just had its first poll has cost less than it would in the tree. One that
+    /// waits all alone has not, since each wake-up goes through its caller.
+    #[inline(always)]
+    fn has_gained(&self, step: Step) -> bool {
+        if step != Step::Suspended {
+            return step == Step::Ended;
+        }
+        let scopes = self.scopes.borrow();
+        let only = (scopes.child_scope(ROOT)).filter(|_| scopes.running == ROOT);
+        only.map(|place| scopes.at(place)).is_none_or(|scope| {
+            scope.first_child.is_some() || scope.cold.as_ref().is_some_and(|it| it.has_handles())
+        })
+    }
 }
 
 impl Tree {
