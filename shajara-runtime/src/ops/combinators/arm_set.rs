@@ -10,7 +10,7 @@ use slotmap::{DefaultKey, Key, KeyData};
 use super::items::SourceKind;
 use crate::base::arena::Arena;
 use crate::error::{ScopeError, catch_drop, report};
-use crate::kernel::arms::{self, Item, NextArm, Started};
+use crate::kernel::arms::{self, Item, NextArm};
 use crate::kernel::{ArmMode, Job, Join, running};
 
 /// For how many arms a set has room at first.
@@ -104,10 +104,9 @@ impl<W, T> Arms<W, T> for ArmSet<T> {
             index: number,
             is_followed: next == NextItem::AtOnce,
         };
-        let (join, started);
-        (join, started, self.must_suspend) = arms::start_item(job, item, context);
-        self.live[key].1 = join;
-        (started == Started::Ended).then(|| self.collect(key, None, false))
+        let (join, started) = arms::start_item(job, item, context);
+        (self.live[key].1, self.must_suspend) = (join, started.must_suspend);
+        started.has_ended.then(|| self.collect(key, None, false))
     }
 
     fn ended(&mut self, context: &mut Context<'_>) -> Option<ArmResult<T>> {

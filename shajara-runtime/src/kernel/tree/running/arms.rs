@@ -54,27 +54,26 @@ pub(crate) struct Item {
 }
 
 /// What has become of an item that has just started.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Started {
-    /// It has its value, and there will be no `ArmEnd` for it.
-    Ended,
-    Waiting,
+pub(crate) struct Started {
+    /// Whether it has its value already. There is then no `ArmEnd` for it.
+    pub(crate) has_ended: bool,
+    /// Whether the coordinator must suspend now. If it has more to do, it is then polled again ahead of
+    /// the other ready processes.
+    pub(crate) must_suspend: bool,
 }
 
-/// Starts the arm of an item, which runs before any other process. Also returns whether the coordinator
-/// must suspend now. It is then polled again ahead of the other ready processes, if it has more to do.
+/// Starts the arm of an item, which runs before any other process.
 #[inline]
 pub(crate) fn start_item<W, T>(
     job: Job<W, T>,
     item: Item,
     context: &mut Context<'_>,
-) -> (Join<T>, Started, bool) {
+) -> (Join<T>, Started) {
     let (task, join, _) = job.into_parts();
-    let (started, must_suspend) = start_item_task(task, item, context);
-    (join, started, must_suspend)
+    (join, start_item_task(task, item, context))
 }
 
-fn start_item_task(task: Task, item: Item, context: &mut Context<'_>) -> (Started, bool) {
+fn start_item_task(task: Task, item: Item, context: &mut Context<'_>) -> Started {
     let kind = |base: Base<'_>| {
         let has_arms = |tree: &Tree| tree.state.borrow().has_arms_in_tree(tree.running.get());
         let may_be_thin = is_thin() || !base.tree().is_some_and(has_arms);
@@ -84,16 +83,20 @@ fn start_item_task(task: Task, item: Item, context: &mut Context<'_>) -> (Starte
         Ok(step) => step,
         Err(task) => {
             start_item_in_tree(task, &item);
-            return (Started::Waiting, true);
+            return Started {
+                has_ended: false,
+                must_suspend: true,
+            };
         }
     };
+    let has_ended = step == Step::Ended;
     let must_suspend = step == Step::Promoted || !Base::of_running(|base| base.try_step());
-    if must_suspend && (item.is_followed || step == Step::Ended) {
+    if must_suspend && (item.is_followed || has_ended) {
         resume_first();
     }
-    match step {
-        Step::Ended => (Started::Ended, must_suspend),
-        Step::Suspended | Step::Promoted => (Started::Waiting, must_suspend),
+    Started {
+        has_ended,
+        must_suspend,
     }
 }
 

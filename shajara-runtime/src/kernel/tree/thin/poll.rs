@@ -240,7 +240,7 @@ fn fail_running_scope(panic: Panic) {
 fn as_process(change: impl FnOnce(&Tree, ProcessKey)) -> Step {
     current(|tree| {
         change(tree, tree.running.get());
-        tree.update(|_| ());
+        tree.run_deferred();
     });
     Step::Promoted
 }
