@@ -2,7 +2,7 @@
 
 use std::future::pending;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use allocation_counter::measure;
 use futures_lite::future::{block_on, poll_once};
@@ -153,7 +153,15 @@ fn burst(what: &'static str, done: Arc<AtomicBool>) -> Result<()> {
     const BURST: u32 = 50_000;
     let (sender, receiver) = channel!();
     match what {
-        "items" => drop(each!(0..BURST, |_| cede!())?),
+        "items" => {
+            let started = AtomicU32::new(0);
+            each!(0..BURST, |_| {
+                started.fetch_add(1, Relaxed);
+                while started.load(Relaxed) < BURST {
+                    cede!();
+                }
+            })?;
+        }
         "processes" => {
             for _ in 0..BURST {
                 spawn!(|| branch!(|| cede!()));
