@@ -43,47 +43,81 @@ fn a_timeout_counts_from_its_start_and_drops_the_innermost_frame_first() {
     assert_eq!(log.take(), ["inner", "outer"]);
 }
 
-/// Keeps the thread until the deadlines below have all passed, once the arms have begun to wait.
-#[routine]
-fn hold_up() {
-    cede!();
-    cede!();
-    std::thread::sleep(ms(30));
+/// Gives what `waits` does when the thread is held up until a little after the instant that it gets.
+///
+/// The waits must have begun before that instant, so a slow machine tries again with a later one.
+fn when_overdue<T, R: Routine<Output = Result<T>>>(waits: impl Fn(Instant) -> R) -> T {
+    #[routine]
+    fn hold_up(until: Instant) -> bool {
+        for _ in 0..4 {
+            cede!();
+        }
+        let left = until.checked_duration_since(Instant::now());
+        std::thread::sleep(left.unwrap_or_default() + ms(5));
+        left.is_some()
+    }
+
+    let mut leads = std::iter::successors(Some(ms(20)), |lead| Some(*lead * 2));
+    let value = leads.find_map(|lead| {
+        let mut in_time = None;
+        in_process! {
+            let start = now!() + lead;
+            let holder = spawn!(hold_up(start));
+            let value = waits(start).await?;
+            in_time = holder.await?.then_some(value);
+        }
+        in_time
+    });
+    value.unwrap()
 }
 
 #[test]
 fn the_timers_of_arms_end_in_the_order_of_their_deadlines_when_all_are_overdue() {
+    #[routine]
+    fn order_of_ends(start: Instant, is_sleep: [bool; 3]) -> Result<Vec<u64>> {
+        let order = RefCell::new(Vec::new());
+        each!([3, 1, 2].into_iter().zip(is_sleep), |(rank, is_sleep)| {
+            if is_sleep {
+                sleep!(start + ms(rank));
+            } else {
+                timer!(start + ms(rank)).await;
+            }
+            order.borrow_mut().push(rank);
+        })?;
+        Ok(order.take())
+    }
+
     for is_sleep in [
         [true; 3],
         [false; 3],
         [false, true, false],
         [true, false, true],
     ] {
-        let order = RefCell::new(Vec::new());
-        in_process! {
-            let start = now!() + ms(20);
-            spawn!(hold_up());
-            each!([3, 1, 2].into_iter().zip(is_sleep), |(rank, is_sleep)| {
-                if is_sleep {
-                    sleep!(start + ms(rank));
-                } else {
-                    timer!(start + ms(rank)).await;
-                }
-                order.borrow_mut().push(rank);
-            })?;
-        }
-        assert_eq!(order.take(), [1, 2, 3], "{is_sleep:?}");
+        let order = when_overdue(|start| order_of_ends(start, is_sleep));
+        assert_eq!(order, [1, 2, 3], "{is_sleep:?}");
     }
 }
 
 #[test]
 fn a_timeout_fires_before_a_later_timer_inside_it_when_both_are_overdue() {
-    in_process! {
-        let start = now!() + ms(20);
-        spawn!(hold_up());
+    #[routine]
+    fn times_out(start: Instant) -> Result<bool> {
         let result = timeout!(start, || timer!(start + ms(1)).await);
-        assert!(result.unwrap_err().is_timeout());
+        Ok(result.is_err_and(|error| error.is_timeout()))
     }
+
+    assert!(when_overdue(times_out));
+}
+
+#[test]
+fn a_timeout_fires_before_a_sleep_inside_it_with_the_same_deadline() {
+    #[routine]
+    fn times_out(start: Instant) -> Result<bool> {
+        let result = timeout!(start, || sleep!(start));
+        Ok(result.is_err_and(|error| error.is_timeout()))
+    }
+
+    assert!(when_overdue(times_out));
 }
 
 #[test]
@@ -127,14 +161,6 @@ fn a_reader_that_has_been_cancelled_takes_no_item() {
         })?;
     }
     assert_eq!(stored, [0, 1, 2, 3]);
-}
-
-#[test]
-fn a_timeout_fires_before_a_sleep_inside_it_with_the_same_deadline() {
-    in_process! {
-        let deadline = now!() + ms(5);
-        assert!(timeout!(deadline, || sleep!(deadline)).unwrap_err().is_timeout());
-    }
 }
 
 #[test]
