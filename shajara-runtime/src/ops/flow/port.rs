@@ -57,14 +57,6 @@ struct PortState {
     waiting: WaitList,
 }
 
-/// Whether the emitter of the latest item knows of the next ask.
-#[derive(Clone, Copy, PartialEq)]
-enum Previous {
-    Waits,
-    /// It has been polled in place.
-    HasGoneOn,
-}
-
 /// The flow has failed, or has been cancelled.
 #[derive(Clone, Copy)]
 pub(crate) struct Unfinished;
@@ -105,15 +97,10 @@ impl<T> Port<T> {
     /// Takes the next item, or asks for one.
     #[inline]
     pub(crate) fn poll_next(&self, context: &Context<'_>) -> Poll<Result<Option<T>, Unfinished>> {
-        let mut emitter = Previous::Waits;
-        let ask = || {
-            emitter = Previous::HasGoneOn;
-            self.count_ask();
-        };
-        let poll = || self.parked.try_poll(self.tree(), context, ask);
+        let poll = || (self.parked).try_poll(self.tree(), context, || self.count_ask());
         match self.handoff.receive(poll) {
             Some(item) => Poll::Ready(Ok(Some(item))),
-            None => self.poll_locked(context, emitter),
+            None => self.poll_locked(context),
         }
     }
 
@@ -123,13 +110,11 @@ impl<T> Port<T> {
     }
 
     #[inline(never)]
-    fn poll_locked(
-        &self,
-        context: &Context<'_>,
-        emitter: Previous,
-    ) -> Poll<Result<Option<T>, Unfinished>> {
+    fn poll_locked(&self, context: &Context<'_>) -> Poll<Result<Option<T>, Unfinished>> {
         let mut waiter = Some(Waiter::new(context, self.tree()));
         let (mut next, mut previous) = (None, None);
+        // An emitter that has just been polled in place knows of this ask, and has gone on.
+        let is_known = self.parked.is_asked();
         let poll = self.slot.with(|state, items| {
             self.parked.end_ask();
             if items.next.is_some() {
@@ -143,13 +128,13 @@ impl<T> Port<T> {
             std::mem::swap(&mut state.consumer, &mut waiter);
             if !std::mem::replace(&mut state.asked, true) {
                 (next, previous) = (state.next_emitter(), state.previous.take());
-                if emitter == Previous::Waits {
+                if !is_known {
                     self.count_ask();
                 }
             }
             Poll::Pending
         });
-        let previous = previous.filter(|_| emitter == Previous::Waits);
+        let previous = previous.filter(|_| !is_known);
         self.wake(next);
         self.wake(previous);
         poll
