@@ -77,8 +77,6 @@ struct ThinScope {
     waits: u8,
     /// For a coordinator, the last arm that it has polled and left waiting since it was woken.
     polled_arm: Option<Place>,
-    /// Whether promotion has found it in a `sleep!`.
-    is_asleep: bool,
     /// Why the scope was cancelled, if it was. Its frame and those in it are then dropped without a poll.
     stop: Option<Cause>,
     /// How the last poll ended, where and when.
@@ -132,7 +130,6 @@ impl ThinScope {
             next_arm: None,
             waits: 0,
             polled_arm: None,
-            is_asleep: false,
             stop: None,
             suspension: PollFlags::empty(),
             mark: None,
@@ -147,8 +144,7 @@ impl ThinScope {
     fn reset(&mut self, kind: ThinKind, parent: Place) {
         (self.kind, self.parent) = (kind, parent);
         (self.first_child, self.next_arm) = (None, None);
-        (self.waits, self.stop) = (0, None);
-        (self.polled_arm, self.is_asleep) = (None, false);
+        (self.waits, self.polled_arm, self.stop) = (0, None, None);
         (self.suspension, self.mark, self.since) = (PollFlags::empty(), None, Stamp::NONE);
     }
 
@@ -200,13 +196,12 @@ impl ThinScopes {
         }
     }
 
-    /// Gives the root the entry of a launch.
+    /// Gives the root the entry of a launch. The scopes must be new, or have been cleared.
     #[inline]
     pub(crate) fn open_root(&mut self, entry: Task, bindings: Bindings, may_wait: bool) {
         self.tally.opened += 1;
         self.may_wait = may_wait;
         let root = self.at_mut(ROOT);
-        root.reset(ThinKind::Plain, ROOT);
         root.task = Some(entry);
         if !bindings.is_empty() {
             root.cold().context = Some(ProcessContext::new(bindings));

@@ -89,8 +89,10 @@ impl State {
             }
         });
         self.tally.opened = opened;
-        for place in iter::successors(Some(ROOT), |&place| thin.after(place)) {
-            self.requeue(thin, place);
+        let mut next = Some(ROOT);
+        while let Some(place) = next {
+            self.requeue(thin.at_mut(place));
+            next = thin.after(place);
         }
     }
 
@@ -151,19 +153,19 @@ impl State {
             let scope = self.processes[entry].scope;
             self.scopes[scope].cold().owner = cold.owner.take();
         }
-        if let Some(timer) = cold.sleep.take() {
-            let wake = TimerAction::Wake(Waiter::Process(entry));
-            self.timers.insert(timer, wake);
-            thin.is_asleep = true;
-        }
     }
 
-    /// Queues an entry that needs a poll, and repeats the cancellation of its scope.
-    fn requeue(&mut self, thin: &ThinScopes, place: Place) {
-        let scope = thin.at(place);
+    /// Sets the timer of an entry that sleeps, queues one that needs a poll, and repeats the cancellation of
+    /// its scope.
+    fn requeue(&mut self, scope: &mut ThinScope) {
+        let sleep = scope.cold.as_mut().and_then(|cold| cold.sleep.take());
+        if let Some(timer) = sleep {
+            let wake = TimerAction::Wake(Waiter::Process(scope.process));
+            self.timers.insert(timer, wake);
+        }
         if let Some(cause) = scope.stop {
             self.cancel_scope(self.processes[scope.process].scope, cause);
-        } else if self.processes[scope.process].task.is_none() || scope.is_asleep {
+        } else if self.processes[scope.process].task.is_none() || sleep.is_some() {
             // It is on the stack, or its timer will wake it in its turn (rule 6).
         } else if scope.is_ready() {
             self.schedule(scope.process);
