@@ -97,7 +97,24 @@ pub mod handler_timeout {
     }
 }
 
-/// The same, with two lookups side by side.
+/// The same while the program is recorded. The peer is that handler with recording off.
+pub mod handler_recorded {
+    use super::*;
+    pub const OPS: u64 = handler_timeout::OPS;
+
+    pub fn shajara() -> u64 {
+        shajara::start_recording(4 << 20);
+        let total = peer();
+        shajara::stop_recording();
+        total
+    }
+
+    pub fn peer() -> u64 {
+        handler_timeout::shajara()
+    }
+}
+
+/// Two lookups side by side, under a timeout.
 pub mod handler_all {
     use super::*;
     pub const OPS: u64 = 96_000;

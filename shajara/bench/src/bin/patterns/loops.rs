@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use futures::{FutureExt, StreamExt};
 use shajara::prelude::*;
+use tokio::io::{AsyncReadExt, repeat};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::{one_thread, ours};
@@ -91,6 +92,34 @@ pub mod race_waiting {
             total
         };
         one_thread(async { tokio::spawn(session).await.unwrap() })
+    }
+}
+
+/// A timeout round each read of a stream that is always ready.
+pub mod timeout_ready {
+    use super::*;
+    pub const OPS: u64 = 400_000;
+    const LIMIT: Duration = Duration::from_secs(60);
+
+    pub fn shajara() -> u64 {
+        ours(work!(|| {
+            let (mut stream, mut buffer, mut reads) = (repeat(7), [0; 64], 0);
+            for _ in 0..OPS {
+                reads += u64::from(timeout!(LIMIT, stream.read(&mut buffer))? == 64);
+            }
+            Ok(reads)
+        }))
+    }
+
+    pub fn peer() -> u64 {
+        one_thread(async {
+            let (mut stream, mut buffer, mut reads) = (repeat(7), [0; 64], 0);
+            for _ in 0..OPS {
+                let read = tokio::time::timeout(LIMIT, stream.read(&mut buffer)).await;
+                reads += u64::from(read.unwrap().unwrap() == 64);
+            }
+            reads
+        })
     }
 }
 

@@ -5,6 +5,7 @@
 //! one side runs one round, for a tool that counts instructions.
 
 mod handlers;
+mod items;
 mod loops;
 mod tasks;
 
@@ -39,10 +40,19 @@ const WORKLOADS: &[Workload] = workloads! {
     handlers::handler_all,
     handlers::handler_nested,
     handlers::handler_fan_out,
+    handlers::handler_recorded,
     handlers::hang_up,
     loops::race_loop,
     loops::race_waiting,
+    loops::timeout_ready,
+    items::flow_ready,
+    items::flow_waiting,
     loops::flow_pipeline,
+    items::map_ready,
+    items::map_waiting,
+    items::map_waiting_wide,
+    items::each_waiting,
+    items::each_waiting_wide,
     loops::retried_calls,
     loops::promise,
     loops::context,

@@ -1,10 +1,8 @@
 //! Small workloads at the border with tokio's own futures and with other threads.
 
 use std::thread;
-use std::time::Duration;
 
 use shajara::prelude::*;
-use tokio::io::{AsyncReadExt, repeat};
 use tokio::sync::mpsc;
 
 use crate::{Sample, Side, load};
@@ -12,7 +10,6 @@ use crate::{Sample, Side, load};
 const RING: u32 = 1000;
 const PRODUCERS: u32 = 4;
 const CAPACITY: usize = 1024;
-const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A token goes round a ring of tasks over tokio's channels, which keep every task's waker.
 pub fn token_ring(side: Side, hops: u32) -> Sample {
@@ -36,25 +33,6 @@ pub fn token_ring(side: Side, hops: u32) -> Sample {
         Side::Shajara => shajara::run(work!(move || {
             for task in tasks {
                 spawn!(task);
-            }
-        }))
-        .unwrap(),
-    })
-}
-
-/// A timeout round each read of a stream that is always ready.
-pub fn ready_read(side: Side, reads: u32) -> Sample {
-    let (mut stream, mut buffer) = (repeat(7), [0; 64]);
-    Sample::of(reads, || match side {
-        Side::Peer => load::runtime().block_on(async {
-            for _ in 0..reads {
-                let read = tokio::time::timeout(TIMEOUT, stream.read(&mut buffer)).await;
-                assert_eq!(read.unwrap().unwrap(), 64);
-            }
-        }),
-        Side::Shajara => shajara::run(work!(|| {
-            for _ in 0..reads {
-                assert_eq!(timeout!(TIMEOUT, stream.read(&mut buffer)).unwrap(), 64);
             }
         }))
         .unwrap(),

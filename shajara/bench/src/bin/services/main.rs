@@ -58,7 +58,7 @@ impl Sample {
 /// A name, the number of operations in a run, and the function that does one.
 type Workload = (&'static str, u32, fn(Side, u32) -> Sample);
 
-const WORKLOADS: [Workload; 12] = [
+const WORKLOADS: [Workload; 11] = [
     ("echo", 32_000, echo::run),
     ("axum", 16_000, http::one_lookup),
     ("axum_all", 16_000, http::two_lookups),
@@ -66,7 +66,6 @@ const WORKLOADS: [Workload; 12] = [
     ("axum_recorded", 16_000, http::recorded),
     ("store", 32_000, store::run),
     ("token_ring", 500_000, foreign::token_ring),
-    ("ready_read", 500_000, foreign::ready_read),
     ("producers", 200_000, foreign::producers),
     ("fan_out", 160, fan_out::coarse),
     ("fan_out_fine", 20_000, fan_out::fine),
