@@ -32,19 +32,14 @@ fn index_of(key: impl Key) -> u32 {
 }
 
 #[inline(always)]
-fn with_index<K: Key>(key: K, index: u32) -> K {
-    KeyData::from_ffi(key.data().as_ffi() >> 32 << 32 | u64::from(index)).into()
-}
-
-#[inline(always)]
 fn raised<K: Key>(key: K, start: u32) -> K {
-    with_index(key, index_of(key) + start)
+    KeyData::from_ffi(key.data().as_ffi() + u64::from(start)).into()
 }
 
 /// The index of an older key wraps round, to one that no `SlotMap` here has.
 #[inline(always)]
 fn lowered<K: Key>(key: K, start: u32) -> K {
-    with_index(key, index_of(key).wrapping_sub(start))
+    KeyData::from_ffi(key.data().as_ffi().wrapping_sub(start.into())).into()
 }
 
 impl<K: Key, V> Arena<K, V> {

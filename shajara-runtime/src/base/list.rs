@@ -25,6 +25,12 @@ pub(crate) struct List<K> {
 }
 
 impl<K: Key> List<K> {
+    /// Makes the list of one value, which has no neighbours.
+    pub(crate) fn of(key: K) -> Self {
+        let (first, last) = (Some(key), Some(key));
+        Self { first, last }
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.first.is_none()
     }

@@ -102,12 +102,6 @@ impl State {
         scope.stop.is_some() || (scope.cold.as_ref()).is_some_and(|cold| cold.winner.is_some())
     }
 
-    /// Whether a coordinator has an arm that is not thin.
-    #[inline]
-    pub(super) fn has_arms_in_tree(&self, coordinator: ProcessKey) -> bool {
-        self.processes[coordinator].links.next.is_some()
-    }
-
     /// Cancels the entry of an item that came after its combinator had stopped. The entry still
     /// reaches the `defer!`s ahead of its first wait (rule 9).
     #[cold]
@@ -126,7 +120,12 @@ impl State {
     pub(super) fn arm_ended(&mut self, scope: ScopeKey, end: ArmEnd) {
         if let Some(coordinator) = self.coordinator(scope) {
             self.scopes[scope].cold().ended_arms.push_back(end);
-            self.queue.run_next(coordinator);
+            if self.processes[coordinator].task.is_some() {
+                self.queue.run_next(coordinator);
+            } else {
+                // It is giving the item its first poll.
+                self.schedule_first(coordinator);
+            }
         } else if let Some(error) = end.error.filter(ScopeError::has_failures) {
             // The coordinator has panicked, in the user's iterator or closure.
             self.fail(scope, error.into());

@@ -47,6 +47,7 @@ impl State {
         // The later siblings of the callers whose child scopes are being marked.
         let mut resume = Vec::new();
         while let Some(key) = next.or_else(|| resume.pop()) {
+            let key = self.give_scope(key);
             let process = &mut self.processes[key];
             next = process.links.next;
             if process.flags.contains(Flags::SHIELDED) {
@@ -92,6 +93,7 @@ impl State {
     /// Cancels one process, with the child scope that it waits for. Does nothing if the process has
     /// ended.
     pub(crate) fn cancel_process(&mut self, key: ProcessKey) {
+        self.give_scope(key);
         let Some(process) = self.processes.get_mut(key) else {
             return;
         };
@@ -107,16 +109,11 @@ impl State {
     /// scope was already stopped.
     #[inline]
     fn stop_scope(&mut self, key: ScopeKey, cause: Cause) -> Option<ProcessKey> {
-        let scope = &self.scopes[key];
+        let scope = &mut self.scopes[key];
         if scope.stop.is_some() {
             return None;
         }
         let first = scope.members.first;
-        if let Some(first) = first {
-            // If it is a coordinator, its thin arms become members too.
-            self.promote(first);
-        }
-        let scope = &mut self.scopes[key];
         scope.stop = Some(cause);
         if let Some(timeout) = scope.timeout.take() {
             self.timers.discard(timeout);
@@ -276,8 +273,12 @@ impl State {
             return;
         }
         self.stop_scope(key, Cause::Forced);
-        let (scope, below) = (&self.scopes[key], rest.len());
-        rest.extend(self.list(scope.members));
+        let below = rest.len();
+        rest.extend(self.list(self.scopes[key].members));
+        for member in &mut rest[below..] {
+            *member = self.give_scope(*member);
+        }
+        let scope = &self.scopes[key];
         // Daemons are released after the members, newest first. If the members are gone, force the
         // daemon that is being released.
         rest.extend(scope.daemons.last.filter(|_| scope.members.is_empty()));

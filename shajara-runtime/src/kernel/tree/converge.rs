@@ -13,22 +13,32 @@ use super::{State, Tree};
 use crate::error::{Notes, ScopeError, StopReason};
 use crate::kernel::task::{ProcessKey, ScopeKey, TaskEnd};
 
+/// The flags of a process whose end does more than free its slot and its side entry.
+const HAS_LEFTOVERS: Flags = Flags::HAS_CONTEXT
+    .union(Flags::MARKED_TRACE)
+    .union(Flags::CHILD_ERROR)
+    .union(Flags::OBSERVED);
+
 impl Tree {
     /// Removes a process whose frame has ended.
     #[inline(always)]
     pub(crate) fn remove_process(&self, key: ProcessKey, ended: TaskEnd) {
         let mut state = self.state.borrow_mut();
-        let flags = state.processes.get_mut(key).map(|process| process.flags);
-        if flags.is_none_or(|flags| flags.intersects(Flags::HAS_SIDE_ENTRY | Flags::OBSERVED)) {
-            drop(state);
-            self.close_side_entry(key, ended.with_value);
-            state = self.state.borrow_mut();
+        let flags = state.processes[key].flags;
+        if flags.intersects(Flags::HAS_SIDE_ENTRY | Flags::OBSERVED) {
+            if flags.intersects(HAS_LEFTOVERS) || self.parents.get() > 0 {
+                drop(state);
+                self.hand_on_leftovers(key, ended.with_value);
+                state = self.state.borrow_mut();
+            }
+            state.note_step(key);
+            *state.side_table.entry(key) = SideEntry::default();
         }
         state.end_process(key, ended);
     }
 
     #[inline(never)]
-    fn close_side_entry(&self, key: ProcessKey, with_value: bool) {
+    fn hand_on_leftovers(&self, key: ProcessKey, with_value: bool) {
         let mut state = self.state.borrow_mut();
         if self.parents.get() > 0
             && let Some(parent) = state
@@ -49,7 +59,7 @@ impl Tree {
             context.drop_values(|panic| self.fail_scope(scope_key, panic.into_raw()));
             state = self.state.borrow_mut();
         }
-        state.close_side_entry(key, with_value);
+        state.hand_on_leftovers(key, with_value);
     }
 }
 
@@ -68,6 +78,10 @@ impl State {
         }
         let scope = &mut self.scopes[process.scope];
         scope.members.unlink(&mut self.processes, process.links);
+        if process.flags.contains(Flags::BARE) {
+            debug_assert!(ended.with_value);
+            return self.end_bare_item(process.scope, key);
+        }
         let empty = scope.members.is_empty();
         if empty && let Some(caller) = scope.caller.filter(|_| scope.is_plain(None)) {
             // Fast path: for most scopes, this is all that `decide`, `settle` and `converge` would
@@ -92,9 +106,8 @@ impl State {
         }
     }
 
-    fn close_side_entry(&mut self, key: ProcessKey, with_value: bool) {
+    fn hand_on_leftovers(&mut self, key: ProcessKey, with_value: bool) {
         let flags = self.processes[key].flags;
-        self.note_step(key);
         if flags.contains(Flags::MARKED_TRACE) {
             self.settle_traces(key);
         }
@@ -103,9 +116,6 @@ impl State {
         }
         if flags.contains(Flags::OBSERVED) {
             self.observe_end(key, flags, with_value);
-        }
-        if flags.contains(Flags::HAS_SIDE_ENTRY) {
-            *self.side_entry(key) = SideEntry::default();
         }
     }
 

@@ -71,10 +71,22 @@ pub(in crate::kernel) fn is_thin() -> bool {
     with_thin(|thin| thin.is_some())
 }
 
-/// Calls `read` with the tree of the running process, which is first promoted if it is thin. Only a
-/// primitive may call this.
+/// Calls `read` with the tree of the running process, which is first promoted if it is thin, and gets its
+/// scope if it is a bare item. Only a primitive may call this.
 #[inline(always)]
 pub(in crate::kernel) fn current<R>(read: impl FnOnce(&Tree) -> R) -> R {
+    with_process(
+        #[inline(always)]
+        |tree| {
+            tree.state.borrow_mut().give_scope(tree.running.get());
+            read(tree)
+        },
+    )
+}
+
+/// Like [`current`], for an operation that does not depend on which scope the process is in.
+#[inline(always)]
+pub(in crate::kernel) fn with_process<R>(read: impl FnOnce(&Tree) -> R) -> R {
     with_promoted_tree(
         #[inline(always)]
         |tree| read(tree.expect("a primitive runs inside a routine")),

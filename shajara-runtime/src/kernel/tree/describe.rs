@@ -102,11 +102,10 @@ impl PartialSnapshot {
 impl Tree {
     /// Describes the tree. That runs user code, to display the failures that have stopped its scopes.
     pub(crate) fn partial_snapshot(&self) -> PartialSnapshot {
-        let mut causes = Vec::new();
-        let mut partial = self
-            .state
-            .borrow()
-            .partial_snapshot(self.running.get(), &mut causes);
+        let (mut state, mut causes) = (self.state.borrow_mut(), Vec::new());
+        state.give_all_scopes();
+        let mut partial = state.partial_snapshot(self.running.get(), &mut causes);
+        drop(state);
         for (place, cause) in causes {
             partial.scopes[place].failure = Some(cause.description().headline());
         }
@@ -301,7 +300,6 @@ impl State {
     pub(super) fn waits_for_arms(&self, key: ProcessKey) -> bool {
         let next = self.processes[key].links.next;
         next.is_some_and(|next| self.processes[next].flags.contains(Flags::FRAMELESS))
-            || self.thin_of(key).is_some()
     }
 
     /// Where the process last waited.

@@ -22,21 +22,22 @@ bitflags::bitflags! {
         /// A routine will return an `Err` after the cleanup. Implies `CLEANING`.
         const RETURNING_ERR = PollFlags::RETURNING_ERR.bits() as u32;
 
-        // What the process is. These are set when it is created, and never cleared.
+        // What the process is. These are set when it is created, and change only for a bare item.
         /// Its value is its scope's. Excludes `DAEMON` and `SHIELDED`.
         const ENTRY = 1 << 8;
         /// Was spawned by cleanup, so its scope's cancellation spares it (rule 11). Excludes
         /// `WORKING`.
         const SHIELDED = 1 << 9;
-        /// An anchor: a member with no frame, for the scope of an arm or a daemon group to belong
-        /// to. It is always `WAITING`, and never polled.
+        /// Has no frame, and is never polled. With `WAITING` it is an anchor: a member for the scope of an
+        /// arm or a daemon group to belong to. With no other flag it is a proxy: a queue entry that stands
+        /// for the processes of a custom scheduler, and is in no scope's list.
         const FRAMELESS = 1 << 10;
-        /// A queue entry that stands for the processes of a custom scheduler. It is in no scope's
-        /// list, has no other flag, and is never polled.
-        const PROXY = 1 << 11;
-        /// A custom scheduler decides when it is polled. Excludes `PROXY`.
+        /// An item that has no scope yet. `open_around` clears it, and makes it an `ENTRY`. Excludes that,
+        /// `WORKING`, `WAITING`, `CANCELED` and `FAILED`.
+        const BARE = 1 << 11;
+        /// A custom scheduler decides when it is polled.
         const CUSTOM_SCHEDULED = 1 << 12;
-        /// The tree has an observer or an interruption. An observer may come later. Excludes `FRAMELESS` and `PROXY`.
+        /// The tree has an observer or an interruption. An observer may come later. Excludes `FRAMELESS`.
         const OBSERVED = 1 << 13;
         /// Was started by `daemon!` or `resource!`. Excludes `ENTRY` and `SHIELDED`.
         const DAEMON = 1 << 14;
@@ -66,7 +67,7 @@ bitflags::bitflags! {
 
         // How it ends.
         /// Must stop at its next suspension outside cleanup. `mark` and `force` set it, and so
-        /// does `spawn` in a cancelled scope. Excludes `PROXY`.
+        /// does `spawn` in a cancelled scope.
         const CANCELED = 1 << 19;
         /// Must be dropped, cleanup and all. `force` sets it. Implies `CANCELED`.
         const FORCED = 1 << 20;
@@ -115,7 +116,8 @@ bitflags::bitflags! {
 /// the third.
 #[rustfmt::skip]
 const RULES: &[(&[Flags], &[Flags], &[Flags])] = &[
-    (&[Flags::all()], &[], &[Flags::FRAMELESS, Flags::PROXY]),
+    (&[Flags::all()], &[], &[Flags::FRAMELESS]),
+    (&[Flags::BARE], &[], &[Flags::ENTRY, Flags::WORKING, Flags::WAITING, Flags::CANCELED, Flags::FAILED]),
     (&[Flags::RETURNING_ERR], &[Flags::CLEANING], &[]),
     (&[Flags::ENTRY], &[], &[Flags::DAEMON]),
     (&[Flags::SHIELDED], &[], &[Flags::ENTRY, Flags::DAEMON, Flags::WORKING]),

@@ -10,6 +10,7 @@
 
 mod ancestry;
 mod arms;
+mod bare;
 mod cancel;
 mod context;
 mod converge;
@@ -65,7 +66,7 @@ pub(crate) use self::arms::{ArmEnd, ArmKey, ArmMode};
 pub(crate) use self::cancel::Cause;
 pub(crate) use self::context::Bindings;
 pub(in crate::kernel) use self::current::{
-    current, enter_tree, is_thin, with_promoted_tree, with_running, with_tree,
+    current, enter_tree, is_thin, with_process, with_promoted_tree, with_running, with_tree,
 };
 pub(crate) use self::deferred::DeferredAction;
 pub(crate) use self::describe::PartialSnapshot;
@@ -116,6 +117,8 @@ pub(in crate::kernel) struct State {
     pub(crate) side_table: SideTable<SideEntry>,
     /// The child scope of each `WAITING` process.
     children: SideTable<ScopeKey>,
+    /// The number by which the coordinator of each `BARE` item knows it.
+    arm_keys: SideTable<ArmKey>,
     /// The awaited routines of each process with `HAS_CALLS`, innermost first.
     calls: SideTable<Vec<poll_flags::Call>>,
     /// The thin scopes of each process with `HAS_THIN`, and some empty sets that are kept for reuse.
@@ -124,6 +127,10 @@ pub(in crate::kernel) struct State {
     /// The processes that promotion has queued in this tick, only so that their futures get new wakers.
     repolled: Vec<ProcessKey>,
     pub(crate) queue: Queue,
+    /// Whether items and flows may take their turns out of the queue's order (rule 4).
+    may_run_ahead: bool,
+    /// The bare item that its coordinator is polling in place, until that item ends.
+    starting_item: Option<ProcessKey>,
     pub(crate) deferred: Vec<DeferredAction>,
     pub(crate) clock: Clock,
     /// The time, as it was first needed in the current tick.
@@ -178,6 +185,7 @@ impl Tree {
             processes: Arena::with_capacity(8),
             side_table: SideTable::default(),
             children: SideTable::default(),
+            arm_keys: SideTable::default(),
             calls: SideTable::default(),
             thin: SideTable::default(),
             spare_thin: Vec::new(),
@@ -186,6 +194,10 @@ impl Tree {
             tally: Tally::default(),
             has_progressed: false,
             queue: Queue::new(options.seed, options.is_scripted),
+            may_run_ahead: thin::is_allowed()
+                && ThinScopes::may_wait_on(&options.clock, options.idle.is_some())
+                && !options.is_reordered(),
+            starting_item: None,
             deferred: Vec::new(),
             timers: Timers::default(),
             clock: options.clock.clone(),
@@ -291,6 +303,7 @@ impl State {
         self.processes.trim();
         self.side_table.trim(&self.processes);
         self.children.trim(&self.processes);
+        self.arm_keys.trim(&self.processes);
         self.calls.trim(&self.processes);
         self.thin.trim(&self.processes);
     }

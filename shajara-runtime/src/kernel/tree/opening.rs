@@ -172,7 +172,7 @@ impl Opening for Policy {
         }
         if let Some(scheduler) = self.scheduler {
             scope.cold().custom = Some(CustomScheduler::new(scheduler));
-            let proxy = ProcessNode::new(None, key, Flags::PROXY);
+            let proxy = ProcessNode::new(None, key, Flags::FRAMELESS);
             scope.inherited.proxy = Some(state.processes.insert(proxy));
             scope.inherited.flags |= Flags::CUSTOM_SCHEDULED;
             state.processes[entry].flags |= Flags::CUSTOM_SCHEDULED;

@@ -100,6 +100,9 @@ impl State {
     #[inline(never)]
     fn act_on(&mut self, key: ProcessKey, task: Task, raised: PollFlags, gained: Flags) {
         self.processes[key].put_back(task, raised, gained);
+        if raised.contains(PollFlags::RETURNING) {
+            self.give_scope(key);
+        }
         if raised.contains(PollFlags::CEDED) {
             self.schedule_last(key);
         }

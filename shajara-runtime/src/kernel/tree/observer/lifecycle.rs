@@ -14,6 +14,7 @@ impl State {
     /// Gives a journal to a tree that has started, in place of any that it has, and tells the new
     /// journal alone of all that is open.
     pub(crate) fn adopt_journal(&mut self, journal: Arc<dyn Observer>, running: ProcessKey) {
+        self.give_all_scopes();
         let mut others = mem::replace(&mut self.observers, vec![journal]);
         others.retain(|it| !it.is_journal());
         let mut scopes = vec![self.root];
@@ -27,7 +28,7 @@ impl State {
             for key in Vec::from_iter(lists.into_iter().flat_map(|list| self.list(list))) {
                 scopes.extend(self.child(key));
                 let flags = self.processes[key].flags;
-                if flags.intersects(Flags::FRAMELESS | Flags::PROXY) {
+                if flags.contains(Flags::FRAMELESS) {
                     continue;
                 }
                 self.processes[key].flags |= Flags::OBSERVED;

@@ -7,11 +7,11 @@ use std::mem;
 use std::task::Context;
 
 use crate::error::RawFailure;
-use crate::kernel::task::{Job, Join, Task};
+use crate::kernel::task::{Job, Join, ProcessKey, Task};
 use crate::kernel::tree::current::with_thin;
 use crate::kernel::tree::thin::{self, Base, Step, ThinKind};
 use crate::kernel::tree::{
-    ArmKey, ArmMode, Cause, Flags, ScopeKind, Tree, current, is_thin, running, with_running,
+    ArmKey, ArmMode, Cause, ScopeKind, State, is_thin, running, with_process, with_running,
 };
 
 pub(crate) use crate::kernel::tree::thin::NextArm;
@@ -62,6 +62,20 @@ pub(crate) struct Started {
     pub(crate) must_suspend: bool,
 }
 
+impl Started {
+    /// For an item that its coordinator has polled in place.
+    #[inline(always)]
+    fn after_poll(item: &Item, has_ended: bool, must_suspend: bool) -> Self {
+        if must_suspend && (item.is_followed || has_ended) {
+            resume_first();
+        }
+        Self {
+            has_ended,
+            must_suspend,
+        }
+    }
+}
+
 /// Starts the arm of an item, which runs before any other process.
 #[inline]
 pub(crate) fn start_item<W, T>(
@@ -74,49 +88,59 @@ pub(crate) fn start_item<W, T>(
 }
 
 fn start_item_task(task: Task, item: Item, context: &mut Context<'_>) -> Started {
-    let kind = |base: Base<'_>| {
-        let has_arms = |tree: &Tree| tree.state.borrow().has_arms_in_tree(tree.running.get());
-        let may_be_thin = is_thin() || !base.tree().is_some_and(has_arms);
-        (may_be_thin && item.mode == ArmMode::Every).then_some(ThinKind::Arm(item.mode, item.key))
-    };
-    let step = match thin::try_open(task, kind, context) {
+    if !(is_thin() && item.mode == ArmMode::Every) {
+        return start_item_in_tree(task, &item);
+    }
+    let kind = ThinKind::Arm(item.mode, item.key);
+    let step = match thin::try_open(task, |_| Some(kind), context) {
         Ok(step) => step,
-        Err(task) => {
-            start_item_in_tree(task, &item);
-            return Started {
-                has_ended: false,
-                must_suspend: true,
-            };
-        }
+        Err(task) => return start_item_in_tree(task, &item),
     };
-    let has_ended = step == Step::Ended;
     let must_suspend = step == Step::Promoted || !Base::of_running(|base| base.try_step());
-    if must_suspend && (item.is_followed || has_ended) {
-        resume_first();
-    }
-    Started {
-        has_ended,
-        must_suspend,
-    }
+    Started::after_poll(&item, step == Step::Ended, must_suspend)
 }
 
 #[inline(never)]
-fn start_item_in_tree(task: Task, item: &Item) {
-    with_running(|state, coordinator| {
-        state.promote(coordinator);
+fn start_item_in_tree(task: Task, item: &Item) -> Started {
+    with_process(|tree| {
+        let (mut state, coordinator) = (tree.state.borrow_mut(), tree.running.get());
+        let bare = match item.mode {
+            ArmMode::Every => state.add_bare_item(coordinator, task, item.key),
+            _ => Err(task),
+        };
+        let is_bare = bare.is_ok();
+        let entry = bare.unwrap_or_else(|task| state.open_item(coordinator, task, item));
+        drop(state);
+        if is_bare && let Some(has_ended) = tree.try_start_in_place(entry) {
+            let must_suspend = tree.state.borrow().budget_spent;
+            return Started::after_poll(item, has_ended, must_suspend);
+        }
+        tree.update(|state| {
+            state.queue.run_next(entry);
+            if item.is_followed {
+                state.schedule_first(coordinator);
+            }
+        });
+        Started {
+            has_ended: false,
+            must_suspend: true,
+        }
+    })
+}
+
+impl State {
+    #[inline(never)]
+    fn open_item(&mut self, coordinator: ProcessKey, task: Task, item: &Item) -> ProcessKey {
         let (mode, key) = (item.mode, item.key);
-        let entry = state.open_arm(coordinator, Some(task), ScopeKind::Arm { mode, key });
-        if state.is_recorded() {
-            state.observe_item(entry, item.index);
+        let entry = self.open_arm(coordinator, Some(task), ScopeKind::Arm { mode, key });
+        if self.is_recorded() {
+            self.observe_item(entry, item.index);
         }
-        if state.has_stopped(coordinator) {
-            state.cancel_late_item(entry);
+        if self.has_stopped(coordinator) {
+            self.cancel_late_item(entry);
         }
-        state.queue.run_next(entry);
-        if item.is_followed {
-            state.schedule_first(coordinator);
-        }
-    });
+        entry
+    }
 }
 
 /// Has the coordinator, which is about to suspend, polled again ahead of the other ready processes.
@@ -127,30 +151,23 @@ pub(crate) fn resume_first() {
 /// Takes the end of an arm. The coordinator is polled whenever there may be one, and must then call this
 /// until it gives something else, and no more.
 pub(crate) fn next_end(context: &mut Context<'_>) -> NextArm {
-    let in_tree = || {
-        with_running(|state, coordinator| {
-            let process = &state.processes[coordinator];
-            if process.flags.contains(Flags::HAS_THIN) {
-                return None;
-            }
-            let cold = state.scopes[process.scope].cold.as_mut();
+    with_thin(|poll| match poll {
+        Some(poll) => poll.next_arm(context),
+        None => with_process(|tree| {
+            let mut state = tree.state.borrow_mut();
+            let scope = state.processes[tree.running.get()].scope;
+            let cold = state.scopes[scope].cold.as_mut();
             let end = cold.and_then(|cold| cold.ended_arms.pop_front());
-            Some(end.map_or(NextArm::Pending, NextArm::Ended))
-        })
-    };
-    if !is_thin()
-        && let Some(next) = in_tree()
-    {
-        return next;
-    }
-    thin::with_poll(context, |poll, context| poll.next_arm(context))
+            end.map_or(NextArm::Pending, NextArm::Ended)
+        }),
+    })
 }
 
 /// Whether the combinator has been cancelled, has failed or has its winner. The coordinator is polled
 /// when it does. A thin one never has.
 #[inline]
 pub(crate) fn has_stopped() -> bool {
-    !is_thin() && current(|tree| tree.state.borrow().has_stopped(tree.running.get()))
+    !is_thin() && with_process(|tree| tree.state.borrow().has_stopped(tree.running.get()))
 }
 
 /// Cancels the combinator for a failure that [`fail_with_cause`] will bring later.

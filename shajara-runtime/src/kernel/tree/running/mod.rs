@@ -33,7 +33,7 @@ use crate::error::{
     FailureDescription, Notes, Panic, PartialTrace, RawFailure, ScopeError, call_out,
 };
 use crate::kernel::task::{OnFailure, is_task_running, running_label};
-use crate::kernel::tree::with_tree;
+use crate::kernel::tree::{with_process, with_tree};
 use crate::shared::{Clock, Tracked};
 use crate::sys::Instant;
 
@@ -149,7 +149,7 @@ pub(crate) fn adopt_journal(journal: Arc<dyn Observer>) {
 
 #[inline]
 fn flags() -> Flags {
-    current(|tree| tree.state.borrow().processes[tree.running.get()].flags)
+    with_process(|tree| tree.state.borrow().processes[tree.running.get()].flags)
 }
 
 /// Whether a grace period has run out, so that even the process's cleanup must stop.

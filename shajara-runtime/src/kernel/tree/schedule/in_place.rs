@@ -1,4 +1,5 @@
-//! Polls a process in the middle of another's poll, as a reader polls its flow (rule 4).
+//! Polls a process in the middle of another's poll, as a reader polls its flow and a coordinator a new
+//! item (rule 4).
 
 use std::task::Context;
 
@@ -7,7 +8,6 @@ use super::{PollFlags, WakerState, poll_flags, unwound};
 use crate::base::sync::Arc;
 use crate::kernel::task::{ProcessKey, Task, as_caller};
 use crate::kernel::tree::running::RunningProcess;
-use crate::kernel::tree::thin::{self, ThinScopes};
 use crate::kernel::tree::{Flags, Next, OnCede, State, Tree};
 
 /// A process whose frame has been taken out for a poll in place.
@@ -55,9 +55,7 @@ impl Tree {
 
     #[inline(always)]
     fn has_time_in_place(&self, state: &mut State) -> bool {
-        thin::is_allowed()
-            && ThinScopes::may_wait_on(&state.clock, self.idle.is_some())
-            && state.queue.is_fifo()
+        state.may_run_ahead
             && poll_flags::may_poll_in_place()
             && !self.is_interrupted()
             && state.queue.try_step_in_place()

@@ -46,7 +46,7 @@ impl Tree {
         const UNUSUAL: Flags = Flags::CANCELED
             .union(Flags::REQUEUED)
             .union(Flags::WAITING)
-            .union(Flags::PROXY)
+            .union(Flags::FRAMELESS)
             .union(Flags::HAS_WAKER)
             .union(Flags::CHILD_ERROR)
             .union(Flags::TIMEOUT_HELD)
@@ -148,7 +148,7 @@ impl Tree {
             return;
         };
         let flags = process.flags;
-        if flags.contains(Flags::PROXY) {
+        if flags == Flags::FRAMELESS {
             drop(state);
             if let Some(chosen) = self.ask_scheduler(key) {
                 self.poll_general(chosen, dequeued, context);

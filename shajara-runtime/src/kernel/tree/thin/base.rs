@@ -1,7 +1,7 @@
 //! What thin scopes hang from, and ask for the time and for their turn.
 
 use crate::kernel::tree::current::with_thin;
-use crate::kernel::tree::{Tree, current};
+use crate::kernel::tree::{Tree, with_process};
 use crate::shared::Clock;
 use crate::sys::{Instant, TimerId};
 
@@ -52,7 +52,7 @@ impl<'a> Base<'a> {
     pub(crate) fn of_running<R>(read: impl FnOnce(Base<'_>) -> R) -> R {
         with_thin(|poll| match poll {
             Some(poll) => read(poll.base),
-            None => current(|tree| read(Base::Process(tree))),
+            None => with_process(|tree| read(Base::Process(tree))),
         })
     }
 

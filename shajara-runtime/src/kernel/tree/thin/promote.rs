@@ -78,6 +78,7 @@ impl State {
         if let Some(timer) = thin.timer.take() {
             self.timers.discard(timer);
         }
+        self.give_scope(base);
         thin.at_mut(ROOT).process = base;
         // These were counted when they opened.
         let opened = self.tally.opened;

@@ -9,7 +9,7 @@ use crate::kernel::task::ProcessKey;
 use crate::kernel::tree::current::with_thin;
 use crate::kernel::tree::schedule::{PollFlags, poll_flags};
 use crate::kernel::tree::time::TimerAction;
-use crate::kernel::tree::{Flags, State, current};
+use crate::kernel::tree::{Flags, State, with_process};
 
 /// How many unused sets of thin scopes a tree keeps for reuse.
 const KEPT: usize = 8;
@@ -25,7 +25,7 @@ pub(in crate::kernel::tree) fn with_poll<R>(
 ) -> R {
     with_thin(|poll| match poll {
         Some(poll) => work(poll, context),
-        None => current(|tree| {
+        None => with_process(|tree| {
             let (key, is_tracked) = (tree.running.get(), tree.idle.is_some());
             let scopes = tree.state.borrow_mut().take_thin(key, is_tracked);
             let result = ThinPoll::enter(&scopes, Base::Process(tree), context.waker(), work);

@@ -4,11 +4,12 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use super::Deadline;
-use super::timers::TimerAction;
+use super::timers::{TimerAction, Timers};
+use crate::kernel::task::ProcessKey;
 use crate::kernel::tree::current::if_thin;
 use crate::kernel::tree::schedule::{PollFlags, Waiter, poll_flags};
 use crate::kernel::tree::thin::{Base, ThinScopes};
-use crate::kernel::tree::{is_thin, with_running};
+use crate::kernel::tree::{is_thin, with_process};
 use crate::sys::TimerId;
 
 /// A wait of the running process. Unlike a [`Timer`](crate::Timer), it never leaves its frame.
@@ -41,9 +42,14 @@ fn set(timer: TimerId) -> TimerId {
     let set_thin = |thin: &mut ThinScopes| *thin.sleep_mut().get_or_insert(timer) == timer;
     if if_thin(set_thin) != Some(true) {
         let wake = |process| TimerAction::Wake(Waiter::Process(process));
-        with_running(|state, key| state.timers.insert(timer, wake(key)));
+        with_timers(|timers, key| timers.insert(timer, wake(key)));
     }
     timer
+}
+
+#[inline(always)]
+fn with_timers<R>(change: impl FnOnce(&mut Timers, ProcessKey) -> R) -> R {
+    with_process(|tree| change(&mut tree.state.borrow_mut().timers, tree.running.get()))
 }
 
 impl Future for Sleep {
@@ -58,9 +64,7 @@ impl Future for Sleep {
                 self.0 = Wait::Queue { queued: true };
             }
             Wait::Timer(id) => {
-                if !is_thin()
-                    && with_running(|state, _| state.timers.fired_until >= Some(id.deadline))
-                {
+                if !is_thin() && with_timers(|timers, _| timers.fired_until >= Some(id.deadline)) {
                     self.0 = Wait::Queue { queued: true };
                     return Poll::Ready(());
                 }
@@ -77,7 +81,7 @@ impl Drop for Sleep {
         if let Wait::Timer(id) = self.0
             && if_thin(|thin| *thin.sleep_mut() = None).is_none()
         {
-            with_running(|state, _| state.timers.discard(id));
+            with_timers(|timers, _| timers.discard(id));
         }
     }
 }
