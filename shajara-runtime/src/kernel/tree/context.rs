@@ -2,7 +2,6 @@
 
 use std::any::Any;
 use std::cell::Cell;
-use std::mem;
 
 use super::State;
 use super::flags::Flags;
@@ -43,10 +42,14 @@ impl Bindings {
         binding.map(|binding| &binding.1)
     }
 
-    /// A copy in which `key` has `binding`, or none.
-    fn with(&self, key: usize, binding: Option<Binding>) -> Self {
-        let others = self.all().iter().filter(|other| other.0 != key).cloned();
-        Self(Some(others.chain(binding).collect()))
+    /// Gives `key` this value, or none, and returns the bindings as they were.
+    fn set(&mut self, key: usize, value: Option<Value>) -> Self {
+        let (all, place) = (self.all(), self.all().iter().position(|it| it.0 == key));
+        let (before, after) = place.map_or((all, &[][..]), |at| (&all[..at], &all[at + 1..]));
+        // An iterator of a known length is collected with one allocation.
+        let others = before.iter().chain(after).cloned();
+        let next = others.chain(value.map(|value| (key, value))).collect();
+        Self(self.0.replace(next))
     }
 }
 
@@ -82,8 +85,7 @@ impl ProcessContext {
     pub(super) fn rebind(&mut self, key: usize, value: Option<Value>) -> Bindings {
         self.spare.take();
         let value = value.or_else(|| self.inherited.get(key).cloned());
-        let next = self.current.with(key, value.map(|value| (key, value)));
-        mem::replace(&mut self.current, next)
+        self.current.set(key, value)
     }
 
     /// Drops the bound values, newest first. That runs user code, and two panics in one drop would abort
