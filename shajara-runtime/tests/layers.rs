@@ -212,13 +212,14 @@ fn only_one_module_of_the_kernel_and_one_of_sys_may_use_unsafe() {
 
 // `kernel/task/mod.rs` says how each of these keeps what the job's borrow guard stands for.
 #[test]
-fn only_four_files_take_a_job_apart() {
+fn only_five_files_take_a_job_apart() {
     let kernel = source().join("kernel");
     let files = code_under(&kernel).into_iter();
     let taking = files.filter(|(_, code)| code.contains(".into_parts()"));
     let mut taking: Vec<_> = taking.map(|(path, _)| path).collect();
     taking.sort();
     let allowed = [
+        "driver/parallel.rs",
         "driver/root.rs",
         "tree/running/arms.rs",
         "tree/running/flows.rs",

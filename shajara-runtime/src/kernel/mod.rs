@@ -20,7 +20,8 @@ pub use tree::running::defer::{Exit, body, cleanup, exit_of, leave, opened};
 pub use tree::schedule::mark;
 
 // Start a `Job` as a process, a child scope or a tree.
-pub(crate) use driver::{LaunchedTree, LocalTree, Polled, Root, SharedTree, ThinRoot};
+pub(crate) use driver::{LaunchedTree, LocalTree, Polled, Root, ThinRoot};
+pub(crate) use driver::{ParallelRoots, RootEnd, SentRoot, SentTree};
 pub(crate) use task::{AwaitedCall, Join, ThreadJob};
 pub use task::{ChildScope, Guarded, Job, WithSource};
 pub(crate) use tree::TreeOptions;
@@ -40,12 +41,12 @@ pub(crate) use tree::wait::{Latch, LatchWait, Owner, OwnerEntry, Revoke, WaitLis
 pub use tree::time::{Deadline, Sleep};
 
 // Put a tree under a process, which can cancel it and wait for it.
-pub(crate) use tree::{ChildLaunch, Member, Parent, ProcessLink, Subtree, SubtreeGuard};
+pub(crate) use tree::{ChildLaunch, Parent, ProcessLink, Subtree, SubtreeGuard, SubtreeList};
 
 // Decide the order of processes.
 pub use tree::schedule::{Policy, Ready, Scheduler, choose};
 pub(crate) use tree::{Interruption, schedule::Decision, schedule::Departure, schedule::Script};
 
 // Be told what happens.
-pub(crate) use tree::{Activity, Cause, End, Event, Observer, Role, Severity, Witness};
+pub(crate) use tree::{Activity, Cause, End, Event, Observer, Role, Severity, When, Witness};
 pub(crate) use tree::{PartialSnapshot, counters::ScopeCounts, snapshot};

@@ -13,6 +13,7 @@ use crate::error::ScopeError;
 use crate::host::lifecycle::clock_in_force;
 use crate::host::lifecycle::launched::Launched;
 use crate::host::lifecycle::platform::home;
+use crate::host::lifecycle::recording;
 use crate::host::lifecycle::scope::ScopeLaunches;
 use crate::host::lifecycle::scope_shared::CancelWaiter;
 use crate::host::lifecycle::thin;
@@ -117,8 +118,9 @@ impl Scope {
             && Launched::ending_of_caller().is_none()
             && let Some(vacancy) = self.0.thin.vacancy()
         {
-            let label = job.label();
-            let (root, _) = job.into_thin_root(inherited.into_options());
+            let (label, mut options) = (job.label(), inherited.into_options());
+            recording::place_thin(&mut options, vacancy.owner());
+            let (root, _) = job.into_thin_root(options);
             return thin::spawn(vacancy, label, root);
         }
         Launch::new(job, Arc::default(), inherited).spawn(&self.0);

@@ -1,19 +1,18 @@
 //! The arms of `parallel!` and of the option `parallel`: each is the root of a tree of its own.
 //!
-//! This is the side of the process that waits for them. It queues each new tree in a [`Batch`], whose
-//! tasks poll the trees on other threads and queue their outcomes.
+//! This is the side of the process that waits for them. It queues each new root in a [`Batch`], whose
+//! tasks poll the trees on other threads and queue their ends.
 
+use std::cell::Cell;
+use std::collections::VecDeque;
 use std::mem;
 use std::task::{Context, Poll};
 
-use slotmap::DefaultKey;
-
 use super::batch::{Batch, BatchExecutor};
-use crate::base::arena::Arena;
 use crate::base::sync::Arc;
-use crate::error::{Outcome, RawFailure, ScopeError, catch};
+use crate::error::{RawFailure, ScopeError};
 use crate::kernel::{
-    ArmMode, Job, Member, Root, SharedTree, SubtreeGuard, TreeOptions, arms, running,
+    ArmMode, Job, ParallelRoots, RootEnd, SubtreeGuard, TreeOptions, arms, running,
 };
 use crate::ops::{ArmResult, Arms, NextItem, SourceKind, WakeOn};
 
@@ -30,16 +29,16 @@ pub fn on_workers<W: Send, T: Send>(mode: ArmMode, source: SourceKind) -> Parall
 /// The arms that the running process has on other threads. Dropping this while one is live aborts the program.
 pub struct ParallelArms<W, T> {
     mode: ArmMode,
-    /// Each arm's index in start order, and its tree.
-    live: Arena<DefaultKey, (usize, Root<W, T>, Member)>,
-    started: usize,
+    roots: ParallelRoots<W, T>,
     batch: Arc<Batch>,
     guard: SubtreeGuard,
+    /// How many more roots the batch is known to have room for.
+    room: Cell<usize>,
+    /// The ends that have been taken from the batch, and not yet returned.
+    ends: VecDeque<RootEnd>,
     /// The arm whose failure has cancelled the combinator.
     cause: Option<usize>,
     has_forced: bool,
-    /// Stands for the `Send` bounds.
-    share: fn(&Root<W, T>) -> Arc<SharedTree>,
 }
 
 impl<W: Send, T: Send> ParallelArms<W, T> {
@@ -52,31 +51,26 @@ impl<W: Send, T: Send> ParallelArms<W, T> {
         if mode == ArmMode::Every {
             guard.fail_together(&mut options);
         }
+        let batch = Batch::new(mode, source, options, guard.handle(), executor);
+        guard.list_with(&batch);
         Self {
             mode,
-            live: Arena::default(),
-            started: 0,
-            batch: Batch::new(mode, source, options, executor),
+            roots: ParallelRoots::new(),
+            batch,
             guard,
+            room: Cell::new(0),
+            ends: VecDeque::new(),
             cause: None,
             has_forced: false,
-            share: Root::share,
         }
     }
 }
 
 impl<W, T> ParallelArms<W, T> {
-    /// Ends the trees that no thread has started, which needs no free thread. The first gets `failure`.
+    /// Ends the roots that no thread has started, which needs no free thread. The first gets `failure`.
     fn withdraw(&self, mut failure: Option<RawFailure>) {
-        while let Some((key, tree)) = self.batch.withdraw() {
-            let mut error = match failure.take() {
-                Some(failure) => ScopeError::of(tree.label.clone(), failure),
-                None => ScopeError::canceled(tree.label.clone()),
-            };
-            if let Err(panic) = catch(|| tree.discard()) {
-                error = error.and(panic.into_raw());
-            }
-            self.batch.end(key, Err(error));
+        while let Some(root) = self.batch.withdraw() {
+            self.batch.end(root.discard(failure.take()));
         }
     }
 
@@ -109,61 +103,56 @@ impl<W, T> ParallelArms<W, T> {
 
 impl<W, T> Arms<W, T> for ParallelArms<W, T> {
     fn live(&self) -> usize {
-        self.live.len()
+        self.roots.live()
     }
 
     fn has_room(&self) -> bool {
         // A failure that the process has yet to notice has woken it.
-        let has_failed = self.guard.first_failed().is_some() && !running::must_stop();
-        !has_failed && self.batch.has_room()
+        if self.guard.first_failed().is_some() && !running::must_stop() {
+            return false;
+        }
+        if self.room.get() == 0 {
+            self.room.set(self.batch.room());
+        }
+        self.room.get() > 0
     }
 
     fn start(&mut self, job: Job<W, T>, _: NextItem, _: &mut Context<'_>) -> Option<ArmResult<T>> {
-        let root = Root::new(job, Arc::default());
-        let tree = (self.share)(&root);
-        let member = self.guard.add(tree.clone());
-        let key = self.live.insert((self.started, root, member));
-        if let Err(refusal) = self.batch.push(key, self.started, tree) {
+        self.room.set(self.room.get().saturating_sub(1));
+        if let Err(refusal) = self.batch.push(self.roots.send(job)) {
             self.withdraw(Some(RawFailure::error(refusal)));
         }
-        self.started += 1;
         None
     }
 
     fn ended(&mut self, _: &mut Context<'_>) -> Option<ArmResult<T>> {
-        let end: Option<(_, Outcome)> = self.batch.next_end();
+        if self.ends.is_empty() {
+            self.batch.take_ends(&mut self.ends);
+        }
         // In this order, the end of a cancelled arm is never seen before the failure that cancelled it.
         self.notice_failure();
-        let (key, outcome) = end?;
-        let (number, root, member) = self.live.remove(key).expect("an arm ends once");
-        self.live.trim();
-        self.guard.remove(member);
-        let result = root
-            .conclude(outcome)
-            .map_err(|error| self.settle(number, error));
-        let lost = false;
+        let (number, result) = self.roots.conclude(self.ends.pop_front()?);
         Some(ArmResult {
             number,
-            result,
-            lost,
+            result: result.map_err(|error| self.settle(number, error)),
+            lost: false,
         })
     }
 
     fn wait<X>(&mut self, wake_on: WakeOn) -> Poll<X> {
-        if self.live.is_empty() {
+        if self.roots.live() == 0 {
             return Poll::Pending;
         }
         if running::is_forced() && !mem::replace(&mut self.has_forced, true) {
-            self.guard.force();
+            self.batch.force();
         }
         if running::is_forced() || running::must_stop() && self.batch.is_chunked {
             self.withdraw(None);
         }
-        let wanted = match wake_on {
+        self.batch.wake_at(match wake_on {
             WakeOn::AnyEnd => 1,
-            WakeOn::LastEnd => self.live.len(),
-        };
-        self.batch.wake_at(self.started - self.live.len() + wanted);
+            WakeOn::LastEnd => self.roots.live(),
+        });
         running::wait_through_cancel()
     }
 }

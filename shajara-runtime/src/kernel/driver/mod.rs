@@ -3,6 +3,7 @@
 
 mod alarm;
 mod io_check;
+mod parallel;
 mod reuse;
 mod root;
 mod shared;
@@ -23,8 +24,9 @@ use crate::sys::{ExecutorTimer, Instant, Stamp};
 
 use self::alarm::Alarm;
 use self::io_check::IoCheck;
+pub(crate) use self::parallel::{ParallelRoots, RootEnd, SentRoot, SentTree};
 pub(crate) use self::root::{LaunchedTree, LocalTree, Root, ThinRoot};
-pub(crate) use self::shared::SharedTree;
+use self::shared::SharedTree;
 pub(crate) use self::thin::Polled;
 use self::thin::{Share, ThinTree};
 use self::time_slice::TimeSlice;

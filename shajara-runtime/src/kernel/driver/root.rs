@@ -24,7 +24,7 @@ pub(crate) struct Root<W, T> {
 }
 
 /// The tree's frames, and the threads that they lend to, may borrow from whoever holds the root.
-struct AbortUnlessEnded(Arc<SharedTree>);
+struct AbortUnlessEnded(SharedTree);
 
 impl Drop for AbortUnlessEnded {
     fn drop(&mut self) {
@@ -38,7 +38,7 @@ impl<W, T> Root<W, T> {
     /// Makes the tree, which must be polled to its end before this is dropped.
     pub(crate) fn new(job: Job<W, T>, handle: Arc<TreeHandle>) -> Self {
         let (task, join, _guard) = job.into_parts();
-        let tree = AbortUnlessEnded(Arc::new(SharedTree::new(task, handle)));
+        let tree = AbortUnlessEnded(SharedTree::new(task, handle));
         Self { tree, join, _guard }
     }
 
@@ -50,13 +50,6 @@ impl<W, T> Root<W, T> {
     /// The tree's result, from the outcome that a poll gave.
     pub(crate) fn conclude(mut self, outcome: Outcome) -> Result<T, ScopeError> {
         self.join.conclude(outcome)
-    }
-}
-
-impl<W: Send, T: Send> Root<W, T> {
-    /// Lets other threads poll the tree.
-    pub(crate) fn share(&self) -> Arc<SharedTree> {
-        self.tree.0.clone()
     }
 }
 

@@ -10,10 +10,10 @@ use crate::error::Outcome;
 use crate::kernel::task::Task;
 use crate::kernel::tree::running;
 use crate::kernel::tree::schedule::{TreeHandle, if_current};
-use crate::kernel::tree::{ParallelTree, PartialSnapshot, Subtree, Tree, TreeOptions, thin};
+use crate::kernel::tree::{PartialSnapshot, Subtree, Tree, TreeOptions, thin};
 use crate::sys::{HAS_THREADS, Instant};
 
-pub(crate) struct SharedTree {
+pub(super) struct SharedTree {
     pub(crate) handle: Arc<TreeHandle>,
     /// The label of its root.
     pub(crate) label: Label,
@@ -73,14 +73,6 @@ impl SharedTree {
             }
             other => other,
         };
-    }
-
-    /// Drops the entry of a tree that has not been started, which ends the tree. This runs user code.
-    pub(crate) fn discard(&self) {
-        let mut stage = self.stage.lock();
-        assert!(matches!(*stage, Stage::Unstarted(_)));
-        let entry = mem::replace(&mut *stage, Stage::Ended);
-        drop((stage, entry));
     }
 
     /// Polls the tree, which must not have ended. If it has not started, it starts with `options`.
@@ -160,12 +152,6 @@ impl SharedTree {
 
     pub(crate) fn has_ended(&self) -> bool {
         matches!(*self.stage.lock(), Stage::Ended)
-    }
-}
-
-impl ParallelTree for SharedTree {
-    fn handle(&self) -> &Arc<TreeHandle> {
-        &self.handle
     }
 }
 

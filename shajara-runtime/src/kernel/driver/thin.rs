@@ -82,6 +82,9 @@ impl ThinTree {
             bindings = mem::take(&mut options.bindings);
         }
         tree.scopes.get_mut().open_root(entry, bindings, may_wait);
+        if let Some(options) = &mut options {
+            tree.scopes.get_mut().start_journal(options);
+        }
         tree.options.set(options);
         tree
     }
@@ -121,10 +124,12 @@ impl ThinTree {
         driver
     }
 
-    /// Like `retire`, for a tree that has ended.
+    /// Like `retire`, for a tree that has ended. Returns its options, less the context and the journal.
     #[inline]
-    pub(in crate::kernel) fn finish(self: Box<Self>) {
+    pub(in crate::kernel) fn finish(self: Box<Self>) -> Option<Box<TreeOptions>> {
+        let options = self.options.take();
         self.retire();
+        options
     }
 
     #[inline]

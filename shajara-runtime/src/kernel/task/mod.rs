@@ -24,13 +24,14 @@
 //!
 //! A function with a condition that the layers above could break is `unsafe`. They get a [`Job`], and can start
 //! it only through a type that owns the obligation. Those outside this folder take it apart with
-//! [`Job::into_parts`], in the four files that `tests/layers.rs` lists.
+//! [`Job::into_parts`], in the five files that `tests/layers.rs` lists.
 //!
 //! | Type | Starts | If it is dropped too early |
 //! |---|---|---|
 //! | `Spawn` | A process or daemon | Nothing: the work outlives the scope by its bounds |
 //! | [`ChildScope`] | A child scope, its arms, its flow and its guard's handler | The program aborts |
 //! | `Root` | A tree | The program aborts |
+//! | `ParallelRoots` | Trees on other threads | The program aborts |
 //! | `LaunchedTree` | A tree that borrows nothing, on its own thread unless it is `Send` | Its frames are leaked |
 //! | `ThinRoot` | The same, before it has a lock and an inbox | Its frames are leaked |
 //! | [`ThreadJob`] | A closure on another thread | It waits for the closure to return |

@@ -73,7 +73,7 @@ pub(crate) use self::describe::PartialSnapshot;
 pub(in crate::kernel) use self::flags::Flags;
 pub(crate) use self::interrupt::Interruption;
 pub(crate) use self::launches::{ChildLaunch, Parent, ProcessLink};
-pub(crate) use self::observer::{Activity, End, Event, Observer, Role, Severity, Witness};
+pub(crate) use self::observer::{Activity, End, Event, Observer, Role, Severity, When, Witness};
 pub(in crate::kernel) use self::open::is_spared;
 pub(in crate::kernel) use self::opening::Opening;
 pub use self::opening::{Interruptible, Shield, Timeout};
@@ -81,7 +81,7 @@ use self::options::Origin;
 pub(crate) use self::options::TreeOptions;
 pub(crate) use self::process::{ProcessNode, SideEntry};
 pub(crate) use self::scope::{ScopeKind, ScopeNode};
-pub(crate) use self::subtree::{Member, ParallelTree, Subtree, SubtreeGuard};
+pub(crate) use self::subtree::{Subtree, SubtreeGuard, SubtreeList};
 pub(crate) use self::suspend::{Next, OnCede, Suspension};
 
 /// For how many keys `State::repolled` keeps room after a burst.

@@ -21,7 +21,7 @@ use crate::error::call_out;
 use crate::kernel::task::ProcessKey;
 use crate::sys::Stamp;
 
-pub(crate) use self::event::{Activity, End, Event, Role, Severity};
+pub(crate) use self::event::{Activity, End, Event, Role, Severity, When};
 pub(crate) use self::failures::Witness;
 
 /// Is told what happens in a tree. It cannot change the tree.
@@ -30,6 +30,9 @@ pub(crate) trait Observer: Any + Send + Sync {
     /// what this returns once that is allowed. `tick` is a time in the driver's current tick, at
     /// least for `PollBegan`.
     fn observe(&self, event: Event<'_>, tick: Stamp) -> Option<Box<dyn Send>>;
+
+    /// Is told, if it is a journal, of events of thin scopes that share one moment. It must run no user code.
+    fn observe_together(&self, _: &[Option<Event<'_>>], _: When) {}
 
     /// Is called before each poll of a process. It may run user code.
     fn before_poll(&self, _: ProcessId, _: ScopeId) {}

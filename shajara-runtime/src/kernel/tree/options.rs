@@ -6,7 +6,7 @@ use super::ancestry::Ancestry;
 use super::context::Bindings;
 use super::schedule::Scheduler;
 use super::subtree::Siblings;
-use super::{Interruption, Observer, State, Tree, current};
+use super::{Interruption, Observer, State, ThinScopes, Tree, current};
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::sync::{Arc, Mutex};
 use crate::kernel::task::ProcessKey;
@@ -51,6 +51,12 @@ pub(super) struct Origin {
     pub(super) cleanups: u16,
     /// The trees that a failure of this one cancels, and this one's number among them.
     pub(super) siblings: Option<(Arc<Siblings>, usize)>,
+}
+
+impl Origin {
+    pub(super) fn parent(&self) -> (ScopeId, Option<ProcessId>) {
+        (self.scope, self.process.as_ref().map(|it| it.0))
+    }
 }
 
 impl TreeOptions {
@@ -123,6 +129,22 @@ impl TreeOptions {
         }
     }
 
+    /// Like [`fork`](Self::fork), in the place of a copy whose tree has ended thin. That saves the threads
+    /// from passing the counts of what they share from core to core.
+    pub(crate) fn fork_over(&self, mut used: Box<Self>, number: usize) -> Box<Self> {
+        if let Some((_, own)) = used.origin.as_mut().and_then(|it| it.siblings.as_mut()) {
+            *own = number;
+        }
+        used.observers.clone_from(&self.observers);
+        used.bindings = self.bindings.clone();
+        used
+    }
+
+    /// The scope that the root is under, and the process that waits for it.
+    pub(super) fn parent_of_root(&self) -> Option<(ScopeId, Option<ProcessId>)> {
+        self.origin.as_ref().map(Origin::parent)
+    }
+
     pub(crate) fn is_recorded(&self) -> bool {
         self.observers.iter().any(|it| it.is_journal())
     }
@@ -133,7 +155,7 @@ impl TreeOptions {
         Some(self.observers.swap_remove(index))
     }
 
-    /// Whether the root may start thin. Nothing may follow or choose the steps of its processes.
+    /// Whether the root may start thin. Nothing may watch or schedule its processes.
     pub(in crate::kernel) fn may_be_thin(&mut self) -> bool {
         !self.is_watched() && self.scheduler.get_mut().is_none()
     }
@@ -143,9 +165,13 @@ impl TreeOptions {
         !self.is_watched() && self.idle.is_none() && !self.clock.is_virtual()
     }
 
-    /// Whether an observer follows the tree, or a test steers it.
+    /// Whether a test steers the tree, or it has an observer that knows only processes. A journal also knows
+    /// thin scopes, but those would give a test another order once it is recorded.
     fn is_watched(&self) -> bool {
-        !self.observers.is_empty() || self.is_reordered() || self.interruption.is_some()
+        let knows_thin = |observer: &Arc<dyn Observer>| {
+            observer.is_journal() && ThinScopes::may_wait_on(&self.clock, self.idle.is_some())
+        };
+        !self.observers.iter().all(knows_thin) || self.is_reordered() || self.interruption.is_some()
     }
 
     /// The options of a `ThinRoot` that inherits nothing. Such a root always gets its first step.

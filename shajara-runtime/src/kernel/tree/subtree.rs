@@ -11,8 +11,7 @@ use super::open::is_spared;
 use super::running;
 use super::schedule::{TreeHandle, Waiter};
 use super::{State, TreeOptions, current, with_running};
-use crate::base::sync::Arc;
-use crate::shared::{Membership, TreeSet};
+use crate::base::sync::{Arc, Weak};
 use crate::sys::Instant;
 
 /// What a snapshot needs of a tree under another.
@@ -21,27 +20,28 @@ pub(crate) trait Subtree: Send + Sync {
     fn partial_snapshot(&self, deadline: Instant) -> PartialSnapshot;
 }
 
-/// A tree that runs an item of its process on another thread.
-pub(crate) trait ParallelTree: Subtree {
-    fn handle(&self) -> &Arc<TreeHandle>;
+/// Knows the subtrees of a process.
+pub(crate) trait SubtreeList: Send + Sync {
+    /// Returns those that have not ended, oldest first. It runs no user code.
+    fn subtrees(self: Arc<Self>) -> Vec<Arc<dyn Subtree>>;
 }
 
 /// The subtrees that one process waits for.
 #[derive(Default)]
 pub(super) struct ParallelTrees {
-    /// Has no tree of its own. Cancelling its root cancels those of the subtrees.
+    /// Has no tree of its own. Cancelling its root cancels those of the subtrees that are exposed to it.
     pub(super) handle: Arc<TreeHandle>,
-    trees: TreeSet<dyn ParallelTree>,
+    list: OnceLock<Weak<dyn SubtreeList>>,
 }
 
 impl ParallelTrees {
     pub(super) fn trees(&self) -> Vec<Arc<dyn Subtree>> {
-        let trees = self.trees.list().into_iter();
-        trees.map(|tree| tree as _).collect()
+        let list = self.list.get().and_then(Weak::upgrade);
+        list.map(SubtreeList::subtrees).unwrap_or_default()
     }
 }
 
-/// ParallelTrees that fail together (rule 42). Waking this cancels them all, and wakes their process.
+/// Subtrees that fail together (rule 42). Waking this cancels them all, and wakes their process.
 pub(super) struct Siblings {
     /// The number of the tree that failed first. It is set before the others are cancelled.
     first_failed: OnceLock<usize>,
@@ -75,12 +75,6 @@ pub(crate) struct SubtreeGuard {
     /// Their key among the trees that a cancellation of the root reaches at once.
     exposure: Option<DefaultKey>,
     siblings: Option<Arc<Siblings>>,
-}
-
-/// A subtree's place in a [`SubtreeGuard`].
-pub(crate) struct Member {
-    _membership: Membership<dyn ParallelTree>,
-    exposure: DefaultKey,
 }
 
 impl SubtreeGuard {
@@ -117,21 +111,14 @@ impl SubtreeGuard {
         self.siblings.as_ref()?.first_failed.get().copied()
     }
 
-    pub(crate) fn add(&self, tree: Arc<dyn ParallelTree>) -> Member {
-        Member {
-            exposure: self.subtrees.handle.expose(tree.handle()),
-            _membership: self.subtrees.trees.insert(tree),
-        }
+    /// The handle that each subtree must be exposed to.
+    pub(crate) fn handle(&self) -> Arc<TreeHandle> {
+        self.subtrees.handle.clone()
     }
 
-    pub(crate) fn remove(&self, member: Member) {
-        self.subtrees.handle.unexpose(member.exposure);
-    }
-
-    /// Drops every process of the subtrees by force.
-    pub(crate) fn force(&self) {
-        let trees = self.subtrees.trees.list();
-        trees.iter().for_each(|tree| tree.handle().force_root());
+    /// Has snapshots ask `list` for the subtrees.
+    pub(crate) fn list_with<L: SubtreeList + 'static>(&self, list: &Arc<L>) {
+        self.subtrees.list.get_or_init(|| Arc::<L>::downgrade(list));
     }
 }
 

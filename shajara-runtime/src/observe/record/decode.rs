@@ -158,6 +158,11 @@ impl Replay {
                     calls: Vec::new(),
                 });
             }
+            What::Promoted(new_scope, new_process) => {
+                let (scope, process) = (scope(self, key)?, process(self, key)?);
+                self.scope_index.insert((tree, new_scope), scope);
+                self.process_index.insert((tree, new_process), process);
+            }
             What::Failed(extra) => {
                 if let Extra::Failure(fault) = &segment.extras[extra] {
                     self.fail(tree, key, fault, at);

@@ -45,6 +45,8 @@ pub(super) enum What {
     Called(&'static Site, Title, u64),
     /// Holds the key of the parent scope.
     ArmOpened(&'static Site, Title, u64),
+    /// Holds the keys that a thin scope and its entry have been given.
+    Promoted(u64, u64),
     Item(usize),
     Closing(Cause, Option<&'static Site>),
     ScopeEnded(End),

@@ -12,8 +12,9 @@ use crate::error::{PartialTrace, ScopeError, report};
 use crate::host::launches::inherit::Inheritance;
 use crate::host::launches::launch::Launch;
 use crate::host::lifecycle::launched::Launched;
+use crate::host::lifecycle::recording;
 use crate::host::lifecycle::scope::request;
-use crate::host::lifecycle::thin::{self, ThinLaunch};
+use crate::host::lifecycle::thin::{self, ThinLaunch, ThinMembership};
 use crate::kernel::{Job, Join, Polled, running, trace};
 use crate::sys::SendIfThreaded;
 
@@ -34,12 +35,11 @@ impl<T> LaunchForm<T> {
 impl<O: SendIfThreaded + 'static> LaunchedRoutine<O> {
     #[inline]
     pub(super) fn new(job: Job<(), Output<O>>, site: &'static Site) -> Self {
-        let thin = |job: Job<(), _>, options, membership| {
+        let thin = |job: Job<(), _>, mut options, membership: Option<ThinMembership>| {
+            recording::place_thin(&mut options, membership.as_ref().and_then(|it| it.owner()));
             let (root, join) = job.into_thin_root(options);
-            Self(LaunchForm::Thin(
-                ThinLaunch::new(root, site, membership),
-                join,
-            ))
+            let launch = ThinLaunch::new(root, site, membership);
+            Self(LaunchForm::Thin(launch, join))
         };
         if thin::may_poll() && thin::may_start() {
             if !request::is_present() {

@@ -45,9 +45,11 @@ pub(crate) fn place(
     options.observers.extend(journal);
 }
 
-/// Whether the program is being recorded.
+/// Like [`place`], for a thin launch, which may have no options.
 #[inline]
-pub(crate) fn is_on() -> bool {
+pub(crate) fn place_thin(options: &mut Option<Box<TreeOptions>>, owner: Option<LaunchOwner>) {
     read_variable();
-    Recorder::is_on()
+    if options.is_some() || Recorder::is_on() {
+        place(options.get_or_insert_default(), owner, None);
+    }
 }

@@ -16,7 +16,6 @@ use super::current::{self, EnteredLaunch};
 use super::launched::Launched;
 use super::owner::LaunchKind;
 use super::platform::ambient::Ambient;
-use super::recording;
 use crate::base::label::{Label, Name, Site};
 use crate::base::sync::Arc;
 use crate::kernel::{Polled, ThinRoot, TreeHandle, running};
@@ -35,10 +34,9 @@ pub(crate) struct ThinLaunch {
     promoted: Option<Arc<Launched>>,
 }
 
-/// Whether a launch that starts on this thread would have no observer, and be on the real clock.
+/// Whether a launch that starts on this thread would be on the real clock, and not be traced.
 pub(crate) fn may_start() -> bool {
     HAS_THREADS
-        && !recording::is_on()
         && !Ambient::has_virtual_clock()
         && default_observers(Subscriber::Current).is_empty()
         && ThinRoot::is_allowed()

@@ -25,6 +25,7 @@ use crate::host::lifecycle::owner::{LaunchKind, OwnedShard, PROGRAM};
 use crate::host::lifecycle::platform::ambient::Ambient;
 use crate::host::lifecycle::platform::at_exit;
 use crate::kernel::ThinRoot;
+use crate::observe::LaunchOwner;
 use crate::shared::Membership;
 
 /// The thin launches that have a `defer!` pending, and no `Scope`.
@@ -123,6 +124,12 @@ impl ThinSet {
     }
 }
 
+impl ThinShard {
+    fn owner(&self) -> Option<LaunchOwner> {
+        Some(self.scope.as_ref()?.data().owner)
+    }
+}
+
 impl OwnedShard for ThinShard {
     fn share_all(&self) {
         self.state.lock().share_all(self.scope.as_ref());
@@ -172,6 +179,11 @@ pub(crate) struct Vacancy<'a> {
 }
 
 impl Vacancy<'_> {
+    /// As [`ThinMembership::owner`].
+    pub(crate) fn owner(&self) -> Option<LaunchOwner> {
+        self.shard.owner()
+    }
+
     pub(super) fn ambient(&self) -> &Ambient {
         &self.ambient
     }
@@ -210,6 +222,11 @@ pub(crate) struct ThinMembership {
 }
 
 impl ThinMembership {
+    /// The `Scope` that a recording shows the launch under.
+    pub(crate) fn owner(&self) -> Option<LaunchOwner> {
+        self.shard.owner()
+    }
+
     /// Fails if an owner has shared the launch during its poll.
     pub(super) fn park(&self, parked: Parked) -> Result<(), Parked> {
         let mut state = self.shard.state.lock();

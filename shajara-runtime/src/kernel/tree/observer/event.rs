@@ -22,6 +22,8 @@ pub(crate) enum Event<'a> {
     ProcessMoved(ProcessId, ScopeId, Option<ScopeId>),
     ProcessCanceled(ProcessId, Cause),
     ProcessEnded(ProcessId, End),
+    /// The thin scope and entry that had this number for their keys have been given slots.
+    Promoted(u64, ScopeId, ProcessId),
     /// The scope is the item with this index.
     Item(ScopeId, usize),
     /// Holds whether the process is in cleanup. Only a tree with a journal has this event.
@@ -41,6 +43,14 @@ pub(crate) enum Event<'a> {
         &'static Site,
         Severity,
     ),
+}
+
+/// When some events have happened.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum When {
+    Now,
+    /// At the time of the tree's last event, so the clock need not be read.
+    WithLast,
 }
 
 /// Why a process is in its scope.

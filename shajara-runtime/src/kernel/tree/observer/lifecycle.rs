@@ -8,7 +8,7 @@ use crate::base::sync::Arc;
 use crate::error::ScopeError;
 use crate::kernel::task::{ProcessKey, ScopeKey};
 use crate::kernel::tree::schedule::poll_flags;
-use crate::kernel::tree::{ArmMode, Cause, Flags, ScopeKind, State};
+use crate::kernel::tree::{ArmMode, Cause, Flags, Origin, ScopeKind, State};
 
 impl State {
     /// Gives a journal to a tree that has started, in place of any that it has, and tells the new
@@ -63,9 +63,7 @@ impl State {
         let caller = caller.map(|caller| self.process_id(caller));
         let parent = match (self.parent(key), &self.origin) {
             (Some(parent), _) => Some((self.scope_id(parent), caller)),
-            (None, origin) => {
-                (origin.as_ref()).map(|it| (it.scope, it.process.as_ref().map(|it| it.0)))
-            }
+            (None, origin) => origin.as_ref().map(Origin::parent),
         };
         let label = self.scopes[key].label.clone();
         self.emit(Event::ScopeOpened(self.scope_id(key), &label, parent));

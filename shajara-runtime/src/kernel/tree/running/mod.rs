@@ -139,6 +139,9 @@ pub(crate) fn journal() -> Option<(Arc<dyn Observer>, ProcessId)> {
 
 /// Where a recording would show a failure of this thread's tree, if it is polling one that is recorded.
 pub(crate) fn witness() -> Option<Witness> {
+    if if_thin(|scopes| scopes.is_recorded()) == Some(true) {
+        promote();
+    }
     with_tree(|tree| tree?.witness())
 }
 

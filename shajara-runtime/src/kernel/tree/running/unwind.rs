@@ -8,6 +8,7 @@ use std::task::Poll;
 use crate::base::label::Site;
 use crate::base::sync::Arc;
 use crate::error::{FailureDescription, PartialTrace, RawFailure};
+use crate::kernel::tree::current::if_thin;
 use crate::kernel::tree::schedule::PollFlags;
 use crate::kernel::tree::schedule::poll_flags;
 use crate::kernel::tree::with_tree;
@@ -168,7 +169,9 @@ fn returning(returns_err: Option<bool>) -> PollFlags {
 
 #[cold]
 fn observe_cleanup(defer: Option<&'static Site>) {
-    with_running(|state, key| state.observe_running(key, defer));
+    if if_thin(|scopes| scopes.record_cleanup(defer)).is_none() {
+        with_running(|state, key| state.observe_running(key, defer));
+    }
 }
 
 /// Keeps the error of a cleanup that ran behind the `Err` with this trace. It follows that `Err` if

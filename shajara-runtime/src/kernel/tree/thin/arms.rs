@@ -2,6 +2,7 @@
 
 use std::task::Context;
 
+use super::journal::FirstPoll;
 use super::{Place, Step, ThinKind, ThinPoll, ThinScopes};
 use crate::kernel::task::Task;
 use crate::kernel::tree::schedule::poll_flags;
@@ -48,6 +49,9 @@ impl ThinPoll<'_> {
             return Err(task);
         }
         let place = scopes.add(kind);
+        if scopes.is_recorded() {
+            scopes.record_opening(place, &task.label(), FirstPoll::Later);
+        }
         scopes.at_mut(place).task = Some(task);
         Ok(())
     }

@@ -68,7 +68,7 @@ impl ThinScopes {
 
     /// A scope, then the child scope that it waits for, and so on.
     #[inline(always)]
-    fn chain(&self, place: Place) -> impl Iterator<Item = Place> {
+    pub(super) fn chain(&self, place: Place) -> impl Iterator<Item = Place> {
         iter::successors(Some(place), |&it| self.child_scope(it))
     }
 }
@@ -83,6 +83,9 @@ impl ThinPoll<'_> {
     /// Drops the frames of a cancelled scope, innermost first.
     #[inline]
     pub(super) fn drop_scope(&self, place: Place) -> Step {
+        if self.is_recorded {
+            self.scopes.borrow().record_cancellation(place);
+        }
         loop {
             let innermost = self.scopes.borrow().chain(place).last().unwrap_or(place);
             let step = self.drop_entry(innermost);

@@ -90,7 +90,7 @@ impl ThinScopes {
 }
 
 impl ThinScope {
-    fn label(&self) -> Label {
+    pub(super) fn label(&self) -> Label {
         self.task.as_ref().expect("no frame is running").label()
     }
 }

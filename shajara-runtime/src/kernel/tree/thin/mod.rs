@@ -15,6 +15,7 @@ mod cancel;
 mod describe;
 mod frame;
 mod history;
+mod journal;
 mod open;
 mod poll;
 mod promote;
@@ -25,6 +26,7 @@ use std::{iter, mem};
 
 use slotmap::Key;
 
+use self::journal::ThinJournal;
 use super::context::ProcessContext;
 use super::counters::Tally;
 use super::schedule::{PollFlags, poll_flags};
@@ -60,6 +62,8 @@ pub(in crate::kernel) struct ThinScopes {
     may_wait: bool,
     /// Under a process, the tree's timer that promotes them at their earliest deadline.
     timer: Option<TimerId>,
+    /// Only the scopes of a launch can have one. A recorded tree opens no thin scope.
+    journal: Option<ThinJournal>,
     pub(crate) tally: Tally,
 }
 
@@ -192,6 +196,7 @@ impl ThinScopes {
             running: ROOT,
             may_wait: true,
             timer: None,
+            journal: None,
             tally: Tally::default(),
         }
     }
@@ -277,6 +282,7 @@ impl ThinScopes {
     #[inline]
     fn has_room(&self) -> bool {
         self.open.trailing_ones() < MAX_SCOPES
+            && self.journal.as_ref().is_none_or(ThinJournal::has_room)
     }
 
     #[inline]

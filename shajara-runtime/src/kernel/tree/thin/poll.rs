@@ -9,6 +9,7 @@ use std::task::{Context, Waker};
 
 use slotmap::Key;
 
+use super::journal::FirstPoll;
 use super::waker::FrameWaker;
 use super::{Base, Place, ROOT, ThinKind, ThinScopes};
 use crate::error::Panic;
@@ -28,6 +29,7 @@ pub(in crate::kernel) struct ThinPoll<'a> {
     pub(in crate::kernel::tree) base: Base<'a>,
     pub(super) waker: FrameWaker<'a>,
     pub(super) is_promoted: Cell<bool>,
+    pub(super) is_recorded: bool,
 }
 
 /// How a poll in place has left a scope.
@@ -55,6 +57,7 @@ impl<'a> ThinPoll<'a> {
             base,
             waker: FrameWaker::new(waker),
             is_promoted: Cell::new(false),
+            is_recorded: !base.is_process() && scopes.borrow().is_recorded(),
         };
         let outer = poll_flags::replace_waker(poll.waker.address());
         let result = enter_thin(base.tree(), &poll, || {
@@ -80,6 +83,9 @@ impl<'a> ThinPoll<'a> {
     pub(super) fn open(&self, task: Task, kind: ThinKind, context: &mut Context<'_>) -> Step {
         let mut scopes = self.scopes.borrow_mut();
         let place = scopes.add(kind);
+        if self.is_recorded {
+            scopes.record_opening(place, &task.label(), FirstPoll::Now);
+        }
         let caller = mem::replace(&mut scopes.running, place);
         drop(scopes);
         self.resume_task(caller, task, context)
@@ -135,6 +141,9 @@ impl<'a> ThinPoll<'a> {
             _ => ProcessKey::null(),
         };
         let outer = poll_flags::begin_in_place();
+        if self.is_recorded {
+            self.scopes.borrow_mut().record_poll();
+        }
         let step = as_caller(process, step);
         // A frame that waits for its turn again has its callers wait with it.
         let has_ceded = step == Step::Suspended && poll_flags::is_raised(PollFlags::CEDED);
@@ -176,6 +185,9 @@ impl<'a> ThinPoll<'a> {
         if poll_flags::has_calls() || scope.cold.is_some() {
             poll_flags::copy_calls(&mut scope.cold().calls);
         }
+        if self.is_recorded {
+            scopes.record_suspension();
+        }
         Step::Suspended
     }
 
@@ -209,6 +221,9 @@ impl<'a> ThinPoll<'a> {
         let scopes = &mut *self.scopes.borrow_mut();
         scopes.tally.end(end);
         scopes.close(scopes.running);
+        if self.is_recorded {
+            scopes.record_end(end);
+        }
         Step::Ended
     }
 

@@ -90,6 +90,7 @@ impl State {
             }
         });
         self.tally.opened = opened;
+        self.adopt_thin_journal(thin);
         let mut next = Some(ROOT);
         while let Some(place) = next {
             self.requeue(thin.at_mut(place));

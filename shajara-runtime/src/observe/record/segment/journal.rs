@@ -7,7 +7,7 @@ use super::{Log, MAX_LIVES, Segment, Ticks};
 use crate::base::id::ProcessId;
 use crate::base::sync::{Arc, Ordering::Relaxed};
 use crate::error::FailureDescription;
-use crate::kernel::{Activity, Cause, Event, Observer, Role, Severity, Witness};
+use crate::kernel::{Activity, Cause, Event, Observer, Role, Severity, When, Witness};
 use crate::observe::Placement;
 use crate::observe::record::entry::Moment;
 use crate::observe::record::log::{Entry, Life, What};
@@ -16,8 +16,24 @@ use crate::sys::Stamp;
 
 impl Observer for Segment {
     fn observe(&self, event: Event<'_>, tick: Stamp) -> Option<Box<dyn Send>> {
-        self.write(event, tick);
+        if !matches!(event, Event::ScopeClosing(_, Cause::Finished, _)) {
+            let log = &mut *self.log.lock();
+            let at = self.stamp(log, event, tick);
+            self.write(log, at, event);
+        }
         None
+    }
+
+    fn observe_together(&self, events: &[Option<Event<'_>>], when: When) {
+        let nanos = match when {
+            When::Now => self.lane.core.nanos(),
+            When::WithLast => 0,
+        };
+        let log = &mut *self.log.lock();
+        for &event in events.iter().flatten() {
+            let at = self.advance(log, nanos);
+            self.write(log, at, event);
+        }
     }
 
     fn is_journal(&self) -> bool {
@@ -90,12 +106,7 @@ enum Split {
 
 impl Segment {
     #[inline]
-    fn write(&self, event: Event<'_>, tick: Stamp) {
-        if let Event::ScopeClosing(_, Cause::Finished, _) = event {
-            return;
-        }
-        let log = &mut *self.log.lock();
-        let at = self.stamp(log, event, tick);
+    fn write(&self, log: &mut Log, at: Moment, event: Event<'_>) {
         let may_route = log.lives >= MAX_LIVES;
         let life = match event {
             Event::ScopeOpened(id, _, parent) => {
@@ -131,9 +142,10 @@ impl Segment {
                 log.seen.failures += u64::from(severity.is_counted());
                 by.map_or(Life::Scope(id.key), |by| Life::Process(by.key))
             }
-            Event::Item(id, _) | Event::ScopeClosing(id, ..) | Event::ScopeEnded(id, _) => {
-                Life::Scope(id.key)
-            }
+            Event::Item(id, _)
+            | Event::Promoted(_, id, _)
+            | Event::ScopeClosing(id, ..)
+            | Event::ScopeEnded(id, _) => Life::Scope(id.key),
             Event::ThreadBegan(id)
             | Event::ThreadEnded(id)
             | Event::Calls(id, _)
@@ -172,6 +184,13 @@ impl Segment {
             Event::PollBegan(..) => tick.nanos_since(core.began),
             _ => core.nanos(),
         };
+        self.advance(log, nanos)
+    }
+
+    /// Returns the moment of the next event, which is no earlier than that of the last.
+    #[inline]
+    fn advance(&self, log: &mut Log, nanos: u64) -> Moment {
+        let core = &*self.lane.core;
         log.now.nanos = log.now.nanos.max(nanos);
         if core.clock.is_virtual() {
             log.now.step = core.steps.fetch_add(1, Relaxed);

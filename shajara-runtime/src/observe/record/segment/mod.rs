@@ -187,6 +187,7 @@ impl Segment {
                 let title = self.begin_life(log, label);
                 (id.key, What::Created(label.site, title, scope.key, role))
             }
+            Event::Promoted(key, scope, process) => (key, What::Promoted(scope.key, process.key)),
             Event::Item(id, index) => (id.key, What::Item(index)),
             Event::ScopeClosing(id, cause, site) => (id.key, What::Closing(cause, site)),
             Event::ScopeEnded(id, end) => (id.key, What::ScopeEnded(end)),
