@@ -28,12 +28,21 @@ pub(crate) enum Subscriber {
     Expected,
 }
 
+/// Whether this thread has a `tracing` subscriber.
+#[inline]
+pub(crate) fn is_traced() -> bool {
+    #[cfg(feature = "tracing")]
+    return spans::is_traced();
+    #[cfg(not(feature = "tracing"))]
+    false
+}
+
 /// Returns the observers that every new tree gets: spans, if this thread has a `tracing` subscriber
 /// or the tree's root may install one.
 #[inline]
 pub(crate) fn default_observers(_subscriber: Subscriber) -> Vec<Arc<dyn Observer>> {
     #[cfg(feature = "tracing")]
-    if _subscriber == Subscriber::Expected || spans::is_traced() {
+    if _subscriber == Subscriber::Expected || is_traced() {
         return vec![Arc::new(spans::Spans::here())];
     }
     Vec::new()

@@ -9,7 +9,7 @@ use crate::base::sync::{Arc, Mutex};
 use crate::error::Outcome;
 use crate::kernel::task::Task;
 use crate::kernel::tree::running;
-use crate::kernel::tree::schedule::{TreeHandle, if_current};
+use crate::kernel::tree::schedule::{TreeHandle, if_current, poll_flags};
 use crate::kernel::tree::{PartialSnapshot, Subtree, Tree, TreeOptions, thin};
 use crate::sys::{HAS_THREADS, Instant};
 
@@ -123,7 +123,10 @@ impl SharedTree {
         }
         let has_mail = || self.handle.is_notified();
         if !has_mail() {
-            let polled = thin.poll(context.waker(), &has_mail, &mut || self.handle.clone());
+            // A process of another tree may be polling this one.
+            let polled = poll_flags::with_fresh_flags(|| {
+                thin.poll(context.waker(), &has_mail, &mut || self.handle.clone())
+            });
             if polled != Polled::Waiting {
                 return polled;
             }
@@ -132,7 +135,7 @@ impl SharedTree {
                 return Polled::Waiting;
             }
         }
-        thin.promote(self.handle.clone());
+        thin.promote_between_polls(self.handle.clone());
         Polled::Promoted
     }
 

@@ -32,7 +32,7 @@ thread_local! {
 
 /// A tree that has started, and may not have been built.
 pub(in crate::kernel) struct ThinTree {
-    scopes: RefCell<ThinScopes>,
+    scopes: ThinScopes,
     /// `None` stands for the defaults.
     options: Cell<Option<Box<TreeOptions>>>,
     clock: Clock,
@@ -81,9 +81,9 @@ impl ThinTree {
             may_wait = ThinScopes::may_wait_on(&options.clock, options.idle.is_some());
             bindings = mem::take(&mut options.bindings);
         }
-        tree.scopes.get_mut().open_root(entry, bindings, may_wait);
+        tree.scopes.open_root(entry, bindings, may_wait);
         if let Some(options) = &mut options {
-            tree.scopes.get_mut().start_journal(options);
+            tree.scopes.start_journal(options);
         }
         tree.options.set(options);
         tree
@@ -91,7 +91,7 @@ impl ThinTree {
 
     fn new() -> Box<Self> {
         Box::new(Self {
-            scopes: RefCell::new(ThinScopes::new()),
+            scopes: ThinScopes::new(),
             options: Cell::new(None),
             clock: Clock::default(),
             outer_deadline: None,
@@ -112,7 +112,7 @@ impl ThinTree {
         if mem::take(&mut self.is_timed) {
             self.alarm.retarget(None);
         }
-        self.scopes.get_mut().clear();
+        self.scopes.recycle();
         (self.clock, self.skips_poll) = (Clock::default(), false);
         let (_options, driver) = (self.options.take(), self.driver.take());
         let _ = SPARE.try_with(|spare| {
@@ -134,7 +134,7 @@ impl ThinTree {
 
     #[inline]
     pub(in crate::kernel) fn has_defer(&self) -> bool {
-        self.scopes.borrow().has_defer()
+        self.scopes.has_defer()
     }
 
     #[inline(always)]
@@ -143,7 +143,7 @@ impl ThinTree {
     }
 
     pub(super) fn has_ended(&self) -> bool {
-        !self.is_promoted() && self.scopes.borrow().has_ended()
+        !self.is_promoted() && self.scopes.has_ended()
     }
 
     /// Polls the root, and so each frame that waits. `has_mail` says whether a message may be waiting.
@@ -176,14 +176,14 @@ impl ThinTree {
                 return polled;
             }
         }
-        self.promote(share());
+        self.promote_between_polls(share());
         Polled::Promoted
     }
 
     /// Drops every frame, innermost first, unless one has cleanup.
     #[inline]
     pub(in crate::kernel) fn try_cancel(&mut self, share: Share<'_>) -> Polled {
-        if !self.scopes.get_mut().try_cancel_root() {
+        if !self.scopes.try_cancel_root() {
             return Polled::Waiting;
         }
         self.run(Waker::noop(), &|| false, share, |_, poll, _| {
@@ -195,7 +195,7 @@ impl ThinTree {
     pub(super) fn stamp_waits(&mut self) {
         let (mut stamp, now) = (Stamp::default(), self.now.get());
         let read = || now.unwrap_or_else(|| self.clock.now());
-        self.scopes.get_mut().stamp_waits(|| stamp.or_read(read));
+        self.scopes.stamp_waits(|| stamp.or_read(read));
     }
 
     pub(super) fn partial_snapshot(&self) -> PartialSnapshot {
@@ -204,7 +204,7 @@ impl ThinTree {
             None if self.has_ended() => PartialSnapshot::default(),
             None => {
                 let now = Stamp::new(self.clock.now());
-                self.scopes.borrow().partial_snapshot(self.polls, now)
+                self.scopes.partial_snapshot(self.polls, now)
             }
         }
     }
@@ -226,14 +226,14 @@ impl ThinTree {
             began: Cell::new(None),
             was_busy: Cell::new(false),
         };
-        let step = poll_flags::with_fresh_flags(|| {
-            let base = Base::Launch(&launch);
-            ThinPoll::enter(&self.scopes, base, executor, |poll, context| {
-                work(&launch, poll, context)
-            })
-        });
+        let step = ThinPoll::enter(
+            &self.scopes,
+            Base::Launch(&launch),
+            executor,
+            |poll, context| work(&launch, poll, context),
+        );
         let was_busy = launch.was_busy.get();
-        self.scopes.get_mut().tally.flush();
+        self.scopes.tally.flush();
         if let Some(driver) = self.driver.get_mut()
             && (was_busy || executor::is_budget_spent())
         {
@@ -254,7 +254,7 @@ impl ThinTree {
         if self.clock.is_virtual() {
             return false;
         }
-        let Some(TimerId { deadline, .. }) = self.scopes.get_mut().next_timer() else {
+        let Some(TimerId { deadline, .. }) = self.scopes.next_timer() else {
             return true;
         };
         self.is_timed = true;
@@ -279,15 +279,19 @@ impl ThinTree {
         signal_counts::total() != self.os_signals_seen.get()
     }
 
+    pub(super) fn promote_between_polls(&self, handle: Arc<TreeHandle>) {
+        self.promote(handle);
+        self.scopes.clear();
+    }
+
     /// Builds the tree.
     #[cold]
-    pub(super) fn promote(&self, handle: Arc<TreeHandle>) -> &Tree {
+    fn promote(&self, handle: Arc<TreeHandle>) -> &Tree {
         let mut options = (self.options.take()).map_or_else(TreeOptions::of_thin_root, |it| *it);
         let mut driver = Driver::unopened(handle, &mut options);
-        let mut scopes = self.scopes.borrow_mut();
-        driver.tree.adopt(&mut scopes, options, self.timers.take());
+        driver.tree.adopt(&self.scopes, options, self.timers.take());
         driver.tree.state.get_mut().steps += self.polls;
-        scopes.tally.flush();
+        self.scopes.tally.flush();
         self.os_signals_seen.set(signal_counts::total());
         &self.driver.get_or_init(|| driver).tree
     }
@@ -328,7 +332,7 @@ impl LaunchPoll<'_> {
     #[inline(never)]
     fn check(&self) -> bool {
         let is_late = || {
-            let (now, next) = (self.now(), self.tree.scopes.borrow().next_timer());
+            let (now, next) = (self.now(), self.tree.scopes.next_timer());
             self.began.get().is_some_and(|it| now - it >= TIME_SLICE)
                 || next.is_some_and(|timer| timer.deadline <= now)
         };

@@ -47,7 +47,7 @@ impl State {
             ProcessNode::new(Some(task), scope, Flags::BARE)
         });
         *self.arm_keys.entry(item) = arm;
-        self.tally.opened += 1;
+        self.tally.open();
         self.inherit(item, coordinator, flags);
         Ok(item)
     }

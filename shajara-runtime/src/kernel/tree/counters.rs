@@ -3,9 +3,10 @@
 //! A tree counts in plain fields, and adds those to its thread's shard at the end of each poll. Only one
 //! thread at a time writes to a shard, so that takes no atomic addition.
 
+use std::array;
+use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::*};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::{array, mem};
 
 use super::End;
 
@@ -76,9 +77,9 @@ impl OwnShard {
     #[inline(always)]
     fn add(&self, tally: &Tally) {
         let add = |total: &AtomicU64, count| total.store(total.load(Relaxed) + count, Release);
-        add(&self.0.opened, tally.opened);
-        for (total, count) in self.0.ended.iter().zip(tally.ended) {
-            add(total, count);
+        add(&self.0.opened, tally.opened.take());
+        for (total, count) in self.0.ended.iter().zip(&tally.ended) {
+            add(total, count.take());
         }
     }
 }
@@ -92,32 +93,41 @@ impl Drop for OwnShard {
 /// The counts of one tree that have yet to be added.
 #[derive(Default)]
 pub(crate) struct Tally {
-    pub(in crate::kernel) opened: u64,
-    ended: [u64; 4],
+    opened: Cell<u64>,
+    ended: [Cell<u64>; 4],
 }
 
 impl Tally {
     #[inline(always)]
-    pub(in crate::kernel) fn end(&mut self, end: End) {
-        self.ended[end as usize] += 1;
+    pub(in crate::kernel) fn open(&self) {
+        self.opened.update(|count| count + 1);
+    }
+
+    /// Takes back the latest calls of `open`.
+    pub(in crate::kernel) fn forget_opened(&self, scopes: u64) {
+        self.opened.update(|count| count - scopes);
+    }
+
+    #[inline(always)]
+    pub(in crate::kernel) fn end(&self, end: End) {
+        self.ended[end as usize].update(|count| count + 1);
     }
 
     /// Moves the counts of `other` to this.
     #[inline(always)]
-    pub(in crate::kernel) fn take_from(&mut self, other: &mut Self) {
-        let Self { opened, ended } = mem::take(other);
-        self.opened += opened;
-        for (total, count) in self.ended.iter_mut().zip(ended) {
-            *total += count;
+    pub(in crate::kernel) fn take_from(&self, other: &Self) {
+        let (opened, ended) = (other.opened.take(), other.ended.each_ref().map(Cell::take));
+        self.opened.update(|total| total + opened);
+        for (total, count) in self.ended.iter().zip(ended) {
+            total.update(|total| total + count);
         }
     }
 
     #[inline]
-    pub(in crate::kernel) fn flush(&mut self) {
+    pub(in crate::kernel) fn flush(&self) {
         // A thread that is ending may have given its shard back.
         if OF_THREAD.try_with(|shard| shard.add(self)).is_err() {
             OwnShard::take().add(self);
         }
-        *self = Self::default();
     }
 }

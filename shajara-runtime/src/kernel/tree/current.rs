@@ -2,7 +2,7 @@
 
 use slotmap::Key;
 
-use super::{State, ThinPoll, ThinScopes, Tree};
+use super::{State, ThinPoll, Tree};
 use crate::kernel::task::{Current, Lend, Lent, ProcessKey, as_caller};
 
 struct Kernel;
@@ -107,8 +107,8 @@ pub(in crate::kernel) fn with_running<R>(change: impl FnOnce(&mut State, Process
     )
 }
 
-/// Calls `change` with the current scopes, if the running frame is thin. It must run no user code.
+/// Calls `change` with the current poll, if the running frame is thin.
 #[inline(always)]
-pub(super) fn if_thin<R>(change: impl FnOnce(&mut ThinScopes) -> R) -> Option<R> {
-    with_thin(|thin| Some(change(&mut thin?.scopes.borrow_mut())))
+pub(super) fn if_thin<R>(change: impl FnOnce(&ThinPoll<'_>) -> R) -> Option<R> {
+    with_thin(|thin| thin.map(change))
 }

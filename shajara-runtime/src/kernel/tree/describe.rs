@@ -8,7 +8,7 @@ use super::schedule::Waiter;
 use super::snapshot::{ProcessSnapshot, Progress, ScopeSnapshot, Snapshot};
 use super::subtree::Subtree;
 use super::time::TimerAction;
-use super::{State, StoredThin, Tree};
+use super::{State, ThinScopes, Tree};
 use crate::base::label::{Label, Site, Text};
 use crate::base::sync::Arc;
 use crate::error::{FailureDescription, RawFailure};
@@ -132,7 +132,7 @@ impl Tree {
 /// What a process has under it.
 enum Below<'a> {
     Scope(ScopeKey),
-    Thin(&'a StoredThin),
+    Thin(&'a ThinScopes),
 }
 
 impl State {
@@ -179,8 +179,7 @@ impl State {
                 Below::Scope(key) => key,
                 Below::Thin(thin) => {
                     let parent = above.expect("a process is in a scope");
-                    thin.borrow()
-                        .describe_under(parent, &mut partial.scopes, now);
+                    thin.describe_under(parent, &mut partial.scopes, now);
                     continue;
                 }
             };
@@ -239,7 +238,8 @@ impl State {
         if let Some(child) = self.child(key).map(|child| &self.scopes[child]) {
             (Some(child.label.clone()), child.opened)
         } else if let Some(thin) = self.thin_of(key) {
-            thin.borrow().wait_of_base()
+            let (child, since) = thin.wait();
+            (Some(child), since)
         } else {
             (
                 None,

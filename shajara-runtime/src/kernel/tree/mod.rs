@@ -51,7 +51,7 @@ use slotmap::Key;
 
 use self::counters::Tally;
 use self::schedule::{Policy, Queue, TreeHandle, WakerState, poll_flags};
-use self::thin::{History, StoredThin, ThinPoll, ThinScopes};
+use self::thin::{History, ThinPoll, ThinScopes};
 use self::time::Timers;
 use crate::base::arena::{Arena, SideTable};
 use crate::base::id::{ProcessId, ScopeId};
@@ -122,8 +122,9 @@ pub(in crate::kernel) struct State {
     /// The awaited routines of each process with `HAS_CALLS`, innermost first.
     calls: SideTable<Vec<poll_flags::Call>>,
     /// The thin scopes of each process with `HAS_THIN`, and some empty sets that are kept for reuse.
-    thin: SideTable<Option<StoredThin>>,
-    spare_thin: Vec<StoredThin>,
+    thin: SideTable<Option<Box<ThinScopes>>>,
+    #[allow(clippy::vec_box, reason = "they are large, and must not be copied")]
+    spare_thin: Vec<Box<ThinScopes>>,
     /// The processes that promotion has queued in this tick, only so that their futures get new wakers.
     repolled: Vec<ProcessKey>,
     pub(crate) queue: Queue,

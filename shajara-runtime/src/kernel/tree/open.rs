@@ -258,7 +258,9 @@ impl State {
         } else {
             self.stamp()
         };
-        self.tally.opened += u64::from(role == Role::Entry);
+        if role == Role::Entry {
+            self.tally.open();
+        }
         let scope_key = self
             .scopes
             .insert_with_key(move |_| ScopeNode::new(caller, kind, inherited, now));

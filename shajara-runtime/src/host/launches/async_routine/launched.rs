@@ -15,7 +15,7 @@ use crate::host::lifecycle::launched::Launched;
 use crate::host::lifecycle::recording;
 use crate::host::lifecycle::scope::request;
 use crate::host::lifecycle::thin::{self, ThinLaunch, ThinMembership};
-use crate::kernel::{Job, Join, Polled, running, trace};
+use crate::kernel::{Job, Join, Polled, TreeOptions, running, trace};
 use crate::sys::SendIfThreaded;
 
 pub(super) struct LaunchedRoutine<O>(LaunchForm<Output<O>>);
@@ -35,18 +35,12 @@ impl<T> LaunchForm<T> {
 impl<O: SendIfThreaded + 'static> LaunchedRoutine<O> {
     #[inline]
     pub(super) fn new(job: Job<(), Output<O>>, site: &'static Site) -> Self {
-        let thin = |job: Job<(), _>, mut options, membership: Option<ThinMembership>| {
-            recording::place_thin(&mut options, membership.as_ref().and_then(|it| it.owner()));
-            let (root, join) = job.into_thin_root(options);
-            let launch = ThinLaunch::new(root, site, membership);
-            Self(LaunchForm::Thin(launch, join))
-        };
         if thin::may_poll() && thin::may_start() {
             if !request::is_present() {
-                return thin(job, None, None);
+                return Self::thin(job, site, None, None);
             }
             if let Some(membership) = request::admit_thin(site) {
-                return thin(job, request::options(), Some(membership));
+                return Self::thin(job, site, request::options(), Some(membership));
             }
         }
         let inherited = Inheritance::at_first_poll();
@@ -55,6 +49,21 @@ impl<O: SendIfThreaded + 'static> LaunchedRoutine<O> {
             Arc::default(),
             inherited,
         )))
+    }
+
+    #[inline(always)]
+    fn thin(
+        job: Job<(), Output<O>>,
+        site: &'static Site,
+        mut options: Option<Box<TreeOptions>>,
+        membership: Option<ThinMembership>,
+    ) -> Self {
+        recording::place_thin(&mut options, membership.as_ref().and_then(|it| it.owner()));
+        let (root, join) = job.into_thin_root(options);
+        Self(LaunchForm::Thin(
+            ThinLaunch::new(root, site, membership),
+            join,
+        ))
     }
 
     #[inline]

@@ -19,7 +19,7 @@ use super::platform::ambient::Ambient;
 use crate::base::label::{Label, Name, Site};
 use crate::base::sync::Arc;
 use crate::kernel::{Polled, ThinRoot, TreeHandle, running};
-use crate::observe::{Subscriber, default_observers};
+use crate::observe::is_traced;
 use crate::sys::HAS_THREADS;
 
 const ENDED: &str = "an async routine was polled after it gave its output";
@@ -36,10 +36,7 @@ pub(crate) struct ThinLaunch {
 
 /// Whether a launch that starts on this thread would be on the real clock, and not be traced.
 pub(crate) fn may_start() -> bool {
-    HAS_THREADS
-        && !Ambient::has_virtual_clock()
-        && default_observers(Subscriber::Current).is_empty()
-        && ThinRoot::is_allowed()
+    HAS_THREADS && !Ambient::has_virtual_clock() && !is_traced() && ThinRoot::is_allowed()
 }
 
 /// Whether a launch may be polled here while it is thin. A process, or another launch, must be able to wait for it.

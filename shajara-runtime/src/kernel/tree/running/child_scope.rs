@@ -9,7 +9,7 @@ use crate::kernel::task::{ChildScope, Handling, Open, Opened, ScopeKey, Task};
 use crate::kernel::tree::current::if_thin;
 use crate::kernel::tree::schedule::{PollFlags, poll_flags};
 use crate::kernel::tree::thin::{self, Base, Step};
-use crate::kernel::tree::{Flags, Opening, Tree, current, is_thin, with_running, with_tree};
+use crate::kernel::tree::{Flags, Opening, Tree, current, with_process, with_running, with_tree};
 
 impl<O: Opening> Open for O {
     const ABORT_IF_WAITING: fn() = abort_if_waiting;
@@ -54,9 +54,8 @@ impl<T: 'static> ChildScope<(), Option<T>, Handling> {
 pub(super) fn abort_if_waiting() {
     let is_process_free = |tree: &Tree| {
         let (state, key) = (tree.state.try_borrow().ok()?, tree.running.get());
-        let is_waiting = state.processes.get(key)?.flags.contains(Flags::WAITING);
-        let thin = state.thin_of(key);
-        Some(!is_waiting && thin.is_none_or(|it| !it.borrow().has_child_scope()))
+        let flags = state.processes.get(key)?.flags;
+        Some(!flags.intersects(Flags::WAITING | Flags::HAS_THIN))
     };
     let is_free = if_thin(|thin| !thin.has_child_scope())
         .or_else(|| with_tree(|tree| is_process_free(tree?)))
@@ -79,20 +78,25 @@ fn open<O: Opening>(task: Task, opening: O, keeps: bool, context: &mut Context<'
     }
 }
 
-#[inline(never)]
+#[inline]
 fn poll_child(context: &mut Context<'_>) -> Poll<()> {
-    if !is_thin() {
-        let flags = super::flags();
-        if flags.contains(Flags::WAITING) {
-            // The child has been promoted in this poll, by code that its caller ran on the way here.
-            return Poll::Pending;
-        } else if !flags.contains(Flags::HAS_THIN) {
-            return Poll::Ready(());
-        }
-    }
-    match thin::with_poll(context, |poll, context| poll.resume_child(context)) {
+    let step = if_thin(|thin| thin.resume_child(context));
+    match step.unwrap_or_else(|| poll_child_of_process(context)) {
         Step::Ended => Poll::Ready(()),
         Step::Suspended | Step::Promoted => Poll::Pending,
+    }
+}
+
+#[inline(never)]
+fn poll_child_of_process(context: &Context<'_>) -> Step {
+    let flags = super::flags();
+    if flags.contains(Flags::HAS_THIN) {
+        with_process(|tree| tree.resume_thin(context))
+    } else if flags.contains(Flags::WAITING) {
+        // Code that its caller ran on the way here has promoted it.
+        Step::Promoted
+    } else {
+        Step::Ended
     }
 }
 

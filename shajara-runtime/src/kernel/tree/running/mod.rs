@@ -139,7 +139,7 @@ pub(crate) fn journal() -> Option<(Arc<dyn Observer>, ProcessId)> {
 
 /// Where a recording would show a failure of this thread's tree, if it is polling one that is recorded.
 pub(crate) fn witness() -> Option<Witness> {
-    if if_thin(|scopes| scopes.is_recorded()) == Some(true) {
+    if if_thin(|thin| thin.is_recorded()) == Some(true) {
         promote();
     }
     with_tree(|tree| tree?.witness())
@@ -309,25 +309,22 @@ pub(crate) fn read_bindings<R>(read: impl FnOnce(&Bindings) -> R) -> R {
 /// Calls `read` with the nearest context: that of a thin scope, or else of the process.
 #[inline(always)]
 fn with_context<R>(read: impl FnOnce(&ProcessContext) -> R) -> Option<R> {
-    with_thin(|poll| {
-        let thin = poll.map(|poll| poll.scopes.borrow());
-        match thin.as_ref().and_then(|thin| thin.context()) {
-            Some(context) => Some(read(context)),
-            None => with_tree(|tree| {
-                let (state, key) = (tree?.state.borrow(), tree?.running.get());
-                state.context(key).map(read)
-            }),
-        }
+    let of_thin = with_thin(|poll| match poll {
+        Some(poll) => poll.with_context(read),
+        None => Err(read),
+    });
+    of_thin.unwrap_or_else(|read| {
+        with_tree(|tree| {
+            let (state, key) = (tree?.state.borrow(), tree?.running.get());
+            state.context(key).map(read)
+        })
     })
 }
 
 /// Sets the process's own value for `key`. With `None`, the inherited one shows again.
 pub(crate) fn bind(key: usize, value: Option<Arc<dyn Any + Send + Sync>>) {
     let _replaced = with_thin(|poll| match poll {
-        Some(poll) => {
-            let seen = bindings();
-            poll.scopes.borrow_mut().rebind(seen, key, value)
-        }
+        Some(poll) => poll.rebind(bindings(), key, value),
         None => with_running(|state, process| state.rebind(process, key, value)),
     });
 }

@@ -169,7 +169,7 @@ fn returning(returns_err: Option<bool>) -> PollFlags {
 
 #[cold]
 fn observe_cleanup(defer: Option<&'static Site>) {
-    if if_thin(|scopes| scopes.record_cleanup(defer)).is_none() {
+    if if_thin(|thin| thin.note_cleanup(defer)).is_none() {
         with_running(|state, key| state.observe_running(key, defer));
     }
 }

@@ -10,7 +10,7 @@ use crate::base::local::with_local;
 use crate::kernel::tree::running;
 
 /// How many ready operations a process may do in one poll (rule 7).
-const BUDGET: u32 = 128;
+const BUDGET: u16 = 128;
 
 /// How many frames may be polled one inside another. That bounds the stack, and the cost of a wake-up
 /// (rule 28).
@@ -77,13 +77,16 @@ const MAX_CALLS: usize = 32;
 
 type Address = Option<NonZero<usize>>;
 
-/// What this thread knows of the poll that is under way.
+/// What this thread knows of the poll that is under way. The fields that each poll resets are side by side.
+#[repr(C)]
 struct PollState {
     /// The two bytes are read separately. A flag is raised by a one-byte store, and a wider load
     /// right after it would stall the processor for as long as the rest of a poll takes.
     flags: [Cell<u8>; 2],
     /// How many ready operations the poll has done.
-    spent: Cell<u32>,
+    spent: Cell<u16>,
+    /// How many of `calls` are filled.
+    depth: Cell<u16>,
     /// How many polls in place are under way.
     nesting: Cell<u8>,
     /// Where the frame last waited.
@@ -91,9 +94,8 @@ struct PollState {
     /// The address of the running process's `WakerState`, or of a thin frame's waker. It is `None`
     /// outside a poll, and not 0, because 0 is the data pointer of `Waker::noop`.
     waker: Cell<Address>,
-    /// The calls that a `Pending` has passed on its way out, and their number.
+    /// The calls that a `Pending` has passed on its way out.
     calls: [Cell<Option<Call>>; MAX_CALLS],
-    depth: Cell<usize>,
 }
 
 thread_local! {
@@ -145,7 +147,7 @@ pub(in crate::kernel) fn begin(flags: PollFlags) {
 /// inner tree would make the outer one drop a frame that has a child scope.
 #[inline(always)]
 pub(crate) fn with_fresh_flags<R>(drive: impl FnOnce() -> R) -> R {
-    struct Outer(PollFlags, u32, Option<&'static Site>, Address, usize);
+    struct Outer(PollFlags, u16, Option<&'static Site>, Address, u16);
 
     impl Drop for Outer {
         #[inline(always)]
@@ -236,8 +238,8 @@ pub(crate) fn last_mark() -> Option<&'static Site> {
 #[inline]
 pub(in crate::kernel) fn pass_call(call: Call) {
     with_poll(|poll| {
-        let depth = poll.depth.replace(poll.depth.get() + 1);
-        if let Some(slot) = poll.calls.get(depth) {
+        if let Some(slot) = poll.calls.get(usize::from(poll.depth.get())) {
+            poll.depth.set(poll.depth.get() + 1);
             slot.set(Some(call));
         }
     });
@@ -259,7 +261,7 @@ pub(in crate::kernel) fn has_calls() -> bool {
 pub(in crate::kernel) fn copy_calls(into: &mut Vec<Call>) {
     into.clear();
     with_poll(|poll| {
-        for slot in &poll.calls[..poll.depth.get().min(MAX_CALLS)] {
+        for slot in poll.calls.iter().take(poll.depth.get().into()) {
             if let Some(call) = slot.get() {
                 into.push(call);
             }
@@ -297,12 +299,12 @@ pub(in crate::kernel) fn take(flag: PollFlags) -> bool {
 }
 
 #[inline(always)]
-fn spent() -> u32 {
+fn spent() -> u16 {
     with_poll(|poll| poll.spent.get())
 }
 
 #[inline(always)]
-fn set_spent(spent: u32) {
+fn set_spent(spent: u16) {
     with_poll(|poll| poll.spent.set(spent));
 }
 
@@ -315,7 +317,7 @@ pub(crate) fn budgeted<T>(context: &Context<'_>, poll: impl FnOnce() -> Poll<T>)
     }
     let poll = poll();
     if poll.is_ready() {
-        set_spent(spent() + 1);
+        set_spent(spent().saturating_add(1));
     }
     poll
 }

@@ -3,10 +3,10 @@
 use std::task::Context;
 
 use super::journal::FirstPoll;
-use super::{Place, Step, ThinKind, ThinPoll, ThinScopes};
+use super::{Step, ThinKind, ThinPoll};
 use crate::kernel::task::Task;
 use crate::kernel::tree::schedule::poll_flags;
-use crate::kernel::tree::{ArmEnd, ArmKey, with_running};
+use crate::kernel::tree::{ArmEnd, with_running};
 use crate::sys::executor;
 
 /// What a coordinator finds when it asks for the end of an arm.
@@ -18,63 +18,52 @@ pub(crate) enum NextArm {
     Promoted,
 }
 
-impl ThinScopes {
-    /// The running coordinator's next arm to poll, with its key and whether it has lost. After the last,
-    /// they begin again.
-    #[inline(always)]
-    fn due_arm(&mut self) -> Option<(Place, ArmKey, bool)> {
-        let coordinator = self.at(self.running);
-        let next = match coordinator.polled_arm {
-            Some(polled) => self.at(polled).next_arm,
-            None => coordinator.first_child,
-        };
-        let Some(place) = next else {
-            self.running_mut().polled_arm = None;
-            return None;
-        };
-        let arm = self.at(place);
-        let ThinKind::Arm(_, key) = arm.kind else {
-            unreachable!("a coordinator has only arms");
-        };
-        Some((place, key, arm.stop.is_some()))
-    }
-}
-
 impl ThinPoll<'_> {
     /// Opens an arm that has its first poll in [`next_arm`](Self::next_arm), or gives the task back.
     #[inline]
     pub(crate) fn add_arm(&self, task: Task, kind: ThinKind) -> Result<(), Task> {
-        let mut scopes = self.scopes.borrow_mut();
-        if !(scopes.may_wait && scopes.has_room() && poll_flags::may_poll_in_place()) {
+        let (scopes, coordinator) = (self.scopes, self.running.get());
+        let may_be_thin = scopes.may_wait && poll_flags::may_poll_in_place();
+        let Some(arm) = may_be_thin.then(|| scopes.vacancy(coordinator)).flatten() else {
             return Err(task);
+        };
+        scopes.add(coordinator, arm, kind);
+        if let Some(journal) = &scopes.journal {
+            journal.note_opening(coordinator, arm, &task, FirstPoll::Later);
         }
-        let place = scopes.add(kind);
-        if scopes.is_recorded() {
-            scopes.record_opening(place, &task.label(), FirstPoll::Later);
-        }
-        scopes.at_mut(place).task = Some(task);
+        arm.put_task(task);
         Ok(())
     }
 
     /// Polls the running coordinator's arms until one ends. Each gets one poll between two results of
     /// `Pending`.
+    #[inline]
     pub(crate) fn next_arm(&self, context: &mut Context<'_>) -> NextArm {
-        loop {
-            let Some((place, key, lost)) = self.scopes.borrow_mut().due_arm() else {
-                return NextArm::Pending;
+        let coordinator = self.running.get();
+        let (mut polled, mut position) = (coordinator.polled_arms.get(), 0);
+        for arm in coordinator.children() {
+            position += 1;
+            if position <= polled {
+                continue;
+            }
+            let ThinKind::Arm(_, key) = arm.kind.get() else {
+                unreachable!("a coordinator has only arms");
             };
+            let (error, lost) = (None, arm.stop.get().is_some());
             let step = if lost {
-                self.drop_scope(place)
+                self.drop_scope(Some(coordinator), arm)
             } else {
-                share_budget(self.resume(place, context))
+                share_budget(self.resume(arm, context))
             };
-            let error = None;
             match step {
                 Step::Ended => return NextArm::Ended(ArmEnd { key, error, lost }),
                 Step::Promoted => return NextArm::Promoted,
-                Step::Suspended => self.scopes.borrow_mut().running_mut().polled_arm = Some(place),
+                Step::Suspended => polled += 1,
             }
+            coordinator.polled_arms.set(polled);
         }
+        coordinator.polled_arms.set(0);
+        NextArm::Pending
     }
 }
 
@@ -83,8 +72,13 @@ impl ThinPoll<'_> {
 #[inline(always)]
 pub(super) fn share_budget(step: Step) -> Step {
     if step == Step::Suspended && executor::is_budget_spent() {
-        with_running(|state, _| state.check_executor_budget());
-        return Step::Promoted;
+        return promote_for_budget();
     }
     step
+}
+
+#[cold]
+fn promote_for_budget() -> Step {
+    with_running(|state, _| state.check_executor_budget());
+    Step::Promoted
 }

@@ -1,8 +1,8 @@
 //! Cancels thin scopes that have no cleanup, which only drops their frames (rules 9 and 10).
 
-use std::iter;
+use std::ptr;
 
-use super::{Place, ROOT, Step, ThinKind, ThinPoll, ThinScope, ThinScopes};
+use super::{Step, ThinKind, ThinPoll, ThinScope, ThinScopes};
 use crate::kernel::tree::schedule::PollFlags;
 use crate::kernel::tree::{ArmMode, Cause};
 
@@ -10,96 +10,80 @@ impl ThinScopes {
     /// Whether a `defer!` guards any frame.
     #[inline]
     pub(crate) fn has_defer(&self) -> bool {
-        (self.open_scopes()).any(|it| it.suspension.contains(PollFlags::GUARDED))
+        let mut all = PollFlags::empty();
+        (self.root).for_each(&mut |scope| all |= scope.suspension.get());
+        all.contains(PollFlags::GUARDED)
     }
 
     /// Cancels the root of a launch, unless it has cleanup. Returns whether it has.
     #[inline]
-    pub(crate) fn try_cancel_root(&mut self) -> bool {
-        let can_drop = self.can_drop(ROOT);
-        self.at_mut(ROOT).stop = can_drop.then_some(Cause::Outside);
+    pub(crate) fn try_cancel_root(&self) -> bool {
+        let can_drop = self.root.can_drop();
+        self.root.stop.set(can_drop.then_some(Cause::Outside));
         can_drop
-    }
-
-    /// Whether a scope whose entry has gone can end without a tree.
-    #[inline(always)]
-    pub(super) fn can_end(&self, place: Place) -> bool {
-        let scope = self.at(place);
-        scope.first_child.is_none()
-            && !scope.cold.as_ref().is_some_and(|cold| cold.has_handles())
-            && (!scope.is_winner() || self.can_drop_losers(place))
-    }
-
-    #[inline(never)]
-    fn can_drop_losers(&self, winner: Place) -> bool {
-        let mut arms = self.children(self.at(winner).parent);
-        arms.all(|arm| arm == winner || self.can_drop(arm))
     }
 
     /// Removes a scope that has ended. If it has won a `race!`, cancels the other arms.
     #[inline(always)]
-    pub(super) fn close(&mut self, place: Place) {
-        let scope = self.at(place);
-        let (parent, is_winner) = (scope.parent, scope.is_winner());
-        self.remove(place);
-        if is_winner {
-            self.cancel_arms(parent);
-        }
-    }
-
-    #[inline]
-    fn cancel_arms(&mut self, coordinator: Place) {
-        let coordinator = self.at_mut(coordinator);
-        coordinator.polled_arm = None;
-        let mut next = coordinator.first_child;
-        while let Some(arm) = next.map(|place| self.at_mut(place)) {
-            arm.stop = Some(Cause::Lost);
-            next = arm.next_arm;
-        }
-    }
-
-    /// Whether cancelling the scope only drops frames. A coordinator with arms handles its cancellation.
-    #[inline(always)]
-    fn can_drop(&self, place: Place) -> bool {
-        let needs_poll = PollFlags::GUARDED | PollFlags::HANDLES_CANCEL;
-        let mut chain = self.chain(place);
-        chain.all(|it| !self.at(it).suspension.intersects(needs_poll))
-    }
-
-    /// A scope, then the child scope that it waits for, and so on.
-    #[inline(always)]
-    pub(super) fn chain(&self, place: Place) -> impl Iterator<Item = Place> {
-        iter::successors(Some(place), |&it| self.child_scope(it))
-    }
-}
-
-impl ThinPoll<'_> {
-    /// Drops the frames of a launch that has been cancelled.
-    #[inline]
-    pub(crate) fn drop_root(&self) -> Step {
-        self.drop_scope(ROOT)
-    }
-
-    /// Drops the frames of a cancelled scope, innermost first.
-    #[inline]
-    pub(super) fn drop_scope(&self, place: Place) -> Step {
-        if self.is_recorded {
-            self.scopes.borrow().record_cancellation(place);
-        }
-        loop {
-            let innermost = self.scopes.borrow().chain(place).last().unwrap_or(place);
-            let step = self.drop_entry(innermost);
-            if innermost == place || step == Step::Promoted {
-                return step;
+    pub(super) fn close(&self, parent: Option<&ThinScope>, scope: &ThinScope) {
+        self.remove(parent, scope);
+        if let Some(coordinator) = parent.filter(|_| scope.is_winner()) {
+            coordinator.polled_arms.set(0);
+            for arm in coordinator.children() {
+                arm.stop.set(Some(Cause::Lost));
             }
         }
     }
 }
 
+impl<'a> ThinPoll<'a> {
+    /// Drops the frames of a launch that has been cancelled.
+    #[inline]
+    pub(crate) fn drop_root(&self) -> Step {
+        self.drop_scope(None, &self.scopes.root)
+    }
+
+    /// Drops the frames of a cancelled scope, innermost first.
+    #[inline(always)]
+    pub(super) fn drop_scope(&self, parent: Option<&'a ThinScope>, scope: &'a ThinScope) -> Step {
+        if let Some(journal) = &self.scopes.journal {
+            journal.note_cancellation(scope);
+        }
+        self.drop_chain(parent, scope)
+    }
+
+    /// This recurses, but only as deep as thin scopes nest.
+    fn drop_chain(&self, parent: Option<&'a ThinScope>, scope: &'a ThinScope) -> Step {
+        match (scope.child_scope()).map(|child| self.drop_chain(Some(scope), child)) {
+            Some(Step::Promoted) => Step::Promoted,
+            _ => self.drop_entry(parent, scope),
+        }
+    }
+}
+
 impl ThinScope {
+    /// Whether the scope, once its entry has gone, can end without a tree.
+    #[inline(always)]
+    pub(super) fn can_end(&self, parent: Option<&Self>) -> bool {
+        let can_drop_losers = |coordinator: &Self| {
+            let mut arms = coordinator.children();
+            arms.all(|arm| ptr::eq(arm, self) || arm.can_drop())
+        };
+        !(self.has_children() || self.has_handles())
+            && (!self.is_winner() || parent.is_some_and(can_drop_losers))
+    }
+
+    /// Whether cancelling the scope only drops frames. A coordinator with arms handles its cancellation.
+    #[inline(always)]
+    fn can_drop(&self) -> bool {
+        let needs_poll = PollFlags::GUARDED | PollFlags::HANDLES_CANCEL;
+        let mut chain = self.chain();
+        chain.all(|scope| !scope.suspension.get().intersects(needs_poll))
+    }
+
     /// Whether the scope, if it ends now, cancels the other arms of a `race!`.
     #[inline(always)]
     fn is_winner(&self) -> bool {
-        matches!(self.kind, ThinKind::Arm(ArmMode::First, _)) && self.stop.is_none()
+        matches!(self.kind.get(), ThinKind::Arm(ArmMode::First, _)) && self.stop.get().is_none()
     }
 }

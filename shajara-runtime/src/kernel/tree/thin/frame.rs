@@ -1,8 +1,8 @@
 //! What the running frame can do with its scope, and stay thin.
 
-use std::iter;
+use std::{iter, ptr};
 
-use super::{ThinScope, ThinScopes};
+use super::{ThinPoll, ThinScope};
 use crate::base::sync::Arc;
 use crate::kernel::tree::Bindings;
 use crate::kernel::tree::context::{ProcessContext, Value};
@@ -10,15 +10,15 @@ use crate::kernel::tree::schedule::TreeHandle;
 use crate::kernel::tree::wait::Owner;
 use crate::sys::{Instant, TimerId};
 
-impl ThinScopes {
+impl ThinPoll<'_> {
     #[inline]
     pub(in crate::kernel::tree) fn may_wait(&self) -> bool {
-        self.may_wait
+        self.scopes.may_wait
     }
 
     #[inline]
     pub(in crate::kernel::tree) fn has_child_scope(&self) -> bool {
-        self.child_scope(self.running).is_some()
+        self.running.get().child_scope().is_some()
     }
 
     /// The earliest of the thin timeouts around the frame.
@@ -27,16 +27,23 @@ impl ThinScopes {
         timeouts.map(|timer| timer.deadline).min()
     }
 
-    /// The context that the frame sees, unless it is that of the base process. A caller waits for its
-    /// child scope, so what it has bound is what the child inherited.
+    /// Calls `read` with the context that the frame sees, or gives it back if that is the base's. A caller
+    /// waits for its child scope, so what it has bound is what the child inherited.
     #[inline]
-    pub(in crate::kernel::tree) fn context(&self) -> Option<&ProcessContext> {
-        (self.enclosing()).find_map(|scope| scope.cold.as_ref()?.context.as_ref())
+    pub(in crate::kernel::tree) fn with_context<R, F: FnOnce(&ProcessContext) -> R>(
+        &self,
+        read: F,
+    ) -> Result<Option<R>, F> {
+        let has_context = |scope: &&ThinScope| scope.if_cold(|cold| cold.context.is_some());
+        match self.enclosing().filter(has_context).last() {
+            Some(nearest) => Ok(nearest.cold().context.as_ref().map(read)),
+            None => Err(read),
+        }
     }
 
     /// Sets the frame's own value for `key`, and returns the bindings that it had, which are `seen`.
     pub(in crate::kernel::tree) fn rebind(
-        &mut self,
+        &self,
         seen: Bindings,
         key: usize,
         value: Option<Value>,
@@ -44,33 +51,44 @@ impl ThinScopes {
         if value.is_none() && seen.is_empty() {
             return seen;
         }
-        let context = &mut self.running_mut().cold().context;
+        let context = &mut self.running.get().cold().context;
         let context = context.get_or_insert_with(|| ProcessContext::new(seen));
         context.rebind(key, value)
     }
 
-    /// The timer of the frame's `sleep!`.
-    pub(in crate::kernel::tree) fn sleep_mut(&mut self) -> &mut Option<TimerId> {
-        &mut self.running_mut().cold().sleep
+    /// Changes the timer of the frame's `sleep!`.
+    #[inline]
+    pub(in crate::kernel::tree) fn with_sleep<R>(
+        &self,
+        change: impl FnOnce(&mut Option<TimerId>) -> R,
+    ) -> R {
+        change(&mut self.running.get().cold().sleep)
     }
 
     /// The owner of the handles that the frame makes, in the tree of its base.
-    pub(in crate::kernel::tree) fn owner(&mut self, tree: &Arc<TreeHandle>) -> Arc<Owner> {
-        let owner = &mut self.running_mut().cold().owner;
+    pub(in crate::kernel::tree) fn owner(&self, tree: &Arc<TreeHandle>) -> Arc<Owner> {
+        let owner = &mut self.running.get().cold().owner;
         owner.take_if(|owner| !Arc::ptr_eq(&owner.tree, tree));
         (owner.get_or_insert_with(|| Owner::new(tree.clone()))).clone()
     }
 
     /// Whether `owner` is that of the frame's scope, or of a thin one around it.
     pub(in crate::kernel::tree) fn is_within(&self, owner: &Arc<Owner>) -> bool {
-        let mut owners = (self.enclosing()).filter_map(|it| it.cold.as_ref()?.owner.as_ref());
-        owners.any(|it| Arc::ptr_eq(it, owner))
+        let is_it = |other: &Arc<Owner>| Arc::ptr_eq(other, owner);
+        let mut scopes = self.enclosing();
+        scopes.any(|scope| scope.if_cold(|cold| cold.owner.as_ref().is_some_and(is_it)))
     }
 
-    /// The running frame's scope, then its parent, and so on to the root.
+    /// The root, and each scope from there down to the running frame's.
     #[inline]
     fn enclosing(&self) -> impl Iterator<Item = &ThinScope> {
-        let places = iter::successors(Some(self.running), |&place| self.parent(place));
-        places.map(|place| self.at(place))
+        // In an arm that is being dropped, only the innermost frame is on the stack.
+        let is_entered = |arm: &&ThinScope| arm.chain().any(ThinScope::is_on_stack);
+        iter::successors(Some(&self.scopes.root), move |&scope| {
+            if ptr::eq(scope, self.running.get()) {
+                return None;
+            }
+            (scope.child_scope()).or_else(|| scope.children().find(is_entered))
+        })
     }
 }

@@ -32,14 +32,14 @@ impl History {
         true
     }
 
+    /// Notes whether a scope that has just had its first poll has cost less than it would in the tree.
     #[inline(always)]
-    pub(super) fn note_gain(&self, site: &'static Site) {
-        self.count(site).set(0);
-    }
-
-    #[inline(always)]
-    pub(super) fn note_miss(&self, site: &'static Site) {
+    pub(super) fn note(&self, site: &'static Site, has_gained: bool) {
         let count = self.count(site);
-        count.set((count.get() + 1).min(MISSES));
+        count.set(if has_gained {
+            0
+        } else {
+            (count.get() + 1).min(MISSES)
+        });
     }
 }

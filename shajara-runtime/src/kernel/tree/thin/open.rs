@@ -4,11 +4,12 @@ use std::sync::OnceLock;
 use std::task::Context;
 
 use super::arms::share_budget;
-use super::{Base, ROOT, Step, ThinKind, ThinPoll, ThinScopes, with_poll};
+use super::journal::FirstPoll;
+use super::{Base, Step, ThinKind, ThinPoll, ThinScope, ThinScopes};
 use crate::kernel::task::Task;
-use crate::kernel::tree::current::if_thin;
+use crate::kernel::tree::current::with_thin;
 use crate::kernel::tree::schedule::poll_flags;
-use crate::kernel::tree::{Flags, Tree};
+use crate::kernel::tree::{Flags, Tree, with_process};
 use crate::shared::Clock;
 
 /// Opens a thin scope under the running frame, and gives its entry a first poll. Gives the task back if
@@ -19,74 +20,91 @@ pub(in crate::kernel::tree) fn try_open(
     kind: impl FnOnce(Base<'_>) -> Option<ThinKind>,
     context: &mut Context<'_>,
 ) -> Result<Step, Task> {
-    Base::of_running(
+    if !poll_flags::may_poll_in_place() {
+        return Err(task);
+    }
+    with_thin(
         #[inline(always)]
-        |base| {
-            let (site, history) = (task.site(), base.tree().map(|tree| &tree.history));
-            let may_be_thin = !history.is_some_and(|it| it.skips(site)) && has_room(base);
-            let Some(kind) = may_be_thin.then(|| kind(base)).flatten() else {
-                return Err(task);
-            };
-            let (step, has_gained) = with_poll(context, |poll, context| {
-                let step = match kind {
-                    ThinKind::Arm(..) => share_budget(poll.open(task, kind, context)),
-                    _ => poll.open(task, kind, context),
-                };
-                (step, poll.has_gained(step))
-            });
-            match history {
-                Some(history) if has_gained => history.note_gain(site),
-                Some(history) => history.note_miss(site),
-                None => {}
-            }
-            Ok(step)
+        |poll| match poll {
+            Some(poll) => poll.try_open(task, kind, context),
+            None => with_process(|tree| tree.try_open_thin(task, kind, context)),
         },
     )
 }
 
-/// Whether the running frame may have another thin scope.
-#[inline(always)]
-fn has_room(base: Base<'_>) -> bool {
-    let of_process = || base.tree().is_some_and(Tree::has_room_for_thin);
-    poll_flags::may_poll_in_place() && if_thin(|it| it.has_room()).unwrap_or_else(of_process)
-}
-
-impl ThinPoll<'_> {
-    /// Whether the scope that has just had its first poll has cost less than it would in the tree. One that
-    /// waits all alone has not, since each wake-up goes through its caller.
+impl<'a> ThinPoll<'a> {
     #[inline(always)]
-    fn has_gained(&self, step: Step) -> bool {
-        if step != Step::Suspended {
-            return step == Step::Ended;
+    fn try_open(
+        &self,
+        task: Task,
+        kind: impl FnOnce(Base<'_>) -> Option<ThinKind>,
+        context: &mut Context<'_>,
+    ) -> Result<Step, Task> {
+        let (site, history) = (task.site(), self.base.tree().map(|tree| &tree.history));
+        if !history.is_some_and(|it| it.skips(site))
+            && let Some(scope) = self.scopes.vacancy(self.running.get())
+            && let Some(kind) = kind(self.base)
+        {
+            let step = self.open(scope, task, kind, context);
+            if let Some(history) = history {
+                history.note(site, step != Step::Promoted);
+            }
+            return Ok(step);
         }
-        let scopes = self.scopes.borrow();
-        let only = (scopes.child_scope(ROOT)).filter(|_| scopes.running == ROOT);
-        only.map(|place| scopes.at(place)).is_none_or(|scope| {
-            scope.first_child.is_some() || scope.cold.as_ref().is_some_and(|it| it.has_handles())
-        })
+        Err(task)
+    }
+
+    #[inline(always)]
+    fn open(
+        &self,
+        scope: &'a ThinScope,
+        task: Task,
+        kind: ThinKind,
+        context: &mut Context<'_>,
+    ) -> Step {
+        let parent = self.running.get();
+        self.scopes.add(parent, scope, kind);
+        if let Some(journal) = &self.scopes.journal {
+            journal.note_opening(parent, scope, &task, FirstPoll::Now);
+        }
+        scope.put_task(task);
+        match (self.resume(scope, context), kind) {
+            (step, ThinKind::Arm(..)) => share_budget(step),
+            (step, _) => step,
+        }
     }
 }
 
 impl Tree {
-    /// Whether the running process may have another thin scope. It may not if its next suspension would do
-    /// more than store its frame, or if others follow or choose its steps.
+    #[inline(never)]
+    fn try_open_thin(
+        &self,
+        task: Task,
+        kind: impl FnOnce(Base<'_>) -> Option<ThinKind>,
+        context: &Context<'_>,
+    ) -> Result<Step, Task> {
+        let may_be_thin = !self.history.skips(task.site()) && self.may_have_thin();
+        match may_be_thin.then(|| kind(Base::Process(self))).flatten() {
+            Some(kind) => Ok(self.open_thin(task, kind, context)),
+            None => Err(task),
+        }
+    }
+
+    /// Whether the running process may have a thin scope. It may not if its next suspension would do more
+    /// than store its frame, or if others follow or choose its steps.
     #[inline(always)]
-    fn has_room_for_thin(&self) -> bool {
+    fn may_have_thin(&self) -> bool {
         const UNUSUAL: Flags = Flags::CANCELED
             .union(Flags::MARKED_TRACE)
             .union(Flags::HAS_SUSPENSION)
             .union(Flags::OBSERVED)
             .union(Flags::CUSTOM_SCHEDULED);
-        let (state, key) = (self.state.borrow(), self.running.get());
-        let process = &state.processes[key];
+        let state = self.state.borrow();
+        let process = &state.processes[self.running.get()];
         // The tree has to find the scope of a flow, to stop it ahead of its source daemon.
         let is_source =
             process.flags.contains(Flags::DAEMON) && state.scopes[process.scope].is_source();
-        let is_full = process.flags.contains(Flags::HAS_THIN)
-            && state.thin_of(key).is_some_and(|it| !it.borrow().has_room());
-        is_allowed()
-            && state.queue.is_fifo()
-            && !(process.flags.intersects(UNUSUAL) || is_source || is_full)
+        is_allowed() && state.queue.is_fifo() && !(process.flags.intersects(UNUSUAL) || is_source)
     }
 }
 

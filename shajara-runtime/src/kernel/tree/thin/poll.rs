@@ -3,21 +3,20 @@
 //! The frame may promote the scopes at any moment, while its callers are still on the stack. It then goes
 //! on as a process. Each of those callers gets [`Step::Promoted`], and suspends as a process in turn.
 
-use std::cell::{Cell, RefCell};
-use std::mem;
+use std::cell::Cell;
+use std::ptr;
 use std::task::{Context, Waker};
 
 use slotmap::Key;
 
-use super::journal::FirstPoll;
 use super::waker::FrameWaker;
-use super::{Base, Place, ROOT, ThinKind, ThinScopes};
+use super::{Base, ThinScope, ThinScopes};
 use crate::error::Panic;
 use crate::kernel::task::{ProcessKey, StoppedTask, Task, as_caller, with_waker_in_place};
 use crate::kernel::tree::current::{enter_thin, promote};
 use crate::kernel::tree::running::RunningProcess;
 use crate::kernel::tree::schedule::{PollFlags, poll_flags, unwound};
-use crate::kernel::tree::{End, Tree, current};
+use crate::kernel::tree::{End, Tree, current, with_process};
 use crate::sys::Stamp;
 
 /// How often a frame may suspend and stay thin, if a process of its own would be cheaper to wake.
@@ -25,11 +24,11 @@ const MAX_WAITS: u8 = 10;
 
 /// One poll of some thin scopes, as the running frame's operations find it.
 pub(in crate::kernel) struct ThinPoll<'a> {
-    pub(in crate::kernel::tree) scopes: &'a RefCell<ThinScopes>,
+    pub(super) scopes: &'a ThinScopes,
+    pub(super) running: Cell<&'a ThinScope>,
     pub(in crate::kernel::tree) base: Base<'a>,
     pub(super) waker: FrameWaker<'a>,
     pub(super) is_promoted: Cell<bool>,
-    pub(super) is_recorded: bool,
 }
 
 /// How a poll in place has left a scope.
@@ -44,149 +43,114 @@ pub(in crate::kernel) enum Step {
 }
 
 impl<'a> ThinPoll<'a> {
-    /// Makes `scopes` current during `work`. `waker` wakes their base.
+    /// Makes `scopes` current during `work`, which takes steps of their root. `waker` wakes their base.
     #[inline(always)]
-    pub(crate) fn enter<R>(
-        scopes: &'a RefCell<ThinScopes>,
+    pub(crate) fn enter(
+        scopes: &'a ThinScopes,
         base: Base<'a>,
         waker: &'a Waker,
-        work: impl FnOnce(&ThinPoll<'_>, &mut Context<'_>) -> R,
-    ) -> R {
+        work: impl FnOnce(&Self, &mut Context<'_>) -> Step,
+    ) -> Step {
         let poll = Self {
             scopes,
+            running: Cell::new(&scopes.root),
             base,
             waker: FrameWaker::new(waker),
             is_promoted: Cell::new(false),
-            is_recorded: !base.is_process() && scopes.borrow().is_recorded(),
         };
         let outer = poll_flags::replace_waker(poll.waker.address());
-        let result = enter_thin(base.tree(), &poll, || {
+        let step = enter_thin(base.tree(), &poll, || {
             with_waker_in_place(&poll.waker, |waker| {
                 work(&poll, &mut Context::from_waker(waker))
             })
         });
         poll_flags::replace_waker(outer);
-        if poll.is_promoted.get() {
-            scopes.borrow_mut().clear();
+        if step == Step::Promoted {
+            scopes.clear();
         }
-        result
+        step
     }
 
-    /// Polls the root of a launch.
-    #[inline]
-    pub(crate) fn resume_root(&self, context: &mut Context<'_>) -> Step {
-        self.resume(ROOT, context)
-    }
-
-    /// Opens a child scope or an arm under the running frame, and gives its entry a first poll.
+    /// Polls the root.
     #[inline(always)]
-    pub(super) fn open(&self, task: Task, kind: ThinKind, context: &mut Context<'_>) -> Step {
-        let mut scopes = self.scopes.borrow_mut();
-        let place = scopes.add(kind);
-        if self.is_recorded {
-            scopes.record_opening(place, &task.label(), FirstPoll::Now);
-        }
-        let caller = mem::replace(&mut scopes.running, place);
-        drop(scopes);
-        self.resume_task(caller, task, context)
+    pub(crate) fn resume_root(&self, context: &mut Context<'_>) -> Step {
+        self.resume(&self.scopes.root, context)
     }
 
     /// Polls the child scope that the running frame waits for.
     #[inline(always)]
     pub(crate) fn resume_child(&self, context: &mut Context<'_>) -> Step {
-        let scopes = self.scopes.borrow();
-        let child = scopes.at(scopes.running).first_child;
-        drop(scopes);
+        let child = self.running.get().child_scope();
         self.resume(child.expect("only promotion takes a child away"), context)
     }
 
-    #[inline(always)]
-    pub(super) fn resume(&self, place: Place, context: &mut Context<'_>) -> Step {
-        let (caller, task) = self.begin_step(place);
-        self.resume_task(caller, task, context)
-    }
-
-    /// Drops an entry that has no child scope.
+    /// Polls the root, or else a child scope or an arm of the running frame.
     #[inline(never)]
-    pub(super) fn drop_entry(&self, place: Place) -> Step {
-        let (caller, task) = self.begin_step(place);
-        self.in_place(caller, || self.end(task.stop(), End::Canceled))
-    }
-
-    /// Makes an entry the running one. Returns the one that was, and the entry's task.
-    #[inline(always)]
-    fn begin_step(&self, place: Place) -> (Place, Task) {
-        let mut scopes = self.scopes.borrow_mut();
-        let scope = scopes.at_mut(place);
-        scope.suspension = PollFlags::empty();
-        let task = scope.task.take().expect("a frame does not poll itself");
-        (mem::replace(&mut scopes.running, place), task)
-    }
-
-    #[inline(never)]
-    fn resume_task(&self, caller: Place, task: Task, context: &mut Context<'_>) -> Step {
-        self.in_place(caller, || {
+    pub(super) fn resume(&self, scope: &'a ThinScope, context: &mut Context<'_>) -> Step {
+        let caller = self.running.get();
+        let parent = (!ptr::eq(caller, scope)).then_some(caller);
+        self.in_place(scope, |task| {
             match unwound(task.resume(context, &RunningProcess)) {
-                Ok(task) => self.suspend(task),
-                Err(stopped) => self.end(stopped, End::Done),
+                Ok(task) => self.suspend(scope, task),
+                Err(stopped) => self.end(parent, scope, stopped, End::Done),
             }
         })
     }
 
-    /// Takes a step of the running frame, and then makes `caller` the running one again.
+    /// Drops an entry that has no child scope.
     #[inline(always)]
-    fn in_place(&self, caller: Place, step: impl FnOnce() -> Step) -> Step {
-        let process = match self.base {
-            Base::Process(tree) if caller == ROOT => tree.running.get(),
-            _ => ProcessKey::null(),
-        };
+    pub(super) fn drop_entry(&self, parent: Option<&ThinScope>, scope: &'a ThinScope) -> Step {
+        self.in_place(scope, |task| {
+            self.end(parent, scope, task.stop(), End::Canceled)
+        })
+    }
+
+    /// Makes an entry the running one during `step`.
+    #[inline(always)]
+    fn in_place(&self, scope: &'a ThinScope, step: impl FnOnce(Task) -> Step) -> Step {
+        let caller = self.running.replace(scope);
+        let task = scope.take_task().expect("a frame does not poll itself");
+        scope.suspension.set(PollFlags::empty());
         let outer = poll_flags::begin_in_place();
-        if self.is_recorded {
-            self.scopes.borrow_mut().record_poll();
+        if let Some(journal) = &self.scopes.journal {
+            journal.note_poll(caller, scope);
         }
-        let step = as_caller(process, step);
+        let step = as_caller(ProcessKey::null(), || step(task));
         // A frame that waits for its turn again has its callers wait with it.
         let has_ceded = step == Step::Suspended && poll_flags::is_raised(PollFlags::CEDED);
         poll_flags::end_in_place(outer);
         if has_ceded {
             poll_flags::raise(PollFlags::CEDED);
         }
-        self.scopes.borrow_mut().running = caller;
+        self.running.set(caller);
         if step == Step::Promoted {
-            self.return_to_process();
+            return_to_process(caller);
         }
         step
     }
 
-    #[cold]
-    fn return_to_process(&self) {
-        let scopes = self.scopes.borrow();
-        current(|tree| tree.running.set(scopes.at(scopes.running).process));
-    }
-
     #[inline(always)]
-    fn suspend(&self, task: Task) -> Step {
-        if self.is_promoted.get() {
+    fn suspend(&self, scope: &ThinScope, task: Task) -> Step {
+        let (suspension, waits) = (poll_flags::of_suspension(), scope.waits.get());
+        let may_wait = self.scopes.may_wait && !suspension.contains(PollFlags::CLEANING);
+        let is_long_lived = waits >= MAX_WAITS && (scope.is_arm() || self.base.is_process());
+        if self.is_promoted.get() || !may_wait || is_long_lived {
             return self.suspend_process(task);
         }
-        let (mut scopes, suspension) = (self.scopes.borrow_mut(), poll_flags::of_suspension());
-        let may_wait = scopes.may_wait && !suspension.contains(PollFlags::CLEANING);
-        let scope = scopes.running_mut();
-        let is_long_lived = scope.waits >= MAX_WAITS && (scope.is_arm() || self.base.is_process());
-        if !may_wait || is_long_lived {
-            drop(scopes);
-            return self.suspend_process(task);
+        scope.put_task(task);
+        scope.suspension.set(suspension);
+        scope.waits.set(waits.saturating_add(1));
+        if let mark @ Some(_) = poll_flags::last_mark() {
+            scope.mark.set(mark);
+            scope.since.set(Stamp::NONE);
         }
-        (scope.task, scope.suspension) = (Some(task), suspension);
-        scope.waits = scope.waits.saturating_add(1);
-        if let Some(mark) = poll_flags::last_mark() {
-            (scope.mark, scope.since) = (Some(mark), Stamp::NONE);
+        if poll_flags::has_calls() {
+            copy_calls(scope);
+        } else {
+            scope.if_cold(|cold| cold.calls.clear());
         }
-        if poll_flags::has_calls() || scope.cold.is_some() {
-            poll_flags::copy_calls(&mut scope.cold().calls);
-        }
-        if self.is_recorded {
-            scopes.record_suspension();
+        if let Some(journal) = &self.scopes.journal {
+            journal.note_suspension(scope);
         }
         Step::Suspended
     }
@@ -208,38 +172,44 @@ impl<'a> ThinPoll<'a> {
 
     /// Ends the running frame's scope. Each destructor on the way may promote it.
     #[inline(always)]
-    fn end(&self, mut stopped: StoppedTask, end: End) -> Step {
+    fn end(
+        &self,
+        parent: Option<&ThinScope>,
+        scope: &ThinScope,
+        mut stopped: StoppedTask,
+        end: End,
+    ) -> Step {
         stopped.drop_frame(&RunningProcess);
         let is_complete = end == End::Canceled || stopped.has_value();
-        if !(self.release() && is_complete) {
+        if scope.if_cold(|cold| cold.context.is_some()) {
+            drop_context(scope);
+        }
+        if self.is_promoted.get() || !(is_complete && scope.can_end(parent)) {
             return as_process(|tree, key| tree.end_poll(key, Err(stopped)));
         }
         let ended = stopped.end(&RunningProcess);
         if self.is_promoted.get() {
             return as_process(|tree, key| tree.remove_process(key, ended));
         }
-        let scopes = &mut *self.scopes.borrow_mut();
-        scopes.tally.end(end);
-        scopes.close(scopes.running);
-        if self.is_recorded {
-            scopes.record_end(end);
+        self.scopes.tally.end(end);
+        self.scopes.close(parent, scope);
+        if let Some(journal) = &self.scopes.journal {
+            journal.note_end(parent, scope, end);
         }
         Step::Ended
     }
+}
 
-    /// Drops the context of the running frame, and returns whether its scope can then end without a tree.
-    #[inline(always)]
-    fn release(&self) -> bool {
-        while !self.is_promoted.get() {
-            let mut scopes = self.scopes.borrow_mut();
-            let cold = scopes.running_mut().cold.as_mut();
-            let Some(context) = cold.and_then(|cold| cold.context.take()) else {
-                return scopes.can_end(scopes.running);
-            };
-            drop(scopes);
-            context.drop_values(fail_running_scope);
-        }
-        false
+#[inline(never)]
+fn copy_calls(scope: &ThinScope) {
+    poll_flags::copy_calls(&mut scope.cold().calls);
+}
+
+/// Drops the context of the running frame, which has ended.
+#[inline(never)]
+fn drop_context(scope: &ThinScope) {
+    if let Some(context) = scope.if_cold(|cold| cold.context.take()) {
+        context.drop_values(fail_running_scope);
     }
 }
 
@@ -248,6 +218,11 @@ fn fail_running_scope(panic: Panic) {
         let scope = tree.state.borrow().scope_of(key);
         tree.fail_scope(scope, panic.into_raw());
     });
+}
+
+#[cold]
+fn return_to_process(caller: &ThinScope) {
+    with_process(|tree| tree.running.set(caller.process.get()));
 }
 
 /// Promotes the scopes unless that has been done, and changes the running process.

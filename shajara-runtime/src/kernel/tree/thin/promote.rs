@@ -2,13 +2,12 @@
 //!
 //! No user code runs. A frame that is on the stack becomes a process with no task, until it suspends.
 
-use std::iter;
-
-use super::{Base, Place, ROOT, ThinKind, ThinPoll, ThinScope, ThinScopes};
+use super::{Base, ThinKind, ThinPoll, ThinScope, ThinScopes};
 use crate::kernel::task::{ProcessKey, find_caller, running_label};
 use crate::kernel::tree::schedule::{PollFlags, Waiter, poll_flags};
 use crate::kernel::tree::time::TimerAction;
 use crate::kernel::tree::{Flags, ScopeKind, State, Tree, TreeOptions};
+use crate::sys::Stamp;
 
 impl ThinPoll<'_> {
     /// The running frame becomes the running process of the tree that this returns.
@@ -17,15 +16,13 @@ impl ThinPoll<'_> {
         let tree = match self.base {
             Base::Launch(launch) => launch.build(),
             Base::Process(tree) => {
-                let (mut state, mut scopes) = (tree.state.borrow_mut(), self.scopes.borrow_mut());
-                state.adopt(tree.running.get(), &mut scopes);
+                let base = tree.running.get();
+                tree.state.borrow_mut().adopt_under(base, self.scopes);
                 tree
             }
         };
-        let scopes = self.scopes.borrow();
-        tree.running.set(scopes.at(scopes.running).process);
-        let mut state = tree.state.borrow_mut();
-        state.name_scopes_on_stack(&scopes, self.base);
+        tree.running.set(self.running.get().process.get());
+        tree.state.borrow_mut().name_scopes_on_stack(self.scopes);
         tree
     }
 }
@@ -33,26 +30,25 @@ impl ThinPoll<'_> {
 impl Tree {
     /// Moves the scopes of a launch into this tree, which is empty. Their timers have serial numbers up
     /// to `timers`.
-    pub(crate) fn adopt(&mut self, thin: &mut ThinScopes, mut options: TreeOptions, timers: u64) {
-        options.is_spawned &= !thin.has_started();
-        let root = thin.at_mut(ROOT);
-        let entry = with_no_flags(|| self.open_root(root.task.take(), options));
+    pub(crate) fn adopt(&mut self, thin: &ThinScopes, mut options: TreeOptions, timers: u64) {
+        let task = thin.root.take_task();
+        options.is_spawned &= task.is_some() && thin.root.waits.get() == 0;
+        let entry = with_no_flags(|| self.open_root(task, options));
         let state = self.state.get_mut();
-        // The root was counted when it opened.
-        state.tally.opened = 0;
         // No tick has begun, so timers may fire before any process that is queued from here on.
         state.queue.allow(0);
         state.timers.skip_serials(timers);
-        state.restore(entry, root);
-        state.adopt(entry, thin);
+        state.restore(entry, &thin.root);
+        state.adopt_below_root(thin);
     }
 }
 
 impl ThinScopes {
     /// Forgets scopes that have been promoted, once no frame of theirs is on the stack.
-    pub(crate) fn clear(&mut self) {
-        (self.open, self.running) = (1 << ROOT, ROOT);
-        self.at_mut(ROOT).reset(ThinKind::Plain, ROOT);
+    #[cold]
+    pub(crate) fn clear(&self) {
+        self.below.set(0);
+        self.root.vacate_all();
     }
 }
 
@@ -67,44 +63,41 @@ impl State {
 
     #[cold]
     fn promote_stored(&mut self, key: ProcessKey) {
-        let mut stored = self.take_thin(key, false);
-        self.adopt(key, stored.get_mut());
-        stored.get_mut().clear();
+        let stored = self.take_thin(key);
+        self.adopt_under(key, &stored);
+        stored.clear();
         self.store_thin(key, stored);
     }
 
-    /// Opens every scope below the root, whose process is `base`.
-    fn adopt(&mut self, base: ProcessKey, thin: &mut ThinScopes) {
+    /// Opens the scopes of the process `base`.
+    fn adopt_under(&mut self, base: ProcessKey, thin: &ThinScopes) {
         if let Some(timer) = thin.timer.take() {
             self.timers.discard(timer);
         }
         self.give_scope(base);
-        thin.at_mut(ROOT).process = base;
-        // These were counted when they opened.
-        let opened = self.tally.opened;
-        with_no_flags(|| {
-            let mut next = thin.after(ROOT);
-            while let Some(place) = next {
-                thin.at_mut(place).process = self.open_thin(thin, place);
-                next = thin.after(place);
-            }
-        });
-        self.tally.opened = opened;
-        self.adopt_thin_journal(thin);
-        let mut next = Some(ROOT);
-        while let Some(place) = next {
-            self.requeue(thin.at_mut(place));
-            next = thin.after(place);
-        }
+        with_no_flags(|| self.open_thin(base, thin.opened.get(), &thin.root));
+        self.adopt_below_root(thin);
     }
 
-    /// Opens the child scope or the arm at `place`, and returns its entry.
-    fn open_thin(&mut self, thin: &mut ThinScopes, place: Place) -> ProcessKey {
-        let parent = thin.at(thin.at(place).parent);
-        let (caller, opened) = (parent.process, parent.since);
-        let thin = thin.at_mut(place);
-        let task = thin.task.take();
-        let entry = if let ThinKind::Arm(mode, key) = thin.kind {
+    /// Opens the rest of the scopes, once their root is open.
+    fn adopt_below_root(&mut self, thin: &ThinScopes) {
+        with_no_flags(|| {
+            thin.root.for_each(&mut |parent| {
+                for child in parent.children() {
+                    self.open_thin(parent.process.get(), parent.since.get(), child);
+                }
+            });
+        });
+        // They were counted when they opened thin.
+        self.tally.forget_opened(1 + u64::from(thin.below.get()));
+        self.adopt_thin_journal(thin);
+        thin.root.for_each(&mut |scope| self.requeue(scope));
+    }
+
+    /// Opens a child scope or an arm of `caller`, which has waited `since` then.
+    fn open_thin(&mut self, caller: ProcessKey, since: Stamp, thin: &ThinScope) {
+        let task = thin.take_task();
+        let entry = if let ThinKind::Arm(mode, key) = thin.kind.get() {
             self.open_arm(caller, task, ScopeKind::Arm { mode, key })
         } else {
             self.processes[caller].flags |= Flags::WAITING;
@@ -117,10 +110,10 @@ impl State {
         let key = self.processes[entry].scope;
         let scope = &mut self.scopes[key];
         scope.is_doomed = is_doomed;
-        if !opened.is_none() {
-            scope.opened = opened;
+        if !since.is_none() {
+            scope.opened = since;
         }
-        match thin.kind {
+        match thin.kind.get() {
             ThinKind::Timeout(timer) => {
                 self.give_timeout(key, timer);
                 self.set_timeout(key);
@@ -129,71 +122,69 @@ impl State {
             ThinKind::Plain | ThinKind::Arm(..) => {}
         }
         self.restore(entry, thin);
-        entry
     }
 
     /// Gives a new entry its context, and what is known of its wait.
-    fn restore(&mut self, entry: ProcessKey, thin: &mut ThinScope) {
+    fn restore(&mut self, entry: ProcessKey, thin: &ThinScope) {
+        thin.process.set(entry);
         let process = &mut self.processes[entry];
-        process.flags |= Flags::of_suspension(thin.suspension);
-        if process.task.is_some() && !thin.calls().is_empty() {
-            process.flags |= Flags::HAS_CALLS;
-            thin.calls().clone_into(self.calls.entry(entry));
+        process.flags |= Flags::of_suspension(thin.suspension.get());
+        if process.task.is_some() {
+            thin.with_calls(|calls| {
+                process.flags |= Flags::HAS_CALLS;
+                calls.clone_into(self.calls.entry(entry));
+            });
         }
-        if thin.mark.is_some() {
-            let since = thin.since.or_read(|| self.clock.now());
+        if let mark @ Some(_) = thin.mark.get() {
+            let since = thin.since.get().or_read(|| self.clock.now());
             let side = self.side_entry(entry);
-            (side.mark, side.since) = (thin.mark, since);
+            (side.mark, side.since) = (mark, since);
         }
-        let Some(cold) = &mut thin.cold else {
-            return;
-        };
-        if let Some(context) = cold.context.take() {
+        if let Some(context) = thin.if_cold(|cold| cold.context.take()) {
             *self.context_of(entry) = context;
         }
-        if cold.has_handles() {
+        if thin.has_handles() {
             let scope = self.processes[entry].scope;
-            self.scopes[scope].cold().owner = cold.owner.take();
+            self.scopes[scope].cold().owner = thin.cold().owner.take();
         }
     }
 
     /// Sets the timer of an entry that sleeps, queues one that needs a poll, and repeats the cancellation of
     /// its scope.
-    fn requeue(&mut self, scope: &mut ThinScope) {
-        let sleep = scope.cold.as_mut().and_then(|cold| cold.sleep.take());
+    fn requeue(&mut self, scope: &ThinScope) {
+        let (entry, sleep) = (scope.process.get(), scope.if_cold(|cold| cold.sleep.take()));
         if let Some(timer) = sleep {
-            let wake = TimerAction::Wake(Waiter::Process(scope.process));
+            let wake = TimerAction::Wake(Waiter::Process(entry));
             self.timers.insert(timer, wake);
         }
-        if let Some(cause) = scope.stop {
-            self.cancel_scope(self.processes[scope.process].scope, cause);
-        } else if self.processes[scope.process].task.is_none() || sleep.is_some() {
+        if let Some(cause) = scope.stop.get() {
+            self.cancel_scope(self.processes[entry].scope, cause);
+        } else if self.processes[entry].task.is_none() || sleep.is_some() {
             // It is on the stack, or its timer will wake it in its turn (rule 6).
         } else if scope.is_ready() {
-            self.schedule(scope.process);
+            self.schedule(entry);
         } else {
             // Its futures have the waker of the base, and need a poll to get the process's own.
-            self.wake(scope.process);
-            self.repolled.push(scope.process);
+            self.wake(entry);
+            self.repolled.push(entry);
         }
     }
 
     /// Gives their labels to the scopes whose entries are on the stack.
-    fn name_scopes_on_stack(&mut self, thin: &ThinScopes, base: Base<'_>) {
-        let places = iter::successors(Some(thin.running), |&place| thin.parent(place));
-        let mut entries = places
-            .filter(|&place| place != ROOT || !base.is_process())
-            .map(|place| &self.processes[thin.at(place).process])
-            .filter(|entry| entry.task.is_none())
-            .peekable();
-        let mut name_next = |label| {
-            if let Some(entry) = entries.next() {
-                self.scopes[entry.scope].label = label;
+    fn name_scopes_on_stack(&mut self, thin: &ThinScopes) {
+        let mut unnamed = Vec::new();
+        thin.root.for_each(&mut |scope| {
+            let entry = &self.processes[scope.process.get()];
+            unnamed.extend(entry.task.is_none().then_some(entry.scope));
+        });
+        let mut name_innermost = |label| {
+            if let Some(scope) = unnamed.pop() {
+                self.scopes[scope].label = label;
             }
-            entries.peek().is_none().then_some(())
+            unnamed.is_empty().then_some(())
         };
-        if running_label().and_then(&mut name_next).is_none() {
-            find_caller(|_, label| name_next(label));
+        if running_label().and_then(&mut name_innermost).is_none() {
+            find_caller(|_, label| name_innermost(label));
         }
     }
 }

@@ -1,87 +1,129 @@
-//! How a process keeps its thin scopes between its polls, and lends them to each.
+//! How a process keeps its thin scopes between its polls, and polls them.
 
-use std::cell::RefCell;
-use std::mem;
 use std::task::Context;
 
-use super::{Base, ROOT, ThinPoll, ThinScopes};
-use crate::kernel::task::ProcessKey;
-use crate::kernel::tree::current::with_thin;
+use super::{Base, Step, ThinKind, ThinPoll, ThinScopes};
+use crate::base::label::Label;
+use crate::kernel::task::{ProcessKey, Task, as_caller};
 use crate::kernel::tree::schedule::{PollFlags, poll_flags};
+use crate::kernel::tree::snapshot::ScopeSnapshot;
 use crate::kernel::tree::time::TimerAction;
-use crate::kernel::tree::{Flags, State, with_process};
+use crate::kernel::tree::{Flags, State, Tree};
+use crate::sys::Stamp;
 
 /// How many unused sets of thin scopes a tree keeps for reuse.
 const KEPT: usize = 8;
 
-/// The thin scopes of a process, between its polls.
-pub(crate) type StoredThin = Box<RefCell<ThinScopes>>;
+/// The scopes of a process, whose child scope is their root.
+impl ThinScopes {
+    /// Adds the scopes to a snapshot, in which the process's own has the index `parent`.
+    pub(in crate::kernel::tree) fn describe_under(
+        &self,
+        parent: usize,
+        into: &mut Vec<ScopeSnapshot>,
+        now: Stamp,
+    ) {
+        self.root.describe(Some(parent), into, now);
+    }
 
-/// Calls `work` with the thin scopes under the running frame, which may be a process that has none yet.
-#[inline(always)]
-pub(in crate::kernel::tree) fn with_poll<R>(
-    context: &mut Context<'_>,
-    work: impl FnOnce(&ThinPoll<'_>, &mut Context<'_>) -> R,
-) -> R {
-    with_thin(|poll| match poll {
-        Some(poll) => work(poll, context),
-        None => with_process(|tree| {
-            let (key, is_tracked) = (tree.running.get(), tree.idle.is_some());
-            let scopes = tree.state.borrow_mut().take_thin(key, is_tracked);
-            let result = ThinPoll::enter(&scopes, Base::Process(tree), context.waker(), work);
-            tree.state.borrow_mut().store_thin(key, scopes);
-            result
-        }),
-    })
+    /// The label of the scope that the process waits for, and when its wait began.
+    pub(in crate::kernel::tree) fn wait(&self) -> (Label, Stamp) {
+        (self.root.label(), self.opened.get())
+    }
+}
+
+impl Tree {
+    /// Opens a thin child scope for the running process, and gives its entry a first poll.
+    #[inline(always)]
+    pub(super) fn open_thin(&self, task: Task, kind: ThinKind, context: &Context<'_>) -> Step {
+        let spare = self.state.borrow_mut().spare_thin.pop();
+        let (stored, site) = (spare.unwrap_or_else(|| self.new_thin()), task.site());
+        stored.opened.set(Stamp::NONE);
+        let root = &stored.root;
+        stored.tally.open();
+        root.open(kind);
+        root.put_task(task);
+        let step = self.step_thin(&stored, context);
+        // A scope that waits all alone costs more than in the tree, since each wake-up goes through its caller.
+        let is_alone = step == Step::Suspended && !(root.has_children() || root.has_handles());
+        (self.history).note(site, step != Step::Promoted && !is_alone);
+        self.state
+            .borrow_mut()
+            .store_thin(self.running.get(), stored);
+        step
+    }
+
+    /// Polls the thin child scope of the running process.
+    #[inline(always)]
+    pub(in crate::kernel::tree) fn resume_thin(&self, context: &Context<'_>) -> Step {
+        let key = self.running.get();
+        let stored = self.state.borrow_mut().take_thin(key);
+        let step = self.step_thin(&stored, context);
+        self.state.borrow_mut().store_thin(key, stored);
+        step
+    }
+
+    #[inline(always)]
+    fn step_thin(&self, stored: &ThinScopes, context: &Context<'_>) -> Step {
+        let (key, base) = (self.running.get(), Base::Process(self));
+        let step = as_caller(key, || {
+            ThinPoll::enter(stored, base, context.waker(), |poll, context| {
+                poll.resume_root(context)
+            })
+        });
+        self.running.set(key);
+        step
+    }
+
+    #[cold]
+    fn new_thin(&self) -> Box<ThinScopes> {
+        let mut scopes = Box::new(ThinScopes::new());
+        scopes.may_wait = ThinScopes::may_wait_on(&self.state.borrow().clock, self.idle.is_some());
+        scopes
+    }
 }
 
 impl State {
     /// The thin scopes of a process that is not polling them.
     #[inline]
-    pub(in crate::kernel::tree) fn thin_of(&self, key: ProcessKey) -> Option<&StoredThin> {
+    pub(in crate::kernel::tree) fn thin_of(&self, key: ProcessKey) -> Option<&ThinScopes> {
         let has_thin = self.processes[key].flags.contains(Flags::HAS_THIN);
-        has_thin.then(|| self.thin.get(key)?.as_ref())?
+        has_thin.then(|| self.thin.get(key)?.as_deref())?
     }
 
-    /// Takes the thin scopes of a process, or else a set that is empty.
     #[inline(always)]
-    pub(super) fn take_thin(&mut self, key: ProcessKey, is_tracked: bool) -> StoredThin {
-        let flags = &mut self.processes[key].flags;
-        if flags.contains(Flags::HAS_THIN) {
-            *flags -= Flags::HAS_THIN;
-            return self.thin.entry(key).take().expect("it has thin scopes");
-        }
-        self.spare_thin.pop().unwrap_or_else(|| {
-            let mut scopes = ThinScopes::new();
-            scopes.may_wait = ThinScopes::may_wait_on(&self.clock, is_tracked);
-            Box::new(RefCell::new(scopes))
-        })
+    pub(super) fn take_thin(&mut self, key: ProcessKey) -> Box<ThinScopes> {
+        self.processes[key].flags -= Flags::HAS_THIN;
+        self.thin.entry(key).take().expect("it has thin scopes")
     }
 
-    /// Leaves the scopes with their process, if any still waits.
+    /// Leaves the scopes with their process, if they still wait.
     #[inline(always)]
-    pub(super) fn store_thin(&mut self, key: ProcessKey, mut stored: StoredThin) {
-        let scopes = stored.get_mut();
-        self.tally.take_from(&mut scopes.tally);
+    pub(super) fn store_thin(&mut self, key: ProcessKey, mut stored: Box<ThinScopes>) {
+        self.tally.take_from(&stored.tally);
         self.cedes = None;
-        if scopes.at(ROOT).first_child.is_some() {
+        if !stored.has_ended() {
             return self.store_waiting(key, stored);
         }
-        if let Some(timer) = scopes.timer.take() {
+        if let Some(timer) = stored.timer.take() {
             self.timers.discard(timer);
         }
         if self.spare_thin.len() < KEPT {
+            stored.recycle();
             self.spare_thin.push(stored);
         }
     }
 
     #[inline(never)]
-    fn store_waiting(&mut self, key: ProcessKey, mut stored: StoredThin) {
-        let scopes = stored.get_mut();
-        scopes.stamp_waits(|| self.stamp());
-        let next = scopes.next_timer();
-        if next != scopes.timer {
-            if let Some(timer) = mem::replace(&mut scopes.timer, next) {
+    fn store_waiting(&mut self, key: ProcessKey, stored: Box<ThinScopes>) {
+        let now = self.stamp();
+        stored.stamp_waits(|| now);
+        if stored.opened.get().is_none() {
+            stored.opened.set(now);
+        }
+        let next = stored.next_timer();
+        if next != stored.timer.get() {
+            if let Some(timer) = stored.timer.replace(next) {
                 self.timers.discard(timer);
             }
             if let Some(timer) = next {

@@ -72,7 +72,7 @@ impl ThinPoll<'_> {
     #[inline(always)]
     pub(crate) fn prepare_to_wait() {
         with_thin(|poll| match poll {
-            Some(poll) if poll.scopes.borrow().may_wait => _ = poll.waker.share(),
+            Some(poll) if poll.scopes.may_wait => _ = poll.waker.share(),
             Some(_) => promote(),
             None => {}
         });

@@ -8,7 +8,7 @@ use super::timers::{TimerAction, Timers};
 use crate::kernel::task::ProcessKey;
 use crate::kernel::tree::current::if_thin;
 use crate::kernel::tree::schedule::{PollFlags, Waiter, poll_flags};
-use crate::kernel::tree::thin::{Base, ThinScopes};
+use crate::kernel::tree::thin::Base;
 use crate::kernel::tree::{is_thin, with_process};
 use crate::sys::TimerId;
 
@@ -39,8 +39,8 @@ impl Sleep {
 
 /// Has the timer wake the running frame. A thin one is promoted when it is due.
 fn set(timer: TimerId) -> TimerId {
-    let set_thin = |thin: &mut ThinScopes| *thin.sleep_mut().get_or_insert(timer) == timer;
-    if if_thin(set_thin) != Some(true) {
+    let set_first = |sleep: &mut Option<TimerId>| *sleep.get_or_insert(timer) == timer;
+    if if_thin(|thin| thin.with_sleep(set_first)) != Some(true) {
         let wake = |process| TimerAction::Wake(Waiter::Process(process));
         with_timers(|timers, key| timers.insert(timer, wake(key)));
     }
@@ -79,7 +79,7 @@ impl Drop for Sleep {
     #[inline]
     fn drop(&mut self) {
         if let Wait::Timer(id) = self.0
-            && if_thin(|thin| *thin.sleep_mut() = None).is_none()
+            && if_thin(|thin| thin.with_sleep(Option::take)).is_none()
         {
             with_timers(|timers, _| timers.discard(id));
         }

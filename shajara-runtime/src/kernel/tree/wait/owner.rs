@@ -56,7 +56,7 @@ impl Owner {
     pub(crate) fn current() -> Arc<Self> {
         let of_thin = with_tree(|tree| {
             let handle = &tree?.handle;
-            if_thin(|scopes| scopes.owner(handle))
+            if_thin(|thin| thin.owner(handle))
         });
         of_thin.unwrap_or_else(|| {
             with_running(|state, key| state.owner_of(state.scope_of(key), running::tree))
@@ -73,7 +73,7 @@ impl Owner {
             let owner = cold.and_then(|cold| cold.owner.as_ref());
             owner.is_some_and(|owner| Arc::ptr_eq(owner, self))
         };
-        if_thin(|scopes| scopes.is_within(self)) == Some(true)
+        if_thin(|thin| thin.is_within(self)) == Some(true)
             || if_current(&self.tree, is_owner) == Some(true)
     }
 

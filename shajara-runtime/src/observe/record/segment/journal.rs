@@ -9,6 +9,7 @@ use crate::base::sync::{Arc, Ordering::Relaxed};
 use crate::error::FailureDescription;
 use crate::kernel::{Activity, Cause, Event, Observer, Role, Severity, When, Witness};
 use crate::observe::Placement;
+use crate::observe::record::Dropped;
 use crate::observe::record::entry::Moment;
 use crate::observe::record::log::{Entry, Life, What};
 use crate::observe::record::store::Subject;
@@ -30,9 +31,11 @@ impl Observer for Segment {
             When::WithLast => 0,
         };
         let log = &mut *self.log.lock();
-        for &event in events.iter().flatten() {
+        for event in events.iter().flatten() {
             let at = self.advance(log, nanos);
-            self.write(log, at, event);
+            log.seen.count(event);
+            // A launch that is thin has too few scopes to need routes.
+            self.append(log, at, *event);
         }
     }
 
@@ -104,13 +107,31 @@ enum Split {
     Never,
 }
 
+impl Dropped {
+    /// Counts what an event adds to its tree.
+    #[inline(always)]
+    fn count(&mut self, event: &Event<'_>) {
+        match event {
+            Event::ScopeOpened(..) => self.scopes += 1,
+            Event::ProcessCreated(..) => self.processes += 1,
+            Event::PollBegan(..) | Event::ProcessIs(..) => self.spans += 1,
+            Event::Failed(.., severity) => self.failures += u64::from(severity.is_counted()),
+            _ => {}
+        }
+    }
+}
+
 impl Segment {
     #[inline]
     fn write(&self, log: &mut Log, at: Moment, event: Event<'_>) {
+        let is_outcome = matches!(event, Event::Failed(..)) && log.open_lives == 0;
+        if is_outcome && log.origin.is_received {
+            return;
+        }
+        log.seen.count(&event);
         let may_route = log.lives >= MAX_LIVES;
         let life = match event {
             Event::ScopeOpened(id, _, parent) => {
-                log.seen.scopes += 1;
                 if may_route && let Some((parent, caller)) = parent {
                     let above = caller.map_or(Life::Scope(parent.key), |it| Life::Process(it.key));
                     self.route_new(log, Life::Scope(id.key), above, Split::IfFull);
@@ -118,7 +139,6 @@ impl Segment {
                 Life::Scope(id.key)
             }
             Event::ProcessCreated(id, _, scope, role) => {
-                log.seen.processes += 1;
                 if may_route {
                     let above = Life::Scope(scope.key);
                     let split = if role == Role::Entry {
@@ -130,23 +150,14 @@ impl Segment {
                 }
                 Life::Process(id.key)
             }
-            Event::PollBegan(id, _) | Event::ProcessIs(id, ..) => {
-                log.seen.spans += 1;
-                Life::Process(id.key)
-            }
-            Event::Failed(id, by, _, _, severity) => {
-                let is_outcome = log.open_lives == 0;
-                if is_outcome && log.origin.is_received {
-                    return;
-                }
-                log.seen.failures += u64::from(severity.is_counted());
-                by.map_or(Life::Scope(id.key), |by| Life::Process(by.key))
-            }
+            Event::Failed(id, by, ..) => by.map_or(Life::Scope(id.key), |by| Life::Process(by.key)),
             Event::Item(id, _)
             | Event::Promoted(_, id, _)
             | Event::ScopeClosing(id, ..)
             | Event::ScopeEnded(id, _) => Life::Scope(id.key),
-            Event::ThreadBegan(id)
+            Event::PollBegan(id, _)
+            | Event::ProcessIs(id, ..)
+            | Event::ThreadBegan(id)
             | Event::ThreadEnded(id)
             | Event::Calls(id, _)
             | Event::Failing(id, ..)
