@@ -55,7 +55,7 @@ impl SharedTree {
         thin.stamp_waits();
         let mut stage = self.stage.lock();
         assert!(matches!(*stage, Stage::Lent));
-        *stage = Stage::Thin(thin);
+        *stage = Stage::Thin(thin.shared());
     }
 
     /// Starts the tree, unless that has been done.
@@ -66,7 +66,7 @@ impl SharedTree {
     fn start_locked(&self, stage: &mut Stage, mut options: TreeOptions) {
         *stage = match mem::replace(stage, Stage::Ended) {
             Stage::Unstarted(entry) if options.may_be_thin() && thin::is_allowed() => {
-                Stage::Thin(ThinTree::start(entry, Some(Box::new(options))))
+                Stage::Thin(ThinTree::start(entry, Some(Box::new(options))).shared())
             }
             Stage::Unstarted(entry) => {
                 Stage::Running(Driver::start(entry, self.handle.clone(), options))

@@ -75,6 +75,7 @@ impl ThinTree {
         let spare = SPARE.try_with(|spare| spare.borrow_mut().pop());
         let mut tree = spare.ok().flatten().unwrap_or_else(Self::new);
         (tree.polls, tree.outer_deadline) = (0, None);
+        tree.timers.set(0);
         let (mut bindings, mut may_wait) = (Bindings::default(), true);
         if let Some(options) = &mut options {
             (tree.clock, tree.outer_deadline) = (options.clock.clone(), options.deadline);
@@ -135,6 +136,12 @@ impl ThinTree {
     #[inline]
     pub(in crate::kernel) fn has_defer(&self) -> bool {
         self.scopes.has_defer()
+    }
+
+    /// Says that the tree may now be polled on another thread than the one that holds its `Join`.
+    pub(super) fn shared(mut self: Box<Self>) -> Box<Self> {
+        self.scopes.is_shared = true;
+        self
     }
 
     #[inline(always)]
@@ -254,7 +261,7 @@ impl ThinTree {
         if self.clock.is_virtual() {
             return false;
         }
-        let Some(TimerId { deadline, .. }) = self.scopes.next_timer() else {
+        let Some(TimerId { deadline, .. }) = self.next_timer() else {
             return true;
         };
         self.is_timed = true;
@@ -265,6 +272,11 @@ impl ThinTree {
                     .alarm
                     .try_set(Some(deadline), || executor.clone())
                     .is_ok()
+    }
+
+    #[inline(always)]
+    fn next_timer(&self) -> Option<TimerId> {
+        (self.timers.get() > 0).then(|| self.scopes.next_timer())?
     }
 
     #[inline]
@@ -332,7 +344,7 @@ impl LaunchPoll<'_> {
     #[inline(never)]
     fn check(&self) -> bool {
         let is_late = || {
-            let (now, next) = (self.now(), self.tree.scopes.next_timer());
+            let (now, next) = (self.now(), self.tree.next_timer());
             self.began.get().is_some_and(|it| now - it >= TIME_SLICE)
                 || next.is_some_and(|timer| timer.deadline <= now)
         };

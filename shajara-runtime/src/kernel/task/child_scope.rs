@@ -168,8 +168,7 @@ impl<T> Child<T> {
         context: &mut Context<'_>,
     ) -> Poll<Outcome> {
         if let Some((task, opening)) = unopened.take() {
-            // SAFETY: the task is new, and the join is next used once the scope has gone.
-            unsafe { self.join.leave_with_caller() };
+            self.join.leave_with_caller();
             self.check = Some(O::ABORT_IF_WAITING);
             let opened = opening.open(task, self.keeps, context);
             self.check.take_if(|_| opened != Opened::Waiting);

@@ -8,7 +8,7 @@ use std::ptr::NonNull;
 /// Blocks of under `SIZES` words are kept, at most `KEPT` of each size. A debug build keeps none,
 /// so that a memory checker sees every use after a free.
 const SIZES: usize = 64;
-const KEPT: usize = 4;
+const KEPT: usize = 16;
 const WORD: usize = 8;
 
 /// One free list for each size, linked through the blocks themselves.

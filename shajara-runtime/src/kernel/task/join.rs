@@ -23,7 +23,7 @@ pub(super) const HELD: u64 = 2;
 pub(super) const VALUE: u64 = 4;
 /// The task has ended, and left nothing.
 pub(super) const NOTHING: u64 = 6;
-/// The `Join` is with the caller of the task's scope, so it is not touched before the task ends.
+/// The `Join` is alive, nobody waits on it, and no other thread touches it before the task ends.
 pub(super) const CALLER: u64 = 8;
 /// A process of the task's own tree waits on the `Join`. The header has its key.
 pub(super) const PROCESS: u64 = 1;
@@ -57,6 +57,14 @@ impl Joiner {
 }
 
 impl Header {
+    /// Notes that no other thread touches the `Join` before the task has ended.
+    #[inline(always)]
+    pub(super) fn note_join_here(&self) {
+        if self.join_state.load(Relaxed) == HELD {
+            self.join_state.store(CALLER, Relaxed);
+        }
+    }
+
     /// The process that waits on the `Join`, if `join_state` is [`PROCESS`].
     #[inline]
     pub(super) fn joining_process(&self) -> ProcessKey {
@@ -94,17 +102,13 @@ impl<T> Default for Join<T> {
 }
 
 impl<T> Join<T> {
-    /// Marks the join as held by the caller of the task's scope, which saves an atomic exchange at
-    /// the task's end.
-    ///
-    /// # Safety
-    ///
-    /// The task must not have started, and the `Join` must not be used again until it has ended.
+    /// Says that the join of a new task stays with a frame of the task's own tree, which saves an atomic
+    /// exchange at the task's end. If it did not, its value could leak.
     #[inline(always)]
-    pub(super) unsafe fn leave_with_caller(&mut self) {
+    pub(in crate::kernel) fn leave_with_caller(&mut self) {
         if let Some(raw) = self.0 {
             // SAFETY: a `Join` keeps its allocation alive.
-            unsafe { raw.as_ref() }.join_state.store(CALLER, Relaxed);
+            unsafe { raw.as_ref() }.note_join_here();
         }
     }
 

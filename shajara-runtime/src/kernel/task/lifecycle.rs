@@ -175,6 +175,13 @@ impl StoppedTask {
         }
     }
 
+    /// Like `Join::leave_with_caller`, for a task whose `Join` is not touched during this poll.
+    #[inline(always)]
+    pub(in crate::kernel) fn note_join_here(&self) {
+        // SAFETY: a task keeps its allocation alive.
+        unsafe { self.0.as_ref() }.note_join_here();
+    }
+
     pub(crate) fn shelve(self) -> ShelvedTask {
         set_running(None);
         ShelvedTask(self.0, self.1)

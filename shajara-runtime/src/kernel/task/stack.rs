@@ -8,13 +8,6 @@ use super::key::ProcessKey;
 use crate::base::label::Label;
 use crate::base::local::with_local;
 
-struct Stack {
-    /// It is set only while the task's allocation is alive.
-    running: Cell<Option<Raw>>,
-    /// The innermost call of [`as_caller`].
-    caller: Cell<Option<NonNull<Caller>>>,
-}
-
 /// The task, if any, that was running when [`as_caller`] was called.
 struct Caller {
     task: Option<Raw>,
@@ -22,24 +15,23 @@ struct Caller {
     outer: Option<NonNull<Caller>>,
 }
 
+// In one struct, these would be saved with one wide load, which stalls after the narrow store of either.
 thread_local! {
-    static STACK: Stack = const {
-        Stack {
-            running: Cell::new(None),
-            caller: Cell::new(None),
-        }
-    };
+    /// It is set only while the task's allocation is alive.
+    static RUNNING: Cell<Option<Raw>> = const { Cell::new(None) };
+    /// The innermost call of [`as_caller`].
+    static CALLER: Cell<Option<NonNull<Caller>>> = const { Cell::new(None) };
 }
 
 /// The caller must unset the task before it gives up the allocation.
 #[inline(always)]
 pub(super) fn set_running(task: Option<Raw>) {
-    with_local(&STACK, |stack| stack.running.set(task));
+    with_local(&RUNNING, |running| running.set(task));
 }
 
 /// The label of the task that is being resumed or dropped.
 pub(crate) fn running_label() -> Option<Label> {
-    let running = with_local(&STACK, |stack| stack.running.get());
+    let running = with_local(&RUNNING, Cell::get);
     // SAFETY: `Task` clears the pointer before it gives up the allocation.
     running.map(|task| unsafe { Header::label(task) })
 }
@@ -47,7 +39,7 @@ pub(crate) fn running_label() -> Option<Label> {
 /// Whether a task is being resumed or dropped.
 #[inline]
 pub(crate) fn is_task_running() -> bool {
-    with_local(&STACK, |stack| stack.running.get().is_some())
+    with_local(&RUNNING, Cell::get).is_some()
 }
 
 /// Lets `work` resume other tasks in the middle of the running one. `process` is that one's key, or null.
@@ -58,21 +50,17 @@ pub(in crate::kernel) fn as_caller<R>(process: ProcessKey, work: impl FnOnce() -
     impl Drop for Unlink<'_> {
         #[inline(always)]
         fn drop(&mut self) {
-            with_local(&STACK, |stack| {
-                stack.running.set(self.0.task);
-                stack.caller.set(self.0.outer);
-            });
+            set_running(self.0.task);
+            with_local(&CALLER, |caller| caller.set(self.0.outer));
         }
     }
 
-    let caller = with_local(&STACK, |stack| Caller {
-        task: stack.running.take(),
+    let caller = Caller {
+        task: with_local(&RUNNING, Cell::take),
         process,
-        outer: stack.caller.get(),
-    });
-    with_local(&STACK, |stack| {
-        stack.caller.set(Some(NonNull::from(&caller)));
-    });
+        outer: with_local(&CALLER, Cell::get),
+    };
+    with_local(&CALLER, |it| it.set(Some(NonNull::from(&caller))));
     let _unlink = Unlink(&caller);
     work()
 }
@@ -82,7 +70,7 @@ pub(in crate::kernel) fn as_caller<R>(process: ProcessKey, work: impl FnOnce() -
 pub(in crate::kernel) fn find_caller<R>(
     mut visit: impl FnMut(ProcessKey, Label) -> Option<R>,
 ) -> Option<R> {
-    let mut next = with_local(&STACK, |stack| stack.caller.get());
+    let mut next = with_local(&CALLER, Cell::get);
     while let Some(caller) = next {
         // SAFETY: a caller is linked only during its `as_caller`, which is further up this stack.
         let caller = unsafe { caller.as_ref() };

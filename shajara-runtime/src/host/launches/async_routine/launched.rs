@@ -23,7 +23,8 @@ pub(super) struct LaunchedRoutine<O>(LaunchForm<Output<O>>);
 enum LaunchForm<T> {
     Thin(ThinLaunch, Join<T>),
     Shared(Launch<T>),
-    Ended,
+    /// Before its start, and after its end.
+    Empty,
 }
 
 impl<T> LaunchForm<T> {
@@ -33,41 +34,52 @@ impl<T> LaunchForm<T> {
 }
 
 impl<O: SendIfThreaded + 'static> LaunchedRoutine<O> {
+    pub(super) const EMPTY: Self = Self(LaunchForm::Empty);
+
+    /// Fills an empty one where it lies. Moving a new one into its place would stall the processor.
     #[inline]
-    pub(super) fn new(job: Job<(), Output<O>>, site: &'static Site) -> Self {
+    fn start(&mut self, job: Job<(), Output<O>>, site: &'static Site) {
         if thin::may_poll() && thin::may_start() {
             if !request::is_present() {
-                return Self::thin(job, site, None, None);
+                return self.start_thin(job, site, None, None);
             }
             if let Some(membership) = request::admit_thin(site) {
-                return Self::thin(job, site, request::options(), Some(membership));
+                return self.start_thin(job, site, request::options(), Some(membership));
             }
         }
-        let inherited = Inheritance::at_first_poll();
-        Self(LaunchForm::Shared(Launch::new(
-            job,
-            Arc::default(),
-            inherited,
-        )))
+        self.start_shared(job);
     }
 
     #[inline(always)]
-    fn thin(
+    fn start_thin(
+        &mut self,
         job: Job<(), Output<O>>,
         site: &'static Site,
         mut options: Option<Box<TreeOptions>>,
         membership: Option<ThinMembership>,
-    ) -> Self {
+    ) {
         recording::place_thin(&mut options, membership.as_ref().and_then(|it| it.owner()));
         let (root, join) = job.into_thin_root(options);
-        Self(LaunchForm::Thin(
-            ThinLaunch::new(root, site, membership),
-            join,
-        ))
+        self.0 = LaunchForm::Thin(ThinLaunch::new(root, site, membership), join);
     }
 
+    #[inline(never)]
+    fn start_shared(&mut self, job: Job<(), Output<O>>) {
+        let inherited = Inheritance::at_first_poll();
+        self.0 = LaunchForm::Shared(Launch::new(job, Arc::default(), inherited));
+    }
+
+    /// The first poll has the work, and the place where its routine is defined.
     #[inline]
-    pub(super) fn poll(&mut self, convert: Conversion<O>, context: &mut Context<'_>) -> Poll<O> {
+    pub(super) fn poll(
+        &mut self,
+        unstarted: Option<(Job<(), Output<O>>, &'static Site)>,
+        convert: Conversion<O>,
+        context: &mut Context<'_>,
+    ) -> Poll<O> {
+        if let Some((job, site)) = unstarted {
+            self.start(job, site);
+        }
         if let LaunchForm::Thin(thin, join) = &mut self.0 {
             match thin.poll(context.waker()) {
                 Polled::Waiting => return Poll::Pending,
@@ -78,13 +90,14 @@ impl<O: SendIfThreaded + 'static> LaunchedRoutine<O> {
         self.poll_shared(convert, context)
     }
 
+    #[inline(never)]
     fn poll_shared(&mut self, convert: Conversion<O>, context: &mut Context<'_>) -> Poll<O> {
         let LaunchForm::Shared(launch) = &mut self.0 else {
             return Poll::Pending;
         };
         let (outcome, join) = ready!(launch.poll_outcome(context));
         let (output, was_canceled) = (join.take(), launch.was_canceled());
-        self.0 = LaunchForm::Ended;
+        self.0 = LaunchForm::Empty;
         let Err(error) = outcome else {
             return Poll::Ready(value_of(output));
         };

@@ -163,14 +163,15 @@ where
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<O> {
         let this = self.project();
+        let mut unstarted = None;
         loop {
             if let RoutineState::Launched(launched) = this.state {
-                return launched.poll(*this.convert, context);
+                return launched.poll(unstarted, *this.convert, context);
             }
             let routine = this.state.take_routine();
             let site = routine.__definition().site;
-            let job = job::<R, K, D>(routine).erase();
-            *this.state = RoutineState::Launched(LaunchedRoutine::new(job, site));
+            unstarted = Some((job::<R, K, D>(routine).erase(), site));
+            *this.state = RoutineState::Launched(LaunchedRoutine::EMPTY);
         }
     }
 }

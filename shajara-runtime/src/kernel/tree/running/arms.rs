@@ -20,7 +20,8 @@ pub(crate) use crate::kernel::tree::thin::NextArm;
 /// started before. `key` comes back in its `ArmEnd`.
 #[inline]
 pub(crate) fn start<W, T>(job: Job<W, T>, mode: ArmMode, key: ArmKey) -> Join<T> {
-    let (task, join, _) = job.into_parts();
+    let (task, mut join, _) = job.into_parts();
+    join.leave_with_caller();
     start_task(task, mode, key);
     join
 }
@@ -83,7 +84,8 @@ pub(crate) fn start_item<W, T>(
     item: Item,
     context: &mut Context<'_>,
 ) -> (Join<T>, Started) {
-    let (task, join, _) = job.into_parts();
+    let (task, mut join, _) = job.into_parts();
+    join.leave_with_caller();
     (join, start_item_task(task, item, context))
 }
 

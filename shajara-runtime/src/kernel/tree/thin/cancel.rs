@@ -11,7 +11,9 @@ impl ThinScopes {
     #[inline]
     pub(crate) fn has_defer(&self) -> bool {
         let mut all = PollFlags::empty();
-        (self.root).for_each(&mut |scope| all |= scope.suspension.get());
+        if self.has_been_guarded.get() {
+            (self.root).for_each(&mut |scope| all |= scope.suspension.get());
+        }
         all.contains(PollFlags::GUARDED)
     }
 

@@ -55,6 +55,10 @@ pub(in crate::kernel) struct ThinScopes {
     records: Cell<u8>,
     /// Whether the scopes may stay thin while they wait, and their arms run ahead of the queue.
     may_wait: bool,
+    /// Whether another thread may hold the root's `Join`, and use it during a poll.
+    pub(crate) is_shared: bool,
+    /// Whether any frame has ever suspended with a `defer!` pending.
+    has_been_guarded: Cell<bool>,
     /// Under a process: the tree's timer that promotes them at their earliest deadline, and when the
     /// process began to wait for them.
     timer: Cell<Option<TimerId>>,
@@ -73,6 +77,8 @@ impl ThinScopes {
             below: Cell::new(0),
             records: Cell::new(0),
             may_wait: true,
+            is_shared: false,
+            has_been_guarded: Cell::new(false),
             timer: Cell::new(None),
             opened: Cell::new(Stamp::NONE),
             journal: None,
@@ -95,7 +101,8 @@ impl ThinScopes {
     /// Readies scopes that have ended, or have been promoted, for another base.
     #[inline]
     pub(crate) fn recycle(&mut self) {
-        self.journal = None;
+        (self.journal, self.is_shared) = (None, false);
+        self.has_been_guarded.set(false);
         if self.records.get() > RECORDS_KEPT {
             self.root.free_records();
             self.records.set(0);

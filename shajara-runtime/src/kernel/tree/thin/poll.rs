@@ -139,6 +139,9 @@ impl<'a> ThinPoll<'a> {
         }
         scope.put_task(task);
         scope.suspension.set(suspension);
+        if suspension.contains(PollFlags::GUARDED) {
+            self.scopes.has_been_guarded.set(true);
+        }
         scope.waits.set(waits.saturating_add(1));
         if let mark @ Some(_) = poll_flags::last_mark() {
             scope.mark.set(mark);
@@ -186,6 +189,9 @@ impl<'a> ThinPoll<'a> {
         }
         if self.is_promoted.get() || !(is_complete && scope.can_end(parent)) {
             return as_process(|tree, key| tree.end_poll(key, Err(stopped)));
+        }
+        if !self.scopes.is_shared {
+            stopped.note_join_here();
         }
         let ended = stopped.end(&RunningProcess);
         if self.is_promoted.get() {
