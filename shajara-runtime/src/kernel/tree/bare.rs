@@ -8,6 +8,7 @@
 use std::mem;
 
 use super::observer::End;
+use super::schedule::PollFlags;
 use super::thin;
 use super::{ArmEnd, ArmKey, ArmMode, Flags, ProcessNode, ScopeKind, ScopeNode, State, Tree};
 use crate::base::list::{Links, List};
@@ -21,7 +22,7 @@ impl Tree {
     pub(super) fn try_start_in_place(&self, item: ProcessKey) -> Option<bool> {
         let poll = self.take_in_place(item)?;
         let outer = self.state.borrow_mut().starting_item.replace(item);
-        poll.run(|| false);
+        poll.run(PollFlags::empty(), || false);
         Some(mem::replace(&mut self.state.borrow_mut().starting_item, outer).is_none())
     }
 }

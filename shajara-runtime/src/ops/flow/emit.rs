@@ -39,14 +39,23 @@ impl<T> Future for Emit<'_, T> {
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
         let offer = &mut self.get_mut().0;
-        if running::must_stop() {
-            return poll_canceled(offer, context);
+        match offer.poll_in_place() {
+            Some(Poll::Ready(())) => Poll::Ready(()),
+            Some(Poll::Pending) => running::wait_through_cancel(),
+            None => poll_in_turn(offer, context),
         }
-        match Pin::new(&mut *offer).poll(context) {
-            // Once the item is delivered, whether a cancellation stops the emitter depends on its cause.
-            Poll::Pending if offer.is_delivered() => running::wait_through_cancel(),
-            poll => poll,
-        }
+    }
+}
+
+#[inline(never)]
+fn poll_in_turn<T>(offer: &mut Offer<'_, T>, context: &mut Context<'_>) -> Poll<()> {
+    if running::must_stop() {
+        return poll_canceled(offer, context);
+    }
+    match Pin::new(&mut *offer).poll(context) {
+        // Once the item is delivered, whether a cancellation stops the emitter depends on its cause.
+        Poll::Pending if offer.is_delivered() => running::wait_through_cancel(),
+        poll => poll,
     }
 }
 

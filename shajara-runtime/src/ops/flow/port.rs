@@ -16,7 +16,7 @@ use std::sync::OnceLock;
 use std::task::{Context, Poll, Wake};
 
 use crate::base::sync::{Arc, AtomicU64, Mutex, Ordering::*};
-use crate::kernel::flows::{Handoff, ParkedEmitter};
+use crate::kernel::flows::{self, Handoff, ParkedEmitter};
 use crate::kernel::{Paired, TreeHandle, WaitList, WaitPosition, Waiter, budgeted, running};
 
 /// What a flow's emitters share with its consumer.
@@ -326,26 +326,49 @@ impl<T> Future for Offer<'_, T> {
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
         let this = self.get_mut();
-        if this.is_done() {
-            return Poll::Ready(());
-        }
-        let port = this.port;
-        // The port has this process as `previous` already, so it will be woken for the next ask.
-        if port.parked.is_running(port.tree()) {
-            if this.is_delivered() {
-                return Poll::Pending;
-            }
-            if port.handoff.give(&mut this.value) {
-                port.parked.end_ask();
-                this.ask = port.asks.load(Relaxed);
-                return Poll::Pending;
-            }
-        }
-        this.poll_locked(context)
+        this.poll_in_place()
+            .unwrap_or_else(|| this.poll_anywhere(context))
     }
 }
 
 impl<T> Offer<'_, T> {
+    /// Polls it if that is simple, as it is when the consumer is polling the emitter in place.
+    #[inline(always)]
+    pub(super) fn poll_in_place(&mut self) -> Option<Poll<()>> {
+        if !flows::is_asked_in_place() {
+            return None;
+        }
+        if self.is_done() {
+            return Some(Poll::Ready(()));
+        }
+        let has_given = !self.is_delivered() && self.port.parked.is_some() && self.try_give();
+        has_given.then_some(Poll::Pending)
+    }
+
+    /// Passes the item up the stack, if the consumer is there. The port must have the running process as
+    /// `previous` already, so that it will be woken for the next ask.
+    #[inline(always)]
+    fn try_give(&mut self) -> bool {
+        let has_given = self.port.handoff.give(&mut self.value);
+        if has_given {
+            self.port.parked.end_ask();
+            self.ask = self.port.asks.load(Relaxed);
+        }
+        has_given
+    }
+
+    #[inline(never)]
+    fn poll_anywhere(&mut self, context: &Context<'_>) -> Poll<()> {
+        if self.is_done() {
+            return Poll::Ready(());
+        }
+        let is_parked = self.port.parked.is_running(self.port.tree());
+        if is_parked && (self.is_delivered() || self.try_give()) {
+            return Poll::Pending;
+        }
+        self.poll_locked(context)
+    }
+
     #[inline(never)]
     fn poll_locked(&mut self, context: &Context<'_>) -> Poll<()> {
         let (port, mut consumer, mut _replaced) = (self.port, None, None);

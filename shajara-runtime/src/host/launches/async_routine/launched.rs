@@ -38,7 +38,7 @@ impl<O: SendIfThreaded + 'static> LaunchedRoutine<O> {
 
     /// Fills an empty one where it lies. Moving a new one into its place would stall the processor.
     #[inline]
-    fn start(&mut self, job: Job<(), Output<O>>, site: &'static Site) {
+    pub(super) fn start(&mut self, job: Job<(), Output<O>>, site: &'static Site) {
         if thin::may_poll() && thin::may_start() {
             if !request::is_present() {
                 return self.start_thin(job, site, None, None);
@@ -69,17 +69,8 @@ impl<O: SendIfThreaded + 'static> LaunchedRoutine<O> {
         self.0 = LaunchForm::Shared(Launch::new(job, Arc::default(), inherited));
     }
 
-    /// The first poll has the work, and the place where its routine is defined.
     #[inline]
-    pub(super) fn poll(
-        &mut self,
-        unstarted: Option<(Job<(), Output<O>>, &'static Site)>,
-        convert: Conversion<O>,
-        context: &mut Context<'_>,
-    ) -> Poll<O> {
-        if let Some((job, site)) = unstarted {
-            self.start(job, site);
-        }
+    pub(super) fn poll(&mut self, convert: Conversion<O>, context: &mut Context<'_>) -> Poll<O> {
         if let LaunchForm::Thin(thin, join) = &mut self.0 {
             match thin.poll(context.waker()) {
                 Polled::Waiting => return Poll::Pending,

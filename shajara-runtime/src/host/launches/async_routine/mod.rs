@@ -106,6 +106,16 @@ impl<F: FnOnce() -> R, R, O> RoutineState<F, O> {
     }
 }
 
+impl<F, O> RoutineState<F, O> {
+    #[inline]
+    fn launched(&mut self) -> &mut LaunchedRoutine<O> {
+        match self {
+            Self::Launched(launched) => launched,
+            _ => unreachable!("an async routine starts once"),
+        }
+    }
+}
+
 #[inline]
 fn job<R: Routine, K: Kind<R::Output>, D: Describe<R::Output>>(
     routine: R,
@@ -163,15 +173,12 @@ where
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<O> {
         let this = self.project();
-        let mut unstarted = None;
-        loop {
-            if let RoutineState::Launched(launched) = this.state {
-                return launched.poll(unstarted, *this.convert, context);
-            }
+        if let RoutineState::Unstarted(_) = this.state {
             let routine = this.state.take_routine();
-            let site = routine.__definition().site;
-            unstarted = Some((job::<R, K, D>(routine).erase(), site));
+            let (site, job) = (routine.__definition().site, job::<R, K, D>(routine));
             *this.state = RoutineState::Launched(LaunchedRoutine::EMPTY);
+            this.state.launched().start(job.erase(), site);
         }
+        this.state.launched().poll(*this.convert, context)
     }
 }

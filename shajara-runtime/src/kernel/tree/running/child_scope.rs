@@ -70,8 +70,19 @@ fn open<O: Opening>(task: Task, opening: O, keeps: bool, context: &mut Context<'
     if keeps || !O::MAY_BE_THIN {
         return open_in_tree(task, opening, keeps);
     }
-    let kind = |base: Base<'_>| base.try_enter().then(|| opening.thin(base))?;
-    match thin::try_open(task, kind, context) {
+    let thin = thin::try_open(
+        task,
+        #[inline(always)]
+        |base: Base<'_>| {
+            if base.try_enter() {
+                opening.thin(base)
+            } else {
+                None
+            }
+        },
+        context,
+    );
+    match thin {
         Ok(Step::Ended) => Opened::Done,
         Ok(Step::Suspended | Step::Promoted) => Opened::Waiting,
         Err(task) => open_in_tree(task, opening, keeps),

@@ -6,7 +6,9 @@ use slotmap::{Key, KeyData};
 
 use crate::base::sync::{Arc, AtomicBool, AtomicU64, Ordering::Relaxed};
 use crate::kernel::task::{Job, ProcessKey, ScopeKey, Task};
-use crate::kernel::tree::schedule::{TreeHandle, Waiter, if_current, is_own, poll_flags};
+use crate::kernel::tree::schedule::{
+    PollFlags, TreeHandle, Waiter, if_current, is_own, poll_flags,
+};
 use crate::kernel::tree::{current, is_thin, running, with_running};
 
 pub(crate) use crate::kernel::task::Handoff;
@@ -43,6 +45,11 @@ impl ParkedEmitter {
         (self.get()).is_some_and(|key| if_current(tree, |it| it.running.get()) == Some(key))
     }
 
+    #[inline(always)]
+    pub(crate) fn is_some(&self) -> bool {
+        self.get().is_some()
+    }
+
     /// Calls `ask`, and polls that process in place, if the running one may do so now.
     #[inline(always)]
     pub(crate) fn try_poll(
@@ -58,7 +65,7 @@ impl ParkedEmitter {
             if let Some(poll) = tree.take_in_place(key) {
                 self.is_asked.store(true, Relaxed);
                 ask();
-                poll.run(|| self.is_asked());
+                poll.run(PollFlags::ASKED, || self.is_asked());
             }
         });
     }
@@ -73,6 +80,13 @@ impl ParkedEmitter {
     pub(crate) fn end_ask(&self) {
         self.is_asked.store(false, Relaxed);
     }
+}
+
+/// Whether the reader of some flow is polling the running process in place. If that process has been
+/// cancelled since, it will be polled again.
+#[inline(always)]
+pub(crate) fn is_asked_in_place() -> bool {
+    poll_flags::is_raised(PollFlags::ASKED)
 }
 
 /// The flow of a coordinator's items. Only the coordinator's tree may use this, and only until the

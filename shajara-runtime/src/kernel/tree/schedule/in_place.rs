@@ -119,17 +119,17 @@ impl State {
 }
 
 impl InPlace<'_> {
-    /// Polls the process, and then whatever that leaves to run next. If the process only cedes, and no
+    /// Polls the process with `flags`, and then whatever that leaves to run next. If the process only cedes, and no
     /// other is ready, it is polled again while `is_wanted`.
     #[inline(always)]
-    pub(in crate::kernel::tree) fn run(self, is_wanted: impl Fn() -> bool) {
+    pub(in crate::kernel::tree) fn run(self, flags: PollFlags, is_wanted: impl Fn() -> bool) {
         let Self {
             tree,
             key,
             task,
             waker,
         } = self;
-        let (caller, outer) = (tree.running.replace(key), poll_flags::begin_in_place());
+        let (caller, outer) = (tree.running.replace(key), poll_flags::begin_in_place(flags));
         as_caller(caller, || {
             lend(&waker, |context| {
                 tree.resume_while(task, context, is_wanted)

@@ -66,6 +66,9 @@ bitflags::bitflags! {
         const CALLED = 1 << 13;
         /// An `Err` of the entry will not fail the process. The task raises it for the whole poll.
         const ERR_IS_VALUE = 1 << 14;
+        /// The reader of a flow is polling the process in place, so it was not cancelled when this poll
+        /// began. The reader raises it for the whole poll.
+        const ASKED = 1 << 15;
     }
 }
 
@@ -184,12 +187,12 @@ pub(in crate::kernel) struct CallerFlags([u8; 2], Option<&'static Site>);
 
 /// Begins the poll of a frame in the middle of another's.
 #[inline(always)]
-pub(in crate::kernel) fn begin_in_place() -> CallerFlags {
+pub(in crate::kernel) fn begin_in_place(flags: PollFlags) -> CallerFlags {
     let caller = with_poll(|poll| {
         poll.nesting.set(poll.nesting.get() + 1);
         CallerFlags([poll.flags[0].get(), poll.flags[1].get()], poll.mark.get())
     });
-    begin(PollFlags::empty());
+    begin(flags);
     caller
 }
 

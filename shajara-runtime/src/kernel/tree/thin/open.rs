@@ -83,11 +83,13 @@ impl Tree {
         kind: impl FnOnce(Base<'_>) -> Option<ThinKind>,
         context: &Context<'_>,
     ) -> Result<Step, Task> {
-        let may_be_thin = !self.history.skips(task.site()) && self.may_have_thin();
-        match may_be_thin.then(|| kind(Base::Process(self))).flatten() {
-            Some(kind) => Ok(self.open_thin(task, kind, context)),
-            None => Err(task),
+        if !self.history.skips(task.site())
+            && self.may_have_thin()
+            && let Some(kind) = kind(Base::Process(self))
+        {
+            return Ok(self.open_thin(task, kind, context));
         }
+        Err(task)
     }
 
     /// Whether the running process may have a thin scope. It may not if its next suspension would do more

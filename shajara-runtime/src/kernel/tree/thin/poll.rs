@@ -111,7 +111,7 @@ impl<'a> ThinPoll<'a> {
         let caller = self.running.replace(scope);
         let task = scope.take_task().expect("a frame does not poll itself");
         scope.suspension.set(PollFlags::empty());
-        let outer = poll_flags::begin_in_place();
+        let outer = poll_flags::begin_in_place(PollFlags::empty());
         if let Some(journal) = &self.scopes.journal {
             journal.note_poll(caller, scope);
         }

@@ -240,6 +240,30 @@ pub mod handler_fan_out {
     }
 }
 
+/// A request that spawns its lookup, and so needs a whole tree.
+pub mod handler_spawning {
+    use super::*;
+    pub const OPS: u64 = 64_000;
+
+    #[routine]
+    async fn routine(store: Store) -> u64 {
+        spawn!(move || store.look_up(1).await).await.unwrap()
+    }
+
+    async fn plain(store: Store) -> u64 {
+        let task = tokio::spawn(async move { store.look_up(1).await });
+        task.await.unwrap()
+    }
+
+    pub fn shajara() -> u64 {
+        serve(OPS, routine)
+    }
+
+    pub fn peer() -> u64 {
+        serve(OPS, plain)
+    }
+}
+
 /// A handler that waits under a timeout for a reply that never comes.
 pub mod waiting {
     use super::*;

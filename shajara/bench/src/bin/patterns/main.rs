@@ -40,6 +40,7 @@ const WORKLOADS: &[Workload] = workloads! {
     handlers::handler_all,
     handlers::handler_nested,
     handlers::handler_fan_out,
+    handlers::handler_spawning,
     handlers::handler_recorded,
     handlers::hang_up,
     loops::race_loop,
