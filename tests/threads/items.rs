@@ -182,3 +182,63 @@ fn pool_threads_have_the_stack_of_a_main_thread() -> Result<()> {
     assert_eq!(parallel!(|| deep())? + blocking!(deep)?, 6 << 20);
     Ok(())
 }
+
+#[test]
+fn items_that_follow_each_other_on_a_thread_each_inherit_the_context_and_fail_as_themselves() {
+    static KEY: ContextKey<u32> = ContextKey::new("key");
+
+    let error = shajara::run(work!(|| {
+        bind!(KEY, 7);
+        each!(0..2000, parallel, |number| -> Result<()> {
+            assert_eq!(lookup!(KEY), Some(7));
+            bind!(KEY, number);
+            match number {
+                0 => {
+                    defer!(Err("in cleanup")?);
+                    pending().await
+                }
+                1000 => {
+                    // The other failure arrives first, and this one is still the cause.
+                    defer!(sleep!(20ms));
+                    Err("the cause".into())
+                }
+                _ => Ok(()),
+            }
+        })
+    }));
+    assert_eq!(messages(&error.unwrap_err()), ["the cause", "in cleanup"]);
+}
+
+#[test]
+fn a_snapshot_shows_in_order_the_items_that_wait_that_compute_and_that_have_no_thread_yet() {
+    alone(|| {
+        let threads = std::thread::available_parallelism().unwrap().get();
+        let (computing, may_end) = (AtomicUsize::new(0), AtomicBool::new(false));
+        let items = work!(|| each!(0..threads + 2, parallel, |number| {
+            if number == 0 {
+                pending::<()>().await;
+            }
+            computing.fetch_add(1, SeqCst);
+            while !may_end.load(SeqCst) {
+                std::thread::yield_now();
+            }
+        }));
+        let look = work!(|| {
+            while computing.load(SeqCst) < threads {
+                sleep!(1ms);
+            }
+            let picture = snapshot!().to_string();
+            may_end.store(true, SeqCst);
+            picture
+        });
+        let items = work!(|| items.await.map(|_| String::new()));
+        let picture = shajara::run(work!(|| race!(items, look))).unwrap();
+        let states = picture.lines().filter_map(|line| {
+            let known = ["waits for `pending", "thread is busy", ": ready"];
+            known.into_iter().find(|state| line.contains(state))
+        });
+        let mut expected = vec!["thread is busy"; threads + 2];
+        (expected[0], expected[threads + 1]) = ("waits for `pending", ": ready");
+        assert_eq!(Vec::from_iter(states), expected, "{picture}");
+    });
+}

@@ -11,20 +11,6 @@ use shajara_tests::{Local, Log, ms};
 
 use crate::support::hosts::PATIENCE;
 
-/// Runs the body on the real clock, as a process of a tree.
-macro_rules! in_process {
-    ($($body:tt)*) => {
-        shajara::run(work!(|| -> Result<()> {
-            let _ = here!();
-            // The first scope after a launch is promoted would open in the tree.
-            cede!();
-            $($body)*
-            Ok(())
-        }))
-        .unwrap()
-    };
-}
-
 #[test]
 fn a_timeout_counts_from_its_start_and_drops_the_innermost_frame_first() {
     let log = Log::default();

@@ -2,7 +2,22 @@
 //!
 //! These tests use the real clock, since on a virtual one every scope is promoted at its first wait.
 
+/// Runs the body on the real clock, as a process of a tree.
+macro_rules! in_process {
+    ($($body:tt)*) => {
+        shajara::run(work!(|| -> Result<()> {
+            let _ = here!();
+            // The first scope after a launch is promoted would open in the tree.
+            cede!();
+            $($body)*
+            Ok(())
+        }))
+        .unwrap()
+    };
+}
+
 mod in_place;
+mod items;
 mod owners;
 mod random;
 

@@ -5,16 +5,18 @@
 //! two of them may be reordered.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, mpsc};
 use std::task::{Context, Poll, Wake, Waker};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use futures_lite::StreamExt;
 use futures_lite::future::yield_now;
+use serde_json::Value;
 use shajara::Scope;
 use shajara::prelude::*;
 use shajara_tests::{alone, fail};
@@ -57,6 +59,8 @@ enum Kind {
     /// A `race!` whose first arm is ready.
     Walkover,
     Each,
+    /// An `each!` whose coordinator is a process, so that its items are bare.
+    EachInTree,
     Map,
     Flow,
     Spawn,
@@ -73,7 +77,7 @@ impl Step {
             19 => &[Compute, Promote, Lookup],
             1 if depth > 0 => &[Defer],
             2..12 if depth > 0 => &[
-                Sequence, Bind, Branch, Handle, Timeout, AsyncCall, All, Race, Each,
+                Sequence, Bind, Branch, Handle, Timeout, AsyncCall, All, Race, Each, EachInTree,
             ],
             12..15 if depth > 0 => &[Patience, Walkover, Map, Flow, Spawn, Channel, Promise],
             _ => &[Wait, Wait, Wait, Yield, Lookup],
@@ -83,7 +87,7 @@ impl Step {
         let inner = match kind {
             Wait | Yield | Lookup | Compute | Promote | Fail | Panic => 0,
             All | Race => 2,
-            Sequence | Each | Map | Flow => random.usize(2..5),
+            Sequence | Each | EachInTree | Map | Flow => random.usize(2..5),
             _ => 1,
         };
         let inner = (0..inner).map(|_| Self::random(random, depth.saturating_sub(1), count));
@@ -191,6 +195,10 @@ fn perform(world: Arc<World>, step: Arc<Step>) -> Result<usize> {
         }
         Kind::Walkover => value = race!(|| -> Result<usize> { Ok(7) }, inner(0))?,
         Kind::Each => world.note(step.id, each!(all, limit = 3, |index| inner(index))?),
+        Kind::EachInTree => {
+            let all = all.inspect(|_| _ = here!());
+            world.note(step.id, each!(all, limit = 3, |index| inner(index))?);
+        }
         Kind::Map => {
             let values = map!(all, limit = 2, |index| inner(index));
             value = consume!(values, |values| -> usize { values.fold(0, digest).await })?;
@@ -331,21 +339,71 @@ fn log_of(seed: u64, promotes: bool) -> Vec<Vec<String>> {
     stages
 }
 
+/// No scope of a launch that is traced is thin, and no item is bare.
+fn in_tree<T>(run: impl FnOnce() -> T) -> T {
+    tracing::subscriber::with_default(tracing_subscriber::registry(), run)
+}
+
+fn seeds(default: u64) -> Range<u64> {
+    0..std::env::var("SHAJARA_PROGRAMS").map_or(default, |it| it.parse().unwrap())
+}
+
 #[test]
 fn random_programs_do_the_same_thin_and_promoted() {
     alone(|| {
         shajara::set_report_hook(|_| ());
-        let programs = std::env::var("SHAJARA_PROGRAMS").map_or(2000, |it| it.parse().unwrap());
-        for seed in 0..programs {
-            // No scope of a launch that is traced is thin.
-            let traced = || log_of(seed, false);
-            let in_tree = tracing::subscriber::with_default(tracing_subscriber::registry(), traced);
+        for seed in seeds(2000) {
+            let in_tree = in_tree(|| log_of(seed, false));
             assert!(
                 !in_tree.concat().concat().contains("outlived"),
                 "seed {seed}"
             );
             assert_eq!(log_of(seed, false), in_tree, "seed {seed}");
             assert_eq!(log_of(seed, true), in_tree, "seed {seed}, under a process");
+        }
+    });
+}
+
+/// What a recording of the seed's program says of each scope, process, cancellation, cleanup and failure,
+/// sorted.
+fn recording_of(seed: u64) -> Vec<String> {
+    shajara::start_recording(16 << 20);
+    log_of(seed, false);
+    let deadline = Instant::now() + PATIENCE;
+    // The last frame goes a moment before its scope ends.
+    let trace = std::iter::repeat_with(|| shajara::recording().chrome_trace())
+        .take_while(|_| Instant::now() < deadline)
+        .find(|trace| !trace.contains(r#""outcome":"open""#))
+        .unwrap_or_else(|| panic!("a scope of seed {seed} stays open"));
+    assert!(shajara::recording().dropped().is_empty(), "seed {seed}");
+    shajara::stop_recording();
+
+    let trace: Value = serde_json::from_str(&trace).unwrap();
+    let events = trace["traceEvents"].as_array().unwrap();
+    let scopes = Vec::from_iter(events.iter().filter(|event| event["ph"] == "b"));
+    let name_of = |scope: &Value| scope.as_u64().map(|index| &scopes[index as usize]["name"]);
+    let line = |event: &Value| {
+        let (name, args) = (&event["name"], &event["args"]);
+        let above = name_of(args.get("parent").unwrap_or(&args["scope"]));
+        let facts = ["outcome", "item", "role", "source", "message", "fate"].map(|it| &args[it]);
+        format!("{} {name} in {above:?}: {facts:?}", event["cat"])
+    };
+    // How often a process is polled depends on which others share its waker.
+    let is_poll = |event: &&Value| event["cat"] == "work" || event["cat"] == "cleanup";
+    let is_defer = |event: &&Value| event["name"].as_str().unwrap().contains("defer!");
+    let kept = events.iter().filter(|it| !is_poll(it) || is_defer(it));
+    let mut lines = Vec::from_iter(kept.map(line));
+    lines.sort();
+    lines
+}
+
+#[test]
+fn random_programs_are_recorded_the_same_thin_and_in_a_tree() {
+    alone(|| {
+        shajara::set_report_hook(|_| ());
+        for seed in seeds(500) {
+            let in_tree = in_tree(|| recording_of(seed));
+            assert_eq!(recording_of(seed), in_tree, "seed {seed}");
         }
     });
 }

@@ -4,6 +4,8 @@ use std::future::pending;
 use std::time::Duration;
 
 use futures_lite::StreamExt;
+use futures_lite::future::yield_now;
+use serde_json::Value;
 use shajara::prelude::*;
 use shajara::{Policy, Runtime};
 use shajara_tests::{fail, ms};
@@ -79,6 +81,37 @@ fn cleanup_that_never_waits_is_recorded_with_its_line() {
     assert_eq!(trace.story("brief"), expected);
     let cleanup = trace.category("cleanup").next().unwrap();
     assert_eq!(cleanup["args"]["source"], format!("{}:{LINE}", file!()));
+}
+
+// On the real clock these scopes stay thin, unless `promotes`.
+#[test]
+fn a_thin_scope_has_the_spans_and_the_calls_that_it_would_have_in_a_tree() {
+    #[routine]
+    fn outer(promotes: bool) -> Result<()> {
+        defer!(());
+        Ok(branch!(inner(promotes))?)
+    }
+
+    #[routine]
+    fn inner(promotes: bool) {
+        yield_now().await;
+        let _ = promotes.then(|| here!());
+        yield_now().await;
+    }
+
+    let outline = |runtime: Runtime, promotes| {
+        let root = work!("root", || outer(promotes).await);
+        let trace = Trace::of(&runtime.record(root).1);
+        let spans = trace.category("work").chain(trace.category("cleanup"));
+        let line = |it: &Value| format!("{} {} {}", it["tid"], it["name"], it["args"]["calls"]);
+        let mut lines = Vec::from_iter(spans.map(line));
+        lines.dedup();
+        lines
+    };
+    let in_tree = outline(Runtime::new().virtual_clock(), false);
+    assert!(in_tree.concat().contains("outer at "), "{in_tree:#?}");
+    assert_eq!(outline(Runtime::new(), false), in_tree);
+    assert_eq!(outline(Runtime::new(), true), in_tree);
 }
 
 #[test]

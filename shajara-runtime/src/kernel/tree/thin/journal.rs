@@ -140,10 +140,11 @@ impl ThinJournal {
     /// Tells that a scope, and so each one that it waits for, has been cancelled.
     #[cold]
     pub(super) fn note_cancellation(&self, outermost: &ThinScope) {
+        let cause = outermost.stop.get().expect("it has been cancelled");
         for scope in outermost.chain() {
-            let (cause, ids) = (scope.stop.get().unwrap_or(Cause::Parent), self.ids(scope));
-            let closing = Event::ScopeClosing(ids.0, cause, None);
-            let canceled = Event::ProcessCanceled(ids.1, cause);
+            let (own, (scope, process)) = (scope.stop.get(), self.ids(scope));
+            let closing = Event::ScopeClosing(scope, own.unwrap_or(Cause::Parent), None);
+            let canceled = Event::ProcessCanceled(process, cause);
             self.write(When::Now, &[Some(closing), Some(canceled)]);
         }
     }
