@@ -139,12 +139,14 @@ fn value_of<O>(output: Option<Output<O>>) -> O {
 /// Gives the value. Plain async code has no trace to carry the failures behind an `Err`, so those are reported.
 #[inline]
 fn claim<O>(output: Output<O>) -> O {
-    let label = output.is_err().then(|| output.label());
-    let (value, trace) = output.claim();
-    if let Some((label, trace)) = label.zip(trace) {
-        report_behind(label, trace);
+    match output {
+        Output::Value(value) => value,
+        Output::Err(returned) => {
+            let (label, (value, trace)) = (returned.label(), returned.claim());
+            report_behind(label, trace);
+            value
+        }
     }
-    value
 }
 
 #[cold]

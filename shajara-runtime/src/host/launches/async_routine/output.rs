@@ -31,66 +31,82 @@ impl<O, K: Kind<O>, D: Describe<O>> Kind<O> for KeepsErr<K, D> {
             // Its caller is stopping, and will take no value.
             output = K::check(output)?;
         }
+        if !K::is_err(&output) {
+            return Ok(Output::Value(output));
+        }
         let messages = || D::messages(&output).unwrap_or_else(|| K::messages(&output));
         let describe = |trace| FailureDescription::of_value(messages, Some(trace));
-        let trace = K::is_err(&output).then(|| running::fail_with_value(describe));
-        Ok(Output {
-            value: Some(output),
+        let trace = running::fail_with_value(describe);
+        Ok(Output::Err(Box::new(ReturnedErr {
+            unclaimed: Some((output, trace)),
             site: routine.site,
-            trace,
             check: K::check,
-        })
+        })))
     }
 }
 
-/// An output on its way to the caller. If an `Err` does not get there, it fails the process that drops it.
-pub(super) struct Output<O> {
-    value: Option<O>,
+/// An output on its way to the caller.
+pub(super) enum Output<O> {
+    Value(O),
+    Err(Box<ReturnedErr<O>>),
+}
+
+/// An `Err` with its trace. If it does not get to the caller, it fails the process that drops it.
+pub(super) struct ReturnedErr<O> {
+    unclaimed: Option<(O, PartialTrace)>,
     site: &'static Site,
-    /// `Some` if the value is an `Err`.
-    trace: Option<PartialTrace>,
     check: fn(O) -> Result<O, RawFailure>,
 }
 
 impl<O> Output<O> {
     pub(super) fn is_err(&self) -> bool {
-        self.trace.is_some()
+        matches!(self, Self::Err(_))
     }
 
+    /// Gives the value, and the trace of an `Err`, which now leaves the routine's scope.
+    #[inline]
+    pub(super) fn claim(self) -> (O, Option<PartialTrace>) {
+        match self {
+            Self::Value(value) => (value, None),
+            Self::Err(returned) => {
+                let (value, trace) = returned.claim();
+                (value, Some(trace))
+            }
+        }
+    }
+
+    /// Drops the value, and returns the error in it, if any.
+    pub(super) fn into_error(self) -> Option<ScopeError> {
+        let Self::Err(mut returned) = self else {
+            return None;
+        };
+        let (failure, trace) = returned.take_failure()?;
+        let behind = trace.take_behind();
+        let failures = [failure.on(Some(trace))].into_iter().chain(behind);
+        Some(error_of(returned.label(), failures))
+    }
+}
+
+impl<O> ReturnedErr<O> {
     pub(super) fn label(&self) -> Label {
         let (name, site) = (Some(Name::Static(self.site.what)), self.site);
         Label { name, site }
     }
 
-    /// Gives the value, and the trace of an `Err`, which now leaves the routine's scope.
-    #[inline]
-    pub(super) fn claim(mut self) -> (O, Option<PartialTrace>) {
-        if let Some(trace) = &self.trace {
-            trace.come_out_of(Place::Scope(self.label()));
-        }
-        (
-            self.value
-                .take()
-                .expect("it is taken only here and at the end"),
-            self.trace.take(),
-        )
-    }
-
-    /// Drops the value, and returns the error in it, if any.
-    pub(super) fn into_error(mut self) -> Option<ScopeError> {
-        let (failure, trace) = self.take_failure()?;
-        let behind = trace.take_behind();
-        let failures = [failure.on(Some(trace))].into_iter().chain(behind);
-        Some(error_of(self.label(), failures))
+    #[cold]
+    pub(super) fn claim(mut self: Box<Self>) -> (O, PartialTrace) {
+        let (value, trace) = self.unclaimed.take().expect("it is claimed once");
+        trace.come_out_of(Place::Scope(self.label()));
+        (value, trace)
     }
 
     fn take_failure(&mut self) -> Option<(RawFailure, PartialTrace)> {
-        let failure = (self.check)(self.value.take()?).err()?;
-        Some((failure, self.trace.take()?))
+        let (value, trace) = self.unclaimed.take()?;
+        Some(((self.check)(value).err()?, trace))
     }
 }
 
-impl<O> Drop for Output<O> {
+impl<O> Drop for ReturnedErr<O> {
     fn drop(&mut self) {
         if let Some((failure, trace)) = self.take_failure() {
             trace::restore(Some(trace));
