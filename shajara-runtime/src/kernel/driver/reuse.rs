@@ -1,5 +1,5 @@
 //! Reuses the drivers of launches and `parallel!` trees that have ended. Without this, a small handler that needs
-//! a whole tree, as a recorded one does, takes about a tenth more time.
+//! a whole tree, as one that spawns does, takes about a third more time.
 //!
 //! A reused tree gets a new [`TreeHandle`]. Wakers and handles from its
 //! last run know only the old one, which is closed, so none of them can reach the new run.

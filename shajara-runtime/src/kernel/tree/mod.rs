@@ -104,9 +104,6 @@ pub(in crate::kernel) struct Tree {
     pub(crate) os_signals_seen: Cell<u32>,
     /// The trace of the failure that is on its way out of a frame.
     pub(crate) trace: Cell<Option<PartialTrace>>,
-    /// A clone of `handle` that a dropped `AbortHandle` gave back. The next `spawn!` takes it,
-    /// which saves two atomic operations.
-    pub(crate) spare_handle: Cell<Option<Arc<TreeHandle>>>,
 }
 
 pub(in crate::kernel) struct State {
@@ -223,7 +220,6 @@ impl Tree {
             parents: Cell::new(0),
             os_signals_seen: Cell::new(0),
             trace: Cell::new(None),
-            spare_handle: Cell::new(None),
             running: Cell::new(ProcessKey::null()),
         }
     }
@@ -232,7 +228,6 @@ impl Tree {
     /// left in its queue name nothing.
     pub(crate) fn restart(&mut self, handle: Arc<TreeHandle>) {
         self.handle = handle;
-        self.spare_handle.set(None);
     }
 
     /// Returns the root's entry, which is not yet queued. With no task, that is on the stack.

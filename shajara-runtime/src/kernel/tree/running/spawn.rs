@@ -10,7 +10,7 @@ use crate::kernel::task::{
     BorrowGuard, Cx, InTree, Job, Join, Joiner, ProcessJoin, ProcessKey, Task,
 };
 use crate::kernel::tree::schedule::{TreeHandle, Waiter, budgeted, if_current};
-use crate::kernel::tree::{State, current, with_tree};
+use crate::kernel::tree::{State, current};
 
 /// Says what a [`Spawn`] starts, and makes the user's handle to it.
 pub trait Start<T> {
@@ -92,15 +92,14 @@ impl<T> JoinHandle<T> {
 impl InTree for AbortHandle {
     #[inline]
     fn is_tree_polled_here(&self) -> bool {
-        if_current(self.tree(), |_| ()).is_some()
+        if_current(&self.tree, |_| ()).is_some()
     }
 }
 
 /// Cancels a process, from any thread.
 #[derive(Clone)]
 pub(crate) struct AbortHandle {
-    /// Is taken only by the drop.
-    tree: Option<Arc<TreeHandle>>,
+    tree: Arc<TreeHandle>,
     /// A `ProcessKey`. As a plain word, it lets the handle be returned in registers.
     key: u64,
 }
@@ -114,47 +113,20 @@ impl AbortHandle {
                 key: start(&mut tree.state.borrow_mut(), tree.running.get(), task)
                     .data()
                     .as_ffi(),
-                tree: tree
-                    .spare_handle
-                    .take()
-                    .or_else(|| Some(tree.handle.clone())),
+                tree: tree.handle.clone(),
             },
         )
     }
 
     pub(crate) fn cancel(&self) {
-        self.tree()
-            .cancel_process(KeyData::from_ffi(self.key).into());
-    }
-
-    #[inline(always)]
-    fn tree(&self) -> &Arc<TreeHandle> {
-        self.tree.as_ref().expect("it is taken only by the drop")
+        self.tree.cancel_process(KeyData::from_ffi(self.key).into());
     }
 
     #[inline]
     fn joiner(&self, context: &Context<'_>) -> Joiner {
-        match Waiter::new(context, self.tree()) {
+        match Waiter::new(context, &self.tree) {
             Waiter::Process(process) => Joiner::Process(process),
             Waiter::Waker(waker) => Joiner::Waker(waker),
         }
-    }
-}
-
-/// Leaves its clone of the tree's handle for the next `spawn!`, which saves two atomic operations.
-impl Drop for AbortHandle {
-    #[inline(always)]
-    fn drop(&mut self) {
-        #[inline(never)]
-        fn recycle(handle: Option<Arc<TreeHandle>>) {
-            with_tree(|tree| {
-                if let Some((tree, handle)) = tree.zip(handle)
-                    && Arc::ptr_eq(&tree.handle, &handle)
-                {
-                    tree.spare_handle.set(Some(handle));
-                }
-            });
-        }
-        recycle(self.tree.take());
     }
 }

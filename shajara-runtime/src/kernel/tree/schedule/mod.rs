@@ -7,7 +7,6 @@ mod policy;
 pub(in crate::kernel) mod poll_flags;
 mod queue;
 mod reorder;
-mod ring_buffer;
 mod run;
 mod script;
 mod shuffle;

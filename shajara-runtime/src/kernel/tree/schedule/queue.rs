@@ -1,6 +1,7 @@
 //! The processes that are ready, in the order that they will run (rules 4, 5 and 7).
 
-use super::ring_buffer::RingBuffer;
+use std::collections::VecDeque;
+
 use super::shuffle::Shuffle;
 use crate::kernel::task::ProcessKey;
 use crate::kernel::tree::Flags;
@@ -13,8 +14,11 @@ const ENTRIES_IN_A_ROW: u32 = 64;
 /// the short first tick after a wake-up fits a timeout round a few items.
 const EXTRA_STEPS: u32 = 8;
 
+/// For how many processes the queue keeps room after a burst.
+const ROOM_KEPT: usize = 1024;
+
 pub(crate) struct Queue {
-    pub(super) ready: RingBuffer,
+    pub(super) ready: VecDeque<ProcessKey>,
     /// Runs before all of `ready`: the entry of a new scope, or the caller of one that converged.
     ahead: Option<ProcessKey>,
     /// Whether `ahead` is such a caller. Nothing may come between the scope's end and that caller's
@@ -34,7 +38,7 @@ pub(crate) struct Queue {
 impl Queue {
     pub(crate) fn new(seed: Option<u64>, is_scripted: bool) -> Self {
         Self {
-            ready: RingBuffer::new(),
+            ready: VecDeque::new(),
             ahead: None,
             returning: false,
             entries: 0,
@@ -108,7 +112,7 @@ impl Queue {
 
     #[inline(always)]
     pub(crate) fn push(&mut self, process: ProcessKey) {
-        self.ready.push(process);
+        self.ready.push_back(process);
     }
 
     pub(crate) fn push_front(&mut self, process: ProcessKey) {
@@ -158,12 +162,19 @@ impl Queue {
             return Some((ahead, Flags::empty()));
         }
         self.entries = 0;
-        Some((self.ready.pop()?, Flags::QUEUED))
+        Some((self.ready.pop_front()?, Flags::QUEUED))
     }
 
     /// Whether only one process can be polled next.
     pub(super) fn has_no_choice(&self) -> bool {
         self.ahead.is_some() || self.ready.len() < 2
+    }
+
+    /// Moves the process at this place to the front. The others keep their order.
+    pub(super) fn move_to_front(&mut self, place: usize) {
+        if let Some(process) = self.ready.remove(place) {
+            self.ready.push_front(process);
+        }
     }
 
     /// Under a seed, returns the place of the process to poll next.
@@ -183,6 +194,8 @@ impl Queue {
 
     /// Gives back the room that a burst took.
     pub(crate) fn trim(&mut self) {
-        self.ready.trim();
+        if self.ready.capacity() > ROOM_KEPT.max(16 * self.ready.len()) {
+            self.ready.shrink_to(ROOM_KEPT.max(2 * self.ready.len()));
+        }
     }
 }

@@ -29,7 +29,7 @@ impl State {
         }
         let drawn = self.queue.draw();
         let decide = |script: &mut Script| {
-            let first = self.queue.ready.get(0);
+            let first = self.queue.ready[0];
             let site = self.mark_of(first).unwrap_or_else(|| self.label_at(0).site);
             let decision = Decision {
                 options: self.queue.len(),
@@ -46,13 +46,13 @@ impl State {
         } else {
             None
         };
-        self.queue.ready.promote(scripted.or(drawn).unwrap_or(0));
+        self.queue.move_to_front(scripted.or(drawn).unwrap_or(0));
     }
 
     /// Removes the entries for which the run loop would poll nothing, and returns a hash of the rest.
     fn drop_idle_entries(&mut self) -> u64 {
         let mut hash = 0_u64;
-        self.queue.ready.retain(|key| {
+        self.queue.ready.retain(|&key| {
             let Some(process) = self.processes.get_mut(key) else {
                 return false;
             };
@@ -75,7 +75,7 @@ impl State {
 
     /// Names the process at this place in the queue, with the site where it waits.
     fn label_at(&self, place: usize) -> Label {
-        let key: ProcessKey = self.queue.ready.get(place);
+        let key: ProcessKey = self.queue.ready[place];
         let Some(process) = self.processes.get(key) else {
             return Label::OUTSIDE;
         };

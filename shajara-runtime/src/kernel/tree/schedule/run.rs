@@ -52,10 +52,6 @@ impl Tree {
             .union(Flags::TIMEOUT_HELD)
             .union(Flags::HAS_SUSPENSION)
             .union(Flags::OBSERVED);
-        const SPECIAL: Flags = UNUSUAL
-            .union(Flags::SUSPENSION)
-            .union(Flags::RESULT_PENDING)
-            .union(Flags::UNSTARTED);
         let mut state = self.state.borrow_mut();
         'polls: loop {
             if self.has_new_os_signals() {
@@ -102,13 +98,6 @@ impl Tree {
                     self.running.set(key);
                     drop(state);
                     self.poll_with_own_waker(key, task, own.expect("it has a waker"));
-                }
-                // Most cancelled processes have only a frame to drop.
-                Some(process) if process.flags & SPECIAL == Flags::CANCELED => {
-                    let task = process.begin_poll(dequeued);
-                    self.running.set(key);
-                    drop(state);
-                    self.end_process(key, task.stop());
                 }
                 _ => {
                     drop(state);

@@ -4,12 +4,11 @@
 //! another. So the other half give each process a priority, as the PCT algorithm does: the highest runs, and
 //! now and then it is demoted below all others. A rare free draw keeps any from starving.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 
 use fastrand::Rng;
 use slotmap::Key;
 
-use super::ring_buffer::RingBuffer;
 use crate::kernel::task::ProcessKey;
 
 /// How many ready processes are compared, so that a draw costs the same however many there are.
@@ -47,7 +46,7 @@ impl Shuffle {
 
     /// Returns the place in `ready` of the process to poll next. Numbers are drawn as `u64`s, so that a
     /// seed means the same on every platform.
-    pub(super) fn draw(&mut self, ready: &RingBuffer) -> usize {
+    pub(super) fn draw(&mut self, ready: &VecDeque<ProcessKey>) -> usize {
         let Self { rng, priorities } = self;
         // New processes could otherwise keep a demoted one waiting for ever.
         let is_free = priorities
@@ -61,10 +60,10 @@ impl Shuffle {
         let places =
             (0..ready.len().min(CANDIDATES)).map(|place| if is_short { place } else { any() });
         let best = places
-            .max_by_key(|&place| priorities.of(ready.get(place)))
+            .max_by_key(|&place| priorities.of(ready[place]))
             .unwrap_or(0);
         if rng.u64(0..priorities.mean_run) == 0 {
-            priorities.demote(ready.get(best));
+            priorities.demote(ready[best]);
         }
         best
     }

@@ -20,7 +20,7 @@ use crate::kernel::tree::{Flags, State, ThinPoll, Tree, current, with_tree};
 use crate::sys::executor;
 
 /// How many unused waker states a tree keeps for reuse.
-const WAKERS_KEPT: usize = 16;
+const WAKERS_KEPT: usize = 64;
 
 /// What a process's waker points to.
 ///

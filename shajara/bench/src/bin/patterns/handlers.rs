@@ -240,6 +240,34 @@ pub mod handler_fan_out {
     }
 }
 
+/// A request that looks many keys up, 32 at a time.
+pub mod each_lookups {
+    use futures::{StreamExt, stream};
+
+    use super::*;
+    pub const OPS: u64 = 32 * KEYS;
+    const KEYS: u64 = 4_000;
+
+    #[routine]
+    async fn routine(store: Store) -> u64 {
+        let values = each!(0..KEYS, limit = 32, |_| store.look_up(1));
+        values.unwrap().iter().sum()
+    }
+
+    async fn plain(store: Store) -> u64 {
+        let lookups = stream::iter(0..KEYS).map(|_| store.look_up(1));
+        lookups.buffered(32).collect::<Vec<_>>().await.iter().sum()
+    }
+
+    pub fn shajara() -> u64 {
+        serve(32, routine)
+    }
+
+    pub fn peer() -> u64 {
+        serve(32, plain)
+    }
+}
+
 /// A request that spawns its lookup, and so needs a whole tree.
 pub mod handler_spawning {
     use super::*;

@@ -54,6 +54,7 @@ const WORKLOADS: &[Workload] = workloads! {
     items::map_waiting_wide,
     items::each_waiting,
     items::each_waiting_wide,
+    handlers::each_lookups,
     loops::retried_calls,
     loops::promise,
     loops::context,
