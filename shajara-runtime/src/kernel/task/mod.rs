@@ -52,8 +52,8 @@
 //! | `join_state` | Either owner, atomically. The `Task` writes it once, at its end. The `Join` writes it to wait, and to detach. The second to give up its share frees the allocation. |
 //! | `joiner` | Either owner, but only on the thread that polls the tree. |
 //!
-//! A plain store replaces the exchange of `join_state` only where both owners are known to be on
-//! the tree's thread.
+//! A plain store replaces the exchange of `join_state` only where no other thread touches the `Join`
+//! before the task has ended.
 
 #![allow(unsafe_code)]
 

@@ -1,7 +1,7 @@
 //! The tree's part in `all!`, `race!`, `each!` and `any!`.
 //!
 //! The combinator's entry process, its coordinator, opens a scope for each arm and is told when
-//! each one ends.
+//! each one ends. `bare.rs` has the items that start without one.
 
 use super::State;
 use super::cancel::Cause;

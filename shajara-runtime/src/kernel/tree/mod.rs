@@ -2,7 +2,7 @@
 //!
 //! Scopes and processes live in slot maps, and name each other by key. A scope lists its processes.
 //! Every child scope belongs to one process of its parent: its caller, or else an anchor, which is
-//! a member with no frame. Arms and daemon groups have anchors.
+//! a member with no frame. Arms and daemon groups have anchors, though an item may start without one.
 //!
 //! Two invariants hold throughout. No user code runs while the state is borrowed: anything that
 //! would run user code is queued as a [`DeferredAction`]. And nothing recurses over the tree (rule

@@ -1,7 +1,7 @@
 //! The operations of a coordinator: the entry of `all!`, `race!`, `each!` or `any!`, which starts
 //! an arm for each piece of work, and is told when each one ends.
 //!
-//! Its `ChildScope` guards the arms. They are either all thin, or all in the tree.
+//! Its `ChildScope` guards the arms. They are thin if the coordinator is, and otherwise all in the tree.
 
 use std::mem;
 use std::task::Context;

@@ -15,8 +15,8 @@ use crate::kernel::tree::{
     Activity, Cause, End, Event, Flags, Observer, Role, State, TreeOptions, When, next_serial,
 };
 
-/// How many scopes a recorded launch may open while it is thin. A journal routes the events of a larger
-/// tree by their keys.
+/// How many scopes a recorded launch may open while it is thin. A journal splits a larger tree by its keys,
+/// so that it can forget the parts one at a time.
 const MAX_OPENED: u8 = 30;
 
 pub(super) struct ThinJournal {
