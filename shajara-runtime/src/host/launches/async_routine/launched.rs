@@ -141,7 +141,7 @@ fn value_of<O>(output: Option<Output<O>>) -> O {
 fn claim<O>(output: Output<O>) -> O {
     match output {
         Output::Value(value) => value,
-        Output::Err(returned) => {
+        Output::Err(mut returned) => {
             let (label, (value, trace)) = (returned.label(), returned.claim());
             report_behind(label, trace);
             value

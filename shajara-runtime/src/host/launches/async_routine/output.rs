@@ -68,7 +68,7 @@ impl<O> Output<O> {
     pub(super) fn claim(self) -> (O, Option<PartialTrace>) {
         match self {
             Self::Value(value) => (value, None),
-            Self::Err(returned) => {
+            Self::Err(mut returned) => {
                 let (value, trace) = returned.claim();
                 (value, Some(trace))
             }
@@ -94,7 +94,7 @@ impl<O> ReturnedErr<O> {
     }
 
     #[cold]
-    pub(super) fn claim(mut self: Box<Self>) -> (O, PartialTrace) {
+    pub(super) fn claim(&mut self) -> (O, PartialTrace) {
         let (value, trace) = self.unclaimed.take().expect("it is claimed once");
         trace.come_out_of(Place::Scope(self.label()));
         (value, trace)

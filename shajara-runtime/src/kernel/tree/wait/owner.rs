@@ -12,7 +12,7 @@ use crate::base::sync::{Arc, Mutex, Weak};
 use crate::kernel::tree::current::if_thin;
 use crate::kernel::tree::running;
 use crate::kernel::tree::schedule::{TreeHandle, if_current};
-use crate::kernel::tree::{Tree, with_running, with_tree};
+use crate::kernel::tree::{Flags, Tree, with_running, with_tree};
 
 pub(crate) struct Owner {
     pub(crate) tree: Arc<TreeHandle>,
@@ -53,14 +53,18 @@ impl Owner {
     }
 
     /// Returns the owner of the handles that the running process makes.
+    #[inline]
     pub(crate) fn current() -> Arc<Self> {
-        let of_thin = with_tree(|tree| {
-            let handle = &tree?.handle;
-            if_thin(|thin| thin.owner(handle))
+        let at_hand = with_tree(|tree| {
+            let tree = tree?;
+            if_thin(|thin| thin.owner(&tree.handle)).or_else(|| tree.existing_owner())
         });
-        of_thin.unwrap_or_else(|| {
-            with_running(|state, key| state.owner_of(state.scope_of(key), running::tree))
-        })
+        at_hand.unwrap_or_else(Self::of_scope)
+    }
+
+    #[inline(never)]
+    fn of_scope() -> Arc<Self> {
+        with_running(|state, key| state.owner_of(state.scope_of(key), running::tree))
     }
 
     /// Whether the running frame is sure to end before this owner does.
@@ -131,6 +135,18 @@ impl Owner {
             }
         }
         handles
+    }
+}
+
+impl Tree {
+    /// The owner of the running process's scope, if it has one already. A daemon's group never has.
+    #[inline(always)]
+    fn existing_owner(&self) -> Option<Arc<Owner>> {
+        let state = self.state.borrow();
+        let process = &state.processes[self.running.get()];
+        let cold = state.scopes[process.scope].cold.as_ref();
+        let cold = cold.filter(|_| !process.flags.contains(Flags::BARE))?;
+        cold.owner.clone()
     }
 }
 
