@@ -115,6 +115,30 @@ fn a_thin_scope_has_the_spans_and_the_calls_that_it_would_have_in_a_tree() {
 }
 
 #[test]
+fn the_wake_up_of_another_thin_scope_does_not_split_a_sleep() {
+    let patient = work!("patient", || sleep!(60min));
+    let race = work!(|| race!(patient, || sleep!(2ms)));
+    let story = Trace::of(&Runtime::new().record(race).1).story("patient");
+    let events = story.iter().map(|line| line.split_once(' ').unwrap().1);
+    let lost = "cancelled because another arm won";
+    assert_eq!(
+        Vec::from_iter(events),
+        ["running", "sleep!(60min)", lost, "running"]
+    );
+}
+
+#[test]
+fn a_caller_does_not_wait_again_for_a_thin_scope_that_has_failed_at_once() {
+    let root = work!("root", || _ = branch!(|| fail("no")));
+    let story = Trace::of(&Runtime::new().record(root).1).story("root");
+    let events = story.iter().map(|line| line.split_once(' ').unwrap().1);
+    assert_eq!(
+        Vec::from_iter(events),
+        ["running", "waiting for a child scope", "running"]
+    );
+}
+
+#[test]
 fn each_cancellation_has_its_cause() {
     #[routine]
     fn causes() {

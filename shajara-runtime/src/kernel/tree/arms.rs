@@ -120,11 +120,11 @@ impl State {
     pub(super) fn arm_ended(&mut self, scope: ScopeKey, end: ArmEnd) {
         if let Some(coordinator) = self.coordinator(scope) {
             self.scopes[scope].cold().ended_arms.push_back(end);
-            if self.processes[coordinator].task.is_some() {
-                self.queue.run_next(coordinator);
-            } else {
-                // It is giving the item its first poll.
+            if self.starting_item.is_some() && self.processes[coordinator].task.is_none() {
+                // It is giving the item its first poll, which goes on with whatever runs next.
                 self.schedule_first(coordinator);
+            } else {
+                self.queue.run_next(coordinator);
             }
         } else if let Some(error) = end.error.filter(ScopeError::has_failures) {
             // The coordinator has panicked, in the user's iterator or closure.

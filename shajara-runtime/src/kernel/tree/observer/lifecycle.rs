@@ -85,6 +85,10 @@ impl State {
 
     #[cold]
     pub(in crate::kernel::tree) fn observe_suspension(&mut self, key: ProcessKey, flags: Flags) {
+        if flags.contains(Flags::RESULT_PENDING) {
+            // Its thin child scope has been promoted and has ended, so this is no new wait.
+            return;
+        }
         let activity = match (self.child(key), self.mark_of(key)) {
             (Some(_), _) => Activity::WaitingForChild,
             (None, None) if self.waits_for_arms(key) => Activity::WaitingForChild,

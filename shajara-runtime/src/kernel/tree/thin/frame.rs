@@ -56,13 +56,20 @@ impl ThinPoll<'_> {
         context.rebind(key, value)
     }
 
-    /// Changes the timer of the frame's `sleep!`.
+    /// Gives the frame the timer of a `sleep!`, unless it has one. Returns whether it has.
     #[inline]
-    pub(in crate::kernel::tree) fn with_sleep<R>(
-        &self,
-        change: impl FnOnce(&mut Option<TimerId>) -> R,
-    ) -> R {
-        change(&mut self.running.get().cold().sleep)
+    pub(in crate::kernel::tree) fn try_begin_sleep(&self, timer: TimerId) -> bool {
+        *self.running.get().cold().sleep.get_or_insert(timer) == timer
+    }
+
+    /// Forgets the timer of a `sleep!` that is being dropped.
+    #[inline]
+    pub(in crate::kernel::tree) fn end_sleep(&self) {
+        let scope = self.running.get();
+        scope.cold().sleep = None;
+        if let Some(journal) = &self.scopes.journal {
+            journal.note_poll(scope, scope);
+        }
     }
 
     /// The owner of the handles that the frame makes, in the tree of its base.

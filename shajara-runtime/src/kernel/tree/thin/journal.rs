@@ -113,13 +113,16 @@ impl ThinJournal {
         self.write(When::Now, &[opened, created, item, waits, self.run(scope)]);
     }
 
-    /// An entry that only passes the poll on to its child scope or its arms goes on waiting.
+    /// An entry that only passes the poll on to its child scope or its arms goes on waiting. So does one in
+    /// a `sleep!`, whose timer cannot fire before it is promoted.
     #[inline(never)]
     pub(super) fn note_poll(&self, caller: &ThinScope, scope: &ThinScope) {
         poll_flags::raise(PollFlags::OBSERVED);
         if scope.shown.entry.get() != ShownAs::Running {
             let waits = self.wait(caller, Activity::WaitingForChild);
-            self.write(When::Now, &[waits, self.run(scope)]);
+            let is_asleep = scope.if_cold(|cold| cold.sleep.is_some());
+            let runs = (!is_asleep).then(|| self.run(scope)).flatten();
+            self.write(When::Now, &[waits, runs]);
         }
     }
 

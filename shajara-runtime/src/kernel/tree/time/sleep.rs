@@ -39,8 +39,7 @@ impl Sleep {
 
 /// Has the timer wake the running frame. A thin one is promoted when it is due.
 fn set(timer: TimerId) -> TimerId {
-    let set_first = |sleep: &mut Option<TimerId>| *sleep.get_or_insert(timer) == timer;
-    if if_thin(|thin| thin.with_sleep(set_first)) != Some(true) {
+    if if_thin(|thin| thin.try_begin_sleep(timer)) != Some(true) {
         let wake = |process| TimerAction::Wake(Waiter::Process(process));
         with_timers(|timers, key| timers.insert(timer, wake(key)));
     }
@@ -79,7 +78,7 @@ impl Drop for Sleep {
     #[inline]
     fn drop(&mut self) {
         if let Wait::Timer(id) = self.0
-            && if_thin(|thin| thin.with_sleep(Option::take)).is_none()
+            && if_thin(|thin| thin.end_sleep()).is_none()
         {
             with_timers(|timers, _| timers.discard(id));
         }
