@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::mem;
 use std::ops::{Index, IndexMut};
 
-use slotmap::{Key, KeyData, SlotMap};
+use slotmap::{DefaultKey, Key, KeyData, SlotMap};
 
 /// A map is replaced once its slots outnumber both `SLOTS_KEPT` and `SPARSE` times its values.
 const SLOTS_KEPT: usize = 512;
@@ -18,7 +18,7 @@ const LAST_START: usize = 1 << 31;
 
 pub(crate) struct Arena<K: Key, V> {
     /// `None` until it is needed, since even an empty `SlotMap` allocates.
-    current: Option<SlotMap<K, V>>,
+    current: Option<SlotMap<DefaultKey, V>>,
     /// Is added to the index of each key of `current`. Every older key has a lower index.
     start: u32,
     /// The values of earlier maps, by their indices.
@@ -32,20 +32,25 @@ fn index_of(key: impl Key) -> u32 {
 }
 
 #[inline(always)]
-fn raised<K: Key>(key: K, start: u32) -> K {
-    KeyData::from_ffi(key.data().as_ffi() + u64::from(start)).into()
+fn with_index(key: impl Key, index: u32) -> KeyData {
+    KeyData::from_ffi(key.data().as_ffi() >> 32 << 32 | u64::from(index))
+}
+
+#[inline(always)]
+fn raised<K: Key>(key: DefaultKey, start: u32) -> K {
+    with_index(key, index_of(key) + start).into()
 }
 
 /// The index of an older key wraps round, to one that no `SlotMap` here has.
 #[inline(always)]
-fn lowered<K: Key>(key: K, start: u32) -> K {
-    KeyData::from_ffi(key.data().as_ffi().wrapping_sub(start.into())).into()
+fn lowered(key: impl Key, start: u32) -> DefaultKey {
+    with_index(key, index_of(key).wrapping_sub(start)).into()
 }
 
 impl<K: Key, V> Arena<K, V> {
     pub(crate) fn with_capacity(capacity: usize) -> Self {
         Self {
-            current: Some(SlotMap::with_capacity_and_key(capacity)),
+            current: Some(SlotMap::with_capacity(capacity)),
             ..Self::default()
         }
     }
@@ -138,7 +143,7 @@ impl<K: Key, V> Arena<K, V> {
         let next_start = self.start as usize + self.capacity() + 1;
         if next_start < LAST_START {
             for (key, value) in self.current.take().into_iter().flatten() {
-                let key = raised(key, self.start);
+                let key: K = raised(key, self.start);
                 self.survivors.insert(index_of(key), (key, value));
             }
             self.start = next_start as u32;
@@ -147,8 +152,8 @@ impl<K: Key, V> Arena<K, V> {
 }
 
 #[cold]
-fn new_map<K: Key, V>() -> SlotMap<K, V> {
-    SlotMap::with_capacity_and_key(3)
+fn new_map<V>() -> SlotMap<DefaultKey, V> {
+    SlotMap::with_capacity(3)
 }
 
 #[cold]

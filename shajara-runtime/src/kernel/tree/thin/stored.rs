@@ -44,9 +44,7 @@ impl Tree {
         root.open(kind);
         root.put_task(task);
         let step = self.step_thin(&stored, context);
-        // A scope that waits all alone costs more than in the tree, since each wake-up goes through its caller.
-        let is_alone = step == Step::Suspended && !(root.has_children() || root.has_handles());
-        (self.history).note(site, step != Step::Promoted && !is_alone);
+        self.history.note(site, step != Step::Promoted);
         self.state
             .borrow_mut()
             .store_thin(self.running.get(), stored);
