@@ -344,6 +344,11 @@ fn in_tree<T>(run: impl FnOnce() -> T) -> T {
     tracing::subscriber::with_default(tracing_subscriber::registry(), run)
 }
 
+/// A thread stops starting a launch thin if it has often been promoted there.
+fn on_new_thread<T: Send>(run: impl FnOnce() -> T + Send) -> T {
+    std::thread::scope(|scope| scope.spawn(run).join().unwrap())
+}
+
 fn seeds(default: u64) -> Range<u64> {
     0..std::env::var("SHAJARA_PROGRAMS").map_or(default, |it| it.parse().unwrap())
 }
@@ -358,7 +363,8 @@ fn random_programs_do_the_same_thin_and_promoted() {
                 !in_tree.concat().concat().contains("outlived"),
                 "seed {seed}"
             );
-            assert_eq!(log_of(seed, false), in_tree, "seed {seed}");
+            let thin = on_new_thread(|| log_of(seed, false));
+            assert_eq!(thin, in_tree, "seed {seed}");
             assert_eq!(log_of(seed, true), in_tree, "seed {seed}, under a process");
         }
     });
@@ -403,7 +409,8 @@ fn random_programs_are_recorded_the_same_thin_and_in_a_tree() {
         shajara::set_report_hook(|_| ());
         for seed in seeds(500) {
             let in_tree = in_tree(|| recording_of(seed));
-            assert_eq!(recording_of(seed), in_tree, "seed {seed}");
+            let thin = on_new_thread(|| recording_of(seed));
+            assert_eq!(thin, in_tree, "seed {seed}");
         }
     });
 }

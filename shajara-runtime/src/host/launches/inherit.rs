@@ -2,6 +2,7 @@
 
 use std::mem;
 
+use crate::base::label::Site;
 use crate::base::sync::Arc;
 use crate::host::lifecycle::platform::ambient::Ambient;
 use crate::host::lifecycle::scope::request;
@@ -84,8 +85,8 @@ impl Inheritance {
     }
 
     /// Whether a launch with this inheritance may start thin on this thread, and wait so.
-    pub(super) fn may_be_thin(&self) -> bool {
-        thin::may_start() && self.options.as_ref().is_none_or(|it| it.may_stay_thin())
+    pub(super) fn may_be_thin(&self, site: &'static Site) -> bool {
+        thin::may_start(site) && self.options.as_ref().is_none_or(|it| it.may_stay_thin())
     }
 
     /// Returns the options of a thin launch, or those for a layer to fork.

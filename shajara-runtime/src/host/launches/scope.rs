@@ -113,12 +113,12 @@ impl Scope {
     }
 
     fn spawn_job<T: Send + 'static>(&self, job: Job<(), T>) {
-        let inherited = Inheritance::for_scope();
-        if inherited.may_be_thin()
+        let (inherited, label) = (Inheritance::for_scope(), job.label());
+        if inherited.may_be_thin(label.site)
             && Launched::ending_of_caller().is_none()
             && let Some(vacancy) = self.0.thin.vacancy()
         {
-            let (label, mut options) = (job.label(), inherited.into_options());
+            let mut options = inherited.into_options();
             recording::place_thin(&mut options, vacancy.owner());
             let (root, _) = job.into_thin_root(options);
             return thin::spawn(vacancy, label, root);

@@ -15,7 +15,7 @@ use crate::base::sync::Arc;
 use crate::error::{Outcome, RawFailure, ScopeError, catch_drop};
 use crate::kernel::task::{BorrowGuard, Job, Join, Task};
 use crate::kernel::tree::schedule::TreeHandle;
-use crate::kernel::tree::{Subtree, TreeOptions, thin};
+use crate::kernel::tree::{Subtree, TreeOptions};
 
 /// Owns the claims on the values of roots whose work is of type `W`. That work may borrow from whoever
 /// holds this, so dropping it before every root has ended aborts the program.
@@ -131,7 +131,7 @@ impl SentRoot {
             tree
         };
         let is_canceled = || parent.is_cancel_requested();
-        if is_canceled() || !(options.may_be_thin() && thin::is_allowed()) {
+        if is_canceled() || !(options.may_be_thin() && ThinTree::is_worthwhile(task.site())) {
             let tree = share(SharedTree::new(task, Arc::default()));
             tree.1.start(*options);
             return Err(tree);

@@ -7,13 +7,13 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Poll, Waker};
 
 use super::{Polled, Share, SharedTree, ThinTree};
-use crate::base::label::Label;
+use crate::base::label::{Label, Site};
 use crate::base::sync::Arc;
 use crate::error::{Outcome, ScopeError};
 use crate::kernel::task::{BorrowGuard, Job, Join};
 use crate::kernel::tree::schedule::TreeHandle;
 use crate::kernel::tree::snapshot::Snapshot;
-use crate::kernel::tree::{PartialSnapshot, Subtree, TreeOptions, thin};
+use crate::kernel::tree::{PartialSnapshot, Subtree, TreeOptions};
 use crate::sys::{HAS_THREADS, Instant, SendIfThreaded};
 
 /// Owns a tree whose entry is work of type `W`, and the claim on the entry's value.
@@ -136,10 +136,10 @@ impl<W: SendIfThreaded + 'static, T: SendIfThreaded + 'static> Job<W, T> {
 }
 
 impl ThinRoot {
-    /// Whether a tree may start thin at all.
+    /// Whether the launch of the work at `site` should start thin.
     #[inline]
-    pub(crate) fn is_allowed() -> bool {
-        thin::is_allowed()
+    pub(crate) fn is_worthwhile(site: &'static Site) -> bool {
+        ThinTree::is_worthwhile(site)
     }
 
     /// If this promotes the tree, it calls `share` first. A poll that goes on for long does so if `has_mail`.

@@ -10,7 +10,7 @@ use crate::error::Outcome;
 use crate::kernel::task::Task;
 use crate::kernel::tree::running;
 use crate::kernel::tree::schedule::{TreeHandle, if_current, poll_flags};
-use crate::kernel::tree::{PartialSnapshot, Subtree, Tree, TreeOptions, thin};
+use crate::kernel::tree::{PartialSnapshot, Subtree, Tree, TreeOptions};
 use crate::sys::{HAS_THREADS, Instant};
 
 pub(super) struct SharedTree {
@@ -65,7 +65,9 @@ impl SharedTree {
 
     fn start_locked(&self, stage: &mut Stage, mut options: TreeOptions) {
         *stage = match mem::replace(stage, Stage::Ended) {
-            Stage::Unstarted(entry) if options.may_be_thin() && thin::is_allowed() => {
+            Stage::Unstarted(entry)
+                if options.may_be_thin() && ThinTree::is_worthwhile(self.label.site) =>
+            {
                 Stage::Thin(ThinTree::start(entry, Some(Box::new(options))).shared())
             }
             Stage::Unstarted(entry) => {

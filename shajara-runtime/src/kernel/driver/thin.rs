@@ -7,10 +7,12 @@ use std::task::{Context, Waker};
 
 use super::Driver;
 use super::alarm::Alarm;
+use crate::base::label::Site;
+use crate::base::local::with_local;
 use crate::base::sync::Arc;
 use crate::kernel::task::Task;
 use crate::kernel::tree::schedule::{PollFlags, TreeHandle, poll_flags};
-use crate::kernel::tree::thin::{Base, Step, ThinPoll, ThinScopes, Unbuilt};
+use crate::kernel::tree::thin::{self, Base, History, Step, ThinPoll, ThinScopes, Unbuilt};
 use crate::kernel::tree::{Bindings, PartialSnapshot, Tree, TreeOptions, running};
 use crate::shared::{Clock, Tick};
 use crate::sys::executor::{self, TIME_SLICE};
@@ -28,11 +30,14 @@ const MAX_STEPS: u32 = 32;
 thread_local! {
     #[allow(clippy::vec_box, reason = "they are large, and must not be copied")]
     static SPARE: RefCell<Vec<Box<ThinTree>>> = const { RefCell::new(Vec::new()) };
+    static HISTORY: History = const { History::new() };
 }
 
 /// A tree that has started, and may not have been built.
 pub(in crate::kernel) struct ThinTree {
     scopes: ThinScopes,
+    /// Where the root was started.
+    site: &'static Site,
     /// `None` stands for the defaults.
     options: Cell<Option<Box<TreeOptions>>>,
     clock: Clock,
@@ -67,6 +72,13 @@ pub(crate) enum Polled {
 pub(super) type Share<'a> = &'a mut dyn FnMut() -> Arc<TreeHandle>;
 
 impl ThinTree {
+    /// Whether the launch of the work at `site` should start thin. One that will be promoted is a fifth
+    /// cheaper if it starts as a tree.
+    #[inline]
+    pub(super) fn is_worthwhile(site: &'static Site) -> bool {
+        thin::is_allowed() && !with_local(&HISTORY, |history| history.skips(site))
+    }
+
     #[inline]
     pub(in crate::kernel) fn start(
         entry: Task,
@@ -75,6 +87,7 @@ impl ThinTree {
         let spare = SPARE.try_with(|spare| spare.borrow_mut().pop());
         let mut tree = spare.ok().flatten().unwrap_or_else(Self::new);
         (tree.polls, tree.outer_deadline) = (0, None);
+        tree.site = entry.site();
         tree.timers.set(0);
         let (mut bindings, mut may_wait) = (Bindings::default(), true);
         if let Some(options) = &mut options {
@@ -93,6 +106,7 @@ impl ThinTree {
     fn new() -> Box<Self> {
         Box::new(Self {
             scopes: ThinScopes::new(),
+            site: Site::NOWHERE,
             options: Cell::new(None),
             clock: Clock::default(),
             outer_deadline: None,
@@ -112,6 +126,10 @@ impl ThinTree {
     pub(super) fn retire(mut self: Box<Self>) -> Option<Box<Driver>> {
         if mem::take(&mut self.is_timed) {
             self.alarm.retarget(None);
+        }
+        // On a virtual clock, every launch that waits is promoted.
+        if !self.clock.is_virtual() {
+            with_local(&HISTORY, |it| it.note(self.site, !self.is_promoted()));
         }
         self.scopes.recycle();
         (self.clock, self.skips_poll) = (Clock::default(), false);

@@ -216,7 +216,7 @@ impl Tree {
             handle,
             observers: Vec::new(),
             idle: options.idle.take(),
-            history: History::default(),
+            history: History::new(),
             parents: Cell::new(0),
             os_signals_seen: Cell::new(0),
             trace: Cell::new(None),

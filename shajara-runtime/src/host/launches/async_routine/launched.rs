@@ -39,7 +39,7 @@ impl<O: SendIfThreaded + 'static> LaunchedRoutine<O> {
     /// Fills an empty one where it lies. Moving a new one into its place would stall the processor.
     #[inline]
     pub(super) fn start(&mut self, job: Job<(), Output<O>>, site: &'static Site) {
-        if thin::may_poll() && thin::may_start() {
+        if thin::may_poll() && thin::may_start(site) {
             if !request::is_present() {
                 return self.start_thin(job, site, None, None);
             }

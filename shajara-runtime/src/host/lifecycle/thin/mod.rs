@@ -34,9 +34,9 @@ pub(crate) struct ThinLaunch {
     promoted: Option<Arc<Launched>>,
 }
 
-/// Whether a launch that starts on this thread would be on the real clock, and not be traced.
-pub(crate) fn may_start() -> bool {
-    HAS_THREADS && !Ambient::has_virtual_clock() && !is_traced() && ThinRoot::is_allowed()
+/// Whether the launch of the work at `site` may start thin on this thread: on the real clock, and not traced.
+pub(crate) fn may_start(site: &'static Site) -> bool {
+    HAS_THREADS && !Ambient::has_virtual_clock() && !is_traced() && ThinRoot::is_worthwhile(site)
 }
 
 /// Whether a launch may be polled here while it is thin. A process, or another launch, must be able to wait for it.

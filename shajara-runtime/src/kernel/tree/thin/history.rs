@@ -9,37 +9,56 @@ use crate::base::label::Site;
 const MISSES: u8 = 2;
 const SKIPS: u8 = 64;
 
-/// A count for each line of the source. Lines may share one, which costs only time.
-#[derive(Default)]
-pub(crate) struct History([Cell<u8>; 32]);
+/// The work that has lately gained nothing, by its line in the source. Lines may share a place, which costs
+/// only time.
+pub(crate) struct History([Cell<Misses>; 32]);
+
+#[derive(Clone, Copy)]
+struct Misses {
+    line: u16,
+    count: u8,
+}
 
 impl History {
+    pub(crate) const fn new() -> Self {
+        Self([const { Cell::new(Misses { line: 0, count: 0 }) }; 32])
+    }
+
     #[inline(always)]
-    fn count(&self, site: &'static Site) -> &Cell<u8> {
+    fn place(&self, site: &'static Site) -> &Cell<Misses> {
         &self.0[site.line as usize % self.0.len()]
     }
 
-    /// Whether this scope should open in the tree.
     #[inline(always)]
-    pub(super) fn skips(&self, site: &'static Site) -> bool {
-        let count = self.count(site);
-        match count.get() {
+    fn count(&self, site: &'static Site) -> u8 {
+        let Misses { line, count } = self.place(site).get();
+        if line == site.line as u16 { count } else { 0 }
+    }
+
+    fn set_count(&self, site: &'static Site, count: u8) {
+        let line = site.line as u16;
+        self.place(site).set(Misses { line, count });
+    }
+
+    /// Whether this work should start in the tree.
+    #[inline(always)]
+    pub(crate) fn skips(&self, site: &'static Site) -> bool {
+        match self.count(site) {
             ..MISSES => return false,
             // One more miss starts the skipping again.
-            last if last + 1 == MISSES + SKIPS => count.set(MISSES - 1),
-            so_far => count.set(so_far + 1),
+            last if last + 1 == MISSES + SKIPS => self.set_count(site, MISSES - 1),
+            so_far => self.set_count(site, so_far + 1),
         }
         true
     }
 
-    /// Notes whether a scope that has just had its first poll has cost less than it would in the tree.
+    /// Notes whether work that has started thin has cost less than it would in the tree.
     #[inline(always)]
-    pub(super) fn note(&self, site: &'static Site, has_gained: bool) {
-        let count = self.count(site);
-        count.set(if has_gained {
-            0
-        } else {
-            (count.get() + 1).min(MISSES)
-        });
+    pub(crate) fn note(&self, site: &'static Site, has_gained: bool) {
+        match (self.count(site), has_gained) {
+            (0, true) => {}
+            (_, true) => self.set_count(site, 0),
+            (count, false) => self.set_count(site, (count + 1).min(MISSES)),
+        }
     }
 }

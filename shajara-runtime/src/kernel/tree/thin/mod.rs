@@ -35,7 +35,7 @@ use crate::sys::{Stamp, TimerId};
 
 pub(crate) use self::arms::NextArm;
 pub(in crate::kernel) use self::base::{Base, Unbuilt};
-pub(super) use self::history::History;
+pub(in crate::kernel) use self::history::History;
 pub(in crate::kernel) use self::open::is_allowed;
 pub(super) use self::open::try_open;
 pub(in crate::kernel) use self::poll::{Step, ThinPoll};
