@@ -95,8 +95,8 @@ macro_rules! each_workload {
             pub const OPS: u64 = ITEMS;
 
             pub fn shajara() -> u64 {
-                let each = work!(|| Ok(each!(0..OPS, limit = $limit, |_| step(true).await)?));
-                ours(each).iter().sum()
+                let each = work!(|| each!(0..OPS, limit = $limit, |_| step(true).await));
+                shajara::run(each).unwrap().iter().sum()
             }
 
             pub fn peer() -> u64 {
