@@ -89,10 +89,8 @@ impl ThinScopes {
     /// Gives the vacant root the entry of a launch.
     #[inline]
     pub(crate) fn open_root(&mut self, entry: Task, bindings: Bindings, may_wait: bool) {
-        self.tally.open();
         self.may_wait = may_wait;
-        self.root.open(ThinKind::Plain);
-        self.root.put_task(entry);
+        self.add_root(entry, ThinKind::Plain);
         if !bindings.is_empty() {
             self.root.cold().context = Some(ProcessContext::new(bindings));
         }
@@ -143,6 +141,14 @@ impl ThinScopes {
 
 /// The shape of the scopes.
 impl ThinScopes {
+    /// Opens a scope in the vacant root.
+    #[inline(always)]
+    fn add_root(&self, entry: Task, kind: ThinKind) {
+        self.tally.open();
+        self.root.open(kind);
+        self.root.put_task(entry);
+    }
+
     /// Returns a record for a new child scope or arm of `parent`, if there is room for one.
     #[inline(always)]
     fn vacancy<'a>(&self, parent: &'a ThinScope) -> Option<&'a ThinScope> {

@@ -39,10 +39,7 @@ impl Tree {
         let spare = self.state.borrow_mut().spare_thin.pop();
         let (stored, site) = (spare.unwrap_or_else(|| self.new_thin()), task.site());
         stored.opened.set(Stamp::NONE);
-        let root = &stored.root;
-        stored.tally.open();
-        root.open(kind);
-        root.put_task(task);
+        stored.add_root(task, kind);
         let step = self.step_thin(&stored, context);
         self.history.note(site, step != Step::Promoted);
         self.state
