@@ -37,7 +37,7 @@ use crate::sys::{Cores, executor};
 /// How many roots of an iterator may wait to be started, for each core. The process takes no more items
 /// until half of them have started, so a long source is not read into memory ahead of its work.
 const BACKLOG: usize = 512;
-/// How many roots a starter polls before it lets other tasks run.
+/// How many roots a starter polls before it lets other tasks run, unless more trees than that are open.
 const STARTS_IN_A_ROW: usize = 32;
 
 pub(super) struct Batch {
@@ -247,7 +247,10 @@ impl Batch {
 
     fn start_some(self: &Arc<Self>, context: &Context<'_>) -> Poll<()> {
         let (mut last, mut spare) = (None, None);
-        for _ in 0..STARTS_IN_A_ROW {
+        // Each open tree may have a time slice between two turns of a starter. With a fixed count of starts,
+        // the time to start them all would grow with the square of their number.
+        let starts = STARTS_IN_A_ROW.max(self.state.lock().trees.len());
+        for _ in 0..starts {
             let mut state = self.lock_after(last);
             let next = state.unstarted.pop_front();
             match &next {
