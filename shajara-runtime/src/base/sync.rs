@@ -11,6 +11,8 @@ use std::task::{Context, Poll, Waker};
 pub(crate) use std::thread::{self, LocalKey};
 use std::time::Duration;
 
+pub(crate) use crossbeam_utils::atomic::AtomicCell;
+
 /// Blocks this thread on `future`. Uses no thread-local, so a thread-local's destructor may call
 /// it.
 pub(crate) fn block_on<T>(future: impl Future<Output = T>) -> T {

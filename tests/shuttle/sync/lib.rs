@@ -149,3 +149,17 @@ pub fn execute(test: impl FnOnce()) {
         shuttle::thread::yield_now();
     }
 }
+
+/// Has the methods that the runtime uses of crossbeam's.
+#[derive(Default)]
+pub struct AtomicCell<T>(Mutex<T>);
+
+impl<T: Default> AtomicCell<T> {
+    pub fn swap(&self, value: T) -> T {
+        std::mem::replace(&mut self.0.lock(), value)
+    }
+
+    pub fn take(&self) -> T {
+        self.swap(T::default())
+    }
+}

@@ -69,8 +69,10 @@ impl Inheritance {
     /// Returns the options of a launch that no process is polling.
     #[inline]
     pub(crate) fn take(&mut self) -> TreeOptions {
-        let options = self.options.take().or_else(request::options);
-        let mut options = options.map(|options| *options).unwrap_or_default();
+        let mut options = match self.options.take().or_else(request::options) {
+            Some(options) => *options,
+            None => TreeOptions::default(),
+        };
         if options.clock.has_stopped() {
             // Only the context outlasts a run.
             let bindings = mem::take(&mut options.bindings);

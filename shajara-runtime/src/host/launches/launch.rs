@@ -267,11 +267,12 @@ impl<T> Launch<T> {
         context: &mut Context<'_>,
     ) -> Poll<(Outcome, &mut Join<T>)> {
         let poller = self.note_poller(context.waker());
-        let options = self.inherited.take().map(|mut it| it.take_for_poll());
-        let outcome = ready!(
-            self.launched()
-                .poll(context, options, request::admit, poller)
-        );
+        let mut options = self.inherited.take().map(|mut it| it.take_for_poll());
+        let outcome =
+            ready!(
+                self.launched()
+                    .poll(context, options.as_mut(), request::admit, poller)
+            );
         self.was_canceled =
             (self.launched.take()).is_some_and(|it| it.tree.handle().is_cancel_requested());
         Poll::Ready((outcome, &mut self.join))

@@ -120,7 +120,7 @@ impl Scope {
         {
             let mut options = inherited.into_options();
             recording::place_thin(&mut options, vacancy.owner());
-            let (root, _) = job.into_thin_root(options);
+            let (root, _) = job.detached().into_thin_root(options);
             return thin::spawn(vacancy, label, root);
         }
         Launch::new(job, Arc::default(), inherited).spawn(&self.0);

@@ -1,10 +1,10 @@
 //! The one alarm that wakes a parked tree for its earliest timer.
 
+use std::io;
 use std::task::{Wake, Waker};
 use std::time::Duration;
-use std::{io, mem};
 
-use crate::base::sync::{Arc, AtomicBool, Mutex, Ordering::*};
+use crate::base::sync::{Arc, AtomicBool, AtomicCell, Ordering::*};
 use crate::kernel::tree::Tree;
 use crate::shared::Clock;
 use crate::sys::{ExecutorTimer, Instant, TimerId};
@@ -13,7 +13,12 @@ pub(super) struct Alarm {
     pub(super) clock: Clock,
     set: Option<Setting>,
     waker: Option<Arc<AlarmWaker>>,
+    /// An empty box, for the next target.
+    spare: Option<Target>,
 }
+
+/// A waker in one word, so that changing it takes one atomic operation. A lock would take two.
+type Target = Box<Option<Waker>>;
 
 #[derive(Clone, Copy)]
 enum Setting {
@@ -31,16 +36,19 @@ impl Setting {
 
 /// Wakes the tree when its next timer is due. An alarm may stay set while its driver is reused, so
 /// the target can be changed.
+#[derive(Default)]
 struct AlarmWaker {
-    target: Mutex<Option<Waker>>,
+    target: AtomicCell<Option<Target>>,
     has_fired: AtomicBool,
 }
 
 impl Wake for AlarmWaker {
     fn wake(self: Arc<Self>) {
+        // Whoever sets a target too late for this must see the flag.
         self.has_fired.store(true, Release);
-        let target = self.target.lock().clone();
-        if let Some(target) = target {
+        if let Some(target) = self.target.take().and_then(|target| *target) {
+            // That may have been the target of a newer setting, which has cleared the flag.
+            self.has_fired.store(true, Release);
             target.wake();
         }
     }
@@ -48,15 +56,38 @@ impl Wake for AlarmWaker {
 
 impl Alarm {
     pub(super) fn new(clock: Clock) -> Self {
-        let (set, waker) = (None, None);
-        Self { clock, set, waker }
+        Self {
+            clock,
+            set: None,
+            waker: None,
+            spare: None,
+        }
+    }
+
+    /// Has an alarm that is set wake `target` instead. Only then does this call it.
+    #[inline]
+    pub(super) fn retarget(&mut self, target: impl FnOnce() -> Waker) {
+        if self.set.is_some() {
+            self.set_target(target());
+        }
     }
 
     #[inline]
-    pub(super) fn retarget(&self, target: Option<&Waker>) {
-        if let Some(waker) = &self.waker {
-            let target = target.cloned();
-            let _previous = mem::replace(&mut *waker.target.lock(), target);
+    pub(super) fn clear_target(&mut self) {
+        self.swap_target(None);
+    }
+
+    #[inline]
+    fn set_target(&mut self, waker: Waker) {
+        let mut target = self.spare.take().unwrap_or_default();
+        *target = Some(waker);
+        self.swap_target(Some(target));
+    }
+
+    #[inline]
+    fn swap_target(&mut self, target: Option<Target>) {
+        if let Some(previous) = self.waker.as_ref().and_then(|it| it.target.swap(target)) {
+            self.spare.insert(previous).take();
         }
     }
 
@@ -85,7 +116,7 @@ impl Alarm {
             })
     }
 
-    /// Like `set`, but gives the error if the timer thread cannot start. Only the first alarm needs `target`.
+    /// Like `set`, but gives the error if the timer thread cannot start. Only a new setting needs `target`.
     pub(super) fn try_set(
         &mut self,
         deadline: Option<Instant>,
@@ -122,12 +153,10 @@ impl Alarm {
 
     /// Returns the waker for a new setting.
     fn arm(&mut self, target: impl FnOnce() -> Waker) -> Waker {
-        let waker = self.waker.get_or_insert_with(|| {
-            let (target, has_fired) = (Mutex::new(Some(target())), AtomicBool::new(false));
-            Arc::new(AlarmWaker { target, has_fired })
-        });
+        let waker = self.waker.get_or_insert_default().clone();
         waker.has_fired.store(false, Release);
-        waker.clone().into()
+        self.set_target(target());
+        waker.into()
     }
 
     /// The executor's timer stays set, which at worst costs one tick.

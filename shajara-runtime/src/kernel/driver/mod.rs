@@ -71,8 +71,8 @@ struct DriverState {
 
 impl Driver {
     /// Returns the driver of a new tree, whose entry is ready.
-    fn start(entry: Task, handle: Arc<TreeHandle>, mut options: TreeOptions) -> Box<Self> {
-        let mut driver = Self::unopened(handle, &mut options);
+    fn start(entry: Task, handle: Arc<TreeHandle>, options: &mut TreeOptions) -> Box<Self> {
+        let mut driver = Self::unopened(handle, options);
         let entry = driver.tree.open_root(Some(entry), options);
         driver.tree.state.get_mut().schedule(entry);
         driver

@@ -165,7 +165,7 @@ impl SentTree {
 
     /// Panics if the tree has ended.
     pub(crate) fn poll(&self, context: &mut Context<'_>) -> Poll<RootEnd> {
-        let poll = self.1.poll(context, TreeOptions::default);
+        let poll = self.1.poll(context, None);
         poll.map(|outcome| RootEnd(self.0, outcome))
     }
 }

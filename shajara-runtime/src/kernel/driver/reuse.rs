@@ -30,7 +30,7 @@ impl Driver {
         };
         let Self { tree, state } = &mut *driver;
         tree.restart(handle);
-        state.alarm.retarget(Some(&tree.waker()));
+        state.alarm.retarget(|| tree.waker());
         let wakers = &mut tree.state.get_mut().wakers;
         wakers.retain_mut(|waker| {
             Arc::get_mut(waker)

@@ -63,7 +63,7 @@ impl LocalTree<'_> {
     }
 
     pub(crate) fn poll(self, context: &mut Context<'_>) -> Poll<Outcome> {
-        self.0.poll(context, TreeOptions::default)
+        self.0.poll(context, None)
     }
 
     pub(crate) fn is_entry_over(self) -> bool {
@@ -225,7 +225,7 @@ impl LaunchedTree {
     pub(crate) fn poll(
         &self,
         context: &mut Context<'_>,
-        options: impl FnOnce() -> TreeOptions,
+        options: Option<&mut TreeOptions>,
     ) -> Poll<Outcome> {
         self.local().0.poll(context, options)
     }

@@ -59,16 +59,17 @@ impl SharedTree {
     }
 
     /// Starts the tree, unless that has been done.
-    pub(crate) fn start(&self, options: TreeOptions) {
-        self.start_locked(&mut self.stage.lock(), options);
+    pub(crate) fn start(&self, mut options: TreeOptions) {
+        self.start_locked(&mut self.stage.lock(), &mut options);
     }
 
-    fn start_locked(&self, stage: &mut Stage, mut options: TreeOptions) {
+    fn start_locked(&self, stage: &mut Stage, options: &mut TreeOptions) {
         *stage = match mem::replace(stage, Stage::Ended) {
             Stage::Unstarted(entry)
-                if options.may_be_thin() && ThinTree::is_worthwhile(self.label.site) =>
+                if options.may_be_thin() && ThinTree::is_chosen(self.label.site) =>
             {
-                Stage::Thin(ThinTree::start(entry, Some(Box::new(options))).shared())
+                let options = Box::new(mem::take(options));
+                Stage::Thin(ThinTree::start(entry, Some(options)).shared())
             }
             Stage::Unstarted(entry) => {
                 Stage::Running(Driver::start(entry, self.handle.clone(), options))
@@ -77,15 +78,19 @@ impl SharedTree {
         };
     }
 
-    /// Polls the tree, which must not have ended. If it has not started, it starts with `options`.
+    /// Polls the tree, which must not have ended. If it has not started, it starts with `options`, or
+    /// else with the defaults.
     pub(crate) fn poll(
         &self,
         context: &mut Context<'_>,
-        options: impl FnOnce() -> TreeOptions,
+        options: Option<&mut TreeOptions>,
     ) -> Poll<Outcome> {
         let mut stage = self.stage.lock();
         if let Stage::Unstarted(_) = *stage {
-            self.start_locked(&mut stage, options());
+            match options {
+                Some(options) => self.start_locked(&mut stage, options),
+                None => self.start_locked(&mut stage, &mut TreeOptions::default()),
+            }
         }
         if let Stage::Thin(thin) = &mut *stage {
             if self.poll_thin(thin, context) == Polled::Waiting {

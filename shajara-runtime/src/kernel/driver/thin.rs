@@ -72,10 +72,15 @@ pub(crate) enum Polled {
 pub(super) type Share<'a> = &'a mut dyn FnMut() -> Arc<TreeHandle>;
 
 impl ThinTree {
-    /// Whether the launch of the work at `site` should start thin. One that will be promoted is a fifth
+    /// Whether the next launch of the work at `site` should start thin. One that will be promoted is a fifth
     /// cheaper if it starts as a tree.
     #[inline]
     pub(super) fn is_worthwhile(site: &'static Site) -> bool {
+        thin::is_allowed() && !with_local(&HISTORY, |history| history.will_skip(site))
+    }
+
+    /// The same, and counts a launch that should not.
+    pub(super) fn is_chosen(site: &'static Site) -> bool {
         thin::is_allowed() && !with_local(&HISTORY, |history| history.skips(site))
     }
 
@@ -125,7 +130,7 @@ impl ThinTree {
     #[inline]
     pub(super) fn retire(mut self: Box<Self>) -> Option<Box<Driver>> {
         if mem::take(&mut self.is_timed) {
-            self.alarm.retarget(None);
+            self.alarm.clear_target();
         }
         // On a virtual clock, every launch that waits is promoted.
         if !self.clock.is_virtual() {
@@ -283,7 +288,7 @@ impl ThinTree {
             return true;
         };
         self.is_timed = true;
-        self.alarm.retarget(Some(executor));
+        self.alarm.retarget(|| executor.clone());
         self.alarm.serves(deadline)
             || self.read_clock() < deadline
                 && self
@@ -319,7 +324,9 @@ impl ThinTree {
     fn promote(&self, handle: Arc<TreeHandle>) -> &Tree {
         let mut options = (self.options.take()).map_or_else(TreeOptions::of_thin_root, |it| *it);
         let mut driver = Driver::unopened(handle, &mut options);
-        driver.tree.adopt(&self.scopes, options, self.timers.take());
+        driver
+            .tree
+            .adopt(&self.scopes, &mut options, self.timers.take());
         driver.tree.state.get_mut().steps += self.polls;
         self.scopes.tally.flush();
         self.os_signals_seen.set(signal_counts::total());
@@ -362,7 +369,12 @@ impl LaunchPoll<'_> {
     #[inline(never)]
     fn check(&self) -> bool {
         let is_late = || {
-            let (now, next) = (self.now(), self.tree.next_timer());
+            let next = self.tree.next_timer();
+            // A tree does not time its first few polls either.
+            if self.steps.get() == 1 && next.is_none() {
+                return false;
+            }
+            let now = self.now();
             self.began.get().is_some_and(|it| now - it >= TIME_SLICE)
                 || next.is_some_and(|timer| timer.deadline <= now)
         };
@@ -398,10 +410,9 @@ impl Unbuilt for LaunchPoll<'_> {
         now
     }
 
-    fn reserve_timer(&self, deadline: Instant) -> TimerId {
-        let serial = self.tree.timers.get() + 1;
-        self.tree.timers.set(serial);
-        TimerId { deadline, serial }
+    fn reserve_timer(&self) -> u64 {
+        self.tree.timers.update(|serial| serial + 1);
+        self.tree.timers.get()
     }
 
     fn deadline(&self) -> Option<Instant> {

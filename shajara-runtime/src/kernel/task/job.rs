@@ -40,6 +40,13 @@ impl<W, T> Job<W, T> {
         self.task.label()
     }
 
+    /// Gives up the claim on the value, with no atomic exchange.
+    #[inline]
+    pub(crate) fn detached(mut self) -> Self {
+        self.join.detach_here();
+        self
+    }
+
     /// Takes the job apart, for a type that keeps the third and fourth invariants by other means than a
     /// [`ChildScope`](super::ChildScope). The folder's documentation lists those, and a test holds the list.
     #[inline(always)]

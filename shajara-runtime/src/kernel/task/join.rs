@@ -112,6 +112,20 @@ impl<T> Join<T> {
         }
     }
 
+    /// Gives up the claim with no atomic exchange, if the task is alive and nobody waits for it. The task
+    /// must not end on another thread meanwhile, or its value could leak.
+    #[inline(always)]
+    pub(super) fn detach_here(&mut self) {
+        if let Some(raw) = self.0 {
+            // SAFETY: a `Join` keeps its allocation alive.
+            let join_state = unsafe { &raw.as_ref().join_state };
+            if join_state.load(Relaxed) == HELD {
+                join_state.store(DETACHED, Relaxed);
+                self.0 = None;
+            }
+        }
+    }
+
     /// Returns the value, if any, of a task that has ended. Otherwise leaves a joiner for its end.
     #[inline]
     fn poll(&mut self, joiner: impl FnOnce() -> Joiner) -> Poll<Option<T>> {
@@ -230,15 +244,8 @@ impl<T, P: InTree> ProcessJoin<T, P> {
 impl<T, P: InTree> Drop for ProcessJoin<T, P> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(raw) = self.join.0
-            && self.process.is_tree_polled_here()
-        {
-            // SAFETY: a `Join` keeps its allocation alive.
-            let join_state = unsafe { &raw.as_ref().join_state };
-            if join_state.load(Relaxed) == HELD {
-                join_state.store(DETACHED, Relaxed);
-                self.join.0 = None;
-            }
+        if !self.is_spent() && self.process.is_tree_polled_here() {
+            self.join.detach_here();
         }
     }
 }

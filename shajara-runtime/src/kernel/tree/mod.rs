@@ -234,16 +234,17 @@ impl Tree {
     pub(crate) fn open_root(
         &mut self,
         entry: Option<Task>,
-        mut options: TreeOptions,
+        options: &mut TreeOptions,
     ) -> ProcessKey {
         let state = self.state.get_mut();
-        state.observers = options.observers;
+        state.observers = mem::take(&mut options.observers);
         let around_polls = state.observers.iter().filter(|it| !it.is_journal());
         self.observers.extend(around_polls.cloned());
-        (state.origin, state.outer_deadline) = (options.origin, options.deadline);
+        (state.origin, state.outer_deadline) = (options.origin.take(), options.deadline);
         state.serial = next_serial();
         let (grace, scheduler) = (options.grace, options.scheduler.get_mut().take());
-        let entry = state.open_root(entry, Policy { grace, scheduler }, options.bindings);
+        let bindings = mem::take(&mut options.bindings);
+        let entry = state.open_root(entry, Policy { grace, scheduler }, bindings);
         if options.is_spawned {
             state.processes[entry].flags |= Flags::UNSTARTED;
         }

@@ -114,8 +114,13 @@ impl<D: Deadline> Opening for Timeout<D> {
     #[inline(always)]
     fn thin(&self, base: Base<'_>) -> Option<ThinKind> {
         let now = base.now();
-        let timer = self.0.resolve(now).map(|it| base.reserve_timer(it));
-        (!self.0.has_passed(now)).then_some(timer.map_or(ThinKind::Plain, ThinKind::Timeout))
+        if self.0.has_passed(now) {
+            return None;
+        }
+        match self.0.resolve(now) {
+            Some(deadline) => Some(ThinKind::Timeout(base.reserve_timer(deadline))),
+            None => Some(ThinKind::Plain),
+        }
     }
 
     #[inline(always)]

@@ -11,7 +11,6 @@ use crate::host::lifecycle::owner::{LaunchKind, OwnedLaunch};
 use crate::host::lifecycle::platform::ambient::Ambient;
 use crate::host::lifecycle::platform::background;
 use crate::host::lifecycle::task::{BackgroundTask, Purpose};
-use crate::kernel::TreeOptions;
 use crate::shared::Tracked;
 
 /// The number of the first driver, which is the launch's future.
@@ -105,7 +104,7 @@ impl Launched {
         }
         state.is_being_polled = true;
         drop(state);
-        let poll_tree = || self.tree.poll(context, TreeOptions::default);
+        let poll_tree = || self.tree.poll(context, None);
         match current::enter(self.clone(), poll_tree) {
             Poll::Ready(outcome) => self.end_in_background(outcome),
             Poll::Pending if self.finish_poll(self.state.lock(), driver) => return Poll::Pending,

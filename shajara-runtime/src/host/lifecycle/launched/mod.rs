@@ -187,7 +187,7 @@ impl Launched {
     pub(crate) fn poll(
         self: &Arc<Self>,
         context: &mut Context<'_>,
-        mut options: Option<TreeOptions>,
+        mut options: Option<&mut TreeOptions>,
         offer: OfferToRequest,
         poller: Poller,
     ) -> Poll<Outcome> {
@@ -204,7 +204,7 @@ impl Launched {
         }
         state.is_being_polled = true;
         drop(state);
-        let poll_tree = || self.tree.poll(context, || options.unwrap_or_default());
+        let poll_tree = || self.tree.poll(context, options);
         if let Poll::Ready(outcome) = current::enter(self.clone(), poll_tree) {
             let mut state = self.state.lock();
             let (outcome, links) = state.end(outcome);

@@ -19,7 +19,7 @@ use crate::base::arena::Arena;
 use crate::base::label::Label;
 use crate::base::list::{Linked, Links, List};
 use crate::base::sharded::Sharded;
-use crate::base::sync::{Arc, Mutex, MutexGuard};
+use crate::base::sync::{Arc, AtomicBool, Mutex, MutexGuard, Ordering::Relaxed};
 use crate::host::lifecycle::launched::{Launched, ScopeSet};
 use crate::host::lifecycle::owner::{LaunchKind, OwnedShard, PROGRAM};
 use crate::host::lifecycle::platform::ambient::Ambient;
@@ -36,6 +36,8 @@ pub(crate) struct ThinSet(Sharded<Arc<ThinShard>>);
 struct ThinShard {
     scope: Option<ScopeSet>,
     state: Mutex<ShardState>,
+    /// Whether an owner has ever shared its launches. Until then, a launch asks that with no lock.
+    has_been_shared: AtomicBool,
 }
 
 #[derive(Default)]
@@ -75,8 +77,11 @@ pub(super) struct Parked {
 impl ThinSet {
     pub(crate) fn new(scope: Option<&ScopeSet>) -> Self {
         let shard = |_| {
-            let (scope, state) = (scope.cloned(), Mutex::default());
-            Arc::new(ThinShard { scope, state })
+            Arc::new(ThinShard {
+                scope: scope.cloned(),
+                state: Mutex::default(),
+                has_been_shared: AtomicBool::new(false),
+            })
         };
         Self(Sharded::new(shard))
     }
@@ -128,17 +133,23 @@ impl ThinShard {
     fn owner(&self) -> Option<LaunchOwner> {
         Some(self.scope.as_ref()?.data().owner)
     }
+
+    /// Shares each launch, and returns the lock.
+    fn share_and_lock(&self) -> MutexGuard<'_, ShardState> {
+        let mut state = self.state.lock();
+        self.has_been_shared.store(true, Relaxed);
+        state.share_all(self.scope.as_ref());
+        state
+    }
 }
 
 impl OwnedShard for ThinShard {
     fn share_all(&self) {
-        self.state.lock().share_all(self.scope.as_ref());
+        drop(self.share_and_lock());
     }
 
     fn leave_owner(&self) {
-        let mut state = self.state.lock();
-        state.share_all(self.scope.as_ref());
-        state.owner = None;
+        self.share_and_lock().owner = None;
     }
 }
 
@@ -245,7 +256,8 @@ impl ThinMembership {
     }
 
     pub(super) fn is_shared(&self) -> bool {
-        !self.shard.state.lock().entries.contains_key(self.key)
+        self.shard.has_been_shared.load(Relaxed)
+            && !self.shard.state.lock().entries.contains_key(self.key)
     }
 
     /// Removes a launch that has ended. Returns false if an owner has shared it.

@@ -42,6 +42,12 @@ impl History {
 
     /// Whether this work should start in the tree.
     #[inline(always)]
+    pub(crate) fn will_skip(&self, site: &'static Site) -> bool {
+        self.count(site) >= MISSES
+    }
+
+    /// The same, and counts it if so.
+    #[inline(always)]
     pub(crate) fn skips(&self, site: &'static Site) -> bool {
         match self.count(site) {
             ..MISSES => return false,

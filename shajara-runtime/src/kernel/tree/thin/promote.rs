@@ -30,7 +30,7 @@ impl ThinPoll<'_> {
 impl Tree {
     /// Moves the scopes of a launch into this tree, which is empty. Their timers have serial numbers up
     /// to `timers`.
-    pub(crate) fn adopt(&mut self, thin: &ThinScopes, mut options: TreeOptions, timers: u64) {
+    pub(crate) fn adopt(&mut self, thin: &ThinScopes, options: &mut TreeOptions, timers: u64) {
         let task = thin.root.take_task();
         options.is_spawned &= task.is_some() && thin.root.waits.get() == 0;
         let entry = with_no_flags(|| self.open_root(task, options));

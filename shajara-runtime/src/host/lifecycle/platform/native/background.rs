@@ -46,8 +46,11 @@ pub(crate) fn spawn(mut ambient: Ambient, purpose: Purpose, task: impl Backgroun
 /// Whether a task makes its new sockets, timers and tasks on shajara's runtime. Cleanup does, since they
 /// would fail when another runtime shuts down, unless a run will wait for it first or the clock is paused.
 pub(super) fn needs_own_runtime(ambient: &Ambient, purpose: Purpose) -> bool {
+    if purpose == Purpose::Work {
+        return false;
+    }
     match (purpose, ambient.stage_of_runtime()) {
-        (Purpose::Work, _) | (_, Some(RunStage::Running)) => false,
+        (_, Some(RunStage::Running)) => false,
         (Purpose::LastCleanup, Some(RunStage::Ending)) => false,
         _ => !ambient.is_paused,
     }
