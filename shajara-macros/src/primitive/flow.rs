@@ -20,7 +20,8 @@ pub fn flow(call: &mut Call<'_>) -> TokenStream {
 
 pub fn emit(call: &mut Call<'_>) -> TokenStream {
     let (emitter, value) = (emitter::nearest(&call.name), call.value("an item"));
-    call.wait(&call.invoke(&[emitter, value]))
+    let emit = call.invoke(&[call.site_of_wait(), emitter, value]);
+    code!(#emit.await)
 }
 
 /// The `match` keeps the temporaries of the flow's arguments.

@@ -112,13 +112,14 @@ impl Call<'_> {
 
     /// Awaits `future`, and has snapshots show the primitive as what the process waits for.
     fn wait(&self, future: &TokenStream) -> TokenStream {
-        let hidden = self.hidden;
-        let site = self.site(&format!(
-            "{}!({})",
-            self.name,
-            quotation(self.input.clone())
-        ));
+        let (hidden, site) = (self.hidden, self.site_of_wait());
         code!(#hidden::waiting(#site, #future).await)
+    }
+
+    /// The site that shows the primitive with its arguments.
+    fn site_of_wait(&self) -> TokenStream {
+        let arguments = quotation(self.input.clone());
+        self.site(&format!("{}!({arguments})", self.name))
     }
 
     /// An `Option<usize>` of `value`.

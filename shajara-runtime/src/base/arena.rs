@@ -16,13 +16,70 @@ const SPARSE: usize = 16;
 /// Once this many indices are used up, the map is no longer replaced.
 const LAST_START: usize = 1 << 31;
 
-pub(crate) struct Arena<K: Key, V> {
-    /// `None` until it is needed, since even an empty `SlotMap` allocates.
-    current: Option<SlotMap<DefaultKey, V>>,
+pub(crate) struct Arena<K: Key, V, M = Option<Map<V>>> {
+    current: M,
     /// Is added to the index of each key of `current`. Every older key has a lower index.
     start: u32,
     /// The values of earlier maps, by their indices.
     survivors: BTreeMap<u32, (K, V)>,
+}
+
+/// An arena that allocates when it is made, and so has one check less in each lookup.
+pub(crate) type EagerArena<K, V> = Arena<K, V, Map<V>>;
+
+type Map<V> = SlotMap<DefaultKey, V>;
+
+/// How an arena holds its map. Even an empty `SlotMap` allocates, so most have none until it is needed.
+pub(crate) trait Slots<V> {
+    fn map(&self) -> Option<&Map<V>>;
+
+    fn map_mut(&mut self) -> Option<&mut Map<V>>;
+
+    fn map_or_new(&mut self) -> &mut Map<V>;
+
+    fn take_map(&mut self) -> Option<Map<V>>;
+}
+
+impl<V> Slots<V> for Option<Map<V>> {
+    #[inline(always)]
+    fn map(&self) -> Option<&Map<V>> {
+        self.as_ref()
+    }
+
+    #[inline(always)]
+    fn map_mut(&mut self) -> Option<&mut Map<V>> {
+        self.as_mut()
+    }
+
+    #[inline(always)]
+    fn map_or_new(&mut self) -> &mut Map<V> {
+        self.get_or_insert_with(new_map)
+    }
+
+    fn take_map(&mut self) -> Option<Map<V>> {
+        self.take()
+    }
+}
+
+impl<V> Slots<V> for Map<V> {
+    #[inline(always)]
+    fn map(&self) -> Option<&Self> {
+        Some(self)
+    }
+
+    #[inline(always)]
+    fn map_mut(&mut self) -> Option<&mut Self> {
+        Some(self)
+    }
+
+    #[inline(always)]
+    fn map_or_new(&mut self) -> &mut Self {
+        self
+    }
+
+    fn take_map(&mut self) -> Option<Self> {
+        Some(mem::replace(self, new_map()))
+    }
 }
 
 /// slotmap keeps a key's index in the low half of its word, which a test pins.
@@ -47,11 +104,18 @@ fn lowered(key: impl Key, start: u32) -> DefaultKey {
     with_index(key, index_of(key).wrapping_sub(start)).into()
 }
 
-impl<K: Key, V> Arena<K, V> {
+impl<K: Key, V> EagerArena<K, V> {
     pub(crate) fn with_capacity(capacity: usize) -> Self {
+        Self::of(SlotMap::with_capacity(capacity))
+    }
+}
+
+impl<K: Key, V, M: Slots<V>> Arena<K, V, M> {
+    fn of(current: M) -> Self {
         Self {
-            current: Some(SlotMap::with_capacity(capacity)),
-            ..Self::default()
+            current,
+            start: 0,
+            survivors: BTreeMap::new(),
         }
     }
 
@@ -66,12 +130,12 @@ impl<K: Key, V> Arena<K, V> {
     }
 
     pub(crate) fn capacity(&self) -> usize {
-        self.current.as_ref().map_or(0, SlotMap::capacity)
+        self.current.map().map_or(0, SlotMap::capacity)
     }
 
     #[inline(always)]
     fn current_len(&self) -> usize {
-        self.current.as_ref().map_or(0, SlotMap::len)
+        self.current.map().map_or(0, SlotMap::len)
     }
 
     #[inline(always)]
@@ -81,7 +145,7 @@ impl<K: Key, V> Arena<K, V> {
 
     #[inline(always)]
     pub(crate) fn get(&self, key: K) -> Option<&V> {
-        if let Some(map) = &self.current
+        if let Some(map) = self.current.map()
             && let Some(value) = map.get(lowered(key, self.start))
         {
             return Some(value);
@@ -91,7 +155,7 @@ impl<K: Key, V> Arena<K, V> {
 
     #[inline(always)]
     pub(crate) fn get_mut(&mut self, key: K) -> Option<&mut V> {
-        if let Some(map) = &mut self.current
+        if let Some(map) = self.current.map_mut()
             && let Some(value) = map.get_mut(lowered(key, self.start))
         {
             return Some(value);
@@ -101,7 +165,7 @@ impl<K: Key, V> Arena<K, V> {
 
     pub(crate) fn values(&self) -> impl Iterator<Item = &V> {
         let survivors = self.survivors.values().map(|(_, value)| value);
-        survivors.chain(self.current.iter().flat_map(SlotMap::values))
+        survivors.chain(self.current.map().into_iter().flat_map(SlotMap::values))
     }
 
     #[inline(always)]
@@ -111,7 +175,7 @@ impl<K: Key, V> Arena<K, V> {
 
     #[inline(always)]
     pub(crate) fn insert_with_key(&mut self, make: impl FnOnce(K) -> V) -> K {
-        let (start, map) = (self.start, self.current.get_or_insert_with(new_map));
+        let (start, map) = (self.start, self.current.map_or_new());
         raised(map.insert_with_key(|key| make(raised(key, start))), start)
     }
 
@@ -120,13 +184,19 @@ impl<K: Key, V> Arena<K, V> {
         if index_of(key) < self.start {
             return self.remove_survivor(key);
         }
-        self.current.as_mut()?.remove(lowered(key, self.start))
+        self.current.map_mut()?.remove(lowered(key, self.start))
     }
 
     #[cold]
     fn remove_survivor(&mut self, key: K) -> Option<V> {
         survivor(&self.survivors, key)?;
         Some(self.survivors.remove(&index_of(key))?.1)
+    }
+
+    /// Whether it has ever been large enough for [`trim`](Self::trim) to act.
+    #[inline]
+    pub(crate) fn has_been_large(&self) -> bool {
+        self.start > 0 || self.capacity() > SLOTS_KEPT
     }
 
     /// Frees the memory of a burst, if most slots are vacant. The cost is amortized over the growth.
@@ -142,7 +212,7 @@ impl<K: Key, V> Arena<K, V> {
         // A `SlotMap` has one slot beyond its capacity.
         let next_start = self.start as usize + self.capacity() + 1;
         if next_start < LAST_START {
-            for (key, value) in self.current.take().into_iter().flatten() {
+            for (key, value) in self.current.take_map().into_iter().flatten() {
                 let key: K = raised(key, self.start);
                 self.survivors.insert(index_of(key), (key, value));
             }
@@ -152,7 +222,7 @@ impl<K: Key, V> Arena<K, V> {
 }
 
 #[cold]
-fn new_map<V>() -> SlotMap<DefaultKey, V> {
+fn new_map<V>() -> Map<V> {
     SlotMap::with_capacity(3)
 }
 
@@ -170,17 +240,13 @@ fn survivor_mut<K: Key, V>(survivors: &mut BTreeMap<u32, (K, V)>, key: K) -> Opt
     (*own == key).then_some(value)
 }
 
-impl<K: Key, V> Default for Arena<K, V> {
+impl<K: Key, V, M: Slots<V> + Default> Default for Arena<K, V, M> {
     fn default() -> Self {
-        Self {
-            current: None,
-            start: 0,
-            survivors: BTreeMap::new(),
-        }
+        Self::of(M::default())
     }
 }
 
-impl<K: Key, V> Index<K> for Arena<K, V> {
+impl<K: Key, V, M: Slots<V>> Index<K> for Arena<K, V, M> {
     type Output = V;
 
     #[inline(always)]
@@ -189,7 +255,7 @@ impl<K: Key, V> Index<K> for Arena<K, V> {
     }
 }
 
-impl<K: Key, V> IndexMut<K> for Arena<K, V> {
+impl<K: Key, V, M: Slots<V>> IndexMut<K> for Arena<K, V, M> {
     #[inline(always)]
     fn index_mut(&mut self, key: K) -> &mut V {
         self.get_mut(key).expect("the key is in the arena")
@@ -236,7 +302,7 @@ impl<V: Default> SideTable<V> {
     }
 
     /// Shrinks the table to match `arena`. Call this after each [`Arena::trim`].
-    pub(crate) fn trim<K: Key, X>(&mut self, arena: &Arena<K, X>) {
+    pub(crate) fn trim<K: Key, X>(&mut self, arena: &Arena<K, X, impl Slots<X>>) {
         let is_alive = |index: &u32| arena.survivors.contains_key(index);
         if self.start != arena.start {
             let entries = (self.start..).zip(mem::take(&mut self.current));

@@ -4,7 +4,7 @@
 
 use slotmap::Key;
 
-use super::arena::Arena;
+use super::arena::{Arena, Slots};
 
 /// A value's neighbours in its list.
 #[derive(Clone, Copy, Default)]
@@ -42,7 +42,7 @@ impl<K: Key> List<K> {
     #[inline(always)]
     pub(crate) fn push_back<V: Linked<K>>(
         &mut self,
-        map: &mut Arena<K, V>,
+        map: &mut Arena<K, V, impl Slots<V>>,
         make: impl FnOnce() -> V,
     ) -> K {
         let previous = self.last;
@@ -65,7 +65,7 @@ impl<K: Key> List<K> {
     /// `None`.
     pub(crate) fn insert_after<V: Linked<K>>(
         &mut self,
-        map: &mut Arena<K, V>,
+        map: &mut Arena<K, V, impl Slots<V>>,
         previous: Option<K>,
         value: V,
     ) -> K {
@@ -84,7 +84,11 @@ impl<K: Key> List<K> {
 
     /// Closes the gap left by a value that had `links` and has been removed from the map.
     #[inline(always)]
-    pub(crate) fn unlink<V: Linked<K>>(&mut self, map: &mut Arena<K, V>, links: Links<K>) {
+    pub(crate) fn unlink<V: Linked<K>>(
+        &mut self,
+        map: &mut Arena<K, V, impl Slots<V>>,
+        links: Links<K>,
+    ) {
         match links.previous {
             Some(previous) => map[previous].links().next = links.next,
             None => self.first = links.next,

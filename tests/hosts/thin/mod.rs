@@ -16,6 +16,7 @@ macro_rules! in_process {
     };
 }
 
+mod emitters;
 mod in_place;
 mod items;
 mod owners;

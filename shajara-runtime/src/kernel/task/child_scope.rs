@@ -108,6 +108,7 @@ impl<W, T> ChildScope<W, T> {
     ///
     /// `body` captures nothing, so all that it borrows or starts comes from `captures`. A closure
     /// there that makes jobs needs a [`BorrowGuard`] of their work and their value beside it.
+    #[inline]
     pub(crate) fn coordinate<F>(site: &'static Site, captures: W, body: fn(W) -> F) -> Self
     where
         F: Future<Output = T>,
@@ -147,6 +148,7 @@ impl<W, T, O: Open> Future for ChildScope<W, T, O> {
 
 impl<W, T> ChildScope<W, T, AwaitedCall> {
     /// Polls the scope of an async routine, whose entry may leave a value beside an error.
+    #[inline]
     pub(crate) fn poll_outcome(
         &mut self,
         is_tail: bool,

@@ -2,9 +2,9 @@
 
 use std::cell::Cell;
 use std::marker::PhantomData;
-use std::ptr;
+use std::ptr::{self, NonNull};
 
-use crate::base::local::with_local;
+use super::stack::with_stack;
 
 /// Lets the code inside a call of [`receive`](Self::receive) give a `T` to that call.
 ///
@@ -12,11 +12,14 @@ use crate::base::local::with_local;
 /// same `T`. It holds no value, and none leaves its thread, so any thread may use it.
 pub(crate) struct Handoff<T>(PhantomData<fn(T) -> T>, #[expect(dead_code)] u8);
 
-/// The address of the handoff in the innermost `receive`, and of that call's `Cell<Option<T>>`.
-type Receiver = (*const (), *const ());
+/// The address of the handoff that a call of `receive` is for, until that call has been given its value.
+pub(super) type Receiver = Cell<*const ()>;
 
-thread_local! {
-    static RECEIVER: Cell<Receiver> = const { Cell::new((ptr::null(), ptr::null())) };
+/// What that call keeps on its stack.
+#[repr(C)]
+struct Slot<T> {
+    receiver: Receiver,
+    value: Cell<Option<T>>,
 }
 
 impl<T> Handoff<T> {
@@ -27,35 +30,42 @@ impl<T> Handoff<T> {
     /// Runs `work`, and returns the value that it has given.
     #[inline(always)]
     pub(crate) fn receive(&self, work: impl FnOnce()) -> Option<T> {
-        struct Outer(Receiver);
+        struct Outer(Option<NonNull<Receiver>>);
 
         impl Drop for Outer {
             #[inline(always)]
             fn drop(&mut self) {
-                with_local(&RECEIVER, |receiver| receiver.set(self.0));
+                with_stack(|stack| stack.receiver.set(self.0));
             }
         }
 
-        let slot = Cell::new(None::<T>);
-        let own = (ptr::from_ref(self).cast(), ptr::from_ref(&slot).cast());
-        let outer = Outer(with_local(&RECEIVER, |receiver| receiver.replace(own)));
+        let slot = Slot {
+            receiver: Cell::new(ptr::from_ref(self).cast()),
+            value: Cell::new(None),
+        };
+        let own = Some(NonNull::from(&slot).cast());
+        let outer = Outer(with_stack(|stack| stack.receiver.replace(own)));
         work();
         drop(outer);
-        slot.into_inner()
+        slot.value.into_inner()
     }
 
     /// Moves `value` to this handoff's `receive`, if that is the innermost on this thread and has been
     /// given nothing yet. Returns whether it has.
     #[inline(always)]
     pub(crate) fn give(&self, value: &mut Option<T>) -> bool {
-        let (handoff, slot) = with_local(&RECEIVER, Cell::get);
-        if handoff != ptr::from_ref(self).cast() {
+        let Some(innermost) = with_stack(|stack| stack.receiver.get()) else {
+            return false;
+        };
+        // SAFETY: it is the first field of the slot of a `receive` further up this stack.
+        let receiver = unsafe { innermost.as_ref() };
+        if receiver.get() != ptr::from_ref(self).cast() {
             return false;
         }
-        with_local(&RECEIVER, |receiver| receiver.set((ptr::null(), slot)));
-        // SAFETY: a `receive` further up this stack borrows the handoff at this address, which is
-        // therefore `self`. So the slot is alive, and is for this `T`.
-        unsafe { &*slot.cast::<Cell<Option<T>>>() }.set(value.take());
+        receiver.set(ptr::null());
+        // SAFETY: that call borrows the handoff at this address, which is therefore `self`. So the slot is
+        // for this `T`.
+        (unsafe { innermost.cast::<Slot<T>>().as_ref() }.value).set(value.take());
         true
     }
 }

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::ptr::NonNull;
 
 use super::allocation::{Header, Raw};
+use super::handoff::Receiver;
 use super::key::ProcessKey;
 use crate::base::label::Label;
 use crate::base::local::with_local;
@@ -15,23 +16,42 @@ struct Caller {
     outer: Option<NonNull<Caller>>,
 }
 
-// In one struct, these would be saved with one wide load, which stalls after the narrow store of either.
-thread_local! {
+/// These share a thread-local, since each has its address computed apart in a build without LTO. The first
+/// and the last are not side by side, or one wide load would save both, and stall after the store of either.
+#[repr(C)]
+pub(super) struct Stack {
     /// It is set only while the task's allocation is alive.
-    static RUNNING: Cell<Option<Raw>> = const { Cell::new(None) };
+    running: Cell<Option<Raw>>,
+    /// The innermost call of [`Handoff::receive`](super::Handoff::receive).
+    pub(super) receiver: Cell<Option<NonNull<Receiver>>>,
     /// The innermost call of [`as_caller`].
-    static CALLER: Cell<Option<NonNull<Caller>>> = const { Cell::new(None) };
+    caller: Cell<Option<NonNull<Caller>>>,
+}
+
+thread_local! {
+    static STACK: Stack = const {
+        Stack {
+            running: Cell::new(None),
+            receiver: Cell::new(None),
+            caller: Cell::new(None),
+        }
+    };
+}
+
+#[inline(always)]
+pub(super) fn with_stack<R>(read: impl FnOnce(&Stack) -> R) -> R {
+    with_local(&STACK, read)
 }
 
 /// The caller must unset the task before it gives up the allocation.
 #[inline(always)]
 pub(super) fn set_running(task: Option<Raw>) {
-    with_local(&RUNNING, |running| running.set(task));
+    with_stack(|stack| stack.running.set(task));
 }
 
 /// The label of the task that is being resumed or dropped.
 pub(crate) fn running_label() -> Option<Label> {
-    let running = with_local(&RUNNING, Cell::get);
+    let running = with_stack(|stack| stack.running.get());
     // SAFETY: `Task` clears the pointer before it gives up the allocation.
     running.map(|task| unsafe { Header::label(task) })
 }
@@ -39,7 +59,7 @@ pub(crate) fn running_label() -> Option<Label> {
 /// Whether a task is being resumed or dropped.
 #[inline]
 pub(crate) fn is_task_running() -> bool {
-    with_local(&RUNNING, Cell::get).is_some()
+    with_stack(|stack| stack.running.get()).is_some()
 }
 
 /// Lets `work` resume other tasks in the middle of the running one. `process` is that one's key, or null.
@@ -51,16 +71,16 @@ pub(in crate::kernel) fn as_caller<R>(process: ProcessKey, work: impl FnOnce() -
         #[inline(always)]
         fn drop(&mut self) {
             set_running(self.0.task);
-            with_local(&CALLER, |caller| caller.set(self.0.outer));
+            with_stack(|stack| stack.caller.set(self.0.outer));
         }
     }
 
     let caller = Caller {
-        task: with_local(&RUNNING, Cell::take),
+        task: with_stack(|stack| stack.running.take()),
         process,
-        outer: with_local(&CALLER, Cell::get),
+        outer: with_stack(|stack| stack.caller.get()),
     };
-    with_local(&CALLER, |it| it.set(Some(NonNull::from(&caller))));
+    with_stack(|stack| stack.caller.set(Some(NonNull::from(&caller))));
     let _unlink = Unlink(&caller);
     work()
 }
@@ -70,7 +90,7 @@ pub(in crate::kernel) fn as_caller<R>(process: ProcessKey, work: impl FnOnce() -
 pub(in crate::kernel) fn find_caller<R>(
     mut visit: impl FnMut(ProcessKey, Label) -> Option<R>,
 ) -> Option<R> {
-    let mut next = with_local(&CALLER, Cell::get);
+    let mut next = with_stack(|stack| stack.caller.get());
     while let Some(caller) = next {
         // SAFETY: a caller is linked only during its `as_caller`, which is further up this stack.
         let caller = unsafe { caller.as_ref() };

@@ -1,6 +1,7 @@
 //! Wakers that borrow their target, so that a poll costs no atomic operation.
 
 use std::mem::ManuallyDrop;
+use std::num::NonZero;
 use std::ptr;
 use std::sync::Arc;
 use std::task::{RawWaker, RawWakerVTable, Wake, Waker};
@@ -18,11 +19,17 @@ where
 }
 
 /// The target of a waker that lives only for one poll, and whose clones are other wakers.
-pub(crate) trait WakeInPlace: Sync {
+pub(crate) trait WakeInPlace: Sync + Sized {
     fn wake_by_ref(&self);
 
     /// Returns the waker that stands for a clone.
     fn to_waker(&self) -> Waker;
+
+    /// The data of the waker that [`with_waker_in_place`] makes of this.
+    #[inline(always)]
+    fn address(&self) -> Option<NonZero<usize>> {
+        NonZero::new(ptr::from_ref(self).addr())
+    }
 }
 
 /// Calls `poll` with a waker whose data is the address of `target`.
@@ -45,5 +52,6 @@ pub(crate) fn with_waker_in_place<W: WakeInPlace, R>(
     let vtable =
         const { &RawWakerVTable::new(clone::<W>, wake_by_ref::<W>, wake_by_ref::<W>, |_| ()) };
     // SAFETY: the waker is only lent, and no clone refers to `target`, which any thread may use.
-    poll(&unsafe { Waker::new(ptr::from_ref(target).cast(), vtable) })
+    let waker = unsafe { Waker::new(ptr::from_ref(target).cast(), vtable) };
+    poll(&ManuallyDrop::new(waker))
 }

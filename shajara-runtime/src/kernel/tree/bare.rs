@@ -8,7 +8,6 @@
 use std::mem;
 
 use super::observer::End;
-use super::schedule::PollFlags;
 use super::thin;
 use super::{ArmEnd, ArmKey, ArmMode, Flags, ProcessNode, ScopeKind, ScopeNode, State, Tree};
 use crate::base::list::{Links, List};
@@ -20,10 +19,10 @@ impl Tree {
     /// Returns whether the item has ended, in which case there is no [`ArmEnd`] for it.
     #[inline(always)]
     pub(super) fn try_start_in_place(&self, item: ProcessKey) -> Option<bool> {
-        let poll = self.take_in_place(item)?;
         let outer = self.state.borrow_mut().starting_item.replace(item);
-        poll.run(PollFlags::empty(), || false);
-        Some(mem::replace(&mut self.state.borrow_mut().starting_item, outer).is_none())
+        let was_polled = self.try_poll_in_place(item);
+        let unended = mem::replace(&mut self.state.borrow_mut().starting_item, outer);
+        was_polled.then_some(unended.is_none())
     }
 }
 

@@ -42,6 +42,7 @@ impl State {
     /// Marks the whole subtree, and queues its processes depth first. Returns whether one of them
     /// was waiting on a foreign future, on the virtual clock.
     pub(crate) fn cancel_scope(&mut self, scope: ScopeKey, cause: Cause) -> bool {
+        self.promote_emitters();
         let mut foreign_wait = false;
         let mut next = self.stop_scope(scope, cause);
         // The later siblings of the callers whose child scopes are being marked.
@@ -93,6 +94,7 @@ impl State {
     /// Cancels one process, with the child scope that it waits for. Does nothing if the process has
     /// ended.
     pub(crate) fn cancel_process(&mut self, key: ProcessKey) {
+        self.promote_emitters();
         self.give_scope(key);
         let Some(process) = self.processes.get_mut(key) else {
             return;
@@ -189,14 +191,14 @@ impl State {
         let scope = &mut self.scopes[key];
         let first = !std::mem::replace(&mut scope.closing, true);
         let inherited = scope.inherited;
-        if first
-            && let Some(signal) = scope
-                .cold
-                .as_ref()
-                .and_then(|cold| cold.cancel_signal.clone())
-        {
-            signal.set_quietly();
-            self.deferred.push(DeferredAction::Notify(signal));
+        if first && let Some(cold) = &mut scope.cold {
+            if let Some(signal) = cold.cancel_signal.clone() {
+                signal.set_quietly();
+                self.deferred.push(DeferredAction::Notify(signal));
+            }
+            if let Some(waker) = cold.on_release.take() {
+                self.deferred.push(DeferredAction::Wake(waker));
+            }
         }
         if first && inherited.grace.is_some() {
             self.start_grace(key);
@@ -233,6 +235,7 @@ impl State {
     ///
     /// A caller is dropped only when its child scope has converged, so the innermost go first.
     pub(crate) fn force(&mut self, scope: ScopeKey) -> Option<String> {
+        self.promote_emitters();
         let (mut stuck, mut count) = (String::new(), 0);
         let mut rest = Vec::new();
         self.force_scope(scope, &mut rest);

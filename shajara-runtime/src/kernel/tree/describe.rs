@@ -103,6 +103,7 @@ impl Tree {
     /// Describes the tree. That runs user code, to display the failures that have stopped its scopes.
     pub(crate) fn partial_snapshot(&self) -> PartialSnapshot {
         let (mut state, mut causes) = (self.state.borrow_mut(), Vec::new());
+        state.promote_emitters();
         state.give_all_scopes();
         let mut partial = state.partial_snapshot(self.running.get(), &mut causes);
         drop(state);

@@ -51,9 +51,9 @@ use slotmap::Key;
 
 use self::counters::Tally;
 use self::schedule::{Policy, Queue, TreeHandle, WakerState, poll_flags};
-use self::thin::{History, ThinPoll, ThinScopes};
+use self::thin::{History, ThinEmitter, ThinPoll, ThinScopes};
 use self::time::Timers;
-use crate::base::arena::{Arena, SideTable};
+use crate::base::arena::{EagerArena, SideTable};
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::sync::Arc;
 use crate::error::{Outcome, PartialTrace};
@@ -107,8 +107,8 @@ pub(in crate::kernel) struct Tree {
 }
 
 pub(in crate::kernel) struct State {
-    pub(crate) scopes: Arena<ScopeKey, ScopeNode>,
-    pub(crate) processes: Arena<ProcessKey, ProcessNode>,
+    pub(crate) scopes: EagerArena<ScopeKey, ScopeNode>,
+    pub(crate) processes: EagerArena<ProcessKey, ProcessNode>,
     /// Per-process data that most processes never need, kept apart so that `ProcessNode` stays
     /// small.
     pub(crate) side_table: SideTable<SideEntry>,
@@ -122,6 +122,8 @@ pub(in crate::kernel) struct State {
     thin: SideTable<Option<Box<ThinScopes>>>,
     #[allow(clippy::vec_box, reason = "they are large, and must not be copied")]
     spare_thin: Vec<Box<ThinScopes>>,
+    /// The frames of flows that are out of their slots, by the depth at which they are polled.
+    thin_emitters: Vec<ThinEmitter>,
     /// The processes that promotion has queued in this tick, only so that their futures get new wakers.
     repolled: Vec<ProcessKey>,
     pub(crate) queue: Queue,
@@ -179,14 +181,15 @@ impl Tree {
     /// Makes a tree that has no root yet.
     pub(crate) fn new(handle: Arc<TreeHandle>, options: &mut TreeOptions) -> Self {
         let state = State {
-            scopes: Arena::with_capacity(4),
-            processes: Arena::with_capacity(8),
+            scopes: EagerArena::with_capacity(4),
+            processes: EagerArena::with_capacity(8),
             side_table: SideTable::default(),
             children: SideTable::default(),
             arm_keys: SideTable::default(),
             calls: SideTable::default(),
             thin: SideTable::default(),
             spare_thin: Vec::new(),
+            thin_emitters: Vec::new(),
             repolled: Vec::new(),
             now: Stamp::default(),
             tally: Tally::default(),
@@ -295,6 +298,10 @@ impl State {
     /// Gives back the memory that a burst took.
     pub(crate) fn trim(&mut self) {
         self.queue.trim();
+        // All the rest grow with the number of processes.
+        if !self.processes.has_been_large() {
+            return;
+        }
         self.repolled.shrink_to(REPOLLED_KEPT);
         self.scopes.trim();
         self.processes.trim();
@@ -313,6 +320,7 @@ impl Drop for State {
         if !self.processes.is_empty() {
             mem::forget(mem::take(&mut self.processes));
             mem::forget(mem::take(&mut self.scopes));
+            mem::forget(mem::take(&mut self.thin_emitters));
         }
     }
 }

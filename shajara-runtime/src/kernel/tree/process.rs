@@ -15,7 +15,7 @@ use crate::kernel::task::{ProcessKey, ScopeKey, ShelvedTask, Task};
 use crate::sys::Stamp;
 
 pub(crate) struct ProcessNode {
-    /// The frame, which is taken out for each poll. Anchors and proxies have none.
+    /// The frame, which is taken out for each poll, and while it is a thin emitter. Anchors and proxies have none.
     pub(crate) task: Option<Task>,
     pub(crate) scope: ScopeKey,
     pub(crate) links: Links<ProcessKey>,

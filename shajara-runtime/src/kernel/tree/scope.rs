@@ -6,6 +6,7 @@
 use std::any::TypeId;
 use std::cell::Cell;
 use std::collections::VecDeque;
+use std::task::Waker;
 use std::time::Duration;
 
 use super::State;
@@ -122,6 +123,8 @@ pub(crate) struct ColdScope {
     pub(crate) forced: bool,
     /// Whether it is the group of a flow's source daemon, which is never passed on under `keep`.
     pub(crate) is_source: bool,
+    /// For such a group: what to wake when it is released.
+    pub(crate) on_release: Option<Waker>,
     /// Under `keep`: the nearest scope above that does not keep, where its daemons will end up.
     pub(crate) home: Option<ScopeKey>,
     /// For a bundle of kept daemons: the visible scope, or a bundle on the way there.

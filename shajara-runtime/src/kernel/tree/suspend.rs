@@ -68,25 +68,31 @@ impl State {
     #[inline(always)]
     fn note_poll(&mut self, key: ProcessKey) -> (PollFlags, Flags) {
         let (raised, mark) = (poll_flags::of_suspension(), poll_flags::last_mark());
-        let mut gained = Flags::empty();
-        // On the virtual clock, the search for a stall needs to know of every step.
-        if mark.is_some() || self.clock.is_virtual() {
-            gained = Flags::HAS_SIDE_ENTRY;
-            let now = self.stamp();
-            let entry = self.side_table.entry(key);
-            (entry.mark, entry.since) = (mark.or(entry.mark), now);
-            self.note_step(key);
-            // tokio signals an exhausted budget by waking the task and returning `Pending`, so
-            // check its budget.
-            if raised.contains(PollFlags::CEDED) {
-                self.check_executor_budget();
-            }
+        let mut gained = self.note_wait(key, mark);
+        // tokio signals an exhausted budget by waking the task and returning `Pending`, so
+        // check its budget.
+        if !gained.is_empty() && raised.contains(PollFlags::CEDED) {
+            self.check_executor_budget();
         }
         if poll_flags::has_calls() && !raised.contains(PollFlags::CEDED) {
             gained |= Flags::HAS_CALLS;
             poll_flags::copy_calls(self.calls.entry(key));
         }
         (raised, gained)
+    }
+
+    /// Saves the site and the time of a wait. Returns the flags that the process gains.
+    #[inline(always)]
+    pub(super) fn note_wait(&mut self, key: ProcessKey, mark: Option<&'static Site>) -> Flags {
+        // On the virtual clock, the search for a stall needs to know of every step.
+        if mark.is_none() && !self.clock.is_virtual() {
+            return Flags::empty();
+        }
+        let now = self.stamp();
+        let entry = self.side_table.entry(key);
+        (entry.mark, entry.since) = (mark.or(entry.mark), now);
+        self.note_step(key);
+        Flags::HAS_SIDE_ENTRY
     }
 
     /// Notes, for the search for a stall, that the process has been polled.
@@ -158,6 +164,7 @@ impl Suspension {
                 return Self::default();
             };
             process.flags |= Flags::HAS_SUSPENSION;
+            state.promote_emitters();
             let slot = &mut state.side_entry(key).cold().suspension;
             slot.take_if(|(_, mark)| !is_last_mark(*mark));
             let (current, _) =

@@ -14,6 +14,7 @@ impl State {
         }
         if trace.is_marked() {
             self.processes[process].flags |= Flags::MARKED_TRACE;
+            self.promote_emitters();
         }
         self.side_entry(process).cold().traces.push((call, trace));
     }

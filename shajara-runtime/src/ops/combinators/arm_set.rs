@@ -8,7 +8,7 @@ use std::task::{Context, Poll};
 use slotmap::{DefaultKey, Key, KeyData};
 
 use super::items::SourceKind;
-use crate::base::arena::Arena;
+use crate::base::arena::EagerArena;
 use crate::error::{ScopeError, catch_drop, report};
 use crate::kernel::arms::{self, Item, NextArm};
 use crate::kernel::{ArmMode, Job, Join, running};
@@ -96,7 +96,9 @@ impl<W, T> Arms<W, T> for ArmSet<T> {
         context: &mut Context<'_>,
     ) -> Option<ArmResult<T>> {
         let number = self.started;
-        let key = self.live.insert((number, Join::default()));
+        let key = self
+            .live
+            .insert_with_key(move |_| (number, Join::default()));
         self.started += 1;
         let item = Item {
             mode: self.mode,
@@ -153,7 +155,7 @@ impl<T> ArmResult<T> {
 pub struct ArmSet<T> {
     mode: ArmMode,
     /// Each arm's index in start order, and its join state.
-    live: Arena<DefaultKey, (usize, Join<T>)>,
+    live: EagerArena<DefaultKey, (usize, Join<T>)>,
     started: usize,
     /// Whether the tree has to run before another arm starts.
     must_suspend: bool,
@@ -169,7 +171,7 @@ impl<T> ArmSet<T> {
     pub(crate) fn new(mode: ArmMode) -> Self {
         Self {
             mode,
-            live: Arena::with_capacity(FEW_ARMS),
+            live: EagerArena::with_capacity(FEW_ARMS),
             started: 0,
             must_suspend: false,
         }

@@ -34,7 +34,7 @@ impl Drop for Source {
 /// Runs a flow, once its first item is asked for. If the flow fails, so does the running process.
 pub(crate) async fn run_source<F: Flow>((flow, source): (F, Source)) {
     // This process is not polled while the flow cleans up, so a waker has to close the port.
-    let _on_cancel = running::closing_latch().0.notify(source.0.clone().into());
+    let _on_release = flows::OnRelease::wake(source.0.clone().into());
     flow.__port().clone().offer(None).await;
     match flow.__run(&source).await {
         Ok(()) => source.0.close(Ok(())),

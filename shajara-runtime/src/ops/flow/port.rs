@@ -15,15 +15,13 @@ use std::pin::Pin;
 use std::sync::OnceLock;
 use std::task::{Context, Poll, Wake};
 
-use crate::base::sync::{Arc, AtomicU64, Mutex, Ordering::*};
+use crate::base::sync::{Arc, Mutex};
 use crate::kernel::flows::{self, Handoff, ParkedEmitter};
 use crate::kernel::{Paired, TreeHandle, WaitList, WaitPosition, Waiter, budgeted, running};
 
 /// What a flow's emitters share with its consumer.
 pub struct Port<T> {
     slot: Paired<PortState, PortItems<T>>,
-    /// How many asks there have been. Only the consumer changes it.
-    asks: AtomicU64,
     /// Is set only while the port holds nothing but that emitter, as `previous`. A poll in place that
     /// gives an item leaves it so.
     parked: Arc<ParkedEmitter>,
@@ -66,7 +64,6 @@ impl<T> Port<T> {
         let (next, leftovers) = (None, VecDeque::new());
         Self {
             slot: Paired::new(Arc::default(), PortItems { next, leftovers }),
-            asks: AtomicU64::new(0),
             parked: Arc::default(),
             handoff: Handoff::new(),
             tree: OnceLock::new(),
@@ -97,16 +94,11 @@ impl<T> Port<T> {
     /// Takes the next item, or asks for one.
     #[inline]
     pub(crate) fn poll_next(&self, context: &Context<'_>) -> Poll<Result<Option<T>, Unfinished>> {
-        let poll = || (self.parked).try_poll(self.tree(), context, || self.count_ask());
+        let poll = || self.parked.try_poll(self.tree(), context);
         match self.handoff.receive(poll) {
             Some(item) => Poll::Ready(Ok(Some(item))),
             None => self.poll_locked(context),
         }
-    }
-
-    #[inline]
-    fn count_ask(&self) {
-        self.asks.store(self.asks.load(Relaxed) + 1, Release);
     }
 
     #[inline(never)]
@@ -129,7 +121,7 @@ impl<T> Port<T> {
             if !std::mem::replace(&mut state.asked, true) {
                 (next, previous) = (state.next_emitter(), state.previous.take());
                 if !is_known {
-                    self.count_ask();
+                    self.parked.count_ask();
                 }
             }
             Poll::Pending
@@ -148,6 +140,7 @@ impl<T> Port<T> {
             value,
             position: None,
             ask: 0,
+            is_over: false,
         }
     }
 
@@ -246,11 +239,12 @@ impl Closer {
         let mut state = self.state.lock();
         state.end.get_or_insert(end);
         self.parked.set(None);
-        let mut waiters = state.waiting.pop_all();
-        waiters.extend(state.previous.take());
-        waiters.extend(state.consumer.take());
+        let waiting = state.waiting.pop_all();
+        let others = [state.previous.take(), state.consumer.take()];
         drop(state);
-        waiters.into_iter().for_each(|it| it.wake(&self.tree));
+        for waiter in waiting.into_iter().chain(others.into_iter().flatten()) {
+            waiter.wake(&self.tree);
+        }
     }
 }
 
@@ -268,6 +262,8 @@ pub(super) struct Offer<'a, T> {
     position: Option<WaitPosition>,
     /// The number of the ask that the item was handed over for, and 0 until then.
     ask: u64,
+    /// Whether it is known to be done.
+    is_over: bool,
 }
 
 impl<T> Unpin for Offer<'_, T> {}
@@ -290,7 +286,7 @@ impl<T> Offer<'_, T> {
 
     #[inline]
     fn is_done(&self) -> bool {
-        self.is_delivered() && self.port.asks.load(Acquire) > self.ask
+        self.is_delivered() && self.port.parked.asks() > self.ask
     }
 
     /// Gives up a wait that is not over.
@@ -338,21 +334,23 @@ impl<T> Offer<'_, T> {
         if !flows::is_asked_in_place() {
             return None;
         }
-        if self.is_done() {
+        if self.is_delivered() {
+            self.is_over = true;
             return Some(Poll::Ready(()));
         }
-        let has_given = !self.is_delivered() && self.port.parked.is_some() && self.try_give();
-        has_given.then_some(Poll::Pending)
+        (self.port.parked.is_some() && self.try_give()).then_some(Poll::Pending)
     }
 
     /// Passes the item up the stack, if the consumer is there. The port must have the running process as
     /// `previous` already, so that it will be woken for the next ask.
     #[inline(always)]
     fn try_give(&mut self) -> bool {
+        let parked = &*self.port.parked;
         let has_given = self.port.handoff.give(&mut self.value);
         if has_given {
-            self.port.parked.end_ask();
-            self.ask = self.port.asks.load(Relaxed);
+            parked.end_ask();
+            flows::end_ask_in_place();
+            self.ask = parked.asks();
         }
         has_given
     }
@@ -371,6 +369,7 @@ impl<T> Offer<'_, T> {
 
     #[inline(never)]
     fn poll_locked(&mut self, context: &Context<'_>) -> Poll<()> {
+        flows::end_ask_in_place();
         let (port, mut consumer, mut _replaced) = (self.port, None, None);
         let waiter = Waiter::new(context, port.tree());
         let is_over = port.slot.with(|state, items| {
@@ -386,7 +385,7 @@ impl<T> Offer<'_, T> {
                     return false;
                 }
                 (items.next, state.asked) = (self.value.take(), false);
-                (self.position, self.ask) = (None, port.asks.load(Relaxed));
+                (self.position, self.ask) = (None, port.parked.asks());
                 consumer = state.consumer.take();
             }
             _replaced = state.previous.replace(waiter);
@@ -404,7 +403,7 @@ impl<T> Offer<'_, T> {
 impl<T> Drop for Offer<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        if self.position.is_some() || !self.is_done() {
+        if !self.is_over && (self.position.is_some() || !self.is_done()) {
             self.abandon();
         }
     }

@@ -14,6 +14,7 @@ impl State {
     /// Gives a journal to a tree that has started, in place of any that it has, and tells the new
     /// journal alone of all that is open.
     pub(crate) fn adopt_journal(&mut self, journal: Arc<dyn Observer>, running: ProcessKey) {
+        self.promote_emitters();
         self.give_all_scopes();
         let mut others = mem::replace(&mut self.observers, vec![journal]);
         others.retain(|it| !it.is_journal());

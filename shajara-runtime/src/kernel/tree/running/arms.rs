@@ -8,7 +8,7 @@ use std::task::Context;
 
 use crate::error::RawFailure;
 use crate::kernel::task::{Job, Join, ProcessKey, Task};
-use crate::kernel::tree::current::with_thin;
+use crate::kernel::tree::current::{if_thin, with_thin};
 use crate::kernel::tree::thin::{self, Base, Step, ThinKind};
 use crate::kernel::tree::{
     ArmKey, ArmMode, Cause, ScopeKind, State, is_thin, running, with_process, with_running,
@@ -143,6 +143,12 @@ impl State {
         }
         entry
     }
+}
+
+/// Whether the coordinator is thin, and yielding would let no other process run.
+#[inline]
+pub(crate) fn is_alone() -> bool {
+    if_thin(|thin| thin.is_alone()) == Some(true)
 }
 
 /// Has the coordinator, which is about to suspend, polled again ahead of the other ready processes.

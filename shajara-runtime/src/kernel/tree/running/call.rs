@@ -110,6 +110,7 @@ impl<F> Waiting<F> {
 impl<F: Future> Waiting<F> {
     /// Stops the process here.
     #[cold]
+    #[inline(never)]
     fn stop(mut self: Pin<&mut Self>) -> Poll<F::Output> {
         let since = match *self {
             Self::Polling { .. } if unwind::is_unstarted() => return unwind::stop_unstarted(),
@@ -128,7 +129,7 @@ impl<F: Future> Waiting<F> {
 impl<F: Future> Future for Waiting<F> {
     type Output = F::Output;
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
         let Projected::Polling { future, is_guarded } = self.as_mut().project() else {
             return self.stop();
@@ -147,7 +148,7 @@ impl<F: Future> Future for Waiting<F> {
 impl<F: Future> Callee for Waiting<F> {
     type Gives = F::Output;
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn resume(
         self: Pin<&mut Self>,
         _: Cx<'_>,

@@ -1,10 +1,10 @@
 //! The operations of a flow's reader, and of an `emit!` that is cancelled.
 
-use std::task::Context;
+use std::task::{Context, Waker};
 
 use slotmap::{Key, KeyData};
 
-use crate::base::sync::{Arc, AtomicBool, AtomicU64, Ordering::Relaxed};
+use crate::base::sync::{Arc, AtomicBool, AtomicU64, Ordering::*};
 use crate::kernel::task::{Job, ProcessKey, ScopeKey, Task};
 use crate::kernel::tree::schedule::{
     PollFlags, TreeHandle, Waiter, if_current, is_own, poll_flags,
@@ -20,6 +20,8 @@ pub(crate) struct ParkedEmitter {
     process: AtomicU64,
     /// Whether a reader has polled it in place, and has had no item yet.
     is_asked: AtomicBool,
+    /// How many items have been asked for, in place or not. Only the reader changes it.
+    asks: AtomicU64,
 }
 
 impl ParkedEmitter {
@@ -50,24 +52,31 @@ impl ParkedEmitter {
         self.get().is_some()
     }
 
-    /// Calls `ask`, and polls that process in place, if the running one may do so now.
-    #[inline(always)]
-    pub(crate) fn try_poll(
-        &self,
-        tree: &Arc<TreeHandle>,
-        context: &Context<'_>,
-        ask: impl FnOnce(),
-    ) {
+    /// Asks that process for an item and polls it in place, if the running one may do so now.
+    #[inline(never)]
+    pub(crate) fn try_poll(&self, tree: &Arc<TreeHandle>, context: &Context<'_>) {
         let Some(key) = self.get().filter(|_| is_own(context) && !is_thin()) else {
             return;
         };
-        if_current(tree, |tree| {
-            if let Some(poll) = tree.take_in_place(key) {
-                self.is_asked.store(true, Relaxed);
-                ask();
-                poll.run(PollFlags::ASKED, || self.is_asked());
-            }
-        });
+        let ask = || {
+            self.is_asked.store(true, Relaxed);
+            self.count_ask();
+        };
+        if_current(
+            tree,
+            #[inline(always)]
+            |tree| tree.try_poll_emitter(key, ask, || self.is_asked()),
+        );
+    }
+
+    #[inline(always)]
+    pub(crate) fn count_ask(&self) {
+        self.asks.store(self.asks.load(Relaxed) + 1, Release);
+    }
+
+    #[inline(always)]
+    pub(crate) fn asks(&self) -> u64 {
+        self.asks.load(Acquire)
     }
 
     #[inline(always)]
@@ -82,11 +91,40 @@ impl ParkedEmitter {
     }
 }
 
-/// Whether the reader of some flow is polling the running process in place. If that process has been
-/// cancelled since, it will be polled again.
+/// Whether the running process is being polled in place by the reader that it last gave an item to, and has
+/// offered no other since. If it has been cancelled meanwhile, it will be polled again.
 #[inline(always)]
 pub(crate) fn is_asked_in_place() -> bool {
     poll_flags::is_raised(PollFlags::ASKED)
+}
+
+/// Notes that the running process has offered an item.
+#[inline(always)]
+pub(crate) fn end_ask_in_place() {
+    poll_flags::lower(PollFlags::ASKED);
+}
+
+/// Has a waker woken when the running process, a source daemon, is released. That process must drop this.
+pub(crate) struct OnRelease(());
+
+impl OnRelease {
+    pub(crate) fn wake(waker: Waker) -> Self {
+        Self::replace(Some(waker));
+        Self(())
+    }
+
+    fn replace(waker: Option<Waker>) {
+        let _previous = with_running(|state, daemon| {
+            let group = state.processes[daemon].scope;
+            std::mem::replace(&mut state.scopes[group].cold().on_release, waker)
+        });
+    }
+}
+
+impl Drop for OnRelease {
+    fn drop(&mut self) {
+        Self::replace(None);
+    }
 }
 
 /// The flow of a coordinator's items. Only the coordinator's tree may use this, and only until the

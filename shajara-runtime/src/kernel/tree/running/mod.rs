@@ -221,13 +221,13 @@ pub(crate) fn cancel_scope<T>() -> Poll<T> {
 /// The latch that is set when the process's scope begins to close, and whether a cancellation of
 /// the root reaches that scope at once.
 ///
-/// A daemon that may be kept, and a flow's source daemon, go on after their scope has begun to close. So
-/// their latch is their group's, which is set when they are released.
+/// A daemon that may be kept goes on after its scope has begun to close. So its latch is its group's, which
+/// is set when it is released.
 pub(crate) fn closing_latch() -> (Arc<Latch>, bool) {
     let tree = tree();
     with_running(|state, key| {
         let (own, visible) = (state.processes[key].scope, state.scope_of(key));
-        let is_apart = state.scopes[visible].home().is_some() || state.scopes[own].is_source();
+        let is_apart = state.scopes[visible].home().is_some();
         let scope = &mut state.scopes[if is_apart { own } else { visible }];
         let signal = &mut scope.cold().cancel_signal;
         let latch = signal.get_or_insert_with(|| Latch::new(tree)).clone();

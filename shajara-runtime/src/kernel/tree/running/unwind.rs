@@ -114,6 +114,11 @@ fn unless_thin<R: Default>(ask: impl FnOnce(&Tree) -> R) -> R {
 /// Returns whether it will.
 #[inline]
 pub(super) fn guard_launches() -> bool {
+    with_tree(|tree| tree.is_some_and(|tree| tree.parents.get() > 0)) && guard_own_launches()
+}
+
+#[inline(never)]
+fn guard_own_launches() -> bool {
     unless_thin(Tree::has_launches)
         && !poll_flags::is_raised(PollFlags::UNWIND)
         && suspend_guarded()

@@ -67,7 +67,7 @@ bitflags::bitflags! {
         /// An `Err` of the entry will not fail the process. The task raises it for the whole poll.
         const ERR_IS_VALUE = 1 << 14;
         /// The reader of a flow is polling the process in place, so it was not cancelled when this poll
-        /// began. The reader raises it for the whole poll.
+        /// began. The reader raises it, and the next offer of an item lowers it.
         const ASKED = 1 << 15;
     }
 }
@@ -181,6 +181,12 @@ pub(in crate::kernel) fn may_poll_in_place() -> bool {
     with_poll(|poll| poll.nesting.get() < MAX_NESTING) && !is_raised(PollFlags::IN_CLEANUP)
 }
 
+/// How many polls in place are under way.
+#[inline(always)]
+pub(in crate::kernel) fn nesting() -> usize {
+    with_poll(|poll| poll.nesting.get().into())
+}
+
 /// The flags and the mark of a frame that is polling another in place.
 #[must_use]
 pub(in crate::kernel) struct CallerFlags([u8; 2], Option<&'static Site>);
@@ -230,6 +236,13 @@ pub(in crate::kernel) fn of_suspension() -> PollFlags {
     debug_assert!(!flags.intersects(PollFlags::LEAVE | PollFlags::UNWIND));
     debug_assert!(!is_raised(PollFlags::IN_CLEANUP | PollFlags::HALT));
     flags
+}
+
+/// Whether the frame has suspended outside any call and any cleanup, and waits to be woken.
+#[inline(always)]
+pub(in crate::kernel) fn is_plain_suspension() -> bool {
+    let unusual = PollFlags::CLEANING | PollFlags::CEDED | PollFlags::UNWIND;
+    !is_raised(unusual) && !has_calls()
 }
 
 #[inline(always)]

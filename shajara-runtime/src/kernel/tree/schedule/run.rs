@@ -25,6 +25,7 @@ impl Tree {
         while let Some(anchor) = lend(spare, |context| self.run_with(spare, context)) {
             self.leave_spare_waker(anchor, spare);
         }
+        self.state.borrow_mut().promote_emitters();
         any
     }
 
@@ -61,7 +62,7 @@ impl Tree {
             }
             let (key, dequeued) = state.queue.pop()?;
             spare.assign(key);
-            match state.processes.get_mut(key) {
+            match state.processes.get_mut(key).filter(|it| it.task.is_some()) {
                 Some(process) if !process.flags.intersects(UNUSUAL) => {
                     let mut task = process.begin_poll(dequeued);
                     self.running.set(key);
@@ -133,6 +134,7 @@ impl Tree {
     #[inline(never)]
     pub(super) fn poll_general(&self, key: ProcessKey, dequeued: Flags, context: &mut Context<'_>) {
         let mut state = self.state.borrow_mut();
+        state.promote_emitters();
         let Some(process) = state.processes.get_mut(key) else {
             return;
         };
@@ -227,7 +229,7 @@ impl Tree {
     }
 
     #[inline(always)]
-    fn end_process(&self, key: ProcessKey, stopped: StoppedTask) {
+    pub(super) fn end_process(&self, key: ProcessKey, stopped: StoppedTask) {
         match self.end_task(key, stopped) {
             Ok(stand_in) => self.state.borrow_mut().suspend_in_full(key, stand_in),
             Err(ended) => self.remove_process(key, ended),

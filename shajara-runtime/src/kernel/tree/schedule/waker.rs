@@ -43,6 +43,13 @@ impl WakerState {
         })
     }
 
+    /// Returns a waker for the process that the tree does not keep.
+    pub(crate) fn of_process(handle: &Arc<TreeHandle>, process: ProcessKey) -> Waker {
+        let waker = Self::new(handle);
+        waker.assign(process);
+        waker.into()
+    }
+
     /// Makes this a waker state of another tree.
     pub(crate) fn retarget(&mut self, handle: &Arc<TreeHandle>) {
         self.handle.clone_from(handle);
@@ -134,9 +141,9 @@ impl TreeHandle {
 }
 
 impl Tree {
-    /// Returns a waker for the running process, whose poll began while it was thin.
-    pub(in crate::kernel::tree) fn own_waker(&self) -> Waker {
-        let (mut state, key) = (self.state.borrow_mut(), self.running.get());
+    /// Returns a waker for a process that is in a poll that began while it was thin.
+    pub(in crate::kernel::tree) fn waker_of(&self, key: ProcessKey) -> Waker {
+        let mut state = self.state.borrow_mut();
         let own = (state.take_waker(key)).unwrap_or_else(|| state.spare_waker(&self.handle));
         own.assign(key);
         state.side_entry(key).waker.insert(own).clone().into()
@@ -174,9 +181,7 @@ impl Waiter {
     /// state, because a process whose own waker is kept counts as waiting on a foreign future.
     #[inline(never)]
     fn for_other_tree() -> Self {
-        let (waker, process) = current(|tree| (WakerState::new(&tree.handle), tree.running.get()));
-        waker.assign(process);
-        Self::Waker(waker.into())
+        current(|tree| Self::Waker(WakerState::of_process(&tree.handle, tree.running.get())))
     }
 
     /// Wakes the waiter. A panic in a foreign waker goes to the report hook, so other waiters are
@@ -270,10 +275,14 @@ impl State {
         self.side_entry(key).waker.take()
     }
 
-    /// Does as `leave_waker` with the state that [`Tree::own_waker`] has made, if it has.
+    /// Does as `leave_waker` with the state that the process has, after a poll that began while it was thin.
     pub(in crate::kernel::tree) fn settle_waker(&mut self, key: ProcessKey) {
-        if self.processes[key].flags.contains(Flags::HAS_SIDE_ENTRY)
-            && let Some(own) = self.take_waker(key)
+        let Some(process) = self.processes.get_mut(key) else {
+            return;
+        };
+        process.flags -= Flags::HAS_WAKER;
+        if process.flags.contains(Flags::HAS_SIDE_ENTRY)
+            && let Some(own) = self.side_table.entry(key).waker.take()
         {
             self.leave_waker(key, own);
         }

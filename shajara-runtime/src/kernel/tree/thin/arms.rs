@@ -6,7 +6,7 @@ use super::journal::FirstPoll;
 use super::{Step, ThinKind, ThinPoll};
 use crate::kernel::task::Task;
 use crate::kernel::tree::schedule::poll_flags;
-use crate::kernel::tree::{ArmEnd, with_running};
+use crate::kernel::tree::{ArmEnd, Tree, with_running};
 use crate::sys::executor;
 
 /// What a coordinator finds when it asks for the end of an arm.
@@ -19,6 +19,13 @@ pub(crate) enum NextArm {
 }
 
 impl ThinPoll<'_> {
+    /// Whether arms may run ahead of the queue, and no process is in it.
+    #[inline]
+    pub(crate) fn is_alone(&self) -> bool {
+        let is_empty = |tree: &Tree| tree.state.borrow().queue.is_empty();
+        self.scopes.may_wait && self.base.tree().is_none_or(is_empty)
+    }
+
     /// Opens an arm that has its first poll in [`next_arm`](Self::next_arm), or gives the task back.
     #[inline]
     pub(crate) fn add_arm(&self, task: Task, kind: ThinKind) -> Result<(), Task> {

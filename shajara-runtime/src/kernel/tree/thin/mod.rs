@@ -7,12 +7,14 @@
 //! Any other operation reaches the tree through [`current`](super::current), which first *promotes* the
 //! scopes, and so does whatever cancels their base. So nothing here fails, spawns, or waits in cleanup.
 //!
-//! This file has all the thin scopes of one base, and `scope` has the record of each.
+//! This file has all the thin scopes of one base, and `scope` has the record of each. `emitter` does the like
+//! for the frame of a flow, whose scope has its slots.
 
 mod arms;
 mod base;
 mod cancel;
 mod describe;
+mod emitter;
 mod frame;
 mod history;
 mod journal;
@@ -35,6 +37,7 @@ use crate::sys::{Stamp, TimerId};
 
 pub(crate) use self::arms::NextArm;
 pub(in crate::kernel) use self::base::{Base, Unbuilt};
+pub(super) use self::emitter::ThinEmitter;
 pub(in crate::kernel) use self::history::History;
 pub(in crate::kernel) use self::open::is_allowed;
 pub(super) use self::open::try_open;

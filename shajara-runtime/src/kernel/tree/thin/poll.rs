@@ -9,10 +9,10 @@ use std::task::{Context, Waker};
 
 use slotmap::Key;
 
-use super::waker::FrameWaker;
+use super::waker::{FrameWaker, lend_in_place};
 use super::{Base, ThinScope, ThinScopes};
 use crate::error::Panic;
-use crate::kernel::task::{ProcessKey, StoppedTask, Task, as_caller, with_waker_in_place};
+use crate::kernel::task::{ProcessKey, StoppedTask, Task, as_caller};
 use crate::kernel::tree::current::{enter_thin, promote};
 use crate::kernel::tree::running::RunningProcess;
 use crate::kernel::tree::schedule::{PollFlags, poll_flags, unwound};
@@ -58,13 +58,9 @@ impl<'a> ThinPoll<'a> {
             waker: FrameWaker::new(waker),
             is_promoted: Cell::new(false),
         };
-        let outer = poll_flags::replace_waker(poll.waker.address());
         let step = enter_thin(base.tree(), &poll, || {
-            with_waker_in_place(&poll.waker, |waker| {
-                work(&poll, &mut Context::from_waker(waker))
-            })
+            lend_in_place(&poll.waker, |context| work(&poll, context))
         });
-        poll_flags::replace_waker(outer);
         if step == Step::Promoted {
             scopes.clear();
         }

@@ -1,15 +1,25 @@
 //! The waker that thin frames are polled with.
 
-use std::num::NonZero;
-use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::task::Waker;
+use std::task::{Context, Waker};
 
 use super::ThinPoll;
-use crate::kernel::task::WakeInPlace;
+use crate::kernel::task::{WakeInPlace, with_waker_in_place};
 use crate::kernel::tree::current::{is_thin, promote, with_thin};
 use crate::kernel::tree::schedule::{PollFlags, poll_flags};
-use crate::kernel::tree::with_tree;
+use crate::kernel::tree::with_process;
+
+/// Makes `waker` the running frame's own for the duration of `poll`.
+#[inline(always)]
+pub(super) fn lend_in_place<R>(
+    waker: &impl WakeInPlace,
+    poll: impl FnOnce(&mut Context<'_>) -> R,
+) -> R {
+    let outer = poll_flags::replace_waker(waker.address());
+    let result = with_waker_in_place(waker, |waker| poll(&mut Context::from_waker(waker)));
+    poll_flags::replace_waker(outer);
+    result
+}
 
 /// Lives for one poll. A clone is the waker of the base, or after promotion that of the frame's process.
 pub(super) struct FrameWaker<'a> {
@@ -23,11 +33,6 @@ impl<'a> FrameWaker<'a> {
     pub(super) fn new(of_base: &'a Waker) -> Self {
         let is_shared = AtomicBool::new(false);
         Self { of_base, is_shared }
-    }
-
-    #[inline(always)]
-    pub(super) fn address(&self) -> Option<NonZero<usize>> {
-        NonZero::new(ptr::from_ref(self).addr())
     }
 
     pub(super) fn is_shared(&self) -> bool {
@@ -59,7 +64,7 @@ impl WakeInPlace for FrameWaker<'_> {
         if self.is_own() {
             ThinPoll::prepare_to_wait();
             if !is_thin() {
-                return with_tree(|tree| tree.expect("it has been promoted").own_waker());
+                return with_process(|tree| tree.waker_of(tree.running.get()));
             }
         }
         self.share().clone()
