@@ -97,7 +97,7 @@ struct Revoker {
 }
 
 /// Implements `future!()`.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn promise<T>(_: Cx<'_>) -> (Settle<T>, Promise<T>) {
     handles(Some(Owner::current()))
 }
@@ -107,7 +107,7 @@ pub(super) fn unowned_promise<T>() -> (Settle<T>, Promise<T>) {
     handles(None)
 }
 
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn handles<T>(owner: Option<Arc<Owner>>) -> (Settle<T>, Promise<T>) {
     let (writer, cell) = OnceWriter::pair(|| Shared {
         owner,

@@ -12,6 +12,9 @@ use crate::kernel::{ArmMode, BorrowGuard, ChildScope, Cx, Job};
 
 const NO_ROOM: &str = "the `limit` of `each!` must be at least 1; leave it out for no limit";
 
+/// For how many values there is room at first, at most. A source may be endless.
+const ROOM_AT_FIRST: usize = 64;
+
 /// Implements `each!`.
 #[allow(clippy::type_complexity)]
 #[track_caller]
@@ -45,9 +48,10 @@ where
         site,
         captures,
         |(source, limit, new_arms, mut work, _)| async move {
+            let expected = source.bounds().0;
             let source = pin!(Some(source));
             let mut arms = new_arms(ArmMode::Every, I::Source::KIND);
-            let mut each = Each::new(limit);
+            let mut each = Each::new(limit, expected);
             coordinate(source, &mut arms, &mut each, |item| {
                 assert!(limit > 0, "{NO_ROOM}");
                 work(item)
@@ -66,11 +70,12 @@ struct Each<T> {
 }
 
 impl<T> Each<T> {
-    fn new(limit: usize) -> Self {
+    /// There will be at least `expected` items.
+    fn new(limit: usize, expected: usize) -> Self {
         Self {
             // A limit of 0 is valid only for an empty source, so pull once to check.
             limit: limit.max(1),
-            values: InOrder::default(),
+            values: InOrder::with_capacity(expected.min(ROOM_AT_FIRST)),
             is_whole: true,
         }
     }
@@ -115,15 +120,6 @@ struct InOrder<T> {
     early: VecDeque<Option<T>>,
 }
 
-impl<T> Default for InOrder<T> {
-    fn default() -> Self {
-        Self {
-            done: Vec::new(),
-            early: VecDeque::new(),
-        }
-    }
-}
-
 impl<T> Drop for InOrder<T> {
     fn drop(&mut self) {
         let early = self.early.drain(..).flatten();
@@ -132,6 +128,13 @@ impl<T> Drop for InOrder<T> {
 }
 
 impl<T> InOrder<T> {
+    fn with_capacity(capacity: usize) -> Self {
+        Self {
+            done: Vec::with_capacity(capacity),
+            early: VecDeque::new(),
+        }
+    }
+
     fn put(&mut self, number: usize, value: T) {
         // Zero-sized values need no reordering, so a server's endless loop over a channel uses no
         // memory here.

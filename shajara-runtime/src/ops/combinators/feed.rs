@@ -36,7 +36,7 @@ impl<'a, S: ItemSource> Feed<'a, S> {
             source,
             is_exhausted: false,
             is_stopped: false,
-            batch: 0,
+            batch: if arms::is_alone() { BATCH } else { 0 },
         }
     }
 

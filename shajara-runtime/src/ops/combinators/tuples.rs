@@ -9,6 +9,7 @@ use crate::kernel::arms::{self, NextArm};
 use crate::kernel::{ArmEnd, ArmMode, ChildScope, Cx, Job, Join, running};
 
 /// Implements `all!`.
+#[inline]
 pub fn all<A: AllArms>(_: Cx<'_>, site: &'static Site, arms: A) -> ChildScope<A, A::Values> {
     ChildScope::coordinate(site, arms, |arms| async move {
         let joins = arms.start();
@@ -57,8 +58,11 @@ pub trait AllJoins {
 pub struct ArmJoin<T>(Join<T>);
 
 impl<T> Drop for ArmJoin<T> {
+    #[inline]
     fn drop(&mut self) {
-        discard(self.0.take());
+        if let Some(value) = self.0.take() {
+            discard(value);
+        }
     }
 }
 
@@ -73,6 +77,7 @@ impl<W, T, Rest: AllArms> AllArms for (Job<W, T>, Rest) {
     type Values = (T, Rest::Values);
     type Joins = (ArmJoin<T>, Rest::Joins);
 
+    #[inline]
     fn start(self) -> Self::Joins {
         let join = arms::start(self.0, ArmMode::Every, 0);
         (ArmJoin(join), self.1.start())
@@ -90,6 +95,7 @@ impl<T, Rest: AllJoins> AllJoins for (ArmJoin<T>, Rest) {
     type Values = (T, Rest::Values);
     const COUNT: usize = 1 + Rest::COUNT;
 
+    #[inline]
     fn take(self) -> Self::Values {
         let (mut first, rest) = self;
         let value = first.0.take().expect("an arm with no error has a value");
@@ -98,6 +104,7 @@ impl<T, Rest: AllJoins> AllJoins for (ArmJoin<T>, Rest) {
 }
 
 /// Implements `race!`.
+#[inline]
 pub fn race<T, A: RaceArms<T>>(_: Cx<'_>, site: &'static Site, arms: A) -> ChildScope<A, T> {
     ChildScope::coordinate(site, arms, |arms| async move {
         let (mut joins, mut winner) = (arms.start(), None);
@@ -106,7 +113,7 @@ pub fn race<T, A: RaceArms<T>>(_: Cx<'_>, site: &'static Site, arms: A) -> Child
             let value = joins.take(end.key);
             if winner.is_none() && end.error.is_none() && !end.lost {
                 winner = value;
-            } else {
+            } else if let Some(value) = value {
                 discard(value);
             }
         }
@@ -145,6 +152,7 @@ impl<T> RaceArms<T> for () {
 impl<W, T, Rest: RaceArms<T>> RaceArms<T> for (Job<W, T>, Rest) {
     type Joins = (ArmJoin<T>, Rest::Joins);
 
+    #[inline]
     fn start(self) -> Self::Joins {
         let join = arms::start(self.0, ArmMode::First, Rest::Joins::COUNT);
         (ArmJoin(join), self.1.start())
@@ -154,6 +162,7 @@ impl<W, T, Rest: RaceArms<T>> RaceArms<T> for (Job<W, T>, Rest) {
 impl<T> RaceJoins<T> for () {
     const COUNT: u64 = 0;
 
+    #[inline]
     fn take(&mut self, _: u64) -> Option<T> {
         None
     }
@@ -162,6 +171,7 @@ impl<T> RaceJoins<T> for () {
 impl<T, Rest: RaceJoins<T>> RaceJoins<T> for (ArmJoin<T>, Rest) {
     const COUNT: u64 = 1 + Rest::COUNT;
 
+    #[inline]
     fn take(&mut self, key: u64) -> Option<T> {
         if key == Rest::COUNT {
             self.0.0.take()
