@@ -67,6 +67,39 @@ macro_rules! flow_workload {
 flow_workload!(flow_ready, waits = false);
 flow_workload!(flow_waiting, waits = true);
 
+/// Many flows of ten items. An operation is a whole flow.
+pub mod flow_short {
+    use super::*;
+    pub const OPS: u64 = 20_000;
+    const LENGTH: u64 = 10;
+
+    pub fn shajara() -> u64 {
+        ours(work!(|| {
+            let mut total = 0;
+            for _ in 0..OPS {
+                let ones = flow!(|| for _ in 0..LENGTH {
+                    emit!(black_box(1));
+                });
+                total += consume!(ones, |ones| sum(ones).await)?;
+            }
+            Ok(total / LENGTH)
+        }))
+    }
+
+    pub fn peer() -> u64 {
+        on_tokio(async {
+            let mut total = 0;
+            for _ in 0..OPS {
+                let ones = async_stream::stream!(for _ in 0..LENGTH {
+                    yield black_box(1);
+                });
+                total += sum(ones).await;
+            }
+            total / LENGTH
+        })
+    }
+}
+
 macro_rules! map_workload {
     ($name:ident, waits = $waits:literal, limit = $limit:literal) => {
         pub mod $name {

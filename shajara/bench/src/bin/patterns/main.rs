@@ -48,6 +48,7 @@ const WORKLOADS: &[Workload] = workloads! {
     loops::timeout_ready,
     items::flow_ready,
     items::flow_waiting,
+    items::flow_short,
     loops::flow_pipeline,
     items::map_ready,
     items::map_waiting,
