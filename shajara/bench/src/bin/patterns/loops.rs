@@ -123,6 +123,35 @@ pub mod timeout_ready {
     }
 }
 
+/// An idle timer that is moved at each message, and so never fires.
+pub mod timer_reset {
+    use super::*;
+    pub const OPS: u64 = 400_000;
+    const LIMIT: Duration = Duration::from_secs(60);
+
+    pub fn shajara() -> u64 {
+        ours(work!(|| {
+            let (mut idle, mut resets) = (timer!(LIMIT), 0);
+            for _ in 0..OPS {
+                resets += u64::from(futures::poll!(&mut idle).is_pending());
+                idle.reset(LIMIT);
+            }
+            Ok(resets)
+        }))
+    }
+
+    pub fn peer() -> u64 {
+        one_thread(async {
+            let (mut idle, mut resets) = (std::pin::pin!(tokio::time::sleep(LIMIT)), 0);
+            for _ in 0..OPS {
+                resets += u64::from(futures::poll!(&mut idle).is_pending());
+                idle.as_mut().reset(tokio::time::Instant::now() + LIMIT);
+            }
+            resets
+        })
+    }
+}
+
 /// A generator, two stages that each read the one before, and a consumer.
 pub mod flow_pipeline {
     use super::*;

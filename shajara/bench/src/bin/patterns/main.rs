@@ -4,9 +4,12 @@
 //! A figure is the least processor time of seven rounds, in which the two sides take turns. With `--once`,
 //! one side runs one round, for a tool that counts instructions.
 
+mod exits;
 mod handlers;
 mod items;
 mod loops;
+mod owned;
+mod server;
 mod tasks;
 
 use std::process::ExitCode;
@@ -42,10 +45,30 @@ const WORKLOADS: &[Workload] = workloads! {
     handlers::handler_fan_out,
     handlers::handler_spawning,
     handlers::handler_recorded,
-    handlers::hang_up,
+    handlers::handler_any,
+    exits::handler_failing,
+    exits::arm_failing,
+    exits::second_try,
+    exits::substitute,
+    exits::cleanup,
+    exits::shielded,
+    exits::hang_up,
+    exits::hang_up_with_cleanup,
+    exits::timeouts_expire,
+    owned::daemon,
+    owned::resource,
+    owned::signalled,
+    owned::handler_channel,
+    owned::handler_flow,
+    owned::streamed,
+    owned::launched,
+    owned::started,
+    owned::blocking_call,
+    owned::parallel_call,
     loops::race_loop,
     loops::race_waiting,
     loops::timeout_ready,
+    loops::timer_reset,
     items::flow_ready,
     items::flow_waiting,
     items::flow_short,
