@@ -34,7 +34,7 @@ struct Step {
     inner: Vec<Arc<Step>>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Kind {
     Wait,
     Yield,
@@ -48,6 +48,9 @@ enum Kind {
     Sequence,
     Bind,
     Defer,
+    /// Its cleanup waits at a gate, once the entry of its scope has its value.
+    LastDefer,
+    Shield,
     Branch,
     Handle,
     Timeout,
@@ -75,7 +78,7 @@ impl Step {
         let kinds: &[Kind] = match random.u32(..20) {
             0 => &[Promote, PromoteInDrop, Fail, Panic],
             19 => &[Compute, Promote, Lookup],
-            1 if depth > 0 => &[Defer],
+            1 | 15 if depth > 0 => &[Defer, Defer, LastDefer, Shield],
             2..12 if depth > 0 => &[
                 Sequence, Bind, Branch, Handle, Timeout, AsyncCall, All, Race, Each, EachInTree,
             ],
@@ -93,6 +96,14 @@ impl Step {
         let inner = (0..inner).map(|_| Self::random(random, depth.saturating_sub(1), count));
         let inner = inner.collect();
         Arc::new(Self { id, kind, inner })
+    }
+
+    /// The ids of the steps of this kind, from this one down.
+    fn find(&self, kind: Kind) -> Vec<usize> {
+        let inner = self.inner.iter().flat_map(|step| step.find(kind));
+        inner
+            .chain((self.kind == kind).then_some(self.id))
+            .collect()
     }
 }
 
@@ -180,6 +191,16 @@ fn perform(world: Arc<World>, step: Arc<Step>) -> Result<usize> {
             });
             value = inner(0).await?;
         }
+        Kind::LastDefer => {
+            value = timeout!(60min, || -> Result<usize> {
+                defer!({
+                    world.pass(step.id).await;
+                    world.note(step.id, deadline!().is_some());
+                });
+                inner(0).await
+            })?;
+        }
+        Kind::Shield => value = shield!(inner(0))?,
         Kind::Branch => value = branch!(inner(0))?,
         Kind::Handle => value = branch!(inner(0)).unwrap_or(0),
         Kind::Timeout => value = timeout!(60min, inner(0))?,
@@ -310,7 +331,8 @@ fn log_of(seed: u64, promotes: bool) -> Vec<Vec<String>> {
         reached: Mutex::default(),
         live: Mutex::default(),
     });
-    let (scope, handler) = (Scope::new(), handler(world.clone(), program, promotes));
+    let scope = Scope::new();
+    let handler = handler(world.clone(), program.clone(), promotes);
     let mut request: Request = if random.bool() {
         let launch = scope.launch(handler);
         Box::pin(async { format!("{:?}", launch.await) })
@@ -318,7 +340,10 @@ fn log_of(seed: u64, promotes: bool) -> Vec<Vec<String>> {
         Box::pin(async { format!("{:?}", handler.await) })
     };
     let (woken, mut stages) = (Arc::new(Woken(AtomicBool::new(true))), Vec::new());
-    for stage in 0..random.usize(1..=2 * count) {
+    // After a hang-up the gates of a shield could not open one at a time.
+    let may_hang_up = program.find(Kind::Shield).is_empty();
+    let length = may_hang_up.then(|| random.usize(1..=2 * count));
+    for stage in 0..length.unwrap_or(usize::MAX) {
         if stage > 0 {
             world.open_any(&mut random);
         }
@@ -328,6 +353,9 @@ fn log_of(seed: u64, promotes: bool) -> Vec<Vec<String>> {
         if end.is_some() {
             break;
         }
+    }
+    for cleanup in program.find(Kind::LastDefer) {
+        world.gates[cleanup].close();
     }
     drop((request, world));
     let rest = std::iter::from_fn(|| match events.recv_timeout(PATIENCE) {

@@ -158,10 +158,10 @@ impl ThinRoot {
         self.0.try_cancel(share)
     }
 
-    /// Whether a `defer!` is pending.
+    /// Whether a cancellation would have to wait, for a `defer!` or a shield.
     #[inline]
-    pub(crate) fn has_defer(&self) -> bool {
-        self.0.has_defer()
+    pub(crate) fn has_cleanup(&self) -> bool {
+        self.0.has_cleanup()
     }
 
     /// Notes the time of the waits that have begun in the last poll, for snapshots.

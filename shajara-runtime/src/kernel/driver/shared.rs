@@ -154,7 +154,8 @@ impl SharedTree {
     /// Whether the entry has left its body, or the root has begun to close.
     pub(crate) fn is_entry_over(&self) -> bool {
         match &*self.stage.lock() {
-            Stage::Unstarted(_) | Stage::Thin(_) | Stage::Lent => false,
+            Stage::Unstarted(_) | Stage::Lent => false,
+            Stage::Thin(thin) => thin.is_entry_over(),
             Stage::Running(driver) => driver.tree.state.borrow().is_entry_over(),
             Stage::Ended => true,
         }

@@ -42,6 +42,7 @@ pub(in crate::kernel) struct ThinTree {
     options: Cell<Option<Box<TreeOptions>>>,
     clock: Clock,
     outer_deadline: Option<Instant>,
+    has_grace: bool,
     /// Is present once the scopes have been promoted.
     driver: OnceCell<Box<Driver>>,
     alarm: Alarm,
@@ -91,12 +92,13 @@ impl ThinTree {
     ) -> Box<Self> {
         let spare = SPARE.try_with(|spare| spare.borrow_mut().pop());
         let mut tree = spare.ok().flatten().unwrap_or_else(Self::new);
-        (tree.polls, tree.outer_deadline) = (0, None);
+        (tree.polls, tree.outer_deadline, tree.has_grace) = (0, None, false);
         tree.site = entry.site();
         tree.timers.set(0);
         let (mut bindings, mut may_wait) = (Bindings::default(), true);
         if let Some(options) = &mut options {
             (tree.clock, tree.outer_deadline) = (options.clock.clone(), options.deadline);
+            tree.has_grace = options.grace.is_some();
             may_wait = ThinScopes::may_wait_on(&options.clock, options.idle.is_some());
             bindings = mem::take(&mut options.bindings);
         }
@@ -115,6 +117,7 @@ impl ThinTree {
             options: Cell::new(None),
             clock: Clock::default(),
             outer_deadline: None,
+            has_grace: false,
             driver: OnceCell::new(),
             alarm: Alarm::new(Clock::default()),
             is_timed: false,
@@ -157,8 +160,12 @@ impl ThinTree {
     }
 
     #[inline]
-    pub(in crate::kernel) fn has_defer(&self) -> bool {
-        self.scopes.has_defer()
+    pub(in crate::kernel) fn has_cleanup(&self) -> bool {
+        self.scopes.has_cleanup()
+    }
+
+    pub(super) fn is_entry_over(&self) -> bool {
+        self.scopes.is_decided()
     }
 
     /// Says that the tree may now be polled on another thread than the one that holds its `Join`.
@@ -379,7 +386,7 @@ impl LaunchPoll<'_> {
                 || next.is_some_and(|timer| timer.deadline <= now)
         };
         let is_busy = self.steps.get() >= MAX_STEPS
-            || (self.has_mail)()
+            || self.has_mail()
             || self.tree.has_new_os_signals()
             || executor::is_budget_spent()
             || !self.tree.clock.is_virtual() && is_late();
@@ -417,5 +424,13 @@ impl Unbuilt for LaunchPoll<'_> {
 
     fn deadline(&self) -> Option<Instant> {
         self.tree.outer_deadline
+    }
+
+    fn has_grace(&self) -> bool {
+        self.tree.has_grace
+    }
+
+    fn has_mail(&self) -> bool {
+        (self.has_mail)()
     }
 }

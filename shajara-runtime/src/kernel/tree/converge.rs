@@ -119,9 +119,18 @@ impl State {
         }
     }
 
+    /// Notes that an entry has its value, and only cleanup left.
+    pub(super) fn finish_work(&mut self, entry: ProcessKey) {
+        self.processes[entry].flags -= Flags::WORKING;
+        let scope = self.processes[entry].scope;
+        if self.scopes[scope].finish_work() {
+            self.decide(scope);
+        }
+    }
+
     /// Decides the result of a scope whose members have all finished their work (rule 13).
     #[inline(never)]
-    pub(super) fn decide(&mut self, key: ScopeKey) {
+    fn decide(&mut self, key: ScopeKey) {
         let scope = &mut self.scopes[key];
         let signal = scope
             .cold

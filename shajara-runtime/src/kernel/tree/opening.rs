@@ -65,8 +65,15 @@ impl Opening for ScopeKind {
 pub struct Shield;
 
 impl Opening for Shield {
+    const MAY_BE_THIN: bool = true;
+
     fn kind(&self) -> ScopeKind {
         ScopeKind::Shield
+    }
+
+    #[inline]
+    fn thin(&self, _: Base<'_>) -> Option<ThinKind> {
+        Some(ThinKind::Shield)
     }
 }
 

@@ -125,11 +125,7 @@ impl State {
             current.store(is_last_mark(*mark), Release);
         }
         if raised.contains(PollFlags::RETURNING) && flags.contains(Flags::ENTRY | Flags::WORKING) {
-            self.processes[key].flags -= Flags::WORKING;
-            let scope = self.processes[key].scope;
-            if self.scopes[scope].finish_work() {
-                self.decide(scope);
-            }
+            self.finish_work(key);
         }
         if flags.must_stop()
             && !flags.intersects(Flags::QUEUED | Flags::WAITING)

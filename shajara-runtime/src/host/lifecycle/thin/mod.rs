@@ -69,7 +69,7 @@ impl ThinLaunch {
             return self.poll_in_set(executor);
         }
         let polled = self.step(|root, _, share| root.poll(executor, &|| false, share));
-        if polled == Polled::Waiting && self.root.as_ref().is_some_and(ThinRoot::has_defer) {
+        if polled == Polled::Waiting && self.root.as_ref().is_some_and(ThinRoot::has_cleanup) {
             return self.park(executor.clone());
         }
         polled

@@ -109,11 +109,8 @@ pub(crate) fn waiter() -> Waiter {
 
 /// When a timeout will cancel the process.
 pub(crate) fn deadline() -> Option<Instant> {
-    let thin = if_thin(|thin| thin.deadline()).flatten();
-    let earliest = thin
-        .into_iter()
-        .chain(Base::of_running(|base| base.deadline()))
-        .min();
+    let earliest =
+        if_thin(|thin| thin.deadline()).unwrap_or_else(|| Base::of_running(|base| base.deadline()));
     earliest.filter(|_| !poll_flags::is_raised(PollFlags::IN_CLEANUP))
 }
 
@@ -171,6 +168,9 @@ pub(crate) fn must_stop() -> bool {
 
 /// Whether a failure has cancelled the code that is running, so that its result is of no use.
 pub(crate) fn is_doomed() -> bool {
+    if if_thin(|thin| thin.base.may_be_doomed()) == Some(false) {
+        return false;
+    }
     let is_doomed = current(|tree| {
         let state = tree.state.borrow();
         let scope = &state.scopes[state.processes[tree.running.get()].scope];

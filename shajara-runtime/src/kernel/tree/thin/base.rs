@@ -31,6 +31,11 @@ pub(in crate::kernel) trait Unbuilt {
 
     /// When a timeout outside the launch will cancel it.
     fn deadline(&self) -> Option<Instant>;
+
+    fn has_grace(&self) -> bool;
+
+    /// Whether a message, such as a cancellation, may be waiting for the tree.
+    fn has_mail(&self) -> bool;
 }
 
 impl<'a> Base<'a> {
@@ -93,6 +98,27 @@ impl<'a> Base<'a> {
         match self {
             Self::Process(tree) => tree.state.borrow().deadline(tree.running.get()),
             Self::Launch(launch) => launch.deadline(),
+        }
+    }
+
+    /// Whether the scopes would inherit a grace period.
+    pub(super) fn has_grace(self) -> bool {
+        match self {
+            Self::Process(tree) => {
+                let state = tree.state.borrow();
+                state
+                    .grace(state.processes[tree.running.get()].scope)
+                    .is_some()
+            }
+            Self::Launch(launch) => launch.has_grace(),
+        }
+    }
+
+    /// Whether a failure on another thread may have cancelled the scopes. One in their own tree promotes them.
+    pub(crate) fn may_be_doomed(self) -> bool {
+        match self {
+            Self::Process(tree) => tree.handle.is_doomed(),
+            Self::Launch(launch) => launch.has_mail(),
         }
     }
 

@@ -7,16 +7,6 @@ use crate::kernel::tree::schedule::PollFlags;
 use crate::kernel::tree::{ArmMode, Cause};
 
 impl ThinScopes {
-    /// Whether a `defer!` guards any frame.
-    #[inline]
-    pub(crate) fn has_defer(&self) -> bool {
-        let mut all = PollFlags::empty();
-        if self.has_been_guarded.get() {
-            (self.root).for_each(&mut |scope| all |= scope.suspension.get());
-        }
-        all.contains(PollFlags::GUARDED)
-    }
-
     /// Cancels the root of a launch, unless it has cleanup. Returns whether it has.
     #[inline]
     pub(crate) fn try_cancel_root(&self) -> bool {
@@ -78,9 +68,9 @@ impl ThinScope {
     /// Whether cancelling the scope only drops frames. A coordinator with arms handles its cancellation.
     #[inline(always)]
     fn can_drop(&self) -> bool {
-        let needs_poll = PollFlags::GUARDED | PollFlags::HANDLES_CANCEL;
-        let mut chain = self.chain();
-        chain.all(|scope| !scope.suspension.get().intersects(needs_poll))
+        let handles_cancel = |it: &Self| it.suspension.get().contains(PollFlags::HANDLES_CANCEL);
+        self.chain()
+            .all(|scope| !(scope.has_cleanup() || handles_cancel(scope)))
     }
 
     /// Whether the scope, if it ends now, cancels the other arms of a `race!`.

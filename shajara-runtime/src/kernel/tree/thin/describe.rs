@@ -5,6 +5,7 @@
 use super::{ThinScope, ThinScopes};
 use crate::base::label::Site;
 use crate::kernel::tree::PartialSnapshot;
+use crate::kernel::tree::schedule::PollFlags;
 use crate::kernel::tree::snapshot::{ProcessSnapshot, ScopeSnapshot};
 use crate::sys::Stamp;
 
@@ -31,6 +32,7 @@ impl ThinScope {
     ) {
         let (index, entry) = (into.len(), self.describe_entry(now));
         let mut scope = ScopeSnapshot::new(entry.name.clone(), parent);
+        scope.closing = self.is_decided.get();
         scope.processes.push(entry);
         into.push(scope);
         if let Some(parent) = parent {
@@ -50,7 +52,7 @@ impl ThinScope {
             failure: None,
             wait,
             site,
-            cleaning: false,
+            cleaning: self.suspension.get().contains(PollFlags::CLEANING),
             canceled: false,
             daemon: false,
             running: false,

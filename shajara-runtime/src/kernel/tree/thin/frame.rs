@@ -21,10 +21,15 @@ impl ThinPoll<'_> {
         self.running.get().child_scope().is_some()
     }
 
-    /// The earliest of the thin timeouts around the frame.
+    /// The earliest of the timeouts around the frame, up to the nearest shield.
     pub(in crate::kernel::tree) fn deadline(&self) -> Option<Instant> {
-        let timeouts = self.enclosing().filter_map(ThinScope::timeout);
-        timeouts.map(|timer| timer.deadline).min()
+        let mut earliest = self.base.deadline();
+        for scope in self.enclosing() {
+            let own = scope.timeout().map(|timer| timer.deadline);
+            let outer = earliest.filter(|_| !scope.is_shield());
+            earliest = outer.into_iter().chain(own).min();
+        }
+        earliest
     }
 
     /// Calls `read` with the context that the frame sees, or gives it back if that is the base's. A caller

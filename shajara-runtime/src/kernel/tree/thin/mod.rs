@@ -13,6 +13,7 @@
 mod arms;
 mod base;
 mod cancel;
+mod cleanup;
 mod describe;
 mod emitter;
 mod frame;
@@ -60,8 +61,8 @@ pub(in crate::kernel) struct ThinScopes {
     may_wait: bool,
     /// Whether another thread may hold the root's `Join`, and use it during a poll.
     pub(crate) is_shared: bool,
-    /// Whether any frame has ever suspended with a `defer!` pending.
-    has_been_guarded: Cell<bool>,
+    /// Whether any scope has ever suspended with cleanup.
+    has_had_cleanup: Cell<bool>,
     /// Under a process: the tree's timer that promotes them at their earliest deadline, and when the
     /// process began to wait for them.
     timer: Cell<Option<TimerId>>,
@@ -81,7 +82,7 @@ impl ThinScopes {
             records: Cell::new(0),
             may_wait: true,
             is_shared: false,
-            has_been_guarded: Cell::new(false),
+            has_had_cleanup: Cell::new(false),
             timer: Cell::new(None),
             opened: Cell::new(Stamp::NONE),
             journal: None,
@@ -103,7 +104,7 @@ impl ThinScopes {
     #[inline]
     pub(crate) fn recycle(&mut self) {
         (self.journal, self.is_shared) = (None, false);
-        self.has_been_guarded.set(false);
+        self.has_had_cleanup.set(false);
         if self.records.get() > RECORDS_KEPT {
             self.root.free_records();
             self.records.set(0);

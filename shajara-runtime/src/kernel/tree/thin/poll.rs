@@ -128,16 +128,18 @@ impl<'a> ThinPoll<'a> {
     #[inline(always)]
     fn suspend(&self, scope: &ThinScope, task: Task) -> Step {
         let (suspension, waits) = (poll_flags::of_suspension(), scope.waits.get());
-        let may_wait = self.scopes.may_wait && !suspension.contains(PollFlags::CLEANING);
         let is_long_lived = waits >= MAX_WAITS && (scope.is_arm() || self.base.is_process());
-        if self.is_promoted.get() || !may_wait || is_long_lived {
+        if self.is_promoted.get() || !self.scopes.may_wait || is_long_lived {
             return self.suspend_process(task);
         }
-        scope.put_task(task);
         scope.suspension.set(suspension);
-        if suspension.contains(PollFlags::GUARDED) {
-            self.scopes.has_been_guarded.set(true);
+        if scope.has_cleanup() {
+            if suspension.contains(PollFlags::CLEANING) && !self.try_wait_in_cleanup(suspension) {
+                return self.suspend_process(task);
+            }
+            self.scopes.has_had_cleanup.set(true);
         }
+        scope.put_task(task);
         scope.waits.set(waits.saturating_add(1));
         if let mark @ Some(_) = poll_flags::last_mark() {
             scope.mark.set(mark);

@@ -97,16 +97,21 @@ impl State {
     /// Opens a child scope or an arm of `caller`, which has waited `since` then.
     fn open_thin(&mut self, caller: ProcessKey, since: Stamp, thin: &ThinScope) {
         let task = thin.take_task();
-        let entry = if let ThinKind::Arm(mode, key) = thin.kind.get() {
-            self.open_arm(caller, task, ScopeKind::Arm { mode, key })
+        let kind = match thin.kind.get() {
+            ThinKind::Arm(mode, key) => ScopeKind::Arm { mode, key },
+            ThinKind::Shield => ScopeKind::Shield,
+            _ => ScopeKind::Plain,
+        };
+        let entry = if thin.is_arm() {
+            self.open_arm(caller, task, kind)
         } else {
             self.processes[caller].flags |= Flags::WAITING;
-            self.add_scope(Some((caller, caller)), task, &()).1
+            self.add_scope(Some((caller, caller)), task, &kind).1
         };
         // A failure dooms the scopes below it before it cancels them, which is what promotes these.
         let caller = &self.processes[caller];
-        let is_doomed =
-            self.scopes[caller.scope].is_doomed && !caller.flags.contains(Flags::SHIELDED);
+        let is_spared = caller.flags.contains(Flags::SHIELDED) || thin.is_shield();
+        let is_doomed = self.scopes[caller.scope].is_doomed && !is_spared;
         let key = self.processes[entry].scope;
         let scope = &mut self.scopes[key];
         scope.is_doomed = is_doomed;
@@ -119,7 +124,7 @@ impl State {
                 self.set_timeout(key);
             }
             ThinKind::TailCall => scope.cold().is_tail = true,
-            ThinKind::Plain | ThinKind::Arm(..) => {}
+            ThinKind::Plain | ThinKind::Shield | ThinKind::Arm(..) => {}
         }
         self.restore(entry, thin);
     }
@@ -146,6 +151,9 @@ impl State {
         if thin.has_handles() {
             let scope = self.processes[entry].scope;
             self.scopes[scope].cold().owner = thin.cold().owner.take();
+        }
+        if thin.is_decided.get() {
+            self.finish_work(entry);
         }
     }
 

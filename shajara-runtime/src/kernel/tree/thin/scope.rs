@@ -23,6 +23,8 @@ pub(super) struct ThinScope {
     task: Cell<Option<Task>>,
     pub(super) kind: Cell<ThinKind>,
     is_open: Cell<bool>,
+    /// Whether the entry has its value, and has waited in its cleanup since.
+    pub(super) is_decided: Cell<bool>,
     /// How many of the records below it are open.
     children: Cell<u8>,
     /// How often the entry has suspended.
@@ -63,6 +65,7 @@ pub(super) struct ColdThin {
 #[derive(Clone, Copy)]
 pub(in crate::kernel) enum ThinKind {
     Plain,
+    Shield,
     /// Only promotion sets the timer.
     Timeout(TimerId),
     /// An async routine in the tail of its caller's closure work.
@@ -76,6 +79,7 @@ impl ThinScope {
             task: Cell::new(None),
             kind: Cell::new(ThinKind::Plain),
             is_open: Cell::new(false),
+            is_decided: Cell::new(false),
             children: Cell::new(0),
             waits: Cell::new(0),
             polled_arms: Cell::new(0),
@@ -101,6 +105,7 @@ impl ThinScope {
     pub(super) fn open(&self, kind: ThinKind) {
         self.kind.set(kind);
         self.is_open.set(true);
+        self.is_decided.set(false);
         self.children.set(0);
         self.waits.set(0);
         self.polled_arms.set(0);
