@@ -1,7 +1,7 @@
 //! Names and source positions: what a scope, a process or a wait is called.
 
 use std::borrow::Cow;
-use std::fmt::{self, Write};
+use std::fmt;
 use std::sync::Arc;
 
 /// A place in the user's source.
@@ -96,16 +96,16 @@ pub(crate) struct Text<'a>(pub &'a str);
 
 impl fmt::Display for Text<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for character in self.0.chars() {
-            // The two ranges hold Unicode's line separators and bidirectional overrides.
-            let layout = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-            if character.is_control() || layout {
-                write!(f, "{}", character.escape_default())?;
-            } else {
-                f.write_char(character)?;
-            }
+        // The two ranges hold Unicode's line separators and bidirectional overrides.
+        let is_special = |it: char| {
+            it.is_control() || matches!(it, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        };
+        let mut written = 0;
+        for (at, special) in self.0.match_indices(is_special) {
+            write!(f, "{}{}", &self.0[written..at], special.escape_default())?;
+            written = at + special.len();
         }
-        Ok(())
+        f.write_str(&self.0[written..])
     }
 }
 

@@ -169,7 +169,9 @@ impl Failure {
 }
 
 pub(super) fn is_entry(process: &Label, scope: &Label) -> bool {
-    ptr::eq(process.site, scope.site) && process.name() == scope.name()
+    // Labels with no names would each write out their site.
+    let are_unnamed = process.name.is_none() && scope.name.is_none();
+    ptr::eq(process.site, scope.site) && (are_unnamed || process.name() == scope.name())
 }
 
 impl fmt::Display for Failure {
