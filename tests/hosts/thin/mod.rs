@@ -17,6 +17,7 @@ macro_rules! in_process {
 }
 
 mod emitters;
+mod exits;
 mod in_place;
 mod items;
 mod owners;

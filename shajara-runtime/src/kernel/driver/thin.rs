@@ -281,6 +281,7 @@ impl ThinTree {
             Step::Ended => Polled::Ended,
             Step::Suspended => Polled::Waiting,
             Step::Promoted => Polled::Promoted,
+            Step::Failed => unreachable!("a root fails in the tree"),
         }
     }
 

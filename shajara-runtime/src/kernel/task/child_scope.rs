@@ -33,7 +33,7 @@ pub(in crate::kernel) trait Open {
 /// What has become of a child scope at the first poll of its future.
 #[derive(PartialEq)]
 pub(in crate::kernel) enum Opened {
-    /// It has converged already, with a value.
+    /// It has converged already.
     Done,
     Waiting,
     /// The caller is cancelled. The work has been dropped, and the caller stops at its `await`.
@@ -175,7 +175,7 @@ impl<T> Child<T> {
             let opened = opening.open(task, self.keeps, context);
             self.check.take_if(|_| opened != Opened::Waiting);
             return match opened {
-                Opened::Done => Poll::Ready(Ok(())),
+                Opened::Done => Poll::Ready(O::take_outcome()),
                 Opened::Waiting | Opened::Refused => Poll::Pending,
             };
         }

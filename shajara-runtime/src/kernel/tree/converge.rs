@@ -310,13 +310,16 @@ impl State {
         process.flags.set(Flags::RESULT_PENDING, receives);
         match error {
             None => {}
-            Some(error) if receives => {
-                process.flags |= Flags::CHILD_ERROR;
-                self.side_entry(caller).cold().error = Some(error);
-            }
+            Some(error) if receives => self.give_error(caller, error),
             Some(error) => self.pass_up(caller, error),
         }
         self.queue.run_next(caller);
+    }
+
+    /// Leaves the error of a child scope for its caller to take.
+    pub(super) fn give_error(&mut self, caller: ProcessKey, error: ScopeError) {
+        self.processes[caller].flags |= Flags::CHILD_ERROR;
+        self.side_entry(caller).cold().error = Some(error);
     }
 
     /// Takes the error of the process's child scope, if there is one.

@@ -112,3 +112,8 @@ pub(in crate::kernel) fn with_running<R>(change: impl FnOnce(&mut State, Process
 pub(super) fn if_thin<R>(change: impl FnOnce(&ThinPoll<'_>) -> R) -> Option<R> {
     with_thin(|thin| thin.map(change))
 }
+
+/// Whether the running frame is thin, and may stay so with an `Err`. A recording follows one only in a tree.
+pub(super) fn is_thin_unrecorded() -> bool {
+    if_thin(|thin| thin.is_recorded()) == Some(false)
+}

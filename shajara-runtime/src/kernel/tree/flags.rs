@@ -92,7 +92,7 @@ bitflags::bitflags! {
         /// A call has given an `Err` whose trace has marks. `put_trace` sets it, and a suspension
         /// outside cleanup clears it.
         const MARKED_TRACE = 1 << 26;
-        /// Its child scope gave an error. `return_to_caller` sets it, and `take_error` clears it.
+        /// Its child scope gave an error. `give_error` sets it, and `take_error` clears it.
         const CHILD_ERROR = 1 << 27;
         /// Has bound or inherited context. `context_of` sets it.
         const HAS_CONTEXT = 1 << 5;

@@ -7,10 +7,11 @@ use super::flags::Flags;
 use super::launches::Parent;
 use super::schedule::{PollFlags, WakerState};
 use super::subtree::ParallelTrees;
+use super::traces::CallTraces;
 use crate::base::label::Site;
 use crate::base::list::{Linked, Links};
 use crate::base::sync::{Arc, AtomicBool, Weak};
-use crate::error::{FailureDescription, PartialTrace, ScopeError};
+use crate::error::{FailureDescription, ScopeError};
 use crate::kernel::task::{ProcessKey, ScopeKey, ShelvedTask, Task};
 use crate::sys::Stamp;
 
@@ -48,7 +49,7 @@ pub(crate) struct ColdProcess {
     /// The process's own task, which has stopped, while another waits for its launches.
     pub(super) shelved: Option<ShelvedTask>,
     /// The trace of the latest `Err` of each call, by its key.
-    pub(super) traces: Vec<(u32, PartialTrace)>,
+    pub(super) traces: CallTraces,
     pub(super) context: ProcessContext,
     /// The flag that a [`Suspension`](super::Suspension) reads, and the site of the wait that made
     /// it.

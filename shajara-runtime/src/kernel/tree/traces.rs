@@ -7,22 +7,46 @@ use super::flags::Flags;
 use crate::error::{NodeItem, PartialTrace, RawFailure, StopReason};
 use crate::kernel::task::ProcessKey;
 
+/// Each trace with the key of its call.
+#[derive(Default)]
+pub(crate) struct CallTraces(Vec<(u32, PartialTrace)>);
+
+impl CallTraces {
+    /// Returns the trace of the call's last `Err`, which has been handled.
+    pub(super) fn put(&mut self, call: u32, trace: PartialTrace) -> Option<PartialTrace> {
+        let handled = self.take(call);
+        self.0.push((call, trace));
+        handled
+    }
+
+    pub(super) fn take(&mut self, call: u32) -> Option<PartialTrace> {
+        let index = self.0.iter().position(|it| it.0 == call)?;
+        Some(self.0.remove(index).1)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.0.clear();
+    }
+}
+
 impl State {
     pub(crate) fn put_trace(&mut self, process: ProcessKey, call: u32, trace: PartialTrace) {
-        if let Some(handled) = self.take_trace(process, call) {
-            self.report_failures(process, handled.take_behind());
-        }
         if trace.is_marked() {
             self.processes[process].flags |= Flags::MARKED_TRACE;
             self.promote_emitters();
         }
-        self.side_entry(process).cold().traces.push((call, trace));
+        if let Some(handled) = self.side_entry(process).cold().traces.put(call, trace) {
+            self.report_failures(process, handled.take_behind());
+        }
     }
 
     pub(crate) fn take_trace(&mut self, process: ProcessKey, call: u32) -> Option<PartialTrace> {
-        let traces = &self.cold_of(process)?.traces;
-        let index = traces.iter().position(|it| it.0 == call)?;
-        Some(self.side_entry(process).cold().traces.remove(index).1)
+        self.cold_of(process)?;
+        self.side_entry(process).cold().traces.take(call)
     }
 
     /// Gives `trace` the marks of one call's `Err`, or of them all, unless the process has gone back
@@ -51,7 +75,7 @@ impl State {
     }
 
     fn traces(&self, process: ProcessKey) -> &[(u32, PartialTrace)] {
-        self.cold_of(process).map_or(&[], |cold| &cold.traces)
+        self.cold_of(process).map_or(&[], |cold| &cold.traces.0)
     }
 
     /// Sends failures of the process to the hook.

@@ -84,6 +84,10 @@ fn open<O: Opening>(task: Task, opening: O, keeps: bool, context: &mut Context<'
     );
     match thin {
         Ok(Step::Ended) => Opened::Done,
+        Ok(Step::Failed) => {
+            poll_flags::raise(PollFlags::CHILD_ERROR);
+            Opened::Done
+        }
         Ok(Step::Suspended | Step::Promoted) => Opened::Waiting,
         Err(task) => open_in_tree(task, opening, keeps),
     }
@@ -94,6 +98,10 @@ fn poll_child(context: &mut Context<'_>) -> Poll<()> {
     let step = if_thin(|thin| thin.resume_child(context));
     match step.unwrap_or_else(|| poll_child_of_process(context)) {
         Step::Ended => Poll::Ready(()),
+        Step::Failed => {
+            poll_flags::raise(PollFlags::CHILD_ERROR);
+            Poll::Ready(())
+        }
         Step::Suspended | Step::Promoted => Poll::Pending,
     }
 }
@@ -144,5 +152,7 @@ fn open_in_tree(task: Task, opening: impl Opening, keeps: bool) -> Opened {
 #[cold]
 fn take_error() -> Outcome {
     poll_flags::lower(PollFlags::CHILD_ERROR);
-    with_running(|state, caller| state.take_error(caller)).map_or(Ok(()), Err)
+    let of_process = || with_running(|state, caller| state.take_error(caller));
+    let error = if_thin(|thin| thin.take_error()).unwrap_or_else(of_process);
+    error.map_or(Ok(()), Err)
 }

@@ -17,11 +17,11 @@ use std::task::Poll;
 
 use self::child_scope::abort_if_waiting;
 use super::context::ProcessContext;
-use super::current::{if_thin, with_thin};
+use super::current::{if_thin, is_thin_unrecorded, with_thin};
 use super::schedule::poll_flags;
 use super::schedule::{PollFlags, TreeHandle, Waiter};
 use super::snapshot::Snapshot;
-use super::thin::Base;
+use super::thin::{Base, ThinFailure};
 use super::wait::Latch;
 use super::{
     Ancestry, Bindings, Flags, Observer, State, Tree, Witness, current, is_thin, with_running,
@@ -30,7 +30,7 @@ use crate::base::id::{ProcessId, ScopeId};
 use crate::base::label::{Label, Site};
 use crate::base::sync::Arc;
 use crate::error::{
-    FailureDescription, Notes, Panic, PartialTrace, RawFailure, ScopeError, call_out,
+    FailureDescription, NodeItem, Notes, Panic, PartialTrace, RawFailure, ScopeError, call_out,
 };
 use crate::kernel::task::{OnFailure, is_task_running, running_label};
 use crate::kernel::tree::{with_process, with_tree};
@@ -57,7 +57,7 @@ impl OnFailure for RunningProcess {
     }
 
     fn failed(&self, failure: RawFailure) {
-        fail(failure);
+        fail_returned(failure);
     }
 
     fn panicked(&self, panic: Panic) {
@@ -246,6 +246,33 @@ pub(crate) fn fail(failure: RawFailure) {
     current(|tree| tree.fail_process(tree.running.get(), failure.on(Some(trace)), behind));
 }
 
+/// Like [`fail`], for a frame that has returned, and so may stay thin.
+#[cold]
+fn fail_returned(failure: RawFailure) {
+    if !is_thin_unrecorded() || failure.is_interruption() {
+        return fail(failure);
+    }
+    let trace = trace::take_or_inherit();
+    let item = NodeItem {
+        process: running_label(),
+        failure: failure.on(Some(trace.clone())),
+    };
+    if let Err(ThinFailure::Error(item)) = try_fail_thin(ThinFailure::Error(item), &trace) {
+        trace::restore(Some(trace));
+        fail(item.failure);
+    }
+}
+
+/// Gives the failure back unless the running frame is thin, and can stay so.
+fn try_fail_thin(failure: ThinFailure, trace: &PartialTrace) -> Result<(), ThinFailure> {
+    with_thin(
+        |thin| match thin.filter(|_| is_thin_unrecorded() && !trace.is_marked()) {
+            Some(thin) => thin.try_fail(failure),
+            None => Err(failure),
+        },
+    )
+}
+
 /// Like [`fail`], and the process stops when the result is returned to its frame.
 pub(crate) fn fail_and_stop<T>(failure: RawFailure) -> Poll<T> {
     fail(failure);
@@ -264,6 +291,9 @@ pub(crate) fn fail_with_value(
     describe: impl FnOnce(PartialTrace) -> FailureDescription,
 ) -> PartialTrace {
     let trace = trace::take_or_inherit();
+    if try_fail_thin(ThinFailure::Value, &trace).is_ok() {
+        return trace;
+    }
     current(|tree| tree.note_returned(|| describe(trace.clone())));
     // The scope counts as failed even if it had been cancelled, so a cancelled caller cannot handle the `Err`.
     with_running(|state, key| state.begin_failing(key));

@@ -9,10 +9,12 @@
 //! only may have made its error from a call's starts a new trace, but keeps the marks, so that
 //! `retry!` does not repeat work whose cleanup has failed.
 
+use std::cell::Cell;
+
 use crate::base::label::{Line, Site};
 use crate::error::{LeftBy, PartialTrace, Provenance};
-use crate::kernel::task::ProcessKey;
-use crate::kernel::tree::{State, current, with_running};
+use crate::kernel::tree::current::{if_thin, is_thin_unrecorded, with_thin};
+use crate::kernel::tree::{current, is_thin, with_running};
 
 /// The key of a way out whose error comes from no call.
 const NEW: u32 = 0;
@@ -27,19 +29,13 @@ const LAUNCH: u32 = u32::MAX - 2;
 /// Notes that the running frame is being left with an `Err` at `line`.
 #[cold]
 pub(crate) fn note_exit(line: &'static Line) {
-    current(|tree| {
-        let (mut state, process) = (tree.state.borrow_mut(), tree.running.get());
-        let trace = match line.2 {
-            PENDING => return,
-            NEW => PartialTrace::at(line),
-            ANY_CALL => derive(&state, process, PartialTrace::at(line), None),
-            call => state
-                .take_trace(process, call)
-                .unwrap_or_else(|| derive(&state, process, PartialTrace::at(line), Some(LAUNCH))),
-        };
-        drop(state);
-        tree.trace.set(Some(trace));
-    });
+    let trace = match line.2 {
+        PENDING => return,
+        NEW => PartialTrace::at(line),
+        ANY_CALL => derive(PartialTrace::at(line), None),
+        call => take_of(call).unwrap_or_else(|| derive(PartialTrace::at(line), Some(LAUNCH))),
+    };
+    restore(Some(trace));
 }
 
 /// Notes that the frame defined at `site` has given an `Err`.
@@ -58,27 +54,42 @@ pub(in crate::kernel) fn take_or_inherit() -> PartialTrace {
 
 fn take_or_inherit_from(call: Option<u32>) -> PartialTrace {
     // A recording gives a blank trace to an `Err` that has none, to know it again after a `defer!`.
-    let is_recorded = || current(|tree| tree.state.borrow().is_recorded());
+    let is_recorded = || !is_thin() && current(|tree| tree.state.borrow().is_recorded());
     match take() {
         Some(trace) if !(is_recorded() && trace.is_blank()) => trace,
-        blank => with_running(|state, key| derive(state, key, blank.unwrap_or_default(), call)),
+        blank => derive(blank.unwrap_or_default(), call),
     }
 }
 
 /// Readies a new trace, whose error may have been made from that of `call`, or else of any call.
-fn derive(
-    state: &State,
-    process: ProcessKey,
-    trace: PartialTrace,
-    call: Option<u32>,
-) -> PartialTrace {
-    if state.is_recorded() {
-        trace.set_provenance(match call {
-            Some(LAUNCH) => Provenance::Launch,
-            _ => Provenance::AnyCall,
-        });
+fn derive(trace: PartialTrace, call: Option<u32>) -> PartialTrace {
+    if is_thin_unrecorded() {
+        return trace;
     }
-    state.with_marks(process, trace, call)
+    with_running(|state, process| {
+        if state.is_recorded() {
+            trace.set_provenance(match call {
+                Some(LAUNCH) => Provenance::Launch,
+                _ => Provenance::AnyCall,
+            });
+        }
+        state.with_marks(process, trace, call)
+    })
+}
+
+/// Takes the trace of the `Err` that `call` has given.
+fn take_of(call: u32) -> Option<PartialTrace> {
+    if_thin(|thin| thin.with_traces(|traces| traces.take(call)))
+        .unwrap_or_else(|| with_running(|state, key| state.take_trace(key, call)))
+}
+
+/// Puts away the trace of the `Err` that `call` has given.
+fn put(call: u32, trace: PartialTrace) {
+    if is_thin_unrecorded() && !trace.is_marked() {
+        if_thin(|thin| thin.with_traces(|traces| traces.put(call, trace)));
+    } else {
+        with_running(|state, key| state.put_trace(key, call, trace));
+    }
 }
 
 /// Notes that the pending failure is a cleanup's.
@@ -94,13 +105,13 @@ pub(in crate::kernel) fn mark_as_cleanup() {
 pub(crate) fn note_failed_launch() {
     let trace = PartialTrace::default();
     trace.mark_as_cleanup();
-    with_running(|state, key| state.put_trace(key, LAUNCH, trace));
+    put(LAUNCH, trace);
 }
 
 /// Notes that the pending `Err` has become a value, and fails nothing.
 #[cold]
 pub(in crate::kernel) fn discard() {
-    if let Some(trace) = take() {
+    if let Some(trace) = take().filter(PartialTrace::is_marked) {
         with_running(|state, key| state.report_failures(key, trace.take_behind()));
     }
 }
@@ -112,7 +123,7 @@ pub(crate) fn return_to(line: &'static Line) {
     trace.push(line);
     match line.2 {
         PENDING => restore(Some(trace)),
-        call => with_running(|state, key| state.put_trace(key, call, trace)),
+        call => put(call, trace),
     }
 }
 
@@ -127,10 +138,17 @@ pub(super) fn unwind_to(site: &'static Site, line: &'static Line) {
 
 /// Takes the pending trace.
 pub(in crate::kernel) fn take() -> Option<PartialTrace> {
-    current(|tree| tree.trace.take())
+    with_pending(Cell::take)
 }
 
 /// Makes `trace` the pending one.
 pub(crate) fn restore(trace: Option<PartialTrace>) {
-    current(|tree| tree.trace.set(trace));
+    with_pending(|pending| pending.set(trace));
+}
+
+fn with_pending<R>(change: impl FnOnce(&Cell<Option<PartialTrace>>) -> R) -> R {
+    with_thin(|thin| match thin.filter(|_| is_thin_unrecorded()) {
+        Some(thin) => change(thin.pending_trace()),
+        None => current(|tree| change(&tree.trace)),
+    })
 }

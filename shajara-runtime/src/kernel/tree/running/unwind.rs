@@ -8,7 +8,7 @@ use std::task::Poll;
 use crate::base::label::Site;
 use crate::base::sync::Arc;
 use crate::error::{FailureDescription, PartialTrace, RawFailure};
-use crate::kernel::tree::current::if_thin;
+use crate::kernel::tree::current::{if_thin, is_thin_unrecorded};
 use crate::kernel::tree::schedule::PollFlags;
 use crate::kernel::tree::schedule::poll_flags;
 use crate::kernel::tree::with_tree;
@@ -74,6 +74,9 @@ pub(super) fn note_failing(
     defer: &'static Site,
     description: &mut dyn FnMut() -> FailureDescription,
 ) -> Option<Arc<FailureDescription>> {
+    if is_thin_unrecorded() && !is_in_entry() {
+        return None;
+    }
     let description = current(|tree| tree.observe_failing(defer, description));
     if is_in_entry() {
         with_running(|state, key| state.begin_failing(key));

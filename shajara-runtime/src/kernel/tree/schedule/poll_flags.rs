@@ -55,7 +55,7 @@ bitflags::bitflags! {
         /// Observers want to hear where cleanup begins and ends. The tree raises it for the whole
         /// poll. It excludes nothing.
         const OBSERVED = 1 << 10;
-        /// The child scope has left an error in the side table. The tree raises it, and
+        /// The child scope has left an error. The tree raises it, or else a poll in place, and
         /// `ChildScope` lowers it. Excludes `UNSTARTED`.
         const CHILD_ERROR = 1 << 11;
         /// The process was cancelled before its first poll. The tree raises it, and the frame

@@ -66,6 +66,7 @@ impl ThinPoll<'_> {
                 Step::Ended => return NextArm::Ended(ArmEnd { key, error, lost }),
                 Step::Promoted => return NextArm::Promoted,
                 Step::Suspended => polled += 1,
+                Step::Failed => unreachable!("an arm fails in the tree"),
             }
             coordinator.polled_arms.set(polled);
         }

@@ -5,7 +5,7 @@
 //! [`Base`]: a process, or a launch whose tree has not been built.
 //!
 //! Any other operation reaches the tree through [`current`](super::current), which first *promotes* the
-//! scopes, and so does whatever cancels their base. So nothing here fails, spawns, or waits in cleanup.
+//! scopes, and so does whatever cancels their base. So nothing here spawns, or cancels a frame that has cleanup.
 //!
 //! This file has all the thin scopes of one base, and `scope` has the record of each. `emitter` does the like
 //! for the frame of a flow, whose scope has its slots.
@@ -16,6 +16,7 @@ mod cancel;
 mod cleanup;
 mod describe;
 mod emitter;
+mod fail;
 mod frame;
 mod history;
 mod journal;
@@ -27,18 +28,21 @@ mod stored;
 mod waker;
 
 use std::cell::Cell;
+use std::ptr;
 
 use self::journal::ThinJournal;
 use self::scope::ThinScope;
 use super::Bindings;
 use super::context::ProcessContext;
 use super::counters::Tally;
+use crate::error::{PartialTrace, ScopeError};
 use crate::kernel::task::Task;
 use crate::sys::{Stamp, TimerId};
 
 pub(crate) use self::arms::NextArm;
 pub(in crate::kernel) use self::base::{Base, Unbuilt};
 pub(super) use self::emitter::ThinEmitter;
+pub(super) use self::fail::ThinFailure;
 pub(in crate::kernel) use self::history::History;
 pub(in crate::kernel) use self::open::is_allowed;
 pub(super) use self::open::try_open;
@@ -69,6 +73,10 @@ pub(in crate::kernel) struct ThinScopes {
     opened: Cell<Stamp>,
     /// Only the scopes of a launch can have one. A recorded tree opens no thin scope.
     journal: Option<ThinJournal>,
+    /// Under a launch: the trace that its tree would have pending.
+    trace: Cell<Option<PartialTrace>>,
+    /// The error of a scope that has just failed, until its caller takes it.
+    error: Cell<Option<ScopeError>>,
     pub(crate) tally: Tally,
 }
 
@@ -86,6 +94,8 @@ impl ThinScopes {
             timer: Cell::new(None),
             opened: Cell::new(Stamp::NONE),
             journal: None,
+            trace: Cell::new(None),
+            error: Cell::new(None),
             tally: Tally::default(),
         }
     }
@@ -105,6 +115,7 @@ impl ThinScopes {
     pub(crate) fn recycle(&mut self) {
         (self.journal, self.is_shared) = (None, false);
         self.has_had_cleanup.set(false);
+        self.trace.take();
         if self.records.get() > RECORDS_KEPT {
             self.root.free_records();
             self.records.set(0);
@@ -145,6 +156,11 @@ impl ThinScopes {
 
 /// The shape of the scopes.
 impl ThinScopes {
+    #[inline(always)]
+    fn is_root(&self, scope: &ThinScope) -> bool {
+        ptr::eq(scope, &self.root)
+    }
+
     /// Opens a scope in the vacant root.
     #[inline(always)]
     fn add_root(&self, entry: Task, kind: ThinKind) {

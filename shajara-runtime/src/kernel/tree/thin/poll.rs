@@ -36,6 +36,8 @@ pub(in crate::kernel) struct ThinPoll<'a> {
 pub(in crate::kernel) enum Step {
     /// It has its value, or has been dropped.
     Ended,
+    /// It has ended with an error, which its caller must take at once.
+    Failed,
     Suspended,
     /// It is in the tree now, or has ended there. Its caller must suspend at once, since the tree may
     /// have chosen the process that runs next.
@@ -181,9 +183,10 @@ impl<'a> ThinPoll<'a> {
         end: End,
     ) -> Step {
         stopped.drop_frame(&RunningProcess);
-        let is_complete = end == End::Canceled || stopped.has_value();
-        if scope.if_cold(|cold| cold.context.is_some()) {
-            drop_context(scope);
+        let has_failed = scope.has_failed.get();
+        let is_complete = end == End::Canceled || stopped.has_value() || has_failed;
+        if scope.if_cold(|cold| cold.context.is_some() || !cold.traces.is_empty()) {
+            drop_leftovers(scope);
         }
         if self.is_promoted.get() || !(is_complete && scope.can_end(parent)) {
             return as_process(|tree, key| tree.end_poll(key, Err(stopped)));
@@ -195,8 +198,12 @@ impl<'a> ThinPoll<'a> {
         if self.is_promoted.get() {
             return as_process(|tree, key| tree.remove_process(key, ended));
         }
-        self.scopes.tally.end(end);
         self.scopes.close(parent, scope);
+        if has_failed {
+            self.scopes.tally.end(End::Failed);
+            return self.leave_error(scope);
+        }
+        self.scopes.tally.end(end);
         if let Some(journal) = &self.scopes.journal {
             journal.note_end(parent, scope, end);
         }
@@ -209,9 +216,10 @@ fn copy_calls(scope: &ThinScope) {
     poll_flags::copy_calls(&mut scope.cold().calls);
 }
 
-/// Drops the context of the running frame, which has ended.
+/// Drops the traces and the context of the running frame, which has ended.
 #[inline(never)]
-fn drop_context(scope: &ThinScope) {
+fn drop_leftovers(scope: &ThinScope) {
+    scope.cold().traces.clear();
     if let Some(context) = scope.if_cold(|cold| cold.context.take()) {
         context.drop_values(fail_running_scope);
     }

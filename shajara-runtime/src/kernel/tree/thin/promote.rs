@@ -2,6 +2,8 @@
 //!
 //! No user code runs. A frame that is on the stack becomes a process with no task, until it suspends.
 
+use std::mem;
+
 use super::{Base, ThinKind, ThinPoll, ThinScope, ThinScopes};
 use crate::kernel::task::{ProcessKey, find_caller, running_label};
 use crate::kernel::tree::schedule::{PollFlags, Waiter, poll_flags};
@@ -34,6 +36,7 @@ impl Tree {
         let task = thin.root.take_task();
         options.is_spawned &= task.is_some() && thin.root.waits.get() == 0;
         let entry = with_no_flags(|| self.open_root(task, options));
+        self.trace.set(thin.trace.take());
         let state = self.state.get_mut();
         // No tick has begun, so timers may fire before any process that is queued from here on.
         state.queue.allow(0);
@@ -148,6 +151,10 @@ impl State {
         if let Some(context) = thin.if_cold(|cold| cold.context.take()) {
             *self.context_of(entry) = context;
         }
+        let traces = thin.if_cold(|cold| mem::take(&mut cold.traces));
+        if !traces.is_empty() {
+            self.side_entry(entry).cold().traces = traces;
+        }
         if thin.has_handles() {
             let scope = self.processes[entry].scope;
             self.scopes[scope].cold().owner = thin.cold().owner.take();
@@ -157,15 +164,17 @@ impl State {
         }
     }
 
-    /// Sets the timer of an entry that sleeps, queues one that needs a poll, and repeats the cancellation of
-    /// its scope.
+    /// Sets the timer of an entry that sleeps, queues one that needs a poll, and repeats the failure or the
+    /// cancellation of its scope.
     fn requeue(&mut self, scope: &ThinScope) {
         let (entry, sleep) = (scope.process.get(), scope.if_cold(|cold| cold.sleep.take()));
         if let Some(timer) = sleep {
             let wake = TimerAction::Wake(Waiter::Process(entry));
             self.timers.insert(timer, wake);
         }
-        if let Some(cause) = scope.stop.get() {
+        if let Some(failure) = scope.if_cold(|cold| cold.failure.take()) {
+            self.repeat_failure(entry, failure);
+        } else if let Some(cause) = scope.stop.get() {
             self.cancel_scope(self.processes[entry].scope, cause);
         } else if self.processes[entry].task.is_none() || sleep.is_some() {
             // It is on the stack, or its timer will wake it in its turn (rule 6).

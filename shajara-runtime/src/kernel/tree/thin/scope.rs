@@ -8,12 +8,14 @@ use std::{iter, mem};
 
 use slotmap::Key;
 
+use super::fail::ThinFailure;
 use super::journal::Shown;
 use crate::base::label::{Label, Site};
 use crate::base::sync::Arc;
 use crate::kernel::task::{ProcessKey, Task};
 use crate::kernel::tree::context::ProcessContext;
 use crate::kernel::tree::schedule::{PollFlags, poll_flags};
+use crate::kernel::tree::traces::CallTraces;
 use crate::kernel::tree::wait::Owner;
 use crate::kernel::tree::{ArmKey, ArmMode, Cause};
 use crate::sys::{Stamp, TimerId};
@@ -25,6 +27,8 @@ pub(super) struct ThinScope {
     is_open: Cell<bool>,
     /// Whether the entry has its value, and has waited in its cleanup since.
     pub(super) is_decided: Cell<bool>,
+    /// Whether its cold fields have a failure.
+    pub(super) has_failed: Cell<bool>,
     /// How many of the records below it are open.
     children: Cell<u8>,
     /// How often the entry has suspended.
@@ -59,6 +63,8 @@ pub(super) struct ColdThin {
     pub(super) sleep: Option<TimerId>,
     /// The owner of the scope's channels and promises. One that has none left serves the next scope too.
     pub(super) owner: Option<Arc<Owner>>,
+    pub(super) traces: CallTraces,
+    pub(super) failure: Option<ThinFailure>,
 }
 
 /// The scopes that can be thin.
@@ -80,6 +86,7 @@ impl ThinScope {
             kind: Cell::new(ThinKind::Plain),
             is_open: Cell::new(false),
             is_decided: Cell::new(false),
+            has_failed: Cell::new(false),
             children: Cell::new(0),
             waits: Cell::new(0),
             polled_arms: Cell::new(0),
@@ -106,6 +113,7 @@ impl ThinScope {
         self.kind.set(kind);
         self.is_open.set(true);
         self.is_decided.set(false);
+        self.has_failed.set(false);
         self.children.set(0);
         self.waits.set(0);
         self.polled_arms.set(0);

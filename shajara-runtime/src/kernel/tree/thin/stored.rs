@@ -67,7 +67,17 @@ impl Tree {
             })
         });
         self.running.set(key);
+        if step == Step::Failed {
+            self.pass_error(key, stored);
+        }
         step
+    }
+
+    /// Gives a process the error of its thin child scope.
+    #[cold]
+    fn pass_error(&self, caller: ProcessKey, stored: &ThinScopes) {
+        let error = stored.error.take().expect("the scope has failed");
+        self.state.borrow_mut().give_error(caller, error);
     }
 
     #[cold]

@@ -1,0 +1,83 @@
+//! An `Err` that leaves the routines of a thin frame, and may fail its scope (rules 15 and 43).
+//!
+//! A scope whose entry has returned has no other process to cancel, so its failure is only a result for its
+//! caller. Any failure that cancels something, has others behind it, or is recorded goes to the tree instead.
+
+use std::cell::Cell;
+
+use super::{Step, ThinKind, ThinPoll, ThinScope};
+use crate::error::{NodeItem, PartialTrace, ScopeError, StopReason};
+use crate::kernel::task::ProcessKey;
+use crate::kernel::tree::traces::CallTraces;
+use crate::kernel::tree::{Flags, State};
+
+/// How a thin scope has failed. It is kept while the frame is dropped, which may still promote the scope.
+pub(in crate::kernel::tree) enum ThinFailure {
+    Error(NodeItem),
+    /// The entry is an async routine, whose `Err` is its value.
+    Value,
+}
+
+impl ThinPoll<'_> {
+    /// The trace of the failure that is on its way out of a frame.
+    pub(in crate::kernel::tree) fn pending_trace(&self) -> &Cell<Option<PartialTrace>> {
+        self.base
+            .tree()
+            .map_or(&self.scopes.trace, |tree| &tree.trace)
+    }
+
+    /// Calls `change` with the traces of the `Err`s that calls have given to the running frame. None has marks.
+    pub(in crate::kernel::tree) fn with_traces<R>(
+        &self,
+        change: impl FnOnce(&mut CallTraces) -> R,
+    ) -> R {
+        change(&mut self.running.get().cold().traces)
+    }
+
+    /// Fails the scope of the running frame, which has returned. Gives the failure back if that would cancel
+    /// other scopes too, or if the scope has no caller to receive an error.
+    pub(in crate::kernel::tree) fn try_fail(
+        &self,
+        failure: ThinFailure,
+    ) -> Result<(), ThinFailure> {
+        let scope = self.running.get();
+        let has_caller = self.base.is_process() || !self.scopes.is_root(scope);
+        let is_received = has_caller || matches!(failure, ThinFailure::Value);
+        if !is_received || matches!(scope.kind.get(), ThinKind::Arm(..) | ThinKind::TailCall) {
+            return Err(failure);
+        }
+        scope.cold().failure = Some(failure);
+        scope.has_failed.set(true);
+        Ok(())
+    }
+
+    /// Returns the step of a scope that has failed, and has just been removed.
+    #[cold]
+    pub(super) fn leave_error(&self, scope: &ThinScope) -> Step {
+        let Some(ThinFailure::Error(item)) = scope.cold().failure.take() else {
+            return Step::Ended;
+        };
+        let label = item.process.clone().expect("its entry has failed it");
+        let error = ScopeError::new(label, StopReason::Failed, vec![item]);
+        self.scopes.error.set(Some(error));
+        Step::Failed
+    }
+
+    /// Takes the error of the child scope whose step was [`Step::Failed`].
+    pub(in crate::kernel::tree) fn take_error(&self) -> Option<ScopeError> {
+        self.scopes.error.take()
+    }
+}
+
+impl State {
+    /// Repeats the failure of a thin scope, now that its entry is this process.
+    pub(super) fn repeat_failure(&mut self, entry: ProcessKey, failure: ThinFailure) {
+        match failure {
+            ThinFailure::Error(item) => {
+                self.processes[entry].flags |= Flags::FAILED;
+                self.fail(self.processes[entry].scope, item);
+            }
+            ThinFailure::Value => self.begin_failing(entry),
+        }
+    }
+}
