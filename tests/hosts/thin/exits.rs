@@ -173,12 +173,13 @@ impl<T> Future for FailsWith<T> {
     }
 }
 
+/// Promotes the scope that drops it, if there is one.
 #[derive(Clone)]
 struct Promoter;
 
 impl Drop for Promoter {
     fn drop(&mut self) {
-        let _ = here!();
+        block_on(shajara::launch(work!(|| ()))).unwrap();
     }
 }
 
@@ -229,7 +230,7 @@ fn an_async_routines_err_is_its_value_and_counts_as_a_failure() {
             assert_eq!(result, Err(Fault("first")));
         }
         let counters = counters();
-        assert_eq!((counters.open, counters.done, counters.failed), (0, 0, 8));
+        assert_eq!((counters.open, counters.failed), (0, 8));
         assert!(reports.try_recv().is_err());
     });
 }

@@ -11,7 +11,7 @@ use crate::base::sync::Arc;
 use crate::error::{Outcome, ScopeError, catch, report};
 use crate::host::lifecycle::launched::{Launched, Poller};
 use crate::host::lifecycle::scope::{ScopeLaunches, request};
-use crate::kernel::{IntoRoutine, Job, Join, TreeHandle, running};
+use crate::kernel::{IntoRoutine, Job, Join, TreeHandle, budgeted, running};
 use crate::sys::{SendIfThreaded, executor};
 
 /// Makes a future of a routine, for any executor. Nothing runs until it is polled.
@@ -254,11 +254,12 @@ impl<T> Launch<T> {
         &mut self,
         context: &mut Context<'_>,
     ) -> Poll<(Outcome, &mut Join<T>)> {
-        // The first poll always starts the tree, and a launch in a process uses that tree's time.
+        // A new launch does not wait for the executor, and one in a process uses that tree's time.
         if self.poller.is_some() && !running::is_in_tree() && !executor::may_poll(context.waker()) {
             return Poll::Pending;
         }
-        self.poll_at_once(context)
+        let of_budget = Context::from_waker(context.waker());
+        budgeted(&of_budget, || self.poll_at_once(context))
     }
 
     /// Like `poll_outcome`, whether or not the executor's thread has time for it.
