@@ -3,7 +3,7 @@
 use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use futures_lite::future::{yield_now, zip};
 use shajara::launch;
@@ -179,4 +179,45 @@ fn an_idle_launch_is_not_polled() {
         counted.await.unwrap();
         assert!(polls <= 3, "{polls} polls");
     });
+}
+
+#[test]
+fn items_that_compute_do_not_starve_the_rest_of_their_tree() {
+    const ITEMS: usize = 1000;
+    for is_flow in [false, true] {
+        let ran = AtomicUsize::new(0);
+        let compute = || {
+            ran.fetch_add(1, SeqCst);
+            std::thread::sleep(ms(1));
+        };
+        let items = work!(|| -> Result<()> {
+            if is_flow {
+                let numbers = flow!(|| for number in 0..ITEMS {
+                    emit!(number);
+                });
+                each!(numbers, limit = 8, |_| compute())?;
+            } else {
+                each!(0..ITEMS, limit = 8, |_| compute())?;
+            }
+            Ok(())
+        });
+        shajara::run(work!(|| race!(items, || sleep!(1ms)))).unwrap();
+        assert!(ran.load(SeqCst) < ITEMS / 4, "{ran:?}");
+    }
+}
+
+#[shajara::test]
+fn a_plain_loop_over_launches_that_are_ready_at_once_yields() -> Result<()> {
+    #[routine]
+    async fn ready() {}
+
+    async fn repeat() -> &'static str {
+        for _ in 0..10_000 {
+            ready().await;
+        }
+        "the loop"
+    }
+
+    assert_eq!(race!(repeat(), || "the other arm")?, "the other arm");
+    Ok(())
 }

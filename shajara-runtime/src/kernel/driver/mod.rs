@@ -183,6 +183,9 @@ impl DriverState {
                     return Poll::Pending;
                 }
             } else if overdue || spent {
+                if overdue && slice.is_timed() {
+                    tree.time_slices.update(|count| count.wrapping_add(1));
+                }
                 self.pace = Some(slice.polls);
                 self.yield_now(tree, now.filter(|_| !self.is_explored), context);
                 return Poll::Pending;

@@ -48,6 +48,10 @@ impl TimeSlice {
         }
     }
 
+    pub(super) fn is_timed(&self) -> bool {
+        self.ticks_left.is_none()
+    }
+
     /// Ends a tick, and returns whether it is time to yield.
     pub(super) fn tick(&mut self, now: Instant) -> bool {
         if let Some(left) = &mut self.ticks_left {

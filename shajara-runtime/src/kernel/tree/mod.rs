@@ -102,6 +102,8 @@ pub(in crate::kernel) struct Tree {
     pub(crate) parents: Cell<usize>,
     /// How many of the program's signals the tree has acted on.
     pub(crate) os_signals_seen: Cell<u32>,
+    /// How many time slices it has used up on the real clock. The count wraps.
+    pub(crate) time_slices: Cell<u32>,
     /// The trace of the failure that is on its way out of a frame.
     pub(crate) trace: Cell<Option<PartialTrace>>,
 }
@@ -222,6 +224,7 @@ impl Tree {
             history: History::new(),
             parents: Cell::new(0),
             os_signals_seen: Cell::new(0),
+            time_slices: Cell::new(0),
             trace: Cell::new(None),
             running: Cell::new(ProcessKey::null()),
         }
@@ -231,6 +234,7 @@ impl Tree {
     /// left in its queue name nothing.
     pub(crate) fn restart(&mut self, handle: Arc<TreeHandle>) {
         self.handle = handle;
+        self.time_slices.set(0);
     }
 
     /// Returns the root's entry, which is not yet queued. With no task, that is on the stack.

@@ -15,6 +15,9 @@ use crate::kernel::{arms, running};
 /// How many items start before the coordinator yields. The number is large so that items appear to
 /// start all at once, and finite so that an endless source cannot starve the tree (rule 7).
 const BATCH: u32 = 4096;
+/// How many more start once a batch has outlasted a time slice, as it may if its items compute. So a few
+/// items start together however slow the machine is.
+const LAST_OF_BATCH: u32 = 16;
 
 /// Pulls items for a coordinator, each only when the item's work can start immediately.
 ///
@@ -28,6 +31,8 @@ pub(super) struct Feed<'a, S> {
     is_stopped: bool,
     /// How many more items may start before the coordinator yields again.
     batch: u32,
+    /// The tree's time slice in which the batch took its first item.
+    slice: Option<u32>,
 }
 
 impl<'a, S: ItemSource> Feed<'a, S> {
@@ -37,6 +42,7 @@ impl<'a, S: ItemSource> Feed<'a, S> {
             is_exhausted: false,
             is_stopped: false,
             batch: if arms::is_alone() { BATCH } else { 0 },
+            slice: None,
         }
     }
 
@@ -106,8 +112,8 @@ impl<'a, S: ItemSource> Feed<'a, S> {
         if must_wait && running::is_queued() {
             return None;
         }
-        if must_wait && self.batch == 0 {
-            self.batch = BATCH;
+        if must_wait && self.is_batch_over() {
+            (self.batch, self.slice) = (BATCH, None);
             context.waker().wake_by_ref();
             return None;
         }
@@ -116,6 +122,14 @@ impl<'a, S: ItemSource> Feed<'a, S> {
         };
         (self.is_exhausted, self.batch) = (item.is_none(), self.batch.saturating_sub(1));
         item
+    }
+
+    fn is_batch_over(&mut self) -> bool {
+        let slice = arms::time_slice();
+        if *self.slice.get_or_insert(slice) != slice {
+            self.batch = self.batch.min(LAST_OF_BATCH);
+        }
+        self.batch == 0
     }
 
     /// Makes the coordinator yield before it takes another item.

@@ -12,6 +12,7 @@ use crate::kernel::tree::current::{if_thin, with_thin};
 use crate::kernel::tree::thin::{self, Base, Step, ThinKind};
 use crate::kernel::tree::{
     ArmKey, ArmMode, Cause, ScopeKind, State, is_thin, running, with_process, with_running,
+    with_tree,
 };
 
 pub(crate) use crate::kernel::tree::thin::NextArm;
@@ -149,6 +150,12 @@ impl State {
 #[inline]
 pub(crate) fn is_alone() -> bool {
     if_thin(|thin| thin.is_alone()) == Some(true)
+}
+
+/// A number that changes whenever the tree has used up a time slice on the real clock.
+#[inline]
+pub(crate) fn time_slice() -> u32 {
+    with_tree(|tree| tree.map_or(0, |tree| tree.time_slices.get()))
 }
 
 /// Has the coordinator, which is about to suspend, polled again ahead of the other ready processes.
