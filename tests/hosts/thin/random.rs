@@ -315,8 +315,10 @@ fn settle(request: &mut Request, woken: &Arc<Woken>) -> Option<String> {
 /// What each process waits for, without the time that it has.
 fn picture(scope: &Scope) -> String {
     let snapshot = scope.snapshot().to_string();
-    let lines = snapshot.lines().flat_map(|it| it.split(" (for ").next());
-    Vec::from_iter(lines).join("\n")
+    let mut parts = snapshot.split(" (for ");
+    let first = parts.next();
+    let rest = parts.map(|part| part.split_once(')').unwrap().1);
+    first.into_iter().chain(rest).collect()
 }
 
 /// Opens the gates of the seed's program one at a time, and perhaps hangs up. Returns what has happened
