@@ -113,7 +113,11 @@ pub(super) fn if_thin<R>(change: impl FnOnce(&ThinPoll<'_>) -> R) -> Option<R> {
     with_thin(|thin| thin.map(change))
 }
 
-/// Whether the running frame is thin, and may stay so with an `Err`. A recording follows one only in a tree.
+/// Like [`with_thin`], for a frame that has an `Err`. A recording follows one only in a tree.
+pub(super) fn with_unrecorded_thin<R>(read: impl FnOnce(Option<&ThinPoll<'_>>) -> R) -> R {
+    with_thin(|thin| read(thin.filter(|thin| !thin.is_recorded())))
+}
+
 pub(super) fn is_thin_unrecorded() -> bool {
-    if_thin(|thin| thin.is_recorded()) == Some(false)
+    with_unrecorded_thin(|thin| thin.is_some())
 }

@@ -2,7 +2,7 @@
 //! happened (rule 43). Only a failure runs any of this.
 //!
 //! The macros tell of each way out of a frame. From there until a caller or the process takes it, the
-//! failure's trace is *pending* in the tree. A call puts the trace away under its own key, and the trace
+//! failure's trace is *pending*. A call puts the trace away under its own key, and the trace
 //! goes on only if a way out names that key. So an error that is handled leaves nothing in a later report.
 //!
 //! A trace also has *marks*: that its failure is a cleanup's, and the failures behind it. A way out that
@@ -13,7 +13,7 @@ use std::cell::Cell;
 
 use crate::base::label::{Line, Site};
 use crate::error::{LeftBy, PartialTrace, Provenance};
-use crate::kernel::tree::current::{if_thin, is_thin_unrecorded, with_thin};
+use crate::kernel::tree::current::{if_thin, is_thin_unrecorded, with_unrecorded_thin};
 use crate::kernel::tree::{current, is_thin, with_running};
 
 /// The key of a way out whose error comes from no call.
@@ -85,11 +85,10 @@ fn take_of(call: u32) -> Option<PartialTrace> {
 
 /// Puts away the trace of the `Err` that `call` has given.
 fn put(call: u32, trace: PartialTrace) {
-    if is_thin_unrecorded() && !trace.is_marked() {
-        if_thin(|thin| thin.with_traces(|traces| traces.put(call, trace)));
-    } else {
-        with_running(|state, key| state.put_trace(key, call, trace));
-    }
+    with_unrecorded_thin(|thin| match thin {
+        Some(thin) if !trace.is_marked() => thin.with_traces(|it| drop(it.put(call, trace))),
+        _ => with_running(|state, key| state.put_trace(key, call, trace)),
+    });
 }
 
 /// Notes that the pending failure is a cleanup's.
@@ -147,7 +146,7 @@ pub(crate) fn restore(trace: Option<PartialTrace>) {
 }
 
 fn with_pending<R>(change: impl FnOnce(&Cell<Option<PartialTrace>>) -> R) -> R {
-    with_thin(|thin| match thin.filter(|_| is_thin_unrecorded()) {
+    with_unrecorded_thin(|thin| match thin {
         Some(thin) => change(thin.pending_trace()),
         None => current(|tree| change(&tree.trace)),
     })
