@@ -1,7 +1,7 @@
 //! A launch that has no [`Launched`] and no tree, since nobody has needed either yet (rule 23).
 //!
-//! An async routine with no `Scope` and no `defer!` pending is known only to its future. Any other thin
-//! launch is in a [`ThinSet`], where its owners can find it. It is *shared*, and so becomes an ordinary launch,
+//! An async routine with no `Scope`, and no `defer!` or shield pending, is known only to its future. Any other
+//! thin launch is in a [`ThinSet`], where its owners can find it. It is *shared*, and so becomes an ordinary launch,
 //! when it is promoted, when an owner looks for it, or when its future moves to another task.
 
 mod set;

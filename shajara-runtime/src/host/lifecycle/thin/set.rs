@@ -28,7 +28,7 @@ use crate::kernel::ThinRoot;
 use crate::observe::LaunchOwner;
 use crate::shared::Membership;
 
-/// The thin launches that have a `defer!` pending, and no `Scope`.
+/// The thin launches that have a `defer!` or a shield pending, and no `Scope`.
 pub(super) static UNSCOPED: LazyLock<ThinSet> = LazyLock::new(|| ThinSet::new(None));
 
 pub(crate) struct ThinSet(Sharded<Arc<ThinShard>>);
