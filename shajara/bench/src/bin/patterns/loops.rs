@@ -58,7 +58,7 @@ pub mod race_waiting {
     use super::*;
     pub const OPS: u64 = 100_000;
 
-    async fn feed(to: mpsc::UnboundedSender<u64>) {
+    pub async fn feed(to: mpsc::UnboundedSender<u64>) {
         for _ in 0..OPS {
             to.send(1).unwrap();
             futures_lite::future::yield_now().await;
@@ -120,6 +120,36 @@ pub mod timeout_ready {
             }
             reads
         })
+    }
+}
+
+/// A timeout round each receive, which has to wait for its message.
+pub mod timeout_waiting {
+    use super::*;
+    pub const OPS: u64 = race_waiting::OPS;
+    const LIMIT: Duration = Duration::from_secs(60);
+
+    pub fn shajara() -> u64 {
+        ours(work!(|| {
+            let ((to, mut from), mut total) = (mpsc::unbounded_channel(), 0);
+            spawn!(race_waiting::feed(to));
+            while let Some(one) = timeout!(LIMIT, from.recv())? {
+                total += one;
+            }
+            Ok(total)
+        }))
+    }
+
+    pub fn peer() -> u64 {
+        let session = async {
+            let ((to, mut from), mut total) = (mpsc::unbounded_channel(), 0);
+            tokio::spawn(race_waiting::feed(to));
+            while let Some(one) = tokio::time::timeout(LIMIT, from.recv()).await.unwrap() {
+                total += one;
+            }
+            total
+        };
+        one_thread(async { tokio::spawn(session).await.unwrap() })
     }
 }
 

@@ -68,6 +68,7 @@ const WORKLOADS: &[Workload] = workloads! {
     loops::race_loop,
     loops::race_waiting,
     loops::timeout_ready,
+    loops::timeout_waiting,
     loops::timer_reset,
     items::flow_ready,
     items::flow_waiting,
