@@ -322,3 +322,17 @@ fn a_flow_that_is_polled_in_place_never_reads_ahead() {
         })?;
     }
 }
+
+#[test]
+fn a_scope_that_cedes_lets_a_ready_process_run_first() {
+    let log = Log::default();
+    in_process! {
+        let other = log.clone();
+        spawn!(move || other.push("other"));
+        branch!(|| {
+            cede!();
+            log.push("scope");
+        })?;
+    }
+    assert_eq!(log.take(), ["other", "scope"]);
+}

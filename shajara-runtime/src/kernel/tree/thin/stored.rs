@@ -9,7 +9,7 @@ use crate::kernel::tree::schedule::{PollFlags, poll_flags};
 use crate::kernel::tree::snapshot::ScopeSnapshot;
 use crate::kernel::tree::time::TimerAction;
 use crate::kernel::tree::{Flags, State, Tree};
-use crate::sys::Stamp;
+use crate::sys::{Stamp, executor};
 
 /// How many unused sets of thin scopes a tree keeps for reuse.
 const KEPT: usize = 8;
@@ -61,16 +61,46 @@ impl Tree {
     #[inline(always)]
     fn step_thin(&self, stored: &ThinScopes, context: &Context<'_>) -> Step {
         let (key, base) = (self.running.get(), Base::Process(self));
-        let step = as_caller(key, || {
-            ThinPoll::enter(stored, base, context.waker(), |poll, context| {
-                poll.resume_root(context)
-            })
-        });
+        let step = as_caller(
+            key,
+            #[inline(always)]
+            || {
+                ThinPoll::enter(
+                    stored,
+                    base,
+                    context.waker(),
+                    #[inline(always)]
+                    |poll, context| self.resume_root(poll, context),
+                )
+            },
+        );
         self.running.set(key);
         if step == Step::Failed {
             self.pass_error(key, stored);
         }
         step
+    }
+
+    /// Polls the root, and again for as long as it only cedes and the run loop would poll its process next.
+    #[inline(always)]
+    fn resume_root(&self, poll: &ThinPoll<'_>, context: &mut Context<'_>) -> Step {
+        loop {
+            let step = poll.resume_root(context);
+            let has_ceded = step == Step::Suspended && poll_flags::is_raised(PollFlags::CEDED);
+            if !(has_ceded && self.try_poll_again()) {
+                return step;
+            }
+            poll_flags::lower(PollFlags::CEDED);
+        }
+    }
+
+    /// Counts another poll of the running process, if nothing else is waiting for the thread.
+    #[inline(never)]
+    fn try_poll_again(&self) -> bool {
+        let mut state = self.state.borrow_mut();
+        let has_others = poll_flags::nesting() > 0 || !state.deferred.is_empty();
+        let must_yield = self.is_interrupted() || executor::is_budget_spent();
+        !(has_others || must_yield) && state.queue.try_again()
     }
 
     /// Gives a process the error of its thin child scope.
