@@ -84,6 +84,7 @@ const WORKLOADS: &[Workload] = workloads! {
     loops::promise,
     loops::context,
     tasks::scope_spawns,
+    tasks::local_launches,
     tasks::timers_fire,
 };
 

@@ -69,6 +69,42 @@ pub mod scope_spawns {
     }
 }
 
+/// Work that is not `Send`, and yields once. Plain async code starts it and awaits it.
+pub mod local_launches {
+    use std::rc::Rc;
+
+    use tokio::task::{LocalSet, spawn_local};
+
+    use super::*;
+    pub const OPS: u64 = 64_000;
+
+    async fn job(value: Rc<u64>) -> u64 {
+        futures_lite::future::yield_now().await;
+        *value
+    }
+
+    fn repeat(start: impl AsyncFn(Rc<u64>) -> u64) -> u64 {
+        one_thread(LocalSet::new().run_until(async {
+            let (one, mut total) = (Rc::new(1), 0);
+            for _ in 0..OPS {
+                total += start(one.clone()).await;
+            }
+            total
+        }))
+    }
+
+    pub fn shajara() -> u64 {
+        repeat(async |value| {
+            let work = work!(move || -> Result<u64> { Ok(job(value).await) });
+            shajara::launch_local(work).await.unwrap()
+        })
+    }
+
+    pub fn peer() -> u64 {
+        repeat(async |value| spawn_local(job(value)).await.unwrap())
+    }
+}
+
 /// A hundred tasks that each sleep for 1 to 4 ms, again and again.
 pub mod timers_fire {
     use super::*;
