@@ -9,7 +9,7 @@ use crate::error::{
     FailureDescription, NodeItem, Notes, Panic, PartialTrace, RawFailure, ScopeError,
 };
 use crate::kernel::task::{OnFailure, running_label};
-use crate::kernel::tree::current::{is_thin_unrecorded, with_unrecorded_thin};
+use crate::kernel::tree::current::{if_thin, is_thin_unrecorded, with_unrecorded_thin};
 use crate::kernel::tree::schedule::{PollFlags, poll_flags};
 use crate::kernel::tree::thin::ThinFailure;
 use crate::kernel::tree::{current, with_running};
@@ -42,7 +42,10 @@ impl OnFailure for RunningProcess {
 /// Fails the process, and so its scope.
 #[cold]
 pub(crate) fn fail(failure: RawFailure) {
-    let trace = trace::take_or_inherit();
+    fail_in_tree(failure, trace::take_or_inherit());
+}
+
+fn fail_in_tree(failure: RawFailure, trace: PartialTrace) {
     let behind = trace.take_behind();
     current(|tree| tree.fail_process(tree.running.get(), failure.on(Some(trace)), behind));
 }
@@ -54,22 +57,16 @@ fn fail_returned(failure: RawFailure) {
         return fail(failure);
     }
     let trace = trace::take_or_inherit();
-    let item = NodeItem {
-        process: running_label(),
-        failure: failure.on(Some(trace.clone())),
-    };
-    if let Err(ThinFailure::Error(item)) = try_fail_thin(ThinFailure::Error(item), &trace) {
-        trace::restore(Some(trace));
-        fail(item.failure);
+    if !can_fail_thin(&trace) || if_thin(|thin| thin.has_caller()) != Some(true) {
+        return fail_in_tree(failure, trace);
     }
+    let (process, failure) = (running_label(), failure.on(Some(trace)));
+    if_thin(|thin| thin.fail(ThinFailure::Error(NodeItem { process, failure })));
 }
 
-/// Gives the failure back unless the running frame is thin, and can stay so.
-fn try_fail_thin(failure: ThinFailure, trace: &PartialTrace) -> Result<(), ThinFailure> {
-    with_unrecorded_thin(|thin| match thin {
-        Some(thin) if !trace.is_marked() => thin.try_fail(failure),
-        _ => Err(failure),
-    })
+/// Whether the running frame is thin, and can stay so while the failure with this trace ends its scope.
+fn can_fail_thin(trace: &PartialTrace) -> bool {
+    with_unrecorded_thin(|thin| thin.is_some_and(|thin| thin.fails_alone())) && !trace.is_marked()
 }
 
 /// Like [`fail`], and the process stops when the result is returned to its frame.
@@ -90,7 +87,8 @@ pub(crate) fn fail_with_value(
     describe: impl FnOnce(PartialTrace) -> FailureDescription,
 ) -> PartialTrace {
     let trace = trace::take_or_inherit();
-    if try_fail_thin(ThinFailure::Value, &trace).is_ok() {
+    if can_fail_thin(&trace) {
+        if_thin(|thin| thin.fail(ThinFailure::Value));
         return trace;
     }
     current(|tree| tree.note_returned(|| describe(trace.clone())));

@@ -4,6 +4,7 @@
 //! caller. Any failure that cancels something, has others behind it, or is recorded goes to the tree instead.
 
 use std::cell::Cell;
+use std::ptr;
 
 use super::{Step, ThinKind, ThinPoll, ThinScope};
 use crate::error::{NodeItem, PartialTrace, ScopeError, StopReason};
@@ -34,21 +35,20 @@ impl ThinPoll<'_> {
         change(&mut self.running.get().cold().traces)
     }
 
-    /// Fails the scope of the running frame, which has returned. Gives the failure back if that would cancel
-    /// other scopes too, or if the scope has no caller to receive an error.
-    pub(in crate::kernel::tree) fn try_fail(
-        &self,
-        failure: ThinFailure,
-    ) -> Result<(), ThinFailure> {
-        let scope = self.running.get();
-        let has_caller = self.base.is_process() || !self.scopes.is_root(scope);
-        let is_received = has_caller || matches!(failure, ThinFailure::Value);
-        if !is_received || matches!(scope.kind.get(), ThinKind::Arm(..) | ThinKind::TailCall) {
-            return Err(failure);
-        }
-        scope.cold().failure = Some(failure);
-        scope.has_failed.set(true);
-        Ok(())
+    /// Whether a failure of the running frame's scope would cancel no other scope.
+    pub(in crate::kernel::tree) fn fails_alone(&self) -> bool {
+        let kind = self.running.get().kind.get();
+        !matches!(kind, ThinKind::Arm(..) | ThinKind::TailCall)
+    }
+
+    /// Whether that scope has a caller to receive an error. The root of a launch has none.
+    pub(in crate::kernel::tree) fn has_caller(&self) -> bool {
+        self.base.is_process() || !ptr::eq(self.running.get(), &self.scopes.root)
+    }
+
+    /// Fails the scope of the running frame, which has returned and [fails alone](Self::fails_alone).
+    pub(in crate::kernel::tree) fn fail(&self, failure: ThinFailure) {
+        self.running.get().cold().failure = Some(failure);
     }
 
     /// Returns the step of a scope that has failed, and has just been removed.

@@ -28,7 +28,6 @@ mod stored;
 mod waker;
 
 use std::cell::Cell;
-use std::ptr;
 
 use self::journal::ThinJournal;
 use self::scope::ThinScope;
@@ -156,11 +155,6 @@ impl ThinScopes {
 
 /// The shape of the scopes.
 impl ThinScopes {
-    #[inline(always)]
-    fn is_root(&self, scope: &ThinScope) -> bool {
-        ptr::eq(scope, &self.root)
-    }
-
     /// Opens a scope in the vacant root.
     #[inline(always)]
     fn add_root(&self, entry: Task, kind: ThinKind) {

@@ -183,7 +183,7 @@ impl<'a> ThinPoll<'a> {
         end: End,
     ) -> Step {
         stopped.drop_frame(&RunningProcess);
-        let has_failed = scope.has_failed.get();
+        let has_failed = scope.if_cold(|cold| cold.failure.is_some());
         let is_complete = end == End::Canceled || stopped.has_value() || has_failed;
         if scope.if_cold(|cold| cold.context.is_some() || !cold.traces.is_empty()) {
             drop_leftovers(scope);

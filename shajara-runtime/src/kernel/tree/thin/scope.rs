@@ -27,8 +27,6 @@ pub(super) struct ThinScope {
     is_open: Cell<bool>,
     /// Whether the entry has its value, and has waited in its cleanup since.
     pub(super) is_decided: Cell<bool>,
-    /// Whether its cold fields have a failure.
-    pub(super) has_failed: Cell<bool>,
     /// How many of the records below it are open.
     children: Cell<u8>,
     /// How often the entry has suspended.
@@ -86,7 +84,6 @@ impl ThinScope {
             kind: Cell::new(ThinKind::Plain),
             is_open: Cell::new(false),
             is_decided: Cell::new(false),
-            has_failed: Cell::new(false),
             children: Cell::new(0),
             waits: Cell::new(0),
             polled_arms: Cell::new(0),
@@ -113,7 +110,6 @@ impl ThinScope {
         self.kind.set(kind);
         self.is_open.set(true);
         self.is_decided.set(false);
-        self.has_failed.set(false);
         self.children.set(0);
         self.waits.set(0);
         self.polled_arms.set(0);
