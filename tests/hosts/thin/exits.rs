@@ -76,16 +76,16 @@ fn a_shield_hides_the_timeouts_around_it() {
 #[test]
 fn a_timeout_is_off_while_the_cleanup_of_finished_work_waits() {
     in_process! {
-        let (value, was_closing) = (&mut 0, &mut false);
-        *value = timeout!(1ms, || {
+        let mut was_closing = false;
+        let value = timeout!(1ms, || {
             defer!({
                 yield_now().await;
-                *was_closing = cancel_signal!().is_set();
+                was_closing = cancel_signal!().is_set();
                 sleep!(5ms);
             });
             7
         })?;
-        assert_eq!((*value, *was_closing), (7, true));
+        assert_eq!((value, was_closing), (7, true));
     }
 }
 
