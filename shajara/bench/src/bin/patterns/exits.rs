@@ -107,16 +107,12 @@ pub mod cleanup {
 /// A lookup that a hang-up must not cut short.
 pub mod shielded {
     use super::*;
+    use crate::server::spawn_look_up as plain;
     requests!(64_000);
 
     #[routine]
     async fn routine(store: Store) -> u64 {
         shield!(store.look_up(1)).unwrap()
-    }
-
-    async fn plain(store: Store) -> u64 {
-        let task = tokio::spawn(async move { store.look_up(1).await });
-        task.await.unwrap()
     }
 }
 

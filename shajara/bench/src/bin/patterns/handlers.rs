@@ -190,16 +190,12 @@ pub mod each_lookups {
 /// A request that spawns its lookup, and so needs a whole tree.
 pub mod handler_spawning {
     use super::*;
+    use crate::server::spawn_look_up as plain;
     requests!(64_000);
 
     #[routine]
     async fn routine(store: Store) -> u64 {
         spawn!(move || store.look_up(1).await).await.unwrap()
-    }
-
-    async fn plain(store: Store) -> u64 {
-        let task = tokio::spawn(async move { store.look_up(1).await });
-        task.await.unwrap()
     }
 }
 

@@ -8,7 +8,7 @@ use shajara::prelude::*;
 use tokio::io::{AsyncReadExt, repeat};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::{one_thread, ours};
+use crate::{in_task, one_thread, ours};
 
 /// A session's loop: the next message, or a heartbeat that is seldom due.
 pub mod race_loop {
@@ -91,7 +91,7 @@ pub mod race_waiting {
             }
             total
         };
-        one_thread(async { tokio::spawn(session).await.unwrap() })
+        in_task(session)
     }
 }
 
@@ -149,7 +149,7 @@ pub mod timeout_waiting {
             }
             total
         };
-        one_thread(async { tokio::spawn(session).await.unwrap() })
+        in_task(session)
     }
 }
 

@@ -95,6 +95,11 @@ fn one_thread<T>(future: impl Future<Output = T>) -> T {
     runtime.unwrap().block_on(future)
 }
 
+/// Runs `future` as a task, since the runtime polls its drivers whenever that of `block_on` yields.
+fn in_task(future: impl Future<Output = u64> + Send + 'static) -> u64 {
+    one_thread(async { tokio::spawn(future).await.unwrap() })
+}
+
 fn ours<T>(routine: impl Routine<Output = Result<T>>) -> T {
     shajara::run(routine).unwrap()
 }

@@ -6,7 +6,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::server::{Store, requests};
+use crate::server::{Store, requests, spawn_look_up};
 
 /// A heartbeat that runs for as long as one lookup does.
 pub mod daemon {
@@ -163,11 +163,6 @@ pub mod streamed {
 #[routine]
 fn look_up(store: Store) -> Result<u64> {
     Ok(store.look_up(1).await)
-}
-
-async fn spawn_look_up(store: Store) -> u64 {
-    let task = tokio::spawn(async move { store.look_up(1).await });
-    task.await.unwrap()
 }
 
 /// Plain async code launches a routine, and awaits it.

@@ -28,6 +28,12 @@ impl Store {
     }
 }
 
+/// A handler that makes its one lookup in a task of its own.
+pub async fn spawn_look_up(store: Store) -> u64 {
+    let task = tokio::spawn(async move { store.look_up(1).await });
+    task.await.unwrap()
+}
+
 /// Thirty-two connections, each a tokio task that calls `handler` for one request after another.
 pub fn serve<F: Future<Output = u64> + Send + 'static>(
     requests: u64,

@@ -6,7 +6,7 @@ use futures::FutureExt;
 use shajara::prelude::*;
 use tokio::task::JoinSet;
 
-use crate::{one_thread, ours};
+use crate::{in_task, one_thread, ours};
 
 /// Background jobs that shutdown waits for. The peer counts its tasks as tokio-util's `TaskTracker` does.
 pub mod scope_spawns {
@@ -38,7 +38,7 @@ pub mod scope_spawns {
             jobs.drain(Duration::from_secs(60)).await.unwrap();
             done.load(Relaxed)
         };
-        one_thread(async { tokio::spawn(task).await.unwrap() })
+        in_task(task)
     }
 
     struct Token(Arc<(AtomicU64, tokio::sync::Notify)>);
@@ -65,7 +65,7 @@ pub mod scope_spawns {
             tracker.1.notified().await;
             done.load(Relaxed)
         };
-        one_thread(async { tokio::spawn(task).await.unwrap() })
+        in_task(task)
     }
 }
 
