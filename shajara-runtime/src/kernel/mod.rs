@@ -22,7 +22,7 @@ pub use tree::schedule::mark;
 // Start a `Job` as a process, a child scope or a tree.
 pub(crate) use driver::{LaunchedTree, LocalTree, Polled, Root, ThinRoot};
 pub(crate) use driver::{ParallelRoots, RootEnd, SentRoot, SentTree};
-pub(crate) use task::{AwaitedCall, Join, ThreadJob};
+pub(crate) use task::{AwaitedCall, Bindings, Join, ThreadJob};
 pub use task::{ChildScope, Guarded, Job, WithSource};
 pub(crate) use tree::TreeOptions;
 pub use tree::running::spawn::{JoinHandle, Spawn, Start};
@@ -30,7 +30,7 @@ pub use tree::{Interruptible, Shield, Timeout};
 
 // Act as the running process, as a coordinator, or as a flow's reader.
 pub(crate) use tree::running::{self, arms, flows, spawn::AbortHandle, trace};
-pub(crate) use tree::{Ancestry, ArmEnd, ArmMode, Bindings, Suspension};
+pub(crate) use tree::{Ancestry, ArmEnd, ArmMode, Suspension};
 
 // Wait and wake, which is what a handle is built from.
 pub(crate) use task::{OnceHeader, OnceReader, OnceWriter, Paired};

@@ -70,11 +70,8 @@ pub fn unbind<T>(_: Cx<'_>, key: &'static ContextKey<T>) {
 }
 
 /// Implements `lookup!`.
+#[inline]
 pub fn lookup<T: Clone + Send + Sync + 'static>(key: &'static ContextKey<T>) -> Option<T> {
     let find = |bindings: &Bindings| bindings.get(key.address())?.downcast_ref().cloned();
-    if running::is_process() {
-        running::read_bindings(find)
-    } else {
-        find(&current::bindings()?)
-    }
+    running::read_bindings(find).unwrap_or_else(|| find(&current::bindings()?))
 }

@@ -13,7 +13,7 @@ use crate::base::sync::Arc;
 use crate::kernel::task::Task;
 use crate::kernel::tree::schedule::{PollFlags, TreeHandle, poll_flags};
 use crate::kernel::tree::thin::{self, Base, History, Step, ThinPoll, ThinScopes, Unbuilt};
-use crate::kernel::tree::{Bindings, PartialSnapshot, Tree, TreeOptions, running};
+use crate::kernel::tree::{PartialSnapshot, Tree, TreeOptions, running};
 use crate::shared::{Clock, Tick};
 use crate::sys::executor::{self, TIME_SLICE};
 use crate::sys::{Instant, Stamp, TimerId, signal_counts};
@@ -87,7 +87,7 @@ impl ThinTree {
 
     #[inline]
     pub(in crate::kernel) fn start(
-        entry: Task,
+        mut entry: Task,
         mut options: Option<Box<TreeOptions>>,
     ) -> Box<Self> {
         let spare = SPARE.try_with(|spare| spare.borrow_mut().pop());
@@ -95,14 +95,14 @@ impl ThinTree {
         (tree.polls, tree.outer_deadline, tree.has_grace) = (0, None, false);
         tree.site = entry.site();
         tree.timers.set(0);
-        let (mut bindings, mut may_wait) = (Bindings::default(), true);
+        let mut may_wait = true;
         if let Some(options) = &mut options {
             (tree.clock, tree.outer_deadline) = (options.clock.clone(), options.deadline);
             tree.has_grace = options.grace.is_some();
             may_wait = ThinScopes::may_wait_on(&options.clock, options.idle.is_some());
-            bindings = mem::take(&mut options.bindings);
+            entry.start_with(mem::take(&mut options.bindings));
         }
-        tree.scopes.open_root(entry, bindings, may_wait);
+        tree.scopes.open_root(entry, may_wait);
         if let Some(options) = &mut options {
             tree.scopes.start_journal(options);
         }

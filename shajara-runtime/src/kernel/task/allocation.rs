@@ -10,6 +10,7 @@ use std::pin::Pin;
 use std::ptr::{self, NonNull};
 use std::task::{Context, Poll};
 
+use super::context::TaskContext;
 use super::heap;
 use super::join::HELD;
 use super::on_failure::OnFailure;
@@ -31,6 +32,7 @@ pub(super) struct Header {
     /// The key of the process that last waited on the `Join`, from `KeyData::as_ffi`.
     pub(super) joiner: AtomicU64,
     pub(super) site: &'static Site,
+    pub(super) context: TaskContext,
 }
 
 #[repr(C)]
@@ -80,7 +82,7 @@ impl Header {
     /// The allocation must be alive.
     #[inline]
     pub(super) unsafe fn write_label(raw: Raw, label: &mut Label) {
-        // SAFETY: the header never changes, but for its atomic words.
+        // SAFETY: the header never changes, but for its cells.
         let header = unsafe { raw.as_ref() };
         label.site = header.site;
         // SAFETY: the allocation is alive.
@@ -207,6 +209,7 @@ pub(super) unsafe fn allocate<N>(
         join_state: AtomicU64::new(HELD),
         joiner: AtomicU64::new(0),
         site,
+        context: TaskContext::empty(),
     };
     // SAFETY: the layout holds a header, so it is not empty. These writes fill each field.
     unsafe {

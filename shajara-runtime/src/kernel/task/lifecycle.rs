@@ -6,6 +6,8 @@ use std::ptr;
 use std::task::Context;
 
 use super::allocation::{Header, Holds, Raw, Typed, allocate};
+use super::bindings::Bindings;
+use super::context::{TaskContext, bindings};
 use super::join::{BoxedWaker, CALLER, DETACHED, Join, NOTHING, PROCESS, VALUE, waker_in};
 use super::key::ProcessKey;
 use super::on_failure::OnFailure;
@@ -94,6 +96,20 @@ impl Task {
     pub(crate) fn write_label(&self, label: &mut Label) {
         // SAFETY: a task keeps its allocation alive.
         unsafe { Header::write_label(self.0, label) }
+    }
+
+    /// Gives a new task the context of the running one, which is starting it (rule 21).
+    #[inline(always)]
+    pub(in crate::kernel) fn inherit_context(&mut self) {
+        self.start_with(bindings());
+    }
+
+    /// Gives a new task this context.
+    #[inline(always)]
+    pub(in crate::kernel) fn start_with(&mut self, bindings: Bindings) {
+        let raw = self.0;
+        // SAFETY: a task keeps its allocation alive.
+        unsafe { raw.as_ref() }.context.start_with(bindings);
     }
 
     /// Whether the frame must be polled even if it is cancelled before its first (rule 9). A plain
@@ -196,6 +212,11 @@ impl StoppedTask {
         let header = unsafe { raw.as_ref() };
         let (vtable, join_state) = (header.vtable, &header.join_state);
         let with_value = holds == Holds::Value;
+        // The context outlasts a value that is dropped here.
+        if !header.context.is_empty() && join_state.load(Relaxed) != DETACHED {
+            // SAFETY: the frame has been dropped.
+            unsafe { drop_context(&header.context, on) };
+        }
         let mut state = join_state.load(Acquire);
         // Only this thread can make a process the joiner, and the header may be freed after the swap.
         let process = (state == PROCESS).then(|| header.joining_process());
@@ -214,7 +235,10 @@ impl StoppedTask {
                 on.panicked(panic);
             }
             // SAFETY: the `Join` has gone, and the contents are dropped.
-            unsafe { (vtable.free)(raw) };
+            unsafe {
+                drop_context(&raw.as_ref().context, on);
+                (vtable.free)(raw);
+            }
         }
         set_running(None);
         TaskEnd {
@@ -223,6 +247,17 @@ impl StoppedTask {
             // SAFETY: a word that holds a waker was swapped out above.
             waker: unsafe { waker_in(state) },
         }
+    }
+}
+
+/// # Safety
+///
+/// No code of the context's task may be running.
+#[inline(always)]
+unsafe fn drop_context(context: &TaskContext, on: &dyn OnFailure) {
+    if !context.is_empty() {
+        // SAFETY: only that code uses the context.
+        unsafe { context.drop_values(&|panic| on.panicked(panic)) };
     }
 }
 
@@ -245,7 +280,10 @@ impl Drop for Task {
         }
 
         let share = Share(self.0);
-        // SAFETY: the task owns the frame.
-        unsafe { (share.0.as_ref().vtable.drop_frame)(share.0) }
+        // SAFETY: the task is not running, and owns the frame.
+        unsafe {
+            let _context = share.0.as_ref().context.take();
+            (share.0.as_ref().vtable.drop_frame)(share.0);
+        }
     }
 }

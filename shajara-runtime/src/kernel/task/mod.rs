@@ -47,6 +47,7 @@
 //! | Field | Access |
 //! |---|---|
 //! | `vtable`, `site`, `title` | Written once by `Task::new`. Either owner may read them, and whichever frees the allocation drops the title. |
+//! | `context` | Only the `Task`, or the code that it is running. It empties the word before it gives up its share. |
 //! | `contents`, as a frame | Only the `Task`, on the thread that polls its tree. It drops the frame in place. |
 //! | `contents`, as a value | The `Task` writes it before it publishes `VALUE`, and drops it if it found `DETACHED`. After `VALUE`, only the `Join` reads it. |
 //! | `join_state` | Either owner, atomically. The `Task` writes it once, at its end. The `Join` writes it to wait, and to detach. The second to give up its share frees the allocation. |
@@ -58,7 +59,9 @@
 #![allow(unsafe_code)]
 
 mod allocation;
+mod bindings;
 mod child_scope;
+mod context;
 mod current;
 mod handoff;
 mod heap;
@@ -75,9 +78,11 @@ mod thread_job;
 mod token;
 mod waker;
 
+pub(crate) use self::bindings::Bindings;
 pub(crate) use self::child_scope::{AwaitedCall, Handler, Handling};
 pub use self::child_scope::{ChildScope, Guarded, WithSource};
 pub(in crate::kernel) use self::child_scope::{Open, Opened};
+pub(crate) use self::context::{bind, bindings, read_bindings};
 pub(in crate::kernel) use self::current::{Current, Lend, Lent};
 pub(crate) use self::handoff::Handoff;
 pub use self::job::Job;

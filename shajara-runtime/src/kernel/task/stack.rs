@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::ptr::NonNull;
 
 use super::allocation::{Header, Raw};
+use super::context::TaskContext;
 use super::handoff::Receiver;
 use super::key::ProcessKey;
 use crate::base::label::Label;
@@ -54,6 +55,14 @@ pub(crate) fn running_label() -> Option<Label> {
     let running = with_stack(|stack| stack.running.get());
     // SAFETY: `Task` clears the pointer before it gives up the allocation.
     running.map(|task| unsafe { Header::label(task) })
+}
+
+/// Calls `read` with the context of that task.
+#[inline(always)]
+pub(super) fn with_running_context<R>(read: impl FnOnce(&TaskContext) -> R) -> Option<R> {
+    let running = with_stack(|stack| stack.running.get());
+    // SAFETY: the task was running when this call began, and cannot end before the call returns.
+    running.map(|task| read(&unsafe { task.as_ref() }.context))
 }
 
 /// Whether a task is being resumed or dropped.

@@ -48,7 +48,6 @@ impl State {
         });
         *self.arm_keys.entry(item) = arm;
         self.tally.open();
-        self.inherit(item, coordinator, flags);
         Ok(item)
     }
 

@@ -14,8 +14,7 @@ use crate::error::{Notes, ScopeError, StopReason};
 use crate::kernel::task::{ProcessKey, ScopeKey, TaskEnd};
 
 /// The flags of a process whose end does more than free its slot and its side entry.
-const HAS_LEFTOVERS: Flags = Flags::HAS_CONTEXT
-    .union(Flags::MARKED_TRACE)
+const HAS_LEFTOVERS: Flags = Flags::MARKED_TRACE
     .union(Flags::CHILD_ERROR)
     .union(Flags::OBSERVED);
 
@@ -50,13 +49,6 @@ impl Tree {
             self.parents.set(self.parents.get() - 1);
             drop(state);
             parent.end();
-            state = self.state.borrow_mut();
-        }
-        if state.processes[key].flags.contains(Flags::HAS_CONTEXT) {
-            let context = mem::take(&mut state.side_entry(key).cold().context);
-            let scope_key = state.scope_of(key);
-            drop(state);
-            context.drop_values(|panic| self.fail_scope(scope_key, panic.into_raw()));
             state = self.state.borrow_mut();
         }
         state.hand_on_leftovers(key, with_value);

@@ -84,7 +84,7 @@ bitflags::bitflags! {
         /// Has failed its scope. `fail_process` and `begin_failing` set it. Excludes `UNSTARTED`.
         const FAILED = 1 << 23;
 
-        // What its entry in the side table holds. The last five imply the first.
+        // What its entry in the side table holds. The last four imply the first.
         /// Has an entry to clear at its end. `side_entry` and `note_poll` set it.
         const HAS_SIDE_ENTRY = 1 << 24;
         /// A future holds its waker. `leave_waker` sets it, and `begin_poll` clears it.
@@ -94,8 +94,6 @@ bitflags::bitflags! {
         const MARKED_TRACE = 1 << 26;
         /// Its child scope gave an error. `give_error` sets it, and `take_error` clears it.
         const CHILD_ERROR = 1 << 27;
-        /// Has bound or inherited context. `context_of` sets it.
-        const HAS_CONTEXT = 1 << 5;
         /// A `Suspension` follows its wait. `Suspension::next` sets it, and its next poll clears it.
         const HAS_SUSPENSION = 1 << 6;
 
@@ -128,7 +126,7 @@ const RULES: &[(&[Flags], &[Flags], &[Flags])] = &[
     (&[Flags::TIMEOUT_HELD], &[Flags::ENTRY], &[]),
     (&[Flags::FORCED, Flags::ABORTED, Flags::SHIELD_WAITED], &[Flags::CANCELED], &[]),
     (&[Flags::HAS_WAKER, Flags::MARKED_TRACE, Flags::CHILD_ERROR], &[Flags::HAS_SIDE_ENTRY], &[]),
-    (&[Flags::HAS_CONTEXT, Flags::HAS_SUSPENSION], &[Flags::HAS_SIDE_ENTRY], &[]),
+    (&[Flags::HAS_SUSPENSION], &[Flags::HAS_SIDE_ENTRY], &[]),
 ];
 
 impl Flags {

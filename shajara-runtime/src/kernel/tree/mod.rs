@@ -12,7 +12,6 @@ mod ancestry;
 mod arms;
 mod bare;
 mod cancel;
-mod context;
 mod converge;
 pub(super) mod counters;
 mod crash;
@@ -64,7 +63,6 @@ use crate::sys::{Instant, Stamp};
 pub(crate) use self::ancestry::Ancestry;
 pub(crate) use self::arms::{ArmEnd, ArmKey, ArmMode};
 pub(crate) use self::cancel::Cause;
-pub(crate) use self::context::Bindings;
 pub(in crate::kernel) use self::current::{
     current, enter_tree, is_thin, with_process, with_promoted_tree, with_running, with_tree,
 };
@@ -240,7 +238,7 @@ impl Tree {
     /// Returns the root's entry, which is not yet queued. With no task, that is on the stack.
     pub(crate) fn open_root(
         &mut self,
-        entry: Option<Task>,
+        mut entry: Option<Task>,
         options: &mut TreeOptions,
     ) -> ProcessKey {
         let state = self.state.get_mut();
@@ -250,8 +248,10 @@ impl Tree {
         (state.origin, state.outer_deadline) = (options.origin.take(), options.deadline);
         state.serial = next_serial();
         let (grace, scheduler) = (options.grace, options.scheduler.get_mut().take());
-        let bindings = mem::take(&mut options.bindings);
-        let entry = state.open_root(entry, Policy { grace, scheduler }, bindings);
+        if let Some(entry) = &mut entry {
+            entry.start_with(mem::take(&mut options.bindings));
+        }
+        let entry = state.open_root(entry, Policy { grace, scheduler });
         if options.is_spawned {
             state.processes[entry].flags |= Flags::UNSTARTED;
         }

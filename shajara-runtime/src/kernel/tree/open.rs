@@ -2,7 +2,6 @@
 
 use super::State;
 use super::cancel::Cause;
-use super::context::Bindings;
 use super::flags::Flags;
 use super::observer::Role;
 use super::opening::{EntryRuns, Opening};
@@ -33,16 +32,10 @@ fn spawned_by_unstarted(flags: Flags) -> Flags {
 
 impl State {
     /// Opens the root scope, and returns its entry.
-    pub(super) fn open_root(
-        &mut self,
-        task: Option<Task>,
-        policy: Policy,
-        bindings: Bindings,
-    ) -> ProcessKey {
+    pub(super) fn open_root(&mut self, task: Option<Task>, policy: Policy) -> ProcessKey {
         let entry;
         (self.root, entry) = self.add_scope(None, task, &policy);
         policy.apply(self, self.root, entry, EntryRuns::Later);
-        self.start_with(entry, bindings);
         entry
     }
 
@@ -133,7 +126,6 @@ impl State {
             ProcessNode::new(Some(task), scope_key, born)
         });
         self.enqueue(key, born);
-        self.inherit(key, spawner, flags);
         if born.contains(Flags::OBSERVED) {
             self.observe_process(key, Role::Spawned);
         }
@@ -171,7 +163,8 @@ impl State {
     }
 
     /// Adds the daemon that drives a flow. It must be the first daemon of the spawner's scope.
-    pub(crate) fn spawn_source(&mut self, spawner: ProcessKey, task: Task) {
+    pub(crate) fn spawn_source(&mut self, spawner: ProcessKey, mut task: Task) {
+        task.inherit_context();
         let daemon = self.spawn_daemon(spawner, task);
         let in_daemon = self.is_in_daemon(spawner);
         let group = &mut self.scopes[self.processes[daemon].scope];
@@ -219,10 +212,9 @@ impl State {
     ) -> (ScopeKey, ProcessKey) {
         let kind = opening.kind();
         let caller = origin.map(|(caller, _)| caller);
-        let starter =
-            origin.map(|(_, key)| (key, self.processes[key].scope, self.processes[key].flags));
+        let starter = origin.map(|(_, key)| (self.processes[key].scope, self.processes[key].flags));
         let inherited = match starter {
-            Some((_, scope, flags)) => {
+            Some((scope, flags)) => {
                 let mut inherited = self.scopes[scope].inherited;
                 if is_spared(flags) || matches!(kind, ScopeKind::Shield) {
                     (inherited.exposed, inherited.unshielded) = (false, false);
@@ -273,9 +265,6 @@ impl State {
         });
         if let Some(caller) = caller {
             self.set_child(caller, scope_key);
-        }
-        if let Some((starter, _, flags)) = starter {
-            self.inherit(first, starter, flags);
         }
         if flags.contains(Flags::OBSERVED) {
             self.observe_scope(scope_key);

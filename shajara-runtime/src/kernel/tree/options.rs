@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use super::ancestry::Ancestry;
-use super::context::Bindings;
 use super::schedule::Scheduler;
 use super::subtree::Siblings;
 use super::{Interruption, Observer, State, ThinScopes, Tree, current};
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::sync::{Arc, Mutex};
 use crate::kernel::task::ProcessKey;
+use crate::kernel::task::{Bindings, bindings};
 use crate::shared::{Clock, IdleTracker};
 use crate::sys::{ExecutorTimer, Instant};
 
@@ -76,7 +76,7 @@ impl TreeOptions {
                 observers,
                 idle: tree.tracker_of(&state, key),
                 deadline: state.deadline(key),
-                bindings: state.bindings(key),
+                bindings: bindings(),
                 origin: Some(Origin {
                     scope: state.scope_id(scope),
                     process: Some((state.process_id(key), state.ancestry(scope))),

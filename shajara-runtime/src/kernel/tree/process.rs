@@ -1,7 +1,6 @@
 //! A process's slot. Cache misses bound the speed of a large tree, so it is kept small.
 
 use super::State;
-use super::context::ProcessContext;
 use super::fail::Failing;
 use super::flags::Flags;
 use super::launches::Parent;
@@ -50,7 +49,6 @@ pub(crate) struct ColdProcess {
     pub(super) shelved: Option<ShelvedTask>,
     /// The trace of the latest `Err` of each call, by its key.
     pub(super) traces: CallTraces,
-    pub(super) context: ProcessContext,
     /// The flag that a [`Suspension`](super::Suspension) reads, and the site of the wait that made
     /// it.
     pub(super) suspension: Option<(Arc<AtomicBool>, Option<&'static Site>)>,

@@ -27,7 +27,8 @@ pub(crate) fn start<W, T>(job: Job<W, T>, mode: ArmMode, key: ArmKey) -> Join<T>
     join
 }
 
-fn start_task(task: Task, mode: ArmMode, key: ArmKey) {
+fn start_task(mut task: Task, mode: ArmMode, key: ArmKey) {
+    task.inherit_context();
     let thin = with_thin(|poll| match poll {
         Some(poll) => poll.add_arm(task, ThinKind::Arm(mode, key)),
         None => Err(task),
@@ -90,7 +91,8 @@ pub(crate) fn start_item<W, T>(
     (join, start_item_task(task, item, context))
 }
 
-fn start_item_task(task: Task, item: Item, context: &mut Context<'_>) -> Started {
+fn start_item_task(mut task: Task, item: Item, context: &mut Context<'_>) -> Started {
+    task.inherit_context();
     if !(is_thin() && item.mode == ArmMode::Every) {
         return start_item_in_tree(task, &item);
     }

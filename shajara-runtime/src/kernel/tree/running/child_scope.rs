@@ -66,7 +66,8 @@ pub(super) fn abort_if_waiting() {
 }
 
 #[inline(never)]
-fn open<O: Opening>(task: Task, opening: O, keeps: bool, context: &mut Context<'_>) -> Opened {
+fn open<O: Opening>(mut task: Task, opening: O, keeps: bool, context: &mut Context<'_>) -> Opened {
+    task.inherit_context();
     if keeps || !O::MAY_BE_THIN {
         return open_in_tree(task, opening, keeps);
     }

@@ -1,7 +1,7 @@
 //! Operations on the running process: the one that this thread is polling or dropping.
 //!
-//! Except for [`is_in_tree`], [`promote`], [`witness`], [`is_process`], [`is_stopping`], [`is_unstarted`] and
-//! [`isolated`], each panics outside a process.
+//! Except for [`is_in_tree`], [`promote`], [`witness`], [`is_process`], [`is_stopping`], [`is_unstarted`],
+//! [`bindings`], [`read_bindings`] and [`isolated`], each panics outside a process.
 
 pub(crate) mod arms;
 pub(in crate::kernel) mod call;
@@ -13,19 +13,15 @@ pub(in crate::kernel) mod spawn;
 pub(crate) mod trace;
 pub(in crate::kernel) mod unwind;
 
-use std::any::Any;
 use std::task::Poll;
 
-use super::context::ProcessContext;
-use super::current::{if_thin, with_thin};
+use super::current::if_thin;
 use super::schedule::poll_flags;
 use super::schedule::{PollFlags, TreeHandle, Waiter};
 use super::snapshot::Snapshot;
 use super::thin::Base;
 use super::wait::Latch;
-use super::{
-    Ancestry, Bindings, Flags, Observer, State, Tree, Witness, current, is_thin, with_running,
-};
+use super::{Ancestry, Flags, Observer, State, Tree, Witness, current, is_thin, with_running};
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::label::Label;
 use crate::base::sync::Arc;
@@ -39,6 +35,7 @@ pub(in crate::kernel) use self::fail::RunningProcess;
 pub(crate) use self::fail::{fail, fail_and_stop, fail_with_panic, fail_with_value, note, pass_up};
 pub(crate) use self::unwind::is_unstarted;
 pub(crate) use super::current::promote;
+pub(crate) use crate::kernel::task::{bind, bindings, read_bindings};
 
 /// Whether this thread is polling a tree, so that blocking would stop all its processes.
 #[inline]
@@ -211,43 +208,6 @@ pub(crate) fn closing_latch() -> (Arc<Latch>, bool) {
         }
         (latch, scope.inherited.exposed)
     })
-}
-
-/// The context that the process sees.
-pub(crate) fn bindings() -> Bindings {
-    with_context(ProcessContext::bindings).unwrap_or_default()
-}
-
-/// Calls `read`, which may run user code, with that context.
-#[inline]
-pub(crate) fn read_bindings<R>(read: impl FnOnce(&Bindings) -> R) -> R {
-    let bindings = with_context(ProcessContext::lend).unwrap_or_default();
-    let result = read(&bindings);
-    with_context(|context| context.give_back(bindings));
-    result
-}
-
-/// Calls `read` with the nearest context: that of a thin scope, or else of the process.
-#[inline(always)]
-fn with_context<R>(read: impl FnOnce(&ProcessContext) -> R) -> Option<R> {
-    let of_thin = with_thin(|poll| match poll {
-        Some(poll) => poll.with_context(read),
-        None => Err(read),
-    });
-    of_thin.unwrap_or_else(|read| {
-        with_tree(|tree| {
-            let (state, key) = (tree?.state.borrow(), tree?.running.get());
-            state.context(key).map(read)
-        })
-    })
-}
-
-/// Sets the process's own value for `key`. With `None`, the inherited one shows again.
-pub(crate) fn bind(key: usize, value: Option<Arc<dyn Any + Send + Sync>>) {
-    let _replaced = with_thin(|poll| match poll {
-        Some(poll) => poll.rebind(bindings(), key, value),
-        None => with_running(|state, process| state.rebind(process, key, value)),
-    });
 }
 
 /// Returns a guard that stops the virtual clock while a pool thread works for the process.

@@ -106,7 +106,11 @@ pub(crate) struct AbortHandle {
 
 impl AbortHandle {
     #[inline(always)]
-    fn start(task: Task, start: impl FnOnce(&mut State, ProcessKey, Task) -> ProcessKey) -> Self {
+    fn start(
+        mut task: Task,
+        start: impl FnOnce(&mut State, ProcessKey, Task) -> ProcessKey,
+    ) -> Self {
+        task.inherit_context();
         current(
             #[inline(always)]
             |tree| Self {

@@ -4,8 +4,6 @@ use std::{iter, ptr};
 
 use super::{ThinPoll, ThinScope};
 use crate::base::sync::Arc;
-use crate::kernel::tree::Bindings;
-use crate::kernel::tree::context::{ProcessContext, Value};
 use crate::kernel::tree::schedule::TreeHandle;
 use crate::kernel::tree::wait::Owner;
 use crate::sys::{Instant, TimerId};
@@ -30,35 +28,6 @@ impl ThinPoll<'_> {
             earliest = outer.into_iter().chain(own).min();
         }
         earliest
-    }
-
-    /// Calls `read` with the context that the frame sees, or gives it back if that is the base's. A caller
-    /// waits for its child scope, so what it has bound is what the child inherited.
-    #[inline]
-    pub(in crate::kernel::tree) fn with_context<R, F: FnOnce(&ProcessContext) -> R>(
-        &self,
-        read: F,
-    ) -> Result<Option<R>, F> {
-        let has_context = |scope: &&ThinScope| scope.if_cold(|cold| cold.context.is_some());
-        match self.enclosing().filter(has_context).last() {
-            Some(nearest) => Ok(nearest.cold().context.as_ref().map(read)),
-            None => Err(read),
-        }
-    }
-
-    /// Sets the frame's own value for `key`, and returns the bindings that it had, which are `seen`.
-    pub(in crate::kernel::tree) fn rebind(
-        &self,
-        seen: Bindings,
-        key: usize,
-        value: Option<Value>,
-    ) -> Bindings {
-        if value.is_none() && seen.is_empty() {
-            return seen;
-        }
-        let context = &mut self.running.get().cold().context;
-        let context = context.get_or_insert_with(|| ProcessContext::new(seen));
-        context.rebind(key, value)
     }
 
     /// Gives the frame the timer of a `sleep!`, unless it has one. Returns whether it has.

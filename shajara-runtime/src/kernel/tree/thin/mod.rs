@@ -31,8 +31,6 @@ use std::cell::Cell;
 
 use self::journal::ThinJournal;
 use self::scope::ThinScope;
-use super::Bindings;
-use super::context::ProcessContext;
 use super::counters::Tally;
 use crate::error::{PartialTrace, ScopeError};
 use crate::kernel::task::Task;
@@ -101,12 +99,9 @@ impl ThinScopes {
 
     /// Gives the vacant root the entry of a launch.
     #[inline]
-    pub(crate) fn open_root(&mut self, entry: Task, bindings: Bindings, may_wait: bool) {
+    pub(crate) fn open_root(&mut self, entry: Task, may_wait: bool) {
         self.may_wait = may_wait;
         self.add_root(entry, ThinKind::Plain);
-        if !bindings.is_empty() {
-            self.root.cold().context = Some(ProcessContext::new(bindings));
-        }
     }
 
     /// Readies scopes that have ended, or have been promoted, for another base.

@@ -11,7 +11,6 @@ use slotmap::Key;
 
 use super::waker::{FrameWaker, lend_in_place};
 use super::{Base, ThinScope, ThinScopes};
-use crate::error::Panic;
 use crate::kernel::task::{ProcessKey, StoppedTask, Task, as_caller};
 use crate::kernel::tree::current::{enter_thin, promote};
 use crate::kernel::tree::running::RunningProcess;
@@ -185,8 +184,8 @@ impl<'a> ThinPoll<'a> {
         stopped.drop_frame(&RunningProcess);
         let has_failed = scope.if_cold(|cold| cold.failure.is_some());
         let is_complete = end == End::Canceled || stopped.has_value() || has_failed;
-        if scope.if_cold(|cold| cold.context.is_some() || !cold.traces.is_empty()) {
-            drop_leftovers(scope);
+        if scope.if_cold(|cold| !cold.traces.is_empty()) {
+            drop_traces(scope);
         }
         if self.is_promoted.get() || !(is_complete && scope.can_end(parent)) {
             return as_process(|tree, key| tree.end_poll(key, Err(stopped)));
@@ -216,20 +215,9 @@ fn copy_calls(scope: &ThinScope) {
     poll_flags::copy_calls(&mut scope.cold().calls);
 }
 
-/// Drops the traces and the context of the running frame, which has ended.
-#[inline(never)]
-fn drop_leftovers(scope: &ThinScope) {
+#[cold]
+fn drop_traces(scope: &ThinScope) {
     scope.cold().traces.clear();
-    if let Some(context) = scope.if_cold(|cold| cold.context.take()) {
-        context.drop_values(fail_running_scope);
-    }
-}
-
-fn fail_running_scope(panic: Panic) {
-    as_process(|tree, key| {
-        let scope = tree.state.borrow().scope_of(key);
-        tree.fail_scope(scope, panic.into_raw());
-    });
 }
 
 #[cold]

@@ -132,7 +132,7 @@ impl State {
         self.restore(entry, thin);
     }
 
-    /// Gives a new entry its context, and what is known of its wait.
+    /// Gives a new entry its handles, and what is known of its wait.
     fn restore(&mut self, entry: ProcessKey, thin: &ThinScope) {
         thin.process.set(entry);
         let process = &mut self.processes[entry];
@@ -147,9 +147,6 @@ impl State {
             let since = thin.since.get().or_read(|| self.clock.now());
             let side = self.side_entry(entry);
             (side.mark, side.since) = (mark, since);
-        }
-        if let Some(context) = thin.if_cold(|cold| cold.context.take()) {
-            *self.context_of(entry) = context;
         }
         let traces = thin.if_cold(|cold| mem::take(&mut cold.traces));
         if !traces.is_empty() {

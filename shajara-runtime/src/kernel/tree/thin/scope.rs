@@ -13,7 +13,6 @@ use super::journal::Shown;
 use crate::base::label::{Label, Site};
 use crate::base::sync::Arc;
 use crate::kernel::task::{ProcessKey, Task};
-use crate::kernel::tree::context::ProcessContext;
 use crate::kernel::tree::schedule::{PollFlags, poll_flags};
 use crate::kernel::tree::traces::CallTraces;
 use crate::kernel::tree::wait::Owner;
@@ -55,8 +54,6 @@ pub(super) type Place = OnceCell<Box<ThinScope>>;
 pub(super) struct ColdThin {
     /// The awaited routines that the entry was last suspended in.
     pub(super) calls: Vec<poll_flags::Call>,
-    /// Is present if the entry has bound a value, or is a root that has inherited one.
-    pub(super) context: Option<ProcessContext>,
     /// The timer of the `sleep!` that the entry waits in. Only promotion sets it.
     pub(super) sleep: Option<TimerId>,
     /// The owner of the scope's channels and promises. One that has none left serves the next scope too.
