@@ -5,7 +5,6 @@ use std::sync::atomic::AtomicU8;
 use std::{fmt, ptr};
 
 use super::current;
-use crate::base::sync::Arc;
 use crate::kernel::{Bindings, Cx, running};
 
 /// Names a value that a process can `bind!`. That process, and the work that it starts afterwards,
@@ -61,12 +60,12 @@ impl<T> fmt::Debug for ContextKey<T> {
 
 /// Implements `bind!`.
 pub fn bind<T: Clone + Send + Sync + 'static>(_: Cx<'_>, key: &'static ContextKey<T>, value: T) {
-    running::bind(key.address(), Some(Arc::new(value)));
+    running::bind(key.address(), value);
 }
 
 /// Implements `unbind!`.
 pub fn unbind<T>(_: Cx<'_>, key: &'static ContextKey<T>) {
-    running::bind(key.address(), None);
+    running::unbind(key.address());
 }
 
 /// Implements `lookup!`.

@@ -48,6 +48,13 @@ impl Bindings {
         list.remove_older(key)
     }
 
+    /// The value that was bound last, if it is that of `key` and no other process sees it.
+    #[inline]
+    pub(super) fn newest_mut<T: 'static>(&mut self, key: usize) -> Option<&mut T> {
+        let list = self.0.as_mut().filter(|list| list.newest.0 == key)?;
+        Arc::get_mut(&mut Arc::get_mut(list)?.newest.1)?.downcast_mut()
+    }
+
     /// Like `insert`, but leaves `key` with no value.
     pub(super) fn remove(&mut self, key: usize) -> Option<BoundValue> {
         let removed = self.get(key)?.clone();

@@ -2,10 +2,10 @@
 //! tree, and a lookup needs neither.
 
 use std::cell::{Cell, RefCell};
-use std::mem::ManuallyDrop;
+use std::mem::{self, ManuallyDrop};
 use std::ptr;
 
-use super::bindings::{Bindings, BoundValue, List};
+use super::bindings::{Bindings, List};
 use super::stack::with_running_context;
 use crate::base::sync::Arc;
 use crate::error::Panic;
@@ -140,15 +140,29 @@ pub(crate) fn bindings() -> Bindings {
     read_bindings(Bindings::clone).unwrap_or_default()
 }
 
-/// Sets the running task's own value for `key`. With `None`, the inherited one shows again.
-pub(crate) fn bind(key: usize, value: Option<BoundValue>) {
-    let replaced = with_running_context(|context| {
-        let own = context.own();
-        let mut current = own.current.borrow_mut();
-        match value.or_else(|| own.inherited.get(key).cloned()) {
-            Some(value) => current.insert(key, value),
-            None => current.remove(key),
-        }
+/// Sets the running task's own value for `key`.
+#[inline]
+pub(crate) fn bind<T: Send + Sync + 'static>(key: usize, value: T) {
+    let _replaced = change_own(|current, _| match current.newest_mut(key) {
+        Some(place) => Ok(mem::replace(place, value)),
+        None => Err(current.insert(key, Arc::new(value))),
     });
-    drop(replaced.expect("a primitive runs inside a routine"));
+}
+
+/// Removes that value, so that the inherited one shows again.
+pub(crate) fn unbind(key: usize) {
+    let _replaced = change_own(|current, inherited| match inherited.get(key) {
+        Some(value) => current.insert(key, value.clone()),
+        None => current.remove(key),
+    });
+}
+
+/// Calls `change` with the running task's own bindings, and those that it has inherited. It must run no user code.
+#[inline(always)]
+fn change_own<R>(change: impl FnOnce(&mut Bindings, &Bindings) -> R) -> R {
+    let changed = with_running_context(|context| {
+        let own = context.own();
+        change(&mut own.current.borrow_mut(), &own.inherited)
+    });
+    changed.expect("a primitive runs inside a routine")
 }

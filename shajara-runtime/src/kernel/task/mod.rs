@@ -82,7 +82,7 @@ pub(crate) use self::bindings::Bindings;
 pub(crate) use self::child_scope::{AwaitedCall, Handler, Handling};
 pub use self::child_scope::{ChildScope, Guarded, WithSource};
 pub(in crate::kernel) use self::child_scope::{Open, Opened};
-pub(crate) use self::context::{bind, bindings, read_bindings};
+pub(crate) use self::context::{bind, bindings, read_bindings, unbind};
 pub(in crate::kernel) use self::current::{Current, Lend, Lent};
 pub(crate) use self::handoff::Handoff;
 pub use self::job::Job;
