@@ -47,7 +47,7 @@ impl LaunchedFlow for Launch<()> {
 fn launch<T: SendIfThreaded + 'static>(flow: StreamedFlow<T>) -> Launch<()> {
     let (site, handle) = (flow.__site(), Arc::<TreeHandle>::default());
     // This ends the port even if the tree is cancelled before it starts.
-    let source = Source::new(flow.__port(), handle.clone());
+    let source = Source::new(flow.__port());
     let entry = async move { ChildScope::coordinate(site, (flow, source), run_source).await };
     let job = Job::new(entry, "into_stream", site, Convertible);
     Launch::new(job, handle, Inheritance::at_first_poll())

@@ -43,6 +43,7 @@ pub(in crate::kernel) struct ThinTree {
     clock: Clock,
     outer_deadline: Option<Instant>,
     has_grace: bool,
+    cleanup_depth: u16,
     /// Is present once the scopes have been promoted.
     driver: OnceCell<Box<Driver>>,
     alarm: Alarm,
@@ -93,12 +94,13 @@ impl ThinTree {
         let spare = SPARE.try_with(|spare| spare.borrow_mut().pop());
         let mut tree = spare.ok().flatten().unwrap_or_else(Self::new);
         (tree.polls, tree.outer_deadline, tree.has_grace) = (0, None, false);
-        tree.site = entry.site();
+        (tree.site, tree.cleanup_depth) = (entry.site(), 0);
         tree.timers.set(0);
         let mut may_wait = true;
         if let Some(options) = &mut options {
             (tree.clock, tree.outer_deadline) = (options.clock.clone(), options.deadline);
-            tree.has_grace = options.grace.is_some();
+            (tree.has_grace, tree.cleanup_depth) =
+                (options.grace.is_some(), options.cleanup_depth());
             may_wait = ThinScopes::may_wait_on(&options.clock, options.idle.is_some());
             entry.start_with(mem::take(&mut options.bindings));
         }
@@ -118,6 +120,7 @@ impl ThinTree {
             clock: Clock::default(),
             outer_deadline: None,
             has_grace: false,
+            cleanup_depth: 0,
             driver: OnceCell::new(),
             alarm: Alarm::new(Clock::default()),
             is_timed: false,
@@ -361,7 +364,7 @@ impl LaunchPoll<'_> {
         loop {
             poll_flags::begin(PollFlags::empty());
             let step = poll.resume_root(context);
-            if !poll_flags::is_raised(PollFlags::CEDED) {
+            if step != Step::Suspended || !poll_flags::is_raised(PollFlags::CEDED) {
                 return step;
             }
             self.steps.set(self.steps.get() + 1);
@@ -429,6 +432,10 @@ impl Unbuilt for LaunchPoll<'_> {
 
     fn has_grace(&self) -> bool {
         self.tree.has_grace
+    }
+
+    fn cleanup_depth(&self) -> u16 {
+        self.tree.cleanup_depth
     }
 
     fn has_mail(&self) -> bool {

@@ -4,7 +4,7 @@ use std::any::{Any, TypeId};
 use std::mem::transmute;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 
 use super::job::Job;
 use super::join::Join;
@@ -52,8 +52,24 @@ pub struct Guarded(pub(crate) TypeId, pub(crate) Handler);
 /// guards outside that one.
 pub(crate) struct Handling(pub(crate) ScopeKey);
 
-/// A `consume!`: the source daemon of its flow.
-pub struct WithSource(pub(crate) Task);
+/// A `consume!`: the source daemon of its flow, until the scope takes that.
+pub struct WithSource(pub(in crate::kernel) Option<SourceDaemon>);
+
+pub(in crate::kernel) struct SourceDaemon {
+    pub(crate) task: Task,
+    pub(crate) port: Arc<dyn ThinPort>,
+}
+
+/// What the port of a flow is told while the flow is thin. Its address names the flow.
+pub(crate) trait ThinPort: Send + Sync {
+    fn begin_thin(&self);
+
+    /// Has `waker` woken if a reader waits at the port. Returns false if one has already.
+    fn try_stay_thin(&self, waker: &Waker) -> bool;
+
+    /// Returns a waker for the release of the source daemon. This must run no user code.
+    fn promote(self: Arc<Self>) -> Waker;
+}
 
 /// Runs work in a child scope, and gives its `T`. `W` stands for all that the scope can start, and
 /// `O` says what kind of scope it is.
@@ -124,10 +140,13 @@ impl<W, T> ChildScope<W, T> {
         job: Job<W, T>,
         name: &'static str,
         site: &'static Site,
+        port: Arc<dyn ThinPort>,
         captures: C,
         body: fn(C) -> F,
     ) -> ChildScope<(W, C), T, WithSource> {
-        let source = Job::new(body(captures), name, site, Plain).task;
+        let mut task = Job::new(body(captures), name, site, Plain).task;
+        task.inherit_context();
+        let source = Some(SourceDaemon { task, port });
         // SAFETY: the guard covers the entry and the daemon, which ends before the scope does.
         unsafe { ChildScope::new(job.task, job.join, WithSource(source)) }
     }

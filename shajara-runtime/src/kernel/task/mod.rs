@@ -79,9 +79,9 @@ mod token;
 mod waker;
 
 pub(crate) use self::bindings::Bindings;
-pub(crate) use self::child_scope::{AwaitedCall, Handler, Handling};
+pub(crate) use self::child_scope::{AwaitedCall, Handler, Handling, ThinPort};
 pub use self::child_scope::{ChildScope, Guarded, WithSource};
-pub(in crate::kernel) use self::child_scope::{Open, Opened};
+pub(in crate::kernel) use self::child_scope::{Open, Opened, SourceDaemon};
 pub(crate) use self::context::{bind, bindings, read_bindings, unbind};
 pub(in crate::kernel) use self::current::{Current, Lend, Lent};
 pub(crate) use self::handoff::Handoff;

@@ -199,7 +199,7 @@ impl State {
             Some(task) => Some(task.label()),
             None if process.flags.contains(Flags::FRAMELESS) => None,
             // Its frame is on the stack, and may be polling another in place.
-            None if process.flags.contains(Flags::ENTRY) => {
+            None if process.flags.intersects(Flags::ENTRY | Flags::DAEMON) => {
                 Some(self.scopes[process.scope].label.clone())
             }
             None => find_caller(|it, label| (it == key).then_some(label)).or_else(running_label),

@@ -135,16 +135,40 @@ impl State {
     /// Adds a daemon in a group of its own, for `daemon!`. If the spawner is a daemon too, the new
     /// group goes inside the spawner's, so the new daemon outlives its spawner.
     pub(crate) fn spawn_daemon(&mut self, spawner: ProcessKey, task: Task) -> ProcessKey {
+        let daemon = self.add_daemon(spawner, Some(task));
+        self.start_daemon(daemon);
+        daemon
+    }
+
+    /// Adds the daemon that drives a flow. It must be the first daemon of the spawner's scope.
+    pub(crate) fn spawn_source(&mut self, spawner: ProcessKey, task: Task) {
+        let daemon = self.add_source(spawner, Some(task));
+        self.start_daemon(daemon);
+    }
+
+    fn start_daemon(&mut self, daemon: ProcessKey) {
+        let flags = &mut self.processes[daemon].flags;
+        *flags = spawned_by_unstarted(*flags | Flags::UNSTARTED);
+        self.schedule(daemon);
+    }
+
+    /// Returns the daemon, which is not yet queued.
+    pub(super) fn add_source(&mut self, spawner: ProcessKey, task: Option<Task>) -> ProcessKey {
+        let daemon = self.add_daemon(spawner, task);
+        let in_daemon = self.is_in_daemon(spawner);
+        let group = &mut self.scopes[self.processes[daemon].scope];
+        (group.cold().is_source, group.inherited.in_daemon) = (true, in_daemon);
+        daemon
+    }
+
+    fn add_daemon(&mut self, spawner: ProcessKey, task: Option<Task>) -> ProcessKey {
         let scope_key = self.processes[spawner].scope;
         let anchor = self.scopes[scope_key]
             .daemons
             .push_back(&mut self.processes, || ProcessNode::anchor(scope_key));
         let (visible, within) = (self.visible_scope(scope_key), self.holder(scope_key));
-        let (group, daemon) = self.add_scope(
-            Some((anchor, spawner)),
-            Some(task),
-            &ScopeKind::Group { within },
-        );
+        let (group, daemon) =
+            self.add_scope(Some((anchor, spawner)), task, &ScopeKind::Group { within });
         self.scopes[group].inherited.in_daemon = true;
         if let Some(home) = self.scopes[visible].home() {
             // The daemon is meant to outlive the timeouts of the scopes that keep it.
@@ -156,19 +180,7 @@ impl State {
             let inherited = &mut self.scopes[group].inherited;
             (inherited.unshielded, inherited.deadline) = (unshielded, deadline);
         }
-        let flags = &mut self.processes[daemon].flags;
-        *flags = spawned_by_unstarted(*flags | Flags::UNSTARTED);
-        self.schedule(daemon);
         daemon
-    }
-
-    /// Adds the daemon that drives a flow. It must be the first daemon of the spawner's scope.
-    pub(crate) fn spawn_source(&mut self, spawner: ProcessKey, mut task: Task) {
-        task.inherit_context();
-        let daemon = self.spawn_daemon(spawner, task);
-        let in_daemon = self.is_in_daemon(spawner);
-        let group = &mut self.scopes[self.processes[daemon].scope];
-        (group.cold().is_source, group.inherited.in_daemon) = (true, in_daemon);
     }
 
     /// Opens the scope of an arm, under the coordinator's scope. Returns the arm's entry, which is

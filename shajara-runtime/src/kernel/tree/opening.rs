@@ -4,12 +4,14 @@ use super::State;
 use super::cancel::Cause;
 use super::flags::Flags;
 use super::process::ProcessNode;
-use super::running::unwind;
+use super::running::{flows, unwind};
 use super::schedule::{CustomScheduler, Policy, PollFlags, poll_flags};
 use super::scope::{Guard, ScopeKind};
 use super::thin::{Base, ThinKind};
 use super::time::Deadline;
-use crate::kernel::task::{AwaitedCall, Guarded, Handling, ProcessKey, ScopeKey, WithSource};
+use crate::kernel::task::{
+    AwaitedCall, Guarded, Handling, ProcessKey, ScopeKey, SourceDaemon, WithSource,
+};
 
 /// What a primitive asks of its child scope.
 ///
@@ -31,6 +33,11 @@ pub(in crate::kernel) trait Opening: Sized {
 
     /// What the scope is if it has no slot. `None` if it needs one.
     fn thin(&self, _: Base<'_>) -> Option<ThinKind> {
+        None
+    }
+
+    /// Takes what a scope that opens thin has besides its entry.
+    fn take_source(&mut self) -> Option<SourceDaemon> {
         None
     }
 
@@ -170,8 +177,19 @@ impl Opening for Handling {
 }
 
 impl Opening for WithSource {
+    const MAY_BE_THIN: bool = true;
+
+    fn thin(&self, _: Base<'_>) -> Option<ThinKind> {
+        flows::may_be_thin().then_some(ThinKind::Consume)
+    }
+
+    fn take_source(&mut self) -> Option<SourceDaemon> {
+        self.0.take()
+    }
+
     fn apply(self, state: &mut State, _: ScopeKey, entry: ProcessKey, _: EntryRuns) {
-        state.spawn_source(entry, self.0);
+        let source = self.0.expect("the scope has not opened thin");
+        state.spawn_source(entry, source.task);
     }
 }
 

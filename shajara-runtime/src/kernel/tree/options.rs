@@ -145,6 +145,12 @@ impl TreeOptions {
         self.origin.as_ref().map(Origin::parent)
     }
 
+    /// How many cleanups the tree is inside.
+    #[inline]
+    pub(in crate::kernel) fn cleanup_depth(&self) -> u16 {
+        self.origin.as_ref().map_or(0, |origin| origin.cleanups)
+    }
+
     pub(crate) fn is_recorded(&self) -> bool {
         self.observers.iter().any(|it| it.is_journal())
     }

@@ -74,7 +74,10 @@ impl State {
         if !gained.is_empty() && raised.contains(PollFlags::CEDED) {
             self.check_executor_budget();
         }
-        if poll_flags::has_calls() && !raised.contains(PollFlags::CEDED) {
+        let waits = || {
+            !raised.contains(PollFlags::CEDED) || self.processes[key].flags.contains(Flags::WAITING)
+        };
+        if poll_flags::has_calls() && waits() {
             gained |= Flags::HAS_CALLS;
             poll_flags::copy_calls(self.calls.entry(key));
         }

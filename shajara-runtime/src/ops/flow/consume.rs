@@ -6,22 +6,21 @@ use std::task::{Context, Poll, ready};
 use futures_lite::Stream;
 
 use super::Flow;
-use super::port::{Closer, Port, Unfinished};
+use super::port::{Port, PortControl, Unfinished};
 use crate::base::sync::Arc;
 use crate::error::Panic;
-use crate::kernel::{ChildScope, Cx, Job, TreeHandle, WithSource, flows, running};
+use crate::kernel::{ChildScope, Cx, Job, WithSource, flows, running};
 use crate::ops::block_on::cleanup_depth_of_thread;
 
 /// The name of a flow's source daemon, in snapshots and recordings.
 pub(super) const DAEMON_NAME: &str = "flow";
 
 /// The right to run one flow. Dropping it ends the flow's port as unfinished, unless it has ended.
-pub struct Source(pub(super) Arc<Closer>);
+pub struct Source(pub(super) Arc<PortControl>);
 
 impl Source {
-    /// Ties `port` to the tree that will run its flow.
-    pub(crate) fn new<T>(port: &Port<T>, tree: Arc<TreeHandle>) -> Self {
-        Self(Arc::new(port.bind(tree)))
+    pub(crate) fn new<T>(port: &Port<T>) -> Self {
+        Self(port.control().clone())
     }
 }
 
@@ -34,8 +33,8 @@ impl Drop for Source {
 /// Runs a flow, once its first item is asked for. If the flow fails, so does the running process.
 pub(crate) async fn run_source<F: Flow>((flow, source): (F, Source)) {
     // This process is not polled while the flow cleans up, so a waker has to close the port.
-    let _on_release = flows::OnRelease::wake(source.0.clone().into());
-    flow.__port().clone().offer(None).await;
+    let _on_release = flows::OnRelease::wake(|| source.0.clone().into());
+    flow.__port().clone().first_ask().await;
     match flow.__run(&source).await {
         Ok(()) => source.0.close(Ok(())),
         Err(error) => running::fail(error.into_raw()),
@@ -87,7 +86,7 @@ opaque_debug!(FlowItems<T>);
 /// The first half of `consume!`. Returns what [`consume`] takes, and the closure's argument.
 pub fn connect<F: Flow>(_: Cx<'_>, flow: F) -> ((F, Source), FlowItems<F::Item>) {
     let (port, cleanup_depth) = (flow.__port().clone(), flows::cleanup_depth());
-    let source = Source::new(&port, running::tree());
+    let source = Source::new(&port);
     (
         (flow, source),
         FlowItems {
@@ -103,5 +102,6 @@ pub fn consume<F: Flow, W, T>(
     source: (F, Source),
     job: Job<W, T>,
 ) -> ChildScope<(W, (F, Source)), T, WithSource> {
-    ChildScope::open_with_source(job, DAEMON_NAME, source.0.__site(), source, run_source)
+    let (site, port) = (source.0.__site(), source.1.0.clone());
+    ChildScope::open_with_source(job, DAEMON_NAME, site, port, source, run_source)
 }

@@ -70,7 +70,7 @@ impl<T> Future for InTurn<'_, T> {
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
         let offer = &mut self.get_mut().0;
-        if running::must_stop() {
+        if !offer.is_thin() && running::must_stop() {
             return poll_canceled(offer, context);
         }
         match Pin::new(&mut *offer).poll(context) {

@@ -9,7 +9,7 @@ use std::task::{Context, Poll, Wake, ready};
 
 use super::Flow;
 use super::consume::{DAEMON_NAME, Source, run_source};
-use super::port::{Closer, Port, Unfinished};
+use super::port::{Port, PortControl, Unfinished};
 use crate::base::sync::Arc;
 use crate::kernel::flows::{self, Upstream};
 use crate::kernel::{Job, LatchWait, Plain, running};
@@ -49,12 +49,12 @@ impl<F, T> Unpin for FlowFeed<F, T> {}
 
 impl<F: Flow> FlowFeed<F, F::Item> {
     fn start(&mut self, flow: F) {
-        let (site, source) = (flow.__site(), Source::new(&self.port, running::tree()));
+        let (site, source) = (flow.__site(), Source::new(&self.port));
         self.port.keep_leftovers();
-        let closer = source.0.clone();
+        let control = source.0.clone();
         let daemon = Job::new(run_source((flow, source)), DAEMON_NAME, site, Plain);
         let flow = Upstream::start(daemon);
-        let stopper = Arc::new(Stopper { closer, flow });
+        let stopper = Arc::new(Stopper { control, flow });
         self.started = Some(Started {
             port: self.port.clone(),
             _on_stop: running::closing_latch().0.notify(stopper.clone().into()),
@@ -93,7 +93,7 @@ impl<F: Flow<Item = T>, T> ItemSource for FlowFeed<F, T> {
             return Poll::Ready(());
         };
         let (stopper, has_leftovers) = (&started.stopper, self.port.watch_leftovers(context));
-        if stopper.closer.is_parked() {
+        if stopper.control.is_parked() {
             // The items of a stopped `map!`'s own reader may still use what the flow holds. So the
             // flow is left to be released with the `map!`'s scope, which is after them.
             if !has_leftovers && stopper.flow.is_reader_held() {
@@ -120,14 +120,14 @@ impl<T> Drop for Started<T> {
 
 /// Stops a flow without naming its item's type. As a waker, it stops one that is not parked.
 struct Stopper {
-    closer: Arc<Closer>,
+    control: Arc<PortControl>,
     flow: Upstream,
 }
 
 impl Stopper {
     fn stop(&self) {
-        if self.closer.is_open() {
-            self.closer.close(Err(Unfinished));
+        if self.control.is_open() {
+            self.control.close(Err(Unfinished));
             self.flow.stop();
         }
     }
@@ -135,7 +135,7 @@ impl Stopper {
 
 impl Wake for Stopper {
     fn wake(self: Arc<Self>) {
-        if !self.closer.is_parked() {
+        if !self.control.is_parked() {
             self.stop();
         }
     }

@@ -6,6 +6,7 @@
 //!
 //! Usually there is one emitter, in the consumer's tree. The consumer then polls it in place, and the item
 //! passes up the stack with no lock. If the emitter waits for anything else first, the ask is made as above.
+//! A thin flow takes no lock even then. Whoever else uses its port has it promoted.
 //!
 //! A combinator that has stopped asks no more, but still starts the items that the flow has produced.
 //! The port keeps those *leftovers* for it.
@@ -13,20 +14,28 @@
 use std::collections::VecDeque;
 use std::pin::Pin;
 use std::sync::OnceLock;
-use std::task::{Context, Poll, Wake};
+use std::task::{Context, Poll, Wake, Waker};
 
 use crate::base::sync::{Arc, Mutex};
-use crate::kernel::flows::{self, Handoff, ParkedEmitter};
+use crate::error::call_out;
+use crate::kernel::flows::{self, Handoff, ParkedEmitter, ThinPort};
 use crate::kernel::{Paired, TreeHandle, WaitList, WaitPosition, Waiter, budgeted, running};
 
 /// What a flow's emitters share with its consumer.
 pub struct Port<T> {
     slot: Paired<PortState, PortItems<T>>,
+    control: Arc<PortControl>,
+    handoff: Handoff<T>,
+}
+
+/// The part of a port that does not name its item's type. As a waker, it ends the port as [`Unfinished`].
+#[derive(Default)]
+pub(crate) struct PortControl {
+    state: Arc<Mutex<PortState>>,
     /// Is set only while the port holds nothing but that emitter, as `previous`. A poll in place that
     /// gives an item leaves it so.
-    parked: Arc<ParkedEmitter>,
-    handoff: Handoff<T>,
-    /// The tree that runs the flow. It is set before either side is polled.
+    parked: ParkedEmitter,
+    /// The tree that runs the flow. Its source daemon sets this, unless it is thin, and then its first emitter to wait here does.
     tree: OnceLock<Arc<TreeHandle>>,
 }
 
@@ -62,11 +71,11 @@ pub(crate) struct Unfinished;
 impl<T> Port<T> {
     pub(super) fn new() -> Self {
         let (next, leftovers) = (None, VecDeque::new());
+        let control = Arc::<PortControl>::default();
         Self {
-            slot: Paired::new(Arc::default(), PortItems { next, leftovers }),
-            parked: Arc::default(),
+            slot: Paired::new(control.state.clone(), PortItems { next, leftovers }),
+            control,
             handoff: Handoff::new(),
-            tree: OnceLock::new(),
         }
     }
 
@@ -75,64 +84,77 @@ impl<T> Port<T> {
         self.slot.shared().lock().reads_ahead = true;
     }
 
-    /// Ties the port to the tree that is about to run its flow.
-    pub(crate) fn bind(&self, tree: Arc<TreeHandle>) -> Closer {
-        let tree = self.tree.get_or_init(|| tree).clone();
-        let (state, parked) = (self.slot.shared().clone(), self.parked.clone());
-        Closer {
-            state,
-            parked,
-            tree,
-        }
+    pub(super) fn control(&self) -> &Arc<PortControl> {
+        &self.control
     }
 
-    #[inline]
-    fn tree(&self) -> &Arc<TreeHandle> {
-        self.tree.get().expect("a flow is bound before it runs")
+    #[inline(always)]
+    fn parked(&self) -> &ParkedEmitter {
+        &self.control.parked
     }
 
     /// Takes the next item, or asks for one.
     #[inline]
-    pub(crate) fn poll_next(&self, context: &Context<'_>) -> Poll<Result<Option<T>, Unfinished>> {
-        let poll = || self.parked.try_poll(self.tree(), context);
+    pub(crate) fn poll_next(
+        &self,
+        context: &mut Context<'_>,
+    ) -> Poll<Result<Option<T>, Unfinished>> {
+        let mut is_thin = false;
+        let poll = || {
+            if self.parked().is_thin() {
+                let port = Arc::as_ptr(&self.control).addr();
+                is_thin = self.parked().try_poll_thin(port, context);
+            } else if let Some(tree) = self.control.tree.get() {
+                self.parked().try_poll(tree, context);
+            }
+        };
         match self.handoff.receive(poll) {
             Some(item) => Poll::Ready(Ok(Some(item))),
+            None if is_thin => Poll::Pending,
             None => self.poll_locked(context),
         }
     }
 
     #[inline(never)]
     fn poll_locked(&self, context: &Context<'_>) -> Poll<Result<Option<T>, Unfinished>> {
-        let mut waiter = Some(Waiter::new(context, self.tree()));
+        let mut waiter = Some(self.control.waiter(context));
         let (mut next, mut previous) = (None, None);
         // An emitter that has just been polled in place knows of this ask, and has gone on.
-        let is_known = self.parked.is_asked();
+        let is_known = self.parked().is_asked();
         let poll = self.slot.with(|state, items| {
-            self.parked.end_ask();
+            self.parked().end_ask();
             if items.next.is_some() {
-                self.parked.set(state.only_emitter());
+                self.parked().set(state.only_emitter());
                 return Poll::Ready(Ok(items.next.take()));
             }
             if let Some(end) = state.end {
                 return Poll::Ready(end.map(|()| None));
             }
-            self.parked.set(None);
+            self.parked().set(None);
             std::mem::swap(&mut state.consumer, &mut waiter);
             if !std::mem::replace(&mut state.asked, true) {
                 (next, previous) = (state.next_emitter(), state.previous.take());
                 if !is_known {
-                    self.parked.count_ask();
+                    self.parked().count_ask();
                 }
             }
             Poll::Pending
         });
         let previous = previous.filter(|_| !is_known);
-        self.wake(next);
-        self.wake(previous);
+        self.control.wake_waiter(next);
+        self.control.wake_waiter(previous);
         poll
     }
 
-    /// Hands `value` over, and waits for the next ask. With `None`, waits for the first ask.
+    /// Ties the port to the tree of the running source daemon, and waits for the first ask.
+    pub(super) fn first_ask(&self) -> Offer<'_, T> {
+        if !self.parked().is_thin() {
+            self.control.tree();
+        }
+        self.offer(None)
+    }
+
+    /// Hands `value` over, and waits for the next ask.
     #[inline]
     pub(super) fn offer(&self, value: Option<T>) -> Offer<'_, T> {
         Offer {
@@ -141,13 +163,6 @@ impl<T> Port<T> {
             position: None,
             ask: 0,
             is_over: false,
-        }
-    }
-
-    #[inline(always)]
-    fn wake(&self, waiter: Option<Waiter>) {
-        if let Some(waiter) = waiter {
-            waiter.wake(self.tree());
         }
     }
 }
@@ -167,7 +182,7 @@ impl<T> Port<T> {
             items.leftovers.push_back(item);
             (None, state.consumer.take())
         });
-        self.wake(consumer);
+        self.control.wake_waiter(consumer);
         refused
     }
 
@@ -179,7 +194,7 @@ impl<T> Port<T> {
     /// Returns whether there is an item to take. The consumer is woken when another is left, and
     /// when an emitter stops waiting.
     pub(super) fn watch_leftovers(&self, context: &Context<'_>) -> bool {
-        let mut waiter = Some(Waiter::new(context, self.tree()));
+        let mut waiter = Some(self.control.waiter(context));
         self.slot.with(|state, items| {
             std::mem::swap(&mut state.consumer, &mut waiter);
             items.next.is_some() || !items.leftovers.is_empty()
@@ -214,14 +229,31 @@ impl PortState {
     }
 }
 
-/// Ends a port without naming its item's type. As a waker, it ends the port as [`Unfinished`].
-pub(crate) struct Closer {
-    state: Arc<Mutex<PortState>>,
-    parked: Arc<ParkedEmitter>,
-    tree: Arc<TreeHandle>,
-}
+impl PortControl {
+    /// Only the flow's own processes may call this.
+    #[inline]
+    fn tree(&self) -> &Arc<TreeHandle> {
+        self.tree.get_or_init(running::tree)
+    }
 
-impl Closer {
+    #[inline(always)]
+    fn waiter(&self, context: &Context<'_>) -> Waiter {
+        match self.tree.get() {
+            Some(tree) => Waiter::new(context, tree),
+            None => Waiter::outside(context),
+        }
+    }
+
+    #[inline(always)]
+    fn wake_waiter(&self, waiter: Option<Waiter>) {
+        match (waiter, self.tree.get()) {
+            (Some(waiter), Some(tree)) => waiter.wake(tree),
+            (Some(Waiter::Waker(waker)), None) => call_out(|| waker.wake()),
+            (Some(Waiter::Process(_)), None) => unreachable!("a process waits in a tree"),
+            (None, _) => {}
+        }
+    }
+
     pub(super) fn is_open(&self) -> bool {
         self.state.lock().end.is_none()
     }
@@ -238,17 +270,49 @@ impl Closer {
     pub(super) fn close(&self, end: Result<(), Unfinished>) {
         let mut state = self.state.lock();
         state.end.get_or_insert(end);
+        // The waker that a thin flow has left is only for a reader that waits here.
+        let _unused = state.previous.take_if(|_| self.parked.is_thin());
         self.parked.set(None);
         let waiting = state.waiting.pop_all();
-        let others = [state.previous.take(), state.consumer.take()];
+        let (previous, consumer) = (state.previous.take(), state.consumer.take());
         drop(state);
-        for waiter in waiting.into_iter().chain(others.into_iter().flatten()) {
-            waiter.wake(&self.tree);
+        for waiter in waiting {
+            self.wake_waiter(Some(waiter));
         }
+        self.wake_waiter(previous);
+        self.wake_waiter(consumer);
     }
 }
 
-impl Wake for Closer {
+impl ThinPort for PortControl {
+    fn begin_thin(&self) {
+        self.parked.set_thin();
+    }
+
+    fn try_stay_thin(&self, waker: &Waker) -> bool {
+        // A flow that owes an item needs no wake-up for another ask.
+        if self.parked.is_asked() {
+            return self.parked.is_thin();
+        }
+        let mut waiter = Some(Waiter::Waker(waker.clone()));
+        let mut state = self.state.lock();
+        std::mem::swap(&mut state.previous, &mut waiter);
+        self.parked.is_thin()
+    }
+
+    fn promote(self: Arc<Self>) -> Waker {
+        let mut state = self.state.lock();
+        if self.parked.is_thin() {
+            state.asked = self.parked.is_asked();
+            self.parked.end_ask();
+            self.parked.set(None);
+        }
+        drop(state);
+        self.into()
+    }
+}
+
+impl Wake for PortControl {
     fn wake(self: Arc<Self>) {
         self.close(Err(Unfinished));
     }
@@ -274,6 +338,12 @@ impl<T> Offer<'_, T> {
         self.value.is_none()
     }
 
+    /// Whether the flow is thin, and so has not been cancelled.
+    #[inline]
+    pub(super) fn is_thin(&self) -> bool {
+        self.port.parked().is_thin()
+    }
+
     /// Whether the consumer may still ask for items.
     pub(super) fn is_open(&self) -> bool {
         self.port.slot.shared().lock().end.is_none()
@@ -286,14 +356,14 @@ impl<T> Offer<'_, T> {
 
     #[inline]
     fn is_done(&self) -> bool {
-        self.is_delivered() && self.port.parked.asks() > self.ask
+        self.is_delivered() && self.port.parked().asks() > self.ask
     }
 
     /// Gives up a wait that is not over.
     #[cold]
     fn abandon(&mut self) {
         let mut state = self.port.slot.shared().lock();
-        self.port.parked.set(None);
+        self.port.parked().set(None);
         let (mut next, mut _own) = (None, None);
         if self.position.is_some() {
             _own = state.waiting.leave(&mut self.position);
@@ -308,8 +378,8 @@ impl<T> Offer<'_, T> {
         let consumer = (!state.asked).then(|| state.consumer.take());
         let has_ended = state.end.is_some();
         drop(state);
-        self.port.wake(next);
-        self.port.wake(consumer.flatten());
+        self.port.control.wake_waiter(next);
+        self.port.control.wake_waiter(consumer.flatten());
         if has_ended && let Some(value) = self.value.take() {
             drop(self.port.leave(value));
         }
@@ -338,14 +408,14 @@ impl<T> Offer<'_, T> {
             self.is_over = true;
             return Some(Poll::Ready(()));
         }
-        (self.port.parked.is_some() && self.try_give()).then_some(Poll::Pending)
+        (self.port.parked().is_some() && self.try_give()).then_some(Poll::Pending)
     }
 
     /// Passes the item up the stack, if the consumer is there. The port must have the running process as
     /// `previous` already, so that it will be woken for the next ask.
     #[inline(always)]
     fn try_give(&mut self) -> bool {
-        let parked = &*self.port.parked;
+        let parked = self.port.parked();
         let has_given = self.port.handoff.give(&mut self.value);
         if has_given {
             parked.end_ask();
@@ -360,7 +430,8 @@ impl<T> Offer<'_, T> {
         if self.is_done() {
             return Poll::Ready(());
         }
-        let is_parked = self.port.parked.is_running(self.port.tree());
+        let PortControl { parked, tree, .. } = &*self.port.control;
+        let is_parked = parked.is_thin() || tree.get().is_some_and(|tree| parked.is_running(tree));
         if is_parked && (self.is_delivered() || self.try_give()) {
             return Poll::Pending;
         }
@@ -371,9 +442,10 @@ impl<T> Offer<'_, T> {
     fn poll_locked(&mut self, context: &Context<'_>) -> Poll<()> {
         flows::end_ask_in_place();
         let (port, mut consumer, mut _replaced) = (self.port, None, None);
-        let waiter = Waiter::new(context, port.tree());
+        running::promote();
+        let waiter = Waiter::new(context, port.control.tree());
         let is_over = port.slot.with(|state, items| {
-            port.parked.set(None);
+            port.parked().set(None);
             // Once the consumer has stopped, cleanup that emits must not wait for it.
             if state.end.is_some() || self.is_done() {
                 return true;
@@ -385,13 +457,13 @@ impl<T> Offer<'_, T> {
                     return false;
                 }
                 (items.next, state.asked) = (self.value.take(), false);
-                (self.position, self.ask) = (None, port.parked.asks());
+                (self.position, self.ask) = (None, port.parked().asks());
                 consumer = state.consumer.take();
             }
             _replaced = state.previous.replace(waiter);
             false
         });
-        port.wake(consumer);
+        port.control.wake_waiter(consumer);
         if is_over && !running::is_stopping() {
             budgeted(context, || Poll::Ready(()))
         } else {

@@ -97,7 +97,7 @@ fn start_item_task(mut task: Task, item: Item, context: &mut Context<'_>) -> Sta
         return start_item_in_tree(task, &item);
     }
     let kind = ThinKind::Arm(item.mode, item.key);
-    let step = match thin::try_open(task, |_| Some(kind), context) {
+    let step = match thin::try_open(task, |_| Some((kind, None)), context) {
         Ok(step) => step,
         Err(task) => return start_item_in_tree(task, &item),
     };

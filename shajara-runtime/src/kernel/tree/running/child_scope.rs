@@ -66,7 +66,12 @@ pub(super) fn abort_if_waiting() {
 }
 
 #[inline(never)]
-fn open<O: Opening>(mut task: Task, opening: O, keeps: bool, context: &mut Context<'_>) -> Opened {
+fn open<O: Opening>(
+    mut task: Task,
+    mut opening: O,
+    keeps: bool,
+    context: &mut Context<'_>,
+) -> Opened {
     task.inherit_context();
     if keeps || !O::MAY_BE_THIN {
         return open_in_tree(task, opening, keeps);
@@ -76,7 +81,7 @@ fn open<O: Opening>(mut task: Task, opening: O, keeps: bool, context: &mut Conte
         #[inline(always)]
         |base: Base<'_>| {
             if base.try_enter() {
-                opening.thin(base)
+                Some((opening.thin(base)?, opening.take_source()))
             } else {
                 None
             }

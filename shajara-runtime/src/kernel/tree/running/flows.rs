@@ -6,17 +6,22 @@ use slotmap::{Key, KeyData};
 
 use crate::base::sync::{Arc, AtomicBool, AtomicU64, Ordering::*};
 use crate::kernel::task::{Job, ProcessKey, ScopeKey, Task};
+use crate::kernel::tree::current::if_thin;
 use crate::kernel::tree::schedule::{
     PollFlags, TreeHandle, Waiter, if_current, is_own, poll_flags,
 };
-use crate::kernel::tree::{current, is_thin, running, with_running};
+use crate::kernel::tree::thin::Step;
+use crate::kernel::tree::{current, is_thin, running, with_process, with_running};
 
-pub(crate) use crate::kernel::task::Handoff;
+pub(crate) use crate::kernel::task::{Handoff, ThinPort};
+
+/// Stands for the emitters of a thin flow. No key has this value.
+const THIN: u64 = 1;
 
 /// The process that waits in `emit!`, if a reader may poll it in place for the next item.
 #[derive(Default)]
 pub(crate) struct ParkedEmitter {
-    /// Its key, or 0.
+    /// Its key, or `THIN`, or 0.
     process: AtomicU64,
     /// Whether a reader has polled it in place, and has had no item yet.
     is_asked: AtomicBool,
@@ -38,7 +43,17 @@ impl ParkedEmitter {
     #[inline(always)]
     fn get(&self) -> Option<ProcessKey> {
         let word = self.process.load(Relaxed);
-        (word != 0).then(|| KeyData::from_ffi(word).into())
+        (word > THIN).then(|| KeyData::from_ffi(word).into())
+    }
+
+    pub(crate) fn set_thin(&self) {
+        self.process.store(THIN, Relaxed);
+    }
+
+    /// Whether the flow is thin, and nobody has waited at its port.
+    #[inline(always)]
+    pub(crate) fn is_thin(&self) -> bool {
+        self.process.load(Relaxed) == THIN
     }
 
     /// Whether that process is the running one.
@@ -49,7 +64,7 @@ impl ParkedEmitter {
 
     #[inline(always)]
     pub(crate) fn is_some(&self) -> bool {
-        self.get().is_some()
+        self.process.load(Relaxed) != 0
     }
 
     /// Asks that process for an item and polls it in place, if the running one may do so now.
@@ -58,15 +73,36 @@ impl ParkedEmitter {
         let Some(key) = self.get().filter(|_| is_own(context) && !is_thin()) else {
             return;
         };
-        let ask = || {
-            self.is_asked.store(true, Relaxed);
-            self.count_ask();
-        };
         if_current(
             tree,
             #[inline(always)]
-            |tree| tree.try_poll_emitter(key, ask, || self.is_asked()),
+            |tree| tree.try_poll_emitter(key, || self.ask(), || self.is_asked()),
         );
+    }
+
+    /// Does the same for the thin flow whose [`ThinPort`] has this address, or else promotes the running
+    /// frame. Returns whether the flow is still thin, and has not ended.
+    #[inline(never)]
+    pub(crate) fn try_poll_thin(&self, port: usize, context: &mut Context<'_>) -> bool {
+        let ask = || {
+            if !self.is_asked() {
+                self.ask();
+            }
+        };
+        let step = if_thin(
+            #[inline(always)]
+            |thin| is_own(context).then(|| thin.try_read_flow(port, ask, context))?,
+        );
+        if step == Some(None) {
+            running::promote();
+        }
+        step == Some(Some(Step::Suspended))
+    }
+
+    #[inline(always)]
+    fn ask(&self) {
+        self.is_asked.store(true, Relaxed);
+        self.count_ask();
     }
 
     #[inline(always)]
@@ -91,6 +127,12 @@ impl ParkedEmitter {
     }
 }
 
+/// Whether a flow that the running frame reads may start thin.
+pub(in crate::kernel::tree) fn may_be_thin() -> bool {
+    if_thin(|thin| thin.may_have_flow())
+        .unwrap_or_else(|| with_process(|tree| tree.state.borrow().may_run_ahead))
+}
+
 /// Whether the running process is being polled in place by the reader that it last gave an item to, and has
 /// offered no other since. If it has been cancelled meanwhile, it will be polled again.
 #[inline(always)]
@@ -108,8 +150,11 @@ pub(crate) fn end_ask_in_place() {
 pub(crate) struct OnRelease(());
 
 impl OnRelease {
-    pub(crate) fn wake(waker: Waker) -> Self {
-        Self::replace(Some(waker));
+    #[inline]
+    pub(crate) fn wake(waker: impl FnOnce() -> Waker) -> Self {
+        if !is_thin_source() {
+            Self::replace(Some(waker()));
+        }
         Self(())
     }
 
@@ -122,9 +167,18 @@ impl OnRelease {
 }
 
 impl Drop for OnRelease {
+    #[inline]
     fn drop(&mut self) {
-        Self::replace(None);
+        if !is_thin_source() {
+            Self::replace(None);
+        }
     }
+}
+
+/// A thin daemon is released only with a flow that has no cleanup, and promotion gives it its waker.
+#[inline]
+fn is_thin_source() -> bool {
+    if_thin(|thin| thin.is_source()) == Some(true)
 }
 
 /// The flow of a coordinator's items. Only the coordinator's tree may use this, and only until the
@@ -138,7 +192,8 @@ impl Upstream {
         Self::start_task(daemon.into_parts().0)
     }
 
-    fn start_task(daemon: Task) -> Self {
+    fn start_task(mut daemon: Task) -> Self {
+        daemon.inherit_context();
         with_running(|state, coordinator| {
             state.spawn_source(coordinator, daemon);
             Self(state.scope_of(coordinator))
@@ -166,7 +221,9 @@ impl Upstream {
 
 /// How many cleanups the running process is inside, across trees.
 pub(crate) fn cleanup_depth() -> u16 {
-    with_running(|state, key| state.cleanup_depth(key))
+    let of_thin = if_thin(|thin| thin.base.cleanup_depth());
+    (of_thin.filter(|_| !poll_flags::is_raised(PollFlags::IN_CLEANUP)))
+        .unwrap_or_else(|| with_running(|state, key| state.cleanup_depth(key)))
 }
 
 /// Whether the running process is in its own cleanup, or was spawned by cleanup.

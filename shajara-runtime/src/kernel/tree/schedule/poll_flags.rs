@@ -66,7 +66,7 @@ bitflags::bitflags! {
         const CALLED = 1 << 13;
         /// An `Err` of the entry will not fail the process. The task raises it for the whole poll.
         const ERR_IS_VALUE = 1 << 14;
-        /// The reader of a flow is polling the process in place, so it was not cancelled when this poll
+        /// The reader of a flow is polling the frame in place, so it was not cancelled when this poll
         /// began. The reader raises it, and the next offer of an item lowers it.
         const ASKED = 1 << 15;
     }

@@ -60,7 +60,7 @@ impl ThinPoll<'_> {
             let step = if lost {
                 self.drop_scope(Some(coordinator), arm)
             } else {
-                share_budget(self.resume(arm, context))
+                share_budget(self.resume(Some(coordinator), arm, context))
             };
             match step {
                 Step::Ended => return NextArm::Ended(ArmEnd { key, error, lost }),

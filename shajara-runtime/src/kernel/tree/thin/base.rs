@@ -34,6 +34,9 @@ pub(in crate::kernel) trait Unbuilt {
 
     fn has_grace(&self) -> bool;
 
+    /// How many cleanups the launch is inside.
+    fn cleanup_depth(&self) -> u16;
+
     /// Whether a message, such as a cancellation, may be waiting for the tree.
     fn has_mail(&self) -> bool;
 }
@@ -111,6 +114,14 @@ impl<'a> Base<'a> {
                     .is_some()
             }
             Self::Launch(launch) => launch.has_grace(),
+        }
+    }
+
+    /// How many cleanups the scopes are inside. None opens in one of its own caller.
+    pub(crate) fn cleanup_depth(self) -> u16 {
+        match self {
+            Self::Process(tree) => tree.state.borrow().cleanup_depth(tree.running.get()),
+            Self::Launch(launch) => launch.cleanup_depth(),
         }
     }
 

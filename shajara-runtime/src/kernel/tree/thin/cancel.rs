@@ -61,7 +61,7 @@ impl ThinScope {
             let mut arms = coordinator.children();
             arms.all(|arm| ptr::eq(arm, self) || arm.can_drop())
         };
-        !(self.has_children() || self.has_handles())
+        !(self.has_children() || self.source().is_some() || self.has_handles())
             && (!self.is_winner() || parent.is_some_and(can_drop_losers))
     }
 
@@ -70,7 +70,20 @@ impl ThinScope {
     fn can_drop(&self) -> bool {
         let handles_cancel = |it: &Self| it.suspension.get().contains(PollFlags::HANDLES_CANCEL);
         self.chain()
-            .all(|scope| !(scope.has_cleanup() || handles_cancel(scope)))
+            .all(|scope| !handles_cancel(scope) && scope.can_drop_alone())
+    }
+
+    /// The same, for a source daemon. An `emit!` handles only a timeout, so it need not be told of this.
+    pub(super) fn can_release(&self) -> bool {
+        let has_arms = |it: &Self| it.has_children() && it.child_scope().is_none();
+        self.chain()
+            .all(|scope| !has_arms(scope) && scope.can_drop_alone())
+    }
+
+    /// Whether neither the entry nor its flow has cleanup.
+    #[inline(always)]
+    fn can_drop_alone(&self) -> bool {
+        !self.has_cleanup() && self.source().is_none_or(Self::can_release)
     }
 
     /// Whether the scope, if it ends now, cancels the other arms of a `race!`.

@@ -41,6 +41,12 @@ impl ThinScope {
         for child in self.children() {
             child.describe(Some(index), into, now);
         }
+        if let Some(source) = self.source() {
+            into[index].processes.push(source.describe_entry(now));
+            if let Some(flow) = source.child_scope() {
+                flow.describe(Some(index), into, now);
+            }
+        }
     }
 
     fn describe_entry(&self, now: Stamp) -> ProcessSnapshot {
@@ -54,7 +60,7 @@ impl ThinScope {
             site,
             cleaning: self.suspension.get().contains(PollFlags::CLEANING),
             canceled: false,
-            daemon: false,
+            daemon: self.is_source(),
             running: false,
         }
     }

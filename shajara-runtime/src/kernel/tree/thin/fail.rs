@@ -6,7 +6,7 @@
 use std::cell::Cell;
 use std::ptr;
 
-use super::{Step, ThinKind, ThinPoll, ThinScope};
+use super::{Step, ThinKind, ThinPoll, ThinScope, ThinScopes};
 use crate::error::{NodeItem, PartialTrace, ScopeError, StopReason};
 use crate::kernel::task::ProcessKey;
 use crate::kernel::tree::traces::CallTraces;
@@ -66,6 +66,21 @@ impl ThinPoll<'_> {
     /// Takes the error of the child scope whose step was [`Step::Failed`].
     pub(in crate::kernel::tree) fn take_error(&self) -> Option<ScopeError> {
         self.scopes.error.take()
+    }
+}
+
+impl ThinScopes {
+    /// The step of a scope that has ended, for a caller that did not poll it then.
+    #[inline(never)]
+    pub(super) fn step_of_ended(&self) -> Step {
+        let error = self.error.take();
+        let step = if error.is_some() {
+            Step::Failed
+        } else {
+            Step::Ended
+        };
+        self.error.set(error);
+        step
     }
 }
 

@@ -8,7 +8,7 @@ use crate::kernel::tree::schedule::TreeHandle;
 use crate::kernel::tree::wait::Owner;
 use crate::sys::{Instant, TimerId};
 
-impl ThinPoll<'_> {
+impl<'a> ThinPoll<'a> {
     #[inline]
     pub(in crate::kernel::tree) fn may_wait(&self) -> bool {
         self.scopes.may_wait
@@ -62,14 +62,14 @@ impl ThinPoll<'_> {
 
     /// The root, and each scope from there down to the running frame's.
     #[inline]
-    fn enclosing(&self) -> impl Iterator<Item = &ThinScope> {
-        // In an arm that is being dropped, only the innermost frame is on the stack.
-        let is_entered = |arm: &&ThinScope| arm.chain().any(ThinScope::is_on_stack);
+    pub(super) fn enclosing(&self) -> impl Iterator<Item = &'a ThinScope> {
+        let running = self.running.get();
         iter::successors(Some(&self.scopes.root), move |&scope| {
-            if ptr::eq(scope, self.running.get()) {
+            if ptr::eq(scope, running) {
                 return None;
             }
-            (scope.child_scope()).or_else(|| scope.children().find(is_entered))
+            let only = scope.child_scope().filter(|_| scope.source().is_none());
+            only.or_else(|| scope.below().find(|below| below.contains(running)))
         })
     }
 }

@@ -8,7 +8,7 @@
 //! scopes, and so does whatever cancels their base. So nothing here spawns, or cancels a frame that has cleanup.
 //!
 //! This file has all the thin scopes of one base, and `scope` has the record of each. `emitter` does the like
-//! for the frame of a flow, whose scope has its slots.
+//! for the frame of a flow that has been promoted.
 
 mod arms;
 mod base;
@@ -17,6 +17,7 @@ mod cleanup;
 mod describe;
 mod emitter;
 mod fail;
+mod flows;
 mod frame;
 mod history;
 mod journal;
@@ -55,7 +56,7 @@ const RECORDS_KEPT: u8 = 32;
 pub(in crate::kernel) struct ThinScopes {
     /// The root of a launch, or the child scope of a process.
     root: ThinScope,
-    /// How many scopes are open below the root, and how many records there are.
+    /// How many scopes are open below the root, and how many records there are. A source daemon has only a record.
     below: Cell<u8>,
     records: Cell<u8>,
     /// Whether the scopes may stay thin while they wait, and their arms run ahead of the queue.
@@ -64,6 +65,8 @@ pub(in crate::kernel) struct ThinScopes {
     pub(crate) is_shared: bool,
     /// Whether any scope has ever suspended with cleanup.
     has_had_cleanup: Cell<bool>,
+    /// Whether any has ever been that of a `consume!`.
+    has_had_flow: Cell<bool>,
     /// Under a process: the tree's timer that promotes them at their earliest deadline, and when the
     /// process began to wait for them.
     timer: Cell<Option<TimerId>>,
@@ -88,6 +91,7 @@ impl ThinScopes {
             may_wait: true,
             is_shared: false,
             has_had_cleanup: Cell::new(false),
+            has_had_flow: Cell::new(false),
             timer: Cell::new(None),
             opened: Cell::new(Stamp::NONE),
             journal: None,
@@ -109,6 +113,7 @@ impl ThinScopes {
     pub(crate) fn recycle(&mut self) {
         (self.journal, self.is_shared) = (None, false);
         self.has_had_cleanup.set(false);
+        self.has_had_flow.set(false);
         self.trace.take();
         if self.records.get() > RECORDS_KEPT {
             self.root.free_records();

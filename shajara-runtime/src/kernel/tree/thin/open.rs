@@ -6,18 +6,21 @@ use std::task::Context;
 use super::arms::share_budget;
 use super::journal::FirstPoll;
 use super::{Base, Step, ThinKind, ThinPoll, ThinScope, ThinScopes};
-use crate::kernel::task::Task;
+use crate::kernel::task::{SourceDaemon, Task};
 use crate::kernel::tree::current::with_thin;
 use crate::kernel::tree::schedule::poll_flags;
 use crate::kernel::tree::{Flags, Tree, with_process};
 use crate::shared::Clock;
 
+/// What a thin scope opens with, besides its entry.
+pub(super) type ThinOpening = (ThinKind, Option<SourceDaemon>);
+
 /// Opens a thin scope under the running frame, and gives its entry a first poll. Gives the task back if
-/// the scope has to be in the tree, as it does if `kind` gives `None`.
+/// the scope has to be in the tree, as it does if `opening` gives `None`.
 #[inline(always)]
 pub(in crate::kernel::tree) fn try_open(
     task: Task,
-    kind: impl FnOnce(Base<'_>) -> Option<ThinKind>,
+    opening: impl FnOnce(Base<'_>) -> Option<ThinOpening>,
     context: &mut Context<'_>,
 ) -> Result<Step, Task> {
     if !poll_flags::may_poll_in_place() {
@@ -26,8 +29,8 @@ pub(in crate::kernel::tree) fn try_open(
     with_thin(
         #[inline(always)]
         |poll| match poll {
-            Some(poll) => poll.try_open(task, kind, context),
-            None => with_process(|tree| tree.try_open_thin(task, kind, context)),
+            Some(poll) => poll.try_open(task, opening, context),
+            None => with_process(|tree| tree.try_open_thin(task, opening, context)),
         },
     )
 }
@@ -37,15 +40,15 @@ impl<'a> ThinPoll<'a> {
     fn try_open(
         &self,
         task: Task,
-        kind: impl FnOnce(Base<'_>) -> Option<ThinKind>,
+        opening: impl FnOnce(Base<'_>) -> Option<ThinOpening>,
         context: &mut Context<'_>,
     ) -> Result<Step, Task> {
         let (site, history) = (task.site(), self.base.tree().map(|tree| &tree.history));
         if !history.is_some_and(|it| it.skips(site))
             && let Some(scope) = self.scopes.vacancy(self.running.get())
-            && let Some(kind) = kind(self.base)
+            && let Some(opening) = opening(self.base)
         {
-            let step = self.open(scope, task, kind, context);
+            let step = self.open(scope, task, opening, context);
             if let Some(history) = history {
                 history.note(site, step != Step::Promoted);
             }
@@ -59,7 +62,7 @@ impl<'a> ThinPoll<'a> {
         &self,
         scope: &'a ThinScope,
         task: Task,
-        kind: ThinKind,
+        (kind, source): ThinOpening,
         context: &mut Context<'_>,
     ) -> Step {
         let parent = self.running.get();
@@ -68,7 +71,10 @@ impl<'a> ThinPoll<'a> {
             journal.note_opening(parent, scope, &task, FirstPoll::Now);
         }
         scope.put_task(task);
-        match (self.resume(scope, context), kind) {
+        if let Some(source) = source {
+            self.scopes.add_source(scope, source);
+        }
+        match (self.resume(Some(parent), scope, context), kind) {
             (step, ThinKind::Arm(..)) => share_budget(step),
             (step, _) => step,
         }
@@ -80,14 +86,14 @@ impl Tree {
     fn try_open_thin(
         &self,
         task: Task,
-        kind: impl FnOnce(Base<'_>) -> Option<ThinKind>,
+        opening: impl FnOnce(Base<'_>) -> Option<ThinOpening>,
         context: &Context<'_>,
     ) -> Result<Step, Task> {
         if !self.history.skips(task.site())
             && self.may_have_thin()
-            && let Some(kind) = kind(Base::Process(self))
+            && let Some(opening) = opening(Base::Process(self))
         {
-            return Ok(self.open_thin(task, kind, context));
+            return Ok(self.open_thin(task, opening, context));
         }
         Err(task)
     }

@@ -4,7 +4,6 @@
 //! on as a process. Each of those callers gets [`Step::Promoted`], and suspends as a process in turn.
 
 use std::cell::Cell;
-use std::ptr;
 use std::task::{Context, Waker};
 
 use slotmap::Key;
@@ -71,22 +70,44 @@ impl<'a> ThinPoll<'a> {
     /// Polls the root.
     #[inline(always)]
     pub(crate) fn resume_root(&self, context: &mut Context<'_>) -> Step {
-        self.resume(&self.scopes.root, context)
+        match self.resume(None, &self.scopes.root, context) {
+            Step::Suspended if self.scopes.has_had_flow.get() => self.suspend_flows(context),
+            step => step,
+        }
     }
 
     /// Polls the child scope that the running frame waits for.
     #[inline(always)]
     pub(crate) fn resume_child(&self, context: &mut Context<'_>) -> Step {
-        let child = self.running.get().child_scope();
-        self.resume(child.expect("only promotion takes a child away"), context)
+        let caller = self.running.get();
+        match caller.child_scope() {
+            Some(child) => self.resume(Some(caller), child, context),
+            // The caller is a source daemon, and its flow has just ended in a reader's poll.
+            None => self.scopes.step_of_ended(),
+        }
     }
 
-    /// Polls the root, or else a child scope or an arm of the running frame.
+    /// Polls the entry of a scope. The root and a source daemon have no `parent`.
+    #[inline(always)]
+    pub(super) fn resume(
+        &self,
+        parent: Option<&ThinScope>,
+        scope: &'a ThinScope,
+        context: &mut Context<'_>,
+    ) -> Step {
+        self.resume_with(parent, scope, PollFlags::empty(), context)
+    }
+
+    /// The same, in a poll that begins with `flags`.
     #[inline(never)]
-    pub(super) fn resume(&self, scope: &'a ThinScope, context: &mut Context<'_>) -> Step {
-        let caller = self.running.get();
-        let parent = (!ptr::eq(caller, scope)).then_some(caller);
-        self.in_place(scope, |task| {
+    pub(super) fn resume_with(
+        &self,
+        parent: Option<&ThinScope>,
+        scope: &'a ThinScope,
+        flags: PollFlags,
+        context: &mut Context<'_>,
+    ) -> Step {
+        self.in_place(scope, flags, |task| {
             match unwound(task.resume(context, &RunningProcess)) {
                 Ok(task) => self.suspend(scope, task),
                 Err(stopped) => self.end(parent, scope, stopped, End::Done),
@@ -97,18 +118,23 @@ impl<'a> ThinPoll<'a> {
     /// Drops an entry that has no child scope.
     #[inline(always)]
     pub(super) fn drop_entry(&self, parent: Option<&ThinScope>, scope: &'a ThinScope) -> Step {
-        self.in_place(scope, |task| {
+        self.in_place(scope, PollFlags::empty(), |task| {
             self.end(parent, scope, task.stop(), End::Canceled)
         })
     }
 
     /// Makes an entry the running one during `step`.
     #[inline(always)]
-    fn in_place(&self, scope: &'a ThinScope, step: impl FnOnce(Task) -> Step) -> Step {
+    fn in_place(
+        &self,
+        scope: &'a ThinScope,
+        flags: PollFlags,
+        step: impl FnOnce(Task) -> Step,
+    ) -> Step {
         let caller = self.running.replace(scope);
         let task = scope.take_task().expect("a frame does not poll itself");
         scope.suspension.set(PollFlags::empty());
-        let outer = poll_flags::begin_in_place(PollFlags::empty());
+        let outer = poll_flags::begin_in_place(flags);
         if let Some(journal) = &self.scopes.journal {
             journal.note_poll(caller, scope);
         }
@@ -177,7 +203,7 @@ impl<'a> ThinPoll<'a> {
     fn end(
         &self,
         parent: Option<&ThinScope>,
-        scope: &ThinScope,
+        scope: &'a ThinScope,
         mut stopped: StoppedTask,
         end: End,
     ) -> Step {
@@ -186,6 +212,9 @@ impl<'a> ThinPoll<'a> {
         let is_complete = end == End::Canceled || stopped.has_value() || has_failed;
         if scope.if_cold(|cold| !cold.traces.is_empty()) {
             drop_traces(scope);
+        }
+        if let Some(source) = scope.source().filter(|_| is_complete) {
+            self.try_release(source);
         }
         if self.is_promoted.get() || !(is_complete && scope.can_end(parent)) {
             return as_process(|tree, key| tree.end_poll(key, Err(stopped)));
@@ -198,6 +227,10 @@ impl<'a> ThinPoll<'a> {
             return as_process(|tree, key| tree.remove_process(key, ended));
         }
         self.scopes.close(parent, scope);
+        if scope.is_source() {
+            drop_port(scope);
+            return Step::Ended;
+        }
         if has_failed {
             self.scopes.tally.end(End::Failed);
             return self.leave_error(scope);
@@ -218,6 +251,11 @@ fn copy_calls(scope: &ThinScope) {
 #[cold]
 fn drop_traces(scope: &ThinScope) {
     scope.cold().traces.clear();
+}
+
+#[inline(never)]
+fn drop_port(source: &ThinScope) {
+    let _port = source.if_cold(|cold| cold.port.take());
 }
 
 #[cold]

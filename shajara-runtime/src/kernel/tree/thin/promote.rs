@@ -5,7 +5,7 @@
 use std::mem;
 
 use super::{Base, ThinKind, ThinPoll, ThinScope, ThinScopes};
-use crate::kernel::task::{ProcessKey, find_caller, running_label};
+use crate::kernel::task::{ProcessKey, ThinPort, find_caller, running_label};
 use crate::kernel::tree::schedule::{PollFlags, Waiter, poll_flags};
 use crate::kernel::tree::time::TimerAction;
 use crate::kernel::tree::{Flags, ScopeKind, State, Tree, TreeOptions};
@@ -127,9 +127,19 @@ impl State {
                 self.set_timeout(key);
             }
             ThinKind::TailCall => scope.cold().is_tail = true,
-            ThinKind::Plain | ThinKind::Shield | ThinKind::Arm(..) => {}
+            _ => {}
+        }
+        if let Some(source) = thin.source() {
+            self.open_thin_source(entry, source);
         }
         self.restore(entry, thin);
+    }
+
+    fn open_thin_source(&mut self, reader: ProcessKey, thin: &ThinScope) {
+        let daemon = self.add_source(reader, thin.take_task());
+        let on_release = thin.cold().port.take().map(ThinPort::promote);
+        self.scopes[self.processes[daemon].scope].cold().on_release = on_release;
+        self.restore(daemon, thin);
     }
 
     /// Gives a new entry its handles, and what is known of its wait.

@@ -4,7 +4,7 @@
 //! it runs open and end others. A record that is vacated stays, for the next scope in its place.
 
 use std::cell::{Cell, OnceCell, RefCell, RefMut};
-use std::{iter, mem};
+use std::{iter, mem, ptr};
 
 use slotmap::Key;
 
@@ -12,7 +12,7 @@ use super::fail::ThinFailure;
 use super::journal::Shown;
 use crate::base::label::{Label, Site};
 use crate::base::sync::Arc;
-use crate::kernel::task::{ProcessKey, Task};
+use crate::kernel::task::{ProcessKey, Task, ThinPort};
 use crate::kernel::tree::schedule::{PollFlags, poll_flags};
 use crate::kernel::tree::traces::CallTraces;
 use crate::kernel::tree::wait::Owner;
@@ -32,6 +32,8 @@ pub(super) struct ThinScope {
     pub(super) waits: Cell<u8>,
     /// For a coordinator, how many arms it has polled and left waiting since it was woken.
     pub(super) polled_arms: Cell<u8>,
+    /// For a source daemon, whether its flow has been polled since the root last suspended.
+    pub(super) is_polled: Cell<bool>,
     /// Why the scope was cancelled, if it was. Its frame and those in it are then dropped without a poll.
     pub(super) stop: Cell<Option<Cause>>,
     /// How the last poll ended, where and when.
@@ -44,7 +46,8 @@ pub(super) struct ThinScope {
     cold: OnceCell<Box<RefCell<ColdThin>>>,
     /// The place of the one child scope, or of the oldest arm.
     first_below: Place,
-    next_arm: Place,
+    /// That of the next arm, or of the source daemon of a `consume!`.
+    beside: Place,
 }
 
 pub(super) type Place = OnceCell<Box<ThinScope>>;
@@ -58,6 +61,8 @@ pub(super) struct ColdThin {
     pub(super) sleep: Option<TimerId>,
     /// The owner of the scope's channels and promises. One that has none left serves the next scope too.
     pub(super) owner: Option<Arc<Owner>>,
+    /// That of a source daemon's flow.
+    pub(super) port: Option<Arc<dyn ThinPort>>,
     pub(super) traces: CallTraces,
     pub(super) failure: Option<ThinFailure>,
 }
@@ -72,6 +77,9 @@ pub(in crate::kernel) enum ThinKind {
     /// An async routine in the tail of its caller's closure work.
     TailCall,
     Arm(ArmMode, ArmKey),
+    Consume,
+    /// The source daemon of that, and the address of its port.
+    Source(usize),
 }
 
 impl ThinScope {
@@ -84,6 +92,7 @@ impl ThinScope {
             children: Cell::new(0),
             waits: Cell::new(0),
             polled_arms: Cell::new(0),
+            is_polled: Cell::new(false),
             stop: Cell::new(None),
             suspension: Cell::new(PollFlags::empty()),
             mark: Cell::new(None),
@@ -92,7 +101,7 @@ impl ThinScope {
             shown: Shown::default(),
             cold: OnceCell::new(),
             first_below: Place::new(),
-            next_arm: Place::new(),
+            beside: Place::new(),
         }
     }
 
@@ -110,6 +119,7 @@ impl ThinScope {
         self.children.set(0);
         self.waits.set(0);
         self.polled_arms.set(0);
+        self.is_polled.set(false);
         self.stop.set(None);
         self.suspension.set(PollFlags::empty());
         self.mark.set(None);
@@ -123,7 +133,7 @@ impl ThinScope {
 
     /// Vacates this record and all below it. This recurses, but only as deep as thin scopes nest.
     pub(super) fn vacate_all(&self) {
-        self.children().for_each(Self::vacate_all);
+        self.below().for_each(Self::vacate_all);
         self.vacate();
     }
 
@@ -135,6 +145,11 @@ impl ThinScope {
     #[inline(always)]
     pub(super) fn is_arm(&self) -> bool {
         matches!(self.kind.get(), ThinKind::Arm(..))
+    }
+
+    #[inline(always)]
+    pub(super) fn is_source(&self) -> bool {
+        matches!(self.kind.get(), ThinKind::Source(_))
     }
 
     /// Whether the entry is new, or has ceded. A coordinator passes on that its arms have.
@@ -240,7 +255,7 @@ impl ThinScope {
         iter::from_fn(move || {
             while left > 0 {
                 let record = &**place.get()?;
-                place = &record.next_arm;
+                place = &record.beside;
                 if record.is_open() {
                     left -= 1;
                     return Some(record);
@@ -250,10 +265,32 @@ impl ThinScope {
         })
     }
 
+    /// The source daemon of a `consume!`, until that has ended.
+    #[inline(always)]
+    pub(super) fn source(&self) -> Option<&Self> {
+        let is_consume = matches!(self.kind.get(), ThinKind::Consume);
+        let source = is_consume.then(|| self.beside.get())??;
+        source.is_open().then_some(source)
+    }
+
+    pub(super) fn place_of_source(&self) -> &Place {
+        &self.beside
+    }
+
+    /// The children, and then the source daemon. Frames that are on the stack are there in this order.
+    pub(super) fn below(&self) -> impl Iterator<Item = &Self> {
+        self.children().chain(self.source())
+    }
+
+    /// Whether `other` is this scope or below it.
+    pub(super) fn contains(&self, other: &Self) -> bool {
+        ptr::eq(self, other) || self.below().any(|scope| scope.contains(other))
+    }
+
     /// Where a new scope must go, so that it comes after the others.
     #[inline(always)]
     pub(super) fn place_after_children(&self) -> &Place {
-        (self.children().last()).map_or(&self.first_below, |newest| &newest.next_arm)
+        (self.children().last()).map_or(&self.first_below, |newest| &newest.beside)
     }
 
     /// This scope, then the child scope that it waits for, and so on.
@@ -263,21 +300,28 @@ impl ThinScope {
         iter::from_fn(move || next.inspect(|scope| next = scope.child_scope()))
     }
 
-    /// Visits this scope and all below it, depth first. This recurses, but only as deep as arms nest.
+    /// Visits this scope and all below it, depth first. This recurses, but only as deep as arms and flows nest.
     #[inline]
     pub(super) fn for_each<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
         let mut innermost = self;
         for scope in self.chain() {
             visit(scope);
             innermost = scope;
+            if scope.source().is_some() {
+                break;
+            }
         }
-        for arm in innermost.children() {
-            arm.for_each(visit);
+        for scope in innermost.children() {
+            scope.for_each(visit);
+        }
+        if let Some(source) = innermost.source() {
+            source.for_each(visit);
         }
     }
 
     pub(super) fn free_records(&mut self) {
         self.first_below.take();
+        self.beside.take();
     }
 }
 

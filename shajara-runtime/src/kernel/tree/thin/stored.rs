@@ -2,7 +2,8 @@
 
 use std::task::Context;
 
-use super::{Base, Step, ThinKind, ThinPoll, ThinScopes};
+use super::open::ThinOpening;
+use super::{Base, Step, ThinPoll, ThinScopes};
 use crate::base::label::Label;
 use crate::kernel::task::{ProcessKey, Task, as_caller};
 use crate::kernel::tree::schedule::{PollFlags, poll_flags};
@@ -35,11 +36,19 @@ impl ThinScopes {
 impl Tree {
     /// Opens a thin child scope for the running process, and gives its entry a first poll.
     #[inline(always)]
-    pub(super) fn open_thin(&self, task: Task, kind: ThinKind, context: &Context<'_>) -> Step {
+    pub(super) fn open_thin(
+        &self,
+        task: Task,
+        (kind, source): ThinOpening,
+        context: &Context<'_>,
+    ) -> Step {
         let spare = self.state.borrow_mut().spare_thin.pop();
         let (stored, site) = (spare.unwrap_or_else(|| self.new_thin()), task.site());
         stored.opened.set(Stamp::NONE);
         stored.add_root(task, kind);
+        if let Some(source) = source {
+            stored.add_source(&stored.root, source);
+        }
         let step = self.step_thin(&stored, context);
         self.history.note(site, step != Step::Promoted);
         self.state

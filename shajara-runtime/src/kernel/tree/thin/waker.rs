@@ -45,7 +45,7 @@ impl<'a> FrameWaker<'a> {
     }
 
     #[inline]
-    fn share(&self) -> &Waker {
+    pub(super) fn share(&self) -> &Waker {
         self.is_shared.store(true, Relaxed);
         self.of_base
     }
