@@ -57,6 +57,9 @@ enum Kind {
     AsyncCall,
     All,
     Race,
+    Any,
+    /// An `any!` whose last attempt is ready.
+    Fallback,
     /// A `race!` against a `sleep!` that never ends.
     Patience,
     /// A `race!` whose first arm is ready.
@@ -124,7 +127,9 @@ impl Step {
             2..12 if depth > 0 => &[
                 Sequence, Bind, Branch, Handle, Timeout, AsyncCall, All, Race, Each, EachInTree,
             ],
-            12..14 if depth > 0 => &[Patience, Walkover, Spawn, Channel, Promise],
+            12..14 if depth > 0 => &[
+                Patience, Walkover, Any, Any, Fallback, Spawn, Channel, Promise,
+            ],
             14 | 16 if depth > 0 => &[random_flow(random)],
             _ => &[Wait, Wait, Wait, Yield, Lookup],
         };
@@ -133,7 +138,7 @@ impl Step {
         let inner = match kind {
             Wait | Yield | Lookup | Compute | Promote | Fail | Panic => 0,
             All | Race => 2,
-            Sequence | Each | EachInTree => random.usize(2..5),
+            Sequence | Each | EachInTree | Any => random.usize(2..5),
             Flow(..) => random.usize(3..5),
             _ => 1,
         };
@@ -251,6 +256,16 @@ fn perform(world: Arc<World>, step: Arc<Step>) -> Result<usize> {
         Kind::AsyncCall => value = handler(world.clone(), step.inner[0].clone(), false).await?,
         Kind::All => value = all!(inner(0), inner(1)).map(|(a, b)| 3 * a + b)?,
         Kind::Race => value = race!(runner(&world, &step, 0), runner(&world, &step, 1))?,
+        Kind::Any => value = any!(all, |index| runner(&world, &step, index))?,
+        Kind::Fallback => {
+            value = any!([false, true], |is_last| -> Result<usize> {
+                if !is_last {
+                    world.pass(step.id).await;
+                    inner(0).await?;
+                }
+                Ok(7)
+            })?;
+        }
         Kind::Patience => {
             let patience = work!(|| -> Result<usize> {
                 sleep!(60min);

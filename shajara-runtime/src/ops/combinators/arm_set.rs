@@ -112,21 +112,24 @@ impl<W, T> Arms<W, T> for ArmSet<T> {
     }
 
     fn ended(&mut self, context: &mut Context<'_>) -> Option<ArmResult<T>> {
-        if self.live.is_empty() || self.must_suspend {
-            return None;
-        }
-        match arms::next_end(context) {
-            NextArm::Ended(end) => {
-                let key = KeyData::from_ffi(end.key).into();
-                Some(self.collect(key, end.error, end.lost))
+        while !(self.live.is_empty() || self.must_suspend) {
+            match arms::next_end(context) {
+                NextArm::Ended(end) => {
+                    let key = KeyData::from_ffi(end.key).into();
+                    if !(end.lost && end.error.is_none()) {
+                        return Some(self.collect(key, end.error, end.lost));
+                    }
+                    // It has neither an error nor a value that anyone wants.
+                    discard(self.live.remove(key));
+                }
+                NextArm::Pending => break,
+                NextArm::Promoted => {
+                    self.must_suspend = true;
+                    arms::resume_first();
+                }
             }
-            NextArm::Pending => None,
-            NextArm::Promoted => {
-                self.must_suspend = true;
-                arms::resume_first();
-                None
-            }
         }
+        None
     }
 
     /// A cancellation drops the coordinator only if no arm is live.

@@ -93,7 +93,7 @@ pub(crate) fn start_item<W, T>(
 
 fn start_item_task(mut task: Task, item: Item, context: &mut Context<'_>) -> Started {
     task.inherit_context();
-    if !(is_thin() && item.mode == ArmMode::Every) {
+    if !is_thin() || item.mode == ArmMode::Alone {
         return start_item_in_tree(task, &item);
     }
     let kind = ThinKind::Arm(item.mode, item.key);
@@ -101,7 +101,9 @@ fn start_item_task(mut task: Task, item: Item, context: &mut Context<'_>) -> Sta
         Ok(step) => step,
         Err(task) => return start_item_in_tree(task, &item),
     };
-    let must_suspend = step == Step::Promoted || !Base::of_running(|base| base.try_step());
+    let has_won = step == Step::Ended && item.mode.has_winner();
+    let must_suspend =
+        step == Step::Promoted || has_won || !Base::of_running(|base| base.try_step());
     Started::after_poll(&item, step == Step::Ended, must_suspend)
 }
 
@@ -181,10 +183,11 @@ pub(crate) fn next_end(context: &mut Context<'_>) -> NextArm {
 }
 
 /// Whether the combinator has been cancelled, has failed or has its winner. The coordinator is polled
-/// when it does. A thin one never has.
+/// when it does. A thin one can only have its winner.
 #[inline]
 pub(crate) fn has_stopped() -> bool {
-    !is_thin() && with_process(|tree| tree.state.borrow().has_stopped(tree.running.get()))
+    if_thin(|thin| thin.has_winner())
+        .unwrap_or_else(|| with_process(|tree| tree.state.borrow().has_stopped(tree.running.get())))
 }
 
 /// Cancels the combinator for a failure that [`fail_with_cause`] will bring later.

@@ -26,6 +26,12 @@ impl ThinPoll<'_> {
         self.scopes.may_wait && self.base.tree().is_none_or(is_empty)
     }
 
+    /// Whether an arm of the running coordinator has won.
+    #[inline]
+    pub(crate) fn has_winner(&self) -> bool {
+        self.running.get().has_winner.get()
+    }
+
     /// Opens an arm that has its first poll in [`next_arm`](Self::next_arm), or gives the task back.
     #[inline]
     pub(crate) fn add_arm(&self, task: Task, kind: ThinKind) -> Result<(), Task> {
@@ -66,7 +72,10 @@ impl ThinPoll<'_> {
                 Step::Ended => return NextArm::Ended(ArmEnd { key, error, lost }),
                 Step::Promoted => return NextArm::Promoted,
                 Step::Suspended => polled += 1,
-                Step::Failed => unreachable!("an arm fails in the tree"),
+                Step::Failed => {
+                    let error = self.take_error();
+                    return NextArm::Ended(ArmEnd { key, error, lost });
+                }
             }
             coordinator.polled_arms.set(polled);
         }

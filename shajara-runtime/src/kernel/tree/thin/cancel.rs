@@ -3,8 +3,8 @@
 use std::ptr;
 
 use super::{Step, ThinKind, ThinPoll, ThinScope, ThinScopes};
+use crate::kernel::tree::Cause;
 use crate::kernel::tree::schedule::PollFlags;
-use crate::kernel::tree::{ArmMode, Cause};
 
 impl ThinScopes {
     /// Cancels the root of a launch, unless it has cleanup. Returns whether it has.
@@ -15,12 +15,13 @@ impl ThinScopes {
         can_drop
     }
 
-    /// Removes a scope that has ended. If it has won a `race!`, cancels the other arms.
+    /// Removes a scope that has ended. If it has won a `race!` or an `any!`, cancels the other arms.
     #[inline(always)]
     pub(super) fn close(&self, parent: Option<&ThinScope>, scope: &ThinScope) {
         self.remove(parent, scope);
         if let Some(coordinator) = parent.filter(|_| scope.is_winner()) {
             coordinator.polled_arms.set(0);
+            coordinator.has_winner.set(true);
             for arm in coordinator.children() {
                 arm.stop.set(Some(Cause::Lost));
             }
@@ -86,9 +87,11 @@ impl ThinScope {
         !self.has_cleanup() && self.source().is_none_or(Self::can_release)
     }
 
-    /// Whether the scope, if it ends now, cancels the other arms of a `race!`.
+    /// Whether the scope, if it ends now, cancels the other arms.
     #[inline(always)]
     fn is_winner(&self) -> bool {
-        matches!(self.kind.get(), ThinKind::Arm(ArmMode::First, _)) && self.stop.get().is_none()
+        matches!(self.kind.get(), ThinKind::Arm(mode, _) if mode.has_winner())
+            && self.stop.get().is_none()
+            && !self.has_failed()
     }
 }

@@ -1,7 +1,6 @@
 //! Thin scopes that a cancellation has to wait for: those with a `defer!`, and shields (rules 11 and 13).
 
 use super::{ThinKind, ThinPoll, ThinScope, ThinScopes};
-use crate::kernel::tree::ArmMode;
 use crate::kernel::tree::schedule::PollFlags;
 
 /// How a frame suspends if it has cleanup to run, or is running it.
@@ -38,7 +37,7 @@ impl ThinScope {
 
 impl ThinPoll<'_> {
     /// Returns whether the running frame stays thin while its cleanup waits. If the frame has its value, that
-    /// switches its timeout off. It takes a tree to start a grace period, or to end a `race!` so early.
+    /// switches its timeout off. It takes a tree to start a grace period, or to end a `race!` or an `any!` so early.
     #[inline(never)]
     pub(super) fn try_wait_in_cleanup(&self, suspension: PollFlags) -> bool {
         let scope = self.running.get();
@@ -50,7 +49,7 @@ impl ThinPoll<'_> {
         }
         match scope.kind.get() {
             _ if self.base.has_grace() => return false,
-            ThinKind::Arm(ArmMode::First, _) => return false,
+            ThinKind::Arm(mode, _) if mode.has_winner() => return false,
             ThinKind::Timeout(_) => scope.kind.set(ThinKind::Plain),
             _ => {}
         }

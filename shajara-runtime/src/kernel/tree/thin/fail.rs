@@ -37,8 +37,13 @@ impl ThinPoll<'_> {
 
     /// Whether a failure of the running frame's scope would cancel no other scope.
     pub(in crate::kernel::tree) fn fails_alone(&self) -> bool {
-        let kind = self.running.get().kind.get();
-        !matches!(kind, ThinKind::Arm(..) | ThinKind::TailCall)
+        let scope = self.running.get();
+        match scope.kind.get() {
+            // The first poll of an item gives its coordinator only a value.
+            ThinKind::Arm(mode, _) => !mode.fails_combinator() && scope.waits.get() > 0,
+            ThinKind::TailCall => false,
+            _ => true,
+        }
     }
 
     /// Whether that scope has a caller to receive an error. The root of a launch has none.
@@ -66,6 +71,13 @@ impl ThinPoll<'_> {
     /// Takes the error of the child scope whose step was [`Step::Failed`].
     pub(in crate::kernel::tree) fn take_error(&self) -> Option<ScopeError> {
         self.scopes.error.take()
+    }
+}
+
+impl ThinScope {
+    #[inline(always)]
+    pub(super) fn has_failed(&self) -> bool {
+        self.if_cold(|cold| cold.failure.is_some())
     }
 }
 

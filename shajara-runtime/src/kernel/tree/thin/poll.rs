@@ -208,7 +208,7 @@ impl<'a> ThinPoll<'a> {
         end: End,
     ) -> Step {
         stopped.drop_frame(&RunningProcess);
-        let has_failed = scope.if_cold(|cold| cold.failure.is_some());
+        let has_failed = scope.has_failed();
         let is_complete = end == End::Canceled || stopped.has_value() || has_failed;
         if scope.if_cold(|cold| !cold.traces.is_empty()) {
             drop_traces(scope);

@@ -4,8 +4,10 @@
 
 use std::mem;
 
+use slotmap::Key;
+
 use super::{Base, ThinKind, ThinPoll, ThinScope, ThinScopes};
-use crate::kernel::task::{ProcessKey, ThinPort, find_caller, running_label};
+use crate::kernel::task::{ProcessKey, ScopeKey, ThinPort, find_caller, running_label};
 use crate::kernel::tree::schedule::{PollFlags, Waiter, poll_flags};
 use crate::kernel::tree::time::TimerAction;
 use crate::kernel::tree::{Flags, ScopeKind, State, Tree, TreeOptions};
@@ -165,6 +167,10 @@ impl State {
         if thin.has_handles() {
             let scope = self.processes[entry].scope;
             self.scopes[scope].cold().owner = thin.cold().owner.take();
+        }
+        if thin.has_winner.get() {
+            // That arm has ended.
+            self.scopes[self.processes[entry].scope].cold().winner = Some(ScopeKey::null());
         }
         if thin.is_decided.get() {
             self.finish_work(entry);

@@ -32,6 +32,8 @@ pub(super) struct ThinScope {
     pub(super) waits: Cell<u8>,
     /// For a coordinator, how many arms it has polled and left waiting since it was woken.
     pub(super) polled_arms: Cell<u8>,
+    /// For a coordinator, whether an arm has cancelled the others with its value.
+    pub(super) has_winner: Cell<bool>,
     /// For a source daemon, whether its flow has been polled since the root last suspended.
     pub(super) is_polled: Cell<bool>,
     /// Why the scope was cancelled, if it was. Its frame and those in it are then dropped without a poll.
@@ -92,6 +94,7 @@ impl ThinScope {
             children: Cell::new(0),
             waits: Cell::new(0),
             polled_arms: Cell::new(0),
+            has_winner: Cell::new(false),
             is_polled: Cell::new(false),
             stop: Cell::new(None),
             suspension: Cell::new(PollFlags::empty()),
@@ -119,6 +122,7 @@ impl ThinScope {
         self.children.set(0);
         self.waits.set(0);
         self.polled_arms.set(0);
+        self.has_winner.set(false);
         self.is_polled.set(false);
         self.stop.set(None);
         self.suspension.set(PollFlags::empty());
