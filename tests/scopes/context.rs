@@ -153,3 +153,46 @@ fn a_panic_in_dropping_a_binding_fails_its_scope() {
     assert_eq!(ending(&branch!(arm())), expected);
     assert_eq!(ending(&race!(arm(), || sleep!(1s))), expected);
 }
+
+#[shajara::test]
+fn binding_a_key_again_leaves_the_others_and_what_children_see() -> Result<()> {
+    static KEYS: [ContextKey<u32>; 3] = [const { ContextKey::new("key") }; 3];
+    let seen = || KEYS.each_ref().map(|key| lookup!(*key));
+
+    for key in &KEYS {
+        bind!(*key, 1);
+    }
+    bind!(KEYS[2], 2);
+    let child = spawn!(move || seen());
+    bind!(KEYS[2], 3);
+    bind!(KEYS[0], 4);
+    assert_eq!(seen(), [Some(4), Some(1), Some(3)]);
+    unbind!(KEYS[1]);
+    unbind!(KEYS[0]);
+    assert_eq!(seen(), [None, None, Some(3)]);
+    assert_eq!(child.await?, [Some(1), Some(1), Some(2)]);
+    Ok(())
+}
+
+#[test]
+fn the_clone_of_a_value_may_use_the_context_and_the_tree() {
+    struct Curious(u32);
+
+    static CURIOUS: ContextKey<Curious> = ContextKey::new("curious");
+    static NUMBER: ContextKey<u32> = ContextKey::new("number");
+
+    impl Clone for Curious {
+        fn clone(&self) -> Self {
+            let _ = here!();
+            Self(self.0 + lookup!(NUMBER).unwrap())
+        }
+    }
+
+    let sums = shajara::run(work!(|| {
+        bind!(NUMBER, 1);
+        bind!(CURIOUS, Curious(10));
+        let inherited = branch!(|| lookup!(CURIOUS).unwrap().0)?;
+        Ok([inherited, lookup!(CURIOUS).unwrap().0])
+    }));
+    assert_eq!(sums.unwrap(), [11, 11]);
+}

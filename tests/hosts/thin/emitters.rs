@@ -26,6 +26,9 @@ fn numbers(made: &Cell<u32>, log: &Log) -> Result<()> {
     }
 }
 
+/// What a flow that spawns nothing calls first: the second promotes its scopes.
+const STARTS: [fn(); 2] = [|| (), || _ = here!()];
+
 /// The first tick of a tree is short, and a thin emitter is promoted at the end of each.
 #[routine]
 fn warm_up() {
@@ -79,17 +82,20 @@ fn an_emitter_that_is_cancelled_between_two_items_emits_no_more() {
 
 #[test]
 fn a_flow_that_fails_after_some_items_fails_its_reader() {
-    let read = Cell::new(0);
-    in_process! {
-        warm_up().await;
-        let items = flow!(|| for item in 0.. {
-            assert!(item < 5, "planned");
-            emit!(item);
-        });
-        let result = consume!(items, |items| items.for_each(|_| read.set(read.get() + 1)).await);
-        assert!(result.unwrap_err().is_panic());
+    for start in STARTS {
+        let read = Cell::new(0);
+        in_process! {
+            warm_up().await;
+            let items = flow!(|| for item in 0.. {
+                start();
+                assert!(item < 5, "planned");
+                emit!(item);
+            });
+            let result = consume!(items, |items| items.for_each(|_| read.set(read.get() + 1)).await);
+            assert!(result.unwrap_err().is_panic());
+        }
+        assert_eq!(read.get(), 5);
     }
-    assert_eq!(read.get(), 5);
 }
 
 #[test]
@@ -114,66 +120,77 @@ fn a_snapshot_between_two_items_shows_the_emit_that_the_flow_waits_in() {
 
 #[test]
 fn a_waker_that_a_flow_has_left_between_two_items_wakes_it_later() {
-    let (kept, is_over) = (RefCell::new(None::<Waker>), Cell::new(false));
-    in_process! {
-        warm_up().await;
-        let items = flow!(|| {
-            for item in 0..6 {
-                if item == 3 {
-                    kept.replace(Some(poll_fn(|it| Poll::Ready(it.waker().clone())).await));
+    for start in STARTS {
+        let (kept, is_over) = (RefCell::new(None::<Waker>), Cell::new(false));
+        in_process! {
+            warm_up().await;
+            let items = flow!(|| {
+                start();
+                for item in 0..6 {
+                    if item == 3 {
+                        kept.replace(Some(poll_fn(|it| Poll::Ready(it.waker().clone())).await));
+                    }
+                    emit!(item);
                 }
-                emit!(item);
-            }
-            poll_fn(|_| if is_over.get() { Poll::Ready(()) } else { Poll::Pending }).await;
-        });
-        timeout!(PATIENCE, || consume!(items, |mut items| {
-            assert_eq!(items.nth(4).await, Some(4));
-            // This one finds the flow in `emit!`, where it must stay.
-            kept.borrow().as_ref().unwrap().wake_by_ref();
-            cede!();
-            assert_eq!(items.next().await, Some(5));
-            assert_eq!(poll_once(items.next()).await, None);
-            is_over.set(true);
-            let waker = kept.take().unwrap();
-            std::thread::spawn(|| waker.wake());
-            assert_eq!(items.next().await, None);
-        }))?;
+                poll_fn(|_| if is_over.get() { Poll::Ready(()) } else { Poll::Pending }).await;
+            });
+            timeout!(PATIENCE, || consume!(items, |mut items| {
+                assert_eq!(items.nth(4).await, Some(4));
+                // This one finds the flow in `emit!`, where it must stay.
+                kept.borrow().as_ref().unwrap().wake_by_ref();
+                cede!();
+                assert_eq!(items.next().await, Some(5));
+                assert_eq!(poll_once(items.next()).await, None);
+                is_over.set(true);
+                let waker = kept.take().unwrap();
+                std::thread::spawn(|| waker.wake());
+                assert_eq!(items.next().await, None);
+            }))?;
+        }
     }
 }
 
 #[test]
 fn flows_that_are_read_in_turn_and_at_two_depths_keep_their_items_apart() {
-    in_process! {
-        warm_up().await;
-        let from = |start| flow!(move || for item in start..start + 300 { emit!(item); });
-        consume!(from(0), |mut low| consume!(from(1000), |mut high| {
-            for round in 0..100 {
-                let pair = (low.next().await, low.next().await, high.next().await);
-                assert_eq!(pair, (Some(3 * round), Some(3 * round + 1), Some(1000 + round)));
-                let borrowed = flow!(|| {
-                    emit!(None);
-                    emit!(low.next().await);
-                });
-                assert_eq!(each!(borrowed, |item| item).unwrap(), [None, Some(3 * round + 2)]);
-            }
-        }))?;
+    for start in STARTS {
+        in_process! {
+            warm_up().await;
+            let from = |first| flow!(move || {
+                start();
+                for item in first..first + 300 { emit!(item); }
+            });
+            consume!(from(0), |mut low| consume!(from(1000), |mut high| {
+                for round in 0..100 {
+                    let pair = (low.next().await, low.next().await, high.next().await);
+                    assert_eq!(pair, (Some(3 * round), Some(3 * round + 1), Some(1000 + round)));
+                    let borrowed = flow!(|| {
+                        emit!(None);
+                        emit!(low.next().await);
+                    });
+                    assert_eq!(each!(borrowed, |item| item).unwrap(), [None, Some(3 * round + 2)]);
+                }
+            }))?;
+        }
     }
 }
 
 #[test]
 fn a_wait_that_a_flow_gives_up_between_two_items_takes_no_message() {
-    in_process! {
-        warm_up().await;
-        let (sender, mut receiver) = channel!(1);
-        let other = receiver.clone();
-        let items = flow!(|| loop {
-            emit!(poll_once(receiver.next()).await);
-        });
-        consume!(items, |mut items| {
-            assert_eq!(items.nth(4).await, Some(None));
-            sender.try_send(7).unwrap();
-            assert_eq!(other.try_recv().ok(), Some(7));
-        })?;
+    for start in STARTS {
+        in_process! {
+            warm_up().await;
+            let (sender, mut receiver) = channel!(1);
+            let other = receiver.clone();
+            let items = flow!(|| loop {
+                start();
+                emit!(poll_once(receiver.next()).await);
+            });
+            consume!(items, |mut items| {
+                assert_eq!(items.nth(4).await, Some(None));
+                sender.try_send(7).unwrap();
+                assert_eq!(other.try_recv().ok(), Some(7));
+            })?;
+        }
     }
 }
 
@@ -190,6 +207,7 @@ fn a_failed_cleanup_that_a_flow_passes_over_between_two_items_is_reported() {
         in_process! {
             warm_up().await;
             let items = flow!(|| for item in 0..8 {
+                let _ = here!();
                 if item == 4 {
                     let _ = fails_twice().await;
                 }

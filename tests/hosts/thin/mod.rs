@@ -18,6 +18,7 @@ macro_rules! in_process {
 
 mod emitters;
 mod exits;
+mod flows;
 mod in_place;
 mod items;
 mod owners;
