@@ -71,6 +71,6 @@ pub fn unbind<T>(_: Cx<'_>, key: &'static ContextKey<T>) {
 /// Implements `lookup!`.
 #[inline]
 pub fn lookup<T: Clone + Send + Sync + 'static>(key: &'static ContextKey<T>) -> Option<T> {
-    let find = |bindings: &Bindings| bindings.get(key.address())?.downcast_ref().cloned();
+    let find = |bindings: &Bindings| bindings.get(key.address()).cloned();
     running::read_bindings(find).unwrap_or_else(|| find(&current::bindings()?))
 }

@@ -54,6 +54,8 @@ pub(in crate::kernel) struct ThinTree {
     /// How many polls have begun, and how many timers have been reserved.
     polls: u64,
     timers: Cell<u64>,
+    /// No timer of the scopes is earlier. With `None` they have none.
+    earliest: Cell<Option<Instant>>,
     /// The latest reading of the clock in this poll.
     now: Cell<Option<Instant>>,
     /// How many of the program's signals had arrived when these scopes, or earlier ones, were promoted.
@@ -96,6 +98,7 @@ impl ThinTree {
         (tree.polls, tree.outer_deadline, tree.has_grace) = (0, None, false);
         (tree.site, tree.cleanup_depth) = (entry.site(), 0);
         tree.timers.set(0);
+        tree.earliest.set(None);
         let mut may_wait = true;
         if let Some(options) = &mut options {
             (tree.clock, tree.outer_deadline) = (options.clock.clone(), options.deadline);
@@ -127,6 +130,7 @@ impl ThinTree {
             skips_poll: false,
             polls: 0,
             timers: Cell::new(0),
+            earliest: Cell::new(None),
             now: Cell::new(None),
             os_signals_seen: Cell::new(0),
         })
@@ -295,22 +299,29 @@ impl ThinTree {
         if self.clock.is_virtual() {
             return false;
         }
-        let Some(TimerId { deadline, .. }) = self.next_timer() else {
+        let Some(earliest) = self.earliest.get() else {
             return true;
         };
         self.is_timed = true;
         self.alarm.retarget(|| executor.clone());
-        self.alarm.serves(deadline)
-            || self.read_clock() < deadline
-                && self
-                    .alarm
-                    .try_set(Some(deadline), || executor.clone())
-                    .is_ok()
+        // The alarm that an earlier launch has left usually serves, and the scopes are then not searched.
+        self.alarm.serves(earliest) || self.reset_alarm(executor)
+    }
+
+    #[inline(never)]
+    fn reset_alarm(&mut self, executor: &Waker) -> bool {
+        let next = self.next_timer().map(|timer| timer.deadline);
+        self.earliest.set(next);
+        next.is_none_or(|deadline| {
+            self.alarm.serves(deadline)
+                || self.read_clock() < deadline
+                    && self.alarm.try_set(next, || executor.clone()).is_ok()
+        })
     }
 
     #[inline(always)]
     fn next_timer(&self) -> Option<TimerId> {
-        (self.timers.get() > 0).then(|| self.scopes.next_timer())?
+        self.earliest.get().and_then(|_| self.scopes.next_timer())
     }
 
     #[inline]
@@ -421,9 +432,14 @@ impl Unbuilt for LaunchPoll<'_> {
         now
     }
 
-    fn reserve_timer(&self) -> u64 {
-        self.tree.timers.update(|serial| serial + 1);
-        self.tree.timers.get()
+    fn reserve_timer(&self, deadline: Instant) -> TimerId {
+        let ThinTree {
+            timers, earliest, ..
+        } = self.tree;
+        earliest.update(|it| Some(it.map_or(deadline, |it| it.min(deadline))));
+        timers.update(|serial| serial + 1);
+        let serial = timers.get();
+        TimerId { deadline, serial }
     }
 
     fn deadline(&self) -> Option<Instant> {

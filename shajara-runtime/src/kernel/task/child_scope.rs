@@ -144,7 +144,7 @@ impl<W, T> ChildScope<W, T> {
         captures: C,
         body: fn(C) -> F,
     ) -> ChildScope<(W, C), T, WithSource> {
-        let mut task = Job::new(body(captures), name, site, Plain).task;
+        let mut task = Job::new(body(captures), name, site, Plain).detached().task;
         task.inherit_context();
         let source = Some(SourceDaemon { task, port });
         // SAFETY: the guard covers the entry and the daemon, which ends before the scope does.

@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use std::mem::{self, ManuallyDrop};
 use std::ptr;
 
-use super::bindings::{Bindings, List};
+use super::bindings::{Binding, Bindings, List};
 use super::stack::with_running_context;
 use crate::base::sync::Arc;
 use crate::error::Panic;
@@ -119,9 +119,9 @@ impl TaskContext {
     #[inline(never)]
     pub(super) unsafe fn drop_values(&self, fail: &dyn Fn(Panic)) {
         // SAFETY: the caller promises this.
-        for bindings in unsafe { self.take() } {
-            bindings.drop_values(fail);
-        }
+        let [own, inherited] = unsafe { self.take() };
+        own.drop_values(fail);
+        inherited.drop_values(fail);
     }
 }
 
@@ -145,14 +145,14 @@ pub(crate) fn bindings() -> Bindings {
 pub(crate) fn bind<T: Send + Sync + 'static>(key: usize, value: T) {
     let _replaced = change_own(|current, _| match current.newest_mut(key) {
         Some(place) => Ok(mem::replace(place, value)),
-        None => Err(current.insert(key, Arc::new(value))),
+        None => Err(current.insert(Binding::new(key, value))),
     });
 }
 
 /// Removes that value, so that the inherited one shows again.
 pub(crate) fn unbind(key: usize) {
-    let _replaced = change_own(|current, inherited| match inherited.get(key) {
-        Some(value) => current.insert(key, value.clone()),
+    let _replaced = change_own(|current, inherited| match inherited.find(key) {
+        Some(binding) => current.insert(binding.clone()),
         None => current.remove(key),
     });
 }

@@ -116,10 +116,16 @@ impl Tally {
     /// Moves the counts of `other` to this.
     #[inline(always)]
     pub(in crate::kernel) fn take_from(&self, other: &Self) {
-        let (opened, ended) = (other.opened.take(), other.ended.each_ref().map(Cell::take));
-        self.opened.update(|total| total + opened);
-        for (total, count) in self.ended.iter().zip(ended) {
-            total.update(|total| total + count);
+        // Testing each count keeps it from being loaded with its neighbour, which would stall the processor
+        // right after a store.
+        let take = |total: &Cell<u64>, count: &Cell<u64>| {
+            if count.get() > 0 {
+                total.set(total.get() + count.take());
+            }
+        };
+        take(&self.opened, &other.opened);
+        for (total, count) in self.ended.iter().zip(&other.ended) {
+            take(total, count);
         }
     }
 

@@ -31,13 +31,19 @@ impl Drop for Source {
 }
 
 /// Runs a flow, once its first item is asked for. If the flow fails, so does the running process.
-pub(crate) async fn run_source<F: Flow>((flow, source): (F, Source)) {
-    // This process is not polled while the flow cleans up, so a waker has to close the port.
-    let _on_release = flows::OnRelease::wake(|| source.0.clone().into());
-    flow.__port().clone().first_ask().await;
-    match flow.__run(&source).await {
-        Ok(()) => source.0.close(Ok(())),
-        Err(error) => running::fail(error.into_raw()),
+#[expect(
+    clippy::manual_async_fn,
+    reason = "an `async fn` would hold the flow twice"
+)]
+pub(crate) fn run_source<F: Flow>((flow, source): (F, Source)) -> impl Future<Output = ()> {
+    async move {
+        // This process is not polled while the flow cleans up, so a waker has to close the port.
+        let _on_release = flows::OnRelease::wake(|| source.0.clone().into());
+        flow.__port().clone().first_ask().await;
+        match flow.__run(&source).await {
+            Ok(()) => source.0.close(Ok(())),
+            Err(error) => running::fail(error.into_raw()),
+        }
     }
 }
 

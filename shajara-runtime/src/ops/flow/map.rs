@@ -80,9 +80,9 @@ impl<S: ItemSource, A: Arms<W, T>, F: FnMut(S::Item) -> Job<W, T>, W, T> Flow
         self.site
     }
 
-    async fn __run(self, _: &Source) -> Outcome {
+    fn __run(self, _: &Source) -> impl Future<Output = Outcome> {
         self.emitter.0.read_ahead();
-        ChildScope::coordinate(self.site, self, Self::run).await
+        ChildScope::coordinate(self.site, self, Self::run)
     }
 }
 

@@ -179,10 +179,11 @@ impl<T, R: Routine> Flow for Generator<T, R> {
         self.1.__definition().site
     }
 
-    async fn __run(self, _: &Source) -> Outcome {
+    // The future of an `async fn` would have room for the routine twice.
+    fn __run(self, _: &Source) -> impl Future<Output = Outcome> {
         let site = self.1.__definition().site;
-        let job = Job::new(self.1, Unnamed, site, Plain);
-        ChildScope::open(job, ()).await.map(drop)
+        let scope = ChildScope::open(Job::new(self.1, Unnamed, site, Plain), ());
+        async { scope.await.map(drop) }
     }
 }
 

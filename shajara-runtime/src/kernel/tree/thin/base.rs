@@ -26,8 +26,8 @@ pub(in crate::kernel) trait Unbuilt {
     /// Reads the clock.
     fn now(&self) -> Instant;
 
-    /// Takes a place in the order of the timers that the tree would have, and returns its serial number.
-    fn reserve_timer(&self) -> u64;
+    /// Takes a place in the order of the timers that the tree would have.
+    fn reserve_timer(&self, deadline: Instant) -> TimerId;
 
     /// When a timeout outside the launch will cancel it.
     fn deadline(&self) -> Option<Instant>;
@@ -89,10 +89,7 @@ impl<'a> Base<'a> {
     pub(crate) fn reserve_timer(self, deadline: Instant) -> TimerId {
         match self {
             Self::Process(tree) => tree.state.borrow_mut().timers.reserve(deadline),
-            Self::Launch(launch) => {
-                let serial = launch.reserve_timer();
-                TimerId { deadline, serial }
-            }
+            Self::Launch(launch) => launch.reserve_timer(deadline),
         }
     }
 
