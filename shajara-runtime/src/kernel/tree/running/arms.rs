@@ -183,10 +183,10 @@ pub(crate) fn next_end(context: &mut Context<'_>) -> NextArm {
 }
 
 /// Whether the combinator has been cancelled, has failed or has its winner. The coordinator is polled
-/// when it does. A thin one can only have its winner.
+/// when it does.
 #[inline]
 pub(crate) fn has_stopped() -> bool {
-    if_thin(|thin| thin.has_winner())
+    if_thin(|thin| thin.has_stopped())
         .unwrap_or_else(|| with_process(|tree| tree.state.borrow().has_stopped(tree.running.get())))
 }
 

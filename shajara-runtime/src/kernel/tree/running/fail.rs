@@ -66,7 +66,7 @@ fn fail_returned(failure: RawFailure) {
 
 /// Whether the running frame is thin, and can stay so while the failure with this trace ends its scope.
 fn can_fail_thin(trace: &PartialTrace) -> bool {
-    with_unrecorded_thin(|thin| thin.is_some_and(|thin| thin.fails_alone())) && !trace.is_marked()
+    with_unrecorded_thin(|thin| thin.is_some_and(|thin| thin.may_fail())) && !trace.is_marked()
 }
 
 /// Like [`fail`], and the process stops when the result is returned to its frame.

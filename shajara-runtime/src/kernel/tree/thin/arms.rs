@@ -26,10 +26,11 @@ impl ThinPoll<'_> {
         self.scopes.may_wait && self.base.tree().is_none_or(is_empty)
     }
 
-    /// Whether an arm of the running coordinator has won.
+    /// Whether an arm of the running coordinator has won, or has failed it.
     #[inline]
-    pub(crate) fn has_winner(&self) -> bool {
-        self.running.get().has_winner.get()
+    pub(crate) fn has_stopped(&self) -> bool {
+        let coordinator = self.running.get();
+        coordinator.has_winner.get() || coordinator.stop.get().is_some()
     }
 
     /// Opens an arm that has its first poll in [`next_arm`](Self::next_arm), or gives the task back.
@@ -59,7 +60,7 @@ impl ThinPoll<'_> {
             if position <= polled {
                 continue;
             }
-            let ThinKind::Arm(_, key) = arm.kind.get() else {
+            let ThinKind::Arm(mode, key) = arm.kind.get() else {
                 unreachable!("a coordinator has only arms");
             };
             let (error, lost) = (None, arm.stop.get().is_some());
@@ -73,7 +74,7 @@ impl ThinPoll<'_> {
                 Step::Promoted => return NextArm::Promoted,
                 Step::Suspended => polled += 1,
                 Step::Failed => {
-                    let error = self.take_error();
+                    let error = self.take_error_of_arm(mode);
                     return NextArm::Ended(ArmEnd { key, error, lost });
                 }
             }

@@ -1,29 +1,43 @@
 //! Cancels thin scopes that have no cleanup, which only drops their frames (rules 9 and 10).
+//!
+//! No frame is told. An `emit!` handles only a timeout, and a coordinator only waits for its arms.
 
 use std::ptr;
 
 use super::{Step, ThinKind, ThinPoll, ThinScope, ThinScopes};
 use crate::kernel::tree::Cause;
-use crate::kernel::tree::schedule::PollFlags;
 
 impl ThinScopes {
     /// Cancels the root of a launch, unless it has cleanup. Returns whether it has.
     #[inline]
     pub(crate) fn try_cancel_root(&self) -> bool {
-        let can_drop = self.root.can_drop();
+        let can_drop = !self.has_cleanup();
         self.root.stop.set(can_drop.then_some(Cause::Outside));
         can_drop
     }
 
-    /// Removes a scope that has ended. If it has won a `race!` or an `any!`, cancels the other arms.
+    /// Whether a scope, once its entry has gone, can end without a tree.
+    #[inline(always)]
+    pub(super) fn can_end(&self, parent: Option<&ThinScope>, scope: &ThinScope) -> bool {
+        let can_drop_others = |coordinator: &ThinScope| {
+            let mut arms = coordinator.children();
+            arms.all(|arm| ptr::eq(arm, scope) || !self.has_cleanup_in(arm))
+        };
+        !(scope.has_children() || scope.source().is_some() || scope.has_handles())
+            && (!scope.stops_other_arms() || parent.is_some_and(can_drop_others))
+    }
+
+    /// Removes a scope that has ended, and cancels the other arms if it has won or has failed them.
     #[inline(always)]
     pub(super) fn close(&self, parent: Option<&ThinScope>, scope: &ThinScope) {
         self.remove(parent, scope);
-        if let Some(coordinator) = parent.filter(|_| scope.is_winner()) {
+        if let Some(coordinator) = parent.filter(|_| scope.stops_other_arms()) {
+            let has_won = !scope.has_failed();
             coordinator.polled_arms.set(0);
-            coordinator.has_winner.set(true);
+            coordinator.has_winner.set(has_won);
             for arm in coordinator.children() {
-                arm.stop.set(Some(Cause::Lost));
+                arm.stop
+                    .set(Some(if has_won { Cause::Lost } else { Cause::Parent }));
             }
         }
     }
@@ -42,56 +56,42 @@ impl<'a> ThinPoll<'a> {
         if let Some(journal) = &self.scopes.journal {
             journal.note_cancellation(scope);
         }
-        self.drop_chain(parent, scope)
+        self.drop_subtree(parent, scope)
     }
 
     /// This recurses, but only as deep as thin scopes nest.
-    fn drop_chain(&self, parent: Option<&'a ThinScope>, scope: &'a ThinScope) -> Step {
-        match (scope.child_scope()).map(|child| self.drop_chain(Some(scope), child)) {
-            Some(Step::Promoted) => Step::Promoted,
-            _ => self.drop_entry(parent, scope),
+    fn drop_subtree(&self, parent: Option<&'a ThinScope>, scope: &'a ThinScope) -> Step {
+        if scope.has_children() && self.drop_children(scope) == Step::Promoted {
+            return Step::Promoted;
         }
+        self.drop_entry(parent, scope)
+    }
+
+    #[inline(never)]
+    fn drop_children(&self, parent: &'a ThinScope) -> Step {
+        for child in parent.children() {
+            child.stop.set(Some(Cause::Parent));
+            if self.drop_subtree(Some(parent), child) == Step::Promoted {
+                return Step::Promoted;
+            }
+            if let ThinKind::Arm(_, key) = child.kind.get() {
+                parent.cold().dropped_arms.push(key);
+            }
+        }
+        parent.if_cold(|cold| cold.dropped_arms.clear());
+        Step::Ended
     }
 }
 
 impl ThinScope {
-    /// Whether the scope, once its entry has gone, can end without a tree.
-    #[inline(always)]
-    pub(super) fn can_end(&self, parent: Option<&Self>) -> bool {
-        let can_drop_losers = |coordinator: &Self| {
-            let mut arms = coordinator.children();
-            arms.all(|arm| ptr::eq(arm, self) || arm.can_drop())
-        };
-        !(self.has_children() || self.source().is_some() || self.has_handles())
-            && (!self.is_winner() || parent.is_some_and(can_drop_losers))
-    }
-
-    /// Whether cancelling the scope only drops frames. A coordinator with arms handles its cancellation.
-    #[inline(always)]
-    fn can_drop(&self) -> bool {
-        let handles_cancel = |it: &Self| it.suspension.get().contains(PollFlags::HANDLES_CANCEL);
-        self.chain()
-            .all(|scope| !handles_cancel(scope) && scope.can_drop_alone())
-    }
-
-    /// The same, for a source daemon. An `emit!` handles only a timeout, so it need not be told of this.
-    pub(super) fn can_release(&self) -> bool {
-        let has_arms = |it: &Self| it.has_children() && it.child_scope().is_none();
-        self.chain()
-            .all(|scope| !has_arms(scope) && scope.can_drop_alone())
-    }
-
-    /// Whether neither the entry nor its flow has cleanup.
-    #[inline(always)]
-    fn can_drop_alone(&self) -> bool {
-        !self.has_cleanup() && self.source().is_none_or(Self::can_release)
-    }
-
     /// Whether the scope, if it ends now, cancels the other arms.
     #[inline(always)]
-    fn is_winner(&self) -> bool {
-        matches!(self.kind.get(), ThinKind::Arm(mode, _) if mode.has_winner())
-            && self.stop.get().is_none()
-            && !self.has_failed()
+    fn stops_other_arms(&self) -> bool {
+        match self.kind.get() {
+            ThinKind::Arm(..) if self.stop.get().is_some() => false,
+            ThinKind::Arm(mode, _) if self.has_failed() => mode.fails_combinator(),
+            ThinKind::Arm(mode, _) => mode.has_winner(),
+            _ => false,
+        }
     }
 }

@@ -10,9 +10,15 @@ impl ThinScopes {
     /// Whether any scope would outlast a cancellation.
     #[inline]
     pub(crate) fn has_cleanup(&self) -> bool {
+        self.has_cleanup_in(&self.root)
+    }
+
+    /// The same, for `outermost` and those below it.
+    #[inline]
+    pub(super) fn has_cleanup_in(&self, outermost: &ThinScope) -> bool {
         let mut any = false;
         if self.has_had_cleanup.get() {
-            (self.root).for_each(&mut |scope| any |= scope.has_cleanup());
+            outermost.for_each(&mut |scope| any |= scope.has_cleanup());
         }
         any
     }

@@ -1,20 +1,28 @@
 //! An `Err` that leaves the routines of a thin frame, and may fail its scope (rules 15 and 43).
 //!
 //! A scope whose entry has returned has no other process to cancel, so its failure is only a result for its
-//! caller. Any failure that cancels something, has others behind it, or is recorded goes to the tree instead.
+//! caller. That of an arm may also drop the other arms. Any failure that starts cleanup, has others behind
+//! it, or is recorded goes to the tree instead.
 
 use std::cell::Cell;
 use std::ptr;
 
 use super::{Step, ThinKind, ThinPoll, ThinScope, ThinScopes};
+use crate::base::label::Label;
 use crate::error::{NodeItem, PartialTrace, ScopeError, StopReason};
 use crate::kernel::task::ProcessKey;
 use crate::kernel::tree::traces::CallTraces;
-use crate::kernel::tree::{Flags, State};
+use crate::kernel::tree::{ArmMode, Cause, Flags, State, running};
+
+pub(super) const CANCELED: StopReason = StopReason::Canceled {
+    foreign_wait: false,
+};
 
 /// How a thin scope has failed. It is kept while the frame is dropped, which may still promote the scope.
 pub(in crate::kernel::tree) enum ThinFailure {
     Error(NodeItem),
+    /// An arm has failed the coordinator that has this label.
+    OfArm(Label, NodeItem),
     /// The entry is an async routine, whose `Err` is its value.
     Value,
 }
@@ -35,12 +43,12 @@ impl ThinPoll<'_> {
         change(&mut self.running.get().cold().traces)
     }
 
-    /// Whether a failure of the running frame's scope would cancel no other scope.
-    pub(in crate::kernel::tree) fn fails_alone(&self) -> bool {
+    /// Whether the running frame's scope can fail, and stay thin.
+    pub(in crate::kernel::tree) fn may_fail(&self) -> bool {
         let scope = self.running.get();
         match scope.kind.get() {
             // The first poll of an item gives its coordinator only a value.
-            ThinKind::Arm(mode, _) => !mode.fails_combinator() && scope.waits.get() > 0,
+            ThinKind::Arm(..) => scope.waits.get() > 0,
             ThinKind::TailCall => false,
             _ => true,
         }
@@ -51,7 +59,7 @@ impl ThinPoll<'_> {
         self.base.is_process() || !ptr::eq(self.running.get(), &self.scopes.root)
     }
 
-    /// Fails the scope of the running frame, which has returned and [fails alone](Self::fails_alone).
+    /// Fails the scope of the running frame, which has returned and [may fail](Self::may_fail).
     pub(in crate::kernel::tree) fn fail(&self, failure: ThinFailure) {
         self.running.get().cold().failure = Some(failure);
     }
@@ -59,10 +67,13 @@ impl ThinPoll<'_> {
     /// Returns the step of a scope that has failed, and has just been removed.
     #[cold]
     pub(super) fn leave_error(&self, scope: &ThinScope) -> Step {
-        let Some(ThinFailure::Error(item)) = scope.cold().failure.take() else {
-            return Step::Ended;
+        let (label, item) = match scope.cold().failure.take() {
+            Some(ThinFailure::Error(item)) => {
+                (item.process.clone().expect("its entry has failed it"), item)
+            }
+            Some(ThinFailure::OfArm(label, item)) => (label, item),
+            Some(ThinFailure::Value) | None => return Step::Ended,
         };
-        let label = item.process.clone().expect("its entry has failed it");
         let error = ScopeError::new(label, StopReason::Failed, vec![item]);
         self.scopes.error.set(Some(error));
         Step::Failed
@@ -71,6 +82,20 @@ impl ThinPoll<'_> {
     /// Takes the error of the child scope whose step was [`Step::Failed`].
     pub(in crate::kernel::tree) fn take_error(&self) -> Option<ScopeError> {
         self.scopes.error.take()
+    }
+
+    /// The same, for an arm of the running coordinator. If that fails the combinator, which then has the
+    /// failure, the arm is left with a cancellation.
+    #[cold]
+    pub(super) fn take_error_of_arm(&self, mode: ArmMode) -> Option<ScopeError> {
+        let error = self.take_error()?;
+        if !mode.fails_combinator() {
+            return Some(error);
+        }
+        let label = running::label();
+        self.running.get().stop.set(Some(Cause::Failure));
+        self.fail(ThinFailure::OfArm(label.clone(), error.into()));
+        Some(ScopeError::new(label, CANCELED, Vec::new()))
     }
 }
 
@@ -104,6 +129,7 @@ impl State {
                 self.processes[entry].flags |= Flags::FAILED;
                 self.fail(self.processes[entry].scope, item);
             }
+            ThinFailure::OfArm(_, item) => self.fail(self.processes[entry].scope, item),
             ThinFailure::Value => self.begin_failing(entry),
         }
     }

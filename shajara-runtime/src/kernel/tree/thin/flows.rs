@@ -128,7 +128,7 @@ impl<'a> ThinPoll<'a> {
     /// Drops the flow of a reader that has ended, and then its daemon, unless that takes a tree (rule 30).
     #[inline(never)]
     pub(super) fn try_release(&self, source: &'a ThinScope) {
-        if !self.is_promoted.get() && source.can_release() {
+        if !self.is_promoted.get() && !self.scopes.has_cleanup_in(source) {
             source.stop.set(Some(Cause::Released));
             self.drop_scope(None, source);
         }

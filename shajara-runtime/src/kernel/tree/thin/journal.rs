@@ -140,16 +140,16 @@ impl ThinJournal {
         }
     }
 
-    /// Tells that a scope, and so each one that it waits for, has been cancelled.
+    /// Tells that a scope, and so each one below it, has been cancelled.
     #[cold]
     pub(super) fn note_cancellation(&self, outermost: &ThinScope) {
         let cause = outermost.stop.get().expect("it has been cancelled");
-        for scope in outermost.chain() {
+        outermost.for_each(&mut |scope| {
             let (own, (scope, process)) = (scope.stop.get(), self.ids(scope));
             let closing = Event::ScopeClosing(scope, own.unwrap_or(Cause::Parent), None);
             let canceled = Event::ProcessCanceled(process, cause);
             self.write(When::Now, &[Some(closing), Some(canceled)]);
-        }
+        });
     }
 
     /// Tells of the end of a scope that has just been removed.

@@ -108,10 +108,13 @@ impl<'a> ThinPoll<'a> {
         context: &mut Context<'_>,
     ) -> Step {
         self.in_place(scope, flags, |task| {
-            match unwound(task.resume(context, &RunningProcess)) {
-                Ok(task) => self.suspend(scope, task),
-                Err(stopped) => self.end(parent, scope, stopped, End::Done),
-            }
+            let stopped = match unwound(task.resume(context, &RunningProcess)) {
+                // An arm has failed this coordinator, which has seen the others end.
+                Ok(task) if scope.stop.get().is_some() && !self.is_promoted.get() => task.stop(),
+                Ok(task) => return self.suspend(scope, task),
+                Err(stopped) => stopped,
+            };
+            self.end(parent, scope, stopped, End::Done)
         })
     }
 
@@ -216,7 +219,7 @@ impl<'a> ThinPoll<'a> {
         if let Some(source) = scope.source().filter(|_| is_complete) {
             self.try_release(source);
         }
-        if self.is_promoted.get() || !(is_complete && scope.can_end(parent)) {
+        if self.is_promoted.get() || !(is_complete && self.scopes.can_end(parent, scope)) {
             return as_process(|tree, key| tree.end_poll(key, Err(stopped)));
         }
         if !self.scopes.is_shared {

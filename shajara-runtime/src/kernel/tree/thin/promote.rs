@@ -6,11 +6,12 @@ use std::mem;
 
 use slotmap::Key;
 
+use super::fail::CANCELED;
 use super::{Base, ThinKind, ThinPoll, ThinScope, ThinScopes};
 use crate::kernel::task::{ProcessKey, ScopeKey, ThinPort, find_caller, running_label};
 use crate::kernel::tree::schedule::{PollFlags, Waiter, poll_flags};
 use crate::kernel::tree::time::TimerAction;
-use crate::kernel::tree::{Flags, ScopeKind, State, Tree, TreeOptions};
+use crate::kernel::tree::{ArmEnd, Flags, ScopeKind, State, Tree, TreeOptions};
 use crate::sys::Stamp;
 
 impl ThinPoll<'_> {
@@ -26,7 +27,6 @@ impl ThinPoll<'_> {
             }
         };
         tree.running.set(self.running.get().process.get());
-        tree.state.borrow_mut().name_scopes_on_stack(self.scopes);
         tree
     }
 }
@@ -95,6 +95,7 @@ impl State {
         });
         // They were counted when they opened thin.
         self.tally.forget_opened(1 + u64::from(thin.below.get()));
+        self.name_scopes_on_stack(thin);
         self.adopt_thin_journal(thin);
         thin.root.for_each(&mut |scope| self.requeue(scope));
     }
@@ -168,12 +169,20 @@ impl State {
             let scope = self.processes[entry].scope;
             self.scopes[scope].cold().owner = thin.cold().owner.take();
         }
-        if thin.has_winner.get() {
-            // That arm has ended.
-            self.scopes[self.processes[entry].scope].cold().winner = Some(ScopeKey::null());
-        }
+        self.restore_ended_arms(self.processes[entry].scope, thin);
         if thin.is_decided.get() {
             self.finish_work(entry);
+        }
+    }
+
+    /// Leaves a coordinator's scope as the arms that have ended thin would have.
+    fn restore_ended_arms(&mut self, scope: ScopeKey, thin: &ThinScope) {
+        if thin.has_winner.get() {
+            self.scopes[scope].cold().winner = Some(ScopeKey::null());
+        }
+        for key in thin.if_cold(|cold| mem::take(&mut cold.dropped_arms)) {
+            let (error, lost) = (Some(self.error_of(scope, CANCELED, Vec::new())), false);
+            (self.scopes[scope].cold().ended_arms).push_back(ArmEnd { key, error, lost });
         }
     }
 

@@ -65,6 +65,8 @@ pub(super) struct ColdThin {
     pub(super) owner: Option<Arc<Owner>>,
     /// That of a source daemon's flow.
     pub(super) port: Option<Arc<dyn ThinPort>>,
+    /// The arms that a cancellation has dropped so far, of which this coordinator has not been told.
+    pub(super) dropped_arms: Vec<ArmKey>,
     pub(super) traces: CallTraces,
     pub(super) failure: Option<ThinFailure>,
 }

@@ -137,7 +137,7 @@ pub mod hang_up {
         reply.map_or(0, |reply| reply.unwrap_or(0))
     }
 
-    fn hang_up<F: Future>(handler: fn(oneshot::Receiver<u64>) -> F) -> u64 {
+    pub(super) fn hang_up<F: Future>(handler: fn(oneshot::Receiver<u64>) -> F) -> u64 {
         one_thread(async {
             let mut dropped = 0;
             for _ in 0..OPS {
@@ -147,6 +147,32 @@ pub mod hang_up {
             }
             dropped
         })
+    }
+
+    pub fn shajara() -> u64 {
+        hang_up(routine)
+    }
+
+    pub fn peer() -> u64 {
+        hang_up(plain)
+    }
+}
+
+/// The same while the handler waits in `all!`.
+pub mod hang_up_in_arms {
+    pub use super::hang_up::OPS;
+    use super::hang_up::hang_up;
+    use super::*;
+
+    #[routine]
+    async fn routine(reply: oneshot::Receiver<u64>) -> u64 {
+        timeout!(LIMIT, || all!(reply, pending::<()>())).map_or(0, |both| both.0)
+    }
+
+    async fn plain(reply: oneshot::Receiver<u64>) -> u64 {
+        let both = async { futures::try_join!(reply, pending::<Result<(), _>>()) };
+        let both = tokio::time::timeout(LIMIT, both).await;
+        both.map_or(0, |both| both.map_or(0, |both| both.0))
     }
 
     pub fn shajara() -> u64 {

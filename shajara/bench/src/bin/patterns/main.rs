@@ -53,6 +53,7 @@ const WORKLOADS: &[Workload] = workloads! {
     exits::cleanup,
     exits::shielded,
     exits::hang_up,
+    exits::hang_up_in_arms,
     exits::hang_up_with_cleanup,
     exits::timeouts_expire,
     owned::daemon,
