@@ -1,9 +1,12 @@
 //! Values that a process binds for itself and for what it starts (rule 21).
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
+use futures_lite::future::poll_once;
 use shajara::prelude::*;
-use shajara_tests::{Bomb, Log, ending};
+use shajara_tests::{Bomb, Log, alone, ending};
+
+use crate::support::hosts::reports;
 
 static USER: ContextKey<&str> = ContextKey::new("user");
 
@@ -152,6 +155,50 @@ fn a_panic_in_dropping_a_binding_fails_its_scope() {
     let expected = "failed: panicked: second, panicked: first";
     assert_eq!(ending(&branch!(arm())), expected);
     assert_eq!(ending(&race!(arm(), || sleep!(1s))), expected);
+}
+
+// Rule 17.
+#[test]
+fn panics_in_dropping_bindings_that_no_process_holds_are_reported() {
+    static BOMBS: [ContextKey<Bomb>; 2] = [const { ContextKey::new("bomb") }; 2];
+
+    alone(|| {
+        let reports = reports();
+        let unstarted = shajara::run(work!(|| {
+            bind!(BOMBS[0], Bomb("first"));
+            bind!(BOMBS[1], Bomb("second"));
+            Ok([shajara::launch(work!(|| ()))])
+        }));
+        drop(unstarted);
+        assert_eq!(reports.try_iter().count(), 2);
+    });
+}
+
+// Rule 38.
+#[shajara::test]
+fn a_process_waits_for_a_launch_in_its_context_or_in_its_unclaimed_value() -> Result<()> {
+    type Held = Arc<Mutex<Box<dyn Send>>>;
+    static HELD: ContextKey<Held> = ContextKey::new("held");
+
+    #[routine]
+    fn started(log: Log) -> Held {
+        let mut launch = shajara::launch(work!(move || {
+            defer!({
+                sleep!(1s);
+                log.push("cleanup");
+            });
+            sleep!(60s);
+        }));
+        poll_once(&mut launch).await;
+        Arc::new(Mutex::new(Box::new(launch)))
+    }
+
+    let log = Log::default();
+    branch!(|| bind!(HELD, started(log.clone()).await))?;
+    assert_eq!(log.take(), ["cleanup"]);
+    branch!(|| drop(spawn!(started(log.clone()))))?;
+    assert_eq!(log.take(), ["cleanup"]);
+    Ok(())
 }
 
 #[shajara::test]

@@ -258,3 +258,64 @@ fn an_err_keeps_its_trace_if_its_frame_is_promoted_before_passing_it_on() {
         assert_eq!(reports[0], reports[1]);
     }
 }
+
+/// Promotes the scopes as it is dropped, if it is told to.
+struct Arm<'a>(&'a Log, &'static str, bool);
+
+impl Drop for Arm<'_> {
+    fn drop(&mut self) {
+        if self.2 {
+            let _ = here!();
+        }
+        self.0.push(self.1);
+    }
+}
+
+/// Waits in three arms, of which the one called `promoter` needs a tree to be dropped.
+#[routine]
+fn waits_in_arms(log: &Log, promoter: &str) -> Result<()> {
+    each!(["first", "second", "third"], |name| {
+        let _arm = Arm(log, name, name == promoter);
+        pending::<()>().await;
+    })?;
+    Ok(())
+}
+
+#[test]
+fn a_hang_up_drops_arms_in_their_order_and_then_their_caller() {
+    #[routine]
+    async fn handler(log: Log, promoter: &'static str, _alive: oneshot::Sender<()>) -> Result<()> {
+        let _caller = Arm(&log, "caller", false);
+        waits_in_arms(&log, promoter).await
+    }
+
+    for promoter in ["none", "first", "second", "third"] {
+        let (log, (alive, gone)) = (Log::default(), oneshot::channel());
+        assert!(block_on(poll_once(handler(log.clone(), promoter, alive))).is_none());
+        block_on(gone).unwrap_err();
+        assert_eq!(log.take(), ["first", "second", "third", "caller"]);
+    }
+}
+
+#[test]
+fn an_arm_that_fails_drops_the_others_and_is_counted() {
+    alone(|| {
+        for (round, promoter) in (1..).zip(["none", "first", "second", "third"]) {
+            let (log, (go, wait)) = (Log::default(), oneshot::channel());
+            in_process! {
+                let failing = work!(|| -> Result<()> {
+                    wait.await?;
+                    Ok(fail("planned")?)
+                });
+                let result = all!(failing, waits_in_arms(&log, promoter), || _ = go.send(()));
+                assert_eq!(messages(&result.unwrap_err()), ["planned"]);
+            }
+            assert_eq!(log.take(), ["first", "second", "third"]);
+            let counts = counters();
+            assert_eq!(
+                (counts.open, counts.failed, counts.canceled),
+                (0, 2 * round, 5 * round)
+            );
+        }
+    });
+}

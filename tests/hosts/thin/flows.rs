@@ -5,10 +5,10 @@ use std::future::pending;
 use std::sync::mpsc;
 
 use futures_lite::StreamExt;
-use futures_lite::future::{block_on, poll_once};
+use futures_lite::future::{block_on, poll_once, yield_now};
 use shajara::counters;
 use shajara::prelude::*;
-use shajara_tests::{Local, Log, alone};
+use shajara_tests::{Bomb, Local, Log, alone, ending};
 use tokio::sync::oneshot;
 
 use crate::support::hosts::PATIENCE;
@@ -136,6 +136,36 @@ fn a_flow_has_the_context_and_the_deadline_of_its_consume() {
 }
 
 #[test]
+fn what_a_reader_has_bound_is_dropped_before_its_flow() {
+    static HELD: ContextKey<Bomb> = ContextKey::new("held");
+
+    in_process! {
+        let items = flow!(|| {
+            let _bomb = Bomb("flow");
+            emit!(7);
+        });
+        let result = consume!(items, |mut items| {
+            bind!(HELD, Bomb("reader"));
+            items.next().await
+        });
+        assert_eq!(ending(&result), "failed: panicked: reader, panicked: flow");
+    }
+}
+
+#[test]
+fn a_snapshot_in_a_flow_does_not_show_its_reader_at_an_earlier_wait() {
+    in_process! {
+        let items = flow!(|| for _ in 0..3 {
+            emit!(snapshot!().to_string());
+        });
+        consume!(items, |mut items| while let Some(picture) = items.next().await {
+            assert!(!picture.contains("yield_now"), "{picture}");
+            yield_now().await;
+        })?;
+    }
+}
+
+#[test]
 fn a_snapshot_in_the_first_poll_of_a_flow_names_its_source_daemon() {
     in_process! {
         let items = flow!(|| emit!(snapshot!().to_string()));
@@ -148,7 +178,7 @@ fn a_snapshot_in_the_first_poll_of_a_flow_names_its_source_daemon() {
 fn a_panic_in_dropping_a_stopped_flow_fails_the_consume() {
     in_process! {
         let items = flow!(|| {
-            let _bomb = shajara_tests::Bomb("planned");
+            let _bomb = Bomb("planned");
             emit!(7);
         });
         let read = Cell::new(None);

@@ -47,6 +47,8 @@ pub(super) enum Holds {
     Frame,
     Nothing,
     Value,
+    /// Nothing: there was a value, and nobody to take it.
+    DroppedValue,
 }
 
 pub(super) type Raw = NonNull<Header>;

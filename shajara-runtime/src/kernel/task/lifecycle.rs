@@ -7,7 +7,7 @@ use std::task::Context;
 
 use super::allocation::{Header, Holds, Raw, Typed, allocate};
 use super::bindings::Bindings;
-use super::context::{TaskContext, bindings};
+use super::context::bindings;
 use super::join::{BoxedWaker, CALLER, DETACHED, Join, NOTHING, PROCESS, VALUE, waker_in};
 use super::key::ProcessKey;
 use super::on_failure::OnFailure;
@@ -175,12 +175,46 @@ impl Task {
 
 impl StoppedTask {
     pub(crate) fn has_value(&self) -> bool {
-        self.1 == Holds::Value
+        matches!(self.1, Holds::Value | Holds::DroppedValue)
+    }
+
+    /// Drops the frame, a value that nobody will take, and the context, in that order. Their destructors run in
+    /// the process, which may then have launches to wait for.
+    #[inline(always)]
+    pub(in crate::kernel) fn drop_contents(&mut self, on: &dyn OnFailure) {
+        self.drop_frame(on);
+        // SAFETY: a task keeps its allocation alive.
+        let header = unsafe { self.0.as_ref() };
+        if header.join_state.load(Acquire) == DETACHED {
+            // SAFETY: the `Join` has gone.
+            unsafe { self.drop_value(on) };
+        }
+        if !header.context.is_empty() {
+            // SAFETY: only the task's own code uses its context, and none of that is running.
+            unsafe { header.context.drop_values(&|panic| on.panicked(panic)) };
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The `Join` must have given up its share.
+    #[inline(always)]
+    unsafe fn drop_value(&mut self, on: &dyn OnFailure) {
+        let raw = self.0;
+        // SAFETY: a task keeps its allocation alive.
+        let drop_value = unsafe { raw.as_ref() }.vtable.drop_value;
+        if let Some(drop_value) = drop_value.filter(|_| self.1 == Holds::Value) {
+            self.1 = Holds::DroppedValue;
+            // SAFETY: the allocation holds the value, which nobody will take.
+            if let Err(panic) = catch(|| unsafe { drop_value(raw) }) {
+                on.panicked(panic);
+            }
+        }
     }
 
     /// Drops the frame, if it is still there.
     #[inline(always)]
-    pub(in crate::kernel) fn drop_frame(&mut self, on: &dyn OnFailure) {
+    fn drop_frame(&mut self, on: &dyn OnFailure) {
         if self.1 == Holds::Frame {
             let raw = self.0;
             self.1 = Holds::Nothing;
@@ -203,20 +237,14 @@ impl StoppedTask {
         ShelvedTask(self.0, self.1)
     }
 
-    /// Drops what is left and nobody will take, and gives up the task's share.
+    /// Gives up the task's share, after [`drop_contents`](Self::drop_contents).
     #[inline(always)]
     pub(in crate::kernel) fn end(mut self, on: &dyn OnFailure) -> TaskEnd {
         self.drop_frame(on);
-        let Self(raw, holds) = self;
+        let (raw, with_value) = (self.0, self.has_value());
         // SAFETY: the allocation lives until the task's share is given up, below.
         let header = unsafe { raw.as_ref() };
         let (vtable, join_state) = (header.vtable, &header.join_state);
-        let with_value = holds == Holds::Value;
-        // The context outlasts a value that is dropped here.
-        if !header.context.is_empty() && join_state.load(Relaxed) != DETACHED {
-            // SAFETY: the frame has been dropped.
-            unsafe { drop_context(&header.context, on) };
-        }
         let mut state = join_state.load(Acquire);
         // Only this thread can make a process the joiner, and the header may be freed after the swap.
         let process = (state == PROCESS).then(|| header.joining_process());
@@ -227,16 +255,9 @@ impl StoppedTask {
             _ => state = join_state.swap(left, AcqRel),
         }
         if state == DETACHED {
-            if with_value
-                && let Some(drop_value) = vtable.drop_value
-                // SAFETY: the allocation holds the value, which nobody will take.
-                && let Err(panic) = catch(|| unsafe { drop_value(raw) })
-            {
-                on.panicked(panic);
-            }
-            // SAFETY: the `Join` has gone, and the contents are dropped.
+            // SAFETY: the `Join` has gone, perhaps only just now. The value is all that can be left.
             unsafe {
-                drop_context(&raw.as_ref().context, on);
+                self.drop_value(on);
                 (vtable.free)(raw);
             }
         }
@@ -247,17 +268,6 @@ impl StoppedTask {
             // SAFETY: a word that holds a waker was swapped out above.
             waker: unsafe { waker_in(state) },
         }
-    }
-}
-
-/// # Safety
-///
-/// No code of the context's task may be running.
-#[inline(always)]
-unsafe fn drop_context(context: &TaskContext, on: &dyn OnFailure) {
-    if !context.is_empty() {
-        // SAFETY: only that code uses the context.
-        unsafe { context.drop_values(&|panic| on.panicked(panic)) };
     }
 }
 

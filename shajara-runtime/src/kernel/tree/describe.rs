@@ -268,6 +268,10 @@ impl State {
             {
                 (Some("a launch that it dropped".to_owned()), label.site)
             }
+            // It is in the middle of its poll, so its mark is that of an earlier wait.
+            _ if process.task.is_none() && !self.waits_for_arms(key) => {
+                (Some("an item of a flow".to_owned()), label.site)
+            }
             (None, Some(mark)) => (Some(format!("`{}`", mark.what)), mark),
             (None, None)
                 if self.waits_for_arms(key) || cold.is_some_and(|it| it.subtrees.is_some()) =>

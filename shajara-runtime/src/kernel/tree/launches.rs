@@ -220,7 +220,7 @@ impl Tree {
         key: ProcessKey,
         mut stopped: StoppedTask,
     ) -> Result<Task, TaskEnd> {
-        stopped.drop_frame(&RunningProcess);
+        stopped.drop_contents(&RunningProcess);
         match self.parents.get() {
             0 => Err(stopped.end(&RunningProcess)),
             _ => self.end_task_of_parent(key, stopped),

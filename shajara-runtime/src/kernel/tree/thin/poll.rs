@@ -210,7 +210,7 @@ impl<'a> ThinPoll<'a> {
         mut stopped: StoppedTask,
         end: End,
     ) -> Step {
-        stopped.drop_frame(&RunningProcess);
+        stopped.drop_contents(&RunningProcess);
         let has_failed = scope.has_failed();
         let is_complete = end == End::Canceled || stopped.has_value() || has_failed;
         if scope.if_cold(|cold| !cold.traces.is_empty()) {
