@@ -1,5 +1,6 @@
 //! Thin scopes that fail, wait in their cleanup, or are shields.
 
+use std::cell::Cell;
 use std::future::pending;
 use std::pin::Pin;
 use std::sync::{Barrier, Mutex};
@@ -318,4 +319,36 @@ fn an_arm_that_fails_drops_the_others_and_is_counted() {
             );
         }
     });
+}
+
+/// The shape that `#[instrument]` generates can be written by hand, with any type as the span.
+#[test]
+fn a_caller_that_is_promoted_on_its_way_to_an_error_receives_it() {
+    struct Promoting<'a>(&'a Cell<bool>);
+
+    impl Promoting<'_> {
+        fn enter(&self) -> Option<shajara::Here> {
+            self.0.get().then(|| here!())
+        }
+    }
+
+    #[routine]
+    fn caller(has_waited: &Cell<bool>) -> Vec<String> {
+        let __tracing_attr_span;
+        let __tracing_attr_guard;
+        if std::hint::black_box(true) {
+            __tracing_attr_span = Promoting(has_waited);
+            __tracing_attr_guard = __tracing_attr_span.enter();
+        }
+        let result = branch!(|| {
+            yield_now().await;
+            has_waited.set(true);
+            fail("planned")
+        });
+        messages(&result.unwrap_err())
+    }
+
+    let has_waited = Cell::new(false);
+    let seen = shajara::run(work!(|| Ok(caller(&has_waited).await)));
+    assert_eq!(seen.unwrap(), ["planned"]);
 }

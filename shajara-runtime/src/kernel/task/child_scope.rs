@@ -20,7 +20,7 @@ pub(in crate::kernel) trait Open {
     /// Opens the scope, and may poll its entry in place.
     fn open(self, entry: Task, keeps: bool, context: &mut Context<'_>) -> Opened;
 
-    /// Polls the running frame's child scope if that is thin. Is ready once the frame has none.
+    /// Is ready once the running frame has no child scope. A process polls one that is thin.
     fn poll_child(context: &mut Context<'_>) -> Poll<()>;
 
     /// Ends the program if the running process has a child scope open.

@@ -111,6 +111,7 @@ impl<W, T> Arms<W, T> for ArmSet<T> {
         started.has_ended.then(|| self.collect(key, None, false))
     }
 
+    #[inline]
     fn ended(&mut self, context: &mut Context<'_>) -> Option<ArmResult<T>> {
         while !(self.live.is_empty() || self.must_suspend) {
             match arms::next_end(context) {
@@ -119,8 +120,7 @@ impl<W, T> Arms<W, T> for ArmSet<T> {
                     if !(end.lost && end.error.is_none()) {
                         return Some(self.collect(key, end.error, end.lost));
                     }
-                    // It has neither an error nor a value that anyone wants.
-                    discard(self.live.remove(key));
+                    self.forget(key);
                 }
                 NextArm::Pending => break,
                 NextArm::Promoted => {
@@ -178,6 +178,12 @@ impl<T> ArmSet<T> {
             started: 0,
             must_suspend: false,
         }
+    }
+
+    /// For an arm that has lost, and has neither an error nor a value that anyone wants.
+    #[inline(never)]
+    fn forget(&mut self, key: DefaultKey) {
+        discard(self.live.remove(key));
     }
 
     fn collect(&mut self, key: DefaultKey, error: Option<ScopeError>, lost: bool) -> ArmResult<T> {

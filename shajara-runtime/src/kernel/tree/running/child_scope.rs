@@ -101,27 +101,31 @@ fn open<O: Opening>(
 
 #[inline]
 fn poll_child(context: &mut Context<'_>) -> Poll<()> {
-    let step = if_thin(|thin| thin.resume_child(context));
-    match step.unwrap_or_else(|| poll_child_of_process(context)) {
+    match if_thin(|thin| thin.has_child_scope()) {
+        Some(true) => Poll::Pending,
+        Some(false) => Poll::Ready(()),
+        None => poll_child_of_process(context),
+    }
+}
+
+#[inline(never)]
+fn poll_child_of_process(context: &Context<'_>) -> Poll<()> {
+    let flags = super::flags();
+    if !flags.contains(Flags::HAS_THIN) {
+        // If it waits, code that its caller ran on the way here has promoted it.
+        return if flags.contains(Flags::WAITING) {
+            Poll::Pending
+        } else {
+            Poll::Ready(())
+        };
+    }
+    match with_process(|tree| tree.resume_thin(context)) {
         Step::Ended => Poll::Ready(()),
         Step::Failed => {
             poll_flags::raise(PollFlags::CHILD_ERROR);
             Poll::Ready(())
         }
         Step::Suspended | Step::Promoted => Poll::Pending,
-    }
-}
-
-#[inline(never)]
-fn poll_child_of_process(context: &Context<'_>) -> Step {
-    let flags = super::flags();
-    if flags.contains(Flags::HAS_THIN) {
-        with_process(|tree| tree.resume_thin(context))
-    } else if flags.contains(Flags::WAITING) {
-        // Code that its caller ran on the way here has promoted it.
-        Step::Promoted
-    } else {
-        Step::Ended
     }
 }
 

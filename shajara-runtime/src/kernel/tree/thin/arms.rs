@@ -5,7 +5,7 @@ use std::task::Context;
 use super::journal::FirstPoll;
 use super::{Step, ThinKind, ThinPoll};
 use crate::kernel::task::Task;
-use crate::kernel::tree::schedule::poll_flags;
+use crate::kernel::tree::schedule::{PollFlags, poll_flags};
 use crate::kernel::tree::{ArmEnd, Tree, with_running};
 use crate::sys::executor;
 
@@ -67,7 +67,7 @@ impl ThinPoll<'_> {
             let step = if lost {
                 self.drop_scope(Some(coordinator), arm)
             } else {
-                share_budget(self.resume(Some(coordinator), arm, context))
+                share_budget(self.resume(Some(coordinator), arm, PollFlags::empty(), context))
             };
             match step {
                 Step::Ended => return NextArm::Ended(ArmEnd { key, error, lost }),

@@ -7,7 +7,7 @@
 use std::cell::Cell;
 use std::ptr;
 
-use super::{Step, ThinKind, ThinPoll, ThinScope, ThinScopes};
+use super::{Step, ThinKind, ThinPoll, ThinScope};
 use crate::base::label::Label;
 use crate::error::{NodeItem, PartialTrace, ScopeError, StopReason};
 use crate::kernel::task::ProcessKey;
@@ -103,21 +103,6 @@ impl ThinScope {
     #[inline(always)]
     pub(super) fn has_failed(&self) -> bool {
         self.if_cold(|cold| cold.failure.is_some())
-    }
-}
-
-impl ThinScopes {
-    /// The step of a scope that has ended, for a caller that did not poll it then.
-    #[inline(never)]
-    pub(super) fn step_of_ended(&self) -> Step {
-        let error = self.error.take();
-        let step = if error.is_some() {
-            Step::Failed
-        } else {
-            Step::Ended
-        };
-        self.error.set(error);
-        step
     }
 }
 

@@ -65,8 +65,7 @@ impl<'a> ThinPoll<'a> {
         context: &mut Context<'_>,
     ) -> Option<Step> {
         let source = source_at(self.running.get(), port).or_else(|| self.outer_source(port))?;
-        let is_idle = !source.child_scope().unwrap_or(source).is_on_stack();
-        if !(is_idle && poll_flags::may_poll_in_place() && self.base.try_step()) {
+        if !(poll_flags::may_poll_in_place() && self.base.try_step()) {
             return None;
         }
         ask();
@@ -79,10 +78,11 @@ impl<'a> ThinPoll<'a> {
 
     #[inline(never)]
     fn outer_source(&self, port: usize) -> Option<&'a ThinScope> {
-        self.enclosing().find_map(|scope| source_at(scope, port))
+        let source = self.enclosing().find_map(|scope| source_at(scope, port))?;
+        // A flow that has been handed its own items cannot poll itself.
+        (!source.contains(self.running.get())).then_some(source)
     }
 
-    /// Polls the flow's scope with `flags`. The daemon itself runs only before and after that scope.
     #[inline(always)]
     fn resume_flow(
         &self,
@@ -93,15 +93,9 @@ impl<'a> ThinPoll<'a> {
         source.is_polled.set(true);
         // The frames that wait at the port leave no waker there, so a promotion has to poll them again.
         self.waker.share();
-        if let Some(flow) = source.child_scope() {
-            // Only the waits of the reader count: they are what wakes the base.
-            flow.chain().for_each(|scope| scope.waits.set(1));
-            let step = self.resume_with(Some(source), flow, flags, context);
-            if let Step::Suspended | Step::Promoted = step {
-                return step;
-            }
-        }
-        self.resume(None, source, context)
+        // Only the waits of the reader count: they are what wakes the base.
+        source.chain().skip(1).for_each(|scope| scope.waits.set(1));
+        self.resume(None, source, flags, context)
     }
 
     /// Polls each flow that no reader has polled since the root last suspended, as that has just done. Then

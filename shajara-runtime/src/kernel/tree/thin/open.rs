@@ -8,7 +8,7 @@ use super::journal::FirstPoll;
 use super::{Base, Step, ThinKind, ThinPoll, ThinScope, ThinScopes};
 use crate::kernel::task::{SourceDaemon, Task};
 use crate::kernel::tree::current::with_thin;
-use crate::kernel::tree::schedule::poll_flags;
+use crate::kernel::tree::schedule::{PollFlags, poll_flags};
 use crate::kernel::tree::{Flags, Tree, with_process};
 use crate::shared::Clock;
 
@@ -74,7 +74,10 @@ impl<'a> ThinPoll<'a> {
         if let Some(source) = source {
             self.scopes.add_source(scope, source);
         }
-        match (self.resume(Some(parent), scope, context), kind) {
+        match (
+            self.resume_entry(Some(parent), scope, PollFlags::empty(), context),
+            kind,
+        ) {
             (step, ThinKind::Arm(..)) => share_budget(step),
             (step, _) => step,
         }

@@ -1,9 +1,10 @@
 //! Polls the entry of a thin scope in place, and acts on its suspension or its end (rule 5).
 //!
-//! The frame may promote the scopes at any moment, while its callers are still on the stack. It then goes
+//! The frame may promote the scopes at any moment, even while its callers are on the stack. It then goes
 //! on as a process. Each of those callers gets [`Step::Promoted`], and suspends as a process in turn.
 
 use std::cell::Cell;
+use std::ptr;
 use std::task::{Context, Waker};
 
 use slotmap::Key;
@@ -70,37 +71,41 @@ impl<'a> ThinPoll<'a> {
     /// Polls the root.
     #[inline(always)]
     pub(crate) fn resume_root(&self, context: &mut Context<'_>) -> Step {
-        match self.resume(None, &self.scopes.root, context) {
+        match self.resume(None, &self.scopes.root, PollFlags::empty(), context) {
             Step::Suspended if self.scopes.has_had_flow.get() => self.suspend_flows(context),
             step => step,
         }
     }
 
-    /// Polls the child scope that the running frame waits for.
-    #[inline(always)]
-    pub(crate) fn resume_child(&self, context: &mut Context<'_>) -> Step {
-        let caller = self.running.get();
-        match caller.child_scope() {
-            Some(child) => self.resume(Some(caller), child, context),
-            // The caller is a source daemon, and its flow has just ended in a reader's poll.
-            None => self.scopes.step_of_ended(),
-        }
-    }
-
-    /// Polls the entry of a scope. The root and a source daemon have no `parent`.
+    /// Polls a scope. As in a tree, an entry that waits for a child scope is polled only once that has ended.
+    ///
+    /// The root and a source daemon have no `parent`. Each poll begins with `flags`.
     #[inline(always)]
     pub(super) fn resume(
         &self,
         parent: Option<&ThinScope>,
         scope: &'a ThinScope,
+        flags: PollFlags,
         context: &mut Context<'_>,
     ) -> Step {
-        self.resume_with(parent, scope, PollFlags::empty(), context)
+        let mut of_child = PollFlags::empty();
+        loop {
+            let (mut parent, mut innermost) = (parent, scope);
+            while let Some(child) = innermost.child_scope() {
+                (parent, innermost) = (Some(innermost), child);
+            }
+            of_child = match self.resume_entry(parent, innermost, flags | of_child, context) {
+                step if ptr::eq(innermost, scope) => return step,
+                step @ (Step::Suspended | Step::Promoted) => return step,
+                Step::Ended => PollFlags::empty(),
+                Step::Failed => PollFlags::CHILD_ERROR,
+            };
+        }
     }
 
-    /// The same, in a poll that begins with `flags`.
+    /// Polls an entry that has no child scope.
     #[inline(never)]
-    pub(super) fn resume_with(
+    pub(super) fn resume_entry(
         &self,
         parent: Option<&ThinScope>,
         scope: &'a ThinScope,

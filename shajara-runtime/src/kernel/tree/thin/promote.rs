@@ -26,7 +26,12 @@ impl ThinPoll<'_> {
                 tree
             }
         };
-        tree.running.set(self.running.get().process.get());
+        let running = self.running.get().process.get();
+        tree.running.set(running);
+        if let Some(error) = self.take_error() {
+            // The frame is entering a span on its way to the error of its child scope.
+            tree.state.borrow_mut().give_error(running, error);
+        }
         tree
     }
 }

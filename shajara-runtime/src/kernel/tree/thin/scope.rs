@@ -186,22 +186,11 @@ impl ThinScope {
         mem::forget(self.task.replace(Some(task)));
     }
 
-    /// Returns `None` if the entry is being polled or dropped.
-    #[inline(always)]
-    fn with_task<R>(&self, read: impl FnOnce(&Task) -> R) -> Option<R> {
-        let task = self.take_task()?;
-        let result = read(&task);
-        self.put_task(task);
-        Some(result)
-    }
-
-    #[inline(always)]
-    pub(super) fn is_on_stack(&self) -> bool {
-        self.with_task(|_| ()).is_none()
-    }
-
     pub(super) fn label(&self) -> Label {
-        self.with_task(Task::label).expect("no frame is running")
+        let task = self.take_task().expect("no frame is running");
+        let label = task.label();
+        self.put_task(task);
+        label
     }
 
     #[inline]

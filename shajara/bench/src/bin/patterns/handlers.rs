@@ -40,6 +40,36 @@ pub mod handler_timeout {
     }
 }
 
+/// A handler that calls another, which makes four lookups in turn under a timeout.
+pub mod handler_steps {
+    use super::*;
+    requests!(32_000);
+
+    async fn in_turn(store: Store) -> u64 {
+        let mut value = 1;
+        for _ in 0..4 {
+            value = store.look_up(value).await;
+        }
+        value
+    }
+
+    #[routine]
+    async fn routine(store: Store) -> u64 {
+        service(store).await
+    }
+
+    #[routine]
+    async fn service(store: Store) -> u64 {
+        timeout!(30s, in_turn(store)).unwrap()
+    }
+
+    async fn plain(store: Store) -> u64 {
+        tokio::time::timeout(Duration::from_secs(30), in_turn(store))
+            .await
+            .unwrap()
+    }
+}
+
 /// The same while the program is recorded. The peer is that handler with recording off.
 pub mod handler_recorded {
     use super::*;

@@ -40,6 +40,7 @@ macro_rules! workloads {
 const WORKLOADS: &[Workload] = workloads! {
     handlers::handler_ready,
     handlers::handler_timeout,
+    handlers::handler_steps,
     handlers::handler_all,
     handlers::handler_nested,
     handlers::handler_fan_out,
