@@ -8,8 +8,7 @@ use super::subtree::Siblings;
 use super::{Interruption, Observer, State, ThinScopes, Tree, current};
 use crate::base::id::{ProcessId, ScopeId};
 use crate::base::sync::{Arc, Mutex};
-use crate::kernel::task::ProcessKey;
-use crate::kernel::task::{Bindings, bindings};
+use crate::kernel::task::{Bindings, ProcessKey, bindings};
 use crate::shared::{Clock, IdleTracker};
 use crate::sys::{ExecutorTimer, Instant};
 

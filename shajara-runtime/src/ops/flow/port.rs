@@ -35,7 +35,8 @@ pub(crate) struct PortControl {
     /// Is set only while the port holds nothing but that emitter, as `previous`. A poll in place that
     /// gives an item leaves it so.
     parked: ParkedEmitter,
-    /// The tree that runs the flow. Its source daemon sets this, unless it is thin, and then its first emitter to wait here does.
+    /// The tree that runs the flow. The source daemon sets this, or if that starts thin, the first emitter to
+    /// wait here.
     tree: OnceLock<Arc<TreeHandle>>,
 }
 

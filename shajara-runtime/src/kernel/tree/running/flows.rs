@@ -133,8 +133,8 @@ pub(in crate::kernel::tree) fn may_be_thin() -> bool {
         .unwrap_or_else(|| with_process(|tree| tree.state.borrow().may_run_ahead))
 }
 
-/// Whether the running process is being polled in place by the reader that it last gave an item to, and has
-/// offered no other since. If it has been cancelled meanwhile, it will be polled again.
+/// Whether the running frame is being polled in place by the reader of its flow, and has offered no item
+/// since. If it has been cancelled meanwhile, it will be polled again.
 #[inline(always)]
 pub(crate) fn is_asked_in_place() -> bool {
     poll_flags::is_raised(PollFlags::ASKED)

@@ -1,4 +1,4 @@
-//! Polls a flow that only computes and emits as a thin frame of its reader (rule 4).
+//! Polls a flow that is in the tree, and only computes and emits, as a thin frame of its reader (rule 4).
 //!
 //! The emitter is a process. But once it has given an item to a reader that polled it in place, its frame
 //! stays out of its slot, and the tree is not told of its suspensions. So the next item costs no lookup.
