@@ -38,7 +38,13 @@ impl<S, G, F: Future> Future for InSpan<'_, S, G, F> {
         let this = self.get_mut();
         this.entry.enter();
         let block = this.block.as_mut().as_pin_mut();
-        let poll = block.expect("only `drop` takes the block").poll(context);
+        let block = block.expect("only `drop` takes the block");
+        let poll = if this.entry.guard.is_some() {
+            // A child scope would be inside the span during a poll in place, and outside it later.
+            running::without_polls_in_place(|| block.poll(context))
+        } else {
+            block.poll(context)
+        };
         if poll.is_ready() {
             // Clear the span, so that `drop` does not enter it again.
             this.entry.span = None;

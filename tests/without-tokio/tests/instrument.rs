@@ -130,6 +130,22 @@ fn a_cancelled_routine_cleans_up_and_drops_its_locals_in_its_span() {
 }
 
 #[test]
+fn a_child_scope_is_outside_the_span_from_its_first_poll() {
+    #[routine]
+    #[instrument(skip_all)]
+    fn caller(seen: &Seen) -> Result<()> {
+        Ok(timeout!(60s, || {
+            note(seen, "began");
+            sleep!(1s);
+            note(seen, "woke");
+        })?)
+    }
+    let seen = &Seen::default();
+    run(caller(seen));
+    assert_eq!(seen.take(), [": began", ": woke"]);
+}
+
+#[test]
 fn a_panic_leaves_the_span() {
     #[routine]
     #[instrument]

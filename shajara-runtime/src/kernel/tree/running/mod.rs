@@ -35,6 +35,7 @@ pub(in crate::kernel) use self::fail::RunningProcess;
 pub(crate) use self::fail::{fail, fail_and_stop, fail_with_panic, fail_with_value, note, pass_up};
 pub(crate) use self::unwind::is_unstarted;
 pub(crate) use super::current::promote;
+pub(crate) use super::schedule::poll_flags::without_polls_in_place;
 pub(crate) use crate::kernel::task::{bind, bindings, read_bindings, unbind};
 
 /// Whether this thread is polling a tree, so that blocking would stop all its processes.

@@ -181,6 +181,22 @@ pub(in crate::kernel) fn may_poll_in_place() -> bool {
     with_poll(|poll| poll.nesting.get() < MAX_NESTING) && !is_raised(PollFlags::IN_CLEANUP)
 }
 
+/// Runs `poll`, during which the running frame polls no other on its own stack.
+#[inline]
+pub(crate) fn without_polls_in_place<R>(poll: impl FnOnce() -> R) -> R {
+    struct Outer(u8);
+
+    impl Drop for Outer {
+        #[inline]
+        fn drop(&mut self) {
+            with_poll(|poll| poll.nesting.set(self.0));
+        }
+    }
+
+    let _outer = Outer(with_poll(|poll| poll.nesting.replace(MAX_NESTING)));
+    poll()
+}
+
 /// How many polls in place are under way.
 #[inline(always)]
 pub(in crate::kernel) fn nesting() -> usize {
