@@ -1,6 +1,5 @@
 //! Thin scopes that fail, wait in their cleanup, or are shields.
 
-use std::cell::Cell;
 use std::future::pending;
 use std::pin::Pin;
 use std::sync::{Barrier, Mutex};
@@ -321,34 +320,35 @@ fn an_arm_that_fails_drops_the_others_and_is_counted() {
     });
 }
 
-/// The shape that `#[instrument]` generates can be written by hand, with any type as the span.
 #[test]
-fn a_caller_that_is_promoted_on_its_way_to_an_error_receives_it() {
-    struct Promoting<'a>(&'a Cell<bool>);
-
-    impl Promoting<'_> {
-        fn enter(&self) -> Option<shajara::Here> {
-            self.0.get().then(|| here!())
-        }
-    }
-
+fn a_combinator_drops_its_source_before_the_items_that_it_cancels() {
     #[routine]
-    fn caller(has_waited: &Cell<bool>) -> Vec<String> {
-        let __tracing_attr_span;
-        let __tracing_attr_guard;
-        if std::hint::black_box(true) {
-            __tracing_attr_span = Promoting(has_waited);
-            __tracing_attr_guard = __tracing_attr_span.enter();
-        }
-        let result = branch!(|| {
-            yield_now().await;
-            has_waited.set(true);
-            fail("planned")
+    async fn handler(log: Log, verdict: oneshot::Receiver<()>, _alive: oneshot::Sender<()>) {
+        let source = Arm(&log, "source", false);
+        let items = [None, Some(verdict)].into_iter().inspect(move |_| {
+            let _held = &source;
         });
-        messages(&result.unwrap_err())
+        let _ = each!(items, |verdict| -> Result<()> {
+            let Some(verdict) = verdict else {
+                let _item = Arm(&log, "item", false);
+                return pending().await;
+            };
+            verdict.await?;
+            Ok(())
+        });
     }
 
-    let has_waited = Cell::new(false);
-    let seen = shajara::run(work!(|| Ok(caller(&has_waited).await)));
-    assert_eq!(seen.unwrap(), ["planned"]);
+    for fails in [true, false] {
+        let (log, (alive, gone)) = (Log::default(), oneshot::channel());
+        let (sender, verdict) = oneshot::channel();
+        let mut request = Box::pin(handler(log.clone(), verdict, alive));
+        assert!(block_on(poll_once(&mut request)).is_none());
+        if fails {
+            drop(sender);
+            block_on(&mut request);
+        }
+        drop(request);
+        block_on(gone).unwrap_err();
+        assert_eq!(log.take(), ["source", "item"]);
+    }
 }

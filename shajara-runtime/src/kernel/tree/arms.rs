@@ -40,11 +40,11 @@ pub(crate) type ArmKey = u64;
 
 pub(crate) struct ArmEnd {
     pub(crate) key: ArmKey,
-    /// `None` if the arm has a value, or is a thin one that another has cancelled. The error holds failures
-    /// only under `Success` and `Alone`.
+    /// `None` if the arm has a value, or is a thin one that has lost. The error holds failures only under
+    /// `Success` and `Alone`.
     pub(crate) error: Option<ScopeError>,
-    /// Whether it was cancelled because another arm won, before it had begun to fail. A thin arm also counts
-    /// as lost if another has failed.
+    /// Whether it was cancelled because another arm won, before it had begun to fail. A thin arm counts as
+    /// lost whatever has cancelled it, and if it has failed its combinator.
     pub(crate) lost: bool,
 }
 

@@ -60,14 +60,14 @@ impl<T> Collector<T> for Attempts<T> {
     fn collect(&mut self, ended: ArmResult<T>) {
         self.due += 1;
         match ended.result {
-            Ok(value) if self.winner.is_some() => discard(value),
+            Ok(value) if self.winner.is_some() || ended.lost => discard(value),
             Ok(value) => {
                 self.winner = Some(value);
                 self.errors.0.drain(..).for_each(discard);
             }
             // A panic, or cleanup that failed or was cut off, fails the scope even if another
             // attempt succeeds.
-            Err(error)
+            Err(Some(error))
                 if error.is_panic()
                     || error.has_failed_cleanup()
                     || (ended.lost && error.find::<GraceExpired>().is_some()) =>
@@ -75,8 +75,8 @@ impl<T> Collector<T> for Attempts<T> {
                 self.errors.0.push(error);
                 self.give_up();
             }
-            Err(error) if self.winner.is_some() => discard(error),
-            Err(error) if error.has_failures() || !(ended.lost || running::must_stop()) => {
+            Err(Some(error)) if self.winner.is_some() => discard(error),
+            Err(Some(error)) if error.has_failures() || !(ended.lost || running::must_stop()) => {
                 self.errors.0.push(error)
             }
             Err(_) => {}
@@ -106,7 +106,7 @@ impl<T> Collector<T> for Attempts<T> {
         if status.live > 0 || !status.has_source_ended {
             return None;
         }
-        if self.winner.is_none() && !running::must_stop() {
+        if self.winner.is_none() && !(status.is_stopped || running::must_stop()) {
             self.give_up();
         }
         self.winner.take()

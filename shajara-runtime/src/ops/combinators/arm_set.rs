@@ -111,25 +111,22 @@ impl<W, T> Arms<W, T> for ArmSet<T> {
         started.has_ended.then(|| self.collect(key, None, false))
     }
 
-    #[inline]
     fn ended(&mut self, context: &mut Context<'_>) -> Option<ArmResult<T>> {
-        while !(self.live.is_empty() || self.must_suspend) {
-            match arms::next_end(context) {
-                NextArm::Ended(end) => {
-                    let key = KeyData::from_ffi(end.key).into();
-                    if !(end.lost && end.error.is_none()) {
-                        return Some(self.collect(key, end.error, end.lost));
-                    }
-                    self.forget(key);
-                }
-                NextArm::Pending => break,
-                NextArm::Promoted => {
-                    self.must_suspend = true;
-                    arms::resume_first();
-                }
+        if self.live.is_empty() || self.must_suspend {
+            return None;
+        }
+        match arms::next_end(context) {
+            NextArm::Ended(end) => {
+                let key = KeyData::from_ffi(end.key).into();
+                Some(self.collect(key, end.error, end.lost))
+            }
+            NextArm::Pending => None,
+            NextArm::Promoted => {
+                self.must_suspend = true;
+                arms::resume_first();
+                None
             }
         }
-        None
     }
 
     /// A cancellation drops the coordinator only if no arm is live.
@@ -149,7 +146,7 @@ impl<T> ArmResult<T> {
     pub(crate) fn finish(self) {
         match self.result {
             Ok(value) => running::isolated(|| drop(value)),
-            Err(error) => running::isolated(|| report(error)),
+            Err(error) => running::isolated(|| error.into_iter().for_each(report)),
         }
     }
 }
@@ -166,7 +163,8 @@ pub struct ArmSet<T> {
 
 pub struct ArmResult<T> {
     pub(crate) number: usize,
-    pub(crate) result: Result<T, ScopeError>,
+    /// A thin arm that has been dropped, or has failed its combinator, has no error of its own.
+    pub(crate) result: Result<T, Option<ScopeError>>,
     pub(crate) lost: bool,
 }
 
@@ -180,21 +178,16 @@ impl<T> ArmSet<T> {
         }
     }
 
-    /// For an arm that has lost, and has neither an error nor a value that anyone wants.
-    #[inline(never)]
-    fn forget(&mut self, key: DefaultKey) {
-        discard(self.live.remove(key));
-    }
-
     fn collect(&mut self, key: DefaultKey, error: Option<ScopeError>, lost: bool) -> ArmResult<T> {
         let (number, mut join) = self.live.remove(key).expect("an arm ends once");
         self.live.trim();
         let result = match error {
+            None => join.take().ok_or(None),
             Some(error) if !error.has_failures() => {
                 discard(join);
-                Err(error)
+                Err(Some(error))
             }
-            error => join.conclude(error.map_or(Ok(()), Err)),
+            Some(error) => join.conclude(Err(error)).map_err(Some),
         };
         ArmResult {
             number,

@@ -23,7 +23,8 @@ pub fn all<A: AllArms>(_: Cx<'_>, site: &'static Site, arms: A) -> ChildScope<A,
 async fn wait_for_values(count: usize) {
     let mut whole = true;
     for _ in 0..count {
-        whole &= next_arm_end().await.error.is_none();
+        let end = next_arm_end().await;
+        whole &= end.error.is_none() && !end.lost;
     }
     if !whole {
         pending().await

@@ -190,6 +190,12 @@ pub(crate) fn has_stopped() -> bool {
         .unwrap_or_else(|| with_process(|tree| tree.state.borrow().has_stopped(tree.running.get())))
 }
 
+/// Whether it has, and is thin.
+#[inline(always)]
+pub(crate) fn has_stopped_thin() -> bool {
+    if_thin(|thin| thin.has_stopped()) == Some(true)
+}
+
 /// Cancels the combinator for a failure that [`fail_with_cause`] will bring later.
 pub(crate) fn begin_failing() {
     with_running(|state, key| state.cancel_scope(state.scope_of(key), Cause::Failure));

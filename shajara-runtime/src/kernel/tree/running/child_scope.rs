@@ -112,7 +112,6 @@ fn poll_child(context: &mut Context<'_>) -> Poll<()> {
 fn poll_child_of_process(context: &Context<'_>) -> Poll<()> {
     let flags = super::flags();
     if !flags.contains(Flags::HAS_THIN) {
-        // If it waits, code that its caller ran on the way here has promoted it.
         return if flags.contains(Flags::WAITING) {
             Poll::Pending
         } else {

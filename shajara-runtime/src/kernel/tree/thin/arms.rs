@@ -26,7 +26,7 @@ impl ThinPoll<'_> {
         self.scopes.may_wait && self.base.tree().is_none_or(is_empty)
     }
 
-    /// Whether an arm of the running coordinator has won, or has failed it.
+    /// Whether an arm of the running coordinator has won, or that has failed or been cancelled.
     #[inline]
     pub(crate) fn has_stopped(&self) -> bool {
         let coordinator = self.running.get();
@@ -65,7 +65,7 @@ impl ThinPoll<'_> {
             };
             let (error, lost) = (None, arm.stop.get().is_some());
             let step = if lost {
-                self.drop_scope(Some(coordinator), arm)
+                self.drop_arm(coordinator, arm)
             } else {
                 share_budget(self.resume(Some(coordinator), arm, PollFlags::empty(), context))
             };
@@ -73,10 +73,7 @@ impl ThinPoll<'_> {
                 Step::Ended => return NextArm::Ended(ArmEnd { key, error, lost }),
                 Step::Promoted => return NextArm::Promoted,
                 Step::Suspended => polled += 1,
-                Step::Failed => {
-                    let error = self.take_error_of_arm(mode);
-                    return NextArm::Ended(ArmEnd { key, error, lost });
-                }
+                Step::Failed => return NextArm::Ended(self.end_of_failed_arm(mode, key)),
             }
             coordinator.polled_arms.set(polled);
         }

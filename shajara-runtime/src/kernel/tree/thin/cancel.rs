@@ -1,11 +1,13 @@
 //! Cancels thin scopes that have no cleanup, which only drops their frames (rules 9 and 10).
 //!
-//! No frame is told. An `emit!` handles only a timeout, and a coordinator only waits for its arms.
+//! Only a coordinator that has arms is polled first, to see them end. An `emit!` handles only a timeout.
 
 use std::ptr;
+use std::task::{Context, Waker};
 
 use super::{Step, ThinKind, ThinPoll, ThinScope, ThinScopes};
 use crate::kernel::tree::Cause;
+use crate::kernel::tree::schedule::PollFlags;
 
 impl ThinScopes {
     /// Cancels the root of a launch, unless it has cleanup. Returns whether it has.
@@ -33,12 +35,8 @@ impl ThinScopes {
         self.remove(parent, scope);
         if let Some(coordinator) = parent.filter(|_| scope.stops_other_arms()) {
             let has_won = !scope.has_failed();
-            coordinator.polled_arms.set(0);
             coordinator.has_winner.set(has_won);
-            for arm in coordinator.children() {
-                arm.stop
-                    .set(Some(if has_won { Cause::Lost } else { Cause::Parent }));
-            }
+            coordinator.cancel_children(if has_won { Cause::Lost } else { Cause::Parent });
         }
     }
 }
@@ -56,34 +54,44 @@ impl<'a> ThinPoll<'a> {
         if let Some(journal) = &self.scopes.journal {
             journal.note_cancellation(scope);
         }
-        self.drop_subtree(parent, scope)
+        self.drop_chain(parent, scope)
+    }
+
+    /// The same, for an arm of the running coordinator.
+    #[inline(always)]
+    pub(super) fn drop_arm(&self, coordinator: &'a ThinScope, arm: &'a ThinScope) -> Step {
+        if coordinator.stop.get().is_some() {
+            // A recording has been told of that, and so of each arm.
+            return self.drop_chain(Some(coordinator), arm);
+        }
+        self.drop_scope(Some(coordinator), arm)
     }
 
     /// This recurses, but only as deep as thin scopes nest.
-    fn drop_subtree(&self, parent: Option<&'a ThinScope>, scope: &'a ThinScope) -> Step {
-        if scope.has_children() && self.drop_children(scope) == Step::Promoted {
-            return Step::Promoted;
-        }
-        self.drop_entry(parent, scope)
-    }
-
-    #[inline(never)]
-    fn drop_children(&self, parent: &'a ThinScope) -> Step {
-        for child in parent.children() {
-            child.stop.set(Some(Cause::Parent));
-            if self.drop_subtree(Some(parent), child) == Step::Promoted {
+    fn drop_chain(&self, parent: Option<&'a ThinScope>, scope: &'a ThinScope) -> Step {
+        if scope.has_children() {
+            scope.cancel_children(Cause::Parent);
+            let Some(child) = scope.child_scope() else {
+                let context = &mut Context::from_waker(Waker::noop());
+                return self.resume_entry(parent, scope, PollFlags::empty(), context);
+            };
+            if self.drop_chain(Some(scope), child) == Step::Promoted {
                 return Step::Promoted;
             }
-            if let ThinKind::Arm(_, key) = child.kind.get() {
-                parent.cold().dropped_arms.push(key);
-            }
         }
-        parent.if_cold(|cold| cold.dropped_arms.clear());
-        Step::Ended
+        self.drop_entry(parent, scope)
     }
 }
 
 impl ThinScope {
+    #[inline(always)]
+    fn cancel_children(&self, cause: Cause) {
+        self.polled_arms.set(0);
+        for child in self.children() {
+            child.stop.set(Some(cause));
+        }
+    }
+
     /// Whether the scope, if it ends now, cancels the other arms.
     #[inline(always)]
     fn stops_other_arms(&self) -> bool {

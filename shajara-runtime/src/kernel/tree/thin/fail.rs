@@ -12,11 +12,7 @@ use crate::base::label::Label;
 use crate::error::{NodeItem, PartialTrace, ScopeError, StopReason};
 use crate::kernel::task::ProcessKey;
 use crate::kernel::tree::traces::CallTraces;
-use crate::kernel::tree::{ArmMode, Cause, Flags, State, running};
-
-pub(super) const CANCELED: StopReason = StopReason::Canceled {
-    foreign_wait: false,
-};
+use crate::kernel::tree::{ArmEnd, ArmKey, ArmMode, Cause, Flags, State, running};
 
 /// How a thin scope has failed. It is kept while the frame is dropped, which may still promote the scope.
 pub(in crate::kernel::tree) enum ThinFailure {
@@ -84,18 +80,15 @@ impl ThinPoll<'_> {
         self.scopes.error.take()
     }
 
-    /// The same, for an arm of the running coordinator. If that fails the combinator, which then has the
-    /// failure, the arm is left with a cancellation.
+    /// Gives the error of such an arm to the running coordinator, or else fails that with it.
     #[cold]
-    pub(super) fn take_error_of_arm(&self, mode: ArmMode) -> Option<ScopeError> {
-        let error = self.take_error()?;
-        if !mode.fails_combinator() {
-            return Some(error);
+    pub(super) fn end_of_failed_arm(&self, mode: ArmMode, key: ArmKey) -> ArmEnd {
+        let (mut error, lost) = (self.take_error(), mode.fails_combinator());
+        if let Some(error) = error.take_if(|_| lost) {
+            self.running.get().stop.set(Some(Cause::Failure));
+            self.fail(ThinFailure::OfArm(running::label(), error.into()));
         }
-        let label = running::label();
-        self.running.get().stop.set(Some(Cause::Failure));
-        self.fail(ThinFailure::OfArm(label.clone(), error.into()));
-        Some(ScopeError::new(label, CANCELED, Vec::new()))
+        ArmEnd { key, error, lost }
     }
 }
 

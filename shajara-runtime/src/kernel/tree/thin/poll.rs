@@ -113,13 +113,15 @@ impl<'a> ThinPoll<'a> {
         context: &mut Context<'_>,
     ) -> Step {
         self.in_place(scope, flags, |task| {
-            let stopped = match unwound(task.resume(context, &RunningProcess)) {
-                // An arm has failed this coordinator, which has seen the others end.
-                Ok(task) if scope.stop.get().is_some() && !self.is_promoted.get() => task.stop(),
+            let (stopped, end) = match unwound(task.resume(context, &RunningProcess)) {
+                // This is a coordinator, and it has seen its arms end.
+                Ok(task) if scope.stop.get().is_some() && !self.is_promoted.get() => {
+                    (task.stop(), End::Canceled)
+                }
                 Ok(task) => return self.suspend(scope, task),
-                Err(stopped) => stopped,
+                Err(stopped) => (stopped, End::Done),
             };
-            self.end(parent, scope, stopped, End::Done)
+            self.end(parent, scope, stopped, end)
         })
     }
 

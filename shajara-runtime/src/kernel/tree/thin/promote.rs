@@ -6,12 +6,11 @@ use std::mem;
 
 use slotmap::Key;
 
-use super::fail::CANCELED;
 use super::{Base, ThinKind, ThinPoll, ThinScope, ThinScopes};
 use crate::kernel::task::{ProcessKey, ScopeKey, ThinPort, find_caller, running_label};
 use crate::kernel::tree::schedule::{PollFlags, Waiter, poll_flags};
 use crate::kernel::tree::time::TimerAction;
-use crate::kernel::tree::{ArmEnd, Flags, ScopeKind, State, Tree, TreeOptions};
+use crate::kernel::tree::{Flags, ScopeKind, State, Tree, TreeOptions};
 use crate::sys::Stamp;
 
 impl ThinPoll<'_> {
@@ -26,12 +25,7 @@ impl ThinPoll<'_> {
                 tree
             }
         };
-        let running = self.running.get().process.get();
-        tree.running.set(running);
-        if let Some(error) = self.take_error() {
-            // The frame is entering a span on its way to the error of its child scope.
-            tree.state.borrow_mut().give_error(running, error);
-        }
+        tree.running.set(self.running.get().process.get());
         tree
     }
 }
@@ -174,20 +168,12 @@ impl State {
             let scope = self.processes[entry].scope;
             self.scopes[scope].cold().owner = thin.cold().owner.take();
         }
-        self.restore_ended_arms(self.processes[entry].scope, thin);
+        if thin.has_winner.get() {
+            // That arm has ended.
+            self.scopes[self.processes[entry].scope].cold().winner = Some(ScopeKey::null());
+        }
         if thin.is_decided.get() {
             self.finish_work(entry);
-        }
-    }
-
-    /// Leaves a coordinator's scope as the arms that have ended thin would have.
-    fn restore_ended_arms(&mut self, scope: ScopeKey, thin: &ThinScope) {
-        if thin.has_winner.get() {
-            self.scopes[scope].cold().winner = Some(ScopeKey::null());
-        }
-        for key in thin.if_cold(|cold| mem::take(&mut cold.dropped_arms)) {
-            let (error, lost) = (Some(self.error_of(scope, CANCELED, Vec::new())), false);
-            (self.scopes[scope].cold().ended_arms).push_back(ArmEnd { key, error, lost });
         }
     }
 

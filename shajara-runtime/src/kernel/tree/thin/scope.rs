@@ -36,7 +36,7 @@ pub(super) struct ThinScope {
     pub(super) has_winner: Cell<bool>,
     /// For a source daemon, whether its flow has been polled since the root last suspended.
     pub(super) is_polled: Cell<bool>,
-    /// Why the scope was cancelled, if it was. Its frame and those in it are then dropped without a poll.
+    /// Why the scope was cancelled, if it was. Its frame and those in it are then dropped.
     pub(super) stop: Cell<Option<Cause>>,
     /// How the last poll ended, where and when.
     pub(super) suspension: Cell<PollFlags>,
@@ -65,8 +65,6 @@ pub(super) struct ColdThin {
     pub(super) owner: Option<Arc<Owner>>,
     /// That of a source daemon's flow.
     pub(super) port: Option<Arc<dyn ThinPort>>,
-    /// The arms that a cancellation has dropped so far, of which this coordinator has not been told.
-    pub(super) dropped_arms: Vec<ArmKey>,
     pub(super) traces: CallTraces,
     pub(super) failure: Option<ThinFailure>,
 }
