@@ -134,7 +134,7 @@ impl<W, T> Arms<W, T> for ParallelArms<W, T> {
         let (number, result) = self.roots.conclude(self.ends.pop_front()?);
         Some(ArmResult {
             number,
-            result: result.map_err(|error| Some(self.settle(number, error))),
+            result: result.map_err(|error| self.settle(number, error)),
             lost: false,
         })
     }

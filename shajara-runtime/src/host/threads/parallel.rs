@@ -53,7 +53,7 @@ impl<W, T> Future for Parallel<W, T> {
             return arm.wait(WakeOn::LastEnd);
         };
         this.arm = None;
-        match (ended.result).map_err(|error| error.expect("only a thin arm has no error")) {
+        match ended.result {
             Err(error) if running::must_stop() => running::pass_up(error),
             Ok(_) if running::is_forced() => {}
             result => return Poll::Ready(result),

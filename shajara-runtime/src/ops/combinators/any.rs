@@ -67,7 +67,7 @@ impl<T> Collector<T> for Attempts<T> {
             }
             // A panic, or cleanup that failed or was cut off, fails the scope even if another
             // attempt succeeds.
-            Err(Some(error))
+            Err(error)
                 if error.is_panic()
                     || error.has_failed_cleanup()
                     || (ended.lost && error.find::<GraceExpired>().is_some()) =>
@@ -75,8 +75,8 @@ impl<T> Collector<T> for Attempts<T> {
                 self.errors.0.push(error);
                 self.give_up();
             }
-            Err(Some(error)) if self.winner.is_some() => discard(error),
-            Err(Some(error)) if error.has_failures() || !(ended.lost || running::must_stop()) => {
+            Err(error) if self.winner.is_some() => discard(error),
+            Err(error) if error.has_failures() || !(ended.lost || running::must_stop()) => {
                 self.errors.0.push(error)
             }
             Err(_) => {}

@@ -9,7 +9,7 @@ use slotmap::{DefaultKey, Key, KeyData};
 
 use super::items::SourceKind;
 use crate::base::arena::EagerArena;
-use crate::error::{ScopeError, catch_drop, report};
+use crate::error::{ScopeError, StopReason, catch_drop, report};
 use crate::kernel::arms::{self, Item, NextArm};
 use crate::kernel::{ArmMode, Job, Join, running};
 
@@ -146,7 +146,7 @@ impl<T> ArmResult<T> {
     pub(crate) fn finish(self) {
         match self.result {
             Ok(value) => running::isolated(|| drop(value)),
-            Err(error) => running::isolated(|| error.into_iter().for_each(report)),
+            Err(error) => running::isolated(|| report(error)),
         }
     }
 }
@@ -163,8 +163,7 @@ pub struct ArmSet<T> {
 
 pub struct ArmResult<T> {
     pub(crate) number: usize,
-    /// A thin arm that has been dropped, or has failed its combinator, has no error of its own.
-    pub(crate) result: Result<T, Option<ScopeError>>,
+    pub(crate) result: Result<T, ScopeError>,
     pub(crate) lost: bool,
 }
 
@@ -182,12 +181,12 @@ impl<T> ArmSet<T> {
         let (number, mut join) = self.live.remove(key).expect("an arm ends once");
         self.live.trim();
         let result = match error {
-            None => join.take().ok_or(None),
+            None => join.take().ok_or_else(cancellation),
             Some(error) if !error.has_failures() => {
                 discard(join);
-                Err(Some(error))
+                Err(error)
             }
-            Some(error) => join.conclude(Err(error)).map_err(Some),
+            Some(error) => join.conclude(Err(error)),
         };
         ArmResult {
             number,
@@ -195,4 +194,15 @@ impl<T> ArmSet<T> {
             lost,
         }
     }
+}
+
+/// The error of a thin arm that has lost, which ends with none.
+#[cold]
+fn cancellation() -> ScopeError {
+    let foreign_wait = false;
+    ScopeError::new(
+        running::label(),
+        StopReason::Canceled { foreign_wait },
+        Vec::new(),
+    )
 }

@@ -12,7 +12,7 @@ use super::arm_set::{ArmResult, Arms, NextItem, WakeOn};
 use super::feed::Feed;
 use super::items::ItemSource;
 use crate::error::catch;
-use crate::kernel::{Job, arms, running};
+use crate::kernel::{Job, running};
 
 /// One combinator's part of the loop, for arms that return a `T`. Each poll of the coordinator calls
 /// the methods in the order in which they are declared.
@@ -96,15 +96,10 @@ fn step<S: ItemSource, C: Collector<T>, W, T>(
     work: &mut impl FnMut(S::Item) -> Job<W, T>,
     context: &mut Context<'_>,
 ) -> Poll<C::Output> {
-    loop {
-        // Thin arms that have been cancelled are dropped in `ended`, and the source goes before them.
-        if arms::has_stopped_thin() {
-            feed.check_stop(context, arms.live());
-        }
-        let Some(ended) = arms.ended(context) else {
-            break;
-        };
+    feed.check_thin_stop(context, arms.live());
+    while let Some(ended) = arms.ended(context) {
         collector.collect(ended);
+        feed.check_thin_stop(context, arms.live());
     }
     collector.poll(context);
     feed.check_stop(context, arms.live());

@@ -54,6 +54,15 @@ impl<'a, S: ItemSource> Feed<'a, S> {
         }
     }
 
+    /// The same, before the coordinator asks for the end of an arm. That is where thin arms are dropped once
+    /// they have been cancelled, and the source has to go first.
+    #[inline]
+    pub(super) fn check_thin_stop(&mut self, context: &Context<'_>, live: usize) {
+        if arms::has_stopped_thin() {
+            self.stop(context, live);
+        }
+    }
+
     #[cold]
     fn stop(&mut self, context: &Context<'_>, live: usize) {
         self.is_stopped = true;
