@@ -114,11 +114,12 @@ impl<'a> ThinPoll<'a> {
     ) -> Step {
         self.in_place(scope, flags, |task| {
             let (stopped, end) = match unwound(task.resume(context, &RunningProcess)) {
-                // This is a coordinator, and it has seen its arms end.
-                Ok(task) if scope.stop.get().is_some() && !self.is_promoted.get() => {
-                    (task.stop(), End::Canceled)
+                Ok(task) if scope.stop.get().is_none() => return self.suspend(scope, task),
+                // Only a coordinator is polled once it is cancelled, and its arms may borrow from it.
+                Ok(task) if self.is_promoted.get() || scope.has_children() => {
+                    return self.suspend_process(task);
                 }
-                Ok(task) => return self.suspend(scope, task),
+                Ok(task) => (task.stop(), End::Canceled),
                 Err(stopped) => (stopped, End::Done),
             };
             self.end(parent, scope, stopped, end)
