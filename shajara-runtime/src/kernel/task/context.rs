@@ -151,6 +151,9 @@ pub(crate) fn bind<T: Send + Sync + 'static>(key: usize, value: T) {
 
 /// Removes that value, so that the inherited one shows again.
 pub(crate) fn unbind(key: usize) {
+    if with_running_context(|context| context.own_pointer().is_none()) == Some(true) {
+        return;
+    }
     let _replaced = change_own(|current, inherited| match inherited.find(key) {
         Some(binding) => current.insert(binding.clone()),
         None => current.remove(key),
