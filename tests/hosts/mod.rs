@@ -2,6 +2,7 @@
 
 mod assumptions;
 mod async_routines;
+mod bound_values;
 mod drain;
 mod exit;
 mod launch;

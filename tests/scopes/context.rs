@@ -1,12 +1,9 @@
 //! Values that a process binds for itself and for what it starts (rule 21).
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use futures_lite::future::poll_once;
 use shajara::prelude::*;
-use shajara_tests::{Bomb, Log, alone, ending};
-
-use crate::support::hosts::reports;
+use shajara_tests::{Bomb, Log, ending};
 
 static USER: ContextKey<&str> = ContextKey::new("user");
 
@@ -157,50 +154,6 @@ fn a_panic_in_dropping_a_binding_fails_its_scope() {
     assert_eq!(ending(&race!(arm(), || sleep!(1s))), expected);
 }
 
-// Rule 17.
-#[test]
-fn panics_in_dropping_bindings_that_no_process_holds_are_reported() {
-    static BOMBS: [ContextKey<Bomb>; 2] = [const { ContextKey::new("bomb") }; 2];
-
-    alone(|| {
-        let reports = reports();
-        let unstarted = shajara::run(work!(|| {
-            bind!(BOMBS[0], Bomb("first"));
-            bind!(BOMBS[1], Bomb("second"));
-            Ok([shajara::launch(work!(|| ()))])
-        }));
-        drop(unstarted);
-        assert_eq!(reports.try_iter().count(), 2);
-    });
-}
-
-// Rule 38.
-#[shajara::test]
-fn a_process_waits_for_a_launch_in_its_context_or_in_its_unclaimed_value() -> Result<()> {
-    type Held = Arc<Mutex<Box<dyn Send>>>;
-    static HELD: ContextKey<Held> = ContextKey::new("held");
-
-    #[routine]
-    fn started(log: Log) -> Held {
-        let mut launch = shajara::launch(work!(move || {
-            defer!({
-                sleep!(1s);
-                log.push("cleanup");
-            });
-            sleep!(60s);
-        }));
-        poll_once(&mut launch).await;
-        Arc::new(Mutex::new(Box::new(launch)))
-    }
-
-    let log = Log::default();
-    branch!(|| bind!(HELD, started(log.clone()).await))?;
-    assert_eq!(log.take(), ["cleanup"]);
-    branch!(|| drop(spawn!(started(log.clone()))))?;
-    assert_eq!(log.take(), ["cleanup"]);
-    Ok(())
-}
-
 #[shajara::test]
 fn binding_a_key_again_leaves_the_others_and_what_children_see() -> Result<()> {
     static KEYS: [ContextKey<u32>; 3] = [const { ContextKey::new("key") }; 3];
@@ -219,27 +172,4 @@ fn binding_a_key_again_leaves_the_others_and_what_children_see() -> Result<()> {
     assert_eq!(seen(), [None, None, Some(3)]);
     assert_eq!(child.await?, [Some(1), Some(1), Some(2)]);
     Ok(())
-}
-
-#[test]
-fn the_clone_of_a_value_may_use_the_context_and_the_tree() {
-    struct Curious(u32);
-
-    static CURIOUS: ContextKey<Curious> = ContextKey::new("curious");
-    static NUMBER: ContextKey<u32> = ContextKey::new("number");
-
-    impl Clone for Curious {
-        fn clone(&self) -> Self {
-            let _ = here!();
-            Self(self.0 + lookup!(NUMBER).unwrap())
-        }
-    }
-
-    let sums = shajara::run(work!(|| {
-        bind!(NUMBER, 1);
-        bind!(CURIOUS, Curious(10));
-        let inherited = branch!(|| lookup!(CURIOUS).unwrap().0)?;
-        Ok([inherited, lookup!(CURIOUS).unwrap().0])
-    }));
-    assert_eq!(sums.unwrap(), [11, 11]);
 }
