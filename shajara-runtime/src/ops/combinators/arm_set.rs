@@ -9,7 +9,7 @@ use slotmap::{DefaultKey, Key, KeyData};
 
 use super::items::SourceKind;
 use crate::base::arena::EagerArena;
-use crate::error::{ScopeError, StopReason, catch_drop, report};
+use crate::error::{ScopeError, catch_drop, report};
 use crate::kernel::arms::{self, Item, NextArm};
 use crate::kernel::{ArmMode, Job, Join, running};
 
@@ -181,7 +181,10 @@ impl<T> ArmSet<T> {
         let (number, mut join) = self.live.remove(key).expect("an arm ends once");
         self.live.trim();
         let result = match error {
-            None => join.take().ok_or_else(cancellation),
+            // A thin arm that has lost ends with neither a value nor an error.
+            None => join
+                .take()
+                .ok_or_else(|| ScopeError::canceled(running::label())),
             Some(error) if !error.has_failures() => {
                 discard(join);
                 Err(error)
@@ -194,15 +197,4 @@ impl<T> ArmSet<T> {
             lost,
         }
     }
-}
-
-/// The error of a thin arm that has lost, which ends with none.
-#[cold]
-fn cancellation() -> ScopeError {
-    let foreign_wait = false;
-    ScopeError::new(
-        running::label(),
-        StopReason::Canceled { foreign_wait },
-        Vec::new(),
-    )
 }
