@@ -317,6 +317,17 @@ check("a search keeps a match's children, and clearing it keeps the place", "ite
   assert.deepEqual([await text(page, "#selected .item"), await page.locator("#selected").boundingBox()], ["[20]", before]);
 });
 
+check("a scroll event that changes no row keeps their elements", "items", async (page) => {
+  await page.keyboard.press("End");
+  const isKept = await page.evaluate(async () => {
+    const selected = document.getElementById("selected");
+    document.getElementById("scroller").dispatchEvent(new Event("scroll"));
+    await new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn)));
+    return selected.isConnected;
+  });
+  assert.ok(isKept);
+});
+
 check("each item has its index", "items", async (page) => {
   assert.deepEqual((await texts(page, ".item")).slice(0, 3), ["[0]", "[1]", "[2]"]);
   await screenshot(page, "items");

@@ -27,13 +27,24 @@ function render() {
   const rows = outline.listed.slice(first, first + Math.ceil(height / ROW_HEIGHT));
   const top = RULER_HEIGHT + first * ROW_HEIGHT - scroller.scrollTop;
   byId("rows").style.top = `${top}px`;
-  byId("rows").replaceChildren(...rows.map((row) => outline.draw(row, row === selected)));
+  showRows(rows.map((row) => outline.draw(row, row === selected)));
 
   lens.width = canvas.clientWidth;
   drawTimeline(canvas, lens, rows, top, selected);
   const ends = [lens.start, lens.start + lens.length];
   byId("range").textContent = ends.map((value) => lens.label(value, lens.length / 100)).join(" – ");
   tooltip.hidden = true;
+}
+
+/**
+ * Leaves the elements in place if none has changed. The event of a scroll comes a frame after the drawing that
+ * caused it, and by then a pointer or a screen reader may be using one.
+ * @type {(drawn: HTMLElement[]) => void}
+ */
+function showRows(drawn) {
+  const shown = byId("rows").children;
+  const isSame = drawn.length === shown.length && drawn.every((node, index) => node.isEqualNode(shown[index]));
+  if (!isSame) byId("rows").replaceChildren(...drawn);
 }
 
 /** @type {() => void} */
