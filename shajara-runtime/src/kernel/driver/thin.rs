@@ -146,7 +146,7 @@ impl ThinTree {
         if !self.clock.is_virtual() {
             with_local(&HISTORY, |it| it.note(self.site, !self.is_promoted()));
         }
-        self.scopes.recycle();
+        self.scopes.recycle_root();
         (self.clock, self.skips_poll) = (Clock::default(), false);
         let (_options, driver) = (self.options.take(), self.driver.take());
         let _ = SPARE.try_with(|spare| {

@@ -102,6 +102,12 @@ impl<T> Default for Join<T> {
 }
 
 impl<T> Join<T> {
+    /// Whether the claim has been given up.
+    #[inline(always)]
+    pub(crate) fn is_spent(&self) -> bool {
+        self.0.is_none()
+    }
+
     /// Says that the join of a new task stays with a frame of the task's own tree, which saves an atomic
     /// exchange at the task's end. If it did not, its value could leak.
     #[inline(always)]
@@ -229,7 +235,7 @@ impl<T, P: InTree> ProcessJoin<T, P> {
 
     /// Whether the task's end has been seen.
     pub(in crate::kernel) fn is_spent(&self) -> bool {
-        self.join.0.is_none()
+        self.join.is_spent()
     }
 
     /// As [`Join::poll`].

@@ -1,7 +1,7 @@
 //! `all!` and `race!`, whose arms come as a nested tuple: `(a, (b, ()))`.
 
 use std::future::{pending, poll_fn};
-use std::task::Poll;
+use std::task::{Context, Poll};
 
 use super::arm_set::discard;
 use crate::base::label::Site;
@@ -12,31 +12,59 @@ use crate::kernel::{ArmEnd, ArmMode, ChildScope, Cx, Job, Join, running};
 #[inline]
 pub fn all<A: AllArms>(_: Cx<'_>, site: &'static Site, arms: A) -> ChildScope<A, A::Values> {
     ChildScope::coordinate(site, arms, |arms| async move {
-        let joins = arms.start();
-        wait_for_values(A::Joins::COUNT).await;
+        let (joins, mut ends) = (arms.start(), Ends::of(A::Joins::COUNT, A::Joins::COUNT));
+        while ends.next_loser().await.is_some() {}
+        if ends.wanted > 0 {
+            // The scope has been cancelled, so the coordinator is dropped here.
+            pending().await
+        }
         joins.take()
     })
 }
 
-/// Waits for that many arms to end. If any has no value, the scope has been cancelled, so the
-/// coordinator suspends here until it is dropped.
-async fn wait_for_values(count: usize) {
-    let mut whole = true;
-    for _ in 0..count {
-        let end = next_arm_end().await;
-        whole &= end.error.is_none() && !end.lost;
-    }
-    if !whole {
-        pending().await
-    }
+/// What a coordinator knows of its arms.
+struct Ends {
+    /// How many have not ended.
+    live: u64,
+    /// How many more values the combinator needs.
+    wanted: u64,
+    /// The arm that has last given one.
+    winner: u64,
 }
 
-#[inline]
-fn next_arm_end() -> impl Future<Output = ArmEnd> {
-    poll_fn(|context| match arms::next_end(context) {
-        NextArm::Ended(end) => Poll::Ready(end),
-        NextArm::Pending | NextArm::Promoted => running::wait_through_cancel(),
-    })
+impl Ends {
+    #[inline]
+    fn of(live: u64, wanted: u64) -> Self {
+        let winner = 0;
+        Self {
+            live,
+            wanted,
+            winner,
+        }
+    }
+
+    /// Waits for an arm to end with no value that the combinator needs, or else for the last arm to end.
+    #[inline]
+    fn next_loser(&mut self) -> impl Future<Output = Option<u64>> {
+        poll_fn(|context| match self.live {
+            0 => Poll::Ready(None),
+            _ => self.poll_loser(context),
+        })
+    }
+
+    fn poll_loser(&mut self, context: &mut Context<'_>) -> Poll<Option<u64>> {
+        while self.live > 0 {
+            let NextArm::Ended(ArmEnd { key, error, lost }) = arms::next_end(context) else {
+                return running::wait_through_cancel();
+            };
+            self.live -= 1;
+            if self.wanted == 0 || error.is_some() || lost {
+                return Poll::Ready(Some(key));
+            }
+            (self.wanted, self.winner) = (self.wanted - 1, key);
+        }
+        Poll::Ready(None)
+    }
 }
 
 /// The arms of `all!`, which may each return a different type.
@@ -50,7 +78,7 @@ pub trait AllArms {
 /// The claims on the values of those arms.
 pub trait AllJoins {
     type Values;
-    const COUNT: usize;
+    const COUNT: u64;
 
     fn take(self) -> Self::Values;
 }
@@ -59,8 +87,17 @@ pub trait AllJoins {
 pub struct ArmJoin<T>(Join<T>);
 
 impl<T> Drop for ArmJoin<T> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
+        if !self.0.is_spent() {
+            self.discard();
+        }
+    }
+}
+
+impl<T> ArmJoin<T> {
+    #[cold]
+    fn discard(&mut self) {
         if let Some(value) = self.0.take() {
             discard(value);
         }
@@ -87,16 +124,16 @@ impl<W, T, Rest: AllArms> AllArms for (Job<W, T>, Rest) {
 
 impl AllJoins for () {
     type Values = ();
-    const COUNT: usize = 0;
+    const COUNT: u64 = 0;
 
     fn take(self) {}
 }
 
 impl<T, Rest: AllJoins> AllJoins for (ArmJoin<T>, Rest) {
     type Values = (T, Rest::Values);
-    const COUNT: usize = 1 + Rest::COUNT;
+    const COUNT: u64 = 1 + Rest::COUNT;
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn take(self) -> Self::Values {
         let (mut first, rest) = self;
         let value = first.0.take().expect("an arm with no error has a value");
@@ -108,21 +145,17 @@ impl<T, Rest: AllJoins> AllJoins for (ArmJoin<T>, Rest) {
 #[inline]
 pub fn race<T, A: RaceArms<T>>(_: Cx<'_>, site: &'static Site, arms: A) -> ChildScope<A, T> {
     ChildScope::coordinate(site, arms, |arms| async move {
-        let (mut joins, mut winner) = (arms.start(), None);
-        for _ in 0..A::Joins::COUNT {
-            let end = next_arm_end().await;
-            let value = joins.take(end.key);
-            if winner.is_none() && end.error.is_none() && !end.lost {
-                winner = value;
-            } else if let Some(value) = value {
+        let (mut joins, mut ends) = (arms.start(), Ends::of(A::Joins::COUNT, 1));
+        while let Some(loser) = ends.next_loser().await {
+            if let Some(value) = joins.take(loser) {
                 discard(value);
             }
         }
-        match winner {
-            Some(value) => value,
-            // As in `wait_for_values`.
-            None => pending().await,
+        if ends.wanted > 0 {
+            // As in `all`.
+            pending().await
         }
+        joins.take(ends.winner).expect("the winner has a value")
     })
 }
 
@@ -172,7 +205,7 @@ impl<T> RaceJoins<T> for () {
 impl<T, Rest: RaceJoins<T>> RaceJoins<T> for (ArmJoin<T>, Rest) {
     const COUNT: u64 = 1 + Rest::COUNT;
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn take(&mut self, key: u64) -> Option<T> {
         if key == Rest::COUNT {
             self.0.0.take()

@@ -169,16 +169,25 @@ pub(crate) fn resume_first() {
 
 /// Takes the end of an arm. The coordinator is polled whenever there may be one, and must then call this
 /// until it gives something else, and no more.
+#[inline(always)]
 pub(crate) fn next_end(context: &mut Context<'_>) -> NextArm {
-    with_thin(|poll| match poll {
-        Some(poll) => poll.next_arm(context),
-        None => with_process(|tree| {
-            let mut state = tree.state.borrow_mut();
-            let scope = state.processes[tree.running.get()].scope;
-            let cold = state.scopes[scope].cold.as_mut();
-            let end = cold.and_then(|cold| cold.ended_arms.pop_front());
-            end.map_or(NextArm::Pending, NextArm::Ended)
-        }),
+    with_thin(
+        #[inline(always)]
+        |poll| match poll {
+            Some(poll) => poll.next_arm(context),
+            None => next_end_in_tree(),
+        },
+    )
+}
+
+#[inline]
+fn next_end_in_tree() -> NextArm {
+    with_process(|tree| {
+        let mut state = tree.state.borrow_mut();
+        let scope = state.processes[tree.running.get()].scope;
+        let cold = state.scopes[scope].cold.as_mut();
+        let end = cold.and_then(|cold| cold.ended_arms.pop_front());
+        end.map_or(NextArm::Pending, NextArm::Ended)
     })
 }
 

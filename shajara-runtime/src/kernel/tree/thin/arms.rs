@@ -51,7 +51,7 @@ impl ThinPoll<'_> {
 
     /// Polls the running coordinator's arms until one ends. Each gets one poll between two results of
     /// `Pending`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn next_arm(&self, context: &mut Context<'_>) -> NextArm {
         let coordinator = self.running.get();
         let (mut polled, mut position) = (coordinator.polled_arms.get(), 0);

@@ -21,12 +21,20 @@ impl ThinScopes {
     /// Whether a scope, once its entry has gone, can end without a tree.
     #[inline(always)]
     pub(super) fn can_end(&self, parent: Option<&ThinScope>, scope: &ThinScope) -> bool {
-        let can_drop_others = |coordinator: &ThinScope| {
-            let mut arms = coordinator.children();
-            arms.all(|arm| ptr::eq(arm, scope) || !self.has_cleanup_in(arm))
-        };
-        !(scope.has_children() || scope.source().is_some() || scope.has_handles())
-            && (!scope.stops_other_arms() || parent.is_some_and(can_drop_others))
+        let needs_tree = scope.has_children()
+            || scope.source().is_some()
+            || scope.has_handles()
+            || self.has_had_cleanup.get()
+                && scope.stops_other_arms()
+                && parent.is_some_and(|coordinator| self.has_cleanup_beside(coordinator, scope));
+        !needs_tree
+    }
+
+    /// Whether any other arm of a coordinator has cleanup.
+    #[inline(never)]
+    fn has_cleanup_beside(&self, coordinator: &ThinScope, arm: &ThinScope) -> bool {
+        let mut arms = coordinator.children();
+        arms.any(|other| !ptr::eq(other, arm) && self.has_cleanup_in(other))
     }
 
     /// Removes a scope that has ended, and cancels the other arms if it has won or has failed them.

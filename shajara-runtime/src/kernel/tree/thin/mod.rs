@@ -108,13 +108,19 @@ impl ThinScopes {
         self.add_root(entry, ThinKind::Plain);
     }
 
-    /// Readies scopes that have ended, or have been promoted, for another base.
+    /// Readies the scopes of a launch, which have ended or have been promoted, for another.
     #[inline]
-    pub(crate) fn recycle(&mut self) {
+    pub(crate) fn recycle_root(&mut self) {
         (self.journal, self.is_shared) = (None, false);
+        self.trace.take();
+        self.recycle();
+    }
+
+    /// The same, for those of a process.
+    #[inline(always)]
+    fn recycle(&mut self) {
         self.has_had_cleanup.set(false);
         self.has_had_flow.set(false);
-        self.trace.take();
         if self.records.get() > RECORDS_KEPT {
             self.root.free_records();
             self.records.set(0);
@@ -129,27 +135,15 @@ impl ThinScopes {
     /// The earliest timer of any timeout or `sleep!`.
     #[inline]
     pub(crate) fn next_timer(&self) -> Option<TimerId> {
-        let mut next: Option<TimerId> = None;
-        let mut consider = |timer: Option<TimerId>| {
-            if let Some(timer) = timer.filter(|timer| next.is_none_or(|next| *timer < next)) {
-                next = Some(timer);
-            }
-        };
-        self.root.for_each(&mut |scope| {
-            consider(scope.timeout());
-            consider(scope.if_cold(|cold| cold.sleep));
-        });
+        let mut next = None;
+        (self.root).for_each(&mut |scope| scope.note_timers(&mut next));
         next
     }
 
     /// Notes the time of the waits that have begun in this poll, for snapshots.
     #[inline]
     pub(crate) fn stamp_waits(&self, mut now: impl FnMut() -> Stamp) {
-        self.root.for_each(&mut |scope| {
-            if scope.since.get().is_none() {
-                scope.since.set(now());
-            }
-        });
+        self.root.for_each(&mut |scope| scope.stamp_wait(&mut now));
     }
 }
 

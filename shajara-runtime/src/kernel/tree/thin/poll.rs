@@ -59,9 +59,18 @@ impl<'a> ThinPoll<'a> {
             waker: FrameWaker::new(waker),
             is_promoted: Cell::new(false),
         };
-        let step = enter_thin(base.tree(), &poll, || {
-            lend_in_place(&poll.waker, |context| work(&poll, context))
-        });
+        let step = enter_thin(
+            base.tree(),
+            &poll,
+            #[inline(always)]
+            || {
+                lend_in_place(
+                    &poll.waker,
+                    #[inline(always)]
+                    |context| work(&poll, context),
+                )
+            },
+        );
         if step == Step::Promoted {
             scopes.clear();
         }
@@ -237,6 +246,7 @@ impl<'a> ThinPoll<'a> {
         if self.is_promoted.get() {
             return as_process(|tree, key| tree.remove_process(key, ended));
         }
+        drop(ended);
         self.scopes.close(parent, scope);
         if scope.is_source() {
             drop_port(scope);

@@ -169,6 +169,24 @@ impl ThinScope {
             _ => None,
         }
     }
+
+    /// Lowers `earliest` to the timer of the scope's timeout, or of its entry's `sleep!`.
+    #[inline(always)]
+    pub(super) fn note_timers(&self, earliest: &mut Option<TimerId>) {
+        for timer in [self.timeout(), self.if_cold(|cold| cold.sleep)] {
+            if timer.is_some_and(|timer| earliest.is_none_or(|earliest| timer < earliest)) {
+                *earliest = timer;
+            }
+        }
+    }
+
+    /// Notes the time of a wait that has just begun.
+    #[inline(always)]
+    pub(super) fn stamp_wait(&self, now: impl FnOnce() -> Stamp) {
+        if self.since.get().is_none() {
+            self.since.set(now());
+        }
+    }
 }
 
 /// The entry.

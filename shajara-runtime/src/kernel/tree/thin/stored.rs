@@ -160,12 +160,14 @@ impl State {
 
     #[inline(never)]
     fn store_waiting(&mut self, key: ProcessKey, stored: Box<ThinScopes>) {
-        let now = self.stamp();
-        stored.stamp_waits(|| now);
+        let (now, mut next) = (self.stamp(), None);
+        stored.root.for_each(&mut |scope| {
+            scope.stamp_wait(|| now);
+            scope.note_timers(&mut next);
+        });
         if stored.opened.get().is_none() {
             stored.opened.set(now);
         }
-        let next = stored.next_timer();
         if next != stored.timer.get() {
             if let Some(timer) = stored.timer.replace(next) {
                 self.timers.discard(timer);

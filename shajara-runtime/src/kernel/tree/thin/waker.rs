@@ -16,7 +16,11 @@ pub(super) fn lend_in_place<R>(
     poll: impl FnOnce(&mut Context<'_>) -> R,
 ) -> R {
     let outer = poll_flags::replace_waker(waker.address());
-    let result = with_waker_in_place(waker, |waker| poll(&mut Context::from_waker(waker)));
+    let result = with_waker_in_place(
+        waker,
+        #[inline(always)]
+        |waker| poll(&mut Context::from_waker(waker)),
+    );
     poll_flags::replace_waker(outer);
     result
 }
